@@ -1,0 +1,181 @@
+package donecheck
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// ErrNotRepository is returned for a directory outside any git working tree.
+var ErrNotRepository = errors.New("donecheck: not a git working tree")
+
+// baselineFormat is the version of a Baseline's JSON.
+const baselineFormat = 1
+
+// Baseline is the state of a repository at the start of an attempt. It
+// survives encoding/json, so one process can take it and another check it.
+type Baseline struct {
+	// Dir is the task's directory. Paths outside it, and belay's own .belay/,
+	// are never blamed.
+	Dir string
+	// Top is the top of the working tree. Prefix leads from there to Dir: ""
+	// or "sub/dir/".
+	Top    string
+	Prefix string
+	// Head is the commit that the task started from: HEAD when the baseline
+	// was taken, or the carry's. It is "" before the first commit.
+	Head string
+	// Taken is the time of the baseline.
+	Taken time.Time
+
+	found found
+}
+
+// found is the part of a baseline that only this package reads.
+type found struct {
+	State *scan.State `json:"state"`
+	// Reflog is the newest entries of HEAD's reflog, which mark where the
+	// attempt's own begin.
+	Reflog []git.Move `json:"reflog,omitempty"`
+	Carry  *Carry     `json:"carry,omitempty"`
+	// Excused is what something other than the agent has changed since.
+	Excused []scan.Entry `json:"excused,omitempty"`
+	Notes   []string     `json:"notes,omitempty"`
+}
+
+// Take records the repository that contains dir. Pass the carry of an earlier
+// attempt at the same task, or nil. Outside a working tree the error is
+// [ErrNotRepository].
+func Take(ctx context.Context, dir string, carry *Carry) (*Baseline, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, fmt.Errorf("donecheck: %w", err)
+	}
+	repo, err := git.Open(ctx, dir)
+	if errors.Is(err, git.ErrNotRepository) {
+		return nil, ErrNotRepository
+	}
+	b := &Baseline{Dir: dir, Taken: time.Now()}
+	if err == nil {
+		err = b.take(ctx, repo, carry)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("donecheck: %w", err)
+	}
+	return b, nil
+}
+
+func (b *Baseline) take(ctx context.Context, repo *git.Repo, carry *Carry) (err error) {
+	b.Top = string(repo.Top)
+	if b.Prefix, err = repo.Prefix(b.Dir); err != nil {
+		return err
+	}
+	var rules *scan.Rules
+	if carry != nil && carry.Top == b.Top && !carry.expired() {
+		b.found.Carry, rules = carry, carry.rules()
+	}
+	if b.found.State, err = scan.Read(ctx, repo, rules); err != nil {
+		return err
+	}
+	if b.found.State.Head != "" {
+		if b.found.Reflog, err = repo.Reflog(ctx, reflogMark); err != nil {
+			return err
+		}
+	}
+	b.Head = string(b.found.State.Head)
+	return b.adoptHead(ctx, repo)
+}
+
+// adoptHead moves Head back to where the carry's first attempt started.
+func (b *Baseline) adoptHead(ctx context.Context, repo *git.Repo) error {
+	carry := b.found.Carry
+	switch {
+	case carry == nil || carry.Head == b.Head:
+	case carry.Head == "":
+		if carry.Unborn {
+			b.Head = ""
+		}
+	default:
+		first, err := git.OID(""), error(nil)
+		if _, ok := git.ParseOID(carry.Head); ok {
+			first, err = repo.Resolve(ctx, carry.Head)
+		}
+		if first != "" {
+			b.Head = string(first)
+		} else {
+			b.found.Notes = append(b.found.Notes, "the commit that an earlier attempt started at is gone: commits are counted from this attempt's start")
+		}
+		return err
+	}
+	return nil
+}
+
+// Excuse returns a baseline that does not blame the attempt for what changed
+// since rep was made, and the paths concerned. Call it after running something
+// of your own in the tree, such as a test suite.
+func (b *Baseline) Excuse(ctx context.Context, rep *Report) (*Baseline, []string, error) {
+	now, err := scan.Read(ctx, b.found.State.Repo, &b.found.State.Rules)
+	if err != nil {
+		return nil, nil, fmt.Errorf("donecheck: %w", err)
+	}
+	excused := *b
+	excused.found.Excused = slices.Clone(b.found.Excused)
+	blamed := set(rep.blamed)
+	var paths []string
+	for _, entry := range now.Entries {
+		if before, dirty := rep.state.Find(entry.Path); !blamed[entry.Path] && (!dirty || !before.Same(entry)) {
+			excused.found.Excused = append(excused.found.Excused, entry)
+			paths = append(paths, strings.TrimPrefix(string(entry.Path), b.Prefix))
+		}
+	}
+	return &excused, paths, nil
+}
+
+// Scan is the reading behind the baseline. It is for belay's own packages,
+// which snapshot a tree without scanning it again.
+func (b *Baseline) Scan() *scan.State { return b.found.State }
+
+type baselineJSON struct {
+	Format int       `json:"format"`
+	Dir    text.Raw  `json:"dir"`
+	Top    text.Raw  `json:"top"`
+	Prefix text.Raw  `json:"prefix"`
+	Head   string    `json:"head"`
+	Taken  time.Time `json:"taken"`
+	found
+}
+
+// MarshalJSON writes the whole baseline, whatever bytes its paths hold.
+func (b Baseline) MarshalJSON() ([]byte, error) {
+	return json.Marshal(baselineJSON{baselineFormat, text.Raw(b.Dir), text.Raw(b.Top), text.Raw(b.Prefix), b.Head, b.Taken, b.found})
+}
+
+// UnmarshalJSON reads what MarshalJSON wrote.
+func (b *Baseline) UnmarshalJSON(data []byte) error {
+	var stored baselineJSON
+	if err := json.Unmarshal(data, &stored); err != nil {
+		return fmt.Errorf("donecheck: read baseline: %w", err)
+	}
+	if stored.Format != baselineFormat || stored.State == nil || stored.State.Repo == nil {
+		return fmt.Errorf("donecheck: not a baseline of format %d", baselineFormat)
+	}
+	*b = Baseline{string(stored.Dir), string(stored.Top), string(stored.Prefix), stored.Head, stored.Taken, stored.found}
+	return nil
+}
+
+func set[T comparable](items []T) map[T]bool {
+	members := make(map[T]bool, len(items))
+	for _, item := range items {
+		members[item] = true
+	}
+	return members
+}

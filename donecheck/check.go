@@ -1,0 +1,164 @@
+package donecheck
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Options adds requirements to [Check].
+type Options struct {
+	// Pushed requires the attempt's commits to be on the branch's upstream.
+	// Without an upstream the report has a note instead.
+	Pushed bool
+	// Held names the commits of pushes that wait for a review. What they
+	// contain is pending rather than unpushed. Only full commit names count.
+	Held []string
+	// NoPush is a reason not to check the push after all. It becomes a note.
+	NoPush string
+}
+
+// Check compares the repository with b and reports what the attempt has left.
+func Check(ctx context.Context, b *Baseline, opts Options) (*Report, error) {
+	if b == nil || b.found.State == nil {
+		return nil, errors.New("donecheck: the baseline did not come from Take")
+	}
+	rep, err := check(ctx, b, opts)
+	if err != nil {
+		return nil, fmt.Errorf("donecheck: %w", err)
+	}
+	return rep, nil
+}
+
+func check(ctx context.Context, b *Baseline, opts Options) (*Report, error) {
+	before := b.found.State
+	now, err := scan.Read(ctx, before.Repo, &before.Rules)
+	if err != nil {
+		return nil, err
+	}
+	rep := &Report{Branch: string(now.Branch), Head: string(now.Head), Notes: slices.Clone(b.found.Notes), state: now}
+	for _, unread := range now.Unread {
+		rep.Notes = append(rep.Notes, "not checked: "+unread)
+	}
+	if before.Cut || now.Cut {
+		rep.Notes = append(rep.Notes, "git status lists too many paths: only the first were checked")
+	}
+	b.blamePaths(rep)
+	if now.Operation != before.Operation || b.carried().Operation == now.Operation {
+		rep.Operation = string(now.Operation)
+	}
+
+	var held []git.OID
+	for _, name := range opts.Held {
+		if commit, ok := git.ParseOID(strings.ToLower(name)); ok {
+			held = append(held, commit)
+		}
+	}
+	moves, err := b.readMoves(ctx, now)
+	if err != nil {
+		return nil, err
+	}
+	rep.made = moves.made
+	b.blameStashes(rep, moves)
+	if err := b.blameStrays(ctx, rep, moves, held); err != nil {
+		return nil, err
+	}
+	own := git.Range{Tips: []git.OID{now.Head}, Not: append(moves.arrivals, git.OID(b.Head))}
+	commits, err := now.Repo.Commits(ctx, own)
+	if err != nil {
+		return nil, err
+	}
+	rep.Commits, rep.CommitCount = listed(commits), len(commits)
+	switch {
+	case !opts.Pushed:
+		return rep, nil
+	case opts.NoPush != "":
+		rep.Notes = append(rep.Notes, "the push was not checked: "+opts.NoPush)
+		return rep, nil
+	}
+	return rep, blameUnpushed(ctx, rep, own, held)
+}
+
+func (b *Baseline) blamePaths(rep *Report) {
+	var carried map[string]bool
+	if b.found.Carry != nil {
+		carried = set(b.found.Carry.Paths)
+	}
+	mixed := set(b.carried().Mixed)
+	excused := map[text.Raw]scan.Entry{}
+	for _, entry := range b.found.Excused {
+		excused[entry.Path] = entry
+	}
+	for _, entry := range rep.state.Entries {
+		path, inside := strings.CutPrefix(string(entry.Path), b.Prefix)
+		before, wasDirty := b.found.State.Find(entry.Path)
+		wasCarried := carried[string(entry.Path)]
+		if other, ok := excused[entry.Path]; !inside || ok && (entry.Code == "??" || untouched(other, entry)) {
+			continue
+		}
+		// Past the cut of a baseline, only its time tells whether a file is new.
+		unknown := !wasDirty && b.found.State.Cut && entry.File.Modified < b.Taken.UnixNano()
+		if !wasCarried && (unknown || wasDirty && untouched(before, entry)) {
+			continue
+		}
+		rep.blamed = append(rep.blamed, entry.Path)
+		isMixed := mixed[entry.Path] || wasDirty && !wasCarried
+		if isMixed {
+			rep.mixed = append(rep.mixed, entry.Path)
+		}
+		if rep.UncommittedCount++; rep.UncommittedCount > MaxListed {
+			continue
+		}
+		rep.Uncommitted = append(rep.Uncommitted, Change{path, entry.Code})
+		if entry.Hidden {
+			rep.Hidden = append(rep.Hidden, path)
+		}
+		if isMixed {
+			rep.Mixed = append(rep.Mixed, path)
+		}
+	}
+}
+
+// untouched reports whether a dirty path still holds only its owner's work:
+// the file is the same, and nothing new is staged. Unstaging, as a stash and
+// its pop do, leaves the attempt nothing to commit.
+func untouched(before, now scan.Entry) bool {
+	sameIndex := before.Index == now.Index && before.Stages == now.Stages && before.IntentToAdd() == now.IntentToAdd()
+	return before.File.Same(now.File) && (sameIndex || !now.Staged())
+}
+
+func blameUnpushed(ctx context.Context, rep *Report, own git.Range, held []git.OID) error {
+	repo := rep.state.Repo
+	upstream, err := repo.Upstream(ctx, rep.Branch)
+	switch {
+	case err != nil:
+		return err
+	case rep.Branch == "":
+		rep.Notes = append(rep.Notes, "HEAD is detached and has no upstream: the push was not checked")
+		return nil
+	case upstream.Tracking == "":
+		rep.Notes = append(rep.Notes, fmt.Sprintf("branch %s has no upstream: the push was not checked", rep.Branch))
+		return nil
+	}
+	rep.Upstream = upstream.Tracking.Short()
+	own.Not = append(own.Not, upstream.OID)
+	missing, err := repo.Commits(ctx, own)
+	if err != nil {
+		return err
+	}
+	unpushed := missing
+	if len(held) > 0 && len(missing) > 0 {
+		own.Not = append(own.Not, held...)
+		if unpushed, err = repo.Commits(ctx, own); err != nil {
+			return err
+		}
+	}
+	rep.Unpushed, rep.UnpushedCount, rep.Pending = listed(unpushed), len(unpushed), len(missing)-len(unpushed)
+	return nil
+}

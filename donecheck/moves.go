@@ -1,0 +1,119 @@
+package donecheck
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/text"
+)
+
+const (
+	// reflogMark is how many entries mark the baseline's place in the reflog.
+	reflogMark = 4
+	// An attempt usually fits in shortReflog entries.
+	shortReflog, maxReflog = 64, 10_000
+)
+
+var (
+	switchMessage = regexp.MustCompile(`^checkout: moving from (\S+) to (.+)$`)
+	commitMessage = regexp.MustCompile(`^(commit|cherry-pick|revert|am)\b|^(merge|pull)\b.*: Merge made by|` +
+		`^(rebase|pull)\b[^:]*\((pick|reword|edit|squash|fixup|continue|merge)\)`)
+)
+
+// moves is what HEAD did during an attempt.
+type moves struct {
+	// made is the commits that were made here.
+	made []git.OID
+	// left is the places that HEAD switched away from.
+	left []strayTip
+	// arrivals is the commits that HEAD switched to and the task did not make.
+	arrivals []git.OID
+	visited  map[git.OID]bool
+	branches map[text.Raw]bool
+}
+
+// strayTip is a place where commits may have been left.
+type strayTip struct {
+	// Branch is "" for a detached HEAD.
+	Branch text.Raw `json:"branch,omitempty"`
+	Tip    git.OID  `json:"tip"`
+}
+
+func (b *Baseline) readMoves(ctx context.Context, now *scan.State) (moves, error) {
+	before, carried := b.found.State, b.carried()
+	m := moves{
+		made: slices.Clone(carried.Made), left: slices.Clone(carried.Strays), visited: set(carried.Made),
+		branches: set([]text.Raw{before.Branch, now.Branch}),
+	}
+	log, err := b.reflogSince(ctx, now)
+	at := before.Head
+	m.visited[at] = true
+	for _, move := range slices.Backward(log) {
+		if names := switchMessage.FindStringSubmatch(move.Message); names != nil {
+			from := text.Raw(names[1])
+			if _, detached := git.ParseOID(names[1]); detached {
+				from = ""
+			}
+			m.branches[from] = true
+			// Coming back to a detached commit, or naming it, picks it up again.
+			m.left = slices.DeleteFunc(append(m.left, strayTip{from, at}), func(place strayTip) bool {
+				return place == strayTip{Tip: move.To}
+			})
+			if !m.visited[move.To] && !slices.Contains(m.arrivals, move.To) {
+				m.arrivals = append(m.arrivals, move.To)
+			}
+		} else if commitMessage.MatchString(move.Message) {
+			m.made = append(m.made, move.To)
+		}
+		at, m.visited[move.To] = move.To, true
+	}
+	return m, err
+}
+
+// reflogSince returns the entries newer than the baseline, newest first.
+func (b *Baseline) reflogSince(ctx context.Context, now *scan.State) (log []git.Move, err error) {
+	if now.Head == "" {
+		return nil, nil
+	}
+	mark := b.found.Reflog
+	for _, limit := range []int{shortReflog, maxReflog} {
+		if log, err = now.Repo.Reflog(ctx, limit); err != nil {
+			return nil, err
+		}
+		for i := 0; len(mark) > 0 && i+len(mark) <= len(log); i++ {
+			if slices.Equal(log[i:i+len(mark)], mark) {
+				return log[:i], nil
+			}
+		}
+		if len(log) < limit {
+			break
+		}
+	}
+	if len(mark) == 0 {
+		return log, nil
+	}
+	// The marking entries have expired, so only the clock is left.
+	return slices.DeleteFunc(log, func(m git.Move) bool { return m.Time < b.Taken.Unix() || slices.Contains(mark, m) }), nil
+}
+
+// blameStashes picks the attempt's own out of a stash that every worktree
+// shares. A branch is checked out in one worktree only, and git writes it into
+// the entry's subject.
+func (b *Baseline) blameStashes(rep *Report, m moves) {
+	var own []git.Commit
+	for _, stash := range rep.state.Stashes {
+		_, rest, _ := strings.Cut(stash.Subject, "n ") // "On main: ..." or "WIP on main: ..."
+		branch, _, _ := strings.Cut(rest, ":")
+		madeHere := m.branches[text.Raw(branch)] || branch == "(no branch)" && m.branches[""] && m.visited[stash.On]
+		isNew := !slices.ContainsFunc(b.found.State.Stashes, func(old git.Stash) bool { return old.OID == stash.OID })
+		if madeHere && isNew || slices.Contains(b.carried().Stashes, stash.OID) {
+			own = append(own, stash.Commit)
+			rep.stashes = append(rep.stashes, stash.OID)
+		}
+	}
+	rep.Stashes, rep.StashCount = listed(own), len(own)
+}

@@ -1,0 +1,147 @@
+package donecheck
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// MaxListed is the longest list in a [Report]. Its counts are never cut.
+const MaxListed = 40
+
+// Change is a path that the attempt changed and did not commit.
+type Change struct {
+	// Path is relative to the task's directory. That of a nested repository
+	// ends in a slash.
+	Path string
+	// Code is the path's two letters in git status --short, such as "??", " M"
+	// or "UU". A rename is a deletion and an addition.
+	Code string
+}
+
+// Commit is a commit of the attempt.
+type Commit struct {
+	SHA     string
+	Subject string
+}
+
+// Short abbreviates the commit's name.
+func (c Commit) Short() string { return git.OID(c.SHA).Short() }
+
+// Stray is a commit of the attempt that the checked-out branch lacks.
+type Stray struct {
+	Commit
+	// Branch holds it. It is "" for a commit made on a detached HEAD.
+	Branch string
+}
+
+// Report is the result of [Check].
+type Report struct {
+	// Uncommitted is the first of the UncommittedCount paths that the attempt
+	// changed and did not commit.
+	Uncommitted      []Change
+	UncommittedCount int
+	// Hidden names those of Uncommitted that git status does not show, and
+	// Mixed those that already held somebody else's edits.
+	Hidden, Mixed []string
+	// Unpushed is the newest of the UnpushedCount commits of the attempt that
+	// neither the upstream nor a held push has.
+	Unpushed      []Commit
+	UnpushedCount int
+	// Pending counts the commits that only wait for a held push.
+	Pending int
+	// Branch is checked out, or is "" on a detached HEAD. Upstream is set, as
+	// in "origin/main", if the push was checked.
+	Branch   string
+	Upstream string
+	// Notes name what could not be checked.
+	Notes []string
+
+	// Stashes are the stash entries that the attempt made and left.
+	Stashes    []Commit
+	StashCount int
+	// Stray are its commits left on a detached HEAD or on another branch.
+	Stray      []Stray
+	StrayCount int
+	// Operation is the command it started and did not finish, such as "merge"
+	// or "rebase".
+	Operation string
+
+	// Head is the commit that is checked out. Commits is the newest of the
+	// CommitCount commits that it gained since the baseline's Head.
+	Head        string
+	Commits     []Commit
+	CommitCount int
+
+	state   *scan.State
+	blamed  []text.Raw
+	mixed   []text.Raw
+	stashes []git.OID
+	strays  []strayTip
+	made    []git.OID
+}
+
+// Outstanding reports whether anything keeps the attempt from being done.
+func (r *Report) Outstanding() bool {
+	return r != nil && (r.UncommittedCount+r.UnpushedCount+r.StashCount+r.StrayCount > 0 || r.Operation != "")
+}
+
+// Changed reports whether the attempt did anything at all, committed or not.
+func (r *Report) Changed() bool { return r.Outstanding() || r != nil && r.CommitCount > 0 }
+
+// Summary is one line on what is outstanding, such as "2 uncommitted paths
+// (a.go, b.go) and 1 commit not on origin/main", or "" if nothing is.
+func (r *Report) Summary() string {
+	if r == nil {
+		return ""
+	}
+	var parts []string
+	if r.UncommittedCount > 0 {
+		names := make([]string, len(r.Uncommitted))
+		for i, change := range r.Uncommitted {
+			names[i] = change.Path
+		}
+		parts = append(parts, fmt.Sprintf("%s (%s)", text.Count(r.UncommittedCount, "uncommitted path"), text.Paths(names, r.UncommittedCount)))
+	}
+	if r.Operation != "" {
+		parts = append(parts, "an unfinished "+r.Operation)
+	}
+	if len(r.Stashes) > 0 {
+		parts = append(parts, fmt.Sprintf("%s (%s)", text.Count(r.StashCount, "stash"), text.Line(r.Stashes[0].Subject, 60)))
+	}
+	if len(r.Stray) > 0 {
+		where := "a detached HEAD"
+		if r.Stray[0].Branch != "" {
+			where = "branch " + r.Stray[0].Branch
+		}
+		parts = append(parts, text.Count(r.StrayCount, "commit")+" left on "+where)
+	}
+	if r.UnpushedCount > 0 {
+		parts = append(parts, text.Count(r.UnpushedCount, "commit")+" not on "+cmp.Or(r.Upstream, "its upstream"))
+	}
+	return english.WordSeries(parts, "and")
+}
+
+// Scan is the reading behind the report, and the commits of the attempt that
+// HEAD may not reach. It is for belay's own packages, which snapshot a tree
+// without scanning it again.
+func (r *Report) Scan() (state *scan.State, loose []git.OID) {
+	loose = append(append(loose, r.stashes...), r.made...)
+	for _, stray := range r.strays {
+		loose = append(loose, stray.Tip)
+	}
+	return r.state, loose
+}
+
+func listed(commits []git.Commit) []Commit {
+	var list []Commit
+	for _, c := range commits[:min(len(commits), MaxListed)] {
+		list = append(list, Commit{string(c.OID), c.Subject})
+	}
+	return list
+}

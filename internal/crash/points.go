@@ -1,0 +1,21 @@
+// Package crash names the gaps between a record and its effect. A build with
+// the crashpoints tag dies at the one named in BELAY_CRASH_AT; in any other
+// build, At does nothing.
+package crash
+
+// Point is one such gap.
+type Point string
+
+// The points, in the order that an attempt passes them.
+const (
+	RunRecorded      Point = "run-recorded"
+	RecoveryEnded    Point = "recovery-ended-processes"
+	AttemptRecorded  Point = "attempt-recorded"
+	TurnEnded        Point = "turn-ended"
+	HandBackRecorded Point = "hand-back-recorded"
+	WorkEnded        Point = "work-ended"
+	CheckRecorded    Point = "check-recorded"
+	CheckEnded       Point = "check-ended"
+	OutcomeRecorded  Point = "outcome-recorded"
+	PauseRecorded    Point = "pause-recorded"
+)

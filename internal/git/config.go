@@ -1,0 +1,113 @@
+package git
+
+import (
+	"context"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Config is git's settings in the order that git reads them. Section and
+// variable names are in lower case; a subsection keeps its case.
+type Config []Setting
+
+// Setting is one line of configuration.
+type Setting struct{ Key, Value string }
+
+// Config reads the settings in force in the repository.
+func (r *Repo) Config(ctx context.Context) (Config, error) { return r.config(ctx) }
+
+func (r *Repo) config(ctx context.Context, source ...string) (Config, error) {
+	c := command(append([]string{"config", "-z", "--list", "--includes"}, source...)...)
+	c.asUser = true
+	out, err := r.output(ctx, c)
+	var config Config
+	for _, record := range records(out, "\x00") {
+		key, value, hasValue := strings.Cut(record, "\n")
+		if !hasValue {
+			value = "true"
+		}
+		config = append(config, Setting{key, value})
+	}
+	return config, err
+}
+
+// SubmoduleConfig reads the own settings of every submodule, which git status
+// obeys when it looks into them.
+func (r *Repo) SubmoduleConfig(ctx context.Context) (Config, error) {
+	var all Config
+	err := filepath.WalkDir(r.private("modules"), func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case os.IsNotExist(err):
+			return nil
+		case err != nil:
+			return err
+		case entry.IsDir() && slices.Contains([]string{"objects", "refs", "logs", "lfs"}, entry.Name()):
+			if _, err := os.Stat(filepath.Join(path, "..", "HEAD")); err == nil {
+				return filepath.SkipDir
+			}
+		case entry.Type().IsRegular() && entry.Name() == "config":
+			config, err := r.config(ctx, "--file", path)
+			all = append(all, config...)
+			return err
+		}
+		return nil
+	})
+	return all, err
+}
+
+// All returns every value of key.
+func (c Config) All(key string) []string {
+	var values []string
+	for _, setting := range c {
+		if setting.Key == key {
+			values = append(values, setting.Value)
+		}
+	}
+	return values
+}
+
+// Get returns the value of key that counts, or "".
+func (c Config) Get(key string) string {
+	if values := c.All(key); len(values) > 0 {
+		return values[len(values)-1]
+	}
+	return ""
+}
+
+// Bool reads key as git reads a boolean.
+func (c Config) Bool(key string, unset bool) bool {
+	if len(c.All(key)) == 0 {
+		return unset
+	}
+	return !slices.Contains([]string{"", "false", "no", "off", "0"}, strings.ToLower(c.Get(key)))
+}
+
+// Subsections lists the names X for which some section.X.key is set.
+func (c Config) Subsections(section string) []string {
+	var names []string
+	for _, setting := range c {
+		rest, ok := strings.CutPrefix(setting.Key, section+".")
+		if dot := strings.LastIndexByte(rest, '.'); ok && dot >= 0 && !slices.Contains(names, rest[:dot]) {
+			names = append(names, rest[:dot])
+		}
+	}
+	return names
+}
+
+// Parameters is the value of GIT_CONFIG_PARAMETERS that adds c to existing.
+// Unlike -c, it can carry a key that contains an equals sign.
+func (c Config) Parameters(existing string) string {
+	quote := func(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
+	parts := []string{existing}
+	for _, setting := range c {
+		parts = append(parts, quote(setting.Key)+"="+quote(setting.Value))
+	}
+	return strings.TrimSpace(strings.Join(parts, " "))
+}
+
+func (c Config) env() string {
+	return "GIT_CONFIG_PARAMETERS=" + c.Parameters(os.Getenv("GIT_CONFIG_PARAMETERS"))
+}

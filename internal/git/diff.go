@@ -1,0 +1,45 @@
+package git
+
+import (
+	"context"
+	"io"
+	"strings"
+
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Delta is one path that differs between two trees.
+type Delta struct {
+	Path     text.Raw
+	Old, New Object
+}
+
+// Deltas compares the trees of two commits. An empty OID is the empty tree.
+func (r *Repo) Deltas(ctx context.Context, from, to OID) ([]Delta, error) {
+	if from == to {
+		return nil, nil
+	}
+	out, err := r.output(ctx, command("diff-tree", "-r", "-z", "--raw", "--no-abbrev", "--no-renames",
+		"--ignore-submodules=none", r.orEmptyTree(from), r.orEmptyTree(to), "--"))
+	return parseDeltas(out), err
+}
+
+func parseDeltas(out string) []Delta {
+	var deltas []Delta
+	fields := records(out, "\x00")
+	for i := 0; i+1 < len(fields); i += 2 {
+		if f := strings.Fields(strings.TrimPrefix(fields[i], ":")); len(f) == 5 {
+			deltas = append(deltas, Delta{text.Raw(fields[i+1]), object(f[0], f[2]), object(f[1], f[3])})
+		}
+	}
+	return deltas
+}
+
+// WriteDiff writes the patch between two commits for a person to read, with
+// paths shown under prefix. No diff driver runs.
+func (r *Repo) WriteDiff(ctx context.Context, w io.Writer, from, to OID, prefix string) error {
+	c := command("diff-tree", "-r", "--patch", "--find-renames", "--ignore-submodules=none",
+		"--src-prefix=a/"+prefix, "--dst-prefix=b/"+prefix, r.orEmptyTree(from), r.orEmptyTree(to), "--")
+	c.stdout = w
+	return r.run(ctx, c)
+}

@@ -1,0 +1,173 @@
+// Package git is belay's only way to the git binary. Its commands never
+// prompt, have a deadline, and run none of the repository's hooks or monitors
+// unless they say so.
+package git
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/text"
+)
+
+const (
+	// deadline bounds a command that sets no other.
+	deadline = 10 * time.Minute
+	// maxOutput bounds the output that is read into memory.
+	maxOutput = 64 << 20
+)
+
+// errFull stops a command whose output passed its bound.
+var errFull = errors.New("too much output")
+
+// Error is a git command that exited with a failure.
+type Error struct {
+	Command string
+	Code    int
+	Stderr  string
+}
+
+func (e *Error) Error() string {
+	if e.Stderr == "" {
+		return fmt.Sprintf("git %s: exit status %d", e.Command, e.Code)
+	}
+	return fmt.Sprintf("git %s: %s", e.Command, text.Line(text.Tail(e.Stderr, 600), 600))
+}
+
+func exitedWith(err error, code int) bool {
+	failure, ok := errors.AsType[*Error](err)
+	return ok && failure.Code == code
+}
+
+// inert overrides the settings by which a repository runs programs, hides
+// changes or gets written to during a read.
+var inert = []string{
+	"core.fsmonitor=false", "core.hooksPath=" + os.DevNull, "core.useReplaceRefs=false", "core.splitIndex=false",
+	"core.trustctime=true", "core.checkStat=default", "core.ignoreStat=false", "core.quotePath=false",
+	"status.showUntrackedFiles=all", "log.showSignature=false", "i18n.logOutputEncoding=UTF-8",
+	"color.ui=false", "gc.auto=0", "maintenance.auto=false",
+}
+
+// call is one run of git.
+type call struct {
+	args   []string
+	config []string
+	env    []string
+	stdin  io.Reader
+	stdout io.Writer
+	stderr io.Writer
+	// asUser leaves the repository's settings and hooks in force.
+	asUser  bool
+	timeout time.Duration
+}
+
+func command(args ...string) call { return call{args: args} }
+
+func (c call) input(s string) call {
+	c.stdin = strings.NewReader(s)
+	return c
+}
+
+func (c call) environment() proc.Env {
+	env := proc.Environ().Without("DISPLAY", "WAYLAND_DISPLAY", "GPG_TTY", "GIT_DIFF_OPTS",
+		"GIT_GLOB_PATHSPECS", "GIT_ICASE_PATHSPECS", "GIT_NOGLOB_PATHSPECS").
+		With("LANGUAGE=C", "LC_MESSAGES=C", "GIT_OPTIONAL_LOCKS=0", "SSH_ASKPASS_REQUIRE=never")
+	if !c.asUser {
+		// An empty name is a graft file that does not exist.
+		env = env.With("GIT_NO_LAZY_FETCH=1", "GIT_GRAFT_FILE=", "GIT_LITERAL_PATHSPECS=1")
+	}
+	return env.With(c.env...)
+}
+
+func (c call) run(ctx context.Context, dir string, location ...string) error {
+	argv := append([]string{"git"}, location...)
+	settings := c.config
+	if !c.asUser {
+		settings = slices.Concat(inert, c.config)
+	}
+	for _, setting := range settings {
+		argv = append(argv, "-c", setting)
+	}
+	if c.timeout == 0 {
+		c.timeout = deadline
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout, fmt.Errorf("no answer within %s", c.timeout))
+	defer cancel()
+
+	stderr := &text.TailBuffer{Limit: 16 << 10}
+	process := proc.Command{
+		Argv: append(argv, c.args...), Dir: dir, Env: c.environment(),
+		Stdin: c.stdin, Stdout: c.stdout, Stderr: stderr,
+	}
+	if c.stderr != nil {
+		process.Stderr = io.MultiWriter(stderr, c.stderr)
+	}
+	exit, err := proc.Run(ctx, process)
+	if err != nil {
+		return fmt.Errorf("git %s: %w", c.args[0], err)
+	}
+	if exit.Code != 0 {
+		return &Error{Command: c.args[0], Code: exit.Code, Stderr: strings.TrimSpace(stderr.String())}
+	}
+	return nil
+}
+
+// output returns what the command printed, also when it failed. Past limit
+// bytes it returns the start and errFull.
+func (c call) output(ctx context.Context, limit int, dir string, location ...string) (string, error) {
+	out := &boundedBuffer{limit: limit}
+	c.stdout = out
+	err := c.run(ctx, dir, location...)
+	if out.full {
+		err = fmt.Errorf("git %s: %w (over %d bytes)", c.args[0], errFull, limit)
+	}
+	return out.data.String(), err
+}
+
+type boundedBuffer struct {
+	data  bytes.Buffer
+	limit int
+	full  bool
+}
+
+func (b *boundedBuffer) Write(p []byte) (int, error) {
+	if room := b.limit - b.data.Len(); len(p) > room {
+		b.full = true
+		b.data.Write(p[:room])
+		return room, errFull
+	}
+	return b.data.Write(p)
+}
+
+// records splits output whose records each end in sep. An unfinished last
+// record is left out.
+func records(out, sep string) []string {
+	parts := strings.Split(out, sep)
+	return parts[:len(parts)-1]
+}
+
+// joined is the input for a command that reads records ending in sep.
+func joined[S ~string](items []S, sep string) string {
+	var b strings.Builder
+	for _, item := range items {
+		b.WriteString(string(item) + sep)
+	}
+	return b.String()
+}
+
+// withTempDir runs fn with a private directory outside the repository.
+func withTempDir(fn func(dir string) error) error {
+	dir, err := os.MkdirTemp("", "belay-git-")
+	if err != nil {
+		return err
+	}
+	return errors.Join(fn(dir), os.RemoveAll(dir))
+}

@@ -1,0 +1,70 @@
+package git
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Flagged lists the paths whose assume-unchanged or skip-worktree bit hides
+// their edits from git status. A sparse checkout's own bits hide nothing.
+func (r *Repo) Flagged(ctx context.Context, sparse bool) ([]text.Raw, error) {
+	out, err := r.output(ctx, command("ls-files", "-v", "-z", "--sparse"))
+	var paths []text.Raw
+	for record := range strings.SplitSeq(out, "\x00") {
+		if len(record) > 2 && (record[0] == 'h' || !sparse && (record[0] == 'S' || record[0] == 's')) {
+			paths = append(paths, text.Raw(strings.Clone(record[2:])))
+		}
+	}
+	return paths, err
+}
+
+// unflaggedIndex copies the index into dir, clears the flags of paths there,
+// and returns the environment entry that selects the copy.
+func (r *Repo) unflaggedIndex(ctx context.Context, dir string, paths []text.Raw) (string, error) {
+	copied := filepath.Join(dir, "index")
+	info, err := os.Stat(r.private("index"))
+	if err != nil {
+		return "", err
+	}
+	data, err := os.ReadFile(r.private("index"))
+	if err != nil {
+		return "", err
+	}
+	if err := os.WriteFile(copied, data, 0o600); err != nil {
+		return "", err
+	}
+	entry := "GIT_INDEX_FILE=" + copied
+	// git rereads the files that are as new as the index, so the copy keeps its time.
+	keepTime := func() error { return os.Chtimes(copied, info.ModTime(), info.ModTime()) }
+	// Given both options at once, git obeys only one.
+	for _, option := range []string{"--no-assume-unchanged", "--no-skip-worktree"} {
+		c := command("update-index", option, "-z", "--stdin").input(joined(paths, "\x00"))
+		c.env = []string{entry}
+		if err := keepTime(); err != nil {
+			return "", err
+		}
+		if err := r.run(ctx, c); err != nil {
+			return "", err
+		}
+	}
+	return entry, keepTime()
+}
+
+// Untracked lists the files that are untracked when patterns stand in for
+// info/exclude and the user's ignore file.
+func (r *Repo) Untracked(ctx context.Context, patterns string) (paths []text.Raw, err error) {
+	err = withTempDir(func(dir string) error {
+		file := filepath.Join(dir, "exclude")
+		if err := os.WriteFile(file, []byte(patterns), 0o600); err != nil {
+			return err
+		}
+		out, err := r.output(ctx, command("ls-files", "--others", "-z", "--exclude-per-directory=.gitignore", "--exclude-from="+file))
+		paths = text.Convert[text.Raw](records(out, "\x00"))
+		return err
+	})
+	return paths, err
+}

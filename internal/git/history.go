@@ -1,0 +1,172 @@
+package git
+
+import (
+	"context"
+	"strconv"
+	"strings"
+)
+
+// Resolve returns the commit that rev names, or "" if it names none.
+func (r *Repo) Resolve(ctx context.Context, rev string) (OID, error) {
+	return r.ResolveObject(ctx, rev+"^{commit}")
+}
+
+// ResolveObject returns the object that rev names, or "" if it names none.
+func (r *Repo) ResolveObject(ctx context.Context, rev string) (OID, error) {
+	out, err := r.line(ctx, command("rev-parse", "--quiet", "--verify", "--end-of-options", rev))
+	if exitedWith(err, 1) {
+		return "", nil
+	}
+	return OID(out), err
+}
+
+// Branch returns the checked-out branch, or "" when HEAD is detached.
+func (r *Repo) Branch(ctx context.Context) (string, error) {
+	return r.line(ctx, command("branch", "--show-current"))
+}
+
+// Range is the commits that Tips reach and Not does not. Empty and unknown
+// names are passed over.
+type Range struct {
+	Tips, Not []OID
+	// NotRemotes also leaves out what any remote-tracking ref reaches, and
+	// NotBranches what any local branch reaches.
+	NotRemotes, NotBranches bool
+	// Limit, if set, keeps only the newest commits.
+	Limit int
+}
+
+// Between is the commits that tip has and base lacks.
+func Between(base, tip OID) Range { return Range{Tips: []OID{tip}, Not: []OID{base}} }
+
+// call builds a command that reads the range. ok is false if it is surely empty.
+func (g Range) call(args ...string) (c call, ok bool) {
+	var revs strings.Builder
+	excluded := map[OID]bool{"": true}
+	for _, name := range g.Not {
+		if !excluded[name] {
+			revs.WriteString("^" + string(name) + "\n")
+		}
+		excluded[name] = true
+	}
+	for _, name := range g.Tips {
+		if !excluded[name] {
+			ok = true
+			revs.WriteString(string(name) + "\n")
+		}
+	}
+	if g.Limit > 0 {
+		args = append(args, "--max-count="+strconv.Itoa(g.Limit))
+	}
+	args = append(args, "--ignore-missing", "--stdin", "--not")
+	if g.NotRemotes {
+		args = append(args, "--remotes")
+	}
+	if g.NotBranches {
+		args = append(args, "--branches")
+	}
+	return command(args...).input(revs.String()), ok
+}
+
+// Commits lists a range, children before parents.
+func (r *Repo) Commits(ctx context.Context, g Range) ([]Commit, error) {
+	c, ok := g.call("rev-list", "--topo-order", "--no-commit-header", "--format=%H %<(200,trunc)%s")
+	if !ok {
+		return nil, nil
+	}
+	out, err := r.output(ctx, c)
+	var commits []Commit
+	for _, line := range records(out, "\n") {
+		name, subject, _ := strings.Cut(line, " ")
+		commits = append(commits, Commit{OID(name), strings.TrimRight(subject, " ")})
+	}
+	return commits, err
+}
+
+// Contains reports whether commit is tip or one of its ancestors. A commit
+// that the repository lacks is contained in nothing.
+func (r *Repo) Contains(ctx context.Context, tip, commit OID) (bool, error) {
+	if tip == "" || commit == "" || tip == commit {
+		return tip == commit || commit == "", nil
+	}
+	err := r.run(ctx, command("merge-base", "--is-ancestor", string(commit), string(tip)))
+	if exitedWith(err, 128) {
+		for _, name := range []OID{tip, commit} {
+			if found, resolveErr := r.Resolve(ctx, string(name)); resolveErr == nil && found == "" {
+				return false, nil
+			}
+		}
+	}
+	if exitedWith(err, 1) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// MergeBase returns where two commits fork, or "" if they share no history.
+func (r *Repo) MergeBase(ctx context.Context, a, b OID) (OID, error) {
+	if a == "" || b == "" {
+		return "", nil
+	}
+	out, err := r.line(ctx, command("merge-base", string(a), string(b)))
+	if exitedWith(err, 1) {
+		return "", nil
+	}
+	return OID(out), err
+}
+
+// Unapplied lists the commits of tip whose patches onto lacks.
+func (r *Repo) Unapplied(ctx context.Context, onto, tip OID) ([]OID, error) {
+	revs := string(tip)
+	if onto != "" {
+		revs = string(onto) + "..." + revs
+	}
+	out, err := r.output(ctx, command("rev-list", "--cherry-pick", "--right-only", revs, "--"))
+	var names []OID
+	for _, line := range records(out, "\n") {
+		names = append(names, OID(line))
+	}
+	return names, err
+}
+
+// Move is one entry of HEAD's reflog.
+type Move struct {
+	To      OID    `json:"to"`
+	Time    int64  `json:"time"`
+	Message string `json:"message"`
+}
+
+// Reflog returns the newest moves of this working tree's HEAD, newest first.
+// HEAD must not be unborn.
+func (r *Repo) Reflog(ctx context.Context, limit int) ([]Move, error) {
+	out, err := r.output(ctx, command("log", "--walk-reflogs", "--date=unix", "--format=%H %gd %gs",
+		"--max-count="+strconv.Itoa(limit), "HEAD", "--"))
+	var moves []Move
+	for _, line := range records(out, "\n") {
+		if f := strings.SplitN(line, " ", 3); len(f) == 3 {
+			seconds, _ := strconv.ParseInt(strings.Trim(f[1], "HEAD@{}"), 10, 64)
+			moves = append(moves, Move{OID(f[0]), seconds, strings.ToValidUTF8(f[2], "?")})
+		}
+	}
+	return moves, err
+}
+
+// Stash is one entry of the stash, which all worktrees share.
+type Stash struct {
+	Commit
+	// On is the commit that was checked out when it was made.
+	On OID `json:"on"`
+}
+
+// Stashes lists the stash, newest first.
+func (r *Repo) Stashes(ctx context.Context) ([]Stash, error) {
+	out, err := r.output(ctx, command("log", "--walk-reflogs", "--format=%H%x00%P%x00%s", "--ignore-missing", "refs/stash", "--"))
+	var stashes []Stash
+	for _, line := range records(out, "\n") {
+		if f := strings.Split(line, "\x00"); len(f) == 3 {
+			parent, _, _ := strings.Cut(f[1], " ")
+			stashes = append(stashes, Stash{Commit{OID(f[0]), f[2]}, OID(parent)})
+		}
+	}
+	return stashes, err
+}

@@ -1,0 +1,74 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+)
+
+// probeDeadline bounds a check that involves a signer or a remote.
+const probeDeadline = 30 * time.Second
+
+// CheckIdentity reports whether git knows who is committing.
+func (r *Repo) CheckIdentity(ctx context.Context) (string, error) {
+	var identity string
+	for _, variable := range []string{"GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"} {
+		out, err := r.line(ctx, command("var", variable))
+		if exitedWith(err, 128) {
+			return "", errors.New("git has no identity, so nothing can be committed")
+		} else if err != nil {
+			return "", err
+		}
+		identity = out[:strings.LastIndexByte(out, '>')+1]
+	}
+	return identity, nil
+}
+
+// CheckWritable reports whether a commit could be stored.
+func (r *Repo) CheckWritable() error {
+	for _, dir := range []string{string(r.GitDir), r.shared("objects")} {
+		probe, err := os.CreateTemp(dir, "tmp_belay_")
+		if err == nil {
+			err = errors.Join(probe.Close(), os.Remove(probe.Name()))
+		}
+		if err != nil {
+			return fmt.Errorf("the git directory is not writable, so nothing can be committed: %w", err)
+		}
+	}
+	return nil
+}
+
+// CheckSigning signs a commit, outside the repository, as git commit would.
+func (r *Repo) CheckSigning(ctx context.Context) error {
+	return withTempDir(func(dir string) error {
+		c := command("commit-tree", "-S", "-m", "signing check", r.orEmptyTree(""))
+		c.env, c.timeout = []string{"GIT_OBJECT_DIRECTORY=" + dir}, probeDeadline
+		return r.run(ctx, c)
+	})
+}
+
+// CheckPush asks the upstream's remote whether it would take a push from this
+// user, and sends nothing.
+func (r *Repo) CheckPush(ctx context.Context, to Upstream) error {
+	c := command("push", "--dry-run", "--porcelain", "--no-verify", "--no-follow-tags", "--recurse-submodules=no",
+		"--", to.Remote, "HEAD:"+string(to.RemoteRef))
+	c.timeout = probeDeadline
+	out, err := r.output(ctx, c)
+	// A branch that is behind was still let in; the agent can pull.
+	if strings.Contains(out, "\t[rejected]") {
+		return nil
+	}
+	return err
+}
+
+// Do runs a git command with the user's own settings, for setting up a
+// repository that belay made itself.
+func Do(ctx context.Context, dir string, args ...string) (string, error) {
+	c := command(args...)
+	c.asUser = true
+	out, err := c.output(ctx, maxOutput, dir)
+	return strings.TrimSpace(out), err
+}

@@ -1,0 +1,164 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/belay-run/belay/internal/text"
+)
+
+// ErrNotRepository reports a directory that is not in a git working tree.
+var ErrNotRepository = errors.New("not a git working tree")
+
+// Repo is one working tree of a repository. Its paths are fixed when it is
+// opened, so that nothing an agent configures later can redirect a command.
+type Repo struct {
+	Top       text.Raw `json:"top"`
+	GitDir    text.Raw `json:"git_dir"`
+	CommonDir text.Raw `json:"common_dir"`
+	// SHA256 tells the object format.
+	SHA256 bool `json:"sha256,omitempty"`
+}
+
+// Open finds the working tree that contains dir.
+func Open(ctx context.Context, dir string) (*Repo, error) {
+	if _, err := os.Stat(dir); err != nil {
+		return nil, err
+	}
+	queries := []string{"--show-toplevel", "--git-dir", "--git-common-dir", "--show-object-format"}
+	ask := func(queries ...string) (string, error) {
+		c := command(append([]string{"rev-parse", "--path-format=absolute"}, queries...)...)
+		c.env = []string{"LC_ALL=C"}
+		return c.output(ctx, maxOutput, dir)
+	}
+	out, err := ask(queries...)
+	if failure, ok := errors.AsType[*Error](err); ok &&
+		(strings.Contains(failure.Stderr, "not a git repository") || strings.Contains(failure.Stderr, "must be run in a work tree")) {
+		return nil, ErrNotRepository
+	}
+	answers := records(out, "\n")
+	if err == nil && len(answers) != len(queries) {
+		// A newline in a directory's name: ask one thing at a time.
+		answers = make([]string, len(queries))
+		for i := 0; i < len(queries) && err == nil; i++ {
+			out, err = ask(queries[i])
+			answers[i] = strings.TrimSuffix(out, "\n")
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &Repo{
+		Top: text.Raw(answers[0]), GitDir: text.Raw(answers[1]), CommonDir: text.Raw(answers[2]),
+		SHA256: answers[3] == "sha256",
+	}, nil
+}
+
+// Init makes dir an empty repository with no hooks, of git's default format
+// unless args say otherwise.
+func Init(ctx context.Context, dir string, args ...string) error {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	return command(append([]string{"init", "--quiet", "--template="}, args...)...).run(ctx, dir)
+}
+
+// Version returns git's version, or an error if it is missing or older than 2.39.
+func Version(ctx context.Context) (string, error) {
+	out, err := command("version").output(ctx, maxOutput, "")
+	if err != nil {
+		return "", err
+	}
+	version := strings.TrimSpace(strings.TrimPrefix(out, "git version "))
+	var major, minor int
+	if _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); err != nil || major < 2 || major == 2 && minor < 39 {
+		return version, fmt.Errorf("git %s is too old: belay needs 2.39 or later", version)
+	}
+	return version, nil
+}
+
+// Path is the absolute path of a name relative to the top of the working tree.
+func (r *Repo) Path(name text.Raw) string { return filepath.Join(string(r.Top), string(name)) }
+
+// Prefix is dir relative to the top: "" for the top itself, else "sub/dir/".
+func (r *Repo) Prefix(dir string) (string, error) {
+	dir, err := filepath.Abs(dir)
+	if err == nil {
+		dir, err = filepath.EvalSymlinks(dir)
+	}
+	if err != nil {
+		return "", err
+	}
+	rel, err := filepath.Rel(string(r.Top), dir)
+	if err != nil || rel == "." {
+		return "", err
+	}
+	return rel + "/", nil
+}
+
+// Operation is an unfinished git command that status does not report.
+type Operation string
+
+// Operation returns the command that was started and not finished, or "".
+func (r *Repo) Operation() Operation {
+	for _, marker := range []struct {
+		file string
+		op   Operation
+	}{
+		{"rebase-merge", "rebase"}, {"rebase-apply/applying", "am"}, {"rebase-apply", "rebase"},
+		{"MERGE_HEAD", "merge"}, {"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"},
+		{"sequencer", "cherry-pick"}, {"BISECT_LOG", "bisect"},
+	} {
+		if _, err := os.Lstat(r.private(marker.file)); err == nil {
+			return marker.op
+		}
+	}
+	return ""
+}
+
+// ExcludeFile is the repository's info/exclude.
+func (r *Repo) ExcludeFile() string { return r.shared("info/exclude") }
+
+func (r *Repo) private(name string) string { return filepath.Join(string(r.GitDir), name) }
+func (r *Repo) shared(name string) string  { return filepath.Join(string(r.CommonDir), name) }
+
+func (r *Repo) location() []string {
+	return []string{"--git-dir=" + string(r.GitDir), "--work-tree=" + string(r.Top)}
+}
+
+func (r *Repo) run(ctx context.Context, c call) error {
+	return c.run(ctx, string(r.Top), r.location()...)
+}
+
+func (r *Repo) output(ctx context.Context, c call) (string, error) {
+	return c.output(ctx, maxOutput, string(r.Top), r.location()...)
+}
+
+func (r *Repo) line(ctx context.Context, c call) (string, error) {
+	out, err := r.output(ctx, c)
+	return strings.TrimSuffix(out, "\n"), err
+}
+
+// zero is the name that stands for no object in this repository.
+func (r *Repo) zero() OID {
+	if r.SHA256 {
+		return OID(strings.Repeat("0", 64))
+	}
+	return OID(strings.Repeat("0", 40))
+}
+
+// orEmptyTree lets an unborn HEAD be compared like a commit.
+func (r *Repo) orEmptyTree(commit OID) string {
+	switch {
+	case commit != "":
+		return string(commit)
+	case r.SHA256:
+		return "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321"
+	default:
+		return "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+	}
+}

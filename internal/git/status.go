@@ -1,0 +1,138 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/internal/text"
+)
+
+// maxStatusBytes bounds a status listing: about half a million paths.
+const maxStatusBytes = 32 << 20
+
+// Status is what git status reports for a whole working tree.
+type Status struct {
+	// Head is "" before the first commit, and Branch is "" when HEAD is detached.
+	Head    OID
+	Branch  string
+	Stashes bool
+	Changes []Change
+	// Cut says that the listing passed its bound and Changes lacks the rest.
+	Cut bool
+	// Warnings name the directories that git could not read.
+	Warnings []string
+}
+
+// Change is one path that differs from HEAD, in the index or on disk.
+type Change struct {
+	// Path is relative to the top. That of a nested repository ends in a slash.
+	Path text.Raw `json:"path"`
+	// Code is the two letters that git status --short prints.
+	Code  string `json:"code"`
+	Head  Object `json:"head,omitzero"`
+	Index Object `json:"index,omitzero"`
+	// Stages are the base, ours and theirs of a conflict.
+	Stages [3]Object `json:"stages,omitzero"`
+}
+
+// Conflicted reports whether the path is unmerged.
+func (c Change) Conflicted() bool { return c.Stages != [3]Object{} }
+
+// Staged reports whether the index differs from HEAD at the path.
+func (c Change) Staged() bool { return c.Index != c.Head || c.Conflicted() || c.IntentToAdd() }
+
+// IntentToAdd reports a path that was added with git add -N.
+func (c Change) IntentToAdd() bool { return c.Code == " A" }
+
+// Status lists what differs from HEAD, under the extra settings in config. It
+// treats the paths in unflag as if they had no index flags.
+func (r *Repo) Status(ctx context.Context, config Config, unflag []text.Raw) (status Status, err error) {
+	c := command("status", "--porcelain=v2", "-z", "--untracked-files=all", "--no-renames",
+		"--ignore-submodules=none", "--branch", "--no-ahead-behind", "--show-stash")
+	var stderr strings.Builder
+	c.stderr = &stderr
+	err = withTempDir(func(dir string) error {
+		// The LFS filter stores what it hashes; keep that out of the repository.
+		c.env = []string{"LC_ALL=C", append(slices.Clone(config), Setting{"lfs.storage", dir}).env()}
+		if len(unflag) > 0 {
+			index, err := r.unflaggedIndex(ctx, dir, unflag)
+			if err != nil {
+				return err
+			}
+			c.env = append(c.env, index)
+		}
+		out, err := c.output(ctx, maxStatusBytes, string(r.Top), r.location()...)
+		cut := errors.Is(err, errFull)
+		if err != nil && !cut {
+			return err
+		}
+		status, err = ParseStatus(out)
+		status.Cut = cut
+		return err
+	})
+	for line := range strings.Lines(stderr.String()) {
+		if strings.Contains(line, "could not open directory") || strings.Contains(line, "Permission denied") {
+			status.Warnings = append(status.Warnings, strings.TrimSpace(strings.TrimPrefix(line, "warning: ")))
+		}
+	}
+	return status, err
+}
+
+// ParseStatus reads the output of git status --porcelain=v2 -z --no-renames.
+// A path that is both deleted from the index and untracked is listed once.
+func ParseStatus(out string) (Status, error) {
+	var status Status
+	tracked := map[text.Raw]bool{}
+	for _, record := range records(out, "\x00") {
+		kind, rest, _ := strings.Cut(record, " ")
+		if kind == "#" {
+			status.header(rest)
+			continue
+		}
+		change, ok := parseChange(kind, rest)
+		if !ok {
+			return Status{}, fmt.Errorf("git status: cannot read %q", text.Head(record, 200))
+		}
+		if !tracked[change.Path] {
+			status.Changes = append(status.Changes, change)
+		}
+		if kind != "?" {
+			tracked[change.Path] = true
+		}
+	}
+	return status, nil
+}
+
+func (s *Status) header(line string) {
+	switch key, value, _ := strings.Cut(line, " "); key {
+	case "branch.oid":
+		s.Head, _ = ParseOID(value)
+	case "branch.head":
+		if value != "(detached)" {
+			s.Branch = value
+		}
+	case "stash":
+		s.Stashes = true
+	}
+}
+
+func parseChange(kind, rest string) (Change, bool) {
+	count := map[string]int{"?": 1, "1": 8, "u": 10}[kind]
+	f := strings.SplitN(rest, " ", count)
+	if count == 0 || len(f) != count || f[count-1] == "" {
+		return Change{}, false
+	}
+	change := Change{Path: text.Raw(f[count-1]), Code: strings.ReplaceAll(f[0], ".", " ")}
+	switch kind {
+	case "?":
+		change.Code = "??"
+	case "1":
+		change.Head, change.Index = object(f[2], f[5]), object(f[3], f[6])
+	case "u":
+		change.Stages = [3]Object{object(f[2], f[6]), object(f[3], f[7]), object(f[4], f[8])}
+	}
+	return change, len(change.Code) == 2
+}

@@ -1,0 +1,74 @@
+package git
+
+import "strings"
+
+// OID is the full name of an object. The empty OID is no object.
+type OID string
+
+// ParseOID accepts only a full SHA-1 or SHA-256 name.
+func ParseOID(s string) (OID, bool) {
+	if len(s) != 40 && len(s) != 64 || strings.Trim(s, "0123456789abcdef") != "" {
+		return "", false
+	}
+	return oid(s), true
+}
+
+// oid reads a name that git printed, where all zeros means none.
+func oid(s string) OID {
+	if strings.Trim(s, "0") == "" {
+		return ""
+	}
+	return OID(s)
+}
+
+// Short is the abbreviation that belay shows.
+func (o OID) Short() string { return string(o[:min(len(o), 12)]) }
+
+// Ref is the full name of a ref, such as refs/heads/main.
+type Ref string
+
+// BranchRef is the ref of the branch name.
+func BranchRef(name string) Ref { return Ref("refs/heads/" + name) }
+
+// Short drops the prefix that people leave out.
+func (r Ref) Short() string {
+	for _, prefix := range []string{"refs/heads/", "refs/remotes/", "refs/tags/"} {
+		if name, ok := strings.CutPrefix(string(r), prefix); ok {
+			return name
+		}
+	}
+	return string(r)
+}
+
+// Under reports whether r lies in the namespace prefix, which ends in a slash.
+func (r Ref) Under(prefix Ref) bool { return strings.HasPrefix(string(r), string(prefix)) }
+
+// Mode is the mode of a tree entry. The empty Mode is no entry.
+type Mode string
+
+// The modes that git records.
+const (
+	ModeFile       Mode = "100644"
+	ModeExecutable Mode = "100755"
+	ModeSymlink    Mode = "120000"
+	ModeGitlink    Mode = "160000"
+)
+
+// Object is what a tree or the index holds at a path. The zero Object is nothing.
+type Object struct {
+	Mode Mode `json:"mode,omitempty"`
+	OID  OID  `json:"oid,omitempty"`
+}
+
+func object(mode, name string) Object {
+	if mode == "000000" {
+		return Object{}
+	}
+	return Object{Mode: Mode(mode), OID: oid(name)}
+}
+
+// Commit is a commit and its subject line.
+type Commit struct {
+	OID     OID    `json:"sha"`
+	Subject string `json:"subject"`
+}

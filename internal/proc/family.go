@@ -1,0 +1,102 @@
+package proc
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Tag marks processes as belay's own. It travels in their environment, so it
+// finds descendants that changed session, and it cannot be confused by a reused
+// process id.
+type Tag string
+
+// NewTag returns a tag that no process carries yet.
+func NewTag() Tag { return Tag(rand.Text()) }
+
+func (t Tag) entry() string { return "BELAY_PROC_" + string(t) + "=1" }
+
+type tagsKey struct{}
+
+// WithTag marks every process started under the returned context.
+func WithTag(ctx context.Context, t Tag) context.Context {
+	return context.WithValue(ctx, tagsKey{}, append(slices.Clone(tagsOf(ctx)), t.entry()))
+}
+
+func tagsOf(ctx context.Context) []string {
+	entries, _ := ctx.Value(tagsKey{}).([]string)
+	return entries
+}
+
+// End gives the processes that carry t patience to finish, then sends TERM,
+// then KILL. It returns how many it had to signal.
+func End(ctx context.Context, t Tag, patience time.Duration) (int, error) {
+	return family{tag: t, sessions: map[int]bool{}}.end(ctx, patience)
+}
+
+// family is the processes that carry a tag, and those that share a session
+// with one: such a session was made by belay or by a descendant.
+type family struct {
+	tag      Tag
+	sessions map[int]bool
+}
+
+func (f family) members() ([]int, error) {
+	pids, err := processIDs()
+	if err != nil {
+		return nil, fmt.Errorf("list processes: %w", err)
+	}
+	entry, own := []byte(f.tag.entry()), os.Getpid()
+	sessionOf := make(map[int]int, len(pids))
+	for _, pid := range pids {
+		session, err := unix.Getsid(pid)
+		if err != nil || session == 0 || pid == own {
+			continue
+		}
+		sessionOf[pid] = session
+		if !f.sessions[session] && bytes.Contains(environment(pid), entry) {
+			f.sessions[session] = true
+		}
+	}
+	return slices.DeleteFunc(pids, func(pid int) bool { return !f.sessions[sessionOf[pid]] || exited(pid) }), nil
+}
+
+func (f family) end(ctx context.Context, patience time.Duration) (int, error) {
+	left, err := f.await(ctx, patience)
+	signalled := len(left)
+	for _, sig := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL, syscall.SIGKILL} {
+		if err != nil || len(left) == 0 {
+			return signalled, err
+		}
+		for _, pid := range left {
+			if err := signal(pid, sig); err != nil {
+				return signalled, err
+			}
+		}
+		left, err = f.await(context.WithoutCancel(ctx), termGrace)
+	}
+	if err == nil && len(left) > 0 {
+		err = fmt.Errorf("processes %v survived KILL", left)
+	}
+	return signalled, err
+}
+
+// await returns the members still alive after limit. They are not belay's
+// children, so there is nothing to wait on but the process table.
+func (f family) await(ctx context.Context, limit time.Duration) ([]int, error) {
+	deadline := time.Now().Add(limit)
+	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
+		left, err := f.members()
+		if err != nil || len(left) == 0 || ctx.Err() != nil || !time.Now().Before(deadline) {
+			return left, err
+		}
+		time.Sleep(pause)
+	}
+}

@@ -1,0 +1,128 @@
+package proc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// drainGrace bounds the wait for output from a process that escaped its family.
+const drainGrace = time.Second
+
+// Supervise runs an agent or a project command, and leaves none of its
+// processes running: those still there when it exits get linger to finish,
+// then TERM, then KILL. When ctx ends they are ended at once, and the error is
+// ctx's cause.
+func Supervise(ctx context.Context, c Command, linger time.Duration) (Exit, error) {
+	if ctx.Err() != nil {
+		return Exit{}, context.Cause(ctx)
+	}
+	tag := NewTag()
+	cmd := exec.CommandContext(context.WithoutCancel(ctx), c.Argv[0], c.Argv[1:]...)
+	c.configure(WithTag(ctx, tag), cmd)
+	var pipes plumbing
+	if err := pipes.connect(cmd, c); err != nil {
+		return Exit{}, errors.Join(err, pipes.release(), pipes.drain())
+	}
+	if err := cmd.Start(); err != nil {
+		return Exit{}, errors.Join(fmt.Errorf("start %s: %w", c.Argv[0], err), pipes.release(), pipes.drain())
+	}
+	releaseErr := pipes.release()
+
+	waited := make(chan error, 1)
+	go func() { waited <- cmd.Wait() }()
+	members := family{tag: tag, sessions: map[int]bool{cmd.Process.Pid: true}}
+	var waitErr, endErr, stopped error
+	var ended int
+	select {
+	case waitErr = <-waited:
+		ended, endErr = members.end(ctx, linger)
+	case <-ctx.Done():
+		stopped = context.Cause(ctx)
+		if _, endErr = members.end(ctx, 0); endErr != nil {
+			endErr = errors.Join(endErr, signal(-cmd.Process.Pid, syscall.SIGKILL))
+		}
+		waitErr = <-waited
+	}
+	exit, err := exitOf(cmd, waitErr)
+	exit.Ended = ended
+	return exit, errors.Join(stopped, err, releaseErr, endErr, pipes.drain())
+}
+
+// plumbing copies a process's streams through pipes of its own, because
+// exec.Cmd.Wait would block for as long as any descendant holds one open.
+type plumbing struct {
+	theirs, ours []*os.File
+	copies       errgroup.Group
+}
+
+func (p *plumbing) connect(cmd *exec.Cmd, c Command) (err error) {
+	if c.Stdin != nil {
+		if cmd.Stdin, err = p.feed(c.Stdin); err != nil {
+			return err
+		}
+	}
+	if cmd.Stdout, err = p.collect(c.Stdout); err != nil {
+		return err
+	}
+	if c.Stderr == c.Stdout {
+		cmd.Stderr = cmd.Stdout
+		return nil
+	}
+	cmd.Stderr, err = p.collect(c.Stderr)
+	return err
+}
+
+func (p *plumbing) feed(from io.Reader) (*os.File, error) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	p.add(r, w, func() (int64, error) { return io.Copy(w, from) })
+	return r, nil
+}
+
+func (p *plumbing) collect(to io.Writer) (*os.File, error) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	if to == nil {
+		to = io.Discard
+	}
+	p.add(w, r, func() (int64, error) { return io.Copy(to, r) })
+	return w, nil
+}
+
+func (p *plumbing) add(theirs, ours *os.File, copyAll func() (int64, error)) {
+	p.theirs, p.ours = append(p.theirs, theirs), append(p.ours, ours)
+	p.copies.Go(func() error {
+		_, err := copyAll()
+		// A process need not read its input.
+		if errors.Is(err, syscall.EPIPE) || errors.Is(err, os.ErrDeadlineExceeded) {
+			err = nil
+		}
+		return errors.Join(err, ours.Close())
+	})
+}
+
+func (p *plumbing) release() (err error) {
+	for _, f := range p.theirs {
+		err = errors.Join(err, f.Close())
+	}
+	return err
+}
+
+func (p *plumbing) drain() error {
+	for _, f := range p.ours {
+		_ = f.SetDeadline(time.Now().Add(drainGrace)) // Fails only once the copy has finished and closed f.
+	}
+	return p.copies.Wait()
+}

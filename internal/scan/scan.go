@@ -1,0 +1,194 @@
+// Package scan reads the state of a working tree without writing to it. One
+// scan serves both the done check and the snapshot, since the status in it is
+// the most expensive thing belay does.
+package scan
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// MaxDepth bounds how far repositories inside repositories are followed.
+const MaxDepth = 4
+
+// StateDir is belay's own directory, which no scan looks into.
+const StateDir = ".belay"
+
+// State is a working tree at one moment.
+type State struct {
+	Repo *git.Repo `json:"repo"`
+	// Head is "" before the first commit, and Branch is "" when HEAD is detached.
+	Head      git.OID       `json:"head,omitempty"`
+	Branch    text.Raw      `json:"branch,omitempty"`
+	Operation git.Operation `json:"operation,omitempty"`
+	Stashes   []git.Stash   `json:"stashes,omitempty"`
+	// Entries are the paths that differ from HEAD, sorted.
+	Entries []Entry `json:"entries,omitempty"`
+	Rules   Rules   `json:"rules"`
+	// Cut says that there were too many entries to list.
+	Cut bool `json:"cut,omitempty"`
+	// Unread says what could not be looked at, and why.
+	Unread []string `json:"unread,omitempty"`
+}
+
+// Entry is one path that differs from HEAD.
+type Entry struct {
+	git.Change
+	File File `json:"file"`
+	// Hidden says that plain git status omits it, because of an index flag or
+	// of an exclude pattern that is newer than the scan's rules.
+	Hidden bool `json:"hidden,omitempty"`
+	// Nested is the state of the submodule or repository at the path.
+	Nested *State `json:"nested,omitempty"`
+}
+
+// Same reports whether two entries have the same content, staged and on disk.
+func (e Entry) Same(other Entry) bool { return e.Change == other.Change && e.File.Same(other.File) }
+
+// Read scans repo. With since, settings changed after those rules were read
+// can neither hide a change nor run a program.
+func Read(ctx context.Context, repo *git.Repo, since *Rules) (*State, error) {
+	return read(ctx, repo, since, &reader{budget: maxHashedTotal}, 0)
+}
+
+func read(ctx context.Context, repo *git.Repo, since *Rules, files *reader, depth int) (*State, error) {
+	rules, sparse, err := readRules(ctx, repo)
+	if err != nil {
+		return nil, err
+	}
+	switch {
+	case since == nil:
+		since = &rules
+	case depth > 0:
+		// Only the filters are known from before; the rest is the repository's own.
+		own := rules
+		own.Filters = since.Filters
+		since = &own
+	}
+	status, hidden, err := unhiddenStatus(ctx, repo, since.overrides(rules), sparse)
+	if err != nil {
+		return nil, err
+	}
+	if since.Excludes != rules.Excludes {
+		if err := addExcluded(ctx, repo, string(since.Excludes), &status, hidden); err != nil {
+			return nil, err
+		}
+	}
+	state := &State{
+		Repo: repo, Head: status.Head, Branch: text.Raw(status.Branch), Operation: repo.Operation(),
+		Rules: *since, Cut: status.Cut, Unread: status.Warnings,
+	}
+	if status.Stashes {
+		if state.Stashes, err = repo.Stashes(ctx); err != nil {
+			return nil, err
+		}
+	}
+	for _, change := range status.Changes {
+		if err := context.Cause(ctx); err != nil {
+			return nil, err
+		}
+		if !strings.Contains("/"+string(change.Path), "/"+StateDir+"/") {
+			entry := Entry{Change: change, File: files.fingerprint(repo, change.Path), Hidden: hidden[change.Path]}
+			state.Entries = append(state.Entries, state.descend(ctx, entry, files, depth))
+		}
+	}
+	slices.SortFunc(state.Entries, func(a, b Entry) int { return strings.Compare(string(a.Path), string(b.Path)) })
+	return state, nil
+}
+
+// unhiddenStatus is a status that index flags cannot hide anything from. It
+// costs a second status only where some path is flagged.
+func unhiddenStatus(ctx context.Context, repo *git.Repo, config git.Config, sparse bool) (git.Status, map[text.Raw]bool, error) {
+	var flagged []text.Raw
+	var group errgroup.Group
+	group.Go(func() (err error) {
+		flagged, err = repo.Flagged(ctx, sparse)
+		return err
+	})
+	status, err := repo.Status(ctx, config, nil)
+	if err = errors.Join(err, group.Wait()); err == nil && len(flagged) > 0 {
+		status, err = repo.Status(ctx, config, flagged)
+	}
+	hidden := make(map[text.Raw]bool, len(flagged))
+	for _, path := range flagged {
+		hidden[path] = true
+	}
+	return status, hidden, err
+}
+
+// addExcluded adds the untracked files that only newer patterns ignore.
+func addExcluded(ctx context.Context, repo *git.Repo, patterns string, status *git.Status, hidden map[text.Raw]bool) error {
+	untracked, err := repo.Untracked(ctx, patterns)
+	listed := make(map[text.Raw]bool, len(status.Changes))
+	for _, change := range status.Changes {
+		listed[change.Path] = true
+	}
+	for _, path := range untracked {
+		if !listed[path] {
+			hidden[path] = true
+			status.Changes = append(status.Changes, git.Change{Path: path, Code: "??"})
+		}
+	}
+	return err
+}
+
+// descend fingerprints a repository inside this one by its own state.
+func (s *State) descend(ctx context.Context, entry Entry, files *reader, depth int) Entry {
+	if entry.File.Kind != Repository {
+		return entry
+	}
+	nested, err := OpenNested(ctx, s.Repo, entry.Path)
+	if err == nil && depth >= MaxDepth {
+		err = fmt.Errorf("it lies more than %d repositories deep", MaxDepth)
+	}
+	if err == nil {
+		entry.Nested, err = read(ctx, nested, &s.Rules, files, depth+1)
+	}
+	if err != nil {
+		s.Unread = append(s.Unread, fmt.Sprintf("the repository %s: %v", text.Path(string(entry.Path)), err))
+		return entry
+	}
+	entry.File.Hash = entry.Nested.Digest()
+	return entry
+}
+
+// OpenNested opens the repository whose top is at path inside outer.
+func OpenNested(ctx context.Context, outer *git.Repo, path text.Raw) (*git.Repo, error) {
+	nested, err := git.Open(ctx, outer.Path(path))
+	if err == nil && string(nested.Top) != outer.Path(path) {
+		return nil, git.ErrNotRepository
+	}
+	return nested, err
+}
+
+// Find returns the entry at path.
+func (s *State) Find(path text.Raw) (Entry, bool) {
+	i, ok := slices.BinarySearchFunc(s.Entries, path, func(e Entry, path text.Raw) int {
+		return strings.Compare(string(e.Path), string(path))
+	})
+	if !ok {
+		return Entry{}, false
+	}
+	return s.Entries[i], true
+}
+
+// Digest changes whenever the commit, the index or a file changes.
+func (s *State) Digest() string {
+	var all []byte
+	all = fmt.Appendln(all, s.Head, s.Branch, s.Operation, s.Stashes)
+	for _, entry := range s.Entries {
+		all = fmt.Appendln(all, entry.Change, entry.File.identity())
+	}
+	sum := sha256.Sum256(all)
+	return hex.EncodeToString(sum[:])
+}

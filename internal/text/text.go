@@ -1,0 +1,95 @@
+// Package text shapes words that came from users, agents and git for display.
+package text
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize/english"
+	"golang.org/x/text/encoding"
+	xunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Count is "1 commit" or "2 commits".
+func Count(n int, noun string) string { return english.Plural(n, noun, "") }
+
+// Safe replaces what a terminal would obey with escapes that it shows.
+// Newlines and tabs stay.
+func Safe(s string) string {
+	var b strings.Builder
+	for _, r := range strings.ReplaceAll(s, "\r\n", "\n") {
+		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
+}
+
+// Line is s on one safe line of at most limit characters.
+func Line(s string, limit int) string {
+	runes := []rune(Safe(strings.Join(strings.Fields(Head(s, 8*limit)), " ")))
+	if len(runes) <= limit {
+		return string(runes)
+	}
+	return string(runes[:limit-1]) + "…"
+}
+
+// Head is at most the first limit bytes of s, cut between characters.
+func Head(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	return strings.ToValidUTF8(s[:limit], "")
+}
+
+// Tail is at most the last limit bytes of s, marked where it was cut.
+func Tail(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	return "…" + strings.ToValidUTF8(s[len(s)-limit:], "")
+}
+
+// LastLine is the last line of s that is not blank.
+func LastLine(s string) string {
+	s = strings.TrimSpace(s)
+	return strings.TrimSpace(s[strings.LastIndexByte(s, '\n')+1:])
+}
+
+// Path quotes a file name that would not read as one name on one line.
+func Path(name string) string {
+	odd := func(r rune) bool { return !unicode.IsPrint(r) || r == '"' }
+	if !utf8.ValidString(name) || strings.ContainsFunc(name, odd) || strings.TrimSpace(name) != name {
+		return strconv.Quote(name)
+	}
+	return name
+}
+
+// Paths names the first few of total paths: "a.go, b.go, c.md and 2 more".
+func Paths(names []string, total int) string {
+	const few = 3
+	shown := make([]string, min(len(names), few))
+	for i := range shown {
+		shown[i] = Path(names[i])
+	}
+	if total > len(shown) {
+		return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), total-len(shown))
+	}
+	return strings.Join(shown, ", ")
+}
+
+// Decode reads a file as editors save it: UTF-8 or UTF-16 with a byte order
+// mark, and either line ending.
+func Decode(data []byte) (string, error) {
+	decoded, _, err := transform.Bytes(xunicode.BOMOverride(encoding.UTF8Validator), data)
+	if err != nil {
+		return "", fmt.Errorf("it is not UTF-8 text; save it as UTF-8: %w", err)
+	}
+	return strings.ReplaceAll(string(decoded), "\r\n", "\n"), nil
+}
