@@ -1,0 +1,102 @@
+package modelserver
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+)
+
+// reply is a step resolved for one request: a tool call if tool is set, and text otherwise.
+type reply struct {
+	id     string
+	model  string
+	text   string
+	tool   string
+	input  json.RawMessage
+	usage  Usage
+	stream bool
+	cut    bool
+}
+
+func newReply(id string, request Request, step Step) (reply, error) {
+	r := reply{
+		id: id, model: request.Model, stream: request.Stream, cut: step.Cut,
+		text: step.Text, tool: step.Tool, input: step.Input,
+		usage: Usage{InputTokens: 100, OutputTokens: 20},
+	}
+	if step.Usage != nil {
+		r.usage = *step.Usage
+	}
+	var err error
+	switch {
+	case step.Cut:
+		r.text = "This reply is cut"
+	case step.Shell != "":
+		name, argument := shellTool(request.API)
+		r.tool = name
+		r.input, err = json.Marshal(map[string]string{argument: step.Shell})
+	case step.Tool != "" && len(step.Input) == 0:
+		r.input = json.RawMessage("{}")
+	}
+	return r, err
+}
+
+func shellTool(api API) (name, argument string) {
+	switch api {
+	case Messages:
+		return "Bash", "command"
+	case Responses:
+		return "exec_command", "cmd"
+	default:
+		return "shell", "command"
+	}
+}
+
+func writeJSON[T any](w http.ResponseWriter, body T, cut bool) error {
+	data, err := json.Marshal(body)
+	if err != nil {
+		return err
+	}
+	if cut {
+		data = data[:len(data)/2]
+	}
+	if _, err := w.Write(data); err != nil || !cut {
+		return err
+	}
+	return hangUp(w)
+}
+
+type event interface{ name() string }
+
+func writeEvents[E event](w http.ResponseWriter, events []E, cut bool) error {
+	w.Header().Set("Content-Type", "text/event-stream")
+	if cut {
+		events = events[:len(events)/2]
+	}
+	for _, e := range events {
+		data, err := json.Marshal(e)
+		if err != nil {
+			return err
+		}
+		if _, err := fmt.Fprintf(w, "event: %s\ndata: %s\n\n", e.name(), data); err != nil {
+			return err
+		}
+	}
+	if cut {
+		return hangUp(w)
+	}
+	return nil
+}
+
+// hangUp delivers what was written and closes the connection without ending the body.
+func hangUp(w http.ResponseWriter) error {
+	controller := http.NewResponseController(w)
+	if err := controller.Flush(); err != nil {
+		return err
+	}
+	conn, _, err := controller.Hijack()
+	if err != nil {
+		return err
+	}
+	return conn.Close()
+}

@@ -1,0 +1,59 @@
+package modelserver
+
+import "net/http"
+
+type response struct {
+	ID     string         `json:"id"`
+	Object string         `json:"object"`
+	Model  string         `json:"model"`
+	Status string         `json:"status"`
+	Output []outputItem   `json:"output"`
+	Usage  *responseUsage `json:"usage"`
+}
+
+type responseUsage struct {
+	Usage
+	TotalTokens int `json:"total_tokens"`
+}
+
+type outputItem struct {
+	Type      string       `json:"type"`
+	ID        string       `json:"id"`
+	Role      string       `json:"role,omitempty"`
+	Content   []outputText `json:"content,omitempty"`
+	CallID    string       `json:"call_id,omitempty"`
+	Name      string       `json:"name,omitempty"`
+	Arguments string       `json:"arguments,omitempty"`
+}
+
+type outputText struct {
+	Type string `json:"type"`
+	Text string `json:"text"`
+}
+
+type responseEvent struct {
+	Type     string      `json:"type"`
+	Response *response   `json:"response,omitempty"`
+	Item     *outputItem `json:"item,omitempty"`
+}
+
+func (e responseEvent) name() string { return e.Type }
+
+func writeResponses(w http.ResponseWriter, r reply) error {
+	item := outputItem{Type: "message", ID: "msg_" + r.id, Role: "assistant", Content: []outputText{{Type: "output_text", Text: r.text}}}
+	if r.tool != "" {
+		item = outputItem{Type: "function_call", ID: "fc_" + r.id, CallID: "call_" + r.id, Name: r.tool, Arguments: string(r.input)}
+	}
+	created := response{ID: "resp_" + r.id, Object: "response", Model: r.model, Status: "in_progress", Output: []outputItem{}}
+	completed := created
+	completed.Status, completed.Output = "completed", []outputItem{item}
+	completed.Usage = &responseUsage{Usage: r.usage, TotalTokens: r.usage.InputTokens + r.usage.OutputTokens}
+	if !r.stream {
+		return writeJSON(w, completed, r.cut)
+	}
+	return writeEvents(w, []responseEvent{
+		{Type: "response.created", Response: &created},
+		{Type: "response.output_item.done", Item: &item},
+		{Type: "response.completed", Response: &completed},
+	}, r.cut)
+}
