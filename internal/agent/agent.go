@@ -1,0 +1,165 @@
+// Package agent is the interface to the programs that do the coding.
+package agent
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/belay-run/belay/internal/proc"
+)
+
+// Provider names a kind of agent.
+type Provider string
+
+// The providers.
+const (
+	ClaudeCode Provider = "claudecode"
+	Codex      Provider = "codex"
+	Command    Provider = "command"
+)
+
+// Config chooses an agent.
+type Config struct {
+	Provider Provider `json:"provider"`
+	Model    string   `json:"model,omitempty"`
+	Effort   string   `json:"effort,omitempty"`
+	// Command is the shell command of the command provider.
+	Command string `json:"command,omitempty"`
+	// BaseURL and APIKey belong to the machine, and are never stored or sent with a task.
+	BaseURL string `json:"-"`
+	APIKey  string `json:"-"`
+}
+
+// Agent takes turns in a directory.
+type Agent interface {
+	// Check finds what would stop a turn, without calling a model. It returns a
+	// few words on what it found; its error names the fix.
+	Check(ctx context.Context) (string, error)
+	// Turn gives the agent a prompt and waits for its answer. A fault of the
+	// agent or its provider is in the reply. The error is belay's own, or ctx's
+	// cause, and the reply then holds what was learnt until that moment.
+	Turn(ctx context.Context, turn Turn) (Reply, error)
+}
+
+// Turn is one prompt for an agent.
+type Turn struct {
+	Dir    string
+	Env    proc.Env
+	Prompt string
+	// Resume is the conversation to continue, if it has an id.
+	Resume Conversation
+	// BudgetUSD, if set, stops an agent that reports its cost.
+	BudgetUSD float64
+	// Grace is how long processes may outlive the agent's answer.
+	Grace time.Duration
+	// Log receives the transcript. It must be safe for concurrent use.
+	Log io.Writer
+	// Activity is told what the agent is doing, in one line.
+	Activity func(string)
+	// Began is told the conversation's id as soon as there is one.
+	Began func(id string)
+}
+
+// Reply is how a turn ended.
+type Reply struct {
+	// Message is the agent's final message.
+	Message string
+	// Conversation has no id if the agent cannot resume.
+	Conversation Conversation
+	// Usage is this turn's alone.
+	Usage Usage
+	// Model is the one that answered, where the agent says.
+	Model   string
+	Failure *Failure
+	// Ended counts the processes that belay had to end after it.
+	Ended int
+}
+
+// Conversation is what it takes to resume.
+type Conversation struct {
+	ID string `json:"id,omitempty"`
+	// Total is the usage so far. The CLIs report totals, not turns.
+	Total Usage `json:"total,omitzero"`
+}
+
+// Usage is what a model was asked to do.
+type Usage struct {
+	// InputTokens includes CachedTokens.
+	InputTokens  int64 `json:"input_tokens"`
+	CachedTokens int64 `json:"cached_tokens"`
+	OutputTokens int64 `json:"output_tokens"`
+	// USD is nil where the provider reports no cost.
+	USD *float64 `json:"cost_usd"`
+}
+
+// Dollars is the cost, or 0 if none was reported.
+func (u Usage) Dollars() float64 {
+	if u.USD == nil {
+		return 0
+	}
+	return *u.USD
+}
+
+// Plus is the sum of two usages.
+func (u Usage) Plus(other Usage) Usage { return u.add(other, 1) }
+
+// Since is the part of the total u that came after the total before. A total
+// that went down was started afresh.
+func (u Usage) Since(before Usage) Usage {
+	if u.InputTokens < before.InputTokens || u.OutputTokens < before.OutputTokens || u.Dollars() < before.Dollars() {
+		return u
+	}
+	return u.add(before, -1)
+}
+
+func (u Usage) add(other Usage, sign int64) Usage {
+	u.InputTokens += sign * other.InputTokens
+	u.CachedTokens += sign * other.CachedTokens
+	u.OutputTokens += sign * other.OutputTokens
+	if other.USD != nil {
+		u.USD = new(u.Dollars() + float64(sign)**other.USD)
+	}
+	return u
+}
+
+// FailureKind sorts failures by what to do about them.
+type FailureKind string
+
+// The kinds of failure.
+const (
+	// UsageLimit and Outage pass with time.
+	UsageLimit FailureKind = "usage_limit"
+	Outage     FailureKind = "outage"
+	// BadLogin and BadSetup need a person, and would fail every task alike.
+	BadLogin FailureKind = "bad_login"
+	BadSetup FailureKind = "bad_setup"
+	// OverBudget is Turn.BudgetUSD reached.
+	OverBudget FailureKind = "over_budget"
+	// Forgotten is a conversation that can no longer be resumed.
+	Forgotten FailureKind = "forgotten"
+	Crash     FailureKind = "crash"
+)
+
+// Failure is a turn that ended without an answer.
+type Failure struct {
+	Kind    FailureKind `json:"kind"`
+	Message string      `json:"message"`
+	// ResetAt is when a usage limit ends, if the provider said.
+	ResetAt time.Time `json:"reset_at,omitzero"`
+}
+
+// KindOfStatus sorts the HTTP status of a failed model request.
+func KindOfStatus(status int) FailureKind {
+	switch {
+	case status == 401 || status == 403:
+		return BadLogin
+	case status == 402 || status == 404:
+		return BadSetup
+	case status == 429:
+		return UsageLimit
+	case status == 408 || status >= 500:
+		return Outage
+	}
+	return Crash
+}

@@ -1,0 +1,87 @@
+// Package claudecode drives the Claude Code CLI.
+package claudecode
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/proc"
+)
+
+// Program is the CLI's name on PATH.
+const Program = "claude"
+
+// rootTools are allowed by name where the CLI refuses to skip its permission checks.
+const rootTools = "Bash,Edit,Write,Read,Glob,Grep,NotebookEdit,WebFetch,WebSearch,Agent,Skill"
+
+// Agent is Claude Code.
+type Agent struct{ Config agent.Config }
+
+// Check asks the CLI whether it is logged in.
+func (a Agent) Check(ctx context.Context) (string, error) {
+	if _, err := proc.Find(Program); err != nil {
+		return "", errors.New("claude is not on PATH; install it with: npm install -g @anthropic-ai/claude-code")
+	}
+	out, exit, err := agent.Ask(ctx, a.env(proc.Environ()), Program, "auth", "status")
+	if err != nil {
+		return "", err
+	}
+	var status struct {
+		LoggedIn bool   `json:"loggedIn"`
+		Method   string `json:"authMethod"`
+	}
+	if err := json.Unmarshal([]byte(out), &status); err != nil {
+		return "", fmt.Errorf("%s; repair it with: claude update", exit.Crash("claude auth status").Message)
+	}
+	if !status.LoggedIn {
+		return "", errors.New("claude is not logged in; set ANTHROPIC_API_KEY or run: claude auth login")
+	}
+	return "logged in (" + status.Method + ")", nil
+}
+
+// Turn implements agent.Agent.
+func (a Agent) Turn(ctx context.Context, turn agent.Turn) (agent.Reply, error) {
+	turn.Env = a.env(turn.Env)
+	events := newReader(turn)
+	exit, err := turn.Stream(ctx, a.argv(turn), events.read)
+	return events.reply(exit), err
+}
+
+func (a Agent) argv(turn agent.Turn) []string {
+	argv := []string{Program, "--print", "--output-format=stream-json", "--verbose"}
+	if os.Geteuid() == 0 && turn.Env.Get("IS_SANDBOX") != "1" {
+		argv = append(argv, "--permission-mode=acceptEdits", "--allowedTools="+rootTools)
+	} else {
+		argv = append(argv, "--dangerously-skip-permissions")
+	}
+	if a.Config.Model != "" {
+		argv = append(argv, "--model="+a.Config.Model)
+	}
+	if a.Config.Effort != "" {
+		argv = append(argv, "--effort="+a.Config.Effort)
+	}
+	if turn.Resume.ID != "" {
+		argv = append(argv, "--resume="+turn.Resume.ID)
+	}
+	if turn.BudgetUSD > 0 {
+		argv = append(argv, "--max-budget-usd="+strconv.FormatFloat(turn.BudgetUSD, 'f', -1, 64))
+	}
+	return argv
+}
+
+func (a Agent) env(env proc.Env) proc.Env {
+	// Nothing wakes an unattended turn, so a background job would only be cut short.
+	defaults := proc.Env{"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1"}
+	if a.Config.APIKey != "" && env.Get("ANTHROPIC_API_KEY") == "" {
+		env = env.With("ANTHROPIC_API_KEY=" + a.Config.APIKey)
+	}
+	if a.Config.BaseURL != "" {
+		env = env.With("ANTHROPIC_BASE_URL=" + a.Config.BaseURL)
+	}
+	return defaults.With(env...)
+}

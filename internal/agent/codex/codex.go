@@ -1,0 +1,129 @@
+// Package codex drives the Codex CLI.
+package codex
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/proc"
+)
+
+// Program is the CLI's name on PATH.
+const Program = "codex"
+
+const keyVariable = "CODEX_API_KEY"
+
+// Agent is Codex.
+type Agent struct{ Config agent.Config }
+
+// Check finds the login that a turn would use. The CLI's own status knows
+// neither of a key in the environment nor of a custom provider.
+func (a Agent) Check(ctx context.Context) (string, error) {
+	if _, err := proc.Find(Program); err != nil {
+		return "", errors.New("codex is not on PATH; install it with: npm install -g @openai/codex")
+	}
+	env := a.env(proc.Environ())
+	if a.Config.BaseURL != "" {
+		return "using codex.base_url", nil
+	}
+	user, err := readUserConfig(env)
+	if err != nil {
+		return "", err
+	}
+	if user.Provider != "" && user.Provider != "openai" {
+		if key := user.Providers[user.Provider].EnvKey; key != "" && env.Get(key) == "" {
+			return "", fmt.Errorf("codex's provider %s has no key; set %s", user.Provider, key)
+		}
+		return "using its provider " + user.Provider, nil
+	}
+	if env.Get(keyVariable) != "" {
+		return "logged in (API key)", nil
+	}
+	_, exit, err := agent.Ask(ctx, env, Program, "login", "status")
+	if err == nil && exit.Code != 0 {
+		err = errors.New("codex is not logged in; set " + keyVariable + " or run: codex login")
+	}
+	return "logged in", err
+}
+
+type userConfig struct {
+	Model     string `toml:"model"`
+	Provider  string `toml:"model_provider"`
+	Providers map[string]struct {
+		EnvKey string `toml:"env_key"`
+	} `toml:"model_providers"`
+}
+
+func readUserConfig(env proc.Env) (config userConfig, err error) {
+	path := filepath.Join(cmp.Or(env.Get("CODEX_HOME"), filepath.Join(env.Get("HOME"), ".codex")), "config.toml")
+	data, err := os.ReadFile(path)
+	if err == nil {
+		err = toml.Unmarshal(data, &config)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return config, fmt.Errorf("codex cannot start until %s is corrected: %w", path, err)
+	}
+	return config, nil
+}
+
+// Turn implements agent.Agent.
+func (a Agent) Turn(ctx context.Context, turn agent.Turn) (agent.Reply, error) {
+	turn.Env = a.env(turn.Env)
+	user, err := readUserConfig(turn.Env)
+	if err != nil {
+		return agent.Reply{Failure: &agent.Failure{Kind: agent.BadSetup, Message: err.Error()}}, nil //nolint:nilerr // The fault is the agent's.
+	}
+	events := newReader(turn)
+	exit, err := turn.Stream(ctx, a.argv(turn), events.read)
+	reply := events.reply(exit)
+	reply.Model = cmp.Or(a.Config.Model, user.Model)
+	return reply, err
+}
+
+func (a Agent) argv(turn agent.Turn) []string {
+	argv := []string{Program, "exec"}
+	if turn.Resume.ID != "" {
+		argv = append(argv, "resume")
+	}
+	// Codex's own sandbox makes .git read-only, and its login shell loses PATH.
+	argv = append(argv, "--json", "--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox",
+		"--disable=unbounded_connection_retries", "-c", "allow_login_shell=false")
+	// A resumed thread that is not told its model again switches to the default.
+	if a.Config.Model != "" {
+		argv = append(argv, "--model="+a.Config.Model)
+	}
+	if a.Config.Effort != "" {
+		argv = append(argv, "-c", "model_reasoning_effort="+strconv.Quote(a.Config.Effort))
+	}
+	if a.Config.BaseURL != "" {
+		provider := `name="belay",wire_api="responses",base_url=` + strconv.Quote(a.Config.BaseURL)
+		if turn.Env.Get(keyVariable) != "" {
+			provider += `,env_key="` + keyVariable + `"`
+		}
+		argv = append(argv, "-c", `model_provider="belay"`, "-c", "model_providers.belay={"+provider+"}")
+	}
+	if turn.Resume.ID != "" {
+		argv = append(argv, turn.Resume.ID)
+	}
+	return append(argv, "-")
+}
+
+func (a Agent) env(env proc.Env) proc.Env {
+	key := cmp.Or(env.Get(keyVariable), a.Config.APIKey)
+	if a.Config.BaseURL != "" {
+		key = cmp.Or(key, env.Get("OPENAI_API_KEY"))
+	}
+	if key == "" {
+		return env
+	}
+	return env.With(keyVariable + "=" + key)
+}

@@ -1,0 +1,59 @@
+// Package command makes any program an agent: it gets the prompt on stdin, and
+// what it prints is its final message.
+package command
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Agent runs a shell command for each turn.
+type Agent struct{ Config agent.Config }
+
+// Check has the shell read the command without running it.
+func (a Agent) Check(ctx context.Context) (string, error) {
+	if strings.TrimSpace(a.Config.Command) == "" {
+		return "", errors.New("the command provider has no command; give it one with: belay config set command CMD")
+	}
+	_, exit, err := agent.Ask(ctx, proc.Environ(), "sh", "-n", "-c", a.Config.Command)
+	if err == nil && exit.Code != 0 {
+		err = errors.New("the shell cannot read the command (" + text.LastLine(exit.Stderr) + "); correct it with: belay config set command CMD")
+	}
+	return text.Line(a.Config.Command, 60), err
+}
+
+// Turn implements agent.Agent.
+func (a Agent) Turn(ctx context.Context, turn agent.Turn) (agent.Reply, error) {
+	message := &text.TailBuffer{Limit: agent.MaxMessage}
+	exit, err := turn.Run(ctx, proc.Shell(a.Config.Command), io.MultiWriter(message, turn.Log, &activity{tell: turn.Activity}))
+	reply := agent.Reply{Message: strings.TrimSpace(message.String()), Ended: exit.Ended}
+	if err == nil && exit.Code != 0 {
+		reply.Failure = exit.Crash("the command")
+	}
+	return reply, err
+}
+
+// activity shows the last line printed, a few times a second at most.
+type activity struct {
+	tell func(string)
+	last time.Time
+}
+
+func (a *activity) Write(p []byte) (int, error) {
+	if time.Since(a.last) > 100*time.Millisecond {
+		chunk := bytes.TrimSpace(p)
+		if line := text.Line(string(chunk[bytes.LastIndexByte(chunk, '\n')+1:]), 200); line != "" {
+			a.last = time.Now()
+			a.tell(line)
+		}
+	}
+	return len(p), nil
+}

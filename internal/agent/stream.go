@@ -1,0 +1,145 @@
+package agent
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/text"
+)
+
+const (
+	// maxEvent bounds one line of a CLI's output. A longer one is passed over.
+	maxEvent = 16 << 20
+	// MaxMessage is how much of the end of a final message is kept.
+	MaxMessage = 256 << 10
+)
+
+// Progress is what an event tells about its turn.
+type Progress int
+
+// The kinds of progress.
+const (
+	// Unchanged is an event that says nothing about it.
+	Unchanged Progress = iota
+	// Busy means that the agent is at work.
+	Busy
+	// Answered means that the turn is over, unless the agent gets busy again.
+	Answered
+	// Hopeless means that waiting any longer is no use.
+	Hopeless
+)
+
+var errEnough = errors.New("the turn is over")
+
+// Exit is how an agent's process ended.
+type Exit struct {
+	proc.Exit
+	// Stderr is the end of what it printed there.
+	Stderr string
+}
+
+// Crash describes a process that ended without an answer.
+func (e Exit) Crash(program string) *Failure {
+	message := fmt.Sprintf("%s exited with status %d", program, e.Code)
+	if e.Code == 0 {
+		message = program + " exited without an answer"
+	}
+	if e.Stderr != "" {
+		message += ": " + text.Tail(e.Stderr, 1000)
+	}
+	return &Failure{Kind: Crash, Message: message}
+}
+
+// Run runs argv with the prompt on stdin and its output going to stdout.
+func (t Turn) Run(ctx context.Context, argv []string, stdout io.Writer) (Exit, error) {
+	stderr := &text.TailBuffer{Limit: 8 << 10}
+	exit, err := proc.Supervise(ctx, proc.Command{
+		Argv: argv, Dir: t.Dir, Env: t.Env,
+		Stdin: strings.NewReader(t.Prompt), Stdout: stdout, Stderr: io.MultiWriter(stderr, t.Log),
+	}, t.Grace)
+	return Exit{exit, strings.TrimSpace(stderr.String())}, err
+}
+
+// Stream runs a CLI that prints one event a line, and passes each to handle.
+// A CLI that stays after its answer is ended when the grace is over.
+func (t Turn) Stream(ctx context.Context, argv []string, handle func(line []byte) Progress) (Exit, error) {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	overdue := time.AfterFunc(t.Grace, func() { stop(errEnough) })
+	overdue.Stop()
+	defer overdue.Stop()
+	lines := &lineWriter{emit: func(line []byte) {
+		switch handle(line) {
+		case Busy:
+			overdue.Stop()
+		case Answered:
+			overdue.Reset(t.Grace)
+		case Hopeless:
+			stop(errEnough)
+		case Unchanged:
+		}
+	}}
+	exit, err := t.Run(ctx, argv, lines)
+	lines.flush()
+	if errors.Is(err, errEnough) {
+		err = nil
+	}
+	return exit, err
+}
+
+// Say writes a line of the transcript. A transcript reports its own failures
+// when it is closed.
+func (t Turn) Say(line string) {
+	if line = strings.TrimRight(line, "\n"); line != "" {
+		_, _ = io.WriteString(t.Log, line+"\n")
+	}
+}
+
+// Do records something that the agent does or says, and shows it as its activity.
+func (t Turn) Do(action string) {
+	t.Say(action)
+	if line := text.Line(action, 200); line != "" {
+		t.Activity(line)
+	}
+}
+
+type lineWriter struct {
+	emit    func([]byte)
+	line    []byte
+	tooLong bool
+}
+
+func (w *lineWriter) Write(p []byte) (int, error) {
+	for part := range bytes.Lines(p) {
+		if w.tooLong = w.tooLong || len(w.line)+len(part) > maxEvent; !w.tooLong {
+			w.line = append(w.line, part...)
+		}
+		if part[len(part)-1] == '\n' {
+			w.flush()
+		}
+	}
+	return len(p), nil
+}
+
+func (w *lineWriter) flush() {
+	if !w.tooLong && len(w.line) > 0 {
+		w.emit(w.line)
+	}
+	w.line, w.tooLong = w.line[:0], false
+}
+
+// Ask runs a quick command of an agent's CLI, such as its login status.
+func Ask(ctx context.Context, env proc.Env, argv ...string) (stdout string, exit Exit, err error) {
+	const patience = 30 * time.Second
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("%s gave no answer within %s", argv[0], patience))
+	defer cancel()
+	out := &text.TailBuffer{Limit: 64 << 10}
+	exit, err = Turn{Env: env, Log: io.Discard}.Run(ctx, argv, out)
+	return out.String(), exit, err
+}

@@ -1,0 +1,179 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/parser"
+	"github.com/google/renameio/v2"
+
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/text"
+)
+
+const maxFile = 4 << 20
+
+// userFile is "" for a user with no configuration directory.
+func userFile() string {
+	dir, err := os.UserConfigDir()
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(dir, "belay", "config.yaml")
+}
+
+// line is one setting in a file.
+type line struct {
+	name   Name
+	value  string
+	number int
+}
+
+func (c *Config) readFile(path string, from Source) error {
+	_, lines, err := parseFile(path)
+	if err != nil {
+		return err
+	}
+	seen := map[Name]bool{}
+	for _, l := range lines {
+		key, err := Find(l.name)
+		if err == nil && l.value != "" {
+			err = c.apply(key, l.value, from)
+		}
+		if err == nil && seen[key.Name] {
+			err = fmt.Errorf("%s is set twice; remove one", key.Name)
+		}
+		if err == nil && key.Stored && from == FromFile {
+			err = fmt.Errorf("%s lives in the project's store; remove the line and run: belay config set %s VALUE", key.Name, key.Name)
+		}
+		if err != nil {
+			return fault.Usage.Errorf("%s:%d: %w", path, l.number, err)
+		}
+		seen[key.Name] = true
+	}
+	return nil
+}
+
+// parseFile returns a file's text and its settings, nested or dotted. A
+// missing file has none.
+func parseFile(path string) (content string, lines []line, err error) {
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil, nil
+	}
+	if err == nil && (info.Size() > maxFile || !info.Mode().IsRegular()) {
+		err = fmt.Errorf("it must be a file of at most %d MiB", maxFile>>20)
+	}
+	var data []byte
+	if err == nil {
+		data, err = os.ReadFile(path)
+	}
+	if err == nil {
+		content, err = text.Decode(data)
+	}
+	if err != nil {
+		return "", nil, fault.Usage.Errorf("%s: %w", path, err)
+	}
+	file, err := parser.ParseBytes([]byte(content), 0)
+	if broken, ok := errors.AsType[yaml.Error](err); ok && broken.GetToken() != nil {
+		// The library's own message quotes the file, which may hold a key.
+		return "", nil, fault.Usage.Errorf("%s:%d: broken YAML (%s); correct that line", path, broken.GetToken().Position.Line, broken.GetMessage())
+	} else if err != nil {
+		return "", nil, fault.Usage.Errorf("%s: broken YAML: %w", path, err)
+	}
+	for _, doc := range file.Docs {
+		if lines, err = flatten(lines, "", doc.Body); err != nil {
+			return "", nil, fault.Usage.Errorf("%s:%w", path, err)
+		}
+	}
+	return content, lines, nil
+}
+
+func flatten(lines []line, name Name, node ast.Node) (_ []line, err error) {
+	switch node := node.(type) {
+	case nil:
+		return lines, nil
+	case *ast.MappingNode:
+		for _, pair := range node.Values {
+			child := Name(strings.TrimPrefix(string(name)+"."+pair.Key.GetToken().Value, "."))
+			if lines, err = flatten(lines, child, pair.Value); err != nil {
+				return nil, err
+			}
+		}
+		return lines, nil
+	case *ast.NullNode:
+		if name == "" || isSection(name) {
+			return lines, nil
+		}
+		return append(lines, line{name, "", node.GetToken().Position.Line}), nil
+	case *ast.LiteralNode:
+		return append(lines, line{name, node.Value.Value, node.GetToken().Position.Line}), nil
+	case *ast.StringNode, *ast.BoolNode, *ast.IntegerNode, *ast.FloatNode:
+		if name != "" {
+			return append(lines, line{name, node.GetToken().Value, node.GetToken().Position.Line}), nil
+		}
+	}
+	return nil, fmt.Errorf("%d: expected a line of the form key: value", node.GetToken().Position.Line)
+}
+
+func isSection(name Name) bool {
+	return slices.ContainsFunc(Keys(), func(k Key) bool { return strings.HasPrefix(string(k.Name), strings.ToLower(string(name))+".") })
+}
+
+// Write makes one change in the file at path, and keeps its comments and order.
+func Write(path string, change Change) error {
+	content, _, err := parseFile(path)
+	if err != nil {
+		return err
+	}
+	var settings yaml.MapSlice
+	comments := yaml.CommentMap{}
+	if err := yaml.UnmarshalWithOptions([]byte(content), &settings, yaml.UseOrderedMap(), yaml.CommentToMap(comments)); err != nil {
+		return fault.Usage.Errorf("%s: %s", path, yaml.FormatError(err, false, false))
+	}
+	kept := ""
+	if len(settings) == 0 && strings.HasPrefix(strings.TrimSpace(content), "#") {
+		kept, comments = strings.TrimRight(content, "\n")+"\n", yaml.CommentMap{}
+	}
+	var data []byte
+	if settings = put(settings, string(change.Key.Name), change.Value); len(settings) > 0 {
+		if data, err = yaml.MarshalWithOptions(settings, yaml.WithComment(comments)); err != nil {
+			return err
+		}
+	}
+	return renameio.WriteFile(path, append([]byte(kept), data...), 0o600, renameio.IgnoreUmask(), renameio.WithStaticPermissions(0o600))
+}
+
+// put sets a dotted name where the file already has it, or else nested.
+func put(settings yaml.MapSlice, name, value string) yaml.MapSlice {
+	find := func(name string) int {
+		return slices.IndexFunc(settings, func(item yaml.MapItem) bool { return strings.EqualFold(fmt.Sprint(item.Key), name) })
+	}
+	section, rest, nested := strings.Cut(name, ".")
+	item, i := yaml.MapItem{Key: name, Value: value}, find(name)
+	empty := value == ""
+	if i < 0 && nested {
+		var inner yaml.MapSlice
+		if i = find(section); i >= 0 {
+			inner, _ = settings[i].Value.(yaml.MapSlice)
+		}
+		inner = put(inner, rest, value)
+		item, empty = yaml.MapItem{Key: section, Value: inner}, len(inner) == 0
+	}
+	switch {
+	case i >= 0 && empty:
+		return slices.Delete(settings, i, i+1)
+	case i >= 0:
+		settings[i].Value = item.Value
+	case !empty:
+		return append(settings, item)
+	}
+	return settings
+}

@@ -1,0 +1,38 @@
+// Package host runs tasks on this machine, with the user's own rights.
+package host
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/belay-run/belay/internal/executor"
+	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/work"
+)
+
+var errTimedOut = errors.New("the command timed out")
+
+// Executor is this machine.
+type Executor struct{}
+
+// Work implements executor.Executor.
+func (Executor) Work(ctx context.Context, spec work.Spec, observer work.Observer) (work.Result, error) {
+	return work.Do(ctx, spec, observer)
+}
+
+// Exec implements executor.Executor.
+func (Executor) Exec(ctx context.Context, spec executor.Command, output io.Writer) (executor.Exit, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, spec.Timeout, errTimedOut)
+	defer cancel()
+	env := proc.Environ()
+	if spec.TaskID != 0 {
+		env = work.Environment(spec.Project, spec.TaskID, spec.Attempt, spec.Turn, task.Coder)
+	}
+	exit, err := proc.Supervise(ctx, proc.Command{Argv: proc.Shell(spec.Line), Dir: spec.Dir, Env: env, Stdout: output, Stderr: output}, 0)
+	if errors.Is(err, errTimedOut) {
+		return executor.Exit{Code: exit.Code, TimedOut: spec.Timeout}, nil
+	}
+	return executor.Exit{Code: exit.Code}, err
+}

@@ -1,0 +1,68 @@
+package statedir
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/belay-run/belay/internal/fault"
+)
+
+// Lock is held by one process at a time, and freed by the system if it dies.
+type Lock struct{ file *flock.Flock }
+
+// Unlock frees the lock.
+func (l *Lock) Unlock() error { return l.file.Unlock() }
+
+// tryLock returns nil if the lock stays taken for all of patience.
+func tryLock(ctx context.Context, path string, patience time.Duration) (*Lock, error) {
+	limited, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	file := flock.New(path)
+	locked, err := file.TryLockContext(limited, 5*time.Millisecond)
+	switch {
+	case locked:
+		return &Lock{file}, nil
+	case ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded):
+		return nil, nil
+	}
+	return nil, err
+}
+
+// LockRun makes this process the project's one run.
+func (d Dir) LockRun(ctx context.Context) (*Lock, error) {
+	// Runner holds the lock for an instant, which must not refuse a run.
+	lock, err := tryLock(ctx, d.Path("run.lock"), 250*time.Millisecond)
+	if err != nil {
+		return nil, err
+	}
+	if lock == nil {
+		pid, _, err := d.Runner()
+		return nil, errors.Join(fault.Refused.Errorf("a run is already going in this project (pid %d); watch it with: belay events --follow", pid), err)
+	}
+	if err := os.WriteFile(d.Path("run.lock"), []byte(strconv.Itoa(os.Getpid())+"\n"), 0o600); err != nil {
+		return nil, errors.Join(err, lock.Unlock())
+	}
+	return lock, nil
+}
+
+// Runner reports whether a run is going, and its process id.
+func (d Dir) Runner() (pid int, running bool, err error) {
+	probe := flock.New(d.Path("run.lock"), flock.SetFlag(os.O_RDONLY))
+	free, err := probe.TryRLock()
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return 0, false, nil
+	case err != nil || free:
+		return 0, false, errors.Join(err, probe.Unlock())
+	}
+	data, err := os.ReadFile(d.Path("run.lock"))
+	pid, _ = strconv.Atoi(strings.TrimSpace(string(data))) // It is 0 in the instant before the run writes it.
+	return pid, true, err
+}

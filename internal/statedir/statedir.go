@@ -1,0 +1,127 @@
+// Package statedir lays out .belay/, the directory where a project keeps its
+// store, its settings and its artifacts.
+package statedir
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/donecheck"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/task"
+)
+
+// Dir is the state directory of the project at Root.
+type Dir struct{ Root string }
+
+// At returns the state directory that a project at dir would have.
+func At(dir string) (Dir, error) {
+	root, err := filepath.Abs(dir)
+	if err == nil {
+		root, err = filepath.EvalSymlinks(root + "/.")
+	}
+	if err != nil {
+		return Dir{}, fault.Usage.Errorf("cannot work in %s: %w", dir, err)
+	}
+	return Dir{root}, nil
+}
+
+// Find returns the project that contains dir.
+func Find(dir string) (Dir, error) {
+	start, err := At(dir)
+	if err != nil {
+		return Dir{}, err
+	}
+	for d := start; ; d.Root = filepath.Dir(d.Root) {
+		if _, err := os.Stat(d.Store()); !errors.Is(err, fs.ErrNotExist) {
+			return d, err
+		}
+		if d.Root == filepath.Dir(d.Root) {
+			return Dir{}, fault.Usage.Errorf("%s is not in a belay project; start one with: belay init", start.Root)
+		}
+	}
+}
+
+// Path is the path of something in the directory.
+func (d Dir) Path(names ...string) string {
+	return filepath.Join(append([]string{d.Root, scan.StateDir}, names...)...)
+}
+
+// Store is the database.
+func (d Dir) Store() string { return d.Path("state.db") }
+
+// Config is the project's own config.yaml.
+func (d Dir) Config() string { return d.Path("config.yaml") }
+
+// Artifacts holds transcripts and carries.
+func (d Dir) Artifacts() string { return d.Path("artifacts") }
+
+// Carry is the carry file of a task.
+func (d Dir) Carry(id task.ID) string { return d.Path("artifacts", id.String()+donecheck.CarrySuffix) }
+
+// Transcript is the transcript of one attempt.
+func (d Dir) Transcript(id task.ID, attempt int) string {
+	return d.Path("artifacts", fmt.Sprintf("%d_attempt_%d.log", id, attempt))
+}
+
+// Repo returns the repository that the project is in, or nil if it is in none.
+func (d Dir) Repo(ctx context.Context) (*git.Repo, error) {
+	repo, err := git.Open(ctx, d.Root)
+	if errors.Is(err, git.ErrNotRepository) {
+		return nil, nil
+	}
+	return repo, err
+}
+
+// Protect creates the directory and keeps git away from it. It is excluded, so
+// that it is never added, and is itself an empty repository, because git clean
+// -fdx and git stash --all take a directory that is only ignored.
+func (d Dir) Protect(ctx context.Context, repo *git.Repo) error {
+	if err := os.MkdirAll(d.Artifacts(), 0o700); err != nil {
+		return err
+	}
+	if _, err := os.Stat(d.Path(".git", "HEAD")); err != nil {
+		if err := git.Init(ctx, d.Path()); err != nil {
+			return err
+		}
+	}
+	if repo == nil {
+		return nil
+	}
+	prefix, err := repo.Prefix(d.Root)
+	if err != nil {
+		return err
+	}
+	literal := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "\n", "?")
+	return addLine(repo.ExcludeFile(), "/"+literal.Replace(prefix)+scan.StateDir+"/")
+}
+
+func addLine(path, line string) error {
+	data, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if slices.Contains(strings.Split(strings.ReplaceAll(string(data), "\r\n", "\n"), "\n"), line) {
+		return nil
+	}
+	if len(data) > 0 && data[len(data)-1] != '\n' {
+		line = "\n" + line
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+	if err != nil {
+		return err
+	}
+	_, err = f.WriteString(line + "\n")
+	return errors.Join(err, f.Close())
+}

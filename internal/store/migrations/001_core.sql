@@ -1,0 +1,85 @@
+-- +goose Up
+CREATE TABLE settings (
+    key   TEXT PRIMARY KEY,
+    value TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE tasks (
+    id          INTEGER PRIMARY KEY AUTOINCREMENT,
+    title       TEXT NOT NULL,
+    priority    INTEGER NOT NULL,
+    status      TEXT NOT NULL CHECK (status IN ('pending', 'in_progress', 'done', 'failed', 'skipped')),
+    reason      TEXT NOT NULL,
+    open        INTEGER NOT NULL,
+    attempts    INTEGER NOT NULL,
+    created_at  INTEGER NOT NULL, -- times are milliseconds since 1970
+    updated_at  INTEGER NOT NULL,
+    notes       TEXT NOT NULL,    -- JSON
+    guidance    TEXT NOT NULL,    -- JSON
+    work        TEXT NOT NULL,    -- JSON
+    carry       TEXT NOT NULL,    -- JSON
+    diagnosis   TEXT NOT NULL,
+    result      TEXT NOT NULL,
+    description TEXT NOT NULL
+) STRICT;
+CREATE INDEX tasks_queue ON tasks (status, open DESC, priority, id);
+CREATE INDEX tasks_open ON tasks (id) WHERE open;
+
+CREATE TABLE dependencies (
+    task_id    INTEGER NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    depends_on INTEGER NOT NULL REFERENCES tasks,
+    PRIMARY KEY (task_id, depends_on)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX dependencies_reverse ON dependencies (depends_on);
+
+CREATE TABLE runs (
+    id         INTEGER PRIMARY KEY AUTOINCREMENT,
+    tag        TEXT NOT NULL,
+    started_at INTEGER NOT NULL,
+    ended_at   INTEGER,
+    pause      TEXT NOT NULL DEFAULT 'null' -- JSON
+) STRICT;
+
+-- Attempts, events and the ledger outlive a removed task.
+CREATE TABLE attempts (
+    task_id      INTEGER NOT NULL,
+    number       INTEGER NOT NULL,
+    run_id       INTEGER NOT NULL REFERENCES runs,
+    tag          TEXT NOT NULL,
+    phase        TEXT NOT NULL,
+    reason       TEXT NOT NULL,
+    started_at   INTEGER NOT NULL,
+    ended_at     INTEGER,
+    agent        TEXT NOT NULL, -- JSON
+    conversation TEXT NOT NULL, -- JSON
+    carry        TEXT NOT NULL, -- JSON
+    baseline     TEXT NOT NULL, -- JSON, until the attempt ends
+    PRIMARY KEY (task_id, number)
+) STRICT;
+CREATE INDEX attempts_live ON attempts (task_id) WHERE ended_at IS NULL;
+
+CREATE TABLE events (
+    seq     INTEGER PRIMARY KEY AUTOINCREMENT,
+    time    INTEGER NOT NULL,
+    type    TEXT NOT NULL,
+    task_id INTEGER,
+    detail  TEXT NOT NULL -- JSON
+) STRICT;
+CREATE INDEX events_task ON events (task_id, seq);
+
+CREATE TABLE ledger (
+    id            INTEGER PRIMARY KEY,
+    time          INTEGER NOT NULL,
+    run_id        INTEGER NOT NULL,
+    task_id       INTEGER NOT NULL,
+    role          TEXT NOT NULL,
+    provider      TEXT NOT NULL,
+    model         TEXT NOT NULL,
+    input_tokens  INTEGER NOT NULL,
+    cached_tokens INTEGER NOT NULL,
+    output_tokens INTEGER NOT NULL,
+    usd           REAL -- NULL where the provider reports no cost
+) STRICT;
+CREATE INDEX ledger_task ON ledger (task_id);
+
+PRAGMA user_version = 1;

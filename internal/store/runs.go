@@ -1,0 +1,92 @@
+package store
+
+import (
+	"time"
+
+	"github.com/belay-run/belay/donecheck"
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/task"
+)
+
+// Run is one belay run.
+type Run struct {
+	ID task.RunID
+	// Tag marks every process of the run.
+	Tag proc.Tag
+	// Pause is why it stopped for a person, if it did.
+	Pause *task.Pause
+}
+
+func scanRun(row scanner) (r Run, err error) {
+	err = row.Scan(&r.ID, &r.Tag, asJSON(&r.Pause))
+	return r, err
+}
+
+// StartRun records a run before it starts any process.
+func (tx *Tx) StartRun(tag proc.Tag) (task.RunID, error) {
+	return one(tx, scalar[task.RunID], `INSERT INTO runs (tag, started_at) VALUES (?, ?) RETURNING id`, tag, now())
+}
+
+// EndRun records that a run has stopped and has no process left.
+func (tx *Tx) EndRun(id task.RunID, pause *task.Pause) error {
+	return tx.exec(`UPDATE runs SET ended_at = ?, pause = ? WHERE id = ?`, now(), asJSON(&pause), id)
+}
+
+// LastRun returns the newest run. Its id is 0 before the first.
+func (tx *Tx) LastRun() (Run, error) {
+	return maybe(tx, scanRun, `SELECT id, tag, pause FROM runs ORDER BY id DESC LIMIT 1`)
+}
+
+// UnendedRuns returns the runs that are going or were killed.
+func (tx *Tx) UnendedRuns() ([]Run, error) {
+	return all(tx, scanRun, `SELECT id, tag, pause FROM runs WHERE ended_at IS NULL ORDER BY id`)
+}
+
+// Attempt is one try at a task, with all that recovery needs to end it.
+type Attempt struct {
+	TaskID task.ID
+	Number int
+	Run    task.RunID
+	// Tag marks the processes of its agent and its check command.
+	Tag          proc.Tag
+	Phase        task.Phase
+	Reason       task.Reason
+	Started      time.Time
+	Ended        time.Time
+	Agent        agent.Config
+	Conversation agent.Conversation
+	// Baseline is nil outside a repository, and once the attempt has ended.
+	Baseline *donecheck.Baseline
+	// Carry is the blame as of the agent's last turn.
+	Carry *donecheck.Carry
+}
+
+const attemptColumns = `task_id, number, run_id, tag, phase, reason, started_at, ended_at, agent, conversation, carry, baseline`
+
+func (a *Attempt) columns() []any {
+	return []any{
+		&a.TaskID, &a.Number, &a.Run, &a.Tag, &a.Phase, &a.Reason, moment{&a.Started}, moment{&a.Ended},
+		asJSON(&a.Agent), asJSON(&a.Conversation), asJSON(&a.Carry), asJSON(&a.Baseline),
+	}
+}
+
+func scanAttempt(row scanner) (*Attempt, error) {
+	var a Attempt
+	return &a, row.Scan(a.columns()...)
+}
+
+// SaveAttempt stores an attempt, new or changed.
+func (tx *Tx) SaveAttempt(a *Attempt) error {
+	return tx.exec(`INSERT OR REPLACE INTO attempts (`+attemptColumns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, a.columns()...)
+}
+
+// LastAttempt returns a task's newest attempt, or nil.
+func (tx *Tx) LastAttempt(id task.ID) (*Attempt, error) {
+	return maybe(tx, scanAttempt, `SELECT `+attemptColumns+` FROM attempts WHERE task_id = ? ORDER BY number DESC LIMIT 1`, id)
+}
+
+// UnendedAttempts returns the attempts that are going or were killed.
+func (tx *Tx) UnendedAttempts() ([]*Attempt, error) {
+	return all(tx, scanAttempt, `SELECT `+attemptColumns+` FROM attempts WHERE ended_at IS NULL ORDER BY task_id`)
+}

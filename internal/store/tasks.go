@@ -1,0 +1,143 @@
+package store
+
+import (
+	"slices"
+
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/task"
+)
+
+const selectTasks = `SELECT id, title, description, priority, status, reason, attempts, notes, guidance, diagnosis,
+	result, work, carry, created_at, updated_at,
+	(SELECT json_group_array(depends_on) FROM dependencies WHERE task_id = tasks.id) FROM tasks `
+
+// unblocked holds for a task whose dependencies are all finished.
+const unblocked = `NOT EXISTS (SELECT 1 FROM dependencies d JOIN tasks t ON t.id = d.depends_on
+	WHERE d.task_id = tasks.id AND t.status NOT IN ('done', 'skipped'))`
+
+func scanTask(row scanner) (*task.Task, error) {
+	var t task.Task
+	err := row.Scan(&t.ID, &t.Title, &t.Description, &t.Priority, &t.Status, &t.Reason, &t.Attempts,
+		asJSON(&t.Notes), asJSON(&t.Guidance), &t.Diagnosis, &t.Result, asJSON(&t.Work), asJSON(&t.Work.Carry),
+		moment{&t.CreatedAt}, moment{&t.UpdatedAt}, asJSON(&t.DependsOn))
+	t.Notes, t.Guidance = append([]string{}, t.Notes...), append([]string{}, t.Guidance...)
+	return &t, err
+}
+
+// Task returns one task.
+func (tx *Tx) Task(id task.ID) (*task.Task, error) {
+	t, err := maybe(tx, scanTask, selectTasks+`WHERE id = ?`, id)
+	if t == nil && err == nil {
+		return nil, fault.NotFound.Errorf("there is no task %d; see the ids with: belay task list", id)
+	}
+	return t, err
+}
+
+// Tasks returns every task, by id.
+func (tx *Tx) Tasks() ([]*task.Task, error) { return all(tx, scanTask, selectTasks+`ORDER BY id`) }
+
+// TasksWith returns the tasks of one status, by id.
+func (tx *Tx) TasksWith(status task.Status) ([]*task.Task, error) {
+	return all(tx, scanTask, selectTasks+`WHERE status = ? ORDER BY id`, status)
+}
+
+// OpenTasks returns the tasks whose work is neither delivered nor set aside.
+func (tx *Tx) OpenTasks() ([]*task.Task, error) {
+	return all(tx, scanTask, selectTasks+`WHERE open ORDER BY id`)
+}
+
+// NextTask returns the task to run next, or nil. Work that is already begun
+// goes before any priority. With only, no other task is considered.
+func (tx *Tx) NextTask(only task.ID) (*task.Task, error) {
+	return maybe(tx, scanTask, selectTasks+`WHERE status = 'pending' AND ?1 IN (0, id) AND `+unblocked+
+		` ORDER BY open DESC, priority, id LIMIT 1`, only)
+}
+
+// WaitsFor returns the unfinished tasks that id depends on.
+func (tx *Tx) WaitsFor(id task.ID) ([]task.ID, error) {
+	return all(tx, scalar[task.ID], `SELECT t.id FROM dependencies d JOIN tasks t ON t.id = d.depends_on
+		WHERE d.task_id = ? AND t.status NOT IN ('done', 'skipped') ORDER BY t.id`, id)
+}
+
+// CountTasks counts the tasks of each status.
+func (tx *Tx) CountTasks() (map[task.Status]int, error) {
+	counts := map[task.Status]int{}
+	for _, status := range task.Statuses() {
+		n, err := one(tx, scalar[int], `SELECT count(*) FROM tasks WHERE status = ?`, status)
+		if err != nil {
+			return nil, err
+		}
+		counts[status] = n
+	}
+	return counts, nil
+}
+
+// AddTask stores a new pending task and sets its id.
+func (tx *Tx) AddTask(t *task.Task) (err error) {
+	t.Status = task.Pending
+	t.ID, err = one(tx, scalar[task.ID], `INSERT INTO tasks (title, description, priority, status, reason, open, attempts,
+		notes, guidance, work, carry, diagnosis, result, created_at, updated_at)
+		VALUES (?1, ?2, ?3, 'pending', '', 0, 0, '[]', '[]', '{}', 'null', '', '', ?4, ?4) RETURNING id`,
+		t.Title, t.Description, t.Priority, now())
+	if err != nil {
+		return err
+	}
+	return tx.SetDependencies(t.ID, t.DependsOn)
+}
+
+// ChangeTask applies change to the stored task, and returns the result.
+func (tx *Tx) ChangeTask(id task.ID, change func(*task.Task) error) (*task.Task, error) {
+	t, err := tx.Task(id)
+	if err != nil {
+		return nil, err
+	}
+	if err := change(t); err != nil {
+		return nil, err
+	}
+	return t, tx.exec(`UPDATE tasks SET title = ?, description = ?, priority = ?, status = ?, reason = ?, open = ?,
+		attempts = ?, notes = ?, guidance = ?, work = ?, carry = ?, diagnosis = ?, result = ?, updated_at = ? WHERE id = ?`,
+		t.Title, t.Description, t.Priority, t.Status, t.Reason, t.Work.Open, t.Attempts, asJSON(&t.Notes),
+		asJSON(&t.Guidance), asJSON(&t.Work), asJSON(&t.Work.Carry), t.Diagnosis, t.Result, now(), id)
+}
+
+// SetDependencies replaces what id depends on. It refuses an unknown task and a cycle.
+func (tx *Tx) SetDependencies(id task.ID, on []task.ID) error {
+	if err := tx.exec(`DELETE FROM dependencies WHERE task_id = ?`, id); err != nil {
+		return err
+	}
+	for _, other := range slices.Compact(slices.Sorted(slices.Values(on))) {
+		known, err := one(tx, scalar[bool], `SELECT count(*) FROM tasks WHERE id = ?`, other)
+		if err == nil && !known {
+			err = fault.Usage.Errorf("cannot depend on task %d: there is no such task; see the ids with: belay task list", other)
+		}
+		if err == nil {
+			err = tx.exec(`INSERT INTO dependencies VALUES (?, ?)`, id, other)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	// Only a task that something depends on can be part of a cycle.
+	if dependents, err := tx.Dependents(id); err != nil || len(dependents) == 0 {
+		return err
+	}
+	graph := map[task.ID][]task.ID{}
+	_, err := all(tx, func(row scanner) (struct{}, error) {
+		var from, to task.ID
+		err := row.Scan(&from, &to)
+		graph[from] = append(graph[from], to)
+		return struct{}{}, err
+	}, `SELECT task_id, depends_on FROM dependencies`)
+	if cycle := task.Cycle(id, graph); err == nil && cycle != nil {
+		return fault.Usage.Errorf("the dependencies would form a cycle (%s); leave one of them out", task.Join(cycle, " → "))
+	}
+	return err
+}
+
+// Dependents returns the tasks that depend on id.
+func (tx *Tx) Dependents(id task.ID) ([]task.ID, error) {
+	return all(tx, scalar[task.ID], `SELECT task_id FROM dependencies WHERE depends_on = ? ORDER BY task_id`, id)
+}
+
+// RemoveTask deletes a task that nothing depends on.
+func (tx *Tx) RemoveTask(id task.ID) error { return tx.exec(`DELETE FROM tasks WHERE id = ?`, id) }

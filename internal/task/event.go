@@ -1,0 +1,75 @@
+package task
+
+import (
+	"time"
+
+	"github.com/belay-run/belay/internal/git"
+)
+
+// EventType names what happened.
+type EventType string
+
+// The types of event in the journal.
+const (
+	SessionStarted EventType = "session_started"
+	SessionPaused  EventType = "session_paused"
+	SessionEnded   EventType = "session_ended"
+	SettingChanged EventType = "setting_changed"
+	StateRestored  EventType = "state_restored"
+
+	TaskAdded      EventType = "task_added"
+	TaskEdited     EventType = "task_edited"
+	TaskReset      EventType = "task_reset"
+	TaskRemoved    EventType = "task_removed"
+	TaskStarted    EventType = "task_started"
+	TaskHandedBack EventType = "task_handed_back"
+	TaskChecked    EventType = "task_checked"
+	TaskAborted    EventType = "task_aborted"
+	TaskDone       EventType = "task_done"
+	TaskFailed     EventType = "task_failed"
+	TaskSkipped    EventType = "task_skipped"
+)
+
+// Event is one row of the journal.
+type Event struct {
+	Seq  int64     `json:"seq"`
+	Time time.Time `json:"time"`
+	Type EventType `json:"type"`
+	// TaskID is nil for an event of the whole project.
+	TaskID *ID    `json:"task_id"`
+	Detail Detail `json:"detail"`
+}
+
+// Detail is what an event says. Message is always there, for people.
+type Detail struct {
+	Message  string   `json:"message"`
+	Run      RunID    `json:"run,omitempty"`
+	Attempt  int      `json:"attempt,omitempty"`
+	Reason   Reason   `json:"reason,omitempty"`
+	Base     git.OID  `json:"base,omitempty"`
+	Head     git.OID  `json:"head,omitempty"`
+	Paths    []string `json:"paths,omitempty"`
+	Unpushed []string `json:"unpushed,omitempty"`
+	Upstream string   `json:"upstream,omitempty"`
+	Ref      git.Ref  `json:"ref,omitempty"`
+}
+
+// RunID numbers a project's runs from 1.
+type RunID int
+
+// Role is the part that a model plays in a task.
+type Role string
+
+// The roles.
+const (
+	Coder Role = "coder"
+)
+
+// Phase is the step that an attempt is in.
+type Phase string
+
+// The phases.
+const (
+	Working  Phase = "working"
+	Checking Phase = "checking"
+)

@@ -1,0 +1,77 @@
+package task
+
+import (
+	"slices"
+
+	"github.com/belay-run/belay/internal/fault"
+)
+
+// Status is where a task stands.
+type Status string
+
+// The statuses.
+const (
+	Pending    Status = "pending"
+	InProgress Status = "in_progress"
+	Done       Status = "done"
+	Failed     Status = "failed"
+	Skipped    Status = "skipped"
+)
+
+// Statuses lists every status in the order that they are shown.
+func Statuses() []Status { return []Status{Done, InProgress, Pending, Failed, Skipped} }
+
+// Finished reports whether tasks that depend on one of this status may run.
+func (s Status) Finished() bool { return s == Done || s == Skipped }
+
+// Reason says how a task came to its status.
+type Reason string
+
+// The reasons.
+const (
+	NoChanges Reason = "no_changes"
+
+	UncommittedWork     Reason = "uncommitted_work"
+	UnfinishedTurn      Reason = "unfinished_turn"
+	Interrupted         Reason = "interrupted"
+	ProviderUnavailable Reason = "provider_unavailable"
+	CostLimit           Reason = "cost_limit"
+
+	NeedsInput  Reason = "needs_input"
+	AgentExited Reason = "agent_exited"
+	TimedOut    Reason = "timed_out"
+	AgentFailed Reason = "agent_failed"
+	CheckFailed Reason = "check_failed"
+)
+
+// Status is the only status that the reason goes with. No reason means done.
+func (r Reason) Status() Status {
+	switch r {
+	case "", NoChanges:
+		return Done
+	case UncommittedWork, UnfinishedTurn, Interrupted, ProviderUnavailable, CostLimit:
+		return Pending
+	default:
+		return Failed
+	}
+}
+
+// Move changes the task's status, if that is a legal step. Only an attempt
+// leads to done or failed.
+func (t *Task) Move(to Status, why Reason) error {
+	from := map[Status][]Status{
+		Pending:    {Pending, InProgress, Done, Failed, Skipped},
+		InProgress: {Pending},
+		Done:       {InProgress},
+		Failed:     {InProgress},
+		Skipped:    {Pending, InProgress, Failed, Skipped},
+	}[to]
+	if !slices.Contains(from, t.Status) || why != "" && why.Status() != to {
+		return fault.Refused.Errorf("task %d is %s and cannot become %s", t.ID, t.Status, to)
+	}
+	t.Status, t.Reason = to, why
+	if to.Finished() {
+		t.Work.Open, t.Work.Carry = false, nil
+	}
+	return nil
+}

@@ -1,0 +1,153 @@
+// Package task holds the types of a project's work and the rules for changing
+// them. It does no I/O.
+package task
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/belay-run/belay/donecheck"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
+)
+
+// Limits on what a task holds.
+const (
+	MaxTitle        = 1000
+	MaxText         = 16 << 20
+	MaxPriority     = 1_000_000
+	DefaultPriority = 100
+)
+
+// ID numbers a project's tasks from 1. A removed task's id is not used again.
+type ID int
+
+// ParseID reads an id as a person types it.
+func ParseID(s string) (ID, error) {
+	n, err := strconv.Atoi(strings.TrimPrefix(strings.TrimSpace(s), "#"))
+	if err != nil || n < 1 {
+		return 0, fault.Usage.Errorf("%q is not a task id; see the ids with: belay task list", s)
+	}
+	return ID(n), nil
+}
+
+func (id ID) String() string { return strconv.Itoa(int(id)) }
+
+// Task is one piece of work for an agent.
+type Task struct {
+	ID          ID     `json:"id"`
+	Title       string `json:"title"`
+	Description string `json:"description"`
+	// Priority orders the tasks that can run: the lowest number goes first.
+	Priority  int    `json:"priority"`
+	DependsOn []ID   `json:"depends_on"`
+	Status    Status `json:"status"`
+	Reason    Reason `json:"reason"`
+	Attempts  int    `json:"attempts"`
+	// Notes are belay's remarks on the task, and Guidance is a person's for the agent.
+	Notes    []string `json:"notes"`
+	Guidance []string `json:"guidance"`
+	// Diagnosis says why the last attempt did not finish.
+	Diagnosis string `json:"diagnosis"`
+	// Result is the agent's last message: with reason needs_input, its question.
+	Result    string    `json:"result"`
+	Work      Work      `json:"work"`
+	CreatedAt time.Time `json:"created_at"`
+	UpdatedAt time.Time `json:"updated_at"`
+}
+
+// Work is what a task's attempts have put into the repository.
+type Work struct {
+	// Open says that the work is neither delivered nor set aside, so that the
+	// next attempt is measured from the same Base.
+	Open    bool    `json:"open"`
+	Base    git.OID `json:"base"`
+	Head    git.OID `json:"head"`
+	Branch  string  `json:"branch"`
+	Commits int     `json:"commits"`
+	// Left summarises what was outstanding when the last attempt ended.
+	Left string `json:"left"`
+	// Carry backs up the carry file, which an agent can reach.
+	Carry *donecheck.Carry `json:"-"`
+}
+
+// Validate checks what a person may have typed.
+func (t *Task) Validate() error {
+	switch {
+	case strings.TrimSpace(t.Title) == "":
+		return fault.Usage.Errorf("a task needs a title")
+	case utf8.RuneCountInString(t.Title) > MaxTitle:
+		return fault.Usage.Errorf("the title is over %d characters; put the detail in --desc", MaxTitle)
+	case len(t.Description) > MaxText:
+		return fault.Usage.Errorf("the description is over %d MiB; commit it as a file and name that instead", MaxText>>20)
+	case !utf8.ValidString(t.Title+t.Description) || strings.ContainsRune(t.Title+t.Description, 0):
+		return fault.Usage.Errorf("the task is not plain text; save it as UTF-8")
+	case t.Priority < 0 || t.Priority > MaxPriority:
+		return fault.Usage.Errorf("priority %d is out of range; use 0 (first) to %d", t.Priority, MaxPriority)
+	}
+	return nil
+}
+
+// Note adds the remarks that the task does not have yet.
+func (t *Task) Note(notes ...string) {
+	for _, note := range notes {
+		if note != "" && !slices.Contains(t.Notes, note) {
+			t.Notes = append(t.Notes, note)
+		}
+	}
+}
+
+// Outcome is the status as people read it, such as "failed (timed_out)".
+func (t *Task) Outcome() string {
+	if t.Reason == "" {
+		return string(t.Status)
+	}
+	return string(t.Status) + " (" + string(t.Reason) + ")"
+}
+
+// Next is the command that moves the task on, or "" if it needs none.
+func (t *Task) Next() string {
+	id := t.ID.String()
+	switch {
+	case t.Reason == NeedsInput:
+		return "belay task reset " + id + ` --note "ANSWER"`
+	case t.Status == Failed:
+		return "belay task reset " + id
+	case t.Status == Pending:
+		return "belay run"
+	}
+	return ""
+}
+
+// Cycle returns a chain of dependencies that leads from id back to it, or nil.
+func Cycle(id ID, dependsOn map[ID][]ID) []ID {
+	visited := map[ID]bool{}
+	var walk func(at ID) []ID
+	walk = func(at ID) []ID {
+		for _, next := range dependsOn[at] {
+			if next == id {
+				return []ID{at, id}
+			}
+			if !visited[next] {
+				visited[next] = true
+				if chain := walk(next); chain != nil {
+					return append([]ID{at}, chain...)
+				}
+			}
+		}
+		return nil
+	}
+	return walk(id)
+}
+
+// Join writes ids with sep between them.
+func Join(ids []ID, sep string) string {
+	names := make([]string, len(ids))
+	for i, id := range ids {
+		names[i] = id.String()
+	}
+	return strings.Join(names, sep)
+}

@@ -1,0 +1,66 @@
+package transcript
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const (
+	masked = "[masked]"
+	// minSecret keeps values such as "true" from being masked everywhere.
+	minSecret = 8
+)
+
+var secretName = regexp.MustCompile(`(?i)(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|PAT)($|_(ID|KEY|\d+)$)`)
+
+// shapes are the forms of well-known credentials. Each starts with a literal,
+// which lets the search skip ahead quickly; the first group stays.
+var shapes = []*regexp.Regexp{
+	regexp.MustCompile(`(sk-)(?:(?:ant|proj|svcacct|admin|or)-[\w-]{16,}|[A-Za-z0-9]{32,})`),
+	regexp.MustCompile(`(gh[pousr]_)[A-Za-z0-9]{20,}`),
+	regexp.MustCompile(`(github_pat_)\w{20,}`),
+	regexp.MustCompile(`(glpat-)[\w-]{20,}`),
+	regexp.MustCompile(`(xox[abprs]-)[\w-]{10,}`),
+	regexp.MustCompile(`(npm_)[A-Za-z0-9]{36}`),
+	regexp.MustCompile(`(AKIA)[A-Z0-9]{16}`),
+	regexp.MustCompile(`(AIza)[\w-]{35}`),
+	regexp.MustCompile(`(Bearer )[\w.~+/=-]{20,}`),
+}
+
+var urlPassword = regexp.MustCompile(`(://[^/\s:@]*:)[^/\s@]+@`)
+
+// Masker hides credentials in text. The zero Masker knows only their shapes.
+type Masker struct{ known *strings.Replacer }
+
+// NewMasker also hides secrets, and the values of the variables in env whose
+// names say that they are secret.
+func NewMasker(env []string, secrets ...string) Masker {
+	for _, entry := range env {
+		name, value, _ := strings.Cut(entry, "=")
+		if secretName.MatchString(name) && !strings.HasPrefix(name, "GIT_CONFIG_") {
+			secrets = append(secrets, strings.Split(value, "\n")...)
+		}
+	}
+	// The longest first, so that a secret which starts with another is hidden whole.
+	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	var pairs []string
+	for _, secret := range secrets {
+		if len(secret) >= minSecret {
+			pairs = append(pairs, secret, masked)
+		}
+	}
+	return Masker{strings.NewReplacer(pairs...)}
+}
+
+// Mask returns s with every credential hidden.
+func (m Masker) Mask(s string) string {
+	if m.known != nil {
+		s = m.known.Replace(s)
+	}
+	for _, shape := range shapes {
+		s = shape.ReplaceAllString(s, "${1}"+masked)
+	}
+	return urlPassword.ReplaceAllString(s, "${1}"+masked+"@")
+}

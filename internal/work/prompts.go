@@ -1,0 +1,70 @@
+package work
+
+import (
+	"embed"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"text/template"
+
+	"github.com/belay-run/belay/donecheck"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+//go:embed prompts/*.tmpl
+var promptFiles embed.FS
+
+var prompts = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Funcs(template.FuncMap{
+		"path":  text.Path,
+		"has":   slices.Contains[[]string],
+		"minus": func(a, b int) int { return a - b },
+		"tail":  func(s string) string { return text.Tail(s, 8000) },
+	}).ParseFS(promptFiles, "prompts/*.tmpl"))
+})
+
+func render[T any](name string, data T) (string, error) {
+	var prompt strings.Builder
+	if err := prompts().ExecuteTemplate(&prompt, name+".tmpl", data); err != nil {
+		return "", fmt.Errorf("write the %s prompt: %w", name, err)
+	}
+	return prompt.String(), nil
+}
+
+// Brief is what an agent is told at the start of an attempt.
+type Brief struct {
+	Goal, Instructions string
+	// Task is as the last attempt left it.
+	Task  *task.Task
+	Rules Rules
+	Check string
+	// Carried are uncommitted paths of earlier attempts, and Others those that
+	// are somebody else's. Both are cut to a readable length.
+	Carried, Others []string
+}
+
+// Prompt renders the brief.
+func (b Brief) Prompt() (string, error) { return render("task", b) }
+
+func handBack(g gap, report *donecheck.Report, rules Rules) (string, error) {
+	return render("handback", struct {
+		Gap    gap
+		Report *donecheck.Report
+		Rules  Rules
+	}{g, report, rules})
+}
+
+// CheckFailure is a run of the check command that did not pass.
+type CheckFailure struct {
+	Command string
+	// How is "exited with status 1" or "timed out after 30m".
+	How    string
+	Output string
+	// Left names what the command itself changed in the tree.
+	Left []string
+}
+
+// Prompt asks the agent to make the check pass.
+func (c CheckFailure) Prompt() (string, error) { return render("check", c) }

@@ -1,0 +1,88 @@
+// Package work is WORK: an agent's turns on a task, with the done check and the
+// hand-backs between them. It takes a plain spec and gives a plain result, and
+// knows nothing of the store, so that it can run wherever the workspace is.
+package work
+
+import (
+	"io"
+	"time"
+
+	"github.com/belay-run/belay/donecheck"
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/task"
+)
+
+// MaxHandBacks is how often an attempt's turn is handed back, for any reason.
+const MaxHandBacks = 2
+
+// Spec is everything that WORK needs. It survives encoding/json.
+type Spec struct {
+	TaskID  task.ID      `json:"task_id"`
+	Attempt int          `json:"attempt"`
+	Role    task.Role    `json:"role"`
+	Project string       `json:"project"`
+	Dir     string       `json:"dir"`
+	Agent   agent.Config `json:"agent"`
+	// Brief is the task. An agent that cannot resume gets it with every prompt.
+	Brief string `json:"brief"`
+	// FollowUp, if set, continues an attempt that has had turns already.
+	FollowUp string `json:"follow_up,omitempty"`
+	// Baseline is nil in a directory that is no repository.
+	Baseline *donecheck.Baseline `json:"baseline"`
+	Rules    Rules               `json:"rules"`
+	// So is how far the attempt has come.
+	So Progress `json:"progress"`
+	// Timeout and BudgetUSD bound this piece of WORK, if set.
+	Timeout   time.Duration `json:"timeout,omitempty"`
+	BudgetUSD float64       `json:"budget_usd,omitempty"`
+	Grace     time.Duration `json:"grace"`
+}
+
+// Rules say what done means.
+type Rules struct {
+	Committed bool `json:"committed"`
+	Pushed    bool `json:"pushed"`
+}
+
+// Progress carries over from one piece of an attempt's WORK to the next.
+type Progress struct {
+	Turns        int                `json:"turns"`
+	HandBacks    int                `json:"hand_backs"`
+	Asked        bool               `json:"asked"`
+	Conversation agent.Conversation `json:"conversation"`
+}
+
+// Result is how WORK ended. It survives encoding/json.
+type Result struct {
+	// Reason is "" if the agent is finished and nothing is outstanding.
+	Reason task.Reason `json:"reason"`
+	// Why explains the reason to a person.
+	Why     string `json:"why,omitempty"`
+	Signal  Signal `json:"signal,omitempty"`
+	Message string `json:"message"`
+	// Failure is the agent's, if it gave no answer.
+	Failure *agent.Failure `json:"failure,omitempty"`
+	// Obstacle says that committing is impossible until a person acts.
+	Obstacle bool `json:"obstacle,omitempty"`
+	// Report and Carry describe the tree as WORK left it. They are nil where
+	// it was not checked.
+	Report *donecheck.Report `json:"report"`
+	Carry  *donecheck.Carry  `json:"carry"`
+	So     Progress          `json:"progress"`
+	Usage  agent.Usage       `json:"usage"`
+	Notes  []string          `json:"notes,omitempty"`
+}
+
+// Observer follows WORK as it happens. An error from it ends WORK.
+type Observer interface {
+	// Writer receives the transcript.
+	io.Writer
+	// Activity is what the agent is doing now.
+	Activity(line string)
+	// Began gives the conversation's id as soon as there is one.
+	Began(id string) error
+	// TurnEnded reports a turn's spending, before its answer is judged.
+	TurnEnded(reply agent.Reply) error
+	// HandingBack comes before the turn that it announces.
+	HandingBack(reason task.Reason, why string, report *donecheck.Report) error
+}

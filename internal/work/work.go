@@ -1,0 +1,177 @@
+package work
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/belay-run/belay/donecheck"
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/agent/providers"
+	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// ProjectVariable tells a belay started inside a task which project it is in.
+const ProjectVariable = "BELAY_PROJECT"
+
+var errTimedOut = errors.New("the task timed out")
+
+type worker struct {
+	Spec
+	agent    agent.Agent
+	observer Observer
+	result   Result
+}
+
+// Do runs turns until the task is finished or cannot be. However it ends, even
+// by ctx, the tree is checked once more. The error is belay's own failure.
+func Do(ctx context.Context, spec Spec, observer Observer) (Result, error) {
+	coder, err := providers.New(spec.Agent)
+	if err != nil {
+		return Result{So: spec.So}, err
+	}
+	if spec.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, spec.Timeout, errTimedOut)
+		defer cancel()
+	}
+	w := &worker{Spec: spec, agent: coder, observer: observer}
+	err = w.run(ctx)
+	w.result.So = w.So
+	return w.result, err
+}
+
+func (w *worker) run(ctx context.Context) error {
+	for followUp := w.FollowUp; ; {
+		reply, turnErr := w.turn(ctx, followUp)
+		crash.At(crash.TurnEnded)
+		if err := w.inspect(context.WithoutCancel(ctx)); err != nil {
+			return errors.Join(turnErr, err)
+		}
+		switch {
+		case errors.Is(turnErr, errTimedOut):
+			return w.end(task.TimedOut, "the agent did not finish within --task-timeout")
+		case turnErr != nil && ctx.Err() != nil:
+			return w.end(task.Interrupted, context.Cause(ctx).Error())
+		case turnErr != nil:
+			return turnErr
+		case reply.Failure != nil:
+			w.result.Failure = reply.Failure
+			return w.end(reasonFor(reply.Failure.Kind), reply.Failure.Message)
+		}
+		w.result.Message, w.result.Signal = reply.Message, ParseSignal(reply.Message)
+		v := judge(w.result, w.Rules, w.So)
+		if v.gap == outstanding {
+			if obstacle := w.obstacle(context.WithoutCancel(ctx)); obstacle != nil {
+				w.result.Obstacle = true
+				return w.end(v.reason, fmt.Sprintf("%s, and %v", v.why, obstacle))
+			}
+		}
+		if v.gap == none || w.So.HandBacks >= MaxHandBacks {
+			w.result.Failure = v.failure
+			return w.end(v.reason, v.why)
+		}
+		w.So.HandBacks++
+		w.So.Asked = w.So.Asked || v.gap == question
+		if err := w.observer.HandingBack(v.handBackReason(), v.why, w.result.Report); err != nil {
+			return err
+		}
+		crash.At(crash.HandBackRecorded)
+		var err error
+		if followUp, err = handBack(v.gap, w.result.Report, w.Rules); err != nil {
+			return err
+		}
+	}
+}
+
+func (w *worker) end(reason task.Reason, why string) error {
+	w.result.Reason, w.result.Why = reason, why
+	return nil
+}
+
+func reasonFor(kind agent.FailureKind) task.Reason {
+	switch kind {
+	case agent.UsageLimit, agent.Outage, agent.BadLogin, agent.BadSetup:
+		return task.ProviderUnavailable
+	case agent.OverBudget:
+		return task.CostLimit
+	default:
+		return task.AgentExited
+	}
+}
+
+// turn takes one turn, in a new conversation if the old one is gone.
+func (w *worker) turn(ctx context.Context, followUp string) (agent.Reply, error) {
+	budget := w.BudgetUSD - w.result.Usage.Dollars()
+	if w.BudgetUSD > 0 && budget <= 0 {
+		return agent.Reply{Failure: &agent.Failure{Kind: agent.OverBudget, Message: "the cost limit is reached"}}, nil
+	}
+	w.So.Turns++
+	reply, err := w.prompt(ctx, followUp, max(budget, 0))
+	if err == nil && reply.Failure != nil && reply.Failure.Kind == agent.Forgotten {
+		w.So.Conversation = agent.Conversation{}
+		reply, err = w.prompt(ctx, followUp, max(budget, 0))
+	}
+	w.So.Conversation, w.result.Usage = reply.Conversation, w.result.Usage.Plus(reply.Usage)
+	if reply.Ended > 0 {
+		w.result.Notes = append(w.result.Notes, fmt.Sprintf("the agent left %s running, which belay ended", text.Count(reply.Ended, "process")))
+	}
+	return reply, errors.Join(err, w.observer.TurnEnded(reply))
+}
+
+func (w *worker) prompt(ctx context.Context, followUp string, budget float64) (agent.Reply, error) {
+	prompt := followUp
+	if followUp == "" {
+		prompt = w.Brief
+	} else if w.So.Conversation.ID == "" {
+		prompt = w.Brief + "\n# Where things stand\n\n" + followUp
+	}
+	var beganErr error
+	turn := agent.Turn{
+		Dir: w.Dir, Prompt: prompt, Resume: w.So.Conversation, BudgetUSD: budget, Grace: w.Grace,
+		Log: w.observer, Activity: w.observer.Activity,
+		Began: func(id string) { beganErr = errors.Join(beganErr, w.observer.Began(id)) },
+		Env:   Environment(w.Project, w.TaskID, w.Attempt, w.So.Turns, w.Role),
+	}
+	turn.Say(fmt.Sprintf("\n== turn %d: prompt\n%s\n== turn %d: %s", w.So.Turns, prompt, w.So.Turns, w.Agent.Provider))
+	reply, err := w.agent.Turn(ctx, turn)
+	return reply, errors.Join(err, beganErr)
+}
+
+// Environment is that of an agent, or of a command, run for a task.
+func Environment(project string, id task.ID, attempt, turn int, role task.Role) proc.Env {
+	return proc.Environ().With(ProjectVariable+"="+project, "BELAY_TASK_ID="+id.String(),
+		"BELAY_ATTEMPT="+strconv.Itoa(attempt), "BELAY_TURN="+strconv.Itoa(turn), "BELAY_ROLE="+string(role))
+}
+
+// inspect runs the done check.
+func (w *worker) inspect(ctx context.Context) error {
+	if w.Baseline == nil {
+		return nil
+	}
+	report, err := donecheck.Check(ctx, w.Baseline, donecheck.Options{Pushed: w.Rules.Pushed})
+	if err != nil {
+		return err
+	}
+	w.result.Report, w.result.Carry = report, w.Baseline.Next(int(w.TaskID), report)
+	return nil
+}
+
+// obstacle finds why no further turn could commit either.
+func (w *worker) obstacle(ctx context.Context) error {
+	if w.result.Report.UncommittedCount == 0 {
+		return nil
+	}
+	if line := readOnlyGit.FindString(w.result.Message); line != "" {
+		return fmt.Errorf("the agent's own sandbox keeps it from writing to .git (%s)", text.Line(line, 200))
+	}
+	repo := w.Baseline.Scan().Repo
+	if _, err := repo.CheckIdentity(ctx); err != nil {
+		return err
+	}
+	return repo.CheckWritable()
+}
