@@ -28,8 +28,28 @@ type Config struct {
 	Check             string
 	CheckTimeout      time.Duration
 
+	Salvage Salvage
+
 	values map[Name]Value
 }
+
+// Salvage says how work is saved.
+type Salvage struct {
+	CheckpointEvery time.Duration
+	MaxFile         int64
+	OnExit          OnExit
+	// Push publishes each recovery ref that a run makes.
+	Push bool
+}
+
+// OnExit is what happens to the work of an agent that crashed or gave up.
+type OnExit string
+
+// The choices.
+const (
+	Ask     OnExit = "ask"
+	Recover OnExit = "recover"
+)
 
 // account is how this machine reaches one provider.
 type account struct{ model, baseURL, apiKey string }

@@ -63,6 +63,10 @@ func Keys() []Key {
 		{Name: CheckCommand, Stored: true, Help: "A shell command that must pass for a task to be done", set: prose(func(c *Config) *string { return &c.Check })},
 		{Name: CheckTimeout, Stored: true, Default: "30m", Help: "How long the check command may take", set: duration(func(c *Config) *time.Duration { return &c.CheckTimeout })},
 		{Name: "agent.exit_grace", Default: "5s", Help: "How long an agent's processes may outlive its answer", set: duration(func(c *Config) *time.Duration { return &c.ExitGrace })},
+		{Name: "salvage.checkpoint_every", Default: "60s", Help: "How often changes are snapshotted during a turn", set: duration(func(c *Config) *time.Duration { return &c.Salvage.CheckpointEvery })},
+		{Name: "salvage.max_file_size", Default: "512MiB", Help: "The largest file that a snapshot saves", set: size(func(c *Config) *int64 { return &c.Salvage.MaxFile })},
+		{Name: "salvage.on_exit", Default: string(Ask), Help: "When an agent dies with work left: ask a person, or recover unattended", set: choice(func(c *Config) *OnExit { return &c.Salvage.OnExit }, []string{string(Ask), string(Recover)})},
+		{Name: "salvage.push", Default: "false", Help: "Push each recovery ref that a run makes, unreviewed", set: toggle(func(c *Config) *bool { return &c.Salvage.Push })},
 	}
 	for _, kind := range providers.All() {
 		if p := kind.Name; p != agent.Command {

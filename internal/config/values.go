@@ -10,6 +10,8 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
 )
 
 const maxValue = 1 << 20
@@ -79,5 +81,15 @@ func duration(field func(*Config) *time.Duration) setter {
 			return "", fmt.Errorf("%q is not a length of time; write it as 90s, 15m or 2h", value)
 		}
 		return spelling, nil
+	}
+}
+
+func size(field func(*Config) *int64) setter {
+	return func(c *Config, value string) (string, error) {
+		bytes, err := humanize.ParseBytes(value)
+		if *field(c) = int64(bytes); err != nil || *field(c) <= 0 {
+			return "", fmt.Errorf("%q is not a size; write it as 200MB or 2GiB", value)
+		}
+		return strings.TrimSpace(value), nil
 	}
 }

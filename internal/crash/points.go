@@ -10,12 +10,18 @@ type Point string
 const (
 	RunRecorded      Point = "run-recorded"
 	RecoveryEnded    Point = "recovery-ended-processes"
+	StartSaved       Point = "start-saved"
 	AttemptRecorded  Point = "attempt-recorded"
 	TurnEnded        Point = "turn-ended"
 	HandBackRecorded Point = "hand-back-recorded"
 	WorkEnded        Point = "work-ended"
 	CheckRecorded    Point = "check-recorded"
 	CheckEnded       Point = "check-ended"
+	WorkSaved        Point = "work-saved"
 	OutcomeRecorded  Point = "outcome-recorded"
 	PauseRecorded    Point = "pause-recorded"
+
+	DoorOpened   Point = "door-opened"
+	IndexChanged Point = "index-changed"
+	TreeChanged  Point = "tree-changed"
 )

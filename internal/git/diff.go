@@ -3,10 +3,14 @@ package git
 import (
 	"context"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/belay-run/belay/internal/text"
 )
+
+// maxPathArguments keeps a command line within the system's limit.
+const maxPathArguments = 200
 
 // Delta is one path that differs between two trees.
 type Delta struct {
@@ -36,10 +40,20 @@ func parseDeltas(out string) []Delta {
 }
 
 // WriteDiff writes the patch between two commits for a person to read, with
-// paths shown under prefix. No diff driver runs.
-func (r *Repo) WriteDiff(ctx context.Context, w io.Writer, from, to OID, prefix string) error {
+// paths shown under prefix. With only, it covers just those paths. No diff driver runs.
+func (r *Repo) WriteDiff(ctx context.Context, w io.Writer, from, to OID, prefix string, only []text.Raw) error {
 	c := command("diff-tree", "-r", "--patch", "--find-renames", "--ignore-submodules=none",
 		"--src-prefix=a/"+prefix, "--dst-prefix=b/"+prefix, r.orEmptyTree(from), r.orEmptyTree(to), "--")
 	c.stdout = w
-	return r.run(ctx, c)
+	if only == nil {
+		return r.run(ctx, c)
+	}
+	options := c.args
+	for paths := range slices.Chunk(only, maxPathArguments) {
+		c.args = slices.Concat(options, text.Convert[string](paths))
+		if err := r.run(ctx, c); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -2,6 +2,7 @@ package git
 
 import (
 	"context"
+	"os"
 	"strconv"
 	"strings"
 )
@@ -60,7 +61,8 @@ func (g Range) call(args ...string) (c call, ok bool) {
 	}
 	args = append(args, "--ignore-missing", "--stdin", "--not")
 	if g.NotRemotes {
-		args = append(args, "--remotes")
+		// A pushed recovery ref is a backup, not a delivery.
+		args = append(args, "--exclude=*/belay/recovered/*", "--remotes")
 	}
 	if g.NotBranches {
 		args = append(args, "--branches")
@@ -169,4 +171,21 @@ func (r *Repo) Stashes(ctx context.Context) ([]Stash, error) {
 		}
 	}
 	return stashes, err
+}
+
+// OperationCommits lists the commits that only an unfinished merge or rebase remembers.
+func (r *Repo) OperationCommits() []OID {
+	var commits []OID
+	for _, name := range []string{
+		"MERGE_HEAD", "MERGE_AUTOSTASH", "CHERRY_PICK_HEAD",
+		"rebase-merge/orig-head", "rebase-merge/autostash", "rebase-apply/orig-head", "rebase-apply/autostash",
+	} {
+		data, _ := os.ReadFile(r.private(name)) // Most do not exist.
+		for word := range strings.FieldsSeq(string(data)) {
+			if commit, ok := ParseOID(word); ok {
+				commits = append(commits, commit)
+			}
+		}
+	}
+	return commits
 }

@@ -1,8 +1,14 @@
 package git
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"strconv"
 	"strings"
+	"time"
+
+	"github.com/belay-run/belay/internal/text"
 )
 
 // Tip is a ref and the object it names.
@@ -14,10 +20,7 @@ type Tip struct {
 // Refs lists the refs at or under the given names.
 func (r *Repo) Refs(ctx context.Context, prefixes ...Ref) ([]Tip, error) {
 	args := []string{"for-each-ref", "--format=%(if)%(symref)%(then)%(else)%(objectname) %(refname)%(end)", "--"}
-	for _, prefix := range prefixes {
-		args = append(args, string(prefix))
-	}
-	out, err := r.output(ctx, command(args...))
+	out, err := r.output(ctx, command(append(args, text.Convert[string](prefixes)...)...))
 	return parseTips(out), err
 }
 
@@ -56,4 +59,79 @@ func (r *Repo) Upstream(ctx context.Context, branch string) (Upstream, error) {
 	upstream := Upstream{Tracking: Ref(f[1]), Remote: f[2], RemoteRef: Ref(f[3])}
 	upstream.OID, err = r.Resolve(ctx, f[1])
 	return upstream, err
+}
+
+// CreateRef makes ref name commit. It never moves a ref; one that names commit
+// already is no error.
+func (r *Repo) CreateRef(ctx context.Context, ref Ref, commit OID) error {
+	err := r.MoveRef(ctx, ref, "", commit, "belay: create")
+	if exitedWith(err, 128) {
+		if existing, resolveErr := r.ResolveObject(ctx, string(ref)); resolveErr == nil && existing == commit {
+			return nil
+		}
+	}
+	return err
+}
+
+// MoveRef moves ref, if it still is at from. An empty OID is no ref.
+func (r *Repo) MoveRef(ctx context.Context, ref Ref, from, to OID, why string) error {
+	line := fmt.Sprintf("update %s\x00%s\x00%s\x00", ref, cmp.Or(to, r.zero()), cmp.Or(from, r.zero()))
+	c := command("update-ref", "-m", why, "-z", "--stdin").input(line)
+	c.config = durable
+	return r.run(ctx, c)
+}
+
+// DeleteRefs deletes all of the refs, or none if one has moved.
+func (r *Repo) DeleteRefs(ctx context.Context, tips []Tip) error {
+	if len(tips) == 0 {
+		return nil
+	}
+	var lines strings.Builder
+	for _, tip := range tips {
+		fmt.Fprintf(&lines, "delete %s\x00%s\x00", tip.Ref, tip.OID)
+	}
+	return r.run(ctx, command("update-ref", "-z", "--stdin").input(lines.String()))
+}
+
+// ValidBranch reports whether name can name a branch.
+func (r *Repo) ValidBranch(ctx context.Context, name string) bool {
+	return name != "HEAD" && !strings.HasPrefix(name, "-") && r.run(ctx, command("check-ref-format", string(BranchRef(name)))) == nil
+}
+
+// Described is a ref with its commit's time and message.
+type Described struct {
+	Tip
+	Time    time.Time
+	Message string
+}
+
+// Describe lists the refs under the given names, oldest commit first.
+func (r *Repo) Describe(ctx context.Context, prefixes ...Ref) ([]Described, error) {
+	args := []string{"for-each-ref", "--sort=committerdate", "--format=%(objectname) %(refname) %(committerdate:unix) %(contents)%00", "--"}
+	out, err := r.output(ctx, command(append(args, text.Convert[string](prefixes)...)...))
+	var refs []Described
+	for _, record := range records(out, "\x00\n") {
+		if f := strings.SplitN(record, " ", 4); len(f) == 4 {
+			seconds, _ := strconv.ParseInt(f[2], 10, 64) // Empty for a ref that names no commit.
+			refs = append(refs, Described{Tip{Ref(f[1]), OID(f[0])}, time.Unix(seconds, 0).UTC(), f[3]})
+		}
+	}
+	return refs, err
+}
+
+// Weight is the disk space that only the refs under prefix keep in use.
+func (r *Repo) Weight(ctx context.Context, prefix Ref) (uint64, error) {
+	out, err := r.line(ctx, command("rev-list", "--objects", "--disk-usage", "--missing=allow-any", "--glob="+string(prefix)+"*",
+		"--not", "--branches", "--tags", "--exclude=*/belay/recovered/*", "--remotes"))
+	if err != nil {
+		return 0, err
+	}
+	return strconv.ParseUint(out, 10, 64)
+}
+
+// CommitRefs lists the branches and tags, each with the commit that it leads to.
+func (r *Repo) CommitRefs(ctx context.Context) ([]Tip, error) {
+	out, err := r.output(ctx, command("for-each-ref",
+		"--format=%(if)%(*objectname)%(then)%(*objectname)%(else)%(objectname)%(end) %(refname)", "refs/heads/", "refs/tags/"))
+	return parseTips(out), err
 }

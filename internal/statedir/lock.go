@@ -52,6 +52,16 @@ func (d Dir) LockRun(ctx context.Context) (*Lock, error) {
 	return lock, nil
 }
 
+// LockTree keeps other belay processes from changing the working tree, and
+// from starting an attempt in it.
+func (d Dir) LockTree(ctx context.Context) (*Lock, error) {
+	lock, err := tryLock(ctx, d.Path("tree.lock"), 10*time.Minute)
+	if lock == nil && err == nil {
+		err = fault.Refused.Errorf("another belay command has been changing the working tree for ten minutes; try again when it has ended")
+	}
+	return lock, err
+}
+
 // Runner reports whether a run is going, and its process id.
 func (d Dir) Runner() (pid int, running bool, err error) {
 	probe := flock.New(d.Path("run.lock"), flock.SetFlag(os.O_RDONLY))

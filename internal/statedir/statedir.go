@@ -64,6 +64,9 @@ func (d Dir) Config() string { return d.Path("config.yaml") }
 // Artifacts holds transcripts and carries.
 func (d Dir) Artifacts() string { return d.Path("artifacts") }
 
+// Attics holds ignored files that were moved out of harm's way.
+func (d Dir) Attics() string { return d.Path("artifacts", "kept") }
+
 // Carry is the carry file of a task.
 func (d Dir) Carry(id task.ID) string { return d.Path("artifacts", id.String()+donecheck.CarrySuffix) }
 

@@ -4,7 +4,15 @@ import "github.com/belay-run/belay/internal/task"
 
 // Record adds an event to the journal. An id of 0 means the whole project.
 func (tx *Tx) Record(kind task.EventType, id task.ID, detail task.Detail) error {
-	return tx.exec(`INSERT INTO events (time, type, task_id, detail) VALUES (?, ?, nullif(?, 0), ?)`, now(), kind, id, asJSON(&detail))
+	event, err := one(tx, scanEvent, `INSERT INTO events (time, type, task_id, detail) VALUES (?, ?, nullif(?, 0), ?)
+		RETURNING seq, time, type, task_id, detail`, now(), kind, id, asJSON(&detail))
+	tx.recorded = append(tx.recorded, event)
+	return err
+}
+
+func scanEvent(row scanner) (e task.Event, err error) {
+	err = row.Scan(&e.Seq, moment{&e.Time}, &e.Type, &e.TaskID, asJSON(&e.Detail))
+	return e, err
 }
 
 // EventQuery selects events.
@@ -21,8 +29,5 @@ func (tx *Tx) Events(q EventQuery) ([]task.Event, error) {
 	if q.Task != 0 {
 		filter = `task_id = ?1`
 	}
-	return all(tx, func(row scanner) (e task.Event, err error) {
-		err = row.Scan(&e.Seq, moment{&e.Time}, &e.Type, &e.TaskID, asJSON(&e.Detail))
-		return e, err
-	}, `SELECT seq, time, type, task_id, detail FROM events WHERE `+filter+` AND seq > ?2 ORDER BY seq LIMIT ?3`, q.Task, q.After, q.Limit)
+	return all(tx, scanEvent, `SELECT seq, time, type, task_id, detail FROM events WHERE `+filter+` AND seq > ?2 ORDER BY seq LIMIT ?3`, q.Task, q.After, q.Limit)
 }

@@ -1,11 +1,14 @@
 package store
 
 import (
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/task"
 )
 
@@ -56,18 +59,20 @@ type Attempt struct {
 	Ended        time.Time
 	Agent        agent.Config
 	Conversation agent.Conversation
+	// Starts is the snapshot of each repository as the attempt found it.
+	Starts []salvage.Snapshot
 	// Baseline is nil outside a repository, and once the attempt has ended.
 	Baseline *donecheck.Baseline
 	// Carry is the blame as of the agent's last turn.
 	Carry *donecheck.Carry
 }
 
-const attemptColumns = `task_id, number, run_id, tag, phase, reason, started_at, ended_at, agent, conversation, carry, baseline`
+const attemptColumns = `task_id, number, run_id, tag, phase, reason, started_at, ended_at, agent, conversation, starts, carry, baseline`
 
 func (a *Attempt) columns() []any {
 	return []any{
 		&a.TaskID, &a.Number, &a.Run, &a.Tag, &a.Phase, &a.Reason, moment{&a.Started}, moment{&a.Ended},
-		asJSON(&a.Agent), asJSON(&a.Conversation), asJSON(&a.Carry), asJSON(&a.Baseline),
+		asJSON(&a.Agent), asJSON(&a.Conversation), asJSON(&a.Starts), asJSON(&a.Carry), asJSON(&a.Baseline),
 	}
 }
 
@@ -78,12 +83,36 @@ func scanAttempt(row scanner) (*Attempt, error) {
 
 // SaveAttempt stores an attempt, new or changed.
 func (tx *Tx) SaveAttempt(a *Attempt) error {
-	return tx.exec(`INSERT OR REPLACE INTO attempts (`+attemptColumns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, a.columns()...)
+	return tx.exec(`INSERT OR REPLACE INTO attempts (`+attemptColumns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, a.columns()...)
 }
 
 // LastAttempt returns a task's newest attempt, or nil.
 func (tx *Tx) LastAttempt(id task.ID) (*Attempt, error) {
 	return maybe(tx, scanAttempt, `SELECT `+attemptColumns+` FROM attempts WHERE task_id = ? ORDER BY number DESC LIMIT 1`, id)
+}
+
+// Key names the attempt in refs. The tag tells apart the projects of one repository.
+func (a *Attempt) Key() string {
+	return fmt.Sprintf("task-%d/%d-%s", a.TaskID, a.Number, strings.ToLower(string(a.Tag[:8])))
+}
+
+// Attempt returns one attempt, or nil.
+func (tx *Tx) Attempt(id task.ID, number int) (*Attempt, error) {
+	return maybe(tx, scanAttempt, `SELECT `+attemptColumns+` FROM attempts WHERE task_id = ? AND number = ?`, id, number)
+}
+
+// CheckLeftovers lists the untracked files that the check command has made.
+func (tx *Tx) CheckLeftovers() ([]string, error) {
+	return all(tx, scalar[string], `SELECT path FROM check_leftovers`)
+}
+
+// SetCheckLeftovers replaces that list.
+func (tx *Tx) SetCheckLeftovers(paths []string) error {
+	err := tx.exec(`DELETE FROM check_leftovers`)
+	for i := 0; i < len(paths) && err == nil; i++ {
+		err = tx.exec(`INSERT OR IGNORE INTO check_leftovers VALUES (?)`, paths[i])
+	}
+	return err
 }
 
 // UnendedAttempts returns the attempts that are going or were killed.

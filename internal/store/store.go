@@ -19,6 +19,7 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/task"
 )
 
 //go:embed migrations/*.sql
@@ -28,9 +29,10 @@ var migrations embed.FS
 type Store struct {
 	path string
 	// mu makes transactions take turns on the one connection, which Restore replaces.
-	mu   sync.Mutex
-	db   *sql.DB
-	file fs.FileInfo
+	mu       sync.Mutex
+	db       *sql.DB
+	file     fs.FileInfo
+	listener func(task.Event)
 }
 
 // Create makes a new store at path. It appears there whole or not at all.

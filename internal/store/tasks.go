@@ -48,9 +48,9 @@ func (tx *Tx) OpenTasks() ([]*task.Task, error) {
 
 // NextTask returns the task to run next, or nil. Work that is already begun
 // goes before any priority. With only, no other task is considered.
-func (tx *Tx) NextTask(only task.ID) (*task.Task, error) {
+func (tx *Tx) NextTask(only task.ID, except []task.ID) (*task.Task, error) {
 	return maybe(tx, scanTask, selectTasks+`WHERE status = 'pending' AND ?1 IN (0, id) AND `+unblocked+
-		` ORDER BY open DESC, priority, id LIMIT 1`, only)
+		` AND id NOT IN (SELECT value FROM json_each(?2) WHERE value IS NOT NULL) ORDER BY open DESC, priority, id LIMIT 1`, only, asJSON(&except))
 }
 
 // WaitsFor returns the unfinished tasks that id depends on.
@@ -141,3 +141,26 @@ func (tx *Tx) Dependents(id task.ID) ([]task.ID, error) {
 
 // RemoveTask deletes a task that nothing depends on.
 func (tx *Tx) RemoveTask(id task.ID) error { return tx.exec(`DELETE FROM tasks WHERE id = ?`, id) }
+
+// Note adds remarks to a task, and an event for each that is new.
+func (tx *Tx) Note(id task.ID, notes ...string) error {
+	if len(notes) == 0 {
+		return nil
+	}
+	var known int
+	t, err := tx.ChangeTask(id, func(t *task.Task) error {
+		known = len(t.Notes)
+		t.Note(notes...)
+		return nil
+	})
+	for i := known; err == nil && i < len(t.Notes); i++ {
+		err = tx.Record(task.TaskNoted, id, task.Detail{Message: t.Notes[i]})
+	}
+	return err
+}
+
+// Attention returns the tasks that are running, failed, or pending after an attempt.
+func (tx *Tx) Attention() ([]*task.Task, error) {
+	return all(tx, scanTask, selectTasks+`WHERE id IN (SELECT id FROM tasks WHERE status IN ('in_progress', 'failed')
+		UNION SELECT id FROM tasks WHERE open UNION SELECT id FROM tasks WHERE status = 'pending' AND reason != '') ORDER BY id`)
+}

@@ -8,12 +8,16 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/belay-run/belay/internal/task"
 )
 
 // Tx is a transaction. Every query of the store is one of its methods.
 type Tx struct {
 	ctx context.Context
 	tx  *sql.Tx
+	// recorded is told to the store's listener once it has committed.
+	recorded []task.Event
 }
 
 // Update runs fn in a transaction that commits if fn succeeds. It goes through
@@ -44,10 +48,25 @@ func (s *Store) transact(ctx context.Context, readOnly bool, fn func(*Tx) error)
 	if err != nil {
 		return s.explain(err)
 	}
-	if err := fn(&Tx{ctx, tx}); err != nil {
+	within := &Tx{ctx: ctx, tx: tx}
+	if err := fn(within); err != nil {
 		return errors.Join(s.explain(err), tx.Rollback())
 	}
-	return s.explain(tx.Commit())
+	if err := tx.Commit(); err != nil {
+		return s.explain(err)
+	}
+	for i := 0; s.listener != nil && i < len(within.recorded); i++ {
+		s.listener(within.recorded[i])
+	}
+	return nil
+}
+
+// Listen has the events that this process records told to fn, which must not
+// use the store.
+func (s *Store) Listen(fn func(task.Event)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.listener = fn
 }
 
 func (tx *Tx) exec(query string, args ...any) error {

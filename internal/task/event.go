@@ -13,8 +13,10 @@ type EventType string
 const (
 	SessionStarted EventType = "session_started"
 	SessionPaused  EventType = "session_paused"
+	SessionWaiting EventType = "session_waiting"
 	SessionEnded   EventType = "session_ended"
 	SettingChanged EventType = "setting_changed"
+	JanitorFailed  EventType = "janitor_failed"
 	StateRestored  EventType = "state_restored"
 
 	TaskAdded      EventType = "task_added"
@@ -25,9 +27,20 @@ const (
 	TaskHandedBack EventType = "task_handed_back"
 	TaskChecked    EventType = "task_checked"
 	TaskAborted    EventType = "task_aborted"
+	TaskNoted      EventType = "task_noted"
 	TaskDone       EventType = "task_done"
 	TaskFailed     EventType = "task_failed"
 	TaskSkipped    EventType = "task_skipped"
+	TaskSetAside   EventType = "task_set_aside"
+
+	WorkSaved    EventType = "work_saved"
+	WorkRestored EventType = "work_restored"
+	WorkPushed   EventType = "work_pushed"
+	WorkDropped  EventType = "work_dropped"
+	// WorkGivenUp is a person's --force over an incomplete snapshot.
+	WorkGivenUp      EventType = "work_given_up"
+	DecisionOpened   EventType = "decision_opened"
+	DecisionResolved EventType = "decision_resolved"
 )
 
 // Event is one row of the journal.
@@ -72,4 +85,6 @@ type Phase string
 const (
 	Working  Phase = "working"
 	Checking Phase = "checking"
+	// Waiting is the time between two attempts.
+	Waiting Phase = "waiting"
 )

@@ -12,6 +12,7 @@ import (
 	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/text"
 )
 
 // Limits on what a task holds.
@@ -70,8 +71,31 @@ type Work struct {
 	Commits int     `json:"commits"`
 	// Left summarises what was outstanding when the last attempt ended.
 	Left string `json:"left"`
+	// Saved is the latest recovery ref with the task's work, and Aside the
+	// branch that it was set aside on.
+	Saved git.Ref `json:"saved,omitempty"`
+	Aside string  `json:"aside,omitempty"`
+	// Origins names, for each path that held the user's edits when the task
+	// took it over, the snapshot that has them.
+	Origins map[text.Raw]git.OID `json:"origins,omitempty"`
+	// Unsure are paths that changed while no run was watching: they may be the user's.
+	Unsure []text.Raw `json:"unsure,omitempty"`
 	// Carry backs up the carry file, which an agent can reach.
 	Carry *donecheck.Carry `json:"-"`
+}
+
+// Paths lists the uncommitted paths that are blamed on the task.
+func (w Work) Paths() []text.Raw {
+	if w.Carry == nil {
+		return nil
+	}
+	return text.Convert[text.Raw](w.Carry.Paths)
+}
+
+// Branch is the name of the task's own branch.
+func (t *Task) Branch() string {
+	words := strings.FieldsFunc(strings.ToLower(t.Title), func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') })
+	return strings.TrimRight(text.Head("belay/task-"+t.ID.String()+"-"+strings.Join(words, "-"), 60), "-")
 }
 
 // Validate checks what a person may have typed.

@@ -41,8 +41,8 @@ type Brief struct {
 	Rules Rules
 	Check string
 	// Carried are uncommitted paths of earlier attempts, and Others those that
-	// are somebody else's. Both are cut to a readable length.
-	Carried, Others []string
+	// are somebody else's. Unsure may be either. All are cut to a readable length.
+	Carried, Others, Unsure []string
 }
 
 // Prompt renders the brief.

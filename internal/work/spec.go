@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/task"
 )
 
@@ -30,6 +31,9 @@ type Spec struct {
 	// Baseline is nil in a directory that is no repository.
 	Baseline *donecheck.Baseline `json:"baseline"`
 	Rules    Rules               `json:"rules"`
+	Saving   Saving              `json:"saving"`
+	// Saved is the latest snapshot of each repository.
+	Saved []salvage.Snapshot `json:"saved"`
 	// So is how far the attempt has come.
 	So Progress `json:"progress"`
 	// Timeout and BudgetUSD bound this piece of WORK, if set.
@@ -68,9 +72,13 @@ type Result struct {
 	// it was not checked.
 	Report *donecheck.Report `json:"report"`
 	Carry  *donecheck.Carry  `json:"carry"`
-	So     Progress          `json:"progress"`
-	Usage  agent.Usage       `json:"usage"`
-	Notes  []string          `json:"notes,omitempty"`
+	// Saved is the latest snapshot of each repository. With Unsaved, the tree
+	// has changed since, because the last snapshot failed.
+	Saved   []salvage.Snapshot `json:"saved"`
+	Unsaved bool               `json:"unsaved,omitempty"`
+	So      Progress           `json:"progress"`
+	Usage   agent.Usage        `json:"usage"`
+	Notes   []string           `json:"notes,omitempty"`
 }
 
 // Observer follows WORK as it happens. An error from it ends WORK.
@@ -84,5 +92,5 @@ type Observer interface {
 	// TurnEnded reports a turn's spending, before its answer is judged.
 	TurnEnded(reply agent.Reply) error
 	// HandingBack comes before the turn that it announces.
-	HandingBack(reason task.Reason, why string, report *donecheck.Report) error
+	HandingBack(reason task.Reason, why string, soFar Result) error
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/belay-run/belay/donecheck"
@@ -39,7 +40,7 @@ func Do(ctx context.Context, spec Spec, observer Observer) (Result, error) {
 		ctx, cancel = context.WithTimeoutCause(ctx, spec.Timeout, errTimedOut)
 		defer cancel()
 	}
-	w := &worker{Spec: spec, agent: coder, observer: observer}
+	w := &worker{Spec: spec, agent: coder, observer: observer, result: Result{Saved: spec.Saved}}
 	err = w.run(ctx)
 	w.result.So = w.So
 	return w.result, err
@@ -77,7 +78,7 @@ func (w *worker) run(ctx context.Context) error {
 		}
 		w.So.HandBacks++
 		w.So.Asked = w.So.Asked || v.gap == question
-		if err := w.observer.HandingBack(v.handBackReason(), v.why, w.result.Report); err != nil {
+		if err := w.observer.HandingBack(v.handBackReason(), v.why, w.result); err != nil {
 			return err
 		}
 		crash.At(crash.HandBackRecorded)
@@ -111,14 +112,16 @@ func (w *worker) turn(ctx context.Context, followUp string) (agent.Reply, error)
 		return agent.Reply{Failure: &agent.Failure{Kind: agent.OverBudget, Message: "the cost limit is reached"}}, nil
 	}
 	w.So.Turns++
+	stop := w.checkpoints(ctx)
 	reply, err := w.prompt(ctx, followUp, max(budget, 0))
 	if err == nil && reply.Failure != nil && reply.Failure.Kind == agent.Forgotten {
 		w.So.Conversation = agent.Conversation{}
 		reply, err = w.prompt(ctx, followUp, max(budget, 0))
 	}
+	stop()
 	w.So.Conversation, w.result.Usage = reply.Conversation, w.result.Usage.Plus(reply.Usage)
 	if reply.Ended > 0 {
-		w.result.Notes = append(w.result.Notes, fmt.Sprintf("the agent left %s running, which belay ended", text.Count(reply.Ended, "process")))
+		w.note(fmt.Sprintf("the agent left %s running, which belay ended", text.Count(reply.Ended, "process")))
 	}
 	return reply, errors.Join(err, w.observer.TurnEnded(reply))
 }
@@ -148,17 +151,23 @@ func Environment(project string, id task.ID, attempt, turn int, role task.Role) 
 		"BELAY_ATTEMPT="+strconv.Itoa(attempt), "BELAY_TURN="+strconv.Itoa(turn), "BELAY_ROLE="+string(role))
 }
 
-// inspect runs the done check.
+// inspect runs the done check and saves what it read.
 func (w *worker) inspect(ctx context.Context) error {
-	if w.Baseline == nil {
-		return nil
-	}
-	report, err := donecheck.Check(ctx, w.Baseline, donecheck.Options{Pushed: w.Rules.Pushed})
+	reading, err := Read(ctx, w.Dir, w.Baseline, donecheck.Options{Pushed: w.Rules.Pushed})
 	if err != nil {
 		return err
 	}
-	w.result.Report, w.result.Carry = report, w.Baseline.Next(int(w.TaskID), report)
+	if w.result.Report = reading.Report; w.Baseline != nil {
+		w.result.Carry = w.Baseline.Next(int(w.TaskID), reading.Report)
+	}
+	w.save(ctx, reading, fmt.Sprintf("after turn %d", w.So.Turns), w.Saving.MaxFile)
 	return nil
+}
+
+func (w *worker) note(note string) {
+	if !slices.Contains(w.result.Notes, note) {
+		w.result.Notes = append(w.result.Notes, note)
+	}
 }
 
 // obstacle finds why no further turn could commit either.

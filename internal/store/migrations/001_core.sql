@@ -52,11 +52,13 @@ CREATE TABLE attempts (
     ended_at     INTEGER,
     agent        TEXT NOT NULL, -- JSON
     conversation TEXT NOT NULL, -- JSON
+    starts       TEXT NOT NULL, -- JSON
     carry        TEXT NOT NULL, -- JSON
     baseline     TEXT NOT NULL, -- JSON, until the attempt ends
     PRIMARY KEY (task_id, number)
 ) STRICT;
 CREATE INDEX attempts_live ON attempts (task_id) WHERE ended_at IS NULL;
+CREATE UNIQUE INDEX attempts_tag ON attempts (tag);
 
 CREATE TABLE events (
     seq     INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -81,5 +83,21 @@ CREATE TABLE ledger (
     usd           REAL -- NULL where the provider reports no cost
 ) STRICT;
 CREATE INDEX ledger_task ON ledger (task_id);
+
+-- Untracked files that the check command makes, which are no task's.
+CREATE TABLE check_leftovers (path TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
+
+CREATE TABLE decisions (
+    id          INTEGER PRIMARY KEY AUTOINCREMENT,
+    task_id     INTEGER NOT NULL,
+    kind        TEXT NOT NULL,
+    answer      TEXT NOT NULL,
+    created_at  INTEGER NOT NULL,
+    answered_at INTEGER,
+    question    TEXT NOT NULL,
+    ref         TEXT NOT NULL,
+    subject     TEXT NOT NULL -- JSON
+) STRICT;
+CREATE INDEX decisions_open ON decisions (task_id) WHERE answer = '';
 
 PRAGMA user_version = 1;

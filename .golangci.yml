@@ -1,0 +1,36 @@
+version: "2"
+
+run:
+  build-tags: [full]
+
+linters:
+  default: standard
+  enable: [bodyclose, depguard, errorlint, funlen, misspell, nilerr, nolintlint, revive, rowserrcheck, unconvert, unparam]
+  settings:
+    funlen: {lines: 80, statements: -1}
+    depguard:
+      rules:
+        processes:
+          files: ["!**/internal/proc/**", "!**/internal/testkit/**", "!**/bench/**", "!$test"]
+          deny: [{pkg: os/exec, desc: only package proc starts processes}]
+        sql:
+          files: ["!**/internal/store/**", "!$test"]
+          deny: [{pkg: database/sql, desc: only package store speaks SQL}]
+        front-ends:
+          files: ["!**/cmd/**", "!**/internal/cli/**", "!$test"]
+          deny:
+            - {pkg: github.com/belay-run/belay/internal/cli, desc: nothing below a front end imports one}
+            - {pkg: github.com/belay-run/belay/internal/mcp, desc: nothing below a front end imports one}
+        work:
+          files: ["**/internal/work/**", "**/internal/executor/**", "**/internal/agent/**", "**/donecheck/**"]
+          deny: [{pkg: github.com/belay-run/belay/internal/store, desc: WORK has no database}]
+  exclusions:
+    rules:
+      - {path: _test\.go, linters: [funlen]}
+
+formatters:
+  enable: [goimports]
+  settings:
+    goimports: {local-prefixes: [github.com/belay-run/belay]}
+
+issues: {max-issues-per-linter: 0, max-same-issues: 0}

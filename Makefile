@@ -1,0 +1,30 @@
+GO ?= go
+export CGO_ENABLED ?= 0
+
+.PHONY: build test test-full lint tools docs bench
+
+build: ## Build ./belay.
+	$(GO) build -o belay ./cmd/belay
+
+test: ## Run the tests. Those that need a missing tool are skipped, and named.
+	@scripts/missing-tools
+	$(GO) test -count=1 -timeout 18m ./...
+
+test-full: tools ## Install every tool, and run every test, with the race detector on the packages.
+	CI=true CGO_ENABLED=1 $(GO) test -race -count=1 -timeout 60m -tags full ./...
+
+lint: ## Run go vet and golangci-lint, and build for macOS.
+	scripts/install-tools lint
+	$(GO) vet ./...
+	$(GO) vet -tags crashpoints,full ./...
+	.tools/bin/golangci-lint run ./...
+	GOOS=darwin GOARCH=arm64 $(GO) build -o /dev/null ./cmd/belay
+
+tools: ## Install the pinned agent CLIs, servers and linter into .tools/.
+	scripts/install-tools all
+
+docs: ## Regenerate the reference pages.
+	$(GO) test ./docs -update
+
+bench: ## Measure the speed and memory targets.
+	$(GO) test ./bench -run '^$$' -bench . -benchtime 1x -timeout 60m

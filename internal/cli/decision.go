@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay-run/belay/internal/decision"
+	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+const forceUsage = "give up files that no snapshot can hold; this is recorded"
+
+func (a *app) decisionCommand() *cobra.Command {
+	open := a.completing(func(ctx context.Context, p *project.Project) (choices []string, err error) {
+		decisions, err := p.Decisions(ctx)
+		for _, d := range decisions {
+			choices = append(choices, fmt.Sprintf("%d\t%s", d.ID, text.Line(d.Question, 60)))
+		}
+		return choices, err
+	})
+	return group("decision", "Answer questions about saved work",
+		&cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the open decisions", Args: cobra.NoArgs, RunE: a.inProject(a.listDecisions)},
+		&cobra.Command{Use: "show ID", Short: "Show a decision and its diff", Args: cobra.ExactArgs(1), ValidArgsFunction: open, RunE: a.inProject(a.showDecision)},
+		a.resolveCommand(open),
+	)
+}
+
+func (a *app) listDecisions(ctx context.Context, p *project.Project, _ []string) error {
+	decisions, err := p.Decisions(ctx)
+	if err != nil {
+		return err
+	}
+	return show(a, decisions, func() {
+		if len(decisions) == 0 {
+			a.err.line("No decision is open.")
+			return
+		}
+		rows := [][]string{header("ID", "TASK", "QUESTION")}
+		for _, d := range decisions {
+			rows = append(rows, []string{strconv.Itoa(int(d.ID)), d.TaskID.String(), text.Line(d.Question, 300)})
+		}
+		a.out.table("", rows)
+	})
+}
+
+func (a *app) showDecision(ctx context.Context, p *project.Project, args []string) error {
+	id, err := task.ParseDecisionID(args[0])
+	if err != nil {
+		return err
+	}
+	d, err := p.Decision(ctx, id)
+	if err != nil {
+		return err
+	}
+	value := &struct {
+		*task.Decision
+		Paths  []text.Raw `json:"paths"`
+		Unsure []text.Raw `json:"unsure"`
+		Diff   string     `json:"diff"`
+	}{Decision: d, Paths: append([]text.Raw{}, d.Paths...), Unsure: append([]text.Raw{}, d.Unsure...)}
+	return showWithDiff(a, value, &value.Diff, func() {
+		a.out.line("%s %s", strong(fmt.Sprintf("Decision %d (task %d):", d.ID, d.TaskID)), text.Safe(d.Question))
+		for _, path := range d.Paths {
+			mark := ""
+			if slices.Contains(d.Unsure, path) {
+				mark = warn("  (changed while no run was watching: it may be yours)")
+			}
+			a.out.line("  %s%s", text.Path(string(path)), mark)
+		}
+		if d.Ref != "" {
+			a.out.line("Saved at %s, whatever you answer.", d.Ref)
+		}
+		if d.Answer == "" {
+			a.out.ways(d.Ways()[1:])
+		} else {
+			a.out.line("Answered: %s", d.Answer)
+		}
+		a.out.line("")
+	}, func(w io.Writer) error { return project.WriteDecisionDiff(ctx, w, d) })
+}
+
+func (a *app) resolveCommand(open cobra.CompletionFunc) *cobra.Command {
+	var force bool
+	cmd := &cobra.Command{
+		Use: "resolve ID recover|discard|retry", Short: "Answer a decision", Args: cobra.ExactArgs(2),
+		Long: "Answer a decision. The recovery ref outlives all three answers.\n\n" +
+			"  recover  the work stays, and the next attempt finishes it; your own lost edits are put back\n" +
+			"  retry    the task's uncommitted changes are cleared, and it runs again\n" +
+			"  discard  they are cleared, and the task stays as it is",
+		ValidArgsFunction: func(cmd *cobra.Command, args []string, word string) ([]string, cobra.ShellCompDirective) {
+			if len(args) == 1 {
+				return fixedChoices("recover", "retry", "discard")(cmd, args, word)
+			}
+			return open(cmd, args, word)
+		},
+		RunE: a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
+			id, err := task.ParseDecisionID(args[0])
+			if err != nil {
+				return err
+			}
+			answer, err := task.ParseAnswer(args[1])
+			if err != nil {
+				return err
+			}
+			return a.done(p.Resolve(ctx, id, answer, force))
+		}),
+	}
+	cmd.Flags().BoolVar(&force, "force", false, forceUsage)
+	return cmd
+}
+
+func (a *app) setAsideCommand() *cobra.Command {
+	var force bool
+	cmd := a.onTask("set-aside", "Move an unfinished task's commits and changes to a branch", func(ctx context.Context, p *project.Project, id task.ID) error {
+		return a.done(p.SetAside(ctx, id, force))
+	})
+	cmd.Flags().BoolVar(&force, "force", false, forceUsage)
+	return cmd
+}
+
+func (a *app) done(done decision.Done, err error) error {
+	if err != nil {
+		return err
+	}
+	return show(a, done, func() {
+		a.out.line("%s", text.Safe(done.Message))
+		var ways []task.Way
+		if done.Saved != "" {
+			ways = append(ways, task.Way{To: "saved", Command: "belay salvage show " + string(done.Saved)})
+		}
+		if done.Attic != "" {
+			ways = append(ways, task.Way{To: "ignored files, kept for 30 days", Command: done.Attic})
+		}
+		if done.Next != "" {
+			ways = append(ways, task.Way{To: "next", Command: done.Next})
+		}
+		a.out.ways(ways)
+	})
+}

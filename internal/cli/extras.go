@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay-run/belay/internal/demo"
+	"github.com/belay-run/belay/internal/mcp"
+	"github.com/belay-run/belay/internal/project"
+)
+
+func (a *app) demoCommand() *cobra.Command {
+	var keep bool
+	cmd := &cobra.Command{
+		Use: "demo", Short: "Watch belay keep its promises, with no key and no network", Args: cobra.NoArgs,
+		Long: "Make a scratch repository and remote, and run the real engine on them with a scripted agent.",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			stage, err := demo.New(cmd.Context())
+			if err != nil {
+				return err
+			}
+			if err = a.play(cmd.Context(), stage); keep {
+				a.out.line("\nThe project is in %s", stage.Dir)
+				return err
+			}
+			return errors.Join(err, stage.Remove())
+		},
+	}
+	cmd.Flags().BoolVar(&keep, "keep", false, "keep the scratch project to look around in")
+	return cmd
+}
+
+func (a *app) play(ctx context.Context, stage *demo.Stage) error {
+	for _, step := range demo.Steps() {
+		if step.Say != "" {
+			a.out.line("\n%s", strong("# "+step.Say))
+		}
+		words := make([]string, len(step.Argv))
+		for i, word := range step.Argv {
+			if words[i] = word; strings.Contains(word, " ") {
+				words[i] = `"` + word + `"`
+			}
+		}
+		a.out.line("%s %s", faint("$"), strings.Join(words, " "))
+		code, err := 0, error(nil)
+		if step.Argv[0] == "belay" {
+			code = execute(ctx, append([]string{"-C", stage.Dir}, step.Argv[1:]...), a.out.raw, a.out.raw)
+		} else {
+			code, err = stage.Exec(ctx, step.Argv, a.out.raw)
+		}
+		if err = errors.Join(err, context.Cause(ctx)); err != nil {
+			return err
+		}
+		if code != step.Exit {
+			return fmt.Errorf("the demo expected exit status %d from that step, and got %d", step.Exit, code)
+		}
+	}
+	a.out.line("\n%s belay init, belay task add \"TITLE\", belay run --require-committed", strong("# Now in a repository of yours:"))
+	return nil
+}
+
+func (a *app) mcpCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "mcp", Short: "Serve the project to an MCP client, over stdio", Args: cobra.NoArgs,
+		Example: "  claude mcp add belay -- belay mcp",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
+				return mcp.Serve(ctx, p, cmd.Root().Version)
+			})(cmd, args)
+		},
+	}
+}

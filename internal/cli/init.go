@@ -1,0 +1,133 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/agent/providers"
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// settingFlags are flags that each stand for a setting.
+type settingFlags struct {
+	cmd   *cobra.Command
+	names map[string]config.Name
+}
+
+func (f *settingFlags) add(flag string, name config.Name, usage string, choices ...string) {
+	if f.names == nil {
+		f.names = map[string]config.Name{}
+	}
+	f.names[flag] = name
+	f.cmd.Flags().String(flag, "", usage)
+	cobra.CheckErr(f.cmd.RegisterFlagCompletionFunc(flag, fixedChoices(choices...)))
+}
+
+// given returns the values of the flags that were given.
+func (f *settingFlags) given() map[config.Name]string {
+	values := map[config.Name]string{}
+	for flag, name := range f.names {
+		if f.cmd.Flags().Changed(flag) {
+			values[name] = f.cmd.Flags().Lookup(flag).Value.String()
+		}
+	}
+	return values
+}
+
+func (a *app) initCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "init [GOAL]",
+		Short: "Make this directory a belay project",
+		Long: "Make this directory a belay project, with an installed agent unless one is named.\n" +
+			"It creates .belay/ and excludes that from git; no tracked file changes. Run it again to change the settings.",
+		Example: "  belay init\n  belay init \"Port the parser to Go\" --provider codex\n  belay init --command ./my-agent.sh",
+		Args:    cobra.MaximumNArgs(1),
+	}
+	flags := settingFlags{cmd: cmd}
+	flags.add("provider", config.Provider, "the agent: claudecode, codex or command", providers.Names()...)
+	flags.add("model", config.Model, "its model")
+	flags.add("effort", config.Effort, "its reasoning effort, such as low, medium or high", "low", "medium", "high")
+	flags.add("command", config.Command, "a shell command to use as the agent")
+	flags.add("instructions", config.Instructions, "rules to add to every prompt")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		values := flags.given()
+		if len(args) > 0 {
+			values[config.Goal] = args[0]
+		}
+		changes, err := config.Parse(values)
+		if err != nil {
+			return err
+		}
+		started, err := project.Init(cmd.Context(), a.dir, changes)
+		if err != nil {
+			return err
+		}
+		return show(a, struct {
+			Root     string         `json:"root"`
+			Provider agent.Provider `json:"provider"`
+		}{started.Root, started.Settings.Provider}, func() { a.out.started(started) })
+	}
+	return cmd
+}
+
+func (p *printer) started(s project.Started) {
+	verb := "Started a"
+	if s.Existed {
+		verb = "Updated the"
+	}
+	p.line("%s belay project in %s", verb, text.Path(s.Root))
+	choice := agentName(s.Settings.Coder())
+	if s.Picked {
+		choice += faint(", found on PATH")
+	}
+	for _, other := range s.Others {
+		choice += faint("; also installed: belay init --provider " + string(other))
+	}
+	p.table("  ", append([][]string{{"Agent:", choice}}, promises(s.Settings)...))
+	if !s.Repository {
+		p.line("%s this is not a git repository, so nothing is checked; make it one with: git init", warn("warning:"))
+	}
+	p.line("Agents run on this machine with your rights. Next: %s", strong(`belay task add "TITLE"`))
+}
+
+func agentName(c agent.Config) string {
+	name := string(c.Provider)
+	switch {
+	case c.Provider == agent.Command:
+		name += " (" + text.Line(c.Command, 60) + ")"
+	case c.Model != "":
+		name += " (" + text.Line(c.Model, 60) + ")"
+	}
+	return name
+}
+
+// promises says which promises are on, and the command for each that is not.
+func promises(c *config.Config) [][]string {
+	return [][]string{
+		{"Done:", doneMeans(c)},
+		{"Check:", checkMeans(c)},
+		{"Work:", good("saved") + " at every turn, and every " + c.Get("salvage.checkpoint_every").Value + " within one"},
+	}
+}
+
+func off(what, command string) string { return warn(what) + faint("; turn on: "+command) }
+
+func doneMeans(c *config.Config) string {
+	switch c.Requirement() {
+	case config.RequirePushed:
+		return good("only once committed and pushed")
+	case config.RequireCommitted:
+		return good("only once committed")
+	default:
+		return off("when the agent says so", "belay require-committed committed")
+	}
+}
+
+func checkMeans(c *config.Config) string {
+	if c.Check == "" {
+		return off("none", "belay require-check CMD")
+	}
+	return good(text.Line(c.Check, 100)) + " must pass"
+}

@@ -1,0 +1,156 @@
+package cli
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"charm.land/lipgloss/v2"
+	"github.com/charmbracelet/colorprofile"
+	"golang.org/x/term"
+
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// printer writes for people. Styles are dropped where the destination is no
+// terminal, or NO_COLOR is set. Whoever prints makes foreign text safe first.
+type printer struct {
+	raw, styled io.Writer
+	// failure is the first write that failed.
+	failure error
+}
+
+func newPrinter(w io.Writer) *printer {
+	styled := &colorprofile.Writer{Forward: w, Profile: colorprofile.Env(os.Environ())}
+	p := &printer{raw: w, styled: styled}
+	if !p.terminal() || os.Getenv("NO_COLOR") != "" {
+		styled.Profile = colorprofile.NoTTY
+	}
+	return p
+}
+
+func (p *printer) terminal() bool {
+	f, ok := p.raw.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd()))
+}
+
+func (p *printer) line(format string, args ...any) {
+	if _, err := fmt.Fprintf(p.styled, format+"\n", args...); p.failure == nil {
+		p.failure = err
+	}
+}
+
+// table aligns rows in columns.
+func (p *printer) table(indent string, rows [][]string) {
+	widths := map[int]int{}
+	for _, row := range rows {
+		for i, cell := range row {
+			widths[i] = max(widths[i], lipgloss.Width(cell))
+		}
+	}
+	for _, row := range rows {
+		line := indent
+		for i, cell := range row {
+			line += cell + strings.Repeat(" ", widths[i]-lipgloss.Width(cell)+2)
+		}
+		p.line("%s", strings.TrimRight(line, " "))
+	}
+}
+
+func header(names ...string) []string {
+	for i, name := range names {
+		names[i] = faint(name)
+	}
+	return names
+}
+
+// block prints foreign text of several lines under a heading.
+func (p *printer) block(heading, body string) {
+	if body = strings.TrimSpace(body); body != "" {
+		p.line("\n%s\n  %s", strong(heading), strings.ReplaceAll(text.Safe(body), "\n", "\n  "))
+	}
+}
+
+func (p *printer) ways(ways []task.Way) {
+	var rows [][]string
+	for _, way := range ways {
+		rows = append(rows, []string{way.To + ":", strong(text.Safe(way.Command))})
+	}
+	p.table("  ", rows)
+}
+
+// patch copies a diff. A terminal gets it safe and coloured; a pipe gets the
+// exact bytes, so that it still applies.
+func (p *printer) patch(write func(io.Writer) error) error {
+	if !p.terminal() {
+		return write(p.raw)
+	}
+	r, w := io.Pipe()
+	go func() { w.CloseWithError(write(w)) }()
+	for lines := bufio.NewReader(r); ; {
+		line, err := lines.ReadString('\n')
+		if line == "" && errors.Is(err, io.EOF) {
+			return nil
+		} else if line == "" {
+			return err
+		}
+		switch line = strings.TrimSuffix(text.Safe(line), "\n"); {
+		case strings.HasPrefix(line, "+"):
+			line = good(line)
+		case strings.HasPrefix(line, "-"):
+			line = bad(line)
+		case strings.HasPrefix(line, "diff "):
+			line = strong(line)
+		}
+		p.line("%s", line)
+	}
+}
+
+// show prints value as JSON if that was asked for, and otherwise lets forPeople.
+func show[T any](a *app, value T, forPeople func()) error {
+	if !a.json {
+		forPeople()
+		return nil
+	}
+	encoder := json.NewEncoder(a.out.raw)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
+func style() lipgloss.Style  { return lipgloss.NewStyle().TabWidth(lipgloss.NoTabConversion) }
+func strong(s string) string { return style().Bold(true).Render(s) }
+func faint(s string) string  { return style().Faint(true).Render(s) }
+func good(s string) string   { return style().Foreground(lipgloss.Green).Render(s) }
+func warn(s string) string   { return style().Foreground(lipgloss.Yellow).Render(s) }
+func bad(s string) string    { return style().Foreground(lipgloss.Red).Render(s) }
+
+// byStatus colours s as status deserves.
+func byStatus(status task.Status, reason task.Reason, s string) string {
+	switch {
+	case status == task.Failed:
+		return bad(s)
+	case reason != "" || status == task.InProgress:
+		return warn(s)
+	case status == task.Done:
+		return good(s)
+	}
+	return s
+}
+
+func outcome(t *task.Task) string { return byStatus(t.Status, t.Reason, t.Outcome()) }
+
+func dollars(usd *float64) string {
+	if usd == nil {
+		return "-"
+	}
+	if *usd < 1 {
+		return fmt.Sprintf("$%.4f", *usd)
+	}
+	return fmt.Sprintf("$%.2f", *usd)
+}

@@ -1,0 +1,171 @@
+// Package cli is belay's command line. Commands parse, call and print.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// exitCode is an outcome that has been reported already.
+type exitCode int
+
+const (
+	exitFailed exitCode = 1
+	exitUsage  exitCode = 2
+	exitPaused exitCode = 3
+)
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
+
+// stopped is the cause of a context that a signal ended.
+type stopped struct{ signal syscall.Signal }
+
+func (s stopped) Error() string { return "stopped by a signal (" + s.signal.String() + ")" }
+
+// app is one invocation.
+type app struct {
+	dir      string
+	json     bool
+	out, err *printer
+	// parsed says that the command line was understood.
+	parsed bool
+}
+
+// Main runs belay with a process's arguments, and returns its exit status.
+func Main(args []string) int {
+	ctx, stop := context.WithCancelCause(context.Background())
+	defer stop(nil)
+	signals := make(chan os.Signal, 1)
+	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
+		// nohup has asked for a hangup to be ignored.
+		if sig != syscall.SIGHUP || !signal.Ignored(sig) {
+			signal.Notify(signals, sig)
+		}
+	}
+	go func() {
+		if sig, ok := (<-signals).(syscall.Signal); ok {
+			stop(stopped{sig})
+		}
+	}()
+	return execute(ctx, args[1:], os.Stdout, os.Stderr)
+}
+
+func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	a := &app{out: newPrinter(stdout), err: newPrinter(stderr)}
+	root := a.root()
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		err = a.out.failure
+	}
+	if code, reported := errors.AsType[exitCode](err); reported || err == nil {
+		return int(code)
+	}
+	message := strings.TrimSpace(text.Safe(err.Error()))
+	if !a.parsed {
+		message = fmt.Sprintf("%s; see: %s --help", text.Line(message, 500), cmd.CommandPath())
+	}
+	a.err.line("%s %s", bad("belay:"), message)
+	if signalled, ok := errors.AsType[stopped](err); ok {
+		return 128 + int(signalled.signal)
+	}
+	if !a.parsed || fault.KindOf(err) == fault.Usage || fault.KindOf(err) == fault.NotFound {
+		return int(exitUsage)
+	}
+	return int(exitFailed)
+}
+
+// Root is the tree of commands, for generating their reference.
+func Root() *cobra.Command { return (&app{}).root() }
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "belay",
+		Short: "Run coding agents unattended, and trust the result",
+		Long: "belay runs coding agents on a git repository, unattended. A task is done when git says so,\n" +
+			"nothing unreviewed is published, and no work is lost. See it work with: belay demo",
+		SilenceErrors: true, SilenceUsage: true, DisableAutoGenTag: true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+			a.parsed = err == nil
+			return err
+		},
+	}
+	if build, ok := debug.ReadBuildInfo(); ok {
+		root.Version = build.Main.Version
+	}
+	root.PersistentFlags().StringVarP(&a.dir, "directory", "C", ".", "work as if started in `DIR`")
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON")
+	for _, section := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Work", []*cobra.Command{a.initCommand(), a.taskCommand(), a.runCommand(), a.testCommand()}},
+		{"Promises", []*cobra.Command{a.requireCommittedCommand(), a.requireCheckCommand(), a.decisionCommand(), a.salvageCommand()}},
+		{"Look", []*cobra.Command{a.statusCommand(), a.eventsCommand(), a.costCommand()}},
+		{"Set up", []*cobra.Command{a.configCommand(), a.doctorCommand(), a.demoCommand(), a.mcpCommand()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title + ":"})
+		for _, cmd := range section.commands {
+			cmd.GroupID = section.title
+			root.AddCommand(cmd)
+		}
+	}
+	return root
+}
+
+// group is a command that only holds others. Unlike cobra's own, it refuses an unknown one.
+func group(use, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+type action func(ctx context.Context, p *project.Project, args []string) error
+
+// inProject makes a command's RunE of an action on the open project.
+func (a *app) inProject(do action) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		p, err := project.Open(cmd.Context(), a.dir)
+		if err != nil {
+			return err
+		}
+		return errors.Join(do(cmd.Context(), p, args), p.Close())
+	}
+}
+
+// completing offers what list returns, as "value\tdescription", for a command's first argument.
+func (a *app) completing(list func(context.Context, *project.Project) ([]string, error)) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, _ string) (choices []string, directive cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		err := a.inProject(func(ctx context.Context, p *project.Project, _ []string) (err error) {
+			choices, err = list(ctx, p)
+			return err
+		})(cmd, args)
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveError
+		}
+		return choices, cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+func fixedChoices(choices ...string) cobra.CompletionFunc {
+	return cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)
+}

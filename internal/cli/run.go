@@ -1,0 +1,160 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/executor"
+	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/run"
+	"github.com/belay-run/belay/internal/text"
+)
+
+func (a *app) runCommand() *cobra.Command {
+	opts := run.Defaults()
+	var require string
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Work through the tasks",
+		Long: "Work through the tasks, until none can run or a person is needed. Ctrl-C stops cleanly, and\n" +
+			"the next run goes on from there.\n\n" +
+			"It exits with 0 if all is well, 1 if a task failed or waits behind one, 2 for a wrong setting,\n" +
+			"3 if it paused for a person, and 128 plus the signal if it was stopped.",
+		Example: "  belay run --require-committed\n  belay run --require-committed=pushed --cost-limit 20",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("run takes no argument; did you mean --task %s or --require-committed=%[1]s", args[0])
+			}
+			return nil
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&require, "require-committed", "", "first set what done means: committed, pushed or off")
+	flags.Lookup("require-committed").NoOptDefVal = "on"
+	flags.IntVar(&opts.MaxFailures, "max-failures", opts.MaxFailures, "pause after `N` aborted attempts in a row")
+	flags.DurationVar(&opts.RetryWait, "retry-wait", opts.RetryWait, "wait this long before another attempt")
+	flags.DurationVar(&opts.TaskTimeout, "task-timeout", opts.TaskTimeout, "stop an agent after this long in one attempt; 0 never does")
+	flags.Var(taskID{&opts.Only}, "task", "run only this task")
+	flags.Float64Var(&opts.CostLimit, "cost-limit", 0, "pause when the run has spent this many `USD`")
+	flags.BoolVar(&opts.KeepGoing, "keep-going", false, "set an unfinished task's work aside on a branch instead of pausing")
+	cmd.RunE = a.inProject(func(ctx context.Context, p *project.Project, _ []string) (err error) {
+		if flags.Changed("require-committed") {
+			if opts.Settings, err = requirement(ctx, p, require); err != nil {
+				return err
+			}
+		}
+		// A closed pipe must not end a run in the middle of a task.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+		watch := newWatcher(a.err)
+		summary, err := p.Run(ctx, opts, watch)
+		if err = errors.Join(err, watch.close()); summary == nil {
+			return err
+		}
+		if err = errors.Join(err, show(a, summary, func() { a.out.summary(summary) })); err != nil {
+			return err
+		}
+		return exitFor(ctx, summary)
+	})
+	return cmd
+}
+
+// requirement reads --require-committed. Without a value it never weakens pushed.
+func requirement(ctx context.Context, p *project.Project, value string) ([]config.Change, error) {
+	if value != "on" {
+		return config.Requirement(strings.ToLower(value)).Changes()
+	}
+	settings, err := p.Config(ctx)
+	if err != nil || settings.Committed {
+		return nil, err
+	}
+	return config.RequireCommitted.Changes()
+}
+
+func exitFor(ctx context.Context, s *project.Summary) error {
+	signalled, _ := errors.AsType[stopped](context.Cause(ctx))
+	switch {
+	case s.Interrupted:
+		return exitCode(128 + int(signalled.signal))
+	case s.Pause != nil:
+		return exitPaused
+	case !s.AllWell():
+		return exitFailed
+	}
+	return nil
+}
+
+func (p *printer) summary(s *project.Summary) {
+	if len(s.Tasks) == 0 {
+		p.line(`Nothing to run. Add a task with: belay task add "TITLE"`)
+	} else {
+		p.line("")
+		p.table("", summaryRows(s.Tasks))
+	}
+	if s.USD != nil {
+		p.line("Cost: %s", dollars(s.USD))
+	}
+	p.needsYou(s.Pause, s.Decisions)
+	if s.Interrupted {
+		p.line("\nStopped; nothing is lost. Go on with: %s", strong("belay run"))
+	}
+}
+
+func summaryRows(tasks []project.Row) [][]string {
+	rows := [][]string{header("ID", "TASK", "OUTCOME", "COMMITS", "ON REMOTE", "LEFT", "NEXT")}
+	orDash := func(s string) string {
+		if s == "" {
+			return faint("-")
+		}
+		return s
+	}
+	for _, t := range tasks {
+		var remote string
+		switch {
+		case t.Commits == 0:
+		case t.Pushed == t.Commits:
+			remote = "yes"
+		case t.Pushed == 0:
+			remote = "no"
+		default:
+			remote = fmt.Sprintf("%d of %d", t.Pushed, t.Commits)
+		}
+		rows = append(rows, []string{
+			t.ID.String(), text.Line(t.Title, 36), byStatus(t.Status, t.Reason, t.Outcome), strconv.Itoa(t.Commits),
+			orDash(remote), orDash(text.Line(t.Left, 70)), orDash(t.Next),
+		})
+	}
+	return rows
+}
+
+func (a *app) testCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "test", Short: "Run the project's check command, as a run would", Args: cobra.NoArgs,
+		RunE: a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
+			output := a.out.raw
+			if a.json {
+				output = a.err.raw
+			}
+			exit, err := p.Test(ctx, output)
+			if err != nil {
+				return err
+			}
+			err = show(a, struct {
+				Passed bool `json:"passed"`
+				executor.Exit
+			}{exit.Passed(), exit}, func() { a.err.line("the check %s", exit) })
+			if err == nil && !exit.Passed() {
+				return exitFailed
+			}
+			return err
+		}),
+	}
+}

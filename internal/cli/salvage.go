@@ -1,0 +1,154 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/text"
+)
+
+func (a *app) salvageCommand() *cobra.Command {
+	refs := a.completing(func(ctx context.Context, p *project.Project) (choices []string, err error) {
+		saved, err := p.Saved(ctx, false)
+		for _, s := range saved {
+			choices = append(choices, string(s.Ref)+"\t"+text.Line(s.Subject, 60))
+		}
+		return choices, err
+	})
+	var all, force bool
+	var branch string
+	list := &cobra.Command{
+		Use: "list", Aliases: []string{"ls"}, Short: "List the recovery refs", Args: cobra.NoArgs,
+		RunE: a.inProject(func(ctx context.Context, p *project.Project, _ []string) error { return a.listSaved(ctx, p, all) }),
+	}
+	list.Flags().BoolVar(&all, "all", false, "also list starting snapshots, checkpoints and results")
+	restore := &cobra.Command{
+		Use: "restore REF", Short: "Put saved work back into the tree, or onto a new branch", Args: cobra.ExactArgs(1), ValidArgsFunction: refs,
+		RunE: a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
+			return a.done(p.Restore(ctx, args[0], branch, force))
+		}),
+	}
+	restore.Flags().StringVar(&branch, "branch", "", "make the branch `NAME`, and leave the tree alone")
+	restore.Flags().BoolVar(&force, "force", false, "overwrite edits that are in the way, after saving what can be saved")
+	cmd := group("salvage", "Find and restore saved work", list, restore,
+		&cobra.Command{Use: "show REF", Short: "Show what a snapshot holds", Args: cobra.ExactArgs(1), ValidArgsFunction: refs, RunE: a.inProject(a.showSaved)},
+		&cobra.Command{Use: "now", Short: "Save all uncommitted and unpushed work on a recovery ref", Args: cobra.NoArgs, RunE: a.inProject(a.salvageNow)},
+		&cobra.Command{
+			Use: "push [REF]", Short: "Push one recovery ref, or all, unreviewed; they may hold secrets", Args: cobra.MaximumNArgs(1),
+			ValidArgsFunction: refs, RunE: a.inProject(a.pushSaved),
+		},
+		&cobra.Command{
+			Use: "drop REF", Short: "Delete a recovery ref", Args: cobra.ExactArgs(1), ValidArgsFunction: refs,
+			RunE: a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
+				saved, err := p.DropSaved(ctx, args[0])
+				if err != nil {
+					return err
+				}
+				return show(a, saved, func() { a.out.line("Dropped %s (was %s)", saved.Ref, saved.Commit) })
+			}),
+		},
+	)
+	cmd.Long = "Find and restore saved work. A REF is a whole ref, its last part, or the start of its commit."
+	return cmd
+}
+
+func (a *app) listSaved(ctx context.Context, p *project.Project, all bool) error {
+	saved, err := p.Saved(ctx, all)
+	if err != nil {
+		return err
+	}
+	return show(a, saved, func() {
+		if len(saved) == 0 {
+			a.err.line("No work is waiting on a recovery ref.")
+			return
+		}
+		rows := [][]string{header("REF", "WHEN", "WHAT")}
+		for _, s := range saved {
+			what := text.Line(s.Subject, 80)
+			if len(s.Dir) > len(p.Root()) {
+				what += faint(" in " + text.Path(s.Dir[len(p.Root())+1:]))
+			}
+			if !s.Complete {
+				what += bad(" INCOMPLETE")
+			}
+			rows = append(rows, []string{string(s.Ref), humanize.Time(s.Time), what})
+		}
+		a.out.table("", rows)
+	})
+}
+
+func (a *app) showSaved(ctx context.Context, p *project.Project, args []string) error {
+	c, err := p.Contents(ctx, args[0])
+	if err != nil {
+		return err
+	}
+	value := &struct {
+		*project.Contents
+		Diff string `json:"diff"`
+	}{Contents: c}
+	return showWithDiff(a, value, &value.Diff, func() {
+		a.out.line("%s\n%s, %s", strong(string(c.Ref)), text.Safe(c.Subject), humanize.Time(c.Time))
+		for _, file := range c.Files {
+			a.out.line("  %s %s", file.Code, text.Path(string(file.Path)))
+		}
+		if len(c.Commits) > 0 {
+			a.out.line("Commits and stashes that this branch lacks (git cherry-pick, git stash apply):")
+		}
+		for _, commit := range c.Commits {
+			a.out.line("  %s %s", commit.OID.Short(), text.Line(commit.Subject, 100))
+		}
+		a.out.incomplete(c.Missing)
+		a.out.line("")
+	}, func(w io.Writer) error { return salvage.WriteDiff(ctx, w, c.Repo, c.Commit, nil) })
+}
+
+func (p *printer) incomplete(missing []salvage.Gap) {
+	if len(missing) > 0 {
+		p.line("%s could not save %s", bad("INCOMPLETE:"), text.Safe(salvage.DescribeGaps(missing)))
+	}
+}
+
+func (a *app) salvageNow(ctx context.Context, p *project.Project, _ []string) error {
+	saved, err := p.SalvageNow(ctx, project.Scope{})
+	if err != nil {
+		return err
+	}
+	return show(a, saved, func() {
+		if len(saved) == 0 {
+			a.err.line("Nothing to save: no change is uncommitted, and no commit unpushed.")
+		}
+		for _, s := range saved {
+			a.out.line("%s", s.Ref)
+			a.err.incomplete(s.Missing)
+		}
+	})
+}
+
+func (a *app) pushSaved(ctx context.Context, p *project.Project, args []string) error {
+	pushed, err := p.PushSaved(ctx, append(args, "")[0])
+	if err != nil {
+		return err
+	}
+	err = show(a, pushed, func() {
+		if len(pushed) == 0 {
+			a.err.line("There is no recovery ref to push.")
+		}
+		for _, one := range pushed {
+			if one.Error != "" {
+				a.err.line("%s %s was not pushed, and is kept here: %s", bad("belay:"), one.Ref, text.Safe(one.Error))
+			} else {
+				a.out.line("Pushed %s", text.Safe(one.Branch))
+			}
+		}
+	})
+	if err == nil && slices.ContainsFunc(pushed, func(one project.Pushed) bool { return one.Error != "" }) {
+		return exitFailed
+	}
+	return err
+}

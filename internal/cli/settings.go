@@ -1,0 +1,140 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// configure saves values, if there are any, and returns the settings then in force.
+func configure(ctx context.Context, p *project.Project, values map[config.Name]string) (*config.Config, error) {
+	if len(values) == 0 {
+		return p.Config(ctx)
+	}
+	changes, err := config.Parse(values)
+	if err != nil {
+		return nil, err
+	}
+	return p.Configure(ctx, changes)
+}
+
+func (a *app) configCommand() *cobra.Command {
+	var keys []string
+	for _, key := range config.Keys() {
+		keys = append(keys, string(key.Name)+"\t"+key.Help)
+	}
+	getOrSet := a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
+		key, err := config.Find(config.Name(args[0]))
+		if err != nil {
+			return err
+		}
+		values := map[config.Name]string{}
+		if len(args) > 1 {
+			values[key.Name] = args[1]
+		}
+		settings, err := configure(ctx, p, values)
+		if err != nil {
+			return err
+		}
+		value := settings.Get(key.Name)
+		return show(a, value, func() {
+			if len(args) > 1 {
+				a.out.line("%s = %s", value.Key, text.Safe(value.Value))
+			} else {
+				a.out.line("%s", text.Safe(value.Value))
+			}
+		})
+	})
+	return group("config", "Show and change settings",
+		&cobra.Command{
+			Use: "show", Short: "Show every setting, and where its value comes from", Args: cobra.NoArgs,
+			RunE: a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
+				settings, err := p.Config(ctx)
+				if err != nil {
+					return err
+				}
+				return show(a, settings.Values(), func() {
+					rows := [][]string{header("KEY", "VALUE", "FROM")}
+					for _, value := range settings.Values() {
+						rows = append(rows, []string{string(value.Key), text.Line(value.Value, 60), faint(string(value.Source))})
+					}
+					a.out.table("", rows)
+				})
+			}),
+		},
+		&cobra.Command{Use: "get KEY", Short: "Print one setting", Args: cobra.ExactArgs(1), ValidArgsFunction: fixedChoices(keys...), RunE: getOrSet},
+		&cobra.Command{
+			Use: "set KEY VALUE", Short: "Change one setting; an empty value unsets it", Args: cobra.ExactArgs(2),
+			ValidArgsFunction: fixedChoices(keys...), RunE: getOrSet,
+		},
+	)
+}
+
+func (a *app) requireCommittedCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "require-committed [committed|pushed|off]",
+		Short: "Count a task as done only once its work is committed, or pushed",
+		Long:  "Show or set what done means. A run that is going picks the change up at its next task.",
+		Args:  cobra.MaximumNArgs(1), ValidArgsFunction: fixedChoices("committed", "pushed", "off"),
+		RunE: a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
+			settings, err := p.Config(ctx)
+			if err == nil && len(args) > 0 {
+				var changes []config.Change
+				if changes, err = config.Requirement(strings.ToLower(args[0])).Changes(); err == nil {
+					settings, err = p.Configure(ctx, changes)
+				}
+			}
+			if err != nil {
+				return err
+			}
+			return show(a, struct {
+				Requirement config.Requirement `json:"require_committed"`
+			}{settings.Requirement()}, func() {
+				if !settings.Committed {
+					a.out.line("require-committed is off")
+				}
+				a.out.line("Done: %s", doneMeans(settings))
+			})
+		}),
+	}
+}
+
+func (a *app) requireCheckCommand() *cobra.Command {
+	var turnOff bool
+	cmd := &cobra.Command{
+		Use:   "require-check [CMD]",
+		Short: "Count a task as done only once a command of yours passes",
+		Long: "Show or set the project's check command. belay runs it after the done check, and gives its\n" +
+			"output back to the agent for at most two fix rounds.",
+		Example: "  belay require-check 'go test ./...' --timeout 10m", Args: cobra.MaximumNArgs(1),
+	}
+	flags := settingFlags{cmd: cmd}
+	flags.add("timeout", config.CheckTimeout, "how long the command may take (default 30m)")
+	cmd.Flags().BoolVar(&turnOff, "off", false, "require no command")
+	cmd.RunE = a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
+		values := flags.given()
+		switch {
+		case len(args) > 0 && (turnOff || strings.TrimSpace(args[0]) == "" || args[0] == "off"):
+			return fault.Usage.Errorf("give either a command or --off")
+		case len(args) > 0:
+			values[config.CheckCommand] = args[0]
+		case turnOff:
+			values[config.CheckCommand] = ""
+		}
+		settings, err := configure(ctx, p, values)
+		if err != nil {
+			return err
+		}
+		return show(a, struct {
+			Command string `json:"command"`
+			Timeout string `json:"timeout"`
+		}{settings.Check, settings.Get(config.CheckTimeout).Value}, func() { a.out.line("Check: %s", checkMeans(settings)) })
+	})
+	return cmd
+}

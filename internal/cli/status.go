@@ -1,0 +1,166 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/run"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "status", Short: "Show where the project stands, and what needs you", Args: cobra.NoArgs,
+		RunE: a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
+			status, err := p.Status(ctx)
+			if err != nil {
+				return err
+			}
+			return show(a, status, func() { a.out.status(status) })
+		}),
+	}
+}
+
+func (p *printer) status(s *project.Status) {
+	state := string(s.State)
+	if s.State == project.Running {
+		state += fmt.Sprintf(" (pid %d)", s.PID)
+	}
+	var counts []string
+	for _, status := range task.Statuses() {
+		if n := s.Tasks[status]; n > 0 {
+			counts = append(counts, byStatus(status, "", fmt.Sprintf("%d %s", n, status)))
+		}
+	}
+	if counts == nil {
+		counts = []string{`none; add one: belay task add "TITLE"`}
+	}
+	p.line("State: %s\nTasks: %s\nAgent: %s", strong(state), strings.Join(counts, ", "), agentName(s.Settings.Coder()))
+	for _, promise := range promises(s.Settings) {
+		p.line("%s", strings.Join(promise, " "))
+	}
+	for _, t := range s.Attention {
+		p.line("\ntask %d %s: %s", t.ID, outcome(t), text.Line(t.Title, 100))
+		if t.Status != task.InProgress && t.Diagnosis != "" {
+			p.line("  %s", text.Line(t.Diagnosis, 1000))
+		}
+		var ways []task.Way
+		for _, saved := range s.Saved {
+			if *saved.TaskID == t.ID {
+				ways = append(ways, task.Way{To: "saved work", Command: "belay salvage show " + string(saved.Ref)})
+			}
+		}
+		if next := project.NextFor(t, s.Decisions); next != "" {
+			ways = append(ways, task.Way{To: "next", Command: next})
+		}
+		p.ways(ways)
+	}
+	for _, warning := range s.Warnings {
+		p.line("\n%s %s", warn("warning:"), text.Safe(warning))
+	}
+	p.needsYou(s.Pause, s.Decisions)
+}
+
+// needsYou prints a pause and the open decisions, each with its ways out.
+func (p *printer) needsYou(pause *task.Pause, open []*task.Decision) {
+	if pause != nil {
+		p.line("\n%s %s\n  %s", bad("Paused:"), pause.Reason, text.Line(pause.Detail, 2000))
+		p.ways(pause.Ways)
+	}
+	for _, d := range open {
+		if pause == nil || !slices.Contains(pause.Ways, d.Ways()[0]) {
+			p.line("\n%s %s", warn(fmt.Sprintf("Decision %d (task %d):", d.ID, d.TaskID)), text.Safe(d.Question))
+			p.ways(d.Ways())
+		}
+	}
+}
+
+func (a *app) eventsCommand() *cobra.Command {
+	var id task.ID
+	var follow bool
+	cmd := &cobra.Command{
+		Use: "events", Short: "Print the journal", Long: "Print the journal, oldest first. With --json, one object a line.", Args: cobra.NoArgs,
+		RunE: a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
+			encoder := json.NewEncoder(a.out.raw)
+			encoder.SetEscapeHTML(false)
+			return p.EachEvent(ctx, id, follow, func(e task.Event) error {
+				if a.json {
+					return encoder.Encode(e)
+				}
+				a.out.line("%s  %-17s %s", faint(e.Time.Local().Format(time.DateTime)), e.Type, eventLine(e))
+				return a.out.failure
+			})
+		}),
+	}
+	cmd.Flags().Var(taskID{&id}, "task", "only this task's")
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "keep printing new events")
+	return cmd
+}
+
+func (a *app) costCommand() *cobra.Command {
+	var id task.ID
+	cmd := &cobra.Command{
+		Use: "cost", Short: "Show what each task spent, by role, provider and model", Args: cobra.NoArgs,
+		RunE: a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
+			cost, err := p.Cost(ctx, id)
+			if err != nil {
+				return err
+			}
+			return show(a, cost, func() { a.out.cost(cost) })
+		}),
+	}
+	cmd.Flags().Var(taskID{&id}, "task", "only this task's")
+	return cmd
+}
+
+func (p *printer) cost(cost project.Cost) {
+	amounts := func(u agent.Usage) []string {
+		return []string{humanize.Comma(u.InputTokens), humanize.Comma(u.CachedTokens), humanize.Comma(u.OutputTokens), dollars(u.USD)}
+	}
+	rows := [][]string{header("TASK", "ROLE", "PROVIDER", "MODEL", "TURNS", "INPUT", "CACHED", "OUTPUT", "COST")}
+	unpriced := false
+	for _, e := range cost.Entries {
+		rows = append(rows, append([]string{e.TaskID.String(), string(e.Role), string(e.Provider), text.Line(e.Model, 40), strconv.Itoa(e.Turns)}, amounts(e.Usage)...))
+		unpriced = unpriced || e.USD == nil
+	}
+	p.table("", append(rows, append([]string{strong("total"), "", "", "", ""}, amounts(cost.Total)...)))
+	if unpriced {
+		p.line("%s", faint("A dash means that the provider reports no cost; the total leaves it out."))
+	}
+}
+
+func (a *app) doctorCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "doctor", Short: "Check everything that a run needs", Args: cobra.NoArgs,
+		Long: "Check everything that a run needs, without prompting and without calling a model. It exits with 1 if it finds a problem.",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			findings, err := project.Doctor(cmd.Context(), a.dir)
+			if err != nil {
+				return err
+			}
+			err = show(a, findings, func() {
+				marks := map[run.Level]string{run.OK: good("ok"), run.Warning: warn("warning"), run.Problem: bad("problem")}
+				var rows [][]string
+				for _, f := range findings {
+					rows = append(rows, []string{marks[f.Level], f.Name, text.Line(f.Detail, 2000)})
+				}
+				a.out.table("", rows)
+			})
+			if err == nil && slices.ContainsFunc(findings, func(f run.Finding) bool { return f.Level == run.Problem }) {
+				return exitFailed
+			}
+			return err
+		},
+	}
+}

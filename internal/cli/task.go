@@ -1,0 +1,173 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+func (a *app) taskCommand() *cobra.Command {
+	return group("task", "Add, inspect and steer tasks",
+		a.taskAddCommand(), a.taskListCommand(), a.taskShowCommand(), a.taskEditCommand(), a.taskResetCommand(),
+		a.onTask("skip", "Give a task up; what it left stays, and tasks that depend on it can run", func(ctx context.Context, p *project.Project, id task.ID) error {
+			return a.changed("Skipped")(p.SkipTask(ctx, id))
+		}),
+		a.onTask("remove", "Delete a task; its commits and saved work stay", func(ctx context.Context, p *project.Project, id task.ID) error {
+			return a.changed("Removed")(p.RemoveTask(ctx, id))
+		}),
+		a.taskLogCommand(), a.taskDiffCommand(), a.setAsideCommand(),
+	)
+}
+
+// onTask is a command whose one argument is a task's id.
+func (a *app) onTask(name, short string, do func(context.Context, *project.Project, task.ID) error) *cobra.Command {
+	return &cobra.Command{
+		Use: name + " ID", Short: short, Args: cobra.ExactArgs(1),
+		ValidArgsFunction: a.completing(func(ctx context.Context, p *project.Project) (choices []string, err error) {
+			tasks, err := p.Tasks(ctx)
+			for _, t := range tasks {
+				choices = append(choices, t.ID.String()+"\t"+text.Line(t.Title, 60))
+			}
+			return choices, err
+		}),
+		RunE: a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
+			id, err := task.ParseID(args[0])
+			if err != nil {
+				return err
+			}
+			return do(ctx, p, id)
+		}),
+	}
+}
+
+// changed reports the result of an operation on a task.
+func (a *app) changed(verb string) func(*task.Task, error) error {
+	return func(t *task.Task, err error) error {
+		if err != nil {
+			return err
+		}
+		return show(a, t, func() { a.out.line("%s task %d: %s", verb, t.ID, text.Line(t.Title, 100)) })
+	}
+}
+
+// taskID is a flag that names a task.
+type taskID struct{ id *task.ID }
+
+func (f taskID) Type() string { return "ID" }
+func (f taskID) String() string {
+	if *f.id == 0 {
+		return ""
+	}
+	return f.id.String()
+}
+
+func (f taskID) Set(value string) (err error) {
+	if *f.id, err = task.ParseID(value); err != nil {
+		return errors.New("it is not a task id")
+	}
+	return nil
+}
+
+// editFlags adds the flags that describe a task, and returns what reads them.
+func editFlags(cmd *cobra.Command) func() (project.Edit, error) {
+	flags := cmd.Flags()
+	desc := flags.String("desc", "", "what to do, in detail")
+	file := flags.String("desc-file", "", "read the description from `FILE`, or from stdin with -")
+	priority := flags.Int("priority", task.DefaultPriority, "the lowest number runs first")
+	depends := flags.StringArray("depends-on", nil, "`IDS` of tasks that must be done first, as in 1,2")
+	cmd.MarkFlagsMutuallyExclusive("desc", "desc-file")
+	return func() (edit project.Edit, err error) {
+		if flags.Changed("desc-file") {
+			if *desc, err = readText(cmd.InOrStdin(), *file); err != nil {
+				return edit, fault.Usage.Errorf("--desc-file %s: %w", *file, err)
+			}
+		}
+		if flags.Changed("desc") || flags.Changed("desc-file") {
+			edit.Description = desc
+		}
+		if flags.Changed("priority") {
+			edit.Priority = priority
+		}
+		if flags.Changed("depends-on") {
+			edit.DependsOn = &[]task.ID{}
+			for word := range strings.FieldsSeq(strings.ReplaceAll(strings.Join(*depends, " "), ",", " ")) {
+				id, err := task.ParseID(word)
+				if err != nil {
+					return edit, err
+				}
+				*edit.DependsOn = append(*edit.DependsOn, id)
+			}
+		}
+		return edit, nil
+	}
+}
+
+func readText(stdin io.Reader, name string) (_ string, err error) {
+	if name != "-" {
+		f, openErr := os.Open(name)
+		if openErr != nil {
+			return "", errors.Unwrap(openErr)
+		}
+		defer func() { err = errors.Join(err, f.Close()) }()
+		stdin = f
+	}
+	data, err := io.ReadAll(io.LimitReader(stdin, task.MaxText+1))
+	if err != nil || len(data) > task.MaxText {
+		return string(data), err // Validate names the limit.
+	}
+	return text.Decode(data)
+}
+
+func (a *app) taskAddCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "add TITLE", Short: "Add a task", Args: cobra.ExactArgs(1),
+		Example: "  belay task add \"Fix the flaky login test\"\n  belay task add \"Document it\" --depends-on 1 --desc-file notes.md",
+	}
+	read := editFlags(cmd)
+	cmd.RunE = a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
+		edit, err := read()
+		if err != nil {
+			return err
+		}
+		edit.Title = &args[0]
+		return a.changed("Added")(p.AddTask(ctx, edit))
+	})
+	return cmd
+}
+
+func (a *app) taskEditCommand() *cobra.Command {
+	var cmd *cobra.Command
+	var read func() (project.Edit, error)
+	var title string
+	cmd = a.onTask("edit", "Change a task", func(ctx context.Context, p *project.Project, id task.ID) error {
+		edit, err := read()
+		if err != nil {
+			return err
+		}
+		if cmd.Flags().Changed("title") {
+			edit.Title = &title
+		}
+		return a.changed("Changed")(p.EditTask(ctx, id, edit))
+	})
+	read = editFlags(cmd)
+	cmd.Flags().StringVar(&title, "title", "", "a new title")
+	return cmd
+}
+
+func (a *app) taskResetCommand() *cobra.Command {
+	var note string
+	cmd := a.onTask("reset", "Put a task back in the queue; its work stays", func(ctx context.Context, p *project.Project, id task.ID) error {
+		return a.changed("Requeued")(p.ResetTask(ctx, id, note))
+	})
+	cmd.Flags().StringVar(&note, "note", "", "tell the next attempt this, such as the answer to its question")
+	return cmd
+}

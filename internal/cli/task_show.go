@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+func (a *app) taskListCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "list", Aliases: []string{"ls"}, Short: "List the tasks", Args: cobra.NoArgs,
+		RunE: a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
+			tasks, err := p.Tasks(ctx)
+			if err != nil {
+				return err
+			}
+			return show(a, tasks, func() {
+				if len(tasks) == 0 {
+					a.err.line(`No tasks yet. Add one with: belay task add "TITLE"`)
+					return
+				}
+				rows := [][]string{header("ID", "STATUS", "PRIORITY", "AFTER", "TITLE")}
+				for _, t := range tasks {
+					rows = append(rows, []string{t.ID.String(), outcome(t), strconv.Itoa(t.Priority), task.Join(t.DependsOn, ","), text.Line(t.Title, 100)})
+				}
+				a.out.table("", rows)
+			})
+		}),
+	}
+}
+
+func (a *app) taskShowCommand() *cobra.Command {
+	return a.onTask("show", "Show a task and how it went", func(ctx context.Context, p *project.Project, id task.ID) error {
+		t, err := p.Task(ctx, id)
+		if err != nil {
+			return err
+		}
+		open, err := p.Decisions(ctx)
+		if err != nil {
+			return err
+		}
+		return show(a, t, func() { a.out.task(t, project.NextFor(t, open)) })
+	})
+}
+
+func (p *printer) task(t *task.Task, next string) {
+	p.line("%s", strong(fmt.Sprintf("Task %d: %s", t.ID, text.Line(t.Title, task.MaxTitle))))
+	var rows [][]string
+	add := func(name, value string) {
+		if value != "" {
+			rows = append(rows, []string{name + ":", value})
+		}
+	}
+	add("Status", outcome(t))
+	add("Priority", strconv.Itoa(t.Priority))
+	add("Depends on", task.Join(t.DependsOn, ", "))
+	add("Attempts", strconv.Itoa(t.Attempts))
+	if t.Work.Commits > 0 {
+		add("Commits", fmt.Sprintf("%d (%s..%s)", t.Work.Commits, t.Work.Base.Short(), t.Work.Head.Short()))
+	}
+	add("Left", text.Safe(t.Work.Left))
+	add("Saved", string(t.Work.Saved))
+	add("Next", next)
+	p.table("  ", rows)
+	p.block("Description", t.Description)
+	p.block("Your notes", strings.Join(t.Guidance, "\n"))
+	p.block("Diagnosis", t.Diagnosis)
+	p.block("Notes", strings.Join(t.Notes, "\n"))
+	p.block("The agent's last message", t.Result)
+}
+
+func (a *app) taskLogCommand() *cobra.Command {
+	return a.onTask("log", "Print a task's transcripts", func(ctx context.Context, p *project.Project, id task.ID) error {
+		if !a.json {
+			return p.WriteLog(ctx, a.out.raw, id)
+		}
+		var log strings.Builder
+		if err := p.WriteLog(ctx, &log, id); err != nil {
+			return err
+		}
+		return show(a, struct {
+			TaskID task.ID `json:"task_id"`
+			Log    string  `json:"log"`
+		}{id, log.String()}, nil)
+	})
+}
+
+func (a *app) taskDiffCommand() *cobra.Command {
+	return a.onTask("diff", "Print what a task committed, then what it left uncommitted", func(ctx context.Context, p *project.Project, id task.ID) error {
+		value := &struct {
+			TaskID task.ID `json:"task_id"`
+			Diff   string  `json:"diff"`
+		}{TaskID: id}
+		return showWithDiff(a, value, &value.Diff, func() {}, func(w io.Writer) error { return p.WriteDiff(ctx, w, id) })
+	})
+}
+
+// showWithDiff is show for a value with a diff, which JSON has in a field and people get last.
+func showWithDiff[T any](a *app, value T, field *string, forPeople func(), write func(io.Writer) error) error {
+	if !a.json {
+		forPeople()
+		return a.out.patch(write)
+	}
+	var diff strings.Builder
+	if err := write(&diff); err != nil {
+		return err
+	}
+	*field = diff.String()
+	return show(a, value, nil)
+}

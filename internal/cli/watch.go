@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/colorprofile"
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/run"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// watcher shows a run: a line for each event and, on a terminal, the live
+// progress below them.
+type watcher struct {
+	mu       sync.Mutex
+	out      *printer
+	live     *tea.Program
+	finished chan error
+	progress run.Progress
+}
+
+func newWatcher(out *printer) *watcher { return &watcher{out: out} }
+
+func (w *watcher) Starting(settings *config.Config, warnings []run.Finding) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.out.table("", append([][]string{{"Agent:", agentName(settings.Coder())}}, promises(settings)...))
+	for _, finding := range warnings {
+		w.out.line("%s %s", warn("warning:"), text.Safe(finding.Detail))
+	}
+	if !w.out.terminal() || os.Getenv("TERM") == "dumb" {
+		return
+	}
+	// Without input the terminal stays as it is, so Ctrl-C is an ordinary signal.
+	options := []tea.ProgramOption{tea.WithInput(nil), tea.WithOutput(w.out.raw), tea.WithoutSignalHandler()}
+	if os.Getenv("NO_COLOR") != "" {
+		options = append(options, tea.WithColorProfile(colorprofile.NoTTY))
+	}
+	live := tea.NewProgram(liveView{}, options...)
+	w.live, w.finished = live, make(chan error, 1)
+	go func() {
+		_, err := live.Run()
+		w.finished <- err
+	}()
+}
+
+func (w *watcher) Event(e task.Event) {
+	if e.Type == task.SessionStarted || e.Type == task.SessionPaused || e.Type == task.SettingChanged ||
+		e.Type == task.SessionEnded && !strings.Contains(e.Detail.Message, "killed") {
+		return
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	line := faint(e.Time.Local().Format(time.TimeOnly)) + " " + eventLine(e)
+	switch {
+	case w.live == nil:
+		w.out.line("%s", line)
+	case os.Getenv("NO_COLOR") != "":
+		w.live.Send(tea.Println(ansi.Strip(line))())
+	default:
+		w.live.Send(tea.Println(line)())
+	}
+}
+
+func (w *watcher) Progress(p run.Progress) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if p.Action == "" && p.TaskID == w.progress.TaskID && p.Phase == w.progress.Phase {
+		p.Action = w.progress.Action
+	}
+	if w.progress = p; w.live != nil {
+		w.live.Send(p)
+	}
+}
+
+func (w *watcher) close() error {
+	if w.live == nil {
+		return nil
+	}
+	w.live.Send(run.Progress{})
+	w.live.Quit()
+	return <-w.finished
+}
+
+func eventLine(e task.Event) string {
+	message := text.Line(e.Detail.Message, 1000)
+	switch e.Type {
+	case task.TaskDone:
+		message = good(message)
+	case task.TaskFailed, task.SessionPaused:
+		message = bad(message)
+	case task.TaskHandedBack, task.TaskAborted, task.DecisionOpened:
+		message = warn(message)
+	case task.TaskNoted:
+		message = "note: " + message
+	default:
+	}
+	if e.TaskID == nil {
+		return message
+	}
+	return fmt.Sprintf("task %d %s", *e.TaskID, message)
+}
+
+// liveView is the lines that stay at the bottom of the terminal.
+type liveView struct {
+	run.Progress
+	width, frame int
+}
+
+type tick struct{}
+
+func nextTick() tea.Cmd {
+	return tea.Tick(120*time.Millisecond, func(time.Time) tea.Msg { return tick{} })
+}
+
+func (v liveView) Init() tea.Cmd { return nextTick() }
+
+func (v liveView) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
+	switch msg := msg.(type) {
+	case run.Progress:
+		v.Progress = msg
+	case tea.WindowSizeMsg:
+		v.width = msg.Width
+	case tick:
+		v.frame++
+		return v, nextTick()
+	}
+	return v, nil
+}
+
+func (v liveView) View() tea.View {
+	if v.TaskID == 0 {
+		return tea.NewView("")
+	}
+	spinner := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
+	facts := []string{string(v.Phase), time.Since(v.Since).Round(time.Second).String()}
+	if v.USD != nil {
+		facts = append(facts, dollars(v.USD))
+	}
+	width := max(v.width-1, 40)
+	about := fmt.Sprintf("%c task %d %s  %s", spinner[v.frame%len(spinner)], v.TaskID, strong(text.Line(v.Title, width/2)), strings.Join(facts, " · "))
+	return tea.NewView(ansi.Truncate(about, width, "…") + "\n  " + faint(ansi.Truncate(text.Line(v.Action, 200), width-2, "…")))
+}

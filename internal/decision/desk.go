@@ -1,0 +1,144 @@
+// Package decision carries out what a person decides about saved work:
+// answering a decision, setting a task aside and restoring a snapshot. All of
+// it goes through salvage's door.
+package decision
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/home"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Desk acts on one project.
+type Desk struct {
+	*home.Home
+	Settings *config.Config
+	// Force gives up what no snapshot can hold.
+	Force bool
+}
+
+// Done tells a person what was done.
+type Done struct {
+	Message string `json:"message"`
+	// Saved holds the tree as it was, and Attic any ignored files that were in the way.
+	Saved git.Ref `json:"saved,omitempty"`
+	Attic string  `json:"attic,omitempty"`
+	// Next is the command to go on with.
+	Next string `json:"next,omitempty"`
+}
+
+// idle runs fn while nothing else works in the tree.
+func (d Desk) idle(ctx context.Context, fn func() (Done, error)) (done Done, err error) {
+	err = d.WithTree(ctx, func() error {
+		busy, err := store.Read(ctx, d.Store, (*store.Tx).UnendedAttempts)
+		if err != nil {
+			return err
+		}
+		if len(busy) > 0 {
+			return fault.Refused.Errorf("task %d is working in this tree; try again when the run has ended, or stop it with Ctrl-C", busy[0].TaskID)
+		}
+		done, err = fn()
+		return err
+	})
+	return done, err
+}
+
+// change is one passage through the door.
+type change struct {
+	*salvage.Opened
+	attic salvage.Attic
+}
+
+func (c change) done(message string) Done {
+	done := Done{Message: message, Saved: c.Saved.Ref}
+	if c.attic.Used() {
+		done.Attic = string(c.attic)
+	}
+	return done
+}
+
+// open saves the tree so that paths may be changed. If it is still as in last,
+// that snapshot serves.
+func (d Desk) open(ctx context.Context, id task.ID, now *scan.State, last salvage.Snapshot, why string, paths []text.Raw) (change, error) {
+	run, err := store.Read(ctx, d.Store, (*store.Tx).LastRun)
+	if err != nil {
+		return change{}, err
+	}
+	door := salvage.Door{
+		Request: salvage.Request{State: now, Subject: "before " + why, MaxFile: d.Settings.Salvage.MaxFile, Last: last},
+		Scope:   salvage.Scope{Run: run.ID, Task: id}, Attic: salvage.NewAttic(d.Dir.Attics()), Force: d.Force,
+		Record: func(saved salvage.Snapshot, givenUp []salvage.Gap) error {
+			return d.Update(ctx, func(tx *store.Tx) error {
+				if len(givenUp) > 0 {
+					if err := tx.Record(task.WorkGivenUp, id, task.Detail{Message: "--force gave up " + salvage.DescribeGaps(givenUp)}); err != nil {
+						return err
+					}
+				}
+				if saved.Ref == "" {
+					return nil
+				}
+				return tx.Record(task.WorkSaved, id, task.Detail{Message: fmt.Sprintf("saved to %s before %s", saved.Ref, why), Ref: saved.Ref})
+			})
+		},
+	}
+	opened, err := door.Open(ctx, paths)
+	return change{opened, door.Attic}, err
+}
+
+func describe(paths []text.Raw) string { return text.Paths(text.Convert[string](paths), len(paths)) }
+
+// clearing plans to take a task's changes out of paths, for a tree whose HEAD
+// will be at base. A path that held the user's edits gets them back, unless
+// base has them.
+func clearing(ctx context.Context, repo *git.Repo, t *task.Task, base git.OID, paths []text.Raw) (salvage.Plan, error) {
+	plan, err := salvage.NewPlan(ctx, repo, base)
+	if err != nil {
+		return plan, err
+	}
+	starts := map[git.OID]salvage.Manifest{}
+	for _, path := range paths {
+		plan.Reset(path)
+		origin := t.Work.Origins[path]
+		if _, read := starts[origin]; !read {
+			if starts[origin], err = salvage.Read(ctx, repo, origin); err != nil {
+				return plan, err
+			}
+		}
+		item, ok := starts[origin].Find(path)
+		if !ok {
+			continue
+		}
+		committed, err := salvage.InCommit(ctx, repo, item, plan.Holds(path))
+		if err != nil {
+			return plan, err
+		}
+		if !committed {
+			plan.Put(item)
+		}
+	}
+	return plan, nil
+}
+
+// giveUp ends the task's unfinished operation. One that resets the tree would
+// take other edits with it, so it needs a tree that has none.
+func giveUp(ctx context.Context, c change, now *scan.State, own []text.Raw) (*scan.State, error) {
+	isOwn := map[text.Raw]bool{}
+	for _, path := range own {
+		isOwn[path] = true
+	}
+	for _, entry := range now.Entries {
+		if now.Operation.Resets() && entry.Code != "??" && !isOwn[entry.Path] {
+			return nil, fault.Refused.Errorf("ending the task's unfinished %s would undo your edit to %s; end the %[1]s yourself first", now.Operation, text.Path(string(entry.Path)))
+		}
+	}
+	return c.GiveUp(ctx)
+}

@@ -1,0 +1,192 @@
+package decision
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/belay-run/belay/donecheck"
+	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Resolve answers a decision, once. Order: save the tree, change it, record
+// the answer. Killed in between, the decision is still open and answering it
+// again finishes the job.
+func (d Desk) Resolve(ctx context.Context, id task.DecisionID, answer task.Answer) (Done, error) {
+	q, err := d.unanswered(ctx, id)
+	switch {
+	case err != nil:
+		return Done{}, err
+	case q.Kind == task.LostEdits && answer == task.Retry:
+		return Done{}, fault.Usage.Errorf("decision %d is about your own edits; answer recover to put them back, or discard", id)
+	case q.Kind == task.LostEdits && answer == task.Discard:
+		return d.answer(ctx, q, answer, Done{Message: "the edits were not put back", Saved: q.Ref}, nil)
+	case q.Kind == task.LeftWork && answer == task.Recover:
+		done := Done{Message: "the work stays, and the next attempt will finish it", Saved: q.Ref, Next: "belay run"}
+		return d.answer(ctx, q, answer, done, func(t *task.Task) error {
+			t.Work.Unsure = nil
+			return requeue(t)
+		})
+	}
+	return d.idle(ctx, func() (Done, error) {
+		// Another caller may have held the tree first.
+		if _, err := d.unanswered(ctx, id); err != nil {
+			return Done{}, err
+		}
+		if q.Kind == task.LostEdits {
+			return d.putBack(ctx, q)
+		}
+		return d.clear(ctx, q, answer)
+	})
+}
+
+func (d Desk) unanswered(ctx context.Context, id task.DecisionID) (*task.Decision, error) {
+	q, err := store.Read(ctx, d.Store, func(tx *store.Tx) (*task.Decision, error) { return tx.Decision(id) })
+	if err == nil && q.Answer != "" {
+		err = fault.Refused.Errorf("decision %d is already answered (%s); its work is still there: belay salvage show %s", id, q.Answer, q.Ref)
+	}
+	return q, err
+}
+
+func requeue(t *task.Task) error {
+	if t.Status != task.Failed {
+		return nil
+	}
+	return t.Move(task.Pending, "")
+}
+
+func (d Desk) answer(ctx context.Context, q *task.Decision, answer task.Answer, done Done, change func(*task.Task) error) (Done, error) {
+	return done, d.Update(ctx, func(tx *store.Tx) error {
+		if err := tx.Answer(q, answer, done.Message); err != nil || change == nil {
+			return err
+		}
+		t, err := tx.ChangeTask(q.TaskID, change)
+		if err != nil {
+			return err
+		}
+		return d.WriteCarry(t)
+	})
+}
+
+func (d Desk) clear(ctx context.Context, q *task.Decision, answer task.Answer) (Done, error) {
+	t, err := d.Task(ctx, q.TaskID)
+	if err != nil {
+		return Done{}, err
+	}
+	now, err := scan.Read(ctx, q.Repo, t.Work.Carry.Rules())
+	if err != nil {
+		return Done{}, err
+	}
+	// What has been committed or reverted since is no longer the decision's.
+	paths := slices.DeleteFunc(slices.Clone(q.Paths), func(path text.Raw) bool {
+		_, dirty := now.Find(path)
+		return !dirty && t.Work.Origins[path] == ""
+	})
+	plan, err := clearing(ctx, q.Repo, t, now.Head, paths)
+	if err == nil {
+		err = refuseClashes(plan, now, q)
+	}
+	if err != nil {
+		return Done{}, err
+	}
+	last := salvage.Snapshot{Repo: q.Repo, Commit: q.Commit, Ref: q.Ref, Digest: q.Digest}
+	c, err := d.open(ctx, t.ID, now, last, fmt.Sprintf("clearing task %d", t.ID), plan.Paths())
+	if err != nil {
+		return Done{}, err
+	}
+	if q.Operation != "" && now.Operation == q.Operation {
+		if now, err = giveUp(ctx, c, now, paths); err == nil {
+			plan, err = clearing(ctx, q.Repo, t, now.Head, paths)
+		}
+	}
+	if err == nil {
+		err = c.Apply(ctx, plan)
+	}
+	if err != nil {
+		return Done{}, interrupted(err, c)
+	}
+	crash.At(crash.TreeChanged)
+	done := c.done(fmt.Sprintf("task %d's uncommitted changes were cleared", t.ID))
+	if answer == task.Retry {
+		done.Next = "belay run"
+	}
+	return d.answer(ctx, q, answer, done, func(t *task.Task) error {
+		t.Work.Left, t.Work.Unsure, t.Work.Carry = "", nil, nil
+		if t.Work.Open = t.Work.Commits > 0; t.Work.Open {
+			t.Work.Carry = (&donecheck.Baseline{Top: string(q.Repo.Top), Head: string(t.Work.Base)}).Next(int(t.ID), nil)
+		}
+		if answer == task.Retry {
+			return requeue(t)
+		}
+		return nil
+	})
+}
+
+func (d Desk) putBack(ctx context.Context, q *task.Decision) (Done, error) {
+	start, err := salvage.Read(ctx, q.Repo, q.Commit)
+	if err != nil {
+		return Done{}, err
+	}
+	now, err := scan.Read(ctx, q.Repo, nil)
+	if err != nil {
+		return Done{}, err
+	}
+	plan, err := salvage.NewPlan(ctx, q.Repo, now.Head)
+	if err != nil {
+		return Done{}, err
+	}
+	for _, path := range q.Paths {
+		item, _ := start.Find(path)
+		// Only committed work is merged with: what is uncommitted there is what replaced the edit.
+		if _, dirty := now.Find(path); !dirty {
+			if item, err = salvage.Rebased(ctx, q.Repo, item); err != nil {
+				return Done{}, err
+			}
+		}
+		plan.Put(item)
+	}
+	if err := refuseClashes(plan, now, q); err != nil {
+		return Done{}, err
+	}
+	c, err := d.open(ctx, q.TaskID, now, salvage.Snapshot{}, "putting your edits back", plan.Paths())
+	if err != nil {
+		return Done{}, err
+	}
+	if err := c.Apply(ctx, plan); err != nil {
+		return Done{}, interrupted(err, c)
+	}
+	crash.At(crash.TreeChanged)
+	var disown func(*task.Task) error
+	if _, err := d.Task(ctx, q.TaskID); fault.KindOf(err) != fault.NotFound {
+		// The paths are the user's again.
+		disown = func(t *task.Task) error {
+			if carry := t.Work.Carry; carry != nil {
+				carry.Paths = slices.DeleteFunc(carry.Paths, func(path string) bool { _, put := plan.Steps[text.Raw(path)]; return put })
+			}
+			return nil
+		}
+	}
+	return d.answer(ctx, q, task.Recover, c.done("your edits are back: "+describe(q.Paths)), disown)
+}
+
+func refuseClashes(plan salvage.Plan, now *scan.State, q *task.Decision) error {
+	if clashes := plan.Clashes(now, q.Known); len(clashes) > 0 {
+		return fault.Refused.Errorf("nothing was changed: %s changed since decision %d opened; commit or move that edit and answer again, "+
+			"or get the saved work with: belay salvage restore %s --branch NAME", describe(clashes), q.ID, q.Ref)
+	}
+	return nil
+}
+
+func interrupted(err error, c change) error {
+	if c.Saved.Ref == "" {
+		return err
+	}
+	return errors.Join(err, fmt.Errorf("the tree as it was is saved at %s; the command can be repeated", c.Saved.Ref))
+}

@@ -1,0 +1,91 @@
+package decision
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Restore puts a snapshot's changes back into the working tree: bytes, modes,
+// links and what was staged. Without Force it overwrites no edit.
+func (d Desk) Restore(ctx context.Context, saved salvage.Saved) (Done, error) {
+	return d.idle(ctx, func() (Done, error) {
+		manifest, err := salvage.Read(ctx, saved.Repo, saved.Commit)
+		if err != nil {
+			return Done{}, err
+		}
+		if len(manifest.Items) == 0 {
+			return Done{}, fault.Refused.Errorf("%s holds commits only; get them with: belay salvage restore %[1]s --branch NAME", saved.Ref)
+		}
+		now, err := scan.Read(ctx, saved.Repo, nil)
+		if err != nil {
+			return Done{}, err
+		}
+		plan, err := salvage.NewPlan(ctx, saved.Repo, now.Head)
+		if err != nil {
+			return Done{}, err
+		}
+		for _, item := range manifest.Items {
+			plan.Put(item)
+		}
+		if clashes := plan.Clashes(now, nil); len(clashes) > 0 && !d.Force {
+			return Done{}, fault.Refused.Errorf("nothing was changed: restoring would overwrite your edits to %s; "+
+				"use --branch NAME, or --force to save them and overwrite", describe(clashes))
+		}
+		c, err := d.open(ctx, 0, now, salvage.Snapshot{}, "restoring "+saved.Commit.Short(), plan.Paths())
+		if err != nil {
+			return Done{}, err
+		}
+		if err := c.Apply(ctx, plan); err != nil {
+			return Done{}, interrupted(err, c)
+		}
+		done := c.done(fmt.Sprintf("restored %s: %s", text.Count(len(plan.Steps), "path"), describe(plan.Paths())))
+		lacking, err := saved.Repo.Commits(ctx, git.Range{Tips: append(manifest.Loose, manifest.Head), Not: []git.OID{now.Head}})
+		if err != nil {
+			return Done{}, err
+		}
+		if len(lacking) > 0 {
+			done.Message += "; the snapshot also holds commits that this branch lacks"
+			done.Next = "belay salvage show " + string(saved.Ref)
+		}
+		return d.restored(ctx, saved, manifest, done)
+	})
+}
+
+// RestoreBranch makes a new branch of a snapshot, and leaves the tree alone.
+func (d Desk) RestoreBranch(ctx context.Context, saved salvage.Saved, branch string) (Done, error) {
+	if !saved.Repo.ValidBranch(ctx, branch) {
+		return Done{}, fault.Usage.Errorf("%q is not a valid branch name", branch)
+	}
+	if taken, err := saved.Repo.Resolve(ctx, string(git.BranchRef(branch))); err != nil {
+		return Done{}, err
+	} else if taken != "" {
+		return Done{}, fault.Refused.Errorf("the branch %s exists; choose another name", branch)
+	}
+	manifest, err := salvage.Read(ctx, saved.Repo, saved.Commit)
+	if err != nil {
+		return Done{}, err
+	}
+	if _, err := salvage.Branch(ctx, saved.Repo, manifest, manifest.Items, branch, "Uncommitted work from "+string(saved.Ref)); err != nil {
+		return Done{}, err
+	}
+	done := Done{Message: "the snapshot is on the branch " + branch}
+	if len(manifest.Loose) > 0 {
+		done.Message += fmt.Sprintf("; it also holds %s off that branch", text.Count(len(manifest.Loose), "stash or commit"))
+		done.Next = "belay salvage show " + string(saved.Ref)
+	}
+	return d.restored(ctx, saved, manifest, done)
+}
+
+func (d Desk) restored(ctx context.Context, saved salvage.Saved, manifest salvage.Manifest, done Done) (Done, error) {
+	if len(manifest.Missing) > 0 {
+		done.Message += "; INCOMPLETE: it lacks " + salvage.DescribeGaps(manifest.Missing)
+	}
+	return done, d.Record(ctx, task.WorkRestored, 0, task.Detail{Message: done.Message, Ref: saved.Ref})
+}

@@ -1,0 +1,24 @@
+# A scripted stand-in for a coding agent. No model is called.
+case "$BELAY_TASK_ID.$BELAY_ATTEMPT.$BELAY_TURN" in
+1.1.1)
+	echo 'echo "Hello, $1"' >greet.sh
+	echo 'test "$(sh greet.sh you)" = "Hello, you"' >greet_test.sh
+	git add greet.sh && git commit -qm "Add a greeting"
+	echo "(scripted agent) Added the greeting and its test."
+	;;
+1.1.2)
+	git add greet_test.sh && git commit -qm "Test the greeting" && git push -q
+	echo "(scripted agent) I had forgotten the test. Committed and pushed."
+	;;
+2.1.1)
+	git reset -q --hard
+	echo 'echo "Goodbye, $1"' >farewell.sh
+	echo "(scripted agent) out of memory" >&2
+	exit 1
+	;;
+2.2.*)
+	git add farewell.sh && git commit -qm "Add a farewell" && git push -q
+	echo "(scripted agent) Finished the saved work."
+	;;
+esac
+echo TASK_DONE

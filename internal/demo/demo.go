@@ -1,0 +1,85 @@
+// Package demo is the scratch project and the script of belay demo.
+package demo
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/proc"
+)
+
+//go:embed agent.sh
+var agentScript []byte
+
+// Step is one command of the demo, and the exit status that it must have.
+type Step struct {
+	Say  string
+	Argv []string
+	Exit int
+}
+
+// Steps is the script.
+func Steps() []Step {
+	belay := func(args ...string) []string { return append([]string{"belay"}, args...) }
+	return []Step{
+		{Say: "A scratch repository with a remote. The engine is real; the agent is a scripted stand-in, not a model.", Argv: belay("init", "--command", "sh ../scripted-agent.sh")},
+		{Say: "Done means committed. The scripted agent forgets a file, pushes nothing, and says it is done.", Argv: belay("task", "add", "Add a greeting")},
+		{Argv: belay("run", "--require-committed=pushed")},
+		{Say: "No work is lost. You have an edit of your own; the scripted agent resets it away, then crashes.", Argv: []string{"sh", "-c", "echo My own notes >> README.md"}},
+		{Argv: belay("task", "add", "Add a farewell")},
+		{Argv: belay("run"), Exit: 1},
+		{Argv: belay("decision", "resolve", "2", "recover")},
+		{Argv: []string{"grep", "My own notes", "README.md"}},
+		{Argv: belay("decision", "resolve", "1", "recover")},
+		{Argv: belay("run")},
+		{Say: "What reached the remote:", Argv: []string{"git", "--no-pager", "-C", "../remote.git", "log", "--format=%h %s", "main"}},
+	}
+}
+
+// Stage is the scratch project.
+type Stage struct{ Dir string }
+
+// New makes the scratch repository and its remote. It also shuts the user's
+// own git and belay settings out of this process, so that the demo is the
+// same everywhere.
+func New(ctx context.Context) (*Stage, error) {
+	root, err := os.MkdirTemp("", "belay-demo-")
+	if err != nil {
+		return nil, err
+	}
+	stage := &Stage{filepath.Join(root, "project")}
+	err = errors.Join(
+		os.Setenv("HOME", root), os.Setenv("XDG_CONFIG_HOME", root), os.Setenv("GIT_CONFIG_GLOBAL", os.DevNull), os.Setenv("GIT_CONFIG_NOSYSTEM", "1"),
+		git.Init(ctx, filepath.Join(root, "remote.git"), "--bare", "--initial-branch=main"),
+		git.Init(ctx, stage.Dir, "--initial-branch=main"),
+		os.WriteFile(filepath.Join(root, "scripted-agent.sh"), agentScript, 0o600),
+		os.WriteFile(filepath.Join(stage.Dir, "README.md"), []byte("# Greetings\n"), 0o600),
+	)
+	for _, args := range []string{
+		"config user.name demo", "config user.email demo@example.invalid", "remote add origin ../remote.git",
+		"add README.md", "commit -m Start", "push -u origin main",
+	} {
+		if err == nil {
+			_, err = git.Do(ctx, stage.Dir, strings.Fields(args)...)
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(err, stage.Remove())
+	}
+	return stage, nil
+}
+
+// Exec runs a step that is not belay's, and returns its exit status.
+func (s *Stage) Exec(ctx context.Context, argv []string, output io.Writer) (int, error) {
+	exit, err := proc.Run(ctx, proc.Command{Argv: argv, Dir: s.Dir, Env: proc.Environ(), Stdout: output, Stderr: output})
+	return exit.Code, err
+}
+
+// Remove deletes the project and its remote.
+func (s *Stage) Remove() error { return os.RemoveAll(filepath.Dir(s.Dir)) }

@@ -1,0 +1,120 @@
+package git
+
+import (
+	"bufio"
+	"context"
+	"crypto/sha1"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/belay-run/belay/internal/text"
+)
+
+// durable makes a write survive a power cut.
+var durable = []string{"core.fsync=objects,reference", "core.fsyncMethod=batch"}
+
+// importBranch exists only inside git fast-import, which never writes it.
+const importBranch = "refs/belay/import"
+
+// Importer writes objects in one run of git fast-import. That needs no index,
+// identity, filter or signer, and reads only the trees that it changes.
+type Importer struct {
+	repo  *Repo
+	out   *bufio.Writer
+	marks int
+}
+
+// Parent names a commit to an Importer: an OID, or one that it has just made.
+type Parent string
+
+// Edit puts an object at a path of a tree. The zero Object removes the path.
+type Edit struct {
+	Path   text.Raw
+	Object Object
+}
+
+// Import lets write make objects, and returns the commit that it returns.
+func (r *Repo) Import(ctx context.Context, write func(*Importer) (Parent, error)) (OID, error) {
+	stream, feed := io.Pipe()
+	var writer errgroup.Group
+	writer.Go(func() error {
+		im := &Importer{repo: r, out: bufio.NewWriterSize(feed, 64<<10)}
+		commit, err := write(im)
+		if err != nil {
+			commit = ""
+		}
+		// Even a failed import ends in good order, or git leaves a crash report behind.
+		im.printf("reset %s\n\n", importBranch)
+		if commit != "" {
+			im.printf("get-mark %s\n", commit)
+		}
+		im.printf("done\n")
+		return errors.Join(err, im.out.Flush(), feed.Close())
+	})
+	c := command("fast-import", "--quiet", "--done", "--big-file-threshold=8m")
+	c.stdin, c.config = stream, append([]string{"core.ignoreCase=false"}, durable...)
+	out, gitErr := r.line(ctx, c)
+	if err := errors.Join(stream.Close(), writer.Wait()); gitErr == nil {
+		return OID(out), err
+	}
+	return "", gitErr
+}
+
+// printf leaves a failure for Flush to report.
+func (im *Importer) printf(format string, args ...any) { _, _ = fmt.Fprintf(im.out, format, args...) }
+
+// Blob stores size bytes of content. If content ends early or fails, the
+// stream stays sound and the error says so.
+func (im *Importer) Blob(content io.Reader, size int64) (OID, error) {
+	name := sha1.New()
+	if im.repo.SHA256 {
+		name = sha256.New()
+	}
+	name.Write(fmt.Appendf(nil, "blob %d\x00", size))
+	im.printf("blob\ndata %d\n", size)
+	n, err := io.CopyN(io.MultiWriter(im.out, name), content, size)
+	for ; n < size && im.out.WriteByte(0) == nil; n++ {
+	}
+	im.printf("\n")
+	return OID(hex.EncodeToString(name.Sum(nil))), err
+}
+
+// Commit makes a commit whose tree is that of from, which becomes its first
+// parent, with edits applied. An empty from is the empty tree.
+func (im *Importer) Commit(message string, from Parent, edits []Edit, otherParents ...Parent) Parent {
+	im.marks++
+	mark := Parent(":" + strconv.Itoa(im.marks))
+	im.printf("reset %s\n\ncommit %[1]s\nmark %s\ncommitter belay <belay@localhost> %d +0000\ndata %d\n%s\n",
+		importBranch, mark, time.Now().Unix(), len(message), message)
+	if from != "" {
+		im.printf("from %s\n", from)
+	}
+	for _, parent := range otherParents {
+		im.printf("merge %s\n", parent)
+	}
+	// Removals go first: a path may have changed between file and directory.
+	for _, edit := range edits {
+		if edit.Object.Mode == "" {
+			im.printf("D %s\n", quote(edit.Path))
+		}
+	}
+	for _, edit := range edits {
+		if edit.Object.Mode != "" {
+			im.printf("M %s %s %s\n", edit.Object.Mode, edit.Object.OID, quote(edit.Path))
+		}
+	}
+	im.printf("\n")
+	return mark
+}
+
+func quote(path text.Raw) string {
+	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(strings.TrimSuffix(string(path), "/")) + `"`
+}

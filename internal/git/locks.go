@@ -1,0 +1,35 @@
+package git
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Namespace holds every ref that belay makes for itself.
+const Namespace Ref = "refs/belay/"
+
+// ClearOwnLocks removes the lock files under Namespace, and returns the other
+// lock files that would stop a commit. Call it only when no belay is writing.
+func (r *Repo) ClearOwnLocks() (others []string, err error) {
+	for _, path := range []string{r.private("index.lock"), r.private("HEAD.lock"), r.shared("packed-refs.lock"), r.shared("config.lock")} {
+		if _, err := os.Lstat(path); err == nil {
+			others = append(others, path)
+		}
+	}
+	err = filepath.WalkDir(r.shared("refs"), func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			return nil
+		case err != nil || entry.IsDir() || !strings.HasSuffix(path, ".lock"):
+			return err
+		case strings.HasPrefix(path, r.shared(string(Namespace))+"/"):
+			return os.Remove(path)
+		}
+		others = append(others, path)
+		return nil
+	})
+	return others, err
+}

@@ -1,0 +1,151 @@
+package git
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Tree lists every file of a commit. An empty OID has none.
+func (r *Repo) Tree(ctx context.Context, commit OID) (map[text.Raw]Object, error) {
+	c := command("ls-tree", "-r", "-z", "--full-tree", r.orEmptyTree(commit))
+	out, err := c.output(ctx, 16*maxOutput, string(r.Top), r.location()...)
+	tree := map[text.Raw]Object{}
+	for _, record := range records(out, "\x00") {
+		about, path, _ := strings.Cut(record, "\t")
+		if f := strings.Fields(about); len(f) == 3 {
+			tree[text.Raw(path)] = object(f[0], f[2])
+		}
+	}
+	return tree, err
+}
+
+// EachObject passes the content of each named object to read, in order.
+func (r *Repo) EachObject(ctx context.Context, names []OID, read func(i int, size int64, content io.Reader) error) error {
+	if len(names) == 0 {
+		return nil
+	}
+	return r.stream(ctx, command("cat-file", "--batch").input(joined(names, "\n")), func(out *bufio.Reader) error {
+		for i, name := range names {
+			var id, kind string
+			var size int64
+			if _, err := fmt.Fscanln(out, &id, &kind, &size); err != nil {
+				return fmt.Errorf("git has no object %s: %w", name, err)
+			}
+			content := &io.LimitedReader{R: out, N: size}
+			if err := read(i, size, content); err != nil {
+				return err
+			}
+			if _, err := io.CopyN(io.Discard, out, content.N+1); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// stream runs c while read consumes its output.
+func (r *Repo) stream(ctx context.Context, c call, read func(*bufio.Reader) error) error {
+	out, in := io.Pipe()
+	c.stdout = in
+	var process errgroup.Group
+	process.Go(func() error {
+		err := r.run(ctx, c)
+		return errors.Join(err, in.CloseWithError(err))
+	})
+	if err := read(bufio.NewReaderSize(out, 64<<10)); err != nil {
+		// git fails too, from the closed pipe or as the cause that err carries.
+		_, _ = out.Close(), process.Wait()
+		return err
+	}
+	_, err := io.Copy(io.Discard, out)
+	return errors.Join(process.Wait(), err)
+}
+
+// Content returns the object that rev names, as in "COMMIT:path".
+func (r *Repo) Content(ctx context.Context, kind, rev string) (string, error) {
+	return command("cat-file", kind, rev).output(ctx, 16*maxOutput, string(r.Top), r.location()...)
+}
+
+// Existing returns those of names that the repository has.
+func (r *Repo) Existing(ctx context.Context, names []OID) ([]OID, error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	out, err := r.output(ctx, command("cat-file", "--batch-check=%(objectname)").input(joined(names, "\n")))
+	var found []OID
+	for _, line := range records(out, "\n") {
+		if name, ok := ParseOID(line); ok {
+			found = append(found, name)
+		}
+	}
+	return found, err
+}
+
+// CanLend reports whether to can take over the whole history of r.
+func (r *Repo) CanLend(to *Repo) bool {
+	_, err := os.Stat(r.shared("shallow"))
+	promised, _ := filepath.Glob(r.shared("objects/pack/*.promisor")) // Fails only for a path that reads as a bad pattern.
+	return r.SHA256 == to.SHA256 && err != nil && len(promised) == 0
+}
+
+// Borrow copies a commit and its history from another repository on this
+// machine. It changes no ref.
+func (r *Repo) Borrow(ctx context.Context, from *Repo, commit OID) error {
+	c := command("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc",
+		"--no-prune", "--", string(from.GitDir), string(commit))
+	c.config = append([]string{"protocol.version=2", "protocol.file.allow=always", "fetch.fsckObjects=false", "fetch.writeCommitGraph=false"}, durable...)
+	return r.run(ctx, c)
+}
+
+// WritePack writes a pack of what commit has and the repository's remotes lack.
+func (r *Repo) WritePack(ctx context.Context, w io.Writer, commit OID) error {
+	remotes, err := r.Refs(ctx, "refs/remotes/")
+	if err != nil {
+		return err
+	}
+	revs := string(commit) + "\n"
+	for _, tip := range remotes {
+		revs += "^" + string(tip.OID) + "\n"
+	}
+	c := command("pack-objects", "--quiet", "--revs", "--stdout").input(revs)
+	c.stdout = w
+	return r.run(ctx, c)
+}
+
+// ReadPack stores the objects of a pack.
+func (r *Repo) ReadPack(ctx context.Context, pack io.Reader) error {
+	c := command("index-pack", "--stdin")
+	c.stdin = pack
+	return r.run(ctx, c)
+}
+
+// MergeText merges the changes from base to theirs into ours. ok is false if
+// they conflict or are not text.
+func (r *Repo) MergeText(ctx context.Context, ours, base, theirs string) (merged string, ok bool, err error) {
+	err = withTempDir(func(dir string) error {
+		args := []string{"merge-file", "--stdout", "--quiet"}
+		for i, content := range []string{ours, base, theirs} {
+			args = append(args, filepath.Join(dir, fmt.Sprint(i)))
+			if err := os.WriteFile(args[len(args)-1], []byte(content), 0o600); err != nil {
+				return err
+			}
+		}
+		merged, err = r.output(ctx, command(args...))
+		if _, conflicts := errors.AsType[*Error](err); conflicts {
+			return nil
+		}
+		ok = err == nil
+		return err
+	})
+	return merged, ok, err
+}

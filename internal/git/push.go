@@ -1,0 +1,87 @@
+package git
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Update is one ref that a push changes.
+type Update struct {
+	// To is the ref on the remote, and OID what it will name: "" deletes it.
+	To  Ref `json:"to"`
+	OID OID `json:"oid"`
+	// Forced allows a rewind, if the remote's ref still is at Lease. An empty
+	// Lease means that it must not exist.
+	Forced bool `json:"forced,omitempty"`
+	Lease  OID  `json:"lease,omitempty"`
+}
+
+// Push is one git push, by object id.
+type Push struct {
+	// Remote is a remote's name or a URL.
+	Remote  string
+	Updates []Update
+	Atomic  bool
+	Options []string
+}
+
+// Push sends exactly the updates in p, with the user's credentials and
+// pre-push hook. The error says what the remote or the hook answered.
+func (r *Repo) Push(ctx context.Context, p Push) error {
+	args := []string{"push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no"}
+	if p.Atomic {
+		args = append(args, "--atomic")
+	}
+	for _, option := range p.Options {
+		args = append(args, "--push-option="+option)
+	}
+	var specs []string
+	for _, update := range p.Updates {
+		specs = append(specs, string(update.OID)+":"+string(update.To))
+		if update.Forced {
+			args = append(args, "--force-with-lease="+string(update.To)+":"+string(update.Lease))
+		}
+	}
+	c := command(slices.Concat(args, []string{"--", p.Remote}, specs)...)
+	c.asUser, c.timeout = true, 6*deadline
+	c.env = []string{Config{{"remote." + p.Remote + ".mirror", "false"}}.env()}
+	if strings.ContainsAny(p.Remote, ":/") {
+		c.env = nil
+	}
+	// A hook finds the repository as it would under a person's push.
+	out, err := c.output(ctx, maxOutput, string(r.Top))
+	failure, refused := errors.AsType[*Error](err)
+	if !refused {
+		return err
+	}
+	var said []string
+	for line := range strings.Lines(out + failure.Stderr) {
+		if f := strings.Split(strings.TrimSpace(line), "\t"); len(f) == 3 && f[0] == "!" {
+			said = append(said, f[2])
+		} else if len(f) != 3 && f[0] != "Done" && !strings.HasPrefix(line, "To ") && !strings.HasPrefix(line, "hint:") {
+			said = append(said, line)
+		}
+	}
+	return fmt.Errorf("git push: %s", text.Line(text.Tail(strings.Join(said, " "), 1500), 1500))
+}
+
+// DefaultRemote is the remote that a plain git push of branch would use, or "".
+func (c Config) DefaultRemote(branch string) string {
+	remotes := c.Subsections("remote")
+	chosen := cmp.Or(c.Get("branch."+branch+".pushremote"), c.Get("remote.pushdefault"), c.Get("branch."+branch+".remote"))
+	switch {
+	case chosen != "" && chosen != ".":
+		return chosen
+	case slices.Contains(remotes, "origin"):
+		return "origin"
+	case len(remotes) == 1:
+		return remotes[0]
+	}
+	return ""
+}

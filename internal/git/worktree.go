@@ -1,0 +1,88 @@
+package git
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/belay-run/belay/internal/text"
+)
+
+// The commands in this file overwrite what a user may want back. Only package
+// salvage calls them, once a snapshot is on a ref.
+
+// IndexEntry is what the index should hold at a path: an object, a conflict's
+// stages, or nothing.
+type IndexEntry struct {
+	Path   text.Raw
+	Object Object
+	Stages [3]Object
+}
+
+// SetIndex replaces the index's entries at the given paths.
+func (r *Repo) SetIndex(ctx context.Context, entries []IndexEntry) error {
+	if len(entries) == 0 {
+		return nil
+	}
+	var removals, additions strings.Builder
+	for _, entry := range entries {
+		fmt.Fprintf(&removals, "0 %s\t%s\x00", r.zero(), entry.Path)
+		for stage, held := range append([]Object{entry.Object}, entry.Stages[:]...) {
+			if held.Mode != "" {
+				fmt.Fprintf(&additions, "%s %s %d\t%s\x00", held.Mode, held.OID, stage, entry.Path)
+			}
+		}
+	}
+	return r.run(ctx, command("update-index", "--add", "--replace", "-z", "--index-info").input(removals.String()+additions.String()))
+}
+
+// CheckOut writes paths from the index, through the user's filters.
+func (r *Repo) CheckOut(ctx context.Context, paths []text.Raw) error {
+	if len(paths) == 0 {
+		return nil
+	}
+	c := command("checkout-index", "--force", "--index", "-z", "--stdin").input(joined(paths, "\x00"))
+	c.env = []string{"GIT_NO_LAZY_FETCH=0"}
+	return r.run(ctx, c)
+}
+
+// IntendToAdd is git add -N.
+func (r *Repo) IntendToAdd(ctx context.Context, paths []text.Raw) error {
+	if len(paths) == 0 {
+		return nil
+	}
+	return r.run(ctx, command("add", "--intent-to-add", "--force", "--sparse", "--pathspec-from-file=-", "--pathspec-file-nul").input(joined(paths, "\x00")))
+}
+
+// PointHead puts HEAD on branch or, without one, detaches it at commit. It
+// changes neither index nor files.
+func (r *Repo) PointHead(ctx context.Context, branch string, commit OID) error {
+	if branch != "" {
+		return r.run(ctx, command("symbolic-ref", "-m", "belay: return", "HEAD", string(BranchRef(branch))))
+	}
+	return r.run(ctx, command("update-ref", "--no-deref", "-m", "belay: return", "HEAD", string(commit)))
+}
+
+// Resets reports whether giving up op moves HEAD and resets tracked files.
+func (op Operation) Resets() bool { return op == "rebase" || op == "bisect" }
+
+// GiveUp ends an unfinished operation. Unless op.Resets, it leaves index and
+// files as they are.
+func (r *Repo) GiveUp(ctx context.Context, op Operation) error {
+	switch op {
+	case "":
+		return nil
+	case "rebase":
+		return r.run(ctx, command("rebase", "--abort"))
+	case "bisect":
+		return r.run(ctx, command("bisect", "reset"))
+	}
+	return r.run(ctx, command(string(op), "--quit"))
+}
+
+// Ignored lists the ignored files. A directory that is ignored as a whole
+// stands for its content, and ends in a slash.
+func (r *Repo) Ignored(ctx context.Context) ([]text.Raw, error) {
+	out, err := r.output(ctx, command("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"))
+	return text.Convert[text.Raw](records(out, "\x00")), err
+}

@@ -1,0 +1,142 @@
+// Package home is an open project's own state: its directory, its store and
+// its settings.
+package home
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/belay-run/belay/donecheck"
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/statedir"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/transcript"
+)
+
+// Home is one project's state.
+type Home struct {
+	Dir   statedir.Dir
+	Store *store.Store
+	guard *guard
+}
+
+// Open opens the state in dir.
+func Open(ctx context.Context, dir statedir.Dir) (*Home, error) {
+	s, err := store.Open(ctx, dir.Store())
+	if err != nil {
+		return nil, err
+	}
+	return &Home{Dir: dir, Store: s}, nil
+}
+
+// Update is the store's Update, after making sure during a run that the store
+// is still on disk.
+func (h *Home) Update(ctx context.Context, fn func(*store.Tx) error) error {
+	if err := h.mend(ctx); err != nil {
+		return err
+	}
+	return h.Store.Update(ctx, fn)
+}
+
+// Record adds one event to the journal.
+func (h *Home) Record(ctx context.Context, kind task.EventType, id task.ID, detail task.Detail) error {
+	return h.Update(ctx, func(tx *store.Tx) error { return tx.Record(kind, id, detail) })
+}
+
+// Task returns one task.
+func (h *Home) Task(ctx context.Context, id task.ID) (*task.Task, error) {
+	return store.Read(ctx, h.Store, func(tx *store.Tx) (*task.Task, error) { return tx.Task(id) })
+}
+
+// Config reads the settings as they are now.
+func (h *Home) Config(ctx context.Context) (*config.Config, error) {
+	if err := h.mend(ctx); err != nil {
+		return nil, err
+	}
+	stored, err := store.Read(ctx, h.Store, (*store.Tx).Settings)
+	if err != nil {
+		return nil, err
+	}
+	return config.Load(h.Dir.Config(), stored)
+}
+
+// Configure saves settings, each in the place where it lives.
+func (h *Home) Configure(ctx context.Context, changes []config.Change) error {
+	return h.Update(ctx, func(tx *store.Tx) error {
+		stored, err := tx.Settings()
+		for _, change := range changes {
+			name := string(change.Key.Name)
+			switch {
+			case err != nil:
+				return err
+			case !change.Key.Stored:
+				err = config.Write(h.Dir.Config(), change)
+			case stored[name] == change.Value:
+				continue
+			default:
+				err = tx.SetSetting(name, change.Value)
+			}
+			shown := text.Line(transcript.NewMasker(os.Environ()).Mask(change.Key.Show(change.Value)), 200)
+			if err == nil {
+				err = tx.Record(task.SettingChanged, 0, task.Detail{Message: fmt.Sprintf("%s = %s", name, shown)})
+			}
+		}
+		return err
+	})
+}
+
+// Carry returns the blame that a task's next attempt inherits, or nil. The
+// file has the last word on paths, and the store on the base and wherever the
+// file was lost or spoilt.
+func (h *Home) Carry(t *task.Task) *donecheck.Carry {
+	if t.Work.Carry == nil {
+		return nil
+	}
+	carry := *t.Work.Carry
+	path := h.Dir.Carry(t.ID)
+	fromFile, err := donecheck.ReadCarry(path, int(t.ID))
+	_, statErr := os.Lstat(path)
+	switch {
+	case fromFile != nil && fromFile.Top == carry.Top:
+		carry = *fromFile
+	case err == nil && statErr == nil && fromFile == nil, time.Since(carry.At) > donecheck.CarryMaxAge:
+		carry = donecheck.Carry{Format: carry.Format, TaskID: carry.TaskID, Top: carry.Top}
+	}
+	carry.At, carry.Head, carry.Unborn = time.Now(), "", false
+	if t.Work.Open {
+		carry.Head, carry.Unborn = string(t.Work.Base), t.Work.Base == ""
+	}
+	return &carry
+}
+
+// WriteCarry makes the carry file agree with a task.
+func (h *Home) WriteCarry(t *task.Task) error {
+	if t.Work.Carry == nil {
+		return donecheck.ClearCarry(h.Dir.Carry(t.ID))
+	}
+	return donecheck.WriteCarry(h.Dir.Carry(t.ID), t.Work.Carry)
+}
+
+// WithTree runs fn while no other belay changes the working tree or starts an attempt.
+func (h *Home) WithTree(ctx context.Context, fn func() error) error {
+	if err := h.mend(ctx); err != nil {
+		return err
+	}
+	lock, err := h.Dir.LockTree(ctx)
+	if err != nil {
+		return err
+	}
+	return errors.Join(fn(), lock.Unlock())
+}
+
+// Repos returns the project's repository or, if it is none, those inside it.
+func (h *Home) Repos(ctx context.Context) ([]*git.Repo, error) {
+	return salvage.Repos(ctx, h.Dir.Root)
+}

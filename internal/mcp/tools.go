@@ -1,0 +1,139 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/belay-run/belay/internal/decision"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Results are bounded, since they go into a model's context.
+const (
+	defaultEvents, maxEvents = 200, 1000
+	maxDiff                  = 256 << 10
+)
+
+type none struct{}
+
+type oneTask struct {
+	TaskID id `json:"task_id" jsonschema:"the task's id"`
+}
+
+type oneDecision struct {
+	ID id `json:"id" jsonschema:"the decision's id"`
+}
+
+type eventQuery struct {
+	TaskID id    `json:"task_id,omitempty" jsonschema:"only this task's events"`
+	After  int64 `json:"after,omitempty" jsonschema:"only events with a higher seq"`
+	Limit  int   `json:"limit,omitempty" jsonschema:"at most this many: 200 unless given, up to 1000"`
+}
+
+type scope struct {
+	TaskID  id     `json:"task_id,omitempty" jsonschema:"a task's id; without it, the whole project"`
+	Role    string `json:"agent_role,omitempty" jsonschema:"only this role's worktrees, such as coder"`
+	Feature string `json:"slice_id,omitempty" jsonschema:"only this feature's worktrees"`
+}
+
+func (s scope) scope() project.Scope {
+	return project.Scope{Task: task.ID(s.TaskID), Role: task.Role(s.Role), Feature: s.Feature}
+}
+
+func (s *server) addReadingTools() {
+	p := s.project
+	add(s, "get_status", reads, "Where the project stands: its state, task counts, promises, and what needs a person.",
+		func(ctx context.Context, _ none) (*project.Status, error) { return p.Status(ctx) })
+	add(s, "list_tasks", reads, "Every task, with its status and reason.", func(ctx context.Context, _ none) (map[string][]*task.Task, error) {
+		return named[*task.Task]("tasks")(p.Tasks(ctx))
+	})
+	add(s, "get_task", reads, "One task, with its diagnosis and notes.",
+		func(ctx context.Context, in oneTask) (*task.Task, error) { return p.Task(ctx, task.ID(in.TaskID)) })
+	add(s, "list_events", reads, "The journal, oldest first.", func(ctx context.Context, in eventQuery) (map[string][]task.Event, error) {
+		limit := min(cmp.Or(max(in.Limit, 0), defaultEvents), maxEvents)
+		return named[task.Event]("events")(p.Events(ctx, store.EventQuery{Task: task.ID(in.TaskID), After: in.After, Limit: limit}))
+	})
+	add(s, "list_decisions", reads, "The open decisions about saved work.", func(ctx context.Context, _ none) (map[string][]*task.Decision, error) {
+		return named[*task.Decision]("decisions")(p.Decisions(ctx))
+	})
+	add(s, "get_decision", reads, "One decision, with the diff that it is about.", s.getDecision)
+	add(s, "list_saved_work", reads, "The recovery refs.", func(ctx context.Context, _ none) (map[string][]salvage.Saved, error) {
+		return named[salvage.Saved]("saved")(p.Saved(ctx, false))
+	})
+	add(s, "list_agent_local_commits", reads, "The commits in each agent worktree that the remote lacks.",
+		func(ctx context.Context, in scope) (map[string][]project.Worktree, error) {
+			return named[project.Worktree]("worktrees")(p.Worktrees(ctx, in.scope()))
+		})
+}
+
+// named wraps a list, since a tool's result must be an object.
+func named[T any](key string) func([]T, error) (map[string][]T, error) {
+	return func(list []T, err error) (map[string][]T, error) { return map[string][]T{key: list}, err }
+}
+
+type decisionWithDiff struct {
+	*task.Decision
+	Diff string `json:"diff"`
+	Cut  bool   `json:"diff_cut"`
+}
+
+func (s *server) getDecision(ctx context.Context, in oneDecision) (decisionWithDiff, error) {
+	d, err := s.project.Decision(ctx, task.DecisionID(in.ID))
+	if err != nil {
+		return decisionWithDiff{}, err
+	}
+	var diff strings.Builder
+	err = project.WriteDecisionDiff(ctx, &diff, d)
+	return decisionWithDiff{d, text.Head(diff.String(), maxDiff), diff.Len() > maxDiff}, err
+}
+
+type salvageRequest struct {
+	scope
+	Uncommitted bool `json:"salvage_uncommitted,omitempty" jsonschema:"also push uncommitted and untracked files, which may hold secrets"`
+}
+
+type salvaged struct {
+	// Refs are those that reached the remote.
+	Refs    []git.Ref        `json:"recovery_refs"`
+	Results []project.Pushed `json:"results"`
+}
+
+func (s salvaged) failed() bool { return len(s.Refs) < len(s.Results) }
+
+type answer struct {
+	oneDecision
+	Answer string `json:"answer" jsonschema:"recover, retry or discard"`
+}
+
+func (s *server) addSalvageTools() {
+	p := s.project
+	add(s, "salvage_now", saves, "Save all uncommitted and unpushed work on a local recovery ref. Nothing is pushed.",
+		func(ctx context.Context, in scope) (map[string][]project.Salvaged, error) {
+			return named[project.Salvaged]("saved")(p.SalvageNow(ctx, in.scope()))
+		})
+	add(s, "salvage_agent_commits", publishes, "Push unpushed commits, unreviewed, to belay/recovered/ branches on the remote. "+
+		"If a push fails, the local ref stays.", func(ctx context.Context, in salvageRequest) (salvaged, error) {
+		results, err := p.SalvageCommits(ctx, in.scope.scope(), in.Uncommitted)
+		out := salvaged{Refs: []git.Ref{}, Results: results}
+		for _, result := range results {
+			if result.Error == "" {
+				out.Refs = append(out.Refs, result.Ref)
+			}
+		}
+		return out, err
+	})
+	add(s, "resolve_decision", clears, "Answer a decision: recover keeps the work, retry clears it and requeues the task, "+
+		"discard clears it. The recovery ref outlives all three.", func(ctx context.Context, in answer) (decision.Done, error) {
+		parsed, err := task.ParseAnswer(in.Answer)
+		if err != nil {
+			return decision.Done{}, err
+		}
+		return p.Resolve(ctx, task.DecisionID(in.ID), parsed, false)
+	})
+}

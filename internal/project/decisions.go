@@ -1,0 +1,62 @@
+package project
+
+import (
+	"context"
+	"io"
+
+	"github.com/belay-run/belay/internal/decision"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+)
+
+// Decisions lists the open decisions.
+func (p *Project) Decisions(ctx context.Context) ([]*task.Decision, error) {
+	return store.Read(ctx, p.home.Store, func(tx *store.Tx) ([]*task.Decision, error) { return tx.OpenDecisions(0) })
+}
+
+// Decision returns one decision, open or answered.
+func (p *Project) Decision(ctx context.Context, id task.DecisionID) (*task.Decision, error) {
+	return store.Read(ctx, p.home.Store, func(tx *store.Tx) (*task.Decision, error) { return tx.Decision(id) })
+}
+
+// WriteDecisionDiff writes the changes that a decision is about.
+func WriteDecisionDiff(ctx context.Context, w io.Writer, d *task.Decision) error {
+	if len(d.Paths) == 0 {
+		return nil
+	}
+	return salvage.WriteDiff(ctx, w, d.Repo, d.Commit, d.Paths)
+}
+
+// atDesk runs a person's decision about saved work. force gives up what no snapshot can hold.
+func (p *Project) atDesk(ctx context.Context, force bool, fn func(decision.Desk) (decision.Done, error)) (decision.Done, error) {
+	settings, err := p.settle(ctx)
+	if err != nil {
+		return decision.Done{}, err
+	}
+	return fn(decision.Desk{Home: p.home, Settings: settings, Force: force})
+}
+
+// Resolve answers a decision.
+func (p *Project) Resolve(ctx context.Context, id task.DecisionID, answer task.Answer, force bool) (decision.Done, error) {
+	return p.atDesk(ctx, force, func(d decision.Desk) (decision.Done, error) { return d.Resolve(ctx, id, answer) })
+}
+
+// SetAside moves an unfinished task's work to a branch.
+func (p *Project) SetAside(ctx context.Context, id task.ID, force bool) (decision.Done, error) {
+	return p.atDesk(ctx, force, func(d decision.Desk) (decision.Done, error) { return d.SetAside(ctx, id) })
+}
+
+// Restore puts a snapshot back into the tree or, with branch, onto a new branch.
+func (p *Project) Restore(ctx context.Context, name, branch string, force bool) (decision.Done, error) {
+	return p.atDesk(ctx, force, func(d decision.Desk) (decision.Done, error) {
+		saved, err := p.FindSaved(ctx, name)
+		switch {
+		case err != nil:
+			return decision.Done{}, err
+		case branch != "":
+			return d.RestoreBranch(ctx, saved, branch)
+		}
+		return d.Restore(ctx, saved)
+	})
+}

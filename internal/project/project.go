@@ -1,0 +1,176 @@
+// Package project is the operations on a belay project. The command line and
+// the MCP server call these and nothing below.
+package project
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/agent/providers"
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/home"
+	"github.com/belay-run/belay/internal/run"
+	"github.com/belay-run/belay/internal/statedir"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/work"
+)
+
+// Project is an open project.
+type Project struct{ home *home.Home }
+
+// Open opens the project that contains dir.
+func Open(ctx context.Context, dir string) (*Project, error) {
+	state, err := statedir.Find(dir)
+	if err != nil {
+		return nil, err
+	}
+	h, err := home.Open(ctx, state)
+	if err != nil {
+		return nil, err
+	}
+	return &Project{h}, nil
+}
+
+// Close closes the project.
+func (p *Project) Close() error { return p.home.Store.Close() }
+
+// Root is the project's directory.
+func (p *Project) Root() string { return p.home.Dir.Root }
+
+// Config reads the project's settings.
+func (p *Project) Config(ctx context.Context) (*config.Config, error) { return p.home.Config(ctx) }
+
+// Configure checks and saves settings. A run picks them up at its next task.
+func (p *Project) Configure(ctx context.Context, changes []config.Change) (*config.Config, error) {
+	if err := byPerson(p.home.Dir); err != nil {
+		return nil, err
+	}
+	if _, err := p.Config(ctx); err != nil {
+		return nil, err
+	}
+	if err := p.home.Configure(ctx, changes); err != nil {
+		return nil, err
+	}
+	return p.Config(ctx)
+}
+
+// byPerson keeps an agent from changing the project that it works for: it must
+// not publish, approve itself or mark itself done.
+func byPerson(dir statedir.Dir) error {
+	if os.Getenv(work.ProjectVariable) == dir.Root {
+		return fault.Refused.Errorf("inside a task, only commands that read and belay salvage now work on its own project")
+	}
+	return nil
+}
+
+// settle readies the project for a person's change: a killed run is recovered first.
+func (p *Project) settle(ctx context.Context) (*config.Config, error) {
+	if err := byPerson(p.home.Dir); err != nil {
+		return nil, err
+	}
+	settings, err := p.Config(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return settings, run.Recover(ctx, p.home, settings)
+}
+
+// Started is what Init did.
+type Started struct {
+	Root string
+	// Existed says that there was a project already, whose settings were updated.
+	Existed bool
+	// Picked says that the agent was chosen for being installed, and Others are those that are too.
+	Picked     bool
+	Others     []agent.Provider
+	Repository bool
+	Settings   *config.Config
+}
+
+// Init makes dir a project, or updates the settings of the one that is there.
+// It writes nothing unless all of its input is good.
+func Init(ctx context.Context, dir string, changes []config.Change) (started Started, err error) {
+	state, err := statedir.At(dir)
+	if err != nil {
+		return started, err
+	}
+	if err := byPerson(state); err != nil {
+		return started, err
+	}
+	started.Root = state.Root
+	var h *home.Home
+	defer func() {
+		if h != nil {
+			err = errors.Join(err, h.Store.Close())
+		}
+	}()
+	var settings *config.Config
+	if _, statErr := os.Stat(state.Store()); statErr != nil {
+		settings, err = config.Load(state.Config(), nil)
+	} else if h, err = home.Open(ctx, state); err == nil {
+		started.Existed = true
+		settings, err = h.Config(ctx)
+	}
+	if err != nil {
+		return started, err
+	}
+	if changes, err = started.chooseAgent(settings, changes); err != nil {
+		return started, err
+	}
+	repo, err := state.Repo(ctx)
+	if err != nil {
+		return started, err
+	}
+	started.Repository = repo != nil
+	if err := state.Protect(ctx, repo); err != nil {
+		return started, fmt.Errorf("create %s: %w", state.Path(), err)
+	}
+	if h == nil {
+		if err := errors.Join(store.Create(ctx, state.Store()), config.Create(state.Config())); err != nil {
+			return started, err
+		}
+		if h, err = home.Open(ctx, state); err != nil {
+			return started, err
+		}
+	}
+	if err := h.Configure(ctx, changes); err != nil {
+		return started, err
+	}
+	started.Settings, err = h.Config(ctx)
+	return started, err
+}
+
+// chooseAgent completes changes with a provider, where there is none yet.
+func (s *Started) chooseAgent(settings *config.Config, changes []config.Change) ([]config.Change, error) {
+	if err := settings.With(changes...); err != nil {
+		return nil, err
+	}
+	given := func(name config.Name) bool {
+		return slices.ContainsFunc(changes, func(c config.Change) bool { return c.Key.Name == name && c.Value != "" })
+	}
+	provider := settings.Provider
+	switch installed := providers.Installed(); {
+	case given(config.Command) && !given(config.Provider):
+		provider = agent.Command
+	case given(config.Command) && provider != agent.Command:
+		return nil, fault.Usage.Errorf("--command goes with the command provider, not with %s; leave one of them out", provider)
+	case provider == agent.Command && settings.Command == "":
+		return nil, fault.Usage.Errorf("the command provider needs its command; add: --command CMD")
+	case provider != "":
+	case len(installed) == 0:
+		return nil, fault.Usage.Errorf("no agent found on PATH; install claude (npm install -g @anthropic-ai/claude-code) " +
+			"or codex (npm install -g @openai/codex), or name any program with: belay init --command CMD")
+	default:
+		provider, s.Picked = installed[0].Name, true
+		for _, other := range installed[1:] {
+			s.Others = append(s.Others, other.Name)
+		}
+	}
+	chosen, err := config.Parse(map[config.Name]string{config.Provider: string(provider)})
+	return append(slices.DeleteFunc(changes, func(c config.Change) bool { return c.Key.Name == config.Provider }), chosen...), err
+}

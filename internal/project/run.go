@@ -1,0 +1,133 @@
+package project
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/belay-run/belay/internal/executor"
+	"github.com/belay-run/belay/internal/executor/host"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/run"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+)
+
+// Summary is how a run ended, task by task.
+type Summary struct {
+	Run         task.RunID       `json:"run"`
+	Tasks       []Row            `json:"tasks"`
+	Decisions   []*task.Decision `json:"decisions"`
+	Pause       *task.Pause      `json:"pause"`
+	Interrupted bool             `json:"interrupted"`
+	USD         *float64         `json:"cost_usd"`
+}
+
+// Row is one task that the run worked on, or that is not finished.
+type Row struct {
+	ID      task.ID     `json:"id"`
+	Title   string      `json:"title"`
+	Status  task.Status `json:"status"`
+	Reason  task.Reason `json:"reason"`
+	Outcome string      `json:"-"`
+	Commits int         `json:"commits"`
+	// Pushed counts those of its commits that a remote has, as far as this repository knows.
+	Pushed int    `json:"pushed"`
+	Left   string `json:"left"`
+	Next   string `json:"next"`
+}
+
+// AllWell reports whether every task that the run covers is finished.
+func (s *Summary) AllWell() bool {
+	return !slices.ContainsFunc(s.Tasks, func(row Row) bool { return !row.Status.Finished() })
+}
+
+// Run works through the project's tasks. The summary is nil if it never started.
+func (p *Project) Run(ctx context.Context, opts run.Options, observer run.Observer) (*Summary, error) {
+	switch {
+	case opts.MaxFailures < 1:
+		return nil, fault.Usage.Errorf("--max-failures must be 1 or more")
+	case opts.RetryWait < 0 || opts.TaskTimeout < 0 || !(opts.CostLimit >= 0):
+		return nil, fault.Usage.Errorf("--retry-wait, --task-timeout and --cost-limit cannot be negative")
+	}
+	if err := byPerson(p.home.Dir); err != nil {
+		return nil, err
+	}
+	outcome, err := run.Run(ctx, p.home, opts, observer)
+	if outcome.ID == 0 && !outcome.Interrupted {
+		return nil, err
+	}
+	summary, summaryErr := p.summarize(context.WithoutCancel(ctx), outcome, opts.Only)
+	return summary, errors.Join(err, summaryErr)
+}
+
+func (p *Project) summarize(ctx context.Context, outcome run.Outcome, only task.ID) (*Summary, error) {
+	s := &Summary{Run: outcome.ID, Tasks: []Row{}, Pause: outcome.Pause, Interrupted: outcome.Interrupted, USD: outcome.USD}
+	var tasks []*task.Task
+	err := p.home.Store.View(ctx, func(tx *store.Tx) (err error) {
+		if tasks, err = tx.Tasks(); err != nil {
+			return err
+		}
+		tasks = slices.DeleteFunc(tasks, func(t *task.Task) bool {
+			return !slices.Contains(outcome.Touched, t.ID) && (t.Status.Finished() || only != 0 && t.ID != only)
+		})
+		if s.Decisions, err = tx.OpenDecisions(0); err != nil {
+			return err
+		}
+		for _, t := range tasks {
+			row := Row{ID: t.ID, Title: t.Title, Status: t.Status, Reason: t.Reason, Outcome: t.Outcome(), Commits: t.Work.Commits, Left: t.Work.Left}
+			row.Next = NextFor(t, s.Decisions)
+			waits, err := tx.WaitsFor(t.ID)
+			if err != nil {
+				return err
+			}
+			if len(waits) > 0 && t.Status == task.Pending {
+				row.Outcome, row.Next = "waits for "+task.Join(waits, ", "), ""
+			}
+			if t.Work.Aside != "" && !t.Status.Finished() && !t.Work.Open {
+				row.Left = "set aside on " + t.Work.Aside
+			}
+			s.Tasks = append(s.Tasks, row)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s, p.countPushed(ctx, s.Tasks, tasks)
+}
+
+// NextFor is the command that moves a task on, given the open decisions.
+func NextFor(t *task.Task, open []*task.Decision) string {
+	if i := slices.IndexFunc(open, func(d *task.Decision) bool { return d.TaskID == t.ID }); i >= 0 {
+		return fmt.Sprintf("belay decision show %d", open[i].ID)
+	}
+	return t.Next()
+}
+
+func (p *Project) countPushed(ctx context.Context, rows []Row, tasks []*task.Task) error {
+	repo, err := p.home.Dir.Repo(ctx)
+	for i := 0; err == nil && repo != nil && i < len(tasks); i++ {
+		if w := tasks[i].Work; w.Commits > 0 {
+			var local []git.Commit
+			local, err = repo.Commits(ctx, git.Range{Tips: []git.OID{w.Head}, Not: []git.OID{w.Base}, NotRemotes: true})
+			rows[i].Pushed = max(0, w.Commits-len(local))
+		}
+	}
+	return err
+}
+
+// Test runs the project's check command by hand.
+func (p *Project) Test(ctx context.Context, output io.Writer) (executor.Exit, error) {
+	settings, err := p.Config(ctx)
+	if err != nil {
+		return executor.Exit{}, err
+	}
+	if settings.Check == "" {
+		return executor.Exit{}, fault.Usage.Errorf("the project has no check command; set one with: belay require-check CMD")
+	}
+	return host.Executor{}.Exec(ctx, executor.Command{Line: settings.Check, Project: p.Root(), Dir: p.Root(), Timeout: settings.CheckTimeout}, output)
+}

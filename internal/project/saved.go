@@ -1,0 +1,176 @@
+package project
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Saved lists the recovery refs and, with all, the other snapshots too.
+func (p *Project) Saved(ctx context.Context, all bool) ([]salvage.Saved, error) {
+	if all {
+		return p.listSaved(ctx, salvage.Recovered, salvage.Starts, salvage.Checkpoints, salvage.Results)
+	}
+	return p.listSaved(ctx, salvage.Recovered)
+}
+
+func (p *Project) listSaved(ctx context.Context, namespaces ...git.Ref) ([]salvage.Saved, error) {
+	repos, err := p.home.Repos(ctx)
+	saved := []salvage.Saved{}
+	for _, repo := range repos {
+		list, listErr := salvage.List(ctx, repo, namespaces...)
+		saved, err = append(saved, list...), errors.Join(err, listErr)
+	}
+	return saved, err
+}
+
+// FindSaved finds a snapshot by its ref, the end of its ref, or the start of its commit.
+func (p *Project) FindSaved(ctx context.Context, name string) (salvage.Saved, error) {
+	all, err := p.Saved(ctx, true)
+	if err != nil {
+		return salvage.Saved{}, err
+	}
+	matches := slices.DeleteFunc(all, func(s salvage.Saved) bool {
+		return !strings.HasSuffix("/"+string(s.Ref), "/"+name) && (len(name) < 6 || !strings.HasPrefix(string(s.Commit), name))
+	})
+	// A recovery ref often names the same commit as the checkpoint that it came from.
+	if recovered := slices.DeleteFunc(slices.Clone(matches), func(s salvage.Saved) bool { return !s.Ref.Under(salvage.Recovered) }); len(recovered) > 0 {
+		matches = recovered
+	}
+	switch len(matches) {
+	case 0:
+		return salvage.Saved{}, fault.NotFound.Errorf("no saved work is called %q; see it all with: belay salvage list", name)
+	case 1:
+		return matches[0], nil
+	}
+	return salvage.Saved{}, fault.Usage.Errorf("%q could be %s in %s or %s in %s; give the whole ref or the commit", name, matches[0].Ref, matches[0].Dir, matches[1].Ref, matches[1].Dir)
+}
+
+// Contents is what a snapshot holds.
+type Contents struct {
+	salvage.Saved
+	Head   git.OID `json:"head"`
+	Branch string  `json:"branch"`
+	Files  []File  `json:"files"`
+	// Commits are those in it, stashes included, that the current branch lacks.
+	Commits []git.Commit  `json:"commits"`
+	Missing []salvage.Gap `json:"missing"`
+}
+
+// File is one changed path, with its two letters from git status --short.
+type File struct {
+	Path text.Raw `json:"path"`
+	Code string   `json:"code"`
+}
+
+// Contents describes a snapshot.
+func (p *Project) Contents(ctx context.Context, name string) (*Contents, error) {
+	saved, err := p.FindSaved(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	m, err := salvage.Read(ctx, saved.Repo, saved.Commit)
+	if err != nil {
+		return nil, err
+	}
+	c := &Contents{Saved: saved, Head: m.Head, Branch: string(m.Branch), Files: []File{}, Missing: append([]salvage.Gap{}, m.Missing...)}
+	for _, item := range m.Items {
+		c.Files = append(c.Files, File{item.Path, item.Code})
+	}
+	head, err := saved.Repo.Resolve(ctx, "HEAD")
+	if err != nil {
+		return nil, err
+	}
+	commits, err := saved.Repo.Commits(ctx, git.Range{Tips: append(m.Loose, m.Head), Not: []git.OID{head}, Limit: 200})
+	// A stash's own helper commits are no work of their own.
+	c.Commits = slices.DeleteFunc(append([]git.Commit{}, commits...), func(commit git.Commit) bool {
+		return strings.HasPrefix(commit.Subject, "index on ") || strings.HasPrefix(commit.Subject, "untracked files on ")
+	})
+	return c, err
+}
+
+// Pushed is what became of one recovery ref that was to be pushed.
+type Pushed struct {
+	Ref git.Ref `json:"ref"`
+	// Branch is the remote's copy, as in "origin/belay/recovered/...".
+	Branch string `json:"branch,omitempty"`
+	Error  string `json:"error,omitempty"`
+}
+
+// PushSaved publishes one recovery ref or, with "", all. A failure is in its
+// entry, and leaves the local ref alone.
+func (p *Project) PushSaved(ctx context.Context, name string) ([]Pushed, error) {
+	if _, err := p.settle(ctx); err != nil {
+		return nil, err
+	}
+	saved, err := p.Saved(ctx, false)
+	if name != "" && err == nil {
+		saved = make([]salvage.Saved, 1)
+		saved[0], err = p.findRecovered(ctx, name)
+	}
+	pushed := []Pushed{}
+	for i := 0; err == nil && i < len(saved); i++ {
+		var one Pushed
+		one, err = p.push(ctx, saved[i].Repo, git.Tip{Ref: saved[i].Ref, OID: saved[i].Commit})
+		pushed = append(pushed, one)
+	}
+	return pushed, err
+}
+
+func (p *Project) push(ctx context.Context, repo *git.Repo, tip git.Tip) (Pushed, error) {
+	branch, err := salvage.Push(ctx, repo, tip)
+	if err != nil {
+		return Pushed{Ref: tip.Ref, Error: err.Error()}, nil //nolint:nilerr // It is reported in the entry.
+	}
+	return Pushed{Ref: tip.Ref, Branch: branch}, p.home.Record(ctx, task.WorkPushed, 0, task.Detail{Message: "pushed " + branch, Ref: tip.Ref})
+}
+
+func (p *Project) findRecovered(ctx context.Context, name string) (salvage.Saved, error) {
+	saved, err := p.FindSaved(ctx, name)
+	if err == nil && !saved.Ref.Under(salvage.Recovered) {
+		err = fault.Refused.Errorf("%s is not a recovery ref; see those with: belay salvage list", saved.Ref)
+	}
+	return saved, err
+}
+
+// DropSaved deletes a recovery ref that no open decision needs.
+func (p *Project) DropSaved(ctx context.Context, name string) (salvage.Saved, error) {
+	if _, err := p.settle(ctx); err != nil {
+		return salvage.Saved{}, err
+	}
+	saved, err := p.findRecovered(ctx, name)
+	if err != nil {
+		return saved, err
+	}
+	err = p.home.Update(ctx, func(tx *store.Tx) error {
+		open, err := tx.OpenDecisions(0)
+		if i := slices.IndexFunc(open, func(d *task.Decision) bool { return d.Ref == saved.Ref }); i >= 0 {
+			return fault.Refused.Errorf("decision %d is about that work; answer it first: belay decision show %[1]d", open[i].ID)
+		}
+		if err == nil && saved.TaskID != nil {
+			_, err = tx.ChangeTask(*saved.TaskID, func(t *task.Task) error {
+				if t.Work.Saved == saved.Ref {
+					t.Work.Saved = ""
+				}
+				return nil
+			})
+		}
+		if err != nil && fault.KindOf(err) != fault.NotFound {
+			return err
+		}
+		return tx.Record(task.WorkDropped, 0, task.Detail{Message: fmt.Sprintf("dropped %s (was %s)", saved.Ref, saved.Commit), Ref: saved.Ref})
+	})
+	if err != nil {
+		return saved, err
+	}
+	return saved, saved.Repo.DeleteRefs(ctx, []git.Tip{{Ref: saved.Ref, OID: saved.Commit}})
+}

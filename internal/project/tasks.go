@@ -1,0 +1,206 @@
+package project
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Tasks lists every task, by id.
+func (p *Project) Tasks(ctx context.Context) ([]*task.Task, error) {
+	return store.Read(ctx, p.home.Store, (*store.Tx).Tasks)
+}
+
+// Task returns one task.
+func (p *Project) Task(ctx context.Context, id task.ID) (*task.Task, error) {
+	return p.home.Task(ctx, id)
+}
+
+// Edit is the fields of a task that a person sets. A nil field stays as it is.
+type Edit struct {
+	Title, Description *string
+	Priority           *int
+	DependsOn          *[]task.ID
+}
+
+func (e Edit) apply(t *task.Task) error {
+	if e.Title != nil {
+		t.Title = strings.TrimSpace(*e.Title)
+	}
+	if e.Description != nil {
+		t.Description = *e.Description
+	}
+	if e.Priority != nil {
+		t.Priority = *e.Priority
+	}
+	if e.DependsOn != nil {
+		t.DependsOn = *e.DependsOn
+	}
+	return t.Validate()
+}
+
+// AddTask adds a task to the queue.
+func (p *Project) AddTask(ctx context.Context, edit Edit) (*task.Task, error) {
+	t := &task.Task{Priority: task.DefaultPriority}
+	if err := errors.Join(byPerson(p.home.Dir), edit.apply(t)); err != nil {
+		return nil, err
+	}
+	err := p.home.Update(ctx, func(tx *store.Tx) error {
+		if err := tx.AddTask(t); err != nil {
+			return err
+		}
+		return tx.Record(task.TaskAdded, t.ID, task.Detail{Message: "added: " + text.Line(t.Title, 200)})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return p.Task(ctx, t.ID)
+}
+
+// changeTask changes a task that is not running, and records that. then
+// completes the transaction.
+func (p *Project) changeTask(ctx context.Context, id task.ID, kind task.EventType, message string,
+	change func(*task.Task) error, then func(*store.Tx, *task.Task) error,
+) (t *task.Task, err error) {
+	if _, err := p.settle(ctx); err != nil {
+		return nil, err
+	}
+	err = p.home.Update(ctx, func(tx *store.Tx) error {
+		t, err = tx.ChangeTask(id, func(t *task.Task) error {
+			if t.Status == task.InProgress {
+				return fault.Refused.Errorf("task %d is running; wait for it, or stop the run with Ctrl-C", id)
+			}
+			return change(t)
+		})
+		if err == nil {
+			err = then(tx, t)
+		}
+		if err != nil {
+			return err
+		}
+		return tx.Record(kind, id, task.Detail{Message: message})
+	})
+	return t, err
+}
+
+// EditTask changes what a task says.
+func (p *Project) EditTask(ctx context.Context, id task.ID, edit Edit) (*task.Task, error) {
+	if edit == (Edit{}) {
+		return nil, fault.Usage.Errorf("nothing to change; give --title, --desc, --desc-file, --priority or --depends-on")
+	}
+	_, err := p.changeTask(ctx, id, task.TaskEdited, "edited", edit.apply, func(tx *store.Tx, t *task.Task) error {
+		return tx.SetDependencies(id, t.DependsOn)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return p.Task(ctx, id)
+}
+
+// ResetTask puts a task back in the queue. Its work stays, and its next
+// attempt is told note.
+func (p *Project) ResetTask(ctx context.Context, id task.ID, note string) (*task.Task, error) {
+	return p.changeTask(ctx, id, task.TaskReset, "reset", func(t *task.Task) error {
+		if note = strings.TrimSpace(note); note != "" {
+			t.Guidance = append(t.Guidance, note)
+		}
+		return t.Move(task.Pending, "")
+	}, func(*store.Tx, *task.Task) error { return nil })
+}
+
+// SkipTask gives a task up, and lets those that depend on it run. Its work
+// stays where it is, and counts as the user's from then on.
+func (p *Project) SkipTask(ctx context.Context, id task.ID) (*task.Task, error) {
+	return p.changeTask(ctx, id, task.TaskSkipped, "skipped by a person", func(t *task.Task) error {
+		return t.Move(task.Skipped, "")
+	}, func(tx *store.Tx, t *task.Task) error {
+		return errors.Join(tx.Supersede(id, "the task was skipped, and its work left in the tree"), p.home.WriteCarry(t))
+	})
+}
+
+// RemoveTask deletes a task. Its commits, events and recovery refs stay.
+func (p *Project) RemoveTask(ctx context.Context, id task.ID) (*task.Task, error) {
+	return p.changeTask(ctx, id, task.TaskRemoved, "removed", func(t *task.Task) error {
+		if t.Work.Open {
+			return fault.Refused.Errorf("task %d has unfinished work; first move it away (belay task set-aside %[1]d) or accept it (belay task skip %[1]d)", id)
+		}
+		t.Work.Carry = nil
+		return nil
+	}, func(tx *store.Tx, t *task.Task) error {
+		dependents, err := tx.Dependents(id)
+		if err == nil && len(dependents) > 0 {
+			err = fault.Refused.Errorf("task %s depends on task %d; change that first with: belay task edit %d --depends-on IDS", task.Join(dependents, ", "), id, dependents[0])
+		}
+		if err != nil {
+			return err
+		}
+		return errors.Join(tx.Supersede(id, "the task was removed"), tx.RemoveTask(id), p.home.WriteCarry(t))
+	})
+}
+
+// WriteLog writes the transcripts of a task's attempts.
+func (p *Project) WriteLog(ctx context.Context, w io.Writer, id task.ID) error {
+	t, err := p.Task(ctx, id)
+	for n := 1; err == nil && n <= t.Attempts; n++ {
+		data, readErr := os.ReadFile(p.home.Dir.Transcript(id, n))
+		if errors.Is(readErr, fs.ErrNotExist) {
+			data, readErr = []byte("\n(its transcript is gone)\n"), nil
+		}
+		_, err = fmt.Fprintf(w, "=== attempt %d%s\n", n, text.Safe(string(data)))
+		err = errors.Join(readErr, err)
+	}
+	return err
+}
+
+// WriteDiff writes what a task changed: its commits, then what it left uncommitted.
+func (p *Project) WriteDiff(ctx context.Context, w io.Writer, id task.ID) error {
+	t, err := p.Task(ctx, id)
+	if err != nil {
+		return err
+	}
+	repo, err := p.home.Dir.Repo(ctx)
+	if err != nil || repo == nil || t.Attempts == 0 {
+		return err
+	}
+	if t.Status == task.InProgress {
+		if t.Work.Head, err = repo.Resolve(ctx, "HEAD"); err != nil {
+			return err
+		}
+	}
+	if t.Work.Head != "" {
+		if err := repo.WriteDiff(ctx, w, t.Work.Base, t.Work.Head, "", nil); err != nil {
+			return err
+		}
+	}
+	if t.Work.Left == "" {
+		return nil
+	}
+	return p.writeUncommitted(ctx, w, repo, t)
+}
+
+func (p *Project) writeUncommitted(ctx context.Context, w io.Writer, repo *git.Repo, t *task.Task) error {
+	last, err := store.Read(ctx, p.home.Store, func(tx *store.Tx) (*store.Attempt, error) { return tx.LastAttempt(t.ID) })
+	if err != nil || last.Carry == nil || len(last.Carry.Paths) == 0 {
+		return err
+	}
+	ref := t.Work.Saved
+	if t.Status == task.Done {
+		ref = salvage.Results + git.Ref(last.Key())
+	}
+	commit, err := repo.Resolve(ctx, string(ref))
+	if err != nil {
+		return err
+	}
+	return salvage.WriteDiff(ctx, w, repo, commit, text.Convert[text.Raw](last.Carry.Paths))
+}

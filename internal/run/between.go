@@ -1,0 +1,168 @@
+package run
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/agent/providers"
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/decision"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// A provider that names no reset time is tried outagePatience times
+// --max-failures times, with waits that double maxDoublings times.
+const (
+	outagePatience = 4
+	maxDoublings   = 6
+)
+
+var runAgain = task.Way{To: "then go on", Command: "belay run"}
+
+// clearToStart reads the settings afresh, and pauses if t must not start.
+func (r *runner) clearToStart(ctx context.Context, t *task.Task) (*config.Config, *task.Pause, error) {
+	settings, err := r.Config(ctx)
+	if err == nil {
+		_, err = r.preflight(ctx, settings)
+	}
+	if fault.KindOf(err) == fault.Usage {
+		return nil, &task.Pause{Reason: "the settings need attention", Detail: err.Error(), Ways: []task.Way{{To: "check them", Command: "belay doctor"}, runAgain}}, nil
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	if r.CostLimit > 0 && r.spent() >= r.CostLimit {
+		return nil, r.costPause(), nil
+	}
+	pause, err := r.makeWay(ctx, t, settings)
+	return settings, pause, err
+}
+
+func (r *runner) spent() float64 { return agent.Usage{USD: r.outcome.USD}.Dollars() }
+
+func (r *runner) costPause() *task.Pause {
+	return &task.Pause{
+		Reason: "cost limit reached", Detail: fmt.Sprintf("the run has spent $%.4g of its $%g", r.spent(), r.CostLimit),
+		Ways: []task.Way{{To: "see where", Command: "belay cost"}, {To: "go on", Command: "belay run --cost-limit USD"}},
+	}
+}
+
+// after decides what follows an attempt: the next task, a wait, or a pause.
+func (r *runner) after(ctx context.Context, a *attempt) (*task.Pause, error) {
+	reason := a.result.Reason
+	if reason != task.ProviderUnavailable {
+		r.outages = 0
+	}
+	switch reason {
+	case task.Interrupted:
+		return nil, nil
+	case task.CostLimit:
+		return r.costPause(), nil
+	case task.ProviderUnavailable:
+		return r.awaitProvider(ctx, a)
+	case task.UncommittedWork, task.UnfinishedTurn:
+		if a.lastStraw() {
+			r.aborts = 0
+			return r.giveUpOn(ctx, a)
+		}
+		r.aborts++
+		return nil, r.wait(ctx, a, time.Now().Add(r.RetryWait), "retrying")
+	}
+	r.aborts = 0
+	return nil, r.recoverUnattended(ctx, a)
+}
+
+// lastStraw reports an abort that the run will not retry.
+func (a *attempt) lastStraw() bool {
+	aborted := a.result.Reason == task.UncommittedWork || a.result.Reason == task.UnfinishedTurn
+	return aborted && (a.result.Obstacle || a.aborts+1 >= a.MaxFailures)
+}
+
+func (r *runner) giveUpOn(ctx context.Context, a *attempt) (*task.Pause, error) {
+	pause := &task.Pause{Reason: "work left uncommitted", TaskID: a.task.ID, Detail: fmt.Sprintf("task %d: %s", a.task.ID, a.result.Why)}
+	if a.result.Reason == task.UnfinishedTurn {
+		pause.Reason = "turns left unfinished"
+	}
+	if r.KeepGoing && !a.result.Obstacle {
+		r.passed = append(r.passed, a.task.ID)
+		return nil, nil
+	}
+	return r.withWays(ctx, pause, a.task, task.Way{To: "see why", Command: "belay task log " + a.task.ID.String()}, task.Way{To: "try again", Command: "belay run"})
+}
+
+// withWays adds the commands that deal with a task's unfinished work: those of
+// its decision if it has one, and otherwise the given ones.
+func (r *runner) withWays(ctx context.Context, pause *task.Pause, t *task.Task, otherwise ...task.Way) (*task.Pause, error) {
+	open, err := store.Read(ctx, r.Store, func(tx *store.Tx) (*task.Decision, error) { return tx.LeftWork(t.ID) })
+	if pause.Ways = otherwise; open != nil {
+		pause.Ways = open.Ways()
+	}
+	if t.Work.Open {
+		pause.Ways = append(pause.Ways, task.Way{To: "move it to a branch", Command: "belay task set-aside " + t.ID.String()})
+	}
+	return pause, err
+}
+
+func (r *runner) awaitProvider(ctx context.Context, a *attempt) (*task.Pause, error) {
+	failure := a.result.Failure
+	pause := &task.Pause{TaskID: a.task.ID, Detail: fmt.Sprintf("%s: %s", a.settings.Provider, text.Line(a.result.Why, 500)), Ways: []task.Way{runAgain}}
+	switch {
+	case failure.Kind == agent.BadLogin:
+		kind, err := providers.Find(a.settings.Provider)
+		pause.Reason, pause.Ways = "bad login", []task.Way{{To: "correct the key, or log in", Command: kind.Login}, runAgain}
+		return pause, err
+	case failure.Kind == agent.BadSetup:
+		pause.Reason, pause.Ways = "the provider refuses the model or the account", []task.Way{{To: "check the model", Command: "belay config show"}, runAgain}
+		return pause, nil
+	case failure.ResetAt.After(time.Now()):
+		return nil, r.wait(ctx, a, failure.ResetAt, "the usage limit resets")
+	}
+	if r.outages++; r.outages >= outagePatience*r.MaxFailures {
+		pause.Reason = "provider unavailable"
+		return pause, nil
+	}
+	return nil, r.wait(ctx, a, time.Now().Add(r.RetryWait<<min(r.outages-1, maxDoublings)), "trying the provider again")
+}
+
+// wait goes by the wall clock, which keeps running while a laptop sleeps.
+func (r *runner) wait(ctx context.Context, a *attempt, until time.Time, what string) error {
+	until = until.Round(0)
+	if !until.After(time.Now()) {
+		return nil
+	}
+	message := fmt.Sprintf("%s in %s, at %s", what, time.Until(until).Round(time.Second), until.Format("Mon 15:04:05"))
+	if err := r.Record(ctx, task.SessionWaiting, a.task.ID, task.Detail{Message: message, Run: r.outcome.ID}); err != nil {
+		return err
+	}
+	r.observer.Progress(Progress{a.task.ID, a.task.Title, task.Waiting, time.Now(), message, r.outcome.USD})
+	for ctx.Err() == nil && until.After(time.Now()) {
+		select {
+		case <-ctx.Done():
+		case <-time.After(min(time.Until(until), time.Minute)):
+		}
+	}
+	return nil
+}
+
+// recoverUnattended answers for the user where salvage.on_exit says to.
+func (r *runner) recoverUnattended(ctx context.Context, a *attempt) error {
+	if a.leftWork == nil || a.settings.Salvage.OnExit != config.Recover {
+		return nil
+	}
+	if r.recovered[a.task.ID]++; r.recovered[a.task.ID] >= r.MaxFailures {
+		return nil
+	}
+	_, err := decision.Desk{Home: r.Home, Settings: a.settings}.Resolve(ctx, a.leftWork.ID, task.Recover)
+	if fault.KindOf(err) == fault.Refused {
+		return nil // A person was quicker.
+	}
+	if err != nil {
+		return err
+	}
+	return r.wait(ctx, a, time.Now().Add(r.RetryWait), "retrying")
+}

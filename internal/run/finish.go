@@ -1,0 +1,116 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/work"
+)
+
+// finish records how the attempt ended. Order: put the work on its refs, then
+// store the outcome with its decisions and events in one transaction.
+func (a *attempt) finish(ctx context.Context) error {
+	status := a.status()
+	kept := a.keep(ctx, status)
+	crash.At(crash.WorkSaved)
+	if report := a.result.Report; report != nil {
+		a.note(report.Notes...)
+		if status == task.Done && report.Outstanding() {
+			a.note("done with " + report.Summary() + "; to require commits: belay require-committed committed")
+		}
+	}
+	err := a.Update(ctx, func(tx *store.Tx) (err error) {
+		a.task, err = tx.ChangeTask(a.task.ID, func(t *task.Task) error {
+			a.describeWork(&t.Work, kept)
+			t.Diagnosis, t.Result = a.masker.Mask(a.result.Why), text.Tail(a.masker.Mask(a.result.Message), 16<<10)
+			return t.Move(status, a.result.Reason)
+		})
+		if err != nil {
+			return err
+		}
+		a.row.Reason, a.row.Ended, a.row.Baseline, a.row.Carry = a.result.Reason, time.Now(), nil, a.result.Carry
+		if err := errors.Join(tx.SaveAttempt(a.row), a.announce(tx), a.flushNotes(tx), kept.record(tx, a)); err != nil {
+			return err
+		}
+		if status.Finished() {
+			return nil
+		}
+		// The file first: it must never be older than the store's copy.
+		return a.WriteCarry(a.task)
+	})
+	if err != nil {
+		return fmt.Errorf("record the end of task %d: %w", a.row.TaskID, err)
+	}
+	crash.At(crash.OutcomeRecorded)
+	if status.Finished() {
+		err = a.WriteCarry(a.task)
+	}
+	return errors.Join(err, a.pushSaved(ctx, kept))
+}
+
+// status settles the reason too, where the task is done.
+func (a *attempt) status() task.Status {
+	switch r := &a.result; {
+	case r.Reason != "":
+	case r.Signal == work.SignalSkipped:
+		return task.Skipped
+	case r.Report != nil && !r.Report.Changed():
+		r.Reason = task.NoChanges
+	}
+	return a.result.Reason.Status()
+}
+
+func (a *attempt) describeWork(w *task.Work, kept kept) {
+	if kept.work != "" {
+		w.Saved = kept.work
+	}
+	report := a.result.Report
+	if report == nil {
+		return
+	}
+	w.Head, w.Commits, w.Left = git.OID(report.Head), report.CommitCount, report.Summary()
+	if w.Open, w.Carry = report.Changed(), a.result.Carry; !w.Open {
+		w.Carry, w.Origins, w.Unsure = nil, nil, nil
+		return
+	}
+	// A path's first origin stands: later snapshots have the task's own work in it.
+	maps.Copy(kept.origins, w.Origins)
+	w.Origins, w.Unsure = kept.origins, a.stillUnsure()
+}
+
+// stillUnsure is those uncommitted paths that may be the user's.
+func (a *attempt) stillUnsure() []text.Raw {
+	unsure := slices.Compact(slices.Sorted(slices.Values(slices.Concat(a.task.Work.Unsure, a.unsure))))
+	return slices.DeleteFunc(unsure, func(path text.Raw) bool {
+		_, blamed := slices.BinarySearch(a.result.Carry.Paths, string(path))
+		return !blamed
+	})
+}
+
+func (a *attempt) announce(tx *store.Tx) error {
+	t, kind := a.task, task.TaskAborted
+	message := t.Outcome() + ": " + text.Line(t.Diagnosis, 500)
+	switch t.Status {
+	case task.Done:
+		if kind, message = task.TaskDone, t.Outcome(); t.Work.Commits > 0 {
+			message += ", " + text.Count(t.Work.Commits, "commit")
+		}
+	case task.Skipped:
+		kind, message = task.TaskSkipped, "skipped by the agent"
+	case task.Failed:
+		kind = task.TaskFailed
+	case task.Pending, task.InProgress:
+	}
+	detail := a.outstanding(message, t.Reason, a.result.Report)
+	detail.Base, detail.Head = t.Work.Base, t.Work.Head
+	return tx.Record(kind, t.ID, detail)
+}

@@ -1,0 +1,80 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/belay-run/belay/donecheck"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+)
+
+var attemptInRef = regexp.MustCompile(`/task-(\d+)/(\d+)-`)
+
+// sweep is the janitor. It runs as a run starts, so the last run's checkpoints
+// are still there on the morning after. It never touches a recovery ref.
+func (r *runner) sweep(ctx context.Context) error {
+	_, _, err := donecheck.PruneCarries(r.Dir.Artifacts(), time.Now().Add(-donecheck.CarryMaxAge), false)
+	err = errors.Join(err, salvage.PruneAttics(r.Dir.Attics()))
+	repos, reposErr := r.Repos(ctx)
+	for _, repo := range repos {
+		err = errors.Join(err, r.pruneSnapshots(ctx, repo))
+	}
+	if err = errors.Join(err, reposErr); err == nil || ctx.Err() != nil {
+		return nil
+	}
+	// Tidying up is no reason to leave the tasks undone.
+	return r.Record(ctx, task.JanitorFailed, 0, task.Detail{Message: fmt.Sprintf("could not tidy up: %v", err)})
+}
+
+func (r *runner) pruneSnapshots(ctx context.Context, repo *git.Repo) error {
+	tips, err := repo.Refs(ctx, salvage.Checkpoints, salvage.Starts, salvage.Results)
+	if err != nil {
+		return err
+	}
+	var unneeded []git.Tip
+	err = r.Store.View(ctx, func(tx *store.Tx) error {
+		for _, tip := range tips {
+			needed, err := needed(tx, tip.Ref)
+			if err != nil {
+				return err
+			}
+			if !needed {
+				unneeded = append(unneeded, tip)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return repo.DeleteRefs(ctx, unneeded)
+}
+
+// needed keeps everything of an unfinished task, the starts and results of a
+// finished one, and whatever another project in the repository made.
+func needed(tx *store.Tx, ref git.Ref) (bool, error) {
+	m := attemptInRef.FindStringSubmatch(string(ref))
+	if m == nil {
+		return true, nil
+	}
+	id, _ := strconv.Atoi(m[1]) // Too many digits name no attempt.
+	number, _ := strconv.Atoi(m[2])
+	row, err := tx.Attempt(task.ID(id), number)
+	if err != nil || row == nil || !strings.Contains(string(ref), "/"+row.Key()) {
+		return true, err
+	}
+	t, err := tx.Task(row.TaskID)
+	if fault.KindOf(err) == fault.NotFound {
+		return false, nil
+	}
+	return err != nil || !t.Status.Finished() || !ref.Under(salvage.Checkpoints), err
+}

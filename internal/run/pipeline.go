@@ -1,0 +1,139 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/belay-run/belay/donecheck"
+	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/executor"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/work"
+)
+
+const (
+	// maxCheckFixes is how often a failing check goes back to the agent.
+	maxCheckFixes = 2
+	// checkOutput is how much of the end of its output the agent gets.
+	checkOutput = 16 << 10
+)
+
+// pursue is the pipeline: WORK, then the check, with fix rounds. It leaves its
+// verdict in a.result.
+func (a *attempt) pursue(ctx context.Context) error {
+	for followUp, fixes := "", 0; ; fixes++ {
+		if err := a.work(ctx, followUp); err != nil || a.result.Reason != "" || a.result.Signal == work.SignalSkipped {
+			return err
+		}
+		failure, err := a.check(ctx)
+		if err != nil || failure == nil {
+			return err
+		}
+		if fixes == maxCheckFixes {
+			a.conclude(task.CheckFailed, fmt.Sprintf("the check (%s) %s after %d fix rounds:\n%s",
+				text.Line(failure.Command, 200), failure.How, fixes, text.Tail(failure.Output, 4000)))
+			return nil
+		}
+		if followUp, err = failure.Prompt(); err != nil {
+			return err
+		}
+	}
+}
+
+func (a *attempt) conclude(reason task.Reason, why string) {
+	a.result.Reason, a.result.Why = reason, why
+}
+
+// enter records the phase before its work begins.
+func (a *attempt) enter(ctx context.Context, phase task.Phase, action string) error {
+	changed := a.row.Phase != phase
+	a.row.Phase, a.row.Carry = phase, a.result.Carry
+	a.progress(action)
+	if !changed {
+		return nil
+	}
+	return a.Update(ctx, func(tx *store.Tx) error { return tx.SaveAttempt(a.row) })
+}
+
+func (a *attempt) work(ctx context.Context, followUp string) error {
+	if a.CostLimit > 0 && a.spent() >= a.CostLimit {
+		a.conclude(task.CostLimit, "the cost limit is reached")
+		return nil
+	}
+	if err := a.enter(ctx, task.Working, ""); err != nil {
+		return err
+	}
+	spec := a.spec
+	spec.FollowUp, spec.Baseline, spec.So, spec.Saved = followUp, a.row.Baseline, a.result.So, a.result.Saved
+	if a.TaskTimeout > 0 {
+		spec.Timeout = max(a.TaskTimeout-a.agentTime, time.Nanosecond)
+	}
+	if a.CostLimit > 0 {
+		spec.BudgetUSD = a.CostLimit - a.spent()
+	}
+	started := time.Now()
+	result, err := a.executor.Work(ctx, spec, watcher{a.log, a, ctx})
+	if err != nil {
+		return err
+	}
+	crash.At(crash.WorkEnded)
+	a.agentTime += time.Since(started)
+	a.result = result
+	a.note(result.Notes...)
+	if result.Reason == task.TimedOut {
+		a.result.Why = fmt.Sprintf("the agent did not finish within %s (--task-timeout)", a.TaskTimeout)
+	}
+	return nil
+}
+
+// check runs the project's own command, and returns nil if it passed or there is none.
+func (a *attempt) check(ctx context.Context) (*work.CheckFailure, error) {
+	line := a.settings.Check
+	if line == "" {
+		return nil, nil
+	}
+	if err := a.enter(ctx, task.Checking, "$ "+text.Line(line, 200)); err != nil {
+		return nil, err
+	}
+	crash.At(crash.CheckRecorded)
+	if _, err := fmt.Fprintf(a.log, "\n== check: %s\n", line); err != nil {
+		return nil, err
+	}
+	output := &text.TailBuffer{Limit: checkOutput}
+	exit, err := a.executor.Exec(ctx, executor.Command{
+		Line: line, Project: a.Dir.Root, Dir: a.spec.Dir, Timeout: a.settings.CheckTimeout,
+		TaskID: a.task.ID, Attempt: a.row.Number, Turn: a.result.So.Turns,
+	}, io.MultiWriter(a.log, output))
+	if err != nil {
+		return nil, err
+	}
+	crash.At(crash.CheckEnded)
+	var left, leftovers []string
+	if a.row.Baseline != nil {
+		if a.row.Baseline, left, err = a.row.Baseline.Excuse(ctx, a.result.Report); err != nil {
+			return nil, err
+		}
+		for _, path := range a.row.Baseline.Excused() {
+			leftovers = append(leftovers, strings.TrimPrefix(path, a.row.Baseline.Prefix))
+		}
+	}
+	if len(left) > 0 {
+		a.note("the check command changed " + text.Paths(left, len(left)) + ", which is not blamed on the agent")
+	}
+	err = a.Update(ctx, func(tx *store.Tx) error {
+		return errors.Join(tx.SaveAttempt(a.row), tx.SetCheckLeftovers(leftovers), tx.Record(task.TaskChecked, a.task.ID, a.detail("the check "+exit.String())))
+	})
+	if err != nil || exit.Passed() {
+		return nil, err
+	}
+	return &work.CheckFailure{
+		Command: line, How: exit.String(), Output: strings.ToValidUTF8(a.masker.Mask(output.String()), "?"),
+		Left: left[:min(len(left), donecheck.MaxListed)],
+	}, nil
+}

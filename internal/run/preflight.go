@@ -1,0 +1,157 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/agent/providers"
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/transcript"
+)
+
+// Level is how much a finding matters.
+type Level string
+
+// A run starts despite a Warning, and not with a Problem.
+const (
+	OK      Level = "ok"
+	Warning Level = "warning"
+	Problem Level = "problem"
+)
+
+// Finding is the result of one check. Unless it is OK, its detail names the fix.
+type Finding struct {
+	Name   string `json:"name"`
+	Level  Level  `json:"level"`
+	Detail string `json:"detail"`
+}
+
+// Found is a finding that is OK with detail, or else of level with err.
+func Found(name string, level Level, detail string, err error) Finding {
+	if err != nil {
+		return Finding{name, level, transcript.Masker{}.Mask(err.Error())}
+	}
+	return Finding{name, OK, detail}
+}
+
+// Examine checks, without prompting and without calling a model, what would
+// otherwise fail in the middle of the night. repo is nil outside a repository.
+func Examine(ctx context.Context, repo *git.Repo, settings *config.Config) []Finding {
+	checks := []func() Finding{
+		func() Finding {
+			version, err := git.Version(ctx)
+			return Found("git", Problem, version, err)
+		},
+		func() Finding { return examineAgent(ctx, "agent", settings.Coder()) },
+	}
+	if repo == nil {
+		checks = append(checks, func() Finding {
+			return Finding{"repository", Warning, "this directory is not a git repository, so nothing is checked; make it one with: git init"}
+		})
+	} else {
+		checks = append(checks, gitChecks(ctx, repo, settings)...)
+	}
+	findings := make([]Finding, len(checks))
+	var running sync.WaitGroup
+	for i, check := range checks {
+		running.Go(func() { findings[i] = check() })
+	}
+	running.Wait()
+	return findings
+}
+
+func examineAgent(ctx context.Context, name string, choice agent.Config) Finding {
+	var detail string
+	a, err := providers.New(choice)
+	if err == nil {
+		detail, err = a.Check(ctx)
+	}
+	return Found(name, Problem, fmt.Sprintf("%s: %s", choice.Provider, detail), err)
+}
+
+func gitChecks(ctx context.Context, repo *git.Repo, settings *config.Config) []func() Finding {
+	// An agent that need not commit can still work where it cannot.
+	level := Warning
+	if settings.Committed {
+		level = Problem
+	}
+	checks := []func() Finding{
+		func() Finding { return Found("repository", Problem, string(repo.Top), repo.CheckWritable()) },
+		func() Finding {
+			identity, err := repo.CheckIdentity(ctx)
+			return Found("identity", level, identity, withFix(err, "set one with: git config --global user.name NAME; git config --global user.email EMAIL"))
+		},
+		func() Finding {
+			gitConfig, err := repo.Config(ctx)
+			if err != nil || !gitConfig.Bool("commit.gpgsign", false) {
+				return Found("signing", level, "commits are not signed", err)
+			}
+			if err = repo.CheckSigning(ctx); err != nil {
+				err = fmt.Errorf("signing a commit fails without a prompt (%w)", err)
+			}
+			return Found("signing", level, "commits are signed", withFix(err, "unlock the key in its agent, or run: git config commit.gpgsign false"))
+		},
+	}
+	if settings.Requirement() == config.RequirePushed {
+		checks = append(checks, func() Finding { return examineRemote(ctx, repo) })
+	}
+	return checks
+}
+
+func examineRemote(ctx context.Context, repo *git.Repo) Finding {
+	branch, err := repo.Branch(ctx)
+	if err != nil {
+		return Found("remote", Problem, "", err)
+	}
+	upstream, err := repo.Upstream(ctx, branch)
+	if err == nil && upstream.Tracking == "" {
+		return Finding{"remote", Warning, "HEAD has no upstream, so pushes are not checked; give it one with: git push -u origin HEAD"}
+	}
+	if err == nil {
+		if err = repo.CheckPush(ctx, upstream); err != nil {
+			err = fmt.Errorf("the remote %s takes no push without a prompt (%w)", upstream.Remote, err)
+		}
+	}
+	return Found("remote", Problem, upstream.Tracking.Short()+" takes pushes", withFix(err, "repair that, or run: belay require-committed committed"))
+}
+
+func withFix(err error, fix string) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w; %s", err, fix)
+}
+
+// preflight examines settings, unless the same ones have passed already.
+func (r *runner) preflight(ctx context.Context, settings *config.Config) (warnings []Finding, err error) {
+	relevant := fmt.Sprint(settings.Coder(), settings.Requirement())
+	if relevant == r.checked {
+		return nil, nil
+	}
+	kind, err := providers.Find(settings.Provider)
+	if err != nil {
+		return nil, err
+	}
+	if r.CostLimit > 0 && !kind.ReportsCost {
+		return nil, fault.Usage.Errorf("--cost-limit cannot be kept: %s reports no cost; bound the run with --task-timeout instead", kind.Name)
+	}
+	findings := Examine(ctx, r.repo, settings)
+	for _, finding := range findings {
+		if finding.Level == Problem {
+			err = errors.Join(err, fault.Usage.Errorf("%s", finding.Detail))
+		}
+	}
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	if err == nil {
+		r.checked = relevant
+	}
+	return slices.DeleteFunc(findings, func(f Finding) bool { return f.Level != Warning }), err
+}

@@ -1,0 +1,185 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/belay-run/belay/donecheck"
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/home"
+	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/work"
+)
+
+const (
+	// gitPatience is how long a dead run's git commands get to finish.
+	gitPatience = time.Minute
+	// lockPatience is how long an editor's lock gets to go away.
+	lockPatience = 2 * time.Second
+	lockedReason = "git is locked"
+)
+
+// Recover cleans up after a run that was killed, if there was one. It does
+// nothing while a run is going.
+func Recover(ctx context.Context, h *home.Home, settings *config.Config) error {
+	unended, err := store.Read(ctx, h.Store, (*store.Tx).UnendedRuns)
+	if err != nil || len(unended) == 0 {
+		return err
+	}
+	if _, running, err := h.Dir.Runner(); err != nil || running {
+		return err
+	}
+	r := &runner{Home: h}
+	if r.repo, err = h.Dir.Repo(ctx); err != nil {
+		return err
+	}
+	return h.AsRunner(ctx, func() error {
+		_, err := r.recoverRuns(ctx, settings)
+		return err
+	})
+}
+
+// recoverRuns ends what dead runs left running, and puts their tasks back in
+// the queue. It reads the store and the repository, never the agent's words.
+func (r *runner) recoverRuns(ctx context.Context, settings *config.Config) (*task.Pause, error) {
+	var last store.Run
+	var runs []store.Run
+	var attempts []*store.Attempt
+	err := r.Store.View(ctx, func(tx *store.Tx) (err error) {
+		if last, err = tx.LastRun(); err == nil {
+			runs, err = tx.UnendedRuns()
+		}
+		if err == nil {
+			attempts, err = tx.UnendedAttempts()
+		}
+		return err
+	})
+	if err != nil || len(runs) == 0 && (last.Pause == nil || last.Pause.Reason != lockedReason) {
+		return nil, err
+	}
+	ended := map[task.ID]int{}
+	for _, row := range attempts {
+		if ended[row.TaskID], err = proc.End(ctx, row.Tag, 0); err != nil {
+			return nil, fmt.Errorf("end the processes of task %d: %w", row.TaskID, err)
+		}
+	}
+	for _, dead := range runs {
+		if _, err := proc.End(ctx, dead.Tag, gitPatience); err != nil {
+			return nil, fmt.Errorf("end the processes of run %d: %w", dead.ID, err)
+		}
+		// Until its row is closed, the dead run also answers for recovery's own git.
+		ctx = proc.WithTag(ctx, dead.Tag)
+	}
+	crash.At(crash.RecoveryEnded)
+	pause, err := r.checkLocks(ctx)
+	for i := 0; i < len(attempts) && err == nil; i++ {
+		err = r.recoverAttempt(context.WithoutCancel(ctx), settings, attempts[i], ended[attempts[i].TaskID])
+	}
+	if err != nil {
+		return nil, fmt.Errorf("recover from the killed run: %w", err)
+	}
+	return pause, r.Update(ctx, func(tx *store.Tx) (err error) {
+		for _, dead := range runs {
+			err = errors.Join(err, tx.EndRun(dead.ID, pause),
+				tx.Record(task.SessionEnded, 0, task.Detail{Message: fmt.Sprintf("run %d was killed, and has been cleaned up after", dead.ID), Run: dead.ID}))
+		}
+		return err
+	})
+}
+
+// checkLocks removes belay's own stale locks. Any other is not belay's to judge.
+func (r *runner) checkLocks(ctx context.Context) (*task.Pause, error) {
+	if r.repo == nil {
+		return nil, nil
+	}
+	locks, err := r.repo.ClearOwnLocks()
+	for deadline := time.Now().Add(lockPatience); len(locks) > 0 && err == nil && ctx.Err() == nil && time.Now().Before(deadline); {
+		time.Sleep(lockPatience / 20)
+		locks, err = r.repo.ClearOwnLocks()
+	}
+	if len(locks) == 0 {
+		return nil, err
+	}
+	return &task.Pause{
+		Reason: lockedReason, Detail: "a run was killed, and git's lock is still there: " + strings.Join(locks, ", "),
+		Ways: []task.Way{{To: "if no git is running", Command: "rm '" + strings.ReplaceAll(locks[0], "'", `'\''`) + "'"}, runAgain},
+	}, err
+}
+
+func (r *runner) recoverAttempt(ctx context.Context, settings *config.Config, row *store.Attempt, ended int) error {
+	t, err := r.Task(ctx, row.TaskID)
+	if err != nil {
+		return err
+	}
+	a := r.newAttempt(settings, t, row)
+	if ended > 0 {
+		a.note(fmt.Sprintf("belay ended %s that the killed run left behind", text.Count(ended, "process")))
+	}
+	if b := row.Baseline; b != nil && (r.repo == nil || b.Top != string(r.repo.Top)) {
+		a.note("the project was moved after the run was killed: its uncommitted changes now count as yours")
+		row.Baseline, row.Starts = nil, nil
+	}
+	reading, err := work.Read(ctx, r.Dir.Root, row.Baseline, donecheck.Options{})
+	if err != nil {
+		return err
+	}
+	a.result = work.Result{Report: reading.Report}
+	if row.Baseline != nil {
+		a.result.Carry = row.Baseline.Next(int(t.ID), reading.Report)
+		if err := a.markUnsure(ctx); err != nil {
+			return err
+		}
+	}
+	subject := fmt.Sprintf("task %d, attempt %d, after belay was killed", t.ID, row.Number)
+	if a.result.Saved, err = reading.Save(ctx, a.saving().Next(), subject, settings.Salvage.MaxFile, row.Starts); err != nil {
+		a.note("the work could not be saved: " + err.Error())
+		a.result.Saved, a.result.Unsaved = row.Starts, true
+	}
+	a.conclude(task.Interrupted, "belay was killed while the task was "+string(row.Phase))
+	return a.finish(ctx)
+}
+
+// markUnsure finds the blamed paths that changed after the attempt's last
+// snapshot. Nobody was watching then, so they may be the user's.
+func (a *attempt) markUnsure(ctx context.Context) error {
+	if a.row.Phase != task.Working && a.row.Carry != nil {
+		// The agent had finished: anything newer is the check command's or the user's.
+		a.result.Carry = a.row.Carry
+		return nil
+	}
+	checkpoints, err := a.repo.Refs(ctx, a.saving().Under)
+	if err != nil {
+		return err
+	}
+	var commit git.OID
+	if start, ok := work.SnapshotOf(a.row.Starts, a.repo); ok {
+		commit = start.Commit
+	}
+	if len(checkpoints) > 0 {
+		commit = checkpoints[len(checkpoints)-1].OID
+	}
+	last, err := salvage.Read(ctx, a.repo, commit)
+	if err != nil {
+		return err
+	}
+	now, _ := a.result.Report.Scan()
+	for _, path := range text.Convert[text.Raw](a.result.Carry.Paths) {
+		entry, _ := now.Find(path)
+		if item, saved := last.Find(path); !saved || !item.File.Same(entry.File) {
+			a.unsure = append(a.unsure, path)
+		}
+	}
+	if len(a.unsure) > 0 {
+		a.note(describe(a.unsure) + " changed after the killed attempt's last snapshot, and may be your own edits")
+	}
+	return nil
+}

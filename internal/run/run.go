@@ -1,0 +1,240 @@
+// Package run is the one loop that takes a project's tasks through the
+// pipeline, and the recovery from a run that was killed. It emits events and
+// never prints.
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/executor"
+	"github.com/belay-run/belay/internal/executor/host"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/home"
+	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+)
+
+// Options shape one run.
+type Options struct {
+	// Settings are saved once the run is known to be able to start.
+	Settings []config.Change
+	// Only, if set, is the one task to run.
+	Only task.ID
+	// MaxFailures is how many attempts in a row may be aborted before a pause.
+	MaxFailures int
+	RetryWait   time.Duration
+	// TaskTimeout bounds the agent's time in one attempt, and CostLimit the
+	// run's spending in dollars. Zero is no bound.
+	TaskTimeout time.Duration
+	CostLimit   float64
+	// KeepGoing sets an unfinished task aside instead of pausing for it.
+	KeepGoing bool
+}
+
+// Defaults are the options of a plain belay run.
+func Defaults() Options {
+	return Options{MaxFailures: 3, RetryWait: 10 * time.Second, TaskTimeout: 2 * time.Hour}
+}
+
+// Observer follows a run. Its methods may be called from several goroutines.
+type Observer interface {
+	// Starting is called once the checks have passed, with those that warn.
+	Starting(settings *config.Config, warnings []Finding)
+	Event(task.Event)
+	Progress(Progress)
+}
+
+// Progress is what a run is doing at this moment.
+type Progress struct {
+	TaskID task.ID
+	Title  string
+	Phase  task.Phase
+	Since  time.Time
+	Action string
+	// USD is what the run has spent, or nil if its agent does not say.
+	USD *float64
+}
+
+// Outcome is how a run ended.
+type Outcome struct {
+	ID task.RunID
+	// Touched lists the tasks that it worked on, in order.
+	Touched     []task.ID
+	Pause       *task.Pause
+	Interrupted bool
+	USD         *float64
+}
+
+type runner struct {
+	*home.Home
+	Options
+	observer Observer
+	executor executor.Executor
+	// repo is nil in a directory that is no repository.
+	repo    *git.Repo
+	outcome Outcome
+	// checked is the settings that the last preflight passed.
+	checked string
+	// aborts and outages count attempts in a row that ended so.
+	aborts, outages int
+	// recovered counts the decisions that were answered unattended, by task.
+	recovered map[task.ID]int
+	// passed are tasks that were set aside, and wait for the next run.
+	passed []task.ID
+}
+
+// Run works through the project's tasks until none can run, a person is
+// needed, or ctx ends.
+func Run(ctx context.Context, h *home.Home, opts Options, observer Observer) (Outcome, error) {
+	r := &runner{Home: h, Options: opts, observer: observer, executor: host.Executor{}, recovered: map[task.ID]int{}}
+	err := h.AsRunner(ctx, func() error {
+		h.Store.Listen(observer.Event)
+		defer h.Store.Listen(nil)
+		return r.run(ctx)
+	})
+	if ctx.Err() != nil && errors.Is(err, context.Cause(ctx)) {
+		err = nil
+	}
+	r.outcome.Interrupted = ctx.Err() != nil
+	return r.outcome, err
+}
+
+func (r *runner) run(ctx context.Context) error {
+	settings, pause, err := r.prepare(ctx)
+	if err != nil {
+		return err
+	}
+	tag := proc.NewTag()
+	err = r.Update(ctx, func(tx *store.Tx) (err error) {
+		if r.outcome.ID, err = tx.StartRun(tag); err != nil {
+			return err
+		}
+		message := fmt.Sprintf("run %d started with %s", r.outcome.ID, settings.Provider)
+		return tx.Record(task.SessionStarted, 0, task.Detail{Message: message, Run: r.outcome.ID})
+	})
+	if err != nil {
+		return err
+	}
+	crash.At(crash.RunRecorded)
+	ctx = proc.WithTag(ctx, tag)
+	if pause == nil {
+		if err = r.sweep(ctx); err == nil {
+			pause, err = r.loop(ctx)
+		}
+	}
+	return errors.Join(err, r.end(ctx, pause))
+}
+
+// prepare recovers from a killed run, and changes nothing else unless this one can start.
+func (r *runner) prepare(ctx context.Context) (settings *config.Config, pause *task.Pause, err error) {
+	if settings, err = r.Config(ctx); err != nil {
+		return nil, nil, err
+	}
+	if err := errors.Join(settings.With(r.Settings...), r.Store.Verify(ctx)); err != nil {
+		return nil, nil, err
+	}
+	if r.repo, err = r.Dir.Repo(ctx); err != nil {
+		return nil, nil, err
+	}
+	if pause, err = r.recoverRuns(ctx, settings); err != nil {
+		return nil, nil, err
+	}
+	if err := r.checkOnly(ctx); err != nil {
+		return nil, nil, err
+	}
+	next, err := r.next(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	var warnings []Finding
+	if next != nil && pause == nil {
+		if warnings, err = r.preflight(ctx, settings); err != nil {
+			return nil, nil, err
+		}
+	}
+	if err := r.Configure(ctx, r.Settings); err != nil {
+		return nil, nil, err
+	}
+	r.observer.Starting(settings, warnings)
+	return settings, pause, nil
+}
+
+// checkOnly explains why the one task that was asked for cannot run.
+func (r *runner) checkOnly(ctx context.Context) error {
+	if r.Only == 0 {
+		return nil
+	}
+	return r.Store.View(ctx, func(tx *store.Tx) error {
+		t, err := tx.Task(r.Only)
+		if err != nil {
+			return err
+		}
+		if t.Status != task.Pending {
+			return fault.Refused.Errorf("task %d is %s; run it again with: belay task reset %[1]d", t.ID, t.Outcome())
+		}
+		waits, err := tx.WaitsFor(t.ID)
+		if err == nil && len(waits) > 0 {
+			err = fault.Refused.Errorf("task %d waits for task %s; see it with: belay task show %d", t.ID, task.Join(waits, ", "), waits[0])
+		}
+		return err
+	})
+}
+
+func (r *runner) next(ctx context.Context) (*task.Task, error) {
+	return store.Read(ctx, r.Store, func(tx *store.Tx) (*task.Task, error) { return tx.NextTask(r.Only, r.passed) })
+}
+
+func (r *runner) loop(ctx context.Context) (*task.Pause, error) {
+	for ctx.Err() == nil {
+		t, err := r.next(ctx)
+		if t == nil || err != nil {
+			return nil, err
+		}
+		settings, pause, err := r.clearToStart(ctx, t)
+		if pause != nil || err != nil {
+			return pause, err
+		}
+		ended, err := r.attempt(ctx, t.ID, settings)
+		if err != nil {
+			return nil, err
+		}
+		if ended != nil {
+			if pause, err = r.after(ctx, ended); pause != nil || err != nil {
+				return pause, err
+			}
+		}
+	}
+	return nil, nil
+}
+
+func (r *runner) end(ctx context.Context, pause *task.Pause) error {
+	r.outcome.Pause = pause
+	err := r.Update(ctx, func(tx *store.Tx) error {
+		// An attempt whose end could not be recorded is left to recovery.
+		if unended, err := tx.UnendedAttempts(); err != nil || len(unended) > 0 {
+			return err
+		}
+		if err := tx.EndRun(r.outcome.ID, pause); err != nil {
+			return err
+		}
+		if pause != nil {
+			return tx.Record(task.SessionPaused, pause.TaskID, task.Detail{Message: pause.Reason + ": " + pause.Detail, Run: r.outcome.ID})
+		}
+		message := fmt.Sprintf("run %d ended", r.outcome.ID)
+		if ctx.Err() != nil {
+			message += ": " + context.Cause(ctx).Error()
+		}
+		return tx.Record(task.SessionEnded, 0, task.Detail{Message: message, Run: r.outcome.ID})
+	})
+	if pause != nil {
+		crash.At(crash.PauseRecorded)
+	}
+	return err
+}

@@ -1,0 +1,113 @@
+package run
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/decision"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// makeWay pauses rather than let next start on top of another task's changes
+// or commits. With KeepGoing it sets them aside.
+func (r *runner) makeWay(ctx context.Context, next *task.Task, settings *config.Config) (*task.Pause, error) {
+	open, err := store.Read(ctx, r.Store, (*store.Tx).OpenTasks)
+	if err != nil || r.repo == nil {
+		return nil, err
+	}
+	for _, t := range open {
+		if t.ID == next.ID {
+			continue
+		}
+		left, err := r.stillInTree(ctx, t)
+		if err != nil {
+			return nil, err
+		}
+		if left == "" {
+			if err := r.release(ctx, t.ID); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		detail := fmt.Sprintf("task %d would start on top of %s of task %d, which is %s", next.ID, left, t.ID, t.Outcome())
+		if r.KeepGoing {
+			if _, err = (decision.Desk{Home: r.Home, Settings: settings}).SetAside(ctx, t.ID); err == nil {
+				continue
+			} else if fault.KindOf(err) != fault.Refused {
+				return nil, err
+			}
+			detail += ", and it could not be set aside: " + err.Error()
+		}
+		return r.withWays(ctx, &task.Pause{Reason: "unfinished work in the way", TaskID: t.ID, Detail: detail}, t,
+			task.Way{To: "go on with it", Command: t.Next()}, task.Way{To: "leave it as it is", Command: "belay task skip " + t.ID.String()})
+	}
+	return nil, nil
+}
+
+// stillInTree describes what is left of a task's work, which the user may have
+// committed or reverted since. It is "" if nothing is.
+func (r *runner) stillInTree(ctx context.Context, t *task.Task) (string, error) {
+	carry := r.Carry(t)
+	now, err := scan.Read(ctx, r.repo, carry.Rules())
+	if err != nil {
+		return "", err
+	}
+	var parts []string
+	if carry != nil {
+		paths := slices.DeleteFunc(slices.Clone(carry.Paths), func(path string) bool { _, dirty := now.Find(text.Raw(path)); return !dirty })
+		if len(paths) > 0 {
+			parts = append(parts, fmt.Sprintf("%s (%s)", text.Count(len(paths), "uncommitted path"), text.Paths(paths, len(paths))))
+		}
+	}
+	if now.Operation != "" && t.Work.Left != "" {
+		parts = append(parts, "an unfinished "+string(now.Operation))
+	}
+	commits, err := CommitsOn(ctx, r.repo, t, now.Head)
+	if commits > 0 {
+		parts = append(parts, text.Count(commits, "commit"))
+	}
+	return english.WordSeries(parts, "and"), err
+}
+
+// CommitsOn counts the commits of a task that head contains.
+func CommitsOn(ctx context.Context, repo *git.Repo, t *task.Task, head git.OID) (int, error) {
+	if t.Work.Commits == 0 {
+		return 0, nil
+	}
+	fork, err := repo.MergeBase(ctx, head, t.Work.Head)
+	if err != nil {
+		return 0, err
+	}
+	commits, err := repo.Commits(ctx, git.Between(t.Work.Base, fork))
+	return min(len(commits), t.Work.Commits), err
+}
+
+// release lets go of the base of a task that has nothing in the tree any
+// more, since other tasks' commits will follow it.
+func (r *runner) release(ctx context.Context, id task.ID) error {
+	return r.Update(ctx, func(tx *store.Tx) error {
+		t, err := tx.ChangeTask(id, func(t *task.Task) error {
+			t.Work.Open, t.Work.Origins, t.Work.Unsure, t.Work.Left = false, nil, nil, ""
+			if t.Work.Carry != nil {
+				t.Work.Carry.Paths = nil
+			}
+			return nil
+		})
+		if err == nil {
+			err = tx.Supersede(id, "the work is no longer in the tree")
+		}
+		if err != nil {
+			return err
+		}
+		return r.WriteCarry(t)
+	})
+}

@@ -1,0 +1,101 @@
+package salvage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/scan"
+)
+
+// applyNested makes a repository inside this one what item says, HEAD
+// included. It moves none of that repository's branches.
+func (t tree) applyNested(ctx context.Context, item Item) error {
+	want, at := item.Nested.Manifest, name(item.Path)
+	repo, err := t.openNested(ctx, item)
+	if err != nil {
+		return err
+	}
+	now, err := scan.Read(ctx, repo, nil)
+	if err != nil {
+		return err
+	}
+	plan, err := NewPlan(ctx, repo, want.Head)
+	if err != nil {
+		return err
+	}
+	moved, err := repo.Deltas(ctx, now.Head, want.Head)
+	if err != nil {
+		return err
+	}
+	for _, delta := range moved {
+		plan.Reset(delta.Path)
+	}
+	// Only edits that the outer snapshot holds may be cleared.
+	if before, _ := t.entry(at); before.Nested != nil {
+		for _, entry := range before.Nested.Entries {
+			plan.Reset(entry.Path)
+		}
+	}
+	for _, saved := range want.Items {
+		plan.Put(saved)
+	}
+	if err := (tree{state: now, attic: t.attic.under(at)}).apply(ctx, plan); err != nil {
+		return err
+	}
+	return restoreRefs(ctx, now, want)
+}
+
+// openNested returns the repository at the item's path, made anew if it is
+// gone, with the objects of its snapshot in it.
+func (t tree) openNested(ctx context.Context, item Item) (*git.Repo, error) {
+	outer, at, nested := t.state.Repo, name(item.Path), item.Nested
+	if scan.Fingerprint(outer, at).Kind != scan.Repository {
+		format := map[bool]string{false: "sha1", true: "sha256"}[nested.SHA256]
+		if err := t.makeRoom(ctx, at+"/.git"); err != nil {
+			return nil, err
+		}
+		if err := git.Init(ctx, outer.Path(at), "--object-format="+format); err != nil {
+			return nil, err
+		}
+	}
+	repo, err := scan.OpenNested(ctx, outer, at)
+	switch {
+	case err != nil || nested.Commit == "":
+		return repo, err
+	case nested.Pack == "":
+		return repo, repo.Borrow(ctx, outer, nested.Commit)
+	}
+	err = outer.EachObject(ctx, []git.OID{nested.Pack}, func(_ int, _ int64, pack io.Reader) error { return repo.ReadPack(ctx, pack) })
+	if err == nil {
+		if _, err = repo.Tree(ctx, nested.Commit); err != nil {
+			err = fmt.Errorf("only what its remote lacked was saved; clone it there again first: %w", err)
+		}
+	}
+	return repo, err
+}
+
+// restoreRefs brings back the refs that are gone, and points HEAD.
+func restoreRefs(ctx context.Context, now *scan.State, want Manifest) error {
+	repo := now.Repo
+	current, err := repo.CommitRefs(ctx)
+	tips := map[git.Ref]git.OID{}
+	for _, tip := range current {
+		tips[tip.Ref] = tip.OID
+	}
+	for _, tip := range want.Refs {
+		if tips[tip.Ref] == "" {
+			tips[tip.Ref], err = tip.OID, errors.Join(err, repo.CreateRef(ctx, tip.Ref, tip.OID))
+		}
+	}
+	branch := string(want.Branch)
+	if tips[git.BranchRef(branch)] != want.Head {
+		branch = ""
+	}
+	if err != nil || branch == "" && (now.Head == want.Head || want.Head == "") {
+		return err
+	}
+	return repo.PointHead(ctx, branch, want.Head)
+}

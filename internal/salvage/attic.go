@@ -1,0 +1,95 @@
+package salvage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// AtticAge is how long files stay in an attic.
+const AtticAge = 30 * 24 * time.Hour
+
+const atticStamp = "20060102T150405.000Z"
+
+// Attic is a directory for files that must be neither lost nor put into git.
+// It is made when the first one arrives.
+type Attic string
+
+// NewAttic names an attic in dir for one act of destruction.
+func NewAttic(dir string) Attic {
+	return Attic(filepath.Join(dir, time.Now().UTC().Format(atticStamp)))
+}
+
+// Used reports whether anything was moved there.
+func (a Attic) Used() bool {
+	_, err := os.Stat(string(a))
+	return err == nil
+}
+
+// PruneAttics removes the attics in dir that are older than AtticAge.
+func PruneAttics(dir string) error {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, entry := range entries {
+		if made, parseErr := time.Parse(atticStamp, entry.Name()); parseErr == nil && time.Since(made) > AtticAge {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, entry.Name())))
+		}
+	}
+	return err
+}
+
+// IsCache reports a directory name that only ever holds what a tool can make again.
+func IsCache(name string) bool {
+	return slices.Contains([]string{
+		"node_modules", "bower_components", ".pnpm-store", ".next", ".nuxt", ".turbo", ".parcel-cache", ".svelte-kit",
+		".venv", "venv", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".tox",
+		".gradle", ".terraform", ".zig-cache", ".dart_tool", "Pods",
+	}, name)
+}
+
+func (a Attic) under(at text.Raw) Attic { return Attic(filepath.Join(string(a), string(at))) }
+
+func (a Attic) keep(from string, as text.Raw) error {
+	to := string(a.under(as))
+	err := os.MkdirAll(filepath.Dir(to), 0o700)
+	if err == nil {
+		err = os.Rename(from, to)
+	}
+	if err != nil {
+		return fmt.Errorf("move %s out of the way: %w", text.Path(from), err)
+	}
+	return nil
+}
+
+// removeTree deletes a saved working tree. What git ignores there, caches
+// aside, goes to the attic first, and so does the git directory: no snapshot
+// holds its settings and reflogs.
+func (a Attic) removeTree(ctx context.Context, repo *git.Repo) error {
+	ignored, err := repo.Ignored(ctx)
+	if err != nil {
+		return err
+	}
+	for _, at := range append(ignored, ".git") {
+		// Cargo, and others, mark their build directory as a cache.
+		_, untagged := os.Stat(repo.Path(at + "/CACHEDIR.TAG"))
+		if IsCache(path.Base(string(at))) || untagged == nil {
+			continue
+		}
+		// A listing may name a directory and then what is in it.
+		if err := a.keep(repo.Path(at), at); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return os.RemoveAll(string(repo.Top))
+}

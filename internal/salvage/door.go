@@ -1,0 +1,101 @@
+package salvage
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Door is the one way to overwrite or remove anything in a working tree.
+// Order: snapshot, put it on a recovery ref, record that, destroy.
+type Door struct {
+	// Request describes the tree as it is now.
+	Request
+	Scope Scope
+	// Attic receives what git ignores, where that is in the way.
+	Attic Attic
+	// Force is a person's word that what cannot be saved may go.
+	Force bool
+	// Record is told the snapshot, and what Force gives up, before anything is touched.
+	Record func(saved Snapshot, givenUp []Gap) error
+}
+
+// Open returns the means to change the given paths, once all that they hold
+// is on a recovery ref.
+func (d Door) Open(ctx context.Context, paths []text.Raw) (*Opened, error) {
+	saved, err := Take(ctx, d.Request)
+	// A clean tree holds nothing but HEAD, which a branch keeps.
+	if err == nil && (!saved.Clean || d.State.Branch == "") {
+		saved, err = Recover(ctx, saved, d.Scope)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("nothing was changed, because the work could not be saved first: %w", err)
+	}
+	touched := map[text.Raw]bool{}
+	for _, path := range paths {
+		touched[name(path)] = true
+	}
+	unsaved := slices.DeleteFunc(slices.Clone(saved.Missing), func(gap Gap) bool { return gap.Path != "" && !within(gap.Path, touched) })
+	if len(unsaved) > 0 && !d.Force {
+		return nil, fault.Refused.Errorf("nothing was changed, because the snapshot is INCOMPLETE: it could not save %s; move that elsewhere, or give it up with --force", DescribeGaps(unsaved))
+	}
+	if err := d.Record(saved, unsaved); err != nil {
+		return nil, err
+	}
+	crash.At(crash.DoorOpened)
+	return &Opened{Saved: saved, tree: tree{state: d.State, attic: d.Attic}}, nil
+}
+
+// within reports whether path or a directory above it is in set.
+func within(path text.Raw, set map[text.Raw]bool) bool {
+	for at := string(name(path)); !set[text.Raw(at)]; {
+		slash := strings.LastIndexByte(at, '/')
+		if slash < 0 {
+			return false
+		}
+		at = at[:slash]
+	}
+	return true
+}
+
+// Opened is a working tree that may be changed.
+type Opened struct {
+	// Saved is the tree as it was.
+	Saved Snapshot
+	tree  tree
+}
+
+// Apply makes each path of plan as the plan says. Applying it again is harmless.
+func (o *Opened) Apply(ctx context.Context, plan Plan) error { return o.tree.apply(ctx, plan) }
+
+// GiveUp ends an unfinished merge or rebase, and returns the state after that.
+func (o *Opened) GiveUp(ctx context.Context) (*scan.State, error) {
+	state := o.tree.state
+	err := state.Repo.GiveUp(ctx, state.Operation)
+	if err == nil {
+		o.tree.state, err = scan.Read(ctx, state.Repo, &state.Rules)
+	}
+	return o.tree.state, err
+}
+
+// Return puts HEAD on branch at commit, or detaches it there. The tree must
+// have been brought to commit already, and what HEAD leaves must be on a ref.
+func (o *Opened) Return(ctx context.Context, branch string, from, commit git.OID) error {
+	repo := o.tree.state.Repo
+	if branch != "" && from != commit {
+		if err := repo.MoveRef(ctx, git.BranchRef(branch), from, commit, "belay: set aside"); err != nil {
+			return err
+		}
+	}
+	if branch != "" && branch == string(o.tree.state.Branch) {
+		return nil
+	}
+	return repo.PointHead(ctx, branch, commit)
+}

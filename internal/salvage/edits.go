@@ -1,0 +1,182 @@
+package salvage
+
+import (
+	"context"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// maxCompared bounds the files whose lines are compared or merged.
+const maxCompared = 8 << 20
+
+// Fate is what became of the edits that a tree held when an attempt started.
+type Fate struct {
+	// Lost were reverted, deleted, stashed or overwritten. Committed went into the attempt's commits.
+	Lost, Committed []text.Raw
+}
+
+// Trace compares a starting snapshot with the tree now. The paths in own were
+// the task's already, and are passed over.
+func Trace(ctx context.Context, start Manifest, now *scan.State, own map[text.Raw]bool) (Fate, error) {
+	var fate Fate
+	var committed map[text.Raw]git.Object
+	for _, item := range start.Items {
+		entry, dirty := now.Find(item.Path)
+		if own[item.Path] || item.missing() || item.Code == "  " || dirty && entry.File.Same(item.File) && !stagedApart(item) {
+			continue
+		}
+		if committed == nil {
+			var err error
+			if committed, err = now.Repo.Tree(ctx, now.Head); err != nil {
+				return Fate{}, err
+			}
+		}
+		held := committed[name(item.Path)]
+		kept, err := survives(ctx, item, now, held)
+		if stagedApart(item) && held == item.Head && entry.Index != item.Index {
+			kept = false
+		}
+		switch {
+		case err != nil:
+			return Fate{}, err
+		case !kept:
+			fate.Lost = append(fate.Lost, item.Path)
+		case held != item.Head && !item.Conflicted():
+			fate.Committed = append(fate.Committed, item.Path)
+		}
+	}
+	return fate, nil
+}
+
+// stagedApart reports a staged version that is neither HEAD's nor the one on disk.
+func stagedApart(item Item) bool {
+	return item.Index != item.Head && item.Index.Mode != "" && item.Code[1] != ' ' && !item.IntentToAdd()
+}
+
+// survives reports whether the tree still has an edit, if only inside a larger one.
+func survives(ctx context.Context, item Item, now *scan.State, held git.Object) (bool, error) {
+	entry, dirty := now.Find(item.Path)
+	file := entry.File
+	if !dirty {
+		file = scan.Fingerprint(now.Repo, item.Path)
+	}
+	switch {
+	case item.Nested != nil && file.Kind == scan.Repository:
+		return nestedSurvives(ctx, item, now.Repo)
+	case item.File.Kind == scan.Absent:
+		return file.Kind == scan.Absent || dirty || held != item.Head, nil
+	case file.Same(item.File):
+		return true, nil
+	case file.Kind != scan.Regular || item.File.Kind != scan.Regular || !dirty && held == item.Head:
+		return false, nil
+	}
+	base, theirs, current, ok, err := versions(ctx, now.Repo, item)
+	if err != nil || !ok || strings.ContainsRune(theirs, 0) {
+		return false, err
+	}
+	return item.Conflicted() || hasEdit(current, base, theirs), nil
+}
+
+func nestedSurvives(ctx context.Context, item Item, outer *git.Repo) (bool, error) {
+	repo, err := scan.OpenNested(ctx, outer, item.Path)
+	if err != nil {
+		return false, err
+	}
+	now, err := scan.Read(ctx, repo, nil)
+	if err != nil {
+		return false, err
+	}
+	before := item.Nested.Manifest
+	if kept, err := repo.Contains(ctx, now.Head, before.Head); err != nil || !kept {
+		return false, err
+	}
+	// The nested snapshot's blobs are in the nested repository too.
+	fate, err := Trace(ctx, before, now, nil)
+	return len(fate.Lost) == 0, err
+}
+
+// versions reads a path as it was committed, as it was saved and as it is now.
+// ok is false if one of them is too large or is no file.
+func versions(ctx context.Context, repo *git.Repo, item Item) (base, saved, current string, ok bool, err error) {
+	data, readErr := scan.ReadFile(repo.Path(item.Path), maxCompared)
+	if readErr != nil || item.Head.Mode == git.ModeGitlink {
+		return "", "", "", false, nil //nolint:nilerr // What cannot be compared counts as lost.
+	}
+	names := slices.DeleteFunc([]git.OID{item.Saved.OID, item.Head.OID}, func(o git.OID) bool { return o == "" })
+	into := []*string{&saved, &base}
+	ok = true
+	err = repo.EachObject(ctx, names, func(i int, size int64, content io.Reader) error {
+		blob, err := io.ReadAll(io.LimitReader(content, maxCompared))
+		*into[i], ok = string(blob), ok && size <= maxCompared
+		return err
+	})
+	return base, saved, string(data), ok, err
+}
+
+// hasEdit reports whether current has every line that edited added to base or,
+// if it added none, lacks every line that it removed. Spacing does not count.
+func hasEdit(current, base, edited string) bool {
+	count := func(s string) map[string]int {
+		lines := map[string]int{}
+		for line := range strings.Lines(s) {
+			lines[strings.Join(strings.Fields(line), "")]++
+		}
+		delete(lines, "")
+		return lines
+	}
+	now, was, want := count(current), count(base), count(edited)
+	added := false
+	for line, n := range want {
+		if n > was[line] {
+			if added = true; now[line] == 0 {
+				return false
+			}
+		}
+	}
+	for line := range was {
+		if !added && want[line] == 0 && now[line] > 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// Rebased is item with the changes that were made to its file since merged in,
+// so that putting an edit back undoes nobody's work. Where they conflict, it is
+// item itself.
+func Rebased(ctx context.Context, repo *git.Repo, item Item) (Item, error) {
+	if item.File.Kind != scan.Regular || item.Head.Mode == "" || item.missing() {
+		return item, nil
+	}
+	base, saved, current, ok, err := versions(ctx, repo, item)
+	if err != nil || !ok || current == base || current == saved {
+		return item, err
+	}
+	merged, ok, err := repo.MergeText(ctx, current, base, saved)
+	if err != nil || !ok {
+		return item, err
+	}
+	_, err = repo.Import(ctx, func(im *git.Importer) (_ git.Parent, err error) {
+		item.Saved.OID, err = im.Blob(strings.NewReader(merged), int64(len(merged)))
+		return "", err
+	})
+	return item, err
+}
+
+// InCommit reports whether a commit's version of the item's path has its edit.
+func InCommit(ctx context.Context, repo *git.Repo, item Item, held git.Object) (bool, error) {
+	if held == item.Saved || held == item.Head || item.File.Kind != scan.Regular || held.Mode == "" || held.Mode == git.ModeGitlink {
+		return held == item.Saved, nil
+	}
+	base, saved, _, ok, err := versions(ctx, repo, item)
+	if err != nil || !ok {
+		return false, err
+	}
+	committed, err := repo.Content(ctx, "blob", string(held.OID))
+	return hasEdit(committed, base, saved), err
+}

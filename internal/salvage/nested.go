@@ -1,0 +1,109 @@
+package salvage
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// nest snapshots a repository inside this one, and brings its objects over so
+// that they outlive its directory.
+func (t *taker) nest(ctx context.Context, path text.Raw, state *scan.State) *Nested {
+	if state == nil {
+		return nil
+	}
+	snapshot, manifest, err := take(ctx, Request{State: state, Loose: AllStashes(state), Subject: t.Subject, MaxFile: t.MaxFile, refs: true})
+	nested := &Nested{Commit: snapshot.Commit, SHA256: state.Repo.SHA256, Manifest: manifest}
+	switch {
+	case err != nil || snapshot.Commit == "":
+	case state.Repo.CanLend(t.repo):
+		if err = t.repo.Borrow(ctx, state.Repo, snapshot.Commit); err == nil {
+			t.parents = append(t.parents, snapshot.Commit)
+		}
+	default:
+		err = t.pack(ctx, nested, state.Repo)
+	}
+	if err != nil {
+		t.miss(path, err.Error())
+		return nil
+	}
+	for _, gap := range snapshot.Missing {
+		t.miss(name(path)+"/"+gap.Path, gap.Why)
+	}
+	return nested
+}
+
+func (t *taker) pack(ctx context.Context, nested *Nested, repo *git.Repo) error {
+	file, err := os.CreateTemp("", "belay-pack-")
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(os.Remove(file.Name()), repo.WritePack(ctx, file, nested.Commit)); err != nil {
+		return errors.Join(err, file.Close())
+	}
+	t.packs[nested] = file
+	return nil
+}
+
+func (t *taker) storePacks(im *git.Importer) error {
+	for nested, file := range t.packs {
+		size, err := file.Seek(0, io.SeekEnd)
+		if err == nil {
+			nested.Pack, err = im.Blob(io.NewSectionReader(file, 0, size), size)
+		}
+		if err != nil {
+			return err
+		}
+		t.kept = append(t.kept, git.Edit{Path: text.Raw(nested.Commit + ".pack"), Object: git.Object{Mode: git.ModeFile, OID: nested.Pack}})
+	}
+	return nil
+}
+
+// keepCommittedSubmodules keeps the submodule commits that status no longer
+// shows, because the outer repository has committed their names.
+func (t *taker) keepCommittedSubmodules(ctx context.Context) error {
+	if t.Since == nil {
+		return nil
+	}
+	deltas, err := t.repo.Deltas(ctx, *t.Since, t.State.Head)
+	if err != nil {
+		return err
+	}
+	for _, delta := range deltas {
+		_, listed := t.State.Find(delta.Path)
+		if listed || delta.New.Mode != git.ModeGitlink || scan.Fingerprint(t.repo, delta.Path).Kind != scan.Repository {
+			continue
+		}
+		state, err := unpublished(ctx, t.repo, delta)
+		if err != nil {
+			t.miss(delta.Path, err.Error())
+		} else if state != nil {
+			t.manifest.Items = append(t.manifest.Items, Item{
+				Change: git.Change{Path: delta.Path, Code: "  ", Head: delta.New, Index: delta.New},
+				File:   scan.File{Kind: scan.Repository, Hash: state.Digest()}, Nested: t.nest(ctx, delta.Path, state),
+			})
+		}
+	}
+	slices.SortFunc(t.manifest.Items, func(a, b Item) int { return strings.Compare(string(a.Path), string(b.Path)) })
+	return nil
+}
+
+// unpublished scans a submodule, unless its remotes have its commit.
+func unpublished(ctx context.Context, outer *git.Repo, link git.Delta) (*scan.State, error) {
+	repo, err := scan.OpenNested(ctx, outer, link.Path)
+	if err != nil {
+		return nil, err
+	}
+	local, err := repo.Commits(ctx, git.Range{Tips: []git.OID{link.New.OID}, NotRemotes: true, Limit: 1})
+	if err != nil || len(local) == 0 {
+		return nil, err
+	}
+	return scan.Read(ctx, repo, nil)
+}

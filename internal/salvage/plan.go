@@ -1,0 +1,78 @@
+package salvage
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Plan says what some paths of a working tree should become.
+type Plan struct {
+	// Base is the commit that HEAD will be at, and files is its tree.
+	Base  git.OID
+	files map[text.Raw]git.Object
+	// Steps has, for each path, the saved item to put there, or nil for what Base has.
+	Steps map[text.Raw]*Item
+}
+
+// NewPlan starts a plan for a tree whose HEAD will be at base.
+func NewPlan(ctx context.Context, repo *git.Repo, base git.OID) (Plan, error) {
+	files, err := repo.Tree(ctx, base)
+	return Plan{Base: base, files: files, Steps: map[text.Raw]*Item{}}, err
+}
+
+// Reset makes path what Base has.
+func (p Plan) Reset(path text.Raw) { p.Steps[name(path)] = nil }
+
+// Put makes an item's path what it was. One whose content was not saved is left alone.
+func (p Plan) Put(item Item) {
+	if item.missing() {
+		delete(p.Steps, name(item.Path))
+		return
+	}
+	// What was not staged stays so, whatever has been committed since.
+	if held := p.files[name(item.Path)]; !item.Staged() {
+		item.Head, item.Index = held, held
+	}
+	p.Steps[name(item.Path)] = &item
+}
+
+// Holds returns what Base has at path.
+func (p Plan) Holds(path text.Raw) git.Object { return p.files[name(path)] }
+
+// Paths lists the plan's paths, sorted.
+func (p Plan) Paths() []text.Raw { return slices.Sorted(maps.Keys(p.Steps)) }
+
+// Clashes lists the paths where the plan would overwrite an edit: they are
+// dirty now, and neither as they are in known nor as the plan wants them.
+func (p Plan) Clashes(now *scan.State, known []scan.Entry) []text.Raw {
+	earlier := scan.State{Entries: known}
+	var clashes []text.Raw
+	for _, entry := range now.Entries {
+		step, planned := p.Steps[name(entry.Path)]
+		if !planned {
+			continue
+		}
+		before, _ := earlier.Find(entry.Path)
+		var want Item
+		if step != nil {
+			want = *step
+		} else {
+			want.Index = p.Holds(entry.Path)
+		}
+		knownFile := before.Path != "" && before.File.Same(entry.File) || step != nil && want.File.Same(entry.File) ||
+			step == nil && entry.Index == want.Index && entry.Code[1] == ' '
+		knownIndex := !entry.Staged() || entry.Index == before.Index && entry.Stages == before.Stages ||
+			entry.Index == want.Index && entry.Stages == want.Stages
+		// A deleted file holds nothing, and nor does a repository with no edit of its own.
+		empty := entry.File.Kind == scan.Absent || entry.Nested != nil && len(entry.Nested.Entries) == 0 && step != nil
+		if !knownIndex || !knownFile && !empty {
+			clashes = append(clashes, entry.Path)
+		}
+	}
+	return clashes
+}

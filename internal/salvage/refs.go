@@ -1,0 +1,164 @@
+package salvage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/task"
+)
+
+// The namespaces of snapshots. A ref in any of them is never moved.
+const (
+	// Recovered holds work that a person may want back. Only a person deletes it.
+	Recovered = git.Namespace + "recovered/"
+	// Starts and Results hold the tree before each attempt and after a finished one.
+	Starts  = git.Namespace + "starts/"
+	Results = git.Namespace + "results/"
+	// Checkpoints hold the trees in between, until their task is finished.
+	Checkpoints = git.Namespace + "checkpoints/"
+)
+
+// Keep puts a snapshot on ref.
+func Keep(ctx context.Context, s Snapshot, ref git.Ref) (Snapshot, error) {
+	if s.Commit == "" {
+		return s, nil
+	}
+	if err := s.Repo.CreateRef(ctx, ref, s.Commit); err != nil {
+		return Snapshot{}, fmt.Errorf("keep the snapshot: %w", err)
+	}
+	s.Ref = ref
+	return s, nil
+}
+
+// Scope says whose work a recovery ref holds.
+type Scope struct {
+	Run task.RunID
+	// Task is 0 for the project as a whole.
+	Task task.ID
+}
+
+// Recover puts a snapshot on a recovery ref, unless it is on one.
+func Recover(ctx context.Context, s Snapshot, scope Scope) (Snapshot, error) {
+	ref, owner := s.Ref, "project"
+	if scope.Task != 0 {
+		owner = "task-" + scope.Task.String()
+	}
+	if !ref.Under(Recovered) {
+		ref = Recovered + git.Ref(fmt.Sprintf("%d/%s/%s", scope.Run, owner, s.Commit.Short()))
+	}
+	return Keep(ctx, s, ref)
+}
+
+// Saved is a ref that holds a snapshot.
+type Saved struct {
+	Ref    git.Ref `json:"ref"`
+	Commit git.OID `json:"commit"`
+	// TaskID is nil for a snapshot of the project as a whole.
+	TaskID   *task.ID  `json:"task_id"`
+	Complete bool      `json:"complete"`
+	Time     time.Time `json:"time"`
+	Subject  string    `json:"subject"`
+	// Dir is the working tree whose repository has the ref.
+	Dir  string    `json:"dir"`
+	Repo *git.Repo `json:"-"`
+}
+
+var taskInRef = regexp.MustCompile(`[/-]task-(\d+)\b`)
+
+// List returns the snapshots in the given namespaces, oldest first.
+func List(ctx context.Context, repo *git.Repo, namespaces ...git.Ref) ([]Saved, error) {
+	refs, err := repo.Describe(ctx, namespaces...)
+	list := make([]Saved, len(refs))
+	for i, ref := range refs {
+		subject, _, _ := strings.Cut(ref.Message, "\n")
+		list[i] = Saved{
+			Ref: ref.Ref, Commit: ref.OID, Time: ref.Time, Subject: strings.TrimPrefix(subject, "belay: "), Dir: string(repo.Top), Repo: repo,
+			Complete: !strings.HasSuffix(ref.Message, trailer) || !strings.Contains(ref.Message, incomplete),
+		}
+		if m := taskInRef.FindAllStringSubmatch(string(ref.Ref), -1); m != nil {
+			if id, err := strconv.Atoi(m[len(m)-1][1]); err == nil {
+				list[i].TaskID = new(task.ID(id))
+			}
+		}
+	}
+	return list, err
+}
+
+// Push publishes a recovery ref as a branch of the same name, and returns it
+// as "origin/belay/recovered/...". The local ref stays, whatever happens.
+func Push(ctx context.Context, repo *git.Repo, tip git.Tip) (string, error) {
+	config, err := repo.Config(ctx)
+	if err != nil {
+		return "", err
+	}
+	current, err := repo.Branch(ctx)
+	if err != nil {
+		return "", err
+	}
+	remote := config.DefaultRemote(current)
+	if remote == "" {
+		return "", errors.New("the repository has no remote to push to; add one with: git remote add origin URL")
+	}
+	branch := strings.TrimPrefix(string(tip.Ref), "refs/")
+	return remote + "/" + branch, repo.Push(ctx, git.Push{Remote: remote, Updates: []git.Update{{To: git.BranchRef(branch), OID: tip.OID}}})
+}
+
+// maxUnpushed bounds the search for unpushed commits where no remote branch does.
+const maxUnpushed = 200
+
+// Unpushed lists the commits of head that the remote lacks. It measures
+// against the remote's copy of branch, else of base, else of its default
+// branch, and returns which; with none it lists the newest 200.
+func Unpushed(ctx context.Context, repo *git.Repo, head git.OID, branch, base string) (commits []git.Commit, against git.Ref, err error) {
+	config, err := repo.Config(ctx)
+	if err != nil {
+		return nil, "", err
+	}
+	upstream, err := repo.Upstream(ctx, branch)
+	if err != nil {
+		return nil, "", err
+	}
+	remote := git.Ref("refs/remotes/" + config.DefaultRemote(branch) + "/")
+	for _, anchor := range []git.Ref{upstream.Tracking, remote + git.Ref(branch), remote + git.Ref(base), remote + "HEAD"} {
+		if !anchor.Under("refs/remotes/") {
+			continue
+		}
+		tip, err := repo.Resolve(ctx, string(anchor))
+		if err != nil {
+			return nil, "", err
+		}
+		if tip != "" {
+			commits, err = repo.Commits(ctx, git.Between(tip, head))
+			return commits, anchor, err
+		}
+	}
+	commits, err = repo.Commits(ctx, git.Range{Tips: []git.OID{head}, Limit: maxUnpushed})
+	return commits, "", err
+}
+
+// Branch makes a new branch of a snapshot: its HEAD and, if any of items
+// differ from that, one commit with their saved content.
+func Branch(ctx context.Context, repo *git.Repo, m Manifest, items []Item, branch, message string) (git.OID, error) {
+	var edits []git.Edit
+	for _, item := range items {
+		if !item.missing() && item.Saved != item.Head {
+			edits = append(edits, git.Edit{Path: item.Path, Object: item.Saved})
+		}
+	}
+	tip, err := m.Head, error(nil)
+	if len(edits) > 0 {
+		tip, err = repo.Import(ctx, func(im *git.Importer) (git.Parent, error) {
+			return im.Commit(message+"\n", git.Parent(m.Head), edits), nil
+		})
+	}
+	if err != nil || tip == "" {
+		return "", err
+	}
+	return tip, repo.CreateRef(ctx, git.BranchRef(branch), tip)
+}

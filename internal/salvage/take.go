@@ -1,0 +1,237 @@
+package salvage
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Request says what to snapshot.
+type Request struct {
+	State *scan.State
+	// Loose are stashes and commits to keep that HEAD may not reach.
+	Loose []git.OID
+	// Since, if set, also keeps the submodule commits that HEAD has come to name since then.
+	Since *git.OID
+	// Subject says what the snapshot is for.
+	Subject string
+	// MaxFile is the size of the largest file to save.
+	MaxFile int64
+	// Last is returned as it is if nothing has changed since it was taken.
+	Last Snapshot
+
+	// refs asks for all of a nested repository's refs to be kept.
+	refs bool
+}
+
+// Take saves a state. It touches neither index, branches nor files, and puts
+// the snapshot on no ref: that is Keep's job.
+func Take(ctx context.Context, r Request) (Snapshot, error) {
+	snapshot, _, err := take(ctx, r)
+	if err != nil {
+		return Snapshot{}, fmt.Errorf("snapshot %s: %w", r.State.Repo.Top, err)
+	}
+	return snapshot, nil
+}
+
+// AllStashes is every stash of a state, as loose commits.
+func AllStashes(state *scan.State) []git.OID {
+	var commits []git.OID
+	for _, stash := range state.Stashes {
+		commits = append(commits, stash.OID)
+	}
+	return commits
+}
+
+// taker builds one snapshot.
+type taker struct {
+	Request
+	repo     *git.Repo
+	manifest Manifest
+	// kept and parents are the tree and the parents of the manifest's commit.
+	kept    []git.Edit
+	parents []git.OID
+	// packs are files to store, by the nested snapshot that each holds.
+	packs map[*Nested]*os.File
+}
+
+func take(ctx context.Context, r Request) (_ Snapshot, _ Manifest, err error) {
+	state := r.State
+	t := &taker{Request: r, repo: state.Repo, packs: map[*Nested]*os.File{}}
+	t.manifest = Manifest{Format: manifestFormat, Head: state.Head, Branch: state.Branch}
+	if err := t.findLoose(ctx); err != nil {
+		return Snapshot{}, Manifest{}, err
+	}
+	digest := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, state.Digest(), t.manifest.Loose, state.Unread, state.Cut)))
+	if r.Last.Digest == digest && len(r.Last.Missing) == 0 {
+		return r.Last, Manifest{}, nil
+	}
+	defer func() {
+		for _, pack := range t.packs {
+			err = errors.Join(err, pack.Close())
+		}
+	}()
+	for _, why := range state.Unread {
+		t.miss("", why)
+	}
+	if state.Cut {
+		t.miss("", "git status lists too many paths")
+	}
+	for _, entry := range state.Entries {
+		t.manifest.Items = append(t.manifest.Items, Item{Change: entry.Change, File: entry.File, Nested: t.nest(ctx, entry.Path, entry.Nested)})
+	}
+	if err := t.keepCommittedSubmodules(ctx); err != nil {
+		return Snapshot{}, Manifest{}, err
+	}
+	snapshot := Snapshot{Repo: t.repo, Commit: state.Head, Digest: digest}
+	if snapshot.Clean = len(t.manifest.Items)+len(t.parents)+len(t.manifest.Missing) == 0; !snapshot.Clean {
+		snapshot.Commit, err = t.repo.Import(ctx, t.write)
+	}
+	snapshot.Missing = t.manifest.Missing
+	return snapshot, t.manifest, err
+}
+
+func (t *taker) miss(path text.Raw, why string) {
+	t.manifest.Missing = append(t.manifest.Missing, Gap{path, why})
+}
+
+// findLoose keeps those of the loose commits that exist and that HEAD lacks.
+func (t *taker) findLoose(ctx context.Context) (err error) {
+	candidates := slices.Concat(t.Loose, t.repo.OperationCommits())
+	if t.refs {
+		if t.manifest.Refs, err = t.repo.CommitRefs(ctx); err != nil {
+			return err
+		}
+		for _, tip := range t.manifest.Refs {
+			candidates = append(candidates, tip.OID)
+		}
+	}
+	lacking, err := t.repo.Commits(ctx, git.Range{Tips: candidates, Not: []git.OID{t.State.Head}})
+	wanted := map[git.OID]bool{}
+	for _, commit := range candidates {
+		wanted[commit] = true
+	}
+	for _, commit := range lacking {
+		if wanted[commit.OID] {
+			t.manifest.Loose = append(t.manifest.Loose, commit.OID)
+		}
+	}
+	t.parents = slices.Clone(t.manifest.Loose)
+	return err
+}
+
+// write streams the snapshot's objects.
+func (t *taker) write(im *git.Importer) (git.Parent, error) {
+	var index, tree []git.Edit
+	for i := range t.manifest.Items {
+		item := &t.manifest.Items[i]
+		if err := t.save(im, item); err != nil {
+			t.miss(item.Path, reason(err))
+		}
+		if item.Index != item.Head {
+			index = append(index, git.Edit{Path: item.Path, Object: item.Index})
+		}
+		for stage, held := range item.Stages {
+			if held.Mode != "" {
+				t.kept = append(t.kept, git.Edit{Path: text.Raw("stage"+strconv.Itoa(stage+1)+"/") + item.Path, Object: held})
+			}
+		}
+		if item.Saved.Mode != "" || item.File.Kind == scan.Absent {
+			tree = append(tree, git.Edit{Path: item.Path, Object: item.Saved})
+		}
+	}
+	if err := t.storePacks(im); err != nil {
+		return "", err
+	}
+	data, err := json.Marshal(t.manifest)
+	if err != nil {
+		return "", err
+	}
+	blob, err := im.Blob(bytes.NewReader(data), int64(len(data)))
+	if err != nil {
+		return "", err
+	}
+	t.kept = append(t.kept, git.Edit{Path: manifestFile, Object: git.Object{Mode: git.ModeFile, OID: blob}})
+
+	head := git.Parent(t.State.Head)
+	message := "belay: " + text.Line(t.Subject, 200)
+	if len(t.manifest.Missing) > 0 {
+		message += incomplete + "could not save " + DescribeGaps(t.manifest.Missing)
+	}
+	staged := im.Commit("belay: index\n", head, index)
+	rest := im.Commit("belay: manifest\n", "", t.kept, text.Convert[git.Parent](t.parents)...)
+	return im.Commit(message+trailer, head, tree, staged, rest), nil
+}
+
+// save stores what is on disk at the item's path.
+func (t *taker) save(im *git.Importer, item *Item) (err error) {
+	at := t.repo.Path(item.Path)
+	saved := git.Object{Mode: git.ModeFile}
+	switch item.File.Kind {
+	case scan.Absent:
+		return nil
+	case scan.Unreadable:
+		return errors.New("unreadable, or not a regular file")
+	case scan.Repository:
+		if item.Nested != nil && item.Nested.Manifest.Head != "" && item.Nested.SHA256 == t.repo.SHA256 {
+			item.Saved = git.Object{Mode: git.ModeGitlink, OID: item.Nested.Manifest.Head}
+		}
+		return nil
+	case scan.Symlink:
+		var target string
+		if target, err = os.Readlink(at); err == nil {
+			saved.Mode = git.ModeSymlink
+			saved.OID, err = im.Blob(strings.NewReader(target), int64(len(target)))
+		}
+	case scan.Regular:
+		if item.File.Perm&0o100 != 0 {
+			saved.Mode = git.ModeExecutable
+		}
+		saved.OID, err = t.saveFile(im, at)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		item.File = scan.File{} // Deleted since the scan.
+		return nil
+	}
+	if err == nil {
+		item.Saved = saved
+	}
+	return err
+}
+
+func (t *taker) saveFile(im *git.Importer, at string) (git.OID, error) {
+	f, info, err := scan.OpenFile(at)
+	if err != nil {
+		return "", err
+	}
+	var blob git.OID
+	if info.Size() > t.MaxFile {
+		err = fmt.Errorf("%s, over the limit of %s", humanize.IBytes(uint64(info.Size())), humanize.IBytes(uint64(t.MaxFile)))
+	} else if blob, err = im.Blob(f, info.Size()); errors.Is(err, io.EOF) {
+		err = errors.New("it shrank while it was read")
+	}
+	return blob, errors.Join(err, f.Close())
+}
+
+// reason leaves out the path, which a gap has already.
+func reason(err error) string {
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return failure.Err.Error()
+	}
+	return err.Error()
+}
