@@ -1,0 +1,59 @@
+package gittest
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// Background maintenance would outlive a test, and fsync only slows it.
+const userConfig = `[user]
+	name = tester
+	email = tester@example.invalid
+[init]
+	defaultBranch = main
+[core]
+	editor = true
+	fsync = none
+[gc]
+	auto = 0
+[maintenance]
+	auto = false
+[protocol "file"]
+	allow = always
+`
+
+// Main runs a package's tests with a home and git settings of their own. Call
+// it from TestMain: the code under test reads the process's environment, which
+// parallel tests cannot set for themselves.
+func Main(m *testing.M) {
+	home, err := os.MkdirTemp("", "belay-home-")
+	if err == nil {
+		err = isolate(home)
+	}
+	code := 0
+	if err == nil {
+		code = m.Run()
+	}
+	if err = errors.Join(err, os.RemoveAll(home)); err != nil {
+		fmt.Fprintln(os.Stderr, "gittest:", err)
+		code = 1
+	}
+	os.Exit(code)
+}
+
+func isolate(home string) (err error) {
+	for _, entry := range os.Environ() {
+		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "GIT_") || name == "XDG_CONFIG_HOME" {
+			err = errors.Join(err, os.Unsetenv(name))
+		}
+	}
+	return errors.Join(err,
+		os.Setenv("HOME", home),
+		os.Setenv("GIT_CONFIG_NOSYSTEM", "1"),
+		os.Setenv("GIT_CEILING_DIRECTORIES", os.TempDir()),
+		os.WriteFile(filepath.Join(home, ".gitconfig"), []byte(userConfig), 0o600))
+}
