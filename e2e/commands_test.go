@@ -14,7 +14,7 @@ import (
 type command = func(ts *testscript.TestScript, neg bool, args []string)
 
 func commands() map[string]command {
-	return map[string]command{"repo": repo, "exits": exits, "await": await}
+	return map[string]command{"repo": repo, "exits": exits, "await": await, "model": model, "agents": agents, "requests": requests}
 }
 
 // repo makes $WORK/repo, with a README.md that is pushed to $WORK/remote.git,

@@ -66,6 +66,7 @@ func setUp(env *testscript.Env) error {
 	env.Setenv("GIT_CONFIG_NOSYSTEM", "1")
 	env.Setenv("GIT_CEILING_DIRECTORIES", filepath.Dir(env.WorkDir))
 	env.Values[testKey{}] = env.T()
+	env.Values[modelKey{}] = &storyModel{}
 	return os.WriteFile(filepath.Join(home, ".gitconfig"),
 		[]byte("[user]\n\tname = tester\n\temail = tester@example.invalid\n[init]\n\tdefaultBranch = main\n"), 0o644)
 }
