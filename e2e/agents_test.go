@@ -7,9 +7,11 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
-// TestAgents tells the stories in testdata/agents/each once for each real CLI,
-// which $AGENT names, and the others once.
-func TestAgents(t *testing.T) {
+func TestAgents(t *testing.T) { tell(t, "testdata/agents") }
+
+// TestEachAgent tells its stories once for each real CLI. $AGENT names it, and
+// [claude] and [codex] mark the lines that are for one alone.
+func TestEachAgent(t *testing.T) {
 	t.Parallel()
 	for _, program := range []string{"claude", "codex"} {
 		t.Run(program, func(t *testing.T) {
