@@ -76,6 +76,8 @@ func (a *app) showDecision(ctx context.Context, p *project.Project, args []strin
 		}
 		if d.Ref != "" {
 			a.out.line("Saved at %s, whatever you answer.", d.Ref)
+		} else {
+			a.out.line("%s", warn("The work could not be saved: it is only in the tree, and no answer clears it until it can be."))
 		}
 		if d.Answer == "" {
 			a.out.ways(d.Ways()[1:])

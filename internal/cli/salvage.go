@@ -8,6 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/text"
@@ -33,6 +34,13 @@ func (a *app) salvageCommand() *cobra.Command {
 		RunE: a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
 			return a.done(p.Restore(ctx, args[0], branch, force))
 		}),
+		// A script's unset variable must not turn "leave the tree alone" into its opposite.
+		PreRunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flags().Changed("branch") && branch == "" {
+				return fault.Usage.Errorf("--branch needs a name")
+			}
+			return nil
+		},
 	}
 	restore.Flags().StringVar(&branch, "branch", "", "make the branch `NAME`, and leave the tree alone")
 	restore.Flags().BoolVar(&force, "force", false, "overwrite edits that are in the way, after saving what can be saved")

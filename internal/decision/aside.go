@@ -24,11 +24,14 @@ func (d Desk) SetAside(ctx context.Context, id task.ID) (Done, error) {
 		if err != nil {
 			return Done{}, err
 		}
-		c, err := d.open(ctx, id, a.now, a.last, fmt.Sprintf("setting task %d aside", id), a.paths)
+		c, err := d.open(ctx, id, a.now, a.last, whyAside(id), a.paths)
 		if err != nil {
 			return Done{}, err
 		}
-		branch, err := a.move(ctx, c)
+		branch, err := d.branchFor(ctx, a, c.Saved)
+		if err == nil {
+			err = a.move(ctx, c)
+		}
 		if err != nil {
 			return Done{}, interrupted(err, c)
 		}
@@ -110,7 +113,11 @@ func (d Desk) prepareAside(ctx context.Context, id task.ID) (*aside, error) {
 	if err != nil {
 		return nil, err
 	}
-	if clashes := plan.Clashes(a.now, known); len(clashes) > 0 {
+	clashes, err := editsInTheWay(ctx, plan, a.now, known)
+	if err != nil {
+		return nil, err
+	}
+	if len(clashes) > 0 {
 		return nil, fault.Refused.Errorf("nothing was changed: %s may hold your own edits; commit or move them, or leave the task's work where it is with: belay task skip %d", describe(clashes), id)
 	}
 	a.paths = plan.Paths()
@@ -166,13 +173,22 @@ func (a *aside) plan(ctx context.Context) (salvage.Plan, error) {
 	return clearing(ctx, a.now.Repo, a.task, a.target, paths)
 }
 
-func (a *aside) move(ctx context.Context, c change) (branch string, err error) {
-	if branch, err = a.makeBranch(ctx, c.Saved); err != nil {
+// branchFor makes the task's branch and records it, unless a killed set-aside has.
+func (d Desk) branchFor(ctx context.Context, a *aside, saved salvage.Snapshot) (string, error) {
+	branch, err := d.asideBranch(ctx, a.now.Repo, a.task.ID)
+	if err != nil || branch != "" {
+		return branch, err
+	}
+	if branch, err = a.makeBranch(ctx, saved); err != nil || branch == "" {
 		return "", err
 	}
+	return branch, d.Record(ctx, task.WorkSaved, a.task.ID, task.Detail{Message: "saved to the branch " + branch, Ref: git.BranchRef(branch)})
+}
+
+func (a *aside) move(ctx context.Context, c change) (err error) {
 	if a.now.Operation != "" {
 		if a.now, err = giveUp(ctx, c, a.now, a.own); err != nil {
-			return "", err
+			return err
 		}
 	}
 	plan, err := a.plan(ctx)
@@ -180,13 +196,13 @@ func (a *aside) move(ctx context.Context, c change) (branch string, err error) {
 		err = c.Apply(ctx, plan)
 	}
 	if err != nil {
-		return "", err
+		return err
 	}
 	from := a.target
 	if string(a.now.Branch) == a.task.Work.Branch {
 		from = a.now.Head
 	}
-	return branch, c.Return(ctx, a.task.Work.Branch, from, a.target)
+	return c.Return(ctx, a.task.Work.Branch, from, a.target)
 }
 
 // makeBranch returns "" if the task has nothing to put on one.

@@ -39,17 +39,20 @@ type Done struct {
 // idle runs fn while nothing else works in the tree.
 func (d Desk) idle(ctx context.Context, fn func() (Done, error)) (done Done, err error) {
 	err = d.WithTree(ctx, func() error {
-		busy, err := store.Read(ctx, d.Store, (*store.Tx).UnendedAttempts)
-		if err != nil {
-			return err
+		if err = d.refuseBusy(ctx); err == nil {
+			done, err = fn()
 		}
-		if len(busy) > 0 {
-			return fault.Refused.Errorf("task %d is working in this tree; try again when the run has ended, or stop it with Ctrl-C", busy[0].TaskID)
-		}
-		done, err = fn()
 		return err
 	})
 	return done, err
+}
+
+func (d Desk) refuseBusy(ctx context.Context) error {
+	busy, err := store.Read(ctx, d.Store, (*store.Tx).UnendedAttempts)
+	if len(busy) > 0 {
+		return fault.Refused.Errorf("task %d is working in this tree; try again when the run has ended, or stop it with Ctrl-C", busy[0].TaskID)
+	}
+	return err
 }
 
 // change is one passage through the door.
@@ -73,8 +76,13 @@ func (d Desk) open(ctx context.Context, id task.ID, now *scan.State, last salvag
 	if err != nil {
 		return change{}, err
 	}
+	// The ref that a person is told of must have the task's stashes and stray commits too.
+	earlier, err := salvage.Read(ctx, now.Repo, last.Commit)
+	if err != nil {
+		return change{}, err
+	}
 	door := salvage.Door{
-		Request: salvage.Request{State: now, Subject: "before " + why, MaxFile: d.Settings.Salvage.MaxFile, Last: last},
+		Request: salvage.Request{State: now, Loose: earlier.Loose, Subject: "before " + why, MaxFile: d.Settings.Salvage.MaxFile, Last: last},
 		Scope:   salvage.Scope{Run: run.ID, Task: id}, Attic: salvage.NewAttic(d.Dir.Attics()), Force: d.Force,
 		Record: func(saved salvage.Snapshot, givenUp []salvage.Gap) error {
 			return d.Update(ctx, func(tx *store.Tx) error {

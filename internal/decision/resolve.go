@@ -19,7 +19,17 @@ import (
 // Resolve answers a decision, once. Order: save the tree, change it, record
 // the answer. Killed in between, the decision is still open and answering it
 // again finishes the job.
-func (d Desk) Resolve(ctx context.Context, id task.DecisionID, answer task.Answer) (Done, error) {
+func (d Desk) Resolve(ctx context.Context, id task.DecisionID, answer task.Answer) (done Done, err error) {
+	// An answer that changes no file takes the tree too, or it could be recorded
+	// while another caller is carrying out the opposite.
+	err = d.WithTree(ctx, func() error {
+		done, err = d.resolve(ctx, id, answer)
+		return err
+	})
+	return done, err
+}
+
+func (d Desk) resolve(ctx context.Context, id task.DecisionID, answer task.Answer) (Done, error) {
 	q, err := d.unanswered(ctx, id)
 	switch {
 	case err != nil:
@@ -29,30 +39,34 @@ func (d Desk) Resolve(ctx context.Context, id task.DecisionID, answer task.Answe
 	case q.Kind == task.LostEdits && answer == task.Discard:
 		return d.answer(ctx, q, answer, Done{Message: "the edits were not put back", Saved: q.Ref}, nil)
 	case q.Kind == task.LeftWork && answer == task.Recover:
-		done := Done{Message: "the work stays, and the next attempt will finish it", Saved: q.Ref, Next: "belay run"}
-		return d.answer(ctx, q, answer, done, func(t *task.Task) error {
-			t.Work.Unsure = nil
-			return requeue(t)
-		})
+		return d.keep(ctx, q)
 	}
-	return d.idle(ctx, func() (Done, error) {
-		// Another caller may have held the tree first.
-		if _, err := d.unanswered(ctx, id); err != nil {
-			return Done{}, err
-		}
-		if q.Kind == task.LostEdits {
-			return d.putBack(ctx, q)
-		}
-		return d.clear(ctx, q, answer)
-	})
+	if err := d.refuseBusy(ctx); err != nil {
+		return Done{}, err
+	}
+	if q.Kind == task.LostEdits {
+		return d.putBack(ctx, q)
+	}
+	return d.clear(ctx, q, answer)
 }
 
 func (d Desk) unanswered(ctx context.Context, id task.DecisionID) (*task.Decision, error) {
 	q, err := store.Read(ctx, d.Store, func(tx *store.Tx) (*task.Decision, error) { return tx.Decision(id) })
 	if err == nil && q.Answer != "" {
-		err = fault.Refused.Errorf("decision %d is already answered (%s); its work is still there: belay salvage show %s", id, q.Answer, q.Ref)
+		err = fault.Refused.Errorf("decision %d is already answered (%s); find its work with: belay salvage list", id, q.Answer)
 	}
 	return q, err
+}
+
+func (d Desk) keep(ctx context.Context, q *task.Decision) (Done, error) {
+	if err := d.refuseHalfCleared(ctx, q); err != nil {
+		return Done{}, err
+	}
+	done := Done{Message: "the work stays, and the next attempt will finish it", Saved: q.Ref, Next: "belay run"}
+	return d.answer(ctx, q, task.Recover, done, func(t *task.Task) error {
+		t.Work.Unsure = nil
+		return requeue(t)
+	})
 }
 
 func requeue(t *task.Task) error {
@@ -91,13 +105,13 @@ func (d Desk) clear(ctx context.Context, q *task.Decision, answer task.Answer) (
 	})
 	plan, err := clearing(ctx, q.Repo, t, now.Head, paths)
 	if err == nil {
-		err = refuseClashes(plan, now, q)
+		err = refuseClashes(ctx, plan, now, q)
 	}
 	if err != nil {
 		return Done{}, err
 	}
 	last := salvage.Snapshot{Repo: q.Repo, Commit: q.Commit, Ref: q.Ref, Digest: q.Digest}
-	c, err := d.open(ctx, t.ID, now, last, fmt.Sprintf("clearing task %d", t.ID), plan.Paths())
+	c, err := d.open(ctx, t.ID, now, last, whyClear(t.ID), plan.Paths())
 	if err != nil {
 		return Done{}, err
 	}
@@ -144,15 +158,12 @@ func (d Desk) putBack(ctx context.Context, q *task.Decision) (Done, error) {
 	}
 	for _, path := range q.Paths {
 		item, _ := start.Find(path)
-		// Only committed work is merged with: what is uncommitted there is what replaced the edit.
-		if _, dirty := now.Find(path); !dirty {
-			if item, err = salvage.Rebased(ctx, q.Repo, item); err != nil {
-				return Done{}, err
-			}
+		if item, err = rebased(ctx, q.Repo, item, plan.Holds(path)); err != nil {
+			return Done{}, err
 		}
 		plan.Put(item)
 	}
-	if err := refuseClashes(plan, now, q); err != nil {
+	if err := refuseClashes(ctx, plan, now, q); err != nil {
 		return Done{}, err
 	}
 	c, err := d.open(ctx, q.TaskID, now, salvage.Snapshot{}, "putting your edits back", plan.Paths())
@@ -176,12 +187,13 @@ func (d Desk) putBack(ctx context.Context, q *task.Decision) (Done, error) {
 	return d.answer(ctx, q, task.Recover, c.done("your edits are back: "+describe(q.Paths)), disown)
 }
 
-func refuseClashes(plan salvage.Plan, now *scan.State, q *task.Decision) error {
-	if clashes := plan.Clashes(now, q.Known); len(clashes) > 0 {
+func refuseClashes(ctx context.Context, plan salvage.Plan, now *scan.State, q *task.Decision) error {
+	clashes, err := editsInTheWay(ctx, plan, now, q.Known)
+	if err == nil && len(clashes) > 0 {
 		return fault.Refused.Errorf("nothing was changed: %s changed since decision %d opened; commit or move that edit and answer again, "+
 			"or get the saved work with: belay salvage restore %s --branch NAME", describe(clashes), q.ID, q.Ref)
 	}
-	return nil
+	return err
 }
 
 func interrupted(err error, c change) error {

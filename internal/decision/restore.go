@@ -31,10 +31,18 @@ func (d Desk) Restore(ctx context.Context, saved salvage.Saved) (Done, error) {
 		if err != nil {
 			return Done{}, err
 		}
+		var overtaken []text.Raw
 		for _, item := range manifest.Items {
 			plan.Put(item)
+			if held := plan.Holds(item.Path); held.Mode != "" && held != item.Head && held != item.Saved && item.Nested == nil {
+				overtaken = append(overtaken, item.Path)
+			}
 		}
-		if clashes := plan.Clashes(now, nil); len(clashes) > 0 && !d.Force {
+		clashes, err := editsInTheWay(ctx, plan, now, nil)
+		if err != nil {
+			return Done{}, err
+		}
+		if len(clashes) > 0 && !d.Force {
 			return Done{}, fault.Refused.Errorf("nothing was changed: restoring would overwrite your edits to %s; "+
 				"use --branch NAME, or --force to save them and overwrite", describe(clashes))
 		}
@@ -46,6 +54,9 @@ func (d Desk) Restore(ctx context.Context, saved salvage.Saved) (Done, error) {
 			return Done{}, interrupted(err, c)
 		}
 		done := c.done(fmt.Sprintf("restored %s: %s", text.Count(len(plan.Steps), "path"), describe(plan.Paths())))
+		if len(overtaken) > 0 {
+			done.Message += "; other commits have changed " + describe(overtaken) + ", and the saved version lacks that: see git diff HEAD"
+		}
 		lacking, err := saved.Repo.Commits(ctx, git.Range{Tips: append(manifest.Loose, manifest.Head), Not: []git.OID{now.Head}})
 		if err != nil {
 			return Done{}, err
