@@ -123,6 +123,9 @@ func (b *Baseline) adoptHead(ctx context.Context, repo *git.Repo) error {
 // since rep was made, and the paths concerned. Call it after running something
 // of your own in the tree, such as a test suite.
 func (b *Baseline) Excuse(ctx context.Context, rep *Report) (*Baseline, []string, error) {
+	if b.found.State == nil || rep == nil || rep.state == nil {
+		return nil, nil, errors.New("donecheck: the report did not come from Check")
+	}
 	now, err := scan.Read(ctx, b.found.State.Repo, &b.found.State.Rules)
 	if err != nil {
 		return nil, nil, fmt.Errorf("donecheck: %w", err)

@@ -55,6 +55,7 @@ type carried struct {
 	Stashes   []git.OID     `json:"stashes,omitempty"`
 	Strays    []strayTip    `json:"strays,omitempty"`
 	Made      []git.OID     `json:"made,omitempty"`
+	Arrivals  []git.OID     `json:"arrivals,omitempty"`
 	Operation git.Operation `json:"operation,omitempty"`
 	OnBranch  bool          `json:"on_branch,omitempty"`
 }
@@ -91,7 +92,7 @@ func (b *Baseline) Next(taskID int, rep *Report) *Carry {
 	}
 	c.Paths = text.Convert[string](rep.blamed)
 	c.more = &carried{
-		Mixed: rep.mixed, Stashes: rep.stashes, Strays: rep.strays, Made: rep.made,
+		Mixed: rep.mixed, Stashes: rep.stashes, Strays: rep.strays, Made: rep.made, Arrivals: rep.arrivals,
 		Operation: git.Operation(rep.Operation), OnBranch: b.found.State.Branch != "" || b.carried().OnBranch,
 	}
 	// Settings changed between attempts are the user's, unless they hide this work.
@@ -139,7 +140,7 @@ func (c *Carry) UnmarshalJSON(data []byte) error {
 	c.Top, c.Paths, c.more = string(stored.Top), text.Convert[string](stored.Paths), stored.More
 	if c.more != nil {
 		// These names become arguments of git.
-		for _, name := range append(c.Commits(), c.more.Made...) {
+		for _, name := range slices.Concat(c.Commits(), c.more.Made, c.more.Arrivals) {
 			if _, ok := git.ParseOID(string(name)); !ok {
 				return fmt.Errorf("%q is not a commit name", text.Head(string(name), 80))
 			}

@@ -43,9 +43,7 @@ func check(ctx context.Context, b *Baseline, opts Options) (*Report, error) {
 		return nil, err
 	}
 	rep := &Report{Branch: string(now.Branch), Head: string(now.Head), Notes: slices.Clone(b.found.Notes), state: now}
-	for _, unread := range now.Unread {
-		rep.Notes = append(rep.Notes, "not checked: "+unread)
-	}
+	rep.noteUnread(now, "")
 	if before.Cut || now.Cut {
 		rep.Notes = append(rep.Notes, "git status lists too many paths: only the first were checked")
 	}
@@ -64,12 +62,12 @@ func check(ctx context.Context, b *Baseline, opts Options) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	rep.made = moves.made
+	rep.made, rep.arrivals = moves.made, moves.arrivals
 	b.blameStashes(rep, moves)
 	if err := b.blameStrays(ctx, rep, moves, held); err != nil {
 		return nil, err
 	}
-	own := git.Range{Tips: []git.OID{now.Head}, Not: append(moves.arrivals, git.OID(b.Head))}
+	own := git.Range{Tips: []git.OID{now.Head}, Not: append([]git.OID{git.OID(b.Head)}, moves.arrivals...)}
 	commits, err := now.Repo.Commits(ctx, own)
 	if err != nil {
 		return nil, err
@@ -83,6 +81,21 @@ func check(ctx context.Context, b *Baseline, opts Options) (*Report, error) {
 		return rep, nil
 	}
 	return rep, blameUnpushed(ctx, rep, own, held)
+}
+
+// noteUnread names what could not be read in the repository at dir, and below.
+func (r *Report) noteUnread(state *scan.State, dir string) {
+	for _, unread := range state.Unread {
+		if dir != "" {
+			unread = "in " + text.Path(dir) + ": " + unread
+		}
+		r.Notes = append(r.Notes, "not checked: "+unread)
+	}
+	for _, entry := range state.Entries {
+		if entry.Nested != nil {
+			r.noteUnread(entry.Nested, dir+strings.TrimSuffix(string(entry.Path), "/")+"/")
+		}
+	}
 }
 
 func (b *Baseline) blamePaths(rep *Report) {

@@ -20,6 +20,8 @@ const (
 
 var (
 	switchMessage = regexp.MustCompile(`^checkout: moving from (\S+) to (.+)$`)
+	// "git rebase UPSTREAM BRANCH" changes branch without a switchMessage.
+	rebaseMessage = regexp.MustCompile(`^rebase(?: \(\w+\): returning to refs/heads/|: checkout )(\S+)$`)
 	commitMessage = regexp.MustCompile(`^(commit|cherry-pick|revert|am)\b|^(merge|pull)\b.*: Merge made by|` +
 		`^(rebase|pull)\b[^:]*\((pick|reword|edit|squash|fixup|continue|merge)\)`)
 )
@@ -47,10 +49,12 @@ func (b *Baseline) readMoves(ctx context.Context, now *scan.State) (moves, error
 	before, carried := b.found.State, b.carried()
 	m := moves{
 		made: slices.Clone(carried.Made), left: slices.Clone(carried.Strays), visited: set(carried.Made),
-		branches: set([]text.Raw{before.Branch, now.Branch}),
+		arrivals: slices.Clone(carried.Arrivals), branches: set([]text.Raw{before.Branch, now.Branch}),
 	}
 	log, err := b.reflogSince(ctx, now)
 	at := before.Head
+	// working is the branch last switched to, and the newest commit made there.
+	working := strayTip{Branch: before.Branch}
 	m.visited[at] = true
 	for _, move := range slices.Backward(log) {
 		if names := switchMessage.FindStringSubmatch(move.Message); names != nil {
@@ -66,8 +70,16 @@ func (b *Baseline) readMoves(ctx context.Context, now *scan.State) (moves, error
 			if !m.visited[move.To] && !slices.Contains(m.arrivals, move.To) {
 				m.arrivals = append(m.arrivals, move.To)
 			}
+			working = strayTip{Branch: text.Raw(names[2])}
+		} else if names := rebaseMessage.FindStringSubmatch(move.Message); names != nil {
+			if to := text.Raw(names[1]); to != working.Branch {
+				if working.Tip != "" && working.Branch != "" {
+					m.left = append(m.left, working)
+				}
+				working = strayTip{Branch: to}
+			}
 		} else if commitMessage.MatchString(move.Message) {
-			m.made = append(m.made, move.To)
+			m.made, working.Tip = append(m.made, move.To), move.To
 		}
 		at, m.visited[move.To] = move.To, true
 	}
@@ -93,10 +105,8 @@ func (b *Baseline) reflogSince(ctx context.Context, now *scan.State) (log []git.
 			break
 		}
 	}
-	if len(mark) == 0 {
-		return log, nil
-	}
-	// The marking entries have expired, so only the clock is left.
+	// The marking entries have expired, or HEAD was unborn and git would not
+	// show them, so only the clock is left.
 	return slices.DeleteFunc(log, func(m git.Move) bool { return m.Time < b.Taken.Unix() || slices.Contains(mark, m) }), nil
 }
 

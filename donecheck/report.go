@@ -16,8 +16,8 @@ const MaxListed = 40
 
 // Change is a path that the attempt changed and did not commit.
 type Change struct {
-	// Path is relative to the task's directory. That of a nested repository
-	// ends in a slash.
+	// Path is relative to the task's directory. That of an untracked
+	// repository ends in a slash.
 	Path string
 	// Code is the path's two letters in git status --short, such as "??", " M"
 	// or "UU". A rename is a deletion and an addition.
@@ -78,12 +78,13 @@ type Report struct {
 	Commits     []Commit
 	CommitCount int
 
-	state   *scan.State
-	blamed  []text.Raw
-	mixed   []text.Raw
-	stashes []git.OID
-	strays  []strayTip
-	made    []git.OID
+	state    *scan.State
+	blamed   []text.Raw
+	mixed    []text.Raw
+	stashes  []git.OID
+	strays   []strayTip
+	made     []git.OID
+	arrivals []git.OID
 }
 
 // Outstanding reports whether anything keeps the attempt from being done.

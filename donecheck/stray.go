@@ -3,10 +3,14 @@ package donecheck
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/text"
 )
+
+// squashDepth is how far below HEAD a squash merge is looked for.
+const squashDepth = 50
 
 // blameStrays finds the commits that the attempt made and the branch lacks.
 func (b *Baseline) blameStrays(ctx context.Context, rep *Report, m moves, held []git.OID) error {
@@ -20,15 +24,21 @@ func (b *Baseline) blameStrays(ctx context.Context, rep *Report, m moves, held [
 	if now.Branch == "" && startedOnBranch && now.Operation == "" {
 		places = append(places, strayTip{Tip: now.Head})
 	}
+	if len(places) == 0 {
+		return nil
+	}
+	if now.Operation == "rebase" {
+		// The commits that wait to be replayed are part of the rebase.
+		held = slices.Concat(held, now.Repo.OperationCommits())
+	}
+	branches, err := now.Repo.Refs(ctx, git.BranchRef(""))
+	if err != nil {
+		return err
+	}
 	unreported, seen := set(m.made), map[strayTip]bool{}
 	for _, place := range slices.Backward(places) {
 		if place.Branch != "" {
-			// The branch as it is now: what was amended or deleted since is not on it.
-			tip, err := now.Repo.Resolve(ctx, string(git.BranchRef(string(place.Branch))))
-			if err != nil {
-				return err
-			}
-			place.Tip = tip
+			place = asItIsNow(place, branches)
 		}
 		if seen[place] {
 			continue
@@ -52,6 +62,19 @@ func (b *Baseline) blameStrays(ctx context.Context, rep *Report, m moves, held [
 	return nil
 }
 
+// asItIsNow follows a branch to its present tip, since what was amended or
+// deleted is no longer on it. One that is gone may have been renamed.
+func asItIsNow(place strayTip, branches []git.Tip) strayTip {
+	i := slices.IndexFunc(branches, func(b git.Tip) bool { return b.Ref == git.BranchRef(string(place.Branch)) })
+	if i < 0 {
+		i = slices.IndexFunc(branches, func(b git.Tip) bool { return b.OID == place.Tip })
+	}
+	if i < 0 {
+		return strayTip{Branch: place.Branch}
+	}
+	return strayTip{text.Raw(strings.TrimPrefix(string(branches[i].Ref), string(git.BranchRef("")))), branches[i].OID}
+}
+
 // undelivered lists the commits at place whose changes reached neither HEAD
 // nor a remote, by any of merge, rebase, cherry-pick and squash.
 func undelivered(ctx context.Context, rep *Report, place strayTip, held []git.OID, startedOnBranch bool) ([]git.Commit, error) {
@@ -66,7 +89,7 @@ func undelivered(ctx context.Context, rep *Report, place strayTip, held []git.OI
 	if err != nil || len(commits) == 0 {
 		return nil, err
 	}
-	if applied, err := contentApplied(ctx, now.Repo, now.Head, place.Tip); err != nil || applied {
+	if applied, err := squashed(ctx, rep, place.Tip); err != nil || applied {
 		return nil, err
 	}
 	unapplied, err := now.Repo.Unapplied(ctx, now.Head, place.Tip)
@@ -74,20 +97,40 @@ func undelivered(ctx context.Context, rep *Report, place strayTip, held []git.OI
 	return slices.DeleteFunc(commits, func(c git.Commit) bool { return !missing[c.OID] }), err
 }
 
-// contentApplied reports whether every path that tip changed is the same in head.
-func contentApplied(ctx context.Context, repo *git.Repo, head, tip git.OID) (bool, error) {
+// squashed reports whether every path that tip changed is the same in HEAD, or
+// was in one of the attempt's newest commits there.
+func squashed(ctx context.Context, rep *Report, tip git.OID) (bool, error) {
+	repo, head := rep.state.Repo, rep.state.Head
 	fork, err := repo.MergeBase(ctx, head, tip)
 	if err != nil {
 		return false, err
 	}
-	changed, err := repo.Deltas(ctx, fork, tip)
+	deltas, err := repo.Deltas(ctx, fork, tip)
 	if err != nil {
 		return false, err
 	}
-	different, err := repo.Deltas(ctx, head, tip)
-	differs := make(map[text.Raw]bool, len(different))
-	for _, delta := range different {
-		differs[delta.Path] = true
+	changed := make(map[text.Raw]bool, len(deltas))
+	for _, delta := range deltas {
+		changed[delta.Path] = true
 	}
-	return !slices.ContainsFunc(changed, func(d git.Delta) bool { return differs[d.Path] }), err
+	since, err := repo.Commits(ctx, git.Range{Tips: []git.OID{head}, Not: []git.OID{tip}, Limit: squashDepth})
+	if err != nil {
+		return false, err
+	}
+	candidates := []git.OID{head}
+	for _, commit := range since {
+		if commit.OID != head && slices.Contains(rep.made, commit.OID) {
+			candidates = append(candidates, commit.OID)
+		}
+	}
+	for _, candidate := range candidates {
+		different, err := repo.Deltas(ctx, candidate, tip)
+		if err != nil {
+			return false, err
+		}
+		if !slices.ContainsFunc(different, func(d git.Delta) bool { return changed[d.Path] }) {
+			return true, nil
+		}
+	}
+	return false, nil
 }
