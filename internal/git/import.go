@@ -81,7 +81,8 @@ func (im *Importer) Blob(content io.Reader, size int64) (OID, error) {
 	name.Write(fmt.Appendf(nil, "blob %d\x00", size))
 	im.printf("blob\ndata %d\n", size)
 	n, err := io.CopyN(io.MultiWriter(im.out, name), content, size)
-	for ; n < size && im.out.WriteByte(0) == nil; n++ {
+	for n < size && im.out.WriteByte(0) == nil {
+		n++
 	}
 	im.printf("\n")
 	return OID(hex.EncodeToString(name.Sum(nil))), err

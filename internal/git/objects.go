@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -96,6 +97,28 @@ func (r *Repo) CanLend(to *Repo) bool {
 	_, err := os.Stat(r.shared("shallow"))
 	promised, _ := filepath.Glob(r.shared("objects/pack/*.promisor")) // Fails only for a path that reads as a bad pattern.
 	return r.SHA256 == to.SHA256 && err != nil && len(promised) == 0
+}
+
+// Shallow lists the commits whose parents a shallow clone lacks.
+func (r *Repo) Shallow() ([]OID, error) {
+	data, err := os.ReadFile(r.shared("shallow"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return text.Convert[OID](records(string(data), "\n")), err
+}
+
+// SetShallow cuts a new repository's history off at commits.
+func (r *Repo) SetShallow(commits []OID) error {
+	if len(commits) == 0 {
+		return nil
+	}
+	return os.WriteFile(r.shared("shallow"), []byte(joined(commits, "\n")), 0o666)
+}
+
+// CheckHistory fails if an ancestor of commit is missing.
+func (r *Repo) CheckHistory(ctx context.Context, commit OID) error {
+	return r.run(ctx, command("rev-list", "--quiet", string(commit), "--"))
 }
 
 // Borrow copies a commit and its history from another repository on this

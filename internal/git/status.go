@@ -45,7 +45,7 @@ func (c Change) Conflicted() bool { return c.Stages != [3]Object{} }
 func (c Change) Staged() bool { return c.Index != c.Head || c.Conflicted() || c.IntentToAdd() }
 
 // IntentToAdd reports a path that was added with git add -N.
-func (c Change) IntentToAdd() bool { return c.Code == " A" }
+func (c Change) IntentToAdd() bool { return c.Code == " A" || c.Code == "DA" }
 
 // Status lists what differs from HEAD, under the extra settings in config. It
 // treats the paths in unflag as if they had no index flags.

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -61,6 +62,11 @@ func (r *Repo) PointHead(ctx context.Context, branch string, commit OID) error {
 		return r.run(ctx, command("symbolic-ref", "-m", "belay: return", "HEAD", string(BranchRef(branch))))
 	}
 	return r.run(ctx, command("update-ref", "--no-deref", "-m", "belay: return", "HEAD", string(commit)))
+}
+
+// StoreStash puts a stash on top of the stash list.
+func (r *Repo) StoreStash(ctx context.Context, stash Stash) error {
+	return r.run(ctx, command("update-ref", "--create-reflog", "-m", cmp.Or(stash.Subject, "belay: return"), "refs/stash", string(stash.OID)))
 }
 
 // Resets reports whether giving up op moves HEAD and resets tracked files.

@@ -4,15 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/google/renameio/v2"
+	"syscall"
 
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/git"
@@ -128,13 +126,15 @@ func (t tree) remove(ctx context.Context, at text.Raw) error {
 	if err := t.vacate(ctx, at); err != nil {
 		return err
 	}
-	for dir := path.Dir(string(at)); dir != "."; dir = path.Dir(dir) {
-		if os.Remove(t.state.Repo.Path(text.Raw(dir))) != nil {
-			break // It is not empty.
-		}
+	dir := path.Dir(string(at))
+	for dir != "." && removeEmpty(t.state.Repo.Path(text.Raw(dir))) {
+		dir = path.Dir(dir)
 	}
 	return nil
 }
+
+// removeEmpty reports whether dir was an empty directory, and is gone.
+func removeEmpty(dir string) bool { return syscall.Rmdir(dir) == nil }
 
 // vacate deletes what the snapshot or HEAD holds, and moves anything else to the attic.
 func (t tree) vacate(ctx context.Context, at text.Raw) error {
@@ -149,7 +149,7 @@ func (t tree) vacate(ctx context.Context, at text.Raw) error {
 	switch {
 	case entry.Nested != nil:
 		return t.attic.under(at).removeTree(ctx, entry.Nested.Repo)
-	case info.IsDir() && os.Remove(full) == nil:
+	case info.IsDir() && removeEmpty(full):
 		return nil
 	case !info.IsDir() && (dirty || t.committed[at].Mode != ""):
 		return os.Remove(full)
@@ -171,15 +171,12 @@ func (t tree) makeRoom(ctx context.Context, at text.Raw) error {
 }
 
 func (t tree) makeParents(ctx context.Context, at text.Raw) error {
-	for i, c := range []byte(at) {
-		if c != '/' {
-			continue
-		}
-		dir := t.state.Repo.Path(at[:i])
+	for parent := range directories(at) {
+		dir := t.state.Repo.Path(parent)
 		if info, err := os.Lstat(dir); err == nil && info.IsDir() {
 			continue
 		}
-		if err := t.vacate(ctx, at[:i]); err != nil {
+		if err := t.vacate(ctx, parent); err != nil {
 			return err
 		}
 		if err := os.Mkdir(dir, 0o777); err != nil {
@@ -187,33 +184,4 @@ func (t tree) makeParents(ctx context.Context, at text.Raw) error {
 		}
 	}
 	return nil
-}
-
-func (t tree) write(ctx context.Context, items []Item) error {
-	blobs := make([]git.OID, len(items))
-	for i, item := range items {
-		blobs[i] = item.Saved.OID
-	}
-	return t.state.Repo.EachObject(ctx, blobs, func(i int, _ int64, content io.Reader) (err error) {
-		item, full := items[i], t.state.Repo.Path(items[i].Path)
-		if err := t.makeRoom(ctx, item.Path); err != nil {
-			return err
-		}
-		if item.Saved.Mode == git.ModeSymlink {
-			target, err := io.ReadAll(content)
-			if err != nil {
-				return err
-			}
-			return renameio.Symlink(string(target), full)
-		}
-		file, err := renameio.NewPendingFile(full, renameio.WithStaticPermissions(item.File.Perm))
-		if err != nil {
-			return err
-		}
-		defer func() { err = errors.Join(err, file.Cleanup()) }()
-		if _, err := io.Copy(file, content); err != nil {
-			return err
-		}
-		return file.CloseAtomicallyReplace()
-	})
 }

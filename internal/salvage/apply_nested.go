@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"slices"
 
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/scan"
@@ -45,36 +47,67 @@ func (t tree) applyNested(ctx context.Context, item Item) error {
 	if err := (tree{state: now, attic: t.attic.under(at)}).apply(ctx, plan); err != nil {
 		return err
 	}
-	return restoreRefs(ctx, now, want)
+	return errors.Join(restoreRefs(ctx, now, want), restoreStashes(ctx, now, want))
 }
 
 // openNested returns the repository at the item's path, made anew if it is
 // gone, with the objects of its snapshot in it.
 func (t tree) openNested(ctx context.Context, item Item) (*git.Repo, error) {
 	outer, at, nested := t.state.Repo, name(item.Path), item.Nested
-	if scan.Fingerprint(outer, at).Kind != scan.Repository {
-		format := map[bool]string{false: "sha1", true: "sha256"}[nested.SHA256]
-		if err := t.makeRoom(ctx, at+"/.git"); err != nil {
+	if scan.Fingerprint(outer, at).Kind == scan.Repository {
+		repo, err := scan.OpenNested(ctx, outer, at)
+		if err != nil {
 			return nil, err
 		}
-		if err := git.Init(ctx, outer.Path(at), "--object-format="+format); err != nil {
-			return nil, err
-		}
+		return repo, nested.unpack(ctx, outer, repo)
+	}
+	if err := t.makeRoom(ctx, at+"/.git"); err != nil {
+		return nil, err
+	}
+	format := map[bool]string{false: "sha1", true: "sha256"}[nested.SHA256]
+	if err := git.Init(ctx, outer.Path(at), "--object-format="+format); err != nil {
+		return nil, err
 	}
 	repo, err := scan.OpenNested(ctx, outer, at)
-	switch {
-	case err != nil || nested.Commit == "":
-		return repo, err
-	case nested.Pack == "":
-		return repo, repo.Borrow(ctx, outer, nested.Commit)
-	}
-	err = outer.EachObject(ctx, []git.OID{nested.Pack}, func(_ int, _ int64, pack io.Reader) error { return repo.ReadPack(ctx, pack) })
 	if err == nil {
-		if _, err = repo.Tree(ctx, nested.Commit); err != nil {
-			err = fmt.Errorf("only what its remote lacked was saved; clone it there again first: %w", err)
+		err = errors.Join(repo.SetShallow(nested.Shallow), nested.unpack(ctx, outer, repo))
+	}
+	if err != nil {
+		// The empty repository would stand in the way of a clone.
+		return nil, errors.Join(err, os.RemoveAll(outer.Path(at+"/.git")))
+	}
+	return repo, nil
+}
+
+// unpack copies the snapshot's objects from the outer repository.
+func (n *Nested) unpack(ctx context.Context, outer, repo *git.Repo) error {
+	switch {
+	case n.Commit == "":
+		return nil
+	case n.Pack == "":
+		return repo.Borrow(ctx, outer, n.Commit)
+	}
+	err := outer.EachObject(ctx, []git.OID{n.Pack}, func(_ int, _ int64, pack io.Reader) error { return repo.ReadPack(ctx, pack) })
+	if err != nil {
+		return err
+	}
+	if err := repo.CheckHistory(ctx, n.Commit); err != nil {
+		return fmt.Errorf("only what its remote lacked was saved; clone it there again first: %w", err)
+	}
+	return nil
+}
+
+// restoreStashes brings back the stashes that are gone, oldest first.
+func restoreStashes(ctx context.Context, now *scan.State, want Manifest) error {
+	for _, stash := range slices.Backward(want.Stashes) {
+		if slices.Contains(AllStashes(now), stash.OID) {
+			continue
+		}
+		if err := now.Repo.StoreStash(ctx, stash); err != nil {
+			return err
 		}
 	}
-	return repo, err
+	return nil
 }
 
 // restoreRefs brings back the refs that are gone, and points HEAD.
@@ -85,8 +118,15 @@ func restoreRefs(ctx context.Context, now *scan.State, want Manifest) error {
 	for _, tip := range current {
 		tips[tip.Ref] = tip.OID
 	}
+	var named []git.OID
 	for _, tip := range want.Refs {
-		if tips[tip.Ref] == "" {
+		named = append(named, tip.OID)
+	}
+	// A tag may name a blob, which no commit of the snapshot keeps.
+	existing, existErr := repo.Existing(ctx, named)
+	err = errors.Join(err, existErr)
+	for _, tip := range want.Refs {
+		if tips[tip.Ref] == "" && slices.Contains(existing, tip.OID) {
 			tips[tip.Ref], err = tip.OID, errors.Join(err, repo.CreateRef(ctx, tip.Ref, tip.OID))
 		}
 	}

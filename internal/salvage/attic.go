@@ -1,6 +1,7 @@
 package salvage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,9 +10,11 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/text"
 )
 
@@ -80,10 +83,12 @@ func (a Attic) removeTree(ctx context.Context, repo *git.Repo) error {
 	if err != nil {
 		return err
 	}
-	for _, at := range append(ignored, ".git") {
+	caches := map[string]bool{}
+	for _, at := range ignored {
 		// Cargo, and others, mark their build directory as a cache.
 		_, untagged := os.Stat(repo.Path(at + "/CACHEDIR.TAG"))
-		if IsCache(path.Base(string(at))) || untagged == nil {
+		if strings.HasSuffix(string(at), "/") && IsCache(path.Base(string(at))) || untagged == nil {
+			caches[repo.Path(at)] = true
 			continue
 		}
 		// A listing may name a directory and then what is in it.
@@ -91,5 +96,36 @@ func (a Attic) removeTree(ctx context.Context, repo *git.Repo) error {
 			return err
 		}
 	}
+	// A submodule needs this git directory, so it goes first.
+	if err := a.removeInner(ctx, repo, caches); err != nil {
+		return err
+	}
+	if err := a.keep(repo.Path(".git"), ".git"); err != nil {
+		return err
+	}
 	return os.RemoveAll(string(repo.Top))
+}
+
+// removeInner removes the repositories inside repo, which have ignored files
+// and git directories of their own. What it cannot look into goes to the attic whole.
+func (a Attic) removeInner(ctx context.Context, repo *git.Repo, caches map[string]bool) error {
+	return filepath.WalkDir(string(repo.Top), func(dir string, entry fs.DirEntry, err error) error {
+		at := text.Raw(strings.TrimPrefix(dir, string(repo.Top)+"/"))
+		switch {
+		case errors.Is(err, fs.ErrPermission):
+			err = errors.Join(os.Chmod(dir, 0o700), a.keep(dir, at))
+		case err != nil || !entry.IsDir() || dir == string(repo.Top):
+			return err
+		case caches[dir] || at == ".git":
+		case scan.Fingerprint(repo, at).Kind != scan.Repository:
+			return nil
+		default:
+			if inner, openErr := scan.OpenNested(ctx, repo, at); openErr == nil {
+				err = a.under(at).removeTree(ctx, inner)
+			} else {
+				err = a.keep(dir, at)
+			}
+		}
+		return cmp.Or(err, filepath.SkipDir)
+	})
 }

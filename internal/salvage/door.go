@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/fault"
@@ -30,6 +29,10 @@ type Door struct {
 // Open returns the means to change the given paths, once all that they hold
 // is on a recovery ref.
 func (d Door) Open(ctx context.Context, paths []text.Raw) (*Opened, error) {
+	// The caller's memory of a snapshot is no proof that it exists and is complete.
+	if last, err := Read(ctx, d.State.Repo, d.Last.Commit); err != nil || len(last.Missing) > 0 {
+		d.Last = Snapshot{}
+	}
 	saved, err := Take(ctx, d.Request)
 	// A clean tree holds nothing but HEAD, which a branch keeps.
 	if err == nil && (!saved.Clean || d.State.Branch == "") {
@@ -38,11 +41,8 @@ func (d Door) Open(ctx context.Context, paths []text.Raw) (*Opened, error) {
 	if err != nil {
 		return nil, fmt.Errorf("nothing was changed, because the work could not be saved first: %w", err)
 	}
-	touched := map[text.Raw]bool{}
-	for _, path := range paths {
-		touched[name(path)] = true
-	}
-	unsaved := slices.DeleteFunc(slices.Clone(saved.Missing), func(gap Gap) bool { return gap.Path != "" && !within(gap.Path, touched) })
+	touched := newReach(paths)
+	unsaved := slices.DeleteFunc(slices.Clone(saved.Missing), func(gap Gap) bool { return gap.Path != "" && !touched.covers(gap.Path) })
 	if len(unsaved) > 0 && !d.Force {
 		return nil, fault.Refused.Errorf("nothing was changed, because the snapshot is INCOMPLETE: it could not save %s; move that elsewhere, or give it up with --force", DescribeGaps(unsaved))
 	}
@@ -51,18 +51,6 @@ func (d Door) Open(ctx context.Context, paths []text.Raw) (*Opened, error) {
 	}
 	crash.At(crash.DoorOpened)
 	return &Opened{Saved: saved, tree: tree{state: d.State, attic: d.Attic}}, nil
-}
-
-// within reports whether path or a directory above it is in set.
-func within(path text.Raw, set map[text.Raw]bool) bool {
-	for at := string(name(path)); !set[text.Raw(at)]; {
-		slash := strings.LastIndexByte(at, '/')
-		if slash < 0 {
-			return false
-		}
-		at = at[:slash]
-	}
-	return true
 }
 
 // Opened is a working tree that may be changed.

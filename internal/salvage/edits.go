@@ -47,7 +47,14 @@ func Trace(ctx context.Context, start Manifest, now *scan.State, own map[text.Ra
 		case !kept:
 			fate.Lost = append(fate.Lost, item.Path)
 		case held != item.Head && !item.Conflicted():
-			fate.Committed = append(fate.Committed, item.Path)
+			// A commit may change the file and still leave the user's edit out.
+			in, err := InCommit(ctx, now.Repo, item, held)
+			if err != nil {
+				return Fate{}, err
+			}
+			if in || held == item.Index || !dirty && item.File.Kind != scan.Absent {
+				fate.Committed = append(fate.Committed, item.Path)
+			}
 		}
 	}
 	return fate, nil
@@ -130,16 +137,21 @@ func hasEdit(current, base, edited string) bool {
 		return lines
 	}
 	now, was, want := count(current), count(base), count(edited)
-	added := false
+	added, gained := false, false
 	for line, n := range want {
 		if n > was[line] {
 			if added = true; now[line] == 0 {
 				return false
 			}
+			gained = gained || now[line] > was[line]
 		}
 	}
+	if added {
+		// Lines that base had already prove nothing by being there.
+		return gained
+	}
 	for line := range was {
-		if !added && want[line] == 0 && now[line] > 0 {
+		if want[line] == 0 && now[line] > 0 {
 			return false
 		}
 	}

@@ -40,7 +40,10 @@ func (t *taker) nest(ctx context.Context, path text.Raw, state *scan.State) *Nes
 	return nested
 }
 
-func (t *taker) pack(ctx context.Context, nested *Nested, repo *git.Repo) error {
+func (t *taker) pack(ctx context.Context, nested *Nested, repo *git.Repo) (err error) {
+	if nested.Shallow, err = repo.Shallow(); err != nil {
+		return err
+	}
 	file, err := os.CreateTemp("", "belay-pack-")
 	if err != nil {
 		return err

@@ -47,17 +47,30 @@ func (p Plan) Holds(path text.Raw) git.Object { return p.files[name(path)] }
 // Paths lists the plan's paths, sorted.
 func (p Plan) Paths() []text.Raw { return slices.Sorted(maps.Keys(p.Steps)) }
 
+// written lists the paths where the plan puts a file or a repository.
+func (p Plan) written() []text.Raw {
+	return slices.DeleteFunc(p.Paths(), func(path text.Raw) bool {
+		step := p.Steps[path]
+		return step == nil && p.files[path].Mode == "" || step != nil && step.File.Kind == scan.Absent
+	})
+}
+
 // Clashes lists the paths where the plan would overwrite an edit: they are
 // dirty now, and neither as they are in known nor as the plan wants them.
 func (p Plan) Clashes(now *scan.State, known []scan.Entry) []text.Raw {
 	earlier := scan.State{Entries: known}
+	written := newReach(p.written())
 	var clashes []text.Raw
 	for _, entry := range now.Entries {
 		step, planned := p.Steps[name(entry.Path)]
+		before, _ := earlier.Find(entry.Path)
 		if !planned {
+			// A file may stand where the plan needs a directory, or the other way round.
+			if entry.File.Kind != scan.Absent && written.covers(entry.Path) && !before.Same(entry) {
+				clashes = append(clashes, entry.Path)
+			}
 			continue
 		}
-		before, _ := earlier.Find(entry.Path)
 		var want Item
 		if step != nil {
 			want = *step

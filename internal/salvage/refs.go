@@ -147,7 +147,7 @@ func Unpushed(ctx context.Context, repo *git.Repo, head git.OID, branch, base st
 func Branch(ctx context.Context, repo *git.Repo, m Manifest, items []Item, branch, message string) (git.OID, error) {
 	var edits []git.Edit
 	for _, item := range items {
-		if !item.missing() && item.Saved != item.Head {
+		if !item.missing() && (item.Saved != item.Head || item.Conflicted()) {
 			edits = append(edits, git.Edit{Path: item.Path, Object: item.Saved})
 		}
 	}

@@ -78,9 +78,10 @@ type Manifest struct {
 	Items []Item `json:"items,omitempty"`
 	// Loose are stashes and commits that Head may not reach.
 	Loose []git.OID `json:"loose,omitempty"`
-	// Refs are the branches, tags and stash of a nested repository.
-	Refs    []git.Tip `json:"refs,omitempty"`
-	Missing []Gap     `json:"missing,omitempty"`
+	// Refs are the branches and tags of a nested repository, and Stashes its stashes.
+	Refs    []git.Tip   `json:"refs,omitempty"`
+	Stashes []git.Stash `json:"stashes,omitempty"`
+	Missing []Gap       `json:"missing,omitempty"`
 }
 
 // Item is one path of a snapshot.
@@ -99,8 +100,10 @@ type Nested struct {
 	SHA256 bool    `json:"sha256,omitempty"`
 	// Pack is a blob that holds its objects, where they cannot be part of the
 	// outer history: it is shallow, partial, or of the other object format.
-	Pack     git.OID  `json:"pack,omitempty"`
-	Manifest Manifest `json:"manifest"`
+	Pack git.OID `json:"pack,omitempty"`
+	// Shallow are the commits at which the history in Pack is cut off.
+	Shallow  []git.OID `json:"shallow,omitempty"`
+	Manifest Manifest  `json:"manifest"`
 }
 
 // missing reports whether the item's content is not in the snapshot.

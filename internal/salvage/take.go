@@ -10,6 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -58,6 +59,9 @@ func AllStashes(state *scan.State) []git.OID {
 	return commits
 }
 
+// unreadDirectory reads git's warning, so that the gap blocks only changes to that directory.
+var unreadDirectory = regexp.MustCompile(`^could not open directory '(.+/)': ([^:]+)$`)
+
 // taker builds one snapshot.
 type taker struct {
 	Request
@@ -87,7 +91,11 @@ func take(ctx context.Context, r Request) (_ Snapshot, _ Manifest, err error) {
 		}
 	}()
 	for _, why := range state.Unread {
-		t.miss("", why)
+		if m := unreadDirectory.FindStringSubmatch(why); m != nil {
+			t.miss(text.Raw(m[1]), "could not open directory: "+m[2])
+		} else {
+			t.miss("", why)
+		}
 	}
 	if state.Cut {
 		t.miss("", "git status lists too many paths")
@@ -117,6 +125,7 @@ func (t *taker) findLoose(ctx context.Context) (err error) {
 		if t.manifest.Refs, err = t.repo.CommitRefs(ctx); err != nil {
 			return err
 		}
+		t.manifest.Stashes = t.State.Stashes
 		for _, tip := range t.manifest.Refs {
 			candidates = append(candidates, tip.OID)
 		}
