@@ -97,8 +97,38 @@ func (p *plumbing) collect(to io.Writer) (*os.File, error) {
 	if to == nil {
 		to = io.Discard
 	}
-	p.add(w, r, func() (int64, error) { return io.Copy(to, r) })
+	p.add(w, r, func() (int64, error) {
+		n, err := io.Copy(to, r)
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			err = copyBuffered(to, r)
+		}
+		return n, err
+	})
 	return w, nil
+}
+
+// copyBuffered takes what a pipe holds, without waiting for more. The deadline
+// may have passed only because to was slow, with the agent's answer still unread.
+func copyBuffered(to io.Writer, pipe *os.File) error {
+	const largestPipe = 1 << 20
+	conn, err := pipe.SyscallConn()
+	if err != nil {
+		return err
+	}
+	rest := make([]byte, largestPipe)
+	var n int
+	var readErr error
+	if err := conn.Control(func(fd uintptr) { n, readErr = syscall.Read(int(fd), rest) }); err != nil {
+		return err
+	}
+	if errors.Is(readErr, syscall.EAGAIN) {
+		return nil
+	}
+	if n <= 0 {
+		return readErr
+	}
+	_, err = to.Write(rest[:n])
+	return err
 }
 
 func (p *plumbing) add(theirs, ours *os.File, copyAll func() (int64, error)) {

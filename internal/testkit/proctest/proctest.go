@@ -1,0 +1,25 @@
+// Package proctest looks at processes without the help of package proc.
+package proctest
+
+import (
+	"errors"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+// Alive reports whether the process is running whose id a shell printed as pid.
+// A zombie is not: a container's first process may never reap it.
+func Alive(t testing.TB, pid string) bool {
+	t.Helper()
+	id, err := strconv.Atoi(strings.TrimSpace(pid))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if stat, err := os.ReadFile("/proc/" + strconv.Itoa(id) + "/stat"); err == nil {
+		return !strings.Contains(string(stat), ") Z ")
+	}
+	return !errors.Is(syscall.Kill(id, 0), syscall.ESRCH)
+}
