@@ -13,12 +13,11 @@ const (
 	minSecret = 8
 )
 
-var secretName = regexp.MustCompile(`(?i)(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|PAT)($|_(ID|KEY|\d+)$)`)
+var secretName = regexp.MustCompile(`(?i)((^|_)(KEY|CREDENTIALS?|PAT)|APIKEY|TOKEN|SECRET|PASSWORD|PASSWD)($|_(ID|KEY|\d+)$)`)
 
 // shapes are the forms of well-known credentials. Each starts with a literal,
 // which lets the search skip ahead quickly; the first group stays.
 var shapes = []*regexp.Regexp{
-	regexp.MustCompile(`(sk-)(?:(?:ant|proj|svcacct|admin|or)-[\w-]{16,}|[A-Za-z0-9]{32,})`),
 	regexp.MustCompile(`(gh[pousr]_)[A-Za-z0-9]{20,}`),
 	regexp.MustCompile(`(github_pat_)\w{20,}`),
 	regexp.MustCompile(`(glpat-)[\w-]{20,}`),
@@ -28,6 +27,10 @@ var shapes = []*regexp.Regexp{
 	regexp.MustCompile(`(AIza)[\w-]{35}`),
 	regexp.MustCompile(`(Bearer )[\w.~+/=-]{20,}`),
 }
+
+// modelKey must start a word, since "task-" ends like its prefix. That makes
+// its search slow.
+var modelKey = regexp.MustCompile(`((?:^|[^a-z]|\\[nrt])sk-)(?:(?:ant|proj|svcacct|admin|or)-[\w-]{16,}|[A-Za-z0-9]{32,})`)
 
 var urlPassword = regexp.MustCompile(`(://[^/\s:@]*:)[^/\s@]+@`)
 
@@ -40,7 +43,7 @@ func NewMasker(env []string, secrets ...string) Masker {
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
 		if secretName.MatchString(name) && !strings.HasPrefix(name, "GIT_CONFIG_") {
-			secrets = append(secrets, strings.Split(value, "\n")...)
+			secrets = append(secrets, strings.FieldsFunc(value, func(r rune) bool { return r == '\n' || r == '\r' })...)
 		}
 	}
 	// The longest first, so that a secret which starts with another is hidden whole.
@@ -58,6 +61,9 @@ func NewMasker(env []string, secrets ...string) Masker {
 func (m Masker) Mask(s string) string {
 	if m.known != nil {
 		s = m.known.Replace(s)
+	}
+	if strings.Contains(s, "sk-") {
+		s = modelKey.ReplaceAllString(s, "${1}"+masked)
 	}
 	for _, shape := range shapes {
 		s = shape.ReplaceAllString(s, "${1}"+masked)

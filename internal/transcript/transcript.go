@@ -57,7 +57,7 @@ func (f *File) Write(p []byte) (int, error) {
 	head := p[:min(len(p), f.room)]
 	f.room -= len(head)
 	if end := bytes.LastIndexByte(head, '\n') + 1; end > 0 {
-		f.emit(string(f.line) + string(head[:end]))
+		f.emit(f.masker.Mask(string(f.line) + string(head[:end])))
 		f.line = append(f.line[:0], head[end:]...)
 	} else {
 		f.line = append(f.line, head...)
@@ -71,7 +71,7 @@ func (f *File) Write(p []byte) (int, error) {
 
 func (f *File) emit(s string) {
 	if f.err == nil {
-		_, f.err = f.file.WriteString(f.masker.Mask(s))
+		_, f.err = f.file.WriteString(s)
 	}
 }
 
@@ -80,12 +80,13 @@ func (f *File) emit(s string) {
 func (f *File) Close() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	rest := string(f.line) + f.tail.String()
+	rest := f.masker.Mask(string(f.line) + f.tail.String())
 	if dropped := f.tail.Dropped(); dropped > 0 {
 		// The cut may fall inside a credential, whose remainder nothing would match.
 		const longestSecret = 4096
-		rest = rest[min(longestSecret, strings.IndexByte(rest+"\n", '\n')):]
-		f.emit(fmt.Sprintf("[... %d bytes left out ...]\n", dropped+int64(tailBytes-len(rest))))
+		cut := min(longestSecret, strings.IndexByte(rest+"\n", '\n'))
+		rest = rest[cut:]
+		f.emit(fmt.Sprintf("[... %d bytes left out ...]\n", dropped+int64(cut)))
 	}
 	f.emit(rest)
 	if err := errors.Join(f.err, f.putBack(), f.file.Close()); err != nil {
