@@ -33,7 +33,15 @@ func Safe(s string) string {
 
 // Line is s on one safe line of at most limit characters.
 func Line(s string, limit int) string {
-	runes := []rune(Safe(strings.Join(strings.Fields(Head(s, 8*limit)), " ")))
+	var runes []rune
+	for word := range strings.FieldsSeq(s) {
+		if len(runes) > 0 {
+			runes = append(runes, ' ')
+		}
+		if runes = append(runes, []rune(Safe(Head(word, 8*limit)))...); len(runes) > limit {
+			break
+		}
+	}
 	if len(runes) <= limit {
 		return string(runes)
 	}
