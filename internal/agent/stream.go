@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"strings"
 	"time"
 
@@ -71,8 +72,8 @@ func (t Turn) Run(ctx context.Context, argv []string, stdout io.Writer) (Exit, e
 func (t Turn) Stream(ctx context.Context, argv []string, handle func(line []byte) Progress) (Exit, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	overdue := time.AfterFunc(t.Grace, func() { stop(errEnough) })
-	overdue.Stop()
+	// The timer is only set by an answer: with no grace it would fire before it could be stopped.
+	overdue := time.AfterFunc(math.MaxInt64, func() { stop(errEnough) })
 	defer overdue.Stop()
 	lines := &lineWriter{emit: func(line []byte) {
 		switch handle(line) {

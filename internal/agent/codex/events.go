@@ -102,6 +102,7 @@ var (
 	httpStatus = regexp.MustCompile(`^(?:unexpected status|exceeded retry limit, last status:) (\d{3})`)
 	resetTime  = regexp.MustCompile(`(?i)try again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M)`)
 	outage     = regexp.MustCompile(`(?i)high demand|at capacity|stream disconnected|connection failed|timed out|error sending request`)
+	badSetup   = regexp.MustCompile(`^Quota exceeded|^To use Codex with your|\bmodel (\S+ )?(does not exist|is not supported)`)
 	badLogin   = regexp.MustCompile(`(?i)^missing environment variable|access token could not be refreshed|(log|sign) in again`)
 )
 
@@ -114,7 +115,7 @@ func failure(message string, now time.Time) *agent.Failure {
 		f.Kind = agent.KindOfStatus(code)
 	case strings.Contains(message, "hit your usage limit"):
 		f.Kind, f.ResetAt = agent.UsageLimit, resetOf(message, now)
-	case strings.HasPrefix(message, "Quota exceeded"):
+	case badSetup.MatchString(message):
 		f.Kind = agent.BadSetup
 	case badLogin.MatchString(message):
 		f.Kind = agent.BadLogin

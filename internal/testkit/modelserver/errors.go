@@ -21,7 +21,12 @@ type errorDetail struct {
 
 func writeStatus(w http.ResponseWriter, api API, step Step) error {
 	if step.Body == "" {
-		return writeError(w, api, step.Status, fmt.Sprintf("scripted error %d", step.Status))
+		message := fmt.Sprintf("scripted error %d", step.Status)
+		// Codex passes on only the words of this one, so they are the provider's.
+		if step.Status == http.StatusNotFound {
+			message = "The model `scripted` does not exist or you do not have access to it."
+		}
+		return writeError(w, api, step.Status, message)
 	}
 	w.WriteHeader(step.Status)
 	_, err := io.WriteString(w, step.Body)

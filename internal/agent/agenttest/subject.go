@@ -1,0 +1,133 @@
+// Package agenttest is the contract that every kind of agent keeps.
+package agenttest
+
+import (
+	"context"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/testkit/modelserver"
+	"github.com/belay-run/belay/internal/testkit/tools"
+)
+
+// Subject is a kind of agent, and what it claims to do.
+type Subject struct {
+	// Script returns an agent that follows steps.
+	Script func(t *testing.T, steps []modelserver.Step) Scripted
+	// HasModel is an agent that resumes, counts tokens and sorts its provider's
+	// errors. For any other, every failure is a crash.
+	HasModel    bool
+	ReportsCost bool
+	// MaxPrompt is the CLI's own limit, if that is under 2 MiB.
+	MaxPrompt int
+}
+
+// Scripted is an agent that is ready for its first turn.
+type Scripted struct {
+	Agent agent.Agent
+	Env   proc.Env
+	// Heard returns all that the agent was going by in its latest step.
+	Heard func() string
+}
+
+// CLI is the Script of an agent that drives a pinned CLI. It sets the test's
+// PATH, since that is where the CLI is looked for.
+func CLI(t *testing.T, program tools.Name, a agent.Agent) func(*testing.T, []modelserver.Step) Scripted {
+	t.Helper()
+	tools.Require(t, program)
+	t.Setenv("PATH", environment(t, "").Get("PATH"))
+	return func(t *testing.T, steps []modelserver.Step) Scripted {
+		server := modelserver.Start(steps)
+		t.Cleanup(server.Close)
+		return Scripted{Agent: a, Env: environment(t, server.URL), Heard: func() string {
+			requests := server.Requests()
+			if len(requests) == 0 {
+				return ""
+			}
+			return string(requests[len(requests)-1].Body)
+		}}
+	}
+}
+
+func environment(t *testing.T, modelURL string) proc.Env {
+	t.Helper()
+	env, err := tools.AgentEnv(filepath.Join(t.TempDir(), "home"), modelURL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return env
+}
+
+// Session takes an agent's turns in a directory of its own, and records what they report.
+type Session struct {
+	Scripted
+	Dir                  string
+	Log, Activity, Began Record
+
+	t *testing.T
+}
+
+// Start returns a session with an agent that follows steps.
+func (s Subject) Start(t *testing.T, steps ...modelserver.Step) *Session {
+	t.Helper()
+	return &Session{Scripted: s.Script(t, steps), Dir: t.TempDir(), t: t}
+}
+
+// Try takes one turn.
+func (s *Session) Try(ctx context.Context, prompt string, resume agent.Conversation) (agent.Reply, error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
+	return s.Agent.Turn(ctx, agent.Turn{
+		Dir: s.Dir, Env: s.Env, Prompt: prompt, Resume: resume, Grace: 5 * time.Second,
+		Log: &s.Log, Activity: s.Activity.add, Began: s.Began.add,
+	})
+}
+
+// Answer takes a turn that must end in an answer.
+func (s *Session) Answer(prompt string, resume agent.Conversation) agent.Reply {
+	s.t.Helper()
+	reply, err := s.Try(s.t.Context(), prompt, resume)
+	if err != nil || reply.Failure != nil {
+		s.t.Fatalf("no answer: error %v, failure %+v\n%s", err, reply.Failure, &s.Log)
+	}
+	return reply
+}
+
+// Fail takes a turn that must end in a failure of the given kind.
+func (s *Session) Fail(want agent.FailureKind, prompt string, resume agent.Conversation) *agent.Failure {
+	s.t.Helper()
+	reply, err := s.Try(s.t.Context(), prompt, resume)
+	if err != nil || reply.Failure == nil || reply.Failure.Kind != want || reply.Failure.Message == "" {
+		s.t.Fatalf("error %v, failure %+v; want %s with a message\n%s", err, reply.Failure, want, &s.Log)
+	}
+	return reply.Failure
+}
+
+// Record is text that several goroutines add to.
+type Record struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (r *Record) Write(p []byte) (int, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.text.Write(p)
+}
+
+func (r *Record) add(line string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.text.WriteString(line + "\n")
+}
+
+func (r *Record) String() string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.text.String()
+}
