@@ -25,6 +25,8 @@
 // The package never writes to the repository, takes none of its locks, and runs
 // neither its hooks nor its file system monitor. Content filters run only if
 // they were configured at the baseline. It needs git 2.39 or later on PATH.
+// Submodules are the exception: one whose .git is a directory in the tree runs
+// its own filters, and index flags in an otherwise clean one do hide edits.
 //
 // A status listing is cut at 32 MiB, with a note. A file over 8 MiB, and any
 // file after the first 256 MiB, is compared by size and modification time.

@@ -198,3 +198,14 @@ func TestRunsNoProgramOfTheRepository(t *testing.T) {
 		"a diff driver and signing": {during: program + "git switch -qc side; commit a; git switch -q main; commit b; git config diff.external $program; git config gpg.program $program; git config log.showSignature true", want: "stray a@side"},
 	})
 }
+
+func TestInsideSubmodules(t *testing.T) {
+	t.Skip("pending fix")
+	tell(t, map[string]story{
+		"a flagged edit": {before: "submodule", during: "cd lib; git update-index --assume-unchanged code; echo x >code", want: ".M lib"},
+		"a new filter in an embedded repository": {
+			before: "git init -q lib; (cd lib; commit code); git add lib; git commit -qm lib",
+			during: "cd lib; git config filter.new.clean 'touch ../../ran; cat'; echo '* filter=new' >.git/info/attributes; echo edit >code", want: ".M lib",
+		},
+	})
+}
