@@ -9,10 +9,15 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
+// seeOutsideSparse has git look at a file that is on disk although a sparse checkout leaves it out.
+const seeOutsideSparse = "sparse.expectFilesOutsideOfPatterns=false"
+
 // Flagged lists the paths whose assume-unchanged or skip-worktree bit hides
 // their edits from git status. A sparse checkout's own bits hide nothing.
 func (r *Repo) Flagged(ctx context.Context, sparse bool) ([]text.Raw, error) {
-	out, err := r.output(ctx, command("ls-files", "-v", "-z", "--sparse"))
+	c := command("ls-files", "-v", "-z", "--sparse")
+	c.config = []string{seeOutsideSparse}
+	out, err := r.output(ctx, c)
 	var paths []text.Raw
 	for record := range strings.SplitSeq(out, "\x00") {
 		if len(record) > 2 && (record[0] == 'h' || !sparse && (record[0] == 'S' || record[0] == 's')) {

@@ -49,11 +49,31 @@ func (c Change) IntentToAdd() bool { return c.Code == " A" || c.Code == "DA" }
 
 // Status lists what differs from HEAD, under the extra settings in config. It
 // treats the paths in unflag as if they had no index flags.
-func (r *Repo) Status(ctx context.Context, config Config, unflag []text.Raw) (status Status, err error) {
+func (r *Repo) Status(ctx context.Context, config Config, unflag []text.Raw) (Status, error) {
+	status, err := r.status(ctx, config, unflag)
+	if !exitedWith(err, 128) {
+		return status, err
+	}
+	// A required filter that fails is fatal. Without filters git compares raw
+	// bytes, which may list too much but hides no edit.
+	settings, configErr := r.Config(ctx)
+	filters := settings.Subsections("filter")
+	if configErr != nil || len(filters) == 0 {
+		return status, err
+	}
+	config = slices.Clone(config)
+	for _, name := range filters {
+		key := "filter." + name
+		config = append(config, Setting{Key: key + ".clean"}, Setting{Key: key + ".process"}, Setting{key + ".required", "false"})
+	}
+	return r.status(ctx, config, unflag)
+}
+
+func (r *Repo) status(ctx context.Context, config Config, unflag []text.Raw) (status Status, err error) {
 	c := command("status", "--porcelain=v2", "-z", "--untracked-files=all", "--no-renames",
 		"--ignore-submodules=none", "--branch", "--no-ahead-behind", "--show-stash")
 	var stderr strings.Builder
-	c.stderr = &stderr
+	c.config, c.stderr = []string{seeOutsideSparse}, &stderr
 	err = withTempDir(func(dir string) error {
 		// The LFS filter stores what it hashes; keep that out of the repository.
 		c.env = []string{"LC_ALL=C", append(slices.Clone(config), Setting{"lfs.storage", dir}).env()}

@@ -24,6 +24,16 @@ type tree struct {
 	attic Attic
 	// committed is the tree of HEAD: a clean file is saved by being there.
 	committed map[text.Raw]git.Object
+	// unsaved marks a nested repository that the snapshot passed over, as it does an ignored one.
+	unsaved bool
+}
+
+// saved reports whether the snapshot or HEAD holds the file at a path.
+func (t tree) saved(at text.Raw) bool {
+	if _, dirty := t.entry(at); dirty {
+		return !t.unsaved
+	}
+	return t.committed[at].Mode != ""
 }
 
 // steps is a plan sorted by what has to be done.
@@ -145,13 +155,13 @@ func (t tree) vacate(ctx context.Context, at text.Raw) error {
 	} else if err != nil {
 		return err
 	}
-	entry, dirty := t.entry(at)
+	entry, _ := t.entry(at)
 	switch {
-	case entry.Nested != nil:
+	case entry.Nested != nil && !t.unsaved:
 		return t.attic.under(at).removeTree(ctx, entry.Nested.Repo)
 	case info.IsDir() && removeEmpty(full):
 		return nil
-	case !info.IsDir() && (dirty || t.committed[at].Mode != ""):
+	case !info.IsDir() && t.saved(at):
 		return os.Remove(full)
 	}
 	return t.attic.keep(full, at)
@@ -163,8 +173,7 @@ func (t tree) makeRoom(ctx context.Context, at text.Raw) error {
 		return err
 	}
 	// A saved file is replaced in one step, so that a kill leaves one version or the other.
-	entry, dirty := t.entry(at)
-	if kind := scan.Fingerprint(t.state.Repo, at).Kind; entry.Nested == nil && (kind == scan.Regular || kind == scan.Symlink) && (dirty || t.committed[at].Mode != "") {
+	if kind := scan.Fingerprint(t.state.Repo, at).Kind; (kind == scan.Regular || kind == scan.Symlink) && t.saved(at) {
 		return nil
 	}
 	return t.vacate(ctx, at)

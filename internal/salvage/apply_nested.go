@@ -36,7 +36,9 @@ func (t tree) applyNested(ctx context.Context, item Item) error {
 		plan.Reset(delta.Path)
 	}
 	// Only edits that the outer snapshot holds may be cleared.
-	if before, _ := t.entry(at); before.Nested != nil {
+	before, _ := t.entry(at)
+	unsaved := t.unsaved || before.Nested == nil
+	if !unsaved {
 		for _, entry := range before.Nested.Entries {
 			plan.Reset(entry.Path)
 		}
@@ -44,7 +46,7 @@ func (t tree) applyNested(ctx context.Context, item Item) error {
 	for _, saved := range want.Items {
 		plan.Put(saved)
 	}
-	if err := (tree{state: now, attic: t.attic.under(at)}).apply(ctx, plan); err != nil {
+	if err := (tree{state: now, attic: t.attic.under(at), unsaved: unsaved}).apply(ctx, plan); err != nil {
 		return err
 	}
 	return errors.Join(restoreRefs(ctx, now, want), restoreStashes(ctx, now, want))

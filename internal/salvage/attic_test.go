@@ -74,3 +74,12 @@ func TestOnlyOldAtticsArePruned(t *testing.T) {
 		}
 	}
 }
+
+func TestEditsInAnIgnoredRepositoryGoToTheAttic(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, nested+"echo saved | tee n/f n/g")
+	saved := p.save(p.request())
+	p.sh("echo n >.git/info/exclude; echo unsaved | tee n/f n/g")
+	check(t, p.restore(saved))
+	p.expect(`cat n/f n/g "$ATTIC/n/f" "$ATTIC/n/g"`, "saved\nsaved\nunsaved\nunsaved")
+}

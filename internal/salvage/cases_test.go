@@ -96,6 +96,14 @@ var hardCases = []hardCase{
 	{name: "ignored but added by force", setup: committed + "echo '*.log' >.git/info/exclude; echo staged >x.log; git add -f x.log; echo working >x.log"},
 	{name: "clean filter", setup: committed + "echo '* filter=up' >.git/info/attributes; git config filter.up.clean 'tr x X'; echo xx >a; git add a; echo xxx >b; echo x >n"},
 	{name: "failing filter", setup: committed + "echo 'n filter=bad' >.git/info/attributes; git config filter.bad.clean false; git config filter.bad.required true; echo raw >n"},
+	{
+		name: "failing filter that status must run", wipe: "git config --remove-section filter.bad;" + wipeAll,
+		setup: committed + "echo 'a filter=bad' >.git/info/attributes; git config filter.bad.clean false; git config filter.bad.required true; echo ONE >a",
+	},
+	{
+		name: "skip-worktree in a sparse checkout", wipe: "echo one >a",
+		setup: committed + "git sparse-checkout set d; git config sparse.expectFilesOutsideOfPatterns true; git update-index --skip-worktree a; echo edit >a",
+	},
 	{name: "line endings", setup: committed + `git config core.autocrlf input; printf 'x\r\ny\r\n' >a; git add a; printf 'z\r\n' >n`},
 	{
 		name: "LFS", needs: "git-lfs",

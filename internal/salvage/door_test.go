@@ -184,3 +184,15 @@ func TestRestoreWritesThroughNoLink(t *testing.T) {
 	check(t, p.restore(saved))
 	p.expect("cat d/c ../beside/c", "edit\nkept")
 }
+
+func TestDiscardReturnsASubmoduleToItsCommit(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, submodule+"cd sub; git switch -q --detach; echo mine >f; git commit -qam mine; echo edit >f; echo new >g; echo key >secret")
+	want, saved := p.work(), p.save(p.request())
+	check(t, p.discard(p.door()))
+	p.expect("git status --porcelain; cat sub/f sub/secret", "lib\nkey")
+	p.sh("git -C sub reflog expire --expire=now --all; git -C sub gc -q --prune=now")
+	p.collect()
+	check(t, p.restore(saved))
+	p.same("after the restore", p.work(), want)
+}
