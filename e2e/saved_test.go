@@ -15,6 +15,7 @@ import (
 func TestLostWork(t *testing.T)  { tellSaved(t, "testdata/saved/lost") }
 func TestDecisions(t *testing.T) { tellSaved(t, "testdata/saved/decisions") }
 func TestSalvage(t *testing.T)   { tellSaved(t, "testdata/saved/salvage") }
+func TestMCP(t *testing.T)       { tellSaved(t, "testdata/saved/mcp") }
 
 // TestDyingAtTheDoor tells its stories once for each crash point, which $POINT names.
 func TestDyingAtTheDoor(t *testing.T) {

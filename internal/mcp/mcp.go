@@ -17,6 +17,9 @@ import (
 
 // Serve answers an MCP client on stdin and stdout, until it goes or ctx ends.
 func Serve(ctx context.Context, p *project.Project, version string) error {
+	if err := p.NoticeTask(); err != nil {
+		return err
+	}
 	s := &server{project: p, Server: sdk.NewServer(&sdk.Implementation{Name: "belay", Version: version}, nil)}
 	s.addReadingTools()
 	s.addSalvageTools()
@@ -70,7 +73,8 @@ type failing interface{ failed() bool }
 
 func add[In, Out any](s *server, name string, does effect, description string, call func(context.Context, In) (Out, error)) {
 	schema, err := jsonschema.For[In](&jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
-		reflect.TypeFor[id](): {Types: []string{"integer", "string"}},
+		// Some model APIs refuse a list of types.
+		reflect.TypeFor[id](): {AnyOf: []*jsonschema.Schema{{Type: "integer"}, {Type: "string"}}},
 	}})
 	if err != nil {
 		s.err = err

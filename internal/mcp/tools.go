@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/internal/decision"
-	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/store"
@@ -99,8 +98,9 @@ type salvageRequest struct {
 }
 
 type salvaged struct {
-	// Refs are those that reached the remote.
-	Refs    []git.Ref        `json:"recovery_refs"`
+	// Refs are those that reached the remote, as "belay/recovered/...": git
+	// finds that name both there and here.
+	Refs    []string         `json:"recovery_refs"`
 	Results []project.Pushed `json:"results"`
 }
 
@@ -120,10 +120,10 @@ func (s *server) addSalvageTools() {
 	add(s, "salvage_agent_commits", publishes, "Push unpushed commits, unreviewed, to belay/recovered/ branches on the remote. "+
 		"If a push fails, the local ref stays.", func(ctx context.Context, in salvageRequest) (salvaged, error) {
 		results, err := p.SalvageCommits(ctx, in.scope.scope(), in.Uncommitted)
-		out := salvaged{Refs: []git.Ref{}, Results: results}
+		out := salvaged{Refs: []string{}, Results: results}
 		for _, result := range results {
 			if result.Error == "" {
-				out.Refs = append(out.Refs, result.Ref)
+				out.Refs = append(out.Refs, strings.TrimPrefix(string(result.Ref), "refs/"))
 			}
 		}
 		return out, err
