@@ -68,8 +68,10 @@ type aside struct {
 	last salvage.Snapshot
 	// own are the task's uncommitted paths, and paths all that will change.
 	own, paths []text.Raw
-	// target is the commit to go back to.
-	target git.OID
+	// saved is the task's last snapshot.
+	saved salvage.Manifest
+	// tip is where the task's branch is, and target the commit that it goes back to.
+	tip, target git.OID
 }
 
 func (d Desk) prepareAside(ctx context.Context, id task.ID) (*aside, error) {
@@ -101,12 +103,17 @@ func (d Desk) prepareAside(ctx context.Context, id task.ID) (*aside, error) {
 		_, dirty := a.now.Find(path)
 		return !dirty || slices.Contains(unsure, path)
 	})
-	if q == nil {
-		if known, err = knownEntries(ctx, repo, t, a.own); err != nil {
-			return nil, err
-		}
+	commit, err := repo.Resolve(ctx, string(t.Work.Saved))
+	if err != nil {
+		return nil, err
 	}
-	if a.target, err = a.findTarget(ctx); err != nil {
+	if a.saved, err = salvage.Read(ctx, repo, commit); err != nil {
+		return nil, err
+	}
+	if q == nil {
+		a.last.Commit, known = commit, a.saved.Entries(a.own)
+	}
+	if err := a.findTarget(ctx); err != nil {
 		return nil, err
 	}
 	plan, err := a.plan(ctx)
@@ -124,41 +131,55 @@ func (d Desk) prepareAside(ctx context.Context, id task.ID) (*aside, error) {
 	return a, nil
 }
 
-// knownEntries reads what the task's last snapshot has at paths.
-func knownEntries(ctx context.Context, repo *git.Repo, t *task.Task, paths []text.Raw) ([]scan.Entry, error) {
-	commit, err := repo.Resolve(ctx, string(t.Work.Saved))
-	if err != nil {
-		return nil, err
-	}
-	manifest, err := salvage.Read(ctx, repo, commit)
-	return manifest.Entries(paths), err
-}
-
-// findTarget keeps what the remote already has: rewinding that helps nobody.
-func (a *aside) findTarget(ctx context.Context) (git.OID, error) {
+// findTarget sets tip and target.
+func (a *aside) findTarget(ctx context.Context) (err error) {
 	repo, work := a.now.Repo, a.task.Work
+	a.tip = a.now.Head
+	own := work.Commits > 0
 	if string(a.now.Branch) != work.Branch && work.Branch != "" {
-		return repo.Resolve(ctx, string(git.BranchRef(work.Branch)))
-	}
-	if a.now.Head == work.Base || work.Commits == 0 {
-		return a.now.Head, nil
-	}
-	if a.now.Head != work.Head {
-		return "", fault.Refused.Errorf("nothing was changed: HEAD has moved since task %d stopped, so its commits cannot be taken off alone; "+
+		if a.tip, err = repo.Resolve(ctx, string(git.BranchRef(work.Branch))); err != nil {
+			return err
+		}
+		if a.tip == "" {
+			// The branch was renamed or deleted, and is made again.
+			a.target = work.Base
+			return nil
+		}
+		if own, err = a.leftOnBranch(ctx); err != nil {
+			return err
+		}
+	} else if own && a.tip != work.Base && a.tip != work.Head {
+		return fault.Refused.Errorf("nothing was changed: HEAD has moved since task %d stopped, so its commits cannot be taken off alone; "+
 			"move them yourself, or leave them with: belay task skip %[1]d", a.task.ID)
 	}
+	if a.target = a.tip; !own || a.tip == work.Base {
+		return nil
+	}
+	// What the remote already has stays: rewinding that helps nobody.
 	upstream, err := repo.Upstream(ctx, work.Branch)
 	if err != nil {
-		return "", err
+		return err
 	}
-	pushed, err := repo.MergeBase(ctx, a.now.Head, upstream.OID)
-	if err != nil {
-		return "", err
+	if a.target, err = repo.MergeBase(ctx, a.tip, upstream.OID); err != nil {
+		return err
 	}
-	if later, err := repo.Contains(ctx, pushed, work.Base); err != nil || later {
-		return pushed, err
+	later, err := repo.Contains(ctx, a.target, work.Base)
+	if !later {
+		a.target = work.Base
 	}
-	return work.Base, nil
+	return err
+}
+
+// leftOnBranch reports whether tip is the task's, made before HEAD left that branch.
+func (a *aside) leftOnBranch(ctx context.Context) (bool, error) {
+	repo, work := a.now.Repo, a.task.Work
+	if later, err := repo.Contains(ctx, a.tip, work.Base); err != nil || !later {
+		return false, err
+	}
+	if slices.Contains(a.saved.Loose, a.tip) {
+		return true, nil
+	}
+	return repo.Contains(ctx, work.Head, a.tip)
 }
 
 func (a *aside) plan(ctx context.Context) (salvage.Plan, error) {
@@ -173,18 +194,6 @@ func (a *aside) plan(ctx context.Context) (salvage.Plan, error) {
 	return clearing(ctx, a.now.Repo, a.task, a.target, paths)
 }
 
-// branchFor makes the task's branch and records it, unless a killed set-aside has.
-func (d Desk) branchFor(ctx context.Context, a *aside, saved salvage.Snapshot) (string, error) {
-	branch, err := d.asideBranch(ctx, a.now.Repo, a.task.ID)
-	if err != nil || branch != "" {
-		return branch, err
-	}
-	if branch, err = a.makeBranch(ctx, saved); err != nil || branch == "" {
-		return "", err
-	}
-	return branch, d.Record(ctx, task.WorkSaved, a.task.ID, task.Detail{Message: "saved to the branch " + branch, Ref: git.BranchRef(branch)})
-}
-
 func (a *aside) move(ctx context.Context, c change) (err error) {
 	if a.now.Operation != "" {
 		if a.now, err = giveUp(ctx, c, a.now, a.own); err != nil {
@@ -193,42 +202,10 @@ func (a *aside) move(ctx context.Context, c change) (err error) {
 	}
 	plan, err := a.plan(ctx)
 	if err == nil {
-		err = c.Apply(ctx, plan)
+		err = c.applySparing(ctx, a.now.Repo, plan)
 	}
 	if err != nil {
 		return err
 	}
-	from := a.target
-	if string(a.now.Branch) == a.task.Work.Branch {
-		from = a.now.Head
-	}
-	return c.Return(ctx, a.task.Work.Branch, from, a.target)
-}
-
-// makeBranch returns "" if the task has nothing to put on one.
-func (a *aside) makeBranch(ctx context.Context, saved salvage.Snapshot) (string, error) {
-	repo := a.now.Repo
-	if len(a.own) == 0 && a.now.Head == a.target {
-		return "", nil
-	}
-	manifest, err := salvage.Read(ctx, repo, saved.Commit)
-	if err != nil {
-		return "", err
-	}
-	var items []salvage.Item
-	for _, path := range a.own {
-		if item, ok := manifest.Find(path); ok {
-			items = append(items, item)
-		}
-	}
-	for n, branch := 2, a.task.Branch(); ; n++ {
-		taken, err := repo.Resolve(ctx, string(git.BranchRef(branch)))
-		if err == nil && taken == "" {
-			_, err = salvage.Branch(ctx, repo, manifest, items, branch, fmt.Sprintf("Unfinished work of task %d: %s", a.task.ID, text.Line(a.task.Title, 200)))
-		}
-		if err != nil || taken == "" {
-			return branch, err
-		}
-		branch = fmt.Sprintf("%s-%d", a.task.Branch(), n)
-	}
+	return c.Return(ctx, a.task.Work.Branch, a.tip, a.target)
 }

@@ -1,6 +1,7 @@
 package decision
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,7 +52,7 @@ func (d Desk) resolve(ctx context.Context, id task.DecisionID, answer task.Answe
 }
 
 func (d Desk) unanswered(ctx context.Context, id task.DecisionID) (*task.Decision, error) {
-	q, err := store.Read(ctx, d.Store, func(tx *store.Tx) (*task.Decision, error) { return tx.Decision(id) })
+	q, err := Find(ctx, d.Home, id)
 	if err == nil && q.Answer != "" {
 		err = fault.Refused.Errorf("decision %d is already answered (%s); find its work with: belay salvage list", id, q.Answer)
 	}
@@ -121,13 +122,14 @@ func (d Desk) clear(ctx context.Context, q *task.Decision, answer task.Answer) (
 		}
 	}
 	if err == nil {
-		err = c.Apply(ctx, plan)
+		err = c.applySparing(ctx, q.Repo, plan)
 	}
 	if err != nil {
 		return Done{}, interrupted(err, c)
 	}
 	crash.At(crash.TreeChanged)
 	done := c.done(fmt.Sprintf("task %d's uncommitted changes were cleared", t.ID))
+	done.Saved = cmp.Or(done.Saved, q.Ref)
 	if answer == task.Retry {
 		done.Next = "belay run"
 	}

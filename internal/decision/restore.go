@@ -20,6 +20,9 @@ func (d Desk) Restore(ctx context.Context, saved salvage.Saved) (Done, error) {
 		if err != nil {
 			return Done{}, err
 		}
+		if len(manifest.Items) == 0 && len(manifest.Loose) > 0 {
+			return Done{}, fault.Refused.Errorf("%s holds stashes or commits only; see how to get them with: belay salvage show %[1]s", saved.Ref)
+		}
 		if len(manifest.Items) == 0 {
 			return Done{}, fault.Refused.Errorf("%s holds commits only; get them with: belay salvage restore %[1]s --branch NAME", saved.Ref)
 		}

@@ -17,7 +17,7 @@ func (p *Project) Decisions(ctx context.Context) ([]*task.Decision, error) {
 
 // Decision returns one decision, open or answered.
 func (p *Project) Decision(ctx context.Context, id task.DecisionID) (*task.Decision, error) {
-	return store.Read(ctx, p.home.Store, func(tx *store.Tx) (*task.Decision, error) { return tx.Decision(id) })
+	return decision.Find(ctx, p.home, id)
 }
 
 // WriteDecisionDiff writes the changes that a decision is about.

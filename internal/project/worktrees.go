@@ -1,8 +1,11 @@
 package project
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/belay-run/belay/donecheck"
@@ -126,12 +129,35 @@ func (p *Project) salvage(ctx context.Context, scope Scope, commitsOnly bool) ([
 		if err != nil || saved.Clean && len(w.Commits) == 0 {
 			continue
 		}
-		if saved, err = salvage.Recover(ctx, saved, where); err == nil {
+		if saved, err = recoverOnce(ctx, saved, where); err == nil {
 			salvaged = append(salvaged, Salvaged{saved.Ref, saved.Commit, w.TaskID, len(saved.Missing) == 0, append([]salvage.Gap{}, saved.Missing...), saved.Repo})
 			err = p.home.Record(ctx, task.WorkSaved, where.Task, task.Detail{Message: "saved to " + string(saved.Ref), Ref: saved.Ref})
 		}
 	}
 	return salvaged, err
+}
+
+// recoverOnce puts a snapshot on a recovery ref, unless one of the scope's
+// newest has the same content, so that asking again adds nothing.
+func recoverOnce(ctx context.Context, saved salvage.Snapshot, scope salvage.Scope) (salvage.Snapshot, error) {
+	const newest = 3
+	all, err := salvage.List(ctx, saved.Repo, salvage.Recovered+git.Ref(fmt.Sprintf("%d/", scope.Run)))
+	if err != nil {
+		return saved, err
+	}
+	all = slices.DeleteFunc(all, func(s salvage.Saved) bool { return *cmp.Or(s.TaskID, new(task.ID)) != scope.Task })
+	manifest, err := salvage.Read(ctx, saved.Repo, saved.Commit)
+	if err != nil {
+		return saved, err
+	}
+	for _, earlier := range all[max(len(all)-newest, 0):] {
+		held, err := salvage.Read(ctx, saved.Repo, earlier.Commit)
+		if err != nil || reflect.DeepEqual(held, manifest) {
+			saved.Commit, saved.Ref = earlier.Commit, earlier.Ref
+			return saved, err
+		}
+	}
+	return salvage.Recover(ctx, saved, scope)
 }
 
 // SalvageCommits puts the unpushed commits in scope on recovery refs, and

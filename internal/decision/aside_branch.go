@@ -1,0 +1,66 @@
+package decision
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// branchFor makes the task's branch and records it, unless a killed set-aside
+// has. It returns "" if the task has nothing to put on one.
+func (d Desk) branchFor(ctx context.Context, a *aside, saved salvage.Snapshot) (string, error) {
+	repo := a.now.Repo
+	branch, err := d.asideBranch(ctx, repo, a.task.ID)
+	if err != nil || branch != "" || len(a.own) == 0 && a.now.Head == a.target && a.tip == a.target {
+		return branch, err
+	}
+	manifest, err := salvage.Read(ctx, repo, saved.Commit)
+	if err != nil {
+		return "", err
+	}
+	// Where HEAD lacks the commits that the task's branch is about to lose, as in
+	// the middle of a rebase, those are the work. The rest is on the recovery ref.
+	own := a.own
+	if has, err := repo.Contains(ctx, a.now.Head, a.tip); err != nil {
+		return "", err
+	} else if !has && a.tip != a.target {
+		manifest.Head, own = a.tip, a.untracked()
+	}
+	var items []salvage.Item
+	for _, path := range own {
+		if item, ok := manifest.Find(path); ok {
+			items = append(items, item)
+		}
+	}
+	if branch, err = freeBranch(ctx, repo, a.task.Branch()); err != nil {
+		return "", err
+	}
+	subject := fmt.Sprintf("Unfinished work of task %d: %s", a.task.ID, text.Line(a.task.Title, 200))
+	if _, err := salvage.Branch(ctx, repo, manifest, items, branch, subject); err != nil {
+		return "", err
+	}
+	return branch, d.Record(ctx, task.WorkSaved, a.task.ID, task.Detail{Message: "saved to the branch " + branch, Ref: git.BranchRef(branch)})
+}
+
+func (a *aside) untracked() (paths []text.Raw) {
+	for _, path := range a.own {
+		if entry, _ := a.now.Find(path); entry.Code == "??" {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// freeBranch numbers name until no branch has it.
+func freeBranch(ctx context.Context, repo *git.Repo, name string) (string, error) {
+	for n, branch := 2, name; ; n++ {
+		if taken, err := repo.Resolve(ctx, string(git.BranchRef(branch))); err != nil || taken == "" {
+			return branch, err
+		}
+		branch = fmt.Sprintf("%s-%d", name, n)
+	}
+}
