@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"regexp"
 	"strings"
 	"time"
 
@@ -18,7 +19,7 @@ import (
 // Agent runs a shell command for each turn.
 type Agent struct{ Config agent.Config }
 
-// Check has the shell read the command without running it.
+// Check has the shell read the command and look for its program, without running it.
 func (a Agent) Check(ctx context.Context) (string, error) {
 	if strings.TrimSpace(a.Config.Command) == "" {
 		return "", errors.New("the command provider has no command; give it one with: belay config set command CMD")
@@ -27,7 +28,24 @@ func (a Agent) Check(ctx context.Context) (string, error) {
 	if err == nil && exit.Code != 0 {
 		err = errors.New("the shell cannot read the command (" + text.LastLine(exit.Stderr) + "); correct it with: belay config set command CMD")
 	}
+	if name := program(a.Config.Command); err == nil && name != "" {
+		if _, exit, err = agent.Ask(ctx, proc.Environ(), "sh", "-c", `command -v "$1"`, "sh", name); err == nil && exit.Code != 0 {
+			err = errors.New("the command's program " + name + " was not found; install it, or name another with: belay config set command CMD")
+		}
+	}
 	return text.Line(a.Config.Command, 60), err
+}
+
+// firstWord matches a bare name or an absolute path, where it does not define a
+// function. A relative path is not judged: it depends on the workspace.
+var firstWord = regexp.MustCompile(`^\s*(\w[\w.+-]*|/[\w./+-]+)(?:\s*$|\s+[^\s(]|[;|&])`)
+
+// program is what line surely needs, or "" if only running it would tell.
+func program(line string) string {
+	if m := firstWord.FindStringSubmatch(line); m != nil && !strings.Contains(line, "||") {
+		return m[1]
+	}
+	return ""
 }
 
 // Turn implements agent.Agent.
