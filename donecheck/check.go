@@ -73,6 +73,7 @@ func check(ctx context.Context, b *Baseline, opts Options) (*Report, error) {
 		return nil, err
 	}
 	rep.Commits, rep.CommitCount = listed(commits), len(commits)
+	rep.Moved = now.Branch == before.Branch && rep.Head != b.Head
 	switch {
 	case !opts.Pushed:
 		return rep, nil

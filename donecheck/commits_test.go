@@ -1,6 +1,10 @@
 package donecheck_test
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/belay-run/belay/donecheck"
+)
 
 func TestPushed(t *testing.T) {
 	tell(t, map[string]story{
@@ -115,4 +119,23 @@ func TestCommitsThatAreNeverStray(t *testing.T) {
 		"the reflog expired":         {before: aside, during: "git reflog expire --expire=now --all; commit c"},
 		"there is no reflog":         {before: "git config core.logAllRefUpdates false; rm -r .git/logs", during: "commit a"},
 	})
+}
+
+func TestAMovedBranchIsAChange(t *testing.T) {
+	t.Parallel()
+	for during, want := range map[string]bool{
+		"git reset -q --hard HEAD~":                                 true,
+		"git switch -q side; git switch -q main; git merge -q side": true,
+		"git switch -q side":                                        false,
+		"git switch -q side; git switch -q main":                    false,
+		"commit c; git reset -q --hard HEAD~":                       false,
+	} {
+		r := seeded(t)
+		r.Sh(verbs + "commit a; git switch -qc side; commit b; git switch -q main")
+		b := take(t, r.Dir, nil)
+		r.Sh(verbs + during)
+		rep := check(t, b, donecheck.Options{})
+		expect(t, rep, "")
+		equal(t, "changed by "+during, rep.Changed(), want)
+	}
 }

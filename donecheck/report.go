@@ -77,6 +77,9 @@ type Report struct {
 	Head        string
 	Commits     []Commit
 	CommitCount int
+	// Moved says that the branch it started on is checked out at another commit
+	// than the baseline's Head. A reset does that without gaining one.
+	Moved bool
 
 	state    *scan.State
 	blamed   []text.Raw
@@ -93,7 +96,7 @@ func (r *Report) Outstanding() bool {
 }
 
 // Changed reports whether the attempt did anything at all, committed or not.
-func (r *Report) Changed() bool { return r.Outstanding() || r != nil && r.CommitCount > 0 }
+func (r *Report) Changed() bool { return r.Outstanding() || r != nil && (r.CommitCount > 0 || r.Moved) }
 
 // Summary is one line on what is outstanding, such as "2 uncommitted paths
 // (a.go, b.go) and 1 commit not on origin/main", or "" if nothing is.
