@@ -87,9 +87,17 @@ func (s *server) getDecision(ctx context.Context, in oneDecision) (decisionWithD
 	if err != nil {
 		return decisionWithDiff{}, err
 	}
-	var diff strings.Builder
+	var diff diffHead
 	err = project.WriteDecisionDiff(ctx, &diff, d)
-	return decisionWithDiff{d, text.Head(diff.String(), maxDiff), diff.Len() > maxDiff}, err
+	return decisionWithDiff{d, text.Head(string(diff), maxDiff), len(diff) > maxDiff}, err
+}
+
+// diffHead keeps one byte more than maxDiff, so that a huge diff costs no memory.
+type diffHead []byte
+
+func (h *diffHead) Write(p []byte) (int, error) {
+	*h = append(*h, p[:min(len(p), maxDiff+1-len(*h))]...)
+	return len(p), nil
 }
 
 type salvageRequest struct {
