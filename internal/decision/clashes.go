@@ -22,15 +22,15 @@ func editsInTheWay(ctx context.Context, plan salvage.Plan, now *scan.State, know
 	for _, path := range plan.Clashes(now, known) {
 		entry, _ := now.Find(path)
 		sameMode := (entry.File.Perm&0o100 != 0) == (entry.Head.Mode == git.ModeExecutable)
-		if entry.File.Kind == scan.Regular && isFile(entry.Head) && sameMode && entry.File.Size <= maxCompared {
+		if entry.File.Kind == scan.Regular && salvage.IsFile(entry.Head) && sameMode && entry.File.Size <= salvage.MaxCompared {
 			suspects, blobs = append(suspects, entry), append(blobs, entry.Head.OID)
 		}
 	}
 	known = slices.Clone(known)
 	err := now.Repo.EachObject(ctx, blobs, func(i int, _ int64, blob io.Reader) error {
 		entry := suspects[i]
-		committed, err := io.ReadAll(io.LimitReader(blob, maxCompared+1))
-		if onDisk, readErr := scan.ReadFile(now.Repo.Path(entry.Path), maxCompared); readErr != nil || !bytes.Equal(onDisk, committed) {
+		committed, err := io.ReadAll(io.LimitReader(blob, salvage.MaxCompared+1))
+		if onDisk, readErr := scan.ReadFile(now.Repo.Path(entry.Path), salvage.MaxCompared); readErr != nil || !bytes.Equal(onDisk, committed) {
 			return err
 		}
 		at, found := slices.BinarySearchFunc(known, entry.Path, func(e scan.Entry, path text.Raw) int { return strings.Compare(string(e.Path), string(path)) })

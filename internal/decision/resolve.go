@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/store"
@@ -135,6 +137,8 @@ func (d Desk) clear(ctx context.Context, q *task.Decision, answer task.Answer) (
 	}
 	return d.answer(ctx, q, answer, done, func(t *task.Task) error {
 		t.Work.Left, t.Work.Unsure, t.Work.Carry = "", nil, nil
+		// What was put back is the user's again, who may go on editing it.
+		maps.DeleteFunc(t.Work.Origins, func(path text.Raw, _ git.OID) bool { return plan.Steps[path] != nil })
 		if t.Work.Open = t.Work.Commits > 0; t.Work.Open {
 			t.Work.Carry = (&donecheck.Baseline{Top: string(q.Repo.Top), Head: string(t.Work.Base)}).Next(int(t.ID), nil)
 		}
@@ -160,7 +164,7 @@ func (d Desk) putBack(ctx context.Context, q *task.Decision) (Done, error) {
 	}
 	for _, path := range q.Paths {
 		item, _ := start.Find(path)
-		if item, err = rebased(ctx, q.Repo, item, plan.Holds(path)); err != nil {
+		if item, err = salvage.Rebased(ctx, q.Repo, item, plan.Holds(path)); err != nil {
 			return Done{}, err
 		}
 		plan.Put(item)

@@ -90,6 +90,9 @@ func (d Desk) RestoreBranch(ctx context.Context, saved salvage.Saved, branch str
 		return Done{}, err
 	}
 	done := Done{Message: "the snapshot is on the branch " + branch}
+	if apart := manifest.BeyondOneCommit(); len(apart) > 0 {
+		done.Message += "; a commit cannot hold all that was saved of " + describe(apart) + ": restore without --branch for that"
+	}
 	if len(manifest.Loose) > 0 {
 		done.Message += fmt.Sprintf("; it also holds %s off that branch", text.Count(len(manifest.Loose), "stash or commit"))
 		done.Next = "belay salvage show " + string(saved.Ref)

@@ -11,9 +11,6 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// maxCompared bounds the files whose lines are compared or merged.
-const maxCompared = 8 << 20
-
 // Fate is what became of the edits that a tree held when an attempt started.
 type Fate struct {
 	// Lost were reverted, deleted, stashed or overwritten. Committed went into the attempt's commits.
@@ -86,6 +83,9 @@ func survives(ctx context.Context, item Item, now *scan.State, held git.Object) 
 	if err != nil || !ok || strings.ContainsRune(theirs, 0) {
 		return false, err
 	}
+	if onlyMode(item, base, theirs) {
+		return file.Perm&0o100 == item.File.Perm&0o100, nil
+	}
 	return item.Conflicted() || hasEdit(current, base, theirs), nil
 }
 
@@ -110,7 +110,7 @@ func nestedSurvives(ctx context.Context, item Item, outer *git.Repo) (bool, erro
 // versions reads a path as it was committed, as it was saved and as it is now.
 // ok is false if one of them is too large or is no file.
 func versions(ctx context.Context, repo *git.Repo, item Item) (base, saved, current string, ok bool, err error) {
-	data, readErr := scan.ReadFile(repo.Path(item.Path), maxCompared)
+	data, readErr := scan.ReadFile(repo.Path(item.Path), MaxCompared)
 	if readErr != nil || item.Head.Mode == git.ModeGitlink {
 		return "", "", "", false, nil //nolint:nilerr // What cannot be compared counts as lost.
 	}
@@ -118,66 +118,11 @@ func versions(ctx context.Context, repo *git.Repo, item Item) (base, saved, curr
 	into := []*string{&saved, &base}
 	ok = true
 	err = repo.EachObject(ctx, names, func(i int, size int64, content io.Reader) error {
-		blob, err := io.ReadAll(io.LimitReader(content, maxCompared))
-		*into[i], ok = string(blob), ok && size <= maxCompared
+		blob, err := io.ReadAll(io.LimitReader(content, MaxCompared))
+		*into[i], ok = string(blob), ok && size <= MaxCompared
 		return err
 	})
 	return base, saved, string(data), ok, err
-}
-
-// hasEdit reports whether current has every line that edited added to base or,
-// if it added none, lacks every line that it removed. Spacing does not count.
-func hasEdit(current, base, edited string) bool {
-	count := func(s string) map[string]int {
-		lines := map[string]int{}
-		for line := range strings.Lines(s) {
-			lines[strings.Join(strings.Fields(line), "")]++
-		}
-		delete(lines, "")
-		return lines
-	}
-	now, was, want := count(current), count(base), count(edited)
-	added, gained := false, false
-	for line, n := range want {
-		if n > was[line] {
-			if added = true; now[line] == 0 {
-				return false
-			}
-			gained = gained || now[line] > was[line]
-		}
-	}
-	if added {
-		// Lines that base had already prove nothing by being there.
-		return gained
-	}
-	for line := range was {
-		if want[line] == 0 && now[line] > 0 {
-			return false
-		}
-	}
-	return true
-}
-
-// Rebased is item with the changes that were made to its file since merged in,
-// so that putting an edit back undoes nobody's work. Where they conflict, it is
-// item itself.
-func Rebased(ctx context.Context, repo *git.Repo, item Item) (Item, error) {
-	if item.File.Kind != scan.Regular || item.Head.Mode == "" || item.missing() {
-		return item, nil
-	}
-	base, saved, current, ok, err := versions(ctx, repo, item)
-	if err != nil || !ok || current == base || current == saved {
-		return item, err
-	}
-	merged, ok, err := repo.MergeText(ctx, current, base, saved)
-	if err != nil || !ok {
-		return item, err
-	}
-	_, err = repo.Import(ctx, func(im *git.Importer) (_ git.Parent, err error) {
-		item.Saved.OID, err = im.Blob(strings.NewReader(merged), int64(len(merged)))
-		return "", err
-	})
-	return item, err
 }
 
 // InCommit reports whether a commit's version of the item's path has its edit.
@@ -189,6 +134,14 @@ func InCommit(ctx context.Context, repo *git.Repo, item Item, held git.Object) (
 	if err != nil || !ok {
 		return false, err
 	}
+	if onlyMode(item, base, saved) {
+		return held.Mode == item.Saved.Mode, nil
+	}
 	committed, err := repo.Content(ctx, "blob", string(held.OID))
 	return hasEdit(committed, base, saved), err
+}
+
+// onlyMode reports an edit that is nothing but a chmod.
+func onlyMode(item Item, base, saved string) bool {
+	return base == saved && IsFile(item.Head) && item.Head.Mode != item.Saved.Mode
 }

@@ -26,6 +26,15 @@ func TestFateOfTheUsersEdits(t *testing.T) {
 		{"overwritten and committed", edit, "seq 10 >f; git commit -qam agent", "f", ""},
 		{"a repeated line overwritten", "echo 1 >>f", "seq 10 >f", "f", ""},
 		{"removed lines overwritten", "seq 8 >f", "seq 10 >f", "f", ""},
+		{"moved lines overwritten", "(seq 5 9; seq 4) >f", "seq 10 >f; git commit -qam agent", "f", ""},
+		{"moved lines built upon", "(seq 5 9; seq 4) >f", "echo agent >>f", "", ""},
+		{"indentation overwritten", "seq -f '  %g' 9 >f", "seq 10 >f", "f", ""},
+		{"indentation built upon", "seq -f '  %g' 9 >f", "(seq -f '  %g' 8; echo agent) >f", "", ""},
+		{"a removed repetition put back", "printf '1\\n1\\n1\\n' >f; git commit -qam ones; printf '1\\n1\\n' >f", "git checkout -q f; echo agent >>f", "f", ""},
+		{"mode reverted under an edit", "chmod +x f", "git checkout -q f; echo agent >>f; git commit -qam agent", "f", ""},
+		{"mode kept under an edit", "chmod +x f", "echo agent >>f", "", ""},
+		{"mode left out of a commit", "chmod +x f", "echo agent >>f; git -c core.fileMode=false commit -qam agent", "", ""},
+		{"moved lines left out of a commit", "(seq 7; echo 9; echo 8) >f", "git stash -q; seq 0 9 >f; git commit -qam agent; git stash pop -q", "", ""},
 		{"binary overwritten", `printf 'x\0' >n`, `printf 'x\0y' >n`, "n", ""},
 		{"deleted", edit + "; echo new >n", "rm f; git clean -qf", "f n", ""},
 		{"stashed", edit + "; echo new >n", "git stash -qu", "f n", ""},
@@ -80,7 +89,9 @@ func TestPuttingAnEditBack(t *testing.T) {
 			p := newProject(t, numbered+"echo mine >>f")
 			saved := p.save(p.request())
 			p.sh(c.agent + "; git commit -qam agent")
-			item, err := salvage.Rebased(t.Context(), saved.Repo, p.manifest(saved).Items[0])
+			files, err := saved.Repo.Tree(t.Context(), p.scan().Head)
+			check(t, err)
+			item, err := salvage.Rebased(t.Context(), saved.Repo, p.manifest(saved).Items[0], files["f"])
 			check(t, err)
 			check(t, p.change(p.door(), func(plan salvage.Plan) { plan.Put(item) }))
 			p.expect("xargs <f; git status --porcelain", c.want+"\n M f")

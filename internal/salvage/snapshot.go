@@ -147,6 +147,17 @@ func (m Manifest) Paths() []text.Raw {
 	return paths
 }
 
+// BeyondOneCommit lists the paths that Branch carries only in part: nested
+// repositories with edits, and files with a separate staged version.
+func (m Manifest) BeyondOneCommit() (paths []text.Raw) {
+	for _, item := range m.Items {
+		if item.Nested != nil && len(item.Nested.Manifest.Items) > 0 || stagedApart(item) {
+			paths = append(paths, item.Path)
+		}
+	}
+	return paths
+}
+
 // Read returns the manifest of a snapshot. Any other commit is read as the
 // snapshot of a clean tree.
 func Read(ctx context.Context, repo *git.Repo, commit git.OID) (Manifest, error) {

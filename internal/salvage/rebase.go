@@ -1,4 +1,4 @@
-package decision
+package salvage
 
 import (
 	"context"
@@ -6,30 +6,29 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/internal/git"
-	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/scan"
 )
 
-// maxCompared bounds the files that are compared or merged.
-const maxCompared = 8 << 20
+// MaxCompared bounds the files that are compared or merged.
+const MaxCompared = 8 << 20
 
-// rebased is item with what has been committed to its file since merged in,
+// Rebased is item with what has been committed to its file since merged in,
 // on disk and in the index, so that putting an edit back undoes nobody's work.
 // It depends on held, HEAD's version, and not on the tree: an answer that was
 // killed halfway comes to the same result again.
-func rebased(ctx context.Context, repo *git.Repo, item salvage.Item, held git.Object) (salvage.Item, error) {
-	if held == item.Head || !isFile(held) || !isFile(item.Head) {
+func Rebased(ctx context.Context, repo *git.Repo, item Item, held git.Object) (Item, error) {
+	if held == item.Head || !IsFile(held) || !IsFile(item.Head) {
 		return item, nil
 	}
 	base := item.Head
-	if item.Staged() && isFile(item.Index) {
+	if item.Staged() && IsFile(item.Index) {
 		staged, _, err := merge(ctx, repo, held, base, item.Index)
 		if err != nil {
 			return item, err
 		}
 		item.Index = staged
 	}
-	if !isFile(item.Saved) {
+	if !IsFile(item.Saved) {
 		return item, nil
 	}
 	saved, content, err := merge(ctx, repo, held, base, item.Saved)
@@ -44,7 +43,8 @@ func rebased(ctx context.Context, repo *git.Repo, item salvage.Item, held git.Ob
 	return item, nil
 }
 
-func isFile(o git.Object) bool {
+// IsFile reports whether o is a regular file.
+func IsFile(o git.Object) bool {
 	return o.Mode != "" && o.Mode != git.ModeSymlink && o.Mode != git.ModeGitlink
 }
 
@@ -53,8 +53,8 @@ func merge(ctx context.Context, repo *git.Repo, held, base, edited git.Object) (
 	var versions [3]string
 	small := true
 	err = repo.EachObject(ctx, []git.OID{held.OID, base.OID, edited.OID}, func(i int, size int64, blob io.Reader) error {
-		data, err := io.ReadAll(io.LimitReader(blob, maxCompared))
-		versions[i], small = string(data), small && size <= maxCompared
+		data, err := io.ReadAll(io.LimitReader(blob, MaxCompared))
+		versions[i], small = string(data), small && size <= MaxCompared
 		return err
 	})
 	if err != nil || !small {
