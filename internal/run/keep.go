@@ -34,7 +34,7 @@ func (a *attempt) keep(ctx context.Context, status task.Status) kept {
 		if len(end.Missing) > 0 && !slices.Equal(end.Missing, start.Missing) {
 			a.note("INCOMPLETE: the snapshot could not save " + salvage.DescribeGaps(end.Missing))
 		}
-		if err := errors.Join(a.keepWork(ctx, &k, status, start, end), a.keepEdits(ctx, &k, start, end)); err != nil {
+		if err := errors.Join(a.keepWork(ctx, &k, status, start, end), a.keepEdits(ctx, &k, start, end), a.keepDropped(ctx, &k, start)); err != nil {
 			a.note("saving the work failed: " + err.Error())
 		}
 	}
@@ -111,98 +111,6 @@ func entriesAt(state *scan.State, paths []text.Raw) (entries []scan.Entry) {
 		}
 	}
 	return entries
-}
-
-// keepEdits finds what became of the user's own edits and stashes.
-func (a *attempt) keepEdits(ctx context.Context, k *kept, start, end salvage.Snapshot) error {
-	if start.Commit == "" || start.Digest == end.Digest || start.Clean {
-		return nil
-	}
-	before, err := salvage.Read(ctx, start.Repo, start.Commit)
-	if err != nil {
-		return err
-	}
-	now, err := a.stateOf(ctx, start.Repo)
-	if err != nil {
-		return err
-	}
-	notTheUsers := a.carried()
-	if a.row.Baseline != nil {
-		for _, path := range a.row.Baseline.Excused() {
-			notTheUsers[text.Raw(path)] = true
-		}
-	}
-	fate, err := salvage.Trace(ctx, before, now, notTheUsers)
-	if err != nil {
-		return err
-	}
-	if a.result.Carry != nil {
-		for _, path := range slices.Concat(fate.Committed, text.Convert[text.Raw](a.result.Carry.Paths)) {
-			if _, wasDirty := before.Find(path); wasDirty && !notTheUsers[path] {
-				k.origins[path] = start.Commit
-			}
-		}
-	}
-	if len(fate.Committed) > 0 {
-		a.note("the agent committed your own uncommitted edits to " + describe(fate.Committed))
-	}
-	dropped := slices.DeleteFunc(before.Loose, func(stash git.OID) bool {
-		return slices.Contains(salvage.AllStashes(now), stash) || slices.Contains(a.task.Work.Carry.Commits(), stash) ||
-			a.row.Baseline != nil && !slices.Contains(salvage.AllStashes(a.row.Baseline.Scan()), stash)
-	})
-	if len(fate.Lost)+len(dropped) == 0 {
-		return nil
-	}
-	if start, err = a.recover(ctx, k, start); err != nil {
-		return err
-	}
-	for _, stash := range dropped {
-		a.note(fmt.Sprintf("one of your stashes is gone; get it back with: git stash store %s", stash))
-	}
-	if len(fate.Lost) > 0 {
-		lost := "your own uncommitted edits to " + describe(fate.Lost) + " were reverted, deleted, stashed or overwritten"
-		a.note(lost + "; they are saved at " + string(start.Ref))
-		k.decisions = append(k.decisions, &task.Decision{
-			TaskID: a.task.ID, Kind: task.LostEdits, Ref: start.Ref, Question: fmt.Sprintf("During task %d, %s. Put them back?", a.task.ID, lost),
-			Subject: task.Subject{Repo: start.Repo, Commit: start.Commit, Paths: fate.Lost, Known: entriesAt(now, fate.Lost)},
-		})
-	}
-	return nil
-}
-
-// keepReverted saves what a hand-back led the agent to revert. The user may
-// have made those changes during the turn.
-func (a *attempt) keepReverted(ctx context.Context, k *kept) error {
-	for _, earlier := range a.handedBack {
-		if earlier.Carry == nil || a.result.Report == nil || earlier.Unsaved || len(earlier.Carry.Paths) == 0 {
-			continue
-		}
-		snapshot := earlier.Saved[0]
-		before, err := salvage.Read(ctx, a.repo, snapshot.Commit)
-		if err != nil {
-			return err
-		}
-		now, err := a.stateOf(ctx, a.repo)
-		if err != nil {
-			return err
-		}
-		fate, err := salvage.Trace(ctx, before, now, nil)
-		if err != nil {
-			return err
-		}
-		reverted := slices.DeleteFunc(fate.Lost, func(path text.Raw) bool {
-			_, blamed := slices.BinarySearch(earlier.Carry.Paths, string(path))
-			return !blamed
-		})
-		if len(reverted) == 0 {
-			continue
-		}
-		if snapshot, err = a.recover(ctx, k, snapshot); err != nil {
-			return err
-		}
-		a.note(fmt.Sprintf("after a hand-back the agent reverted or rewrote %s; the earlier version is saved at %s", describe(reverted), snapshot.Ref))
-	}
-	return nil
 }
 
 func describe(paths []text.Raw) string { return text.Paths(text.Convert[string](paths), len(paths)) }
