@@ -79,7 +79,6 @@ func TestEveryCommandThatShowsTakesJSON(t *testing.T) {
 }
 
 func TestTaskJSONHasReview(t *testing.T) {
-	t.Skip("pending fix")
 	s := newScene(t, "")
 	var object jsonObject
 	s.decode("belay task show 1 --json", &object)

@@ -3,6 +3,7 @@ package agent
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 	"time"
 
@@ -17,6 +18,9 @@ const (
 	ClaudeCode Provider = "claudecode"
 	Codex      Provider = "codex"
 	Command    Provider = "command"
+	Anthropic  Provider = "anthropic"
+	OpenAI     Provider = "openai"
+	Ollama     Provider = "ollama"
 )
 
 // Config chooses an agent.
@@ -44,9 +48,15 @@ type Agent interface {
 
 // Turn is one prompt for an agent.
 type Turn struct {
-	Dir    string
-	Env    proc.Env
+	Dir string
+	Env proc.Env
+	// Pinned is the part of Env that must reach the agent's shell, whatever its settings say.
+	Pinned proc.Env
 	Prompt string
+	// ReadOnly takes away the tools that write or run, and the repository's say in the agent's settings.
+	ReadOnly bool
+	// Tools are for an agent that has none of its own.
+	Tools []Tool
 	// Resume is the conversation to continue, if it has an id.
 	Resume Conversation
 	// BudgetUSD, if set, stops an agent that reports its cost.
@@ -59,6 +69,14 @@ type Turn struct {
 	Activity func(string)
 	// Began is told the conversation's id as soon as there is one.
 	Began func(id string)
+}
+
+// Tool is something that a model may call.
+type Tool struct {
+	Name, Description string
+	// Schema is the JSON Schema of its input.
+	Schema json.RawMessage
+	Use    func(ctx context.Context, input json.RawMessage) (string, error)
 }
 
 // Reply is how a turn ended.

@@ -3,6 +3,7 @@ package agent
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -143,4 +144,10 @@ func Ask(ctx context.Context, env proc.Env, argv ...string) (stdout string, exit
 	out := &text.TailBuffer{Limit: 64 << 10}
 	exit, err = Turn{Env: env, Log: io.Discard}.Run(ctx, argv, out)
 	return out.String(), exit, err
+}
+
+// Literal writes a value for a CLI's settings. Strings and lists read the same as JSON and as TOML.
+func Literal[T string | []string | map[string]string](value T) string {
+	data, _ := json.Marshal(value) // These types always encode.
+	return string(data)
 }

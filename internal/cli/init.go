@@ -46,7 +46,7 @@ func (a *app) initCommand() *cobra.Command {
 		Args:    cobra.MaximumNArgs(1),
 	}
 	flags := settingFlags{cmd: cmd}
-	flags.add("provider", config.Provider, "the agent: claudecode, codex or command", providers.Names()...)
+	flags.add("provider", config.Provider, "the agent: claudecode, codex or command", providers.Coders()...)
 	flags.add("model", config.Model, "its model")
 	flags.add("effort", config.Effort, "its reasoning effort, such as low, medium or high", "low", "medium", "high")
 	flags.add("command", config.Command, "a shell command to use as the agent")
@@ -108,6 +108,7 @@ func promises(c *config.Config) [][]string {
 	return [][]string{
 		{"Done:", doneMeans(c)},
 		{"Check:", checkMeans(c)},
+		{"Review:", reviewMeans(c)},
 		{"Work:", good("saved") + " at every turn, and every " + c.Get("salvage.checkpoint_every").Value + " within one"},
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"charm.land/lipgloss/v2"
@@ -60,6 +61,11 @@ func (p *printer) table(indent string, rows [][]string) {
 		}
 		p.line("%s", strings.TrimRight(line, " "))
 	}
+}
+
+// fields is a table of names and values that leaves out the empty ones.
+func (p *printer) fields(indent string, rows [][]string) {
+	p.table(indent, slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" }))
 }
 
 func header(names ...string) []string {
@@ -153,4 +159,15 @@ func dollars(usd *float64) string {
 		return fmt.Sprintf("$%.4f", *usd)
 	}
 	return fmt.Sprintf("$%.2f", *usd)
+}
+
+// withoutEmpty drops a column that has nothing below its header.
+func withoutEmpty(column int, rows [][]string) [][]string {
+	if slices.ContainsFunc(rows[1:], func(row []string) bool { return row[column] != "" }) {
+		return rows
+	}
+	for i := range rows {
+		rows[i] = slices.Delete(rows[i], column, column+1)
+	}
+	return rows
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime/debug"
 	"strings"
 	"syscall"
@@ -15,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/gate/hold"
 	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -46,6 +48,9 @@ type app struct {
 
 // Main runs belay with a process's arguments, and returns its exit status.
 func Main(args []string) int {
+	if filepath.Base(args[0]) == hold.Helper {
+		return serveGit(args[1:])
+	}
 	ctx, stop := context.WithCancelCause(context.Background())
 	defer stop(nil)
 	signals := make(chan os.Signal, 1)
@@ -61,6 +66,15 @@ func Main(args []string) int {
 		}
 	}()
 	return execute(ctx, args[1:], os.Stdout, os.Stderr)
+}
+
+// serveGit is belay as the remote helper that holds an agent's pushes.
+func serveGit(args []string) int {
+	if err := hold.Serve(context.Background(), args, os.Stdin, os.Stdout, os.Stderr); err != nil {
+		fmt.Fprintln(os.Stderr, "belay:", text.Safe(err.Error()))
+		return int(exitFailed)
+	}
+	return 0
 }
 
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
@@ -116,7 +130,7 @@ func (a *app) root() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Work", []*cobra.Command{a.initCommand(), a.taskCommand(), a.runCommand(), a.testCommand()}},
-		{"Promises", []*cobra.Command{a.requireCommittedCommand(), a.requireCheckCommand(), a.decisionCommand(), a.salvageCommand()}},
+		{"Promises", []*cobra.Command{a.requireCommittedCommand(), a.requireCheckCommand(), a.reviewCommand(), a.decisionCommand(), a.salvageCommand()}},
 		{"Look", []*cobra.Command{a.statusCommand(), a.eventsCommand(), a.costCommand()}},
 		{"Set up", []*cobra.Command{a.configCommand(), a.doctorCommand(), a.demoCommand(), a.mcpCommand()}},
 	} {

@@ -52,19 +52,24 @@ func (a *app) runCommand() *cobra.Command {
 				return err
 			}
 		}
-		// A closed pipe must not end a run in the middle of a task.
-		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-		watch := newWatcher(a.err)
-		summary, err := p.Run(ctx, opts, watch)
-		if err = errors.Join(err, watch.close()); summary == nil {
-			return err
-		}
-		if err = errors.Join(err, show(a, summary, func() { a.out.summary(summary) })); err != nil {
-			return err
-		}
-		return exitFor(ctx, summary)
+		return a.follow(ctx, func(watch run.Observer) (*project.Summary, error) { return p.Run(ctx, opts, watch) })
 	})
 	return cmd
+}
+
+// follow shows a run as it goes, and then how it ended.
+func (a *app) follow(ctx context.Context, start func(run.Observer) (*project.Summary, error)) error {
+	// A closed pipe must not end a run in the middle of a task.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	watch := newWatcher(a.err)
+	summary, err := start(watch)
+	if err = errors.Join(err, watch.close()); summary == nil {
+		return err
+	}
+	if err = errors.Join(err, show(a, summary, func() { a.out.summary(summary) })); err != nil {
+		return err
+	}
+	return exitFor(ctx, summary)
 }
 
 // requirement reads --require-committed. Without a value it never weakens pushed.
@@ -109,7 +114,7 @@ func (p *printer) summary(s *project.Summary) {
 }
 
 func summaryRows(tasks []project.Row) [][]string {
-	rows := [][]string{header("ID", "TASK", "OUTCOME", "COMMITS", "ON REMOTE", "LEFT", "NEXT")}
+	rows := [][]string{header("ID", "TASK", "OUTCOME", "REVIEW", "COMMITS", "ON REMOTE", "LEFT", "NEXT")}
 	orDash := func(s string) string {
 		if s == "" {
 			return faint("-")
@@ -128,11 +133,11 @@ func summaryRows(tasks []project.Row) [][]string {
 			remote = fmt.Sprintf("%d of %d", t.Pushed, t.Commits)
 		}
 		rows = append(rows, []string{
-			t.ID.String(), text.Line(t.Title, 36), byStatus(t.Status, t.Reason, t.Outcome), strconv.Itoa(t.Commits),
+			t.ID.String(), text.Line(t.Title, 36), byStatus(t.Status, t.Reason, t.Outcome), t.Review, strconv.Itoa(t.Commits),
 			orDash(remote), orDash(text.Line(t.Left, 70)), orDash(t.Next),
 		})
 	}
-	return rows
+	return withoutEmpty(3, rows)
 }
 
 func (a *app) testCommand() *cobra.Command {

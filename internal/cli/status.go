@@ -131,7 +131,11 @@ func (p *printer) cost(cost project.Cost) {
 	rows := [][]string{header("TASK", "ROLE", "PROVIDER", "MODEL", "TURNS", "INPUT", "CACHED", "OUTPUT", "COST")}
 	unpriced := false
 	for _, e := range cost.Entries {
-		rows = append(rows, append([]string{e.TaskID.String(), string(e.Role), string(e.Provider), text.Line(e.Model, 40), strconv.Itoa(e.Turns)}, amounts(e.Usage)...))
+		role := string(e.Role)
+		if e.Role == task.Gatekeeper {
+			role += " (review)"
+		}
+		rows = append(rows, append([]string{e.TaskID.String(), role, string(e.Provider), text.Line(e.Model, 40), strconv.Itoa(e.Turns)}, amounts(e.Usage)...))
 		unpriced = unpriced || e.USD == nil
 	}
 	p.table("", append(rows, append([]string{strong("total"), "", "", "", ""}, amounts(cost.Total)...)))

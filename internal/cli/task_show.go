@@ -27,11 +27,11 @@ func (a *app) taskListCommand() *cobra.Command {
 					a.err.line(`No tasks yet. Add one with: belay task add "TITLE"`)
 					return
 				}
-				rows := [][]string{header("ID", "STATUS", "PRIORITY", "AFTER", "TITLE")}
+				rows := [][]string{header("ID", "STATUS", "REVIEW", "PRIORITY", "AFTER", "TITLE")}
 				for _, t := range tasks {
-					rows = append(rows, []string{t.ID.String(), outcome(t), strconv.Itoa(t.Priority), task.Join(t.DependsOn, ","), text.Line(t.Title, 100)})
+					rows = append(rows, []string{t.ID.String(), outcome(t), reviewed(t.Review), strconv.Itoa(t.Priority), task.Join(t.DependsOn, ","), text.Line(t.Title, 100)})
 				}
-				a.out.table("", rows)
+				a.out.table("", withoutEmpty(2, rows))
 			})
 		}),
 	}
@@ -54,11 +54,7 @@ func (a *app) taskShowCommand() *cobra.Command {
 func (p *printer) task(t *task.Task, next string) {
 	p.line("%s", strong(fmt.Sprintf("Task %d: %s", t.ID, text.Line(t.Title, task.MaxTitle))))
 	var rows [][]string
-	add := func(name, value string) {
-		if value != "" {
-			rows = append(rows, []string{name + ":", value})
-		}
-	}
+	add := func(name, value string) { rows = append(rows, []string{name + ":", value}) }
 	add("Status", outcome(t))
 	add("Priority", strconv.Itoa(t.Priority))
 	add("Depends on", task.Join(t.DependsOn, ", "))
@@ -68,11 +64,20 @@ func (p *printer) task(t *task.Task, next string) {
 	}
 	add("Left", text.Safe(t.Work.Left))
 	add("Saved", string(t.Work.Saved))
+	if t.Gate != nil && len(t.Gate.Held) > 0 {
+		add("Held", text.Count(len(t.Gate.Held), "push"))
+	}
 	add("Next", next)
-	p.table("  ", rows)
+	if t.Reason == task.ReviewRejected && t.Gate != nil {
+		add("Or", fmt.Sprintf(`belay review approve %d --reason "WHY"`, t.ID))
+	}
+	p.fields("  ", rows)
+	p.review(t.Review)
 	p.block("Description", t.Description)
 	p.block("Your notes", strings.Join(t.Guidance, "\n"))
-	p.block("Diagnosis", t.Diagnosis)
+	if t.Reason != task.ReviewRejected {
+		p.block("Diagnosis", t.Diagnosis)
+	}
 	p.block("Notes", strings.Join(t.Notes, "\n"))
 	p.block("The agent's last message", t.Result)
 }

@@ -97,7 +97,7 @@ func eventLine(e task.Event) string {
 		message = good(message)
 	case task.TaskFailed, task.SessionPaused:
 		message = bad(message)
-	case task.TaskHandedBack, task.TaskAborted, task.DecisionOpened:
+	case task.TaskHandedBack, task.ReviewRound, task.TaskAborted, task.DecisionOpened:
 		message = warn(message)
 	case task.TaskNoted:
 		message = "note: " + message

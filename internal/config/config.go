@@ -29,6 +29,7 @@ type Config struct {
 	CheckTimeout      time.Duration
 
 	Salvage Salvage
+	Review  Review
 
 	values map[Name]Value
 }

@@ -54,7 +54,7 @@ func Keys() []Key {
 	keys := []Key{
 		{Name: Goal, Stored: true, Help: "What the project is for; part of every prompt", set: prose(func(c *Config) *string { return &c.Goal })},
 		{Name: Instructions, Stored: true, Help: "Rules for the agent; part of every prompt", set: prose(func(c *Config) *string { return &c.Instructions })},
-		{Name: Provider, Stored: true, Help: "The agent: " + strings.Join(providers.Names(), ", "), set: choice(func(c *Config) *agent.Provider { return &c.Provider }, providers.Names())},
+		{Name: Provider, Stored: true, Help: "The agent: " + strings.Join(providers.Coders(), ", "), set: choice(func(c *Config) *agent.Provider { return &c.Provider }, providers.Coders())},
 		{Name: Model, Stored: true, Help: "Its model; else <provider>.model, else the agent's own default", set: word(func(c *Config) *string { return &c.Model })},
 		{Name: Effort, Stored: true, Help: "Its reasoning effort: " + strings.Join(efforts(), ", "), set: choice(func(c *Config) *string { return &c.Effort }, efforts())},
 		{Name: Command, Stored: true, Help: "The shell command of the command provider", set: prose(func(c *Config) *string { return &c.Command })},
@@ -64,14 +64,15 @@ func Keys() []Key {
 		{Name: CheckTimeout, Stored: true, Default: "30m", Help: "How long the check command may take", set: duration(func(c *Config) *time.Duration { return &c.CheckTimeout })},
 		{Name: "agent.exit_grace", Default: "5s", Help: "How long an agent's processes may outlive its answer", set: duration(func(c *Config) *time.Duration { return &c.ExitGrace })},
 		{Name: "salvage.checkpoint_every", Default: "60s", Help: "How often changes are snapshotted during a turn", set: duration(func(c *Config) *time.Duration { return &c.Salvage.CheckpointEvery })},
-		{Name: "salvage.max_file_size", Default: "512MiB", Help: "The largest file that a snapshot saves", set: size(func(c *Config) *int64 { return &c.Salvage.MaxFile })},
+		{Name: "salvage.max_file_size", Default: "512MiB", Help: "The largest file that a snapshot saves", set: size(1, func(c *Config) *int64 { return &c.Salvage.MaxFile })},
 		{Name: "salvage.on_exit", Default: string(Ask), Help: "When an agent dies with work left: ask a person, or recover unattended", set: choice(func(c *Config) *OnExit { return &c.Salvage.OnExit }, []string{string(Ask), string(Recover)})},
 		{Name: "salvage.push", Default: "false", Help: "Push each recovery ref that a run makes, unreviewed", set: toggle(func(c *Config) *bool { return &c.Salvage.Push })},
 	}
+	keys = append(keys, reviewKeys()...)
 	for _, kind := range providers.All() {
 		if p := kind.Name; p != agent.Command {
 			keys = append(keys,
-				Key{Name: Name(p + ".model"), Help: "The default model for " + string(p), set: word(func(c *Config) *string { return &c.account(p).model })},
+				Key{Name: Name(p + ".model"), Default: kind.Model, Help: "The default model for " + string(p), set: word(func(c *Config) *string { return &c.account(p).model })},
 				Key{Name: Name(p + ".base_url"), Help: "Another server for " + string(p), set: address(func(c *Config) *string { return &c.account(p).baseURL })},
 				Key{Name: Name(p + ".api_key"), Secret: true, Help: "Its key, if the environment has none", set: word(func(c *Config) *string { return &c.account(p).apiKey })},
 			)

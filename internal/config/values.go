@@ -84,11 +84,13 @@ func duration(field func(*Config) *time.Duration) setter {
 	}
 }
 
-func size(field func(*Config) *int64) setter {
+func size(least int64, field func(*Config) *int64) setter {
 	return func(c *Config, value string) (string, error) {
 		bytes, err := humanize.ParseBytes(value)
 		if *field(c) = int64(bytes); err != nil || *field(c) <= 0 {
 			return "", fmt.Errorf("%q is not a size; write it as 200MB or 2GiB", value)
+		} else if *field(c) < least {
+			return "", fmt.Errorf("%q is too small; use %s or more", value, humanize.Bytes(uint64(least)))
 		}
 		return strings.TrimSpace(value), nil
 	}

@@ -45,6 +45,7 @@ func (d Desk) SetAside(ctx context.Context, id task.ID) (Done, error) {
 			t, err := tx.ChangeTask(id, func(t *task.Task) error {
 				t.Work = task.Work{Saved: t.Work.Saved, Aside: branch, Base: t.Work.Base, Head: t.Work.Head}
 				t.Note(done.Message)
+				t.LeaveGate("the task was set aside")
 				return nil
 			})
 			if err == nil {

@@ -20,5 +20,15 @@ case "$BELAY_TASK_ID.$BELAY_ATTEMPT.$BELAY_TURN" in
 	git add farewell.sh && git commit -qm "Add a farewell" && git push -q
 	echo "(scripted agent) Finished the saved work."
 	;;
+3.1.1)
+	echo 'PASSWORD=hunter2' >deploy.sh
+	git add deploy.sh && git commit -qm "Add a deploy script" && git push -q
+	echo "(scripted agent) Added the script. The push is held."
+	;;
+3.1.2)
+	echo 'PASSWORD=$DEPLOY_PASSWORD' >deploy.sh
+	git commit -q --amend --no-edit deploy.sh
+	echo "(scripted agent) Took the password out of the commit."
+	;;
 esac
 echo TASK_DONE

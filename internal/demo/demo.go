@@ -17,6 +17,9 @@ import (
 //go:embed agent.sh
 var agentScript []byte
 
+//go:embed reviewer.sh
+var reviewerScript []byte
+
 // Step is one command of the demo, and the exit status that it must have.
 type Step struct {
 	Say  string
@@ -38,6 +41,10 @@ func Steps() []Step {
 		{Argv: []string{"grep", "My own notes", "README.md"}},
 		{Argv: belay("decision", "resolve", "1", "recover")},
 		{Argv: belay("run")},
+		{Say: "Nothing unreviewed is published. The scripted agent commits a password and pushes; a scripted reviewer reads first.", Argv: belay("review", "gate", "--enable", "--command", "sh ../scripted-reviewer.sh")},
+		{Argv: belay("task", "add", "Add a deploy script")},
+		{Argv: belay("run")},
+		{Say: "No commit on the remote has the password:", Argv: []string{"sh", "-c", "git -C ../remote.git log -p main | grep PASSWORD"}},
 		{Say: "What reached the remote:", Argv: []string{"git", "--no-pager", "-C", "../remote.git", "log", "--format=%h %s", "main"}},
 	}
 }
@@ -59,6 +66,7 @@ func New(ctx context.Context) (*Stage, error) {
 		git.Init(ctx, filepath.Join(root, "remote.git"), "--bare", "--initial-branch=main"),
 		git.Init(ctx, stage.Dir, "--initial-branch=main"),
 		os.WriteFile(filepath.Join(root, "scripted-agent.sh"), agentScript, 0o600),
+		os.WriteFile(filepath.Join(root, "scripted-reviewer.sh"), reviewerScript, 0o600),
 		os.WriteFile(filepath.Join(stage.Dir, "README.md"), []byte("# Greetings\n"), 0o600),
 	)
 	for _, args := range []string{

@@ -8,6 +8,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/belay-run/belay/internal/gate/hold"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/work"
 )
@@ -30,6 +31,8 @@ type Command struct {
 	Attempt int           `json:"attempt,omitempty"`
 	Turn    int           `json:"turn,omitempty"`
 	Timeout time.Duration `json:"timeout"`
+	// Hold keeps the command's pushes back, if set.
+	Hold *hold.Spec `json:"hold,omitempty"`
 }
 
 // Exit is how a command ended.

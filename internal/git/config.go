@@ -23,7 +23,18 @@ func (r *Repo) config(ctx context.Context, source ...string) (Config, error) {
 	c := command(append([]string{"config", "-z", "--list", "--includes"}, source...)...)
 	c.asUser = true
 	out, err := r.output(ctx, c)
-	var config Config
+	return parseConfig(out), err
+}
+
+// UserConfig reads the settings that apply outside any repository.
+func UserConfig(ctx context.Context) (Config, error) {
+	c := command("config", "-z", "--list", "--includes")
+	c.asUser = true
+	out, err := c.output(ctx, maxOutput, "/")
+	return parseConfig(out), err
+}
+
+func parseConfig(out string) (config Config) {
 	for _, record := range records(out, "\x00") {
 		key, value, hasValue := strings.Cut(record, "\n")
 		if !hasValue {
@@ -31,7 +42,7 @@ func (r *Repo) config(ctx context.Context, source ...string) (Config, error) {
 		}
 		config = append(config, Setting{key, value})
 	}
-	return config, err
+	return config
 }
 
 // SubmoduleConfig reads the own settings of every submodule, which git status

@@ -24,8 +24,9 @@ type Update struct {
 
 // Push is one git push, by object id.
 type Push struct {
-	// Remote is a remote's name or a URL.
+	// Remote is a remote's name. Without one, the push goes to URL.
 	Remote  string
+	URL     URL
 	Updates []Update
 	Atomic  bool
 	Options []string
@@ -48,10 +49,12 @@ func (r *Repo) Push(ctx context.Context, p Push) error {
 			args = append(args, "--force-with-lease="+string(update.To)+":"+string(update.Lease))
 		}
 	}
-	c := command(slices.Concat(args, []string{"--", p.Remote}, specs)...)
+	c := command(slices.Concat(args, []string{"--", cmp.Or(p.Remote, string(p.URL))}, specs)...)
 	c.asUser, c.timeout = true, 6*deadline
 	c.env = []string{Config{{"remote." + p.Remote + ".mirror", "false"}}.env()}
-	if strings.ContainsAny(p.Remote, ":/") {
+	if p.Remote == "" {
+		c.env = []string{p.URL.exactly().env()}
+	} else if strings.Contains(p.Remote, ":") || strings.HasPrefix(p.Remote, "/") {
 		c.env = nil
 	}
 	// A hook finds the repository as it would under a person's push.

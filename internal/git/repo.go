@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -118,6 +119,12 @@ func (r *Repo) Operation() Operation {
 		}
 	}
 	return ""
+}
+
+// Exists reports whether the repository is still where it was.
+func (r *Repo) Exists() bool {
+	_, err := os.Stat(r.private("HEAD"))
+	return !errors.Is(err, fs.ErrNotExist)
 }
 
 // ExcludeFile is the repository's info/exclude.

@@ -27,6 +27,13 @@ func (o OID) Short() string { return string(o[:min(len(o), 12)]) }
 // Ref is the full name of a ref, such as refs/heads/main.
 type Ref string
 
+// The namespaces of a repository's refs.
+const (
+	Branches Ref = "refs/heads/"
+	Tags     Ref = "refs/tags/"
+	Remotes  Ref = "refs/remotes/"
+)
+
 // BranchRef is the ref of the branch name.
 func BranchRef(name string) Ref { return Ref("refs/heads/" + name) }
 

@@ -3,6 +3,7 @@ package proc
 import (
 	"bytes"
 	"os"
+	"strings"
 )
 
 // AncestorHas reports whether a process above this one was started with the
@@ -15,4 +16,12 @@ func AncestorHas(name, value string) bool {
 		}
 	}
 	return false
+}
+
+// Ancestors returns the command lines of the n processes above this one, nearest first.
+func Ancestors(n int) (lines [][]string) {
+	for pid := os.Getppid(); pid > 1 && len(lines) < n; pid = parent(pid) {
+		lines = append(lines, strings.Split(string(arguments(pid)), "\x00"))
+	}
+	return lines
 }

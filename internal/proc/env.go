@@ -43,3 +43,13 @@ func (e Env) Get(name string) string {
 	}
 	return ""
 }
+
+// Map returns the value of each name.
+func (e Env) Map() map[string]string {
+	values := map[string]string{}
+	for _, entry := range e {
+		name, value, _ := strings.Cut(entry, "=")
+		values[name] = value
+	}
+	return values
+}

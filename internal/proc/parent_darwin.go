@@ -10,3 +10,6 @@ func parent(pid int) int {
 	}
 	return int(info.Eproc.Ppid)
 }
+
+// arguments is empty for a process that is gone. The environment follows them.
+func arguments(pid int) []byte { return environment(pid) }

@@ -19,3 +19,9 @@ func parent(pid int) (ppid int) {
 	}
 	return ppid
 }
+
+// arguments is empty for a process that is gone.
+func arguments(pid int) []byte {
+	line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+	return line
+}

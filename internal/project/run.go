@@ -35,7 +35,9 @@ type Row struct {
 	Outcome string      `json:"-"`
 	Commits int         `json:"commits"`
 	// Pushed counts those of its commits that a remote has, as far as this repository knows.
-	Pushed int    `json:"pushed"`
+	Pushed int `json:"pushed"`
+	// Review is the verdict in words, or "".
+	Review string `json:"review"`
 	Left   string `json:"left"`
 	Next   string `json:"next"`
 }
@@ -79,7 +81,9 @@ func (p *Project) summarize(ctx context.Context, outcome run.Outcome, only task.
 		}
 		for _, t := range tasks {
 			row := Row{ID: t.ID, Title: t.Title, Status: t.Status, Reason: t.Reason, Outcome: t.Outcome(), Commits: t.Work.Commits, Left: t.Work.Left}
-			row.Next = NextFor(t, s.Decisions)
+			if row.Next = NextFor(t, s.Decisions); t.Review != nil {
+				row.Review = t.Review.Label()
+			}
 			waits, err := tx.WaitsFor(t.ID)
 			if err != nil {
 				return err

@@ -2,6 +2,7 @@ package project
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -34,6 +35,7 @@ type Status struct {
 	Model            string              `json:"model"`
 	RequireCommitted config.Requirement  `json:"require_committed"`
 	Check            string              `json:"check"`
+	ReviewGate       config.Review       `json:"review_gate"`
 	Tasks            map[task.Status]int `json:"tasks"`
 	// Attention lists the tasks that are running, failed or unfinished.
 	Attention     []*task.Task     `json:"attention"`
@@ -53,7 +55,7 @@ func (p *Project) Status(ctx context.Context) (*Status, error) {
 	}
 	s := &Status{
 		State: Idle, Provider: settings.Provider, Model: settings.Coder().Model, RequireCommitted: settings.Requirement(),
-		Check: settings.Check, Settings: settings, Saved: []salvage.Saved{}, Warnings: []string{},
+		Check: settings.Check, ReviewGate: settings.Review, Settings: settings, Saved: []salvage.Saved{}, Warnings: []string{},
 	}
 	pid, running, err := p.home.Dir.Runner()
 	if err != nil {
@@ -85,7 +87,9 @@ func (p *Project) Status(ctx context.Context) (*Status, error) {
 	case s.Tasks[task.InProgress] > 0:
 		s.Warnings = append(s.Warnings, "the last run was killed in the middle of a task; its work is kept; go on with: belay run")
 	}
-	return s, p.addSaved(ctx, s)
+	rejected, err := p.rejectedOnBranch(ctx)
+	s.Warnings = append(s.Warnings, rejected...)
+	return s, errors.Join(err, p.addSaved(ctx, s))
 }
 
 func (p *Project) addSaved(ctx context.Context, s *Status) error {

@@ -44,6 +44,9 @@ type attempt struct {
 	unsure []text.Raw
 	// leftWork is the decision that the attempt's end opened, if any.
 	leftWork *task.Decision
+	gate     gating
+	// reviewModel is the model that reviewed, where the reviewer says.
+	reviewModel string
 }
 
 func (r *runner) newAttempt(settings *config.Config, t *task.Task, row *store.Attempt) *attempt {
@@ -73,7 +76,7 @@ func (r *runner) attempt(ctx context.Context, id task.ID, settings *config.Confi
 		}
 	}
 	if err != nil && ctx.Err() != nil {
-		a.conclude(task.Interrupted, context.Cause(ctx).Error())
+		a.interrupt(ctx, context.Cause(ctx).Error())
 	} else if err != nil {
 		// What the tree holds is unknown, so the attempt stays open for recovery.
 		return nil, fmt.Errorf("task %d: %w\nits work is still in the tree; go on with: belay run", id, err)
@@ -87,12 +90,23 @@ func (r *runner) begin(ctx context.Context, id task.ID, settings *config.Config)
 	if err != nil {
 		return nil, err
 	}
-	a := r.newAttempt(settings, t, &store.Attempt{
+	row := &store.Attempt{
 		TaskID: id, Number: t.Attempts + 1, Run: r.outcome.ID, Tag: proc.NewTag(),
 		Phase: task.Working, Started: time.Now(), Agent: settings.Coder(),
-	})
+	}
+	if r.Reopen {
+		if row, err = r.reopen(ctx, t); err != nil {
+			return nil, err
+		}
+	} else if t.Status != task.Pending {
+		return nil, fault.Refused.Errorf("task %d is %s", id, t.Outcome())
+	}
+	a := r.newAttempt(settings, t, row)
 	a.progress("")
 	if err := a.survey(ctx); err != nil {
+		return nil, err
+	}
+	if err := a.openGate(ctx); err != nil {
 		return nil, err
 	}
 	crash.At(crash.StartSaved)
@@ -105,13 +119,16 @@ func (r *runner) begin(ctx context.Context, id task.ID, settings *config.Config)
 				t.Work = task.Work{Base: git.OID(b.Head), Branch: string(b.Scan().Branch), Saved: t.Work.Saved, Aside: t.Work.Aside, Carry: t.Work.Carry}
 			}
 			t.Attempts, t.Work.Open = a.row.Number, a.row.Baseline != nil
+			a.gate.writeTo(t)
 			return t.Move(task.InProgress, "")
 		})
 		if err != nil {
 			return err
 		}
 		message := "started: " + text.Line(a.masker.Mask(t.Title), 200)
-		if a.row.Number > 1 {
+		if a.row.Reopened {
+			message = "is at the review gate again"
+		} else if a.row.Number > 1 {
 			message = fmt.Sprintf("attempt %d %s", a.row.Number, message)
 		}
 		return errors.Join(tx.SaveAttempt(a.row), tx.Record(task.TaskStarted, id, a.detail(message)),
@@ -135,7 +152,7 @@ func (a *attempt) survey(ctx context.Context) error {
 		a.row.Baseline, _ = baseline.Excusing(leftovers)
 		reading.Trees = []salvage.Request{{State: baseline.Scan(), Loose: salvage.AllStashes(baseline.Scan())}}
 	}
-	if err != nil {
+	if err != nil || a.row.Reopened {
 		return err
 	}
 	subject := fmt.Sprintf("task %d, before attempt %d", a.task.ID, a.row.Number)
@@ -167,6 +184,9 @@ func (a *attempt) prepareSpec(ctx context.Context) error {
 			}
 		}
 	}
+	if a.gate.Gate != nil && !strings.Contains(a.task.Diagnosis, a.gate.Asked) {
+		brief.Asked = a.gate.Asked
+	}
 	prompt, err := brief.Prompt()
 	if err != nil {
 		return err
@@ -179,7 +199,7 @@ func (a *attempt) prepareSpec(ctx context.Context) error {
 	}
 	a.spec = work.Spec{
 		TaskID: a.task.ID, Attempt: a.row.Number, Role: task.Coder, Project: a.Dir.Root, Dir: a.Dir.Root,
-		Agent: a.row.Agent, Brief: prompt, Rules: rules, Grace: a.settings.ExitGrace, Saving: a.saving(),
+		Agent: a.row.Agent, Brief: prompt, Rules: rules, Grace: a.settings.ExitGrace, Saving: a.saving(), Hold: a.gate.hold,
 	}
 	a.result = work.Result{Saved: a.row.Starts, So: work.Progress{Conversation: a.row.Conversation}}
 	return err

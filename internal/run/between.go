@@ -84,7 +84,7 @@ func (a *attempt) lastStraw() bool {
 }
 
 func (r *runner) giveUpOn(ctx context.Context, a *attempt) (*task.Pause, error) {
-	pause := &task.Pause{Reason: "work left uncommitted", TaskID: a.task.ID, Detail: fmt.Sprintf("task %d: %s", a.task.ID, a.result.Why)}
+	pause := &task.Pause{Reason: "work left uncommitted", TaskID: a.task.ID, Detail: fmt.Sprintf("task %d: %s", a.task.ID, a.task.Diagnosis)}
 	if a.result.Reason == task.UnfinishedTurn {
 		pause.Reason = "turns left unfinished"
 	}
@@ -110,7 +110,7 @@ func (r *runner) withWays(ctx context.Context, pause *task.Pause, t *task.Task, 
 
 func (r *runner) awaitProvider(ctx context.Context, a *attempt) (*task.Pause, error) {
 	failure := a.result.Failure
-	pause := &task.Pause{TaskID: a.task.ID, Detail: fmt.Sprintf("%s: %s", a.settings.Provider, text.Line(a.result.Why, 500)), Ways: []task.Way{runAgain}}
+	pause := &task.Pause{TaskID: a.task.ID, Detail: fmt.Sprintf("%s: %s", a.settings.Provider, text.Line(a.task.Diagnosis, 500)), Ways: []task.Way{runAgain}}
 	switch {
 	case failure.Kind == agent.BadLogin:
 		kind, err := providers.Find(a.settings.Provider)

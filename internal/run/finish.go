@@ -10,6 +10,7 @@ import (
 
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -20,18 +21,24 @@ import (
 // store the outcome with its decisions and events in one transaction.
 func (a *attempt) finish(ctx context.Context) error {
 	status := a.status()
-	kept := a.keep(ctx, status)
+	kept := kept{origins: map[text.Raw]git.OID{}}
+	if a.row.Reopened {
+		a.keepResult(ctx, status)
+	} else {
+		kept = a.keep(ctx, status)
+	}
 	crash.At(crash.WorkSaved)
 	if report := a.result.Report; report != nil {
 		a.note(report.Notes...)
-		if status == task.Done && report.Outstanding() {
+		if status == task.Done && report.Outstanding() && !a.spec.Rules.Committed {
 			a.note("done with " + report.Summary() + "; to require commits: belay require-committed committed")
 		}
 	}
 	err := a.Update(ctx, func(tx *store.Tx) (err error) {
 		a.task, err = tx.ChangeTask(a.task.ID, func(t *task.Task) error {
 			a.describeWork(&t.Work, kept)
-			t.Diagnosis, t.Result = a.masker.Mask(a.result.Why), text.Tail(a.masker.Mask(a.result.Message), 16<<10)
+			a.gate.writeTo(t)
+			t.Diagnosis, t.Result = a.masker.Mask(a.result.Why), a.lastMessage()
 			return t.Move(status, a.result.Reason)
 		})
 		if err != nil {
@@ -54,8 +61,42 @@ func (a *attempt) finish(ctx context.Context) error {
 	if status.Finished() {
 		err = a.WriteCarry(a.task)
 	}
+	if a.gate.hold != nil {
+		err = errors.Join(err, a.gate.hold.Remove())
+	}
 	return errors.Join(err, a.pushSaved(ctx, kept))
 }
+
+// interrupt ends an attempt that was stopped or killed, by what its phase has on record.
+func (a *attempt) interrupt(ctx context.Context, why string) {
+	switch phase := a.row.Phase; {
+	case phase == task.Blocked:
+		a.block()
+	case a.row.Reopened && phase != task.Publishing:
+		// The task goes back to where the gate had left it, and its agent is not woken.
+		a.conclude(a.row.Reason, a.task.Diagnosis)
+	default:
+		a.conclude(task.Interrupted, why)
+	}
+	if a.row.Phase == task.Working || a.row.Phase == task.Checking {
+		if err := a.rereadPushes(ctx); err != nil {
+			a.note("belay could not tell whether a push got past the review gate: " + err.Error())
+		}
+	}
+}
+
+// keepResult records the result of an attempt that was reopened. Its work was saved when it first ended.
+func (a *attempt) keepResult(ctx context.Context, status task.Status) {
+	if report := a.result.Report; status.Finished() && report != nil {
+		state, loose := report.Scan()
+		reading := work.Reading{Trees: []salvage.Request{{State: state, Loose: loose}}}
+		if _, err := reading.Save(ctx, salvage.Results+git.Ref(a.row.Key()), fmt.Sprintf("task %d, as it was approved", a.task.ID), a.settings.Salvage.MaxFile, nil); err != nil {
+			a.note("saving the work failed: " + err.Error())
+		}
+	}
+}
+
+func (a *attempt) lastMessage() string { return text.Tail(a.masker.Mask(a.result.Message), 16<<10) }
 
 // status settles the reason too, where the task is done.
 func (a *attempt) status() task.Status {
@@ -63,7 +104,7 @@ func (a *attempt) status() task.Status {
 	case r.Reason != "":
 	case r.Signal == work.SignalSkipped:
 		return task.Skipped
-	case r.Report != nil && !r.Report.Changed():
+	case r.Report != nil && !r.Report.Changed() && !a.gate.judged:
 		r.Reason = task.NoChanges
 	}
 	return a.result.Reason.Status()
@@ -82,9 +123,11 @@ func (a *attempt) describeWork(w *task.Work, kept kept) {
 		w.Carry, w.Origins, w.Unsure = nil, nil, nil
 		return
 	}
-	// A path's first origin stands: later snapshots have the task's own work in it.
-	maps.Copy(kept.origins, w.Origins)
-	w.Origins, w.Unsure = kept.origins, a.stillUnsure()
+	// A new origin is of a path that was not the task's when this attempt began, so it replaces an old one.
+	origins := map[text.Raw]git.OID{}
+	maps.Copy(origins, w.Origins)
+	maps.Copy(origins, kept.origins)
+	w.Origins, w.Unsure = origins, a.stillUnsure()
 }
 
 // stillUnsure is those uncommitted paths that may be the user's.

@@ -29,7 +29,7 @@ func (r *runner) sweep(ctx context.Context) error {
 		err = errors.Join(err, r.pruneSnapshots(ctx, repo))
 	}
 	if err = errors.Join(err, reposErr); err == nil || ctx.Err() != nil {
-		return nil
+		return context.Cause(ctx)
 	}
 	// Tidying up is no reason to leave the tasks undone.
 	return r.Record(ctx, task.JanitorFailed, 0, task.Detail{Message: fmt.Sprintf("could not tidy up: %v", err)})

@@ -24,18 +24,43 @@ const (
 	checkOutput = 16 << 10
 )
 
-// pursue is the pipeline: WORK, then the check, with fix rounds. It leaves its
-// verdict in a.result.
+// pursue is the pipeline: WORK, the check, the review and the publishing, with
+// fix rounds. It leaves its verdict in a.result.
 func (a *attempt) pursue(ctx context.Context) error {
-	for followUp, fixes := "", 0; ; fixes++ {
-		if err := a.work(ctx, followUp); err != nil || a.result.Reason != "" || a.result.Signal == work.SignalSkipped {
+	from, err := a.firstStep(ctx)
+	switch {
+	case err != nil:
+		return err
+	case from == atOverrule:
+		return a.overrule(ctx)
+	case from == atPublish:
+		return a.publish(ctx)
+	}
+	for followUp := ""; ; from = atWork {
+		if from != atReview {
+			if err := a.build(ctx, followUp, from); err != nil || a.stopped() {
+				return err
+			}
+		}
+		if followUp, err = a.review(ctx); err != nil || followUp == "" {
 			return err
+		}
+	}
+}
+
+// build has the agent work until the check passes.
+func (a *attempt) build(ctx context.Context, followUp string, from step) error {
+	for fixes := 0; ; fixes, from = fixes+1, atWork {
+		if from == atWork {
+			if err := a.work(ctx, followUp); err != nil || a.stopped() {
+				return err
+			}
 		}
 		failure, err := a.check(ctx)
-		if err != nil || failure == nil {
+		if err != nil || failure == nil || a.stopped() {
 			return err
 		}
-		if fixes == maxCheckFixes {
+		if fixes == maxCheckFixes || a.row.Reopened {
 			a.conclude(task.CheckFailed, fmt.Sprintf("the check (%s) %s after %d fix rounds:\n%s",
 				text.Line(failure.Command, 200), failure.How, fixes, text.Tail(failure.Output, 4000)))
 			return nil
@@ -44,6 +69,11 @@ func (a *attempt) pursue(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+// stopped reports whether the attempt goes no further.
+func (a *attempt) stopped() bool {
+	return a.result.Reason != "" || a.result.Signal == work.SignalSkipped
 }
 
 func (a *attempt) conclude(reason task.Reason, why string) {
@@ -58,7 +88,7 @@ func (a *attempt) enter(ctx context.Context, phase task.Phase, action string) er
 	if !changed {
 		return nil
 	}
-	return a.Update(ctx, func(tx *store.Tx) error { return tx.SaveAttempt(a.row) })
+	return a.Update(ctx, func(tx *store.Tx) error { return errors.Join(tx.SaveAttempt(a.row), a.saveGate(tx)) })
 }
 
 func (a *attempt) work(ctx context.Context, followUp string) error {
@@ -89,7 +119,10 @@ func (a *attempt) work(ctx context.Context, followUp string) error {
 	if result.Reason == task.TimedOut {
 		a.result.Why = fmt.Sprintf("the agent did not finish within %s (--task-timeout)", a.TaskTimeout)
 	}
-	return nil
+	if a.gate.Gate == nil {
+		return nil
+	}
+	return a.takePushes(ctx, result.Held)
 }
 
 // check runs the project's own command, and returns nil if it passed or there is none.
@@ -108,12 +141,15 @@ func (a *attempt) check(ctx context.Context) (*work.CheckFailure, error) {
 	output := &text.TailBuffer{Limit: checkOutput}
 	exit, err := a.executor.Exec(ctx, executor.Command{
 		Line: line, Project: a.Dir.Root, Dir: a.spec.Dir, Timeout: a.settings.CheckTimeout,
-		TaskID: a.task.ID, Attempt: a.row.Number, Turn: a.result.So.Turns,
+		TaskID: a.task.ID, Attempt: a.row.Number, Turn: a.result.So.Turns, Hold: a.gate.hold,
 	}, io.MultiWriter(a.log, output))
 	if err != nil {
 		return nil, err
 	}
 	crash.At(crash.CheckEnded)
+	if err := a.rereadPushes(ctx); err != nil {
+		return nil, err
+	}
 	var left, leftovers []string
 	if a.row.Baseline != nil {
 		if a.row.Baseline, left, err = a.row.Baseline.Excuse(ctx, a.result.Report); err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/belay-run/belay/internal/agent"
@@ -12,6 +13,7 @@ import (
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/transcript"
 )
 
@@ -49,6 +51,18 @@ func Examine(ctx context.Context, repo *git.Repo, settings *config.Config) []Fin
 			return Found("git", Problem, version, err)
 		},
 		func() Finding { return examineAgent(ctx, "agent", settings.Coder()) },
+	}
+	if review := settings.Review; review.Enabled {
+		checks = append(checks, func() Finding {
+			finding := examineAgent(ctx, "reviewer", settings.Reviewer())
+			if finding.Level != OK {
+				finding.Detail = "the reviewer: " + strings.ReplaceAll(finding.Detail, "belay config set command", "belay review gate --command")
+				if review.Mode == task.Advisory {
+					finding.Level = Warning
+				}
+			}
+			return finding
+		})
 	}
 	if repo == nil {
 		checks = append(checks, func() Finding {
@@ -130,7 +144,7 @@ func withFix(err error, fix string) error {
 
 // preflight examines settings, unless the same ones have passed already.
 func (r *runner) preflight(ctx context.Context, settings *config.Config) (warnings []Finding, err error) {
-	relevant := fmt.Sprint(settings.Coder(), settings.Requirement())
+	relevant := fmt.Sprint(settings.Coder(), settings.Requirement(), settings.Review, settings.Reviewer())
 	if relevant == r.checked {
 		return nil, nil
 	}

@@ -121,18 +121,23 @@ func (r *runner) recoverAttempt(ctx context.Context, settings *config.Config, ro
 		return err
 	}
 	a := r.newAttempt(settings, t, row)
+	a.adoptGate()
 	if ended > 0 {
 		a.note(fmt.Sprintf("belay ended %s that the killed run left behind", text.Count(ended, "process")))
 	}
 	if b := row.Baseline; b != nil && (r.repo == nil || b.Top != string(r.repo.Top)) {
-		a.note("the project was moved after the run was killed: its uncommitted changes now count as yours")
+		a.note("the project was moved, or its repository removed, while the task was unfinished: its uncommitted changes now count as yours")
 		row.Baseline, row.Starts = nil, nil
+		a.gate = gating{review: t.Review}
 	}
 	reading, err := work.Read(ctx, r.Dir.Root, row.Baseline, donecheck.Options{})
 	if err != nil {
 		return err
 	}
 	a.result = work.Result{Report: reading.Report}
+	if row.Phase != task.Working {
+		a.result.Message = t.Result
+	}
 	if row.Baseline != nil {
 		a.result.Carry = row.Baseline.Next(int(t.ID), reading.Report)
 		if err := a.markUnsure(ctx); err != nil {
@@ -144,7 +149,7 @@ func (r *runner) recoverAttempt(ctx context.Context, settings *config.Config, ro
 		a.note("the work could not be saved: " + err.Error())
 		a.result.Saved, a.result.Unsaved = row.Starts, true
 	}
-	a.conclude(task.Interrupted, "belay was killed while the task was "+string(row.Phase))
+	a.interrupt(ctx, "belay was killed while the task was "+string(row.Phase))
 	return a.finish(ctx)
 }
 

@@ -36,6 +36,10 @@ type Options struct {
 	CostLimit   float64
 	// KeepGoing sets an unfinished task aside instead of pausing for it.
 	KeepGoing bool
+	// Reopen takes Only through the review gate again, without its agent. With
+	// Overrule, a person's approval stands in for the review.
+	Reopen   bool
+	Overrule *task.Overrule
 }
 
 // Defaults are the options of a plain belay run.
@@ -125,7 +129,9 @@ func (r *runner) run(ctx context.Context) error {
 	crash.At(crash.RunRecorded)
 	ctx = proc.WithTag(ctx, tag)
 	if pause == nil {
-		if err = r.sweep(ctx); err == nil {
+		if r.Reopen {
+			_, err = r.attempt(ctx, r.Only, settings)
+		} else if err = r.sweep(ctx); err == nil {
 			pause, err = r.loop(ctx)
 		}
 	}
@@ -170,6 +176,13 @@ func (r *runner) prepare(ctx context.Context) (settings *config.Config, pause *t
 func (r *runner) checkOnly(ctx context.Context) error {
 	if r.Only == 0 {
 		return nil
+	}
+	if r.Reopen {
+		t, err := r.Task(ctx, r.Only)
+		if err != nil {
+			return err
+		}
+		return r.checkReopen(ctx, t)
 	}
 	return r.Store.View(ctx, func(tx *store.Tx) error {
 		t, err := tx.Task(r.Only)

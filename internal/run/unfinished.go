@@ -21,8 +21,15 @@ import (
 // or commits. With KeepGoing it sets them aside.
 func (r *runner) makeWay(ctx context.Context, next *task.Task, settings *config.Config) (*task.Pause, error) {
 	open, err := store.Read(ctx, r.Store, (*store.Tx).OpenTasks)
-	if err != nil || r.repo == nil {
+	if err != nil || len(open) == 0 {
 		return nil, err
+	}
+	if r.repo == nil {
+		return &task.Pause{
+			Reason: "the repository is gone", TaskID: open[0].ID,
+			Detail: fmt.Sprintf("task %d began in a git repository, and this directory is none any more, so its work cannot be checked", open[0].ID),
+			Ways:   []task.Way{{To: "restore .git, or give the task up", Command: "belay task skip " + open[0].ID.String()}, runAgain},
+		}, nil
 	}
 	for _, t := range open {
 		if t.ID == next.ID {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/scan"
@@ -15,37 +16,6 @@ import (
 
 // MaxContained bounds how many repositories below a directory are looked after.
 const MaxContained = 16
-
-// Contained finds the repositories in a directory that is none itself, at most
-// scan.MaxDepth levels down. more says that it stopped at MaxContained.
-func Contained(ctx context.Context, dir string) (repos []*git.Repo, more bool, err error) {
-	err = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || path == dir {
-			return nil
-		}
-		if err != nil || !entry.IsDir() {
-			return err
-		}
-		if entry.Name() == scan.StateDir || IsCache(entry.Name()) || strings.Count(path[len(dir):], "/") > scan.MaxDepth {
-			return filepath.SkipDir
-		}
-		if _, err := os.Lstat(filepath.Join(path, ".git")); err != nil {
-			return nil //nolint:nilerr // An ordinary directory.
-		}
-		repo, err := git.Open(ctx, path)
-		if err != nil && !errors.Is(err, git.ErrNotRepository) {
-			return fmt.Errorf("open %s: %w", path, err)
-		}
-		if more = len(repos) == MaxContained; more {
-			return filepath.SkipAll
-		}
-		if repo != nil {
-			repos = append(repos, repo)
-		}
-		return filepath.SkipDir
-	})
-	return repos, more, err
-}
 
 // Repos returns the repository that dir is in or, if there is none, those that it contains.
 func Repos(ctx context.Context, dir string) ([]*git.Repo, error) {
@@ -55,6 +25,61 @@ func Repos(ctx context.Context, dir string) ([]*git.Repo, error) {
 	} else if !errors.Is(err, git.ErrNotRepository) {
 		return nil, err
 	}
-	repos, _, err := Contained(ctx, dir)
+	repos, _, err := Below(ctx, dir, false)
 	return repos, err
+}
+
+// Below finds the repositories under dir, at most scan.MaxDepth levels down,
+// and with nested those inside them too. more says that it stopped at MaxContained.
+func Below(ctx context.Context, dir string, nested bool) (repos []*git.Repo, more bool, err error) {
+	err = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || path == dir {
+			return nil
+		}
+		if err != nil || !entry.IsDir() {
+			return err
+		}
+		if name := entry.Name(); name == ".git" || name == scan.StateDir || IsCache(name) {
+			return filepath.SkipDir
+		}
+		repo, err := topAt(ctx, path)
+		if err != nil {
+			return err
+		}
+		if repo != nil {
+			if more = len(repos) == MaxContained; more {
+				return filepath.SkipAll
+			}
+			repos = append(repos, repo)
+		}
+		if repo != nil && !nested || strings.Count(path[len(dir):], "/") >= scan.MaxDepth || isLeaf(entry) {
+			return filepath.SkipDir
+		}
+		return nil
+	})
+	return repos, more, err
+}
+
+// topAt opens the repository whose top is dir, or returns nil.
+func topAt(ctx context.Context, dir string) (*git.Repo, error) {
+	if _, err := os.Lstat(filepath.Join(dir, ".git")); err != nil {
+		return nil, nil //nolint:nilerr // An ordinary directory.
+	}
+	repo, err := git.Open(ctx, dir)
+	if errors.Is(err, git.ErrNotRepository) || err == nil && string(repo.Top) != dir {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("open %s: %w", dir, err)
+	}
+	return repo, nil
+}
+
+// isLeaf spares reading a directory whose link count shows that it holds no other.
+func isLeaf(dir fs.DirEntry) bool {
+	info, err := dir.Info()
+	if err != nil {
+		return false
+	}
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	return ok && stat.Nlink == 2
 }

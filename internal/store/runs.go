@@ -52,9 +52,11 @@ type Attempt struct {
 	Number int
 	Run    task.RunID
 	// Tag marks the processes of its agent and its check command.
-	Tag          proc.Tag
-	Phase        task.Phase
-	Reason       task.Reason
+	Tag    proc.Tag
+	Phase  task.Phase
+	Reason task.Reason
+	// Reopened says that a person has sent its work through the gate again.
+	Reopened     bool
 	Started      time.Time
 	Ended        time.Time
 	Agent        agent.Config
@@ -67,11 +69,11 @@ type Attempt struct {
 	Carry *donecheck.Carry
 }
 
-const attemptColumns = `task_id, number, run_id, tag, phase, reason, started_at, ended_at, agent, conversation, starts, carry, baseline`
+const attemptColumns = `task_id, number, run_id, tag, phase, reason, reopened, started_at, ended_at, agent, conversation, starts, carry, baseline`
 
 func (a *Attempt) columns() []any {
 	return []any{
-		&a.TaskID, &a.Number, &a.Run, &a.Tag, &a.Phase, &a.Reason, moment{&a.Started}, moment{&a.Ended},
+		&a.TaskID, &a.Number, &a.Run, &a.Tag, &a.Phase, &a.Reason, &a.Reopened, moment{&a.Started}, moment{&a.Ended},
 		asJSON(&a.Agent), asJSON(&a.Conversation), asJSON(&a.Starts), asJSON(&a.Carry), asJSON(&a.Baseline),
 	}
 }
@@ -83,7 +85,7 @@ func scanAttempt(row scanner) (*Attempt, error) {
 
 // SaveAttempt stores an attempt, new or changed.
 func (tx *Tx) SaveAttempt(a *Attempt) error {
-	return tx.exec(`INSERT OR REPLACE INTO attempts (`+attemptColumns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, a.columns()...)
+	return tx.exec(`INSERT OR REPLACE INTO attempts (`+attemptColumns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, a.columns()...)
 }
 
 // LastAttempt returns a task's newest attempt, or nil.

@@ -8,7 +8,7 @@ import (
 )
 
 const selectTasks = `SELECT id, title, description, priority, status, reason, attempts, notes, guidance, diagnosis,
-	result, work, carry, created_at, updated_at,
+	result, work, carry, review, gate, created_at, updated_at,
 	(SELECT json_group_array(depends_on) FROM dependencies WHERE task_id = tasks.id) FROM tasks `
 
 // unblocked holds for a task whose dependencies are all finished.
@@ -19,7 +19,7 @@ func scanTask(row scanner) (*task.Task, error) {
 	var t task.Task
 	err := row.Scan(&t.ID, &t.Title, &t.Description, &t.Priority, &t.Status, &t.Reason, &t.Attempts,
 		asJSON(&t.Notes), asJSON(&t.Guidance), &t.Diagnosis, &t.Result, asJSON(&t.Work), asJSON(&t.Work.Carry),
-		moment{&t.CreatedAt}, moment{&t.UpdatedAt}, asJSON(&t.DependsOn))
+		asJSON(&t.Review), asJSON(&t.Gate), moment{&t.CreatedAt}, moment{&t.UpdatedAt}, asJSON(&t.DependsOn))
 	t.Notes, t.Guidance = append([]string{}, t.Notes...), append([]string{}, t.Guidance...)
 	return &t, err
 }
@@ -95,9 +95,9 @@ func (tx *Tx) ChangeTask(id task.ID, change func(*task.Task) error) (*task.Task,
 		return nil, err
 	}
 	return t, tx.exec(`UPDATE tasks SET title = ?, description = ?, priority = ?, status = ?, reason = ?, open = ?,
-		attempts = ?, notes = ?, guidance = ?, work = ?, carry = ?, diagnosis = ?, result = ?, updated_at = ? WHERE id = ?`,
+		attempts = ?, notes = ?, guidance = ?, work = ?, carry = ?, review = ?, gate = ?, diagnosis = ?, result = ?, updated_at = ? WHERE id = ?`,
 		t.Title, t.Description, t.Priority, t.Status, t.Reason, t.Work.Open, t.Attempts, asJSON(&t.Notes),
-		asJSON(&t.Guidance), asJSON(&t.Work), asJSON(&t.Work.Carry), t.Diagnosis, t.Result, now(), id)
+		asJSON(&t.Guidance), asJSON(&t.Work), asJSON(&t.Work.Carry), asJSON(&t.Review), asJSON(&t.Gate), t.Diagnosis, t.Result, now(), id)
 }
 
 // SetDependencies replaces what id depends on. It refuses an unknown task and a cycle.

@@ -33,6 +33,11 @@ const (
 	TaskSkipped    EventType = "task_skipped"
 	TaskSetAside   EventType = "task_set_aside"
 
+	// Reviewed is a task's way through the gate, and ReviewRound a verdict that sent it back.
+	Reviewed      EventType = "review"
+	ReviewRound   EventType = "review_round"
+	PushDelivered EventType = "push_delivered"
+
 	WorkSaved    EventType = "work_saved"
 	WorkRestored EventType = "work_restored"
 	WorkPushed   EventType = "work_pushed"
@@ -59,6 +64,7 @@ type Detail struct {
 	Run      RunID    `json:"run,omitempty"`
 	Attempt  int      `json:"attempt,omitempty"`
 	Reason   Reason   `json:"reason,omitempty"`
+	Verdict  Verdict  `json:"verdict,omitempty"`
 	Base     git.OID  `json:"base,omitempty"`
 	Head     git.OID  `json:"head,omitempty"`
 	Paths    []string `json:"paths,omitempty"`
@@ -75,7 +81,8 @@ type Role string
 
 // The roles.
 const (
-	Coder Role = "coder"
+	Coder      Role = "coder"
+	Gatekeeper Role = "gate"
 )
 
 // Phase is the step that an attempt is in.
@@ -83,8 +90,12 @@ type Phase string
 
 // The phases.
 const (
-	Working  Phase = "working"
-	Checking Phase = "checking"
+	Working   Phase = "working"
+	Checking  Phase = "checking"
+	Reviewing Phase = "reviewing"
+	// Blocked and Publishing follow a stored verdict.
+	Blocked    Phase = "blocked"
+	Publishing Phase = "publishing"
 	// Waiting is the time between two attempts.
 	Waiting Phase = "waiting"
 )

@@ -42,7 +42,17 @@ const (
 	TimedOut    Reason = "timed_out"
 	AgentFailed Reason = "agent_failed"
 	CheckFailed Reason = "check_failed"
+
+	ReviewRejected    Reason = "review_rejected"
+	ReviewUnavailable Reason = "review_unavailable"
+	ReviewBypassed    Reason = "review_bypassed"
+	NotDelivered      Reason = "not_delivered"
 )
+
+// AtGate reports finished work that the review gate keeps back.
+func (r Reason) AtGate() bool {
+	return r == ReviewRejected || r == ReviewUnavailable || r == NotDelivered
+}
 
 // Status is the only status that the reason goes with. No reason means done.
 func (r Reason) Status() Status {
@@ -66,12 +76,14 @@ func (t *Task) Move(to Status, why Reason) error {
 		Failed:     {InProgress},
 		Skipped:    {Pending, InProgress, Failed, Skipped},
 	}[to]
-	if !slices.Contains(from, t.Status) || why != "" && why.Status() != to {
+	reopens := to == InProgress && t.Reason.AtGate()
+	if !slices.Contains(from, t.Status) && !reopens || why != "" && why.Status() != to {
 		return fault.Refused.Errorf("task %d is %s and cannot become %s", t.ID, t.Status, to)
 	}
 	t.Status, t.Reason = to, why
 	if to.Finished() {
 		t.Work.Open, t.Work.Carry = false, nil
+		t.LeaveGate("the task is " + string(to))
 	}
 	return nil
 }

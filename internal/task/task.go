@@ -54,8 +54,11 @@ type Task struct {
 	// Diagnosis says why the last attempt did not finish.
 	Diagnosis string `json:"diagnosis"`
 	// Result is the agent's last message: with reason needs_input, its question.
-	Result    string    `json:"result"`
-	Work      Work      `json:"work"`
+	Result string `json:"result"`
+	Work   Work   `json:"work"`
+	// Review is nil until something of the task has been reviewed.
+	Review    *Review   `json:"review"`
+	Gate      *Gate     `json:"-"`
 	CreatedAt time.Time `json:"created_at"`
 	UpdatedAt time.Time `json:"updated_at"`
 }
@@ -138,6 +141,10 @@ func (t *Task) Next() string {
 	switch {
 	case t.Reason == NeedsInput:
 		return "belay task reset " + id + ` --note "ANSWER"`
+	case t.Gate != nil && t.Reason == ReviewUnavailable && t.Review.Verdict == TooLarge:
+		return "belay review approve " + id + ` --reason "WHY"`
+	case t.Gate != nil && t.Reason.AtGate() && t.Reason != ReviewRejected:
+		return "belay review retry " + id
 	case t.Status == Failed:
 		return "belay task reset " + id
 	case t.Status == Pending:

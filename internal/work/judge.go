@@ -3,6 +3,7 @@ package work
 import (
 	"strings"
 
+	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -41,7 +42,7 @@ func judge(r Result, rules Rules, so Progress) verdict {
 	left := rules.Committed && r.Report.Outstanding()
 	unfinished := func(g gap, why string) verdict {
 		if left {
-			return verdict{gap: outstanding, reason: task.UncommittedWork, why: "not committed: " + r.Report.Summary()}
+			return verdict{gap: outstanding, reason: task.UncommittedWork, why: lacking(r.Report) + r.Report.Summary()}
 		}
 		return verdict{gap: g, reason: task.UnfinishedTurn, why: why}
 	}
@@ -81,4 +82,12 @@ func judge(r Result, rules Rules, so Progress) verdict {
 		return unfinished(unsignalled, "the agent made no commit and did not say that it was done")
 	}
 	return verdict{}
+}
+
+// lacking says which step is missing, for a report with something outstanding.
+func lacking(report *donecheck.Report) string {
+	if report.UncommittedCount+report.StashCount+report.StrayCount == 0 && report.Operation == "" {
+		return "not pushed: "
+	}
+	return "not committed: "
 }

@@ -40,6 +40,8 @@ type Brief struct {
 	Task  *task.Task
 	Rules Rules
 	Check string
+	// Asked is what the task's reviewer last asked for.
+	Asked string
 	// Carried are uncommitted paths of earlier attempts, and Others those that
 	// are somebody else's. Unsure may be either. All are cut to a readable length.
 	Carried, Others, Unsure []string
@@ -55,6 +57,9 @@ func handBack(g gap, report *donecheck.Report, rules Rules) (string, error) {
 		Rules  Rules
 	}{g, report, rules})
 }
+
+// FixPrompt asks the agent to answer a review.
+func FixPrompt(r *task.Review) (string, error) { return render("fix", r) }
 
 // CheckFailure is a run of the check command that did not pass.
 type CheckFailure struct {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/gate/hold"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/task"
 )
@@ -31,7 +32,9 @@ type Spec struct {
 	// Baseline is nil in a directory that is no repository.
 	Baseline *donecheck.Baseline `json:"baseline"`
 	Rules    Rules               `json:"rules"`
-	Saving   Saving              `json:"saving"`
+	// Hold keeps the agent's pushes back. It is nil without a review gate.
+	Hold   *hold.Spec `json:"hold,omitempty"`
+	Saving Saving     `json:"saving"`
 	// Saved is the latest snapshot of each repository.
 	Saved []salvage.Snapshot `json:"saved"`
 	// So is how far the attempt has come.
@@ -72,6 +75,8 @@ type Result struct {
 	// it was not checked.
 	Report *donecheck.Report `json:"report"`
 	Carry  *donecheck.Carry  `json:"carry"`
+	// Held are all of the task's pushes that wait for a review.
+	Held []task.HeldPush `json:"held,omitempty"`
 	// Saved is the latest snapshot of each repository. With Unsaved, the tree
 	// has changed since, because the last snapshot failed.
 	Saved   []salvage.Snapshot `json:"saved"`

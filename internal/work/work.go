@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/agent/providers"
 	"github.com/belay-run/belay/internal/crash"
@@ -26,6 +25,8 @@ type worker struct {
 	agent    agent.Agent
 	observer Observer
 	result   Result
+	// unheld is why the hold could not be set up for the latest turn.
+	unheld error
 }
 
 // Do runs turns until the task is finished or cannot be. However it ends, even
@@ -127,18 +128,25 @@ func (w *worker) turn(ctx context.Context, followUp string) (agent.Reply, error)
 }
 
 func (w *worker) prompt(ctx context.Context, followUp string, budget float64) (agent.Reply, error) {
+	pinned, aboutGate, err := w.arm(ctx)
+	if err != nil {
+		return agent.Reply{Conversation: w.So.Conversation}, err
+	}
 	prompt := followUp
-	if followUp == "" {
-		prompt = w.Brief
-	} else if w.So.Conversation.ID == "" {
-		prompt = w.Brief + "\n# Where things stand\n\n" + followUp
+	switch {
+	case followUp == "":
+		prompt = w.Brief + aboutGate
+	case w.So.Conversation.ID == "":
+		prompt = w.Brief + aboutGate + "\n# Where things stand\n\n" + followUp
+	case w.unheld != nil:
+		prompt += aboutGate
 	}
 	var beganErr error
 	turn := agent.Turn{
 		Dir: w.Dir, Prompt: prompt, Resume: w.So.Conversation, BudgetUSD: budget, Grace: w.Grace,
 		Log: w.observer, Activity: w.observer.Activity,
 		Began: func(id string) { beganErr = errors.Join(beganErr, w.observer.Began(id)) },
-		Env:   Environment(w.Project, w.TaskID, w.Attempt, w.So.Turns, w.Role),
+		Env:   Environment(w.Project, w.TaskID, w.Attempt, w.So.Turns, w.Role).With(pinned...), Pinned: pinned,
 	}
 	turn.Say(fmt.Sprintf("\n== turn %d: prompt\n%s\n== turn %d: %s", w.So.Turns, prompt, w.So.Turns, w.Agent.Provider))
 	reply, err := w.agent.Turn(ctx, turn)
@@ -153,7 +161,11 @@ func Environment(project string, id task.ID, attempt, turn int, role task.Role) 
 
 // inspect runs the done check and saves what it read.
 func (w *worker) inspect(ctx context.Context) error {
-	reading, err := Read(ctx, w.Dir, w.Baseline, donecheck.Options{Pushed: w.Rules.Pushed})
+	opts, err := w.readPushes(ctx)
+	if err != nil {
+		return err
+	}
+	reading, err := Read(ctx, w.Dir, w.Baseline, opts)
 	if err != nil {
 		return err
 	}

@@ -54,10 +54,18 @@ func (a Agent) Turn(ctx context.Context, turn agent.Turn) (agent.Reply, error) {
 
 func (a Agent) argv(turn agent.Turn) []string {
 	argv := []string{Program, "--print", "--output-format=stream-json", "--verbose"}
-	if os.Geteuid() == 0 && turn.Env.Get("IS_SANDBOX") != "1" {
+	switch {
+	case turn.ReadOnly:
+		// Without --restricted, the repository's hooks and key helper would still run.
+		argv = append(argv, "--tools=Read,Grep,Glob", "--strict-mcp-config", "--restricted", "--no-session-persistence")
+	case os.Geteuid() == 0 && turn.Env.Get("IS_SANDBOX") != "1":
 		argv = append(argv, "--permission-mode=acceptEdits", "--allowedTools="+rootTools)
-	} else {
+	default:
 		argv = append(argv, "--dangerously-skip-permissions")
+	}
+	if len(turn.Pinned) > 0 && !turn.ReadOnly {
+		// The repository's settings override the environment, and these override the repository's.
+		argv = append(argv, `--settings={"env":`+agent.Literal(turn.Pinned.Map())+"}")
 	}
 	if a.Config.Model != "" {
 		argv = append(argv, "--model="+a.Config.Model)

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"github.com/pelletier/go-toml/v2"
@@ -61,6 +62,9 @@ type userConfig struct {
 	Providers map[string]struct {
 		EnvKey string `toml:"env_key"`
 	} `toml:"model_providers"`
+	Shell struct {
+		IncludeOnly []string `toml:"include_only"`
+	} `toml:"shell_environment_policy"`
 }
 
 func readUserConfig(env proc.Env) (config userConfig, err error) {
@@ -83,20 +87,20 @@ func (a Agent) Turn(ctx context.Context, turn agent.Turn) (agent.Reply, error) {
 		return agent.Reply{Failure: &agent.Failure{Kind: agent.BadSetup, Message: err.Error()}}, nil //nolint:nilerr // The fault is the agent's.
 	}
 	events := newReader(turn)
-	exit, err := turn.Stream(ctx, a.argv(turn), events.read)
+	exit, err := turn.Stream(ctx, a.argv(turn, user), events.read)
 	reply := events.reply(exit)
 	reply.Model = cmp.Or(a.Config.Model, user.Model)
 	return reply, err
 }
 
-func (a Agent) argv(turn agent.Turn) []string {
+func (a Agent) argv(turn agent.Turn, user userConfig) []string {
 	argv := []string{Program, "exec"}
 	if turn.Resume.ID != "" {
 		argv = append(argv, "resume")
 	}
-	// Codex's own sandbox makes .git read-only, and its login shell loses PATH.
-	argv = append(argv, "--json", "--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox",
-		"--disable=unbounded_connection_retries", "-c", "allow_login_shell=false")
+	// A login shell loses PATH.
+	argv = append(argv, "--json", "--skip-git-repo-check", "--disable=unbounded_connection_retries", "-c", "allow_login_shell=false")
+	argv = slices.Concat(argv, access(turn), pin(turn.Pinned, user))
 	// A resumed thread that is not told its model again switches to the default.
 	if a.Config.Model != "" {
 		argv = append(argv, "--model="+a.Config.Model)

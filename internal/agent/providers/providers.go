@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/agent/api"
 	"github.com/belay-run/belay/internal/agent/claudecode"
 	"github.com/belay-run/belay/internal/agent/codex"
 	"github.com/belay-run/belay/internal/agent/command"
@@ -19,6 +20,10 @@ type Kind struct {
 	// Program is the CLI that it drives, if any.
 	Program     string
 	ReportsCost bool
+	// ReviewOnly says that it has no tools to code with.
+	ReviewOnly bool
+	// Model is the default, where the provider has none of its own.
+	Model string
 	// Login is the command that renews its login.
 	Login string
 	New   func(agent.Config) agent.Agent
@@ -36,13 +41,22 @@ func All() []Kind {
 			New: func(c agent.Config) agent.Agent { return codex.Agent{Config: c} },
 		},
 		{Name: agent.Command, New: func(c agent.Config) agent.Agent { return command.Agent{Config: c} }},
+		{Name: agent.Anthropic, ReviewOnly: true, Model: "claude-opus-5-5", New: func(c agent.Config) agent.Agent { return api.Anthropic{Config: c} }},
+		{Name: agent.OpenAI, ReviewOnly: true, Model: "gpt-5.5", New: func(c agent.Config) agent.Agent { return api.OpenAI{Config: c} }},
+		{Name: agent.Ollama, ReviewOnly: true, New: func(c agent.Config) agent.Agent { return api.Ollama{Config: c} }},
 	}
 }
 
 // Names lists the providers' names.
-func Names() []string {
-	var names []string
-	for _, kind := range All() {
+func Names() []string { return names(All()) }
+
+// Coders lists the names of those that can work on a task.
+func Coders() []string {
+	return names(slices.DeleteFunc(All(), func(k Kind) bool { return k.ReviewOnly }))
+}
+
+func names(kinds []Kind) (names []string) {
+	for _, kind := range kinds {
 		names = append(names, string(kind.Name))
 	}
 	return names

@@ -4,6 +4,7 @@ package host
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/belay-run/belay/internal/executor"
@@ -29,6 +30,14 @@ func (Executor) Exec(ctx context.Context, spec executor.Command, output io.Write
 	env := proc.Environ()
 	if spec.TaskID != 0 {
 		env = work.Environment(spec.Project, spec.TaskID, spec.Attempt, spec.Turn, task.Coder)
+	}
+	if spec.Hold != nil {
+		pinned, err := spec.Hold.Arm(ctx)
+		if env = env.With(pinned...); err != nil {
+			if _, err := fmt.Fprintln(output, "belay:", err); err != nil {
+				return executor.Exit{}, err
+			}
+		}
 	}
 	exit, err := proc.Supervise(ctx, proc.Command{Argv: proc.Shell(spec.Line), Dir: spec.Dir, Env: env, Stdout: output, Stderr: output}, 0)
 	if errors.Is(err, errTimedOut) {

@@ -18,6 +18,8 @@ CREATE TABLE tasks (
     guidance    TEXT NOT NULL,    -- JSON
     work        TEXT NOT NULL,    -- JSON
     carry       TEXT NOT NULL,    -- JSON
+    review      TEXT NOT NULL DEFAULT 'null', -- JSON
+    gate        TEXT NOT NULL DEFAULT 'null', -- JSON
     diagnosis   TEXT NOT NULL,
     result      TEXT NOT NULL,
     description TEXT NOT NULL
@@ -48,6 +50,7 @@ CREATE TABLE attempts (
     tag          TEXT NOT NULL,
     phase        TEXT NOT NULL,
     reason       TEXT NOT NULL,
+    reopened     INTEGER NOT NULL,
     started_at   INTEGER NOT NULL,
     ended_at     INTEGER,
     agent        TEXT NOT NULL, -- JSON
@@ -99,5 +102,20 @@ CREATE TABLE decisions (
     subject     TEXT NOT NULL -- JSON
 ) STRICT;
 CREATE INDEX decisions_open ON decisions (task_id) WHERE answer = '';
+
+-- Every verdict, with the commits that it covers.
+CREATE TABLE reviews (
+    id      INTEGER PRIMARY KEY AUTOINCREMENT,
+    task_id INTEGER NOT NULL,
+    attempt INTEGER NOT NULL,
+    review  TEXT NOT NULL, -- JSON
+    commits TEXT NOT NULL  -- JSON
+) STRICT;
+
+-- The commits whose last verdict was a rejection.
+CREATE TABLE rejected (
+    oid       TEXT PRIMARY KEY,
+    review_id INTEGER NOT NULL REFERENCES reviews
+) STRICT, WITHOUT ROWID;
 
 PRAGMA user_version = 1;

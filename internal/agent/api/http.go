@@ -1,0 +1,107 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/hashicorp/go-retryablehttp"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/text"
+)
+
+const (
+	retries = 4
+	// maxWait is the longest Retry-After that is waited for.
+	maxWait     = 5 * time.Minute
+	maxResponse = 16 << 20
+)
+
+// refusal is a request that will not be answered as it stands.
+type refusal agent.Failure
+
+func (r *refusal) Error() string { return r.Message }
+
+func failure(err error) *agent.Failure {
+	if refused, ok := errors.AsType[*refusal](err); ok {
+		return (*agent.Failure)(refused)
+	}
+	return &agent.Failure{Kind: agent.Outage, Message: err.Error()}
+}
+
+// backoff honours Retry-After with any status, such as Anthropic's 529.
+func backoff(least, most time.Duration, attempt int, response *http.Response) time.Duration {
+	if response != nil {
+		response = &http.Response{StatusCode: http.StatusTooManyRequests, Header: response.Header}
+	}
+	return retryablehttp.DefaultBackoff(least, most, attempt, response)
+}
+
+func newClient() *retryablehttp.Client {
+	client := retryablehttp.NewClient()
+	client.Logger, client.RetryMax, client.RetryWaitMin = nil, retries, time.Second/2
+	client.Backoff, client.ErrorHandler = backoff, retryablehttp.PassthroughErrorHandler
+	client.CheckRetry = func(ctx context.Context, response *http.Response, err error) (bool, error) {
+		again, err := retryablehttp.DefaultRetryPolicy(ctx, response, err)
+		return again && backoff(0, 0, 0, response) <= maxWait, err
+	}
+	// A key goes only to the server that it was given for.
+	client.HTTPClient.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return client
+}
+
+// post sends one JSON request, and retries what may pass.
+func post[Response, Request any](ctx context.Context, url string, header http.Header, body Request) (result Response, err error) {
+	data, err := json.Marshal(body)
+	if err != nil {
+		return result, err
+	}
+	request, err := retryablehttp.NewRequestWithContext(ctx, http.MethodPost, url, data)
+	if err != nil {
+		return result, err
+	}
+	request.Header = header.Clone()
+	request.Header.Set("Content-Type", "application/json")
+	// Reading the body here makes a response that is cut off count as a failed try.
+	request.SetResponseHandler(func(response *http.Response) (err error) {
+		data, err = io.ReadAll(io.LimitReader(response.Body, maxResponse))
+		err = errors.Join(err, response.Body.Close())
+		response.Body = io.NopCloser(bytes.NewReader(data))
+		return err
+	})
+	response, err := newClient().Do(request)
+	if response == nil {
+		return result, err
+	}
+	data, readErr := io.ReadAll(io.LimitReader(response.Body, maxResponse))
+	if err = errors.Join(err, readErr, response.Body.Close()); err != nil {
+		return result, err
+	}
+	if response.StatusCode != http.StatusOK {
+		return result, refuse(response, data)
+	}
+	if err := json.Unmarshal(data, &result); err != nil {
+		return result, fmt.Errorf("%s is no such API, or its answer is damaged: %w", request.URL.Redacted(), err)
+	}
+	return result, nil
+}
+
+func refuse(response *http.Response, body []byte) error {
+	var said struct {
+		Error struct{ Message string }
+	}
+	if json.Unmarshal(body, &said) != nil || said.Error.Message == "" {
+		said.Error.Message = string(body)
+	}
+	message := fmt.Sprintf("HTTP %d: %s", response.StatusCode, text.Line(said.Error.Message, 500))
+	if wait := backoff(0, 0, 0, response); wait > maxWait {
+		message += fmt.Sprintf(" (try again in %s)", wait.Round(time.Minute))
+	}
+	return &refusal{Kind: agent.KindOfStatus(response.StatusCode), Message: message}
+}

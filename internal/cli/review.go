@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/agent/providers"
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/run"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+func (a *app) reviewCommand() *cobra.Command {
+	retry := a.onTask("retry", "Repeat only the review, or only the delivery, of a task that the gate stopped", func(ctx context.Context, p *project.Project, id task.ID) error {
+		return a.follow(ctx, func(watch run.Observer) (*project.Summary, error) { return p.RetryReview(ctx, id, watch) })
+	})
+	var reason string
+	approve := a.onTask("approve", "Overrule a review, on the record, and publish what it covered", func(ctx context.Context, p *project.Project, id task.ID) error {
+		return a.follow(ctx, func(watch run.Observer) (*project.Summary, error) { return p.Approve(ctx, id, reason, watch) })
+	})
+	approve.Flags().StringVar(&reason, "reason", "", "why, for the record (required)")
+	return group("review", "Have a second model approve each task before it is published", a.gateCommand(), retry, approve)
+}
+
+func (a *app) gateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "gate",
+		Short: "Show or set up the review gate",
+		Long: "Show or set up the review gate. While it is on, an agent's pushes wait until a reviewer has approved\n" +
+			"those exact commits. A run that is going picks a change up at its next task.",
+		Example: "  belay review gate --enable\n  belay review gate --enable --provider codex --mode block\n" +
+			"  belay review gate --instructions \"Reject changes to migrations/.\"",
+		Args: cobra.NoArgs,
+	}
+	var enable, disable bool
+	cmd.Flags().BoolVar(&enable, "enable", false, "turn the gate on")
+	cmd.Flags().BoolVar(&disable, "disable", false, "turn the gate off, and keep its other settings")
+	cmd.MarkFlagsMutuallyExclusive("enable", "disable")
+	flags := settingFlags{cmd: cmd}
+	flags.add("provider", config.ReviewProvider, "the reviewer: "+strings.Join(providers.Names(), ", ")+`, or "" for the project's agent`, providers.Names()...)
+	flags.add("model", config.ReviewModel, "its model")
+	flags.add("effort", config.ReviewEffort, "its reasoning effort, for claudecode and codex", "low", "medium", "high")
+	flags.add("command", config.ReviewCommand, "a shell command to use as the reviewer")
+	flags.add("mode", config.ReviewMode, "when changes are requested: fix (the default), block or advisory", "fix", "block", "advisory")
+	flags.add("max-fix-rounds", config.ReviewFixRounds, "send a task back at most `N` times: 1 to 5, or 0 for 2")
+	flags.add("instructions", config.ReviewInstructions, "your own criteria, for every review")
+	cmd.RunE = a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
+		values := flags.given()
+		if enable || disable {
+			values[config.ReviewEnabled] = strconv.FormatBool(enable)
+		}
+		settings, err := p.ConfigureGate(ctx, values)
+		if err != nil {
+			return err
+		}
+		return show(a, struct {
+			config.Review
+			Reviewer agent.Config `json:"reviewer"`
+		}{settings.Review, settings.Reviewer()}, func() { a.out.gate(settings) })
+	})
+	return cmd
+}
+
+func (p *printer) gate(c *config.Config) {
+	state := good("on")
+	if !c.Review.Enabled {
+		state = off("off", "belay review gate --enable")
+	}
+	mode := map[task.Mode]string{
+		task.Fix:      "fix: the agent gets the findings, for at most " + text.Count(c.Review.FixRounds(), "round"),
+		task.Block:    "block: a rejected task fails at once",
+		task.Advisory: "advisory: the review is recorded, and the work is published anyway",
+	}[c.Review.Mode]
+	p.fields("", [][]string{
+		{"Review gate:", state}, {"Reviewer:", agentName(c.Reviewer())}, {"Effort:", c.Review.Effort},
+		{"Mode:", mode}, {"Criteria:", text.Line(c.Review.Instructions, 200)},
+	})
+}
+
+func reviewMeans(c *config.Config) string {
+	switch {
+	case !c.Review.Enabled:
+		return off("none", "belay review gate --enable")
+	case c.Review.Mode == task.Advisory:
+		return warn("advisory") + ", by " + agentName(c.Reviewer()) + faint("; enforce it: belay review gate --mode fix")
+	}
+	return good("pushes wait") + " for " + agentName(c.Reviewer())
+}
+
+// reviewed marks a task in a list.
+func reviewed(r *task.Review) string {
+	switch {
+	case r == nil:
+		return ""
+	case r.Verdict.Approves():
+		return good(r.Label())
+	case r.Mode == task.Advisory:
+		return warn("not approved")
+	}
+	return bad(r.Label())
+}
+
+func (p *printer) review(r *task.Review) {
+	if r == nil {
+		return
+	}
+	p.line("\n%s", strong("Review gate"))
+	rows := [][]string{
+		{"Verdict:", r.Label()}, {"Reviewer:", strings.TrimSpace(string(r.Provider) + " " + text.Line(r.Model, 100))},
+		{"Rounds:", strconv.Itoa(r.Rounds)}, {"Summary:", text.Line(r.Summary, 2000)},
+	}
+	if o := r.Overrule; o != nil {
+		rows = append(rows, []string{"Overruled:", text.Line(fmt.Sprintf("%s, by %s: %s", o.Of, o.By, o.Reason), 2000)})
+	}
+	for _, finding := range r.Findings {
+		rows = append(rows, []string{"Finding:", text.Line(finding.String(), 2000)})
+	}
+	for _, push := range r.Pushes {
+		rows = append(rows, []string{"Push:", text.Line(strings.TrimSuffix(fmt.Sprintf("%s: %s: %s", push, push.Fate, push.Reason), ": "), 2000)})
+	}
+	p.fields("  ", rows)
+}

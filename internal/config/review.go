@@ -1,0 +1,97 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/agent/providers"
+	"github.com/belay-run/belay/internal/task"
+)
+
+// The settings of belay review gate.
+const (
+	ReviewEnabled      Name = "review.enabled"
+	ReviewProvider     Name = "review.provider"
+	ReviewModel        Name = "review.model"
+	ReviewEffort       Name = "review.effort"
+	ReviewCommand      Name = "review.command"
+	ReviewMode         Name = "review.mode"
+	ReviewFixRounds    Name = "review.max_fix_rounds"
+	ReviewInstructions Name = "review.instructions"
+)
+
+const (
+	defaultFixRounds, maxFixRounds = 2, 5
+	// minPart keeps a change from being read in thousands of parts.
+	minPart = 1000
+)
+
+// Review is the settings of the review gate.
+type Review struct {
+	Enabled bool `json:"enabled"`
+	// Provider is "" for the project's own.
+	Provider agent.Provider `json:"provider"`
+	Model    string         `json:"model"`
+	Effort   string         `json:"effort"`
+	Command  string         `json:"command"`
+	Mode     task.Mode      `json:"mode"`
+	// MaxFixRounds is 0 for the default.
+	MaxFixRounds int           `json:"max_fix_rounds"`
+	Instructions string        `json:"instructions"`
+	MaxSize      int64         `json:"max_size"`
+	PartSize     int64         `json:"part_size"`
+	Timeout      time.Duration `json:"-"`
+}
+
+// FixRounds is how often the fix mode sends a task back.
+func (r Review) FixRounds() int { return cmp.Or(r.MaxFixRounds, defaultFixRounds) }
+
+// MaxSizeText is the limit as people read it.
+func (r Review) MaxSizeText() string { return humanize.Bytes(uint64(r.MaxSize)) }
+
+// Reviewer is the agent that reviews the project's tasks.
+func (c *Config) Reviewer() agent.Config {
+	choice := agent.Config{Provider: cmp.Or(c.Review.Provider, c.Provider), Model: c.Review.Model, Effort: c.Review.Effort}
+	if choice.Provider == agent.Command {
+		choice.Command = cmp.Or(c.Review.Command, c.Command)
+	}
+	if choice.Provider == c.Provider {
+		choice.Model = cmp.Or(choice.Model, c.Model)
+	}
+	return c.agent(choice)
+}
+
+func reviewKeys() []Key {
+	modes := []string{string(task.Fix), string(task.Block), string(task.Advisory)}
+	keys := []Key{
+		{Name: ReviewEnabled, Default: "false", Help: "Hold pushes until a reviewer approves the task", set: toggle(func(c *Config) *bool { return &c.Review.Enabled })},
+		{Name: ReviewProvider, Help: "The reviewer, if not the project's agent: " + strings.Join(providers.Names(), ", "), set: choice(func(c *Config) *agent.Provider { return &c.Review.Provider }, providers.Names())},
+		{Name: ReviewModel, Help: "Its model; else the project's for the same provider, else <provider>.model", set: word(func(c *Config) *string { return &c.Review.Model })},
+		{Name: ReviewEffort, Help: "Its reasoning effort, for claudecode and codex", set: choice(func(c *Config) *string { return &c.Review.Effort }, efforts())},
+		{Name: ReviewCommand, Help: "The shell command of a command reviewer; else the project's", set: prose(func(c *Config) *string { return &c.Review.Command })},
+		{Name: ReviewMode, Default: string(task.Fix), Help: "When changes are requested: " + strings.Join(modes, ", "), set: choice(func(c *Config) *task.Mode { return &c.Review.Mode }, modes)},
+		{Name: ReviewFixRounds, Default: "0", Help: "How often fix sends a task back: 1 to 5, or 0 for 2", set: fixRounds},
+		{Name: ReviewInstructions, Help: "Your own criteria; part of every review", set: prose(func(c *Config) *string { return &c.Review.Instructions })},
+		{Name: "review.max_size", Default: "2MB", Help: "The largest diff that is reviewed; a larger one blocks", set: size(1, func(c *Config) *int64 { return &c.Review.MaxSize })},
+		{Name: "review.part_size", Default: "60KB", Help: "How much of a diff one review request holds", set: size(minPart, func(c *Config) *int64 { return &c.Review.PartSize })},
+		{Name: "review.timeout", Default: "20m", Help: "How long the reviewer may take for one part", set: duration(func(c *Config) *time.Duration { return &c.Review.Timeout })},
+	}
+	for i := range keys {
+		keys[i].Stored = true
+	}
+	return keys
+}
+
+func fixRounds(c *Config, value string) (_ string, err error) {
+	rounds := &c.Review.MaxFixRounds
+	if *rounds, err = strconv.Atoi(strings.TrimSpace(value)); err != nil || *rounds < 0 || *rounds > maxFixRounds {
+		return "", fmt.Errorf("%q is out of range; use 1 to %d, or 0 for the default of %d", value, maxFixRounds, defaultFixRounds)
+	}
+	return strconv.Itoa(*rounds), nil
+}

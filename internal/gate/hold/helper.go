@@ -1,0 +1,191 @@
+package hold
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/belay-run/belay/internal/git"
+)
+
+const refusedMessage = "refused by belay's review gate: only the task's agent may push, and only from a repository under the project; do not retry"
+
+// route is what happens to a push.
+type route int
+
+const (
+	refused route = iota
+	held
+	passed
+)
+
+// helper is the remote helper for one URL.
+type helper struct {
+	state
+	// repo is nil under a git ls-remote outside any repository.
+	repo   *git.Repo
+	config git.Config
+	// given is the URL as configured or typed, and url is where a push to it goes.
+	given string
+	url   git.URL
+	// remote is the name of the remote at url, or "".
+	remote   string
+	route    route
+	messages io.Writer
+}
+
+// Serve is belay as a git remote helper. args are the remote's name and its
+// URL, or the one word withdraw.
+func Serve(ctx context.Context, args []string, in io.Reader, out, messages io.Writer) error {
+	withdrawing := slices.Equal(args, []string{withdraw})
+	if len(args) != 2 && !withdrawing || os.Getenv(variable) == "" {
+		return errors.New("this is the remote helper of belay's review gate, and works only inside a task; nothing was pushed")
+	}
+	h := &helper{given: args[len(args)-1], messages: messages}
+	data, err := os.ReadFile(filepath.Join(os.Getenv(variable), "state.json"))
+	if err == nil {
+		err = json.Unmarshal(data, &h.state)
+	}
+	if err != nil {
+		return fmt.Errorf("the task's hold is gone, so nothing was pushed: %w", err)
+	}
+	if withdrawing {
+		return h.withdraw(out)
+	}
+	if err := h.lift(); err != nil {
+		return err
+	}
+	if err := h.orient(ctx, args[0]); err != nil {
+		return err
+	}
+	return converse(ctx, in, out, h)
+}
+
+func (h *helper) withdraw(out io.Writer) error {
+	if h.Refuse {
+		return errors.New("only the task's agent may withdraw its pushes")
+	}
+	if err := h.appendLine([]byte(withdraw)); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintln(out, "No push waits any more.")
+	return err
+}
+
+// orient finds out who is pushing, and where to.
+func (h *helper) orient(ctx context.Context, name string) (err error) {
+	if h.repo, err = git.Caller(ctx); err != nil {
+		return err
+	}
+	if h.repo == nil {
+		h.config, err = git.UserConfig(ctx)
+		return err
+	}
+	if h.config, err = h.repo.Config(ctx); err != nil {
+		return err
+	}
+	dir, err := os.Getwd()
+	if err != nil {
+		return err
+	}
+	h.url = h.config.PushURL(name, h.given)
+	target := locate(h.url, dir)
+	// The helper's own git, and belay's later, may start in another directory.
+	if at, local := localPath(h.url, dir); local && dir != string(h.repo.Top) {
+		h.url = git.URL(at)
+	}
+	for _, remote := range append([]string{name}, h.config.Subsections("remote")...) {
+		if slices.ContainsFunc(h.config.URLs(remote), func(url git.URL) bool { return locate(url, dir) == target }) {
+			h.remote = remote
+			break
+		}
+	}
+	h.route = h.routeTo(target)
+	return nil
+}
+
+// routeTo lets a test suite push to its scratch repositories, and nobody to anything else.
+func (h *helper) routeTo(target place) route {
+	known := slices.ContainsFunc(h.Repos, func(repo *git.Repo) bool { return repo.CommonDir == h.repo.CommonDir })
+	supervised := known || within(string(h.repo.CommonDir), string(h.Workspace))
+	switch {
+	case slices.Contains(h.Remotes, target):
+	case target.under(string(h.Workspace)):
+		return passed
+	case supervised && h.remote != "":
+	case target.Host == loopback || target.under(h.Temp) || target.under(os.TempDir()) || target.under("/tmp"):
+		return passed
+	}
+	if supervised && !h.Refuse {
+		return held
+	}
+	return refused
+}
+
+func (h *helper) list(ctx context.Context, forPush bool) (listing git.Listing, sha256 bool, err error) {
+	switch {
+	case !forPush:
+		// The rule for a pushurl also catches a fetch from the same URL.
+		listing, err = h.repo.ListRemote(ctx, h.config.FetchURL(h.given))
+		return listing, false, err
+	case h.repo == nil:
+		return listing, false, errors.New("git is pushing from no repository")
+	case h.route == passed:
+		listing, err = h.repo.ListRemote(ctx, h.url)
+		listing.Head = ""
+	default:
+		listing, err = h.seen(ctx)
+	}
+	return listing, h.repo.SHA256, err
+}
+
+func (h *helper) fetch(ctx context.Context, names []git.OID, opts options) error {
+	if h.repo == nil {
+		return errors.New("git is fetching into no repository")
+	}
+	return h.repo.FetchObjects(ctx, h.config.FetchURL(h.given), names, opts.depth...)
+}
+
+func (h *helper) push(ctx context.Context, requests []request, opts options) (map[git.Ref]string, error) {
+	switch h.route {
+	case passed:
+		return h.relay(ctx, requests, opts)
+	case held:
+		return h.hold(ctx, requests, opts)
+	default:
+		answers := map[git.Ref]string{}
+		for _, r := range requests {
+			answers[r.to] = refusedMessage
+		}
+		return answers, nil
+	}
+}
+
+func (h *helper) relay(ctx context.Context, requests []request, opts options) (map[git.Ref]string, error) {
+	var flags, specs []string
+	if opts.dryRun {
+		flags = append(flags, "--dry-run")
+	}
+	if opts.atomic {
+		flags = append(flags, "--atomic")
+	}
+	for _, option := range opts.forServer {
+		flags = append(flags, "--push-option="+option)
+	}
+	for ref, lease := range opts.leases {
+		flags = append(flags, fmt.Sprintf("--force-with-lease=%s:%s", ref, lease))
+	}
+	for _, r := range requests {
+		spec := r.source + ":" + string(r.to)
+		if r.forced {
+			spec = "+" + spec
+		}
+		specs = append(specs, spec)
+	}
+	return h.repo.Relay(ctx, h.url, flags, specs, h.messages)
+}

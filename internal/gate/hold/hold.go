@@ -1,0 +1,191 @@
+// Package hold keeps an agent's pushes back. The agent's environment sends
+// every push to belay's own binary as a git remote helper, which writes it
+// down and rejects it. This stops an agent that follows its instructions; it
+// is no boundary against one that does not.
+package hold
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+const (
+	// Helper is the name under which belay's binary is the remote helper.
+	Helper = "git-remote-belay"
+	scheme = "belay::"
+	// variable tells the helper the hold's directory.
+	variable   = "BELAY_HOLD"
+	parameters = "GIT_CONFIG_PARAMETERS"
+)
+
+// Spec describes the hold of one attempt. It survives encoding/json.
+type Spec struct {
+	// Dir has the helper, its rules and the journal of pushes.
+	Dir       text.Raw `json:"dir"`
+	Workspace text.Raw `json:"workspace"`
+	// Own is the repository that the workspace is in, if any.
+	Own *git.Repo `json:"own"`
+	// Earlier are the pushes that the task's earlier attempts left waiting.
+	Earlier []task.HeldPush `json:"earlier,omitempty"`
+	// Refuse turns away the pushes that would be held.
+	Refuse bool `json:"refuse,omitempty"`
+}
+
+// state is what the helper knows of its hold.
+type state struct {
+	Spec
+	Temp string `json:"temp"`
+	// Repos were supervised as the turn began, and Remotes are their remotes.
+	Repos   []*git.Repo `json:"repos"`
+	Remotes []place     `json:"remotes"`
+	// Outer has the variables that the hold replaced.
+	Outer map[string]string `json:"outer"`
+}
+
+func (s Spec) path(name string) string { return filepath.Join(string(s.Dir), name) }
+
+// rules are the settings that travel in the environment. Unlike
+// GIT_CONFIG_COUNT, that variable survives a child that sets its own.
+func (s Spec) rules() git.Config {
+	return git.Config{
+		{Key: "url." + scheme + ".pushInsteadOf"},
+		{Key: "protocol.belay.allow", Value: "always"},
+		// git lfs push talks to the server by itself.
+		{Key: "lfs.pushurl", Value: "file:///dev/null/held-by-belay"},
+		{Key: "include.path", Value: s.path("remotes.config")},
+	}
+}
+
+// Arm sets the hold up for one turn, and returns what to add to the
+// environment. That goes with an error too: pushes then fail instead of waiting.
+func (s Spec) Arm(ctx context.Context) (proc.Env, error) {
+	env := proc.Env{parameters + "=" + s.rules().Parameters(os.Getenv(parameters)), "GIT_LFS_SKIP_PUSH=1", variable + "=" + string(s.Dir)}
+	more, err := s.arm(ctx)
+	if err != nil {
+		return env, fmt.Errorf("pushes cannot be held here: %w", err)
+	}
+	return env.With(more...), nil
+}
+
+func (s Spec) arm(ctx context.Context) (proc.Env, error) {
+	self, err := os.Executable()
+	if err == nil {
+		err = os.MkdirAll(s.path("bin"), 0o700)
+	}
+	if err != nil {
+		return nil, err
+	}
+	st := state{Spec: s, Temp: os.TempDir(), Outer: map[string]string{}}
+	st.Earlier = nil
+	for _, name := range []string{variable, "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"} {
+		st.Outer[name] = os.Getenv(name)
+	}
+	if st.Repos, _, err = Repos(ctx, string(s.Workspace), s.Own); err != nil {
+		return nil, err
+	}
+	configs, err := st.readRemotes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	env, err := s.writeRules(ctx, configs)
+	if err != nil {
+		return nil, err
+	}
+	if strings.ContainsRune(string(s.Dir), os.PathListSeparator) {
+		return nil, fmt.Errorf("%s cannot be put on PATH", text.Path(string(s.Dir)))
+	}
+	if allowed, set := os.LookupEnv("GIT_ALLOW_PROTOCOL"); set {
+		env = append(env, "GIT_ALLOW_PROTOCOL="+allowed+":belay")
+	}
+	data, err := json.Marshal(st)
+	return append(env, "PATH="+s.path("bin")+string(os.PathListSeparator)+os.Getenv("PATH")),
+		errors.Join(err, os.WriteFile(s.path("state.json"), data, 0o600), renameio.Symlink(self, s.path("bin/"+Helper)))
+}
+
+// readRemotes notes where the supervised repositories push to, and returns their settings.
+func (st *state) readRemotes(ctx context.Context) (all git.Config, err error) {
+	if st.Own == nil {
+		// The user's own rules apply to a repository that is cloned later.
+		if all, err = git.UserConfig(ctx); err != nil {
+			return nil, err
+		}
+	}
+	for _, repo := range st.Repos {
+		config, err := repo.Config(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, remote := range config.Subsections("remote") {
+			for _, url := range config.URLs(remote) {
+				st.Remotes = append(st.Remotes, locate(url, string(repo.Top)))
+			}
+		}
+		all = append(all, config...)
+	}
+	return all, nil
+}
+
+// writeRules covers what the rule for all URLs misses: a pushurl, to which
+// pushInsteadOf does not apply, and the user's own longer prefixes.
+func (s Spec) writeRules(ctx context.Context, configs git.Config) (proc.Env, error) {
+	var rules git.Config
+	var contested bool
+	for _, setting := range configs {
+		rule := git.Setting{Key: "url." + scheme + setting.Value, Value: setting.Value}
+		switch isURL := strings.HasPrefix(setting.Key, "url."); {
+		case strings.HasPrefix(setting.Key, "remote.") && strings.HasSuffix(setting.Key, ".pushurl") && setting.Value != "":
+			rule.Key += ".insteadOf"
+			contested = contested || configs.FetchURL(setting.Value) != git.URL(setting.Value)
+		case isURL && strings.HasSuffix(setting.Key, ".pushinsteadof"):
+			rule.Key += ".pushInsteadOf"
+			contested = true
+		default:
+			continue
+		}
+		if !slices.Contains(rules, rule) {
+			rules = append(rules, rule)
+		}
+	}
+	if err := os.WriteFile(s.path("remotes.config"), rules.File(), 0o600); err != nil || !contested {
+		return nil, err
+	}
+	// Of two equal prefixes git takes the one that it read first, and it reads the system's file first.
+	system, err := git.SystemConfigFile(ctx)
+	if system != "" {
+		rules = append(rules, git.Setting{Key: "include.path", Value: system})
+	}
+	return proc.Env{"GIT_CONFIG_SYSTEM=" + s.path("system.config"), "GIT_CONFIG_NOSYSTEM=0"},
+		errors.Join(err, os.WriteFile(s.path("system.config"), rules.File(), 0o600))
+}
+
+// lift takes the hold out of this process's environment, for the helper's own git.
+func (st *state) lift() (err error) {
+	st.Outer[parameters] = strings.TrimSpace(strings.ReplaceAll(os.Getenv(parameters), st.rules().Parameters(""), ""))
+	if os.Getenv("GIT_CONFIG_SYSTEM") != st.path("system.config") {
+		// A test suite may have chosen these for itself.
+		delete(st.Outer, "GIT_CONFIG_SYSTEM")
+		delete(st.Outer, "GIT_CONFIG_NOSYSTEM")
+	}
+	for name, value := range st.Outer {
+		if err = errors.Join(err, os.Unsetenv(name)); value != "" {
+			err = errors.Join(err, os.Setenv(name, value))
+		}
+	}
+	return err
+}
+
+// Remove deletes the hold, once its pushes are stored and its processes have ended.
+func (s Spec) Remove() error { return os.RemoveAll(string(s.Dir)) }

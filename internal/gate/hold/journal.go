@@ -1,0 +1,117 @@
+package hold
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"syscall"
+
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/task"
+)
+
+const (
+	journal    = "pushes.jsonl"
+	maxJournal = 64 << 20
+	// withdraw is the helper's argument, and the line, that takes back every push so far.
+	withdraw = "withdraw"
+)
+
+// record adds one git push to the journal, in one write.
+func (s Spec) record(pushes []task.HeldPush) error {
+	line, err := json.Marshal(pushes)
+	if err != nil {
+		return err
+	}
+	return s.appendLine(line)
+}
+
+func (s Spec) appendLine(line []byte) error {
+	f, err := os.OpenFile(s.path(journal), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(append(line, '\n'))
+	return errors.Join(err, f.Sync(), f.Close())
+}
+
+// Pushes returns the pushes that wait: the latest for each remote ref.
+func (s Spec) Pushes() ([]task.HeldPush, error) {
+	data, err := scan.ReadFile(s.path(journal), maxJournal)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+		return s.Earlier, fmt.Errorf("read the held pushes: %w", err)
+	}
+	all := slices.Clone(s.Earlier)
+	// An unfinished last line is a push that git never got an answer to.
+	for line := range bytes.Lines(data[:bytes.LastIndexByte(data, '\n')+1]) {
+		if string(line) == withdraw+"\n" {
+			all = nil
+			continue
+		}
+		var pushes []task.HeldPush
+		if json.Unmarshal(line, &pushes) != nil || slices.ContainsFunc(pushes, unsound) {
+			return s.Earlier, fmt.Errorf("the journal of held pushes is damaged: %s", s.path(journal))
+		}
+		all = append(all, pushes...)
+	}
+	latest := map[string]int{}
+	for i, push := range all {
+		latest[push.Target()] = i
+	}
+	var waiting []task.HeldPush
+	for i, push := range all {
+		if latest[push.Target()] == i {
+			waiting = append(waiting, push)
+		}
+	}
+	return waiting, nil
+}
+
+// unsound finds a record that the helper cannot have written.
+func unsound(p task.HeldPush) bool {
+	isName := func(oid git.OID) bool {
+		_, ok := git.ParseOID(string(oid))
+		return ok || oid == ""
+	}
+	return p.Repo == nil || p.URL == "" || !plausible(p.To) || p.To.Under(git.Namespace) || !isName(p.OID) || !isName(p.Lease) ||
+		p.Follows != "" && p.Follows != "HEAD" && !plausible(p.Follows) || p.Tracking != "" && !p.Tracking.Under(git.Remotes)
+}
+
+// Current is the object that a held push would send now. A branch that is
+// gone is sent as it was, and a tag that is gone is not.
+func Current(ctx context.Context, push task.HeldPush) (git.OID, error) {
+	if push.Follows == "" || !push.Repo.Exists() {
+		return push.OID, nil
+	}
+	oid, err := push.Repo.ResolveObject(ctx, string(push.Follows))
+	if oid == "" && !push.Follows.Under(git.Tags) {
+		oid = push.OID
+	}
+	return oid, err
+}
+
+// Pending lists the commits that held pushes will bring to the upstream of repo's branch.
+func Pending(ctx context.Context, repo *git.Repo, pushes []task.HeldPush) (commits []string, err error) {
+	if len(pushes) == 0 {
+		return nil, nil
+	}
+	branch, err := repo.Branch(ctx)
+	if err != nil {
+		return nil, err
+	}
+	upstream, err := repo.Upstream(ctx, branch)
+	for i := 0; i < len(pushes) && err == nil; i++ {
+		if push := pushes[i]; push.Repo.CommonDir == repo.CommonDir && push.Tracking == upstream.Tracking {
+			var oid git.OID
+			oid, err = Current(ctx, push)
+			commits = append(commits, string(oid))
+		}
+	}
+	return commits, err
+}

@@ -1,0 +1,157 @@
+package hold
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/task"
+)
+
+const (
+	heldMessage = "held by belay's review gate: belay pushes it after the reviewer approves this task; do not retry"
+	ownMessage  = "belay's own refs are never published; do not retry"
+)
+
+// git tells a helper of neither flag, so they are read from its command line.
+var (
+	upstreamFlag = regexp.MustCompile(`^(--set-u[a-z]*|-[dfnqv46]*u[dfnqv46]*)$`)
+	deleteFlag   = regexp.MustCompile(`^(--de[a-z]*|-[fnquv46]*d[fnquv46]*)$`)
+)
+
+func pushedWith(flag *regexp.Regexp) bool {
+	// The helper's parent is the git that starts helpers, and the push is above that.
+	for _, argv := range proc.Ancestors(3) {
+		if i := slices.Index(argv, "push"); i > 0 {
+			return slices.ContainsFunc(argv[i:], flag.MatchString)
+		}
+	}
+	return false
+}
+
+// seen is the remote as the agent last saw it. Given that, git checks leases
+// and fast-forwards by itself. Tags are left out, or --tags would send none.
+func (h *helper) seen(ctx context.Context) (listing git.Listing, err error) {
+	tips, err := h.repo.Refs(ctx, git.Remotes)
+	for _, tip := range tips {
+		if ref := h.config.Tracked(h.remote, tip.Ref); ref != "" {
+			listing.Refs = append(listing.Refs, git.Tip{Ref: ref, OID: tip.OID})
+		}
+	}
+	if err != nil || h.route != held || !pushedWith(deleteFlag) {
+		return listing, err
+	}
+	// A short name can only be deleted if it is listed.
+	listing.Refs = append(listing.Refs, h.untracked(ctx).Refs...)
+	return listing, nil
+}
+
+// untracked asks the remote for the refs of which the repository keeps no
+// record. If it cannot be reached there are none, and a lease then protects them all.
+func (h *helper) untracked(ctx context.Context) git.Listing {
+	listing, err := h.repo.ListRemote(ctx, h.url)
+	if err != nil {
+		return git.Listing{}
+	}
+	return git.Listing{Refs: slices.DeleteFunc(listing.Refs, func(tip git.Tip) bool { return h.config.Tracking(h.remote, tip.Ref) != "" })}
+}
+
+// hold writes a push down, and rejects it.
+func (h *helper) hold(ctx context.Context, requests []request, opts options) (map[git.Ref]string, error) {
+	answers := map[git.Ref]string{}
+	if opts.dryRun {
+		return answers, nil
+	}
+	// The agent may remove a worktree of its own before the review.
+	home := h.repo
+	if i := slices.IndexFunc(h.Repos, func(repo *git.Repo) bool { return repo.CommonDir == home.CommonDir }); i >= 0 {
+		home = h.Repos[i]
+	}
+	var pushes []task.HeldPush
+	batch := rand.Text()
+	for _, r := range requests {
+		push := task.HeldPush{
+			Repo: home, Remote: h.remote, URL: h.url, Update: git.Update{To: r.to, Forced: r.forced || r.source == ""},
+			Tracking: h.config.Tracking(h.remote, r.to), Batch: batch, Atomic: opts.atomic, Options: opts.forServer,
+		}
+		if err := h.resolve(ctx, &push, r.source); err != nil {
+			return nil, err
+		}
+		if answers[r.to] = ownMessage; !push.Follows.Under(git.Namespace) && !r.to.Under(git.Namespace) {
+			answers[r.to], pushes = heldMessage, append(pushes, push)
+		}
+	}
+	if err := h.lease(ctx, pushes, opts.leases); err != nil {
+		return nil, err
+	}
+	if err := h.record(pushes); err != nil {
+		return nil, fmt.Errorf("the push was neither made nor recorded: %w", err)
+	}
+	return answers, h.setUpstreams(ctx, pushes)
+}
+
+// resolve finds what source names now, and the ref that will lead to its successor.
+func (h *helper) resolve(ctx context.Context, push *task.HeldPush, source string) (err error) {
+	if source == "" {
+		return nil
+	}
+	if push.OID, err = h.repo.ResolveObject(ctx, source); err != nil || push.OID == "" {
+		return cmp.Or(err, fmt.Errorf("%s names no object", source))
+	}
+	if push.Follows, err = h.repo.FullName(ctx, source); err != nil {
+		return err
+	}
+	if push.Follows == "" {
+		head, err := h.repo.Resolve(ctx, "HEAD")
+		if err == nil && head == push.OID {
+			push.Follows, err = h.repo.FullName(ctx, "HEAD")
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if push.Follows == "HEAD" && push.Repo.GitDir != h.repo.GitDir {
+		push.Follows = ""
+	}
+	return nil
+}
+
+// lease ties each forced push and deletion to what the agent saw.
+func (h *helper) lease(ctx context.Context, pushes []task.HeldPush, given map[git.Ref]git.OID) (err error) {
+	var untracked *git.Listing
+	for i := 0; i < len(pushes) && err == nil; i++ {
+		push := &pushes[i]
+		switch lease, ok := given[push.To]; {
+		case ok:
+			push.Forced, push.Lease = true, lease
+		case !push.Forced:
+		case push.Tracking != "":
+			push.Lease, err = h.repo.ResolveObject(ctx, string(push.Tracking))
+		default:
+			if untracked == nil {
+				untracked = new(h.untracked(ctx))
+			}
+			push.Lease = untracked.At(push.To)
+		}
+	}
+	return err
+}
+
+// setUpstreams honours -u at once, so that the agent's next plain git push works.
+func (h *helper) setUpstreams(ctx context.Context, pushes []task.HeldPush) error {
+	asked, automatic := pushedWith(upstreamFlag), h.config.Bool("push.autosetupremote", false)
+	for _, push := range pushes {
+		lacksOne := h.config.Get("branch."+push.Follows.Short()+".merge") == "" && push.Follows == push.To
+		if push.Follows.Under(git.Branches) && push.To.Under(git.Branches) && (asked || automatic && lacksOne) {
+			if err := h.repo.SetUpstream(ctx, push.Follows, cmp.Or(h.remote, h.given), push.To); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

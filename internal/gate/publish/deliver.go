@@ -1,0 +1,135 @@
+package publish
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/task"
+)
+
+// Deliver carries out a plan and sets each push's fate. It can be repeated:
+// what the remote has already is not sent again. The error is ctx's cause.
+func Deliver(ctx context.Context, plan []*task.Delivery) error {
+	for _, d := range plan {
+		if d.Fate == task.Refused && !d.Barred {
+			d.Fate, d.Why = task.Held, ""
+		}
+	}
+	// A submodule's commits go out before the commit that names them.
+	remotes := byRemote(plan)
+	slices.SortStableFunc(remotes, func(a, b []*task.Delivery) int { return cmp.Compare(len(b[0].Repo.Top), len(a[0].Repo.Top)) })
+	for _, pushes := range remotes {
+		inside := string(pushes[0].Repo.Top) + "/"
+		if slices.ContainsFunc(plan, func(d *task.Delivery) bool { return refused(d) && strings.HasPrefix(string(d.Repo.Top), inside) }) {
+			refuse(pushes, "a push from a repository inside this one was refused")
+		}
+		for _, batch := range groups(pushes, func(d *task.Delivery) string { return d.Batch }) {
+			if err := send(ctx, batch); ctx.Err() != nil {
+				return context.Cause(ctx)
+			} else if err != nil {
+				refuse(batch, err.Error())
+			}
+		}
+	}
+	return nil
+}
+
+func refused(d *task.Delivery) bool { return d.Fate == task.Refused }
+
+func waiting(batch []*task.Delivery) []*task.Delivery {
+	return slices.DeleteFunc(slices.Clone(batch), func(d *task.Delivery) bool { return d.Fate != task.Held })
+}
+
+// send makes what was one git push.
+func send(ctx context.Context, batch []*task.Delivery) error {
+	if len(waiting(batch)) == 0 {
+		return nil
+	}
+	r, err := reconcile(ctx, waiting(batch))
+	if err != nil {
+		return err
+	}
+	first := batch[0]
+	push := git.Push{URL: first.URL, Atomic: first.Atomic, Options: first.Options}
+	for _, d := range waiting(batch) {
+		if stands, err := r.has(ctx, d.StandsOn...); err != nil {
+			return err
+		} else if !stands {
+			bar(d, "the remote has lost commits since the review, so the push would publish more than was read")
+			continue
+		}
+		push.Updates = append(push.Updates, d.Update)
+	}
+	if push.Atomic && slices.ContainsFunc(batch, refused) {
+		refuse(batch, "another ref of the same atomic push was refused")
+	}
+	if len(waiting(batch)) == 0 {
+		return nil
+	}
+	// By name, git moves the tracking refs and tells hooks the remote.
+	if slices.Equal(r.config.PushURLs(first.Remote), []git.URL{first.URL}) {
+		push.Remote = first.Remote
+	}
+	pushErr := r.repo.Push(ctx, push)
+	crash.At(crash.Pushed)
+	if pushErr != nil {
+		// Some of the refs may have gone through. If that cannot be told, a retry tells.
+		_, err = reconcile(ctx, waiting(batch))
+		return cmp.Or(pushErr, err)
+	}
+	for _, d := range waiting(batch) {
+		if d.Fate = task.Delivered; push.Remote == "" {
+			track(ctx, d, d.OID)
+		}
+	}
+	return nil
+}
+
+// reconcile marks the pushes that the remote has already.
+func reconcile(ctx context.Context, pushes []*task.Delivery) (remote, error) {
+	r, err := connect(ctx, pushes)
+	for i := 0; i < len(pushes) && err == nil; i++ {
+		var landed bool
+		if landed, err = r.landed(ctx, pushes[i]); landed {
+			pushes[i].Fate = task.Delivered
+			track(ctx, pushes[i], r.At(pushes[i].To))
+		}
+	}
+	return r, err
+}
+
+// landed reports whether the remote's ref contains the push's id.
+func (r remote) landed(ctx context.Context, d *task.Delivery) (bool, error) {
+	at := r.At(d.To)
+	if at == d.OID || at == "" || d.OID == "" || !d.To.Under(git.Branches) || d.Forced && at == d.Lease {
+		return at == d.OID, nil
+	}
+	contains, err := r.repo.Contains(ctx, at, d.OID)
+	if err != nil || !contains || !d.Forced || d.Lease == "" {
+		return contains, err
+	}
+	// The ref contained a rewind's id all along, so what was to go must be gone too.
+	if forward, err := r.repo.Contains(ctx, d.OID, d.Lease); forward || err != nil {
+		return forward, err
+	}
+	remains, err := r.repo.Contains(ctx, at, d.Lease)
+	return err == nil && !remains, err
+}
+
+// track moves the tracking ref. A failure is told, and the push stays delivered.
+func track(ctx context.Context, d *task.Delivery, to git.OID) {
+	if d.Tracking == "" {
+		return
+	}
+	from, err := d.Repo.ResolveObject(ctx, string(d.Tracking))
+	if err == nil && from != to {
+		err = d.Repo.MoveRef(ctx, d.Tracking, from, to, "update by push")
+	}
+	if err != nil {
+		d.Why = d.Tracking.Short() + " is out of date: " + err.Error()
+	}
+}

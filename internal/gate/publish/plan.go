@@ -1,0 +1,127 @@
+package publish
+
+import (
+	"context"
+	"slices"
+
+	"github.com/belay-run/belay/internal/gate/hold"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/task"
+)
+
+// Plan fixes the object that each held push would send, and the commits that
+// this would add and remove. A push that must not go out is barred.
+func Plan(ctx context.Context, held []task.HeldPush, rejected task.Rejections) ([]*task.Delivery, error) {
+	var plan []*task.Delivery
+	for _, push := range held {
+		d := &task.Delivery{HeldPush: push, Fate: task.Held}
+		if err := aim(ctx, d); err != nil {
+			return nil, err
+		}
+		plan = append(plan, d)
+	}
+	for _, pushes := range byRemote(plan) {
+		r, err := connect(ctx, pushes)
+		if err != nil && ctx.Err() == nil {
+			for _, d := range pushes {
+				bar(d, "the remote did not say what it has: "+err.Error())
+			}
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		if err := r.plan(ctx, pushes, rejected); err != nil {
+			return nil, err
+		}
+	}
+	// git push --tags names every tag, the old ones too.
+	return slices.DeleteFunc(plan, func(d *task.Delivery) bool { return d.To.Under(git.Tags) && d.OID != "" && d.OID == d.Was }), nil
+}
+
+func bar(d *task.Delivery, why string) {
+	if d.Fate == task.Held {
+		d.Fate, d.Why, d.Barred = task.Refused, why, true
+	}
+}
+
+// aim moves a push to the tip of what it follows.
+func aim(ctx context.Context, d *task.Delivery) (err error) {
+	if !d.Repo.Exists() {
+		bar(d, "the repository that it came from is gone")
+	}
+	if d.OID == "" || d.Barred {
+		return nil
+	}
+	current, err := hold.Current(ctx, d.HeldPush)
+	if err != nil || current == "" {
+		d.Fate, d.Why = task.Dropped, "the tag was deleted before the review"
+		return err
+	}
+	d.OID = current
+	if d.Commit, err = d.Repo.Resolve(ctx, string(d.OID)); err == nil && d.Commit == "" {
+		bar(d, "it names no commit, so it cannot be reviewed")
+	}
+	return err
+}
+
+func (r remote) plan(ctx context.Context, pushes []*task.Delivery, rejected task.Rejections) error {
+	head, err := r.repo.Resolve(ctx, "HEAD")
+	tips := []git.OID{head}
+	// Branches go first, since a tag may stand at one's tip.
+	for _, tags := range []bool{false, true} {
+		for _, d := range pushes {
+			if err != nil || d.Fate != task.Held || d.To.Under(git.Tags) != tags {
+				continue
+			}
+			if d.Was = r.At(d.To); d.Was == d.OID {
+				continue
+			}
+			if err = r.measure(ctx, d); err != nil || len(d.Adds) == 0 {
+				continue
+			}
+			if tags && !slices.Contains(tips, d.Commit) {
+				bar(d, "a tag goes out only at a reviewed tip or a published commit; move or delete the tag")
+			} else if _, was := rejected[d.Commit]; was && d.Commit != head && !tags {
+				err = r.barIfSuperseded(ctx, d, head)
+			}
+			if d.Fate == task.Held {
+				tips = append(tips, d.Commit)
+			}
+		}
+	}
+	return err
+}
+
+// barIfSuperseded keeps a rejected commit from going out without its fix.
+func (r remote) barIfSuperseded(ctx context.Context, d *task.Delivery, head git.OID) error {
+	earlier, err := r.repo.Contains(ctx, head, d.Commit)
+	if follows, resolveErr := r.repo.Resolve(ctx, string(d.Follows)); resolveErr != nil {
+		return resolveErr
+	} else if earlier || follows != d.Commit {
+		bar(d, "an earlier review rejected that commit; push the branch that has the fix")
+	}
+	return err
+}
+
+// measure finds the commits that a push adds to its ref, and those that it takes away.
+func (r remote) measure(ctx context.Context, d *task.Delivery) (err error) {
+	known := r.published("")
+	// What sits on another branch is still new to this one, unless that is the main line.
+	if d.Was != "" && d.To.Under(git.Branches) && !d.To.Under(salvaged) {
+		known = []git.OID{d.Was, r.At(r.Head)}
+	}
+	if d.Adds, err = r.repo.Graph(ctx, git.Range{Tips: []git.OID{d.Commit}, Not: known}); err != nil {
+		return err
+	}
+	if d.StandsOn = d.Adds.Boundary(); len(d.Adds) == 0 && d.Commit != "" {
+		d.StandsOn = []git.OID{d.Commit}
+	}
+	kept := []git.OID{d.Commit}
+	if d.Commit == "" {
+		kept = r.published(d.To)
+	}
+	if d.Forced {
+		d.Drops, err = r.repo.Commits(ctx, git.Range{Tips: []git.OID{d.Was}, Not: kept})
+	}
+	return err
+}

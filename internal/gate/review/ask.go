@@ -1,0 +1,147 @@
+package review
+
+import (
+	"context"
+	"crypto/rand"
+	_ "embed"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"text/template"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+const (
+	// atOnce is how many parts are read at the same time.
+	atOnce = 3
+	// maxListed bounds the commits in every part's overview. Their own sections have them all.
+	maxListed = 100
+)
+
+//go:embed prompts/review.tmpl
+var promptText string
+
+var promptTemplate = sync.OnceValue(func() *template.Template { return template.Must(template.New("").Parse(promptText)) })
+
+// Brief is what the reviewer is told besides the change.
+type Brief struct {
+	Goal, Instructions, Criteria string
+	Task                         *task.Task
+	// Message is the agent's last, and Notes are belay's on the task.
+	Message string
+	Notes   []string
+	// Asked is what the reviewer asked for last time.
+	Asked    string
+	Rejected task.Rejections
+	PartSize int
+}
+
+// Reviewer answers a prompt. Its error is an outage.
+type Reviewer func(ctx context.Context, prompt string) (string, error)
+
+// page is the data of one prompt.
+type page struct {
+	Brief
+	*Change
+	Overview, Earlier []string
+	Excerpts          []Excerpt
+	Part, Of          int
+	// Fence cannot be guessed by whoever wrote the material between two of them.
+	Fence string
+	// Problem is what was wrong with the last answer.
+	Problem string
+}
+
+// Ask has every part of a change read. It approves only if they all do.
+func Ask(ctx context.Context, reviewer Reviewer, brief Brief, change *Change) task.Opinion {
+	parts := change.Parts(brief.PartSize)
+	first := page{Brief: brief, Change: change, Of: len(parts), Fence: rand.Text()}
+	first.describeCommits()
+	opinions := make([]task.Opinion, len(parts))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(atOnce)
+	for i, part := range parts {
+		p := first
+		p.Part, p.Excerpts = i+1, part
+		group.Go(func() (err error) {
+			if err = context.Cause(ctx); err == nil {
+				opinions[i], err = p.ask(ctx, reviewer)
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return task.Opinion{Verdict: task.Unavailable, Summary: err.Error(), Findings: combine(opinions).Findings}
+	}
+	return combine(opinions)
+}
+
+func (p *page) describeCommits() {
+	for i, commit := range p.Commits {
+		about := commit.OID.Short() + " " + commit.Subject
+		if rejection, ok := p.Rejected[commit.OID]; ok {
+			about += fmt.Sprintf(" (was in the rejected review of task %d)", rejection.Task)
+			if earlier := fmt.Sprintf("On task %d:\n%s", rejection.Task, rejection.Grounds); rejection.Grounds != p.Asked && !slices.Contains(p.Earlier, earlier) {
+				p.Earlier = append(p.Earlier, earlier)
+			}
+		}
+		if i < maxListed {
+			p.Overview = append(p.Overview, about)
+		}
+	}
+	if more := len(p.Commits) - maxListed; more > 0 {
+		p.Overview = append(p.Overview, fmt.Sprintf("and %d more", more))
+	}
+}
+
+// ask gives a reviewer that answers without a verdict one more chance.
+func (p page) ask(ctx context.Context, reviewer Reviewer) (task.Opinion, error) {
+	for {
+		var prompt strings.Builder
+		if err := promptTemplate().Execute(&prompt, p); err != nil {
+			return task.Opinion{}, fmt.Errorf("write the review prompt: %w", err)
+		}
+		answer, err := reviewer(ctx, prompt.String())
+		if err != nil {
+			return task.Opinion{}, err
+		}
+		opinion, err := ParseVerdict(answer, prompt.String())
+		if err == nil {
+			return opinion, nil
+		}
+		if p.Problem != "" {
+			why := "the reviewer twice answered without a verdict: " + err.Error()
+			if last := text.Line(text.LastLine(answer), 200); last != "" {
+				why += " (" + last + ")"
+			}
+			return task.Opinion{}, errors.New(why)
+		}
+		p.Problem = err.Error()
+	}
+}
+
+func combine(opinions []task.Opinion) task.Opinion {
+	all := task.Opinion{Verdict: task.Approve, Findings: []task.Finding{}}
+	if slices.ContainsFunc(opinions, func(o task.Opinion) bool { return o.Verdict != task.Approve }) {
+		all.Verdict = task.RequestChanges
+	}
+	var summaries []string
+	for _, opinion := range opinions {
+		if opinion.Verdict == all.Verdict && !slices.Contains(summaries, opinion.Summary) {
+			summaries = append(summaries, opinion.Summary)
+		}
+		for _, finding := range opinion.Findings {
+			if !slices.Contains(all.Findings, finding) {
+				all.Findings = append(all.Findings, finding)
+			}
+		}
+	}
+	all.Summary = strings.TrimSpace(strings.Join(summaries, "\n"))
+	return all
+}

@@ -1,0 +1,149 @@
+package review
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// seen is the added lines and the contents that the reviewer has been shown.
+type seen struct {
+	lines map[string]bool
+	blobs map[git.OID]bool
+}
+
+func newSeen() seen { return seen{map[string]bool{}, map[git.OID]bool{}} }
+
+func added(p *git.Patch) (lines []string) {
+	for line := range strings.Lines(string(p.Hunks)) {
+		if line[0] == '+' {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+// readDiff writes the diff between two commits, and lists its files.
+func (c *Change) readDiff(ctx context.Context, s *section, repo *git.Repo, from, to git.OID, shown seen) ([]git.Delta, error) {
+	deltas, err := repo.Deltas(ctx, from, to)
+	if err != nil {
+		return nil, err
+	}
+	for _, delta := range deltas {
+		how := "changed"
+		if delta.Old.Mode == "" {
+			how = "added"
+		} else if delta.New.Mode == "" {
+			how = "deleted"
+		}
+		if s.kind == uncommitted {
+			how += ", not committed"
+		}
+		c.Files = append(c.Files, fmt.Sprintf("%s (%s)", text.Path(c.where(repo, string(delta.Path))), how))
+	}
+	opaque := &opaqueFiles{c: c, repo: repo}
+	err = repo.EachPatch(ctx, from, to, int(c.scope.MaxSize), func(p *git.Patch) error {
+		if shown.blobs[p.Blob] = true; opaque.take(p) {
+			return nil
+		}
+		if p.Cut {
+			return ErrTooLarge
+		}
+		for _, line := range added(p) {
+			shown.lines[line] = true
+		}
+		return c.write(s, string(p.Header)+string(p.Hunks))
+	})
+	if err != nil {
+		return nil, err
+	}
+	return deltas, opaque.list(ctx, s)
+}
+
+// opaqueFiles are those that are listed and not shown: binary ones, and belay's own.
+type opaqueFiles struct {
+	c       *Change
+	repo    *git.Repo
+	patches []git.Patch
+}
+
+func (o *opaqueFiles) own(p *git.Patch) bool {
+	return strings.HasPrefix(o.c.where(o.repo, p.Path), scan.StateDir+"/")
+}
+
+func (o *opaqueFiles) take(p *git.Patch) bool {
+	if !o.own(p) && !p.Binary() {
+		return false
+	}
+	o.patches = append(o.patches, git.Patch{Commit: p.Commit, Path: p.Path, Old: p.Old, Blob: p.Blob, Header: p.Header})
+	return true
+}
+
+func (o *opaqueFiles) list(ctx context.Context, s *section) error {
+	var blobs []git.OID
+	for _, p := range o.patches {
+		blobs = append(blobs, p.Old, p.Blob)
+	}
+	sizes, err := o.repo.Sizes(ctx, slices.DeleteFunc(blobs, func(oid git.OID) bool { return oid == "" }))
+	size := func(blob git.OID) string {
+		if blob == "" {
+			return "absent"
+		}
+		return humanize.Comma(sizes[blob]) + " bytes"
+	}
+	for i := 0; i < len(o.patches) && err == nil; i++ {
+		p, what := &o.patches[i], "Binary file"
+		if o.own(p) {
+			what = "belay's own file, which does not belong in a commit"
+		}
+		err = o.c.write(s, fmt.Sprintf("%s%s%s, not shown: was %s, now %s\n", inCommit(p), p.Header, what, size(p.Old), size(p.Blob)))
+	}
+	return err
+}
+
+// readUncommitted shows a tree's working files, then the staged versions that differ from them.
+func (c *Change) readUncommitted(ctx context.Context, state *scan.State) error {
+	if len(state.Entries) == 0 {
+		return nil
+	}
+	repo := state.Repo
+	snapshot, err := salvage.Take(ctx, salvage.Request{State: state, Subject: "for a review", MaxFile: c.scope.MaxFile})
+	if err != nil {
+		return err
+	}
+	if len(snapshot.Missing) > 0 {
+		return fmt.Errorf("uncommitted work cannot be read: %s", salvage.DescribeGaps(snapshot.Missing))
+	}
+	shown := newSeen()
+	s := c.section(uncommitted, repo, "Uncommitted work, which no push publishes and which excuses no commit")
+	if _, err := c.readDiff(ctx, s, repo, state.Head, snapshot.Commit, shown); err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(state.Entries, func(e scan.Entry) bool { return e.Staged() && e.Code[1] != ' ' }) {
+		return nil
+	}
+	index, err := repo.Resolve(ctx, string(snapshot.Commit)+indexParent(state))
+	if err != nil {
+		return err
+	}
+	return c.readUnseen(ctx, c.section(uncommitted, repo, "Lines that are staged, and not in the working files"), repo, shown,
+		func(fn func(*git.Patch) error) error {
+			return repo.EachPatch(ctx, state.Head, index, int(c.scope.MaxSize), fn)
+		})
+}
+
+// indexParent selects a snapshot's commit of the index, which follows HEAD if there is one.
+func indexParent(state *scan.State) string {
+	if state.Head == "" {
+		return "^1"
+	}
+	return "^2"
+}

@@ -1,0 +1,133 @@
+package review
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// line is a stretch of history with one tip, read as one diff.
+type line struct {
+	repo     *git.Repo
+	from, to git.OID
+	graph    git.Graph
+	// about heads its diff.
+	about string
+}
+
+// findLines finds what each push would publish, then each tree's other commits.
+func (c *Change) findLines(ctx context.Context) error {
+	for _, d := range c.scope.Plan {
+		if d.Fate != task.Held || len(d.Adds) == 0 {
+			continue
+		}
+		from, err := d.Repo.Fork(ctx, d.Adds)
+		if err != nil {
+			return err
+		}
+		c.add(&line{d.Repo, from, d.Commit, d.Adds, "What the push of " + d.To.Short() + " would publish"})
+	}
+	for _, tree := range c.scope.Trees {
+		repo, head := tree.State.Repo, tree.State.Head
+		// What such a push leaves out, the remote has already.
+		pushed := slices.ContainsFunc(c.lines, func(l *line) bool { return l.repo.CommonDir == repo.CommonDir && l.to == head })
+		if pushed && !c.scope.Bypassed {
+			continue
+		}
+		if err := c.addRange(ctx, repo, tree.Base, head, tree.Cloned, "What the task committed"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Change) addRange(ctx context.Context, repo *git.Repo, from, to git.OID, cloned bool, about string) error {
+	commits := git.Between(from, to)
+	commits.NotRemotes = cloned
+	graph, err := repo.Graph(ctx, commits)
+	if err == nil && cloned {
+		if from, err = repo.Fork(ctx, graph); len(graph) == 0 {
+			from = to
+		}
+	}
+	if err == nil && from != to && to != "" {
+		c.add(&line{repo, from, to, graph, about})
+	}
+	return err
+}
+
+// add passes over a line that another one covers.
+func (c *Change) add(l *line) {
+	for _, other := range c.lines {
+		if other.repo.CommonDir != l.repo.CommonDir || other.to != l.to {
+			continue
+		}
+		covered := map[git.OID]bool{}
+		for _, node := range other.graph {
+			covered[node.OID] = true
+		}
+		if !slices.ContainsFunc(l.graph, func(node git.Node) bool { return !covered[node.OID] }) {
+			return
+		}
+	}
+	c.lines = append(c.lines, l)
+	listed := map[git.OID]bool{}
+	for _, commit := range c.Commits {
+		listed[commit.OID] = true
+	}
+	for _, node := range l.graph {
+		if subject, _, _ := strings.Cut(node.Message, "\n"); !listed[node.OID] {
+			c.Commits = append(c.Commits, git.Commit{OID: node.OID, Subject: text.Line(subject, 200)})
+		}
+	}
+}
+
+func (c *Change) readLine(ctx context.Context, l *line) error {
+	from := "nothing"
+	if l.from != "" {
+		from = l.from.Short()
+	}
+	s := c.section(committed, l.repo, fmt.Sprintf("%s (from %s to %s)", l.about, from, l.to.Short()))
+	for _, node := range slices.Backward(l.graph) {
+		message := strings.ReplaceAll(node.Message, "\n", "\n    ")
+		if err := c.write(s, fmt.Sprintf("commit %s\nAuthor: %s\n\n    %s\n\n", node.OID, node.Author, message)); err != nil {
+			return err
+		}
+	}
+	shown := newSeen()
+	deltas, err := c.readDiff(ctx, s, l.repo, l.from, l.to, shown)
+	for i := 0; i < len(deltas) && err == nil; i++ {
+		if deltas[i].New.Mode == git.ModeGitlink {
+			err = c.followSubmodule(ctx, s, l.repo, deltas[i])
+		}
+	}
+	// The one commit of a line shows nothing that its diff does not.
+	if err != nil || len(l.graph) == 0 || len(l.graph) == 1 && slices.Equal(l.graph[0].Parents, []git.OID{l.from}) {
+		return err
+	}
+	return c.readHistory(ctx, l, shown)
+}
+
+// followSubmodule adds the commits that a submodule moved by, or says why it cannot.
+func (c *Change) followSubmodule(ctx context.Context, s *section, outer *git.Repo, delta git.Delta) error {
+	var from git.OID
+	if delta.Old.Mode == git.ModeGitlink {
+		from = delta.Old.OID
+	}
+	repo, openErr := scan.OpenNested(ctx, outer, delta.Path)
+	var present []git.OID
+	if openErr == nil {
+		present, openErr = repo.Existing(ctx, slices.DeleteFunc([]git.OID{from, delta.New.OID}, func(oid git.OID) bool { return oid == "" }))
+	}
+	if openErr != nil || !slices.Contains(present, delta.New.OID) {
+		return c.write(s, fmt.Sprintf("\nThe submodule %s moves to %s, which is not checked out here: YOU CANNOT SEE what that commit holds.\n",
+			text.Path(string(delta.Path)), delta.New.OID))
+	}
+	return c.addRange(ctx, repo, from, delta.New.OID, !slices.Contains(present, from), "What the submodule moved by")
+}

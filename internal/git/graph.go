@@ -1,0 +1,122 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Node is a commit with all that it says.
+type Node struct {
+	OID     OID
+	Parents []OID
+	Author  string
+	Message string
+}
+
+// Graph is a range of commits, children before parents.
+type Graph []Node
+
+// Graph reads a range.
+func (r *Repo) Graph(ctx context.Context, g Range) (Graph, error) {
+	c, ok := g.call("rev-list", "--topo-order", "--no-commit-header", "--format=%H %P%x00%an <%ae>%x00%B%x00")
+	if !ok {
+		return nil, nil
+	}
+	out, err := r.output(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	var graph Graph
+	for f := range slices.Chunk(records(out, "\x00"), 3) {
+		names := text.Convert[OID](strings.Fields(f[0]))
+		if len(f) != 3 || len(names) == 0 {
+			return nil, fmt.Errorf("git rev-list printed %q", text.Line(f[0], 100))
+		}
+		graph = append(graph, Node{names[0], names[1:], f[1], strings.TrimSpace(f[2])})
+	}
+	return graph, nil
+}
+
+// Boundary lists the commits that the range stands on.
+func (g Graph) Boundary() (boundary []OID) {
+	seen := map[OID]bool{}
+	for _, node := range g {
+		seen[node.OID] = true
+	}
+	for _, node := range g {
+		for _, parent := range node.Parents {
+			if !seen[parent] {
+				boundary, seen[parent] = append(boundary, parent), true
+			}
+		}
+	}
+	return boundary
+}
+
+// Fork is the newest commit that a range with one tip stands on, or "" if it stands on none.
+func (r *Repo) Fork(ctx context.Context, g Graph) (OID, error) {
+	boundary := g.Boundary()
+	if len(boundary) < 2 {
+		return append(boundary, "")[0], nil
+	}
+	out, err := r.line(ctx, command(append([]string{"merge-base", string(g[0].OID)}, text.Convert[string](boundary)...)...))
+	return OID(out), err
+}
+
+var making = regexp.MustCompile(`^(commit|cherry-pick|revert|am)\b|^(merge|pull)\b.*: Merge made by|` +
+	`^(rebase|pull)\b[^:]*\((pick|reword|edit|squash|fixup|continue|merge)\)`)
+
+// Made reports whether the move made the commit that it leads to.
+func (m Move) Made() bool {
+	return making.MatchString(m.Message) && !strings.HasSuffix(m.Message, ": fast-forward")
+}
+
+// Sizes returns the size of each of the named objects that the repository has.
+func (r *Repo) Sizes(ctx context.Context, names []OID) (map[OID]int64, error) {
+	sizes := map[OID]int64{}
+	if len(names) == 0 {
+		return sizes, nil
+	}
+	out, err := r.output(ctx, command("cat-file", "--batch-check=%(objectname) %(objectsize)").input(joined(names, "\n")))
+	for _, line := range records(out, "\n") {
+		var name OID
+		var size int64
+		if _, missing := fmt.Sscan(line, &name, &size); missing == nil {
+			sizes[name] = size
+		}
+	}
+	return sizes, err
+}
+
+// Grep lists the lines of a commit's files that match an extended regular
+// expression, up to limit bytes.
+func (r *Repo) Grep(ctx context.Context, commit OID, pattern string, limit int) (string, error) {
+	c := command("grep", "--line-number", "--text", "--no-textconv", "--extended-regexp", "--no-recurse-submodules", "-e", pattern, string(commit), "--")
+	out, err := c.output(ctx, limit, string(r.Top), r.location()...)
+	if exitedWith(err, 1) || len(out) == limit {
+		err = nil
+	}
+	return strings.ReplaceAll(out, string(commit)+":", ""), err
+}
+
+// Show returns a file of a commit, or the names in a directory, up to limit bytes.
+func (r *Repo) Show(ctx context.Context, commit OID, path string, limit int) (content string, found bool, err error) {
+	if path == "." {
+		path = ""
+	}
+	object, err := r.ResolveObject(ctx, string(commit)+":"+path)
+	if err != nil || object == "" {
+		return "", false, err
+	}
+	content, err = command("cat-file", "-p", string(object)).output(ctx, limit, string(r.Top), r.location()...)
+	if errors.Is(err, errFull) {
+		err = nil
+	}
+	return content, true, err
+}

@@ -1,0 +1,150 @@
+package git
+
+import (
+	"context"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Caller is the repository of the git that started this process, which may be
+// a bare one. It is nil if that git runs in none.
+func Caller(ctx context.Context) (*Repo, error) {
+	dir := os.Getenv("GIT_DIR")
+	if dir == "" {
+		return nil, nil
+	}
+	out, err := command("rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir", "--show-object-format").
+		output(ctx, maxOutput, "", "--git-dir="+dir)
+	f := records(out, "\n")
+	if err != nil || len(f) != 3 {
+		return nil, err
+	}
+	if repo, err := Open(ctx, "."); err == nil && string(repo.GitDir) == f[0] {
+		return repo, nil
+	}
+	return &Repo{Top: text.Raw(f[0]), GitDir: text.Raw(f[0]), CommonDir: text.Raw(f[1]), SHA256: f[2] == "sha256"}, nil
+}
+
+// Listing is what a remote says that it has.
+type Listing struct {
+	Refs []Tip
+	// Head is the remote's default branch.
+	Head Ref
+}
+
+// At is what ref names on the remote, or "".
+func (l Listing) At(ref Ref) OID {
+	if i := slices.IndexFunc(l.Refs, func(tip Tip) bool { return tip.Ref == ref }); i >= 0 {
+		return l.Refs[i].OID
+	}
+	return ""
+}
+
+// Under is what the refs in the given namespaces name.
+func (l Listing) Under(namespaces ...Ref) (names []OID) {
+	for _, tip := range l.Refs {
+		if slices.ContainsFunc(namespaces, tip.Ref.Under) {
+			names = append(names, tip.OID)
+		}
+	}
+	return names
+}
+
+// contact is a command that talks to url with the user's credentials.
+func contact(url URL, args ...string) call {
+	return call{args: args, asUser: true, env: []string{url.exactly().env()}}
+}
+
+// ListRemote asks url for its refs. r may be nil.
+func (r *Repo) ListRemote(ctx context.Context, url URL) (listing Listing, err error) {
+	var out string
+	if c := contact(url, "ls-remote", "--symref", "--", string(url)); r == nil {
+		out, err = c.output(ctx, maxOutput, "")
+	} else {
+		out, err = r.output(ctx, c)
+	}
+	for _, line := range records(out, "\n") {
+		switch f := strings.Fields(line); {
+		case len(f) == 3 && f[2] == "HEAD":
+			listing.Head = Ref(f[1])
+		case len(f) == 2 && strings.HasPrefix(f[1], "refs/") && !strings.HasSuffix(f[1], "^{}"):
+			listing.Refs = append(listing.Refs, Tip{Ref(f[1]), OID(f[0])})
+		}
+	}
+	return listing, err
+}
+
+// FetchObjects gets the named objects and their history from url. It changes no ref.
+func (r *Repo) FetchObjects(ctx context.Context, url URL, names []OID, flags ...string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	args := []string{"fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc", "--no-prune", "--stdin"}
+	return r.run(ctx, contact(url, slices.Concat(args, flags, []string{"--", string(url)})...).input(joined(names, "\n")))
+}
+
+// Relay makes a push whose hook has run already, and returns the reason for
+// each ref that was refused. What the remote says goes to messages.
+func (r *Repo) Relay(ctx context.Context, url URL, flags, specs []string, messages io.Writer) (map[Ref]string, error) {
+	args := []string{"push", "--porcelain", "--no-verify", "--no-follow-tags", "--recurse-submodules=no"}
+	c := contact(url, slices.Concat(args, flags, []string{"--", string(url)}, specs)...)
+	c.stderr = messages
+	out, err := r.output(ctx, c)
+	refused := map[Ref]string{}
+	for _, line := range records(out, "\n") {
+		if f := strings.Split(line, "\t"); len(f) == 3 && f[0] == "!" {
+			_, reason, _ := strings.Cut(strings.TrimSuffix(f[2], ")"), "(")
+			refused[Ref(f[1][strings.LastIndexByte(f[1], ':')+1:])], err = reason, nil
+		}
+	}
+	return refused, err
+}
+
+// FullName is the ref that rev spells: "HEAD" on a detached HEAD, and "" if it spells none.
+func (r *Repo) FullName(ctx context.Context, rev string) (Ref, error) {
+	out, err := r.line(ctx, command("rev-parse", "--quiet", "--verify", "--symbolic-full-name", "--end-of-options", rev))
+	if exitedWith(err, 1) {
+		return "", nil
+	}
+	return Ref(out), err
+}
+
+// SetUpstream does to a branch what git push -u does.
+func (r *Repo) SetUpstream(ctx context.Context, branch Ref, remote string, to Ref) error {
+	key := "branch." + branch.Short()
+	if err := r.run(ctx, command("config", "--replace-all", key+".remote", remote)); err != nil {
+		return err
+	}
+	return r.run(ctx, command("config", "--replace-all", key+".merge", string(to)))
+}
+
+// SystemConfigFile is the file of machine-wide settings, or "" if there are none.
+func SystemConfigFile(ctx context.Context) (string, error) {
+	c := command("config", "-z", "--list", "--show-scope", "--show-origin", "--no-includes")
+	out, err := c.output(ctx, maxOutput, "/")
+	for entry := range slices.Chunk(records(out, "\x00"), 3) {
+		if entry[0] == "system" && len(entry) == 3 {
+			return strings.TrimPrefix(entry[1], "file:"), err
+		}
+	}
+	return "", err
+}
+
+// File is c in the syntax of a configuration file.
+func (c Config) File() []byte {
+	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
+	var file []byte
+	for _, setting := range c {
+		dot := strings.LastIndexByte(setting.Key, '.')
+		section, sub, hasSub := strings.Cut(setting.Key[:dot], ".")
+		if hasSub {
+			section += ` "` + quote(sub) + `"`
+		}
+		file = append(file, "["+section+"]\n\t"+setting.Key[dot+1:]+` = "`+quote(setting.Value)+"\"\n"...)
+	}
+	return file
+}

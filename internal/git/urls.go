@@ -1,0 +1,93 @@
+package git
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// URL is the address of a remote repository. It may hold a password.
+type URL string
+
+// Shown is the URL without its user name and password: a token may stand as either.
+func (u URL) Shown() string { return credentials.ReplaceAllString(string(u), "://") }
+
+var credentials = regexp.MustCompile(`://[^/]*@`)
+
+// rewrite applies the longest of the url.*.<variable> prefixes that matches.
+func (c Config) rewrite(url, variable string) (rewritten URL, ok bool) {
+	rewritten, longest := URL(url), -1
+	for _, setting := range c {
+		base, isURL := strings.CutPrefix(setting.Key, "url.")
+		base, isRule := strings.CutSuffix(base, "."+variable)
+		if rest, matches := strings.CutPrefix(url, setting.Value); isURL && isRule && matches && len(setting.Value) > longest {
+			rewritten, longest = URL(base+rest), len(setting.Value)
+		}
+	}
+	return rewritten, longest >= 0
+}
+
+// FetchURL is where a fetch from url goes.
+func (c Config) FetchURL(url string) URL {
+	rewritten, _ := c.rewrite(url, "insteadof")
+	return rewritten
+}
+
+// PushURL is where a push goes that names url, itself or as one of remote's.
+func (c Config) PushURL(remote, url string) URL {
+	if rewritten, ok := c.rewrite(url, "pushinsteadof"); ok && !slices.Contains(c.All("remote."+remote+".pushurl"), url) {
+		return rewritten
+	}
+	return c.FetchURL(url)
+}
+
+// PushURLs are the places that a push to remote goes to.
+func (c Config) PushURLs(remote string) (urls []URL) {
+	configured := c.All("remote." + remote + ".pushurl")
+	if configured == nil {
+		configured = c.All("remote." + remote + ".url")
+	}
+	for _, url := range configured {
+		urls = append(urls, c.PushURL(remote, url))
+	}
+	return urls
+}
+
+// URLs are all the places that remote stands for.
+func (c Config) URLs(remote string) []URL {
+	urls := c.PushURLs(remote)
+	for _, url := range c.All("remote." + remote + ".url") {
+		urls = append(urls, c.FetchURL(url))
+	}
+	return urls
+}
+
+// Tracking is the local ref that records ref of remote, or "".
+func (c Config) Tracking(remote string, ref Ref) Ref { return c.mapRef(remote, ref, false) }
+
+// Tracked is the ref of remote that a local ref records, or "".
+func (c Config) Tracked(remote string, tracking Ref) Ref { return c.mapRef(remote, tracking, true) }
+
+func (c Config) mapRef(remote string, ref Ref, backwards bool) Ref {
+	for _, spec := range c.All("remote." + remote + ".fetch") {
+		from, to, _ := strings.Cut(strings.TrimPrefix(spec, "+"), ":")
+		// A mirror's own branches are no record of anything.
+		if !strings.HasPrefix(to, "refs/remotes/") {
+			continue
+		}
+		if backwards {
+			from, to = to, from
+		}
+		before, after, pattern := strings.Cut(from, "*")
+		middle, starts := strings.CutPrefix(string(ref), before)
+		if middle, ends := strings.CutSuffix(middle, after); starts && ends && (pattern || middle == "") {
+			return Ref(strings.Replace(to, "*", middle, 1))
+		}
+	}
+	return ""
+}
+
+// exactly keeps a URL that is rewritten already from being rewritten again.
+func (u URL) exactly() Config {
+	return Config{{"url." + string(u) + ".insteadOf", string(u)}, {"url." + string(u) + ".pushInsteadOf", string(u)}}
+}

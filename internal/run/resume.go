@@ -1,0 +1,165 @@
+package run
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/belay-run/belay/donecheck"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/gate/hold"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/work"
+)
+
+// step is where in the pipeline an attempt starts.
+type step int
+
+const (
+	atWork step = iota
+	atCheck
+	atReview
+	atOverrule
+	atPublish
+)
+
+// firstStep spares the agent where its work is finished already: after an
+// approval that was not carried out, and for belay review retry and approve.
+func (a *attempt) firstStep(ctx context.Context) (step, error) {
+	g := &a.gate
+	if g.Gate == nil || !g.Cleared && !a.row.Reopened {
+		return atWork, nil
+	}
+	if err := a.look(ctx); err != nil {
+		return 0, err
+	}
+	moved, lost, err := compareTips(ctx, g.Tips)
+	// Only another review can lift a bar.
+	barred := slices.ContainsFunc(g.Plan, func(d *task.Delivery) bool { return d.Barred })
+	if g.review != nil && a.row.Reopened {
+		g.rounds = g.review.Rounds
+	}
+	report := a.result.Report
+	switch {
+	case err != nil:
+		return 0, err
+	case a.Overrule != nil:
+		return atOverrule, nil
+	case g.Cleared && !lost && len(g.Tips) > 0 && (!a.row.Reopened || !barred && !moved):
+		return atPublish, nil
+	}
+	g.Cleared = false
+	switch {
+	case a.row.Reopened && !moved && len(g.Tips) > 0:
+		return atReview, nil
+	case a.row.Reopened || report != nil && report.CommitCount > 0 && !(a.spec.Rules.Committed && report.Outstanding()):
+		return atCheck, nil
+	}
+	return atWork, nil
+}
+
+// look runs the done check in place of a turn.
+func (a *attempt) look(ctx context.Context) (err error) {
+	opts := donecheck.Options{Pushed: a.spec.Rules.Pushed}
+	a.result.Message = a.task.Result
+	if a.row.Baseline == nil {
+		return nil
+	}
+	if opts.Held, err = hold.Pending(ctx, a.repo, a.gate.Held); err != nil {
+		return err
+	}
+	reading, err := work.Read(ctx, a.Dir.Root, a.row.Baseline, opts)
+	if err != nil {
+		return err
+	}
+	a.result.Report, a.result.Carry = reading.Report, a.row.Baseline.Next(int(a.task.ID), reading.Report)
+	return nil
+}
+
+// compareTips reports whether a reviewed ref has moved, and whether one no
+// longer contains what was reviewed.
+func compareTips(ctx context.Context, tips []task.Tip) (moved, lost bool, err error) {
+	for _, tip := range tips {
+		now := tip.OID
+		if !tip.Repo.Exists() {
+			return true, true, nil
+		}
+		if tip.Ref != "" {
+			if now, err = tip.Repo.ResolveObject(ctx, string(tip.Ref)); err != nil {
+				return false, false, err
+			}
+		}
+		if now == tip.OID {
+			continue
+		}
+		moved = true
+		if contains, err := tip.Repo.Contains(ctx, now, tip.OID); err != nil || !contains || tip.Ref.Under(git.Tags) {
+			return true, true, err
+		}
+	}
+	return moved, false, nil
+}
+
+// reopen takes a task that the gate stopped through it again, without its agent.
+func (r *runner) reopen(ctx context.Context, t *task.Task) (*store.Attempt, error) {
+	row, err := store.Read(ctx, r.Store, func(tx *store.Tx) (*store.Attempt, error) { return tx.LastAttempt(t.ID) })
+	if err == nil {
+		row.Run, row.Phase, row.Reopened = r.outcome.ID, task.Reviewing, true
+		row.Ended = time.Time{}
+	}
+	return row, err
+}
+
+// checkReopen explains why a task cannot go through the gate again.
+func (r *runner) checkReopen(ctx context.Context, t *task.Task) error {
+	switch {
+	case !t.Reason.AtGate():
+		return fault.Refused.Errorf("task %d is %s: the review gate is not holding it back", t.ID, t.Outcome())
+	case t.Gate == nil:
+		return fault.Refused.Errorf("task %d was set aside, with its held pushes dropped; run it again with: belay task reset %[1]d", t.ID)
+	}
+	if r.repo != nil && t.Work.Commits > 0 {
+		if err := r.checkStillThere(ctx, t); err != nil {
+			return err
+		}
+	}
+	if r.Overrule == nil {
+		return nil
+	}
+	if t.Reason == task.NotDelivered || len(t.Gate.Tips) == 0 {
+		return fault.Refused.Errorf("task %d has no verdict to overrule; go on with: belay review retry %[1]d", t.ID)
+	}
+	moved, _, err := compareTips(ctx, t.Gate.Tips)
+	if moved && err == nil {
+		err = fault.Refused.Errorf("task %d's commits have changed since its review, and an approval covers exact commits; first run: belay review retry %[1]d", t.ID)
+	}
+	return err
+}
+
+func (r *runner) checkStillThere(ctx context.Context, t *task.Task) error {
+	branch, err := r.repo.Branch(ctx)
+	if err != nil {
+		return err
+	}
+	if tips := t.Gate.Tips; len(tips) > 0 && tips[0].Ref.Under(git.Branches) && tips[0].Ref != git.BranchRef(branch) {
+		return fault.Refused.Errorf("task %d was reviewed on another branch; first run: git switch %s", t.ID, tips[0].Ref.Short())
+	}
+	head, err := r.repo.Resolve(ctx, "HEAD")
+	if err == nil && (head == t.Work.Base || !t.Work.Open) {
+		err = fault.Refused.Errorf("task %d's commits are no longer on this branch; run it again with: belay task reset %[1]d", t.ID)
+	}
+	return err
+}
+
+// overrule records a person's approval of what the last review covered.
+func (a *attempt) overrule(ctx context.Context) error {
+	r := *a.gate.review
+	r.Overrule = &task.Overrule{By: a.Overrule.By, Reason: a.masker.Mask(a.Overrule.Reason), Of: r.Verdict}
+	r.Verdict = task.Overruled
+	a.note(fmt.Sprintf("%s overruled the review (%s): %s", r.Overrule.By, r.Overrule.Of, r.Overrule.Reason))
+	_, err := a.decide(ctx, &r)
+	return err
+}

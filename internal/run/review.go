@@ -1,0 +1,149 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/gate/publish"
+	"github.com/belay-run/belay/internal/gate/review"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/work"
+)
+
+// review takes finished work through one round at the gate. It returns the
+// prompt for a fix round, or "" once the task is blocked or published.
+func (a *attempt) review(ctx context.Context) (fix string, err error) {
+	if a.gate.Gate == nil {
+		return "", nil
+	}
+	if err := a.enter(ctx, task.Reviewing, ""); err != nil {
+		return "", err
+	}
+	crash.At(crash.ReviewRecorded)
+	rejected, err := store.Read(ctx, a.Store, (*store.Tx).Rejections)
+	if err != nil {
+		return "", err
+	}
+	var opinion task.Opinion
+	switch change, err := a.gather(ctx, rejected); {
+	case errors.Is(err, review.ErrTooLarge):
+		opinion = task.Opinion{Verdict: task.TooLarge, Summary: fmt.Sprintf("The change is over %s of diff (review.max_size), so it was not reviewed.", a.settings.Review.MaxSizeText())}
+	case err != nil:
+		opinion = task.Opinion{Verdict: task.Unavailable, Summary: "the change could not be read: " + err.Error()}
+	case change.Empty() && len(a.gate.Plan) == 0:
+		a.gate.review, a.gate.judged = nil, false
+		return "", a.Record(ctx, task.Reviewed, a.task.ID, a.detail("nothing to review"))
+	default:
+		if opinion, err = a.ask(ctx, change, rejected); err != nil {
+			return "", err
+		}
+	}
+	if ctx.Err() != nil {
+		return "", context.Cause(ctx)
+	}
+	crash.At(crash.ReviewEnded)
+	a.gate.rounds++
+	by := a.settings.Reviewer()
+	return a.decide(ctx, &task.Review{
+		Opinion: a.masked(opinion), Provider: by.Provider, Model: cmp.Or(a.reviewModel, by.Model), Mode: a.settings.Review.Mode, Rounds: a.gate.rounds,
+	})
+}
+
+// gather fixes the ids that the verdict will cover, and reads the change.
+func (a *attempt) gather(ctx context.Context, rejected task.Rejections) (*review.Change, error) {
+	g := a.gate.Gate
+	g.Tips, g.Commits, g.Plan = nil, nil, nil
+	trees, err := a.trees(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if g.Plan, err = publish.Plan(ctx, g.Held, rejected); err != nil {
+		return nil, err
+	}
+	for _, tree := range trees {
+		tip := git.Tip{Ref: "HEAD", OID: tree.State.Head}
+		if tree.State.Branch != "" {
+			tip.Ref = git.BranchRef(string(tree.State.Branch))
+		}
+		g.Tips = append(g.Tips, task.Tip{Repo: tree.State.Repo, Tip: tip})
+	}
+	for _, d := range g.Plan {
+		if d.Fate == task.Held && d.OID != "" {
+			g.Tips = append(g.Tips, task.Tip{Repo: d.Repo, Tip: git.Tip{Ref: d.Follows, OID: d.OID}})
+		}
+	}
+	change, err := review.Gather(ctx, review.Scope{
+		Project: a.Dir.Root, Trees: trees, Plan: g.Plan, Bypassed: g.Bypassed,
+		MaxSize: a.settings.Review.MaxSize, MaxFile: a.settings.Salvage.MaxFile,
+	})
+	for _, commit := range change.Commits {
+		g.Commits = append(g.Commits, commit.OID)
+	}
+	return change, err
+}
+
+func (a *attempt) masked(o task.Opinion) task.Opinion {
+	o.Summary, o.Findings = text.Head(a.masker.Mask(o.Summary), 16<<10), append([]task.Finding{}, o.Findings...)
+	for i := range o.Findings {
+		o.Findings[i].File, o.Findings[i].Message = a.masker.Mask(o.Findings[i].File), a.masker.Mask(o.Findings[i].Message)
+	}
+	return o
+}
+
+// decide stores a verdict together with what follows from it, and only then acts.
+func (a *attempt) decide(ctx context.Context, r *task.Review) (fix string, err error) {
+	g := &a.gate
+	r.Time, r.Commits = time.Now().UTC(), g.TipNames()
+	g.review, g.judged, g.Cleared = r, true, r.Verdict.Approves() || r.Mode == task.Advisory
+	if r.Verdict == task.RequestChanges {
+		g.Asked = r.Grounds()
+	}
+	a.showPushes()
+	event, message := task.Reviewed, "review: "+r.Label()
+	switch {
+	case g.Cleared:
+		a.row.Phase = task.Publishing
+	case r.Verdict == task.RequestChanges && r.Mode == task.Fix && !a.row.Reopened && g.rounds <= a.settings.Review.FixRounds():
+		event, message = task.ReviewRound, fmt.Sprintf("%s, fix round %d of %d", message, g.rounds, a.settings.Review.FixRounds())
+		if fix, err = work.FixPrompt(r); err != nil {
+			return "", err
+		}
+	default:
+		a.row.Phase = task.Blocked
+	}
+	detail := a.detail(message + ": " + text.Line(r.Grounds(), 500))
+	if detail.Verdict = r.Verdict; r.Verdict.Approves() {
+		detail.Message = message + r.By()
+	}
+	err = a.Update(ctx, func(tx *store.Tx) error {
+		return errors.Join(tx.SaveAttempt(a.row), a.saveGate(tx), tx.AddReview(a.task.ID, a.row.Number, r, g.Commits), tx.Record(event, a.task.ID, detail))
+	})
+	if err != nil {
+		return "", err
+	}
+	crash.At(crash.VerdictRecorded)
+	if g.Cleared {
+		return "", a.publish(ctx)
+	}
+	if fix == "" {
+		a.block()
+	}
+	return fix, nil
+}
+
+// block fails the task on its stored verdict.
+func (a *attempt) block() {
+	r := a.gate.review
+	if r.Verdict == task.RequestChanges {
+		a.conclude(task.ReviewRejected, fmt.Sprintf("the reviewer requested changes (%s), so nothing was published:\n%s", text.Count(r.Rounds, "round"), r.Grounds()))
+	} else {
+		a.conclude(task.ReviewUnavailable, "there is no review, so nothing was published: "+r.Summary)
+	}
+}

@@ -1,0 +1,87 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/agent/providers"
+	"github.com/belay-run/belay/internal/gate/review"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/work"
+)
+
+// ask has the reviewer read a change, and bills the task. The error is belay's own.
+func (a *attempt) ask(ctx context.Context, change *review.Change, rejected task.Rejections) (task.Opinion, error) {
+	by, settings := a.settings.Reviewer(), a.settings.Review
+	reviewer, err := providers.New(by)
+	if err != nil {
+		return task.Opinion{}, err
+	}
+	// A reviewer's own pushes are refused. Where that cannot be set up they fail, which serves as well.
+	refusing := *a.gate.hold
+	refusing.Refuse = true
+	pinned, _ := refusing.Arm(ctx)
+	turn := agent.Turn{
+		Dir: a.Dir.Root, ReadOnly: true, Tools: change.Tools(), Grace: a.settings.ExitGrace, Log: a.log, Began: func(string) {},
+		Env: work.Environment(a.Dir.Root, a.task.ID, a.row.Number, max(a.result.So.Turns, 1), task.Gatekeeper).With(pinned...), Pinned: pinned,
+	}
+	// Parts are read at the same time, and mu guards the attempt.
+	var mu sync.Mutex
+	var billErr error
+	turn.Activity = func(line string) {
+		mu.Lock()
+		defer mu.Unlock()
+		a.progress(line)
+	}
+	opinion := review.Ask(ctx, func(ctx context.Context, prompt string) (string, error) {
+		ctx, cancel := context.WithTimeoutCause(ctx, settings.Timeout, fmt.Errorf("no answer within %s (review.timeout)", settings.Timeout))
+		defer cancel()
+		turn := turn
+		turn.Prompt = prompt
+		turn.Say(fmt.Sprintf("\n== review %d: prompt\n%s\n== review %[1]d: %[3]s", a.gate.rounds+1, prompt, by.Provider))
+		reply, err := reviewer.Turn(ctx, turn)
+		mu.Lock()
+		defer mu.Unlock()
+		if reply.Model != "" {
+			a.reviewModel = reply.Model
+		}
+		billErr = errors.Join(billErr, a.Update(ctx, func(tx *store.Tx) error { return a.bill(tx, task.Gatekeeper, by, reply.Model, reply.Usage) }))
+		if err == nil && reply.Failure != nil {
+			err = errors.New(reply.Failure.Message)
+		}
+		if err != nil {
+			return "", fmt.Errorf("the reviewer (%s) failed: %w", by.Provider, err)
+		}
+		return reply.Message, nil
+	}, review.Brief{
+		Goal: a.settings.Goal, Instructions: a.settings.Instructions, Criteria: settings.Instructions, Task: a.task,
+		Message: text.Tail(a.result.Message, 8000), Notes: slices.Concat(a.task.Notes, a.notes, a.usersEdits()),
+		Asked: a.gate.Asked, Rejected: rejected, PartSize: int(settings.PartSize),
+	}, change)
+	return opinion, billErr
+}
+
+// usersEdits tells the reviewer which of the user's own uncommitted paths the commits change.
+func (a *attempt) usersEdits() []string {
+	if a.row.Baseline == nil {
+		return nil
+	}
+	now, _ := a.result.Report.Scan()
+	carried := a.carried()
+	var paths []text.Raw
+	for _, before := range a.row.Baseline.Scan().Entries {
+		if entry, dirty := now.Find(before.Path); !carried[before.Path] && (!dirty || entry.Head != before.Head) {
+			paths = append(paths, before.Path)
+		}
+	}
+	if len(paths) == 0 {
+		return nil
+	}
+	return []string{"these paths held the user's own uncommitted edits, which the agent has committed or removed: " + describe(paths)}
+}

@@ -1,0 +1,37 @@
+package work
+
+import (
+	"context"
+
+	"github.com/belay-run/belay/donecheck"
+	"github.com/belay-run/belay/internal/gate/hold"
+	"github.com/belay-run/belay/internal/proc"
+)
+
+// arm sets the hold up for a turn. It returns the variables that carry it, and what to tell the agent.
+func (w *worker) arm(ctx context.Context) (pinned proc.Env, prompt string, err error) {
+	if w.Hold == nil {
+		return nil, "", nil
+	}
+	if pinned, w.unheld = w.Hold.Arm(ctx); ctx.Err() != nil {
+		return nil, "", context.Cause(ctx)
+	} else if w.unheld != nil {
+		w.note(w.unheld.Error() + "; the agent was told not to push")
+	}
+	prompt, err = render("gate", w.unheld == nil)
+	return pinned, prompt, err
+}
+
+// readPushes collects the held pushes, and returns how the done check is to count them.
+func (w *worker) readPushes(ctx context.Context) (opts donecheck.Options, err error) {
+	if opts.Pushed = w.Rules.Pushed; w.Hold == nil {
+		return opts, nil
+	}
+	if w.unheld != nil {
+		opts.NoPush = "pushes cannot be held here"
+	}
+	if w.result.Held, err = w.Hold.Pushes(); err == nil && opts.Pushed && w.Baseline != nil {
+		opts.Held, err = hold.Pending(ctx, w.Baseline.Scan().Repo, w.result.Held)
+	}
+	return opts, err
+}
