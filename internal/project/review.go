@@ -49,7 +49,7 @@ func (p *Project) ConfigureGate(ctx context.Context, values map[config.Name]stri
 	switch _, named := values[config.ReviewModel]; {
 	case values[config.ReviewCommand] != "" && after.Provider != agent.Command:
 		return nil, fault.Usage.Errorf("--command goes with the command provider, not with %s; leave one of them out", after.Provider)
-	case after.Provider == agent.Command && after.Command == "":
+	case after.Provider == agent.Command && after.Command == "" && values[config.ReviewEnabled] != "false":
 		return nil, fault.Usage.Errorf("a command reviewer needs its command; add: --command CMD")
 	case after.Provider != before && !named:
 		values[config.ReviewModel] = ""

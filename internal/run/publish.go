@@ -24,9 +24,12 @@ func (a *attempt) publish(ctx context.Context) error {
 	if !g.review.Verdict.Approves() {
 		a.note("the work is not approved; the gate is advisory, so that holds nothing back")
 	}
-	if g.Plan == nil && len(g.Held) > 0 && g.review.Verdict == task.Unavailable {
+	if len(g.Tips) == 0 && len(g.Held) > 0 && g.review.Verdict == task.Unavailable {
 		a.conclude(task.NotDelivered, "the held pushes were not sent: "+g.review.Summary)
 		return nil
+	}
+	if err := barRewritten(ctx, g.Gate); err != nil {
+		return err
 	}
 	before := g.review.Pushes
 	stopped := publish.Deliver(ctx, g.Plan)

@@ -135,7 +135,7 @@ func (r *runner) recoverAttempt(ctx context.Context, settings *config.Config, ro
 		return err
 	}
 	a.result = work.Result{Report: reading.Report}
-	if row.Phase != task.Working {
+	if row.Phase != task.Working || a.gate.Gate != nil && a.gate.Cleared {
 		a.result.Message = t.Result
 	}
 	if row.Baseline != nil {

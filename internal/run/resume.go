@@ -51,8 +51,14 @@ func (a *attempt) firstStep(ctx context.Context) (step, error) {
 	case g.Cleared && !lost && len(g.Tips) > 0 && (!a.row.Reopened || !barred && !moved):
 		return atPublish, nil
 	}
-	g.Cleared = false
+	if g.Cleared {
+		// On record, or a kill from here on would bring the approval back.
+		g.Cleared = false
+		err = a.Update(ctx, a.saveGate)
+	}
 	switch {
+	case err != nil:
+		return 0, err
 	case a.row.Reopened && !moved && len(g.Tips) > 0:
 		return atReview, nil
 	case a.row.Reopened || report != nil && report.CommitCount > 0 && !(a.spec.Rules.Committed && report.Outstanding()):
@@ -77,30 +83,6 @@ func (a *attempt) look(ctx context.Context) (err error) {
 	}
 	a.result.Report, a.result.Carry = reading.Report, a.row.Baseline.Next(int(a.task.ID), reading.Report)
 	return nil
-}
-
-// compareTips reports whether a reviewed ref has moved, and whether one no
-// longer contains what was reviewed.
-func compareTips(ctx context.Context, tips []task.Tip) (moved, lost bool, err error) {
-	for _, tip := range tips {
-		now := tip.OID
-		if !tip.Repo.Exists() {
-			return true, true, nil
-		}
-		if tip.Ref != "" {
-			if now, err = tip.Repo.ResolveObject(ctx, string(tip.Ref)); err != nil {
-				return false, false, err
-			}
-		}
-		if now == tip.OID {
-			continue
-		}
-		moved = true
-		if contains, err := tip.Repo.Contains(ctx, now, tip.OID); err != nil || !contains || tip.Ref.Under(git.Tags) {
-			return true, true, err
-		}
-	}
-	return moved, false, nil
 }
 
 // reopen takes a task that the gate stopped through it again, without its agent.

@@ -10,7 +10,6 @@ import (
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/gate/publish"
 	"github.com/belay-run/belay/internal/gate/review"
-	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -31,22 +30,16 @@ func (a *attempt) review(ctx context.Context) (fix string, err error) {
 	if err != nil {
 		return "", err
 	}
-	var opinion task.Opinion
-	switch change, err := a.gather(ctx, rejected); {
-	case errors.Is(err, review.ErrTooLarge):
-		opinion = task.Opinion{Verdict: task.TooLarge, Summary: fmt.Sprintf("The change is over %s of diff (review.max_size), so it was not reviewed.", a.settings.Review.MaxSizeText())}
+	before := *a.gate.Gate
+	opinion, err := a.opinion(ctx, rejected)
+	switch err = cmp.Or(err, context.Cause(ctx)); {
 	case err != nil:
-		opinion = task.Opinion{Verdict: task.Unavailable, Summary: "the change could not be read: " + err.Error()}
-	case change.Empty() && len(a.gate.Plan) == 0:
+		// A person may still overrule the last verdict, which covers only what it did.
+		*a.gate.Gate = before
+		return "", err
+	case opinion.Verdict == "":
 		a.gate.review, a.gate.judged = nil, false
 		return "", a.Record(ctx, task.Reviewed, a.task.ID, a.detail("nothing to review"))
-	default:
-		if opinion, err = a.ask(ctx, change, rejected); err != nil {
-			return "", err
-		}
-	}
-	if ctx.Err() != nil {
-		return "", context.Cause(ctx)
 	}
 	crash.At(crash.ReviewEnded)
 	a.gate.rounds++
@@ -54,6 +47,20 @@ func (a *attempt) review(ctx context.Context) (fix string, err error) {
 	return a.decide(ctx, &task.Review{
 		Opinion: a.masked(opinion), Provider: by.Provider, Model: cmp.Or(a.reviewModel, by.Model), Mode: a.settings.Review.Mode, Rounds: a.gate.rounds,
 	})
+}
+
+// opinion has no verdict where there is nothing to review.
+func (a *attempt) opinion(ctx context.Context, rejected task.Rejections) (task.Opinion, error) {
+	switch change, err := a.gather(ctx, rejected); {
+	case errors.Is(err, review.ErrTooLarge):
+		return task.Opinion{Verdict: task.TooLarge, Summary: fmt.Sprintf("The change is over %s of diff (review.max_size), so it was not reviewed.", a.settings.Review.MaxSizeText())}, nil
+	case err != nil:
+		return task.Opinion{Verdict: task.Unavailable, Summary: "the change could not be read: " + err.Error()}, nil
+	case change.Empty() && len(a.gate.Plan) == 0:
+		return task.Opinion{}, nil
+	default:
+		return a.ask(ctx, change, rejected)
+	}
 }
 
 // gather fixes the ids that the verdict will cover, and reads the change.
@@ -67,17 +74,8 @@ func (a *attempt) gather(ctx context.Context, rejected task.Rejections) (*review
 	if g.Plan, err = publish.Plan(ctx, g.Held, rejected); err != nil {
 		return nil, err
 	}
-	for _, tree := range trees {
-		tip := git.Tip{Ref: "HEAD", OID: tree.State.Head}
-		if tree.State.Branch != "" {
-			tip.Ref = git.BranchRef(string(tree.State.Branch))
-		}
-		g.Tips = append(g.Tips, task.Tip{Repo: tree.State.Repo, Tip: tip})
-	}
-	for _, d := range g.Plan {
-		if d.Fate == task.Held && d.OID != "" {
-			g.Tips = append(g.Tips, task.Tip{Repo: d.Repo, Tip: git.Tip{Ref: d.Follows, OID: d.OID}})
-		}
+	if g.Tips, err = tipsOf(ctx, trees, g.Plan); err != nil {
+		return nil, err
 	}
 	change, err := review.Gather(ctx, review.Scope{
 		Project: a.Dir.Root, Trees: trees, Plan: g.Plan, Bypassed: g.Bypassed,
@@ -123,19 +121,28 @@ func (a *attempt) decide(ctx context.Context, r *task.Review) (fix string, err e
 		detail.Message = message + r.By()
 	}
 	err = a.Update(ctx, func(tx *store.Tx) error {
-		return errors.Join(tx.SaveAttempt(a.row), a.saveGate(tx), tx.AddReview(a.task.ID, a.row.Number, r, g.Commits), tx.Record(event, a.task.ID, detail))
+		err := errors.Join(tx.SaveAttempt(a.row), a.saveGate(tx), tx.AddReview(a.task.ID, a.row.Number, r, g.Commits), tx.Record(event, a.task.ID, detail))
+		if fix != "" {
+			return err
+		}
+		return errors.Join(err, a.flushNotes(tx))
 	})
 	if err != nil {
 		return "", err
 	}
 	crash.At(crash.VerdictRecorded)
+	if fix != "" {
+		return fix, nil
+	}
+	// No more turns follow, and the store has the held pushes.
+	if err := g.hold.Remove(); err != nil {
+		a.note(err.Error())
+	}
 	if g.Cleared {
 		return "", a.publish(ctx)
 	}
-	if fix == "" {
-		a.block()
-	}
-	return fix, nil
+	a.block()
+	return "", nil
 }
 
 // block fails the task on its stored verdict.
