@@ -47,9 +47,20 @@ func (a Agent) Check(ctx context.Context) (string, error) {
 // Turn implements agent.Agent.
 func (a Agent) Turn(ctx context.Context, turn agent.Turn) (agent.Reply, error) {
 	turn.Env = a.env(turn.Env)
-	events := newReader(turn)
-	exit, err := turn.Stream(ctx, a.argv(turn), events.read)
-	return events.reply(exit), err
+	var reply agent.Reply
+	run := func(flags []string) error {
+		events := newReader(turn)
+		exit, err := turn.Stream(ctx, append(a.argv(turn), flags...), events.read)
+		reply = events.reply(exit)
+		return err
+	}
+	var err error
+	if turn.ReadOnly {
+		err = withLogin(turn.Env, run)
+	} else {
+		err = run(nil)
+	}
+	return reply, err
 }
 
 func (a Agent) argv(turn agent.Turn) []string {

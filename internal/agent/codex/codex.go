@@ -62,9 +62,8 @@ type userConfig struct {
 	Providers map[string]struct {
 		EnvKey string `toml:"env_key"`
 	} `toml:"model_providers"`
-	Shell struct {
-		IncludeOnly []string `toml:"include_only"`
-	} `toml:"shell_environment_policy"`
+	Servers map[string]struct{} `toml:"mcp_servers"`
+	Shell   shellPolicy         `toml:"shell_environment_policy"`
 }
 
 func readUserConfig(env proc.Env) (config userConfig, err error) {
@@ -100,7 +99,7 @@ func (a Agent) argv(turn agent.Turn, user userConfig) []string {
 	}
 	// A login shell loses PATH.
 	argv = append(argv, "--json", "--skip-git-repo-check", "--disable=unbounded_connection_retries", "-c", "allow_login_shell=false")
-	argv = slices.Concat(argv, access(turn), pin(turn.Pinned, user))
+	argv = slices.Concat(argv, access(turn, user), pin(turn, user.Shell))
 	// A resumed thread that is not told its model again switches to the default.
 	if a.Config.Model != "" {
 		argv = append(argv, "--model="+a.Config.Model)
