@@ -24,7 +24,7 @@ type Graph []Node
 
 // Graph reads a range.
 func (r *Repo) Graph(ctx context.Context, g Range) (Graph, error) {
-	c, ok := g.call("rev-list", "--topo-order", "--no-commit-header", "--format=%H %P%x00%an <%ae>%x00%B%x00")
+	c, ok := g.call("rev-list", "--topo-order", "--no-commit-header", "--encoding=UTF-8", "--format=%H %P%x00%an <%ae>%x00%B%x00")
 	if !ok {
 		return nil, nil
 	}
@@ -97,7 +97,7 @@ func (r *Repo) Sizes(ctx context.Context, names []OID) (map[OID]int64, error) {
 // Grep lists the lines of a commit's files that match an extended regular
 // expression, up to limit bytes.
 func (r *Repo) Grep(ctx context.Context, commit OID, pattern string, limit int) (string, error) {
-	c := command("grep", "--line-number", "--text", "--no-textconv", "--extended-regexp", "--no-recurse-submodules", "-e", pattern, string(commit), "--")
+	c := command("grep", "--line-number", "--no-color", "--no-column", "--text", "--no-textconv", "--extended-regexp", "--no-recurse-submodules", "-e", pattern, string(commit), "--")
 	out, err := c.output(ctx, limit, string(r.Top), r.location()...)
 	if exitedWith(err, 1) || len(out) == limit {
 		err = nil

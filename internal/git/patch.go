@@ -33,17 +33,24 @@ type Patch struct {
 // Binary judges by the content alone, so that no attribute has a say. A stray
 // NUL does not hide a text file.
 func (p *Patch) Binary() bool {
-	sample := p.added
-	if len(sample) == 0 {
-		sample = p.Hunks[:min(len(p.Hunks), sniffed)]
+	start := p.Hunks[:min(len(p.Hunks), sniffed)]
+	if len(p.added) == 0 {
+		return looksBinary(start)
 	}
+	// The few lines of a small edit to a binary file may happen to have no NUL.
+	return garbled(p.added) && (bytes.IndexByte(p.added, 0) >= 0 || looksBinary(start))
+}
+
+func looksBinary(sample []byte) bool { return bytes.IndexByte(sample, 0) >= 0 && garbled(sample) }
+
+func garbled(sample []byte) bool {
 	var odd int
 	for _, r := range string(sample) {
 		if r == utf8.RuneError || r < ' ' && r != '\n' && r != '\r' && r != '\t' {
 			odd++
 		}
 	}
-	return bytes.IndexByte(sample, 0) >= 0 && odd*10 > len(sample)
+	return odd*10 > len(sample)
 }
 
 func patchCommand(revs ...string) call {

@@ -30,6 +30,8 @@ type answer struct {
 	text  string
 	calls []call
 	usage agent.Usage
+	// cut says that it ran out of tokens.
+	cut bool
 }
 
 // conversation sends the results of the last answer's calls, and returns the next.
@@ -48,7 +50,11 @@ func converse(ctx context.Context, turn agent.Turn, model string, next conversat
 			reply.Failure = failure(err)
 			return reply, nil
 		}
-		turn.Do(said.text)
+		// What such an answer happens to end with is not the model's last word.
+		if turn.Do(said.text); said.cut {
+			reply.Failure = &agent.Failure{Kind: agent.Crash, Message: "the model's answer was cut off at its token limit"}
+			return reply, nil
+		}
 		if calls = said.calls; len(calls) == 0 {
 			reply.Message = text.Tail(said.text, agent.MaxMessage)
 			return reply, nil

@@ -75,7 +75,9 @@ func post[Response, Request any](ctx context.Context, url string, header http.He
 		response.Body = io.NopCloser(bytes.NewReader(data))
 		return err
 	})
-	response, err := newClient().Do(request)
+	client := newClient()
+	defer client.HTTPClient.CloseIdleConnections()
+	response, err := client.Do(request)
 	if response == nil {
 		return result, err
 	}

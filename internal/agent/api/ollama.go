@@ -39,8 +39,9 @@ type ollamaRequest struct {
 
 type ollamaResponse struct {
 	Message chatMessage[json.RawMessage]
-	Input   int64 `json:"prompt_eval_count"`
-	Output  int64 `json:"eval_count"`
+	Stop    string `json:"done_reason"`
+	Input   int64  `json:"prompt_eval_count"`
+	Output  int64  `json:"eval_count"`
 }
 
 type ollamaModel struct {
@@ -118,6 +119,6 @@ func (a Ollama) Turn(ctx context.Context, turn agent.Turn) (agent.Reply, error) 
 		if err == nil && response.Input+response.Output >= request.Options.Context {
 			err = tooLong
 		}
-		return addAnswer(request.chatRequest, response.Message, usage), err
+		return addAnswer(request.chatRequest, response.Message, response.Stop, usage), err
 	})
 }

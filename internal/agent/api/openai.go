@@ -60,9 +60,9 @@ func (r *chatRequest[Arguments]) addResults(results []call) {
 	}
 }
 
-func addAnswer[Arguments string | json.RawMessage](r *chatRequest[Arguments], m chatMessage[Arguments], usage agent.Usage) answer {
+func addAnswer[Arguments string | json.RawMessage](r *chatRequest[Arguments], m chatMessage[Arguments], stop string, usage agent.Usage) answer {
 	r.Messages = append(r.Messages, m)
-	said := answer{text: m.Content, usage: usage}
+	said := answer{text: m.Content, usage: usage, cut: stop == "length"}
 	for _, c := range m.Calls {
 		said.calls = append(said.calls, call{id: c.ID, tool: c.Function.Name, input: json.RawMessage(c.Function.Arguments)})
 	}
@@ -70,8 +70,11 @@ func addAnswer[Arguments string | json.RawMessage](r *chatRequest[Arguments], m 
 }
 
 type chatResponse struct {
-	Choices []struct{ Message chatMessage[string] }
-	Usage   struct {
+	Choices []struct {
+		Message chatMessage[string]
+		Stop    string `json:"finish_reason"`
+	}
+	Usage struct {
 		Input   int64 `json:"prompt_tokens"`
 		Output  int64 `json:"completion_tokens"`
 		Details struct {
@@ -102,7 +105,7 @@ func (a OpenAI) Turn(ctx context.Context, turn agent.Turn) (agent.Reply, error) 
 		if err != nil || len(response.Choices) == 0 {
 			return answer{}, cmp.Or(err, errors.New("the server's answer holds no message"))
 		}
-		used := response.Usage
-		return addAnswer(request, response.Choices[0].Message, agent.Usage{InputTokens: used.Input, CachedTokens: used.Details.Cached, OutputTokens: used.Output}), nil
+		choice, used := response.Choices[0], response.Usage
+		return addAnswer(request, choice.Message, choice.Stop, agent.Usage{InputTokens: used.Input, CachedTokens: used.Details.Cached, OutputTokens: used.Output}), nil
 	})
 }

@@ -151,7 +151,7 @@ func (c *Change) describePush(ctx context.Context, d *task.Delivery) error {
 		if err != nil {
 			return err
 		}
-		details.WriteString(content)
+		details.WriteString("tag object:\n    " + strings.ReplaceAll(strings.TrimSpace(content), "\n", "\n    ") + "\n")
 		first, _, _ := strings.Cut(content, "\n")
 		tag = git.OID(strings.TrimPrefix(first, "object "))
 	}

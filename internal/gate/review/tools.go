@@ -61,9 +61,13 @@ func (c *Change) readFile(ctx context.Context, views []view, input json.RawMessa
 	if err := json.Unmarshal(input, &want); err != nil {
 		return "", err
 	}
-	for _, v := range views {
-		// A diff's paths start at its repository, and the overview's at the project.
-		for _, name := range []string{Relative(string(v.repo.Top), path.Join(c.scope.Project, want.Path)), path.Clean(want.Path)} {
+	// The overview's paths start at the project, and win over a diff's, which start at its repository.
+	for _, fromProject := range []bool{true, false} {
+		for _, v := range views {
+			name := path.Clean(want.Path)
+			if fromProject {
+				name = Relative(string(v.repo.Top), path.Join(c.scope.Project, want.Path))
+			}
 			if strings.HasPrefix(name, "../") || name == ".." {
 				continue
 			}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,6 +13,9 @@ import (
 
 // maxStarts bounds the search for the brace that opens the verdict.
 const maxStarts = 2000
+
+// inside matches what comes before a member of an object or a list.
+var inside = regexp.MustCompile(`("\s*:|\[|[}"]\s*,)$`)
 
 // once is a field that must not be given twice: encoding/json would keep the last.
 type once[T any] struct {
@@ -98,6 +102,9 @@ func lastObject(answer string) (string, error) {
 		lead := strings.TrimSpace(body[strings.LastIndexByte(body[:start], '\n')+1 : start])
 		if strings.IndexAny(lead, "+->") == 0 {
 			return "", errors.New("it ends with a quotation")
+		}
+		if inside.MatchString(strings.TrimSpace(body[:start])) {
+			return "", errors.New("it ends inside another object")
 		}
 		return body[start:], nil
 	}
