@@ -59,7 +59,7 @@ func (r *Repo) Push(ctx context.Context, p Push) error {
 	}
 	// A hook finds the repository as it would under a person's push.
 	out, err := c.output(ctx, maxOutput, string(r.Top))
-	failure, refused := errors.AsType[*Error](err)
+	failure, refused := errors.AsType[*Error](withoutCredentials(err))
 	if !refused {
 		return err
 	}

@@ -34,6 +34,8 @@ type Listing struct {
 	Refs []Tip
 	// Head is the remote's default branch.
 	Head Ref
+	// Peeled is what each annotated tag leads to.
+	Peeled map[Ref]OID
 }
 
 // At is what ref names on the remote, or "".
@@ -67,15 +69,18 @@ func (r *Repo) ListRemote(ctx context.Context, url URL) (listing Listing, err er
 	} else {
 		out, err = r.output(ctx, c)
 	}
+	listing.Peeled = map[Ref]OID{}
 	for _, line := range records(out, "\n") {
 		switch f := strings.Fields(line); {
 		case len(f) == 3 && f[2] == "HEAD":
 			listing.Head = Ref(f[1])
-		case len(f) == 2 && strings.HasPrefix(f[1], "refs/") && !strings.HasSuffix(f[1], "^{}"):
+		case len(f) == 2 && strings.HasSuffix(f[1], "^{}"):
+			listing.Peeled[Ref(strings.TrimSuffix(f[1], "^{}"))] = OID(f[0])
+		case len(f) == 2 && strings.HasPrefix(f[1], "refs/"):
 			listing.Refs = append(listing.Refs, Tip{Ref(f[1]), OID(f[0])})
 		}
 	}
-	return listing, err
+	return listing, withoutCredentials(err)
 }
 
 // FetchObjects gets the named objects and their history from url. It changes no ref.
@@ -84,7 +89,7 @@ func (r *Repo) FetchObjects(ctx context.Context, url URL, names []OID, flags ...
 		return nil
 	}
 	args := []string{"fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc", "--no-prune", "--stdin"}
-	return r.run(ctx, contact(url, slices.Concat(args, flags, []string{"--", string(url)})...).input(joined(names, "\n")))
+	return withoutCredentials(r.run(ctx, contact(url, slices.Concat(args, flags, []string{"--", string(url)})...).input(joined(names, "\n"))))
 }
 
 // Relay makes a push whose hook has run already, and returns the reason for

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,6 +14,14 @@ type URL string
 func (u URL) Shown() string { return credentials.ReplaceAllString(string(u), "://") }
 
 var credentials = regexp.MustCompile(`://[^/]*@`)
+
+// withoutCredentials takes them out of what git said: it quotes a user name, which may be a token.
+func withoutCredentials(err error) error {
+	if failure, ok := errors.AsType[*Error](err); ok {
+		failure.Stderr = URL(failure.Stderr).Shown()
+	}
+	return err
+}
 
 // rewrite applies the longest of the url.*.<variable> prefixes that matches.
 func (c Config) rewrite(url, variable string) (rewritten URL, ok bool) {

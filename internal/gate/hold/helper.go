@@ -46,7 +46,7 @@ func Serve(ctx context.Context, args []string, in io.Reader, out, messages io.Wr
 	if len(args) != 2 && !withdrawing || os.Getenv(variable) == "" {
 		return errors.New("this is the remote helper of belay's review gate, and works only inside a task; nothing was pushed")
 	}
-	h := &helper{given: args[len(args)-1], messages: messages}
+	h := &helper{given: undivert(args[len(args)-1]), messages: messages}
 	data, err := os.ReadFile(filepath.Join(os.Getenv(variable), "state.json"))
 	if err == nil {
 		err = json.Unmarshal(data, &h.state)
@@ -93,6 +93,8 @@ func (h *helper) orient(ctx context.Context, name string) (err error) {
 	if err != nil {
 		return err
 	}
+	// $PWD may lead through a link, and git counts ".." from the real directory.
+	dir = resolved(dir)
 	h.url = h.config.PushURL(name, h.given)
 	target := locate(h.url, dir)
 	// The helper's own git, and belay's later, may start in another directory.
@@ -114,7 +116,7 @@ func (h *helper) routeTo(target place) route {
 	known := slices.ContainsFunc(h.Repos, func(repo *git.Repo) bool { return repo.CommonDir == h.repo.CommonDir })
 	supervised := known || within(string(h.repo.CommonDir), string(h.Workspace))
 	switch {
-	case slices.Contains(h.Remotes, target):
+	case slices.Contains(h.Remotes, target), known && h.remote != "":
 	case target.under(string(h.Workspace)):
 		return passed
 	case supervised && h.remote != "":
@@ -137,7 +139,7 @@ func (h *helper) list(ctx context.Context, forPush bool) (listing git.Listing, s
 		return listing, false, errors.New("git is pushing from no repository")
 	case h.route == passed:
 		listing, err = h.repo.ListRemote(ctx, h.url)
-		listing.Head = ""
+		listing = git.Listing{Refs: listing.Refs}
 	default:
 		listing, err = h.seen(ctx)
 	}

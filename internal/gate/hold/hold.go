@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/google/renameio/v2"
@@ -25,7 +24,6 @@ import (
 const (
 	// Helper is the name under which belay's binary is the remote helper.
 	Helper = "git-remote-belay"
-	scheme = "belay::"
 	// variable tells the helper the hold's directory.
 	variable   = "BELAY_HOLD"
 	parameters = "GIT_CONFIG_PARAMETERS"
@@ -57,25 +55,13 @@ type state struct {
 
 func (s Spec) path(name string) string { return filepath.Join(string(s.Dir), name) }
 
-// rules are the settings that travel in the environment. Unlike
-// GIT_CONFIG_COUNT, that variable survives a child that sets its own.
-func (s Spec) rules() git.Config {
-	return git.Config{
-		{Key: "url." + scheme + ".pushInsteadOf"},
-		{Key: "protocol.belay.allow", Value: "always"},
-		// git lfs push talks to the server by itself.
-		{Key: "lfs.pushurl", Value: "file:///dev/null/held-by-belay"},
-		{Key: "include.path", Value: s.path("remotes.config")},
-	}
-}
-
 // Arm sets the hold up for one turn, and returns what to add to the
 // environment. That goes with an error too: pushes then fail instead of waiting.
 func (s Spec) Arm(ctx context.Context) (proc.Env, error) {
 	env := proc.Env{parameters + "=" + s.rules().Parameters(os.Getenv(parameters)), "GIT_LFS_SKIP_PUSH=1", variable + "=" + string(s.Dir)}
 	more, err := s.arm(ctx)
 	if err != nil {
-		return env, fmt.Errorf("pushes cannot be held here: %w", err)
+		return env.With(more...), fmt.Errorf("pushes cannot be held here: %w", err)
 	}
 	return env.With(more...), nil
 }
@@ -89,7 +75,6 @@ func (s Spec) arm(ctx context.Context) (proc.Env, error) {
 		return nil, err
 	}
 	st := state{Spec: s, Temp: os.TempDir(), Outer: map[string]string{}}
-	st.Earlier = nil
 	for _, name := range []string{variable, "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"} {
 		st.Outer[name] = os.Getenv(name)
 	}
@@ -105,14 +90,23 @@ func (s Spec) arm(ctx context.Context) (proc.Env, error) {
 		return nil, err
 	}
 	if strings.ContainsRune(string(s.Dir), os.PathListSeparator) {
-		return nil, fmt.Errorf("%s cannot be put on PATH", text.Path(string(s.Dir)))
+		return env, fmt.Errorf("%s cannot be put on PATH", text.Path(string(s.Dir)))
 	}
 	if allowed, set := os.LookupEnv("GIT_ALLOW_PROTOCOL"); set {
-		env = append(env, "GIT_ALLOW_PROTOCOL="+allowed+":belay")
+		env = append(env, "GIT_ALLOW_PROTOCOL="+allowed+":"+strings.Join(protocols, ":"))
 	}
 	data, err := json.Marshal(st)
 	return append(env, "PATH="+s.path("bin")+string(os.PathListSeparator)+os.Getenv("PATH")),
-		errors.Join(err, os.WriteFile(s.path("state.json"), data, 0o600), renameio.Symlink(self, s.path("bin/"+Helper)))
+		errors.Join(err, os.WriteFile(s.path("state.json"), data, 0o600), s.install(self))
+}
+
+// install puts the helper in the hold's directory, under the name of each protocol.
+func (s Spec) install(self string) error {
+	err := renameio.Symlink(self, s.path("bin/"+Helper))
+	for _, protocol := range protocols[1:] {
+		err = errors.Join(err, renameio.WriteFile(s.path("bin/git-remote-"+protocol), []byte("#!/bin/sh\nexec "+Helper+` "$@"`+"\n"), 0o700))
+	}
+	return err
 }
 
 // readRemotes notes where the supervised repositories push to, and returns their settings.
@@ -136,39 +130,6 @@ func (st *state) readRemotes(ctx context.Context) (all git.Config, err error) {
 		all = append(all, config...)
 	}
 	return all, nil
-}
-
-// writeRules covers what the rule for all URLs misses: a pushurl, to which
-// pushInsteadOf does not apply, and the user's own longer prefixes.
-func (s Spec) writeRules(ctx context.Context, configs git.Config) (proc.Env, error) {
-	var rules git.Config
-	var contested bool
-	for _, setting := range configs {
-		rule := git.Setting{Key: "url." + scheme + setting.Value, Value: setting.Value}
-		switch isURL := strings.HasPrefix(setting.Key, "url."); {
-		case strings.HasPrefix(setting.Key, "remote.") && strings.HasSuffix(setting.Key, ".pushurl") && setting.Value != "":
-			rule.Key += ".insteadOf"
-			contested = contested || configs.FetchURL(setting.Value) != git.URL(setting.Value)
-		case isURL && strings.HasSuffix(setting.Key, ".pushinsteadof"):
-			rule.Key += ".pushInsteadOf"
-			contested = true
-		default:
-			continue
-		}
-		if !slices.Contains(rules, rule) {
-			rules = append(rules, rule)
-		}
-	}
-	if err := os.WriteFile(s.path("remotes.config"), rules.File(), 0o600); err != nil || !contested {
-		return nil, err
-	}
-	// Of two equal prefixes git takes the one that it read first, and it reads the system's file first.
-	system, err := git.SystemConfigFile(ctx)
-	if system != "" {
-		rules = append(rules, git.Setting{Key: "include.path", Value: system})
-	}
-	return proc.Env{"GIT_CONFIG_SYSTEM=" + s.path("system.config"), "GIT_CONFIG_NOSYSTEM=0"},
-		errors.Join(err, os.WriteFile(s.path("system.config"), rules.File(), 0o600))
 }
 
 // lift takes the hold out of this process's environment, for the helper's own git.

@@ -93,7 +93,17 @@ func Current(ctx context.Context, push task.HeldPush) (git.OID, error) {
 	if oid == "" && !push.Follows.Under(git.Tags) {
 		oid = push.OID
 	}
-	return oid, err
+	if err != nil || push.Follows != "HEAD" {
+		return oid, err
+	}
+	// A detached HEAD is followed only while it goes on from what was pushed.
+	if branch, err := push.Repo.Branch(ctx); branch != "" || err != nil {
+		return push.OID, err
+	}
+	if onward, err := push.Repo.Contains(ctx, oid, push.OID); !onward || err != nil {
+		return push.OID, err
+	}
+	return oid, nil
 }
 
 // Pending lists the commits that held pushes will bring to the upstream of repo's branch.

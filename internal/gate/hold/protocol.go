@@ -142,6 +142,11 @@ func (o *options) set(option string) string {
 	case "depth", "deepen-since", "deepen-not":
 		flags := map[string]string{"depth": "--depth=", "deepen-since": "--shallow-since=", "deepen-not": "--shallow-exclude="}
 		o.depth = append(o.depth, flags[name]+value)
+	case "pushcert":
+		// The later push is signed if the repository's settings say so, and a flag would be lost.
+		if value != "if-asked" {
+			return "unsupported"
+		}
 	case "verbosity", "progress", "object-format", "force-if-includes", "cloning":
 	default:
 		return "unsupported"
@@ -159,6 +164,10 @@ func format(listing git.Listing, sha256 bool) string {
 	}
 	for _, tip := range listing.Refs {
 		fmt.Fprintf(&answer, "%s %s\n", tip.OID, tip.Ref)
+		// Without this line a fetch leaves the tag behind.
+		if target, annotated := listing.Peeled[tip.Ref]; annotated {
+			fmt.Fprintf(&answer, "%s %s^{}\n", target, tip.Ref)
+		}
 	}
 	return answer.String() + "\n"
 }

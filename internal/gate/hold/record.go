@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/proc"
@@ -16,6 +17,8 @@ import (
 const (
 	heldMessage = "held by belay's review gate: belay pushes it after the reviewer approves this task; do not retry"
 	ownMessage  = "belay's own refs are never published; do not retry"
+	// A push that recurses ends at the first rejection, before the outer repository's is recorded.
+	submoduleHint = "hint: belay sends this submodule's push first; push the repository that holds it with --recurse-submodules=no"
 )
 
 // git tells a helper of neither flag, so they are read from its command line.
@@ -48,7 +51,13 @@ func (h *helper) seen(ctx context.Context) (listing git.Listing, err error) {
 	}
 	// A short name can only be deleted if it is listed.
 	listing.Refs = append(listing.Refs, h.untracked(ctx).Refs...)
-	return listing, nil
+	waiting, err := h.Pushes()
+	for _, push := range waiting {
+		if push.Repo.CommonDir == h.repo.CommonDir && push.URL == h.url && push.OID != "" && listing.At(push.To) == "" {
+			listing.Refs = append(listing.Refs, git.Tip{Ref: push.To, OID: push.OID})
+		}
+	}
+	return listing, err
 }
 
 // untracked asks the remote for the refs of which the repository keeps no
@@ -92,6 +101,11 @@ func (h *helper) hold(ctx context.Context, requests []request, opts options) (ma
 	if err := h.record(pushes); err != nil {
 		return nil, fmt.Errorf("the push was neither made nor recorded: %w", err)
 	}
+	if strings.Contains(string(h.repo.CommonDir), "/modules/") {
+		if _, err := fmt.Fprintln(h.messages, submoduleHint); err != nil {
+			return nil, err
+		}
+	}
 	return answers, h.setUpstreams(ctx, pushes)
 }
 
@@ -115,7 +129,8 @@ func (h *helper) resolve(ctx context.Context, push *task.HeldPush, source string
 			return err
 		}
 	}
-	if push.Follows == "HEAD" && push.Repo.GitDir != h.repo.GitDir {
+	// A tracking ref moves with the delivery itself, and another worktree's HEAD may be gone by then.
+	if push.Follows.Under(git.Remotes) || push.Follows == "HEAD" && push.Repo.GitDir != h.repo.GitDir {
 		push.Follows = ""
 	}
 	return nil

@@ -57,7 +57,10 @@ func aim(ctx context.Context, d *task.Delivery) (err error) {
 		d.Fate, d.Why = task.Dropped, "the tag was deleted before the review"
 		return err
 	}
-	d.OID = current
+	if d.OID = current; d.Follows == "HEAD" {
+		// HEAD may have left this commit, and must not count as having moved after the review.
+		d.Follows = ""
+	}
 	if d.Commit, err = d.Repo.Resolve(ctx, string(d.OID)); err == nil && d.Commit == "" {
 		bar(d, "it names no commit, so it cannot be reviewed")
 	}
@@ -74,6 +77,9 @@ func (r remote) plan(ctx context.Context, pushes []*task.Delivery, rejected task
 				continue
 			}
 			if d.Was = r.At(d.To); d.Was == d.OID {
+				if d.Commit != "" {
+					d.StandsOn = []git.OID{d.Commit}
+				}
 				continue
 			}
 			if err = r.measure(ctx, d); err != nil || len(d.Adds) == 0 {

@@ -1,0 +1,80 @@
+package hold
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/proc"
+)
+
+// protocols are those that git hands to the helper. git prints the URL of a
+// push, and leaves its password out only if it starts with a plain scheme.
+var protocols = []string{"belay", "belay+http", "belay+https"}
+
+// divert is the prefix that sends URLs which start with prefix to the helper.
+func divert(prefix string) string {
+	if strings.HasPrefix(prefix, "http://") || strings.HasPrefix(prefix, "https://") {
+		return "belay+" + prefix
+	}
+	return "belay::" + prefix
+}
+
+// undivert is the URL that git gave the helper, as it was before divert.
+func undivert(url string) string {
+	if plain := strings.TrimPrefix(url, "belay+"); divert(plain) == url {
+		return plain
+	}
+	return url
+}
+
+// rules are the settings that travel in the environment. Unlike
+// GIT_CONFIG_COUNT, that variable survives a child that sets its own.
+func (s Spec) rules() (rules git.Config) {
+	for _, prefix := range []string{"", "http://", "https://"} {
+		rules = append(rules, git.Setting{Key: "url." + divert(prefix) + ".pushInsteadOf", Value: prefix})
+	}
+	for _, protocol := range protocols {
+		rules = append(rules, git.Setting{Key: "protocol." + protocol + ".allow", Value: "always"})
+	}
+	return append(rules,
+		// git lfs push talks to the server by itself.
+		git.Setting{Key: "lfs.pushurl", Value: "file:///dev/null/held-by-belay"},
+		git.Setting{Key: "include.path", Value: s.path("remotes.config")})
+}
+
+// writeRules covers what the rule for all URLs misses: a pushurl, to which
+// pushInsteadOf does not apply, and the user's own longer prefixes.
+func (s Spec) writeRules(ctx context.Context, configs git.Config) (proc.Env, error) {
+	var rules git.Config
+	var contested bool
+	for _, setting := range configs {
+		rule := git.Setting{Key: "url." + divert(setting.Value), Value: setting.Value}
+		switch isURL := strings.HasPrefix(setting.Key, "url."); {
+		case strings.HasPrefix(setting.Key, "remote.") && strings.HasSuffix(setting.Key, ".pushurl") && setting.Value != "":
+			rule.Key += ".insteadOf"
+			contested = contested || configs.FetchURL(setting.Value) != git.URL(setting.Value)
+		case isURL && strings.HasSuffix(setting.Key, ".pushinsteadof"):
+			rule.Key += ".pushInsteadOf"
+			contested = true
+		default:
+			continue
+		}
+		if !slices.Contains(rules, rule) {
+			rules = append(rules, rule)
+		}
+	}
+	if err := os.WriteFile(s.path("remotes.config"), rules.File(), 0o600); err != nil || !contested {
+		return nil, err
+	}
+	// Of two equal prefixes git takes the one that it read first, and it reads the system's file first.
+	system, err := git.SystemConfigFile(ctx)
+	if system != "" {
+		rules = append(rules, git.Setting{Key: "include.path", Value: system})
+	}
+	return proc.Env{"GIT_CONFIG_SYSTEM=" + s.path("system.config"), "GIT_CONFIG_NOSYSTEM=0"},
+		errors.Join(err, os.WriteFile(s.path("system.config"), rules.File(), 0o600))
+}
