@@ -49,7 +49,9 @@ type found struct {
 	Carry  *Carry     `json:"carry,omitempty"`
 	// Excused is what something other than the agent has changed since.
 	Excused []scan.Entry `json:"excused,omitempty"`
-	Notes   []string     `json:"notes,omitempty"`
+	// Logs are the paths that the caller keeps writing to.
+	Logs  []text.Raw `json:"logs,omitempty"`
+	Notes []string   `json:"notes,omitempty"`
 }
 
 // Take records the repository that contains dir. Pass the carry of an earlier
@@ -132,7 +134,7 @@ func (b *Baseline) Excuse(ctx context.Context, rep *Report) (*Baseline, []string
 	}
 	excused := *b
 	excused.found.Excused = slices.Clone(b.found.Excused)
-	blamed := set(rep.blamed)
+	blamed := set(slices.Concat(rep.blamed, b.found.Logs))
 	var paths []string
 	for _, entry := range now.Entries {
 		if before, dirty := rep.state.Find(entry.Path); !blamed[entry.Path] && (!dirty || !before.Same(entry)) {

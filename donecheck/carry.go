@@ -58,6 +58,7 @@ type carried struct {
 	Arrivals  []git.OID     `json:"arrivals,omitempty"`
 	Operation git.Operation `json:"operation,omitempty"`
 	OnBranch  bool          `json:"on_branch,omitempty"`
+	Excused   []scan.Entry  `json:"excused,omitempty"`
 }
 
 func (b *Baseline) carried() carried {

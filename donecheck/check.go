@@ -113,6 +113,9 @@ func (b *Baseline) blamePaths(rep *Report) {
 		path, inside := strings.CutPrefix(string(entry.Path), b.Prefix)
 		before, wasDirty := b.found.State.Find(entry.Path)
 		wasCarried := carried[string(entry.Path)]
+		if slices.Contains(b.found.Logs, entry.Path) {
+			continue
+		}
 		if other, ok := excused[entry.Path]; !inside || ok && (entry.Code == "??" || untouched(other, entry)) {
 			continue
 		}

@@ -1,6 +1,8 @@
 package donecheck
 
 import (
+	"io/fs"
+	"os"
 	"slices"
 
 	"github.com/belay-run/belay/internal/scan"
@@ -23,6 +25,28 @@ func (b *Baseline) Excusing(paths []string) (*Baseline, []string) {
 	return &excused, present
 }
 
+// Logging returns a baseline that never blames the attempt for these files,
+// which the caller writes to while it runs. A file counts if it was untracked
+// or modified when b was taken.
+func (b *Baseline) Logging(files ...fs.FileInfo) *Baseline {
+	logging := *b
+	logging.found.Logs = slices.Clone(b.found.Logs)
+	for _, file := range files {
+		if !file.Mode().IsRegular() {
+			continue
+		}
+		for _, entry := range b.found.State.Entries {
+			if info, err := os.Lstat(b.found.State.Repo.Path(entry.Path)); err == nil && os.SameFile(info, file) {
+				logging.found.Logs = append(logging.found.Logs, entry.Path)
+			}
+		}
+	}
+	return &logging
+}
+
+// Logs lists the paths, relative to Top, that [Baseline.Logging] found.
+func (b *Baseline) Logs() []string { return text.Convert[string](b.found.Logs) }
+
 // Excused lists the paths, relative to Top, that [Baseline.Excuse] and
 // [Baseline.Excusing] have taken out of the blame.
 func (b *Baseline) Excused() []string {
@@ -40,4 +64,20 @@ func (c *Carry) Rules() *scan.Rules {
 		return nil
 	}
 	return c.rules()
+}
+
+// KeepExcused records in c the changes to tracked files that b excuses. It is
+// for belay's own packages.
+func (c *Carry) KeepExcused(b *Baseline) {
+	if c != nil && c.more != nil && b != nil {
+		c.more.Excused = slices.DeleteFunc(slices.Clone(b.found.Excused), func(entry scan.Entry) bool { return entry.Code == "??" })
+	}
+}
+
+// Excused returns those changes, oldest first.
+func (c *Carry) Excused() []scan.Entry {
+	if c == nil || c.more == nil {
+		return nil
+	}
+	return c.more.Excused
 }

@@ -36,8 +36,7 @@ func withBinary(m *testing.M) (code int, err error) {
 	return m.Run(), os.RemoveAll(binDir)
 }
 
-func TestDone(t *testing.T)  { tell(t, "testdata/done") }
-func TestSaved(t *testing.T) { tell(t, "testdata/saved") }
+func TestDone(t *testing.T) { tell(t, "testdata/done") }
 
 // tell runs the stories in dir. Each starts in $WORK, with a home of its own
 // and a PATH that has belay, git and the system's tools, and no agent.

@@ -133,12 +133,15 @@ func (a *app) done(done decision.Done, err error) error {
 	}
 	return show(a, done, func() {
 		a.out.line("%s", text.Safe(done.Message))
+		if done.GivenUp != "" {
+			a.out.line("%s %s", bad("Given up, unsaved:"), text.Safe(done.GivenUp))
+		}
 		var ways []task.Way
 		if done.Saved != "" {
 			ways = append(ways, task.Way{To: "saved", Command: "belay salvage show " + string(done.Saved)})
 		}
 		if done.Attic != "" {
-			ways = append(ways, task.Way{To: "ignored files, kept for 30 days", Command: done.Attic})
+			ways = append(ways, task.Way{To: "what no snapshot holds, kept for 30 days", Command: done.Attic})
 		}
 		if done.Next != "" {
 			ways = append(ways, task.Way{To: "next", Command: done.Next})

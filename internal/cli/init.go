@@ -43,7 +43,7 @@ func (a *app) initCommand() *cobra.Command {
 		Long: "Make this directory a belay project, with an installed agent unless one is named.\n" +
 			"It creates .belay/ and excludes that from git; no tracked file changes. Run it again to change the settings.",
 		Example: "  belay init\n  belay init \"Port the parser to Go\" --provider codex\n  belay init --command ./my-agent.sh",
-		Args:    cobra.MaximumNArgs(1),
+		Args:    oneText(cobra.ArbitraryArgs),
 	}
 	flags := settingFlags{cmd: cmd}
 	flags.add("provider", config.Provider, "the agent: claudecode, codex or command", providers.Coders()...)
@@ -85,7 +85,7 @@ func (p *printer) started(s project.Started) {
 	for _, other := range s.Others {
 		choice += faint("; also installed: belay init --provider " + string(other))
 	}
-	p.table("  ", append([][]string{{"Agent:", choice}}, promises(s.Settings)...))
+	p.table("  ", append([][]string{{"Agent:", choice}}, promises(s.Settings, s.Repository)...))
 	if !s.Repository {
 		p.line("%s this is not a git repository, so nothing is checked; make it one with: git init", warn("warning:"))
 	}
@@ -104,13 +104,13 @@ func agentName(c agent.Config) string {
 }
 
 // promises says which promises are on, and the command for each that is not.
-func promises(c *config.Config) [][]string {
-	return [][]string{
-		{"Done:", doneMeans(c)},
-		{"Check:", checkMeans(c)},
-		{"Review:", reviewMeans(c)},
-		{"Work:", good("saved") + " at every turn, and every " + c.Get("salvage.checkpoint_every").Value + " within one"},
+func promises(c *config.Config, repository bool) [][]string {
+	done, work := doneMeans(c), good("saved")+" at every turn, and every "+c.Get("salvage.checkpoint_every").Value+" within one"
+	if !repository {
+		done = off("when the agent says so, since this is no repository", "git init")
+		work = off("not saved, except in repositories below this directory", "git init")
 	}
+	return [][]string{{"Done:", done}, {"Check:", checkMeans(c)}, {"Review:", reviewMeans(c)}, {"Work:", work}}
 }
 
 func off(what, command string) string { return warn(what) + faint("; turn on: "+command) }

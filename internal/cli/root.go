@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"regexp"
 	"runtime/debug"
 	"strings"
 	"syscall"
@@ -31,6 +32,9 @@ const (
 )
 
 func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
+
+// suggestions matches cobra's list of similar commands.
+var suggestions = regexp.MustCompile(`(?s)\s*Did you mean this\?\s*(\S+).*`)
 
 // stopped is the cause of a context that a signal ended.
 type stopped struct{ signal syscall.Signal }
@@ -92,7 +96,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	message := strings.TrimSpace(text.Safe(err.Error()))
 	if !a.parsed {
-		message = fmt.Sprintf("%s; see: %s --help", text.Line(message, 500), cmd.CommandPath())
+		message = fmt.Sprintf("%s; see: %s --help", text.Line(suggestions.ReplaceAllString(message, "; did you mean $1"), 500), cmd.CommandPath())
 	}
 	a.err.line("%s %s", bad("belay:"), message)
 	if signalled, ok := errors.AsType[stopped](err); ok {
@@ -111,8 +115,8 @@ func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "belay",
 		Short: "Run coding agents unattended, and trust the result",
-		Long: "belay runs coding agents on a git repository, unattended. A task is done when git says so,\n" +
-			"nothing unreviewed is published, and no work is lost. See it work with: belay demo",
+		Long: "belay runs coding agents on a git repository, unattended. No work is lost; once you switch them on,\n" +
+			"a task is done only when git says so, and pushes wait for a review. See it work with: belay demo",
 		SilenceErrors: true, SilenceUsage: true, DisableAutoGenTag: true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
@@ -148,6 +152,16 @@ func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
 	cmd.AddCommand(commands...)
 	return cmd
+}
+
+// oneText is the check for a command whose one argument may hold spaces.
+func oneText(otherwise cobra.PositionalArgs) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) > 1 {
+			return fmt.Errorf("%s takes one argument; put it in quotes, as in %q", cmd.Name(), strings.Join(args, " "))
+		}
+		return otherwise(cmd, args)
+	}
 }
 
 type action func(ctx context.Context, p *project.Project, args []string) error

@@ -16,6 +16,7 @@ import (
 	"github.com/belay-run/belay/internal/executor"
 	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/run"
+	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
 
@@ -32,18 +33,23 @@ func (a *app) runCommand() *cobra.Command {
 		Example: "  belay run --require-committed\n  belay run --require-committed=pushed --cost-limit 20",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
-				return fmt.Errorf("run takes no argument; did you mean --task %s or --require-committed=%[1]s", args[0])
+				meant := "--require-committed="
+				if _, err := task.ParseID(args[0]); err == nil {
+					meant = "--task "
+				}
+				return fmt.Errorf("run takes no argument; did you mean %s%s", meant, args[0])
 			}
 			return nil
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&require, "require-committed", "", "first set what done means: committed, pushed or off")
+	flags.StringVar(&require, "require-committed", "", "first set what done means: committed, pushed or off; on is committed, unless pushed is set")
 	flags.Lookup("require-committed").NoOptDefVal = "on"
 	flags.IntVar(&opts.MaxFailures, "max-failures", opts.MaxFailures, "pause after `N` aborted attempts in a row")
 	flags.DurationVar(&opts.RetryWait, "retry-wait", opts.RetryWait, "wait this long before another attempt")
 	flags.DurationVar(&opts.TaskTimeout, "task-timeout", opts.TaskTimeout, "stop an agent after this long in one attempt; 0 never does")
 	flags.Var(taskID{&opts.Only}, "task", "run only this task")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("task", a.completing(taskChoices)))
 	flags.Float64Var(&opts.CostLimit, "cost-limit", 0, "pause when the run has spent this many `USD`")
 	flags.BoolVar(&opts.KeepGoing, "keep-going", false, "set an unfinished task's work aside on a branch instead of pausing")
 	cmd.RunE = a.inProject(func(ctx context.Context, p *project.Project, _ []string) (err error) {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/text"
@@ -62,7 +63,7 @@ func (a *app) salvageCommand() *cobra.Command {
 			}),
 		},
 	)
-	cmd.Long = "Find and restore saved work. A REF is a whole ref, its last part, or the start of its commit."
+	cmd.Long = "Find and restore saved work. A REF is a whole ref, its last part, or six or more digits of its commit."
 	return cmd
 }
 
@@ -105,15 +106,20 @@ func (a *app) showSaved(ctx context.Context, p *project.Project, args []string) 
 		for _, file := range c.Files {
 			a.out.line("  %s %s", file.Code, text.Path(string(file.Path)))
 		}
-		if len(c.Commits) > 0 {
-			a.out.line("Commits and stashes that this branch lacks (git cherry-pick, git stash apply):")
-		}
-		for _, commit := range c.Commits {
-			a.out.line("  %s %s", commit.OID.Short(), text.Line(commit.Subject, 100))
-		}
+		a.out.commits("Commits and stashes that this branch lacks (git cherry-pick, git stash apply):", c.Commits)
+		a.out.commits("The task's commits that this branch has:", c.OnBranch)
 		a.out.incomplete(c.Missing)
 		a.out.line("")
-	}, func(w io.Writer) error { return salvage.WriteDiff(ctx, w, c.Repo, c.Commit, nil) })
+	}, func(w io.Writer) error { return c.WriteDiff(ctx, w) })
+}
+
+func (p *printer) commits(heading string, commits []git.Commit) {
+	if len(commits) > 0 {
+		p.line("%s", heading)
+	}
+	for _, commit := range commits {
+		p.line("  %s %s", commit.OID.Short(), text.Line(commit.Subject, 100))
+	}
 }
 
 func (p *printer) incomplete(missing []salvage.Gap) {
@@ -127,7 +133,7 @@ func (a *app) salvageNow(ctx context.Context, p *project.Project, _ []string) er
 	if err != nil {
 		return err
 	}
-	return show(a, saved, func() {
+	err = show(a, saved, func() {
 		if len(saved) == 0 {
 			a.err.line("Nothing to save: no change is uncommitted, and no commit unpushed.")
 		}
@@ -136,6 +142,10 @@ func (a *app) salvageNow(ctx context.Context, p *project.Project, _ []string) er
 			a.err.incomplete(s.Missing)
 		}
 	})
+	if err == nil && slices.ContainsFunc(saved, func(s project.Salvaged) bool { return !s.Complete }) {
+		return exitFailed
+	}
+	return err
 }
 
 func (a *app) pushSaved(ctx context.Context, p *project.Project, args []string) error {

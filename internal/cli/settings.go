@@ -29,6 +29,12 @@ func (a *app) configCommand() *cobra.Command {
 	for _, key := range config.Keys() {
 		keys = append(keys, string(key.Name)+"\t"+key.Help)
 	}
+	firstIsKey := func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return keys, cobra.ShellCompDirectiveNoFileComp
+	}
 	getOrSet := a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
 		key, err := config.Find(config.Name(args[0]))
 		if err != nil {
@@ -68,10 +74,10 @@ func (a *app) configCommand() *cobra.Command {
 				})
 			}),
 		},
-		&cobra.Command{Use: "get KEY", Short: "Print one setting", Args: cobra.ExactArgs(1), ValidArgsFunction: fixedChoices(keys...), RunE: getOrSet},
+		&cobra.Command{Use: "get KEY", Short: "Print one setting", Args: cobra.ExactArgs(1), ValidArgsFunction: firstIsKey, RunE: getOrSet},
 		&cobra.Command{
 			Use: "set KEY VALUE", Short: "Change one setting; an empty value unsets it", Args: cobra.ExactArgs(2),
-			ValidArgsFunction: fixedChoices(keys...), RunE: getOrSet,
+			ValidArgsFunction: firstIsKey, RunE: getOrSet,
 		},
 	)
 }
@@ -112,7 +118,7 @@ func (a *app) requireCheckCommand() *cobra.Command {
 		Short: "Count a task as done only once a command of yours passes",
 		Long: "Show or set the project's check command. belay runs it after the done check, and gives its\n" +
 			"output back to the agent for at most two fix rounds.",
-		Example: "  belay require-check 'go test ./...' --timeout 10m", Args: cobra.MaximumNArgs(1),
+		Example: "  belay require-check 'go test ./...' --timeout 10m", Args: oneText(cobra.ArbitraryArgs),
 	}
 	flags := settingFlags{cmd: cmd}
 	flags.add("timeout", config.CheckTimeout, "how long the command may take (default 30m)")
@@ -134,7 +140,11 @@ func (a *app) requireCheckCommand() *cobra.Command {
 		return show(a, struct {
 			Command string `json:"command"`
 			Timeout string `json:"timeout"`
-		}{settings.Check, settings.Get(config.CheckTimeout).Value}, func() { a.out.line("Check: %s", checkMeans(settings)) })
+		}{settings.Check, settings.Get(config.CheckTimeout).Value}, func() {
+			if a.out.line("Check: %s", checkMeans(settings)); settings.Check != "" {
+				a.out.line("Timeout: %s", settings.Get(config.CheckTimeout).Value)
+			}
+		})
 	})
 	return cmd
 }

@@ -47,13 +47,17 @@ func (p *printer) status(s *project.Status) {
 		counts = []string{`none; add one: belay task add "TITLE"`}
 	}
 	p.line("State: %s\nTasks: %s\nAgent: %s", strong(state), strings.Join(counts, ", "), agentName(s.Settings.Coder()))
-	for _, promise := range promises(s.Settings) {
+	for _, promise := range promises(s.Settings, s.Repository) {
 		p.line("%s", strings.Join(promise, " "))
 	}
 	for _, t := range s.Attention {
 		p.line("\ntask %d %s: %s", t.ID, outcome(t), text.Line(t.Title, 100))
-		if t.Status != task.InProgress && t.Diagnosis != "" {
+		cleared := t.Reason == task.UncommittedWork && t.Work.Left == ""
+		if t.Status != task.InProgress && t.Diagnosis != "" && !cleared {
 			p.line("  %s", text.Line(t.Diagnosis, 1000))
+		}
+		if t.Work.Aside != "" && !t.Work.Open {
+			p.line("  its work is set aside on the branch %s", t.Work.Aside)
 		}
 		var ways []task.Way
 		for _, saved := range s.Saved {
@@ -61,7 +65,7 @@ func (p *printer) status(s *project.Status) {
 				ways = append(ways, task.Way{To: "saved work", Command: "belay salvage show " + string(saved.Ref)})
 			}
 		}
-		if next := project.NextFor(t, s.Decisions); next != "" {
+		if next := project.NextFor(t, s.Decisions); next != "" && (s.State != project.Running || next != "belay run") {
 			ways = append(ways, task.Way{To: "next", Command: next})
 		}
 		p.ways(ways)
@@ -70,6 +74,9 @@ func (p *printer) status(s *project.Status) {
 		p.line("\n%s %s", warn("warning:"), text.Safe(warning))
 	}
 	p.needsYou(s.Pause, s.Decisions)
+	if s.State == project.Idle && s.Ready {
+		p.line("\nGo on with: %s", strong("belay run"))
+	}
 }
 
 // needsYou prints a pause and the open decisions, each with its ways out.
@@ -129,16 +136,16 @@ func (p *printer) cost(cost project.Cost) {
 		return []string{humanize.Comma(u.InputTokens), humanize.Comma(u.CachedTokens), humanize.Comma(u.OutputTokens), dollars(u.USD)}
 	}
 	rows := [][]string{header("TASK", "ROLE", "PROVIDER", "MODEL", "TURNS", "INPUT", "CACHED", "OUTPUT", "COST")}
-	unpriced := false
+	unpriced, turns := false, 0
 	for _, e := range cost.Entries {
 		role := string(e.Role)
 		if e.Role == task.Gatekeeper {
 			role += " (review)"
 		}
 		rows = append(rows, append([]string{e.TaskID.String(), role, string(e.Provider), text.Line(e.Model, 40), strconv.Itoa(e.Turns)}, amounts(e.Usage)...))
-		unpriced = unpriced || e.USD == nil
+		unpriced, turns = unpriced || e.USD == nil, turns+e.Turns
 	}
-	p.table("", append(rows, append([]string{strong("total"), "", "", "", ""}, amounts(cost.Total)...)))
+	p.table("", append(rows, append([]string{strong("total"), "", "", "", strconv.Itoa(turns)}, amounts(cost.Total)...)))
 	if unpriced {
 		p.line("%s", faint("A dash means that the provider reports no cost; the total leaves it out."))
 	}

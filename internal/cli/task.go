@@ -32,13 +32,7 @@ func (a *app) taskCommand() *cobra.Command {
 func (a *app) onTask(name, short string, do func(context.Context, *project.Project, task.ID) error) *cobra.Command {
 	return &cobra.Command{
 		Use: name + " ID", Short: short, Args: cobra.ExactArgs(1),
-		ValidArgsFunction: a.completing(func(ctx context.Context, p *project.Project) (choices []string, err error) {
-			tasks, err := p.Tasks(ctx)
-			for _, t := range tasks {
-				choices = append(choices, t.ID.String()+"\t"+text.Line(t.Title, 60))
-			}
-			return choices, err
-		}),
+		ValidArgsFunction: a.completing(taskChoices),
 		RunE: a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
 			id, err := task.ParseID(args[0])
 			if err != nil {
@@ -47,6 +41,14 @@ func (a *app) onTask(name, short string, do func(context.Context, *project.Proje
 			return do(ctx, p, id)
 		}),
 	}
+}
+
+func taskChoices(ctx context.Context, p *project.Project) (choices []string, err error) {
+	tasks, err := p.Tasks(ctx)
+	for _, t := range tasks {
+		choices = append(choices, t.ID.String()+"\t"+text.Line(t.Title, 60))
+	}
+	return choices, err
 }
 
 // changed reports the result of an operation on a task.
@@ -78,14 +80,17 @@ func (f taskID) Set(value string) (err error) {
 }
 
 // editFlags adds the flags that describe a task, and returns what reads them.
-func editFlags(cmd *cobra.Command) func() (project.Edit, error) {
+func (a *app) editFlags(cmd *cobra.Command) func() (project.Edit, error) {
 	flags := cmd.Flags()
 	desc := flags.String("desc", "", "what to do, in detail")
 	file := flags.String("desc-file", "", "read the description from `FILE`, or from stdin with -")
 	priority := flags.Int("priority", task.DefaultPriority, "the lowest number runs first")
 	depends := flags.StringArray("depends-on", nil, "`IDS` of tasks that must be done first, as in 1,2")
-	cmd.MarkFlagsMutuallyExclusive("desc", "desc-file")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("depends-on", a.completing(taskChoices)))
 	return func() (edit project.Edit, err error) {
+		if flags.Changed("desc") && flags.Changed("desc-file") {
+			return edit, fault.Usage.Errorf("give either --desc or --desc-file")
+		}
 		if flags.Changed("desc-file") {
 			if *desc, err = readText(cmd.InOrStdin(), *file); err != nil {
 				return edit, fault.Usage.Errorf("--desc-file %s: %w", *file, err)
@@ -129,10 +134,10 @@ func readText(stdin io.Reader, name string) (_ string, err error) {
 
 func (a *app) taskAddCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "add TITLE", Short: "Add a task", Args: cobra.ExactArgs(1),
+		Use: "add TITLE", Short: "Add a task", Args: oneText(cobra.ExactArgs(1)),
 		Example: "  belay task add \"Fix the flaky login test\"\n  belay task add \"Document it\" --depends-on 1 --desc-file notes.md",
 	}
-	read := editFlags(cmd)
+	read := a.editFlags(cmd)
 	cmd.RunE = a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
 		edit, err := read()
 		if err != nil {
@@ -158,7 +163,7 @@ func (a *app) taskEditCommand() *cobra.Command {
 		}
 		return a.changed("Changed")(p.EditTask(ctx, id, edit))
 	})
-	read = editFlags(cmd)
+	read = a.editFlags(cmd)
 	cmd.Flags().StringVar(&title, "title", "", "a new title")
 	return cmd
 }

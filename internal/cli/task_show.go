@@ -47,8 +47,39 @@ func (a *app) taskShowCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return show(a, t, func() { a.out.task(t, project.NextFor(t, open)) })
+		if t.Status != task.InProgress || a.json {
+			return show(a, t, func() { a.out.task(t, project.NextFor(t, open)) })
+		}
+		status, err := p.Status(ctx)
+		if err == nil {
+			a.out.task(inProgress(*t, status))
+		}
+		return err
 	})
+}
+
+// inProgress replaces what the last attempt left on a task by what is known of the present one.
+func inProgress(t task.Task, status *project.Status) (_ *task.Task, next string) {
+	t.Work, t.Diagnosis, t.Result = task.Work{}, "", ""
+	for _, saved := range status.Saved {
+		if *saved.TaskID == t.ID {
+			t.Work.Saved = saved.Ref
+		}
+	}
+	if status.State == project.Running {
+		return &t, "belay task diff " + t.ID.String()
+	}
+	t.Diagnosis = fmt.Sprintf("belay was killed during attempt %d; its work is kept", t.Attempts)
+	return &t, "belay run"
+}
+
+// sayIfNeverRan explains why a task has nothing to print.
+func (a *app) sayIfNeverRan(ctx context.Context, p *project.Project, id task.ID) error {
+	t, err := p.Task(ctx, id)
+	if err == nil && t.Attempts == 0 && !a.json {
+		a.err.line("Task %d has not run yet.", id)
+	}
+	return err
 }
 
 func (p *printer) task(t *task.Task, next string) {
@@ -84,6 +115,9 @@ func (p *printer) task(t *task.Task, next string) {
 
 func (a *app) taskLogCommand() *cobra.Command {
 	return a.onTask("log", "Print a task's transcripts", func(ctx context.Context, p *project.Project, id task.ID) error {
+		if err := a.sayIfNeverRan(ctx, p, id); err != nil {
+			return err
+		}
 		if !a.json {
 			return p.WriteLog(ctx, a.out.raw, id)
 		}
@@ -100,6 +134,9 @@ func (a *app) taskLogCommand() *cobra.Command {
 
 func (a *app) taskDiffCommand() *cobra.Command {
 	return a.onTask("diff", "Print what a task committed, then what it left uncommitted", func(ctx context.Context, p *project.Project, id task.ID) error {
+		if err := a.sayIfNeverRan(ctx, p, id); err != nil {
+			return err
+		}
 		value := &struct {
 			TaskID task.ID `json:"task_id"`
 			Diff   string  `json:"diff"`

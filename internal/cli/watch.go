@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -32,7 +33,7 @@ func newWatcher(out *printer) *watcher { return &watcher{out: out} }
 func (w *watcher) Starting(settings *config.Config, warnings []run.Finding) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.out.table("", append([][]string{{"Agent:", agentName(settings.Coder())}}, promises(settings)...))
+	w.out.table("", append([][]string{{"Agent:", agentName(settings.Coder())}}, promises(settings, !slices.Contains(warnings, run.NoRepository()))...))
 	for _, finding := range warnings {
 		w.out.line("%s %s", warn("warning:"), text.Safe(finding.Detail))
 	}

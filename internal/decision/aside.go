@@ -2,6 +2,7 @@ package decision
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -49,7 +50,7 @@ func (d Desk) SetAside(ctx context.Context, id task.ID) (Done, error) {
 				return nil
 			})
 			if err == nil {
-				err = tx.Supersede(id, "the task was set aside")
+				err = errors.Join(tx.Supersede(id, "the task was set aside"), tx.EndPause(id))
 			}
 			if err == nil {
 				err = tx.Record(task.TaskSetAside, id, task.Detail{Message: done.Message, Ref: c.Saved.Ref})
@@ -121,7 +122,7 @@ func (d Desk) prepareAside(ctx context.Context, id task.ID) (*aside, error) {
 	if err != nil {
 		return nil, err
 	}
-	clashes, err := editsInTheWay(ctx, plan, a.now, known)
+	clashes, err := editsInTheWay(ctx, plan, a.now, withExcused(known, t.Work.Carry.Excused()))
 	if err != nil {
 		return nil, err
 	}

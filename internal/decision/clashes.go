@@ -42,3 +42,11 @@ func editsInTheWay(ctx context.Context, plan salvage.Plan, now *scan.State, know
 	})
 	return plan.Clashes(now, known), err
 }
+
+// withExcused adds the check command's latest changes to known, sorted.
+func withExcused(known, excused []scan.Entry) []scan.Entry {
+	all := slices.Concat(excused, known)
+	slices.Reverse(all)
+	slices.SortStableFunc(all, func(a, b scan.Entry) int { return strings.Compare(string(a.Path), string(b.Path)) })
+	return slices.CompactFunc(all, func(a, b scan.Entry) bool { return a.Path == b.Path })
+}

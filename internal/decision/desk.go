@@ -32,6 +32,8 @@ type Done struct {
 	// Saved holds the tree as it was, and Attic any ignored files that were in the way.
 	Saved git.Ref `json:"saved,omitempty"`
 	Attic string  `json:"attic,omitempty"`
+	// GivenUp names what Force let go without a snapshot.
+	GivenUp string `json:"given_up,omitempty"`
 	// Next is the command to go on with.
 	Next string `json:"next,omitempty"`
 }
@@ -58,11 +60,15 @@ func (d Desk) refuseBusy(ctx context.Context) error {
 // change is one passage through the door.
 type change struct {
 	*salvage.Opened
-	attic salvage.Attic
+	attic   salvage.Attic
+	givenUp []salvage.Gap
 }
 
 func (c change) done(message string) Done {
 	done := Done{Message: message, Saved: c.Saved.Ref}
+	if len(c.givenUp) > 0 {
+		done.GivenUp = salvage.DescribeGaps(c.givenUp)
+	}
 	if c.attic.Used() {
 		done.Attic = string(c.attic)
 	}
@@ -81,10 +87,12 @@ func (d Desk) open(ctx context.Context, id task.ID, now *scan.State, last salvag
 	if err != nil {
 		return change{}, err
 	}
+	var gaps []salvage.Gap
 	door := salvage.Door{
 		Request: salvage.Request{State: now, Loose: earlier.Loose, Subject: "before " + why, MaxFile: d.Settings.Salvage.MaxFile, Last: last},
 		Scope:   salvage.Scope{Run: run.ID, Task: id}, Attic: salvage.NewAttic(d.Dir.Attics()), Force: d.Force,
 		Record: func(saved salvage.Snapshot, givenUp []salvage.Gap) error {
+			gaps = givenUp
 			return d.Update(ctx, func(tx *store.Tx) error {
 				if len(givenUp) > 0 {
 					if err := tx.Record(task.WorkGivenUp, id, task.Detail{Message: "--force gave up " + salvage.DescribeGaps(givenUp)}); err != nil {
@@ -99,7 +107,7 @@ func (d Desk) open(ctx context.Context, id task.ID, now *scan.State, last salvag
 		},
 	}
 	opened, err := door.Open(ctx, paths)
-	return change{opened, door.Attic}, err
+	return change{opened, door.Attic, gaps}, err
 }
 
 func describe(paths []text.Raw) string { return text.Paths(text.Convert[string](paths), len(paths)) }

@@ -81,7 +81,11 @@ func requeue(t *task.Task) error {
 
 func (d Desk) answer(ctx context.Context, q *task.Decision, answer task.Answer, done Done, change func(*task.Task) error) (Done, error) {
 	return done, d.Update(ctx, func(tx *store.Tx) error {
-		if err := tx.Answer(q, answer, done.Message); err != nil || change == nil {
+		err := tx.Answer(q, answer, done.Message)
+		if err == nil && q.Kind == task.LeftWork {
+			err = tx.EndPause(q.TaskID)
+		}
+		if err != nil || change == nil {
 			return err
 		}
 		t, err := tx.ChangeTask(q.TaskID, change)
@@ -92,24 +96,28 @@ func (d Desk) answer(ctx context.Context, q *task.Decision, answer task.Answer, 
 	})
 }
 
+// prepareClear plans to clear a decision's paths, or refuses.
+func prepareClear(ctx context.Context, t *task.Task, q *task.Decision) (now *scan.State, paths []text.Raw, plan salvage.Plan, err error) {
+	if now, err = scan.Read(ctx, q.Repo, t.Work.Carry.Rules()); err != nil {
+		return nil, nil, plan, err
+	}
+	// What has been committed or reverted since is no longer the decision's.
+	paths = slices.DeleteFunc(slices.Clone(q.Paths), func(path text.Raw) bool {
+		_, dirty := now.Find(path)
+		return !dirty && t.Work.Origins[path] == ""
+	})
+	if plan, err = clearing(ctx, q.Repo, t, now.Head, paths); err == nil {
+		err = refuseClashes(ctx, plan, now, q)
+	}
+	return now, paths, plan, err
+}
+
 func (d Desk) clear(ctx context.Context, q *task.Decision, answer task.Answer) (Done, error) {
 	t, err := d.Task(ctx, q.TaskID)
 	if err != nil {
 		return Done{}, err
 	}
-	now, err := scan.Read(ctx, q.Repo, t.Work.Carry.Rules())
-	if err != nil {
-		return Done{}, err
-	}
-	// What has been committed or reverted since is no longer the decision's.
-	paths := slices.DeleteFunc(slices.Clone(q.Paths), func(path text.Raw) bool {
-		_, dirty := now.Find(path)
-		return !dirty && t.Work.Origins[path] == ""
-	})
-	plan, err := clearing(ctx, q.Repo, t, now.Head, paths)
-	if err == nil {
-		err = refuseClashes(ctx, plan, now, q)
-	}
+	now, paths, plan, err := prepareClear(ctx, t, q)
 	if err != nil {
 		return Done{}, err
 	}
@@ -131,6 +139,9 @@ func (d Desk) clear(ctx context.Context, q *task.Decision, answer task.Answer) (
 	}
 	crash.At(crash.TreeChanged)
 	done := c.done(fmt.Sprintf("task %d's uncommitted changes were cleared", t.ID))
+	if len(t.Work.Carry.Commits()) > 0 {
+		done.Message += "; its stashes and its commits on other branches stay"
+	}
 	done.Saved = cmp.Or(done.Saved, q.Ref)
 	if answer == task.Retry {
 		done.Next = "belay run"

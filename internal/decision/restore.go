@@ -3,6 +3,7 @@ package decision
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
@@ -67,6 +68,9 @@ func (d Desk) Restore(ctx context.Context, saved salvage.Saved) (Done, error) {
 		if len(lacking) > 0 {
 			done.Message += "; the snapshot also holds commits that this branch lacks"
 			done.Next = "belay salvage show " + string(saved.Ref)
+		}
+		if slices.ContainsFunc(lacking, func(c git.Commit) bool { return c.OID == manifest.Head }) {
+			done.Next = fmt.Sprintf("belay salvage restore %s --branch NAME", saved.Ref)
 		}
 		return d.restored(ctx, saved, manifest, done)
 	})

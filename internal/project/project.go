@@ -131,10 +131,7 @@ func Init(ctx context.Context, dir string, changes []config.Change) (started Sta
 		return started, fmt.Errorf("create %s: %w", state.Path(), err)
 	}
 	if h == nil {
-		if err := errors.Join(store.Create(ctx, state.Store()), config.Create(state.Config())); err != nil {
-			return started, err
-		}
-		if h, err = home.Open(ctx, state); err != nil {
+		if h, err = create(ctx, state); err != nil {
 			return started, err
 		}
 	}
@@ -143,6 +140,22 @@ func Init(ctx context.Context, dir string, changes []config.Change) (started Sta
 	}
 	started.Settings, err = h.Config(ctx)
 	return started, err
+}
+
+// create makes a new store. Its tasks take no id that the transcripts and refs of a lost one have.
+func create(ctx context.Context, state statedir.Dir) (*home.Home, error) {
+	last, err := state.LastTask()
+	if err == nil {
+		err = errors.Join(store.Create(ctx, state.Store()), config.Create(state.Config()))
+	}
+	if err != nil {
+		return nil, err
+	}
+	h, err := home.Open(ctx, state)
+	if err != nil || last == 0 {
+		return h, err
+	}
+	return h, h.Update(ctx, func(tx *store.Tx) error { return tx.StartIDsAfter(last) })
 }
 
 // chooseAgent completes changes with a provider, where there is none yet.

@@ -106,8 +106,11 @@ func (p *Project) summarize(ctx context.Context, outcome run.Outcome, only task.
 
 // NextFor is the command that moves a task on, given the open decisions.
 func NextFor(t *task.Task, open []*task.Decision) string {
-	if i := slices.IndexFunc(open, func(d *task.Decision) bool { return d.TaskID == t.ID }); i >= 0 {
-		return fmt.Sprintf("belay decision show %d", open[i].ID)
+	// The task's own work goes first: that is what holds a run up.
+	for _, kind := range []task.DecisionKind{task.LeftWork, task.LostEdits} {
+		if i := slices.IndexFunc(open, func(d *task.Decision) bool { return d.TaskID == t.ID && d.Kind == kind }); i >= 0 {
+			return fmt.Sprintf("belay decision show %d", open[i].ID)
+		}
 	}
 	return t.Next()
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
-	"github.com/belay-run/belay/internal/text"
 )
 
 // Saved lists the recovery refs and, with all, the other snapshots too.
@@ -48,54 +47,11 @@ func (p *Project) FindSaved(ctx context.Context, name string) (salvage.Saved, er
 	}
 	switch len(matches) {
 	case 0:
-		return salvage.Saved{}, fault.NotFound.Errorf("no saved work is called %q; see it all with: belay salvage list", name)
+		return salvage.Saved{}, fault.NotFound.Errorf("no saved work is called %q; give a ref or at least 6 digits of its commit, and see them all with: belay salvage list", name)
 	case 1:
 		return matches[0], nil
 	}
 	return salvage.Saved{}, fault.Usage.Errorf("%q could be %s in %s or %s in %s; give the whole ref or the commit", name, matches[0].Ref, matches[0].Dir, matches[1].Ref, matches[1].Dir)
-}
-
-// Contents is what a snapshot holds.
-type Contents struct {
-	salvage.Saved
-	Head   git.OID `json:"head"`
-	Branch string  `json:"branch"`
-	Files  []File  `json:"files"`
-	// Commits are those in it, stashes included, that the current branch lacks.
-	Commits []git.Commit  `json:"commits"`
-	Missing []salvage.Gap `json:"missing"`
-}
-
-// File is one changed path, with its two letters from git status --short.
-type File struct {
-	Path text.Raw `json:"path"`
-	Code string   `json:"code"`
-}
-
-// Contents describes a snapshot.
-func (p *Project) Contents(ctx context.Context, name string) (*Contents, error) {
-	saved, err := p.FindSaved(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	m, err := salvage.Read(ctx, saved.Repo, saved.Commit)
-	if err != nil {
-		return nil, err
-	}
-	c := &Contents{Saved: saved, Head: m.Head, Branch: string(m.Branch), Files: []File{}, Missing: append([]salvage.Gap{}, m.Missing...)}
-	for _, item := range m.Items {
-		c.Files = append(c.Files, File{item.Path, item.Code})
-	}
-	head, err := saved.Repo.Resolve(ctx, "HEAD")
-	if err != nil {
-		return nil, err
-	}
-	commits, err := saved.Repo.Commits(ctx, git.Range{Tips: append(m.Loose, m.Head), Not: []git.OID{head}, Limit: 200})
-	// A stash's own helper commits are no work of their own.
-	c.Commits = slices.DeleteFunc(append([]git.Commit{}, commits...), func(commit git.Commit) bool {
-		return strings.HasPrefix(commit.Subject, "index on ") || strings.HasPrefix(commit.Subject, "untracked files on ")
-	})
-	return c, err
 }
 
 // Pushed is what became of one recovery ref that was to be pushed.

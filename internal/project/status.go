@@ -44,7 +44,10 @@ type Status struct {
 	// Saved is the latest saved work of each of those tasks.
 	Saved    []salvage.Saved `json:"saved"`
 	Warnings []string        `json:"warnings"`
-	Settings *config.Config  `json:"-"`
+	// Repository says that the project is in a git repository, and Ready that a task can run.
+	Repository bool           `json:"repository"`
+	Ready      bool           `json:"-"`
+	Settings   *config.Config `json:"-"`
 }
 
 // Status reads the project's status. It changes nothing, not even after a kill.
@@ -61,7 +64,12 @@ func (p *Project) Status(ctx context.Context) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
+	repo, err := p.home.Dir.Repo(ctx)
+	if err != nil {
+		return nil, err
+	}
 	var last store.Run
+	var next *task.Task
 	err = p.home.Store.View(ctx, func(tx *store.Tx) (err error) {
 		if last, err = tx.LastRun(); err != nil {
 			return err
@@ -72,13 +80,17 @@ func (p *Project) Status(ctx context.Context) (*Status, error) {
 		if s.Decisions, err = tx.OpenDecisions(0); err != nil {
 			return err
 		}
+		if next, err = tx.NextTask(0, nil); err != nil {
+			return err
+		}
 		s.Attention, err = tx.Attention()
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	s.OpenDecisions = len(s.Decisions)
+	s.OpenDecisions, s.Repository = len(s.Decisions), repo != nil
+	s.Ready = next != nil && !slices.ContainsFunc(s.Attention, func(t *task.Task) bool { return t.Work.Open && t.ID != next.ID })
 	switch {
 	case running:
 		s.State, s.PID = Running, pid

@@ -3,15 +3,9 @@ package project
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"strings"
 
 	"github.com/belay-run/belay/internal/fault"
-	"github.com/belay-run/belay/internal/git"
-	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -86,6 +80,9 @@ func (p *Project) changeTask(ctx context.Context, id task.ID, kind task.EventTyp
 		if err == nil {
 			err = then(tx, t)
 		}
+		if err == nil && kind != task.TaskEdited {
+			err = tx.EndPause(id)
+		}
 		if err != nil {
 			return err
 		}
@@ -147,60 +144,4 @@ func (p *Project) RemoveTask(ctx context.Context, id task.ID) (*task.Task, error
 		}
 		return errors.Join(tx.Supersede(id, "the task was removed"), tx.RemoveTask(id), p.home.WriteCarry(t))
 	})
-}
-
-// WriteLog writes the transcripts of a task's attempts.
-func (p *Project) WriteLog(ctx context.Context, w io.Writer, id task.ID) error {
-	t, err := p.Task(ctx, id)
-	for n := 1; err == nil && n <= t.Attempts; n++ {
-		data, readErr := os.ReadFile(p.home.Dir.Transcript(id, n))
-		if errors.Is(readErr, fs.ErrNotExist) {
-			data, readErr = []byte("\n(its transcript is gone)\n"), nil
-		}
-		_, err = fmt.Fprintf(w, "=== attempt %d%s\n", n, text.Safe(string(data)))
-		err = errors.Join(readErr, err)
-	}
-	return err
-}
-
-// WriteDiff writes what a task changed: its commits, then what it left uncommitted.
-func (p *Project) WriteDiff(ctx context.Context, w io.Writer, id task.ID) error {
-	t, err := p.Task(ctx, id)
-	if err != nil {
-		return err
-	}
-	repo, err := p.home.Dir.Repo(ctx)
-	if err != nil || repo == nil || t.Attempts == 0 {
-		return err
-	}
-	if t.Status == task.InProgress {
-		if t.Work.Head, err = repo.Resolve(ctx, "HEAD"); err != nil {
-			return err
-		}
-	}
-	if t.Work.Head != "" {
-		if err := repo.WriteDiff(ctx, w, t.Work.Base, t.Work.Head, "", nil); err != nil {
-			return err
-		}
-	}
-	if t.Work.Left == "" {
-		return nil
-	}
-	return p.writeUncommitted(ctx, w, repo, t)
-}
-
-func (p *Project) writeUncommitted(ctx context.Context, w io.Writer, repo *git.Repo, t *task.Task) error {
-	last, err := store.Read(ctx, p.home.Store, func(tx *store.Tx) (*store.Attempt, error) { return tx.LastAttempt(t.ID) })
-	if err != nil || last.Carry == nil || len(last.Carry.Paths) == 0 {
-		return err
-	}
-	ref := t.Work.Saved
-	if t.Status == task.Done {
-		ref = salvage.Results + git.Ref(last.Key())
-	}
-	commit, err := repo.Resolve(ctx, string(ref))
-	if err != nil {
-		return err
-	}
-	return salvage.WriteDiff(ctx, w, repo, commit, text.Convert[text.Raw](last.Carry.Paths))
 }

@@ -110,6 +110,11 @@ func (p *Project) salvage(ctx context.Context, scope Scope, commitsOnly bool) ([
 	if err != nil {
 		return nil, err
 	}
+	if repos, err := p.home.Repos(ctx); err != nil {
+		return nil, err
+	} else if len(repos) == 0 {
+		return nil, fault.Refused.Errorf("nothing can be saved: this is not a git repository; make it one with: git init")
+	}
 	worktrees, err := p.Worktrees(ctx, scope)
 	if err != nil {
 		return nil, err

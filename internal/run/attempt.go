@@ -42,6 +42,8 @@ type attempt struct {
 	handedBack []work.Result
 	// unsure are paths that changed while no run was watching.
 	unsure []text.Raw
+	// prefix leads from the top of the repository to the project.
+	prefix string
 	// leftWork is the decision that the attempt's end opened, if any.
 	leftWork *task.Decision
 	gate     gating
@@ -81,6 +83,8 @@ func (r *runner) attempt(ctx context.Context, id task.ID, settings *config.Confi
 		// What the tree holds is unknown, so the attempt stays open for recovery.
 		return nil, fmt.Errorf("task %d: %w\nits work is still in the tree; go on with: belay run", id, err)
 	}
+	a.noteLock()
+	a.result.Carry.KeepExcused(a.row.Baseline)
 	return a, a.finish(context.WithoutCancel(ctx))
 }
 
@@ -149,7 +153,9 @@ func (a *attempt) survey(ctx context.Context) error {
 	} else if err == nil {
 		var leftovers []string
 		leftovers, err = store.Read(ctx, a.Store, (*store.Tx).CheckLeftovers)
-		a.row.Baseline, _ = baseline.Excusing(leftovers)
+		a.row.Baseline, _ = baseline.Logging(ownOutput()...).Excusing(leftovers)
+		a.prefix = baseline.Prefix
+		a.noteExpiredCarry()
 		reading.Trees = []salvage.Request{{State: baseline.Scan(), Loose: salvage.AllStashes(baseline.Scan())}}
 	}
 	if err != nil || a.row.Reopened {

@@ -10,7 +10,6 @@ import (
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/decision"
 	"github.com/belay-run/belay/internal/fault"
-	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -92,20 +91,8 @@ func (r *runner) giveUpOn(ctx context.Context, a *attempt) (*task.Pause, error) 
 		r.passed = append(r.passed, a.task.ID)
 		return nil, nil
 	}
+	pause.Ways = a.remedies()
 	return r.withWays(ctx, pause, a.task, task.Way{To: "see why", Command: "belay task log " + a.task.ID.String()}, task.Way{To: "try again", Command: "belay run"})
-}
-
-// withWays adds the commands that deal with a task's unfinished work: those of
-// its decision if it has one, and otherwise the given ones.
-func (r *runner) withWays(ctx context.Context, pause *task.Pause, t *task.Task, otherwise ...task.Way) (*task.Pause, error) {
-	open, err := store.Read(ctx, r.Store, func(tx *store.Tx) (*task.Decision, error) { return tx.LeftWork(t.ID) })
-	if pause.Ways = otherwise; open != nil {
-		pause.Ways = open.Ways()
-	}
-	if t.Work.Open {
-		pause.Ways = append(pause.Ways, task.Way{To: "move it to a branch", Command: "belay task set-aside " + t.ID.String()})
-	}
-	return pause, err
 }
 
 func (r *runner) awaitProvider(ctx context.Context, a *attempt) (*task.Pause, error) {

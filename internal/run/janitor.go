@@ -28,11 +28,11 @@ func (r *runner) sweep(ctx context.Context) error {
 	for _, repo := range repos {
 		err = errors.Join(err, r.pruneSnapshots(ctx, repo))
 	}
-	if err = errors.Join(err, reposErr); err == nil || ctx.Err() != nil {
-		return context.Cause(ctx)
+	if err = errors.Join(err, reposErr); err != nil && context.Cause(ctx) == nil {
+		// Tidying up is no reason to leave the tasks undone.
+		return r.Record(ctx, task.JanitorFailed, 0, task.Detail{Message: fmt.Sprintf("could not tidy up: %v", err)})
 	}
-	// Tidying up is no reason to leave the tasks undone.
-	return r.Record(ctx, task.JanitorFailed, 0, task.Detail{Message: fmt.Sprintf("could not tidy up: %v", err)})
+	return context.Cause(ctx)
 }
 
 func (r *runner) pruneSnapshots(ctx context.Context, repo *git.Repo) error {

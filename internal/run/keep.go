@@ -38,6 +38,11 @@ func (a *attempt) keep(ctx context.Context, status task.Status) kept {
 			a.note("saving the work failed: " + err.Error())
 		}
 	}
+	for _, start := range a.row.Starts {
+		if !start.Repo.Exists() {
+			a.note("the repository " + text.Path(string(start.Repo.Top)) + " is gone, and its snapshots with it: belay cannot bring back what no remote has")
+		}
+	}
 	if err := a.keepReverted(ctx, &k); err != nil {
 		a.note("saving reverted changes failed: " + err.Error())
 	}
@@ -63,8 +68,12 @@ func (a *attempt) keepWork(ctx context.Context, k *kept, status task.Status, sta
 		return nil
 	}
 	if !a.result.Unsaved {
+		var reuseErr error
+		if end.Digest == start.Digest {
+			end, reuseErr = salvage.Reuse(ctx, end, a.task.Work.Saved)
+		}
 		end, err = a.recover(ctx, k, end)
-		k.work = end.Ref
+		k.work, err = end.Ref, errors.Join(reuseErr, err)
 	}
 	died := slices.Contains([]task.Reason{task.AgentExited, task.TimedOut, task.AgentFailed}, a.result.Reason)
 	if report == nil || report.UncommittedCount == 0 && report.Operation == "" || !died && !a.lastStraw() {

@@ -66,12 +66,15 @@ func (a *attempt) keepEdits(ctx context.Context, k *kept, start, end salvage.Sna
 	return err
 }
 
-// notTheUsers is the paths of earlier attempts, and the check command's output.
+// notTheUsers is the paths of earlier attempts, belay's log and the check command's output.
 // A tracked file that the check changed is the user's once the agent touches it.
 func (a *attempt) notTheUsers(start salvage.Manifest, now *scan.State) map[text.Raw]bool {
 	paths := a.carried()
 	if a.row.Baseline == nil {
 		return paths
+	}
+	for _, path := range a.row.Baseline.Logs() {
+		paths[text.Raw(path)] = true
 	}
 	for _, path := range text.Convert[text.Raw](a.row.Baseline.Excused()) {
 		item, _ := start.Find(path)

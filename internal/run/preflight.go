@@ -42,6 +42,11 @@ func Found(name string, level Level, detail string, err error) Finding {
 	return Finding{name, OK, detail}
 }
 
+// NoRepository is the finding for a project that is no repository.
+func NoRepository() Finding {
+	return Finding{"repository", Warning, "this directory is not a git repository, so nothing is checked; make it one with: git init"}
+}
+
 // Examine checks, without prompting and without calling a model, what would
 // otherwise fail in the middle of the night. repo is nil outside a repository.
 func Examine(ctx context.Context, repo *git.Repo, settings *config.Config) []Finding {
@@ -65,9 +70,7 @@ func Examine(ctx context.Context, repo *git.Repo, settings *config.Config) []Fin
 		})
 	}
 	if repo == nil {
-		checks = append(checks, func() Finding {
-			return Finding{"repository", Warning, "this directory is not a git repository, so nothing is checked; make it one with: git init"}
-		})
+		checks = append(checks, NoRepository)
 	} else {
 		checks = append(checks, gitChecks(ctx, repo, settings)...)
 	}
@@ -112,6 +115,12 @@ func gitChecks(ctx context.Context, repo *git.Repo, settings *config.Config) []f
 			return Found("signing", level, "commits are signed", withFix(err, "unlock the key in its agent, or run: git config commit.gpgsign false"))
 		},
 	}
+	// An editor holds the lock for moments, so it is no reason not to start.
+	if lock := indexLock(repo); lock != "" {
+		checks = append(checks, func() Finding {
+			return Finding{"lock", Warning, lockedOut(lock) + "; if no git is running, remove it with: rm " + shellWord(lock)}
+		})
+	}
 	if settings.Requirement() == config.RequirePushed {
 		checks = append(checks, func() Finding { return examineRemote(ctx, repo) })
 	}
@@ -125,7 +134,15 @@ func examineRemote(ctx context.Context, repo *git.Repo) Finding {
 	}
 	upstream, err := repo.Upstream(ctx, branch)
 	if err == nil && upstream.Tracking == "" {
-		return Finding{"remote", Warning, "HEAD has no upstream, so pushes are not checked; give it one with: git push -u origin HEAD"}
+		gitConfig, err := repo.Config(ctx)
+		if err != nil {
+			return Found("remote", Problem, "", err)
+		}
+		fix := "git remote add origin URL; git push -u origin HEAD"
+		if remote := gitConfig.DefaultRemote(branch); remote != "" {
+			fix = "git push -u " + remote + " HEAD"
+		}
+		return Finding{"remote", Warning, "HEAD has no upstream, so pushes are not checked; give it one with: " + fix}
 	}
 	if err == nil {
 		if err = repo.CheckPush(ctx, upstream); err != nil {

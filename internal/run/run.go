@@ -164,6 +164,8 @@ func (r *runner) prepare(ctx context.Context) (settings *config.Config, pause *t
 		if warnings, err = r.preflight(ctx, settings); err != nil {
 			return nil, nil, err
 		}
+	} else if r.repo == nil {
+		warnings = []Finding{NoRepository()}
 	}
 	if err := r.Configure(ctx, r.Settings); err != nil {
 		return nil, nil, err

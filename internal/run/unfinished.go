@@ -55,7 +55,7 @@ func (r *runner) makeWay(ctx context.Context, next *task.Task, settings *config.
 			detail += ", and it could not be set aside: " + err.Error()
 		}
 		return r.withWays(ctx, &task.Pause{Reason: "unfinished work in the way", TaskID: t.ID, Detail: detail}, t,
-			task.Way{To: "go on with it", Command: t.Next()}, task.Way{To: "leave it as it is", Command: "belay task skip " + t.ID.String()})
+			task.Way{To: "go on with it", Command: t.Next()})
 	}
 	return nil, nil
 }

@@ -69,7 +69,10 @@ type Saved struct {
 	Repo *git.Repo `json:"-"`
 }
 
-var taskInRef = regexp.MustCompile(`[/-]task-(\d+)\b`)
+var (
+	taskInRef  = regexp.MustCompile(`[/-]task-(\d+)\b`)
+	startInRef = regexp.MustCompile(`^` + string(Starts) + `task-(\d+)/(\d+)-`)
+)
 
 // List returns the snapshots in the given namespaces, oldest first.
 func List(ctx context.Context, repo *git.Repo, namespaces ...git.Ref) ([]Saved, error) {
@@ -77,6 +80,10 @@ func List(ctx context.Context, repo *git.Repo, namespaces ...git.Ref) ([]Saved, 
 	list := make([]Saved, len(refs))
 	for i, ref := range refs {
 		subject, _, _ := strings.Cut(ref.Message, "\n")
+		if m := startInRef.FindStringSubmatch(string(ref.Ref)); m != nil {
+			// The snapshot of a clean tree is HEAD, which has a subject of its own.
+			subject = fmt.Sprintf("task %s, before attempt %s", m[1], m[2])
+		}
 		list[i] = Saved{
 			Ref: ref.Ref, Commit: ref.OID, Time: ref.Time, Subject: strings.TrimPrefix(subject, "belay: "), Dir: string(repo.Top), Repo: repo,
 			Complete: !strings.HasSuffix(ref.Message, trailer) || !strings.Contains(ref.Message, incomplete),

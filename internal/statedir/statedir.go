@@ -28,6 +28,9 @@ func At(dir string) (Dir, error) {
 	if err == nil {
 		root, err = filepath.EvalSymlinks(root + "/.")
 	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
 	if err != nil {
 		return Dir{}, fault.Usage.Errorf("cannot work in %s: %w", dir, err)
 	}
@@ -73,6 +76,18 @@ func (d Dir) Carry(id task.ID) string { return d.Path("artifacts", id.String()+d
 // Transcript is the transcript of one attempt.
 func (d Dir) Transcript(id task.ID, attempt int) string {
 	return d.Path("artifacts", fmt.Sprintf("%d_attempt_%d.log", id, attempt))
+}
+
+// LastTask is the highest id that an artifact is named for, or 0.
+func (d Dir) LastTask() (last task.ID, err error) {
+	entries, err := os.ReadDir(d.Artifacts())
+	for _, entry := range entries {
+		prefix, _, _ := strings.Cut(entry.Name(), "_")
+		if id, err := task.ParseID(prefix); err == nil {
+			last = max(last, id)
+		}
+	}
+	return last, err
 }
 
 // Repo returns the repository that the project is in, or nil if it is in none.

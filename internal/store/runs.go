@@ -36,6 +36,15 @@ func (tx *Tx) EndRun(id task.RunID, pause *task.Pause) error {
 	return tx.exec(`UPDATE runs SET ended_at = ?, pause = ? WHERE id = ?`, now(), asJSON(&pause), id)
 }
 
+// EndPause forgets a pause that was for a task, which a person has now dealt with.
+func (tx *Tx) EndPause(id task.ID) error {
+	last, err := tx.LastRun()
+	if err != nil || last.Pause == nil || last.Pause.TaskID != id {
+		return err
+	}
+	return tx.exec(`UPDATE runs SET pause = ? WHERE id = ?`, asJSON(new(*task.Pause)), last.ID)
+}
+
 // LastRun returns the newest run. Its id is 0 before the first.
 func (tx *Tx) LastRun() (Run, error) {
 	return maybe(tx, scanRun, `SELECT id, tag, pause FROM runs ORDER BY id DESC LIMIT 1`)

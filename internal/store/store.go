@@ -175,5 +175,5 @@ func (s *Store) explain(err error) error {
 }
 
 func (s *Store) damaged(cause error) error {
-	return fault.Usage.Errorf("%s is damaged (%w): restore it from a backup, or move it away and run belay init; your commits are not affected", s.path, cause)
+	return fault.Usage.Errorf("%s is damaged (%w): restore it from a backup, or move it away and run belay init, which starts without its tasks and settings; your commits are not affected", s.path, cause)
 }

@@ -85,6 +85,14 @@ func (tx *Tx) AddTask(t *task.Task) (err error) {
 	return tx.SetDependencies(t.ID, t.DependsOn)
 }
 
+// StartIDsAfter makes a new store number its tasks from the one after last.
+func (tx *Tx) StartIDsAfter(last task.ID) error {
+	if err := tx.exec(`DELETE FROM sqlite_sequence WHERE name = 'tasks'`); err != nil {
+		return err
+	}
+	return tx.exec(`INSERT INTO sqlite_sequence (name, seq) VALUES ('tasks', ?)`, last)
+}
+
 // ChangeTask applies change to the stored task, and returns the result.
 func (tx *Tx) ChangeTask(id task.ID, change func(*task.Task) error) (*task.Task, error) {
 	t, err := tx.Task(id)

@@ -1,0 +1,96 @@
+package project
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/belay-run/belay/donecheck"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/work"
+)
+
+// WriteLog writes the transcripts of a task's attempts.
+func (p *Project) WriteLog(ctx context.Context, w io.Writer, id task.ID) error {
+	t, err := p.Task(ctx, id)
+	for n := 1; err == nil && n <= t.Attempts; n++ {
+		data, readErr := os.ReadFile(p.home.Dir.Transcript(id, n))
+		if errors.Is(readErr, fs.ErrNotExist) {
+			data, readErr = []byte("\n(its transcript is gone)\n"), nil
+		}
+		_, err = fmt.Fprintf(w, "=== attempt %d%s\n", n, text.Safe(string(data)))
+		err = errors.Join(readErr, err)
+	}
+	return err
+}
+
+// WriteDiff writes what a task changed: its commits, then what it left uncommitted.
+func (p *Project) WriteDiff(ctx context.Context, w io.Writer, id task.ID) error {
+	t, err := p.Task(ctx, id)
+	if err != nil {
+		return err
+	}
+	repo, err := p.home.Dir.Repo(ctx)
+	if err != nil || repo == nil || t.Attempts == 0 {
+		return err
+	}
+	if t.Status == task.InProgress {
+		if t.Work.Head, err = repo.Resolve(ctx, "HEAD"); err != nil {
+			return err
+		}
+	}
+	if t.Work.Head != "" {
+		if err := repo.WriteDiff(ctx, w, t.Work.Base, t.Work.Head, "", nil); err != nil {
+			return err
+		}
+	}
+	return p.writeUncommitted(ctx, w, repo, t)
+}
+
+func (p *Project) writeUncommitted(ctx context.Context, w io.Writer, repo *git.Repo, t *task.Task) error {
+	last, err := store.Read(ctx, p.home.Store, func(tx *store.Tx) (*store.Attempt, error) { return tx.LastAttempt(t.ID) })
+	if err != nil {
+		return err
+	}
+	if b := last.Baseline; b != nil && b.Top == string(repo.Top) {
+		return p.writeInProgress(ctx, w, b)
+	}
+	if t.Work.Left == "" || last.Carry == nil || len(last.Carry.Paths) == 0 {
+		return nil
+	}
+	ref := t.Work.Saved
+	if t.Status == task.Done {
+		ref = salvage.Results + git.Ref(last.Key())
+	}
+	commit, err := repo.Resolve(ctx, string(ref))
+	if err != nil {
+		return err
+	}
+	return salvage.WriteDiff(ctx, w, repo, commit, text.Convert[text.Raw](last.Carry.Paths))
+}
+
+// writeInProgress writes what an attempt that has not ended has in the tree now.
+func (p *Project) writeInProgress(ctx context.Context, w io.Writer, baseline *donecheck.Baseline) error {
+	settings, err := p.Config(ctx)
+	if err != nil {
+		return err
+	}
+	reading, err := work.Read(ctx, p.Root(), baseline, donecheck.Options{})
+	if err != nil || reading.Report.UncommittedCount == 0 {
+		return err
+	}
+	request := reading.Trees[0]
+	request.Subject, request.MaxFile = "read for a diff", settings.Salvage.MaxFile
+	now, err := salvage.Take(ctx, request)
+	if err != nil {
+		return err
+	}
+	return salvage.WriteDiff(ctx, w, now.Repo, now.Commit, text.Convert[text.Raw](baseline.Next(0, reading.Report).Paths))
+}
