@@ -94,14 +94,21 @@ func post[Response, Request any](ctx context.Context, url string, header http.He
 	return result, nil
 }
 
+// complaint is the words of an error. Ollama sends them bare, and the others in an object.
+func complaint(body []byte) string {
+	var bare struct{ Error string }
+	var wrapped struct{ Error struct{ Message string } }
+	if json.Unmarshal(body, &bare) == nil && bare.Error != "" {
+		return bare.Error
+	}
+	if json.Unmarshal(body, &wrapped) == nil && wrapped.Error.Message != "" {
+		return wrapped.Error.Message
+	}
+	return string(body)
+}
+
 func refuse(response *http.Response, body []byte) error {
-	var said struct {
-		Error struct{ Message string }
-	}
-	if json.Unmarshal(body, &said) != nil || said.Error.Message == "" {
-		said.Error.Message = string(body)
-	}
-	message := fmt.Sprintf("HTTP %d: %s", response.StatusCode, text.Line(said.Error.Message, 500))
+	message := fmt.Sprintf("HTTP %d: %s", response.StatusCode, text.Line(complaint(body), 500))
 	if wait := backoff(0, 0, 0, response); wait > maxWait {
 		message += fmt.Sprintf(" (try again in %s)", wait.Round(time.Minute))
 	}

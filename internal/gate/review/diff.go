@@ -14,13 +14,22 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// seen is the added lines and the contents that the reviewer has been shown.
+// seen is the added lines, the names and the contents that the reviewer has been shown.
 type seen struct {
 	lines map[string]bool
 	blobs map[git.OID]bool
 }
 
 func newSeen() seen { return seen{map[string]bool{}, map[git.OID]bool{}} }
+
+// newName notes a patch's file, and reports whether it makes a name that was not
+// shown yet. A name is published too, whatever the file holds.
+func (s seen) newName(p *git.Patch) bool {
+	names, rest, _ := strings.Cut(string(p.Header), "\n")
+	known := s.lines[names]
+	s.lines[names] = true
+	return !known && (strings.HasPrefix(rest, "new file") || strings.HasPrefix(rest, "similarity"))
+}
 
 func added(p *git.Patch) (lines []string) {
 	for line := range strings.Lines(string(p.Hunks)) {
@@ -51,6 +60,7 @@ func (c *Change) readDiff(ctx context.Context, s *section, repo *git.Repo, from,
 	}
 	opaque := &opaqueFiles{c: c, repo: repo}
 	err = repo.EachPatch(ctx, from, to, int(c.scope.MaxSize), func(p *git.Patch) error {
+		shown.newName(p)
 		if shown.blobs[p.Blob] = true; opaque.take(p) {
 			return nil
 		}

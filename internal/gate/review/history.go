@@ -63,7 +63,11 @@ func (c *Change) eachMergePatch(ctx context.Context, repo *git.Repo, merge git.N
 func (c *Change) readUnseen(ctx context.Context, s *section, repo *git.Repo, shown seen, each func(func(*git.Patch) error) error) error {
 	opaque := &opaqueFiles{c: c, repo: repo}
 	err := each(func(p *git.Patch) error {
+		newName := shown.newName(p)
 		if p.Blob == "" || shown.blobs[p.Blob] {
+			if newName {
+				return c.write(s, inCommit(p)+string(p.Header))
+			}
 			return nil
 		}
 		if shown.blobs[p.Blob] = true; opaque.take(p) {
@@ -76,7 +80,7 @@ func (c *Change) readUnseen(ctx context.Context, s *section, repo *git.Repo, sho
 		for _, line := range lines {
 			shown.lines[line] = true
 		}
-		if len(lines) == 0 {
+		if len(lines) == 0 && !newName {
 			return nil
 		}
 		return c.write(s, inCommit(p)+string(p.Header)+strings.Join(lines, ""))
