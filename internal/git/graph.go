@@ -24,7 +24,7 @@ type Graph []Node
 
 // Graph reads a range.
 func (r *Repo) Graph(ctx context.Context, g Range) (Graph, error) {
-	c, ok := g.call("rev-list", "--topo-order", "--no-commit-header", "--encoding=UTF-8", "--format=%H %P%x00%an <%ae>%x00%B%x00")
+	c, ok := g.call("rev-list", "--topo-order", "--no-commit-header", "--format=%H %P%x00%an <%ae>%x00%B%x00")
 	if !ok {
 		return nil, nil
 	}
