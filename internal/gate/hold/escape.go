@@ -55,6 +55,15 @@ func Escaped(ctx context.Context, mark task.Mark) (string, error) {
 	if err != nil || len(made) == 0 {
 		return "", err
 	}
+	config, err := repo.Config(ctx)
+	if err != nil {
+		return "", err
+	}
+	for _, remote := range config.Subsections("remote") {
+		if !slices.ContainsFunc(config.URLs(remote), func(url git.URL) bool { return !scratch(ctx, repo, locate(url, string(repo.Top))) }) {
+			tips = slices.DeleteFunc(tips, func(tip git.Tip) bool { return config.Tracked(remote, tip.Ref) != "" })
+		}
+	}
 	// One walk settles the usual case, a fetch of other people's commits to many branches.
 	gained := git.Range{Not: mark.Remotes}
 	for _, tip := range tips {

@@ -107,17 +107,17 @@ func (h *helper) orient(ctx context.Context, name string) (err error) {
 			break
 		}
 	}
-	h.route = h.routeTo(target)
+	h.route = h.routeTo(ctx, target)
 	return nil
 }
 
 // routeTo lets a test suite push to its scratch repositories, and nobody to anything else.
-func (h *helper) routeTo(target place) route {
+func (h *helper) routeTo(ctx context.Context, target place) route {
 	known := slices.ContainsFunc(h.Repos, func(repo *git.Repo) bool { return repo.CommonDir == h.repo.CommonDir })
 	supervised := known || within(string(h.repo.CommonDir), string(h.Workspace))
 	switch {
-	case slices.Contains(h.Remotes, target), known && h.remote != "":
-	case target.under(string(h.Workspace)):
+	case slices.Contains(h.Remotes, target):
+	case target.under(string(h.Workspace)) && (!known || h.remote == "" || scratch(ctx, h.repo, target)):
 		return passed
 	case supervised && h.remote != "":
 	case target.Host == loopback || target.under(h.Temp) || target.under(os.TempDir()) || target.under("/tmp"):

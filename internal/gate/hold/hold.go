@@ -124,7 +124,9 @@ func (st *state) readRemotes(ctx context.Context) (all git.Config, err error) {
 		}
 		for _, remote := range config.Subsections("remote") {
 			for _, url := range config.URLs(remote) {
-				st.Remotes = append(st.Remotes, locate(url, string(repo.Top)))
+				if at := locate(url, string(repo.Top)); !at.under(string(st.Workspace)) || !scratch(ctx, repo, at) {
+					st.Remotes = append(st.Remotes, at)
+				}
 			}
 		}
 		all = append(all, config...)

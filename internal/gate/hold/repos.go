@@ -2,6 +2,7 @@ package hold
 
 import (
 	"context"
+	"path/filepath"
 	"slices"
 
 	"github.com/belay-run/belay/internal/git"
@@ -16,4 +17,15 @@ func Repos(ctx context.Context, dir string, own *git.Repo) (repos []*git.Repo, m
 		repos = slices.Insert(repos, 0, own)
 	}
 	return repos, more, err
+}
+
+// scratch reports whether repo and its remote both lie in the working tree of
+// another repository, as those do that a test suite has left behind.
+func scratch(ctx context.Context, repo *git.Repo, remote place) bool {
+	if remote.Host != "" {
+		return false
+	}
+	// In doubt it is a real remote.
+	outer, err := git.Open(ctx, filepath.Dir(string(repo.Top)))
+	return err == nil && outer.CommonDir != repo.CommonDir && remote.under(string(outer.Top))
 }

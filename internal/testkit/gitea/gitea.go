@@ -122,13 +122,13 @@ func (s *Server) serve() {
 	cmd := s.command("web")
 	cmd.Stdout, cmd.Stderr = log, log
 	s.check(errors.Join(cmd.Start(), log.Close()))
-	ended := make(chan error, 1)
-	go func() { ended <- cmd.Wait(); close(ended) }()
+	ended := make(chan string, 1)
+	go func() { ended <- fmt.Sprint(cmd.Wait()) }()
 	s.t.Cleanup(func() {
 		if err := syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL); !errors.Is(err, syscall.ESRCH) {
 			s.check(err)
 		}
-		<-ended
+		s.t.Log("gitea ended:", <-ended)
 	})
 	for deadline := time.Now().Add(2 * time.Minute); len(ended) == 0 && time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
 		if err = s.Call(s.admin, http.MethodGet, "/user", nil, nil); err == nil {
