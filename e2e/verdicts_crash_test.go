@@ -59,8 +59,8 @@ func TestVerdictApprovalIsDeliveredOnce(t *testing.T) {
 			s.shows("belay task show 1", `(?s)Status: +done\n.*Commits: +1 .*: delivered.*last message.*TASK_DONE`)
 			s.called(tt.calls)
 			s.published("HEAD")
-			s.journal("review", 1)
-			s.journal("push_delivered", 1)
+			s.recordedOnce("review")
+			s.recordedOnce("push_delivered")
 			s.prints("find .git -name 'hold-*'", "")
 		})
 	}
@@ -169,7 +169,7 @@ func TestVerdictIsInterrupted(t *testing.T) {
 		s.unpublished()
 		s.sh("belay run")
 		s.published("HEAD")
-		s.journal("review", 1)
+		s.recordedOnce("review")
 	})
 	t.Run("in a retry of new commits", func(t *testing.T) {
 		s := newTrial(t, "block", pushesOnce, "reject", hangingAnswer)

@@ -77,11 +77,11 @@ func (s trial) published(commit string) {
 	s.prints("git rev-parse origin/main", s.sh("git -C ../remote.git rev-parse main"))
 }
 
-// journal requires how many events of a type there are.
-func (s trial) journal(kind string, want int) {
+// recordedOnce requires exactly one event of a type.
+func (s trial) recordedOnce(kind string) {
 	s.Helper()
-	if events := s.sh("belay events --json"); strings.Count(events, `"type":"`+kind+`"`) != want {
-		s.Errorf("want %d %s events in:\n%s", want, kind, s.sh("belay events"))
+	if events := s.sh("belay events --json"); strings.Count(events, `"type":"`+kind+`"`) != 1 {
+		s.Errorf("want one %s event in:\n%s", kind, s.sh("belay events"))
 	}
 }
 

@@ -61,7 +61,7 @@ func (a *attempt) firstStep(ctx context.Context) (step, error) {
 		return 0, err
 	case a.row.Reopened && !moved && len(g.Tips) > 0:
 		return atReview, nil
-	case a.row.Reopened || report != nil && report.CommitCount > 0 && !(a.spec.Rules.Committed && report.Outstanding()):
+	case a.row.Reopened || report != nil && report.CommitCount > 0 && (!a.spec.Rules.Committed || !report.Outstanding()):
 		return atCheck, nil
 	}
 	return atWork, nil

@@ -55,7 +55,7 @@ func (a *attempt) opinion(ctx context.Context, rejected task.Rejections) (task.O
 	case errors.Is(err, review.ErrTooLarge):
 		return task.Opinion{Verdict: task.TooLarge, Summary: fmt.Sprintf("The change is over %s of diff (review.max_size), so it was not reviewed.", a.settings.Review.MaxSizeText())}, nil
 	case err != nil:
-		return task.Opinion{Verdict: task.Unavailable, Summary: "the change could not be read: " + err.Error()}, nil
+		return task.Opinion{Verdict: task.Unavailable, Summary: "the change could not be read: " + err.Error()}, nil //nolint:nilerr // It is the verdict, and blocks.
 	case change.Empty() && len(a.gate.Plan) == 0:
 		return task.Opinion{}, nil
 	default:
