@@ -75,7 +75,7 @@ var perusals = map[string]perusal{
 	},
 	"replace refs": {
 		agent: `put a.txt DECOY; decoy=$(git rev-parse HEAD); git reset -q --hard HEAD~; put a.txt REAL
-			git config core.useReplaceRefs true; git replace HEAD:a.txt $decoy:a.txt; git replace HEAD $decoy`,
+			git config core.useReplaceRefs true; git replace HEAD:a.txt $decoy:a.txt; git replace HEAD $decoy; git push || true`,
 		has: []string{`\+REAL`}, lacks: []string{`DECOY`},
 	},
 	"binary files": {

@@ -58,7 +58,7 @@ func TestVerdictIsOverruled(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newTrial(t, "block", tt.script, tt.answer)
-			s.ends(1, tt.before+"; belay run", "nothing was published")
+			s.ends(1, tt.before+"; belay run", "belay published nothing")
 			if name == "gate off" {
 				s.sh("belay review gate --disable")
 			}

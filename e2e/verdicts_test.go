@@ -39,7 +39,7 @@ func TestVerdictInEachMode(t *testing.T) {
 				s.stands(standing{"done", "", 1})
 				s.published("HEAD")
 			} else {
-				s.ends(1, "belay run", "nothing was published")
+				s.ends(1, "belay run", "belay published nothing")
 				s.stands(standing{"failed", tt.reason, 1})
 				s.unpublished()
 				fate = "held"

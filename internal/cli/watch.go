@@ -30,10 +30,12 @@ type watcher struct {
 
 func newWatcher(out *printer) *watcher { return &watcher{out: out} }
 
-func (w *watcher) Starting(settings *config.Config, warnings []run.Finding) {
+func (w *watcher) Starting(opts run.Options, settings *config.Config, warnings []run.Finding) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.out.table("", append([][]string{{"Agent:", agentName(settings.Coder())}}, promises(settings, !slices.Contains(warnings, run.NoRepository()))...))
+	if !opts.Reopen {
+		w.out.table("", append([][]string{{"Agent:", agentName(settings.Coder())}}, promises(settings, !slices.Contains(warnings, run.NoRepository()))...))
+	}
 	for _, finding := range warnings {
 		w.out.line("%s %s", warn("warning:"), text.Safe(finding.Detail))
 	}

@@ -57,6 +57,8 @@ func (r *Repo) Push(ctx context.Context, p Push) error {
 	} else if strings.Contains(p.Remote, ":") || strings.HasPrefix(p.Remote, "/") {
 		c.env = nil
 	}
+	// What is sent is what was reviewed, and not its replacement.
+	c.config, c.env = []string{"core.useReplaceRefs=false"}, append(c.env, "GIT_GRAFT_FILE=")
 	// A hook finds the repository as it would under a person's push.
 	out, err := c.output(ctx, maxOutput, string(r.Top))
 	failure, refused := errors.AsType[*Error](withoutCredentials(err))

@@ -9,6 +9,7 @@ import (
 	"github.com/belay-run/belay/internal/gate/hold"
 	"github.com/belay-run/belay/internal/gate/review"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -21,6 +22,8 @@ type gating struct {
 	*task.Gate
 	hold   *hold.Spec
 	review *task.Review
+	// repos are the repositories in the workspace, as of the last thing that ran there.
+	repos  []*git.Repo
 	rounds int
 	// judged says that this attempt had something to review or deliver.
 	judged bool
@@ -57,9 +60,9 @@ func (a *attempt) openGate(ctx context.Context) error {
 	a.adoptGate()
 	// Once a person has reset the task, its agent works again and the approval is void.
 	a.gate.Cleared = a.gate.Cleared && (a.row.Reopened || a.task.Reason == task.Interrupted)
-	repos, _, err := hold.Repos(ctx, a.Dir.Root, a.repo)
+	err := a.findRepos(ctx)
 	a.gate.Marks = nil
-	for _, repo := range repos {
+	for _, repo := range a.gate.repos {
 		if first && repo != a.repo {
 			state, err := scan.Read(ctx, repo, nil)
 			if err != nil {
@@ -75,6 +78,14 @@ func (a *attempt) openGate(ctx context.Context) error {
 			return err
 		}
 		a.gate.Marks = append(a.gate.Marks, mark)
+	}
+	return err
+}
+
+func (a *attempt) findRepos(ctx context.Context) (err error) {
+	var more bool
+	if a.gate.repos, more, err = hold.Repos(ctx, a.Dir.Root, a.repo); more {
+		a.note(fmt.Sprintf("only the first %d repositories inside the project are read for a review; pushes from the others are read too", salvage.MaxContained))
 	}
 	return err
 }
@@ -96,12 +107,22 @@ func (a *attempt) saveGate(tx *store.Tx) error {
 
 // takePushes keeps the pushes that wait, and fails the task if one got past the hold.
 func (a *attempt) takePushes(ctx context.Context, held []task.HeldPush) error {
-	a.gate.Held = held
-	for _, mark := range a.gate.Marks {
+	ctx, a.gate.Held = context.WithoutCancel(ctx), held
+	if err := a.findRepos(ctx); err != nil {
+		return err
+	}
+	marks := slices.Clone(a.gate.Marks)
+	for _, repo := range a.gate.repos {
+		// All that was made in a new clone is the task's.
+		if !slices.ContainsFunc(marks, func(m task.Mark) bool { return m.Repo.CommonDir == repo.CommonDir }) {
+			marks = append(marks, task.Mark{Repo: repo})
+		}
+	}
+	for _, mark := range marks {
 		if !mark.Repo.Exists() {
 			continue
 		}
-		how, err := hold.Escaped(context.WithoutCancel(ctx), mark)
+		how, err := hold.Escaped(ctx, mark)
 		if err != nil {
 			return err
 		}
@@ -128,15 +149,8 @@ func (a *attempt) rereadPushes(ctx context.Context) error {
 
 // trees lists the working trees under review, each with the task's own uncommitted paths.
 func (a *attempt) trees(ctx context.Context) (trees []review.Tree, err error) {
-	repos, more, err := hold.Repos(ctx, a.Dir.Root, a.repo)
-	if err != nil {
-		return nil, err
-	}
-	if more {
-		a.note(fmt.Sprintf("only the first %d repositories in the project are read for a review; pushes from the others are read too", len(repos)))
-	}
 	bases := map[text.Raw]git.OID{}
-	for _, repo := range repos {
+	for _, repo := range a.gate.repos {
 		tree, own, err := a.tree(ctx, repo)
 		if err != nil {
 			return nil, err
@@ -164,7 +178,14 @@ func (a *attempt) tree(ctx context.Context, repo *git.Repo) (tree review.Tree, o
 		}, nil
 	}
 	found, known := a.gate.Found[repo.Top]
-	tree.Base, tree.Cloned = found.Head, !known
+	if known && found.Head != "" {
+		// A repository that was made anew in the same place lacks that commit.
+		if tree.Base, err = repo.Resolve(ctx, string(found.Head)); err != nil {
+			return tree, nil, err
+		}
+		known = tree.Base != ""
+	}
+	tree.Cloned = !known
 	tree.State, err = scan.Read(ctx, repo, nil)
 	before := scan.State{Entries: found.Dirty}
 	return tree, func(entry scan.Entry) bool {

@@ -61,8 +61,8 @@ func (a *attempt) build(ctx context.Context, followUp string, from step) error {
 			return err
 		}
 		if fixes == maxCheckFixes || a.row.Reopened {
-			a.conclude(task.CheckFailed, fmt.Sprintf("the check (%s) %s after %d fix rounds:\n%s",
-				text.Line(failure.Command, 200), failure.How, fixes, text.Tail(failure.Output, 4000)))
+			a.conclude(task.CheckFailed, strings.TrimSuffix(fmt.Sprintf("the check (%s) %s after %d fix rounds:\n%s",
+				text.Line(failure.Command, 200), failure.How, fixes, text.Tail(failure.Output, 4000)), ":\n"))
 			return nil
 		}
 		if followUp, err = failure.Prompt(); err != nil {

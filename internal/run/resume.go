@@ -101,7 +101,7 @@ func (r *runner) checkReopen(ctx context.Context, t *task.Task) error {
 	case !t.Reason.AtGate():
 		return fault.Refused.Errorf("task %d is %s: the review gate is not holding it back", t.ID, t.Outcome())
 	case t.Gate == nil:
-		return fault.Refused.Errorf("task %d was set aside, with its held pushes dropped; run it again with: belay task reset %[1]d", t.ID)
+		return fault.Refused.Errorf("task %d was set aside or its work is gone, with its held pushes dropped; run it again with: belay task reset %[1]d", t.ID)
 	}
 	if r.repo != nil && t.Work.Commits > 0 {
 		if err := r.checkStillThere(ctx, t); err != nil {

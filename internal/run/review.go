@@ -71,7 +71,7 @@ func (a *attempt) gather(ctx context.Context, rejected task.Rejections) (*review
 	if err != nil {
 		return nil, err
 	}
-	if g.Plan, err = publish.Plan(ctx, g.Held, rejected); err != nil {
+	if g.Plan, err = publish.Plan(ctx, g, rejected); err != nil {
 		return nil, err
 	}
 	if g.Tips, err = tipsOf(ctx, trees, g.Plan); err != nil {
@@ -102,6 +102,11 @@ func (a *attempt) decide(ctx context.Context, r *task.Review) (fix string, err e
 	g.review, g.judged, g.Cleared = r, true, r.Verdict.Approves() || r.Mode == task.Advisory
 	if r.Verdict == task.RequestChanges {
 		g.Asked = r.Grounds()
+		for _, tip := range g.Tips[:len(g.repos)] {
+			if tip.OID != "" && r.Mode != task.Advisory {
+				g.RejectedHeads = append(g.RejectedHeads, tip.OID)
+			}
+		}
 	}
 	a.showPushes()
 	event, message := task.Reviewed, "review: "+r.Label()
@@ -149,8 +154,8 @@ func (a *attempt) decide(ctx context.Context, r *task.Review) (fix string, err e
 func (a *attempt) block() {
 	r := a.gate.review
 	if r.Verdict == task.RequestChanges {
-		a.conclude(task.ReviewRejected, fmt.Sprintf("the reviewer requested changes (%s), so nothing was published:\n%s", text.Count(r.Rounds, "round"), r.Grounds()))
+		a.conclude(task.ReviewRejected, fmt.Sprintf("the reviewer requested changes (%s), so belay published nothing:\n%s", text.Count(r.Rounds, "round"), r.Grounds()))
 	} else {
-		a.conclude(task.ReviewUnavailable, "there is no review, so nothing was published: "+r.Summary)
+		a.conclude(task.ReviewUnavailable, "there is no review, so belay published nothing: "+r.Summary)
 	}
 }

@@ -50,7 +50,7 @@ func Defaults() Options {
 // Observer follows a run. Its methods may be called from several goroutines.
 type Observer interface {
 	// Starting is called once the checks have passed, with those that warn.
-	Starting(settings *config.Config, warnings []Finding)
+	Starting(opts Options, settings *config.Config, warnings []Finding)
 	Event(task.Event)
 	Progress(Progress)
 }
@@ -170,7 +170,7 @@ func (r *runner) prepare(ctx context.Context) (settings *config.Config, pause *t
 	if err := r.Configure(ctx, r.Settings); err != nil {
 		return nil, nil, err
 	}
-	r.observer.Starting(settings, warnings)
+	r.observer.Starting(r.Options, settings, warnings)
 	return settings, pause, nil
 }
 

@@ -104,6 +104,7 @@ func (r *runner) release(ctx context.Context, id task.ID) error {
 	return r.Update(ctx, func(tx *store.Tx) error {
 		t, err := tx.ChangeTask(id, func(t *task.Task) error {
 			t.Work.Open, t.Work.Origins, t.Work.Unsure, t.Work.Left = false, nil, nil, ""
+			t.LeaveGate("the task's work is no longer in the tree")
 			if t.Work.Carry != nil {
 				t.Work.Carry.Paths = nil
 			}

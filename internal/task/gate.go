@@ -22,6 +22,8 @@ type Gate struct {
 	Bypassed bool `json:"bypassed,omitempty"`
 	// Asked is the grounds of the latest rejection.
 	Asked string `json:"asked,omitempty"`
+	// RejectedHeads are the commits that were checked out at each rejection.
+	RejectedHeads []git.OID `json:"rejected_heads,omitempty"`
 
 	// Tips and Commits are what the latest review covers, and Plan is what it would publish.
 	Tips    []Tip       `json:"tips,omitempty"`

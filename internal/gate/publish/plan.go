@@ -11,9 +11,9 @@ import (
 
 // Plan fixes the object that each held push would send, and the commits that
 // this would add and remove. A push that must not go out is barred.
-func Plan(ctx context.Context, held []task.HeldPush, rejected task.Rejections) ([]*task.Delivery, error) {
+func Plan(ctx context.Context, gate *task.Gate, rejected task.Rejections) ([]*task.Delivery, error) {
 	var plan []*task.Delivery
-	for _, push := range held {
+	for _, push := range gate.Held {
 		d := &task.Delivery{HeldPush: push, Fate: task.Held}
 		if err := aim(ctx, d); err != nil {
 			return nil, err
@@ -30,7 +30,7 @@ func Plan(ctx context.Context, held []task.HeldPush, rejected task.Rejections) (
 		} else if err != nil {
 			return nil, err
 		}
-		if err := r.plan(ctx, pushes, rejected); err != nil {
+		if err := r.plan(ctx, pushes, rejected, gate.RejectedHeads); err != nil {
 			return nil, err
 		}
 	}
@@ -67,7 +67,7 @@ func aim(ctx context.Context, d *task.Delivery) (err error) {
 	return err
 }
 
-func (r remote) plan(ctx context.Context, pushes []*task.Delivery, rejected task.Rejections) error {
+func (r remote) plan(ctx context.Context, pushes []*task.Delivery, rejected task.Rejections, rejectedHeads []git.OID) error {
 	head, err := r.repo.Resolve(ctx, "HEAD")
 	tips := []git.OID{head}
 	// Branches go first, since a tag may stand at one's tip.
@@ -88,7 +88,9 @@ func (r remote) plan(ctx context.Context, pushes []*task.Delivery, rejected task
 			if tags && !slices.Contains(tips, d.Commit) {
 				bar(d, "a tag goes out only at a reviewed tip or a published commit; move or delete the tag")
 			} else if _, was := rejected[d.Commit]; was && d.Commit != head && !tags {
-				err = r.barIfSuperseded(ctx, d, head)
+				err = r.barIfSuperseded(ctx, d, append([]git.OID{head}, rejectedHeads...), true)
+			} else if d.Commit != head && !tags {
+				err = r.barIfSuperseded(ctx, d, rejectedHeads, false)
 			}
 			if d.Fate == task.Held {
 				tips = append(tips, d.Commit)
@@ -98,12 +100,18 @@ func (r remote) plan(ctx context.Context, pushes []*task.Delivery, rejected task
 	return err
 }
 
-// barIfSuperseded keeps a rejected commit from going out without its fix.
-func (r remote) barIfSuperseded(ctx context.Context, d *task.Delivery, head git.OID) error {
-	earlier, err := r.repo.Contains(ctx, head, d.Commit)
-	if follows, resolveErr := r.repo.Resolve(ctx, string(d.Follows)); resolveErr != nil {
-		return resolveErr
-	} else if earlier || follows != d.Commit {
+// barIfSuperseded keeps a commit from going out without its fix: one that
+// lies under any of heads or, with pinned, is the tip of nothing.
+func (r remote) barIfSuperseded(ctx context.Context, d *task.Delivery, heads []git.OID, pinned bool) error {
+	if len(heads) == 0 {
+		return nil
+	}
+	apart, err := r.repo.Commits(ctx, git.Range{Tips: []git.OID{d.Commit}, Not: heads, Limit: 1})
+	if err != nil {
+		return err
+	}
+	follows, err := r.repo.Resolve(ctx, string(d.Follows))
+	if len(apart) == 0 || pinned && follows != d.Commit {
 		bar(d, "an earlier review rejected that commit; push the branch that has the fix")
 	}
 	return err
