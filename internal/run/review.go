@@ -103,7 +103,9 @@ func (a *attempt) decide(ctx context.Context, r *task.Review) (fix string, err e
 	if r.Verdict == task.RequestChanges {
 		g.Asked = r.Grounds()
 		for _, tip := range g.Tips[:len(g.repos)] {
-			if tip.OID != "" && r.Mode != task.Advisory {
+			// A worktree that the agent added is a line of its own, which a fix need not move.
+			added := (a.repo == nil || tip.Repo.Top != a.repo.Top) && tip.Repo.GitDir != tip.Repo.CommonDir
+			if tip.OID != "" && r.Mode != task.Advisory && !added {
 				g.RejectedHeads = append(g.RejectedHeads, tip.OID)
 			}
 		}
