@@ -91,7 +91,7 @@ func (a Anthropic) Turn(ctx context.Context, turn agent.Turn) (agent.Reply, erro
 
 func (r anthropicResponse) answer() (said answer, err error) {
 	said.usage = agent.Usage{InputTokens: r.Usage.Input + r.Usage.Read + r.Usage.Written, CachedTokens: r.Usage.Read, OutputTokens: r.Usage.Output}
-	said.cut = r.Stop == "max_tokens" || r.Stop == "model_context_window_exceeded"
+	said.stop = r.Stop
 	var blocks []anthropicBlock
 	err = json.Unmarshal(r.Content, &blocks)
 	for _, block := range blocks {

@@ -30,8 +30,19 @@ type answer struct {
 	text  string
 	calls []call
 	usage agent.Usage
-	// cut says that it ran out of tokens.
-	cut bool
+	// stop is why it ended, in the provider's word.
+	stop string
+}
+
+// cutOff says how an answer ended before the model had finished, or returns "".
+func (a answer) cutOff() string {
+	switch a.stop {
+	case "length", "max_tokens", "model_context_window_exceeded":
+		return "at its token limit"
+	case "content_filter", "refusal":
+		return "by its provider's content filter"
+	}
+	return ""
 }
 
 // conversation sends the results of the last answer's calls, and returns the next.
@@ -51,8 +62,8 @@ func converse(ctx context.Context, turn agent.Turn, model string, next conversat
 			return reply, nil
 		}
 		// What such an answer happens to end with is not the model's last word.
-		if turn.Do(said.text); said.cut {
-			reply.Failure = &agent.Failure{Kind: agent.Crash, Message: "the model's answer was cut off at its token limit"}
+		if turn.Do(said.text); said.cutOff() != "" {
+			reply.Failure = &agent.Failure{Kind: agent.Crash, Message: "the model's answer was cut off " + said.cutOff()}
 			return reply, nil
 		}
 		if calls = said.calls; len(calls) == 0 {

@@ -40,6 +40,7 @@ func TestFailures(t *testing.T) {
 	// Each API passes over the fields of the others.
 	const outOfTokens = `{"stop_reason": "max_tokens", "content": [{"type": "text", "text": "Half"}], "done_reason": "length",
 		"message": {"content": "Half"}, "choices": [{"finish_reason": "length", "message": {"content": "Half"}}]}`
+	filtered := strings.NewReplacer("max_tokens", "refusal", "length", "content_filter").Replace(outOfTokens)
 	for name, tt := range map[string]struct {
 		first    modelserver.Step
 		requests int
@@ -56,6 +57,7 @@ func TestFailures(t *testing.T) {
 		"redirect":       {first: modelserver.Step{Status: 307, Headers: map[string]string{"Location": "?again"}}, requests: 1, want: agent.Crash, says: "HTTP 307"},
 		"a web page":     {first: modelserver.Step{Status: 200, Body: "<html>"}, requests: 1, want: agent.Outage, says: "no such API"},
 		"out of tokens":  {first: modelserver.Step{Status: 200, Body: outOfTokens}, requests: 1, want: agent.Crash, says: "token limit"},
+		"filtered":       {first: modelserver.Step{Status: 200, Body: filtered}, requests: 1, want: agent.Crash, says: "content filter"},
 		"tools for ever": {first: modelserver.Step{Tool: "search", Repeat: 50}, requests: 40, want: agent.Crash, says: "no answer"},
 	} {
 		for _, provider := range []agent.Provider{agent.Anthropic, agent.OpenAI, agent.Ollama} {

@@ -62,7 +62,7 @@ func (r *chatRequest[Arguments]) addResults(results []call) {
 
 func addAnswer[Arguments string | json.RawMessage](r *chatRequest[Arguments], m chatMessage[Arguments], stop string, usage agent.Usage) answer {
 	r.Messages = append(r.Messages, m)
-	said := answer{text: m.Content, usage: usage, cut: stop == "length"}
+	said := answer{text: m.Content, usage: usage, stop: stop}
 	for _, c := range m.Calls {
 		said.calls = append(said.calls, call{id: c.ID, tool: c.Function.Name, input: json.RawMessage(c.Function.Arguments)})
 	}
