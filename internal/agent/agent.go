@@ -30,6 +30,8 @@ type Config struct {
 	Effort   string   `json:"effort,omitempty"`
 	// Command is the shell command of the command provider.
 	Command string `json:"command,omitempty"`
+	// Reviews says that its turns will be read-only, so that Check counts no login that those lack.
+	Reviews bool `json:"-"`
 	// BaseURL and APIKey belong to the machine, and are never stored or sent with a task.
 	BaseURL string `json:"-"`
 	APIKey  string `json:"-"`

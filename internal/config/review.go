@@ -57,7 +57,7 @@ func (r Review) MaxSizeText() string { return humanize.Bytes(uint64(r.MaxSize)) 
 
 // Reviewer is the agent that reviews the project's tasks.
 func (c *Config) Reviewer() agent.Config {
-	choice := agent.Config{Provider: cmp.Or(c.Review.Provider, c.Provider), Model: c.Review.Model, Effort: c.Review.Effort}
+	choice := agent.Config{Provider: cmp.Or(c.Review.Provider, c.Provider), Model: c.Review.Model, Effort: c.Review.Effort, Reviews: true}
 	if choice.Provider == agent.Command {
 		choice.Command = cmp.Or(c.Review.Command, c.Command)
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 
 	"github.com/belay-run/belay/internal/agent"
@@ -27,7 +28,7 @@ func (a Agent) Check(ctx context.Context) (string, error) {
 	if _, err := proc.Find(Program); err != nil {
 		return "", errors.New("claude is not on PATH; install it with: npm install -g @anthropic-ai/claude-code")
 	}
-	out, exit, err := agent.Ask(ctx, a.env(proc.Environ()), Program, "auth", "status")
+	out, exit, err := a.authStatus(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -42,6 +43,19 @@ func (a Agent) Check(ctx context.Context) (string, error) {
 		return "", errors.New("claude is not logged in; set ANTHROPIC_API_KEY or run: claude auth login")
 	}
 	return "logged in (" + status.Method + ")", nil
+}
+
+// authStatus asks with the settings that the agent's turns will have.
+func (a Agent) authStatus(ctx context.Context) (out string, exit agent.Exit, err error) {
+	env := a.env(proc.Environ())
+	if !a.Config.Reviews {
+		return agent.Ask(ctx, env, Program, "auth", "status")
+	}
+	err = withLogin(env, func(flags []string) (err error) {
+		out, exit, err = agent.Ask(ctx, env, slices.Concat([]string{Program, "--restricted"}, flags, []string{"auth", "status"})...)
+		return err
+	})
+	return out, exit, err
 }
 
 // Turn implements agent.Agent.
