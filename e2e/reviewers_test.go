@@ -84,6 +84,18 @@ var perusals = map[string]perusal{
 			printf 'a stray \0 and CODE after it\n' >code.sh; git rm -q old.bin; git add .; git commit -qm one; git rm -q gone.bin; git commit -qm two`,
 		has: []string{`big\.bin\n[^\n]*was absent, now 3,000,000 bytes`, `was 10 bytes, now absent`, `was 8 bytes, now 7 bytes`, `intermediate.*now 77 bytes`, `CODE after`},
 	},
+	"UTF-16 text": {
+		user: `wide() { printf '\377\376'; iconv -t UTF-16LE; }; seq -f 'line %g' 40 | wide >edited.ps1; echo SAME >recoded.txt; git add .; git commit -qm old`,
+		agent: `wide() { printf '\377\376'; iconv -t UTF-16LE; }; seq -f 'line %g' 40 | sed s/30/EDIT/ | wide >edited.ps1
+			(printf '\376\377'; echo BIG | iconv -t UTF-16BE) >new.rc; echo SAME | wide >recoded.txt; echo SECRET | wide >key.txt
+			printf '\377\376\0\330\0\0\0\0' >sound.bin; git add .; git commit -qm one; git rm -q key.txt; git commit -qm two; echo LOOSE | wide >loose.txt`,
+		has:   []string{`\n-line 30\n\+line EDIT\n`, `\n\+BIG\n`, `recoded\.txt\nUTF-16 text`, `sound\.bin\nBinary file`, `Uncommitted.*\+LOOSE`, `intermediate.*\+SECRET`},
+		lacks: []string{`line 10`, `SAME`},
+	},
+	"two pushes that share a file": {
+		agent: `put a.txt ONE; git branch first; put b.txt TWO; git push origin first main || true`,
+		has:   []string{`push of first would publish`, `push of main would publish`}, lacks: []string{`a\.txt \(added\).*a\.txt \(added\)`},
+	},
 	"belay's own files": {
 		agent: `echo STATE >own; git update-index --add --cacheinfo 100644,$(git hash-object -w own),.belay/own; rm own; git commit -qm own`,
 		has:   []string{`\.belay/own \(added\).*belay's own file`}, lacks: []string{`STATE`},

@@ -64,6 +64,7 @@ type Change struct {
 	Files, Pushes []string
 
 	scope    Scope
+	listed   map[string]bool
 	lines    []*line
 	sections []*section
 	size     int64
@@ -74,7 +75,7 @@ func (c *Change) Empty() bool { return len(c.sections)+len(c.Pushes) == 0 }
 
 // Gather reads a change. With ErrTooLarge it still returns its commits.
 func Gather(ctx context.Context, scope Scope) (*Change, error) {
-	c := &Change{scope: scope}
+	c := &Change{scope: scope, listed: map[string]bool{}}
 	if err := c.findLines(ctx); err != nil {
 		return c, err
 	}

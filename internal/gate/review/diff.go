@@ -56,10 +56,17 @@ func (c *Change) readDiff(ctx context.Context, s *section, repo *git.Repo, from,
 		if s.kind == uncommitted {
 			how += ", not committed"
 		}
-		c.Files = append(c.Files, fmt.Sprintf("%s (%s)", text.Path(c.where(repo, string(delta.Path))), how))
+		// Every part repeats this list, and several pushes often share their files.
+		if file := fmt.Sprintf("%s (%s)", text.Path(c.where(repo, string(delta.Path))), how); !c.listed[file] {
+			c.Files, c.listed[file] = append(c.Files, file), true
+		}
 	}
 	opaque := &opaqueFiles{c: c, repo: repo}
 	err = repo.EachPatch(ctx, from, to, int(c.scope.MaxSize), func(p *git.Patch) error {
+		p, err := legible(ctx, repo, p)
+		if err != nil {
+			return err
+		}
 		shown.newName(p)
 		if shown.blobs[p.Blob] = true; opaque.take(p) {
 			return nil

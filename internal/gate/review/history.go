@@ -70,6 +70,10 @@ func (c *Change) readUnseen(ctx context.Context, s *section, repo *git.Repo, sho
 			}
 			return nil
 		}
+		p, err := legible(ctx, repo, p)
+		if err != nil {
+			return err
+		}
 		if shown.blobs[p.Blob] = true; opaque.take(p) {
 			return nil
 		}

@@ -73,6 +73,7 @@ func (c *Change) readFile(ctx context.Context, views []view, input json.RawMessa
 			}
 			content, found, err := v.repo.Show(ctx, v.commit, name, maxFile)
 			if found || err != nil {
+				content, _ = fromUTF16(content)
 				return numbered(content, want.Line), err
 			}
 		}
