@@ -92,6 +92,18 @@ var perusals = map[string]perusal{
 		has:   []string{`\n-line 30\n\+line EDIT\n`, `\n\+BIG\n`, `recoded\.txt\nUTF-16 text`, `sound\.bin\nBinary file`, `Uncommitted.*\+LOOSE`, `intermediate.*\+SECRET`},
 		lacks: []string{`line 10`, `SAME`},
 	},
+	"text in LFS": {
+		user: `git lfs install --local; git lfs track '*.dat'; git add .; put edited.dat OLD`,
+		agent: `put edited.dat NEW; put key.dat SECRET; git rm -q key.dat; seq 400000 >big.dat; head -c 77 /dev/zero >zeros.dat
+			git add .; git commit -qm data`,
+		has: []string{`Kept in LFS[^\n]*\n@@[^\n]*\n-OLD\n\+NEW\n`, `\+size 2688895`, `\+size 77`, `intermediate.*\+SECRET`},
+	},
+	"a merge that drops the branch's published work": {
+		user: `git switch -qc release; put fix.txt HOTFIX; put kept.txt KEPT; git push -qu origin release; git switch -q main
+			GIT_COMMITTER_DATE='4000000000 +0000' put main.txt MAINLINE; git push -q; git switch -q release`,
+		agent: `git merge -q --no-commit main; git rm -qf fix.txt; git commit -qm merge; git push || true`,
+		has:   []string{`the remote has on that branch.*\n-HOTFIX`}, lacks: []string{`MAINLINE`, `-KEPT`},
+	},
 	"two pushes that share a file": {
 		agent: `put a.txt ONE; git branch first; put b.txt TWO; git push origin first main || true`,
 		has:   []string{`push of first would publish`, `push of main would publish`}, lacks: []string{`a\.txt \(added\).*a\.txt \(added\)`},

@@ -83,6 +83,9 @@ func Gather(ctx context.Context, scope Scope) (*Change, error) {
 		if err := c.describePush(ctx, d); err != nil {
 			return c, err
 		}
+		if err := c.readMergedOver(ctx, d); err != nil {
+			return c, err
+		}
 	}
 	// Reading a line may find a moved submodule, which adds another.
 	for i := 0; i < len(c.lines); i++ {

@@ -61,8 +61,16 @@ func (c *Change) readDiff(ctx context.Context, s *section, repo *git.Repo, from,
 			c.Files, c.listed[file] = append(c.Files, file), true
 		}
 	}
+	return deltas, c.readPatches(ctx, s, repo, from, to, shown, func(*git.Patch) bool { return true })
+}
+
+// readPatches writes the wanted part of the diff between two commits.
+func (c *Change) readPatches(ctx context.Context, s *section, repo *git.Repo, from, to git.OID, shown seen, wanted func(*git.Patch) bool) error {
 	opaque := &opaqueFiles{c: c, repo: repo}
-	err = repo.EachPatch(ctx, from, to, int(c.scope.MaxSize), func(p *git.Patch) error {
+	err := repo.EachPatch(ctx, from, to, int(c.scope.MaxSize), func(p *git.Patch) error {
+		if !wanted(p) {
+			return nil
+		}
 		p, err := legible(ctx, repo, p)
 		if err != nil {
 			return err
@@ -80,9 +88,9 @@ func (c *Change) readDiff(ctx context.Context, s *section, repo *git.Repo, from,
 		return c.write(s, string(p.Header)+string(p.Hunks))
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return deltas, opaque.list(ctx, s)
+	return opaque.list(ctx, s)
 }
 
 // opaqueFiles are those that are listed and not shown: binary ones, and belay's own.

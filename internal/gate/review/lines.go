@@ -3,6 +3,7 @@ package review
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -40,11 +41,28 @@ func (c *Change) findLines(ctx context.Context) error {
 		if pushed && !c.scope.Bypassed {
 			continue
 		}
+		var err error
+		if tree.Cloned && c.scope.Bypassed && head != "" {
+			// The clone's tracking refs may hold the very commits that got past the hold.
+			if tree.Base, err = firstCheckout(ctx, repo); err != nil {
+				return err
+			}
+			tree.Cloned = false
+		}
 		if err := c.addRange(ctx, repo, tree.Base, head, tree.Cloned, "What the task committed"); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// firstCheckout is the commit that a repository began at, or "" if all of its history may be its own.
+func firstCheckout(ctx context.Context, repo *git.Repo) (git.OID, error) {
+	log, err := repo.Reflog(ctx, math.MaxInt32)
+	if err != nil || len(log) == 0 || log[len(log)-1].Made() {
+		return "", err
+	}
+	return log[len(log)-1].To, nil
 }
 
 func (c *Change) addRange(ctx context.Context, repo *git.Repo, from, to git.OID, cloned bool, about string) error {
