@@ -89,6 +89,9 @@ func (p *printer) started(s project.Started) {
 	if !s.Repository {
 		p.line("%s this is not a git repository, so nothing is checked; make it one with: git init", warn("warning:"))
 	}
+	if s.Setup != "" {
+		p.line("For worktrees (belay run -j N), install its dependencies in each: %s", strong("belay config set workspace.setup '"+s.Setup+"'"))
+	}
 	p.line("Agents run on this machine with your rights. Next: %s", strong(`belay task add "TITLE"`))
 }
 

@@ -133,7 +133,7 @@ func (a *app) root() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Work", []*cobra.Command{a.initCommand(), a.taskCommand(), a.runCommand(), a.testCommand()}},
+		{"Work", []*cobra.Command{a.initCommand(), a.taskCommand(), a.runCommand(), a.testCommand(), a.featureCommand(), a.worktreeCommand()}},
 		{"Promises", []*cobra.Command{a.requireCommittedCommand(), a.requireCheckCommand(), a.reviewCommand(), a.decisionCommand(), a.salvageCommand()}},
 		{"Look", []*cobra.Command{a.statusCommand(), a.eventsCommand(), a.costCommand()}},
 		{"Set up", []*cobra.Command{a.configCommand(), a.doctorCommand(), a.demoCommand(), a.mcpCommand()}},

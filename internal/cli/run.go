@@ -30,7 +30,7 @@ func (a *app) runCommand() *cobra.Command {
 			"the next run goes on from there.\n\n" +
 			"It exits with 0 if all is well, 1 if a task failed or waits behind one, 2 for a wrong setting,\n" +
 			"3 if it paused for a person, and 128 plus the signal if it was stopped.",
-		Example: "  belay run --require-committed\n  belay run --require-committed=pushed --cost-limit 20",
+		Example: "  belay run --require-committed\n  belay run --require-committed=pushed --cost-limit 20\n  belay run -j 4 --pr",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				meant := "--require-committed="
@@ -52,13 +52,22 @@ func (a *app) runCommand() *cobra.Command {
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("task", a.completing(taskChoices)))
 	flags.Float64Var(&opts.CostLimit, "cost-limit", 0, "pause when the run has spent this many `USD`")
 	flags.BoolVar(&opts.KeepGoing, "keep-going", false, "set an unfinished task's work aside on a branch instead of pausing")
+	propose := flags.Bool("pr", false, "merge into a new branch, and open one pull request at the end")
+	readMode := modeFlags(cmd, &opts)
 	cmd.RunE = a.inProject(func(ctx context.Context, p *project.Project, _ []string) (err error) {
+		if err := readMode(ctx, p); err != nil {
+			return err
+		}
+		start := p.Run
+		if *propose {
+			start = p.RunAndPropose
+		}
 		if flags.Changed("require-committed") {
 			if opts.Settings, err = requirement(ctx, p, require); err != nil {
 				return err
 			}
 		}
-		return a.follow(ctx, func(watch run.Observer) (*project.Summary, error) { return p.Run(ctx, opts, watch) })
+		return a.follow(ctx, func(watch run.Observer) (*project.Summary, error) { return start(ctx, opts, watch) })
 	})
 	return cmd
 }
@@ -112,6 +121,9 @@ func (p *printer) summary(s *project.Summary) {
 	}
 	if s.USD != nil {
 		p.line("Cost: %s", dollars(s.USD))
+	}
+	if s.PullRequest != nil {
+		p.pullRequest(*s.PullRequest)
 	}
 	p.needsYou(s.Pause, s.Decisions)
 	if s.Interrupted {

@@ -25,6 +25,9 @@ func (a *app) taskCommand() *cobra.Command {
 			return a.changed("Removed")(p.RemoveTask(ctx, id))
 		}),
 		a.taskLogCommand(), a.taskDiffCommand(), a.setAsideCommand(),
+		a.onTask("pr", "Push a task's commits as a branch, and open a pull request", func(ctx context.Context, p *project.Project, id task.ID) error {
+			return a.proposed(p.ProposeTask(ctx, id))
+		}),
 	)
 }
 

@@ -93,6 +93,12 @@ func (p *printer) task(t *task.Task, next string) {
 	if t.Work.Commits > 0 {
 		add("Commits", fmt.Sprintf("%d (%s..%s)", t.Work.Commits, t.Work.Base.Short(), t.Work.Head.Short()))
 	}
+	if place := t.Place; t.Status == task.Done && place.Merge != nil {
+		add("Merged", fmt.Sprintf("into %s at %s", text.Safe(place.Target), place.Merge.To.Short()))
+	} else if place.Isolation.Merges() && t.Work.Commits > 0 || t.Work.Open && place.Branch != "" {
+		add("Branch", text.Safe(place.Branch+", for "+place.Target))
+	}
+	add("Worktree", text.Safe(string(t.Place.Worktree)))
 	add("Left", text.Safe(t.Work.Left))
 	add("Saved", string(t.Work.Saved))
 	if t.Gate != nil && len(t.Gate.Held) > 0 {

@@ -25,7 +25,6 @@ type watcher struct {
 	out      *printer
 	live     *tea.Program
 	finished chan error
-	progress run.Progress
 }
 
 func newWatcher(out *printer) *watcher { return &watcher{out: out} }
@@ -34,7 +33,8 @@ func (w *watcher) Starting(opts run.Options, settings *config.Config, warnings [
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if !opts.Reopen {
-		w.out.table("", append([][]string{{"Agent:", agentName(settings.Coder())}}, promises(settings, !slices.Contains(warnings, run.NoRepository()))...))
+		enforced, mode := inMode(opts, settings)
+		w.out.fields("", append([][]string{{"Agent:", agentName(settings.Coder())}, {"Mode:", mode}}, promises(enforced, !slices.Contains(warnings, run.NoRepository()))...))
 	}
 	for _, finding := range warnings {
 		w.out.line("%s %s", warn("warning:"), text.Safe(finding.Detail))
@@ -76,10 +76,7 @@ func (w *watcher) Event(e task.Event) {
 func (w *watcher) Progress(p run.Progress) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if p.Action == "" && p.TaskID == w.progress.TaskID && p.Phase == w.progress.Phase {
-		p.Action = w.progress.Action
-	}
-	if w.progress = p; w.live != nil {
+	if w.live != nil {
 		w.live.Send(p)
 	}
 }
@@ -88,7 +85,7 @@ func (w *watcher) close() error {
 	if w.live == nil {
 		return nil
 	}
-	w.live.Send(run.Progress{})
+	w.live.Send(closing{})
 	w.live.Quit()
 	return <-w.finished
 }
@@ -110,45 +107,4 @@ func eventLine(e task.Event) string {
 		return message
 	}
 	return fmt.Sprintf("task %d %s", *e.TaskID, message)
-}
-
-// liveView is the lines that stay at the bottom of the terminal.
-type liveView struct {
-	run.Progress
-	width, frame int
-}
-
-type tick struct{}
-
-func nextTick() tea.Cmd {
-	return tea.Tick(120*time.Millisecond, func(time.Time) tea.Msg { return tick{} })
-}
-
-func (v liveView) Init() tea.Cmd { return nextTick() }
-
-func (v liveView) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
-	switch msg := msg.(type) {
-	case run.Progress:
-		v.Progress = msg
-	case tea.WindowSizeMsg:
-		v.width = msg.Width
-	case tick:
-		v.frame++
-		return v, nextTick()
-	}
-	return v, nil
-}
-
-func (v liveView) View() tea.View {
-	if v.TaskID == 0 {
-		return tea.NewView("")
-	}
-	spinner := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
-	facts := []string{string(v.Phase), time.Since(v.Since).Round(time.Second).String()}
-	if v.USD != nil {
-		facts = append(facts, dollars(v.USD))
-	}
-	width := max(v.width-1, 40)
-	about := fmt.Sprintf("%c task %d %s  %s", spinner[v.frame%len(spinner)], v.TaskID, strong(text.Line(v.Title, width/2)), strings.Join(facts, " · "))
-	return tea.NewView(ansi.Truncate(about, width, "…") + "\n  " + faint(ansi.Truncate(text.Line(v.Action, 200), width-2, "…")))
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/forge"
 )
 
 // Config is the settings in force.
@@ -28,8 +29,12 @@ type Config struct {
 	Check             string
 	CheckTimeout      time.Duration
 
-	Salvage Salvage
-	Review  Review
+	Salvage   Salvage
+	Review    Review
+	Workspace Workspace
+	Forge     forge.Settings
+	// MaxJobs is 0 for no bound.
+	MaxJobs int
 
 	values map[Name]Value
 }

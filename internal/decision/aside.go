@@ -85,6 +85,9 @@ func (d Desk) prepareAside(ctx context.Context, id task.ID) (*aside, error) {
 	if err != nil {
 		return nil, err
 	}
+	if t.Work.Open && t.Place.Isolation.Merges() && !onOwnBranch(ctx, repo, t) {
+		return nil, fault.Refused.Errorf("task %d's work is apart already, on the branch %s, and in no other task's way", id, t.Place.Branch)
+	}
 	if repo == nil || !t.Work.Open {
 		return nil, fault.Refused.Errorf("task %d has no unfinished work in the tree to set aside", id)
 	}
@@ -131,6 +134,15 @@ func (d Desk) prepareAside(ctx context.Context, id task.ID) (*aside, error) {
 	}
 	a.paths = plan.Paths()
 	return a, nil
+}
+
+// onOwnBranch reports whether a task still has the project's directory on its branch.
+func onOwnBranch(ctx context.Context, repo *git.Repo, t *task.Task) bool {
+	if repo == nil || t.Place.Isolation != task.OwnBranch {
+		return false
+	}
+	branch, err := repo.Branch(ctx)
+	return err == nil && (branch == t.Place.Branch || branch == "" && repo.Operation() != "")
 }
 
 // findTarget sets tip and target.

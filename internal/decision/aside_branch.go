@@ -36,7 +36,7 @@ func (d Desk) branchFor(ctx context.Context, a *aside, saved salvage.Snapshot) (
 			items = append(items, item)
 		}
 	}
-	if branch, err = freeBranch(ctx, repo, a.task.Branch()); err != nil {
+	if branch, err = repo.FreeBranch(ctx, a.task.Branch(d.Dir.Feature())); err != nil {
 		return "", err
 	}
 	subject := fmt.Sprintf("Unfinished work of task %d: %s", a.task.ID, text.Line(a.task.Title, 200))
@@ -53,14 +53,4 @@ func (a *aside) untracked() (paths []text.Raw) {
 		}
 	}
 	return paths
-}
-
-// freeBranch numbers name until no branch has it.
-func freeBranch(ctx context.Context, repo *git.Repo, name string) (string, error) {
-	for n, branch := 2, name; ; n++ {
-		if taken, err := repo.Resolve(ctx, string(git.BranchRef(branch))); err != nil || taken == "" {
-			return branch, err
-		}
-		branch = fmt.Sprintf("%s-%d", name, n)
-	}
 }

@@ -5,7 +5,7 @@ package decision
 
 import (
 	"context"
-	"fmt"
+	"strings"
 
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/fault"
@@ -41,7 +41,7 @@ type Done struct {
 // idle runs fn while nothing else works in the tree.
 func (d Desk) idle(ctx context.Context, fn func() (Done, error)) (done Done, err error) {
 	err = d.WithTree(ctx, func() error {
-		if err = d.refuseBusy(ctx); err == nil {
+		if err = d.refuseBusy(ctx, nil); err == nil {
 			done, err = fn()
 		}
 		return err
@@ -49,10 +49,15 @@ func (d Desk) idle(ctx context.Context, fn func() (Done, error)) (done Done, err
 	return done, err
 }
 
-func (d Desk) refuseBusy(ctx context.Context) error {
-	busy, err := store.Read(ctx, d.Store, (*store.Tx).UnendedAttempts)
-	if len(busy) > 0 {
-		return fault.Refused.Errorf("task %d is working in this tree; try again when the run has ended, or stop it with Ctrl-C", busy[0].TaskID)
+// refuseBusy refuses while a task works in repo or, without one, in the project's own directory.
+func (d Desk) refuseBusy(ctx context.Context, repo *git.Repo) error {
+	running, err := store.Read(ctx, d.Store, func(tx *store.Tx) ([]*task.Task, error) { return tx.TasksWith(task.InProgress) })
+	for _, t := range running {
+		// A task's worktree is never the project's directory, nor one that holds it.
+		inWorktree := repo != nil && !strings.HasPrefix(d.Dir.Root+"/", string(repo.Top)+"/") && repo.GitDir != repo.CommonDir
+		if inWorktree && t.Place.Worktree == repo.Top || !inWorktree && t.Place.Worktree == "" {
+			return fault.Refused.Errorf("task %d is working in this tree; try again when the run has ended, or stop it with Ctrl-C", t.ID)
+		}
 	}
 	return err
 }
@@ -88,23 +93,12 @@ func (d Desk) open(ctx context.Context, id task.ID, now *scan.State, last salvag
 		return change{}, err
 	}
 	var gaps []salvage.Gap
-	door := salvage.Door{
-		Request: salvage.Request{State: now, Loose: earlier.Loose, Subject: "before " + why, MaxFile: d.Settings.Salvage.MaxFile, Last: last},
-		Scope:   salvage.Scope{Run: run.ID, Task: id}, Attic: salvage.NewAttic(d.Dir.Attics()), Force: d.Force,
-		Record: func(saved salvage.Snapshot, givenUp []salvage.Gap) error {
-			gaps = givenUp
-			return d.Update(ctx, func(tx *store.Tx) error {
-				if len(givenUp) > 0 {
-					if err := tx.Record(task.WorkGivenUp, id, task.Detail{Message: "--force gave up " + salvage.DescribeGaps(givenUp)}); err != nil {
-						return err
-					}
-				}
-				if saved.Ref == "" {
-					return nil
-				}
-				return tx.Record(task.WorkSaved, id, task.Detail{Message: fmt.Sprintf("saved to %s before %s", saved.Ref, why), Ref: saved.Ref})
-			})
-		},
+	door := d.Door(d.Settings, salvage.Scope{Run: run.ID, Feature: d.Dir.Feature(), Task: id}, why)
+	door.State, door.Loose, door.Last, door.Force = now, earlier.Loose, last, d.Force
+	record := door.Record
+	door.Record = func(saved salvage.Snapshot, givenUp []salvage.Gap) error {
+		gaps = givenUp
+		return record(saved, givenUp)
 	}
 	opened, err := door.Open(ctx, paths)
 	return change{opened, door.Attic, gaps}, err

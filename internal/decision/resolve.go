@@ -44,7 +44,7 @@ func (d Desk) resolve(ctx context.Context, id task.DecisionID, answer task.Answe
 	case q.Kind == task.LeftWork && answer == task.Recover:
 		return d.keep(ctx, q)
 	}
-	if err := d.refuseBusy(ctx); err != nil {
+	if err := d.refuseBusy(ctx, q.Repo); err != nil {
 		return Done{}, err
 	}
 	if q.Kind == task.LostEdits {

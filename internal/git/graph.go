@@ -120,3 +120,19 @@ func (r *Repo) Show(ctx context.Context, commit OID, path string, limit int) (co
 	}
 	return content, true, err
 }
+
+// Names lists the range's commits.
+func (g Graph) Names() (names []OID) {
+	for _, node := range g {
+		names = append(names, node.OID)
+	}
+	return names
+}
+
+// Names lists the names of commits.
+func Names(commits []Commit) (names []OID) {
+	for _, commit := range commits {
+		names = append(names, commit.OID)
+	}
+	return names
+}

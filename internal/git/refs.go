@@ -135,3 +135,13 @@ func (r *Repo) CommitRefs(ctx context.Context) ([]Tip, error) {
 		"--format=%(if)%(*objectname)%(then)%(*objectname)%(else)%(objectname)%(end) %(refname)", "refs/heads/", "refs/tags/"))
 	return parseTips(out), err
 }
+
+// FreeBranch numbers name until no branch has it.
+func (r *Repo) FreeBranch(ctx context.Context, name string) (string, error) {
+	for n, branch := 2, name; ; n++ {
+		if taken, err := r.Refs(ctx, BranchRef(branch)); err != nil || len(taken) == 0 {
+			return branch, err
+		}
+		branch = fmt.Sprintf("%s-%d", name, n)
+	}
+}

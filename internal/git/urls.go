@@ -2,6 +2,7 @@ package git
 
 import (
 	"errors"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -99,4 +100,16 @@ func (c Config) mapRef(remote string, ref Ref, backwards bool) Ref {
 // exactly keeps a URL that is rewritten already from being rewritten again.
 func (u URL) exactly() Config {
 	return Config{{"url." + string(u) + ".insteadOf", string(u)}, {"url." + string(u) + ".pushInsteadOf", string(u)}}
+}
+
+// Split returns the host and the path of a URL, or of an address such as git@host:path.
+func (u URL) Split() (host, path string) {
+	if parsed, err := url.Parse(string(u)); err == nil && parsed.Host != "" {
+		return parsed.Hostname(), parsed.Path
+	}
+	host, path, found := strings.Cut(string(u), ":")
+	if !found || strings.Contains(host, "/") || host == "file" {
+		return "", string(u)
+	}
+	return host[strings.LastIndexByte(host, '@')+1:], path
 }

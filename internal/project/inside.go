@@ -1,9 +1,12 @@
 package project
 
 import (
+	"context"
 	"os"
 
+	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/work"
 )
 
@@ -15,4 +18,15 @@ func (p *Project) NoticeTask() error {
 		return nil
 	}
 	return os.Setenv(work.ProjectVariable, p.Root())
+}
+
+// inWorktreeOf returns the project at root if dir is in another working tree
+// of its repository, and otherwise the error that it is given.
+func inWorktreeOf(ctx context.Context, root, dir string, otherwise error) (statedir.Dir, error) {
+	own, ownErr := git.Open(ctx, root)
+	here, hereErr := git.Open(ctx, dir)
+	if ownErr != nil || hereErr != nil || own.CommonDir != here.CommonDir || own.Top == here.Top {
+		return statedir.Dir{}, otherwise
+	}
+	return statedir.Find(root)
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/work"
+	"github.com/belay-run/belay/internal/workspace"
 )
 
 // Project is an open project.
@@ -26,6 +27,10 @@ type Project struct{ home *home.Home }
 // Open opens the project that contains dir.
 func Open(ctx context.Context, dir string) (*Project, error) {
 	state, err := statedir.Find(dir)
+	// A task's worktree may lie outside its project.
+	if own := os.Getenv(work.ProjectVariable); fault.KindOf(err) == fault.Usage && own != "" {
+		state, err = inWorktreeOf(ctx, own, dir, err)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +67,7 @@ func (p *Project) Configure(ctx context.Context, changes []config.Change) (*conf
 // byPerson keeps an agent from changing the project that it works for: it must
 // not publish, approve itself or mark itself done.
 func byPerson(dir statedir.Dir) error {
-	if os.Getenv(work.ProjectVariable) == dir.Root {
+	if own := os.Getenv(work.ProjectVariable); own != "" && (statedir.Dir{Root: own}).Family() == dir.Family() {
 		return fault.Refused.Errorf("inside a task, only commands that read and belay salvage now work on its own project")
 	}
 	return nil
@@ -90,6 +95,8 @@ type Started struct {
 	Others     []agent.Provider
 	Repository bool
 	Settings   *config.Config
+	// Setup is a command for workspace.setup, where there is none yet.
+	Setup string
 }
 
 // Init makes dir a project, or updates the settings of the one that is there.
@@ -138,7 +145,9 @@ func Init(ctx context.Context, dir string, changes []config.Change) (started Sta
 	if err := h.Configure(ctx, changes); err != nil {
 		return started, err
 	}
-	started.Settings, err = h.Config(ctx)
+	if started.Settings, err = h.Config(ctx); err == nil && repo != nil && started.Settings.Workspace.Setup == "" {
+		started.Setup = workspace.ProposeSetup(state.Root)
+	}
 	return started, err
 }
 

@@ -7,9 +7,11 @@ import (
 	"io"
 	"slices"
 
+	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/executor"
 	"github.com/belay-run/belay/internal/executor/host"
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/forge"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/run"
 	"github.com/belay-run/belay/internal/store"
@@ -24,6 +26,10 @@ type Summary struct {
 	Pause       *task.Pause      `json:"pause"`
 	Interrupted bool             `json:"interrupted"`
 	USD         *float64         `json:"cost_usd"`
+	PullRequest *forge.Opened    `json:"pull_request,omitempty"`
+
+	// tasks has the task of each row.
+	tasks []*task.Task
 }
 
 // Row is one task that the run worked on, or that is not finished.
@@ -52,6 +58,8 @@ func (p *Project) Run(ctx context.Context, opts run.Options, observer run.Observ
 	switch {
 	case opts.MaxFailures < 1:
 		return nil, fault.Usage.Errorf("--max-failures must be 1 or more")
+	case opts.Jobs < 1 || opts.Jobs > config.MaxJobs:
+		return nil, fault.Usage.Errorf("-j must be from 1 to %d", config.MaxJobs)
 	case opts.RetryWait < 0 || opts.TaskTimeout < 0 || !(opts.CostLimit >= 0):
 		return nil, fault.Usage.Errorf("--retry-wait, --task-timeout and --cost-limit cannot be negative")
 	}
@@ -93,6 +101,8 @@ func (p *Project) summarize(ctx context.Context, outcome run.Outcome, only task.
 			}
 			if t.Work.Aside != "" && !t.Status.Finished() && !t.Work.Open {
 				row.Left = "set aside on " + t.Work.Aside
+			} else if row.Left == "" && t.Work.Open && t.Place.Isolation.Merges() && t.Place.Merge == nil {
+				row.Left = "on " + t.Place.Branch
 			}
 			s.Tasks = append(s.Tasks, row)
 		}
@@ -101,6 +111,7 @@ func (p *Project) summarize(ctx context.Context, outcome run.Outcome, only task.
 	if err != nil {
 		return nil, err
 	}
+	s.tasks = tasks
 	return s, p.countPushed(ctx, s.Tasks, tasks)
 }
 
@@ -120,7 +131,7 @@ func (p *Project) countPushed(ctx context.Context, rows []Row, tasks []*task.Tas
 	for i := 0; err == nil && repo != nil && i < len(tasks); i++ {
 		if w := tasks[i].Work; w.Commits > 0 {
 			var local []git.Commit
-			local, err = repo.Commits(ctx, git.Range{Tips: []git.OID{w.Head}, Not: []git.OID{w.Base}, NotRemotes: true})
+			local, err = repo.Commits(ctx, git.Range{Tips: []git.OID{w.Head}, Not: []git.OID{w.Base, tasks[i].Since()}, NotRemotes: true})
 			rows[i].Pushed = max(0, w.Commits-len(local))
 		}
 	}

@@ -90,7 +90,7 @@ func (p *Project) Status(ctx context.Context) (*Status, error) {
 		return nil, err
 	}
 	s.OpenDecisions, s.Repository = len(s.Decisions), repo != nil
-	s.Ready = next != nil && !slices.ContainsFunc(s.Attention, func(t *task.Task) bool { return t.Work.Open && t.ID != next.ID })
+	s.Ready = next != nil && !slices.ContainsFunc(s.Attention, func(t *task.Task) bool { return t.Work.Open && t.ID != next.ID && !t.Place.Isolation.Merges() })
 	switch {
 	case running:
 		s.State, s.PID = Running, pid

@@ -42,9 +42,16 @@ func (p *Project) WriteDiff(ctx context.Context, w io.Writer, id task.ID) error 
 		return err
 	}
 	if t.Status == task.InProgress {
-		if t.Work.Head, err = repo.Resolve(ctx, "HEAD"); err != nil {
+		tip := "HEAD"
+		if t.Place.Isolation.Merges() {
+			tip = string(git.BranchRef(t.Place.Branch))
+		}
+		if t.Work.Head, err = repo.Resolve(ctx, tip); err != nil {
 			return err
 		}
+	}
+	if merge := t.Place.Merge; merge != nil && t.Status == task.Done {
+		t.Work.Base, t.Work.Head = merge.From, merge.To
 	}
 	if t.Work.Head != "" {
 		if err := repo.WriteDiff(ctx, w, t.Work.Base, t.Work.Head, "", nil); err != nil {
@@ -59,7 +66,7 @@ func (p *Project) writeUncommitted(ctx context.Context, w io.Writer, repo *git.R
 	if err != nil {
 		return err
 	}
-	if b := last.Baseline; b != nil && b.Top == string(repo.Top) {
+	if b := last.Baseline; b != nil && (b.Top == string(repo.Top) || b.Top == string(t.Place.Worktree)) {
 		return p.writeInProgress(ctx, w, b)
 	}
 	if t.Work.Left == "" || last.Carry == nil || len(last.Carry.Paths) == 0 {

@@ -3,17 +3,17 @@ package project
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"reflect"
+	"os"
 	"slices"
 
 	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/work"
 )
 
@@ -37,46 +37,79 @@ type Worktree struct {
 	Against     git.Ref      `json:"compared_with"`
 	Uncommitted int          `json:"uncommitted_paths"`
 
+	Feature string `json:"slice_id"`
+
 	request salvage.Request
+	scope   salvage.Scope
 }
 
-// Worktrees lists the worktrees in scope, with their unpushed commits.
-func (p *Project) Worktrees(ctx context.Context, scope Scope) ([]Worktree, error) {
-	if scope.Feature != "" {
-		return nil, fault.NotFound.Errorf("the project has no feature called %q", scope.Feature)
+// Worktrees lists the worktrees in scope, with their unpushed commits. The
+// whole project includes its features.
+func (p *Project) Worktrees(ctx context.Context, scope Scope) (all []Worktree, err error) {
+	if !slices.Contains([]task.Role{"", task.Architect, task.Coder, task.Reviewer, task.Gatekeeper}, scope.Role) {
+		return nil, fault.Usage.Errorf("%q is no role; use architect, coder or reviewer", scope.Role)
 	}
-	var owner *task.Task
-	var baseline *donecheck.Baseline
-	err := p.home.Store.View(ctx, func(tx *store.Tx) (err error) {
-		open, err := tx.OpenTasks()
-		if len(open) > 0 {
-			owner = open[0]
-		}
-		if scope.Task != 0 && err == nil {
-			owner, err = tx.Task(scope.Task)
-		}
-		if owner == nil || err != nil {
-			return err
-		}
-		attempt, err := tx.LastAttempt(owner.ID)
-		if attempt != nil {
-			baseline = attempt.Baseline
-		}
+	all = []Worktree{}
+	collect := func(_ Feature, of *Project) error {
+		own, err := of.ownWorktrees(ctx, scope.Task)
+		all = append(all, slices.DeleteFunc(own, func(w Worktree) bool { return scope.Role != "" && w.Role != scope.Role })...)
 		return err
-	})
-	worktrees := []Worktree{}
-	if err != nil || scope.Role != "" && scope.Role != task.Coder || owner != nil && owner.Attempts == 0 {
-		return worktrees, err
 	}
-	reading, err := work.Read(ctx, p.Root(), baseline, donecheck.Options{})
-	if err != nil {
+	if scope.Feature != "" {
+		err = p.inFeature(ctx, scope.Feature, collect)
+		return all, err
+	}
+	if err := collect(Feature{}, p); err != nil || scope.Task != 0 || p.home.Dir.Feature() != "" {
+		return all, err
+	}
+	features, err := p.Features(ctx)
+	for i := 0; i < len(features) && err == nil; i++ {
+		if features[i].State != "" {
+			err = p.inFeature(ctx, features[i].Slug, collect)
+		}
+	}
+	return all, err
+}
+
+// ownWorktrees lists the project's directory and the places of its unfinished tasks, or only one task's.
+func (p *Project) ownWorktrees(ctx context.Context, only task.ID) (all []Worktree, err error) {
+	owners, err := store.Read(ctx, p.home.Store, (*store.Tx).OpenTasks)
+	if only != 0 && err == nil {
+		owners = make([]*task.Task, 1)
+		owners[0], err = p.Task(ctx, only)
+	} else if !slices.ContainsFunc(owners, func(t *task.Task) bool { return !t.Place.Isolation.Merges() }) {
+		owners = slices.Insert(owners, 0, nil)
+	}
+	for i := 0; i < len(owners) && err == nil; i++ {
+		var found []Worktree
+		found, err = p.worktreesOf(ctx, owners[i])
+		all = append(all, found...)
+	}
+	return all, err
+}
+
+// worktreesOf reads where a task works or, for nil, the project's directory.
+func (p *Project) worktreesOf(ctx context.Context, owner *task.Task) (all []Worktree, err error) {
+	last, err := store.Read(ctx, p.home.Store, (*store.Tx).LastRun)
+	if err != nil || owner != nil && owner.Attempts == 0 {
 		return nil, err
 	}
-	for _, request := range reading.Trees {
+	attempt, scope := &store.Attempt{}, salvage.Scope{Run: last.ID, Feature: p.home.Dir.Feature()}
+	if owner != nil {
+		if attempt, err = store.Read(ctx, p.home.Store, func(tx *store.Tx) (*store.Attempt, error) { return tx.LastAttempt(owner.ID) }); err != nil {
+			return nil, err
+		}
+		scope.Task, scope.Role = owner.ID, attempt.Role
+	}
+	trees, err := p.treesOf(ctx, owner, attempt.Baseline)
+	for _, request := range trees {
 		state, base := request.State, ""
-		w := Worktree{Path: string(state.Repo.Top), Role: task.Coder, Branch: string(state.Branch), Head: state.Head, Uncommitted: len(state.Entries), request: request}
+		w := Worktree{
+			Path: string(state.Repo.Top), Role: cmp.Or(attempt.Role, task.Coder), Feature: scope.Feature,
+			Branch: string(state.Branch), Head: state.Head, Uncommitted: len(state.Entries), request: request, scope: scope,
+		}
 		if owner != nil {
-			w.TaskID, base = &owner.ID, owner.Work.Branch
+			w.TaskID, base = &owner.ID, cmp.Or(owner.Place.Home(), owner.Work.Branch)
 			w.request.Loose = slices.Concat(request.Loose, owner.Work.Carry.Commits())
 		}
 		commits, against, err := salvage.Unpushed(ctx, state.Repo, state.Head, w.Branch, base)
@@ -84,98 +117,32 @@ func (p *Project) Worktrees(ctx context.Context, scope Scope) ([]Worktree, error
 			return nil, err
 		}
 		w.Commits, w.Against = append([]git.Commit{}, commits...), against
-		worktrees = append(worktrees, w)
+		all = append(all, w)
 	}
-	return worktrees, nil
+	return all, err
 }
 
-// Salvaged is one worktree's work on a recovery ref.
-type Salvaged struct {
-	Ref      git.Ref       `json:"ref"`
-	Commit   git.OID       `json:"commit"`
-	TaskID   *task.ID      `json:"task_id"`
-	Complete bool          `json:"complete"`
-	Missing  []salvage.Gap `json:"missing"`
-	repo     *git.Repo
-}
-
-// SalvageNow puts whatever the worktrees in scope have that no remote has on
-// recovery refs. It changes nothing else, so a task may call it too.
-func (p *Project) SalvageNow(ctx context.Context, scope Scope) ([]Salvaged, error) {
-	return p.salvage(ctx, scope, false)
-}
-
-func (p *Project) salvage(ctx context.Context, scope Scope, commitsOnly bool) ([]Salvaged, error) {
-	settings, err := p.Config(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if repos, err := p.home.Repos(ctx); err != nil {
-		return nil, err
-	} else if len(repos) == 0 {
-		return nil, fault.Refused.Errorf("nothing can be saved: this is not a git repository; make it one with: git init")
-	}
-	worktrees, err := p.Worktrees(ctx, scope)
-	if err != nil {
-		return nil, err
-	}
-	last, err := store.Read(ctx, p.home.Store, (*store.Tx).LastRun)
-	salvaged := []Salvaged{}
-	for i := 0; err == nil && i < len(worktrees); i++ {
-		w, where := worktrees[i], salvage.Scope{Run: last.ID}
-		if w.TaskID != nil {
-			where.Task = *w.TaskID
+func (p *Project) treesOf(ctx context.Context, owner *task.Task, baseline *donecheck.Baseline) ([]salvage.Request, error) {
+	dir := p.Root()
+	if owner != nil && owner.Place.Isolation.Merges() && baseline == nil {
+		repo, err := p.checkout(ctx)
+		if err != nil {
+			return nil, err
 		}
-		w.request.Subject, w.request.MaxFile = "saved on request", settings.Salvage.MaxFile
-		saved := salvage.Snapshot{Repo: w.request.State.Repo, Commit: w.Head, Clean: true}
-		if !commitsOnly {
-			saved, err = salvage.Take(ctx, w.request)
-		}
-		if err != nil || saved.Clean && len(w.Commits) == 0 {
-			continue
-		}
-		if saved, err = recoverOnce(ctx, saved, where); err == nil {
-			salvaged = append(salvaged, Salvaged{saved.Ref, saved.Commit, w.TaskID, len(saved.Missing) == 0, append([]salvage.Gap{}, saved.Missing...), saved.Repo})
-			err = p.home.Record(ctx, task.WorkSaved, where.Task, task.Detail{Message: "saved to " + string(saved.Ref), Ref: saved.Ref})
+		branch, err := repo.Branch(ctx)
+		if _, gone := os.Stat(string(owner.Place.Worktree) + "/.git"); gone == nil && owner.Place.Worktree != "" {
+			dir = string(owner.Place.Worktree)
+		} else if err == nil && branch != owner.Place.Branch {
+			// Its branch is checked out nowhere, and is all that the task has.
+			tip, err := repo.Resolve(ctx, string(git.BranchRef(owner.Place.Branch)))
+			if tip == "" {
+				return nil, err
+			}
+			return []salvage.Request{{State: &scan.State{Repo: repo, Head: tip, Branch: text.Raw(owner.Place.Branch)}}}, nil
+		} else if err != nil {
+			return nil, err
 		}
 	}
-	return salvaged, err
-}
-
-// recoverOnce puts a snapshot on a recovery ref, unless one of the scope's
-// newest has the same content, so that asking again adds nothing.
-func recoverOnce(ctx context.Context, saved salvage.Snapshot, scope salvage.Scope) (salvage.Snapshot, error) {
-	const newest = 3
-	all, err := salvage.List(ctx, saved.Repo, salvage.Recovered+git.Ref(fmt.Sprintf("%d/", scope.Run)))
-	if err != nil {
-		return saved, err
-	}
-	all = slices.DeleteFunc(all, func(s salvage.Saved) bool { return *cmp.Or(s.TaskID, new(task.ID)) != scope.Task })
-	manifest, err := salvage.Read(ctx, saved.Repo, saved.Commit)
-	if err != nil {
-		return saved, err
-	}
-	for _, earlier := range all[max(len(all)-newest, 0):] {
-		held, err := salvage.Read(ctx, saved.Repo, earlier.Commit)
-		if err != nil || reflect.DeepEqual(held, manifest) {
-			saved.Commit, saved.Ref = earlier.Commit, earlier.Ref
-			return saved, err
-		}
-	}
-	return salvage.Recover(ctx, saved, scope)
-}
-
-// SalvageCommits puts the unpushed commits in scope on recovery refs, and
-// pushes those. Uncommitted files, which may hold secrets, go only if asked for.
-func (p *Project) SalvageCommits(ctx context.Context, scope Scope, uncommitted bool) ([]Pushed, error) {
-	if _, err := p.settle(ctx); err != nil {
-		return nil, err
-	}
-	salvaged, err := p.salvage(ctx, scope, !uncommitted)
-	pushed := []Pushed{}
-	for _, saved := range salvaged {
-		one, pushErr := p.push(ctx, saved.repo, git.Tip{Ref: saved.Ref, OID: saved.Commit})
-		pushed, err = append(pushed, one), errors.Join(err, pushErr)
-	}
-	return pushed, err
+	reading, err := work.Read(ctx, dir, baseline, donecheck.Options{})
+	return reading.Trees, err
 }

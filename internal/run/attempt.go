@@ -2,14 +2,10 @@ package run
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"slices"
-	"strings"
 	"time"
 
-	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/fault"
@@ -28,11 +24,19 @@ type attempt struct {
 	*runner
 	settings *config.Config
 	masker   transcript.Masker
+	streak   *streak
+	// dir is where the task works, and repo the working tree that holds it, if any.
+	dir   string
+	repo  *git.Repo
+	place task.Place
+	// fresh says that the worktree has just been set up for the task.
+	fresh bool
 	// task is as the attempt found it, until finish replaces it.
-	task *task.Task
-	row  *store.Attempt
-	log  *transcript.File
-	spec work.Spec
+	task  *task.Task
+	row   *store.Attempt
+	log   *transcript.File
+	brief work.Brief
+	spec  work.Spec
 	// result is that of the latest WORK, with the pipeline's verdict on it.
 	result work.Result
 	notes  []string
@@ -47,32 +51,43 @@ type attempt struct {
 	// leftWork is the decision that the attempt's end opened, if any.
 	leftWork *task.Decision
 	gate     gating
+	merge    merging
 	// reviewModel is the model that reviewed, where the reviewer says.
 	reviewModel string
 }
 
 func (r *runner) newAttempt(settings *config.Config, t *task.Task, row *store.Attempt) *attempt {
-	return &attempt{runner: r, settings: settings, masker: transcript.NewMasker(os.Environ(), settings.Secrets()...), task: t, row: row}
+	return &attempt{
+		runner: r, settings: settings, masker: transcript.NewMasker(os.Environ(), settings.Secrets()...), streak: &streak{},
+		dir: r.Dir.Root, repo: r.checkout, place: t.Place, task: t, row: row,
+	}
 }
 
 // attempt takes a task through the pipeline once. It returns nil if somebody
 // changed the task before it could start.
-func (r *runner) attempt(ctx context.Context, id task.ID, settings *config.Config) (a *attempt, err error) {
-	err = r.WithTree(ctx, func() error {
-		a, err = r.begin(ctx, id, settings)
+func (r *runner) attempt(ctx context.Context, j *job, settings *config.Config) (a *attempt, err error) {
+	id := j.id
+	t, err := r.Task(ctx, id)
+	begin := func() error {
+		a, err = r.begin(ctx, j, settings)
 		return err
-	})
+	}
+	// No other belay can be changing a worktree that is yet to be made.
+	if err == nil && j.isolation == task.OwnWorktree && t.Place.Worktree == "" {
+		err = begin()
+	} else if err == nil {
+		err = r.WithTree(ctx, begin)
+	}
 	if kind := fault.KindOf(err); kind == fault.Refused || kind == fault.NotFound {
 		return nil, nil
 	} else if err != nil {
 		return nil, fmt.Errorf("task %d was not started: %w", id, err)
 	}
 	crash.At(crash.AttemptRecorded)
-	if !slices.Contains(r.outcome.Touched, id) {
-		r.outcome.Touched = append(r.outcome.Touched, id)
-	}
+	r.touch(id)
 	if a.log, err = transcript.Create(r.Dir.Transcript(id, a.row.Number), a.masker); err == nil {
 		err = a.pursue(proc.WithTag(ctx, a.row.Tag))
+		a.merge.giveWay()
 		if logErr := a.log.Close(); logErr != nil {
 			a.note(logErr.Error())
 		}
@@ -86,129 +101,6 @@ func (r *runner) attempt(ctx context.Context, id task.ID, settings *config.Confi
 	a.noteLock()
 	a.result.Carry.KeepExcused(a.row.Baseline)
 	return a, a.finish(context.WithoutCancel(ctx))
-}
-
-// begin stores the baseline and saves the user's edits before any turn.
-func (r *runner) begin(ctx context.Context, id task.ID, settings *config.Config) (*attempt, error) {
-	t, err := r.Task(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	row := &store.Attempt{
-		TaskID: id, Number: t.Attempts + 1, Run: r.outcome.ID, Tag: proc.NewTag(),
-		Phase: task.Working, Started: time.Now(), Agent: settings.Coder(),
-	}
-	if r.Reopen {
-		if row, err = r.reopen(ctx, t); err != nil {
-			return nil, err
-		}
-	} else if t.Status != task.Pending {
-		return nil, fault.Refused.Errorf("task %d is %s", id, t.Outcome())
-	}
-	a := r.newAttempt(settings, t, row)
-	a.progress("")
-	if err := a.survey(ctx); err != nil {
-		return nil, err
-	}
-	if err := a.openGate(ctx); err != nil {
-		return nil, err
-	}
-	crash.At(crash.StartSaved)
-	if err := a.prepareSpec(ctx); err != nil {
-		return nil, err
-	}
-	return a, r.Update(ctx, func(tx *store.Tx) error {
-		_, err := tx.ChangeTask(id, func(t *task.Task) error {
-			if b := a.row.Baseline; b != nil && !t.Work.Open {
-				t.Work = task.Work{Base: git.OID(b.Head), Branch: string(b.Scan().Branch), Saved: t.Work.Saved, Aside: t.Work.Aside, Carry: t.Work.Carry}
-			}
-			t.Attempts, t.Work.Open = a.row.Number, a.row.Baseline != nil
-			a.gate.writeTo(t)
-			return t.Move(task.InProgress, "")
-		})
-		if err != nil {
-			return err
-		}
-		message := "started: " + text.Line(a.masker.Mask(t.Title), 200)
-		if a.row.Reopened {
-			message = "is at the review gate again"
-		} else if a.row.Number > 1 {
-			message = fmt.Sprintf("attempt %d %s", a.row.Number, message)
-		}
-		return errors.Join(tx.SaveAttempt(a.row), tx.Record(task.TaskStarted, id, a.detail(message)),
-			tx.Supersede(id, "the next attempt takes the work over"), a.flushNotes(tx))
-	})
-}
-
-// survey takes the baseline and the starting snapshots.
-func (a *attempt) survey(ctx context.Context) error {
-	if err := a.Dir.Protect(ctx, a.repo); err != nil {
-		return err
-	}
-	var reading work.Reading
-	baseline, err := donecheck.Take(ctx, a.Dir.Root, a.Carry(a.task))
-	if errors.Is(err, donecheck.ErrNotRepository) {
-		a.note("the directory is not a git repository: the task's work was not checked")
-		reading, err = work.Read(ctx, a.Dir.Root, nil, donecheck.Options{})
-	} else if err == nil {
-		var leftovers []string
-		leftovers, err = store.Read(ctx, a.Store, (*store.Tx).CheckLeftovers)
-		a.row.Baseline, _ = baseline.Logging(ownOutput()...).Excusing(leftovers)
-		a.prefix = baseline.Prefix
-		a.noteExpiredCarry()
-		reading.Trees = []salvage.Request{{State: baseline.Scan(), Loose: salvage.AllStashes(baseline.Scan())}}
-	}
-	if err != nil || a.row.Reopened {
-		return err
-	}
-	subject := fmt.Sprintf("task %d, before attempt %d", a.task.ID, a.row.Number)
-	if a.row.Starts, err = reading.Save(ctx, salvage.Starts+git.Ref(a.row.Key()), subject, a.settings.Salvage.MaxFile, nil); err != nil {
-		return fmt.Errorf("the tree could not be saved first: %w", err)
-	}
-	for _, start := range a.row.Starts {
-		if len(start.Missing) > 0 {
-			a.note("INCOMPLETE: the starting snapshot could not save " + salvage.DescribeGaps(start.Missing))
-		}
-	}
-	return nil
-}
-
-func (a *attempt) prepareSpec(ctx context.Context) error {
-	rules := work.Rules{Committed: a.settings.Committed && a.repo != nil, Pushed: a.settings.Requirement() == config.RequirePushed}
-	brief := work.Brief{Goal: a.settings.Goal, Instructions: a.settings.Instructions, Task: a.task, Rules: rules, Check: a.settings.Check}
-	if b := a.row.Baseline; b != nil {
-		carried := a.carried()
-		for _, entry := range b.Scan().Entries {
-			list := &brief.Others
-			if slices.Contains(a.task.Work.Unsure, entry.Path) {
-				list = &brief.Unsure
-			} else if carried[entry.Path] {
-				list = &brief.Carried
-			}
-			if path, inside := strings.CutPrefix(string(entry.Path), b.Prefix); inside && len(*list) < donecheck.MaxListed {
-				*list = append(*list, path)
-			}
-		}
-	}
-	if a.gate.Gate != nil && !strings.Contains(a.task.Diagnosis, a.gate.Asked) {
-		brief.Asked = a.gate.Asked
-	}
-	prompt, err := brief.Prompt()
-	if err != nil {
-		return err
-	}
-	last, err := store.Read(ctx, a.Store, func(tx *store.Tx) (*store.Attempt, error) { return tx.LastAttempt(a.task.ID) })
-	// A conversation that was cut off, and not one that went wrong, is worth going on with.
-	if last != nil && last.Agent.Provider == a.row.Agent.Provider &&
-		slices.Contains([]task.Reason{task.Interrupted, task.ProviderUnavailable, task.CostLimit, task.NeedsInput}, last.Reason) {
-		a.row.Conversation = last.Conversation
-	}
-	a.spec = work.Spec{
-		TaskID: a.task.ID, Attempt: a.row.Number, Role: task.Coder, Project: a.Dir.Root, Dir: a.Dir.Root,
-		Agent: a.row.Agent, Brief: prompt, Rules: rules, Grace: a.settings.ExitGrace, Saving: a.saving(), Hold: a.gate.hold,
-	}
-	a.result = work.Result{Saved: a.row.Starts, So: work.Progress{Conversation: a.row.Conversation}}
-	return err
 }
 
 func (a *attempt) saving() work.Saving {
@@ -246,5 +138,27 @@ func (a *attempt) flushNotes(tx *store.Tx) error {
 }
 
 func (a *attempt) progress(action string) {
-	a.observer.Progress(Progress{a.task.ID, a.task.Title, a.row.Phase, a.row.Started, a.masker.Mask(action), a.outcome.USD})
+	phase := a.row.Phase
+	if phase == task.Working && a.row.Role != "" {
+		phase += task.Phase(" (" + a.row.Role + ")")
+	}
+	a.observer.Progress(Progress{a.task.ID, a.task.Title, phase, a.row.Started, a.masker.Mask(action), a.spending()})
+}
+
+// writeTo copies where the attempt stands with its workspace and the gate to the stored task.
+func (a *attempt) writeTo(t *task.Task) {
+	t.Place, t.Gate, t.Review = a.place, a.gate.Gate, a.gate.review
+}
+
+// save also stores the agent's message, which a review after a crash is shown.
+func (a *attempt) save(tx *store.Tx) error {
+	if err := tx.SaveAttempt(a.row); err != nil || a.gate.Gate == nil && !a.place.Isolation.Merges() {
+		return err
+	}
+	_, err := tx.ChangeTask(a.task.ID, func(t *task.Task) error {
+		a.writeTo(t)
+		t.Result = a.lastMessage()
+		return nil
+	})
+	return err
 }

@@ -24,7 +24,7 @@ const (
 var runAgain = task.Way{To: "then go on", Command: "belay run"}
 
 // clearToStart reads the settings afresh, and pauses if t must not start.
-func (r *runner) clearToStart(ctx context.Context, t *task.Task) (*config.Config, *task.Pause, error) {
+func (r *runner) clearToStart(ctx context.Context, t *task.Task, idle bool) (*config.Config, *task.Pause, error) {
 	settings, err := r.Config(ctx)
 	if err == nil {
 		_, err = r.preflight(ctx, settings)
@@ -38,11 +38,18 @@ func (r *runner) clearToStart(ctx context.Context, t *task.Task) (*config.Config
 	if r.CostLimit > 0 && r.spent() >= r.CostLimit {
 		return nil, r.costPause(), nil
 	}
+	if !idle {
+		// The way was cleared for the tasks that are running, and none of them leaves anything in it.
+		return settings, nil, nil
+	}
 	pause, err := r.makeWay(ctx, t, settings)
+	if pause == nil && err == nil {
+		pause, err = r.comeHome(ctx, t.ID)
+	}
 	return settings, pause, err
 }
 
-func (r *runner) spent() float64 { return agent.Usage{USD: r.outcome.USD}.Dollars() }
+func (r *runner) spent() float64 { return agent.Usage{USD: r.spending()}.Dollars() }
 
 func (r *runner) costPause() *task.Pause {
 	return &task.Pause{
@@ -52,10 +59,10 @@ func (r *runner) costPause() *task.Pause {
 }
 
 // after decides what follows an attempt: the next task, a wait, or a pause.
-func (r *runner) after(ctx context.Context, a *attempt) (*task.Pause, error) {
+func (r *runner) after(ctx, waits context.Context, a *attempt) (*task.Pause, error) {
 	reason := a.result.Reason
 	if reason != task.ProviderUnavailable {
-		r.outages = 0
+		a.streak.outages = 0
 	}
 	switch reason {
 	case task.Interrupted:
@@ -63,23 +70,23 @@ func (r *runner) after(ctx context.Context, a *attempt) (*task.Pause, error) {
 	case task.CostLimit:
 		return r.costPause(), nil
 	case task.ProviderUnavailable:
-		return r.awaitProvider(ctx, a)
+		return r.awaitProvider(waits, a)
 	case task.UncommittedWork, task.UnfinishedTurn:
 		if a.lastStraw() {
-			r.aborts = 0
+			a.streak.aborts = 0
 			return r.giveUpOn(ctx, a)
 		}
-		r.aborts++
-		return nil, r.wait(ctx, a, time.Now().Add(r.RetryWait), "retrying")
+		a.streak.aborts++
+		return nil, r.wait(waits, a, time.Now().Add(r.RetryWait), "retrying")
 	}
-	r.aborts = 0
-	return nil, r.recoverUnattended(ctx, a)
+	a.streak.aborts = 0
+	return nil, r.recoverUnattended(ctx, waits, a)
 }
 
 // lastStraw reports an abort that the run will not retry.
 func (a *attempt) lastStraw() bool {
 	aborted := a.result.Reason == task.UncommittedWork || a.result.Reason == task.UnfinishedTurn
-	return aborted && (a.result.Obstacle || a.aborts+1 >= a.MaxFailures)
+	return aborted && (a.result.Obstacle || a.streak.aborts+1 >= a.MaxFailures)
 }
 
 func (r *runner) giveUpOn(ctx context.Context, a *attempt) (*task.Pause, error) {
@@ -88,7 +95,7 @@ func (r *runner) giveUpOn(ctx context.Context, a *attempt) (*task.Pause, error) 
 		pause.Reason = "turns left unfinished"
 	}
 	if r.KeepGoing && !a.result.Obstacle {
-		r.passed = append(r.passed, a.task.ID)
+		a.streak.passed = true
 		return nil, nil
 	}
 	pause.Ways = a.remedies()
@@ -109,11 +116,11 @@ func (r *runner) awaitProvider(ctx context.Context, a *attempt) (*task.Pause, er
 	case failure.ResetAt.After(time.Now()):
 		return nil, r.wait(ctx, a, failure.ResetAt, "the usage limit resets")
 	}
-	if r.outages++; r.outages >= outagePatience*r.MaxFailures {
+	if a.streak.outages++; a.streak.outages >= outagePatience*r.MaxFailures {
 		pause.Reason = "provider unavailable"
 		return pause, nil
 	}
-	return nil, r.wait(ctx, a, time.Now().Add(r.RetryWait<<min(r.outages-1, maxDoublings)), "trying the provider again")
+	return nil, r.wait(ctx, a, time.Now().Add(r.RetryWait<<min(a.streak.outages-1, maxDoublings)), "trying the provider again")
 }
 
 // wait goes by the wall clock, which keeps running while a laptop sleeps.
@@ -126,7 +133,7 @@ func (r *runner) wait(ctx context.Context, a *attempt, until time.Time, what str
 	if err := r.Record(ctx, task.SessionWaiting, a.task.ID, task.Detail{Message: message, Run: r.outcome.ID}); err != nil {
 		return err
 	}
-	r.observer.Progress(Progress{a.task.ID, a.task.Title, task.Waiting, time.Now(), message, r.outcome.USD})
+	r.observer.Progress(Progress{a.task.ID, a.task.Title, task.Waiting, time.Now(), message, r.spending()})
 	for ctx.Err() == nil && until.After(time.Now()) {
 		select {
 		case <-ctx.Done():
@@ -137,11 +144,11 @@ func (r *runner) wait(ctx context.Context, a *attempt, until time.Time, what str
 }
 
 // recoverUnattended answers for the user where salvage.on_exit says to.
-func (r *runner) recoverUnattended(ctx context.Context, a *attempt) error {
+func (r *runner) recoverUnattended(ctx, waits context.Context, a *attempt) error {
 	if a.leftWork == nil || a.settings.Salvage.OnExit != config.Recover {
 		return nil
 	}
-	if r.recovered[a.task.ID]++; r.recovered[a.task.ID] >= r.MaxFailures {
+	if a.streak.recovered++; a.streak.recovered >= r.MaxFailures {
 		return nil
 	}
 	_, err := decision.Desk{Home: r.Home, Settings: a.settings}.Resolve(ctx, a.leftWork.ID, task.Recover)
@@ -151,5 +158,5 @@ func (r *runner) recoverUnattended(ctx context.Context, a *attempt) error {
 	if err != nil {
 		return err
 	}
-	return r.wait(ctx, a, time.Now().Add(r.RetryWait), "retrying")
+	return r.wait(waits, a, time.Now().Add(r.RetryWait), "retrying")
 }

@@ -28,6 +28,13 @@ func (a *attempt) finish(ctx context.Context) error {
 		kept = a.keep(ctx, status)
 	}
 	crash.At(crash.WorkSaved)
+	a.noteStrayCommits(ctx)
+	// The task lets go of its worktree on record, and only then is that recycled.
+	worktree, keeps := string(a.place.Worktree), a.keepsWorktree(ctx, status)
+	if !keeps {
+		a.place.Worktree = ""
+	}
+	own := a.ownCommits(ctx)
 	if report := a.result.Report; report != nil {
 		a.note(report.Notes...)
 		if status == task.Done && report.Outstanding() && !a.spec.Rules.Committed {
@@ -37,7 +44,12 @@ func (a *attempt) finish(ctx context.Context) error {
 	err := a.Update(ctx, func(tx *store.Tx) (err error) {
 		a.task, err = tx.ChangeTask(a.task.ID, func(t *task.Task) error {
 			a.describeWork(&t.Work, kept)
-			a.gate.writeTo(t)
+			a.writeTo(t)
+			if a.place.Isolation.Merges() && a.result.Report != nil {
+				if t.Work.Commits = len(own); a.place.Merge != nil && len(own) == 0 {
+					t.Work.Commits = a.place.Merge.Commits
+				}
+			}
 			t.Diagnosis, t.Result = a.masker.Mask(a.result.Why), a.lastMessage()
 			return t.Move(status, a.result.Reason)
 		})
@@ -47,6 +59,11 @@ func (a *attempt) finish(ctx context.Context) error {
 		a.row.Reason, a.row.Ended, a.row.Baseline, a.row.Carry = a.result.Reason, time.Now(), nil, a.result.Carry
 		if err := errors.Join(tx.SaveAttempt(a.row), a.announce(tx), a.flushNotes(tx), kept.record(tx, a)); err != nil {
 			return err
+		}
+		if !a.place.Isolation.Merges() && (status == task.Done || a.result.Reason == task.NotDelivered) {
+			if err := tx.Vouch(own, a.gate.judged); err != nil {
+				return err
+			}
 		}
 		if status.Finished() {
 			return nil
@@ -64,7 +81,42 @@ func (a *attempt) finish(ctx context.Context) error {
 	if a.gate.hold != nil {
 		err = errors.Join(err, a.gate.hold.Remove())
 	}
-	return errors.Join(err, a.pushSaved(ctx, kept))
+	err = errors.Join(err, a.pushSaved(ctx, kept))
+	stays := keeps || a.place.Isolation == task.OwnBranch && a.task.Work.Open && a.result.Report.Outstanding()
+	if !a.place.Isolation.Merges() || stays || a.checkout == nil {
+		return err
+	}
+	a.vacate(ctx, worktree, status == task.Done && (a.gate.Gate == nil || a.gate.Asked == ""))
+	if len(a.notes) == 0 {
+		return err
+	}
+	return errors.Join(err, a.Update(ctx, a.flushNotes))
+}
+
+// ownCommits lists the task's commits: in a place of its own, those that its target lacks.
+func (a *attempt) ownCommits(ctx context.Context) []git.OID {
+	report := a.result.Report
+	if report == nil {
+		return nil
+	}
+	var names []git.OID
+	for _, commit := range report.Commits {
+		names = append(names, git.OID(commit.SHA))
+	}
+	since, err := git.OID(a.row.Baseline.Head), error(nil)
+	switch merges := a.place.Isolation.Merges(); {
+	case merges && a.place.Merge != nil && a.result.Reason == "":
+		return nil
+	case merges && a.result.Reason != "" && len(names) > 0:
+		since, err = a.repo.Resolve(ctx, string(git.BranchRef(a.place.Target)))
+	case len(names) == report.CommitCount:
+		return names
+	}
+	commits, listErr := a.repo.Commits(ctx, git.Range{Tips: []git.OID{git.OID(report.Head)}, Not: []git.OID{since, git.OID(a.row.Baseline.Head), a.place.Remote}})
+	if err = errors.Join(err, listErr); err != nil {
+		a.note("the task's commits could not be listed: " + err.Error())
+	}
+	return git.Names(commits)
 }
 
 // interrupt ends an attempt that was stopped or killed, by what its phase has on record.
@@ -72,7 +124,7 @@ func (a *attempt) interrupt(ctx context.Context, why string) {
 	switch phase := a.row.Phase; {
 	case phase == task.Blocked:
 		a.block()
-	case a.row.Reopened && phase != task.Publishing:
+	case a.row.Reopened && phase != task.Publishing && phase != task.Queued && phase != task.Merging:
 		// The task goes back to where the gate had left it, and its agent is not woken.
 		a.conclude(a.row.Reason, a.task.Diagnosis)
 	default:

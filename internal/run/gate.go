@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -11,7 +12,6 @@ import (
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/scan"
-	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -23,8 +23,11 @@ type gating struct {
 	hold   *hold.Spec
 	review *task.Review
 	// repos are the repositories in the workspace, as of the last thing that ran there.
-	repos  []*git.Repo
-	rounds int
+	repos []*git.Repo
+	// rounds counts verdicts, and fixes those that sent the task back.
+	rounds, fixes int
+	// ownPlan stands in for the gate's plan while that is off.
+	ownPlan []*task.Delivery
 	// judged says that this attempt had something to review or deliver.
 	judged bool
 }
@@ -35,21 +38,23 @@ func (a *attempt) adoptGate() {
 	if a.gate.Gate == nil {
 		return
 	}
-	// Inside git's own directory, no clean or stash takes the hold away.
+	a.gate.hold = &hold.Spec{Dir: a.holdDir(), Workspace: text.Raw(a.dir), Own: a.repo, Earlier: a.gate.Held}
+}
+
+// holdDir is inside git's own directory, where no clean or stash takes it away.
+func (a *attempt) holdDir() text.Raw {
 	dir := a.Dir.Path()
-	if a.repo != nil {
-		dir = filepath.Join(string(a.repo.GitDir), "belay")
+	if a.checkout != nil {
+		dir = filepath.Join(string(a.checkout.CommonDir), "belay")
 	}
-	a.gate.hold = &hold.Spec{
-		Dir: text.Raw(filepath.Join(dir, "hold-"+string(a.row.Tag))), Workspace: text.Raw(a.Dir.Root), Own: a.repo, Earlier: a.gate.Held,
-	}
+	return text.Raw(filepath.Join(dir, "hold-"+string(a.row.Tag)))
 }
 
 // openGate notes the state of every repository before the agent starts.
 func (a *attempt) openGate(ctx context.Context) error {
 	first := a.task.Gate == nil
 	switch {
-	case !a.settings.Review.Enabled && !a.row.Reopened:
+	case !a.settings.Review.Enabled && (first || !a.row.Reopened):
 		if !first && len(a.task.Gate.Held) > 0 {
 			a.note("the review gate is off now: belay dropped the " + text.Count(len(a.task.Gate.Held), "push") + " that it held")
 		}
@@ -57,13 +62,17 @@ func (a *attempt) openGate(ctx context.Context) error {
 	case first:
 		a.task.Gate, a.task.Review = &task.Gate{Found: map[text.Raw]task.Found{}}, nil
 	}
+	if a.fresh {
+		a.task.Gate.MoveTo(a.repo)
+	}
 	a.adoptGate()
 	// Once a person has reset the task, its agent works again and the approval is void.
 	a.gate.Cleared = a.gate.Cleared && (a.row.Reopened || a.task.Reason == task.Interrupted)
-	err := a.findRepos(ctx)
-	a.gate.Marks = nil
+	if err := a.findRepos(ctx); err != nil {
+		return err
+	}
 	for _, repo := range a.gate.repos {
-		if first && repo != a.repo {
+		if (first || a.fresh) && repo != a.repo {
 			state, err := scan.Read(ctx, repo, nil)
 			if err != nil {
 				return err
@@ -73,35 +82,28 @@ func (a *attempt) openGate(ctx context.Context) error {
 			}
 			a.gate.Found[repo.Top] = task.Found{Head: state.Head, Dirty: state.Entries}
 		}
+	}
+	return a.mark(ctx)
+}
+
+// mark notes how far each repository and its remotes have come.
+func (a *attempt) mark(ctx context.Context) error {
+	a.gate.Marks = nil
+	for _, repo := range a.gate.repos {
 		mark, err := hold.Mark(ctx, repo)
 		if err != nil {
 			return err
 		}
 		a.gate.Marks = append(a.gate.Marks, mark)
 	}
-	return err
+	return nil
 }
 
 func (a *attempt) findRepos(ctx context.Context) (err error) {
 	var more bool
-	if a.gate.repos, more, err = hold.Repos(ctx, a.Dir.Root, a.repo); more {
+	if a.gate.repos, more, err = hold.Repos(ctx, a.dir, a.repo); more {
 		a.note(fmt.Sprintf("only the first %d repositories inside the project are read for a review; pushes from the others are read too", salvage.MaxContained))
 	}
-	return err
-}
-
-func (g *gating) writeTo(t *task.Task) { t.Gate, t.Review = g.Gate, g.review }
-
-// saveGate also stores the agent's message, which a review after a crash is shown.
-func (a *attempt) saveGate(tx *store.Tx) error {
-	if a.gate.Gate == nil {
-		return nil
-	}
-	_, err := tx.ChangeTask(a.task.ID, func(t *task.Task) error {
-		a.gate.writeTo(t)
-		t.Result = a.lastMessage()
-		return nil
-	})
 	return err
 }
 
@@ -127,12 +129,15 @@ func (a *attempt) takePushes(ctx context.Context, held []task.HeldPush) error {
 			return err
 		}
 		if how != "" {
-			a.gate.Bypassed = true
-			a.conclude(task.ReviewBypassed, "a push got past the review gate: "+how+
-				".\nThat commit is public and unreviewed. Check the remote, then have the task finished and reviewed with: belay task reset "+a.task.ID.String())
+			a.bypassed(how, "That commit is public and unreviewed. Check the remote")
 		}
 	}
-	return nil
+	return a.mergedItself(ctx)
+}
+
+func (a *attempt) bypassed(how, advice string) {
+	a.gate.Bypassed = true
+	a.conclude(task.ReviewBypassed, fmt.Sprintf("a push got past the review gate: %s.\n%s, then have the task finished and reviewed with: belay task reset %d", how, advice, a.task.ID))
 }
 
 // rereadPushes is takePushes after something other than WORK has run.
@@ -172,6 +177,12 @@ func (a *attempt) tree(ctx context.Context, repo *git.Repo) (tree review.Tree, o
 	if repo == a.repo {
 		tree.Base = git.OID(a.row.Baseline.Head)
 		tree.State, _ = a.result.Report.Scan()
+		if a.place.Isolation.Merges() && !a.gate.Bypassed {
+			target, err := repo.Resolve(ctx, string(git.BranchRef(a.place.Target)))
+			if tree.Target = []git.OID{cmp.Or(target, tree.Base), a.place.Remote}; err != nil {
+				return tree, nil, err
+			}
+		}
 		return tree, func(entry scan.Entry) bool {
 			_, blamed := slices.BinarySearch(a.result.Carry.Paths, string(entry.Path))
 			return blamed

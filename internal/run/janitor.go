@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/donecheck"
+	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
@@ -21,9 +22,13 @@ var attemptInRef = regexp.MustCompile(`/task-(\d+)/(\d+)-`)
 
 // sweep is the janitor. It runs as a run starts, so the last run's checkpoints
 // are still there on the morning after. It never touches a recovery ref.
-func (r *runner) sweep(ctx context.Context) error {
+func (r *runner) sweep(ctx context.Context, settings *config.Config) error {
 	_, _, err := donecheck.PruneCarries(r.Dir.Artifacts(), time.Now().Add(-donecheck.CarryMaxAge), false)
 	err = errors.Join(err, salvage.PruneAttics(r.Dir.Attics()))
+	if r.checkout != nil {
+		_, sweepErr := Sweep{Home: r.Home, Checkout: r.checkout, Settings: settings}.Do(ctx)
+		err = errors.Join(err, sweepErr)
+	}
 	repos, reposErr := r.Repos(ctx)
 	for _, repo := range repos {
 		err = errors.Join(err, r.pruneSnapshots(ctx, repo))

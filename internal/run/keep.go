@@ -50,7 +50,7 @@ func (a *attempt) keep(ctx context.Context, status task.Status) kept {
 }
 
 func (a *attempt) recover(ctx context.Context, k *kept, s salvage.Snapshot) (salvage.Snapshot, error) {
-	s, err := salvage.Recover(ctx, s, salvage.Scope{Run: a.row.Run, Task: a.task.ID})
+	s, err := salvage.Recover(ctx, s, a.scope())
 	if s.Ref != "" && !slices.ContainsFunc(k.refs, func(other salvage.Snapshot) bool { return other.Ref == s.Ref }) {
 		k.refs = append(k.refs, s)
 	}

@@ -24,45 +24,57 @@ const (
 	checkOutput = 16 << 10
 )
 
-// pursue is the pipeline: WORK, the check, the review and the publishing, with
-// fix rounds. It leaves its verdict in a.result.
+// pursue is the pipeline: WORK, the check, the review, the merge and the
+// publishing, with fix rounds. It leaves its verdict in a.result.
 func (a *attempt) pursue(ctx context.Context) error {
 	from, err := a.firstStep(ctx)
+	for fix := ""; err == nil; from = atWork {
+		if fix, err = a.pass(ctx, from, fix); fix == "" {
+			break
+		}
+	}
+	return err
+}
+
+// pass goes through the pipeline once. It returns the prompt for a fix round, or "".
+func (a *attempt) pass(ctx context.Context, from step, followUp string) (fix string, err error) {
+	if from <= atCheck {
+		err = a.build(ctx, followUp, from)
+	}
 	switch {
-	case err != nil:
-		return err
+	case err != nil || a.stopped():
+	case from <= atReview:
+		fix, err = a.review(ctx)
 	case from == atOverrule:
-		return a.overrule(ctx)
-	case from == atPublish:
-		return a.publish(ctx)
+		err = a.overrule(ctx)
 	}
-	for followUp := ""; ; from = atWork {
-		if from != atReview {
-			if err := a.build(ctx, followUp, from); err != nil || a.stopped() {
-				return err
-			}
-		}
-		if followUp, err = a.review(ctx); err != nil || followUp == "" {
-			return err
-		}
+	if err != nil || fix != "" || a.stopped() {
+		return fix, err
 	}
+	return a.deliver(ctx)
 }
 
 // build has the agent work until the check passes.
-func (a *attempt) build(ctx context.Context, followUp string, from step) error {
+func (a *attempt) build(ctx context.Context, followUp string, from step) (err error) {
 	for fixes := 0; ; fixes, from = fixes+1, atWork {
-		if from == atWork {
-			if err := a.work(ctx, followUp); err != nil || a.stopped() {
-				return err
-			}
+		spec := a.spec
+		switch spec.FollowUp = followUp; {
+		case from != atWork:
+		case a.MultiAgent && followUp == "":
+			err = a.team(ctx)
+		default:
+			err = a.work(ctx, spec)
 		}
-		failure, err := a.check(ctx)
+		if err != nil || a.stopped() {
+			return err
+		}
+		failure, err := a.check(ctx, task.Checking)
 		if err != nil || failure == nil || a.stopped() {
 			return err
 		}
 		if fixes == maxCheckFixes || a.row.Reopened {
-			a.conclude(task.CheckFailed, strings.TrimSuffix(fmt.Sprintf("the check (%s) %s after %d fix rounds:\n%s",
-				text.Line(failure.Command, 200), failure.How, fixes, text.Tail(failure.Output, 4000)), ":\n"))
+			failure.How += fmt.Sprintf(" after %d fix rounds", fixes)
+			a.conclude(task.CheckFailed, failure.String())
 			return nil
 		}
 		if followUp, err = failure.Prompt(); err != nil {
@@ -88,19 +100,22 @@ func (a *attempt) enter(ctx context.Context, phase task.Phase, action string) er
 	if !changed {
 		return nil
 	}
-	return a.Update(ctx, func(tx *store.Tx) error { return errors.Join(tx.SaveAttempt(a.row), a.saveGate(tx)) })
+	return a.Update(ctx, a.save)
 }
 
-func (a *attempt) work(ctx context.Context, followUp string) error {
+func (a *attempt) work(ctx context.Context, spec work.Spec) error {
 	if a.CostLimit > 0 && a.spent() >= a.CostLimit {
 		a.conclude(task.CostLimit, "the cost limit is reached")
 		return nil
 	}
+	if a.MultiAgent && a.row.Role != spec.Role {
+		// A new role is recorded as a new phase is.
+		a.row.Role, a.row.Phase = spec.Role, ""
+	}
 	if err := a.enter(ctx, task.Working, ""); err != nil {
 		return err
 	}
-	spec := a.spec
-	spec.FollowUp, spec.Baseline, spec.So, spec.Saved = followUp, a.row.Baseline, a.result.So, a.result.Saved
+	spec.Baseline, spec.So, spec.Saved = a.row.Baseline, a.result.So, a.result.Saved
 	if a.TaskTimeout > 0 {
 		spec.Timeout = max(a.TaskTimeout-a.agentTime, time.Nanosecond)
 	}
@@ -108,7 +123,7 @@ func (a *attempt) work(ctx context.Context, followUp string) error {
 		spec.BudgetUSD = a.CostLimit - a.spent()
 	}
 	started := time.Now()
-	result, err := a.executor.Work(ctx, spec, watcher{a.log, a, ctx})
+	result, err := a.executor.Work(ctx, spec, watcher{a.log, a, spec.Role, ctx})
 	if err != nil {
 		return err
 	}
@@ -126,12 +141,12 @@ func (a *attempt) work(ctx context.Context, followUp string) error {
 }
 
 // check runs the project's own command, and returns nil if it passed or there is none.
-func (a *attempt) check(ctx context.Context) (*work.CheckFailure, error) {
+func (a *attempt) check(ctx context.Context, phase task.Phase) (*work.CheckFailure, error) {
 	line := a.settings.Check
 	if line == "" {
 		return nil, nil
 	}
-	if err := a.enter(ctx, task.Checking, "$ "+text.Line(line, 200)); err != nil {
+	if err := a.enter(ctx, phase, "$ "+text.Line(line, 200)); err != nil {
 		return nil, err
 	}
 	crash.At(crash.CheckRecorded)
@@ -159,11 +174,19 @@ func (a *attempt) check(ctx context.Context) (*work.CheckFailure, error) {
 			leftovers = append(leftovers, strings.TrimPrefix(path, a.row.Baseline.Prefix))
 		}
 	}
-	if len(left) > 0 {
+	if len(left) > 0 && a.place.Worktree == "" {
 		a.note("the check command changed " + text.Paths(left, len(left)) + ", which is not blamed on the agent")
 	}
 	err = a.Update(ctx, func(tx *store.Tx) error {
-		return errors.Join(tx.SaveAttempt(a.row), tx.SetCheckLeftovers(leftovers), tx.Record(task.TaskChecked, a.task.ID, a.detail("the check "+exit.String())))
+		message := "the check " + exit.String()
+		if phase == task.Merging {
+			message += " on the merge with " + a.place.Target
+		}
+		err := errors.Join(tx.SaveAttempt(a.row), tx.Record(task.TaskChecked, a.task.ID, a.detail(message)))
+		if a.place.Worktree != "" {
+			return err
+		}
+		return errors.Join(err, tx.SetCheckLeftovers(leftovers))
 	})
 	if err != nil || exit.Passed() {
 		return nil, err

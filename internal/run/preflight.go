@@ -161,7 +161,7 @@ func withFix(err error, fix string) error {
 
 // preflight examines settings, unless the same ones have passed already.
 func (r *runner) preflight(ctx context.Context, settings *config.Config) (warnings []Finding, err error) {
-	relevant := fmt.Sprint(settings.Coder(), settings.Requirement(), settings.Review, settings.Reviewer())
+	relevant := fmt.Sprint(settings.Coder(), settings.Requirement(), settings.Review, settings.Reviewer(), settings.Check, settings.Workspace.Root)
 	if relevant == r.checked {
 		return nil, nil
 	}
@@ -172,7 +172,24 @@ func (r *runner) preflight(ctx context.Context, settings *config.Config) (warnin
 	if r.CostLimit > 0 && !kind.ReportsCost {
 		return nil, fault.Usage.Errorf("--cost-limit cannot be kept: %s reports no cost; bound the run with --task-timeout instead", kind.Name)
 	}
-	findings := Examine(ctx, r.repo, settings)
+	if settings.MaxJobs > 0 && r.Jobs > settings.MaxJobs {
+		return nil, fault.Usage.Errorf("-j %d is over max_concurrent_tasks (%d); lower it, or run: belay config set max_concurrent_tasks %[1]d", r.Jobs, settings.MaxJobs)
+	}
+	if r.Isolation == task.SharedTree && (settings.Review.Enabled || settings.Check != "") {
+		return nil, fault.Usage.Errorf("--shared-tree goes with neither the review gate nor a check command, since nobody can tell whose change is whose; leave it out")
+	}
+	// A mode that merges needs commits, whatever the setting says.
+	needs := *settings
+	if r.Isolation.Merges() && !needs.Committed {
+		needs.Committed, needs.Pushed = true, false
+	}
+	if r.Propose != "" {
+		needs.Pushed = false
+	}
+	findings := Examine(ctx, r.checkout, &needs)
+	if r.Isolation.Merges() {
+		findings = append(findings, r.examineMerging(ctx, &needs)...)
+	}
 	for _, finding := range findings {
 		if finding.Level == Problem {
 			err = errors.Join(err, fault.Usage.Errorf("%s", finding.Detail))

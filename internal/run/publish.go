@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,36 +15,51 @@ import (
 	"github.com/belay-run/belay/internal/task"
 )
 
+// protected is how forges and hooks refuse a push to a branch that takes only pull requests.
+var protected = regexp.MustCompile(`(?i)protected|pre-receive hook declined|pull request|rule violation`)
+
+// plan is the pushes that are to follow the approval. Without the gate, they are belay's own.
+func (a *attempt) plan() []*task.Delivery {
+	if a.gate.Gate == nil {
+		return a.gate.ownPlan
+	}
+	return a.gate.Plan
+}
+
+func (a *attempt) setPlan(plan []*task.Delivery) {
+	if a.gate.Gate == nil {
+		a.gate.ownPlan = plan
+	} else {
+		a.gate.Plan = plan
+	}
+}
+
 // publish carries out the plan that a stored verdict has cleared.
 func (a *attempt) publish(ctx context.Context) error {
-	g := &a.gate
-	g.judged = true
+	g, plan := &a.gate, a.plan()
 	if err := a.enter(ctx, task.Publishing, ""); err != nil {
 		return err
 	}
-	if !g.review.Verdict.Approves() {
-		a.note("the work is not approved; the gate is advisory, so that holds nothing back")
+	if g.Gate != nil && g.Cleared {
+		if ready, err := a.readyToPublish(ctx); err != nil || !ready {
+			return err
+		}
 	}
-	if len(g.Tips) == 0 && len(g.Held) > 0 && g.review.Verdict == task.Unavailable {
-		a.conclude(task.NotDelivered, "the held pushes were not sent: "+g.review.Summary)
-		return nil
-	}
-	if err := barRewritten(ctx, g.Gate); err != nil {
-		return err
-	}
-	before := g.review.Pushes
-	stopped := publish.Deliver(ctx, g.Plan)
-	// What was delivered or dropped no longer waits, for another attempt either.
-	g.Held = slices.DeleteFunc(slices.Clone(g.Held), func(push task.HeldPush) bool {
-		return !slices.ContainsFunc(g.Plan, func(d *task.Delivery) bool {
-			return d.Target() == push.Target() && (d.Fate == task.Held || d.Fate == task.Refused)
+	before := a.shown()
+	stopped := publish.Deliver(ctx, plan)
+	if g.Gate != nil {
+		// What was delivered or dropped no longer waits, for another attempt either.
+		g.Held = slices.DeleteFunc(slices.Clone(g.Held), func(push task.HeldPush) bool {
+			return !slices.ContainsFunc(plan, func(d *task.Delivery) bool {
+				return d.Target() == push.Target() && (d.Fate == task.Held || d.Fate == task.Refused)
+			})
 		})
-	})
+	}
 	a.showPushes()
 	var refusals []string
 	err := a.Update(ctx, func(tx *store.Tx) error {
-		err := a.saveGate(tx)
-		for i, push := range g.review.Pushes {
+		err := a.save(tx)
+		for i, push := range a.shown() {
 			if push.Fate == task.Refused {
 				refusals = append(refusals, fmt.Sprintf("%s: %s", push, push.Reason))
 			} else if push.Fate == task.Delivered && before[i].Fate != task.Delivered {
@@ -56,18 +72,51 @@ func (a *attempt) publish(ctx context.Context) error {
 	})
 	crash.At(crash.DeliveryRecorded)
 	if len(refusals) > 0 {
-		a.conclude(task.NotDelivered, "the work passed the review gate, but was not delivered:\n"+strings.Join(refusals, "\n"))
+		a.refused(strings.Join(refusals, "\n"))
 	}
 	return errors.Join(stopped, err)
 }
 
-// showPushes copies the plan's fates to the review, which is what people see.
-func (a *attempt) showPushes() {
+func (a *attempt) readyToPublish(ctx context.Context) (bool, error) {
+	g := &a.gate
+	if g.judged = true; !g.review.Verdict.Approves() {
+		a.note("the work is not approved; the gate is advisory, so that holds nothing back")
+	}
+	if len(g.Tips) == 0 && len(g.Held) > 0 && g.review.Verdict == task.Unavailable {
+		a.conclude(task.NotDelivered, "the held pushes were not sent: "+g.review.Summary)
+		return false, nil
+	}
+	return true, barRewritten(ctx, g.Gate)
+}
+
+func (a *attempt) refused(refusals string) {
+	why := "the work passed the review gate, but was not delivered:\n" + refusals
+	if a.place.Isolation.Merges() {
+		why = "the work is merged into " + a.place.Target + ", but was not pushed:\n" + refusals
+	}
+	if protected.MatchString(refusals) {
+		why += "\nIf the branch is protected, open a pull request with: belay task pr " + a.task.ID.String()
+	}
+	a.conclude(task.NotDelivered, why)
+}
+
+func (a *attempt) shown() []task.Push {
 	pushes := []task.Push{}
-	for _, d := range a.gate.Plan {
-		push := d.Shown(review.Relative(a.Dir.Root, string(d.Repo.Top)))
+	for _, d := range a.plan() {
+		at := "."
+		if a.repo == nil || d.Repo.CommonDir != a.repo.CommonDir {
+			at = review.Relative(a.dir, string(d.Repo.Top))
+		}
+		push := d.Shown(at)
 		push.Reason = a.masker.Mask(push.Reason)
 		pushes = append(pushes, push)
 	}
-	a.gate.review.Pushes = pushes
+	return pushes
+}
+
+// showPushes copies the plan's fates to the review, which is what people see.
+func (a *attempt) showPushes() {
+	if a.gate.review != nil && a.gate.Gate != nil {
+		a.gate.review.Pushes = a.shown()
+	}
 }

@@ -39,7 +39,7 @@ func Recover(ctx context.Context, h *home.Home, settings *config.Config) error {
 		return err
 	}
 	r := &runner{Home: h}
-	if r.repo, err = h.Dir.Repo(ctx); err != nil {
+	if r.checkout, err = h.Dir.Repo(ctx); err != nil {
 		return err
 	}
 	return h.AsRunner(ctx, func() error {
@@ -98,20 +98,20 @@ func (r *runner) recoverRuns(ctx context.Context, settings *config.Config) (*tas
 
 // checkLocks removes belay's own stale locks. Any other is not belay's to judge.
 func (r *runner) checkLocks(ctx context.Context) (*task.Pause, error) {
-	if r.repo == nil {
+	if r.checkout == nil {
 		return nil, nil
 	}
-	locks, err := r.repo.ClearOwnLocks()
+	locks, err := r.checkout.ClearOwnLocks()
 	for deadline := time.Now().Add(lockPatience); len(locks) > 0 && err == nil && ctx.Err() == nil && time.Now().Before(deadline); {
 		time.Sleep(lockPatience / 20)
-		locks, err = r.repo.ClearOwnLocks()
+		locks, err = r.checkout.ClearOwnLocks()
 	}
 	if len(locks) == 0 {
 		return nil, err
 	}
 	return &task.Pause{
 		Reason: lockedReason, Detail: "a run was killed, and git's lock is still there: " + strings.Join(locks, ", "),
-		Ways: []task.Way{{To: "if no git is running", Command: "rm '" + strings.ReplaceAll(locks[0], "'", `'\''`) + "'"}, runAgain},
+		Ways: []task.Way{{To: "if no git is running", Command: "rm " + shellWord(locks[0])}, runAgain},
 	}, err
 }
 
@@ -121,16 +121,24 @@ func (r *runner) recoverAttempt(ctx context.Context, settings *config.Config, ro
 		return err
 	}
 	a := r.newAttempt(settings, t, row)
+	if worktree := string(t.Place.Worktree); worktree != "" && r.checkout != nil {
+		repo, err := r.poolOf(worktree).Open(ctx, worktree)
+		if errors.Is(err, git.ErrNotRepository) {
+			return a.recoverWithoutWorktree(ctx)
+		} else if err = errors.Join(err, a.moveInto(repo)); err != nil {
+			return err
+		}
+	}
 	a.adoptGate()
 	if ended > 0 {
 		a.note(fmt.Sprintf("belay ended %s that the killed run left behind", text.Count(ended, "process")))
 	}
-	if b := row.Baseline; b != nil && (r.repo == nil || b.Top != string(r.repo.Top)) {
+	if b := row.Baseline; b != nil && (a.repo == nil || b.Top != string(a.repo.Top)) {
 		a.note("the project was moved, or its repository removed, while the task was unfinished: its uncommitted changes now count as yours")
 		row.Baseline, row.Starts = nil, nil
 		a.gate = gating{review: t.Review}
 	}
-	reading, err := work.Read(ctx, r.Dir.Root, row.Baseline, donecheck.Options{})
+	reading, err := work.Read(ctx, a.dir, row.Baseline, donecheck.Options{})
 	if err != nil {
 		return err
 	}
@@ -150,6 +158,24 @@ func (r *runner) recoverAttempt(ctx context.Context, settings *config.Config, ro
 		a.result.Saved, a.result.Unsaved = row.Starts, true
 	}
 	a.interrupt(ctx, "belay was killed while the task was "+string(row.Phase))
+	return a.finish(ctx)
+}
+
+// recoverWithoutWorktree ends an attempt whose worktree is gone. Its commits
+// are on its branch, and the rest in its last checkpoint.
+func (a *attempt) recoverWithoutWorktree(ctx context.Context) error {
+	a.adoptGate()
+	checkpoints, err := a.checkout.Refs(ctx, a.saving().Under)
+	if err != nil {
+		return err
+	}
+	a.note("the task's worktree was deleted while the task was unfinished")
+	a.row.Starts, a.result = nil, work.Result{}
+	if len(checkpoints) > 0 {
+		last := checkpoints[len(checkpoints)-1]
+		a.result.Saved = []salvage.Snapshot{{Repo: a.checkout, Commit: last.OID, Digest: string(last.OID)}}
+	}
+	a.conclude(task.Interrupted, "the task's worktree is gone")
 	return a.finish(ctx)
 }
 

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -30,11 +31,14 @@ const (
 // approval that was not carried out, and for belay review retry and approve.
 func (a *attempt) firstStep(ctx context.Context) (step, error) {
 	g := &a.gate
-	if g.Gate == nil || !g.Cleared && !a.row.Reopened {
+	if !a.row.Reopened && a.place.Approved == "" && (g.Gate == nil || !g.Cleared) {
 		return atWork, nil
 	}
 	if err := a.look(ctx); err != nil {
 		return 0, err
+	}
+	if g.Gate == nil {
+		return a.firstStepUngated(ctx)
 	}
 	moved, lost, err := compareTips(ctx, g.Tips)
 	// Only another review can lift a bar.
@@ -42,7 +46,6 @@ func (a *attempt) firstStep(ctx context.Context) (step, error) {
 	if g.review != nil && a.row.Reopened {
 		g.rounds = g.review.Rounds
 	}
-	report := a.result.Report
 	switch {
 	case err != nil:
 		return 0, err
@@ -51,33 +54,52 @@ func (a *attempt) firstStep(ctx context.Context) (step, error) {
 	case g.Cleared && !lost && len(g.Tips) > 0 && (!a.row.Reopened || !barred && !moved):
 		return atPublish, nil
 	}
-	if g.Cleared {
+	if a.place.Approved = ""; g.Cleared {
 		// On record, or a kill from here on would bring the approval back.
 		g.Cleared = false
-		err = a.Update(ctx, a.saveGate)
+		err = a.Update(ctx, a.save)
 	}
 	switch {
 	case err != nil:
 		return 0, err
 	case a.row.Reopened && !moved && len(g.Tips) > 0:
 		return atReview, nil
-	case a.row.Reopened || report != nil && report.CommitCount > 0 && (!a.spec.Rules.Committed || !report.Outstanding()):
-		return atCheck, nil
 	}
-	return atWork, nil
+	return a.checkOrWork(), nil
+}
+
+// firstStepUngated goes on with a merge, if the branch still has the commit that was to be merged.
+func (a *attempt) firstStepUngated(ctx context.Context) (step, error) {
+	head, approved := git.OID(a.result.Report.Head), a.place.Approved
+	stands, err := a.repo.Contains(ctx, head, approved)
+	if approved != "" && stands && (head == approved || !a.row.Reopened) {
+		return atPublish, err
+	}
+	a.place.Approved = ""
+	return a.checkOrWork(), err
+}
+
+func (a *attempt) checkOrWork() step {
+	report := a.result.Report
+	if a.row.Reopened || report != nil && report.CommitCount > 0 && (!a.spec.Rules.Committed || !report.Outstanding()) {
+		return atCheck
+	}
+	return atWork
 }
 
 // look runs the done check in place of a turn.
 func (a *attempt) look(ctx context.Context) (err error) {
 	opts := donecheck.Options{Pushed: a.spec.Rules.Pushed}
-	a.result.Message = a.task.Result
+	a.result.Message = cmp.Or(a.result.Message, a.task.Result)
 	if a.row.Baseline == nil {
 		return nil
 	}
-	if opts.Held, err = hold.Pending(ctx, a.repo, a.gate.Held); err != nil {
-		return err
+	if a.gate.Gate != nil {
+		if opts.Held, err = hold.Pending(ctx, a.repo, a.gate.Held); err != nil {
+			return err
+		}
 	}
-	reading, err := work.Read(ctx, a.Dir.Root, a.row.Baseline, opts)
+	reading, err := work.Read(ctx, a.dir, a.row.Baseline, opts)
 	if err != nil {
 		return err
 	}
@@ -100,10 +122,10 @@ func (r *runner) checkReopen(ctx context.Context, t *task.Task) error {
 	switch {
 	case !t.Reason.AtGate():
 		return fault.Refused.Errorf("task %d is %s: the review gate is not holding it back", t.ID, t.Outcome())
-	case t.Gate == nil:
+	case !t.Reopens():
 		return fault.Refused.Errorf("task %d was set aside or its work is gone, with its held pushes dropped; run it again with: belay task reset %[1]d", t.ID)
 	}
-	if r.repo != nil && t.Work.Commits > 0 {
+	if r.checkout != nil && t.Work.Commits > 0 {
 		if err := r.checkStillThere(ctx, t); err != nil {
 			return err
 		}
@@ -114,6 +136,9 @@ func (r *runner) checkReopen(ctx context.Context, t *task.Task) error {
 	if t.Reason == task.NotDelivered || len(t.Gate.Tips) == 0 {
 		return fault.Refused.Errorf("task %d has no verdict to overrule; go on with: belay review retry %[1]d", t.ID)
 	}
+	if t.Place.Isolation == task.OwnWorktree && t.Place.Worktree == "" {
+		t.Gate.MoveTo(r.checkout)
+	}
 	moved, _, err := compareTips(ctx, t.Gate.Tips)
 	if moved && err == nil {
 		err = fault.Refused.Errorf("task %d's commits have changed since its review, and an approval covers exact commits; first run: belay review retry %[1]d", t.ID)
@@ -122,14 +147,21 @@ func (r *runner) checkReopen(ctx context.Context, t *task.Task) error {
 }
 
 func (r *runner) checkStillThere(ctx context.Context, t *task.Task) error {
-	branch, err := r.repo.Branch(ctx)
+	if t.Place.Isolation.Merges() {
+		tip, err := r.checkout.Resolve(ctx, string(git.BranchRef(t.Place.Branch)))
+		if tip == "" && err == nil {
+			err = fault.Refused.Errorf("task %d's branch %s is gone; run it again with: belay task reset %[1]d", t.ID, t.Place.Branch)
+		}
+		return err
+	}
+	branch, err := r.checkout.Branch(ctx)
 	if err != nil {
 		return err
 	}
 	if tips := t.Gate.Tips; len(tips) > 0 && tips[0].Ref.Under(git.Branches) && tips[0].Ref != git.BranchRef(branch) {
 		return fault.Refused.Errorf("task %d was reviewed on another branch; first run: git switch %s", t.ID, tips[0].Ref.Short())
 	}
-	head, err := r.repo.Resolve(ctx, "HEAD")
+	head, err := r.checkout.Resolve(ctx, "HEAD")
 	if err == nil && (head == t.Work.Base || !t.Work.Open) {
 		err = fault.Refused.Errorf("task %d's commits are no longer on this branch; run it again with: belay task reset %[1]d", t.ID)
 	}

@@ -17,7 +17,7 @@ import (
 )
 
 // review takes finished work through one round at the gate. It returns the
-// prompt for a fix round, or "" once the task is blocked or published.
+// prompt for a fix round, or "" once the task is blocked or cleared.
 func (a *attempt) review(ctx context.Context) (fix string, err error) {
 	if a.gate.Gate == nil {
 		return "", nil
@@ -78,7 +78,7 @@ func (a *attempt) gather(ctx context.Context, rejected task.Rejections) (*review
 		return nil, err
 	}
 	change, err := review.Gather(ctx, review.Scope{
-		Project: a.Dir.Root, Trees: trees, Plan: g.Plan, Bypassed: g.Bypassed,
+		Project: a.dir, Trees: trees, Plan: g.Plan, Bypassed: g.Bypassed,
 		MaxSize: a.settings.Review.MaxSize, MaxFile: a.settings.Salvage.MaxFile,
 	})
 	for _, commit := range change.Commits {
@@ -111,12 +111,17 @@ func (a *attempt) decide(ctx context.Context, r *task.Review) (fix string, err e
 		}
 	}
 	a.showPushes()
+	// A merge is of the commit that this verdict covers.
+	a.place.Approved = ""
 	event, message := task.Reviewed, "review: "+r.Label()
 	switch {
 	case g.Cleared:
-		a.row.Phase = task.Publishing
-	case r.Verdict == task.RequestChanges && r.Mode == task.Fix && !a.row.Reopened && g.rounds <= a.settings.Review.FixRounds():
-		event, message = task.ReviewRound, fmt.Sprintf("%s, fix round %d of %d", message, g.rounds, a.settings.Review.FixRounds())
+		if a.row.Phase = task.Publishing; a.place.Isolation.Merges() && len(g.Tips) > 0 {
+			a.place.Approved, a.place.Checked = g.Tips[0].OID, g.Tips[0].OID
+		}
+	case r.Verdict == task.RequestChanges && r.Mode == task.Fix && !a.row.Reopened && g.fixes < a.settings.Review.FixRounds():
+		g.fixes++
+		event, message = task.ReviewRound, fmt.Sprintf("%s, fix round %d of %d", message, g.fixes, a.settings.Review.FixRounds())
 		if fix, err = work.FixPrompt(r); err != nil {
 			return "", err
 		}
@@ -128,7 +133,7 @@ func (a *attempt) decide(ctx context.Context, r *task.Review) (fix string, err e
 		detail.Message = message + r.By()
 	}
 	err = a.Update(ctx, func(tx *store.Tx) error {
-		err := errors.Join(tx.SaveAttempt(a.row), a.saveGate(tx), tx.AddReview(a.task.ID, a.row.Number, r, g.Commits), tx.Record(event, a.task.ID, detail))
+		err := errors.Join(a.save(tx), tx.AddReview(a.task.ID, a.row.Number, r, g.Commits), tx.Record(event, a.task.ID, detail))
 		if fix != "" {
 			return err
 		}
@@ -141,14 +146,13 @@ func (a *attempt) decide(ctx context.Context, r *task.Review) (fix string, err e
 	if fix != "" {
 		return fix, nil
 	}
-	// No more turns follow, and the store has the held pushes.
+	// The store has the held pushes.
 	if err := g.hold.Remove(); err != nil {
 		a.note(err.Error())
 	}
-	if g.Cleared {
-		return "", a.publish(ctx)
+	if !g.Cleared {
+		a.block()
 	}
-	a.block()
 	return "", nil
 }
 

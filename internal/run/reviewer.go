@@ -28,8 +28,8 @@ func (a *attempt) ask(ctx context.Context, change *review.Change, rejected task.
 	refusing.Refuse = true
 	pinned, _ := refusing.Arm(ctx)
 	turn := agent.Turn{
-		Dir: a.Dir.Root, ReadOnly: true, Tools: change.Tools(), Grace: a.settings.ExitGrace, Log: a.log, Began: func(string) {},
-		Env: work.Environment(a.Dir.Root, a.task.ID, a.row.Number, max(a.result.So.Turns, 1), task.Gatekeeper).With(pinned...), Pinned: pinned,
+		Dir: a.dir, ReadOnly: true, Tools: change.Tools(), Grace: a.settings.ExitGrace, Log: a.log, Began: func(string) {},
+		Env: work.Environment(a.Dir.Root, a.dir, a.task.ID, a.row.Number, max(a.result.So.Turns, 1), task.Gatekeeper).With(pinned...), Pinned: pinned,
 	}
 	// Parts are read at the same time, and mu guards the attempt.
 	var mu sync.Mutex

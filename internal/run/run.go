@@ -7,6 +7,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/belay-run/belay/internal/config"
@@ -19,6 +21,7 @@ import (
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/workspace/mergequeue"
 )
 
 // Options shape one run.
@@ -36,6 +39,13 @@ type Options struct {
 	CostLimit   float64
 	// KeepGoing sets an unfinished task aside instead of pausing for it.
 	KeepGoing bool
+	// Isolation keeps tasks apart, and Jobs is how many run at a time.
+	Isolation task.Isolation
+	Jobs      int
+	// Propose, if set, is the branch to merge into, which is cut from ProposeFor.
+	Propose, ProposeFor string
+	// MultiAgent has an architect and a reviewer work before and after the coder.
+	MultiAgent bool
 	// Reopen takes Only through the review gate again, without its agent. With
 	// Overrule, a person's approval stands in for the review.
 	Reopen   bool
@@ -44,7 +54,7 @@ type Options struct {
 
 // Defaults are the options of a plain belay run.
 func Defaults() Options {
-	return Options{MaxFailures: 3, RetryWait: 10 * time.Second, TaskTimeout: 2 * time.Hour}
+	return Options{Jobs: 1, MaxFailures: 3, RetryWait: 10 * time.Second, TaskTimeout: 2 * time.Hour}
 }
 
 // Observer follows a run. Its methods may be called from several goroutines.
@@ -55,7 +65,7 @@ type Observer interface {
 	Progress(Progress)
 }
 
-// Progress is what a run is doing at this moment.
+// Progress is what one task is doing at this moment. Without a phase, it has ended.
 type Progress struct {
 	TaskID task.ID
 	Title  string
@@ -81,23 +91,36 @@ type runner struct {
 	Options
 	observer Observer
 	executor executor.Executor
-	// repo is nil in a directory that is no repository.
-	repo    *git.Repo
-	outcome Outcome
+	// checkout is the project's own working tree. It is nil in a directory that is no repository.
+	checkout *git.Repo
+	// target is the branch that new tasks are merged into.
+	target string
+	queue  mergequeue.Queue
 	// checked is the settings that the last preflight passed.
 	checked string
-	// aborts and outages count attempts in a row that ended so.
-	aborts, outages int
-	// recovered counts the decisions that were answered unattended, by task.
-	recovered map[task.ID]int
-	// passed are tasks that were set aside, and wait for the next run.
-	passed []task.ID
+	// mu guards the outcome's tasks and cost.
+	mu      sync.Mutex
+	outcome Outcome
+}
+
+func (r *runner) spending() *float64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.outcome.USD
+}
+
+func (r *runner) touch(id task.ID) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !slices.Contains(r.outcome.Touched, id) {
+		r.outcome.Touched = append(r.outcome.Touched, id)
+	}
 }
 
 // Run works through the project's tasks until none can run, a person is
 // needed, or ctx ends.
 func Run(ctx context.Context, h *home.Home, opts Options, observer Observer) (Outcome, error) {
-	r := &runner{Home: h, Options: opts, observer: observer, executor: host.Executor{}, recovered: map[task.ID]int{}}
+	r := &runner{Home: h, Options: opts, observer: observer, executor: host.Executor{}, queue: mergequeue.New()}
 	err := h.AsRunner(ctx, func() error {
 		h.Store.Listen(observer.Event)
 		defer h.Store.Listen(nil)
@@ -130,12 +153,23 @@ func (r *runner) run(ctx context.Context) error {
 	ctx = proc.WithTag(ctx, tag)
 	if pause == nil {
 		if r.Reopen {
-			_, err = r.attempt(ctx, r.Only, settings)
-		} else if err = r.sweep(ctx); err == nil {
-			pause, err = r.loop(ctx)
+			_, err = r.attempt(ctx, &job{id: r.Only, streak: &streak{}}, settings)
+		} else {
+			pause, err = r.work(ctx, settings)
 		}
 	}
 	return errors.Join(err, r.end(ctx, pause))
+}
+
+func (r *runner) work(ctx context.Context, settings *config.Config) (*task.Pause, error) {
+	if err := errors.Join(r.Dir.Protect(ctx, r.checkout), r.branchOff(ctx), r.sweep(ctx, settings)); err != nil {
+		return nil, err
+	}
+	pause, err := r.loop(ctx)
+	if pause != nil || err != nil || ctx.Err() != nil {
+		return pause, err
+	}
+	return r.comeHome(ctx, 0)
 }
 
 // prepare recovers from a killed run, and changes nothing else unless this one can start.
@@ -146,16 +180,16 @@ func (r *runner) prepare(ctx context.Context) (settings *config.Config, pause *t
 	if err := errors.Join(settings.With(r.Settings...), r.Store.Verify(ctx)); err != nil {
 		return nil, nil, err
 	}
-	if r.repo, err = r.Dir.Repo(ctx); err != nil {
+	if r.checkout, err = r.Dir.Repo(ctx); err != nil {
 		return nil, nil, err
 	}
 	if pause, err = r.recoverRuns(ctx, settings); err != nil {
 		return nil, nil, err
 	}
-	if err := r.checkOnly(ctx); err != nil {
+	if err := errors.Join(r.checkOnly(ctx), r.aim(ctx)); err != nil {
 		return nil, nil, err
 	}
-	next, err := r.next(ctx)
+	next, err := r.next(ctx, nil)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -164,7 +198,7 @@ func (r *runner) prepare(ctx context.Context) (settings *config.Config, pause *t
 		if warnings, err = r.preflight(ctx, settings); err != nil {
 			return nil, nil, err
 		}
-	} else if r.repo == nil {
+	} else if r.checkout == nil {
 		warnings = []Finding{NoRepository()}
 	}
 	if err := r.Configure(ctx, r.Settings); err != nil {
@@ -200,33 +234,6 @@ func (r *runner) checkOnly(ctx context.Context) error {
 		}
 		return err
 	})
-}
-
-func (r *runner) next(ctx context.Context) (*task.Task, error) {
-	return store.Read(ctx, r.Store, func(tx *store.Tx) (*task.Task, error) { return tx.NextTask(r.Only, r.passed) })
-}
-
-func (r *runner) loop(ctx context.Context) (*task.Pause, error) {
-	for ctx.Err() == nil {
-		t, err := r.next(ctx)
-		if t == nil || err != nil {
-			return nil, err
-		}
-		settings, pause, err := r.clearToStart(ctx, t)
-		if pause != nil || err != nil {
-			return pause, err
-		}
-		ended, err := r.attempt(ctx, t.ID, settings)
-		if err != nil {
-			return nil, err
-		}
-		if ended != nil {
-			if pause, err = r.after(ctx, ended); pause != nil || err != nil {
-				return pause, err
-			}
-		}
-	}
-	return nil, nil
 }
 
 func (r *runner) end(ctx context.Context, pause *task.Pause) error {

@@ -24,7 +24,7 @@ func (r *runner) makeWay(ctx context.Context, next *task.Task, settings *config.
 	if err != nil || len(open) == 0 {
 		return nil, err
 	}
-	if r.repo == nil {
+	if r.checkout == nil {
 		return &task.Pause{
 			Reason: "the repository is gone", TaskID: open[0].ID,
 			Detail: fmt.Sprintf("task %d began in a git repository, and this directory is none any more, so its work cannot be checked", open[0].ID),
@@ -32,14 +32,16 @@ func (r *runner) makeWay(ctx context.Context, next *task.Task, settings *config.
 		}, nil
 	}
 	for _, t := range open {
-		if t.ID == next.ID {
+		if t.ID == next.ID || t.Place.Isolation == task.OwnWorktree {
 			continue
 		}
 		left, err := r.stillInTree(ctx, t)
 		if err != nil {
 			return nil, err
 		}
-		if left == "" {
+		if left == "" && t.Place.Isolation == task.OwnBranch {
+			continue
+		} else if left == "" {
 			if err := r.release(ctx, t.ID); err != nil {
 				return nil, err
 			}
@@ -64,7 +66,7 @@ func (r *runner) makeWay(ctx context.Context, next *task.Task, settings *config.
 // committed or reverted since. It is "" if nothing is.
 func (r *runner) stillInTree(ctx context.Context, t *task.Task) (string, error) {
 	carry := r.Carry(t)
-	now, err := scan.Read(ctx, r.repo, carry.Rules())
+	now, err := scan.Read(ctx, r.checkout, carry.Rules())
 	if err != nil {
 		return "", err
 	}
@@ -78,7 +80,11 @@ func (r *runner) stillInTree(ctx context.Context, t *task.Task) (string, error) 
 	if now.Operation != "" && t.Work.Left != "" {
 		parts = append(parts, "an unfinished "+string(now.Operation))
 	}
-	commits, err := CommitsOn(ctx, r.repo, t, now.Head)
+	if t.Place.Isolation == task.OwnBranch {
+		// Its commits stay behind on its branch.
+		return english.WordSeries(parts, "and"), nil
+	}
+	commits, err := CommitsOn(ctx, r.checkout, t, now.Head)
 	if commits > 0 {
 		parts = append(parts, text.Count(commits, "commit"))
 	}

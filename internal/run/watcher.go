@@ -17,14 +17,15 @@ import (
 // watcher writes down what WORK reports while it runs.
 type watcher struct {
 	io.Writer
-	a   *attempt
-	ctx context.Context
+	a    *attempt
+	role task.Role
+	ctx  context.Context
 }
 
 func (w watcher) Activity(line string) { w.a.progress(line) }
 
 func (w watcher) Began(id string) error {
-	if w.a.row.Conversation.ID == id {
+	if w.role != task.Coder || w.a.row.Conversation.ID == id {
 		return nil
 	}
 	w.a.row.Conversation = agent.Conversation{ID: id}
@@ -33,14 +34,18 @@ func (w watcher) Began(id string) error {
 
 func (w watcher) TurnEnded(reply agent.Reply) error {
 	a := w.a
-	a.row.Conversation = reply.Conversation
+	if w.role == task.Coder {
+		a.row.Conversation = reply.Conversation
+	}
 	return a.Update(w.ctx, func(tx *store.Tx) error {
-		return errors.Join(tx.SaveAttempt(a.row), a.bill(tx, task.Coder, a.row.Agent, reply.Model, reply.Usage))
+		return errors.Join(tx.SaveAttempt(a.row), a.bill(tx, w.role, a.row.Agent, reply.Model, reply.Usage))
 	})
 }
 
 func (a *attempt) bill(tx *store.Tx, role task.Role, by agent.Config, model string, usage agent.Usage) error {
+	a.mu.Lock()
 	a.outcome.USD = agent.Usage{USD: a.outcome.USD}.Plus(usage).USD
+	a.mu.Unlock()
 	return tx.Bill(a.row.Run, store.Spend{TaskID: a.task.ID, Role: role, Provider: by.Provider, Model: cmp.Or(model, by.Model), Usage: usage})
 }
 

@@ -25,7 +25,7 @@ func (r *runner) withWays(ctx context.Context, pause *task.Pause, t *task.Task, 
 	if open != nil {
 		otherwise, err = desk.Ways(ctx, open)
 	}
-	if lock := indexLock(r.repo); lock != "" {
+	if lock := indexLock(r.checkout); lock != "" {
 		pause.Detail += "; " + lockedOut(lock)
 		pause.Ways = append(pause.Ways, task.Way{To: "first, if no git is running", Command: "rm " + shellWord(lock)})
 	}

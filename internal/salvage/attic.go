@@ -11,9 +11,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -21,7 +23,7 @@ import (
 // AtticAge is how long files stay in an attic.
 const AtticAge = 30 * 24 * time.Hour
 
-const atticStamp = "20060102T150405.000Z"
+const atticStamp = "20060102T150405.000000Z"
 
 // Attic is a directory for files that must be neither lost nor put into git.
 // It is made when the first one arrives.
@@ -61,6 +63,12 @@ func IsCache(name string) bool {
 	}, name)
 }
 
+func isCacheAt(repo *git.Repo, ignored text.Raw) bool {
+	// Cargo, and others, mark their build directory as a cache.
+	_, untagged := os.Stat(repo.Path(ignored + "/CACHEDIR.TAG"))
+	return strings.HasSuffix(string(ignored), "/") && IsCache(path.Base(string(ignored))) || untagged == nil
+}
+
 func (a Attic) under(at text.Raw) Attic { return Attic(filepath.Join(string(a), string(at))) }
 
 func (a Attic) keep(from string, as text.Raw) error {
@@ -68,6 +76,14 @@ func (a Attic) keep(from string, as text.Raw) error {
 	err := os.MkdirAll(filepath.Dir(to), 0o700)
 	if err == nil {
 		err = os.Rename(from, to)
+	}
+	// Worktrees may be on another disk.
+	if errors.Is(err, syscall.EXDEV) {
+		said := &text.TailBuffer{Limit: 1000}
+		var exit proc.Exit
+		if exit, err = proc.Run(context.Background(), proc.Command{Argv: []string{"mv", "--", filepath.Clean(from), to}, Env: proc.Environ(), Stderr: said}); exit.Code != 0 {
+			err = errors.New(text.Line(said.String(), 1000))
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("move %s out of the way: %w", text.Path(from), err)
@@ -85,9 +101,7 @@ func (a Attic) removeTree(ctx context.Context, repo *git.Repo) error {
 	}
 	caches := map[string]bool{}
 	for _, at := range ignored {
-		// Cargo, and others, mark their build directory as a cache.
-		_, untagged := os.Stat(repo.Path(at + "/CACHEDIR.TAG"))
-		if strings.HasSuffix(string(at), "/") && IsCache(path.Base(string(at))) || untagged == nil {
+		if isCacheAt(repo, at) {
 			caches[repo.Path(at)] = true
 			continue
 		}

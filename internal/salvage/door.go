@@ -22,6 +22,10 @@ type Door struct {
 	Attic Attic
 	// Force is a person's word that what cannot be saved may go.
 	Force bool
+	// On, if set, takes the snapshot in place of a recovery ref.
+	On git.Ref
+	// HeadKept says that a ref has the commit of a detached HEAD.
+	HeadKept bool
 	// Record is told the snapshot, and what Force gives up, before anything is touched.
 	Record func(saved Snapshot, givenUp []Gap) error
 }
@@ -29,20 +33,32 @@ type Door struct {
 // Open returns the means to change the given paths, once all that they hold
 // is on a recovery ref.
 func (d Door) Open(ctx context.Context, paths []text.Raw) (*Opened, error) {
+	return d.open(ctx, newReach(paths).covers)
+}
+
+// OpenAll is Open for the whole tree.
+func (d Door) OpenAll(ctx context.Context) (*Opened, error) {
+	return d.open(ctx, func(text.Raw) bool { return true })
+}
+
+func (d Door) open(ctx context.Context, touches func(text.Raw) bool) (*Opened, error) {
 	// The caller's memory of a snapshot is no proof that it exists and is complete.
 	if last, err := Read(ctx, d.State.Repo, d.Last.Commit); err != nil || len(last.Missing) > 0 {
 		d.Last = Snapshot{}
 	}
 	saved, err := Take(ctx, d.Request)
 	// A clean tree holds nothing but HEAD, which a branch keeps.
-	if err == nil && (!saved.Clean || d.State.Branch == "") {
+	switch {
+	case err != nil || saved.Clean && (d.State.Branch != "" || d.HeadKept):
+	case d.On != "":
+		saved, err = Keep(ctx, saved, d.On)
+	default:
 		saved, err = Recover(ctx, saved, d.Scope)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("nothing was changed, because the work could not be saved first: %w", err)
 	}
-	touched := newReach(paths)
-	unsaved := slices.DeleteFunc(slices.Clone(saved.Missing), func(gap Gap) bool { return gap.Path != "" && !touched.covers(gap.Path) })
+	unsaved := slices.DeleteFunc(slices.Clone(saved.Missing), func(gap Gap) bool { return gap.Path != "" && !touches(gap.Path) })
 	if len(unsaved) > 0 && !d.Force {
 		return nil, fault.Refused.Errorf("nothing was changed, because the snapshot is INCOMPLETE: it could not save %s; move that elsewhere, or give it up with --force", DescribeGaps(unsaved))
 	}

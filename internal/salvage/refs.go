@@ -41,16 +41,25 @@ type Scope struct {
 	Run task.RunID
 	// Task is 0 for the project as a whole.
 	Task task.ID
+	// Feature and Role are "" where there is none.
+	Feature string
+	Role    task.Role
+}
+
+// Refs is the namespace of the scope's recovery refs.
+func (s Scope) Refs() git.Ref {
+	owner := "project"
+	if s.Task != 0 {
+		owner = "task-" + s.Task.String()
+	}
+	return Recovered + git.Ref(fmt.Sprintf("%d/%s/", s.Run, strings.Trim(s.Feature+"-"+owner+"-"+string(s.Role), "-")))
 }
 
 // Recover puts a snapshot on a recovery ref, unless it is on one.
 func Recover(ctx context.Context, s Snapshot, scope Scope) (Snapshot, error) {
-	ref, owner := s.Ref, "project"
-	if scope.Task != 0 {
-		owner = "task-" + scope.Task.String()
-	}
+	ref := s.Ref
 	if !ref.Under(Recovered) {
-		ref = Recovered + git.Ref(fmt.Sprintf("%d/%s/%s", scope.Run, owner, s.Commit.Short()))
+		ref = scope.Refs() + git.Ref(s.Commit.Short())
 	}
 	return Keep(ctx, s, ref)
 }

@@ -143,3 +143,24 @@ func addLine(path, line string) error {
 	_, err = f.WriteString(line + "\n")
 	return errors.Join(err, f.Close())
 }
+
+// Features holds the worktrees of the project's features.
+func (d Dir) Features() string { return d.Path("features") }
+
+// Feature is the name of the feature that this project is, or "".
+func (d Dir) Feature() string {
+	_, name := d.split()
+	return name
+}
+
+// Family is the root of the project that this one is a feature of, or else its own.
+func (d Dir) Family() string {
+	root, _ := d.split()
+	return root
+}
+
+func (d Dir) split() (family, feature string) {
+	family, below, _ := strings.Cut(d.Root, "/"+scan.StateDir+"/features/")
+	feature, _, _ = strings.Cut(below, "/")
+	return family, feature
+}

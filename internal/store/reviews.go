@@ -35,3 +35,15 @@ func (tx *Tx) Rejections() (task.Rejections, error) {
 	}, `SELECT task_id, review, json_group_array(oid) FROM rejected JOIN reviews ON id = review_id GROUP BY id`)
 	return rejections, err
 }
+
+// Vouch records commits as a task's finished work, and whether they passed the review gate.
+func (tx *Tx) Vouch(commits []git.OID, reviewed bool) error {
+	return tx.exec(`INSERT INTO vouched SELECT value, ?2 FROM json_each(?1) WHERE value IS NOT NULL
+		ON CONFLICT DO UPDATE SET reviewed = reviewed OR ?2`, asJSON(&commits), reviewed)
+}
+
+// Unvouched returns those of commits that are not recorded so.
+func (tx *Tx) Unvouched(commits []git.OID, reviewed bool) ([]git.OID, error) {
+	return all(tx, scalar[git.OID], `SELECT value FROM json_each(?) WHERE value IS NOT NULL
+		AND NOT EXISTS (SELECT 1 FROM vouched WHERE oid = value AND reviewed >= ?)`, asJSON(&commits), reviewed)
+}

@@ -64,6 +64,8 @@ type Attempt struct {
 	Tag    proc.Tag
 	Phase  task.Phase
 	Reason task.Reason
+	// Role is the one at work, under --multi-agent.
+	Role task.Role
 	// Reopened says that a person has sent its work through the gate again.
 	Reopened     bool
 	Started      time.Time
@@ -78,11 +80,11 @@ type Attempt struct {
 	Carry *donecheck.Carry
 }
 
-const attemptColumns = `task_id, number, run_id, tag, phase, reason, reopened, started_at, ended_at, agent, conversation, starts, carry, baseline`
+const attemptColumns = `task_id, number, run_id, tag, phase, reason, role, reopened, started_at, ended_at, agent, conversation, starts, carry, baseline`
 
 func (a *Attempt) columns() []any {
 	return []any{
-		&a.TaskID, &a.Number, &a.Run, &a.Tag, &a.Phase, &a.Reason, &a.Reopened, moment{&a.Started}, moment{&a.Ended},
+		&a.TaskID, &a.Number, &a.Run, &a.Tag, &a.Phase, &a.Reason, &a.Role, &a.Reopened, moment{&a.Started}, moment{&a.Ended},
 		asJSON(&a.Agent), asJSON(&a.Conversation), asJSON(&a.Starts), asJSON(&a.Carry), asJSON(&a.Baseline),
 	}
 }
@@ -94,7 +96,7 @@ func scanAttempt(row scanner) (*Attempt, error) {
 
 // SaveAttempt stores an attempt, new or changed.
 func (tx *Tx) SaveAttempt(a *Attempt) error {
-	return tx.exec(`INSERT OR REPLACE INTO attempts (`+attemptColumns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, a.columns()...)
+	return tx.exec(`INSERT OR REPLACE INTO attempts (`+attemptColumns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, a.columns()...)
 }
 
 // LastAttempt returns a task's newest attempt, or nil.

@@ -8,7 +8,7 @@ import (
 )
 
 const selectTasks = `SELECT id, title, description, priority, status, reason, attempts, notes, guidance, diagnosis,
-	result, work, carry, review, gate, created_at, updated_at,
+	result, work, carry, place, review, gate, created_at, updated_at,
 	(SELECT json_group_array(depends_on) FROM dependencies WHERE task_id = tasks.id) FROM tasks `
 
 // unblocked holds for a task whose dependencies are all finished.
@@ -19,7 +19,7 @@ func scanTask(row scanner) (*task.Task, error) {
 	var t task.Task
 	err := row.Scan(&t.ID, &t.Title, &t.Description, &t.Priority, &t.Status, &t.Reason, &t.Attempts,
 		asJSON(&t.Notes), asJSON(&t.Guidance), &t.Diagnosis, &t.Result, asJSON(&t.Work), asJSON(&t.Work.Carry),
-		asJSON(&t.Review), asJSON(&t.Gate), moment{&t.CreatedAt}, moment{&t.UpdatedAt}, asJSON(&t.DependsOn))
+		asJSON(&t.Place), asJSON(&t.Review), asJSON(&t.Gate), moment{&t.CreatedAt}, moment{&t.UpdatedAt}, asJSON(&t.DependsOn))
 	t.Notes, t.Guidance = append([]string{}, t.Notes...), append([]string{}, t.Guidance...)
 	return &t, err
 }
@@ -44,6 +44,18 @@ func (tx *Tx) TasksWith(status task.Status) ([]*task.Task, error) {
 // OpenTasks returns the tasks whose work is neither delivered nor set aside.
 func (tx *Tx) OpenTasks() ([]*task.Task, error) {
 	return all(tx, scanTask, selectTasks+`WHERE open ORDER BY id`)
+}
+
+// TaskOnBranch returns the task that ran on branch in the project's directory,
+// or nil. With "" it is any such task that is unfinished.
+func (tx *Tx) TaskOnBranch(branch string) (*task.Task, error) {
+	return maybe(tx, scanTask, selectTasks+`WHERE place ->> 'isolation' = 'branch' AND (place ->> 'branch' = ?1 OR ?1 = '' AND open)
+		ORDER BY updated_at DESC LIMIT 1`, branch)
+}
+
+// BranchesInPlace reports whether any task ran on a branch in the project's directory.
+func (tx *Tx) BranchesInPlace() (bool, error) {
+	return one(tx, scalar[bool], `SELECT EXISTS (SELECT 1 FROM tasks WHERE place ->> 'isolation' = 'branch')`)
 }
 
 // NextTask returns the task to run next, or nil. Work that is already begun
@@ -103,9 +115,9 @@ func (tx *Tx) ChangeTask(id task.ID, change func(*task.Task) error) (*task.Task,
 		return nil, err
 	}
 	return t, tx.exec(`UPDATE tasks SET title = ?, description = ?, priority = ?, status = ?, reason = ?, open = ?,
-		attempts = ?, notes = ?, guidance = ?, work = ?, carry = ?, review = ?, gate = ?, diagnosis = ?, result = ?, updated_at = ? WHERE id = ?`,
+		attempts = ?, notes = ?, guidance = ?, work = ?, carry = ?, place = ?, review = ?, gate = ?, diagnosis = ?, result = ?, updated_at = ? WHERE id = ?`,
 		t.Title, t.Description, t.Priority, t.Status, t.Reason, t.Work.Open, t.Attempts, asJSON(&t.Notes),
-		asJSON(&t.Guidance), asJSON(&t.Work), asJSON(&t.Work.Carry), asJSON(&t.Review), asJSON(&t.Gate), t.Diagnosis, t.Result, now(), id)
+		asJSON(&t.Guidance), asJSON(&t.Work), asJSON(&t.Work.Carry), asJSON(&t.Place), asJSON(&t.Review), asJSON(&t.Gate), t.Diagnosis, t.Result, now(), id)
 }
 
 // SetDependencies replaces what id depends on. It refuses an unknown task and a cycle.

@@ -31,6 +31,8 @@ const (
 	TaskDone       EventType = "task_done"
 	TaskFailed     EventType = "task_failed"
 	TaskSkipped    EventType = "task_skipped"
+	TaskMerged     EventType = "task_merged"
+	PullRequest    EventType = "pull_request"
 	TaskSetAside   EventType = "task_set_aside"
 
 	// Reviewed is a task's way through the gate, and ReviewRound a verdict that sent it back.
@@ -83,6 +85,9 @@ type Role string
 const (
 	Coder      Role = "coder"
 	Gatekeeper Role = "gate"
+	// Architect and Reviewer work before and after the coder, under --multi-agent.
+	Architect Role = "architect"
+	Reviewer  Role = "reviewer"
 )
 
 // Phase is the step that an attempt is in.
@@ -96,6 +101,10 @@ const (
 	// Blocked and Publishing follow a stored verdict.
 	Blocked    Phase = "blocked"
 	Publishing Phase = "publishing"
+	SettingUp  Phase = "setting up"
+	// Queued is the wait for a turn to merge.
+	Queued  Phase = "queued"
+	Merging Phase = "merging"
 	// Waiting is the time between two attempts.
 	Waiting Phase = "waiting"
 )

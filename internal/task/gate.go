@@ -130,3 +130,23 @@ func (d *Delivery) Shown(repo string) Push {
 		Forced: d.Forced, Fate: d.Fate, Reason: d.Why,
 	}
 }
+
+// MoveTo takes what the gate keeps from a worktree that is gone to the task's new one.
+func (g *Gate) MoveTo(repo *git.Repo) {
+	g.Found = map[text.Raw]Found{}
+	g.Tips = slices.DeleteFunc(g.Tips, func(tip Tip) bool { return tip.Repo.CommonDir != repo.CommonDir })
+	for i := range g.Tips {
+		g.Tips[i].Repo = repo
+	}
+	move := func(push *HeldPush) {
+		if push.Repo.CommonDir == repo.CommonDir {
+			push.Repo = repo
+		}
+	}
+	for i := range g.Held {
+		move(&g.Held[i])
+	}
+	for _, d := range g.Plan {
+		move(&d.HeldPush)
+	}
+}

@@ -66,8 +66,8 @@ func (r Reason) Status() Status {
 	}
 }
 
-// Move changes the task's status, if that is a legal step. Only an attempt
-// leads to done or failed.
+// Move changes the task's status, if that is a legal step. Only an attempt leads
+// to failed, and only that or a pull request of approved work to done.
 func (t *Task) Move(to Status, why Reason) error {
 	from := map[Status][]Status{
 		Pending:    {Pending, InProgress, Done, Failed, Skipped},
@@ -77,12 +77,14 @@ func (t *Task) Move(to Status, why Reason) error {
 		Skipped:    {Pending, InProgress, Failed, Skipped},
 	}[to]
 	reopens := to == InProgress && t.Reason.AtGate()
-	if !slices.Contains(from, t.Status) && !reopens || why != "" && why.Status() != to {
+	proposed := to == Done && t.Reason == NotDelivered
+	if !slices.Contains(from, t.Status) && !reopens && !proposed || why != "" && why.Status() != to {
 		return fault.Refused.Errorf("task %d is %s and cannot become %s", t.ID, t.Status, to)
 	}
 	t.Status, t.Reason = to, why
 	if to.Finished() {
 		t.Work.Open, t.Work.Carry = false, nil
+		t.Place.Worktree = ""
 		t.LeaveGate("the task is " + string(to))
 	}
 	return nil

@@ -56,6 +56,7 @@ type Task struct {
 	// Result is the agent's last message: with reason needs_input, its question.
 	Result string `json:"result"`
 	Work   Work   `json:"work"`
+	Place  Place  `json:"place"`
 	// Review is nil until something of the task has been reviewed.
 	Review    *Review   `json:"review"`
 	Gate      *Gate     `json:"-"`
@@ -95,10 +96,17 @@ func (w Work) Paths() []text.Raw {
 	return text.Convert[text.Raw](w.Carry.Paths)
 }
 
-// Branch is the name of the task's own branch.
-func (t *Task) Branch() string {
-	words := strings.FieldsFunc(strings.ToLower(t.Title), func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') })
-	return strings.TrimRight(text.Head("belay/task-"+t.ID.String()+"-"+strings.Join(words, "-"), 60), "-")
+// BranchPrefix starts the name of every task's own branch.
+const BranchPrefix = "belay/task-"
+
+// Branch is the name of the task's own branch. feature is "" outside one.
+func (t *Task) Branch(feature string) string {
+	return strings.TrimRight(text.Head(BranchPrefix+t.ID.String()+"-"+Slug(feature+" "+t.Title), 60), "-")
+}
+
+// Slug is the lower-case letters and digits of s, with hyphens between its words.
+func Slug(s string) string {
+	return strings.Join(strings.FieldsFunc(strings.ToLower(s), func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') }), "-")
 }
 
 // Validate checks what a person may have typed.
@@ -135,6 +143,11 @@ func (t *Task) Outcome() string {
 	return string(t.Status) + " (" + string(t.Reason) + ")"
 }
 
+// Reopens reports whether the task's review or delivery can be repeated without its agent.
+func (t *Task) Reopens() bool {
+	return t.Reason.AtGate() && (t.Gate != nil || t.Place.Isolation.Merges() && t.Work.Open)
+}
+
 // Next is the command that moves the task on, or "" if it needs none.
 func (t *Task) Next() string {
 	id := t.ID.String()
@@ -143,7 +156,7 @@ func (t *Task) Next() string {
 		return "belay task reset " + id + ` --note "ANSWER"`
 	case t.Gate != nil && t.Reason == ReviewUnavailable && t.Review.Verdict == TooLarge:
 		return "belay review approve " + id + ` --reason "WHY"`
-	case t.Gate != nil && t.Reason.AtGate() && t.Reason != ReviewRejected:
+	case t.Reopens() && t.Reason != ReviewRejected:
 		return "belay review retry " + id
 	case t.Status == Failed:
 		return "belay task reset " + id

@@ -101,3 +101,11 @@ func Decode(data []byte) (string, error) {
 	}
 	return strings.ReplaceAll(string(decoded), "\r\n", "\n"), nil
 }
+
+// Code is s as one line of Markdown code, in which nothing is markup, a link or a mention.
+func Code(s string, limit int) string {
+	if s = Line(strings.ReplaceAll(s, "`", "'"), limit); s == "" {
+		return ""
+	}
+	return "`" + s + "`"
+}

@@ -9,6 +9,7 @@ import (
 	"text/template"
 
 	"github.com/belay-run/belay/donecheck"
+	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -40,6 +41,10 @@ type Brief struct {
 	Task  *task.Task
 	Rules Rules
 	Check string
+	Place task.Place
+	// Role is "" unless a team works on the task. Plan is then its architect's, and Report its coder's.
+	Role         task.Role
+	Plan, Report string
 	// Asked is what the task's reviewer last asked for.
 	Asked string
 	// Carried are uncommitted paths of earlier attempts, and Others those that
@@ -70,6 +75,21 @@ type CheckFailure struct {
 	// Left names what the command itself changed in the tree.
 	Left []string
 }
+
+func (c CheckFailure) String() string {
+	return strings.TrimSuffix(fmt.Sprintf("the check (%s) %s:\n%s", text.Line(c.Command, 200), c.How, text.Tail(c.Output, 4000)), ":\n")
+}
+
+// MergeFailure is a merge with With that conflicts, or whose result fails the check.
+type MergeFailure struct {
+	With     string
+	Commit   git.OID
+	Conflict []string
+	Check    *CheckFailure
+}
+
+// Prompt asks the agent to mend the merge.
+func (m MergeFailure) Prompt() (string, error) { return render("merge", m) }
 
 // Prompt asks the agent to make the check pass.
 func (c CheckFailure) Prompt() (string, error) { return render("check", c) }

@@ -146,7 +146,7 @@ func (w *worker) prompt(ctx context.Context, followUp string, budget float64) (a
 		Dir: w.Dir, Prompt: prompt, Resume: w.So.Conversation, BudgetUSD: budget, Grace: w.Grace,
 		Log: w.observer, Activity: w.observer.Activity,
 		Began: func(id string) { beganErr = errors.Join(beganErr, w.observer.Began(id)) },
-		Env:   Environment(w.Project, w.TaskID, w.Attempt, w.So.Turns, w.Role).With(pinned...), Pinned: pinned,
+		Env:   Environment(w.Project, w.Dir, w.TaskID, w.Attempt, w.So.Turns, w.Role).With(pinned...), Pinned: pinned,
 	}
 	turn.Say(fmt.Sprintf("\n== turn %d: prompt\n%s\n== turn %d: %s", w.So.Turns, prompt, w.So.Turns, w.Agent.Provider))
 	reply, err := w.agent.Turn(ctx, turn)
@@ -154,8 +154,12 @@ func (w *worker) prompt(ctx context.Context, followUp string, budget float64) (a
 }
 
 // Environment is that of an agent, or of a command, run for a task.
-func Environment(project string, id task.ID, attempt, turn int, role task.Role) proc.Env {
-	return proc.Environ().With(ProjectVariable+"="+project, "BELAY_TASK_ID="+id.String(),
+func Environment(project, dir string, id task.ID, attempt, turn int, role task.Role) proc.Env {
+	env := proc.Environ()
+	if dir != project {
+		env = ownCode(env, dir)
+	}
+	return env.With(ProjectVariable+"="+project, "BELAY_TASK_ID="+id.String(),
 		"BELAY_ATTEMPT="+strconv.Itoa(attempt), "BELAY_TURN="+strconv.Itoa(turn), "BELAY_ROLE="+string(role))
 }
 

@@ -29,7 +29,7 @@ func (Executor) Exec(ctx context.Context, spec executor.Command, output io.Write
 	defer cancel()
 	env := proc.Environ()
 	if spec.TaskID != 0 {
-		env = work.Environment(spec.Project, spec.TaskID, spec.Attempt, spec.Turn, task.Coder)
+		env = work.Environment(spec.Project, spec.Dir, spec.TaskID, spec.Attempt, spec.Turn, task.Coder)
 	}
 	if spec.Hold != nil {
 		pinned, err := spec.Hold.Arm(ctx)

@@ -43,11 +43,8 @@ func locate(address git.URL, dir string) place {
 		if p.Path = resolved(at); p.Path == at {
 			p.Path = resolved(strings.TrimSuffix(at, ".git") + ".git")
 		}
-	} else if u, err := url.Parse(string(address)); err == nil && u.Host != "" {
-		p.Host, p.Path = u.Hostname(), u.Path
 	} else {
-		p.Host, p.Path, _ = strings.Cut(string(address), ":")
-		p.Host = p.Host[strings.LastIndexByte(p.Host, '@')+1:]
+		p.Host, p.Path = address.Split()
 	}
 	p.Path = path.Clean("/" + strings.TrimSuffix(path.Clean("/"+p.Path), ".git"))
 	if p.Host != "" {

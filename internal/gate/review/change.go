@@ -26,6 +26,8 @@ type Tree struct {
 	// Base is where the task started. In a repository that it cloned, that is not known.
 	Base   git.OID
 	Cloned bool
+	// Target, if set, is what the branch that the tree will be merged into has.
+	Target []git.OID
 }
 
 // Scope is what to gather.

@@ -36,6 +36,12 @@ func (c *Change) findLines(ctx context.Context) error {
 	}
 	for _, tree := range c.scope.Trees {
 		repo, head := tree.State.Repo, tree.State.Head
+		if tree.Target != nil {
+			if err := c.addMerge(ctx, tree); err != nil {
+				return err
+			}
+			continue
+		}
 		// What such a push leaves out, the remote has already.
 		pushed := slices.ContainsFunc(c.lines, func(l *line) bool { return l.repo.CommonDir == repo.CommonDir && l.to == head })
 		if pushed && !c.scope.Bypassed {
@@ -63,6 +69,18 @@ func firstCheckout(ctx context.Context, repo *git.Repo) (git.OID, error) {
 		return "", err
 	}
 	return log[len(log)-1].To, nil
+}
+
+// addMerge adds every commit that the target lacks, whatever a remote has.
+func (c *Change) addMerge(ctx context.Context, tree Tree) error {
+	repo := tree.State.Repo
+	graph, err := repo.Graph(ctx, git.Range{Tips: []git.OID{tree.State.Head}, Not: tree.Target})
+	if err != nil || len(graph) == 0 {
+		return err
+	}
+	from, err := repo.Fork(ctx, graph)
+	c.add(&line{repo, from, tree.State.Head, graph, "What the task would merge"})
+	return err
 }
 
 func (c *Change) addRange(ctx context.Context, repo *git.Repo, from, to git.OID, cloned bool, about string) error {

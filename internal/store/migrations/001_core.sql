@@ -18,6 +18,7 @@ CREATE TABLE tasks (
     guidance    TEXT NOT NULL,    -- JSON
     work        TEXT NOT NULL,    -- JSON
     carry       TEXT NOT NULL,    -- JSON
+    place       TEXT NOT NULL DEFAULT '{}',   -- JSON
     review      TEXT NOT NULL DEFAULT 'null', -- JSON
     gate        TEXT NOT NULL DEFAULT 'null', -- JSON
     diagnosis   TEXT NOT NULL,
@@ -25,6 +26,7 @@ CREATE TABLE tasks (
     description TEXT NOT NULL
 ) STRICT;
 CREATE INDEX tasks_queue ON tasks (status, open DESC, priority, id);
+CREATE INDEX tasks_isolation ON tasks (place ->> 'isolation');
 CREATE INDEX tasks_open ON tasks (id) WHERE open;
 
 CREATE TABLE dependencies (
@@ -50,6 +52,7 @@ CREATE TABLE attempts (
     tag          TEXT NOT NULL,
     phase        TEXT NOT NULL,
     reason       TEXT NOT NULL,
+    role         TEXT NOT NULL,
     reopened     INTEGER NOT NULL,
     started_at   INTEGER NOT NULL,
     ended_at     INTEGER,
@@ -116,6 +119,12 @@ CREATE TABLE reviews (
 CREATE TABLE rejected (
     oid       TEXT PRIMARY KEY,
     review_id INTEGER NOT NULL REFERENCES reviews
+) STRICT, WITHOUT ROWID;
+
+-- The commits that tasks have delivered, which belay may push.
+CREATE TABLE vouched (
+    oid      TEXT PRIMARY KEY,
+    reviewed INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 
 PRAGMA user_version = 1;

@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay-run/belay/internal/forge"
+	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+func (a *app) featureCommand() *cobra.Command {
+	names := a.completing(func(ctx context.Context, p *project.Project) (choices []string, err error) {
+		features, err := p.Features(ctx)
+		for _, f := range features {
+			choices = append(choices, f.Slug)
+		}
+		return choices, err
+	})
+	list := &cobra.Command{
+		Use: "list", Aliases: []string{"ls"}, Short: "List the features", Args: cobra.NoArgs,
+		RunE: a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
+			features, err := p.Features(ctx)
+			if err != nil {
+				return err
+			}
+			return show(a, features, func() { a.out.features(features) })
+		}),
+	}
+	pr := &cobra.Command{
+		Use: "pr NAME", Short: "Push a feature, and open or update its pull request", Args: cobra.ExactArgs(1), ValidArgsFunction: names,
+		RunE: a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
+			return a.proposed(p.ProposeFeature(ctx, args[0]))
+		}),
+	}
+	var force bool
+	remove := &cobra.Command{
+		Use: "remove NAME", Short: "Remove a feature's worktree, after saving what it holds", Args: cobra.ExactArgs(1), ValidArgsFunction: names,
+		RunE: a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
+			removed, err := p.RemoveFeature(ctx, args[0], force)
+			if err != nil {
+				return err
+			}
+			return show(a, removed, func() {
+				a.out.line("Removed the feature %s", text.Line(args[0], 100))
+				a.out.fields("  ", [][]string{
+					{"its commits stay on:", removed.Branch}, {"saved:", strings.Join(text.Convert[string](removed.Saved), ", ")},
+					{"its tasks and ignored files, for 30 days:", text.Safe(removed.Attic)},
+				})
+			})
+		}),
+	}
+	remove.Flags().BoolVar(&force, "force", false, forceUsage)
+	return group("feature", "Work on a branch beside the project, with its own tasks and settings", a.featureNewCommand(), list, pr, remove)
+}
+
+func (a *app) featureNewCommand() *cobra.Command {
+	var base string
+	var titles []string
+	cmd := &cobra.Command{
+		Use: "new NAME", Short: "Make a feature", Args: cobra.ExactArgs(1),
+		Long:    "Make a locked worktree on the branch belay/feature/NAME. It is a project of its own, with a copy of this one's settings.",
+		Example: "  belay feature new search --task \"Index the titles\" --task \"Add the search box\"",
+		RunE: a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
+			f, err := p.NewFeature(ctx, args[0], base, titles, a.err.raw)
+			if err != nil {
+				return err
+			}
+			return show(a, f, func() {
+				a.out.line("Made the feature %s on %s, from %s, with %s", f.Slug, f.Branch, text.Safe(f.Base), text.Count(len(titles), "task"))
+				for _, warning := range f.Warnings {
+					a.out.line("%s %s", warn("warning:"), text.Safe(warning))
+				}
+				a.out.ways([]task.Way{{To: "run it", Command: "belay -C " + text.Path(f.Path) + " run"}, {To: "propose it", Command: "belay feature pr " + f.Slug}})
+			})
+		}),
+	}
+	cmd.Flags().StringVar(&base, "base", "", "start from this `BRANCH`, and not the current one")
+	cmd.Flags().StringArrayVar(&titles, "task", nil, "add a task with this `TITLE`; may be repeated")
+	return cmd
+}
+
+func (p *printer) features(features []project.Feature) {
+	if len(features) == 0 {
+		p.line("No features. Make one with: belay feature new NAME")
+		return
+	}
+	rows := [][]string{header("FEATURE", "BASE", "STATE", "DONE", "PULL REQUEST", "PATH")}
+	for _, f := range features {
+		var all int
+		for _, n := range f.Tasks {
+			all += n
+		}
+		done := fmt.Sprintf("%d of %d", f.Tasks[task.Done], all)
+		rows = append(rows, []string{f.Slug, text.Safe(f.Base), string(f.State), done, text.Line(f.PullRequest, 200), text.Path(f.Path)})
+	}
+	p.table("", withoutEmpty(4, rows))
+}
+
+func (a *app) proposed(opened forge.Opened, err error) error {
+	if err != nil {
+		return err
+	}
+	return show(a, opened, func() { a.out.pullRequest(opened) })
+}
+
+func (p *printer) pullRequest(opened forge.Opened) {
+	verb := "Opened"
+	if opened.Updated {
+		verb = "Updated"
+	}
+	p.line("%s the pull request %s", verb, strong(text.Line(opened.URL, 500)))
+}

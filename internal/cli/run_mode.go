@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/run"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// usualJobs is how many tasks run at a time where no number is given.
+const usualJobs = 4
+
+// modeFlags adds the flags that say where tasks run, and returns what puts them into opts.
+func modeFlags(cmd *cobra.Command, opts *run.Options) func(context.Context, *project.Project) error {
+	flags := cmd.Flags()
+	flags.IntVarP(&opts.Jobs, "jobs", "j", 1, "run `N` tasks at a time, each in a worktree of its own")
+	flags.Lookup("jobs").DefValue = "0"
+	worktrees := flags.Bool("worktree-parallel", false, "the same, with max_concurrent_tasks or else 4")
+	branches := flags.Bool("git", false, "give each task a branch in this directory, and merge it when it is done")
+	shared := flags.Bool("shared-tree", false, "run tasks side by side in this directory, without the done check")
+	flags.BoolVar(&opts.MultiAgent, "multi-agent", false, "have an architect, a coder and a reviewer work on each task in turn")
+	return func(ctx context.Context, p *project.Project) error {
+		settings, err := p.Config(ctx)
+		if err != nil {
+			return err
+		}
+		numbered := flags.Changed("jobs")
+		if !numbered && (*worktrees || *shared) {
+			opts.Jobs = cmp.Or(settings.MaxJobs, usualJobs)
+		}
+		switch {
+		case *shared && (*worktrees || *branches) || *branches && (*worktrees || opts.Jobs > 1):
+			return fault.Usage.Errorf("--git, --shared-tree and worktrees are three ways to run; choose one")
+		case *shared:
+			opts.Isolation = task.SharedTree
+		case *branches:
+			opts.Isolation = task.OwnBranch
+		case *worktrees || numbered:
+			opts.Isolation = task.OwnWorktree
+		}
+		return nil
+	}
+}
+
+// inMode returns the settings as a run's mode enforces them, and says where its tasks run.
+func inMode(opts run.Options, settings *config.Config) (*config.Config, string) {
+	enforced, atOnce := *settings, text.Count(opts.Jobs, "task")+" at a time"
+	if opts.Isolation.Merges() && !enforced.Committed {
+		enforced.Committed, enforced.Pushed = true, false
+	}
+	into := ", merged into the current branch"
+	if opts.Propose != "" {
+		enforced.Pushed, into = false, ", merged into "+opts.Propose+" for a pull request"
+	}
+	return &enforced, map[task.Isolation]string{
+		task.OwnWorktree: atOnce + ", each in a worktree" + into,
+		task.OwnBranch:   "each task on a branch" + into,
+		task.SharedTree:  atOnce + " in this directory; " + warn("tasks that overlap are not checked"),
+	}[opts.Isolation]
+}

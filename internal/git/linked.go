@@ -1,0 +1,134 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Worktree is one entry of git worktree list.
+type Worktree struct {
+	Path text.Raw
+	Head OID
+	// Branch is "" when HEAD is detached.
+	Branch Ref
+	Locked bool
+	Reason string
+}
+
+// Admin changes a repository's list of worktrees. git's own commands for that
+// fail when they overlap, so only one Admin exists at a time.
+type Admin struct{ repo *Repo }
+
+// Administer runs fn while no other belay administers the repository.
+func (r *Repo) Administer(ctx context.Context, fn func(Admin) error) error {
+	if err := os.MkdirAll(r.shared("belay"), 0o777); err != nil {
+		return err
+	}
+	lock := flock.New(r.shared("belay/worktrees.flock"))
+	if _, err := lock.TryLockContext(ctx, 2*time.Millisecond); err != nil {
+		return errors.Join(context.Cause(ctx), err)
+	}
+	return errors.Join(fn(Admin{r}), lock.Unlock())
+}
+
+// Worktrees lists the repository's working trees, the main one first.
+func (r *Repo) Worktrees(ctx context.Context) (list []Worktree, err error) {
+	err = r.Administer(ctx, func(a Admin) error {
+		list, err = a.List(ctx)
+		return err
+	})
+	return list, err
+}
+
+// List is Worktrees for an Admin.
+func (a Admin) List(ctx context.Context) (list []Worktree, err error) {
+	out, err := a.repo.output(ctx, command("worktree", "list", "--porcelain", "-z"))
+	for _, field := range records(out, "\x00") {
+		name, value, _ := strings.Cut(field, " ")
+		if name == "worktree" {
+			list = append(list, Worktree{Path: text.Raw(value)})
+		}
+		switch w := &list[len(list)-1]; name {
+		case "HEAD":
+			w.Head = oid(value)
+		case "branch":
+			w.Branch = Ref(value)
+		case "locked":
+			w.Locked, w.Reason = true, value
+		}
+	}
+	return list, err
+}
+
+// Add registers a locked worktree at commit, with no files yet.
+func (a Admin) Add(ctx context.Context, path string, commit OID, reason string) error {
+	return a.repo.run(ctx, command("worktree", "add", "--quiet", "--detach", "--no-checkout", "--lock", "--reason="+reason, "--", path, string(commit)))
+}
+
+// Lock keeps git and belay from pruning a worktree.
+func (a Admin) Lock(ctx context.Context, path, reason string) error {
+	return a.repo.run(ctx, command("worktree", "lock", "--reason="+reason, "--", path))
+}
+
+// Unlock undoes Lock.
+func (a Admin) Unlock(ctx context.Context, path string) error {
+	return a.repo.run(ctx, command("worktree", "unlock", "--", path))
+}
+
+// Forget drops the entry of one worktree whose directory is gone. git worktree
+// prune would also drop the user's own on a disk that is not mounted.
+func (a Admin) Forget(ctx context.Context, path string) error {
+	if _, err := os.Lstat(path); err == nil {
+		return fmt.Errorf("%s still exists", path)
+	}
+	return a.repo.run(ctx, command("worktree", "remove", "--force", "--force", "--", path))
+}
+
+// checkout is a command that writes files through the user's filters.
+func checkout(args ...string) call {
+	c := command(args...)
+	c.env, c.timeout = []string{"GIT_NO_LAZY_FETCH=0"}, 6*deadline
+	return c
+}
+
+// Fill writes the files of a worktree that was just added.
+func (r *Repo) Fill(ctx context.Context) error {
+	return r.run(ctx, checkout("read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"))
+}
+
+// Detach checks commit out. It fails rather than overwrite an edit or an ignored file.
+func (r *Repo) Detach(ctx context.Context, commit OID) error {
+	return r.run(ctx, checkout("checkout", "--quiet", "--detach", "--no-overwrite-ignore", "--no-recurse-submodules", string(commit), "--"))
+}
+
+// Switch is Detach for a branch.
+func (r *Repo) Switch(ctx context.Context, branch string) error {
+	return r.run(ctx, checkout("switch", "--quiet", "--no-guess", "--no-overwrite-ignore", "--no-recurse-submodules", "--", branch))
+}
+
+// Matching lists the ignored files that the patterns in file match.
+func (r *Repo) Matching(ctx context.Context, file string) ([]text.Raw, error) {
+	out, err := r.output(ctx, command("ls-files", "-z", "--others", "--ignored", "--exclude-from="+file))
+	if err != nil || out == "" {
+		return nil, err
+	}
+	c := command("check-ignore", "-z", "--stdin").input("./" + strings.ReplaceAll(strings.TrimSuffix(out, "\x00"), "\x00", "\x00./") + "\x00")
+	c.env = []string{"GIT_LITERAL_PATHSPECS=0"}
+	if out, err = r.output(ctx, c); exitedWith(err, 1) {
+		return nil, nil
+	}
+	var paths []text.Raw
+	for _, path := range records(out, "\x00") {
+		paths = append(paths, text.Raw(filepath.Clean(path)))
+	}
+	return paths, err
+}

@@ -1,0 +1,77 @@
+package git
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Submodule is one that .gitmodules names and the index has.
+type Submodule struct {
+	Name   string
+	Path   text.Raw
+	Commit OID
+}
+
+// Submodules lists the working tree's submodules.
+func (r *Repo) Submodules(ctx context.Context) (list []Submodule, err error) {
+	if _, err := os.Lstat(r.Path(".gitmodules")); err != nil {
+		return nil, nil //nolint:nilerr // There are none.
+	}
+	out, err := r.output(ctx, command("config", "-z", "--file=.gitmodules", "--get-regexp", `^submodule\..*\.path$`))
+	if exitedWith(err, 1) {
+		return nil, nil
+	}
+	for _, record := range records(out, "\x00") {
+		key, path, _ := strings.Cut(record, "\n")
+		if !filepath.IsLocal(path) {
+			continue
+		}
+		entry, err := r.output(ctx, command("ls-files", "-z", "--stage", "--", path))
+		if err != nil {
+			return nil, err
+		}
+		if f := strings.Fields(entry); len(f) > 1 && Mode(f[0]) == ModeGitlink {
+			list = append(list, Submodule{strings.TrimSuffix(strings.TrimPrefix(key, "submodule."), ".path"), text.Raw(path), OID(f[1])})
+		}
+	}
+	return list, err
+}
+
+// CloneSubmodule checks a submodule out from its URL or, without the network,
+// from a copy on this machine.
+func (r *Repo) CloneSubmodule(ctx context.Context, s Submodule, from *Repo) error {
+	c := checkout("submodule", "--quiet", "update", "--checkout", "--", string(s.Path))
+	config := Config{{"submodule." + s.Name + ".active", "true"}}
+	if from != nil {
+		config = append(config, Setting{"submodule." + s.Name + ".url", string(from.CommonDir)}, Setting{"protocol.file.allow", "always"})
+	} else if err := r.Administer(ctx, func(Admin) error {
+		return command("submodule", "--quiet", "init", "--", string(s.Path)).run(ctx, string(r.Top))
+	}); err != nil {
+		return err
+	}
+	// git submodule finds its repository by itself, and passes a named one on to its children.
+	c.env = append(c.env, config.env())
+	return c.run(ctx, string(r.Top))
+}
+
+// AdoptOrigin makes a clone of from look like a clone of from's own origin.
+func (r *Repo) AdoptOrigin(ctx context.Context, from *Repo) error {
+	config, err := from.Config(ctx)
+	if err != nil {
+		return err
+	}
+	remote := config.DefaultRemote("")
+	c := command("fetch", "--quiet", "--prune", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--",
+		string(from.CommonDir), "+refs/remotes/"+remote+"/*:refs/remotes/origin/*")
+	if c.config = []string{"protocol.file.allow=always"}; remote == "" {
+		return r.run(ctx, command("remote", "remove", "origin"))
+	}
+	if err := r.run(ctx, c); err != nil {
+		return err
+	}
+	return r.run(ctx, command("config", "remote.origin.url", config.Get("remote."+remote+".url")))
+}

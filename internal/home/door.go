@@ -1,0 +1,72 @@
+package home
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/workspace"
+)
+
+// Door is salvage's door with the project's attic and journal. It lacks only the tree's state.
+func (h *Home) Door(settings *config.Config, scope salvage.Scope, why string) salvage.Door {
+	return salvage.Door{
+		Request: salvage.Request{Subject: "before " + why, MaxFile: settings.Salvage.MaxFile},
+		Scope:   scope, Attic: salvage.NewAttic(h.Dir.Attics()),
+		Record: func(saved salvage.Snapshot, givenUp []salvage.Gap) error {
+			if len(givenUp) == 0 && !saved.Ref.Under(salvage.Recovered) {
+				return nil
+			}
+			return h.Update(context.Background(), func(tx *store.Tx) (err error) {
+				if len(givenUp) > 0 {
+					err = tx.Record(task.WorkGivenUp, scope.Task, task.Detail{Message: "--force gave up " + salvage.DescribeGaps(givenUp)})
+				}
+				if saved.Ref == "" {
+					return err
+				}
+				return errors.Join(err, tx.Record(task.WorkSaved, scope.Task, task.Detail{Message: fmt.Sprintf("saved to %s before %s", saved.Ref, why), Ref: saved.Ref}))
+			})
+		},
+	}
+}
+
+// Pool is the project's task worktrees.
+func (h *Home) Pool(checkout *git.Repo, settings *config.Config) (workspace.Pool, error) {
+	root := settings.Workspace.Root
+	if root == "" {
+		return workspace.Pool{Repo: checkout, Root: h.Dir.Path("worktrees")}, nil
+	}
+	if rest, ok := strings.CutPrefix(root, "~/"); ok {
+		root = filepath.Join(os.Getenv("HOME"), rest)
+	} else if !filepath.IsAbs(root) {
+		root = filepath.Join(h.Dir.Root, root)
+	}
+	if rel, err := filepath.Rel(string(checkout.Top), root); err == nil && filepath.IsLocal(rel) {
+		return workspace.Pool{}, fault.Usage.Errorf("workspace.root is inside the repository; name a directory outside it with: belay config set workspace.root DIR")
+	}
+	err := os.MkdirAll(root, 0o777)
+	if err == nil {
+		root, err = filepath.EvalSymlinks(root)
+	}
+	if err != nil {
+		return workspace.Pool{}, fault.Usage.Errorf("workspace.root: %w; correct it with: belay config set workspace.root DIR", err)
+	}
+	// Several projects may share one root.
+	sum := sha256.Sum256([]byte(h.Dir.Root))
+	return workspace.Pool{Repo: checkout, Root: filepath.Join(root, fmt.Sprintf("%s-%x", filepath.Base(h.Dir.Root), sum[:4]))}, nil
+}
+
+// Unvouched returns those of commits that no task delivered or, with reviewed, no review covered.
+func (h *Home) Unvouched(ctx context.Context, commits []git.OID, reviewed bool) ([]git.OID, error) {
+	return store.Read(ctx, h.Store, func(tx *store.Tx) ([]git.OID, error) { return tx.Unvouched(commits, reviewed) })
+}

@@ -1,0 +1,147 @@
+package project
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/executor"
+	"github.com/belay-run/belay/internal/executor/host"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/run"
+	"github.com/belay-run/belay/internal/statedir"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/workspace"
+)
+
+// NewFeature makes a feature from base, or from the current branch, with the
+// project's settings as they are now. What its set-up prints goes to output.
+func (p *Project) NewFeature(ctx context.Context, name, base string, titles []string, output io.Writer) (Feature, error) {
+	settings, err := p.settle(ctx)
+	if err != nil {
+		return Feature{}, err
+	}
+	f, checkout, err := p.locate(ctx, text.Line(name, 200))
+	for i := 0; i < len(titles) && err == nil; i++ {
+		err = (&task.Task{Title: titles[i]}).Validate()
+	}
+	if err != nil {
+		return f, err
+	}
+	if p.home.Dir.Feature() != "" {
+		return f, fault.Refused.Errorf("a feature has no features of its own; run this in %s", text.Path(p.home.Dir.Family()))
+	}
+	if _, err := os.Lstat(f.worktree); err == nil {
+		return f, fault.Refused.Errorf("the feature %s exists already; work in it with: belay -C %s run", f.Slug, text.Path(f.Path))
+	}
+	tip, err := p.featureStart(ctx, checkout, &f, base)
+	if err != nil {
+		return f, err
+	}
+	err = checkout.CreateRef(ctx, git.BranchRef(f.Branch), tip)
+	if err == nil {
+		err = checkout.Administer(ctx, func(a git.Admin) error { return a.Add(ctx, f.worktree, tip, "belay: feature "+f.Slug) })
+	}
+	if err != nil {
+		return f, err
+	}
+	if err = p.furnishFeature(ctx, checkout, &f, tip, settings, output); err == nil {
+		err = p.startFeature(ctx, f, titles)
+	}
+	if err != nil {
+		_, undoErr := p.RemoveFeature(context.WithoutCancel(ctx), f.Slug, false)
+		return f, errors.Join(fmt.Errorf("the feature was not made: %w", err), undoErr)
+	}
+	f.State, f.Tasks = Idle, map[task.Status]int{task.Pending: len(titles)}
+	return f, nil
+}
+
+// featureStart sets the feature's base, and returns the commit to start at.
+func (p *Project) featureStart(ctx context.Context, checkout *git.Repo, f *Feature, base string) (tip git.OID, err error) {
+	if f.Base = base; base == "" {
+		if f.Base, err = run.Target(ctx, p.home, checkout); err != nil {
+			return "", err
+		}
+	}
+	ref, err := checkout.FullName(ctx, f.Base)
+	if err != nil || !ref.Under(git.Branches) && !ref.Under(git.Remotes) {
+		return "", errors.Join(err, fault.Usage.Errorf("%q is no branch; see them with: git branch --all", f.Base))
+	}
+	if f.Base = ref.Short(); ref.Under(git.Remotes) {
+		_, f.Base, _ = strings.Cut(f.Base, "/")
+	}
+	if tip, err = checkout.Resolve(ctx, string(ref)); err != nil {
+		return "", err
+	}
+	kept, err := checkout.Resolve(ctx, string(git.BranchRef(f.Branch)))
+	if kept == "" || kept == tip {
+		return tip, err
+	}
+	f.Warnings = append(f.Warnings, "the branch "+f.Branch+" was there already, and the feature goes on from it")
+	return kept, err
+}
+
+func (p *Project) furnishFeature(ctx context.Context, checkout *git.Repo, f *Feature, tip git.OID, settings *config.Config, output io.Writer) error {
+	repo, err := workspace.Pool{Repo: checkout, Root: filepath.Dir(f.worktree)}.Open(ctx, f.worktree)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(repo.Fill(ctx), repo.PointHead(ctx, f.Branch, tip)); err != nil {
+		return err
+	}
+	warnings, err := workspace.Furnish(ctx, checkout, repo, f.Path)
+	if f.Warnings = append(f.Warnings, warnings...); err != nil {
+		return err
+	}
+	if line := settings.Workspace.Setup; line != "" {
+		exit, err := host.Executor{}.Exec(ctx, executor.Command{Line: line, Project: f.Path, Dir: f.Path, Timeout: settings.Workspace.SetupTimeout}, output)
+		if err != nil || !exit.Passed() {
+			return errors.Join(err, fmt.Errorf("workspace.setup %s; correct it with: belay config set workspace.setup CMD", exit))
+		}
+	}
+	gitConfig, err := repo.Config(ctx)
+	if warning := workspace.MissingHooks(gitConfig, checkout, repo); warning != "" {
+		f.Warnings = append(f.Warnings, warning)
+	}
+	return errors.Join(err, workspace.MarkReady(f.worktree), statedir.Dir{Root: f.Path}.Protect(ctx, repo))
+}
+
+// startFeature gives a feature its own store and its own copy of the settings.
+func (p *Project) startFeature(ctx context.Context, f Feature, titles []string) (err error) {
+	dir := statedir.Dir{Root: f.Path}
+	file, err := os.ReadFile(p.home.Dir.Config())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	stored, err := store.Read(ctx, p.home.Store, (*store.Tx).Settings)
+	if err != nil {
+		return err
+	}
+	h, err := create(ctx, dir)
+	if err != nil {
+		return err
+	}
+	own := &Project{h}
+	defer func() { err = errors.Join(err, own.Close()) }()
+	delete(stored, proposedBranch)
+	stored[featureName], stored[featureBase] = f.Name, f.Base
+	err = h.Update(ctx, func(tx *store.Tx) (err error) {
+		for key, value := range stored {
+			err = errors.Join(err, tx.SetSetting(key, value))
+		}
+		return errors.Join(err, os.WriteFile(dir.Config(), file, 0o600))
+	})
+	for i := 0; i < len(titles) && err == nil; i++ {
+		_, err = own.AddTask(ctx, Edit{Title: &titles[i]})
+	}
+	return err
+}

@@ -1,0 +1,127 @@
+package project
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/forge"
+	"github.com/belay-run/belay/internal/gate/publish"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// proposal is a commit to push as a branch, and to open a pull request for.
+type proposal struct {
+	head         git.OID
+	branch, base string
+	title        string
+	tasks        []*task.Task
+	// vet refuses what the push would add to the remote.
+	vet func(adds []git.OID) error
+}
+
+// destination is where a pull request for a base goes.
+type destination struct {
+	forge *forge.Forge
+	push  task.HeldPush
+	git   git.Config
+}
+
+func findDestination(ctx context.Context, repo *git.Repo, settings *config.Config, base string) (to destination, err error) {
+	if to.git, err = repo.Config(ctx); err != nil {
+		return to, err
+	}
+	remote := to.git.DefaultRemote(base)
+	urls := to.git.PushURLs(remote)
+	if len(urls) == 0 {
+		return to, fault.Usage.Errorf("the repository has no remote for a pull request; add one with: git remote add origin URL")
+	}
+	to.push = task.HeldPush{Repo: repo, Remote: remote, URL: urls[0]}
+	// A rule that leads to a mirror on this machine does not say where the forge is.
+	address := urls[0]
+	if host, _ := address.Split(); host == "" {
+		address = git.URL(to.git.Get("remote." + remote + ".url"))
+	}
+	to.forge, err = forge.Find(ctx, address, settings.Forge)
+	return to, err
+}
+
+// propose pushes by id, then opens the pull request or brings it up to date. It can be repeated.
+func (p *Project) propose(ctx context.Context, repo *git.Repo, settings *config.Config, pr proposal) (forge.Opened, error) {
+	to, err := findDestination(ctx, repo, settings, pr.base)
+	if err != nil {
+		return forge.Opened{}, err
+	}
+	d := &task.Delivery{HeldPush: to.push}
+	d.To = git.BranchRef(pr.base)
+	base, err := publish.Tip(ctx, d)
+	if err != nil || base == "" {
+		return forge.Opened{}, cmp.Or(err, fault.Refused.Errorf("%s has no branch %s to propose this for; first run: git push %[1]s %[2]s", d.Remote, pr.base))
+	}
+	if has, err := repo.Contains(ctx, base, pr.head); err != nil || has {
+		return forge.Opened{}, cmp.Or(err, fault.Refused.Errorf("there is nothing to propose: %s/%s has all of it", d.Remote, pr.base))
+	}
+	d.To = git.BranchRef(pr.branch)
+	d.Tracking = to.git.Tracking(d.Remote, d.To)
+	if err := publish.Redirect(ctx, d, repo, pr.head); err != nil {
+		return forge.Opened{}, err
+	}
+	if err := pr.vet(d.Adds.Names()); err != nil {
+		return forge.Opened{}, err
+	}
+	if err := publish.Deliver(ctx, []*task.Delivery{d}); err != nil || d.Fate != task.Delivered {
+		return forge.Opened{}, cmp.Or(err, fmt.Errorf("%s was not pushed: %s", pr.branch, d.Why))
+	}
+	opened, err := to.forge.Open(ctx, forge.Request{Head: pr.branch, Base: pr.base, Title: text.Line(pr.title, 200), Body: describeTasks(pr.tasks)})
+	if err != nil {
+		return opened, fmt.Errorf("%s is pushed, and belay could not %w; the command can be repeated", pr.branch, err)
+	}
+	detail := task.Detail{Message: fmt.Sprintf("proposed %s for %s: %s", pr.branch, pr.base, opened.URL), Head: pr.head, Ref: d.To}
+	return opened, p.home.Record(ctx, task.PullRequest, 0, detail)
+}
+
+// onlyTasks refuses commits that are neither a task's finished work nor among approved.
+func (p *Project) onlyTasks(ctx context.Context, settings *config.Config, approved []git.OID) func([]git.OID) error {
+	return func(adds []git.OID) error {
+		adds = slices.DeleteFunc(adds, func(oid git.OID) bool { return slices.Contains(approved, oid) })
+		foreign, err := p.home.Unvouched(ctx, adds, settings.Review.Enabled)
+		if len(foreign) > 0 {
+			return fault.Refused.Errorf("nothing was pushed: that would publish %s of yours (%s); push that yourself first",
+				text.Count(len(foreign), "unreviewed commit"), foreign[len(foreign)-1].Short())
+		}
+		return err
+	}
+}
+
+// describeTasks is the body of a pull request, in Markdown.
+func describeTasks(tasks []*task.Task) string {
+	const room = 60_000
+	var body strings.Builder
+	body.WriteString("The tasks that belay ran for this change:\n")
+	for i, t := range tasks {
+		if body.Len() > room {
+			fmt.Fprintf(&body, "\nAnd %s more.\n", text.Count(len(tasks)-i, "task"))
+			break
+		}
+		fmt.Fprintf(&body, "\n### Task %d: %s\n\n- Outcome: %s, %s\n", t.ID, text.Code(t.Title, 200), t.Outcome(), text.Count(t.Work.Commits, "commit"))
+		r := t.Review
+		if r == nil {
+			body.WriteString("- Review: none\n")
+			continue
+		}
+		fmt.Fprintf(&body, "- Review: %s (%s, %s) %s\n", r.Label(), text.Code(string(r.Provider)+" "+r.Model, 100), text.Count(r.Rounds, "round"), text.Code(r.Summary, 500))
+		if r.Overrule != nil {
+			fmt.Fprintf(&body, "- Overruled because: %s\n", text.Code(r.Overrule.Reason, 500))
+		}
+		for _, finding := range r.Findings[:min(len(r.Findings), 10)] {
+			fmt.Fprintf(&body, "  - %s\n", text.Code(finding.String(), 300))
+		}
+	}
+	return body.String()
+}

@@ -1,0 +1,157 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/gate/publish"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/workspace/mergequeue"
+)
+
+// basePushes finds the pushes that go to the target's copy on a remote: those
+// that the agent made, and belay's own where pushing is required.
+func (a *attempt) basePushes(ctx context.Context) (pushes []*task.Delivery, err error) {
+	required := a.settings.Requirement() == config.RequirePushed && a.result.Report.Changed() && a.place.ForPullRequest == ""
+	if !required && len(a.plan()) == 0 {
+		return nil, nil
+	}
+	upstream, err := a.checkout.Upstream(ctx, a.place.Home())
+	if err != nil {
+		return nil, err
+	}
+	for _, d := range a.plan() {
+		toUpstream := upstream.Tracking != "" && d.Tracking == upstream.Tracking
+		switch {
+		case d.Repo.CommonDir != a.repo.CommonDir || d.OID == "" || !toUpstream && d.To != git.BranchRef(a.place.Home()):
+		case a.place.ForPullRequest != "":
+			d.Fate, d.Why, d.Barred = task.Dropped, "the run opens a pull request instead", false
+		case d.Fate != task.Dropped:
+			required = required && !toUpstream
+			if !d.Barred {
+				pushes = append(pushes, d)
+			}
+		}
+	}
+	if !required {
+		return pushes, nil
+	}
+	if !upstream.Tracking.Under(git.Remotes) {
+		a.note("branch " + a.place.Target + " has no upstream: it was not pushed")
+		return pushes, nil
+	}
+	settings, err := a.checkout.Config(ctx)
+	for _, url := range settings.PushURLs(upstream.Remote) {
+		d := &task.Delivery{Fate: task.Held, HeldPush: task.HeldPush{
+			Repo: a.checkout, Remote: upstream.Remote, URL: url, Tracking: upstream.Tracking, Update: git.Update{To: upstream.RemoteRef, OID: a.place.Approved},
+		}}
+		pushes = append(pushes, d)
+		a.setPlan(append(a.plan(), d))
+	}
+	return pushes, err
+}
+
+// sides lists what the approved commit must be merged with: the target and,
+// where that is pushed, what a teammate has pushed first.
+func (a *attempt) sides(ctx context.Context, pushes []*task.Delivery) (base git.OID, sides []mergequeue.Side, err error) {
+	head, err := a.repo.Resolve(ctx, "HEAD")
+	if err != nil {
+		return "", nil, err
+	}
+	if stands, err := a.repo.Contains(ctx, head, a.place.Approved); err != nil || !stands {
+		return "", nil, errors.Join(err, errors.New("the approved commit is no longer on the task's branch"))
+	}
+	if base, err = a.checkout.Resolve(ctx, string(git.BranchRef(a.place.Target))); err != nil || base == "" {
+		return "", nil, errors.Join(err, errors.New("that branch no longer exists"))
+	}
+	sides = []mergequeue.Side{{Name: a.place.Target, Commit: base}}
+	if len(pushes) == 0 || pushes[0].Forced {
+		return base, sides, nil
+	}
+	// A remote that does not answer refuses the push too, which tells the user.
+	theirs, _ := publish.Tip(ctx, pushes[0])
+	if theirs == "" {
+		return base, sides, context.Cause(ctx)
+	}
+	a.place.Remote = theirs
+	remote := mergequeue.Side{Name: pushes[0].Shown(".").Remote + "/" + pushes[0].To.Short(), Commit: theirs}
+	if ahead, err := a.repo.Contains(ctx, theirs, base); ahead || err != nil {
+		return base, []mergequeue.Side{remote}, err
+	}
+	return base, append(sides, remote), nil
+}
+
+// pushBase sends every push that waited, those of the target at the merged id.
+func (a *attempt) pushBase(ctx context.Context, pushes []*task.Delivery, merged git.OID) error {
+	for _, d := range pushes {
+		if err := publish.Redirect(ctx, d, a.checkout, merged); err != nil {
+			return err
+		}
+		adds := slices.DeleteFunc(d.Adds.Names(), func(oid git.OID) bool { return a.gate.Gate != nil && slices.Contains(a.gate.Commits, oid) })
+		foreign, err := a.Unvouched(ctx, adds, a.gate.Gate != nil)
+		if err != nil {
+			return err
+		}
+		if len(foreign) > 0 {
+			d.Fate, d.Barred = task.Refused, true
+			d.Why = fmt.Sprintf("that would publish %s of yours (%s); push that yourself, then run: belay review retry %d",
+				text.Count(len(foreign), "unreviewed commit"), foreign[len(foreign)-1].Short(), a.task.ID)
+		}
+	}
+	if len(a.plan()) == 0 && (a.gate.Gate == nil || !a.gate.Cleared) {
+		return nil
+	}
+	if err := a.publish(ctx); err != nil || len(pushes) == 0 || pushes[0].Fate != task.Refused || pushes[0].Barred || pushes[0].Forced {
+		return err
+	}
+	if theirs, _ := publish.Tip(ctx, pushes[0]); theirs != "" && theirs != a.place.Remote {
+		a.conclude("", "")
+		a.place.Approved = merged
+		return errors.Join(a.repo.FastForward(ctx, a.place.Branch, merged), a.look(ctx), mergequeue.ErrMoved)
+	}
+	return nil
+}
+
+// mergedItself fails a task whose agent has put its commits on the target, past the review.
+func (a *attempt) mergedItself(ctx context.Context) error {
+	report := a.result.Report
+	if !a.place.Isolation.Merges() || a.place.Merge != nil || report == nil || report.CommitCount == 0 {
+		return nil
+	}
+	target, err := a.checkout.Resolve(ctx, string(git.BranchRef(a.place.Target)))
+	if err != nil {
+		return err
+	}
+	commits, err := a.repo.Commits(ctx, git.Range{Tips: []git.OID{target}, Not: []git.OID{a.row.Baseline.Scan().Head}})
+	_, made := report.Scan()
+	if i := slices.IndexFunc(commits, func(c git.Commit) bool { return slices.Contains(made, c.OID) }); i >= 0 {
+		a.bypassed(fmt.Sprintf("%s gained the unapproved commit %s (%s)", a.place.Target, commits[i].OID.Short(), commits[i].Subject), "Check that branch")
+	}
+	return err
+}
+
+// noteStrayCommits names what was committed in the project's own directory
+// while a task changed nothing in its worktree.
+func (a *attempt) noteStrayCommits(ctx context.Context) {
+	const recent = 100
+	if a.place.Worktree == "" || a.result.Reason != task.NoChanges {
+		return
+	}
+	moves, err := a.checkout.Reflog(ctx, recent)
+	moves = slices.DeleteFunc(moves, func(m git.Move) bool { return !m.Made() || m.Time < a.row.Started.Unix() })
+	var commits []git.Commit
+	if err == nil && len(moves) > 0 {
+		commits, err = a.repo.Commits(ctx, git.Between(git.OID(a.row.Baseline.Head), moves[0].To))
+	}
+	if err != nil {
+		a.note("belay could not look at the project's own directory: " + err.Error())
+	} else if len(commits) > 0 {
+		a.note(fmt.Sprintf("the task changed nothing in its worktree, but the commit %s (%s) appeared meanwhile in %s; if the agent made it, it was neither checked nor reviewed",
+			commits[0].OID.Short(), commits[0].Subject, a.checkout.Top))
+	}
+}

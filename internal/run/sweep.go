@@ -1,0 +1,132 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/home"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/workspace"
+)
+
+// Sweep clears away the worktrees that nobody needs. It saves first, and leaves
+// alone those that are locked for an unfinished task or by a person.
+type Sweep struct {
+	*home.Home
+	Checkout *git.Repo
+	Settings *config.Config
+	// Idle removes the pool's idle worktrees too. OnlyIdle is for while a run is going.
+	Idle, OnlyIdle bool
+	// Kept removes those of unfinished tasks as well, for a project that is being removed.
+	Kept bool
+	// Force gives up what no snapshot can hold.
+	Force bool
+}
+
+// Swept is what became of one worktree.
+type Swept struct {
+	Path    string `json:"path"`
+	Removed bool   `json:"removed"`
+	// Why says why it stays.
+	Why string `json:"why,omitempty"`
+	// Saved holds what it had, and Attic its ignored files.
+	Saved git.Ref `json:"saved,omitempty"`
+	Attic string  `json:"attic,omitempty"`
+}
+
+// Do sweeps. The error names each worktree that should have gone and could not.
+func (s Sweep) Do(ctx context.Context) (all []Swept, err error) {
+	pool, err := s.Pool(s.Checkout, s.Settings)
+	if err != nil {
+		return nil, err
+	}
+	slots, err := pool.Slots(ctx)
+	all = []Swept{}
+	for _, slot := range slots {
+		swept, slotErr := s.one(ctx, pool, slot)
+		if slotErr != nil {
+			swept.Why = slotErr.Error()
+			err = errors.Join(err, fmt.Errorf("the worktree %s: %w", slot.Path, slotErr))
+		}
+		all = append(all, swept)
+	}
+	return all, err
+}
+
+func (s Sweep) one(ctx context.Context, pool workspace.Pool, slot workspace.Slot) (swept Swept, err error) {
+	swept.Path = string(slot.Path)
+	owner, err := s.Owner(ctx, slot)
+	if err != nil {
+		return swept, err
+	}
+	free := !s.OnlyIdle
+	if slot.Idle && s.Idle {
+		if free, err = pool.Reserve(ctx, swept.Path); err != nil {
+			return swept, err
+		}
+	}
+	switch {
+	case owner != nil && owner.Place.Worktree == slot.Path && !s.Kept:
+		swept.Why = fmt.Sprintf("it is locked for task %d, which is %s", owner.ID, owner.Outcome())
+	case slot.Locked && slot.Task == 0:
+		swept.Why = "somebody has locked it"
+	case slot.Idle && !s.Idle:
+		swept.Why = "it is idle"
+	case !free:
+		swept.Why = "a run is going"
+	default:
+		return s.remove(ctx, pool, swept, owner)
+	}
+	return swept, nil
+}
+
+func (s Sweep) remove(ctx context.Context, pool workspace.Pool, swept Swept, owner *task.Task) (Swept, error) {
+	last, err := store.Read(ctx, s.Store, (*store.Tx).LastRun)
+	if err != nil {
+		return swept, err
+	}
+	scope := salvage.Scope{Run: last.ID, Feature: s.Dir.Feature()}
+	if owner != nil {
+		scope.Task = owner.ID
+	}
+	door := s.Door(s.Settings, scope, "removing the worktree "+swept.Path)
+	record := door.Record
+	door.Force, door.Record = s.Force, func(saved salvage.Snapshot, givenUp []salvage.Gap) error {
+		swept.Saved = saved.Ref
+		return record(saved, givenUp)
+	}
+	err = pool.Release(ctx, swept.Path, workspace.Release{Door: door, Caches: s.Settings.Workspace.Caches, Remove: true})
+	if swept.Removed = err == nil; door.Attic.Used() {
+		swept.Attic = string(door.Attic)
+	}
+	if err == nil && owner != nil && !owner.Work.Open && owner.Place.Isolation == task.OwnWorktree {
+		_, err = salvage.DropBranch(ctx, s.Checkout, owner.Place.Branch, git.BranchRef(owner.Place.Target))
+	}
+	return swept, err
+}
+
+// Owner is the task that a worktree was locked for or is claimed by, or nil.
+func (s Sweep) Owner(ctx context.Context, slot workspace.Slot) (*task.Task, error) {
+	return store.Read(ctx, s.Store, func(tx *store.Tx) (*task.Task, error) {
+		open, err := tx.Attention()
+		for _, t := range open {
+			if t.Place.Worktree == slot.Path {
+				return t, nil
+			}
+		}
+		if err != nil || slot.Task == 0 {
+			return nil, err
+		}
+		t, err := tx.Task(slot.Task)
+		if fault.KindOf(err) == fault.NotFound {
+			return nil, nil
+		}
+		return t, err
+	})
+}

@@ -1,0 +1,138 @@
+package run
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/home"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Target is the branch that a run would merge into: the current one, unless
+// that is a task's own, which is never a target.
+func Target(ctx context.Context, h *home.Home, checkout *git.Repo) (string, error) {
+	if checkout == nil {
+		return "", fault.Usage.Errorf("worktrees and task branches need a git repository; make this one with: git init")
+	}
+	branch, owner, err := currentBranch(ctx, h, checkout)
+	switch {
+	case err != nil:
+		return "", err
+	case owner != nil:
+		return owner.Place.Target, nil
+	case branch == "":
+		return "", fault.Usage.Errorf("HEAD is on no branch, so there is nothing to merge into; first run: git switch BRANCH")
+	case strings.HasPrefix(branch, task.BranchPrefix):
+		return "", fault.Usage.Errorf("%s is a task's branch, and nothing is merged into one; first run: git switch BRANCH", branch)
+	}
+	head, err := checkout.Resolve(ctx, "HEAD")
+	if head == "" && err == nil {
+		err = fault.Usage.Errorf("%s has no commit to branch from; make one with: git commit --allow-empty -m Start", branch)
+	}
+	return branch, err
+}
+
+// currentBranch also returns the task that has the project's directory on its own branch, if any.
+func currentBranch(ctx context.Context, h *home.Home, checkout *git.Repo) (string, *task.Task, error) {
+	branch, err := checkout.Branch(ctx)
+	if err != nil || branch != "" && !strings.HasPrefix(branch, task.BranchPrefix) {
+		return branch, nil, err
+	}
+	owner, err := store.Read(ctx, h.Store, func(tx *store.Tx) (*task.Task, error) { return tx.TaskOnBranch(branch) })
+	// In the middle of a rebase, HEAD is on no branch.
+	if branch == "" && checkout.Operation() == "" {
+		owner = nil
+	}
+	return branch, owner, err
+}
+
+// aim fixes the run's target, so that it stays when the user switches branches.
+func (r *runner) aim(ctx context.Context) (err error) {
+	if r.Isolation.Merges() {
+		r.target, err = Target(ctx, r.Home, r.checkout)
+	}
+	return err
+}
+
+// branchOff makes the branch that a pull request will propose, and aims at that.
+func (r *runner) branchOff(ctx context.Context) error {
+	if r.Propose == "" {
+		return nil
+	}
+	r.target = r.Propose
+	tip, err := r.checkout.Resolve(ctx, string(git.BranchRef(r.Propose)))
+	if err != nil || tip != "" {
+		return err
+	}
+	if tip, err = r.checkout.Resolve(ctx, string(git.BranchRef(r.ProposeFor))); err != nil {
+		return err
+	}
+	return r.checkout.CreateRef(ctx, git.BranchRef(r.Propose), tip)
+}
+
+// comeHome takes the project's directory off the branch of a task other than
+// next, where a killed run or an answered decision has left it.
+func (r *runner) comeHome(ctx context.Context, next task.ID) (*task.Pause, error) {
+	if r.checkout == nil {
+		return nil, nil
+	}
+	if used, err := store.Read(ctx, r.Store, (*store.Tx).BranchesInPlace); err != nil || !used {
+		return nil, err
+	}
+	branch, owner, err := currentBranch(ctx, r.Home, r.checkout)
+	if err != nil || owner == nil || branch == "" || owner.Work.Open && (owner.ID == next || len(owner.Work.Paths()) > 0 && next == 0) {
+		return nil, err
+	}
+	home := owner.Place.Home()
+	if err := r.checkout.Switch(ctx, home); err != nil {
+		return &task.Pause{
+			Reason: "a task's branch is checked out", TaskID: owner.ID, Detail: fmt.Sprintf("belay could not go back from %s to %s: %v", branch, home, err),
+			Ways: []task.Way{{To: "go back yourself", Command: "git switch " + shellWord(home)}, runAgain},
+		}, nil
+	}
+	if !owner.Work.Open {
+		_, err = salvage.DropBranch(ctx, r.checkout, branch, git.BranchRef(owner.Place.Target))
+	}
+	return nil, err
+}
+
+// examineMerging checks what only a run that merges needs.
+func (r *runner) examineMerging(ctx context.Context, settings *config.Config) (findings []Finding) {
+	if r.Isolation == task.OwnWorktree {
+		pool, err := r.Pool(r.checkout, settings)
+		findings = append(findings, Found("worktrees", Problem, pool.Root, err))
+	}
+	if settings.Requirement() != config.RequirePushed {
+		return findings
+	}
+	upstream, err := r.checkout.Upstream(ctx, r.target)
+	var foreign []git.OID
+	if err == nil && upstream.OID != "" {
+		foreign, err = Foreign(ctx, r.Home, r.checkout, git.BranchRef(r.target), upstream.OID, settings.Review.Enabled)
+	}
+	if len(foreign) > 0 {
+		err = fmt.Errorf("%s has %s of yours that %s lacks, so belay will merge and not push; first run: git push",
+			r.target, text.Count(len(foreign), "unreviewed commit"), upstream.Tracking.Short())
+	}
+	return append(findings, Found("unpushed", Warning, "", err))
+}
+
+// Foreign lists the commits of branch since published that are no task's finished work.
+func Foreign(ctx context.Context, h *home.Home, repo *git.Repo, branch git.Ref, published git.OID, reviewed bool) ([]git.OID, error) {
+	tip, err := repo.Resolve(ctx, string(branch))
+	if err != nil {
+		return nil, err
+	}
+	commits, err := repo.Commits(ctx, git.Between(published, tip))
+	if err != nil {
+		return nil, err
+	}
+	return h.Unvouched(ctx, git.Names(commits), reviewed)
+}

@@ -1,0 +1,77 @@
+package run
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/workspace"
+)
+
+// keepsWorktree reports whether the worktree holds something that the task's
+// branch does not, or that a next attempt is about to go on with.
+func (a *attempt) keepsWorktree(ctx context.Context, status task.Status) bool {
+	report := a.result.Report
+	switch {
+	case status.Finished() || a.place.Worktree == "" || report == nil:
+		return false
+	case report.Outstanding() || report.Branch != a.place.Branch:
+		return report.Changed()
+	case a.gate.Gate != nil && slices.ContainsFunc(a.gate.Held, func(p task.HeldPush) bool { return p.Repo.CommonDir != a.repo.CommonDir }):
+		return true
+	case !report.Changed():
+		return false
+	case status == task.Pending || a.result.Reason == task.NeedsInput:
+		return true
+	}
+	// A submodule's new commits are in this worktree alone.
+	deltas, err := a.repo.Deltas(ctx, git.OID(a.row.Baseline.Head), git.OID(report.Head))
+	return err != nil || slices.ContainsFunc(deltas, func(d git.Delta) bool { return d.New.Mode == git.ModeGitlink })
+}
+
+// vacate gives back a worktree or the project's directory, then deletes the
+// task's branch if its target has all of it. A failure is noted, and loses nothing.
+func (a *attempt) vacate(ctx context.Context, worktree string, trusted bool) {
+	if worktree != "" && !a.release(ctx, worktree, trusted) {
+		return
+	}
+	if a.place.Isolation == task.OwnBranch {
+		if err := a.checkout.Switch(ctx, a.place.Home()); err != nil {
+			a.note(fmt.Sprintf("%s could not be checked out again: %v", a.place.Home(), err))
+			return
+		}
+	}
+	if a.task.Work.Open {
+		return
+	}
+	if _, err := salvage.DropBranch(ctx, a.checkout, a.place.Branch, git.BranchRef(a.place.Target)); err != nil {
+		a.note(fmt.Sprintf("the branch %s could not be deleted: %v", a.place.Branch, err))
+	}
+}
+
+// release recycles a worktree. Only one that is trusted hands its caches on.
+func (a *attempt) release(ctx context.Context, worktree string, trusted bool) bool {
+	how := workspace.Release{
+		Door:   a.Door(a.settings, a.scope(), fmt.Sprintf("recycling the worktree of task %d", a.task.ID)),
+		Caches: a.settings.Workspace.Caches, KeepCaches: trusted,
+	}
+	if a.task.Status == task.Done {
+		// What a done task leaves is its set-up's or its check's, and no work to recover.
+		how.Door.On = salvage.Results + git.Ref(a.row.Key()+"-left")
+	}
+	err := a.poolOf(worktree).Release(ctx, worktree, how)
+	if how.Door.Attic.Used() {
+		a.note("ignored files from its worktree are kept for 30 days in " + string(how.Door.Attic))
+	}
+	if err != nil {
+		a.note(fmt.Sprintf("its worktree %s is kept (%v); remove it with: belay worktree prune", worktree, err))
+	}
+	return err == nil
+}
+
+func (a *attempt) scope() salvage.Scope {
+	return salvage.Scope{Run: a.row.Run, Feature: a.Dir.Feature(), Task: a.task.ID, Role: a.row.Role}
+}

@@ -1,0 +1,172 @@
+package salvage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Scrub says what becomes of the ignored files of a worktree that belay made.
+type Scrub struct {
+	// Ignored is what git ignores there.
+	Ignored []text.Raw
+	// Since is when the worktree was ready. What has changed since goes to the
+	// attic, and what is older was set up by belay and is deleted.
+	Since time.Time
+	// Caches names more cache directories. KeepCaches leaves them all in place.
+	Caches     []string
+	KeepCaches bool
+}
+
+// Changed is the time of the last change to a file. Unlike its modification
+// time, no copy or unpacking sets it back.
+func Changed(path string) (time.Time, error) {
+	var stat unix.Stat_t
+	if err := unix.Lstat(path, &stat); err != nil {
+		return time.Time{}, &fs.PathError{Op: "lstat", Path: path, Err: err}
+	}
+	return time.Unix(stat.Ctim.Unix()), nil
+}
+
+// Recycle makes a worktree what its HEAD has, with empty submodules.
+func (o *Opened) Recycle(ctx context.Context, scrub Scrub) error {
+	state := o.tree.state
+	if err := scrub.run(ctx, state, o.tree.attic); err != nil || len(state.Entries) == 0 {
+		return err
+	}
+	plan, err := NewPlan(ctx, state.Repo, state.Head)
+	if err != nil {
+		return err
+	}
+	for _, entry := range state.Entries {
+		plan.Reset(entry.Path)
+	}
+	return o.Apply(ctx, plan)
+}
+
+// Remove deletes a worktree.
+func (o *Opened) Remove(ctx context.Context, scrub Scrub) error {
+	// The caches go with the rest.
+	scrub.KeepCaches = true
+	if err := scrub.run(ctx, o.tree.state, o.tree.attic); err != nil {
+		return err
+	}
+	return removeAll(string(o.tree.state.Repo.Top))
+}
+
+// Stow moves a directory that git cannot read to the attic, whole.
+func (a Attic) Stow(dir string) error { return a.keep(dir, text.Raw(filepath.Base(dir))) }
+
+func (s Scrub) run(ctx context.Context, state *scan.State, attic Attic) error {
+	repo := state.Repo
+	for _, at := range s.Ignored {
+		var err error
+		switch cache := isCacheAt(repo, at) || slices.Contains(s.Caches, path.Base(string(at))); {
+		case cache && s.KeepCaches:
+		case !cache && changedSince(repo.Path(at), s.Since):
+			err = attic.keep(repo.Path(at), at)
+		default:
+			err = removeAll(repo.Path(at))
+		}
+		// A listing may name a directory and then what is in it.
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	submodules, err := repo.Submodules(ctx)
+	for i := 0; i < len(submodules) && err == nil; i++ {
+		err = s.empty(ctx, repo, submodules[i].Path, attic)
+	}
+	for _, entry := range state.Entries {
+		if err == nil && entry.Nested != nil && scan.Fingerprint(repo, name(entry.Path)).Kind == scan.Repository {
+			err = attic.under(entry.Path).removeTree(ctx, entry.Nested.Repo)
+		}
+	}
+	return err
+}
+
+// empty takes a submodule's files and history away. A history in which
+// something was committed or stashed goes to the attic.
+func (s Scrub) empty(ctx context.Context, outer *git.Repo, at text.Raw, attic Attic) error {
+	if scan.Fingerprint(outer, at).Kind != scan.Repository {
+		return nil
+	}
+	repo, err := scan.OpenNested(ctx, outer, at)
+	if err != nil {
+		return err
+	}
+	state, err := scan.Read(ctx, repo, nil)
+	if err != nil {
+		return err
+	}
+	if s.Ignored, err = repo.Ignored(ctx); err != nil {
+		return err
+	}
+	moves, err := repo.Reflog(ctx, 1000)
+	if err == nil {
+		err = s.run(ctx, state, attic.under(at))
+	}
+	switch inside := strings.HasPrefix(string(repo.GitDir), string(outer.GitDir)+"/") || string(repo.GitDir) == repo.Path(".git"); {
+	case err != nil || !inside:
+	case len(state.Stashes) > 0 || slices.ContainsFunc(moves, git.Move.Made):
+		err = attic.keep(string(repo.GitDir), at+"/.git")
+	default:
+		err = removeAll(string(repo.GitDir))
+	}
+	if err != nil {
+		return err
+	}
+	return errors.Join(removeAll(string(repo.Top)), os.Mkdir(string(repo.Top), 0o777))
+}
+
+// changedSince errs on the side of yes.
+func changedSince(root string, since time.Time) bool {
+	return filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
+		changed, statErr := Changed(path)
+		if err == nil && statErr == nil && changed.Before(since) {
+			return nil
+		}
+		return fmt.Errorf("%s may have changed", path)
+	}) != nil
+}
+
+// removeAll also removes read-only directories, such as those of Go's module cache.
+func removeAll(root string) error {
+	if err := os.RemoveAll(root); !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() {
+			return err
+		}
+		return os.Chmod(path, 0o700)
+	})
+	return errors.Join(err, os.RemoveAll(root))
+}
+
+// DropBranch deletes a branch if keeper has all of its commits, and reports whether it is gone.
+func DropBranch(ctx context.Context, repo *git.Repo, branch string, keeper git.Ref) (bool, error) {
+	tips, err := repo.Refs(ctx, git.BranchRef(branch), keeper)
+	at := git.Listing{Refs: tips}.At
+	tip := at(git.BranchRef(branch))
+	if err != nil || tip == "" {
+		return err == nil, err
+	}
+	if kept, err := repo.Contains(ctx, at(keeper), tip); err != nil || !kept {
+		return false, err
+	}
+	return true, repo.DeleteRefs(ctx, []git.Tip{{Ref: git.BranchRef(branch), OID: tip}})
+}

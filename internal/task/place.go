@@ -1,0 +1,64 @@
+package task
+
+import (
+	"cmp"
+
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Isolation is how a task's work is kept apart from other work.
+type Isolation string
+
+// The kinds of isolation.
+const (
+	// InPlace is the project's own directory and branch, one task at a time.
+	InPlace Isolation = ""
+	// SharedTree is the same, with tasks side by side and no done check.
+	SharedTree Isolation = "shared"
+	// OwnBranch is a branch in the project's directory, and OwnWorktree one in a worktree.
+	OwnBranch   Isolation = "branch"
+	OwnWorktree Isolation = "worktree"
+)
+
+// Merges reports whether work gets to the project's branch by a merge.
+func (i Isolation) Merges() bool { return i == OwnBranch || i == OwnWorktree }
+
+// Place is where a task works, if not in place, and where its work is to go.
+type Place struct {
+	Isolation Isolation `json:"isolation,omitempty"`
+	Branch    string    `json:"branch,omitempty"`
+	Target    string    `json:"target,omitempty"`
+	// Worktree is the one that the task holds, if any.
+	Worktree text.Raw `json:"worktree,omitempty"`
+	// ForPullRequest is the branch that a pull request will propose Target for.
+	ForPullRequest string `json:"for_pull_request,omitempty"`
+	// Approved is the intent to merge that commit.
+	Approved git.OID `json:"approved,omitempty"`
+	// Checked is the latest commit that passed the check command.
+	Checked git.OID `json:"checked,omitempty"`
+	// Remote is what the target's remote had when the task was last merged with it.
+	Remote git.OID `json:"remote,omitempty"`
+	// Merge is the latest intent to advance the target.
+	Merge *Merge `json:"merge,omitempty"`
+}
+
+// Home is the user's branch that the task began from.
+func (p Place) Home() string { return cmp.Or(p.ForPullRequest, p.Target) }
+
+// Merge is one advance of a target branch.
+type Merge struct {
+	From git.OID `json:"from"`
+	To   git.OID `json:"to"`
+	// Commits counts the task's own among those that it brings.
+	Commits int `json:"commits"`
+}
+
+// Since is the commit that the task's change is measured from: its base, or
+// what its target had when it was merged.
+func (t *Task) Since() git.OID {
+	if t.Place.Merge != nil {
+		return t.Place.Merge.From
+	}
+	return t.Work.Base
+}

@@ -1,0 +1,178 @@
+package mergequeue
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/text"
+)
+
+const (
+	// lockPatience is how long an editor's lock on the index gets to go away.
+	lockPatience = 3 * time.Second
+	// merged keeps a task's commits alive in the project's submodule.
+	merged = git.Namespace + "merged/"
+)
+
+// ErrMoved is a branch that is no longer where its merge began.
+var ErrMoved = errors.New("the branch has moved")
+
+// Advance moves a branch forward.
+type Advance struct {
+	// Project is the project's working tree, and Source the one that has the task's commits.
+	Project, Source *git.Repo
+	Branch          string
+	From, To        git.OID
+}
+
+// Do advances the branch. Where that is checked out the files follow, unless
+// that would harm one that is uncommitted or ignored: nothing changes then.
+// The notes say what a person has left to do.
+func (a Advance) Do(ctx context.Context) (notes []string, err error) {
+	deltas, err := a.Project.Deltas(ctx, a.From, a.To)
+	if err != nil {
+		return nil, err
+	}
+	if err := lend(ctx, a.Source, a.Project, deltas); err != nil {
+		return nil, err
+	}
+	checkout, err := a.checkedOutIn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if checkout == nil {
+		err = a.Project.MoveRef(ctx, git.BranchRef(a.Branch), a.From, a.To, "belay: merge")
+	} else {
+		err = a.fastForward(ctx, checkout, deltas)
+	}
+	// The branch has the last word: the user may have switched or committed meanwhile.
+	switch at, resolveErr := a.Project.Resolve(ctx, string(git.BranchRef(a.Branch))); {
+	case resolveErr != nil:
+		return nil, errors.Join(err, resolveErr)
+	case at == a.From && err == nil:
+		return nil, fmt.Errorf("another branch was checked out while %s was being advanced", a.Branch)
+	case at == a.From:
+		return nil, err
+	case at != a.To:
+		return nil, ErrMoved
+	}
+	return Follow(ctx, a.Project, checkout, deltas), nil
+}
+
+func (a Advance) checkedOutIn(ctx context.Context) (*git.Repo, error) {
+	branch, err := a.Project.Branch(ctx)
+	if err != nil || branch == a.Branch {
+		return a.Project, err
+	}
+	if op := a.Project.Operation(); branch == "" && op != "" {
+		return nil, fmt.Errorf("a %s is unfinished in %s", op, a.Project.Top)
+	}
+	all, err := a.Project.Worktrees(ctx)
+	if i := slices.IndexFunc(all, func(w git.Worktree) bool { return w.Branch == git.BranchRef(a.Branch) }); i >= 0 {
+		return git.Open(ctx, string(all[i].Path))
+	}
+	return nil, err
+}
+
+func (a Advance) fastForward(ctx context.Context, checkout *git.Repo, deltas []git.Delta) error {
+	// git would bring such a file back without a word.
+	for _, d := range deltas {
+		if _, err := os.Lstat(checkout.Path(d.Path)); d.Old.Mode != "" && d.New.Mode != "" && errors.Is(err, fs.ErrNotExist) {
+			if config, err := checkout.Config(ctx); err != nil || !config.Bool("core.sparsecheckout", false) {
+				return errors.Join(err, fmt.Errorf("you have deleted %s, which the task changes", text.Path(string(d.Path))))
+			}
+			break
+		}
+	}
+	for deadline := time.Now().Add(lockPatience); ; time.Sleep(lockPatience / 60) {
+		// Once it has begun to change files, git is not cut short.
+		err := checkout.FastForward(context.WithoutCancel(ctx), a.Branch, a.To)
+		if !git.Busy(err) || ctx.Err() != nil || time.Now().After(deadline) {
+			return err
+		}
+	}
+}
+
+// lend gives the project's submodules the commits that deltas name, before the branch names them.
+func lend(ctx context.Context, source, project *git.Repo, deltas []git.Delta) error {
+	for _, d := range deltas {
+		if d.New.Mode != git.ModeGitlink || source.Top == project.Top {
+			continue
+		}
+		from, err := scan.OpenNested(ctx, source, d.Path)
+		if err != nil {
+			continue // The task had no copy of it, so it made no commit there.
+		}
+		local, err := from.Commits(ctx, git.Range{Tips: []git.OID{d.New.OID}, NotRemotes: true, Limit: 1})
+		if err != nil {
+			return err
+		}
+		if err := lendOne(ctx, from, project, d, len(local) > 0); err != nil {
+			return fmt.Errorf("the submodule %s: %w", text.Path(string(d.Path)), err)
+		}
+	}
+	return nil
+}
+
+func lendOne(ctx context.Context, from, project *git.Repo, d git.Delta, unpushed bool) error {
+	to, err := scan.OpenNested(ctx, project, d.Path)
+	if err != nil && unpushed {
+		return errors.New("the task's commit in it is on no remote, and your checkout has no copy to take it; get one with: git submodule update --init")
+	}
+	present, existsErr := from.Existing(ctx, []git.OID{d.New.OID})
+	if err != nil || existsErr != nil || len(present) == 0 {
+		return existsErr
+	}
+	if err := to.Borrow(ctx, from, d.New.OID); err != nil {
+		return err
+	}
+	if err := to.CreateRef(ctx, merged+git.Ref(d.New.OID.Short()), d.New.OID); err != nil {
+		return err
+	}
+	before, err := to.Resolve(ctx, "HEAD")
+	if err != nil {
+		return err
+	}
+	inner, err := to.Deltas(ctx, before, d.New.OID)
+	return errors.Join(err, lend(ctx, from, to, inner))
+}
+
+// Follow moves the submodules of checkout that stood where deltas start, with
+// commits from project's. Left behind, the next commit -a would undo the change.
+func Follow(ctx context.Context, project, checkout *git.Repo, deltas []git.Delta) (notes []string) {
+	for _, d := range deltas {
+		if checkout == nil || d.Old.Mode != git.ModeGitlink || d.New.Mode != git.ModeGitlink || scan.Fingerprint(checkout, d.Path).Kind != scan.Repository {
+			continue
+		}
+		var head git.OID
+		var inner []git.Delta
+		repo, err := scan.OpenNested(ctx, checkout, d.Path)
+		if err == nil {
+			head, err = repo.Resolve(ctx, "HEAD")
+		}
+		source, sourceErr := scan.OpenNested(ctx, project, d.Path)
+		if err == nil && sourceErr == nil && source.Top != repo.Top {
+			err = repo.Borrow(ctx, source, d.New.OID)
+		}
+		if err == nil && head == d.Old.OID {
+			if inner, err = repo.Deltas(ctx, head, d.New.OID); err == nil {
+				err = repo.Detach(ctx, d.New.OID)
+			}
+		}
+		if err == nil {
+			notes = append(notes, Follow(ctx, cmp.Or(source, repo), repo, inner)...)
+		}
+		if err != nil || head != d.Old.OID && head != d.New.OID {
+			notes = append(notes, fmt.Sprintf("the submodule %s stays where it was; move it with: git submodule update", text.Path(checkout.Path(d.Path))))
+		}
+	}
+	return notes
+}

@@ -1,0 +1,104 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Release says how a worktree is given up.
+type Release struct {
+	// Door has all but the worktree's state.
+	Door salvage.Door
+	// Caches names more cache directories, and KeepCaches hands them all to the next task.
+	Caches     []string
+	KeepCaches bool
+	// Remove deletes the worktree instead of recycling it.
+	Remove bool
+}
+
+// Release saves what a worktree holds, then recycles or removes it. If that
+// cannot be saved it stays as it is. It can be repeated after a kill.
+func (p Pool) Release(ctx context.Context, path string, how Release) error {
+	repo, err := p.Open(ctx, path)
+	if errors.Is(err, git.ErrNotRepository) {
+		if err := how.Door.Attic.Stow(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		return p.forget(ctx, path)
+	} else if err != nil {
+		return err
+	}
+	scrub := salvage.Scrub{Since: ReadyAt(path), Caches: how.Caches, KeepCaches: how.KeepCaches}
+	var flagged []text.Raw
+	var group errgroup.Group
+	group.Go(func() (err error) {
+		if scrub.Ignored, err = repo.Ignored(ctx); err == nil {
+			flagged, err = repo.Flagged(ctx, false)
+		}
+		return err
+	})
+	door := how.Door
+	door.State, err = scan.Read(ctx, repo, nil)
+	if err = errors.Join(err, group.Wait()); err != nil {
+		return err
+	}
+	state := door.State
+	if state.Branch == "" {
+		own, err := repo.Commits(ctx, git.Range{Tips: []git.OID{state.Head}, NotBranches: true, NotRemotes: true, Limit: 1})
+		if door.HeadKept = len(own) == 0; err != nil {
+			return err
+		}
+	}
+	opened, err := door.OpenAll(ctx)
+	if err != nil {
+		return err
+	}
+	// What a checkout would not undo rules out another use.
+	if how.Remove || state.Head == "" || state.Operation != "" || len(flagged) > 0 || slices.ContainsFunc(state.Entries, func(e scan.Entry) bool { return e.Nested != nil }) {
+		if err := opened.Remove(ctx, scrub); err != nil {
+			return err
+		}
+		crash.At(crash.WorktreeCleared)
+		return p.forget(ctx, path)
+	}
+	if err := errors.Join(opened.Recycle(ctx, scrub), repo.PointHead(ctx, "", state.Head)); err != nil {
+		return err
+	}
+	crash.At(crash.WorktreeCleared)
+	return p.Repo.Administer(ctx, func(a git.Admin) error {
+		return errors.Join(unmark(path), os.WriteFile(path+idleSuffix, []byte(state.Head), 0o600), a.Unlock(ctx, path))
+	})
+}
+
+func (p Pool) forget(ctx context.Context, path string) error {
+	return p.Repo.Administer(ctx, func(a git.Admin) error {
+		all, err := a.List(ctx)
+		if err == nil && slices.ContainsFunc(all, func(w git.Worktree) bool { return string(w.Path) == path }) {
+			err = a.Forget(ctx, path)
+		}
+		return errors.Join(err, unmark(path))
+	})
+}
+
+// Reserve takes an idle worktree out of the pool, and reports whether it still was in it.
+func (p Pool) Reserve(ctx context.Context, path string) (reserved bool, err error) {
+	err = p.Repo.Administer(ctx, func(git.Admin) error {
+		err := os.Remove(path + idleSuffix)
+		if reserved = err == nil; errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		return err
+	})
+	return reserved, err
+}
