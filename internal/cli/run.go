@@ -140,8 +140,10 @@ func summaryRows(tasks []project.Row) [][]string {
 		return s
 	}
 	for _, t := range tasks {
-		var remote string
+		remote, commits := "", strconv.Itoa(t.Commits)
 		switch {
+		case t.Unchecked:
+			commits = "not checked"
 		case t.Commits == 0:
 		case t.Pushed == t.Commits:
 			remote = "yes"
@@ -151,7 +153,7 @@ func summaryRows(tasks []project.Row) [][]string {
 			remote = fmt.Sprintf("%d of %d", t.Pushed, t.Commits)
 		}
 		rows = append(rows, []string{
-			t.ID.String(), text.Line(t.Title, 36), byStatus(t.Status, t.Reason, t.Outcome), t.Review, strconv.Itoa(t.Commits),
+			t.ID.String(), text.Line(t.Title, 36), byStatus(t.Status, t.Reason, t.Outcome), t.Review, commits,
 			orDash(remote), orDash(text.Line(t.Left, 70)), orDash(t.Next),
 		})
 	}

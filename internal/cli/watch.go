@@ -103,7 +103,7 @@ func eventLine(e task.Event) string {
 		message = "note: " + message
 	default:
 	}
-	if e.TaskID == nil {
+	if e.TaskID == nil || strings.HasPrefix(e.Detail.Message, fmt.Sprintf("task %d", *e.TaskID)) {
 		return message
 	}
 	return fmt.Sprintf("task %d %s", *e.TaskID, message)

@@ -11,7 +11,6 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-
 func (a *app) worktreeCommand() *cobra.Command {
 	list := &cobra.Command{
 		Use: "list", Aliases: []string{"ls"}, Short: "List the task worktrees", Args: cobra.NoArgs,

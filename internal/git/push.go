@@ -69,7 +69,7 @@ func (r *Repo) Push(ctx context.Context, p Push) error {
 	for line := range strings.Lines(out + failure.Stderr) {
 		if f := strings.Split(strings.TrimSpace(line), "\t"); len(f) == 3 && f[0] == "!" {
 			said = append(said, f[2])
-		} else if len(f) != 3 && f[0] != "Done" && !strings.HasPrefix(line, "To ") && !strings.HasPrefix(line, "hint:") {
+		} else if len(f) != 3 && f[0] != "Done" && !strings.HasPrefix(line, "To ") && !strings.HasPrefix(line, "hint:") && !strings.HasPrefix(line, "error: failed to push some") {
 			said = append(said, line)
 		}
 	}

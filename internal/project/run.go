@@ -40,6 +40,8 @@ type Row struct {
 	Reason  task.Reason `json:"reason"`
 	Outcome string      `json:"-"`
 	Commits int         `json:"commits"`
+	// Unchecked says that the task shared its directory, so its commits are not known.
+	Unchecked bool `json:"unchecked,omitempty"`
 	// Pushed counts those of its commits that a remote has, as far as this repository knows.
 	Pushed int `json:"pushed"`
 	// Review is the verdict in words, or "".
@@ -89,6 +91,7 @@ func (p *Project) summarize(ctx context.Context, outcome run.Outcome, only task.
 		}
 		for _, t := range tasks {
 			row := Row{ID: t.ID, Title: t.Title, Status: t.Status, Reason: t.Reason, Outcome: t.Outcome(), Commits: t.Work.Commits, Left: t.Work.Left}
+			row.Unchecked = t.Place.Isolation == task.SharedTree
 			if row.Next = NextFor(t, s.Decisions); t.Review != nil {
 				row.Review = t.Review.Label()
 			}

@@ -58,6 +58,10 @@ func (a *attempt) openGate(ctx context.Context) error {
 		if !first && len(a.task.Gate.Held) > 0 {
 			a.note("the review gate is off now: belay dropped the " + text.Count(len(a.task.Gate.Held), "push") + " that it held")
 		}
+		// The findings still explain the commits that were rejected.
+		if a.task.LeaveGate("the review gate was switched off"); !first {
+			a.gate.review = a.task.Review
+		}
 		return nil
 	case first:
 		a.task.Gate, a.task.Review = &task.Gate{Found: map[text.Raw]task.Found{}}, nil
@@ -115,8 +119,8 @@ func (a *attempt) takePushes(ctx context.Context, held []task.HeldPush) error {
 	}
 	marks := slices.Clone(a.gate.Marks)
 	for _, repo := range a.gate.repos {
-		// All that was made in a new clone is the task's.
-		if !slices.ContainsFunc(marks, func(m task.Mark) bool { return m.Repo.CommonDir == repo.CommonDir }) {
+		// All that was made in a new clone or worktree is the task's.
+		if !slices.ContainsFunc(marks, func(m task.Mark) bool { return m.Repo.GitDir == repo.GitDir }) {
 			marks = append(marks, task.Mark{Repo: repo})
 		}
 	}

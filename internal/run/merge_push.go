@@ -78,7 +78,9 @@ func (a *attempt) sides(ctx context.Context, pushes []*task.Delivery) (base git.
 	if theirs == "" {
 		return base, sides, context.Cause(ctx)
 	}
-	a.place.Remote = theirs
+	if a.place.Remote = theirs; theirs == base {
+		return base, sides, nil
+	}
 	remote := mergequeue.Side{Name: pushes[0].Shown(".").Remote + "/" + pushes[0].To.Short(), Commit: theirs}
 	if ahead, err := a.repo.Contains(ctx, theirs, base); ahead || err != nil {
 		return base, []mergequeue.Side{remote}, err

@@ -72,7 +72,7 @@ func (a *attempt) publish(ctx context.Context) error {
 	})
 	crash.At(crash.DeliveryRecorded)
 	if len(refusals) > 0 {
-		a.refused(strings.Join(refusals, "\n"))
+		a.refused(strings.Join(refusals, ";\n") + ".")
 	}
 	return errors.Join(stopped, err)
 }
@@ -94,8 +94,13 @@ func (a *attempt) refused(refusals string) {
 	if a.place.Isolation.Merges() {
 		why = "the work is merged into " + a.place.Target + ", but was not pushed:\n" + refusals
 	}
-	if protected.MatchString(refusals) {
-		why += "\nIf the branch is protected, open a pull request with: belay task pr " + a.task.ID.String()
+	switch id := a.task.ID.String(); {
+	case protected.MatchString(refusals):
+		why += "\nIf the branch is protected, open a pull request with: belay task pr " + id
+	case strings.Contains(refusals, "(stale info)"):
+		why += "\nThe remote has moved since the agent saw it. Have the agent look again with: belay task reset " + id
+	case strings.Contains(refusals, "(non-fast-forward)") || strings.Contains(refusals, "(fetch first)"):
+		why += "\nThe remote has moved. Run git pull --rebase, then belay review retry " + id + "; or have the agent do it with: belay task reset " + id
 	}
 	a.conclude(task.NotDelivered, why)
 }

@@ -120,6 +120,8 @@ func (r *runner) reopen(ctx context.Context, t *task.Task) (*store.Attempt, erro
 // checkReopen explains why a task cannot go through the gate again.
 func (r *runner) checkReopen(ctx context.Context, t *task.Task) error {
 	switch {
+	case t.Reason == task.ReviewBypassed:
+		return fault.Refused.Errorf("task %d got past the review gate, and may be unfinished; go on with: belay task reset %[1]d", t.ID)
 	case !t.Reason.AtGate():
 		return fault.Refused.Errorf("task %d is %s: the review gate is not holding it back", t.ID, t.Outcome())
 	case !t.Reopens():

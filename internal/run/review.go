@@ -53,7 +53,8 @@ func (a *attempt) review(ctx context.Context) (fix string, err error) {
 func (a *attempt) opinion(ctx context.Context, rejected task.Rejections) (task.Opinion, error) {
 	switch change, err := a.gather(ctx, rejected); {
 	case errors.Is(err, review.ErrTooLarge):
-		return task.Opinion{Verdict: task.TooLarge, Summary: fmt.Sprintf("The change is over %s of diff (review.max_size), so it was not reviewed.", a.settings.Review.MaxSizeText())}, nil
+		return task.Opinion{Verdict: task.TooLarge, Summary: fmt.Sprintf("The change is over %s of diff (review.max_size), so it was not reviewed. "+
+			"To have it read, raise that limit and run: belay review retry %d", a.settings.Review.MaxSizeText(), a.task.ID)}, nil
 	case err != nil:
 		return task.Opinion{Verdict: task.Unavailable, Summary: "the change could not be read: " + err.Error()}, nil //nolint:nilerr // It is the verdict, and blocks.
 	case change.Empty() && len(a.gate.Plan) == 0:

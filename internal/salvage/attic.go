@@ -47,7 +47,7 @@ func PruneAttics(dir string) error {
 		return nil
 	}
 	for _, entry := range entries {
-		if made, parseErr := time.Parse(atticStamp, entry.Name()); parseErr == nil && time.Since(made) > AtticAge {
+		if made, parseErr := time.Parse("20060102T150405Z", entry.Name()); parseErr == nil && time.Since(made) > AtticAge {
 			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, entry.Name())))
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/gate/hold"
 	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/task"
 )
 
 // arm sets the hold up for a turn. It returns the variables that carry it, and what to tell the agent.
@@ -18,7 +19,14 @@ func (w *worker) arm(ctx context.Context) (pinned proc.Env, prompt string, err e
 	} else if w.unheld != nil {
 		w.note(w.unheld.Error() + "; the agent was told not to push")
 	}
-	prompt, err = render("gate", w.unheld == nil)
+	var earlier []task.Push
+	for _, push := range w.Hold.Earlier {
+		earlier = append(earlier, (&task.Delivery{HeldPush: push}).Shown("."))
+	}
+	prompt, err = render("gate", struct {
+		Holds   bool
+		Earlier []task.Push
+	}{w.unheld == nil, earlier})
 	return pinned, prompt, err
 }
 

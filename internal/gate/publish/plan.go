@@ -111,8 +111,14 @@ func (r remote) barIfSuperseded(ctx context.Context, d *task.Delivery, heads []g
 		return err
 	}
 	follows, err := r.repo.Resolve(ctx, string(d.Follows))
-	if len(apart) == 0 || pinned && follows != d.Commit {
-		bar(d, "an earlier review rejected that commit; push the branch that has the fix")
+	switch {
+	case len(apart) > 0 && (!pinned || follows == d.Commit):
+	case d.Follows.Under(git.Branches) && follows == "":
+		d.Fate, d.Why = task.Dropped, "an earlier review rejected that commit, and its branch was deleted"
+	case d.Follows.Under(git.Branches):
+		bar(d, "an earlier review rejected that commit; move "+d.Follows.Short()+" to the fix, or delete it")
+	default:
+		bar(d, "an earlier review rejected that commit; reset the task, and its agent can withdraw the push")
 	}
 	return err
 }
