@@ -32,7 +32,7 @@ func (a *attempt) team(ctx context.Context) (err error) {
 	if err := a.play(ctx, task.Reviewer, a.spec.Rules); err != nil || a.result.Reason != "" {
 		return err
 	}
-	a.result.Message, a.result.Signal = message+"\n\nThe team's reviewer added:\n"+a.result.Message, work.SignalDone
+	a.row.Role, a.result.Message = task.Coder, message+"\n\nThe team's reviewer added:\n"+a.result.Message
 	return nil
 }
 

@@ -66,6 +66,10 @@ func (w *worker) run(ctx context.Context) error {
 			return w.end(reasonFor(reply.Failure.Kind), reply.Failure.Message)
 		}
 		w.result.Message, w.result.Signal = reply.Message, ParseSignal(reply.Message)
+		if w.Role == task.Reviewer && w.result.Signal == SignalSkipped {
+			// It found nothing to mend. A hand-back would ask it to undo the coder's commits.
+			w.result.Signal = SignalDone
+		}
 		v := judge(w.result, w.Rules, w.So)
 		if v.gap == outstanding {
 			if obstacle := w.obstacle(context.WithoutCancel(ctx)); obstacle != nil {
