@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -71,11 +72,12 @@ func (v *liveView) follow(p run.Progress) {
 }
 
 func (v liveView) View() tea.View {
-	width, room := max(v.width-1, 40), max(v.height-3, 5)
+	// A terminal may not tell its size.
+	width, room := cmp.Or(v.width, 80)-1, max(cmp.Or(v.height, 24)-3, 1)
 	var lines, footer []string
 	for _, t := range v.tasks[:min(len(v.tasks), room)] {
 		spinner := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
-		line := fmt.Sprintf("%c task %d %s  %s · %s", spinner[v.frame%len(spinner)], t.TaskID, strong(text.Line(t.Title, width/3)), t.Phase, time.Since(t.Since).Round(time.Second))
+		line := fmt.Sprintf("%c task %d %s  %s · %s", spinner[v.frame%len(spinner)], t.TaskID, strong(text.Line(t.Title, max(width/3, 10))), t.Phase, time.Since(t.Since).Round(time.Second))
 		action := faint(text.Line(t.Action, 200))
 		if len(v.tasks) > 1 {
 			lines = append(lines, line+"  "+action)
