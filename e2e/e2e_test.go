@@ -28,12 +28,22 @@ func withBinary(m *testing.M) (code int, err error) {
 	if binDir, err = os.MkdirTemp("", "belay-e2e-"); err != nil {
 		return 0, err
 	}
-	build := exec.Command("go", "build", "-tags=crashpoints", "-o", filepath.Join(binDir, "belay"), "../cmd/belay")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if out, err := build.CombinedOutput(); err != nil {
-		return 0, fmt.Errorf("build belay: %w\n%s", err, out)
+	if err := buildBelay(binDir, false); err != nil {
+		return 0, err
 	}
 	return m.Run(), os.RemoveAll(binDir)
+}
+
+// buildBelay puts belay in dir. Only the race detector needs cgo.
+func buildBelay(dir string, race bool) error {
+	build := exec.Command("go", "build", "-tags=crashpoints", fmt.Sprint("-race=", race), "-o", filepath.Join(dir, "belay"), "../cmd/belay")
+	if build.Env = append(os.Environ(), "CGO_ENABLED=0"); race {
+		build.Env = append(build.Env, "CGO_ENABLED=1")
+	}
+	if out, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("build belay: %w\n%s", err, out)
+	}
+	return nil
 }
 
 func TestDone(t *testing.T) { tell(t, "testdata/done") }

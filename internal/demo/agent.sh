@@ -30,5 +30,15 @@ case "$BELAY_TASK_ID.$BELAY_ATTEMPT.$BELAY_TURN" in
 	git commit -q --amend --no-edit deploy.sh
 	echo "(scripted agent) Took the password out of the commit."
 	;;
+4.1.1)
+	echo 'echo "Bonjour, $1"' >greet_fr.sh
+	git add greet_fr.sh && git commit -qm "Add a French greeting"
+	echo "(scripted agent) Added it on my own branch."
+	;;
+5.1.1)
+	echo 'echo "Hallo, $1"' >greet_de.sh
+	git add greet_de.sh && git commit -qm "Add a German greeting"
+	echo "(scripted agent) Added it on my own branch."
+	;;
 esac
 echo TASK_DONE

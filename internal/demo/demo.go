@@ -45,6 +45,9 @@ func Steps() []Step {
 		{Argv: belay("task", "add", "Add a deploy script")},
 		{Argv: belay("run")},
 		{Say: "No commit on the remote has the password:", Argv: []string{"sh", "-c", "git -C ../remote.git log -p main | grep PASSWORD"}},
+		{Say: "Many at once. Two tasks run side by side in worktrees; each is reviewed, then merged and pushed in its turn.", Argv: belay("task", "add", "Add a French greeting")},
+		{Argv: belay("task", "add", "Add a German greeting")},
+		{Argv: belay("run", "-j", "2")},
 		{Say: "What reached the remote:", Argv: []string{"git", "--no-pager", "-C", "../remote.git", "log", "--format=%h %s", "main"}},
 	}
 }
