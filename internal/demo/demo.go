@@ -31,7 +31,7 @@ type Step struct {
 func Steps() []Step {
 	belay := func(args ...string) []string { return append([]string{"belay"}, args...) }
 	return []Step{
-		{Say: "A scratch repository with a remote. The engine is real; the agent is a scripted stand-in, not a model.", Argv: belay("init", "--command", "sh ../scripted-agent.sh")},
+		{Say: "A scratch repository with a remote. The engine is real; the agent is a scripted stand-in, not a model.", Argv: belay("init", "--command", "sh ~/scripted-agent.sh")},
 		{Say: "Done means committed. The scripted agent forgets a file, pushes nothing, and says it is done.", Argv: belay("task", "add", "Add a greeting")},
 		{Argv: belay("run", "--require-committed=pushed")},
 		{Say: "No work is lost. You have an edit of your own; the scripted agent resets it away, then crashes.", Argv: []string{"sh", "-c", "echo My own notes >> README.md"}},
@@ -41,7 +41,7 @@ func Steps() []Step {
 		{Argv: []string{"grep", "My own notes", "README.md"}},
 		{Argv: belay("decision", "resolve", "1", "recover")},
 		{Argv: belay("run")},
-		{Say: "Nothing unreviewed is published. The scripted agent commits a password and pushes; a scripted reviewer reads first.", Argv: belay("review", "gate", "--enable", "--command", "sh ../scripted-reviewer.sh")},
+		{Say: "Nothing unreviewed is published. The scripted agent commits a password and pushes; a scripted reviewer reads first.", Argv: belay("review", "gate", "--enable", "--command", "sh ~/scripted-reviewer.sh")},
 		{Argv: belay("task", "add", "Add a deploy script")},
 		{Argv: belay("run")},
 		{Say: "No commit on the remote has the password:", Argv: []string{"sh", "-c", "git -C ../remote.git log -p main | grep PASSWORD"}},
