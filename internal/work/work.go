@@ -113,7 +113,8 @@ func reasonFor(kind agent.FailureKind) task.Reason {
 // turn takes one turn, in a new conversation if the old one is gone.
 func (w *worker) turn(ctx context.Context, followUp string) (agent.Reply, error) {
 	budget := w.BudgetUSD - w.result.Usage.Dollars()
-	if w.BudgetUSD > 0 && budget <= 0 {
+	// Other tasks may have spent more than was left, so the budget can be below zero.
+	if w.BudgetUSD != 0 && budget <= 0 {
 		return agent.Reply{Failure: &agent.Failure{Kind: agent.OverBudget, Message: "the cost limit is reached"}}, nil
 	}
 	w.So.Turns++
