@@ -46,6 +46,8 @@ type attempt struct {
 	handedBack []work.Result
 	// unsure are paths that changed while no run was watching.
 	unsure []text.Raw
+	// neighbours are the paths that other tasks had changed in a shared tree when this one began.
+	neighbours []text.Raw
 	// prefix leads from the top of the repository to the project.
 	prefix string
 	// leftWork is the decision that the attempt's end opened, if any.
@@ -69,8 +71,10 @@ func (r *runner) attempt(ctx context.Context, j *job, settings *config.Config) (
 	id := j.id
 	t, err := r.Task(ctx, id)
 	begin := func() error {
-		a, err = r.begin(ctx, j, settings)
-		return err
+		if a, err = r.begin(ctx, j, settings); err != nil {
+			return err
+		}
+		return a.findNeighbours(context.WithoutCancel(ctx))
 	}
 	// No other belay can be changing a worktree that is yet to be made.
 	if err == nil && j.isolation == task.OwnWorktree && t.Place.Worktree == "" {
@@ -110,9 +114,12 @@ func (a *attempt) saving() work.Saving {
 	}
 }
 
-// carried is the paths that were the task's already when the attempt began.
+// carried is the paths that were the task's already, or its neighbours', when the attempt began.
 func (a *attempt) carried() map[text.Raw]bool {
 	paths := map[text.Raw]bool{}
+	for _, path := range a.neighbours {
+		paths[path] = true
+	}
 	if carry := a.Carry(a.task); carry != nil {
 		for _, path := range carry.Paths {
 			paths[text.Raw(path)] = true

@@ -21,6 +21,7 @@ import (
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/workspace/mergequeue"
 )
 
@@ -98,9 +99,11 @@ type runner struct {
 	queue  mergequeue.Queue
 	// checked is the settings that the last preflight passed.
 	checked string
-	// mu guards the outcome's tasks and cost.
+	// mu guards the outcome's tasks and cost, and usersPaths.
 	mu      sync.Mutex
 	outcome Outcome
+	// usersPaths had changes before the first task in a shared tree began.
+	usersPaths map[text.Raw]bool
 }
 
 func (r *runner) spending() *float64 {
