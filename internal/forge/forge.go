@@ -4,6 +4,7 @@ package forge
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -76,17 +77,18 @@ func Find(ctx context.Context, remote git.URL, settings Settings) (*Forge, error
 	if strings.HasPrefix(string(remote), "http") && !strings.EqualFold(host, named.Hostname()) {
 		return nil, fault.Usage.Errorf("the remote is on %s, and forge.url on %s; correct it with: belay config set forge.url URL", host, named.Hostname())
 	}
-	if named.Hostname() == dotCom {
-		f.kind = GitHub
+	if strings.EqualFold(named.Hostname(), dotCom) {
+		// However it was spelled, its token goes over TLS to the usual port.
+		f.kind, f.url, named.Host = GitHub, "https://"+dotCom, dotCom
 	}
 	f.owner, f.name = names[len(names)-2], names[len(names)-1]
 	return f, f.findToken(ctx, named.Host)
 }
 
 func (f *Forge) findToken(ctx context.Context, host string) error {
-	variables := []string{"GITEA_TOKEN", "FORGEJO_TOKEN"}
+	variables, forDotCom := []string{"GITEA_TOKEN", "FORGEJO_TOKEN"}, []string{"GH_TOKEN", "GITHUB_TOKEN"}
 	if host == dotCom {
-		variables = []string{"GH_TOKEN", "GITHUB_TOKEN"}
+		variables = forDotCom
 	} else if f.kind == GitHub {
 		variables = []string{"GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"}
 	}
@@ -98,7 +100,9 @@ func (f *Forge) findToken(ctx context.Context, host string) error {
 		ctx, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
 		out := &text.TailBuffer{Limit: 4096}
-		exit, err := proc.Run(ctx, proc.Command{Argv: []string{"gh", "auth", "token", "--hostname", host}, Env: proc.Environ(), Stdout: out})
+		// gh can answer for another host with github.com's token, if it sees one.
+		env := proc.Environ().Without(forDotCom...)
+		exit, err := proc.Run(ctx, proc.Command{Argv: []string{"gh", "auth", "token", "--hostname", host}, Env: env, Stdout: out})
 		if f.token = strings.TrimSpace(out.String()); err == nil && exit.Code == 0 && f.token != "" {
 			return nil
 		}
@@ -120,6 +124,9 @@ func (f *Forge) Open(ctx context.Context, r Request) (opened Opened, err error) 
 		opened, err = f.onGitHub(ctx, client, r)
 	} else {
 		opened, err = f.onGitea(ctx, client, r)
+	}
+	if err == nil && opened.Number == 0 {
+		err = errors.New("its answer names no pull request; check forge.url and forge.kind")
 	}
 	if err != nil {
 		return opened, fmt.Errorf("open the pull request on %s: %s", f.url, text.Line(strings.ReplaceAll(err.Error(), f.token, "[masked]"), 1000))

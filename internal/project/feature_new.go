@@ -44,6 +44,9 @@ func (p *Project) NewFeature(ctx context.Context, name, base string, titles []st
 		return f, fault.Refused.Errorf("the feature %s exists already; work in it with: belay -C %s run", f.Slug, text.Path(f.Path))
 	}
 	tip, err := p.featureStart(ctx, checkout, &f, base)
+	if err == nil {
+		err = claimBranch(ctx, checkout, f)
+	}
 	if err != nil {
 		return f, err
 	}
@@ -58,7 +61,11 @@ func (p *Project) NewFeature(ctx context.Context, name, base string, titles []st
 		err = p.startFeature(ctx, f, titles)
 	}
 	if err != nil {
-		_, undoErr := p.RemoveFeature(context.WithoutCancel(ctx), f.Slug, false)
+		ctx := context.WithoutCancel(ctx)
+		_, undoErr := p.RemoveFeature(ctx, f.Slug, false)
+		if undoErr == nil {
+			_, undoErr = f.dropBranch(ctx, checkout)
+		}
 		return f, errors.Join(fmt.Errorf("the feature was not made: %w", err), undoErr)
 	}
 	f.State, f.Tasks = Idle, map[task.Status]int{task.Pending: len(titles)}
@@ -76,7 +83,7 @@ func (p *Project) featureStart(ctx context.Context, checkout *git.Repo, f *Featu
 	if err != nil || !ref.Under(git.Branches) && !ref.Under(git.Remotes) {
 		return "", errors.Join(err, fault.Usage.Errorf("%q is no branch; see them with: git branch --all", f.Base))
 	}
-	if f.Base = ref.Short(); ref.Under(git.Remotes) {
+	if f.Base, f.from = ref.Short(), ref; ref.Under(git.Remotes) {
 		_, f.Base, _ = strings.Cut(f.Base, "/")
 	}
 	if tip, err = checkout.Resolve(ctx, string(ref)); err != nil {
@@ -88,6 +95,20 @@ func (p *Project) featureStart(ctx context.Context, checkout *git.Repo, f *Featu
 	}
 	f.Warnings = append(f.Warnings, "the branch "+f.Branch+" was there already, and the feature goes on from it")
 	return kept, err
+}
+
+// claimBranch refuses a branch that another worktree has: commits in one would change the other's HEAD.
+func claimBranch(ctx context.Context, checkout *git.Repo, f Feature) error {
+	if _, err := forgetDeleted(ctx, checkout, f); err != nil {
+		return err
+	}
+	all, err := checkout.Worktrees(ctx)
+	for _, w := range all {
+		if w.Branch == git.BranchRef(f.Branch) {
+			return fault.Refused.Errorf("%s is checked out in %s; switch to another branch there, or choose another name", f.Branch, text.Path(string(w.Path)))
+		}
+	}
+	return err
 }
 
 func (p *Project) furnishFeature(ctx context.Context, checkout *git.Repo, f *Feature, tip git.OID, settings *config.Config, output io.Writer) error {
@@ -133,7 +154,8 @@ func (p *Project) startFeature(ctx context.Context, f Feature, titles []string) 
 	own := &Project{h}
 	defer func() { err = errors.Join(err, own.Close()) }()
 	delete(stored, proposedBranch)
-	stored[featureName], stored[featureBase] = f.Name, f.Base
+	delete(stored, leftUnapproved)
+	stored[featureName], stored[featureBase], stored[featureFrom] = f.Name, f.Base, string(f.from)
 	err = h.Update(ctx, func(tx *store.Tx) (err error) {
 		for key, value := range stored {
 			err = errors.Join(err, tx.SetSetting(key, value))

@@ -10,18 +10,16 @@ import (
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/home"
-	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
-	"github.com/belay-run/belay/internal/workspace"
 )
 
 const (
 	featurePrefix = "belay/feature/"
 	// These stand beside the settings in a feature's own store.
-	featureName, featureBase, featurePR = "feature.name", "feature.base", "feature.pull_request"
+	featureName, featureBase, featureFrom, featurePR = "feature.name", "feature.base", "feature.from", "feature.pull_request"
 )
 
 // Feature is a project of its own, in a worktree on a branch of its own.
@@ -38,7 +36,11 @@ type Feature struct {
 	Warnings    []string            `json:"warnings,omitempty"`
 
 	worktree string
+	// from is Base as it was given, which may be a remote's branch.
+	from git.Ref
 }
+
+func featureSlug(name string) string { return task.Slug(text.Head(task.Slug(name), 40)) }
 
 // locate says where the feature called name is, or would be.
 func (p *Project) locate(ctx context.Context, name string) (f Feature, checkout *git.Repo, err error) {
@@ -46,7 +48,7 @@ func (p *Project) locate(ctx context.Context, name string) (f Feature, checkout 
 	if checkout, err = (&Project{&home.Home{Dir: family}}).checkout(ctx); err != nil {
 		return f, nil, err
 	}
-	f.Name, f.Slug = name, task.Slug(text.Head(task.Slug(name), 40))
+	f.Name, f.Slug = name, featureSlug(name)
 	if f.Slug == "" {
 		return f, nil, fault.Usage.Errorf("a feature's name needs a letter from a to z or a digit, for its branch")
 	}
@@ -75,6 +77,7 @@ func (p *Project) openFeature(ctx context.Context, name string) (Feature, *Proje
 	}
 	stored, err := store.Read(ctx, h.Store, (*store.Tx).Settings)
 	f.Name, f.Base, f.PullRequest = stored[featureName], stored[featureBase], stored[featurePR]
+	f.from = git.Ref(stored[featureFrom])
 	return f, &Project{h}, err
 }
 
@@ -101,7 +104,7 @@ func (p *Project) Features(ctx context.Context) ([]Feature, error) {
 		return all, nil
 	}
 	for _, entry := range entries {
-		if !entry.IsDir() {
+		if !entry.IsDir() || entry.Name() != featureSlug(entry.Name()) {
 			continue
 		}
 		f, own, err := p.openFeature(ctx, entry.Name())
@@ -117,84 +120,4 @@ func (p *Project) Features(ctx context.Context) ([]Feature, error) {
 		all = append(all, f)
 	}
 	return all, err
-}
-
-// Removed is what removing a feature kept.
-type Removed struct {
-	// Branch is "" if its base had all of it.
-	Branch string    `json:"branch"`
-	Saved  []git.Ref `json:"saved"`
-	// Attic has its tasks, its transcripts and its ignored files.
-	Attic string `json:"attic"`
-}
-
-// RemoveFeature saves all that a feature's worktrees hold, then removes them.
-func (p *Project) RemoveFeature(ctx context.Context, name string, force bool) (removed Removed, err error) {
-	settings, err := p.settle(ctx)
-	if err != nil {
-		return removed, err
-	}
-	if p.home.Dir.Feature() != "" {
-		return removed, fault.Refused.Errorf("a feature is removed from its project; run: belay -C %s feature remove %s", text.Path(p.home.Dir.Family()), task.Slug(name))
-	}
-	f, own, err := p.openFeature(ctx, name)
-	removed.Saved = []git.Ref{}
-	if own != nil {
-		// No run may start there from now on.
-		lock, emptyErr := own.empty(ctx, force, &removed)
-		if err = errors.Join(err, emptyErr, own.Close()); lock != nil {
-			defer func() { err = errors.Join(err, lock.Unlock()) }()
-		}
-	}
-	checkout, checkoutErr := p.checkout(ctx)
-	last, lastErr := store.Read(ctx, p.home.Store, (*store.Tx).LastRun)
-	if err = errors.Join(err, checkoutErr, lastErr); err != nil {
-		return removed, err
-	}
-	door := p.home.Door(settings, salvage.Scope{Run: last.ID, Feature: f.Slug}, "removing the feature "+f.Slug)
-	record := door.Record
-	door.Force, door.Record = force, func(saved salvage.Snapshot, givenUp []salvage.Gap) error {
-		if saved.Ref != "" {
-			removed.Saved = append(removed.Saved, saved.Ref)
-		}
-		return record(saved, givenUp)
-	}
-	pool := workspace.Pool{Repo: checkout, Root: filepath.Dir(f.worktree)}
-	if err := pool.Release(ctx, f.worktree, workspace.Release{Door: door, Caches: settings.Workspace.Caches, Remove: true}); err != nil {
-		return removed, err
-	}
-	if door.Attic.Used() {
-		removed.Attic = string(door.Attic)
-	}
-	gone, err := salvage.DropBranch(ctx, checkout, f.Branch, git.BranchRef(f.Base))
-	if !gone {
-		removed.Branch = f.Branch
-	}
-	return removed, err
-}
-
-// empty removes a feature's own task worktrees, and returns the lock that keeps a run from making more.
-func (p *Project) empty(ctx context.Context, force bool, removed *Removed) (*statedir.Lock, error) {
-	if _, err := p.settle(ctx); err != nil {
-		return nil, err
-	}
-	s, err := p.sweep(ctx)
-	if err != nil {
-		return nil, err
-	}
-	lock, err := p.home.Dir.LockRun(ctx)
-	if err != nil {
-		return nil, err
-	}
-	s.Idle, s.Kept, s.Force = true, true, force
-	all, err := s.Do(ctx)
-	for _, swept := range all {
-		if swept.Saved != "" {
-			removed.Saved = append(removed.Saved, swept.Saved)
-		}
-		if !swept.Removed && err == nil {
-			err = fault.Refused.Errorf("the feature's worktree %s stays: %s; free it with: git worktree unlock %[1]s", text.Path(swept.Path), swept.Why)
-		}
-	}
-	return lock, err
 }

@@ -44,15 +44,21 @@ func (p *Project) RunAndPropose(ctx context.Context, opts run.Options, observer 
 	if err != nil || summary.Interrupted {
 		return summary, err
 	}
-	if summary.PullRequest, err = p.proposeRun(ctx, repo, settings, opts); err != nil || !summary.AllWell() {
+	if summary.PullRequest, err = p.proposeRun(ctx, repo, settings, opts); err != nil {
 		return summary, err
 	}
-	if summary.PullRequest != nil {
-		if err := p.countPushed(ctx, summary.Tasks, summary.tasks); err != nil {
+	if err := p.countPushed(ctx, summary.Tasks, summary.tasks); err != nil {
+		return summary, err
+	}
+	// The summary of a run with --task leaves the other tasks out.
+	tasks, err := p.Tasks(ctx)
+	if err != nil || slices.ContainsFunc(tasks, func(t *task.Task) bool { return !t.Status.Finished() }) {
+		return summary, err
+	}
+	if summary.PullRequest == nil {
+		if _, err := salvage.DropBranch(ctx, repo, opts.Propose, git.BranchRef(opts.ProposeFor)); err != nil {
 			return summary, err
 		}
-	} else if _, err := salvage.DropBranch(ctx, repo, opts.Propose, git.BranchRef(opts.ProposeFor)); err != nil {
-		return summary, err
 	}
 	return summary, p.home.Update(ctx, func(tx *store.Tx) error { return tx.SetSetting(proposedBranch, "") })
 }

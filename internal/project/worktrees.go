@@ -99,7 +99,7 @@ func (p *Project) worktreesOf(ctx context.Context, owner *task.Task) (all []Work
 		if attempt, err = store.Read(ctx, p.home.Store, func(tx *store.Tx) (*store.Attempt, error) { return tx.LastAttempt(owner.ID) }); err != nil {
 			return nil, err
 		}
-		scope.Task, scope.Role = owner.ID, attempt.Role
+		scope.Run, scope.Task, scope.Role = attempt.Run, owner.ID, attempt.Role
 	}
 	trees, err := p.treesOf(ctx, owner, attempt.Baseline)
 	for _, request := range trees {

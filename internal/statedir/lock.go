@@ -44,7 +44,7 @@ func (d Dir) LockRun(ctx context.Context) (*Lock, error) {
 	}
 	if lock == nil {
 		pid, _, err := d.Runner()
-		return nil, errors.Join(fault.Refused.Errorf("a run is already going in this project (pid %d); watch it with: belay events --follow", pid), err)
+		return nil, errors.Join(fault.Refused.Errorf("a run is already going in this project (pid %d); watch it with: %s events --follow", pid, d.Command()), err)
 	}
 	if err := os.WriteFile(d.Path("run.lock"), []byte(strconv.Itoa(os.Getpid())+"\n"), 0o600); err != nil {
 		return nil, errors.Join(err, lock.Unlock())

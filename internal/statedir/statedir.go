@@ -17,6 +17,7 @@ import (
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
 )
 
 // Dir is the state directory of the project at Root.
@@ -157,6 +158,14 @@ func (d Dir) Feature() string {
 func (d Dir) Family() string {
 	root, _ := d.split()
 	return root
+}
+
+// Command is how to call belay on this project. A feature is mostly run from outside it.
+func (d Dir) Command() string {
+	if d.Feature() == "" {
+		return "belay"
+	}
+	return "belay -C " + text.Path(d.Root)
 }
 
 func (d Dir) split() (family, feature string) {
