@@ -2,11 +2,14 @@ package decision
 
 import (
 	"context"
+	"errors"
 
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/home"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/workspace"
 )
 
 // Find returns a decision, open or answered, with its repository where that is
@@ -24,6 +27,9 @@ func Find(ctx context.Context, h *home.Home, id task.DecisionID) (*task.Decision
 		if repo.Top == q.Repo.Top {
 			return q, nil
 		}
+		if kept, err := inKeptWorktree(ctx, h, q, repo); err != nil || kept {
+			return q, err
+		}
 	}
 	for _, repo := range repos {
 		commit, err := repo.Resolve(ctx, string(q.Ref))
@@ -33,4 +39,25 @@ func Find(ctx context.Context, h *home.Home, id task.DecisionID) (*task.Decision
 		}
 	}
 	return nil, fault.Refused.Errorf("decision %d is about the repository %s, which is no longer in this project; move it back first", id, q.Repo.Top)
+}
+
+// inKeptWorktree reports whether a decision is about a worktree of checkout that its task still has.
+func inKeptWorktree(ctx context.Context, h *home.Home, q *task.Decision, checkout *git.Repo) (bool, error) {
+	t, err := h.Task(ctx, q.TaskID)
+	if fault.KindOf(err) == fault.NotFound {
+		return false, nil
+	} else if err != nil || t.Place.Worktree != q.Repo.Top {
+		return false, err
+	}
+	_, err = workspace.Pool{Repo: checkout}.Open(ctx, string(q.Repo.Top))
+	if errors.Is(err, git.ErrNotRepository) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// worktreeGone reports left work whose worktree is no more. Find then gives the
+// project's own directory, where the same paths are the user's.
+func worktreeGone(t *task.Task, q *task.Decision) bool {
+	return t.Place.Isolation == task.OwnWorktree && t.Place.Worktree != q.Repo.Top
 }

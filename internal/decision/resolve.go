@@ -41,8 +41,14 @@ func (d Desk) resolve(ctx context.Context, id task.DecisionID, answer task.Answe
 		return Done{}, fault.Usage.Errorf("decision %d is about your own edits; answer recover to put them back, or discard", id)
 	case q.Kind == task.LostEdits && answer == task.Discard:
 		return d.answer(ctx, q, answer, Done{Message: "the edits were not put back", Saved: q.Ref}, nil)
-	case q.Kind == task.LeftWork && answer == task.Recover:
-		return d.keep(ctx, q)
+	case q.Kind == task.LeftWork:
+		if t, err := d.Task(ctx, q.TaskID); err != nil {
+			return Done{}, err
+		} else if worktreeGone(t, q) {
+			return d.answerWithoutWorktree(ctx, q, answer)
+		} else if answer == task.Recover {
+			return d.keep(ctx, q)
+		}
 	}
 	if err := d.refuseBusy(ctx, q.Repo); err != nil {
 		return Done{}, err
@@ -68,6 +74,20 @@ func (d Desk) keep(ctx context.Context, q *task.Decision) (Done, error) {
 	done := Done{Message: "the work stays, and the next attempt will finish it", Saved: q.Ref, Next: "belay run"}
 	return d.answer(ctx, q, task.Recover, done, func(t *task.Task) error {
 		t.Work.Unsure = nil
+		return requeue(t)
+	})
+}
+
+func (d Desk) answerWithoutWorktree(ctx context.Context, q *task.Decision, answer task.Answer) (Done, error) {
+	done := Done{Message: fmt.Sprintf("task %d's worktree is gone, and its uncommitted changes are only on the recovery ref", q.TaskID), Saved: q.Ref}
+	if answer != task.Discard {
+		done.Message, done.Next = done.Message+", of which the next attempt is told", "belay run"
+	}
+	return d.answer(ctx, q, answer, done, func(t *task.Task) error {
+		t.Work.Left, t.Work.Unsure, t.Work.Carry, t.Work.Open = "", nil, nil, t.Work.Commits > 0
+		if answer == task.Discard {
+			return nil
+		}
 		return requeue(t)
 	})
 }

@@ -12,7 +12,7 @@ import (
 // Ways lists the commands for a decision on left work, less the answers that would be refused now.
 func (d Desk) Ways(ctx context.Context, q *task.Decision) ([]task.Way, error) {
 	t, err := d.Task(ctx, q.TaskID)
-	if err == nil {
+	if err == nil && !worktreeGone(t, q) {
 		_, _, _, err = prepareClear(ctx, t, q)
 	}
 	if fault.KindOf(err) != fault.Refused {

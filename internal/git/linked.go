@@ -115,15 +115,37 @@ func (r *Repo) Switch(ctx context.Context, branch string) error {
 	return r.run(ctx, checkout("switch", "--quiet", "--no-guess", "--no-overwrite-ignore", "--no-recurse-submodules", "--", branch))
 }
 
+// Extras reports whether the tree differs from HEAD, and lists what is ignored there, in one pass.
+func (r *Repo) Extras(ctx context.Context) (dirty bool, ignored []text.Raw, err error) {
+	out, err := r.output(ctx, command("status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignored=matching", "--ignore-submodules=none"))
+	for _, record := range records(out, "\x00") {
+		if path, ok := strings.CutPrefix(record, "!! "); ok {
+			ignored = append(ignored, text.Raw(path))
+		} else {
+			dirty = true
+		}
+	}
+	return dirty, ignored, err
+}
+
 // Matching lists the ignored files that the patterns in file match.
 func (r *Repo) Matching(ctx context.Context, file string) ([]text.Raw, error) {
 	out, err := r.output(ctx, command("ls-files", "-z", "--others", "--ignored", "--exclude-from="+file))
-	if err != nil || out == "" {
+	if err != nil {
 		return nil, err
 	}
-	c := command("check-ignore", "-z", "--stdin").input("./" + strings.ReplaceAll(strings.TrimSuffix(out, "\x00"), "\x00", "\x00./") + "\x00")
+	return r.WouldIgnore(ctx, text.Convert[text.Raw](records(out, "\x00")))
+}
+
+// WouldIgnore lists those of the paths that git ignores. They need not exist.
+func (r *Repo) WouldIgnore(ctx context.Context, asked []text.Raw) ([]text.Raw, error) {
+	if len(asked) == 0 {
+		return nil, nil
+	}
+	c := command("check-ignore", "-z", "--stdin").input("./" + strings.Join(text.Convert[string](asked), "\x00./") + "\x00")
 	c.env = []string{"GIT_LITERAL_PATHSPECS=0"}
-	if out, err = r.output(ctx, c); exitedWith(err, 1) {
+	out, err := r.output(ctx, c)
+	if exitedWith(err, 1) {
 		return nil, nil
 	}
 	var paths []text.Raw

@@ -42,9 +42,13 @@ func (h *Home) Door(settings *config.Config, scope salvage.Scope, why string) sa
 
 // Pool is the project's task worktrees.
 func (h *Home) Pool(checkout *git.Repo, settings *config.Config) (workspace.Pool, error) {
+	// Several projects may share one root.
+	sum := sha256.Sum256([]byte(h.Dir.Root))
+	name, inside := fmt.Sprintf("%s-%x", filepath.Base(h.Dir.Root), sum[:4]), h.Dir.Path("worktrees")
+	pool := workspace.Pool{Repo: checkout, Root: inside, Former: func(root string) bool { return root == inside || filepath.Base(root) == name }}
 	root := settings.Workspace.Root
 	if root == "" {
-		return workspace.Pool{Repo: checkout, Root: h.Dir.Path("worktrees")}, nil
+		return pool, nil
 	}
 	if rest, ok := strings.CutPrefix(root, "~/"); ok {
 		root = filepath.Join(os.Getenv("HOME"), rest)
@@ -61,9 +65,8 @@ func (h *Home) Pool(checkout *git.Repo, settings *config.Config) (workspace.Pool
 	if err != nil {
 		return workspace.Pool{}, fault.Usage.Errorf("workspace.root: %w; correct it with: belay config set workspace.root DIR", err)
 	}
-	// Several projects may share one root.
-	sum := sha256.Sum256([]byte(h.Dir.Root))
-	return workspace.Pool{Repo: checkout, Root: filepath.Join(root, fmt.Sprintf("%s-%x", filepath.Base(h.Dir.Root), sum[:4]))}, nil
+	pool.Root = filepath.Join(root, name)
+	return pool, nil
 }
 
 // Unvouched returns those of commits that no task delivered or, with reviewed, no review covered.

@@ -3,10 +3,12 @@ package project
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/run"
+	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 )
 
@@ -58,10 +60,15 @@ func (p *Project) Pool(ctx context.Context) ([]Pooled, error) {
 		}
 		w := Pooled{Path: string(slot.Path), State: "abandoned", Branch: slot.Branch.Short(), Locked: slot.Locked}
 		switch {
-		case owner != nil && owner.Place.Worktree == slot.Path && owner.Status == task.InProgress:
+		case run.Keeps(owner, slot) && owner.Status == task.InProgress:
 			w.State, w.TaskID = "running", &owner.ID
-		case owner != nil && owner.Place.Worktree == slot.Path:
+		case run.Keeps(owner, slot):
 			w.State, w.TaskID, w.Left, w.Next = "kept", &owner.ID, owner.Work.Left, owner.Next()
+			if q, err := store.Read(ctx, p.home.Store, func(tx *store.Tx) (*task.Decision, error) { return tx.LeftWork(owner.ID) }); err != nil {
+				return nil, err
+			} else if q != nil {
+				w.Next = fmt.Sprintf("belay decision show %d", q.ID)
+			}
 		case slot.Idle:
 			w.State = "idle"
 		case slot.Locked && slot.Task == 0:

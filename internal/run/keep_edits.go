@@ -14,7 +14,8 @@ import (
 
 // keepEdits finds what became of the user's own edits and stashes.
 func (a *attempt) keepEdits(ctx context.Context, k *kept, start, end salvage.Snapshot) error {
-	if start.Commit == "" || start.Clean || start.Digest == end.Digest && !a.result.Unsaved {
+	// What a new worktree starts with is its set-up's.
+	if a.fresh || start.Commit == "" || start.Clean || start.Digest == end.Digest && !a.result.Unsaved {
 		return nil
 	}
 	before, err := salvage.Read(ctx, start.Repo, start.Commit)

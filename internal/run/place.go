@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,12 +40,18 @@ func (a *attempt) settle(ctx context.Context, isolation task.Isolation) error {
 	if !a.place.Isolation.Merges() {
 		return nil
 	}
+	kept, err := a.keptWorktree(ctx)
+	if err != nil {
+		return err
+	}
 	tip, err := a.branchTip(ctx)
 	if err != nil {
 		return err
 	}
 	crash.At(crash.BranchMade)
-	if a.place.Isolation == task.OwnWorktree {
+	if kept != nil {
+		return a.moveInto(kept)
+	} else if a.place.Isolation == task.OwnWorktree {
 		return a.openWorktree(ctx, tip)
 	}
 	// Unfinished work is taken up as it was left, in the middle of a rebase too.
@@ -93,7 +100,11 @@ func (a *attempt) branchTip(ctx context.Context) (git.OID, error) {
 			task.Way{To: "make it again", Command: "git branch " + shellWord(a.place.Target)})
 	case at(own) != "":
 		return at(own), nil
-	case a.task.Work.Open && a.place.Worktree == "":
+	case a.task.Work.Open && a.place.Worktree != "":
+		// The worktree's files go with that commit, and would undo what the target has gained.
+		tip := cmp.Or(a.task.Work.Head, a.task.Work.Base)
+		return tip, a.checkout.CreateRef(ctx, own, tip)
+	case a.task.Work.Open:
 		a.note("the branch " + a.place.Branch + " was deleted, so the task starts afresh")
 		a.task.Work, a.task.Gate = task.Work{Saved: a.task.Work.Saved}, nil
 		a.place.Approved, a.place.Merge = "", nil
@@ -101,21 +112,42 @@ func (a *attempt) branchTip(ctx context.Context) (git.OID, error) {
 	return at(target), a.checkout.CreateRef(ctx, own, at(target))
 }
 
+// keptWorktree opens the worktree that the task left its work in. It returns nil if there is none any more.
+func (a *attempt) keptWorktree(ctx context.Context) (*git.Repo, error) {
+	kept := string(a.place.Worktree)
+	if kept == "" {
+		return nil, nil
+	}
+	repo, err := a.poolOf(kept).Open(ctx, kept)
+	if !errors.Is(err, git.ErrNotRepository) {
+		return repo, err
+	}
+	a.note("the task's worktree was gone, so it gets a new one")
+	if saved := a.task.Work.Saved; saved != "" {
+		a.note("what the old one held is saved at " + string(saved))
+	}
+	a.release(ctx, kept, false)
+	a.place.Worktree = ""
+	return nil, nil
+}
+
 func (a *attempt) openWorktree(ctx context.Context, tip git.OID) error {
-	if kept := string(a.place.Worktree); kept != "" {
-		repo, err := a.poolOf(kept).Open(ctx, kept)
-		if !errors.Is(err, git.ErrNotRepository) {
-			return errors.Join(err, a.moveInto(repo))
+	need := workspace.Need{Task: a.task.ID, Branch: a.place.Branch, Commit: tip, Caches: a.settings.Workspace.Caches}
+	others, err := store.Read(ctx, a.Store, (*store.Tx).OpenTasks)
+	if err != nil {
+		return err
+	}
+	for _, other := range others {
+		if other.ID != a.task.ID {
+			need.Claimed = append(need.Claimed, other.Place.Worktree)
 		}
-		a.note("the task's worktree was gone, and has been made again from its branch")
-		a.release(ctx, kept, false)
 	}
 	a.observer.Progress(Progress{a.task.ID, a.task.Title, task.SettingUp, a.row.Started, "", a.spending()})
 	pool, err := a.Pool(a.checkout, a.settings)
 	if err != nil {
 		return a.unready("no worktree could be made", err)
 	}
-	repo, err := pool.Acquire(ctx, a.task.ID, a.place.Branch, tip)
+	repo, err := pool.Acquire(ctx, need)
 	if err != nil {
 		return a.unready("no worktree could be made", err)
 	}
@@ -137,9 +169,6 @@ func (r *runner) poolOf(worktree string) workspace.Pool {
 
 // moveInto makes repo the attempt's working tree.
 func (a *attempt) moveInto(repo *git.Repo) error {
-	if repo == nil {
-		return nil
-	}
 	prefix, err := a.checkout.Prefix(a.Dir.Root)
 	a.repo, a.dir = repo, repo.Path(text.Raw(prefix))
 	return err

@@ -125,7 +125,10 @@ func (r *runner) recoverAttempt(ctx context.Context, settings *config.Config, ro
 		repo, err := r.poolOf(worktree).Open(ctx, worktree)
 		if errors.Is(err, git.ErrNotRepository) {
 			return a.recoverWithoutWorktree(ctx)
-		} else if err = errors.Join(err, a.moveInto(repo)); err != nil {
+		} else if err != nil {
+			return err
+		}
+		if err := a.moveInto(repo); err != nil {
 			return err
 		}
 	}

@@ -72,7 +72,7 @@ func (s Sweep) one(ctx context.Context, pool workspace.Pool, slot workspace.Slot
 		}
 	}
 	switch {
-	case owner != nil && owner.Place.Worktree == slot.Path && !s.Kept:
+	case Keeps(owner, slot) && !s.Kept:
 		swept.Why = fmt.Sprintf("it is locked for task %d, which is %s", owner.ID, owner.Outcome())
 	case slot.Locked && slot.Task == 0:
 		swept.Why = "somebody has locked it"
@@ -95,6 +95,18 @@ func (s Sweep) remove(ctx context.Context, pool workspace.Pool, swept Swept, own
 	if owner != nil {
 		scope.Task = owner.ID
 	}
+	// The task lets go on record first, since another may get the same path.
+	if owner != nil && string(owner.Place.Worktree) == swept.Path && !s.Kept {
+		if err := s.Update(ctx, func(tx *store.Tx) error {
+			_, err := tx.ChangeTask(owner.ID, func(t *task.Task) error {
+				t.Place.Worktree = ""
+				return nil
+			})
+			return err
+		}); err != nil {
+			return swept, err
+		}
+	}
 	door := s.Door(s.Settings, scope, "removing the worktree "+swept.Path)
 	record := door.Record
 	door.Force, door.Record = s.Force, func(saved salvage.Snapshot, givenUp []salvage.Gap) error {
@@ -111,12 +123,17 @@ func (s Sweep) remove(ctx context.Context, pool workspace.Pool, swept Swept, own
 	return swept, err
 }
 
+// Keeps reports whether a worktree's owner, which may be nil, still has work in it.
+func Keeps(owner *task.Task, slot workspace.Slot) bool {
+	return owner != nil && owner.Place.Worktree == slot.Path && (owner.Work.Open || owner.Status == task.InProgress || owner.Reason.AtGate())
+}
+
 // Owner is the task that a worktree was locked for or is claimed by, or nil.
 func (s Sweep) Owner(ctx context.Context, slot workspace.Slot) (*task.Task, error) {
 	return store.Read(ctx, s.Store, func(tx *store.Tx) (*task.Task, error) {
 		open, err := tx.Attention()
 		for _, t := range open {
-			if t.Place.Worktree == slot.Path {
+			if Keeps(t, slot) {
 				return t, nil
 			}
 		}

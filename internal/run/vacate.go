@@ -55,8 +55,8 @@ func (a *attempt) vacate(ctx context.Context, worktree string, trusted bool) {
 // release recycles a worktree. Only one that is trusted hands its caches on.
 func (a *attempt) release(ctx context.Context, worktree string, trusted bool) bool {
 	how := workspace.Release{
-		Door:   a.Door(a.settings, a.scope(), fmt.Sprintf("recycling the worktree of task %d", a.task.ID)),
-		Caches: a.settings.Workspace.Caches, KeepCaches: trusted,
+		Door: a.Door(a.settings, a.scope(), fmt.Sprintf("recycling the worktree of task %d", a.task.ID)),
+		Task: a.task.ID, Caches: a.settings.Workspace.Caches, KeepCaches: trusted,
 	}
 	if a.task.Status == task.Done {
 		// What a done task leaves is its set-up's or its check's, and no work to recover.

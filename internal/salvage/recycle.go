@@ -31,6 +31,20 @@ type Scrub struct {
 	KeepCaches bool
 }
 
+func (s Scrub) isCache(repo *git.Repo, ignored text.Raw) bool {
+	return isCacheAt(repo, ignored) || slices.Contains(s.Caches, path.Base(string(ignored)))
+}
+
+// InCache reports whether an ignored path is a cache directory, or lies in one.
+func (s Scrub) InCache(repo *git.Repo, ignored text.Raw) bool {
+	for at := string(ignored); at != "./"; at = path.Dir(strings.TrimSuffix(at, "/")) + "/" {
+		if s.isCache(repo, text.Raw(at)) {
+			return true
+		}
+	}
+	return false
+}
+
 // Changed is the time of the last change to a file. Unlike its modification
 // time, no copy or unpacking sets it back.
 func Changed(path string) (time.Time, error) {
@@ -71,10 +85,17 @@ func (o *Opened) Remove(ctx context.Context, scrub Scrub) error {
 func (a Attic) Stow(dir string) error { return a.keep(dir, text.Raw(filepath.Base(dir))) }
 
 func (s Scrub) run(ctx context.Context, state *scan.State, attic Attic) error {
-	repo := state.Repo
+	repo, lastCache := state.Repo, ""
 	for _, at := range s.Ignored {
+		if lastCache != "" && strings.HasPrefix(string(at), lastCache) {
+			continue // One that ignores itself, as .venv does, is listed with its contents.
+		}
+		cache := s.isCache(repo, at)
+		if cache {
+			lastCache = strings.TrimSuffix(string(at), "/") + "/"
+		}
 		var err error
-		switch cache := isCacheAt(repo, at) || slices.Contains(s.Caches, path.Base(string(at))); {
+		switch {
 		case cache && s.KeepCaches:
 		case !cache && changedSince(repo.Path(at), s.Since):
 			err = attic.keep(repo.Path(at), at)

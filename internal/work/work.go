@@ -162,7 +162,7 @@ func (w *worker) prompt(ctx context.Context, followUp string, budget float64) (a
 func Environment(project, dir string, id task.ID, attempt, turn int, role task.Role) proc.Env {
 	env := proc.Environ()
 	if dir != project {
-		env = ownCode(env, dir)
+		env = ownCode(env, project, dir)
 	}
 	return env.With(ProjectVariable+"="+project, "BELAY_TASK_ID="+id.String(),
 		"BELAY_ATTEMPT="+strconv.Itoa(attempt), "BELAY_TURN="+strconv.Itoa(turn), "BELAY_ROLE="+string(role))

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/scan"
@@ -25,15 +26,29 @@ func Furnish(ctx context.Context, project, worktree *git.Repo, dir string) (warn
 		return nil, err
 	}
 	if _, err := os.Stat(project.Path(includeFile)); err == nil {
-		paths, err := project.Matching(ctx, project.Path(includeFile))
-		for i := 0; i < len(paths) && err == nil; i++ {
-			err = copyFile(project.Path(paths[i]), worktree, paths[i])
-		}
-		if err != nil {
+		if warnings, err = include(ctx, project, worktree); err != nil {
 			return nil, fmt.Errorf("copy the files in %s: %w", includeFile, err)
 		}
 	}
-	return Populate(ctx, project, worktree)
+	more, err := Populate(ctx, project, worktree)
+	return append(warnings, more...), err
+}
+
+// include copies only what the worktree ignores too, or an agent would commit the user's secrets.
+func include(ctx context.Context, project, worktree *git.Repo) (warnings []string, err error) {
+	wanted, err := project.Matching(ctx, project.Path(includeFile))
+	if err != nil {
+		return nil, err
+	}
+	paths, err := worktree.WouldIgnore(ctx, wanted)
+	copied := map[text.Raw]bool{}
+	for i := 0; i < len(paths) && err == nil; i++ {
+		copied[paths[i]], err = true, copyFile(project.Path(paths[i]), worktree, paths[i])
+	}
+	if left := slices.DeleteFunc(wanted, func(path text.Raw) bool { return copied[path] }); len(left) > 0 {
+		warnings = []string{"not copied to the worktree, where git would not ignore it: " + text.Paths(text.Convert[string](left), len(left)) + "; commit your .gitignore"}
+	}
+	return warnings, err
 }
 
 // copyFile never writes through a link that leads out of the worktree, or over a file that it has.

@@ -8,8 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -26,12 +24,17 @@ const (
 	idleSuffix, readySuffix = ".idle", ".ready"
 )
 
+// errForeign is a worktree of another repository, such as the one that the project was copied from.
+var errForeign = fmt.Errorf("it is another repository's: %w", git.ErrNotRepository)
+
 // Pool is a project's task worktrees. A worktree keeps its path for life, since
 // caches such as a Python environment hold that path.
 type Pool struct {
 	// Repo is the project's own working tree.
 	Repo *git.Repo
 	Root string
+	// Former recognises a directory that Root named before. Its worktrees are listed, and never used again.
+	Former func(root string) bool
 }
 
 // Slot is one worktree of a pool.
@@ -54,7 +57,8 @@ func (p Pool) Slots(ctx context.Context) ([]Slot, error) {
 
 func (p Pool) slots(all []git.Worktree) (slots []Slot) {
 	for _, w := range all {
-		if filepath.Dir(string(w.Path)) != p.Root {
+		root := filepath.Dir(string(w.Path))
+		if root != p.Root && (p.Former == nil || !p.Former(root)) {
 			continue
 		}
 		slot := Slot{Worktree: w}
@@ -62,67 +66,19 @@ func (p Pool) slots(all []git.Worktree) (slots []Slot) {
 			slot.Task, _ = task.ParseID(id) // Anything else is somebody's own lock.
 		}
 		at, _ := os.ReadFile(string(w.Path) + idleSuffix) // Without the file it is not idle.
-		slot.Idle = !w.Locked && w.Branch == "" && w.Head != "" && w.Head == git.OID(at)
+		slot.Idle = root == p.Root && !w.Locked && w.Branch == "" && w.Head != "" && w.Head == git.OID(at)
 		slots = append(slots, slot)
 	}
 	return slots
-}
-
-// Acquire locks a worktree for a task, with branch checked out at commit.
-// Order: lock it, so that nothing prunes it, then change its files.
-func (p Pool) Acquire(ctx context.Context, id task.ID, branch string, commit git.OID) (*git.Repo, error) {
-	path, recycled, err := p.claim(ctx, id, commit, true)
-	if err != nil {
-		return nil, err
-	}
-	repo, err := p.Open(ctx, path)
-	if recycled && err == nil {
-		err = repo.Detach(ctx, commit)
-	}
-	if recycled && err != nil && ctx.Err() == nil {
-		// Somebody has changed it. It is left for the sweep, which saves what it holds.
-		if err = p.Repo.Administer(ctx, func(a git.Admin) error { return a.Unlock(ctx, path) }); err == nil {
-			path, recycled, err = p.claim(ctx, id, commit, false)
-		}
-		if err == nil {
-			repo, err = p.Open(ctx, path)
-		}
-	}
-	if !recycled && err == nil {
-		err = repo.Fill(ctx)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return repo, repo.PointHead(ctx, branch, commit)
-}
-
-func (p Pool) claim(ctx context.Context, id task.ID, commit git.OID, reuse bool) (path string, recycled bool, err error) {
-	err = p.Repo.Administer(ctx, func(a git.Admin) error {
-		all, err := a.List(ctx)
-		if err != nil {
-			return err
-		}
-		slots := p.slots(all)
-		if i := slices.IndexFunc(slots, func(s Slot) bool { return s.Idle }); reuse && i >= 0 {
-			path, recycled = string(slots[i].Path), true
-			return errors.Join(os.Remove(path+idleSuffix), a.Lock(ctx, path, lockPrefix+id.String()))
-		}
-		for n := 1; ; n++ {
-			path = filepath.Join(p.Root, "w"+strconv.Itoa(n))
-			if _, err := os.Lstat(path); err != nil && !slices.ContainsFunc(slots, func(s Slot) bool { return string(s.Path) == path }) {
-				return errors.Join(unmark(path), a.Add(ctx, path, commit, lockPrefix+id.String()))
-			}
-		}
-	})
-	return path, recycled, err
 }
 
 // Open opens one of the pool's worktrees. One that has lost its .git would
 // otherwise read as part of the repository around it.
 func (p Pool) Open(ctx context.Context, path string) (*git.Repo, error) {
 	repo, err := git.Open(ctx, path)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && (repo.Top != text.Raw(path) || repo.CommonDir != p.Repo.CommonDir) {
+	if err == nil && repo.Top == text.Raw(path) && repo.GitDir != repo.CommonDir && repo.CommonDir != p.Repo.CommonDir {
+		err = errForeign
+	} else if errors.Is(err, fs.ErrNotExist) || err == nil && (repo.Top != text.Raw(path) || repo.CommonDir != p.Repo.CommonDir) {
 		err = git.ErrNotRepository
 	}
 	if err != nil {

@@ -3,6 +3,7 @@ package workspace
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"slices"
@@ -13,11 +14,14 @@ import (
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
 
 // Release says how a worktree is given up.
 type Release struct {
+	// Task, if set, is the one that gives it up.
+	Task task.ID
 	// Door has all but the worktree's state.
 	Door salvage.Door
 	// Caches names more cache directories, and KeepCaches hands them all to the next task.
@@ -30,8 +34,19 @@ type Release struct {
 // Release saves what a worktree holds, then recycles or removes it. If that
 // cannot be saved it stays as it is. It can be repeated after a kill.
 func (p Pool) Release(ctx context.Context, path string, how Release) error {
+	slot, err := p.slot(ctx, path)
+	if err != nil {
+		return err
+	} else if how.Task != 0 && (slot.Idle || slot.Task != 0 && slot.Task != how.Task) {
+		// Somebody deleted the task's worktree, and this is another at the same path.
+		return nil
+	} else if slot.Locked && slot.Task == 0 {
+		return fmt.Errorf("somebody has locked it; unlock it with: git worktree unlock %s", text.Path(path))
+	}
 	repo, err := p.Open(ctx, path)
-	if errors.Is(err, git.ErrNotRepository) {
+	if errors.Is(err, errForeign) {
+		return nil
+	} else if errors.Is(err, git.ErrNotRepository) {
 		if err := how.Door.Attic.Stow(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
@@ -72,13 +87,28 @@ func (p Pool) Release(ctx context.Context, path string, how Release) error {
 		crash.At(crash.WorktreeCleared)
 		return p.forget(ctx, path)
 	}
-	if err := errors.Join(opened.Recycle(ctx, scrub), repo.PointHead(ctx, "", state.Head)); err != nil {
+	if err := opened.Recycle(ctx, scrub); err != nil {
+		return err
+	}
+	if err := repo.PointHead(ctx, "", state.Head); err != nil {
 		return err
 	}
 	crash.At(crash.WorktreeCleared)
 	return p.Repo.Administer(ctx, func(a git.Admin) error {
-		return errors.Join(unmark(path), os.WriteFile(path+idleSuffix, []byte(state.Head), 0o600), a.Unlock(ctx, path))
+		if err := errors.Join(unmark(path), os.WriteFile(path+idleSuffix, []byte(state.Head), 0o600)); err != nil || !slot.Locked {
+			return err
+		}
+		return a.Unlock(ctx, path)
 	})
+}
+
+// slot is the zero Slot for a path that git does not list.
+func (p Pool) slot(ctx context.Context, path string) (Slot, error) {
+	slots, err := p.Slots(ctx)
+	if i := slices.IndexFunc(slots, func(s Slot) bool { return string(s.Path) == path }); i >= 0 {
+		return slots[i], err
+	}
+	return Slot{}, err
 }
 
 func (p Pool) forget(ctx context.Context, path string) error {
