@@ -14,8 +14,7 @@ import (
 
 // keepEdits finds what became of the user's own edits and stashes.
 func (a *attempt) keepEdits(ctx context.Context, k *kept, start, end salvage.Snapshot) error {
-	// What a new worktree starts with is its set-up's.
-	if a.fresh || start.Commit == "" || start.Clean || start.Digest == end.Digest && !a.result.Unsaved {
+	if start.Commit == "" || start.Clean || start.Digest == end.Digest && !a.result.Unsaved {
 		return nil
 	}
 	before, err := salvage.Read(ctx, start.Repo, start.Commit)
@@ -73,6 +72,9 @@ func (a *attempt) notTheUsers(start salvage.Manifest, now *scan.State) map[text.
 	paths := a.carried()
 	if a.row.Baseline == nil {
 		return paths
+	}
+	for i := 0; a.fresh && i < len(start.Items); i++ {
+		paths[start.Items[i].Path] = true // What a new worktree starts with is its set-up's.
 	}
 	for _, path := range a.row.Baseline.Logs() {
 		paths[text.Raw(path)] = true
