@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -28,6 +29,14 @@ func (p *Project) listSaved(ctx context.Context, namespaces ...git.Ref) ([]salva
 	for _, repo := range repos {
 		list, listErr := salvage.List(ctx, repo, namespaces...)
 		saved, err = append(saved, list...), errors.Join(err, listErr)
+	}
+	// The project and its features share their refs, and each counts its tasks from 1.
+	own := regexp.MustCompile(`^` + string(salvage.Recovered) + `\d+/` + regexp.QuoteMeta(strings.TrimPrefix(p.home.Dir.Feature()+"-task-", "-")) +
+		fmt.Sprintf(`\d+(-%s|-%s|-%s|-%s)?/`, task.Architect, task.Coder, task.Reviewer, task.Gatekeeper))
+	for i, s := range saved {
+		if s.Ref.Under(salvage.Recovered) && !own.MatchString(string(s.Ref)) {
+			saved[i].TaskID = nil
+		}
 	}
 	return saved, err
 }
