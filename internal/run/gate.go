@@ -186,6 +186,10 @@ func (a *attempt) tree(ctx context.Context, repo *git.Repo) (tree review.Tree, o
 			if tree.Target = []git.OID{cmp.Or(target, tree.Base), a.place.Remote}; err != nil {
 				return tree, nil, err
 			}
+			if tree.State.Head == tree.Base {
+				// With no commit of the task's, nothing is merged.
+				tree.Target = append(tree.Target, tree.Base)
+			}
 		}
 		return tree, func(entry scan.Entry) bool {
 			_, blamed := slices.BinarySearch(a.result.Carry.Paths, string(entry.Path))

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/git"
@@ -12,7 +11,6 @@ import (
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/work"
-	"github.com/belay-run/belay/internal/workspace"
 	"github.com/belay-run/belay/internal/workspace/mergequeue"
 )
 
@@ -70,10 +68,21 @@ func (a *attempt) deliver(ctx context.Context) (fix string, err error) {
 		a.merge.giveWay()
 	}
 	if err != nil && ctx.Err() == nil {
-		a.conclude(task.NotDelivered, fmt.Sprintf("the work is on the branch %s, and was not merged into %s: %v", a.place.Branch, a.place.Target, err))
+		a.conclude(task.NotDelivered, fmt.Sprintf("%s: %v", a.undelivered(), err))
 		return "", nil
 	}
+	if err == nil && fix == "" && !a.stopped() {
+		err = a.noteUnmerged(ctx)
+	}
 	return fix, err
+}
+
+// undelivered says how far the work has come.
+func (a *attempt) undelivered() string {
+	if m := a.place.Merge; m != nil && m.Done {
+		return fmt.Sprintf("the work is on the branch %s and was merged into %s, but its delivery is unfinished", a.place.Branch, a.place.Target)
+	}
+	return fmt.Sprintf("the work is on the branch %s, and was not merged into %s", a.place.Branch, a.place.Target)
 }
 
 // land merges the approved commit, then makes the pushes that waited for that.
@@ -87,112 +96,59 @@ func (a *attempt) land(ctx context.Context) (fix string, err error) {
 		return "", err
 	}
 	subject := fmt.Sprintf("Merge task %d: %s", a.task.ID, text.Line(a.masker.Mask(a.task.Title), 100))
-	merged, made, err := mergequeue.Merge(ctx, a.repo, a.place.Approved, sides, subject)
+	tip := a.place.Approved
+	if tip == git.OID(a.row.Baseline.Head) {
+		// The task made no commit, and what it began from may have been dropped since.
+		tip = base
+	}
+	merged, made, err := mergequeue.Merge(ctx, a.repo, tip, sides, subject)
 	if conflict, ok := errors.AsType[*mergequeue.Conflict](err); ok {
 		return a.handBackMerge(ctx, work.MergeFailure{Conflict: conflict.Paths, With: conflict.With.Name, Commit: conflict.With.Commit},
 			task.NotDelivered, conflict.Error())
 	} else if err != nil {
 		return "", err
 	}
-	if merged != base {
-		if a.gate.Gate != nil {
-			// A conflict-free merge of approved commits counts as approved.
-			a.gate.Commits = append(a.gate.Commits, made...)
-		}
-		if fix, err = a.checkMerged(ctx, merged); err != nil || fix != "" || a.stopped() {
-			return fix, err
-		}
-		if err := a.advance(ctx, base, merged, len(made)); err != nil {
+	if merged == base {
+		if merged, err = a.mergedBefore(ctx, base); err != nil {
 			return "", err
 		}
+		return "", a.pushBase(ctx, pushes, merged)
+	}
+	if a.place.Made = append(a.place.Made, made...); a.gate.Gate != nil {
+		// A conflict-free merge of approved commits counts as approved.
+		a.gate.Commits = append(a.gate.Commits, made...)
+	}
+	brought, err := a.brings(ctx, base, merged)
+	if err != nil {
+		return "", err
+	}
+	a.place.Seen = base
+	if fix, err = a.checkMerged(ctx, merged); err != nil || fix != "" || a.stopped() {
+		return fix, err
+	}
+	if err := a.advance(ctx, base, merged, brought); err != nil {
+		return "", err
 	}
 	return "", a.pushBase(ctx, pushes, merged)
 }
 
-// checkMerged moves the task's own branch to the merge and runs the check
-// there, so that an agent who has to fix it finds it checked out.
-func (a *attempt) checkMerged(ctx context.Context, merged git.OID) (fix string, err error) {
-	if a.settings.Check == "" || merged == a.place.Checked {
-		return "", nil
+// noteUnmerged names a branch that has gained commits since its approval.
+func (a *attempt) noteUnmerged(ctx context.Context) error {
+	tip, err := a.repo.Resolve(ctx, string(git.BranchRef(a.place.Branch)))
+	if err != nil || tip == "" || tip == a.place.Approved {
+		return err
 	}
-	before := git.OID(a.result.Report.Head)
-	if err := a.repo.FastForward(ctx, a.place.Branch, merged); err != nil {
-		return "", fmt.Errorf("the merge could not be checked out to check it: %w", err)
-	}
-	a.place.Approved = merged
-	for i := 0; a.gate.Gate != nil && i < len(a.gate.Tips); i++ {
-		if tip := &a.gate.Tips[i]; tip.OID == before && tip.Ref == git.BranchRef(a.result.Report.Branch) {
-			tip.OID = merged
-		}
-	}
-	if err := a.Update(ctx, a.save); err != nil {
-		return "", err
-	}
-	if err := a.refresh(ctx, before, merged); err != nil {
-		return "", err
-	}
-	failure, err := a.check(ctx, task.Merging)
-	if err != nil || a.stopped() {
-		return "", err
-	}
-	if failure == nil {
-		a.place.Checked = merged
-		return "", nil
-	}
-	return a.handBackMerge(ctx, work.MergeFailure{Check: failure, With: a.place.Target}, task.CheckFailed,
-		fmt.Sprintf("merged with %s, %s", a.place.Target, failure))
-}
-
-// refresh brings a workspace's submodules and dependencies up to a merge.
-func (a *attempt) refresh(ctx context.Context, from, to git.OID) error {
-	deltas, err := a.repo.Deltas(ctx, from, to)
-	if err == nil {
-		a.note(mergequeue.Follow(ctx, a.checkout, a.repo, deltas)...)
-		err = a.look(ctx)
-	}
-	if err == nil && a.place.Worktree != "" && workspace.ChangesDependencies(deltas) {
-		err = a.setUp(ctx, a.log)
+	later, err := a.repo.Contains(ctx, tip, a.place.Approved)
+	if later {
+		a.note(fmt.Sprintf("only %s was approved and merged; what came after it stays on the branch %s", a.place.Approved.Short(), a.place.Branch))
 	}
 	return err
-}
-
-// advance records the intent, then moves the target.
-func (a *attempt) advance(ctx context.Context, base, merged git.OID, merges int) error {
-	commits, err := a.repo.Commits(ctx, git.Range{Tips: []git.OID{merged}, Not: []git.OID{base, a.place.Remote}})
-	if err != nil {
-		return err
-	}
-	brought := git.Names(commits)
-	// The target may have been rewound since the review, which left out what it had.
-	if a.gate.Gate != nil && slices.ContainsFunc(brought, func(oid git.OID) bool { return !slices.Contains(a.gate.Commits, oid) }) {
-		a.gate.Cleared, a.place.Approved = false, ""
-		return errors.New("that would bring in commits that the review did not cover")
-	}
-	if own := len(brought) - merges; own > 0 {
-		a.place.Merge = &task.Merge{From: base, To: merged, Commits: own}
-	}
-	if err := a.Update(ctx, func(tx *store.Tx) error { return errors.Join(a.save(tx), tx.Vouch(brought, a.gate.Gate != nil)) }); err != nil {
-		return err
-	}
-	crash.At(crash.MergeRecorded)
-	err = a.WithTree(ctx, func() error {
-		notes, err := mergequeue.Advance{Project: a.checkout, Source: a.repo, Branch: a.place.Target, From: base, To: merged}.Do(ctx)
-		a.note(notes...)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	crash.At(crash.Merged)
-	detail := a.detail(fmt.Sprintf("merged into %s at %s", a.place.Target, merged.Short()))
-	detail.Base, detail.Head, detail.Ref = base, merged, git.BranchRef(a.place.Target)
-	return a.Record(ctx, task.TaskMerged, a.task.ID, detail)
 }
 
 // handBackMerge voids the approval, since what the agent makes of the merge is checked and reviewed again.
 func (a *attempt) handBackMerge(ctx context.Context, failure work.MergeFailure, reason task.Reason, why string) (string, error) {
 	if a.merge.fixes == maxMergeFixes || a.row.Reopened {
-		a.conclude(reason, fmt.Sprintf("the work is on the branch %s, and was not merged: %s\nhave the agent mend that with: belay task reset %d", a.place.Branch, why, a.task.ID))
+		a.conclude(reason, fmt.Sprintf("%s: %s\nhave the agent mend that with: belay task reset %d", a.undelivered(), why, a.task.ID))
 		return "", nil
 	}
 	a.merge.fixes++

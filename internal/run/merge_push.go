@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -113,8 +114,7 @@ func (a *attempt) pushBase(ctx context.Context, pushes []*task.Delivery, merged 
 	}
 	if theirs, _ := publish.Tip(ctx, pushes[0]); theirs != "" && theirs != a.place.Remote {
 		a.conclude("", "")
-		a.place.Approved = merged
-		return errors.Join(a.repo.FastForward(ctx, a.place.Branch, merged), a.look(ctx), mergequeue.ErrMoved)
+		return cmp.Or(a.checkOut(ctx, merged), mergequeue.ErrMoved)
 	}
 	return nil
 }
@@ -122,7 +122,7 @@ func (a *attempt) pushBase(ctx context.Context, pushes []*task.Delivery, merged 
 // mergedItself fails a task whose agent has put its commits on the target, past the review.
 func (a *attempt) mergedItself(ctx context.Context) error {
 	report := a.result.Report
-	if !a.place.Isolation.Merges() || a.place.Merge != nil || report == nil || report.CommitCount == 0 {
+	if !a.place.Isolation.Merges() || report == nil || report.CommitCount == 0 {
 		return nil
 	}
 	target, err := a.checkout.Resolve(ctx, string(git.BranchRef(a.place.Target)))
@@ -130,7 +130,12 @@ func (a *attempt) mergedItself(ctx context.Context) error {
 		return err
 	}
 	commits, err := a.repo.Commits(ctx, git.Range{Tips: []git.OID{target}, Not: []git.OID{a.row.Baseline.Scan().Head}})
+	if err != nil {
+		return err
+	}
 	_, made := report.Scan()
+	// What belay itself has merged is vouched for.
+	made, err = a.Unvouched(ctx, made, true)
 	if i := slices.IndexFunc(commits, func(c git.Commit) bool { return slices.Contains(made, c.OID) }); i >= 0 {
 		a.bypassed(fmt.Sprintf("%s gained the unapproved commit %s (%s)", a.place.Target, commits[i].OID.Short(), commits[i].Subject), "Check that branch")
 	}

@@ -58,17 +58,20 @@ func (a *attempt) publish(ctx context.Context) error {
 	a.showPushes()
 	var refusals []string
 	err := a.Update(ctx, func(tx *store.Tx) error {
-		err := a.save(tx)
+		var err error
 		for i, push := range a.shown() {
 			if push.Fate == task.Refused {
 				refusals = append(refusals, fmt.Sprintf("%s: %s", push, push.Reason))
-			} else if push.Fate == task.Delivered && before[i].Fate != task.Delivered {
+			} else if push.Fate == task.Delivered && before[i].Fate != task.Delivered && !slices.Contains(a.place.Sent, push.String()) {
+				if a.place.Isolation.Merges() {
+					a.place.Sent = append(a.place.Sent, push.String())
+				}
 				detail := a.detail("pushed " + push.String())
 				detail.Ref, detail.Head = push.Ref, push.Commit
 				err = errors.Join(err, tx.Record(task.PushDelivered, a.task.ID, detail))
 			}
 		}
-		return err
+		return errors.Join(err, a.save(tx))
 	})
 	crash.At(crash.DeliveryRecorded)
 	if len(refusals) > 0 {

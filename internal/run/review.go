@@ -37,6 +37,9 @@ func (a *attempt) review(ctx context.Context) (fix string, err error) {
 		// A person may still overrule the last verdict, which covers only what it did.
 		*a.gate.Gate = before
 		return "", err
+	case opinion.Verdict == "" && a.place.Merge != nil && a.place.Merge.Done:
+		// The target has it all, and the review that let it in stands.
+		return "", nil
 	case opinion.Verdict == "":
 		a.gate.review, a.gate.judged = nil, false
 		return "", a.Record(ctx, task.Reviewed, a.task.ID, a.detail("nothing to review"))

@@ -39,8 +39,14 @@ type Place struct {
 	Checked git.OID `json:"checked,omitempty"`
 	// Remote is what the target's remote had when the task was last merged with it.
 	Remote git.OID `json:"remote,omitempty"`
+	// Seen is the latest commit of the target that belay merged into the task's
+	// branch, and Made lists the merge commits that belay made for the task.
+	Seen git.OID   `json:"seen,omitempty"`
+	Made []git.OID `json:"made,omitempty"`
 	// Merge is the latest intent to advance the target.
 	Merge *Merge `json:"merge,omitempty"`
+	// Sent describes the pushes that are on record, which a replay finds delivered again.
+	Sent []string `json:"sent,omitempty"`
 }
 
 // Home is the user's branch that the task began from.
@@ -52,6 +58,8 @@ type Merge struct {
 	To   git.OID `json:"to"`
 	// Commits counts the task's own among those that it brings.
 	Commits int `json:"commits"`
+	// Done says that the advance is on record as having happened.
+	Done bool `json:"done,omitempty"`
 }
 
 // Since is the commit that the task's change is measured from: its base, or

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -24,6 +25,8 @@ const (
 
 // ErrMoved is a branch that is no longer where its merge began.
 var ErrMoved = errors.New("the branch has moved")
+
+var errLocked = errors.New("the branch is locked")
 
 // Advance moves a branch forward.
 type Advance struct {
@@ -93,12 +96,33 @@ func (a Advance) fastForward(ctx context.Context, checkout *git.Repo, deltas []g
 		}
 	}
 	for deadline := time.Now().Add(lockPatience); ; time.Sleep(lockPatience / 60) {
-		// Once it has begun to change files, git is not cut short.
-		err := checkout.FastForward(context.WithoutCancel(ctx), a.Branch, a.To)
-		if !git.Busy(err) || ctx.Err() != nil || time.Now().After(deadline) {
+		err := a.unchanged(ctx, checkout)
+		if err == nil {
+			// Once it has begun to change files, git is not cut short.
+			err = checkout.FastForward(context.WithoutCancel(ctx), a.Branch, a.To)
+		}
+		if !git.Busy(err) && !errors.Is(err, errLocked) || ctx.Err() != nil || time.Now().After(deadline) {
 			return err
 		}
 	}
+}
+
+// unchanged checks what git does not. It would advance a branch that was rewound
+// or another one, and finds a locked branch only after it has changed the files.
+func (a Advance) unchanged(ctx context.Context, checkout *git.Repo) error {
+	lock := filepath.Join(string(checkout.CommonDir), string(git.BranchRef(a.Branch))+".lock")
+	if _, err := os.Lstat(lock); err == nil {
+		return fmt.Errorf("%w; if no git is running, remove %s", errLocked, lock)
+	}
+	head, err := checkout.Resolve(ctx, "HEAD")
+	if err != nil {
+		return err
+	}
+	branch, err := checkout.Branch(ctx)
+	if err == nil && (branch != a.Branch || head != a.From) {
+		return ErrMoved
+	}
+	return err
 }
 
 // lend gives the project's submodules the commits that deltas name, before the branch names them.
