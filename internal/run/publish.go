@@ -45,7 +45,7 @@ func (a *attempt) publish(ctx context.Context) error {
 			return err
 		}
 	}
-	before := a.shown()
+	before, sent := a.shown(), a.place.Sent
 	stopped := publish.Deliver(ctx, plan)
 	if g.Gate != nil {
 		// What was delivered or dropped no longer waits, for another attempt either.
@@ -62,7 +62,7 @@ func (a *attempt) publish(ctx context.Context) error {
 		for i, push := range a.shown() {
 			if push.Fate == task.Refused {
 				refusals = append(refusals, fmt.Sprintf("%s: %s", push, push.Reason))
-			} else if push.Fate == task.Delivered && before[i].Fate != task.Delivered && !slices.Contains(a.place.Sent, push.String()) {
+			} else if push.Fate == task.Delivered && before[i].Fate != task.Delivered && !slices.Contains(sent, push.String()) {
 				if a.place.Isolation.Merges() {
 					a.place.Sent = append(a.place.Sent, push.String())
 				}
