@@ -3,7 +3,6 @@ package project
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -111,13 +110,21 @@ func (p *Project) addSaved(ctx context.Context, s *Status) error {
 	namespaces := []git.Ref{salvage.Recovered}
 	for _, t := range s.Attention {
 		if t.Status == task.InProgress {
-			namespaces = append(namespaces, salvage.Checkpoints+git.Ref(fmt.Sprintf("task-%d/", t.ID)))
+			// A feature may have a task of the same id; only the attempt's key is unique.
+			last, err := store.Read(ctx, p.home.Store, func(tx *store.Tx) (*store.Attempt, error) { return tx.LastAttempt(t.ID) })
+			if err != nil {
+				return err
+			}
+			if last != nil {
+				namespaces = append(namespaces, salvage.Checkpoints+git.Ref(last.Key()+"/"))
+			}
 		}
 	}
 	saved, err := p.listSaved(ctx, namespaces...)
 	for _, t := range s.Attention {
 		for _, one := range slices.Backward(saved) {
 			if one.Ref == t.Work.Saved && t.Status != task.InProgress || t.Status == task.InProgress && one.TaskID != nil && *one.TaskID == t.ID {
+				one.TaskID = &t.ID
 				s.Saved = append(s.Saved, one)
 				break
 			}
