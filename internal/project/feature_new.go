@@ -52,7 +52,7 @@ func (p *Project) NewFeature(ctx context.Context, name, base string, titles []st
 	}
 	err = checkout.CreateRef(ctx, git.BranchRef(f.Branch), tip)
 	if err == nil {
-		err = checkout.Administer(ctx, func(a git.Admin) error { return a.Add(ctx, f.worktree, tip, "belay: feature "+f.Slug) })
+		err = checkout.Administer(ctx, func(a git.Admin) error { return a.Add(ctx, f.worktree, tip, f.lockReason()) })
 	}
 	if err != nil {
 		return f, err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/belay-run/belay/internal/fault"
@@ -68,8 +69,7 @@ func (p *Project) RemoveFeature(ctx context.Context, name string, force bool) (r
 		}
 		return record(saved, givenUp)
 	}
-	pool := workspace.Pool{Repo: checkout, Root: filepath.Dir(f.worktree)}
-	if err := pool.Release(ctx, f.worktree, workspace.Release{Door: door, Caches: settings.Workspace.Caches, Remove: true}); err != nil {
+	if err := f.release(ctx, checkout, workspace.Release{Door: door, Caches: settings.Workspace.Caches, Remove: true}); err != nil {
 		if _, gone := os.Stat(statedir.Dir{Root: f.Path}.Store()); gone == nil {
 			err = errors.Join(err, undo())
 		}
@@ -80,6 +80,34 @@ func (p *Project) RemoveFeature(ctx context.Context, name string, force bool) (r
 	}
 	removed.Branch, err = f.dropBranch(ctx, checkout)
 	return removed, err
+}
+
+func (f Feature) lockReason() string { return "belay: feature " + f.Slug }
+
+// release lifts the feature's own lock, and no other, to remove its worktree. One that stays is locked again.
+func (f Feature) release(ctx context.Context, checkout *git.Repo, how workspace.Release) error {
+	var lifted bool
+	err := checkout.Administer(ctx, func(a git.Admin) error {
+		all, err := a.List(ctx)
+		if lifted = slices.ContainsFunc(all, func(w git.Worktree) bool { return string(w.Path) == f.worktree && w.Reason == f.lockReason() }); lifted {
+			return a.Unlock(ctx, f.worktree)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	err = workspace.Pool{Repo: checkout, Root: filepath.Dir(f.worktree)}.Release(ctx, f.worktree, how)
+	if _, gone := os.Lstat(f.worktree); gone != nil {
+		return err
+	}
+	if err == nil {
+		err = fault.Refused.Errorf("%s is no worktree of this repository; move it away yourself", text.Path(f.worktree))
+	}
+	if ctx := context.WithoutCancel(ctx); lifted {
+		err = errors.Join(err, checkout.Administer(ctx, func(a git.Admin) error { return a.Lock(ctx, f.worktree, f.lockReason()) }))
+	}
+	return err
 }
 
 // empty removes a feature's own task worktrees, and returns the lock that keeps a run from making more.
