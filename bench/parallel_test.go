@@ -33,7 +33,7 @@ func BenchmarkRecycledWorktree(b *testing.B) {
 		branch, base := fmt.Sprint("belay/task-", tasks), r.Git("rev-parse", "main")
 		r.Git("branch", branch, base)
 		watch.time(func() {
-			repo, err := pool.Acquire(ctx, 1, branch, git.OID(base))
+			repo, err := pool.Acquire(ctx, workspace.Need{Task: 1, Branch: branch, Commit: git.OID(base)})
 			must(b, err)
 			_, err = workspace.Furnish(ctx, project, repo, path)
 			must(b, err)
