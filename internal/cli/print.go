@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -24,7 +25,11 @@ type printer struct {
 	raw, styled io.Writer
 	// failure is the first write that failed.
 	failure error
+	// command, if set, stands for "belay" in the commands that are suggested.
+	command string
 }
+
+var suggested = regexp.MustCompile(`\bbelay (task|run|review|decision|salvage|status|config|worktree|events|cost|doctor|require-c\w+)\b`)
 
 func newPrinter(w io.Writer) *printer {
 	styled := &colorprofile.Writer{Forward: w, Profile: colorprofile.Env(os.Environ())}
@@ -41,7 +46,15 @@ func (p *printer) terminal() bool {
 }
 
 func (p *printer) line(format string, args ...any) {
-	if _, err := fmt.Fprintf(p.styled, format+"\n", args...); p.failure == nil {
+	line := fmt.Sprintf(format, args...)
+	if p.command != "" {
+		line = suggested.ReplaceAllStringFunc(line, func(s string) string { return p.command + strings.TrimPrefix(s, "belay") })
+	}
+	p.verbatim(line)
+}
+
+func (p *printer) verbatim(line string) {
+	if _, err := fmt.Fprintln(p.styled, line); p.failure == nil {
 		p.failure = err
 	}
 }
@@ -113,7 +126,7 @@ func (p *printer) patch(write func(io.Writer) error) error {
 		case strings.HasPrefix(line, "diff "):
 			line = strong(line)
 		}
-		p.line("%s", line)
+		p.verbatim(line)
 	}
 }
 

@@ -173,6 +173,10 @@ func (a *app) inProject(do action) func(*cobra.Command, []string) error {
 		if err != nil {
 			return err
 		}
+		// Typed where the user stands, a bare command would act on the project and not on its feature.
+		if cmd.Flags().Changed("directory") {
+			a.out.command, a.err.command = p.Command(), p.Command()
+		}
 		return errors.Join(do(cmd.Context(), p, args), p.Close())
 	}
 }

@@ -95,7 +95,7 @@ func (p *printer) task(t *task.Task, next string) {
 	}
 	if place := t.Place; t.Status == task.Done && place.Merge != nil {
 		add("Merged", fmt.Sprintf("into %s at %s", text.Safe(place.Target), place.Merge.To.Short()))
-	} else if place.Isolation.Merges() && t.Work.Commits > 0 || t.Work.Open && place.Branch != "" {
+	} else if place.Branch != "" && (t.Work.Commits > 0 || t.Work.Open || t.Status == task.InProgress) {
 		add("Branch", text.Safe(place.Branch+", for "+place.Target))
 	}
 	add("Worktree", text.Safe(string(t.Place.Worktree)))

@@ -1,7 +1,9 @@
 package git
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"os"
 	"strconv"
 	"strings"
@@ -188,4 +190,18 @@ func (r *Repo) OperationCommits() []OID {
 		}
 	}
 	return commits
+}
+
+// Head returns the commit and the branch that are checked out. The branch is
+// "" when HEAD is detached, and both are before the first commit.
+func (r *Repo) Head(ctx context.Context) (Tip, error) {
+	out, err := r.output(ctx, command("rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--"))
+	lines := records(out, "\n")
+	if err != nil || len(lines) < 2 {
+		if head, resolveErr := r.Resolve(ctx, "HEAD"); resolveErr == nil && head == "" {
+			return Tip{}, nil
+		}
+		return Tip{}, cmp.Or(err, errors.New("git rev-parse did not name HEAD"))
+	}
+	return Tip{Ref(strings.TrimPrefix(lines[1], "HEAD")), OID(lines[0])}, nil
 }

@@ -47,6 +47,9 @@ func (p *Project) Close() error { return p.home.Store.Close() }
 // Root is the project's directory.
 func (p *Project) Root() string { return p.home.Dir.Root }
 
+// Command is how to call belay on this project from outside it.
+func (p *Project) Command() string { return p.home.Dir.Command() }
+
 // Config reads the project's settings.
 func (p *Project) Config(ctx context.Context) (*config.Config, error) { return p.home.Config(ctx) }
 

@@ -122,14 +122,16 @@ func (p *Project) SkipTask(ctx context.Context, id task.ID) (*task.Task, error) 
 	return p.changeTask(ctx, id, task.TaskSkipped, "skipped by a person", func(t *task.Task) error {
 		return t.Move(task.Skipped, "")
 	}, func(tx *store.Tx, t *task.Task) error {
-		return errors.Join(tx.Supersede(id, "the task was skipped, and its work left in the tree"), p.home.WriteCarry(t))
+		return errors.Join(tx.Supersede(id, "the task was skipped; its work stays saved"), p.home.WriteCarry(t))
 	})
 }
 
 // RemoveTask deletes a task. Its commits, events and recovery refs stay.
 func (p *Project) RemoveTask(ctx context.Context, id task.ID) (*task.Task, error) {
 	return p.changeTask(ctx, id, task.TaskRemoved, "removed", func(t *task.Task) error {
-		if t.Work.Open {
+		if t.Work.Open && t.Place.Isolation.Merges() {
+			return fault.Refused.Errorf("task %d has unfinished work on the branch %s; first give it up with: belay task skip %[1]d", id, t.Place.Branch)
+		} else if t.Work.Open {
 			return fault.Refused.Errorf("task %d has unfinished work; first move it away (belay task set-aside %[1]d) or accept it (belay task skip %[1]d)", id)
 		}
 		t.Work.Carry = nil

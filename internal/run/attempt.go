@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/belay-run/belay/internal/config"
@@ -25,6 +26,8 @@ type attempt struct {
 	settings *config.Config
 	masker   transcript.Masker
 	streak   *streak
+	// started gives up the task's place among those that are starting, if it has one.
+	started func()
 	// dir is where the task works, and repo the working tree that holds it, if any.
 	dir   string
 	repo  *git.Repo
@@ -78,7 +81,12 @@ func (r *runner) attempt(ctx context.Context, j *job, settings *config.Config) (
 	}
 	// No other belay can be changing a worktree that is yet to be made.
 	if err == nil && j.isolation == task.OwnWorktree && t.Place.Worktree == "" {
+		if err = r.starting.Acquire(ctx, 1); err != nil {
+			return nil, context.Cause(ctx)
+		}
+		j.started = sync.OnceFunc(func() { r.starting.Release(1) })
 		err = begin()
+		j.started()
 	} else if err == nil {
 		err = r.WithTree(ctx, begin)
 	}

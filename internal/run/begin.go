@@ -41,7 +41,7 @@ func (r *runner) begin(ctx context.Context, j *job, settings *config.Config) (*a
 		return nil, fault.Refused.Errorf("task %d is %s", id, t.Outcome())
 	}
 	a := r.newAttempt(settings, t, row)
-	a.streak = j.streak
+	a.streak, a.started = j.streak, j.started
 	if err := a.settle(ctx, j.isolation); err != nil {
 		return nil, err
 	}

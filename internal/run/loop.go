@@ -21,7 +21,8 @@ type job struct {
 	id        task.ID
 	isolation task.Isolation
 	// streak is the task's own, and only this job touches it.
-	streak *streak
+	streak  *streak
+	started func()
 
 	pause *task.Pause
 	err   error
@@ -81,6 +82,10 @@ func (s *scheduler) fill(ctx, waits context.Context) (*task.Pause, error) {
 		t, err := s.next(ctx, s.unavailable())
 		if t == nil || err != nil {
 			return nil, err
+		}
+		// A dependency that is done is about to give its worktree back, and to wake the loop.
+		if slices.ContainsFunc(t.DependsOn, func(id task.ID) bool { return s.running[id] != nil }) {
+			return nil, nil
 		}
 		j, err := s.jobFor(ctx, t)
 		if err != nil || j.alone() && len(s.running) > 0 {

@@ -71,9 +71,6 @@ func (a *attempt) deliver(ctx context.Context) (fix string, err error) {
 		a.conclude(task.NotDelivered, fmt.Sprintf("%s: %v", a.undelivered(), err))
 		return "", nil
 	}
-	if err == nil && fix == "" && !a.stopped() {
-		err = a.noteUnmerged(ctx)
-	}
 	return fix, err
 }
 
@@ -101,7 +98,7 @@ func (a *attempt) land(ctx context.Context) (fix string, err error) {
 		// The task made no commit, and what it began from may have been dropped since.
 		tip = base
 	}
-	merged, made, err := mergequeue.Merge(ctx, a.repo, tip, sides, subject)
+	merged, made, err := mergequeue.Merge(ctx, a.repo, tip, sides, subject, a.gitConfig.Bool("commit.gpgsign", false))
 	if conflict, ok := errors.AsType[*mergequeue.Conflict](err); ok {
 		return a.handBackMerge(ctx, work.MergeFailure{Conflict: conflict.Paths, With: conflict.With.Name, Commit: conflict.With.Commit},
 			task.NotDelivered, conflict.Error())
@@ -130,19 +127,6 @@ func (a *attempt) land(ctx context.Context) (fix string, err error) {
 		return "", err
 	}
 	return "", a.pushBase(ctx, pushes, merged)
-}
-
-// noteUnmerged names a branch that has gained commits since its approval.
-func (a *attempt) noteUnmerged(ctx context.Context) error {
-	tip, err := a.repo.Resolve(ctx, string(git.BranchRef(a.place.Branch)))
-	if err != nil || tip == "" || tip == a.place.Approved {
-		return err
-	}
-	later, err := a.repo.Contains(ctx, tip, a.place.Approved)
-	if later {
-		a.note(fmt.Sprintf("only %s was approved and merged; what came after it stays on the branch %s", a.place.Approved.Short(), a.place.Branch))
-	}
-	return err
 }
 
 // handBackMerge voids the approval, since what the agent makes of the merge is checked and reviewed again.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/store"
@@ -27,6 +28,12 @@ func (a *attempt) brings(ctx context.Context, base, merged git.OID) ([]git.OID, 
 	if gated && slices.ContainsFunc(brought, func(oid git.OID) bool { return !slices.Contains(a.gate.Commits, oid) }) {
 		a.gate.Cleared, a.place.Approved = false, ""
 		return nil, errors.New("that would bring in commits that the review did not cover")
+	}
+	isNew := func(oid git.OID) bool {
+		return slices.Contains(a.place.Made, oid) || slices.ContainsFunc(a.result.Report.Commits, func(c donecheck.Commit) bool { return c.SHA == string(oid) })
+	}
+	if a.place.Seen == "" && !slices.ContainsFunc(brought, func(oid git.OID) bool { return !isNew(oid) }) {
+		return brought, nil
 	}
 	span.Tips = []git.OID{git.OID(a.row.Baseline.Head), a.place.Seen}
 	lost, err := a.repo.Commits(ctx, span)

@@ -104,7 +104,9 @@ func (a *attempt) enter(ctx context.Context, phase task.Phase, action string) er
 }
 
 func (a *attempt) work(ctx context.Context, spec work.Spec) error {
-	if a.CostLimit > 0 && a.spent() >= a.CostLimit {
+	if spec.BudgetUSD = a.CostLimit - a.spent(); a.CostLimit == 0 {
+		spec.BudgetUSD = 0
+	} else if spec.BudgetUSD <= 0 {
 		a.conclude(task.CostLimit, "the cost limit is reached")
 		return nil
 	}
@@ -118,9 +120,6 @@ func (a *attempt) work(ctx context.Context, spec work.Spec) error {
 	spec.Baseline, spec.So, spec.Saved = a.row.Baseline, a.result.So, a.result.Saved
 	if a.TaskTimeout > 0 {
 		spec.Timeout = max(a.TaskTimeout-a.agentTime, time.Nanosecond)
-	}
-	if a.CostLimit > 0 {
-		spec.BudgetUSD = a.CostLimit - a.spent()
 	}
 	started := time.Now()
 	result, err := a.executor.Work(ctx, spec, watcher{a.log, a, spec.Role, ctx})

@@ -182,9 +182,8 @@ func (a *attempt) furnish(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	config, err := a.repo.Config(ctx)
-	a.note(workspace.MissingHooks(config, a.checkout, a.repo))
-	return errors.Join(err, workspace.MarkReady(string(a.repo.Top)))
+	a.note(workspace.MissingHooks(a.gitConfig, a.checkout, a.repo))
+	return workspace.MarkReady(string(a.repo.Top))
 }
 
 // setUp runs workspace.setup. Under the review gate it may push nothing.
@@ -192,6 +191,10 @@ func (a *attempt) setUp(ctx context.Context, log io.Writer) error {
 	line := a.settings.Workspace.Setup
 	if line == "" {
 		return nil
+	}
+	// The command mostly waits for the network.
+	if a.started != nil {
+		a.started()
 	}
 	command := executor.Command{Line: line, Project: a.Dir.Root, Dir: a.dir, TaskID: a.task.ID, Attempt: a.row.Number, Timeout: a.settings.Workspace.SetupTimeout}
 	if a.settings.Review.Enabled {

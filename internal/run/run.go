@@ -7,9 +7,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/crash"
@@ -97,6 +100,11 @@ type runner struct {
 	// target is the branch that new tasks are merged into.
 	target string
 	queue  mergequeue.Queue
+	// gitConfig is git's settings as the run began, in a project that is a repository.
+	gitConfig git.Config
+	// starting lets only a few tasks get their worktrees at a time, so that the
+	// first are at work while the others still wait for the disk.
+	starting *semaphore.Weighted
 	// checked is the settings that the last preflight passed.
 	checked string
 	// mu guards the outcome's tasks and cost, and usersPaths.
@@ -123,7 +131,7 @@ func (r *runner) touch(id task.ID) {
 // Run works through the project's tasks until none can run, a person is
 // needed, or ctx ends.
 func Run(ctx context.Context, h *home.Home, opts Options, observer Observer) (Outcome, error) {
-	r := &runner{Home: h, Options: opts, observer: observer, executor: host.Executor{}, queue: mergequeue.New()}
+	r := &runner{Home: h, Options: opts, observer: observer, executor: host.Executor{}, queue: mergequeue.New(), starting: semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0)))}
 	err := h.AsRunner(ctx, func() error {
 		h.Store.Listen(observer.Event)
 		defer h.Store.Listen(nil)
@@ -185,6 +193,11 @@ func (r *runner) prepare(ctx context.Context) (settings *config.Config, pause *t
 	}
 	if r.checkout, err = r.Dir.Repo(ctx); err != nil {
 		return nil, nil, err
+	}
+	if r.checkout != nil {
+		if r.gitConfig, err = r.checkout.Config(ctx); err != nil {
+			return nil, nil, err
+		}
 	}
 	if pause, err = r.recoverRuns(ctx, settings); err != nil {
 		return nil, nil, err

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -28,7 +29,7 @@ func (a *attempt) keepsWorktree(ctx context.Context, status task.Status) bool {
 		return true
 	}
 	// A submodule's new commits are in this worktree alone.
-	deltas, err := a.repo.Deltas(ctx, git.OID(a.row.Baseline.Head), git.OID(report.Head))
+	deltas, err := a.repo.Deltas(ctx, cmp.Or(a.place.Seen, git.OID(a.row.Baseline.Head)), git.OID(report.Head))
 	return err != nil || slices.ContainsFunc(deltas, func(d git.Delta) bool { return d.New.Mode == git.ModeGitlink })
 }
 
@@ -39,7 +40,7 @@ func (a *attempt) vacate(ctx context.Context, worktree string, trusted bool) {
 		return
 	}
 	if a.place.Isolation == task.OwnBranch {
-		if err := a.checkout.Switch(ctx, a.place.Home()); err != nil {
+		if err := a.switchHome(ctx); err != nil {
 			a.note(fmt.Sprintf("%s could not be checked out again: %v", a.place.Home(), err))
 			return
 		}
@@ -47,9 +48,21 @@ func (a *attempt) vacate(ctx context.Context, worktree string, trusted bool) {
 	if a.task.Work.Open {
 		return
 	}
-	if _, err := salvage.DropBranch(ctx, a.checkout, a.place.Branch, git.BranchRef(a.place.Target)); err != nil {
+	gone, err := salvage.DropBranch(ctx, a.checkout, a.place.Branch, git.BranchRef(a.place.Target))
+	if err != nil {
 		a.note(fmt.Sprintf("the branch %s could not be deleted: %v", a.place.Branch, err))
+	} else if !gone && a.task.Status == task.Done && a.place.Approved != "" {
+		a.note(fmt.Sprintf("only %s was approved and merged; what came after it stays on the branch %s", a.place.Approved.Short(), a.place.Branch))
 	}
+}
+
+// switchHome leaves the user on a branch that they have switched to meanwhile.
+func (a *attempt) switchHome(ctx context.Context) error {
+	branch, err := a.checkout.Branch(ctx)
+	if report := a.result.Report; err != nil || branch != a.place.Branch && (report == nil || branch != report.Branch) {
+		return err
+	}
+	return a.checkout.Switch(ctx, a.place.Home())
 }
 
 // release recycles a worktree. Only one that is trusted hands its caches on.

@@ -55,17 +55,8 @@ func (p Pool) Release(ctx context.Context, path string, how Release) error {
 		return err
 	}
 	scrub := salvage.Scrub{Since: ReadyAt(path), Caches: how.Caches, KeepCaches: how.KeepCaches}
-	var flagged []text.Raw
-	var group errgroup.Group
-	group.Go(func() (err error) {
-		if scrub.Ignored, err = repo.Ignored(ctx); err == nil {
-			flagged, err = repo.Flagged(ctx, false)
-		}
-		return err
-	})
-	door := how.Door
-	door.State, err = scan.Read(ctx, repo, nil)
-	if err = errors.Join(err, group.Wait()); err != nil {
+	door, flagged := how.Door, false
+	if door.State, scrub.Ignored, flagged, err = examine(ctx, repo, slot, how.Remove); err != nil {
 		return err
 	}
 	state := door.State
@@ -80,7 +71,7 @@ func (p Pool) Release(ctx context.Context, path string, how Release) error {
 		return err
 	}
 	// What a checkout would not undo rules out another use.
-	if how.Remove || state.Head == "" || state.Operation != "" || len(flagged) > 0 || slices.ContainsFunc(state.Entries, func(e scan.Entry) bool { return e.Nested != nil }) {
+	if how.Remove || state.Head == "" || state.Operation != "" || flagged || slices.ContainsFunc(state.Entries, func(e scan.Entry) bool { return e.Nested != nil }) {
 		if err := opened.Remove(ctx, scrub); err != nil {
 			return err
 		}
@@ -100,6 +91,29 @@ func (p Pool) Release(ctx context.Context, path string, how Release) error {
 		}
 		return a.Unlock(ctx, path)
 	})
+}
+
+// examine reads a worktree. One that is clean and will be recycled needs no scan.
+func examine(ctx context.Context, repo *git.Repo, slot Slot, removing bool) (state *scan.State, ignored []text.Raw, flagged bool, err error) {
+	var group errgroup.Group
+	group.Go(func() error {
+		paths, err := repo.Flagged(ctx, false)
+		flagged = len(paths) > 0
+		return err
+	})
+	dirty, ignored, err := repo.Extras(ctx)
+	// That listing does not name a directory which ignores itself, as .venv does.
+	if err == nil && len(ignored) > 0 {
+		ignored, err = repo.Ignored(ctx)
+	}
+	if err = errors.Join(err, group.Wait()); err != nil {
+		return nil, nil, false, err
+	}
+	if !dirty && !flagged && !removing && slot.Branch != "" && slot.Head != "" && repo.Operation() == "" {
+		return &scan.State{Repo: repo, Head: slot.Head, Branch: text.Raw(slot.Branch.Short())}, ignored, false, nil
+	}
+	state, err = scan.Read(ctx, repo, nil)
+	return state, ignored, flagged, err
 }
 
 // slot is the zero Slot for a path that git does not list.

@@ -47,14 +47,14 @@ func (a Advance) Do(ctx context.Context) (notes []string, err error) {
 	if err := lend(ctx, a.Source, a.Project, deltas); err != nil {
 		return nil, err
 	}
-	checkout, err := a.checkedOutIn(ctx)
+	checkout, head, err := a.checkedOutIn(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if checkout == nil {
 		err = a.Project.MoveRef(ctx, git.BranchRef(a.Branch), a.From, a.To, "belay: merge")
 	} else {
-		err = a.fastForward(ctx, checkout, deltas)
+		err = a.fastForward(ctx, checkout, head, deltas)
 	}
 	// The branch has the last word: the user may have switched or committed meanwhile.
 	switch at, resolveErr := a.Project.Resolve(ctx, string(git.BranchRef(a.Branch))); {
@@ -70,22 +70,23 @@ func (a Advance) Do(ctx context.Context) (notes []string, err error) {
 	return Follow(ctx, a.Project, checkout, deltas), nil
 }
 
-func (a Advance) checkedOutIn(ctx context.Context) (*git.Repo, error) {
-	branch, err := a.Project.Branch(ctx)
-	if err != nil || branch == a.Branch {
-		return a.Project, err
+// checkedOutIn returns the working tree that has the branch checked out, if any, and its HEAD.
+func (a Advance) checkedOutIn(ctx context.Context) (checkout *git.Repo, head git.Tip, err error) {
+	if head, err = a.Project.Head(ctx); err != nil || head.Ref == git.BranchRef(a.Branch) {
+		return a.Project, head, err
 	}
-	if op := a.Project.Operation(); branch == "" && op != "" {
-		return nil, fmt.Errorf("a %s is unfinished in %s", op, a.Project.Top)
+	if op := a.Project.Operation(); head.Ref == "" && op != "" {
+		return nil, head, fmt.Errorf("a %s is unfinished in %s", op, a.Project.Top)
 	}
 	all, err := a.Project.Worktrees(ctx)
 	if i := slices.IndexFunc(all, func(w git.Worktree) bool { return w.Branch == git.BranchRef(a.Branch) }); i >= 0 {
-		return git.Open(ctx, string(all[i].Path))
+		checkout, err = git.Open(ctx, string(all[i].Path))
+		head = git.Tip{Ref: all[i].Branch, OID: all[i].Head}
 	}
-	return nil, err
+	return checkout, head, err
 }
 
-func (a Advance) fastForward(ctx context.Context, checkout *git.Repo, deltas []git.Delta) error {
+func (a Advance) fastForward(ctx context.Context, checkout *git.Repo, head git.Tip, deltas []git.Delta) error {
 	// git would bring such a file back without a word.
 	for _, d := range deltas {
 		if _, err := os.Lstat(checkout.Path(d.Path)); d.Old.Mode != "" && d.New.Mode != "" && errors.Is(err, fs.ErrNotExist) {
@@ -95,8 +96,8 @@ func (a Advance) fastForward(ctx context.Context, checkout *git.Repo, deltas []g
 			break
 		}
 	}
-	for deadline := time.Now().Add(lockPatience); ; time.Sleep(lockPatience / 60) {
-		err := a.unchanged(ctx, checkout)
+	for deadline := time.Now().Add(lockPatience); ; {
+		err := a.unchanged(checkout, head)
 		if err == nil {
 			// Once it has begun to change files, git is not cut short.
 			err = checkout.FastForward(context.WithoutCancel(ctx), a.Branch, a.To)
@@ -104,25 +105,24 @@ func (a Advance) fastForward(ctx context.Context, checkout *git.Repo, deltas []g
 		if !git.Busy(err) && !errors.Is(err, errLocked) || ctx.Err() != nil || time.Now().After(deadline) {
 			return err
 		}
+		time.Sleep(lockPatience / 60)
+		if head, err = checkout.Head(ctx); err != nil {
+			return err
+		}
 	}
 }
 
 // unchanged checks what git does not. It would advance a branch that was rewound
 // or another one, and finds a locked branch only after it has changed the files.
-func (a Advance) unchanged(ctx context.Context, checkout *git.Repo) error {
+func (a Advance) unchanged(checkout *git.Repo, head git.Tip) error {
 	lock := filepath.Join(string(checkout.CommonDir), string(git.BranchRef(a.Branch))+".lock")
 	if _, err := os.Lstat(lock); err == nil {
 		return fmt.Errorf("%w; if no git is running, remove %s", errLocked, lock)
 	}
-	head, err := checkout.Resolve(ctx, "HEAD")
-	if err != nil {
-		return err
-	}
-	branch, err := checkout.Branch(ctx)
-	if err == nil && (branch != a.Branch || head != a.From) {
+	if head != (git.Tip{Ref: git.BranchRef(a.Branch), OID: a.From}) {
 		return ErrMoved
 	}
-	return err
+	return nil
 }
 
 // lend gives the project's submodules the commits that deltas name, before the branch names them.

@@ -43,7 +43,7 @@ func (c *Conflict) Error() string {
 
 // Merge returns a commit that has tip and each of sides, and the merge commits
 // that this took. It changes no ref and no file. The error may be a *Conflict.
-func Merge(ctx context.Context, repo *git.Repo, tip git.OID, sides []Side, subject string) (merged git.OID, made []git.OID, err error) {
+func Merge(ctx context.Context, repo *git.Repo, tip git.OID, sides []Side, subject string, sign bool) (merged git.OID, made []git.OID, err error) {
 	for _, side := range sides {
 		fork, err := repo.MergeBase(ctx, side.Commit, tip)
 		switch {
@@ -57,7 +57,7 @@ func Merge(ctx context.Context, repo *git.Repo, tip git.OID, sides []Side, subje
 		case fork == "":
 			return "", nil, fmt.Errorf("it shares no history with %s", side.Name)
 		}
-		if tip, err = commit(ctx, repo, tip, side, subject); err != nil {
+		if tip, err = commit(ctx, repo, tip, side, subject, sign); err != nil {
 			return "", nil, err
 		}
 		made = append(made, tip)
@@ -65,7 +65,7 @@ func Merge(ctx context.Context, repo *git.Repo, tip git.OID, sides []Side, subje
 	return tip, made, nil
 }
 
-func commit(ctx context.Context, repo *git.Repo, tip git.OID, side Side, subject string) (git.OID, error) {
+func commit(ctx context.Context, repo *git.Repo, tip git.OID, side Side, subject string, sign bool) (git.OID, error) {
 	tree, conflicts, err := repo.MergeTree(ctx, side.Commit, tip)
 	if err != nil {
 		return "", err
@@ -73,9 +73,5 @@ func commit(ctx context.Context, repo *git.Repo, tip git.OID, side Side, subject
 	if tree == "" {
 		return "", &Conflict{side, text.Convert[string](conflicts)}
 	}
-	config, err := repo.Config(ctx)
-	if err != nil {
-		return "", err
-	}
-	return repo.CommitMerge(ctx, tree, subject, config.Bool("commit.gpgsign", false), side.Commit, tip)
+	return repo.CommitMerge(ctx, tree, subject, sign, side.Commit, tip)
 }
