@@ -36,6 +36,25 @@ func TestCtrlCWithSeveralRunning(t *testing.T) {
 	s.prints("git status --short; cat task-*", "work 1\nwork 1\nwork 2\nwork 2\nwork 3\nwork 3\nwork 4\n")
 }
 
+func TestKilledSharedTreeRunKnowsItsNeighbours(t *testing.T) {
+	// The third task starts over a file of the first's, which is gone by the time of the kill.
+	s := newScene(t, `
+		await() { until [ "$@" ] || [ ! -d "$WORK" ]; do sleep 0.02; done; }
+		case $BELAY_TASK_ID in
+		1) echo scratch >scratch; await -e "$WORK/go" ;;
+		2) await -e scratch ;;
+		3) rm -f scratch; touch "$WORK/removed"; await -e "$WORK/go" ;;
+		esac; echo TASK_DONE`)
+	s.sh("belay task add Second; belay task add Third")
+	run := s.start("exec belay run --shared-tree -j 2")
+	s.await("[ -e ../removed ]")
+	s.check(run.Process.Kill())
+	run.exits(killed)
+	s.sh(`belay task skip 1`)
+	s.matches(s.sh("belay task show 3"), `interrupted`)
+	s.prints("belay decision list --json", "[]\n")
+}
+
 func TestLiveViewOfSeveralTasks(t *testing.T) {
 	s := newScene(t, busy)
 	// The first merge that needs a check stays in it, and the last task queues behind that.

@@ -34,7 +34,12 @@ func (w *watcher) Starting(opts run.Options, settings *config.Config, warnings [
 	defer w.mu.Unlock()
 	if !opts.Reopen {
 		enforced, mode := inMode(opts, settings)
-		w.out.fields("", append([][]string{{"Agent:", agentName(settings.Coder())}, {"Mode:", mode}}, promises(enforced, !slices.Contains(warnings, run.NoRepository()))...))
+		repository := !slices.Contains(warnings, run.NoRepository())
+		kept := promises(enforced, repository)
+		if opts.Isolation == task.SharedTree && opts.Jobs > 1 && enforced.Committed && repository {
+			kept[0][1] = warn("when the agent says so") + "; for a task that overlaps with none, " + doneMeans(enforced)
+		}
+		w.out.fields("", append([][]string{{"Agent:", agentName(settings.Coder())}, {"Mode:", mode}}, kept...))
 	}
 	for _, finding := range warnings {
 		w.out.line("%s %s", warn("warning:"), text.Safe(finding.Detail))

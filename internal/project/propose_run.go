@@ -99,7 +99,7 @@ func (p *Project) branchToPropose(ctx context.Context, repo *git.Repo, settings 
 func (p *Project) proposeRun(ctx context.Context, repo *git.Repo, settings *config.Config, opts run.Options) (*forge.Opened, error) {
 	tasks, err := p.Tasks(ctx)
 	tasks = slices.DeleteFunc(tasks, func(t *task.Task) bool { return t.Place.Target != opts.Propose })
-	merged := slices.DeleteFunc(slices.Clone(tasks), func(t *task.Task) bool { return t.Place.Merge == nil })
+	merged := slices.DeleteFunc(slices.Clone(tasks), func(t *task.Task) bool { return t.Place.Merge == nil || !t.Place.Merge.Done })
 	if err != nil || len(merged) == 0 {
 		return nil, err
 	}

@@ -33,12 +33,18 @@ func (p *Project) listSaved(ctx context.Context, namespaces ...git.Ref) ([]salva
 	// The project and its features share their refs, and each counts its tasks from 1.
 	own := regexp.MustCompile(`^` + string(salvage.Recovered) + `\d+/` + regexp.QuoteMeta(strings.TrimPrefix(p.home.Dir.Feature()+"-task-", "-")) +
 		fmt.Sprintf(`\d+(-%s|-%s|-%s|-%s)?/`, task.Architect, task.Coder, task.Reviewer, task.Gatekeeper))
-	for i, s := range saved {
-		if s.Ref.Under(salvage.Recovered) && !own.MatchString(string(s.Ref)) {
-			saved[i].TaskID = nil
+	return saved, errors.Join(err, p.home.Store.View(ctx, func(tx *store.Tx) error {
+		for i, s := range saved {
+			attempt, err := tx.AttemptOf(s.Ref)
+			if err != nil {
+				return err
+			}
+			if attempt == nil && !own.MatchString(string(s.Ref)) {
+				saved[i].TaskID = nil
+			}
 		}
-	}
-	return saved, err
+		return nil
+	}))
 }
 
 // FindSaved finds a snapshot by its ref, the end of its ref, or the start of its commit.

@@ -53,7 +53,7 @@ func (p *Project) refuseUnapproved(ctx context.Context, repo *git.Repo, commits 
 }
 
 // unapproved returns the commits that a review rejected, or that an unfinished
-// task made in place, each with the reason and the way out.
+// task made in place or got past the gate, each with the reason and the way out.
 func (p *Project) unapproved(ctx context.Context, repo *git.Repo) (map[git.OID]string, error) {
 	held, belay := map[git.OID]string{}, "belay -C "+text.Path(p.Root())
 	rejected, err := store.Read(ctx, p.home.Store, (*store.Tx).Rejections)
@@ -62,7 +62,8 @@ func (p *Project) unapproved(ctx context.Context, repo *git.Repo) (map[git.OID]s
 		return nil, err
 	}
 	for _, t := range open {
-		if t.Place.Isolation.Merges() || t.Gate != nil && t.Gate.Cleared {
+		apart := t.Place.Isolation.Merges() && (t.Gate == nil || !t.Gate.Bypassed)
+		if apart || t.Gate != nil && t.Gate.Cleared {
 			continue
 		}
 		tip := t.Work.Head
@@ -75,8 +76,13 @@ func (p *Project) unapproved(ctx context.Context, repo *git.Repo) (map[git.OID]s
 		if err != nil {
 			return nil, err
 		}
-		for _, commit := range made {
-			held[commit.OID] = fmt.Sprintf("task %d is %s, and its commits are not approved; see it with: %s task show %[1]d", t.ID, t.Outcome(), belay)
+		// A task's branch may have merged other tasks' approved work.
+		own, err := p.home.Unvouched(ctx, git.Names(made), true)
+		if err != nil {
+			return nil, err
+		}
+		for _, commit := range own {
+			held[commit] = fmt.Sprintf("task %d is %s, and its commits are not approved; see it with: %s task show %[1]d", t.ID, t.Outcome(), belay)
 		}
 	}
 	for commit, r := range rejected {

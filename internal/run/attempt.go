@@ -49,8 +49,6 @@ type attempt struct {
 	handedBack []work.Result
 	// unsure are paths that changed while no run was watching.
 	unsure []text.Raw
-	// neighbours are the paths that other tasks had changed in a shared tree when this one began.
-	neighbours []text.Raw
 	// prefix leads from the top of the repository to the project.
 	prefix string
 	// leftWork is the decision that the attempt's end opened, if any.
@@ -74,10 +72,8 @@ func (r *runner) attempt(ctx context.Context, j *job, settings *config.Config) (
 	id := j.id
 	t, err := r.Task(ctx, id)
 	begin := func() error {
-		if a, err = r.begin(ctx, j, settings); err != nil {
-			return err
-		}
-		return a.findNeighbours(context.WithoutCancel(ctx))
+		a, err = r.begin(ctx, j, settings)
+		return err
 	}
 	// No other belay can be changing a worktree that is yet to be made.
 	if err == nil && j.isolation == task.OwnWorktree && t.Place.Worktree == "" {
@@ -125,7 +121,7 @@ func (a *attempt) saving() work.Saving {
 // carried is the paths that were the task's already, or its neighbours', when the attempt began.
 func (a *attempt) carried() map[text.Raw]bool {
 	paths := map[text.Raw]bool{}
-	for _, path := range a.neighbours {
+	for _, path := range a.row.Neighbours {
 		paths[path] = true
 	}
 	if carry := a.Carry(a.task); carry != nil {

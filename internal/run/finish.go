@@ -29,6 +29,7 @@ func (a *attempt) finish(ctx context.Context) error {
 	}
 	crash.At(crash.WorkSaved)
 	a.noteStrayCommits(ctx)
+	a.noteMissingScript()
 	// The task lets go of its worktree on record, and only then is that recycled.
 	worktree, keeps := string(a.place.Worktree), a.keepsWorktree(ctx, status)
 	if !keeps {
@@ -156,7 +157,7 @@ func (a *attempt) status() task.Status {
 	case r.Reason != "":
 	case r.Signal == work.SignalSkipped:
 		return task.Skipped
-	case r.Report != nil && !r.Report.Changed() && !a.gate.judged:
+	case r.Report != nil && (!r.Report.Changed() || a.merge.nothing) && !a.gate.judged:
 		r.Reason = task.NoChanges
 	}
 	return a.result.Reason.Status()

@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/belay-run/belay/donecheck"
@@ -17,8 +14,6 @@ import (
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 )
-
-var attemptInRef = regexp.MustCompile(`/task-(\d+)/(\d+)-`)
 
 // sweep is the janitor. It runs as a run starts, so the last run's checkpoints
 // are still there on the morning after. It never touches a recovery ref.
@@ -67,14 +62,8 @@ func (r *runner) pruneSnapshots(ctx context.Context, repo *git.Repo) error {
 // needed keeps everything of an unfinished task, the starts and results of a
 // finished one, and whatever another project in the repository made.
 func needed(tx *store.Tx, ref git.Ref) (bool, error) {
-	m := attemptInRef.FindStringSubmatch(string(ref))
-	if m == nil {
-		return true, nil
-	}
-	id, _ := strconv.Atoi(m[1]) // Too many digits name no attempt.
-	number, _ := strconv.Atoi(m[2])
-	row, err := tx.Attempt(task.ID(id), number)
-	if err != nil || row == nil || !strings.Contains(string(ref), "/"+row.Key()) {
+	row, err := tx.AttemptOf(ref)
+	if err != nil || row == nil {
 		return true, err
 	}
 	t, err := tx.Task(row.TaskID)

@@ -133,7 +133,11 @@ func (k kept) record(tx *store.Tx, a *attempt) error {
 		}
 	}
 	for _, d := range k.decisions {
-		if err := tx.OpenDecision(d); err != nil {
+		asked, err := a.askedByNeighbour(tx, d)
+		if err == nil && !asked {
+			err = tx.OpenDecision(d)
+		}
+		if err != nil {
 			return err
 		}
 	}

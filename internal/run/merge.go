@@ -27,6 +27,8 @@ type merging struct {
 	// leave is set while the task has its turn.
 	leave func()
 	fixes int
+	// nothing says that the task had no commit of its own to merge.
+	nothing bool
 }
 
 func (m *merging) giveWay() {
@@ -84,6 +86,7 @@ func (a *attempt) undelivered() string {
 
 // land merges the approved commit, then makes the pushes that waited for that.
 func (a *attempt) land(ctx context.Context) (fix string, err error) {
+	a.merge.nothing = false
 	pushes, err := a.basePushes(ctx)
 	if err != nil {
 		return "", err
@@ -106,7 +109,10 @@ func (a *attempt) land(ctx context.Context) (fix string, err error) {
 		return "", err
 	}
 	if merged == base {
-		if merged, err = a.mergedBefore(ctx, base); err != nil {
+		if merged, err = a.mergedBefore(ctx, base); err == nil {
+			err = a.findCaughtUp(ctx, a.place.Approved)
+		}
+		if err != nil {
 			return "", err
 		}
 		return "", a.pushBase(ctx, pushes, merged)

@@ -2,8 +2,10 @@ package run
 
 import (
 	"context"
+	"slices"
 
 	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -34,8 +36,19 @@ func (a *attempt) findNeighbours(ctx context.Context) error {
 	}
 	for path := range dirty {
 		if !a.usersPaths[path] {
-			a.neighbours = append(a.neighbours, path)
+			a.row.Neighbours = append(a.row.Neighbours, path)
 		}
 	}
 	return nil
+}
+
+// askedByNeighbour reports whether a task that overlapped with this one has asked about the same lost edits.
+func (a *attempt) askedByNeighbour(tx *store.Tx, d *task.Decision) (bool, error) {
+	if a.place.Isolation != task.SharedTree {
+		return false, nil
+	}
+	open, err := tx.OpenDecisions(0)
+	return slices.ContainsFunc(open, func(other *task.Decision) bool {
+		return other.Kind == d.Kind && other.CreatedAt.After(a.row.Started) && other.Repo.Top == d.Repo.Top && slices.Equal(other.Paths, d.Paths)
+	}), err
 }

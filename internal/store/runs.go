@@ -2,14 +2,18 @@ package store
 
 import (
 	"fmt"
+	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
 )
 
 // Run is one belay run.
@@ -74,18 +78,20 @@ type Attempt struct {
 	Conversation agent.Conversation
 	// Starts is the snapshot of each repository as the attempt found it.
 	Starts []salvage.Snapshot
+	// Neighbours are the paths that other tasks had changed in a shared tree when it began.
+	Neighbours []text.Raw
 	// Baseline is nil outside a repository, and once the attempt has ended.
 	Baseline *donecheck.Baseline
 	// Carry is the blame as of the agent's last turn.
 	Carry *donecheck.Carry
 }
 
-const attemptColumns = `task_id, number, run_id, tag, phase, reason, role, reopened, started_at, ended_at, agent, conversation, starts, carry, baseline`
+const attemptColumns = `task_id, number, run_id, tag, phase, reason, role, reopened, started_at, ended_at, agent, conversation, starts, neighbours, carry, baseline`
 
 func (a *Attempt) columns() []any {
 	return []any{
 		&a.TaskID, &a.Number, &a.Run, &a.Tag, &a.Phase, &a.Reason, &a.Role, &a.Reopened, moment{&a.Started}, moment{&a.Ended},
-		asJSON(&a.Agent), asJSON(&a.Conversation), asJSON(&a.Starts), asJSON(&a.Carry), asJSON(&a.Baseline),
+		asJSON(&a.Agent), asJSON(&a.Conversation), asJSON(&a.Starts), asJSON(&a.Neighbours), asJSON(&a.Carry), asJSON(&a.Baseline),
 	}
 }
 
@@ -96,7 +102,7 @@ func scanAttempt(row scanner) (*Attempt, error) {
 
 // SaveAttempt stores an attempt, new or changed.
 func (tx *Tx) SaveAttempt(a *Attempt) error {
-	return tx.exec(`INSERT OR REPLACE INTO attempts (`+attemptColumns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, a.columns()...)
+	return tx.exec(`INSERT OR REPLACE INTO attempts (`+attemptColumns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, a.columns()...)
 }
 
 // LastAttempt returns a task's newest attempt, or nil.
@@ -107,6 +113,23 @@ func (tx *Tx) LastAttempt(id task.ID) (*Attempt, error) {
 // Key names the attempt in refs. The tag tells apart the projects of one repository.
 func (a *Attempt) Key() string {
 	return fmt.Sprintf("task-%d/%d-%s", a.TaskID, a.Number, strings.ToLower(string(a.Tag[:8])))
+}
+
+var keyInRef = regexp.MustCompile(`/task-(\d+)/(\d+)-`)
+
+// AttemptOf returns the attempt whose key is in ref, or nil if it is none of this project's.
+func (tx *Tx) AttemptOf(ref git.Ref) (*Attempt, error) {
+	m := keyInRef.FindStringSubmatch(string(ref))
+	if m == nil {
+		return nil, nil
+	}
+	id, _ := strconv.Atoi(m[1]) // Too many digits name no attempt.
+	number, _ := strconv.Atoi(m[2])
+	a, err := tx.Attempt(task.ID(id), number)
+	if err != nil || a == nil || !strings.Contains(string(ref), "/"+a.Key()) {
+		return nil, err
+	}
+	return a, nil
 }
 
 // Attempt returns one attempt, or nil.

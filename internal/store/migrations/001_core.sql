@@ -59,6 +59,7 @@ CREATE TABLE attempts (
     agent        TEXT NOT NULL, -- JSON
     conversation TEXT NOT NULL, -- JSON
     starts       TEXT NOT NULL, -- JSON
+    neighbours   TEXT NOT NULL, -- JSON
     carry        TEXT NOT NULL, -- JSON
     baseline     TEXT NOT NULL, -- JSON, until the attempt ends
     PRIMARY KEY (task_id, number)

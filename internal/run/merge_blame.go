@@ -1,0 +1,74 @@
+package run
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/task"
+)
+
+// mergedItself fails a task whose agent has put its commits on the target, past the review.
+func (a *attempt) mergedItself(ctx context.Context) error {
+	report := a.result.Report
+	if !a.place.Isolation.Merges() || report == nil || report.CommitCount == 0 {
+		return nil
+	}
+	target, err := a.checkout.Resolve(ctx, string(git.BranchRef(a.place.Target)))
+	if err != nil {
+		return err
+	}
+	since := a.row.Baseline.Scan().Head
+	_, made := report.Scan()
+	if earlier := a.task.Work; earlier.Open && earlier.Commits > 0 && !a.gate.Bypassed && (a.place.Merge == nil || !a.place.Merge.Done) {
+		// What an earlier attempt left on the branch is no more approved than this one's commits.
+		since, made = earlier.Base, append(made, earlier.Head)
+	}
+	commits, err := a.repo.Commits(ctx, git.Between(since, target))
+	if err != nil {
+		return err
+	}
+	// What belay itself has merged is vouched for.
+	made, err = a.Unvouched(ctx, made, true)
+	if i := slices.IndexFunc(commits, func(c git.Commit) bool { return slices.Contains(made, c.OID) }); i >= 0 {
+		a.bypassed(fmt.Sprintf("%s gained the unapproved commit %s (%s)", a.place.Target, commits[i].OID.Short(), commits[i].Subject), "Check that branch")
+	}
+	return err
+}
+
+// findCaughtUp is for a tip that the target has already. If the task made none
+// of its commits, it only caught up with the target, and that is no work.
+func (a *attempt) findCaughtUp(ctx context.Context, tip git.OID) error {
+	if m := a.place.Merge; m != nil && m.Done || !a.result.Report.Changed() {
+		return nil
+	}
+	commits, err := a.repo.Commits(ctx, git.Between(git.OID(a.row.Baseline.Head), tip))
+	_, made := a.result.Report.Scan()
+	if a.task.Work.Open {
+		made = append(made, a.task.Work.Head)
+	}
+	a.merge.nothing = !slices.ContainsFunc(commits, func(c git.Commit) bool { return slices.Contains(made, c.OID) })
+	return err
+}
+
+// noteStrayCommits names what was committed in the project's own directory
+// while a task changed nothing in its worktree.
+func (a *attempt) noteStrayCommits(ctx context.Context) {
+	const recent = 100
+	if a.place.Worktree == "" || a.result.Reason != task.NoChanges {
+		return
+	}
+	moves, err := a.checkout.Reflog(ctx, recent)
+	moves = slices.DeleteFunc(moves, func(m git.Move) bool { return !m.Made() || m.Time < a.row.Started.Unix() })
+	var commits []git.Commit
+	if err == nil && len(moves) > 0 {
+		commits, err = a.repo.Commits(ctx, git.Between(git.OID(a.row.Baseline.Head), moves[0].To))
+	}
+	if err != nil {
+		a.note("belay could not look at the project's own directory: " + err.Error())
+	} else if len(commits) > 0 {
+		a.note(fmt.Sprintf("the task changed nothing in its worktree, but the commit %s (%s) appeared meanwhile in %s; if the agent made it, it was neither checked nor reviewed",
+			commits[0].OID.Short(), commits[0].Subject, a.checkout.Top))
+	}
+}
