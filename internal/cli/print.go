@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 
 	"charm.land/lipgloss/v2"
@@ -27,9 +26,13 @@ type printer struct {
 	failure error
 	// command, if set, stands for "belay" in the commands that are suggested.
 	command string
+	// mode is added to a suggested belay run, which would otherwise run in place.
+	mode string
 }
 
-var suggested = regexp.MustCompile(`\bbelay (task|run|review|decision|salvage|status|config|worktree|events|cost|doctor|require-c\w+)\b`)
+var bareRun = regexp.MustCompile(`belay run(\x1b\[0?m|$)`)
+
+var suggested = regexp.MustCompile(`belay (task|run|review|decision|salvage|status|config|worktree|events|cost|doctor|require-c\w+)\b`)
 
 func newPrinter(w io.Writer) *printer {
 	styled := &colorprofile.Writer{Forward: w, Profile: colorprofile.Env(os.Environ())}
@@ -47,6 +50,7 @@ func (p *printer) terminal() bool {
 
 func (p *printer) line(format string, args ...any) {
 	line := fmt.Sprintf(format, args...)
+	line = bareRun.ReplaceAllString(line, "belay run"+p.mode+"$1")
 	if p.command != "" {
 		line = suggested.ReplaceAllStringFunc(line, func(s string) string { return p.command + strings.TrimPrefix(s, "belay") })
 	}
@@ -57,28 +61,6 @@ func (p *printer) verbatim(line string) {
 	if _, err := fmt.Fprintln(p.styled, line); p.failure == nil {
 		p.failure = err
 	}
-}
-
-// table aligns rows in columns.
-func (p *printer) table(indent string, rows [][]string) {
-	widths := map[int]int{}
-	for _, row := range rows {
-		for i, cell := range row {
-			widths[i] = max(widths[i], lipgloss.Width(cell))
-		}
-	}
-	for _, row := range rows {
-		line := indent
-		for i, cell := range row {
-			line += cell + strings.Repeat(" ", widths[i]-lipgloss.Width(cell)+2)
-		}
-		p.line("%s", strings.TrimRight(line, " "))
-	}
-}
-
-// fields is a table of names and values that leaves out the empty ones.
-func (p *printer) fields(indent string, rows [][]string) {
-	p.table(indent, slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" }))
 }
 
 func header(names ...string) []string {
@@ -172,15 +154,4 @@ func dollars(usd *float64) string {
 		return fmt.Sprintf("$%.4f", *usd)
 	}
 	return fmt.Sprintf("$%.2f", *usd)
-}
-
-// withoutEmpty drops a column that has nothing below its header.
-func withoutEmpty(column int, rows [][]string) [][]string {
-	if slices.ContainsFunc(rows[1:], func(row []string) bool { return row[column] != "" }) {
-		return rows
-	}
-	for i := range rows {
-		rows[i] = slices.Delete(rows[i], column, column+1)
-	}
-	return rows
 }

@@ -177,6 +177,10 @@ func (a *app) inProject(do action) func(*cobra.Command, []string) error {
 		if cmd.Flags().Changed("directory") {
 			a.out.command, a.err.command = p.Command(), p.Command()
 		}
+		if a.out.mode, err = p.LastMode(cmd.Context()); err != nil {
+			return errors.Join(err, p.Close())
+		}
+		a.err.mode = a.out.mode
 		return errors.Join(do(cmd.Context(), p, args), p.Close())
 	}
 }

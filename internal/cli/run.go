@@ -78,6 +78,7 @@ func (a *app) follow(ctx context.Context, start func(run.Observer) (*project.Sum
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	watch := newWatcher(a.err)
 	summary, err := start(watch)
+	a.out.mode = a.err.mode
 	if err = errors.Join(err, watch.close()); summary == nil {
 		return err
 	}
@@ -117,7 +118,7 @@ func (p *printer) summary(s *project.Summary) {
 		p.line(`Nothing to run. Add a task with: belay task add "TITLE"`)
 	} else {
 		p.line("")
-		p.table("", summaryRows(s.Tasks))
+		p.foldedTable(summaryRows(s.Tasks))
 	}
 	if s.USD != nil {
 		p.line("Cost: %s", dollars(s.USD))

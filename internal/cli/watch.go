@@ -33,6 +33,7 @@ func (w *watcher) Starting(opts run.Options, settings *config.Config, warnings [
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if !opts.Reopen {
+		w.out.mode = opts.Flags()
 		enforced, mode := inMode(opts, settings)
 		repository := !slices.Contains(warnings, run.NoRepository())
 		kept := promises(enforced, repository)

@@ -86,6 +86,9 @@ func (p *Project) featureStart(ctx context.Context, checkout *git.Repo, f *Featu
 	if f.Base, f.from = ref.Short(), ref; ref.Under(git.Remotes) {
 		_, f.Base, _ = strings.Cut(f.Base, "/")
 	}
+	if strings.HasPrefix(f.Base, task.BranchPrefix) {
+		return "", fault.Usage.Errorf("%s is a task's branch, whose work is not finished; name another with: --base BRANCH", f.Base)
+	}
 	if tip, err = checkout.Resolve(ctx, string(ref)); err != nil {
 		return "", err
 	}
@@ -154,6 +157,7 @@ func (p *Project) startFeature(ctx context.Context, f Feature, titles []string) 
 	own := &Project{h}
 	defer func() { err = errors.Join(err, own.Close()) }()
 	delete(stored, proposedBranch)
+	delete(stored, run.LastMode)
 	delete(stored, leftUnapproved)
 	stored[featureName], stored[featureBase], stored[featureFrom] = f.Name, f.Base, string(f.from)
 	err = h.Update(ctx, func(tx *store.Tx) (err error) {

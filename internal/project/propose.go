@@ -3,6 +3,7 @@ package project
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,6 +16,8 @@ import (
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
+
+var errNothingNew = errors.New("there is nothing to propose")
 
 // proposal is a commit to push as a branch, and to open a pull request for.
 type proposal struct {
@@ -65,7 +68,7 @@ func (p *Project) propose(ctx context.Context, repo *git.Repo, settings *config.
 		return forge.Opened{}, cmp.Or(err, fault.Refused.Errorf("%s has no branch %s to propose this for; first run: git push %[1]s %[2]s", d.Remote, pr.base))
 	}
 	if has, err := repo.Contains(ctx, base, pr.head); err != nil || has {
-		return forge.Opened{}, cmp.Or(err, fault.Refused.Errorf("there is nothing to propose: %s/%s has all of it", d.Remote, pr.base))
+		return forge.Opened{}, cmp.Or(err, fault.Refused.Errorf("%w: %s/%s has all of it", errNothingNew, d.Remote, pr.base))
 	}
 	d.To = git.BranchRef(pr.branch)
 	d.Tracking = to.git.Tracking(d.Remote, d.To)

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/forge"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
 )
 
 // ProposeFeature pushes a feature's branch, and opens or updates its pull request.
@@ -40,7 +42,7 @@ func (p *Project) ProposeFeature(ctx context.Context, name string) (opened forge
 			if !settings.Review.Enabled || settings.Review.Mode == task.Advisory {
 				return nil
 			}
-			return p.refuseUnapproved(ctx, repo, adds)
+			return cmp.Or(p.refuseUnapproved(ctx, repo, adds), p.refuseBasesOwn(ctx, repo, f.Base, adds))
 		}
 		// The forge is the project's, which may have been named or corrected after the feature was made.
 		if current, err := p.Config(ctx); err != nil {
@@ -54,4 +56,20 @@ func (p *Project) ProposeFeature(ctx context.Context, name string) (opened forge
 		return own.home.Update(ctx, func(tx *store.Tx) error { return tx.SetSetting(featurePR, opened.URL) })
 	})
 	return opened, err
+}
+
+// refuseBasesOwn keeps the unpushed, unreviewed commits of a feature's base from going out with it.
+func (p *Project) refuseBasesOwn(ctx context.Context, repo *git.Repo, base string, adds []git.OID) error {
+	tip, err := repo.Resolve(ctx, string(git.BranchRef(base)))
+	if err != nil {
+		return err
+	}
+	own, err := repo.Commits(ctx, git.Range{Tips: adds, Not: []git.OID{tip}})
+	inherited := slices.DeleteFunc(slices.Clone(adds), func(oid git.OID) bool { return slices.Contains(git.Names(own), oid) })
+	foreign, vouchErr := p.home.Unvouched(ctx, inherited, true)
+	if err = cmp.Or(err, vouchErr); err == nil && len(foreign) > 0 {
+		err = fault.Refused.Errorf("nothing was pushed: the feature stands on %s of yours on %s (%s); push that yourself first",
+			text.Count(len(foreign), "unreviewed commit"), base, foreign[0].Short())
+	}
+	return err
 }

@@ -3,6 +3,7 @@ package project
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -55,7 +56,11 @@ func (p *Project) RunAndPropose(ctx context.Context, opts run.Options, observer 
 	if err != nil || slices.ContainsFunc(tasks, func(t *task.Task) bool { return !t.Status.Finished() }) {
 		return summary, err
 	}
-	if summary.PullRequest == nil {
+	current, err := repo.Branch(ctx)
+	if err != nil {
+		return summary, err
+	}
+	if summary.PullRequest == nil && current != opts.Propose {
 		if _, err := salvage.DropBranch(ctx, repo, opts.Propose, git.BranchRef(opts.ProposeFor)); err != nil {
 			return summary, err
 		}
@@ -111,7 +116,9 @@ func (p *Project) proposeRun(ctx context.Context, repo *git.Repo, settings *conf
 		return nil, err
 	}
 	opened, err := p.propose(ctx, repo, settings, pr)
-	if err != nil {
+	if errors.Is(err, errNothingNew) {
+		return nil, nil
+	} else if err != nil {
 		return nil, err
 	}
 	return &opened, nil

@@ -104,7 +104,7 @@ func (p *Project) summarize(ctx context.Context, outcome run.Outcome, only task.
 			}
 			if t.Work.Aside != "" && !t.Status.Finished() && !t.Work.Open {
 				row.Left = "set aside on " + t.Work.Aside
-			} else if row.Left == "" && t.Work.Open && t.Place.Isolation.Merges() && t.Place.Merge == nil {
+			} else if row.Left == "" && t.Work.Open && t.Place.Isolation.Merges() && (t.Place.Merge == nil || !t.Place.Merge.Done) {
 				row.Left = "on " + t.Place.Branch
 			}
 			s.Tasks = append(s.Tasks, row)
@@ -116,6 +116,12 @@ func (p *Project) summarize(ctx context.Context, outcome run.Outcome, only task.
 	}
 	s.tasks = tasks
 	return s, p.countPushed(ctx, s.Tasks, tasks)
+}
+
+// LastMode is the flags that make belay run go on in the latest run's mode.
+func (p *Project) LastMode(ctx context.Context) (string, error) {
+	stored, err := store.Read(ctx, p.home.Store, (*store.Tx).Settings)
+	return stored[run.LastMode], err
 }
 
 // NextFor is the command that moves a task on, given the open decisions.

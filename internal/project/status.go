@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/belay-run/belay/internal/agent"
@@ -69,8 +70,12 @@ func (p *Project) Status(ctx context.Context) (*Status, error) {
 	}
 	var last store.Run
 	var next *task.Task
+	var stored map[string]string
 	err = p.home.Store.View(ctx, func(tx *store.Tx) (err error) {
 		if last, err = tx.LastRun(); err != nil {
+			return err
+		}
+		if stored, err = tx.Settings(); err != nil {
 			return err
 		}
 		if s.Tasks, err = tx.CountTasks(); err != nil {
@@ -97,6 +102,9 @@ func (p *Project) Status(ctx context.Context) (*Status, error) {
 		s.State, s.Pause, s.PauseReason = Paused, last.Pause, last.Pause.Reason
 	case s.Tasks[task.InProgress] > 0:
 		s.Warnings = append(s.Warnings, "the last run was killed in the middle of a task; its work is kept; go on with: belay run")
+	}
+	if branch, _, _ := strings.Cut(stored[proposedBranch], " "); branch != "" && !running {
+		s.Warnings = append(s.Warnings, "the pull request of "+branch+" is unfinished; go on with: belay run --pr")
 	}
 	rejected, err := p.rejectedOnBranch(ctx)
 	s.Warnings = append(s.Warnings, rejected...)

@@ -86,6 +86,10 @@ func (p *Project) unapproved(ctx context.Context, repo *git.Repo) (map[git.OID]s
 		}
 	}
 	for commit, r := range rejected {
+		if !slices.ContainsFunc(open, func(t *task.Task) bool { return t.ID == r.Task && t.Reopens() }) {
+			held[commit] = fmt.Sprintf("the review of task %d rejected %s; take that commit off the branch, or amend it", r.Task, commit.Short())
+			continue
+		}
 		held[commit] = fmt.Sprintf(`the review of task %d rejected %s; overrule it with: %s review approve %[1]d --reason "WHY"`, r.Task, commit.Short(), belay)
 	}
 	return held, nil

@@ -55,6 +55,8 @@ type attempt struct {
 	leftWork *task.Decision
 	gate     gating
 	merge    merging
+	// way is the command that delivers the work, where a retry would not.
+	way string
 	// reviewModel is the model that reviewed, where the reviewer says.
 	reviewModel string
 }

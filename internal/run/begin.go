@@ -53,6 +53,9 @@ func (r *runner) begin(ctx context.Context, j *job, settings *config.Config) (*a
 	if err := a.survey(ctx); err != nil {
 		return nil, err
 	}
+	if err := a.noteProposedDependencies(ctx); err != nil {
+		return nil, err
+	}
 	if err := a.findNeighbours(ctx); err != nil {
 		return nil, err
 	}

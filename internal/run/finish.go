@@ -46,6 +46,7 @@ func (a *attempt) finish(ctx context.Context) error {
 		a.task, err = tx.ChangeTask(a.task.ID, func(t *task.Task) error {
 			a.describeWork(&t.Work, kept)
 			a.writeTo(t)
+			t.Work.Next = a.way
 			if a.place.Isolation.Merges() && a.result.Report != nil {
 				if t.Work.Commits = len(own); a.place.Merge != nil && len(own) == 0 {
 					t.Work.Commits = a.place.Merge.Commits

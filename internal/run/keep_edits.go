@@ -40,6 +40,11 @@ func (a *attempt) keepEdits(ctx context.Context, k *kept, start, end salvage.Sna
 	if len(fate.Committed) > 0 {
 		a.note("the agent committed your own uncommitted edits to " + describe(fate.Committed))
 	}
+	how := "reverted, deleted, stashed or overwritten"
+	if givenUp := a.result.Reason.Status() == task.Failed || a.lastStraw(); givenUp && a.place.Isolation == task.OwnBranch && len(fate.Committed) > 0 {
+		// They leave the tree with the task's branch.
+		how, fate.Lost = "lost, or committed on the unmerged branch "+a.place.Branch, slices.Sorted(slices.Values(append(fate.Lost, fate.Committed...)))
+	}
 	dropped := slices.DeleteFunc(before.Loose, func(stash git.OID) bool {
 		return slices.Contains(salvage.AllStashes(now), stash) || slices.Contains(a.task.Work.Carry.Commits(), stash) ||
 			a.row.Baseline != nil && !slices.Contains(salvage.AllStashes(a.row.Baseline.Scan()), stash)
@@ -56,7 +61,7 @@ func (a *attempt) keepEdits(ctx context.Context, k *kept, start, end salvage.Sna
 		a.note(fmt.Sprintf("one of your stashes is gone; get it back with: git stash store %s", stash))
 	}
 	if len(fate.Lost) > 0 {
-		lost := "your own uncommitted edits to " + describe(fate.Lost) + " were reverted, deleted, stashed or overwritten"
+		lost := "your own uncommitted edits to " + describe(fate.Lost) + " were " + how
 		a.note(lost + "; they are saved at " + string(start.Ref))
 		k.decisions = append(k.decisions, &task.Decision{
 			TaskID: a.task.ID, Kind: task.LostEdits, Ref: start.Ref, Question: fmt.Sprintf("During task %d, %s. Put them back?", a.task.ID, lost),

@@ -137,6 +137,8 @@ func (r *runner) do(ctx, waits context.Context, j *job, settings *config.Config)
 	a, err := r.attempt(ctx, j, settings)
 	if obstacle, ok := errors.AsType[*unready](err); ok && ctx.Err() == nil {
 		return obstacle.pause, nil
+	} else if ok {
+		return nil, context.Cause(ctx)
 	}
 	if a == nil || err != nil {
 		return nil, err

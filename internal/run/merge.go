@@ -48,7 +48,6 @@ func (a *attempt) deliver(ctx context.Context) (fix string, err error) {
 	}
 	if a.place.Approved == "" {
 		a.place.Approved = git.OID(a.result.Report.Head)
-		a.place.Checked = a.place.Approved
 	}
 	if err := a.enter(ctx, task.Queued, ""); err != nil {
 		return "", err
@@ -138,7 +137,8 @@ func (a *attempt) land(ctx context.Context) (fix string, err error) {
 // handBackMerge voids the approval, since what the agent makes of the merge is checked and reviewed again.
 func (a *attempt) handBackMerge(ctx context.Context, failure work.MergeFailure, reason task.Reason, why string) (string, error) {
 	if a.merge.fixes == maxMergeFixes || a.row.Reopened {
-		a.conclude(reason, fmt.Sprintf("%s: %s\nhave the agent mend that with: belay task reset %d", a.undelivered(), why, a.task.ID))
+		a.way = "belay task reset " + a.task.ID.String()
+		a.conclude(reason, fmt.Sprintf("%s: %s;\nhave the agent mend that with: %s", a.undelivered(), why, a.way))
 		return "", nil
 	}
 	a.merge.fixes++

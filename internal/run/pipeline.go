@@ -11,6 +11,7 @@ import (
 	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/executor"
+	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -69,6 +70,9 @@ func (a *attempt) build(ctx context.Context, followUp string, from step) (err er
 			return err
 		}
 		failure, err := a.check(ctx, task.Checking)
+		if err == nil && failure == nil && a.place.Isolation.Merges() {
+			a.place.Checked = git.OID(a.result.Report.Head)
+		}
 		if err != nil || failure == nil || a.stopped() {
 			return err
 		}

@@ -75,7 +75,7 @@ func (a *attempt) publish(ctx context.Context) error {
 	})
 	crash.At(crash.DeliveryRecorded)
 	if len(refusals) > 0 {
-		a.refused(strings.Join(refusals, ";\n") + ".")
+		a.refused(strings.Join(refusals, ";\n"))
 	}
 	return errors.Join(stopped, err)
 }
@@ -99,11 +99,15 @@ func (a *attempt) refused(refusals string) {
 	}
 	switch id := a.task.ID.String(); {
 	case protected.MatchString(refusals):
-		why += "\nIf the branch is protected, open a pull request with: belay task pr " + id
+		why += ";\nif the branch is protected, open a pull request with: belay task pr " + id
+		if strings.Contains(strings.ToLower(refusals), "protected") {
+			a.way = "belay task pr " + id
+		}
 	case strings.Contains(refusals, "(stale info)"):
-		why += "\nThe remote has moved since the agent saw it. Have the agent look again with: belay task reset " + id
+		a.way = "belay task reset " + id
+		why += ";\nthe remote has moved since the agent saw it; have the agent look again with: " + a.way
 	case strings.Contains(refusals, "(non-fast-forward)") || strings.Contains(refusals, "(fetch first)"):
-		why += "\nThe remote has moved. Run git pull --rebase, then belay review retry " + id + "; or have the agent do it with: belay task reset " + id
+		why += ";\nthe remote has moved: run git pull --rebase, then belay review retry " + id + "; or have the agent do it with: belay task reset " + id
 	}
 	a.conclude(task.NotDelivered, why)
 }

@@ -121,7 +121,7 @@ func (a *attempt) decide(ctx context.Context, r *task.Review) (fix string, err e
 	switch {
 	case g.Cleared:
 		if a.row.Phase = task.Publishing; a.place.Isolation.Merges() && len(g.Tips) > 0 {
-			a.place.Approved, a.place.Checked = g.Tips[0].OID, g.Tips[0].OID
+			a.place.Approved = g.Tips[0].OID
 		}
 	case r.Verdict == task.RequestChanges && r.Mode == task.Fix && !a.row.Reopened && g.fixes < a.settings.Review.FixRounds():
 		g.fixes++

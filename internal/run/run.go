@@ -91,6 +91,11 @@ func (r *runner) run(ctx context.Context) error {
 		if r.outcome.ID, err = tx.StartRun(tag); err != nil {
 			return err
 		}
+		if !r.Reopen {
+			if err := tx.SetSetting(LastMode, r.Flags()); err != nil {
+				return err
+			}
+		}
 		message := fmt.Sprintf("run %d started with %s", r.outcome.ID, settings.Provider)
 		return tx.Record(task.SessionStarted, 0, task.Detail{Message: message, Run: r.outcome.ID})
 	})

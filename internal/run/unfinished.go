@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -31,8 +32,17 @@ func (r *runner) makeWay(ctx context.Context, next *task.Task, settings *config.
 			Ways:   []task.Way{{To: "restore .git, or give the task up", Command: "belay task skip " + open[0].ID.String()}, runAgain},
 		}, nil
 	}
+	current := sync.OnceValues(func() (string, error) { return r.checkout.Branch(ctx) })
 	for _, t := range open {
-		if t.ID == next.ID || t.Place.Isolation == task.OwnWorktree {
+		if t.Place.Isolation == task.OwnWorktree {
+			if branch, err := current(); err != nil || branch == t.Place.Branch {
+				return &task.Pause{
+					Reason: "a task's branch is checked out", TaskID: t.ID, Detail: fmt.Sprintf("you are on %s, which has the unfinished work of task %d", branch, t.ID),
+					Ways: []task.Way{{To: "go back", Command: "git switch " + shellWord(t.Place.Home())}, runAgain},
+				}, err
+			}
+			continue
+		} else if t.ID == next.ID {
 			continue
 		}
 		left, err := r.stillInTree(ctx, t)

@@ -75,6 +75,8 @@ type Work struct {
 	Commits int     `json:"commits"`
 	// Left summarises what was outstanding when the last attempt ended.
 	Left string `json:"left"`
+	// Next is the command that delivers the work, where trying again would not.
+	Next string `json:"next,omitempty"`
 	// Saved is the latest recovery ref with the task's work, and Aside the
 	// branch that it was set aside on.
 	Saved git.Ref `json:"saved,omitempty"`
@@ -156,6 +158,8 @@ func (t *Task) Next() string {
 		return "belay task reset " + id + ` --note "ANSWER"`
 	case t.Gate != nil && t.Reason == ReviewUnavailable && t.Review.Verdict == TooLarge:
 		return "belay review approve " + id + ` --reason "WHY"`
+	case t.Reason == NotDelivered && t.Work.Next != "":
+		return t.Work.Next
 	case t.Reopens() && t.Reason != ReviewRejected:
 		return "belay review retry " + id
 	case t.Status == Failed:

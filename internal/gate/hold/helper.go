@@ -96,6 +96,12 @@ func (h *helper) orient(ctx context.Context, name string) (err error) {
 	// $PWD may lead through a link, and git counts ".." from the real directory.
 	dir = resolved(dir)
 	h.url = h.config.PushURL(name, h.given)
+	// A remote's relative path was written for the main working tree.
+	if at, local := localPath(h.url, dir); local && h.repo.GitDir != h.repo.CommonDir && h.config.URLs(name) != nil {
+		if _, err := os.Stat(at); err != nil {
+			dir = filepath.Dir(string(h.repo.CommonDir))
+		}
+	}
 	target := locate(h.url, dir)
 	// The helper's own git, and belay's later, may start in another directory.
 	if at, local := localPath(h.url, dir); local && dir != string(h.repo.Top) {
