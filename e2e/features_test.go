@@ -32,6 +32,7 @@ func TestPullRequestsOnGitea(t *testing.T) {
 	tellFeatures(t, "testdata/features/gitea", map[string]command{
 		// protect BRANCH lets only pull requests change it.
 		"protect": func(_ *testscript.TestScript, _ bool, args []string) {
+			server.AwaitFirstPush(project)
 			server.Protect(project, gitea.Protection{Branch: args[0]})
 		},
 		// pulls prints the open pull requests.

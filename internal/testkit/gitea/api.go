@@ -65,15 +65,19 @@ func (s *Server) CreateRepo(owner User, name string) Repo {
 	}
 }
 
-// Protect adds a rule to a repository that has been pushed to.
-func (s *Server) Protect(repo Repo, rule Protection) {
+// AwaitFirstPush waits until Gitea has noted it. The repository has no pull requests before that.
+func (s *Server) AwaitFirstPush(repo Repo) {
 	s.t.Helper()
-	// Gitea notes a first push a moment later, and has no pull requests until then.
 	for deadline, state := time.Now().Add(time.Minute), (struct{ Empty bool }{true}); state.Empty; time.Sleep(50 * time.Millisecond) {
 		if s.check(s.Call(repo.Owner, http.MethodGet, "/repos/"+repo.FullName, nil, &state)); time.Now().After(deadline) {
 			s.t.Fatalf("%s is still empty", repo.FullName)
 		}
 	}
+}
+
+// Protect adds a rule to a repository.
+func (s *Server) Protect(repo Repo, rule Protection) {
+	s.t.Helper()
 	s.check(s.Call(repo.Owner, http.MethodPost, "/repos/"+repo.FullName+"/branch_protections", rule, nil))
 }
 
