@@ -1,0 +1,5 @@
+//go:build full
+
+package engines
+
+const full = true
