@@ -20,16 +20,27 @@ var loginKeys = []string{
 	"forceLoginMethod", "forceLoginOrgUUID", "env", "model", "modelOverrides",
 }
 
-// userLogin is that part of the user's own settings, which --restricted would drop with the rest.
-func userLogin(env proc.Env) (map[string]json.RawMessage, error) {
-	path := filepath.Join(cmp.Or(env.Get("CLAUDE_CONFIG_DIR"), filepath.Join(env.Get("HOME"), ".claude")), "settings.json")
-	var settings map[string]json.RawMessage
+func userFile(env proc.Env, name string) string {
+	return filepath.Join(cmp.Or(env.Get("CLAUDE_CONFIG_DIR"), filepath.Join(env.Get("HOME"), ".claude")), name)
+}
+
+// readJSON reads one of the CLI's files. A missing or empty one says nothing.
+func readJSON[T any](path string) (value T, err error) {
 	data, err := os.ReadFile(path)
 	if err == nil && len(data) > 0 {
-		err = json.Unmarshal(data, &settings)
+		err = json.Unmarshal(data, &value)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("claude cannot review until %s is corrected: %w", path, err)
+		return value, fmt.Errorf("claude cannot start until %s is corrected: %w", path, err)
+	}
+	return value, nil
+}
+
+// userLogin is that part of the user's own settings, which --restricted would drop with the rest.
+func userLogin(env proc.Env) (map[string]json.RawMessage, error) {
+	settings, err := readJSON[map[string]json.RawMessage](userFile(env, "settings.json"))
+	if err != nil {
+		return nil, err
 	}
 	maps.DeleteFunc(settings, func(key string, _ json.RawMessage) bool { return !slices.Contains(loginKeys, key) })
 	return settings, nil

@@ -6,13 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
-
-	"github.com/pelletier/go-toml/v2"
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/proc"
@@ -54,28 +49,6 @@ func (a Agent) Check(ctx context.Context) (string, error) {
 		err = errors.New("codex is not logged in; set " + keyVariable + " or run: codex login")
 	}
 	return "logged in", err
-}
-
-type userConfig struct {
-	Model     string `toml:"model"`
-	Provider  string `toml:"model_provider"`
-	Providers map[string]struct {
-		EnvKey string `toml:"env_key"`
-	} `toml:"model_providers"`
-	Servers map[string]struct{} `toml:"mcp_servers"`
-	Shell   shellPolicy         `toml:"shell_environment_policy"`
-}
-
-func readUserConfig(env proc.Env) (config userConfig, err error) {
-	path := filepath.Join(cmp.Or(env.Get("CODEX_HOME"), filepath.Join(env.Get("HOME"), ".codex")), "config.toml")
-	data, err := os.ReadFile(path)
-	if err == nil {
-		err = toml.Unmarshal(data, &config)
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return config, fmt.Errorf("codex cannot start until %s is corrected: %w", path, err)
-	}
-	return config, nil
 }
 
 // Turn implements agent.Agent.

@@ -27,20 +27,22 @@ type Kind struct {
 	// Login is the command that renews its login.
 	Login string
 	New   func(agent.Config) agent.Agent
+
+	gateway func(agent.Config, proc.Env) (agent.Gateway, error)
 }
 
 // All lists the providers, in the order that init prefers them.
 func All() []Kind {
 	return []Kind{
 		{
-			Name: agent.ClaudeCode, Program: claudecode.Program, ReportsCost: true, Login: "claude auth login",
+			Name: agent.ClaudeCode, Program: claudecode.Program, ReportsCost: true, Login: "claude auth login", gateway: claudecode.Gateway,
 			New: func(c agent.Config) agent.Agent { return claudecode.Agent{Config: c} },
 		},
 		{
-			Name: agent.Codex, Program: codex.Program, Login: "codex login",
+			Name: agent.Codex, Program: codex.Program, Login: "codex login", gateway: codex.Gateway,
 			New: func(c agent.Config) agent.Agent { return codex.Agent{Config: c} },
 		},
-		{Name: agent.Command, New: func(c agent.Config) agent.Agent { return command.Agent{Config: c} }},
+		{Name: agent.Command, gateway: noGateway, New: func(c agent.Config) agent.Agent { return command.Agent{Config: c} }},
 		{Name: agent.Anthropic, ReviewOnly: true, Model: "claude-opus-5-5", New: func(c agent.Config) agent.Agent { return api.Anthropic{Config: c} }},
 		{Name: agent.OpenAI, ReviewOnly: true, Model: "gpt-5.5", New: func(c agent.Config) agent.Agent { return api.OpenAI{Config: c} }},
 		{Name: agent.Ollama, ReviewOnly: true, New: func(c agent.Config) agent.Agent { return api.Ollama{Config: c} }},
@@ -81,6 +83,12 @@ func New(config agent.Config) (agent.Agent, error) {
 		return nil, err
 	}
 	return kind.New(config), nil
+}
+
+// UsesProgram reports whether the provider's turns start a process. An unknown one is taken to.
+func UsesProgram(name agent.Provider) bool {
+	kind, err := Find(name)
+	return err != nil || !kind.ReviewOnly
 }
 
 // Installed lists the providers whose CLI is on PATH.
