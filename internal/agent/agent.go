@@ -57,6 +57,8 @@ type Turn struct {
 	Prompt string
 	// ReadOnly takes away the tools that write or run, and the repository's say in the agent's settings.
 	ReadOnly bool
+	// NoTools is ReadOnly, and takes away the agent's other tools too. The command provider cannot honour it.
+	NoTools bool
 	// Tools are for an agent that has none of its own.
 	Tools []Tool
 	// Resume is the conversation to continue, if it has an id.

@@ -101,6 +101,9 @@ func (a Ollama) Turn(ctx context.Context, turn agent.Turn) (agent.Reply, error) 
 	request := ollamaRequest{chatRequest: newChat[json.RawMessage](a.Config.Model, turn)}
 	tooLong := &refusal{Kind: agent.BadSetup, Message: fmt.Sprintf("the review does not fit the %d tokens that %s was given; "+
 		"choose a model with a larger context, or run: belay config set review.part_size 20KB", model.context, a.Config.Model)}
+	if turn.NoTools {
+		tooLong.Message = fmt.Sprintf("the prompt does not fit the %d tokens that %s was given; choose a model with a larger context", model.context, a.Config.Model)
+	}
 	return converse(ctx, turn, request.Model, func(ctx context.Context, results []call) (answer, error) {
 		request.addResults(results)
 		var size int64

@@ -60,7 +60,7 @@ func (a Agent) authStatus(ctx context.Context) (out string, exit agent.Exit, err
 
 // Turn implements agent.Agent.
 func (a Agent) Turn(ctx context.Context, turn agent.Turn) (agent.Reply, error) {
-	turn.Env = a.env(turn.Env)
+	turn.Env, turn.ReadOnly = a.env(turn.Env), turn.ReadOnly || turn.NoTools
 	var reply agent.Reply
 	run := func(flags []string) error {
 		events := newReader(turn)
@@ -81,8 +81,12 @@ func (a Agent) argv(turn agent.Turn) []string {
 	argv := []string{Program, "--print", "--output-format=stream-json", "--verbose"}
 	switch {
 	case turn.ReadOnly:
+		tools := "Read,Grep,Glob"
+		if turn.NoTools {
+			tools = ""
+		}
 		// Without --restricted, the repository's hooks and key helper would still run.
-		argv = append(argv, "--tools=Read,Grep,Glob", "--strict-mcp-config", "--restricted", "--no-session-persistence")
+		argv = append(argv, "--tools="+tools, "--strict-mcp-config", "--restricted", "--no-session-persistence")
 	case os.Geteuid() == 0 && turn.Env.Get("IS_SANDBOX") != "1":
 		argv = append(argv, "--permission-mode=acceptEdits", "--allowedTools="+rootTools)
 	default:

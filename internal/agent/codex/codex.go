@@ -53,26 +53,35 @@ func (a Agent) Check(ctx context.Context) (string, error) {
 
 // Turn implements agent.Agent.
 func (a Agent) Turn(ctx context.Context, turn agent.Turn) (agent.Reply, error) {
-	turn.Env = a.env(turn.Env)
+	turn.Env, turn.ReadOnly = a.env(turn.Env), turn.ReadOnly || turn.NoTools
 	user, err := readUserConfig(turn.Env)
 	if err != nil {
 		return agent.Reply{Failure: &agent.Failure{Kind: agent.BadSetup, Message: err.Error()}}, nil //nolint:nilerr // The fault is the agent's.
 	}
-	events := newReader(turn)
-	exit, err := turn.Stream(ctx, a.argv(turn, user), events.read)
-	reply := events.reply(exit)
+	var reply agent.Reply
+	run := func(flags []string) error {
+		events := newReader(turn)
+		exit, err := turn.Stream(ctx, a.argv(turn, user, flags), events.read)
+		reply = events.reply(exit)
+		return err
+	}
+	if turn.NoTools {
+		err = withoutTools(ctx, turn.Env, run)
+	} else {
+		err = run(nil)
+	}
 	reply.Model = cmp.Or(a.Config.Model, user.Model)
 	return reply, err
 }
 
-func (a Agent) argv(turn agent.Turn, user userConfig) []string {
+func (a Agent) argv(turn agent.Turn, user userConfig, flags []string) []string {
 	argv := []string{Program, "exec"}
 	if turn.Resume.ID != "" {
 		argv = append(argv, "resume")
 	}
 	// A login shell loses PATH.
 	argv = append(argv, "--json", "--skip-git-repo-check", "--disable=unbounded_connection_retries", "-c", "allow_login_shell=false")
-	argv = slices.Concat(argv, access(turn, user), pin(turn, user.Shell))
+	argv = slices.Concat(argv, access(turn, user), pin(turn, user.Shell), flags)
 	// A resumed thread that is not told its model again switches to the default.
 	if a.Config.Model != "" {
 		argv = append(argv, "--model="+a.Config.Model)

@@ -1,0 +1,19 @@
+package providers_test
+
+import (
+	"testing"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/agent/providers"
+)
+
+func TestOnlyAPIProvidersUseNoProgram(t *testing.T) {
+	for provider, want := range map[agent.Provider]bool{
+		agent.ClaudeCode: true, agent.Codex: true, agent.Command: true, "unknown": true,
+		agent.Anthropic: false, agent.OpenAI: false, agent.Ollama: false,
+	} {
+		if got := providers.UsesProgram(provider); got != want {
+			t.Errorf("UsesProgram(%s) = %t", provider, got)
+		}
+	}
+}
