@@ -42,6 +42,21 @@ func TestGitWorksInTheImageForAnyUserAndHome(t *testing.T) {
 	}
 }
 
+func TestABuildHasNoRouteOut(t *testing.T) {
+	for name, start := range all {
+		t.Run(name, func(t *testing.T) {
+			engine, dir := start(t), t.TempDir()
+			instructions := "FROM " + engine.Image + "\nRUN echo routes=$(tail -n +2 /proc/net/route | wc -l)\n"
+			if err := os.WriteFile(filepath.Join(dir, "Dockerfile"), []byte(instructions), 0o644); err != nil {
+				t.Fatal(err)
+			}
+			if out, err := engine.Command("build", dir).CombinedOutput(); err != nil || !strings.Contains(string(out), "routes=0") {
+				t.Fatalf("%v\n%s", err, out)
+			}
+		})
+	}
+}
+
 // child runs one test of this file in a process of its own.
 func child(test string, env ...string) *exec.Cmd {
 	cmd := exec.Command(os.Args[0], "-test.v", "-test.run", "^"+test+"$")

@@ -25,6 +25,9 @@ lock_type = "file"
 tmp_dir = "%[1]s/tmp"
 `
 
+// podman build joins the default network whatever netns says, so that holds only a loopback.
+const podmanNetwork = `{"cniVersion": "0.4.0", "name": "podman", "plugins": [{"type": "loopback"}]}`
+
 const storageConf = `[storage]
 driver = "%[2]s"
 graphroot = "%[1]s/images"
@@ -65,6 +68,8 @@ var podman = sync.OnceValues(func() (Engine, error) {
 	if err := errors.Join(
 		os.WriteFile(conf, fmt.Appendf(nil, podmanConf, dir), 0o600),
 		os.WriteFile(storage, fmt.Appendf(nil, storageConf, dir, driver), 0o600),
+		os.Mkdir(filepath.Join(dir, "networks"), 0o700),
+		os.WriteFile(filepath.Join(dir, "networks", "podman.conflist"), []byte(podmanNetwork), 0o600),
 	); err != nil {
 		return Engine{}, errors.Join(err, os.RemoveAll(dir))
 	}
