@@ -1,0 +1,108 @@
+package image
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Built is a finished image.
+type Built struct {
+	Tag string `json:"tag"`
+	// ID is sha256:HEX, and keeps naming this image when the tag moves.
+	ID string `json:"id"`
+}
+
+// stopped matches the cause that a step of the Containerfile gives when it fails.
+var stopped = regexp.MustCompile(`STOPPED: (.+)`)
+
+// Build has the engine build r, with its output going to progress. The tag
+// moves only once git, the agent and belay have run in the new image.
+func Build(ctx context.Context, r Recipe, progress io.Writer) (_ Built, err error) {
+	instructions, err := r.Containerfile()
+	if err != nil {
+		return Built{}, err
+	}
+	tag, err := r.tag()
+	if err != nil {
+		return Built{}, err
+	}
+	binary, err := r.binary()
+	if err != nil {
+		return Built{}, err
+	}
+	engine, err := r.engine()
+	if err != nil {
+		return Built{}, err
+	}
+	dir, err := os.MkdirTemp("", "belay-image-")
+	if err != nil {
+		return Built{}, fmt.Errorf("prepare the image's build: %w", err)
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	if err := stage(dir, instructions, binary); err != nil {
+		return Built{}, fmt.Errorf("prepare the image's build: %w", err)
+	}
+
+	said := &text.TailBuffer{Limit: 64 << 10}
+	output := io.MultiWriter(said, progress)
+	exit, err := proc.Run(ctx, proc.Command{
+		Argv: []string{engine, "build", "--force-rm", "--file", "Containerfile", "--iidfile", "id", "--tag", tag, "."},
+		Dir:  dir, Env: proc.Environ(), Stdout: output, Stderr: output,
+	})
+	if err != nil {
+		return Built{}, fmt.Errorf("build %s: %w", tag, err)
+	}
+	if exit.Code != 0 {
+		return Built{}, fmt.Errorf("%s did not build %s: %s", filepath.Base(engine), tag, cause(said.String()))
+	}
+	id, err := os.ReadFile(filepath.Join(dir, "id"))
+	if err != nil {
+		return Built{}, fmt.Errorf("read the id of %s: %w", tag, err)
+	}
+	return Built{Tag: tag, ID: strings.TrimSpace(string(id))}, nil
+}
+
+// engine returns an absolute path, since the build runs in another directory.
+func (r Recipe) engine() (string, error) {
+	if r.Engine != "" {
+		path, err := proc.Find(r.Engine)
+		if err != nil {
+			return "", fault.Usage.Errorf("find the container engine: %w; install podman or docker", err)
+		}
+		return filepath.Abs(path)
+	}
+	for _, name := range []string{"podman", "docker"} {
+		if path, err := proc.Find(name); err == nil {
+			return path, nil
+		}
+	}
+	return "", fault.Usage.Errorf("neither podman nor docker is on PATH; install one, then run: belay sandbox image")
+}
+
+// stage writes all that the engine is given. The binary's mode must not depend on the umask.
+func stage(dir, instructions string, binary []byte) error {
+	belay := filepath.Join(dir, "belay")
+	return errors.Join(
+		os.WriteFile(filepath.Join(dir, "Containerfile"), []byte(instructions), 0o600),
+		os.WriteFile(belay, binary, 0o600),
+		os.Chmod(belay, 0o755),
+	)
+}
+
+func cause(output string) string {
+	const limit = 400
+	if match := stopped.FindStringSubmatch(output); match != nil {
+		return text.Line(match[1], limit)
+	}
+	return text.Safe(text.Tail(text.LastLine(output), limit))
+}
