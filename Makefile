@@ -11,6 +11,7 @@ test: ## Run the tests. Those that need a missing tool are skipped, and named.
 	$(GO) test -count=1 -timeout 18m ./...
 
 test-full: tools ## Install every tool, and run every test, with the race detector on the packages.
+	scripts/install-tools engines
 	CI=true CGO_ENABLED=1 $(GO) test -race -count=1 -timeout 60m -tags full ./...
 
 lint: ## Run go vet and golangci-lint, and build for macOS.

@@ -35,7 +35,7 @@ func BenchmarkRecycledWorktree(b *testing.B) {
 		watch.time(func() {
 			repo, err := pool.Acquire(ctx, workspace.Need{Task: 1, Branch: branch, Commit: git.OID(base)})
 			must(b, err)
-			_, err = workspace.Furnish(ctx, project, repo, path)
+			_, err = workspace.Furnish(ctx, project, repo, path, false)
 			must(b, err)
 			must(b, workspace.MarkReady(path))
 		})

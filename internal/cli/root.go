@@ -16,6 +16,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/belay-run/belay/internal/executor/guest"
+	"github.com/belay-run/belay/internal/executor/wire"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/gate/hold"
 	"github.com/belay-run/belay/internal/project"
@@ -53,7 +55,10 @@ type app struct {
 // Main runs belay with a process's arguments, and returns its exit status.
 func Main(args []string) int {
 	if filepath.Base(args[0]) == hold.Helper {
-		return serveGit(args[1:])
+		return exitOf(hold.Serve(context.Background(), args[1:], os.Stdin, os.Stdout, os.Stderr))
+	}
+	if len(args) == 2 && args[1] == wire.Verb {
+		return exitOf(guest.Serve())
 	}
 	ctx, stop := context.WithCancelCause(context.Background())
 	defer stop(nil)
@@ -72,9 +77,9 @@ func Main(args []string) int {
 	return execute(ctx, args[1:], os.Stdout, os.Stderr)
 }
 
-// serveGit is belay as the remote helper that holds an agent's pushes.
-func serveGit(args []string) int {
-	if err := hold.Serve(context.Background(), args, os.Stdin, os.Stdout, os.Stderr); err != nil {
+// exitOf ends belay as git's remote helper, or as the inside of a sandbox.
+func exitOf(err error) int {
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "belay:", text.Safe(err.Error()))
 		return int(exitFailed)
 	}
@@ -136,7 +141,7 @@ func (a *app) root() *cobra.Command {
 		{"Work", []*cobra.Command{a.initCommand(), a.taskCommand(), a.runCommand(), a.testCommand(), a.featureCommand(), a.worktreeCommand()}},
 		{"Promises", []*cobra.Command{a.requireCommittedCommand(), a.requireCheckCommand(), a.reviewCommand(), a.decisionCommand(), a.salvageCommand()}},
 		{"Look", []*cobra.Command{a.statusCommand(), a.eventsCommand(), a.costCommand()}},
-		{"Set up", []*cobra.Command{a.configCommand(), a.doctorCommand(), a.demoCommand(), a.mcpCommand()}},
+		{"Set up", []*cobra.Command{a.configCommand(), a.doctorCommand(), a.sandboxCommand(), a.demoCommand(), a.mcpCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title + ":"})
 		for _, cmd := range section.commands {

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -26,11 +27,13 @@ func modeFlags(cmd *cobra.Command, opts *run.Options) func(context.Context, *pro
 	branches := flags.Bool("git", false, "give each task a branch in this directory, and merge it when it is done")
 	shared := flags.Bool("shared-tree", false, "run tasks side by side in this directory, without the done check")
 	flags.BoolVar(&opts.MultiAgent, "multi-agent", false, "have an architect, a coder and a reviewer work on each task in turn")
+	executorFlag(cmd, &opts.Executor, "where the agent and the commands run: "+strings.Join(task.Executors(), ", ")+"; else executor.kind")
 	return func(ctx context.Context, p *project.Project) error {
 		settings, err := p.Config(ctx)
 		if err != nil {
 			return err
 		}
+		opts.ExecutorGiven = flags.Changed("executor")
 		numbered := flags.Changed("jobs")
 		if !numbered && (*worktrees || *shared) {
 			opts.Jobs = cmp.Or(settings.MaxJobs, usualJobs)
@@ -49,6 +52,18 @@ func modeFlags(cmd *cobra.Command, opts *run.Options) func(context.Context, *pro
 	}
 }
 
+// executorName is a flag that names an executor.
+type executorName struct{ kind *task.Executor }
+
+func (f executorName) Type() string           { return "NAME" }
+func (f executorName) String() string         { return string(*f.kind) }
+func (f executorName) Set(value string) error { return f.kind.UnmarshalText([]byte(value)) }
+
+func executorFlag(cmd *cobra.Command, kind *task.Executor, help string) {
+	cmd.Flags().Var(executorName{kind}, "executor", help)
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("executor", fixedChoices(task.Executors()...)))
+}
+
 // inMode returns the settings as a run's mode enforces them, and says where its tasks run.
 func inMode(opts run.Options, settings *config.Config) (*config.Config, string) {
 	enforced, atOnce := *settings, text.Count(opts.Jobs, "task")+" at a time"
@@ -58,6 +73,9 @@ func inMode(opts run.Options, settings *config.Config) (*config.Config, string) 
 	into := ", merged into the current branch"
 	if opts.Propose != "" {
 		enforced.Pushed, into = false, ", merged into "+opts.Propose+" for a pull request"
+	}
+	if opts.Executor != task.Host {
+		return &enforced, atOnce + ", each in a " + opts.Executor.String() + into
 	}
 	return &enforced, map[task.Isolation]string{
 		task.OwnWorktree: atOnce + ", each in a worktree" + into,

@@ -24,7 +24,8 @@ func (a *app) taskCommand() *cobra.Command {
 		a.onTask("remove", "Delete a task; its commits and saved work stay", func(ctx context.Context, p *project.Project, id task.ID) error {
 			return a.changed("Removed")(p.RemoveTask(ctx, id))
 		}),
-		a.taskLogCommand(), a.taskDiffCommand(), a.setAsideCommand(),
+		a.taskLogCommand(), a.taskDiffCommand(), a.setAsideCommand(), a.taskDoneCommand(),
+		a.provenanceCommand(), a.reproduceCommand(), a.reproductionsCommand(), a.replayCommand(),
 		a.onTask("pr", "Push a task's commits as a branch, and open a pull request", func(ctx context.Context, p *project.Project, id task.ID) error {
 			return a.proposed(p.ProposeTask(ctx, id))
 		}),

@@ -32,6 +32,7 @@ type Config struct {
 	Salvage   Salvage
 	Review    Review
 	Workspace Workspace
+	Executor  Executor
 	Forge     forge.Settings
 	// MaxJobs is 0 for no bound.
 	MaxJobs int
@@ -135,11 +136,11 @@ func (c *Config) Values() []Value {
 
 // Coder is the agent that does the project's tasks.
 func (c *Config) Coder() agent.Config {
-	return c.agent(agent.Config{Provider: c.Provider, Model: c.Model, Effort: c.Effort, Command: c.Command})
+	return c.Agent(agent.Config{Provider: c.Provider, Model: c.Model, Effort: c.Effort, Command: c.Command})
 }
 
-// agent completes a choice of agent with this machine's account for it.
-func (c *Config) agent(choice agent.Config) agent.Config {
+// Agent completes a choice of agent with this machine's account for it.
+func (c *Config) Agent(choice agent.Config) agent.Config {
 	account := c.account(choice.Provider)
 	choice.Model, choice.BaseURL, choice.APIKey = cmp.Or(choice.Model, account.model), account.baseURL, account.apiKey
 	return choice

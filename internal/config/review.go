@@ -64,7 +64,7 @@ func (c *Config) Reviewer() agent.Config {
 	if choice.Provider == c.Provider {
 		choice.Model = cmp.Or(choice.Model, c.Model)
 	}
-	return c.agent(choice)
+	return c.Agent(choice)
 }
 
 func reviewKeys() []Key {

@@ -15,6 +15,8 @@ const (
 	StartSaved       Point = "start-saved"
 	AttemptRecorded  Point = "attempt-recorded"
 	TurnEnded        Point = "turn-ended"
+	BundleAdmitted   Point = "bundle-admitted"
+	WrittenBack      Point = "written-back"
 	HandBackRecorded Point = "hand-back-recorded"
 	WorkEnded        Point = "work-ended"
 	CheckRecorded    Point = "check-recorded"

@@ -31,6 +31,8 @@ type Command struct {
 	Attempt int           `json:"attempt,omitempty"`
 	Turn    int           `json:"turn,omitempty"`
 	Timeout time.Duration `json:"timeout"`
+	// Setup says that it installs dependencies: in a sandbox it may reach the package registries, and push nothing.
+	Setup bool `json:"setup,omitempty"`
 	// Hold keeps the command's pushes back, if set.
 	Hold *hold.Spec `json:"hold,omitempty"`
 }

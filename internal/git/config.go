@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/belay-run/belay/internal/text"
 )
 
 // Config is git's settings in the order that git reads them. Section and
@@ -111,10 +113,9 @@ func (c Config) Subsections(section string) []string {
 // Parameters is the value of GIT_CONFIG_PARAMETERS that adds c to existing.
 // Unlike -c, it can carry a key that contains an equals sign.
 func (c Config) Parameters(existing string) string {
-	quote := func(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
 	parts := []string{existing}
 	for _, setting := range c {
-		parts = append(parts, quote(setting.Key)+"="+quote(setting.Value))
+		parts = append(parts, text.ShellWord(setting.Key)+"="+text.ShellWord(setting.Value))
 	}
 	return strings.TrimSpace(strings.Join(parts, " "))
 }

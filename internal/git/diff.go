@@ -2,6 +2,7 @@ package git
 
 import (
 	"context"
+	"errors"
 	"io"
 	"slices"
 	"strings"
@@ -37,6 +38,22 @@ func parseDeltas(out string) []Delta {
 		}
 	}
 	return deltas
+}
+
+// Interdiff returns the summary of the change between two commits and its
+// patch, each cut at limit bytes. No diff driver runs.
+func (r *Repo) Interdiff(ctx context.Context, from, to OID, limit int) (stat, patch string, err error) {
+	read := func(format string) string {
+		c := command("diff-tree", "-r", format, "--find-renames", "--ignore-submodules=none", "--src-prefix=original/", "--dst-prefix=replay/", string(from), string(to), "--")
+		out, readErr := c.output(ctx, limit, string(r.Top), r.location()...)
+		if errors.Is(readErr, errFull) {
+			return out[:strings.LastIndexByte(out, '\n')+1] + "[the rest is left out]\n"
+		}
+		err = errors.Join(err, readErr)
+		return out
+	}
+	stat, patch = read("--stat=100"), read("--patch")
+	return stat, patch, err
 }
 
 // WriteDiff writes the patch between two commits for a person to read, with

@@ -47,14 +47,17 @@ func exitedWith(err error, code int) bool {
 	return ok && failure.Code == code
 }
 
+// noPrograms overrides the settings that may name a program in the working tree.
+var noPrograms = []string{"core.fsmonitor=false", "core.hooksPath=" + os.DevNull}
+
 // inert overrides the settings by which a repository runs programs, hides
 // changes or gets written to during a read.
-var inert = []string{
-	"core.fsmonitor=false", "core.hooksPath=" + os.DevNull, "core.useReplaceRefs=false", "core.splitIndex=false",
+var inert = append([]string{
+	"core.useReplaceRefs=false", "core.splitIndex=false",
 	"core.trustctime=true", "core.checkStat=default", "core.ignoreStat=false", "core.quotePath=false",
 	"status.showUntrackedFiles=all", "log.showSignature=false", "i18n.logOutputEncoding=UTF-8",
 	"color.ui=false", "gc.auto=0", "maintenance.auto=false",
-}
+}, noPrograms...)
 
 // call is one run of git.
 type call struct {

@@ -32,6 +32,22 @@ type Push struct {
 	Options []string
 }
 
+type hooksKey struct{}
+
+// WithoutHooks switches the repository's hooks off for pushes under the
+// returned context. They may be files that a sandboxed agent has written.
+func WithoutHooks(ctx context.Context) context.Context {
+	return context.WithValue(ctx, hooksKey{}, true)
+}
+
+// PrePushInput is what a pre-push hook reads for updates. was has what each ref names on the remote, where that is known.
+func (r *Repo) PrePushInput(updates []Update, was map[Ref]OID) (lines string) {
+	for _, u := range updates {
+		lines += fmt.Sprintf("%s %s %s %s\n", cmp.Or(u.OID, "(delete)"), cmp.Or(u.OID, r.zero()), u.To, cmp.Or(was[u.To], r.zero()))
+	}
+	return lines
+}
+
 // Push sends exactly the updates in p, with the user's credentials and
 // pre-push hook. The error says what the remote or the hook answered.
 func (r *Repo) Push(ctx context.Context, p Push) error {
@@ -59,6 +75,12 @@ func (r *Repo) Push(ctx context.Context, p Push) error {
 	}
 	// What is sent is what was reviewed, and not its replacement.
 	c.config, c.env = []string{"core.useReplaceRefs=false"}, append(c.env, "GIT_GRAFT_FILE=")
+	if ctx.Value(hooksKey{}) != nil {
+		c.config = append(c.config, noPrograms...)
+		if err := r.uploadLFS(ctx, p, c); err != nil {
+			return err
+		}
+	}
 	// A hook finds the repository as it would under a person's push.
 	out, err := c.output(ctx, maxOutput, string(r.Top))
 	failure, refused := errors.AsType[*Error](withoutCredentials(err))

@@ -58,7 +58,7 @@ func (l Listing) Under(namespaces ...Ref) (names []OID) {
 
 // contact is a command that talks to url with the user's credentials.
 func contact(url URL, args ...string) call {
-	return call{args: args, asUser: true, env: []string{url.exactly().env()}}
+	return call{args: args, asUser: true, config: noPrograms, env: []string{url.exactly().env()}}
 }
 
 // ListRemote asks url for its refs. r may be nil.

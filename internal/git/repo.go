@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/belay-run/belay/internal/text"
@@ -14,6 +15,8 @@ import (
 
 // ErrNotRepository reports a directory that is not in a git working tree.
 var ErrNotRepository = errors.New("not a git working tree")
+
+var noWorkingTree = regexp.MustCompile(`not a git repository|must be run in a work tree|cannot use bare repository`)
 
 // Repo is one working tree of a repository. Its paths are fixed when it is
 // opened, so that nothing an agent configures later can redirect a command.
@@ -33,12 +36,12 @@ func Open(ctx context.Context, dir string) (*Repo, error) {
 	queries := []string{"--show-toplevel", "--git-dir", "--git-common-dir", "--show-object-format"}
 	ask := func(queries ...string) (string, error) {
 		c := command(append([]string{"rev-parse", "--path-format=absolute"}, queries...)...)
-		c.env = []string{"LC_ALL=C"}
+		// Committed files can look like a bare repository, with settings of their own.
+		c.env, c.config = []string{"LC_ALL=C"}, []string{"safe.bareRepository=explicit"}
 		return c.output(ctx, maxOutput, dir)
 	}
 	out, err := ask(queries...)
-	if failure, ok := errors.AsType[*Error](err); ok &&
-		(strings.Contains(failure.Stderr, "not a git repository") || strings.Contains(failure.Stderr, "must be run in a work tree")) {
+	if failure, ok := errors.AsType[*Error](err); ok && noWorkingTree.MatchString(failure.Stderr) {
 		return nil, ErrNotRepository
 	}
 	answers := records(out, "\n")
@@ -129,6 +132,11 @@ func (r *Repo) Exists() bool {
 
 // ExcludeFile is the repository's info/exclude.
 func (r *Repo) ExcludeFile() string { return r.shared("info/exclude") }
+
+// IgnoreLine is the line of such a file that ignores just path.
+func IgnoreLine(path string) string {
+	return "/" + strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "\n", "?").Replace(path)
+}
 
 func (r *Repo) private(name string) string { return filepath.Join(string(r.GitDir), name) }
 func (r *Repo) shared(name string) string  { return filepath.Join(string(r.CommonDir), name) }

@@ -21,6 +21,12 @@ func oid(s string) OID {
 	return OID(s)
 }
 
+// Sound reports whether an OID from an untrusted source is a full name, or empty.
+func (o OID) Sound() bool {
+	_, ok := ParseOID(string(o))
+	return ok || o == ""
+}
+
 // Short is the abbreviation that belay shows.
 func (o OID) Short() string { return string(o[:min(len(o), 12)]) }
 
@@ -47,6 +53,11 @@ func (r Ref) Short() string {
 	return string(r)
 }
 
+// Plausible reports whether a ref can stand in a refspec as itself.
+func (r Ref) Plausible() bool {
+	return r.Under("refs/") && !strings.ContainsFunc(string(r), func(c rune) bool { return c <= ' ' || strings.ContainsRune(`:*?[\~^`, c) })
+}
+
 // Under reports whether r lies in the namespace prefix, which ends in a slash.
 func (r Ref) Under(prefix Ref) bool { return strings.HasPrefix(string(r), string(prefix)) }
 
@@ -59,6 +70,7 @@ const (
 	ModeExecutable Mode = "100755"
 	ModeSymlink    Mode = "120000"
 	ModeGitlink    Mode = "160000"
+	ModeTree       Mode = "040000"
 )
 
 // Object is what a tree or the index holds at a path. The zero Object is nothing.

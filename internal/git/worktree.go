@@ -64,6 +64,19 @@ func (r *Repo) PointHead(ctx context.Context, branch string, commit OID) error {
 	return r.run(ctx, command("update-ref", "--no-deref", "-m", "belay: return", "HEAD", string(commit)))
 }
 
+// MoveHead puts HEAD on branch at commit or, without a branch, detaches it
+// there, wherever either was. why goes into the reflog. It changes neither index nor files.
+func (r *Repo) MoveHead(ctx context.Context, branch string, commit OID, why string) error {
+	c := command("update-ref", "--no-deref", "-m", why, "HEAD", string(commit))
+	if branch != "" {
+		if err := r.PointHead(ctx, branch, commit); err != nil {
+			return err
+		}
+		c = command("update-ref", "-m", why, "HEAD", string(commit))
+	}
+	return r.run(ctx, c)
+}
+
 // StoreStash puts a stash on top of the stash list.
 func (r *Repo) StoreStash(ctx context.Context, stash Stash) error {
 	return r.run(ctx, command("update-ref", "--create-reflog", "-m", cmp.Or(stash.Subject, "belay: return"), "refs/stash", string(stash.OID)))

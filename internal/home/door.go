@@ -73,3 +73,13 @@ func (h *Home) Pool(checkout *git.Repo, settings *config.Config) (workspace.Pool
 func (h *Home) Unvouched(ctx context.Context, commits []git.OID, reviewed bool) ([]git.OID, error) {
 	return store.Read(ctx, h.Store, func(tx *store.Tx) ([]git.OID, error) { return tx.Unvouched(commits, reviewed) })
 }
+
+// Pushing switches hooks off for the pushes under the returned context, if a
+// sandbox has worked on the project or must: a hook may be a file of its making.
+func (h *Home) Pushing(ctx context.Context, settings *config.Config) (context.Context, error) {
+	isolated, err := store.Read(ctx, h.Store, (*store.Tx).AnyIsolated)
+	if isolated || !settings.Executor.AllowHost {
+		ctx = git.WithoutHooks(ctx)
+	}
+	return ctx, err
+}

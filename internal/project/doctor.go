@@ -31,8 +31,14 @@ func Doctor(ctx context.Context, dir string) (findings []run.Finding, err error)
 	if err != nil {
 		return append(findings, run.Found("repository", run.Problem, "", err)), nil
 	}
+	findings = append(findings, run.Examine(ctx, repo, settings, !settings.Executor.Isolates())...)
+	if settings.Executor.Isolates() {
+		findings = append(findings, run.ExamineIsolation(ctx, p.home.Dir, repo, settings.Executor.Kind, settings, run.Problem))
+	} else if repo != nil {
+		findings = append(findings, run.ExamineIsolation(ctx, p.home.Dir, repo, settings.Executor.Kind, settings, run.Warning))
+	}
 	weight, err := p.weigh(ctx)
-	return append(append(findings, run.Examine(ctx, repo, settings)...), run.Found("saved work", run.Warning, weight, err)), nil
+	return append(findings, run.Found("saved work", run.Warning, weight, err)), nil
 }
 
 func (p *Project) weigh(ctx context.Context) (string, error) {

@@ -122,11 +122,11 @@ func (p *Project) furnishFeature(ctx context.Context, checkout *git.Repo, f *Fea
 	if err := errors.Join(repo.Fill(ctx), repo.PointHead(ctx, f.Branch, tip)); err != nil {
 		return err
 	}
-	warnings, err := workspace.Furnish(ctx, checkout, repo, f.Path)
+	warnings, err := workspace.Furnish(ctx, checkout, repo, f.Path, !settings.Executor.AllowHost)
 	if f.Warnings = append(f.Warnings, warnings...); err != nil {
 		return err
 	}
-	if line := settings.Workspace.Setup; line != "" {
+	if line := settings.Workspace.Setup; line != "" && settings.Executor.AllowHost {
 		exit, err := host.Executor{}.Exec(ctx, executor.Command{Line: line, Project: f.Path, Dir: f.Path, Timeout: settings.Workspace.SetupTimeout}, output)
 		if err != nil || !exit.Passed() {
 			return errors.Join(err, fmt.Errorf("workspace.setup %s; correct it with: belay config set workspace.setup CMD", exit))

@@ -78,6 +78,9 @@ func (p *Project) propose(ctx context.Context, repo *git.Repo, settings *config.
 	if err := pr.vet(d.Adds.Names()); err != nil {
 		return forge.Opened{}, err
 	}
+	if ctx, err = p.home.Pushing(ctx, settings); err != nil {
+		return forge.Opened{}, err
+	}
 	if err := publish.Deliver(ctx, []*task.Delivery{d}); err != nil || d.Fate != task.Delivered {
 		return forge.Opened{}, cmp.Or(err, fmt.Errorf("%s was not pushed: %s", pr.branch, d.Why))
 	}

@@ -4,12 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/belay-run/belay/internal/config"
-	"github.com/belay-run/belay/internal/executor"
-	"github.com/belay-run/belay/internal/executor/host"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/forge"
 	"github.com/belay-run/belay/internal/git"
@@ -145,16 +142,4 @@ func (p *Project) countPushed(ctx context.Context, rows []Row, tasks []*task.Tas
 		}
 	}
 	return err
-}
-
-// Test runs the project's check command by hand.
-func (p *Project) Test(ctx context.Context, output io.Writer) (executor.Exit, error) {
-	settings, err := p.Config(ctx)
-	if err != nil {
-		return executor.Exit{}, err
-	}
-	if settings.Check == "" {
-		return executor.Exit{}, fault.Usage.Errorf("the project has no check command; set one with: belay require-check CMD")
-	}
-	return host.Executor{}.Exec(ctx, executor.Command{Line: settings.Check, Project: p.Root(), Dir: p.Root(), Timeout: settings.CheckTimeout}, output)
 }

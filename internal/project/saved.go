@@ -98,6 +98,13 @@ func (p *Project) PushSaved(ctx context.Context, name string) ([]Pushed, error) 
 }
 
 func (p *Project) push(ctx context.Context, repo *git.Repo, tip git.Tip) (Pushed, error) {
+	settings, err := p.Config(ctx)
+	if err == nil {
+		ctx, err = p.home.Pushing(ctx, settings)
+	}
+	if err != nil {
+		return Pushed{}, err
+	}
 	branch, err := salvage.Push(ctx, repo, tip)
 	if err != nil {
 		return Pushed{Ref: tip.Ref, Error: err.Error()}, nil //nolint:nilerr // It is reported in the entry.

@@ -4,11 +4,15 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/executor"
+	"github.com/belay-run/belay/internal/executor/host"
+	"github.com/belay-run/belay/internal/executor/isolated"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/proc"
@@ -32,6 +36,12 @@ type attempt struct {
 	dir   string
 	repo  *git.Repo
 	place task.Place
+	// executor is mirror, where the task works in sandbox.
+	executor executor.Executor
+	sandbox  *isolated.Sandbox
+	mirror   *isolated.Mirror
+	// origin is the task's provenance.
+	origin *task.Provenance
 	// fresh says that the worktree has just been set up for the task.
 	fresh bool
 	// task is as the attempt found it, until finish replaces it.
@@ -64,7 +74,7 @@ type attempt struct {
 func (r *runner) newAttempt(settings *config.Config, t *task.Task, row *store.Attempt) *attempt {
 	return &attempt{
 		runner: r, settings: settings, masker: transcript.NewMasker(os.Environ(), settings.Secrets()...), streak: &streak{},
-		dir: r.Dir.Root, repo: r.checkout, place: t.Place, task: t, row: row,
+		executor: host.Executor{}, dir: r.Dir.Root, repo: r.checkout, place: t.Place, task: t, row: row,
 	}
 }
 
@@ -95,6 +105,7 @@ func (r *runner) attempt(ctx context.Context, j *job, settings *config.Config) (
 	}
 	crash.At(crash.AttemptRecorded)
 	r.touch(id)
+	ctx = a.pushing(ctx)
 	if a.log, err = transcript.Create(r.Dir.Transcript(id, a.row.Number), a.masker); err == nil {
 		err = a.pursue(proc.WithTag(ctx, a.row.Tag))
 		a.merge.giveWay()
@@ -111,6 +122,14 @@ func (r *runner) attempt(ctx context.Context, j *job, settings *config.Config) (
 	a.noteLock()
 	a.result.Carry.KeepExcused(a.row.Baseline)
 	return a, a.finish(context.WithoutCancel(ctx))
+}
+
+// pushing keeps hooks, which a sandboxed agent may have written, from running on the host.
+func (a *attempt) pushing(ctx context.Context) context.Context {
+	if a.isolated() || !a.settings.Executor.AllowHost {
+		return git.WithoutHooks(ctx)
+	}
+	return ctx
 }
 
 func (a *attempt) saving() work.Saving {
@@ -140,7 +159,9 @@ func (a *attempt) detail(message string) task.Detail {
 
 func (a *attempt) note(notes ...string) {
 	for _, note := range notes {
-		a.notes = append(a.notes, a.masker.Mask(note))
+		if note = a.masker.Mask(note); !slices.Contains(a.notes, note) {
+			a.notes = append(a.notes, note)
+		}
 	}
 }
 

@@ -42,6 +42,9 @@ func (r *runner) begin(ctx context.Context, j *job, settings *config.Config) (*a
 	}
 	a := r.newAttempt(settings, t, row)
 	a.streak, a.started = j.streak, j.started
+	if err := a.chooseExecutor(ctx); err != nil {
+		return nil, err
+	}
 	if err := a.settle(ctx, j.isolation); err != nil {
 		return nil, err
 	}
@@ -63,7 +66,7 @@ func (r *runner) begin(ctx context.Context, j *job, settings *config.Config) (*a
 		return nil, err
 	}
 	crash.At(crash.StartSaved)
-	if err := a.prepareSpec(ctx); err != nil {
+	if err := errors.Join(a.prepareSpec(ctx), a.trace(ctx)); err != nil {
 		return nil, err
 	}
 	return a, r.Update(ctx, func(tx *store.Tx) error {
@@ -84,7 +87,7 @@ func (r *runner) begin(ctx context.Context, j *job, settings *config.Config) (*a
 		} else if a.row.Number > 1 {
 			message = fmt.Sprintf("attempt %d %s", a.row.Number, message)
 		}
-		return errors.Join(tx.SaveAttempt(a.row), tx.Record(task.TaskStarted, id, a.detail(message)),
+		return errors.Join(tx.SaveAttempt(a.row), tx.SetProvenance(id, a.origin), tx.Record(task.TaskStarted, id, a.detail(message)),
 			tx.Supersede(id, "the next attempt takes the work over"), a.flushNotes(tx))
 	})
 }
@@ -135,7 +138,7 @@ func (a *attempt) takeBaseline(ctx context.Context) (*donecheck.Baseline, error)
 		carry = (&donecheck.Baseline{Top: string(a.repo.Top), Head: string(work.Base)}).Next(int(a.task.ID), nil)
 	}
 	baseline, err := donecheck.Take(ctx, a.dir, carry)
-	if errors.Is(err, donecheck.ErrNotRepository) {
+	if errors.Is(err, donecheck.ErrNotRepository) && !a.place.Isolation.Merges() {
 		a.note("the directory is not a git repository: the task's work was not checked")
 		return nil, nil
 	}

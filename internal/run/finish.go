@@ -27,6 +27,7 @@ func (a *attempt) finish(ctx context.Context) error {
 	} else {
 		kept = a.keep(ctx, status)
 	}
+	a.keepOrigin(ctx, status)
 	crash.At(crash.WorkSaved)
 	a.noteStrayCommits(ctx)
 	a.noteMissingScript()
@@ -59,7 +60,7 @@ func (a *attempt) finish(ctx context.Context) error {
 			return err
 		}
 		a.row.Reason, a.row.Ended, a.row.Baseline, a.row.Carry = a.result.Reason, time.Now(), nil, a.result.Carry
-		if err := errors.Join(tx.SaveAttempt(a.row), a.announce(tx), a.flushNotes(tx), kept.record(tx, a)); err != nil {
+		if err := errors.Join(tx.SaveAttempt(a.row), tx.SetProvenance(a.task.ID, a.origin), a.announce(tx), a.flushNotes(tx), kept.record(tx, a)); err != nil {
 			return err
 		}
 		if !a.place.Isolation.Merges() && (status == task.Done || a.result.Reason == task.NotDelivered) {
@@ -83,12 +84,12 @@ func (a *attempt) finish(ctx context.Context) error {
 	if a.gate.hold != nil {
 		err = errors.Join(err, a.gate.hold.Remove())
 	}
-	err = errors.Join(err, a.pushSaved(ctx, kept))
+	err = errors.Join(err, a.pushSaved(a.pushing(ctx), kept))
 	stays := keeps || a.place.Isolation == task.OwnBranch && a.task.Work.Open && a.result.Report.Outstanding()
 	if !a.place.Isolation.Merges() || stays || a.checkout == nil {
 		return err
 	}
-	a.vacate(ctx, worktree, status == task.Done && (a.gate.Gate == nil || a.gate.Asked == ""))
+	a.vacate(ctx, worktree, status == task.Done && !a.isolated() && (a.gate.Gate == nil || a.gate.Asked == ""))
 	if len(a.notes) == 0 {
 		return err
 	}
@@ -173,7 +174,7 @@ func (a *attempt) describeWork(w *task.Work, kept kept) {
 		return
 	}
 	w.Head, w.Commits, w.Left = git.OID(report.Head), report.CommitCount, report.Summary()
-	if w.Open, w.Carry = report.Changed(), a.result.Carry; !w.Open {
+	if w.Open, w.Carry = report.Changed() || a.sandboxHoldsMore(a.place.Worktree), a.result.Carry; !w.Open {
 		w.Carry, w.Origins, w.Unsure = nil, nil, nil
 		return
 	}

@@ -114,7 +114,8 @@ func (a *attempt) findRepos(ctx context.Context) (err error) {
 // takePushes keeps the pushes that wait, and fails the task if one got past the hold.
 func (a *attempt) takePushes(ctx context.Context, held []task.HeldPush) error {
 	ctx, a.gate.Held = context.WithoutCancel(ctx), held
-	if err := a.findRepos(ctx); err != nil {
+	// A sandbox has no way past the hold.
+	if err := a.findRepos(ctx); err != nil || a.isolated() {
 		return err
 	}
 	marks := slices.Clone(a.gate.Marks)
@@ -150,7 +151,11 @@ func (a *attempt) rereadPushes(ctx context.Context) error {
 		return nil
 	}
 	held, err := a.gate.hold.Pushes()
-	if err != nil {
+	if a.mirror != nil {
+		if held, err = a.mirror.Pushes(context.WithoutCancel(ctx)); err != nil {
+			return err
+		}
+	} else if err != nil {
 		a.note(err.Error())
 	}
 	return a.takePushes(ctx, held)

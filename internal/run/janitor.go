@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/executor/isolated"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
@@ -19,7 +20,7 @@ import (
 // are still there on the morning after. It never touches a recovery ref.
 func (r *runner) sweep(ctx context.Context, settings *config.Config) error {
 	_, _, err := donecheck.PruneCarries(r.Dir.Artifacts(), time.Now().Add(-donecheck.CarryMaxAge), false)
-	err = errors.Join(err, salvage.PruneAttics(r.Dir.Attics()))
+	err = errors.Join(err, salvage.PruneAttics(r.Dir.Attics()), isolated.SweepScratch(ctx, r.Dir))
 	if r.checkout != nil {
 		_, sweepErr := Sweep{Home: r.Home, Checkout: r.checkout, Settings: settings}.Do(ctx)
 		err = errors.Join(err, sweepErr)

@@ -49,7 +49,7 @@ func (a *attempt) deliver(ctx context.Context) (fix string, err error) {
 	if a.place.Approved == "" {
 		a.place.Approved = git.OID(a.result.Report.Head)
 	}
-	if err := a.enter(ctx, task.Queued, ""); err != nil {
+	if err := errors.Join(a.planSandboxPushes(ctx), a.enter(ctx, task.Queued, "")); err != nil {
 		return "", err
 	}
 	crash.At(crash.MergeQueued)
@@ -136,6 +136,7 @@ func (a *attempt) land(ctx context.Context) (fix string, err error) {
 
 // handBackMerge voids the approval, since what the agent makes of the merge is checked and reviewed again.
 func (a *attempt) handBackMerge(ctx context.Context, failure work.MergeFailure, reason task.Reason, why string) (string, error) {
+	a.helped(task.MergeFix, true)
 	if a.merge.fixes == maxMergeFixes || a.row.Reopened {
 		a.way = "belay task reset " + a.task.ID.String()
 		a.conclude(reason, fmt.Sprintf("%s: %s;\nhave the agent mend that with: %s", a.undelivered(), why, a.way))
@@ -150,7 +151,7 @@ func (a *attempt) handBackMerge(ctx context.Context, failure work.MergeFailure, 
 		}
 	}
 	err := a.Update(ctx, func(tx *store.Tx) error {
-		return errors.Join(a.save(tx), tx.Record(task.TaskHandedBack, a.task.ID, a.detail("handed back: "+text.Line(why, 500))))
+		return errors.Join(a.save(tx), tx.SetProvenance(a.task.ID, a.origin), tx.Record(task.TaskHandedBack, a.task.ID, a.detail("handed back: "+text.Line(why, 500))))
 	})
 	if err != nil {
 		return "", err

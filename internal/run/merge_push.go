@@ -109,6 +109,12 @@ func (a *attempt) pushBase(ctx context.Context, pushes []*task.Delivery, merged 
 	if len(a.plan()) == 0 && (a.gate.Gate == nil || !a.gate.Cleared) {
 		return nil
 	}
+	// The pre-push hook runs in the sandbox, and must find there what is pushed.
+	if a.mirror != nil && len(pushes) > 0 && merged != git.OID(a.result.Report.Head) {
+		if err := a.checkOut(ctx, merged); err != nil {
+			return err
+		}
+	}
 	if err := a.publish(ctx); err != nil || len(pushes) == 0 || pushes[0].Fate != task.Refused || pushes[0].Barred || pushes[0].Forced {
 		return err
 	}

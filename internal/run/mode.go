@@ -15,6 +15,12 @@ func (o Options) Flags() string {
 	flags := map[task.Isolation]string{
 		task.OwnWorktree: fmt.Sprintf(" -j %d", o.Jobs), task.OwnBranch: " --git", task.SharedTree: fmt.Sprintf(" --shared-tree -j %d", o.Jobs),
 	}[o.Isolation]
+	if o.Executor != task.Host {
+		flags = strings.TrimSuffix(flags, " -j 1")
+	}
+	if o.ExecutorGiven {
+		flags = " --executor " + o.Executor.String() + flags
+	}
 	if o.Propose != "" {
 		flags = strings.TrimSuffix(flags, " -j 1") + " --pr"
 	}

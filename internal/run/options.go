@@ -25,6 +25,9 @@ type Options struct {
 	// Isolation keeps tasks apart, and Jobs is how many run at a time.
 	Isolation task.Isolation
 	Jobs      int
+	// Executor is where new tasks run. Unless ExecutorGiven, the settings say.
+	Executor      task.Executor
+	ExecutorGiven bool
 	// Propose, if set, is the branch to merge into, which is cut from ProposeFor.
 	Propose, ProposeFor string
 	// MultiAgent has an architect and a reviewer work before and after the coder.

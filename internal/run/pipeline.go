@@ -18,13 +18,6 @@ import (
 	"github.com/belay-run/belay/internal/work"
 )
 
-const (
-	// maxCheckFixes is how often a failing check goes back to the agent.
-	maxCheckFixes = 2
-	// checkOutput is how much of the end of its output the agent gets.
-	checkOutput = 16 << 10
-)
-
 // pursue is the pipeline: WORK, the check, the review, the merge and the
 // publishing, with fix rounds. It leaves its verdict in a.result.
 func (a *attempt) pursue(ctx context.Context) error {
@@ -76,7 +69,7 @@ func (a *attempt) build(ctx context.Context, followUp string, from step) (err er
 		if err != nil || failure == nil || a.stopped() {
 			return err
 		}
-		if fixes == maxCheckFixes || a.row.Reopened {
+		if fixes == work.MaxCheckFixes || a.row.Reopened {
 			failure.How += fmt.Sprintf(" after %d fix rounds", fixes)
 			a.conclude(task.CheckFailed, failure.String())
 			return nil
@@ -134,11 +127,11 @@ func (a *attempt) work(ctx context.Context, spec work.Spec) error {
 	a.agentTime += time.Since(started)
 	a.result = result
 	a.note(result.Notes...)
-	if result.Reason == task.TimedOut {
+	if result.Reason == task.TimedOut && (!a.isolated() || result.Why == "") {
 		a.result.Why = fmt.Sprintf("the agent did not finish within %s (--task-timeout)", a.TaskTimeout)
 	}
-	if a.gate.Gate == nil {
-		return nil
+	if err := a.recordResult(ctx); err != nil || a.gate.Gate == nil {
+		return err
 	}
 	return a.takePushes(ctx, result.Held)
 }
@@ -156,7 +149,7 @@ func (a *attempt) check(ctx context.Context, phase task.Phase) (*work.CheckFailu
 	if _, err := fmt.Fprintf(a.log, "\n== check: %s\n", line); err != nil {
 		return nil, err
 	}
-	output := &text.TailBuffer{Limit: checkOutput}
+	output := &text.TailBuffer{Limit: work.CheckOutput}
 	exit, err := a.executor.Exec(ctx, executor.Command{
 		Line: line, Project: a.Dir.Root, Dir: a.spec.Dir, Timeout: a.settings.CheckTimeout,
 		TaskID: a.task.ID, Attempt: a.row.Number, Turn: a.result.So.Turns, Hold: a.gate.hold,

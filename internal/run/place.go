@@ -9,6 +9,7 @@ import (
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
 )
 
 // unready is a workspace that could not be made ready. No model has been called.
@@ -42,7 +43,10 @@ func (a *attempt) settle(ctx context.Context, isolation task.Isolation) error {
 	}
 	crash.At(crash.BranchMade)
 	if kept != nil {
-		return a.moveInto(kept)
+		if err := a.moveInto(kept); err != nil || !a.isolated() {
+			return err
+		}
+		return a.resumeSandbox(ctx, tip)
 	} else if a.place.Isolation == task.OwnWorktree {
 		return a.openWorktree(ctx, tip)
 	}
@@ -63,7 +67,7 @@ func (a *attempt) newPlace(ctx context.Context, isolation task.Isolation) (err e
 		a.place.Isolation = task.OwnWorktree
 		a.vacate(ctx, string(a.place.Worktree), false)
 	}
-	if a.place = (task.Place{Isolation: isolation}); !isolation.Merges() {
+	if a.place = (task.Place{Isolation: isolation, Executor: a.Executor}); !isolation.Merges() {
 		return nil
 	}
 	a.place.Target, a.place.ForPullRequest = a.target, a.ProposeFor
@@ -89,7 +93,7 @@ func (a *attempt) branchTip(ctx context.Context) (git.OID, error) {
 		return "", err
 	case at(target) == "":
 		return "", a.unready("the target branch is gone", fmt.Errorf("it is to be merged into %s, which no longer exists", a.place.Target),
-			task.Way{To: "make it again", Command: "git branch " + shellWord(a.place.Target)})
+			task.Way{To: "make it again", Command: "git branch " + text.ShellWord(a.place.Target)})
 	case at(own) != "":
 		return at(own), nil
 	case a.task.Work.Open && a.place.Worktree != "":

@@ -14,6 +14,7 @@ import (
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/transcript"
 )
 
@@ -49,16 +50,22 @@ func NoRepository() Finding {
 
 // Examine checks, without prompting and without calling a model, what would
 // otherwise fail in the middle of the night. repo is nil outside a repository.
-func Examine(ctx context.Context, repo *git.Repo, settings *config.Config) []Finding {
+// An agent that is to run in a sandbox is left to ExamineIsolation.
+func Examine(ctx context.Context, repo *git.Repo, settings *config.Config, onHost bool) []Finding {
 	checks := []func() Finding{
 		func() Finding {
 			version, err := git.Version(ctx)
 			return Found("git", Problem, version, err)
 		},
-		func() Finding { return examineAgent(ctx, "agent", settings.Coder()) },
+	}
+	if onHost {
+		checks = append(checks, func() Finding { return examineAgent(ctx, "agent", settings.Coder()) })
 	}
 	if review := settings.Review; review.Enabled {
 		checks = append(checks, func() Finding {
+			if err := strictReviewer(settings); err != nil {
+				return Found("reviewer", Problem, "", err)
+			}
 			finding := examineAgent(ctx, "reviewer", settings.Reviewer())
 			if finding.Level != OK {
 				finding.Detail = "the reviewer: " + strings.ReplaceAll(finding.Detail, "belay config set command", "belay review gate --command")
@@ -72,7 +79,7 @@ func Examine(ctx context.Context, repo *git.Repo, settings *config.Config) []Fin
 	if repo == nil {
 		checks = append(checks, NoRepository)
 	} else {
-		checks = append(checks, gitChecks(ctx, repo, settings)...)
+		checks = append(checks, gitChecks(ctx, repo, settings, onHost)...)
 	}
 	findings := make([]Finding, len(checks))
 	var running sync.WaitGroup
@@ -92,7 +99,7 @@ func examineAgent(ctx context.Context, name string, choice agent.Config) Finding
 	return Found(name, Problem, fmt.Sprintf("%s: %s", choice.Provider, detail), err)
 }
 
-func gitChecks(ctx context.Context, repo *git.Repo, settings *config.Config) []func() Finding {
+func gitChecks(ctx context.Context, repo *git.Repo, settings *config.Config, onHost bool) []func() Finding {
 	// An agent that need not commit can still work where it cannot.
 	level := Warning
 	if settings.Committed {
@@ -112,13 +119,16 @@ func gitChecks(ctx context.Context, repo *git.Repo, settings *config.Config) []f
 			if err = repo.CheckSigning(ctx); err != nil {
 				err = fmt.Errorf("signing a commit fails without a prompt (%w)", err)
 			}
+			if err == nil && !onHost {
+				return Finding{"signing", Warning, "a sandbox has no key, so its commits are not signed; belay's merge commits are"}
+			}
 			return Found("signing", level, "commits are signed", withFix(err, "unlock the key in its agent, or run: git config commit.gpgsign false"))
 		},
 	}
 	// An editor holds the lock for moments, so it is no reason not to start.
 	if lock := indexLock(repo); lock != "" {
 		checks = append(checks, func() Finding {
-			return Finding{"lock", Warning, lockedOut(lock) + "; if no git is running, remove it with: rm " + shellWord(lock)}
+			return Finding{"lock", Warning, lockedOut(lock) + "; if no git is running, remove it with: rm " + text.ShellWord(lock)}
 		})
 	}
 	if settings.Requirement() == config.RequirePushed {
@@ -161,12 +171,12 @@ func withFix(err error, fix string) error {
 
 // preflight examines settings, unless the same ones have passed already.
 func (r *runner) preflight(ctx context.Context, settings *config.Config) (warnings []Finding, err error) {
-	relevant := fmt.Sprint(settings.Coder(), settings.Requirement(), settings.Review, settings.Reviewer(), settings.Check, settings.Workspace.Root, settings.MaxJobs)
+	relevant := fmt.Sprint(settings.Coder(), settings.Requirement(), settings.Review, settings.Reviewer(), settings.Check, settings.Workspace.Root, settings.MaxJobs, settings.Executor)
 	if relevant == r.checked {
 		return nil, nil
 	}
 	kind, err := providers.Find(settings.Provider)
-	if err != nil {
+	if err = errors.Join(err, r.checkStrict(settings)); err != nil {
 		return nil, err
 	}
 	if r.CostLimit > 0 && !kind.ReportsCost {
@@ -186,7 +196,10 @@ func (r *runner) preflight(ctx context.Context, settings *config.Config) (warnin
 	if r.Propose != "" {
 		needs.Pushed = false
 	}
-	findings := Examine(ctx, r.checkout, &needs)
+	findings := Examine(ctx, r.checkout, &needs, r.Executor == task.Host)
+	if r.Executor != task.Host {
+		findings = append(findings, ExamineIsolation(ctx, r.Dir, r.checkout, r.Executor, settings, Problem))
+	}
 	if r.Isolation.Merges() {
 		findings = append(findings, r.examineMerging(ctx, &needs)...)
 	}

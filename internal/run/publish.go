@@ -45,6 +45,9 @@ func (a *attempt) publish(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := a.prePush(ctx); err != nil {
+		return err
+	}
 	before, sent := a.shown(), a.place.Sent
 	stopped := publish.Deliver(ctx, plan)
 	if g.Gate != nil {

@@ -111,7 +111,7 @@ func (r *runner) checkLocks(ctx context.Context) (*task.Pause, error) {
 	}
 	return &task.Pause{
 		Reason: lockedReason, Detail: "a run was killed, and git's lock is still there: " + strings.Join(locks, ", "),
-		Ways: []task.Way{{To: "if no git is running", Command: "rm " + shellWord(locks[0])}, runAgain},
+		Ways: []task.Way{{To: "if no git is running", Command: "rm " + text.ShellWord(locks[0])}, runAgain},
 	}, err
 }
 
@@ -123,13 +123,19 @@ func (r *runner) recoverAttempt(ctx context.Context, settings *config.Config, ro
 	a := r.newAttempt(settings, t, row)
 	if worktree := string(t.Place.Worktree); worktree != "" && r.checkout != nil {
 		repo, err := r.poolOf(worktree).Open(ctx, worktree)
-		if errors.Is(err, git.ErrNotRepository) {
-			return a.recoverWithoutWorktree(ctx)
-		} else if err != nil {
-			return err
+		gone := errors.Is(err, git.ErrNotRepository)
+		if err == nil {
+			err = a.moveInto(repo)
 		}
-		if err := a.moveInto(repo); err != nil {
+		if a.isolated() && (err == nil || gone) {
+			err = a.recoverSandbox(ctx)
+		} else if gone {
+			err = nil
+		}
+		if err != nil {
 			return err
+		} else if gone {
+			return a.recoverWithoutWorktree(ctx)
 		}
 	}
 	a.adoptGate()
@@ -154,6 +160,9 @@ func (r *runner) recoverAttempt(ctx context.Context, settings *config.Config, ro
 		if err := a.markUnsure(ctx); err != nil {
 			return err
 		}
+	}
+	if a.mirror != nil {
+		reading.Trees[0].Loose = append(reading.Trees[0].Loose, a.mirror.Loose()...)
 	}
 	subject := fmt.Sprintf("task %d, attempt %d, after belay was killed", t.ID, row.Number)
 	if a.result.Saved, err = reading.Save(ctx, a.saving().Next(), subject, settings.Salvage.MaxFile, row.Starts); err != nil {

@@ -125,6 +125,7 @@ func (a *attempt) decide(ctx context.Context, r *task.Review) (fix string, err e
 		}
 	case r.Verdict == task.RequestChanges && r.Mode == task.Fix && !a.row.Reopened && g.fixes < a.settings.Review.FixRounds():
 		g.fixes++
+		a.helped(task.Findings, true)
 		event, message = task.ReviewRound, fmt.Sprintf("%s, fix round %d of %d", message, g.fixes, a.settings.Review.FixRounds())
 		if fix, err = work.FixPrompt(r); err != nil {
 			return "", err

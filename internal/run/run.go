@@ -15,8 +15,6 @@ import (
 
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/crash"
-	"github.com/belay-run/belay/internal/executor"
-	"github.com/belay-run/belay/internal/executor/host"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/home"
@@ -31,7 +29,6 @@ type runner struct {
 	*home.Home
 	Options
 	observer Observer
-	executor executor.Executor
 	// checkout is the project's own working tree. It is nil in a directory that is no repository.
 	checkout *git.Repo
 	// target is the branch that new tasks are merged into.
@@ -68,7 +65,7 @@ func (r *runner) touch(id task.ID) {
 // Run works through the project's tasks until none can run, a person is
 // needed, or ctx ends.
 func Run(ctx context.Context, h *home.Home, opts Options, observer Observer) (Outcome, error) {
-	r := &runner{Home: h, Options: opts, observer: observer, executor: host.Executor{}, queue: mergequeue.New(), starting: semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0)))}
+	r := &runner{Home: h, Options: opts, observer: observer, queue: mergequeue.New(), starting: semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0)))}
 	err := h.AsRunner(ctx, func() error {
 		h.Store.Listen(observer.Event)
 		defer h.Store.Listen(nil)
@@ -142,6 +139,9 @@ func (r *runner) prepare(ctx context.Context) (settings *config.Config, pause *t
 		}
 	}
 	if pause, err = r.recoverRuns(ctx, settings); err != nil {
+		return nil, nil, err
+	}
+	if err := r.placeRun(settings); err != nil {
 		return nil, nil, err
 	}
 	if err := errors.Join(r.checkOnly(ctx), r.aim(ctx)); err != nil {

@@ -113,7 +113,7 @@ func (s Sweep) remove(ctx context.Context, pool workspace.Pool, swept Swept, own
 		swept.Saved = saved.Ref
 		return record(saved, givenUp)
 	}
-	err = pool.Release(ctx, swept.Path, workspace.Release{Door: door, Caches: s.Settings.Workspace.Caches, Remove: true})
+	err = pool.Release(ctx, swept.Path, workspace.Release{Door: door, Caches: s.Settings.Workspace.Caches, Remove: true, First: clearBox(ctx, swept.Path)})
 	if swept.Removed = err == nil; door.Attic.Used() {
 		swept.Attic = string(door.Attic)
 	}

@@ -94,7 +94,7 @@ func (r *runner) comeHome(ctx context.Context, next task.ID) (*task.Pause, error
 	if err := r.checkout.Switch(ctx, home); err != nil {
 		return &task.Pause{
 			Reason: "a task's branch is checked out", TaskID: owner.ID, Detail: fmt.Sprintf("belay could not go back from %s to %s: %v", branch, home, err),
-			Ways: []task.Way{{To: "go back yourself", Command: "git switch " + shellWord(home)}, runAgain},
+			Ways: []task.Way{{To: "go back yourself", Command: "git switch " + text.ShellWord(home)}, runAgain},
 		}, nil
 	}
 	if !owner.Work.Open {

@@ -38,7 +38,7 @@ func (r *runner) makeWay(ctx context.Context, next *task.Task, settings *config.
 			if branch, err := current(); err != nil || branch == t.Place.Branch {
 				return &task.Pause{
 					Reason: "a task's branch is checked out", TaskID: t.ID, Detail: fmt.Sprintf("you are on %s, which has the unfinished work of task %d", branch, t.ID),
-					Ways: []task.Way{{To: "go back", Command: "git switch " + shellWord(t.Place.Home())}, runAgain},
+					Ways: []task.Way{{To: "go back", Command: "git switch " + text.ShellWord(t.Place.Home())}, runAgain},
 				}, err
 			}
 			continue

@@ -19,6 +19,9 @@ func (a *attempt) keepsWorktree(ctx context.Context, status task.Status) bool {
 	switch {
 	case status.Finished() || a.place.Worktree == "" || report == nil:
 		return false
+	case a.isolated():
+		// The clone has the conversation and the held pushes.
+		return report.Changed() || a.sandboxHoldsMore(a.place.Worktree)
 	case report.Outstanding() || report.Branch != a.place.Branch:
 		return report.Changed()
 	case a.gate.Gate != nil && slices.ContainsFunc(a.gate.Held, func(p task.HeldPush) bool { return p.Repo.CommonDir != a.repo.CommonDir }):
@@ -69,7 +72,7 @@ func (a *attempt) switchHome(ctx context.Context) error {
 func (a *attempt) release(ctx context.Context, worktree string, trusted bool) bool {
 	how := workspace.Release{
 		Door: a.Door(a.settings, a.scope(), fmt.Sprintf("recycling the worktree of task %d", a.task.ID)),
-		Task: a.task.ID, Caches: a.settings.Workspace.Caches, KeepCaches: trusted,
+		Task: a.task.ID, Caches: a.settings.Workspace.Caches, KeepCaches: trusted, First: clearBox(ctx, worktree),
 	}
 	if a.task.Status == task.Done {
 		// What a done task leaves is its set-up's or its check's, and no work to recover.

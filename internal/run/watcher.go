@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -24,6 +25,15 @@ type watcher struct {
 
 func (w watcher) Activity(line string) { w.a.progress(line) }
 
+func (w watcher) Prompting(turn int, prompt string) error {
+	return w.a.Update(w.ctx, func(tx *store.Tx) error {
+		return tx.AddPrompt(w.a.task.ID, task.Prompt{Attempt: w.a.row.Number, Turn: turn, Role: w.role, Text: prompt})
+	})
+}
+
+// Saved has nothing to do: the snapshots are on their refs.
+func (watcher) Saved([]salvage.Snapshot) error { return nil }
+
 func (w watcher) Began(id string) error {
 	if w.role != task.Coder || w.a.row.Conversation.ID == id {
 		return nil
@@ -36,6 +46,9 @@ func (w watcher) TurnEnded(reply agent.Reply) error {
 	a := w.a
 	if w.role == task.Coder {
 		a.row.Conversation = reply.Conversation
+		if a.origin.Attempt == a.row.Number {
+			a.origin.Model = cmp.Or(reply.Model, a.origin.Model)
+		}
 	}
 	return a.Update(w.ctx, func(tx *store.Tx) error {
 		return errors.Join(tx.SaveAttempt(a.row), a.bill(tx, w.role, a.row.Agent, reply.Model, reply.Usage))

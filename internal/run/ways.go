@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/belay-run/belay/internal/decision"
 	"github.com/belay-run/belay/internal/git"
@@ -27,7 +26,7 @@ func (r *runner) withWays(ctx context.Context, pause *task.Pause, t *task.Task, 
 	}
 	if lock := indexLock(r.checkout); lock != "" {
 		pause.Detail += "; " + lockedOut(lock)
-		pause.Ways = append(pause.Ways, task.Way{To: "first, if no git is running", Command: "rm " + shellWord(lock)})
+		pause.Ways = append(pause.Ways, task.Way{To: "first, if no git is running", Command: "rm " + text.ShellWord(lock)})
 	}
 	if pause.Ways = append(pause.Ways, otherwise...); open != nil && t.Status == task.Pending {
 		pause.Ways = append(pause.Ways, task.Way{To: "try again as it is", Command: "belay run"})
@@ -57,14 +56,12 @@ func (a *attempt) remedies() (ways []task.Way) {
 		if change.Code == "??" && slices.Contains(report.Mixed, change.Path) && text.Path(change.Path) == change.Path {
 			return append(ways, task.Way{
 				To:      fmt.Sprintf("if %s is a log, and no work", change.Path),
-				Command: fmt.Sprintf("echo %s >>%s", shellWord("/"+a.prefix+change.Path), shellWord(a.repo.ExcludeFile())),
+				Command: fmt.Sprintf("echo %s >>%s", text.ShellWord("/"+a.prefix+change.Path), text.ShellWord(a.repo.ExcludeFile())),
 			})
 		}
 	}
 	return ways
 }
-
-func shellWord(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
 
 // indexLock is the path of git's lock on the index, if somebody holds it.
 func indexLock(repo *git.Repo) string {

@@ -11,13 +11,18 @@ import (
 
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/executor"
+	"github.com/belay-run/belay/internal/executor/isolated"
+	"github.com/belay-run/belay/internal/executor/policy"
 	"github.com/belay-run/belay/internal/gate/hold"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/work"
 	"github.com/belay-run/belay/internal/workspace"
 )
+
+var correctSetup = task.Way{To: "correct the command", Command: "belay config set workspace.setup CMD"}
 
 // keptWorktree opens the worktree that the task left its work in. It returns nil if there is none any more.
 func (a *attempt) keptWorktree(ctx context.Context) (*git.Repo, error) {
@@ -61,11 +66,14 @@ func (a *attempt) openWorktree(ctx context.Context, tip git.OID) error {
 	crash.At(crash.WorktreeLocked)
 	a.fresh, a.place.Worktree = true, repo.Top
 	if err = a.moveInto(repo); err == nil {
+		err = a.openSandbox(ctx, tip)
+	}
+	if err == nil {
 		err = a.furnish(ctx)
 	}
 	if err != nil {
 		a.vacate(context.WithoutCancel(ctx), string(repo.Top), false)
-		return a.unready("the worktree's set-up failed", err, task.Way{To: "correct the command", Command: "belay config set workspace.setup CMD"})
+		return a.unready("the worktree's set-up failed", err, correctSetup)
 	}
 	return nil
 }
@@ -82,20 +90,25 @@ func (a *attempt) moveInto(repo *git.Repo) error {
 }
 
 func (a *attempt) furnish(ctx context.Context) error {
-	warnings, err := workspace.Furnish(ctx, a.checkout, a.repo, a.dir)
+	warnings, err := workspace.Furnish(ctx, a.checkout, a.repo, a.dir, a.isolated())
 	if a.note(warnings...); err == nil {
 		err = a.setUp(ctx, io.Discard)
 	}
 	if err != nil {
 		return err
 	}
-	a.note(workspace.MissingHooks(a.gitConfig, a.checkout, a.repo))
+	if !a.isolated() {
+		a.note(workspace.MissingHooks(a.gitConfig, a.checkout, a.repo))
+	}
 	return workspace.MarkReady(string(a.repo.Top))
 }
 
 // setUp runs workspace.setup. Under the review gate it may push nothing.
 func (a *attempt) setUp(ctx context.Context, log io.Writer) error {
 	line := a.settings.Workspace.Setup
+	if a.isolated() {
+		line = isolated.Setup(line, isolated.In(a.dir))
+	}
 	if line == "" {
 		return nil
 	}
@@ -103,18 +116,21 @@ func (a *attempt) setUp(ctx context.Context, log io.Writer) error {
 	if a.started != nil {
 		a.started()
 	}
-	command := executor.Command{Line: line, Project: a.Dir.Root, Dir: a.dir, TaskID: a.task.ID, Attempt: a.row.Number, Timeout: a.settings.Workspace.SetupTimeout}
+	command := executor.Command{Line: line, Project: a.Dir.Root, Dir: a.dir, TaskID: a.task.ID, Attempt: a.row.Number, Timeout: a.settings.Workspace.SetupTimeout, Setup: true}
 	if a.settings.Review.Enabled {
 		command.Hold = &hold.Spec{Dir: a.holdDir() + "-setup", Workspace: text.Raw(a.dir), Own: a.repo, Refuse: true}
 	}
 	a.observer.Progress(Progress{a.task.ID, a.task.Title, task.SettingUp, a.row.Started, "$ " + text.Line(line, 200), a.spending()})
-	output := &text.TailBuffer{Limit: checkOutput}
+	output := &text.TailBuffer{Limit: work.CheckOutput}
 	exit, err := a.executor.Exec(ctx, command, io.MultiWriter(log, output))
 	if command.Hold != nil {
 		err = errors.Join(err, command.Hold.Remove())
 	}
 	if err == nil && !exit.Passed() {
 		err = errors.New(strings.TrimSuffix(fmt.Sprintf("workspace.setup (%s) %s: %s", text.Line(line, 200), exit, text.Tail(a.masker.Mask(output.String()), 1500)), ": "))
+		if a.mirror != nil {
+			err = errors.Join(err, a.mirror.Refusal())
+		}
 	}
 	return err
 }
@@ -125,6 +141,10 @@ var notFound = regexp.MustCompile(`(?i)no such file|not found|can(not|'t) (open|
 // noteMissingScript explains why a command that works in the project may not in a worktree.
 func (a *attempt) noteMissingScript() {
 	if r := a.result; a.place.Worktree != "" && (r.Reason == task.AgentExited || r.Reason == task.ReviewUnavailable) && notFound.MatchString(r.Why) {
+		if a.isolated() && r.Reason == task.AgentExited {
+			a.note("the task ran in a sandbox, which has only committed files and toolchains; if the agent needs any other, add to " + policy.File + ": mounts: [PATH]")
+			return
+		}
 		a.note("the task ran in a worktree, which has only committed files; if a command names any other, give its absolute path (see: belay config show)")
 	}
 }

@@ -103,6 +103,9 @@ func (t tree) sort(plan Plan) (todo steps, err error) {
 		case item == nil && held.Mode == git.ModeGitlink:
 			if scan.Fingerprint(t.state.Repo, at).Kind == scan.Repository {
 				todo.repositories = append(todo.repositories, Item{Change: git.Change{Path: at}, Nested: &Nested{Manifest: Manifest{Head: held.OID}}})
+			} else if _, err := os.Lstat(t.state.Repo.Path(at)); err != nil {
+				// git takes an empty directory for a submodule that is not checked out.
+				todo.checkOut = append(todo.checkOut, at)
 			}
 		case item == nil && held.Mode != "":
 			todo.checkOut = append(todo.checkOut, at)

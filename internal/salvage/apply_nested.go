@@ -24,27 +24,16 @@ func (t tree) applyNested(ctx context.Context, item Item) error {
 	if err != nil {
 		return err
 	}
-	plan, err := NewPlan(ctx, repo, want.Head)
-	if err != nil {
-		return err
-	}
-	moved, err := repo.Deltas(ctx, now.Head, want.Head)
-	if err != nil {
-		return err
-	}
-	for _, delta := range moved {
-		plan.Reset(delta.Path)
-	}
 	// Only edits that the outer snapshot holds may be cleared.
 	before, _ := t.entry(at)
 	unsaved := t.unsaved || before.Nested == nil
+	var cleared []scan.Entry
 	if !unsaved {
-		for _, entry := range before.Nested.Entries {
-			plan.Reset(entry.Path)
-		}
+		cleared = before.Nested.Entries
 	}
-	for _, saved := range want.Items {
-		plan.Put(saved)
+	plan, err := planFor(ctx, now, want, cleared)
+	if err != nil {
+		return err
 	}
 	if err := (tree{state: now, attic: t.attic.under(at), unsaved: unsaved}).apply(ctx, plan); err != nil {
 		return err

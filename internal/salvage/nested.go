@@ -64,7 +64,6 @@ func (t *taker) storePacks(im *git.Importer) error {
 		if err != nil {
 			return err
 		}
-		t.kept = append(t.kept, git.Edit{Path: text.Raw(nested.Commit + ".pack"), Object: git.Object{Mode: git.ModeFile, OID: nested.Pack}})
 	}
 	return nil
 }

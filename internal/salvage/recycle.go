@@ -45,6 +45,11 @@ func (s Scrub) InCache(repo *git.Repo, ignored text.Raw) bool {
 	return false
 }
 
+// Keepsakes lists the ignored paths that would go to the attic.
+func (s Scrub) Keepsakes(repo *git.Repo) []text.Raw {
+	return slices.DeleteFunc(slices.Clone(s.Ignored), func(at text.Raw) bool { return s.InCache(repo, at) || !changedSince(repo.Path(at), s.Since) })
+}
+
 // Changed is the time of the last change to a file. Unlike its modification
 // time, no copy or unpacking sets it back.
 func Changed(path string) (time.Time, error) {
@@ -78,7 +83,7 @@ func (o *Opened) Remove(ctx context.Context, scrub Scrub) error {
 	if err := scrub.run(ctx, o.tree.state, o.tree.attic); err != nil {
 		return err
 	}
-	return removeAll(string(o.tree.state.Repo.Top))
+	return RemoveAll(string(o.tree.state.Repo.Top))
 }
 
 // Stow moves a directory that git cannot read to the attic, whole.
@@ -100,7 +105,7 @@ func (s Scrub) run(ctx context.Context, state *scan.State, attic Attic) error {
 		case !cache && changedSince(repo.Path(at), s.Since):
 			err = attic.keep(repo.Path(at), at)
 		default:
-			err = removeAll(repo.Path(at))
+			err = RemoveAll(repo.Path(at))
 		}
 		// A listing may name a directory and then what is in it.
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -145,12 +150,12 @@ func (s Scrub) empty(ctx context.Context, outer *git.Repo, at text.Raw, attic At
 	case len(state.Stashes) > 0 || slices.ContainsFunc(moves, git.Move.Made):
 		err = attic.keep(string(repo.GitDir), at+"/.git")
 	default:
-		err = removeAll(string(repo.GitDir))
+		err = RemoveAll(string(repo.GitDir))
 	}
 	if err != nil {
 		return err
 	}
-	return errors.Join(removeAll(string(repo.Top)), os.Mkdir(string(repo.Top), 0o777))
+	return errors.Join(RemoveAll(string(repo.Top)), os.Mkdir(string(repo.Top), 0o777))
 }
 
 // changedSince errs on the side of yes.
@@ -164,8 +169,8 @@ func changedSince(root string, since time.Time) bool {
 	}) != nil
 }
 
-// removeAll also removes read-only directories, such as those of Go's module cache.
-func removeAll(root string) error {
+// RemoveAll deletes a directory that holds nobody's work, also where it is read-only, as Go's module cache is.
+func RemoveAll(root string) error {
 	if err := os.RemoveAll(root); !errors.Is(err, fs.ErrPermission) {
 		return err
 	}

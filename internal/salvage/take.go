@@ -146,11 +146,23 @@ func (t *taker) findLoose(ctx context.Context) (err error) {
 
 // write streams the snapshot's objects.
 func (t *taker) write(im *git.Importer) (git.Parent, error) {
-	var index, tree []git.Edit
 	for i := range t.manifest.Items {
-		item := &t.manifest.Items[i]
-		if err := t.save(im, item); err != nil {
-			t.miss(item.Path, reason(err))
+		if err := t.save(im, &t.manifest.Items[i]); err != nil {
+			t.miss(t.manifest.Items[i].Path, reason(err))
+		}
+	}
+	if err := t.storePacks(im); err != nil {
+		return "", err
+	}
+	return t.assemble(im)
+}
+
+// assemble makes the commits of a manifest whose objects are stored.
+func (t *taker) assemble(im *git.Importer) (git.Parent, error) {
+	var index, tree []git.Edit
+	for _, item := range t.manifest.Items {
+		if n := item.Nested; n != nil && n.Pack != "" {
+			t.kept = append(t.kept, git.Edit{Path: text.Raw(n.Commit + ".pack"), Object: git.Object{Mode: git.ModeFile, OID: n.Pack}})
 		}
 		if item.Index != item.Head {
 			index = append(index, git.Edit{Path: item.Path, Object: item.Index})
@@ -164,9 +176,6 @@ func (t *taker) write(im *git.Importer) (git.Parent, error) {
 			tree = append(tree, git.Edit{Path: item.Path, Object: item.Saved})
 		}
 	}
-	if err := t.storePacks(im); err != nil {
-		return "", err
-	}
 	data, err := json.Marshal(t.manifest)
 	if err != nil {
 		return "", err
@@ -177,7 +186,7 @@ func (t *taker) write(im *git.Importer) (git.Parent, error) {
 	}
 	t.kept = append(t.kept, git.Edit{Path: manifestFile, Object: git.Object{Mode: git.ModeFile, OID: blob}})
 
-	head := git.Parent(t.State.Head)
+	head := git.Parent(t.manifest.Head)
 	message := "belay: " + text.Line(t.Subject, 200)
 	if len(t.manifest.Missing) > 0 {
 		message += incomplete + "could not save " + DescribeGaps(t.manifest.Missing)

@@ -48,14 +48,20 @@ func readRules(ctx context.Context, repo *git.Repo) (rules Rules, sparse bool, e
 			rules.Filters = append(rules.Filters, Filter{name, c.Get("filter." + name + ".clean"), c.Get("filter." + name + ".process")})
 		}
 	}
+	rules.Excludes, err = Excludes(repo, config)
+	return rules, config.Bool("core.sparsecheckout", false), err
+}
+
+// Excludes is the user's ignore file followed by info/exclude.
+func Excludes(repo *git.Repo, config git.Config) (excludes text.Raw, err error) {
 	for _, file := range []string{ignoreFile(repo, config), repo.ExcludeFile()} {
 		patterns, err := readPatterns(file)
 		if err != nil {
-			return Rules{}, false, err
+			return "", err
 		}
-		rules.Excludes += text.Raw(patterns + "\n")
+		excludes += text.Raw(patterns + "\n")
 	}
-	return rules, config.Bool("core.sparsecheckout", false), nil
+	return excludes, nil
 }
 
 // readPatterns finds none in a file that git would pass over too.

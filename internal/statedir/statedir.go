@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/fault"
@@ -65,6 +66,15 @@ func (d Dir) Store() string { return d.Path("state.db") }
 // Config is the project's own config.yaml.
 func (d Dir) Config() string { return d.Path("config.yaml") }
 
+// Sandbox is the file that says what a sandbox may do. A feature has that of its project.
+func (d Dir) Sandbox() string { return Dir{d.Family()}.Path("sandbox.yaml") }
+
+// Cache is one of the package caches of the project's sandboxes.
+func (d Dir) Cache(name string) string { return Dir{d.Family()}.Path("cache", name) }
+
+// Scratch holds sandboxes that last for one command.
+func (d Dir) Scratch() string { return d.Path("scratch") }
+
 // Artifacts holds transcripts and carries.
 func (d Dir) Artifacts() string { return d.Path("artifacts") }
 
@@ -77,6 +87,11 @@ func (d Dir) Carry(id task.ID) string { return d.Path("artifacts", id.String()+d
 // Transcript is the transcript of one attempt.
 func (d Dir) Transcript(id task.ID, attempt int) string {
 	return d.Path("artifacts", fmt.Sprintf("%d_attempt_%d.log", id, attempt))
+}
+
+// Reproduction is the transcript of one that starts at the given time.
+func (d Dir) Reproduction(id task.ID, at time.Time) string {
+	return d.Path("artifacts", fmt.Sprintf("%d_reproduction_%s.log", id, at.UTC().Format("20060102T150405.000000Z")))
 }
 
 // LastTask is the highest id that an artifact is named for, or 0.
@@ -119,8 +134,7 @@ func (d Dir) Protect(ctx context.Context, repo *git.Repo) error {
 	if err != nil {
 		return err
 	}
-	literal := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "\n", "?")
-	return addLine(repo.ExcludeFile(), "/"+literal.Replace(prefix)+scan.StateDir+"/")
+	return addLine(repo.ExcludeFile(), git.IgnoreLine(prefix+scan.StateDir+"/"))
 }
 
 func addLine(path, line string) error {

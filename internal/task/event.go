@@ -25,6 +25,7 @@ const (
 	TaskRemoved    EventType = "task_removed"
 	TaskStarted    EventType = "task_started"
 	TaskHandedBack EventType = "task_handed_back"
+	WriteBack      EventType = "write_back"
 	TaskChecked    EventType = "task_checked"
 	TaskAborted    EventType = "task_aborted"
 	TaskNoted      EventType = "task_noted"
@@ -33,6 +34,7 @@ const (
 	TaskSkipped    EventType = "task_skipped"
 	TaskMerged     EventType = "task_merged"
 	PullRequest    EventType = "pull_request"
+	TaskReproduced EventType = "task_reproduced"
 	TaskSetAside   EventType = "task_set_aside"
 
 	// Reviewed is a task's way through the gate, and ReviewRound a verdict that sent it back.
@@ -88,6 +90,9 @@ const (
 	// Architect and Reviewer work before and after the coder, under --multi-agent.
 	Architect Role = "architect"
 	Reviewer  Role = "reviewer"
+	// Reproducer and Replayer are the ledger's names for belay task reproduce and replay.
+	Reproducer Role = "reproduce"
+	Replayer   Role = "replay"
 )
 
 // Phase is the step that an attempt is in.

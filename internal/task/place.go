@@ -27,8 +27,10 @@ func (i Isolation) Merges() bool { return i == OwnBranch || i == OwnWorktree }
 // Place is where a task works, if not in place, and where its work is to go.
 type Place struct {
 	Isolation Isolation `json:"isolation,omitempty"`
-	Branch    string    `json:"branch,omitempty"`
-	Target    string    `json:"target,omitempty"`
+	// Executor is Host, or else Isolation is OwnWorktree.
+	Executor Executor `json:"executor,omitempty"`
+	Branch   string   `json:"branch,omitempty"`
+	Target   string   `json:"target,omitempty"`
 	// Worktree is the one that the task holds, if any.
 	Worktree text.Raw `json:"worktree,omitempty"`
 	// ForPullRequest is the branch that a pull request will propose Target for.

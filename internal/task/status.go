@@ -42,6 +42,8 @@ const (
 	TimedOut    Reason = "timed_out"
 	AgentFailed Reason = "agent_failed"
 	CheckFailed Reason = "check_failed"
+	// WriteBackRefused is a sandbox whose work is too large, malformed or out of bounds.
+	WriteBackRefused Reason = "write_back_refused"
 
 	ReviewRejected    Reason = "review_rejected"
 	ReviewUnavailable Reason = "review_unavailable"
@@ -67,7 +69,7 @@ func (r Reason) Status() Status {
 }
 
 // Move changes the task's status, if that is a legal step. Only an attempt leads
-// to failed, and only that or a pull request of approved work to done.
+// to failed, and only that, a pull request of approved work or Accept to done.
 func (t *Task) Move(to Status, why Reason) error {
 	from := map[Status][]Status{
 		Pending:    {Pending, InProgress, Done, Failed, Skipped},
@@ -81,11 +83,18 @@ func (t *Task) Move(to Status, why Reason) error {
 	if !slices.Contains(from, t.Status) && !reopens && !proposed || why != "" && why.Status() != to {
 		return fault.Refused.Errorf("task %d is %s and cannot become %s", t.ID, t.Status, to)
 	}
+	t.settle(to, why)
+	return nil
+}
+
+// Accept is a person's word that the task is done. It approves nothing.
+func (t *Task) Accept() { t.settle(Done, "") }
+
+func (t *Task) settle(to Status, why Reason) {
 	t.Status, t.Reason = to, why
 	if to.Finished() {
 		t.Work.Open, t.Work.Carry = false, nil
 		t.Place.Worktree = ""
 		t.LeaveGate("the task is " + string(to))
 	}
-	return nil
 }

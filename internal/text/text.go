@@ -109,3 +109,6 @@ func Code(s string, limit int) string {
 	}
 	return "`" + s + "`"
 }
+
+// ShellWord is s as one word of a shell command, in which nothing expands.
+func ShellWord(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }

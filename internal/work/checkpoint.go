@@ -93,6 +93,9 @@ func (s Saving) Next() git.Ref { return s.Under + git.Ref(fmt.Sprint(time.Now().
 func (w *worker) save(ctx context.Context, reading Reading, what string, maxFile int64) {
 	subject := fmt.Sprintf("task %d, attempt %d, %s", w.TaskID, w.Attempt, what)
 	saved, err := reading.Save(ctx, w.Saving.Next(), subject, maxFile, w.result.Saved)
+	if err == nil {
+		err = w.observer.Saved(saved)
+	}
 	if w.result.Unsaved = err != nil; err != nil {
 		w.note("the work could not be saved: " + err.Error())
 		return

@@ -19,14 +19,18 @@ func (w *worker) arm(ctx context.Context) (pinned proc.Env, prompt string, err e
 	} else if w.unheld != nil {
 		w.note(w.unheld.Error() + "; the agent was told not to push")
 	}
+	if w.Verbatim {
+		return pinned, "", nil
+	}
 	var earlier []task.Push
 	for _, push := range w.Hold.Earlier {
 		earlier = append(earlier, (&task.Delivery{HeldPush: push}).Shown("."))
 	}
 	prompt, err = render("gate", struct {
-		Holds   bool
-		Earlier []task.Push
-	}{w.unheld == nil, earlier})
+		Holds, Unreviewed bool
+		Branches          []string
+		Earlier           []task.Push
+	}{w.unheld == nil, w.Hold.Unreviewed, w.Hold.Branches, earlier})
 	return pinned, prompt, err
 }
 

@@ -14,8 +14,14 @@ import (
 	"github.com/belay-run/belay/internal/task"
 )
 
-// MaxHandBacks is how often an attempt's turn is handed back, for any reason.
-const MaxHandBacks = 2
+const (
+	// MaxHandBacks is how often an attempt's turn is handed back, for any reason.
+	MaxHandBacks = 2
+	// MaxCheckFixes is how often a failing check goes back to the agent.
+	MaxCheckFixes = 2
+	// CheckOutput is how much of the end of its output the agent gets.
+	CheckOutput = 16 << 10
+)
 
 // Spec is everything that WORK needs. It survives encoding/json.
 type Spec struct {
@@ -27,12 +33,14 @@ type Spec struct {
 	Agent   agent.Config `json:"agent"`
 	// Brief is the task. An agent that cannot resume gets it with every prompt.
 	Brief string `json:"brief"`
+	// Verbatim says that Brief is a recorded prompt, to which nothing is added.
+	Verbatim bool `json:"verbatim,omitempty"`
 	// FollowUp, if set, continues an attempt that has had turns already.
 	FollowUp string `json:"follow_up,omitempty"`
 	// Baseline is nil in a directory that is no repository.
 	Baseline *donecheck.Baseline `json:"baseline"`
 	Rules    Rules               `json:"rules"`
-	// Hold keeps the agent's pushes back. It is nil without a review gate.
+	// Hold keeps the agent's pushes back. On the host it is nil without a review gate.
 	Hold   *hold.Spec `json:"hold,omitempty"`
 	Saving Saving     `json:"saving"`
 	// Saved is the latest snapshot of each repository.
@@ -92,10 +100,14 @@ type Observer interface {
 	io.Writer
 	// Activity is what the agent is doing now.
 	Activity(line string)
+	// Prompting gives a turn's exact prompt, before the agent gets it.
+	Prompting(turn int, prompt string) error
 	// Began gives the conversation's id as soon as there is one.
 	Began(id string) error
 	// TurnEnded reports a turn's spending, before its answer is judged.
 	TurnEnded(reply agent.Reply) error
+	// Saved gives the snapshots of each checkpoint and of each turn's end.
+	Saved(snapshots []salvage.Snapshot) error
 	// HandingBack comes before the turn that it announces.
 	HandingBack(reason task.Reason, why string, soFar Result) error
 }

@@ -146,6 +146,9 @@ func (w *worker) prompt(ctx context.Context, followUp string, budget float64) (a
 	case w.unheld != nil:
 		prompt += aboutGate
 	}
+	if err := w.observer.Prompting(w.So.Turns, prompt); err != nil {
+		return agent.Reply{Conversation: w.So.Conversation}, err
+	}
 	var beganErr error
 	turn := agent.Turn{
 		Dir: w.Dir, Prompt: prompt, Resume: w.So.Conversation, BudgetUSD: budget, Grace: w.Grace,

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/scan"
@@ -18,9 +19,12 @@ import (
 // includeFile names, as .gitignore does, the ignored files that a worktree needs.
 const includeFile = ".worktreeinclude"
 
+var errOffline = errors.New("your checkout lacks its commit; get it with: git submodule update --init")
+
 // Furnish gives a worktree what git leaves out of one: the project's included
 // files, its submodules and dir. The warnings are of what the task must do without.
-func Furnish(ctx context.Context, project, worktree *git.Repo, dir string) (warnings []string, err error) {
+// With offline, no submodule is cloned from a URL, which a sandboxed agent may have written.
+func Furnish(ctx context.Context, project, worktree *git.Repo, dir string, offline bool) (warnings []string, err error) {
 	// A project in a subdirectory may have no commit yet.
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, err
@@ -30,7 +34,7 @@ func Furnish(ctx context.Context, project, worktree *git.Repo, dir string) (warn
 			return nil, fmt.Errorf("copy the files in %s: %w", includeFile, err)
 		}
 	}
-	more, err := Populate(ctx, project, worktree)
+	more, err := Populate(ctx, project, worktree, offline)
 	return append(warnings, more...), err
 }
 
@@ -43,7 +47,7 @@ func include(ctx context.Context, project, worktree *git.Repo) (warnings []strin
 	paths, err := worktree.WouldIgnore(ctx, wanted)
 	copied := map[text.Raw]bool{}
 	for i := 0; i < len(paths) && err == nil; i++ {
-		copied[paths[i]], err = true, copyFile(project.Path(paths[i]), worktree, paths[i])
+		copied[paths[i]], err = true, copyFile(project.Path(paths[i]), string(worktree.Top), paths[i])
 	}
 	if left := slices.DeleteFunc(wanted, func(path text.Raw) bool { return copied[path] }); len(left) > 0 {
 		warnings = []string{"not copied to the worktree, where git would not ignore it: " + text.Paths(text.Convert[string](left), len(left)) + "; commit your .gitignore"}
@@ -51,13 +55,28 @@ func include(ctx context.Context, project, worktree *git.Repo) (warnings []strin
 	return warnings, err
 }
 
+// IncludeAll copies the project's included files to top, which is no repository
+// yet. It returns the lines of an ignore file that keep them from being committed there.
+func IncludeAll(ctx context.Context, project *git.Repo, top string) (exclude string, err error) {
+	if _, err := os.Stat(project.Path(includeFile)); err != nil {
+		return "", nil //nolint:nilerr // There are none.
+	}
+	paths, err := project.Matching(ctx, project.Path(includeFile))
+	for _, path := range paths {
+		if !strings.Contains("/"+string(path), "/"+scan.StateDir+"/") {
+			exclude, err = exclude+git.IgnoreLine(string(path))+"\n", errors.Join(err, copyFile(project.Path(path), top, path))
+		}
+	}
+	return exclude, err
+}
+
 // copyFile never writes through a link that leads out of the worktree, or over a file that it has.
-func copyFile(from string, worktree *git.Repo, path text.Raw) (err error) {
+func copyFile(from, top string, path text.Raw) (err error) {
 	info, err := os.Lstat(from)
 	if err != nil || !info.Mode().IsRegular() && info.Mode()&fs.ModeSymlink == 0 {
 		return err
 	}
-	root, err := os.OpenRoot(string(worktree.Top))
+	root, err := os.OpenRoot(top)
 	if err != nil {
 		return err
 	}
@@ -85,19 +104,19 @@ func copyFile(from string, worktree *git.Repo, path text.Raw) (err error) {
 
 // Populate checks a worktree's submodules out at the commits that it names.
 // They come from the project's own, which may hold commits that no remote has.
-func Populate(ctx context.Context, project, worktree *git.Repo) (warnings []string, err error) {
+func Populate(ctx context.Context, project, worktree *git.Repo, offline bool) (warnings []string, err error) {
 	submodules, err := worktree.Submodules(ctx)
 	for _, s := range submodules {
 		source := nested(ctx, project, s.Path)
-		repo, err := populateOne(ctx, worktree, s, source)
-		if err != nil && source == nil && ctx.Err() == nil {
+		repo, err := populateOne(ctx, worktree, s, source, offline)
+		if err != nil && (source == nil || errors.Is(err, errOffline)) && ctx.Err() == nil {
 			// The user does without it too.
 			warnings = append(warnings, fmt.Sprintf("the submodule %s is empty in the worktree: %v", text.Path(string(s.Path)), err))
 			continue
 		} else if err != nil {
 			return nil, fmt.Errorf("check out the submodule %s: %w", text.Path(string(s.Path)), err)
 		}
-		more, err := Populate(ctx, source, repo)
+		more, err := Populate(ctx, source, repo, offline)
 		if err != nil {
 			return nil, err
 		}
@@ -106,7 +125,7 @@ func Populate(ctx context.Context, project, worktree *git.Repo) (warnings []stri
 	return warnings, err
 }
 
-func populateOne(ctx context.Context, worktree *git.Repo, s git.Submodule, source *git.Repo) (*git.Repo, error) {
+func populateOne(ctx context.Context, worktree *git.Repo, s git.Submodule, source *git.Repo, offline bool) (*git.Repo, error) {
 	repo := nested(ctx, worktree, s.Path)
 	if source != nil {
 		// The project's copy may be behind what its branch names.
@@ -115,6 +134,9 @@ func populateOne(ctx context.Context, worktree *git.Repo, s git.Submodule, sourc
 		} else if len(present) == 0 {
 			source = nil
 		}
+	}
+	if source == nil && offline {
+		return nil, errOffline
 	}
 	if repo != nil && source != nil {
 		if err := repo.Borrow(ctx, source, s.Commit); err != nil {

@@ -29,6 +29,8 @@ type Release struct {
 	KeepCaches bool
 	// Remove deletes the worktree instead of recycling it.
 	Remove bool
+	// First, if set, clears what goes with the worktree, or refuses.
+	First func(salvage.Door) error
 }
 
 // Release saves what a worktree holds, then recycles or removes it. If that
@@ -46,7 +48,13 @@ func (p Pool) Release(ctx context.Context, path string, how Release) error {
 	repo, err := p.Open(ctx, path)
 	if errors.Is(err, errForeign) {
 		return nil
-	} else if errors.Is(err, git.ErrNotRepository) {
+	}
+	if how.First != nil {
+		if err := how.First(how.Door); err != nil {
+			return err
+		}
+	}
+	if errors.Is(err, git.ErrNotRepository) {
 		if err := how.Door.Attic.Stow(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}

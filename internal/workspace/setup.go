@@ -33,12 +33,17 @@ func installers() [][]installer {
 
 // ProposeSetup is the command that installs the dependencies of the project at dir, or "".
 func ProposeSetup(dir string) string {
+	return SetupFor(func(name string) bool {
+		_, err := os.Stat(filepath.Join(dir, name))
+		return err == nil
+	})
+}
+
+// SetupFor is ProposeSetup for a project that has the files for which has is true.
+func SetupFor(has func(name string) bool) string {
 	var commands []string
 	for _, ecosystem := range installers() {
-		if i := slices.IndexFunc(ecosystem, func(in installer) bool {
-			_, err := os.Stat(filepath.Join(dir, in.lockfile))
-			return err == nil
-		}); i >= 0 {
+		if i := slices.IndexFunc(ecosystem, func(in installer) bool { return has(in.lockfile) }); i >= 0 {
 			commands = append(commands, ecosystem[i].command)
 		}
 	}

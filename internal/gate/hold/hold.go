@@ -40,6 +40,10 @@ type Spec struct {
 	Earlier []task.HeldPush `json:"earlier,omitempty"`
 	// Refuse turns away the pushes that would be held.
 	Refuse bool `json:"refuse,omitempty"`
+	// Unreviewed says that pushes wait only for the end of the task, as a sandbox's do without a review gate.
+	Unreviewed bool `json:"unreviewed,omitempty"`
+	// Branches, if set, are the patterns of those that will be sent.
+	Branches []string `json:"branches,omitempty"`
 }
 
 // state is what the helper knows of its hold.

@@ -75,12 +75,8 @@ func (s Spec) Pushes() ([]task.HeldPush, error) {
 
 // unsound finds a record that the helper cannot have written.
 func unsound(p task.HeldPush) bool {
-	isName := func(oid git.OID) bool {
-		_, ok := git.ParseOID(string(oid))
-		return ok || oid == ""
-	}
-	return p.Repo == nil || p.URL == "" || !plausible(p.To) || p.To.Under(git.Namespace) || !isName(p.OID) || !isName(p.Lease) ||
-		p.Follows != "" && p.Follows != "HEAD" && !plausible(p.Follows) || p.Tracking != "" && !p.Tracking.Under(git.Remotes)
+	return p.Repo == nil || p.URL == "" || !p.To.Plausible() || p.To.Under(git.Namespace) || !p.OID.Sound() || !p.Lease.Sound() ||
+		p.Follows != "" && p.Follows != "HEAD" && !p.Follows.Plausible() || p.Tracking != "" && !p.Tracking.Under(git.Remotes)
 }
 
 // Current is the object that a held push would send now. A branch that is

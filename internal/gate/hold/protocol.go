@@ -85,7 +85,7 @@ func (s *session) answer(ctx context.Context, line string) (string, error) {
 		}
 	case "push":
 		spec, forced := strings.CutPrefix(rest, "+")
-		if colon := strings.LastIndexByte(spec, ':'); colon >= 0 && plausible(git.Ref(spec[colon+1:])) {
+		if colon := strings.LastIndexByte(spec, ':'); colon >= 0 && git.Ref(spec[colon+1:]).Plausible() {
 			s.pushing = append(s.pushing, request{spec[:colon], git.Ref(spec[colon+1:]), forced})
 			return "", nil
 		}
@@ -95,11 +95,6 @@ func (s *session) answer(ctx context.Context, line string) (string, error) {
 		}
 	}
 	return "", fmt.Errorf("git asked for %q, which belay does not understand", text.Line(line, 200))
-}
-
-// plausible reports whether a ref can stand in a refspec as itself.
-func plausible(ref git.Ref) bool {
-	return ref.Under("refs/") && !strings.ContainsFunc(string(ref), func(r rune) bool { return r <= ' ' || strings.ContainsRune(`:*?[\~^`, r) })
 }
 
 func (s *session) finishBatch(ctx context.Context) (string, error) {

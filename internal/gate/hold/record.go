@@ -16,6 +16,7 @@ import (
 
 const (
 	heldMessage = "held by belay's review gate: belay pushes it after the reviewer approves this task; do not retry"
+	waitMessage = "held by belay: belay pushes it when this task is done; do not retry"
 	ownMessage  = "belay's own refs are never published; do not retry"
 	// A push that recurses ends at the first rejection, before the outer repository's is recorded.
 	submoduleHint = "hint: belay sends this submodule's push first; push the repository that holds it with --recurse-submodules=no"
@@ -92,7 +93,9 @@ func (h *helper) hold(ctx context.Context, requests []request, opts options) (ma
 			return nil, err
 		}
 		if answers[r.to] = ownMessage; !push.Follows.Under(git.Namespace) && !r.to.Under(git.Namespace) {
-			answers[r.to], pushes = heldMessage, append(pushes, push)
+			if answers[r.to], pushes = heldMessage, append(pushes, push); h.Unreviewed {
+				answers[r.to] = waitMessage
+			}
 		}
 	}
 	if err := h.lease(ctx, pushes, opts.leases); err != nil {

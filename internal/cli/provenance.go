@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+func (a *app) taskDoneCommand() *cobra.Command {
+	var commit string
+	cmd := a.onTask("done", "Record that a task was done elsewhere; this approves and publishes nothing", func(ctx context.Context, p *project.Project, id task.ID) error {
+		return a.changed("Recorded as done:")(p.MarkDone(ctx, id, commit))
+	})
+	cmd.Flags().StringVar(&commit, "commit", "", "the `SHA` that the work ends at, so that it can be reproduced")
+	return cmd
+}
+
+func (a *app) provenanceCommand() *cobra.Command {
+	var full bool
+	cmd := a.onTask("provenance", "Show what a task's result came from", func(ctx context.Context, p *project.Project, id task.ID) error {
+		traced, err := p.Provenance(ctx, id)
+		if err != nil {
+			return err
+		}
+		return show(a, traced, func() { a.out.provenance(traced, full) })
+	})
+	cmd.Flags().BoolVar(&full, "prompts", false, "print each prompt in full")
+	return cmd
+}
+
+func (p *printer) provenance(t *project.Traced, full bool) {
+	p.line("%s", strong(fmt.Sprintf("Provenance of task %d", t.TaskID)))
+	var rows [][]string
+	add := func(name, value string) { rows = append(rows, []string{name + ":", text.Safe(value)}) }
+	if t.Attempt > 0 {
+		add("Provider", string(t.Provider))
+		add("Command", text.Line(t.Command, 200))
+		add("Model", t.Model)
+		add("Effort", t.Effort)
+		add("Agent version", t.AgentVersion)
+		add("Executor", t.Executor.String())
+		add("Image", t.Image)
+		add("Image digest", t.ImageDigest)
+		add("Spec hash", t.SpecHash)
+	}
+	if t.BaseSource != "" {
+		add("Base", strings.TrimSpace(fmt.Sprintf("%s (%s)", t.Base, t.BaseSource)))
+	}
+	if t.Start != t.Base {
+		add("Start", string(t.Start)+" (a snapshot, with what was uncommitted)")
+	} else if t.Start != "" {
+		add("Start", "the base, with nothing uncommitted")
+	}
+	if add("Result", string(t.Commit)); len(t.Uncommitted) > 0 {
+		add("Uncommitted", fmt.Sprintf("%s, in the snapshot %s", text.Paths(text.Convert[string](t.Uncommitted), len(t.Uncommitted)), t.Result))
+	}
+	if len(t.Prompts) > 0 && !full {
+		add("Prompts", fmt.Sprintf("%d; read them with: belay task provenance %d --prompts", len(t.Prompts), t.TaskID))
+	}
+	if t.Reproducible {
+		add("Next", "belay task reproduce "+t.TaskID.String())
+	}
+	p.fields("  ", rows)
+	p.warnings(t.Warnings)
+	for i := 0; full && i < len(t.Prompts); i++ {
+		prompt := t.Prompts[i]
+		p.line("\n%s", strong(fmt.Sprintf("Attempt %d, turn %d (%s)", prompt.Attempt, prompt.Turn, prompt.Role)))
+		p.verbatim(strings.TrimSuffix(text.Safe(prompt.Text), "\n"))
+	}
+}
+
+func (p *printer) warnings(warnings []string) {
+	for _, warning := range warnings {
+		p.line("%s %s", warn("warning:"), text.Safe(warning))
+	}
+}

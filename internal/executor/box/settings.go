@@ -1,0 +1,101 @@
+package box
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/belay-run/belay/internal/executor/wire"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// carried are the settings that a clone takes over. No other does: it might hold a credential.
+var carried = []string{
+	"user.name", "user.email", "core.autocrlf", "core.eol", "core.whitespace", "commit.cleanup",
+	"push.default", "push.autosetupremote", "pull.rebase", "pull.ff", "merge.conflictstyle", "remote.pushdefault",
+	"filter.lfs.clean", "filter.lfs.smudge", "filter.lfs.process", "filter.lfs.required",
+}
+
+// describe gives a clone the project's settings, ignore rules and hooks, and a stand-in for each remote.
+func (b *Box) describe(c *wire.Repo, load Load, config git.Config) (err error) {
+	for _, setting := range config {
+		upstream := strings.HasPrefix(setting.Key, "branch.") && (strings.HasSuffix(setting.Key, ".merge") ||
+			strings.HasSuffix(setting.Key, ".remote") && config.URLs(setting.Value) != nil)
+		if upstream || slices.Contains(carried, setting.Key) {
+			c.Config = append(c.Config, setting)
+		}
+	}
+	// A large file that the project lacks too stays a pointer.
+	c.Config = append(c.Config, git.Setting{Key: "lfs.skipdownloaderrors", Value: "true"}, git.Setting{Key: "gc.auto", Value: "0"})
+	excludes, err := scan.Excludes(load.Checkout, config)
+	// What a set-up installs never needs to come out.
+	c.Exclude = excludes + "node_modules/\n.venv/\n" + text.Raw(load.Exclude)
+	var shallowErr error
+	c.Shallow, shallowErr = load.From.Shallow()
+	return errors.Join(err, shallowErr, b.standIns(c, config), b.hooks(c, load.Checkout, config))
+}
+
+// standIns lets git fetch and git pull work inside, on what the project knows of its remotes.
+func (b *Box) standIns(c *wire.Repo, config git.Config) error {
+	for i, remote := range config.Subsections("remote") {
+		if config.URLs(remote) == nil || strings.Contains(remote, ":") {
+			continue
+		}
+		var refs []git.Tip
+		for _, tip := range c.Refs {
+			if ref := config.Tracked(remote, tip.Ref); ref != "" {
+				refs = append(refs, git.Tip{Ref: ref, OID: tip.OID})
+			}
+		}
+		name, key := "remote-"+strconv.Itoa(i)+".git", "remote."+remote
+		if err := git.StandIn(c.Store.In(b.inbound(), name), c.Store.In(wire.Inbound, "objects"), c.SHA256, refs); err != nil {
+			return err
+		}
+		c.Config = append(c.Config, git.Setting{Key: key + ".url", Value: c.Store.In(wire.Inbound, name)})
+		for _, spec := range config.All(key + ".fetch") {
+			c.Config = append(c.Config, git.Setting{Key: key + ".fetch", Value: spec})
+		}
+	}
+	return nil
+}
+
+// hooks copies the user's, unless they are in the working tree.
+func (b *Box) hooks(c *wire.Repo, checkout *git.Repo, config git.Config) error {
+	dir := config.Get("core.hookspath")
+	if rest, ok := strings.CutPrefix(dir, "~/"); ok {
+		dir = filepath.Join(os.Getenv("HOME"), rest)
+	} else if dir == "" || filepath.Clean(dir) == ".git/hooks" {
+		dir = filepath.Join(string(checkout.CommonDir), "hooks")
+	} else if !filepath.IsAbs(dir) {
+		c.Config = append(c.Config, git.Setting{Key: "core.hookspath", Value: dir})
+		return nil
+	}
+	entries, err := os.ReadDir(dir)
+	if info, statErr := os.Stat(dir); statErr != nil || !info.IsDir() {
+		return nil //nolint:nilerr // git finds no hook there either.
+	}
+	for _, entry := range entries {
+		from := filepath.Join(dir, entry.Name())
+		if info, statErr := os.Stat(from); statErr == nil && info.Mode().IsRegular() && !strings.HasSuffix(from, ".sample") {
+			err = errors.Join(err, copyOnce(from, c.Store.In(b.inbound(), "hooks", entry.Name()), info.Mode().Perm()))
+		}
+	}
+	return err
+}
+
+func copyOnce(from, to string, perm fs.FileMode) error {
+	if _, err := os.Lstat(to); err == nil {
+		return nil
+	}
+	in, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	return errors.Join(writeWhole(to, in, perm, func() error { return nil }), in.Close())
+}

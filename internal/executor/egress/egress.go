@@ -1,0 +1,150 @@
+// Package egress is a sandbox's only way to the network: a proxy for the hosts
+// on an allow-list, and a reverse proxy that adds the provider's key.
+package egress
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"maps"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/executor/policy"
+	"github.com/belay-run/belay/internal/executor/wire"
+)
+
+const (
+	dialPatience = 30 * time.Second
+	maxRefused   = 20
+)
+
+// Proxy serves one start of a sandbox.
+type Proxy struct {
+	Allow []policy.Host
+	// Gateway has no upstream unless an agent with a provider is at work.
+	Gateway agent.Gateway
+
+	mu      sync.Mutex
+	refused []policy.Host
+}
+
+// Refused lists the first hosts that were asked for and are not allowed.
+func (p *Proxy) Refused() []policy.Host {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Clone(p.refused)
+}
+
+// Serve answers until the listener is closed.
+func (p *Proxy) Serve(listener net.Listener) {
+	server := &http.Server{Handler: p, ErrorLog: quiet(), ReadHeaderTimeout: time.Minute}
+	_ = server.Serve(listener) // It ends only with the sandbox.
+}
+
+func quiet() *log.Logger { return log.New(io.Discard, "", 0) }
+
+func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Method != http.MethodConnect && !r.URL.IsAbs() || r.URL.Host == wire.Proxy {
+		p.toProvider(w, r)
+		return
+	}
+	host, err := policy.ParseHost(r.URL.Host)
+	if host.Port == 0 {
+		host.Port = 80
+	}
+	switch {
+	case err != nil:
+		http.Error(w, "belay: "+err.Error(), http.StatusBadRequest)
+	case !p.allows(host):
+		http.Error(w, fmt.Sprintf("belay: the sandbox may not reach %s; only the user can allow that, in %s", host, policy.File), http.StatusForbidden)
+	case r.Method == http.MethodConnect:
+		tunnel(w, r, host)
+	default:
+		// The server is told the name that was allowed, whatever the header said.
+		relay(w, r, func(pr *httputil.ProxyRequest) { pr.Out.Host = "" })
+	}
+}
+
+func (p *Proxy) allows(host policy.Host) bool {
+	if slices.ContainsFunc(p.Allow, func(entry policy.Host) bool { return entry.Covers(host) }) {
+		return true
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.refused) < maxRefused && !slices.ContainsFunc(p.refused, func(h policy.Host) bool { return h.String() == host.String() }) {
+		p.refused = append(p.refused, host)
+	}
+	return false
+}
+
+func (p *Proxy) toProvider(w http.ResponseWriter, r *http.Request) {
+	// Other methods have no use in a model's API, and TRACE would echo the key.
+	if p.Gateway.Upstream == nil || !slices.Contains([]string{http.MethodGet, http.MethodHead, http.MethodPost}, r.Method) {
+		http.Error(w, "belay: only the agent's own requests reach its provider", http.StatusForbidden)
+		return
+	}
+	credentials, err := p.Gateway.Credentials()
+	if err != nil {
+		http.Error(w, "belay: "+err.Error(), http.StatusUnauthorized)
+		return
+	}
+	relay(w, r, func(pr *httputil.ProxyRequest) {
+		pr.SetURL(p.Gateway.Upstream)
+		pr.Out.Header.Del("Authorization")
+		pr.Out.Header.Del("X-Api-Key")
+		maps.Copy(pr.Out.Header, credentials)
+	})
+}
+
+func relay(w http.ResponseWriter, r *http.Request, rewrite func(*httputil.ProxyRequest)) {
+	(&httputil.ReverseProxy{Rewrite: rewrite, FlushInterval: -1, ErrorLog: quiet(), ErrorHandler: unreachable}).ServeHTTP(w, r)
+}
+
+func unreachable(w http.ResponseWriter, _ *http.Request, err error) {
+	http.Error(w, "belay: "+err.Error(), http.StatusBadGateway)
+}
+
+func tunnel(w http.ResponseWriter, r *http.Request, host policy.Host) {
+	server, err := dial(r.Context(), host.Address())
+	if err != nil {
+		unreachable(w, r, err)
+		return
+	}
+	client, ahead, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		unreachable(w, r, errors.Join(err, server.Close()))
+		return
+	}
+	_, _ = io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n") // A client that is gone ends Join.
+	wire.Join(wire.Buffered{Reader: ahead, WriteCloser: client}, server)
+}
+
+// dial goes through the machine's own proxy, if it has one for that address.
+func dial(ctx context.Context, address string) (io.ReadWriteCloser, error) {
+	dialer := &net.Dialer{Timeout: dialPatience}
+	outer, err := http.ProxyFromEnvironment(&http.Request{URL: &url.URL{Scheme: "https", Host: address}})
+	if err != nil {
+		return nil, err
+	} else if outer == nil {
+		return dialer.DialContext(ctx, "tcp", address)
+	}
+	conn, err := dialer.DialContext(ctx, "tcp", outer.Host)
+	if err != nil {
+		return nil, err
+	}
+	header := http.Header{}
+	if password, ok := outer.User.Password(); ok {
+		header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(outer.User.Username()+":"+password)))
+	}
+	return wire.Tunnel(conn, address, header)
+}

@@ -1,0 +1,167 @@
+// Package isolated runs WORK and EXEC behind a boundary, on either engine. What
+// comes back is checked, and lands in a repository that no sandbox can write.
+package isolated
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/agent/providers"
+	"github.com/belay-run/belay/internal/executor/box"
+	"github.com/belay-run/belay/internal/executor/container"
+	"github.com/belay-run/belay/internal/executor/policy"
+	"github.com/belay-run/belay/internal/executor/sandbox"
+	"github.com/belay-run/belay/internal/executor/wire"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/statedir"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/workspace"
+)
+
+// Needs says what a sandbox is for.
+type Needs struct {
+	Dir      statedir.Dir
+	Checkout *git.Repo
+	// Kind is Host to let the policy choose.
+	Kind task.Executor
+	// Agent has no provider where only commands will run.
+	Agent    agent.Config
+	Commands []string
+}
+
+// Sandbox is an engine with a project's policy.
+type Sandbox struct {
+	Needs
+	Policy policy.Policy
+	// Digest is that of the image, if there is one.
+	Digest string
+	// AgentVersion is known after Probe.
+	AgentVersion string
+
+	engine  box.Engine
+	gateway agent.Gateway
+	mounts  []policy.Mount
+	// request has what is the same for every start.
+	request    wire.Request
+	registries []policy.Host
+}
+
+// Open reads the policy, and refuses what cannot be honoured. It starts nothing.
+func Open(ctx context.Context, needs Needs) (s *Sandbox, err error) {
+	if needs.Checkout == nil {
+		return nil, fault.Usage.Errorf("a sandbox works on a clone, so it needs a git repository; make this one with: git init")
+	}
+	s = &Sandbox{Needs: needs, request: wire.Request{Format: wire.Format, Files: map[string]string{}}}
+	if s.Policy, err = policy.Load(needs.Dir.Sandbox()); err != nil {
+		return nil, err
+	}
+	if s.Kind == task.Host {
+		s.Kind = Usual(s.Policy)
+	}
+	if needs.Agent.Provider != "" {
+		if s.gateway, err = providers.Gateway(needs.Agent, proc.Environ()); err != nil {
+			return nil, err
+		}
+	}
+	home, _ := filepath.EvalSymlinks(os.Getenv("HOME")) // One that does not exist has nothing to hide.
+	place := sandbox.Place{Home: cmp.Or(home, "/nonexistent"), Private: []string{string(needs.Checkout.Top), string(needs.Checkout.CommonDir), needs.Dir.Family()}}
+	if err := errors.Join(s.checkMounts(place), s.chooseEngine(ctx, place)); err != nil {
+		return nil, err
+	}
+	return s, s.furnish(ctx)
+}
+
+// Usual is the executor that isolates where none is named.
+func Usual(p policy.Policy) task.Executor {
+	if p.Image != "" || runtime.GOOS != "linux" {
+		return task.Container
+	}
+	return task.Sandbox
+}
+
+// Ready is Open and Probe.
+func Ready(ctx context.Context, needs Needs) (*Sandbox, error) {
+	s, err := Open(ctx, needs)
+	if err != nil {
+		return nil, err
+	}
+	return s, s.Probe(ctx)
+}
+
+// Setup is the configured set-up or, since a sandbox lacks what the user has
+// installed, the one that the project's files call for.
+func Setup(configured string, has func(name string) bool) string {
+	proposed := workspace.SetupFor(has)
+	if has("package.json") && !slices.ContainsFunc([]string{"package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock"}, has) {
+		proposed = strings.TrimSuffix("npm install --no-package-lock && "+proposed, " && ")
+	}
+	return cmp.Or(configured, proposed)
+}
+
+// In says which files a directory has, for Setup.
+func In(dir string) func(name string) bool {
+	return func(name string) bool {
+		_, err := os.Stat(filepath.Join(dir, name))
+		return err == nil
+	}
+}
+
+func (s *Sandbox) chooseEngine(ctx context.Context, place sandbox.Place) error {
+	if s.Kind == task.Container {
+		engine, err := container.New(ctx, s.Policy)
+		if err == nil {
+			s.engine, s.Digest = engine, engine.Digest
+		}
+		return err
+	}
+	all, _ := s.programs()
+	engine, err := sandbox.New(s.Policy, place, all)
+	if err == nil {
+		s.engine, s.request.Env = engine, engine.Env
+	}
+	return err
+}
+
+// checkMounts refuses those that would take the boundary away.
+func (s *Sandbox) checkMounts(place sandbox.Place) error {
+	for _, m := range s.Policy.Mounts {
+		source, err := filepath.EvalSymlinks(m.Source)
+		holds := func(dir string) bool { return policy.Within(dir, source) }
+		inside := func(dir string) bool { return policy.Within(source, dir) }
+		var why string
+		switch {
+		case err != nil:
+			why = "it does not exist"
+		case holds(place.Home):
+			why = "that would show your whole home"
+		case slices.ContainsFunc(place.Private, holds), inside(string(s.Checkout.CommonDir)), inside(statedir.Dir{Root: s.Dir.Family()}.Path()):
+			why = "the project, its git directory and .belay/ stay outside"
+		case m.Writable && slices.ContainsFunc(place.Private, inside):
+			why = "nothing in the project can be writable"
+		case wire.Reserved(m.Target):
+			why = m.Target + " is the sandbox's own"
+		default:
+			s.mounts = append(s.mounts, policy.Mount{Source: source, Target: m.Target, Writable: m.Writable})
+			continue
+		}
+		return fault.Usage.Errorf("%s cannot be mounted: %s; correct the mounts in %s", m.Source, why, policy.File)
+	}
+	return nil
+}
+
+// Setting is where a task ran, for its provenance.
+func (s *Sandbox) Setting() task.Setting {
+	return task.Setting{Executor: s.Kind, Image: s.Policy.Image, ImageDigest: s.Digest, SpecHash: s.Policy.Hash()}
+}
+
+// Model is the agent as it runs inside, where the user's own agent settings have filled in what belay's leave open.
+func (s *Sandbox) Model() agent.Config { return s.request.Agent }

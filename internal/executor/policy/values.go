@@ -1,0 +1,133 @@
+package policy
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+// Size is a number of bytes.
+type Size int64
+
+// UnmarshalText reads a size such as 4GiB.
+func (s *Size) UnmarshalText(data []byte) error {
+	bytes, err := humanize.ParseBytes(string(data))
+	if *s = Size(bytes); err != nil || *s <= 0 {
+		return fmt.Errorf("limits: %q is not a size; write it as 512MB or 4GiB", data)
+	}
+	return nil
+}
+
+func (s Size) String() string { return humanize.IBytes(uint64(s)) }
+
+// Duration is a length of time.
+type Duration time.Duration
+
+// UnmarshalText reads one such as 30m.
+func (d *Duration) UnmarshalText(data []byte) error {
+	parsed, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(string(data), " ", "")))
+	if *d = Duration(parsed); err != nil || parsed <= 0 {
+		return fmt.Errorf("limits.time: %q is not a length of time; write it as 90s, 15m or 2h", data)
+	}
+	return nil
+}
+
+// Mount makes a file or directory of the host visible inside.
+type Mount struct {
+	Source, Target string
+	Writable       bool
+}
+
+// UnmarshalText reads SOURCE[:TARGET][:ro|:rw].
+func (m *Mount) UnmarshalText(data []byte) error {
+	rest, writable := strings.CutSuffix(strings.TrimSuffix(string(data), ":ro"), ":rw")
+	source, target, placed := strings.Cut(rest, ":")
+	if source == "~" || strings.HasPrefix(source, "~/") {
+		source = os.Getenv("HOME") + source[1:]
+	}
+	if !placed {
+		target = source
+	}
+	if !filepath.IsAbs(source) || !filepath.IsAbs(target) || strings.Contains(target, ":") {
+		return fmt.Errorf("mounts: %q is not of the form /SOURCE[:/TARGET][:rw]; give absolute paths", data)
+	}
+	*m = Mount{filepath.Clean(source), filepath.Clean(target), writable}
+	return nil
+}
+
+// Within reports whether path is dir or lies in it.
+func Within(path, dir string) bool {
+	rel, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(rel)
+}
+
+// Loopback stands for every spelling of the machine's own address.
+const Loopback = "localhost"
+
+// Host is a server. A Name that starts with "*." stands for those below it, and Port 0 for 80 and 443.
+type Host struct {
+	Name string
+	Port int
+}
+
+var hostName = regexp.MustCompile(`^(\*\.)?[a-z0-9_]([a-z0-9_.-]*[a-z0-9])?$`)
+
+// ParseHost reads NAME[:PORT], or the server of a URL.
+func ParseHost(s string) (h Host, err error) {
+	address := s
+	if u, err := url.Parse(s); err == nil && u.Host != "" {
+		address = u.Host
+	}
+	name, port, splitErr := net.SplitHostPort(address)
+	if splitErr != nil {
+		name = address
+	} else if h.Port, err = strconv.Atoi(port); err != nil || h.Port < 1 || h.Port > 65535 {
+		return Host{}, fmt.Errorf("%q has no valid port", s)
+	}
+	h.Name = strings.TrimSuffix(strings.ToLower(name), ".")
+	if ip, err := netip.ParseAddr(h.Name); err != nil && !hostName.MatchString(h.Name) {
+		return Host{}, fmt.Errorf("%q is not a host; write it as example.com, *.example.com or localhost:5432", s)
+	} else if ip == netip.IPv6Loopback() || h.Name == "127.0.0.1" {
+		h.Name = Loopback
+	}
+	return h, nil
+}
+
+// UnmarshalText reads an entry of the allow-list.
+func (h *Host) UnmarshalText(data []byte) (err error) {
+	if *h, err = ParseHost(string(data)); err == nil && h.Name == Loopback && h.Port < 1024 {
+		err = fmt.Errorf("%q needs a port of 1024 or more, as in localhost:5432", data)
+	}
+	if err != nil {
+		return fmt.Errorf("network.allow: %w", err)
+	}
+	return nil
+}
+
+// Covers reports whether an entry of the allow-list lets asked be reached.
+func (h Host) Covers(asked Host) bool {
+	suffix, wild := strings.CutPrefix(h.Name, "*")
+	return (h.Name == asked.Name || wild && strings.HasSuffix(asked.Name, suffix)) && (h.Port == asked.Port || h.Port == 0 && asked.usual())
+}
+
+func (h Host) usual() bool { return h.Port == 0 || h.Port == 80 || h.Port == 443 }
+
+// Address is the host with its port, for dialling.
+func (h Host) Address() string { return net.JoinHostPort(h.Name, strconv.Itoa(h.Port)) }
+
+// String is the entry that would allow the host.
+func (h Host) String() string {
+	if h.usual() {
+		return h.Name
+	}
+	return h.Address()
+}

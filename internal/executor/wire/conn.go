@@ -1,0 +1,158 @@
+package wire
+
+import (
+	"bufio"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/hashicorp/yamux"
+)
+
+const (
+	// maxMessage is above a prompt with the longest description, however JSON escapes it.
+	maxMessage = 128 << 20
+	maxChunk   = 256 << 10
+)
+
+// Multiplex carries many streams over the one connection that a sandbox has.
+// The coordinator opens one for a Conn; each that the inside opens is for the proxy.
+func Multiplex(link io.ReadWriteCloser, coordinator bool) (*yamux.Session, error) {
+	config := yamux.DefaultConfig()
+	// A laptop may sleep, and a closed link tells of an end soon enough.
+	config.EnableKeepAlive, config.ConnectionWriteTimeout, config.StreamOpenTimeout, config.StreamCloseTimeout = false, math.MaxInt64, 0, 0
+	config.LogOutput = io.Discard
+	if coordinator {
+		return yamux.Client(link, config)
+	}
+	return yamux.Server(link, config)
+}
+
+// kind is the first byte of a frame. Its length follows, in four.
+type kind byte
+
+const (
+	message kind = 'm'
+	output  kind = 'o'
+	// data frames follow some messages, and end with an empty one.
+	data kind = 'd'
+)
+
+// Conn is the stream of requests, messages and output.
+type Conn struct {
+	mu  sync.Mutex
+	out io.Writer
+	in  *bufio.Reader
+}
+
+// NewConn frames a stream.
+func NewConn(stream io.ReadWriter) *Conn {
+	return &Conn{out: stream, in: bufio.NewReaderSize(stream, maxChunk)}
+}
+
+func (c *Conn) frame(k kind, payload []byte) error {
+	_, err := c.out.Write(append(binary.BigEndian.AppendUint32([]byte{byte(k)}, uint32(len(payload))), payload...))
+	return err
+}
+
+// chunker writes frames of one kind.
+type chunker struct {
+	*Conn
+	kind kind
+}
+
+func (c chunker) Write(p []byte) (int, error) {
+	for chunk := range slices.Chunk(p, maxChunk) {
+		if err := c.frame(c.kind, chunk); err != nil {
+			return 0, err
+		}
+	}
+	return len(p), nil
+}
+
+// Write sends output. Like Send, it is safe for concurrent use.
+func (c *Conn) Write(p []byte) (int, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return chunker{c, output}.Write(p)
+}
+
+// Send sends a value and, with write, the data that follows it.
+func Send[T Request | Message](c *Conn, value T, write func(io.Writer) error) error {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := c.frame(message, encoded); err != nil || write == nil {
+		return err
+	}
+	return errors.Join(write(chunker{c, data}), c.frame(data, nil))
+}
+
+func (c *Conn) next() (kind, int64, error) {
+	var header [5]byte
+	_, err := io.ReadFull(c.in, header[:])
+	return kind(header[0]), int64(binary.BigEndian.Uint32(header[1:])), err
+}
+
+// Receive returns the next value, and copies the output before it to w. Data that was not read is passed over.
+func Receive[T Request | Message](c *Conn, w io.Writer) (value T, err error) {
+	for {
+		k, size, err := c.next()
+		switch {
+		case err != nil:
+		case k == output:
+			_, err = io.CopyN(w, c.in, size)
+		case k == data:
+			_, err = io.CopyN(io.Discard, c.in, size)
+		case k != message || size > maxMessage:
+			err = fmt.Errorf("a frame of kind %q and %d bytes is not belay's", k, size)
+		default:
+			encoded := make([]byte, size)
+			if _, err = io.ReadFull(c.in, encoded); err == nil {
+				err = json.Unmarshal(encoded, &value)
+			}
+			return value, err
+		}
+		if err != nil {
+			return value, err
+		}
+	}
+}
+
+// Data passes read what follows the last value. Whatever it leaves is passed over.
+func (c *Conn) Data(read func(io.Reader) error) error {
+	r := &dataReader{Conn: c}
+	err := read(r)
+	_, drainErr := io.Copy(io.Discard, r)
+	return errors.Join(err, drainErr)
+}
+
+type dataReader struct {
+	*Conn
+	left  int64
+	ended bool
+}
+
+func (r *dataReader) Read(p []byte) (int, error) {
+	if r.left == 0 && !r.ended {
+		k, size, err := r.next()
+		if r.left, r.ended = size, size == 0; err != nil || k != data {
+			r.ended = true
+			return 0, io.ErrUnexpectedEOF
+		}
+	}
+	if r.ended {
+		return 0, io.EOF
+	}
+	n, err := r.in.Read(p[:min(int64(len(p)), r.left)])
+	r.left -= int64(n)
+	return n, err
+}

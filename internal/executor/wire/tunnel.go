@@ -1,0 +1,52 @@
+package wire
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"sync"
+)
+
+// Tunnel asks the HTTP proxy at the other end of conn for a connection to address.
+func Tunnel(conn io.ReadWriteCloser, address string, header http.Header) (io.ReadWriteCloser, error) {
+	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: address}, Host: address, Header: header}
+	if err := request.Write(conn); err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	buffered := bufio.NewReader(conn)
+	answer, err := http.ReadResponse(buffered, request) //nolint:bodyclose // Its body is the tunnel.
+	if err == nil && answer.StatusCode != http.StatusOK {
+		err = fmt.Errorf("the proxy answered %s", answer.Status)
+	}
+	if err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return Buffered{buffered, conn}, nil
+}
+
+// Buffered is a connection of which something has been read ahead.
+type Buffered struct {
+	io.Reader
+	io.WriteCloser
+}
+
+// Join copies between two connections, and closes both once each has nothing more to say.
+func Join(a, b io.ReadWriteCloser) {
+	// A failure shows at both ends, as a connection that is closed.
+	pour := func(to, from io.ReadWriteCloser) {
+		_, _ = io.Copy(to, from)
+		if half, ok := to.(interface{ CloseWrite() error }); ok {
+			_ = half.CloseWrite()
+		} else {
+			_ = to.Close()
+		}
+	}
+	var pouring sync.WaitGroup
+	pouring.Go(func() { pour(a, b) })
+	pour(b, a)
+	pouring.Wait()
+	_, _ = a.Close(), b.Close()
+}

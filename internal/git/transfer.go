@@ -1,0 +1,155 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/belay-run/belay/internal/text"
+)
+
+// The commands in this file move objects between repositories that must not run each other's git.
+
+func packing(tips, not []OID, args ...string) call {
+	revs := joined(tips, "\n")
+	for _, name := range not {
+		revs += "^" + string(name) + "\n"
+	}
+	// Deltas that exist are reused, and a search for new ones costs more than it saves on one machine.
+	args = append([]string{"pack-objects", "--quiet", "--revs", "--delta-base-offset", "--window=0", "--compression=1", "--missing=allow-any"}, args...)
+	c := command(args...).input(revs)
+	c.timeout = 6 * deadline
+	return c
+}
+
+// storingIn has a command write its objects to another directory than the repository's.
+func (r *Repo) storingIn(objects string) []string {
+	return []string{"GIT_OBJECT_DIRECTORY=" + objects, "GIT_ALTERNATE_OBJECT_DIRECTORIES=" + quote(text.Raw(r.Objects()))}
+}
+
+// Objects is the repository's object directory.
+func (r *Repo) Objects() string { return r.shared("objects") }
+
+// Export adds what tips reach and not does not to the object directory objects.
+// It writes nothing to the repository.
+func (r *Repo) Export(ctx context.Context, objects string, tips, not []OID) error {
+	if err := os.MkdirAll(filepath.Join(objects, "pack"), 0o777); err != nil {
+		return err
+	}
+	c := packing(tips, not, "--non-empty", filepath.Join(objects, "pack", "pack"))
+	c.env, c.config = r.storingIn(objects), []string{"core.fsync=none"}
+	return r.run(ctx, c)
+}
+
+// Bundle writes a pack of what tips reach and not does not.
+func (r *Repo) Bundle(ctx context.Context, w io.Writer, tips, not []OID) error {
+	c := packing(tips, not, "--stdout")
+	c.stdout = w
+	return r.run(ctx, c)
+}
+
+// Admit stores a pack from an untrusted source, if every object in it passes
+// fsck and names only objects that exist. Otherwise it stores nothing.
+func (r *Repo) Admit(ctx context.Context, pack io.Reader) (err error) {
+	// git gc removes a directory of this name that a kill has left behind.
+	quarantine, err := os.MkdirTemp(r.Objects(), "tmp_objdir-belay-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(quarantine)) }()
+	if err := errors.Join(os.Mkdir(filepath.Join(quarantine, "pack"), 0o777), os.MkdirAll(r.shared("objects/pack"), 0o777)); err != nil {
+		return err
+	}
+	c := command("index-pack", "--stdin", "--strict")
+	c.stdin, c.env, c.timeout = pack, r.storingIn(quarantine), 6*deadline
+	out, err := r.line(ctx, c)
+	var name string
+	if err == nil {
+		_, err = fmt.Sscanf(out, "pack\t%s", &name)
+	}
+	// git sees a pack once it has an index.
+	for _, suffix := range []string{".pack", ".idx"} {
+		if file := filepath.Join("pack", "pack-"+name+suffix); err == nil {
+			err = os.Rename(filepath.Join(quarantine, file), filepath.Join(r.Objects(), file))
+		}
+	}
+	return err
+}
+
+// Borrower makes dir a repository that reads the objects in lent, and cannot
+// change them. It needs no git to open.
+func Borrower(ctx context.Context, dir, lent string, sha256 bool, shallow []OID) (*Repo, error) {
+	if err := Init(ctx, dir, "--object-format="+objectFormat(sha256)); err != nil {
+		return nil, err
+	}
+	gitDir := text.Raw(filepath.Join(dir, ".git"))
+	r := &Repo{Top: text.Raw(dir), GitDir: gitDir, CommonDir: gitDir, SHA256: sha256}
+	return r, errors.Join(writeAlternates(r.Objects(), lent), r.SetShallow(shallow))
+}
+
+func objectFormat(sha256 bool) string {
+	if sha256 {
+		return "sha256"
+	}
+	return "sha1"
+}
+
+func writeAlternates(objects, lent string) error {
+	if err := os.MkdirAll(filepath.Join(objects, "info"), 0o777); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(objects, "info", "alternates"), []byte(quote(text.Raw(lent))+"\n"), 0o666)
+}
+
+// StandIn makes dir a bare repository that has just these refs, and reads its objects from lent.
+func StandIn(dir, lent string, sha256 bool, refs []Tip) error {
+	config := Config{{"core.repositoryformatversion", "1"}, {"core.bare", "true"}, {"extensions.objectformat", objectFormat(sha256)}}
+	var packed string
+	for _, tip := range refs {
+		packed += fmt.Sprintf("%s %s\n", tip.OID, tip.Ref)
+	}
+	err := errors.Join(writeAlternates(filepath.Join(dir, "objects"), lent), os.MkdirAll(filepath.Join(dir, "refs"), 0o777))
+	for name, content := range map[string]string{"HEAD": "ref: refs/heads/main\n", "config": string(config.File()), "packed-refs": packed} {
+		err = errors.Join(err, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o666))
+	}
+	return err
+}
+
+// Configure adds settings to the repository's own file.
+func (r *Repo) Configure(settings Config) error {
+	file, err := os.OpenFile(r.shared("config"), os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(settings.File())
+	return errors.Join(err, file.Close())
+}
+
+// SetRefs points refs, wherever they were.
+func (r *Repo) SetRefs(ctx context.Context, tips []Tip) error {
+	if len(tips) == 0 {
+		return nil
+	}
+	var lines []string
+	for _, tip := range tips {
+		lines = append(lines, fmt.Sprintf("update %s\x00%s\x00", tip.Ref, tip.OID))
+	}
+	return r.run(ctx, command("update-ref", "-z", "--stdin").input(joined(lines, "\x00")))
+}
+
+// TagsUpTo lists the tags of commit and its ancestors.
+func (r *Repo) TagsUpTo(ctx context.Context, commit OID) ([]Tip, error) {
+	out, err := r.output(ctx, command("for-each-ref", "--format=%(objectname) %(refname)", "--merged="+string(commit), "--", string(Tags)))
+	return parseTips(out), err
+}
+
+// UsesFilter reports whether an attribute sends some tracked file through the named filter.
+func (r *Repo) UsesFilter(ctx context.Context, name string) (bool, error) {
+	c := command("ls-files", "-z", "--", ":(attr:filter="+name+")")
+	c.env = []string{"GIT_LITERAL_PATHSPECS=0"}
+	out, err := r.output(ctx, c)
+	return out != "", err
+}

@@ -1,0 +1,75 @@
+package project
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/executor"
+	"github.com/belay-run/belay/internal/executor/box"
+	"github.com/belay-run/belay/internal/executor/host"
+	"github.com/belay-run/belay/internal/executor/isolated"
+	"github.com/belay-run/belay/internal/executor/wire"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Test runs the project's check command by hand, where a run would.
+func (p *Project) Test(ctx context.Context, output io.Writer) (executor.Exit, error) {
+	settings, err := p.Config(ctx)
+	if err != nil {
+		return executor.Exit{}, err
+	}
+	if settings.Check == "" {
+		return executor.Exit{}, fault.Usage.Errorf("the project has no check command; set one with: belay require-check CMD")
+	}
+	check := executor.Command{Line: settings.Check, Project: p.Root(), Dir: p.Root(), Timeout: settings.CheckTimeout}
+	if settings.Executor.Isolates() {
+		return p.testInSandbox(ctx, settings, check, output)
+	}
+	return host.Executor{}.Exec(ctx, check, output)
+}
+
+// testInSandbox runs the set-up and the check on a copy of the tree as it is. Nothing comes back.
+func (p *Project) testInSandbox(ctx context.Context, settings *config.Config, check executor.Command, output io.Writer) (exit executor.Exit, err error) {
+	repo, err := p.checkout(ctx)
+	if err != nil {
+		return exit, err
+	}
+	setup := isolated.Setup(settings.Workspace.Setup, isolated.In(p.Root()))
+	sandbox, err := isolated.Ready(ctx, isolated.Needs{Dir: p.home.Dir, Checkout: repo, Kind: settings.Executor.Kind, Commands: []string{setup, check.Line}})
+	if err != nil {
+		return exit, err
+	}
+	now, err := scan.Read(ctx, repo, nil)
+	if err != nil || now.Head == "" {
+		return exit, cmp.Or(err, fault.Usage.Errorf("a sandbox needs a commit to start from; make one with: git commit --allow-empty -m Start"))
+	}
+	snapshot, err := salvage.Take(ctx, salvage.Request{State: now, Subject: "for belay test", MaxFile: settings.Salvage.MaxFile})
+	prefix, prefixErr := repo.Prefix(p.Root())
+	if err = errors.Join(err, prefixErr); err != nil {
+		return exit, err
+	}
+	err = isolated.WithScratch(ctx, p.home.Dir, func(dir string) (err error) {
+		terms := wire.Terms{Prefix: text.Raw(prefix), Base: now.Head, MaxFile: settings.Salvage.MaxFile}
+		load := box.Load{From: repo, Checkout: repo, Base: now.Head, Snapshot: snapshot.Commit, Branch: string(now.Branch), Remotes: true}
+		clone := sandbox.Throwaway(filepath.Join(dir, "test"), isolated.TaskCache, terms, load)
+		if setup != "" {
+			exit, err = clone.Exec(ctx, executor.Command{Line: setup, Setup: true, Timeout: settings.Workspace.SetupTimeout}, output)
+			if err != nil || !exit.Passed() {
+				return cmp.Or(err, errors.Join(fmt.Errorf("the set-up (%s) %s; correct it with: belay config set workspace.setup CMD", text.Line(setup, 200), exit), clone.Refusal()))
+			}
+		}
+		if exit, err = clone.Exec(ctx, check, output); err == nil && clone.Refusal() != nil {
+			_, err = fmt.Fprintln(output, "belay:", clone.Refusal())
+		}
+		return err
+	})
+	return exit, err
+}

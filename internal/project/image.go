@@ -1,0 +1,31 @@
+package project
+
+import (
+	"cmp"
+	"context"
+	"io"
+
+	"github.com/belay-run/belay/internal/executor/container"
+	"github.com/belay-run/belay/internal/executor/image"
+	"github.com/belay-run/belay/internal/executor/policy"
+)
+
+// BuildImage builds an image for the container executor, by default with the project's agent.
+func (p *Project) BuildImage(ctx context.Context, recipe image.Recipe, progress io.Writer) (image.Built, error) {
+	if err := byPerson(p.home.Dir); err != nil {
+		return image.Built{}, err
+	}
+	settings, err := p.Config(ctx)
+	if err != nil {
+		return image.Built{}, err
+	}
+	rules, err := policy.Load(p.home.Dir.Sandbox())
+	if err == nil {
+		_, recipe.Engine, err = container.Find(rules.Engine)
+	}
+	if err != nil {
+		return image.Built{}, err
+	}
+	recipe.Provider = cmp.Or(recipe.Provider, settings.Provider)
+	return image.Build(ctx, recipe, progress)
+}

@@ -1,0 +1,132 @@
+package project
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/reproduce"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Traced is a task's provenance, with what is missing from it.
+type Traced struct {
+	TaskID task.ID `json:"task_id"`
+	task.Provenance
+	Prompts []task.Prompt `json:"prompts"`
+	// Reproducible says that the task is done, and has a base and a result.
+	Reproducible bool     `json:"reproducible"`
+	Warnings     []string `json:"warnings"`
+
+	task *task.Task
+}
+
+// Provenance returns what a task's result came from.
+func (p *Project) Provenance(ctx context.Context, id task.ID) (*Traced, error) {
+	return store.Read(ctx, p.home.Store, func(tx *store.Tx) (traced *Traced, err error) {
+		traced = &Traced{TaskID: id, Prompts: []task.Prompt{}}
+		if traced.task, err = tx.Task(id); err != nil {
+			return nil, err
+		}
+		stored, err := tx.Provenance(id)
+		if stored != nil {
+			traced.Provenance = *stored
+		}
+		if err == nil && traced.Attempt > 0 {
+			traced.Prompts, err = tx.Prompts(id, traced.Attempt)
+		}
+		traced.Uncommitted, traced.Helps = append([]text.Raw{}, traced.Uncommitted...), append([]task.Help{}, traced.Helps...)
+		traced.Reproducible = traced.task.Status == task.Done && traced.BaseSource != "" && traced.Result != ""
+		traced.Warnings = traced.warnings()
+		return traced, err
+	})
+}
+
+// prompt is the coder's first, or "".
+func (t *Traced) prompt() string {
+	if i := slices.IndexFunc(t.Prompts, func(p task.Prompt) bool { return p.Role == task.Coder }); i >= 0 {
+		return t.Prompts[i].Text
+	}
+	return ""
+}
+
+func (t *Traced) warnings() []string {
+	warnings := []string{}
+	warn := func(so bool, warning string) {
+		if so {
+			warnings = append(warnings, warning)
+		}
+	}
+	ran, drivesCLI := t.Attempt > 0, t.Provider != "" && t.Provider != agent.Command
+	warn(t.BaseSource == "", "no base is on record")
+	warn(t.BaseSource == task.FirstParent, "the base is only the commit's first parent, so no verdict is better than INCONCLUSIVE")
+	warn(t.Result == "", "no result is on record")
+	warn(!ran, "no agent, executor or starting snapshot is on record: a reproduction uses the project's agent and the base as it was committed")
+	warn(t.prompt() == "", "no prompt is on record: a reproduction writes one from the task as it is now")
+	warn(drivesCLI && t.Model == "", "no model is on record: a reproduction uses the agent's default, which may have changed")
+	warn(drivesCLI && t.AgentVersion == "", "the agent's version is not on record")
+	warn(t.Floating(), reproduce.FloatingTag(t.Image))
+	for _, help := range t.Helps {
+		warn(true, help.Warning())
+	}
+	return warnings
+}
+
+// MarkDone records that a task was done elsewhere: with commit, by that commit.
+// It approves nothing, so belay will publish none of it.
+func (p *Project) MarkDone(ctx context.Context, id task.ID, commit string) (*task.Task, error) {
+	origin, message := &task.Provenance{}, "done, as a person says"
+	var repo *git.Repo
+	var err error
+	if commit != "" {
+		if repo, err = p.checkout(ctx); err == nil {
+			origin, err = originOf(ctx, repo, commit)
+		}
+		if err != nil {
+			return nil, err
+		}
+		message += ", in " + origin.Commit.Short()
+	}
+	return p.changeTask(ctx, id, task.TaskDone, message, func(t *task.Task) error {
+		if t.Status == task.Done && commit == "" {
+			return fault.Refused.Errorf("task %d is done already", id)
+		}
+		t.Accept()
+		if t.Diagnosis = ""; commit == "" {
+			return nil
+		}
+		commits, err := repo.Commits(ctx, git.Between(origin.Base, origin.Commit))
+		t.Work.Base, t.Work.Head, t.Work.Commits, t.Work.Left = origin.Base, origin.Commit, len(commits), ""
+		// What an attempt was approved for, or merged, is not this commit.
+		t.Place.Approved, t.Place.Merge = "", nil
+		return errors.Join(err, repo.CreateRef(ctx, salvage.Results+git.Ref(fmt.Sprintf("task-%d/elsewhere-%s", id, origin.Commit.Short())), origin.Commit))
+	}, func(tx *store.Tx, t *task.Task) error {
+		return errors.Join(tx.SetProvenance(id, origin), tx.Supersede(id, "the task was marked done; its work stays saved"), p.home.WriteCarry(t))
+	})
+}
+
+// originOf finds the base of work that belay did not see being done.
+func originOf(ctx context.Context, repo *git.Repo, name string) (*task.Provenance, error) {
+	commit, err := repo.Resolve(ctx, name)
+	if err != nil || commit == "" {
+		return nil, errors.Join(err, fault.Usage.Errorf("%q names no commit here; fetch it, or see the commits with: git log --all", name))
+	}
+	head, err := repo.Head(ctx)
+	if err != nil {
+		return nil, err
+	}
+	origin := &task.Provenance{Result: commit, Commit: commit, BaseSource: task.ForkPoint, Branch: head.Ref.Short(), Committed: true}
+	if origin.Base, err = repo.MergeBase(ctx, head.OID, commit); err == nil && (origin.Base == commit || origin.Base == "") {
+		origin.BaseSource = task.FirstParent
+		origin.Base, err = repo.Resolve(ctx, string(commit)+"^")
+	}
+	origin.Start = origin.Base
+	return origin, err
+}

@@ -1,0 +1,207 @@
+package project
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/agent/providers"
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/executor/policy"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/reproduce"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/transcript"
+	"github.com/belay-run/belay/internal/work"
+)
+
+// MaxRuns is the most reproductions of one task that one command makes.
+const MaxRuns = 100
+
+// Again says how a task is reproduced.
+type Again struct {
+	// Agent has what is to differ from the original's.
+	Agent agent.Config
+	// Executor is Host for the usual isolating one.
+	Executor          task.Executor
+	Runs              int
+	Timeout           time.Duration
+	SkipTests, NoSave bool
+	Progress          func(id task.ID, step string)
+}
+
+// Reproduced is the worst of a task's reproductions, and how often each verdict came.
+type Reproduced struct {
+	task.Reproduction
+	Counts map[task.Likeness]int `json:"counts"`
+	// Runs has them all, where there are several.
+	Runs []task.Reproduction `json:"runs,omitempty"`
+}
+
+// Worse reports whether a verdict is worse than another.
+func Worse(verdict, than task.Likeness) bool {
+	return slices.Index(task.Likenesses(), verdict) > slices.Index(task.Likenesses(), than)
+}
+
+// DoneTasks lists the tasks that can be asked to reproduce.
+func (p *Project) DoneTasks(ctx context.Context) ([]*task.Task, error) {
+	return store.Read(ctx, p.home.Store, func(tx *store.Tx) ([]*task.Task, error) { return tx.TasksWith(task.Done) })
+}
+
+// Reproductions lists a task's stored verdicts, oldest first.
+func (p *Project) Reproductions(ctx context.Context, id task.ID) ([]task.Reproduction, error) {
+	all, err := store.Read(ctx, p.home.Store, func(tx *store.Tx) ([]task.Reproduction, error) { return tx.Reproductions(id) })
+	if err == nil && len(all) == 0 {
+		_, err = p.Task(ctx, id)
+	}
+	return all, err
+}
+
+// Reproduce runs a done task again in a sandbox, and compares.
+func (p *Project) Reproduce(ctx context.Context, id task.ID, again Again) (*Reproduced, error) {
+	job, err := p.jobFor(ctx, id, again)
+	if err != nil {
+		return nil, err
+	}
+	all := &Reproduced{Counts: map[task.Likeness]int{}}
+	for _, verdict := range task.Likenesses() {
+		all.Counts[verdict] = 0
+	}
+	for n := 1; n <= again.Runs; n++ {
+		job.Progress = func(step string) {
+			if again.Runs > 1 {
+				step = fmt.Sprintf("run %d of %d: %s", n, again.Runs, step)
+			}
+			again.Progress(id, job.Masker.Mask(step))
+		}
+		one, err := p.reproduceOnce(ctx, job, again.NoSave)
+		if err != nil {
+			return nil, err
+		}
+		if all.Counts[one.Verdict]++; Worse(one.Verdict, all.Verdict) {
+			all.Reproduction = one
+		}
+		if again.Runs > 1 {
+			all.Runs = append(all.Runs, one)
+		}
+	}
+	return all, nil
+}
+
+func (p *Project) reproduceOnce(ctx context.Context, job reproduce.Job, noSave bool) (task.Reproduction, error) {
+	path := p.home.Dir.Reproduction(job.Task.ID, time.Now())
+	log, err := transcript.Create(path, job.Masker)
+	if err != nil {
+		return task.Reproduction{}, err
+	}
+	job.Log = log
+	one, err := reproduce.Run(ctx, job)
+	one.Transcript, err = path, errors.Join(err, log.Close())
+	// What was spent is billed, however it ended.
+	return one, errors.Join(err, p.home.Update(ctx, func(tx *store.Tx) error {
+		billErr := bill(tx, store.Spend{TaskID: one.TaskID, Role: task.Reproducer, Provider: one.Provider, Model: one.Model, Usage: one.Usage})
+		if err != nil || noSave {
+			return billErr
+		}
+		return errors.Join(billErr, tx.AddReproduction(&one))
+	}))
+}
+
+func bill(tx *store.Tx, spend store.Spend) error {
+	if spend.Usage == (agent.Usage{}) {
+		return nil
+	}
+	return tx.Bill(0, spend)
+}
+
+func (p *Project) jobFor(ctx context.Context, id task.ID, again Again) (job reproduce.Job, err error) {
+	if again.Runs < 1 || again.Runs > MaxRuns || again.Timeout <= 0 {
+		return job, fault.Usage.Errorf("--runs must be from 1 to %d, and --timeout above 0", MaxRuns)
+	}
+	traced, settings, err := p.recall(ctx, id)
+	if err != nil {
+		return job, err
+	}
+	if t := traced.task; t.Status != task.Done {
+		return job, fault.Usage.Errorf("task %d is %s, and only a done task has a result to reproduce; see it with: belay task show %[1]d", id, t.Outcome())
+	}
+	job = reproduce.Job{
+		Dir: p.home.Dir, Settings: settings, Task: traced.task, Origin: traced.Provenance, Warnings: traced.Warnings,
+		Kind: again.Executor, SkipTests: again.SkipTests, Timeout: again.Timeout, Masker: transcript.NewMasker(os.Environ(), settings.Secrets()...),
+	}
+	if traced.Attempt == 0 {
+		job.Origin.Config = settings.Coder().Portable()
+	}
+	if job.Agent, err = chooseAgain(settings, job.Origin.Config, again.Agent, providers.Coders()); err != nil {
+		return job, err
+	}
+	if again.Agent.Command == "" && settings.Provider == agent.Command && job.Agent.Provider == agent.Command && settings.Command != job.Agent.Command {
+		job.Warnings = append(job.Warnings, "the project's command has changed since, and the original's is used; to try another, add: --command CMD")
+	}
+	// A file that cannot be read is the user's to correct, and no verdict.
+	if _, err := policy.Load(p.home.Dir.Sandbox()); err != nil {
+		return job, err
+	}
+	if job.Prompt, err = promptOf(traced, settings); err == nil {
+		job.Checkout, err = p.home.Dir.Repo(ctx)
+	}
+	return job, err
+}
+
+// recall reads what reproduce and replay start from. Both spend the user's money, so no task may call them.
+func (p *Project) recall(ctx context.Context, id task.ID) (*Traced, *config.Config, error) {
+	if err := byPerson(p.home.Dir); err != nil {
+		return nil, nil, err
+	}
+	settings, err := p.Config(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	traced, err := p.Provenance(ctx, id)
+	return traced, settings, err
+}
+
+func promptOf(traced *Traced, settings *config.Config) (string, error) {
+	if prompt := traced.prompt(); prompt != "" {
+		return prompt, nil
+	}
+	t := traced.task
+	return work.Brief{
+		Goal: settings.Goal, Instructions: settings.Instructions, Check: settings.Check, Rules: work.Rules{Committed: true},
+		Task: &task.Task{ID: t.ID, Title: t.Title, Description: t.Description, Guidance: t.Guidance},
+	}.Prompt()
+}
+
+// chooseAgain is the original's agent, but for what is asked. Another provider inherits nothing.
+func chooseAgain(settings *config.Config, original, asked agent.Config, allowed []string) (agent.Config, error) {
+	if asked.Command != "" {
+		asked.Provider = cmp.Or(asked.Provider, agent.Command)
+	}
+	chosen := original
+	if asked.Provider != "" && asked.Provider != original.Provider {
+		chosen = agent.Config{Provider: asked.Provider}
+	}
+	if chosen.Model = cmp.Or(asked.Model, chosen.Model); chosen.Provider == agent.Command {
+		chosen.Command = cmp.Or(asked.Command, chosen.Command, settings.Command)
+	}
+	_, err := config.Parse(map[config.Name]string{config.Model: asked.Model})
+	switch {
+	case err != nil:
+	case !slices.Contains(allowed, string(chosen.Provider)):
+		err = fault.Usage.Errorf("the provider %q cannot do this; name one of these with --provider: %s", chosen.Provider, strings.Join(allowed, ", "))
+	case asked.Command != "" && chosen.Provider != agent.Command:
+		err = fault.Usage.Errorf("--command goes with the command provider, not with %s; leave one of them out", chosen.Provider)
+	case chosen.Provider == agent.Command && chosen.Command == "":
+		err = fault.Usage.Errorf("the command provider needs its command; add: --command CMD")
+	case chosen.Provider == agent.Command && asked.Model != "":
+		err = fault.Usage.Errorf("the command provider has no model; add --provider, or try another program with: --command CMD")
+	}
+	return settings.Agent(chosen), err
+}

@@ -1,0 +1,155 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/executor/box"
+	"github.com/belay-run/belay/internal/executor/isolated"
+	"github.com/belay-run/belay/internal/executor/wire"
+	"github.com/belay-run/belay/internal/gate/hold"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// isolated reports whether the task works in a sandbox, of which its worktree is the mirror.
+func (a *attempt) isolated() bool { return a.place.Executor != task.Host }
+
+// chooseExecutor readies the task's sandbox before its workspace is touched.
+// Unfinished work stays where it began, so that of the host may have to wait.
+func (a *attempt) chooseExecutor(ctx context.Context) (err error) {
+	kind, id := a.Executor, a.task.ID.String()
+	if a.task.Work.Open || a.row.Reopened {
+		kind = a.place.Executor
+	}
+	if kind == task.Host && (a.Executor != task.Host && !a.row.Reopened || !a.settings.Executor.AllowHost) {
+		way := task.Way{To: "finish it there", Command: "belay run --executor host --task " + id}
+		if !a.settings.Executor.AllowHost {
+			way = task.Way{To: "allow that", Command: "belay config set executor.allow_host true"}
+		}
+		return a.unready("unfinished work on the host", errors.New("it began on the host, and can only go on there"), way, task.Way{To: "or give it up", Command: "belay task skip " + id})
+	} else if kind == task.Host {
+		return nil
+	}
+	needs := sandboxNeeds(a.Dir, a.checkout, kind, a.settings)
+	if a.row.Reopened {
+		needs.Agent = agent.Config{}
+	}
+	if a.sandbox, err = isolated.Ready(ctx, needs); err != nil {
+		return a.unready("the sandbox cannot run", err, task.Way{To: "check it", Command: "belay doctor"})
+	}
+	return nil
+}
+
+// reflect makes the attempt's worktree the mirror of a sandbox. base is where a new task starts.
+func (a *attempt) reflect(base git.OID) (err error) {
+	if a.task.Work.Open {
+		base = a.task.Work.Base
+	}
+	prefix, err := a.checkout.Prefix(a.Dir.Root)
+	if err != nil {
+		return err
+	}
+	a.mirror, err = a.sandbox.Mirror(isolated.Reflection{
+		Worktree: a.repo, Branch: a.place.Branch, Targets: []string{a.place.Target, a.place.Home()}, Saving: a.saving(), Extras: a.extras, Note: a.note,
+		Door: func() salvage.Door { return a.Door(a.settings, a.scope(), "taking the sandbox's work") },
+		Terms: wire.Terms{
+			Prefix: text.Raw(prefix), Base: base, Carried: slices.Sorted(maps.Keys(a.carried())),
+			Hold: hold.Spec{Unreviewed: !a.settings.Review.Enabled}, MaxFile: a.settings.Salvage.MaxFile, Caches: a.settings.Workspace.Caches,
+		},
+	})
+	a.executor = a.mirror
+	return err
+}
+
+// extras are what the prompts and the hooks may name.
+func (a *attempt) extras() ([]git.Ref, []git.OID) {
+	commits := []git.OID{a.place.Remote}
+	for _, d := range a.plan() {
+		commits = append(commits, d.Commit)
+	}
+	return []git.Ref{a.task.Work.Saved}, commits
+}
+
+// resumeSandbox takes up the clone that goes with a kept worktree.
+func (a *attempt) resumeSandbox(ctx context.Context, tip git.OID) error {
+	if err := a.reflect(tip); err != nil {
+		return err
+	}
+	// If it still cannot come out, the agent gets to mend it.
+	if err := a.mirror.Collect(ctx); err != nil {
+		a.note(err.Error())
+		a.place.Approved = ""
+	}
+	if a.mirror.Loaded() {
+		return nil
+	}
+	if err := a.setUp(ctx, io.Discard); err != nil {
+		return a.unready("the sandbox's set-up failed", err, correctSetup)
+	}
+	return nil
+}
+
+// recoverSandbox ends what a killed run left of the task's sandbox, and fetches the work in it.
+func (a *attempt) recoverSandbox(ctx context.Context) error {
+	b, err := box.Open(isolated.BoxOf(string(a.place.Worktree)))
+	if err == nil {
+		err = b.Stop(ctx)
+	}
+	if err != nil || a.repo == a.checkout {
+		return err
+	}
+	if a.sandbox, err = isolated.Open(ctx, isolated.Needs{Dir: a.Dir, Checkout: a.checkout, Kind: a.place.Executor}); err == nil {
+		err = a.reflect(a.task.Work.Base)
+	}
+	if err == nil {
+		err = a.mirror.Collect(ctx)
+	}
+	if err != nil {
+		a.note(fmt.Sprintf("the next attempt goes on with what is in the sandbox, which belay could not read now: %v", err))
+	}
+	return nil
+}
+
+// sandboxHoldsMore errs on the side of yes.
+func (a *attempt) sandboxHoldsMore(worktree text.Raw) bool {
+	if !a.isolated() || worktree == "" {
+		return false
+	}
+	b, err := box.Open(isolated.BoxOf(string(worktree)))
+	return err != nil || b.HoldsMore()
+}
+
+// clearBox is the first step in giving up a worktree, which may have a sandbox beside it.
+func clearBox(ctx context.Context, worktree string) func(salvage.Door) error {
+	return func(door salvage.Door) error {
+		b, err := box.Open(isolated.BoxOf(worktree))
+		if err != nil && door.Force {
+			// Without its state, all of it may be work.
+			b, err = &box.Box{Dir: isolated.BoxOf(worktree), State: box.State{Dirty: true}}, nil
+		}
+		if err != nil {
+			return err
+		}
+		return b.Clear(ctx, door.Attic, door.Force)
+	}
+}
+
+// openSandbox gives a new worktree a new clone. One that was left at that path goes to the attic.
+func (a *attempt) openSandbox(ctx context.Context, tip git.OID) error {
+	door := salvage.Door{Attic: salvage.NewAttic(a.Dir.Attics()), Force: true}
+	if err := clearBox(ctx, string(a.repo.Top))(door); err != nil || !a.isolated() {
+		return err
+	}
+	if door.Attic.Used() {
+		a.note("the files of a sandbox whose worktree was gone are kept for 30 days in " + string(door.Attic))
+	}
+	return a.reflect(tip)
+}

@@ -1,0 +1,50 @@
+package run
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/belay-run/belay/internal/executor"
+	"github.com/belay-run/belay/internal/gate/publish"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/work"
+)
+
+// planSandboxPushes stands in for the gate while that is off: a sandbox's pushes are held all the same.
+func (a *attempt) planSandboxPushes(ctx context.Context) error {
+	if a.mirror == nil || a.gate.Gate != nil {
+		return nil
+	}
+	held, err := a.mirror.Pushes(ctx)
+	if err == nil {
+		a.gate.ownPlan, err = publish.Plan(ctx, &task.Gate{Held: held}, nil)
+	}
+	return err
+}
+
+// prePush runs the pre-push hook inside the sandbox, and bars the pushes that it refuses.
+func (a *attempt) prePush(ctx context.Context) error {
+	for _, d := range a.plan() {
+		if a.mirror == nil || d.Barred || d.Fate != task.Held && d.Fate != task.Refused || d.Repo.CommonDir != a.repo.CommonDir {
+			continue
+		}
+		input := a.repo.PrePushInput([]git.Update{d.Update}, map[git.Ref]git.OID{d.To: d.Was})
+		line := fmt.Sprintf(`cd "$(git rev-parse --show-toplevel)" && hook=$(git rev-parse --git-path hooks/pre-push) && { test ! -x "$hook" || printf %%s %s | "$hook" %s %s; }`,
+			text.ShellWord(input), text.ShellWord(d.Remote), text.ShellWord(d.URL.Shown()))
+		output := &text.TailBuffer{Limit: work.CheckOutput}
+		exit, err := a.executor.Exec(ctx, executor.Command{
+			Line: line, Project: a.Dir.Root, Dir: a.dir, TaskID: a.task.ID, Attempt: a.row.Number, Timeout: a.settings.CheckTimeout,
+		}, io.MultiWriter(a.log, output))
+		if err != nil {
+			return err
+		}
+		if !exit.Passed() {
+			d.Fate, d.Barred = task.Refused, true
+			d.Why = fmt.Sprintf("the pre-push hook %s in the sandbox: %s", exit, text.Line(text.Tail(output.String(), 1500), 1500))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,60 @@
+package store
+
+import (
+	"fmt"
+
+	"github.com/belay-run/belay/internal/task"
+)
+
+// Provenance returns what a task's result came from, or nil if nothing is on record.
+func (tx *Tx) Provenance(id task.ID) (*task.Provenance, error) {
+	return maybe(tx, func(row scanner) (p *task.Provenance, err error) {
+		err = row.Scan(asJSON(&p))
+		return p, err
+	}, `SELECT record FROM provenance WHERE task_id = ?`, id)
+}
+
+// SetProvenance replaces that. With nil it changes nothing.
+func (tx *Tx) SetProvenance(id task.ID, p *task.Provenance) error {
+	if p == nil {
+		return nil
+	}
+	return tx.exec(`INSERT OR REPLACE INTO provenance VALUES (?, ?)`, id, asJSON(p))
+}
+
+// AddPrompt keeps what a turn is told.
+func (tx *Tx) AddPrompt(id task.ID, p task.Prompt) error {
+	return tx.exec(`INSERT INTO prompts (task_id, attempt, turn, role, text) VALUES (?, ?, ?, ?, ?)`, id, p.Attempt, p.Turn, p.Role, p.Text)
+}
+
+// Prompts returns a task's prompts from one attempt on, oldest first.
+func (tx *Tx) Prompts(id task.ID, fromAttempt int) ([]task.Prompt, error) {
+	return all(tx, func(row scanner) (p task.Prompt, err error) {
+		err = row.Scan(&p.Attempt, &p.Turn, &p.Role, &p.Text)
+		return p, err
+	}, `SELECT attempt, turn, role, text FROM prompts WHERE task_id = ? AND attempt >= ? ORDER BY id`, id, fromAttempt)
+}
+
+// AddReproduction stores a verdict with its event, and sets its id.
+func (tx *Tx) AddReproduction(r *task.Reproduction) (err error) {
+	r.ID, err = one(tx, scalar[int], `INSERT INTO reproductions (task_id, verdict, reason, started_at, record) VALUES (?, ?, ?, ?, ?) RETURNING id`,
+		r.TaskID, r.Verdict, r.Reason, moment{&r.StartedAt}, asJSON(r))
+	if err != nil {
+		return err
+	}
+	return tx.Record(task.TaskReproduced, r.TaskID, task.Detail{Message: fmt.Sprintf("reproduction %d: %s: %s", r.ID, r.Verdict, r.Reason), Base: r.Base})
+}
+
+// Reproductions returns a task's verdicts, oldest first.
+func (tx *Tx) Reproductions(id task.ID) ([]task.Reproduction, error) {
+	return all(tx, func(row scanner) (r task.Reproduction, err error) {
+		err = row.Scan(asJSON(&r), &r.ID)
+		return r, err
+	}, `SELECT record, id FROM reproductions WHERE task_id = ? ORDER BY id`, id)
+}
+
+// AnyIsolated reports whether some attempt of the project has run in a sandbox.
+func (tx *Tx) AnyIsolated() (bool, error) {
+	return one(tx, scalar[bool], `SELECT EXISTS (SELECT 1 FROM tasks WHERE place ->> 'executor' != 'host')
+		OR EXISTS (SELECT 1 FROM events WHERE type = ?)`, task.WriteBack)
+}
