@@ -9,6 +9,7 @@ import (
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/forge"
+	"github.com/belay-run/belay/internal/notify"
 )
 
 // Config is the settings in force.
@@ -34,6 +35,7 @@ type Config struct {
 	Workspace Workspace
 	Executor  Executor
 	Forge     forge.Settings
+	Notify    notify.Settings
 	// MaxJobs is 0 for no bound.
 	MaxJobs int
 
@@ -155,7 +157,7 @@ func (c *Config) account(provider agent.Provider) *account {
 
 // Secrets lists the configured keys, for masking.
 func (c *Config) Secrets() []string {
-	var secrets []string
+	secrets := []string{c.Notify.Webhook}
 	for _, account := range c.accounts {
 		secrets = append(secrets, account.apiKey)
 	}

@@ -1,0 +1,79 @@
+package notify
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-retryablehttp"
+
+	"github.com/belay-run/belay/internal/text"
+)
+
+// inert escapes Slack's three control characters, and breaks with a zero-width
+// space the @names that other chat servers take from plain text.
+var inert = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u200b")
+
+// chat is the notice as a chat server shows it.
+func (n Notice) chat() string {
+	return inert.Replace(fmt.Sprintf("belay in %s, %s: %s", text.Line(filepath.Base(n.Project), 100), n.Kind, n.Message))
+}
+
+func post(ctx context.Context, address string, n Notice) error {
+	if address == "" {
+		return nil
+	}
+	body, err := json.Marshal(struct {
+		Notice
+		Text string `json:"text"`
+	}{n, n.chat()})
+	if err != nil {
+		return err
+	}
+	request, err := retryablehttp.NewRequestWithContext(ctx, http.MethodPost, address, body)
+	if err != nil {
+		return errors.New("it is not a URL; correct it with: belay config set notify.webhook URL")
+	}
+	request.Header.Set("Content-Type", "application/json")
+	client := retryablehttp.NewClient()
+	client.Logger, client.RetryMax, client.RetryWaitMin = nil, 2, time.Second/2
+	client.ErrorHandler = retryablehttp.PassthroughErrorHandler
+	// A redirect would turn the POST into a GET, and pass the URL on as the referrer.
+	client.HTTPClient.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	defer client.HTTPClient.CloseIdleConnections()
+
+	response, err := client.Do(request)
+	if err != nil {
+		if ctx.Err() != nil {
+			err = context.Cause(ctx)
+		} else if withURL, ok := errors.AsType[*url.Error](err); ok {
+			err = withURL.Err
+		}
+		return fmt.Errorf("%s: %w", request.URL.Host, err)
+	}
+	// The body is not quoted: a server's error page repeats the path.
+	if code := response.StatusCode; code/100 != 2 {
+		err = fmt.Errorf("%s answered %d %s", request.URL.Host, code, http.StatusText(code))
+	}
+	return errors.Join(err, response.Body.Close())
+}
+
+// hide takes the secret parts of the webhook's address out of message.
+func hide(message, address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return message
+	}
+	for _, part := range []string{u.EscapedPath(), u.Path, u.RawQuery} {
+		if len(part) > 1 {
+			message = strings.ReplaceAll(message, part, "[masked]")
+		}
+	}
+	return message
+}
