@@ -1,12 +1,15 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -14,7 +17,11 @@ import (
 
 func (a *app) taskDoneCommand() *cobra.Command {
 	var commit string
-	cmd := a.onTask("done", "Record that a task was done elsewhere; this approves and publishes nothing", func(ctx context.Context, p *project.Project, id task.ID) error {
+	var cmd *cobra.Command
+	cmd = a.onTask("done", "Record that a task was done elsewhere; this approves and publishes nothing", func(ctx context.Context, p *project.Project, id task.ID) error {
+		if commit = strings.TrimSpace(commit); commit == "" && cmd.Flags().Changed("commit") {
+			return fault.Usage.Errorf("--commit is empty; name a commit, or leave it out")
+		}
 		return a.changed("Recorded as done:")(p.MarkDone(ctx, id, commit))
 	})
 	cmd.Flags().StringVar(&commit, "commit", "", "the `SHA` that the work ends at, so that it can be reproduced")
@@ -50,7 +57,7 @@ func (p *printer) provenance(t *project.Traced, full bool) {
 		add("Spec hash", t.SpecHash)
 	}
 	if t.BaseSource != "" {
-		add("Base", strings.TrimSpace(fmt.Sprintf("%s (%s)", t.Base, t.BaseSource)))
+		add("Base", describeBase(t.Base, t.BaseSource))
 	}
 	if t.Start != t.Base {
 		add("Start", string(t.Start)+" (a snapshot, with what was uncommitted)")
@@ -73,6 +80,10 @@ func (p *printer) provenance(t *project.Traced, full bool) {
 		p.line("\n%s", strong(fmt.Sprintf("Attempt %d, turn %d (%s)", prompt.Attempt, prompt.Turn, prompt.Role)))
 		p.verbatim(strings.TrimSuffix(text.Safe(prompt.Text), "\n"))
 	}
+}
+
+func describeBase(base git.OID, source task.BaseSource) string {
+	return fmt.Sprintf("%s (%s)", cmp.Or(base, "before the first commit"), source)
 }
 
 func (p *printer) warnings(warnings []string) {

@@ -148,7 +148,7 @@ func (p *printer) reproduced(r *project.Reproduced, showDiff bool) error {
 			rows = append(rows, []string{name + ":", text.Safe(strings.TrimSpace(fmt.Sprintf(format, args...)))})
 		}
 	}
-	add("base", r.BaseSource != "", "%s (%s)", r.Base, r.BaseSource)
+	add("base", r.BaseSource != "", "%s", describeBase(r.Base, r.BaseSource))
 	add("original", r.OriginalTree != "", "%s → tree %s", r.OriginalCommit, r.OriginalTree.Short())
 	add("replay", r.ReplayTree != "", "%s → tree %s", r.ReplayCommit, r.ReplayTree.Short())
 	add("agent", r.Executor != task.Host, "%s %s", r.Provider, r.Model)

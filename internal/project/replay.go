@@ -27,6 +27,9 @@ type Replayed struct {
 
 // Replay sends a task's first prompt to a model that has no tools, and scores the words of the two answers.
 func (p *Project) Replay(ctx context.Context, id task.ID, asked agent.Config) (Replayed, error) {
+	if asked.Model == "" {
+		return Replayed{}, fault.Usage.Errorf("name the model to ask with: --model M")
+	}
 	traced, settings, err := p.recall(ctx, id)
 	if err != nil {
 		return Replayed{}, err

@@ -106,6 +106,9 @@ func (r *reproduction) runAgain(ctx context.Context) error {
 		if worked, spec.So, spec.FollowUp = last, result.So, ""; c.Refusal() != nil {
 			r.warn("%v", c.Refusal())
 		}
+		if r.lackedPackages(c) {
+			r.deprived = r.unobtainable(c, "the reproduction", "its agent asked for packages")
+		}
 		if result.Reason == "" && result.Signal != work.SignalSkipped {
 			if spec.FollowUp, err = r.check(ctx, c, result.So.Turns, fixes); err != nil {
 				return err

@@ -65,6 +65,8 @@ type reproduction struct {
 	start, original, replay side
 	// failure is set if the replayed agent did not finish.
 	failure string
+	// deprived is set if it asked a registry in vain.
+	deprived error
 }
 
 // Run waits for a place in the quota, and reaches a verdict. Whatever goes wrong
@@ -117,6 +119,8 @@ func (r *reproduction) reach(ctx context.Context) error {
 	switch {
 	case r.BaseSource == task.FirstParent:
 		return undecidedf("the base is only the commit's first parent, which may hold part of the change; from there it would be %s (%s)", r.Verdict, r.Reason)
+	case r.Verdict == task.Divergent && r.deprived != nil:
+		return r.deprived
 	case r.Verdict == task.Divergent && r.imageMoved():
 		return undecidedf("the image %s has moved since the original ran, which may be why %s; pin the old one in .belay/sandbox.yaml", r.Image, r.Reason)
 	}

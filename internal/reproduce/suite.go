@@ -2,6 +2,7 @@ package reproduce
 
 import (
 	"context"
+	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,13 +14,17 @@ const maxManifest = 4 << 20
 var (
 	testFile   = regexp.MustCompile(`(^|/)(tests?|__tests__|specs?|testdata)/|_(test|spec)\.\w+$|\.(test|spec)\.\w+$|(^|/)(test[_.-][^/]*|conftest\.py)$`)
 	pythonTest = regexp.MustCompile(`(^|/)test_[^/]*\.py$|_test\.py$`)
-	// npm init writes a test script that only fails.
-	npmTest    = regexp.MustCompile(`(?s)"scripts"\s*:.*"test"\s*:\s*"[^"]`)
-	npmNoTest  = regexp.MustCompile(`no test specified`)
 	makeTarget = regexp.MustCompile(`(?m)^([\w.-]+ +)*test( +[\w.-]+)* *:([^=]|$)`)
 )
 
 func isTest(path string) bool { return testFile.MatchString(path) }
+
+// hasTestScript passes over the script that npm init writes, which only fails.
+func hasTestScript(packageJSON string) bool {
+	var manifest struct{ Scripts struct{ Test string } }
+	err := json.Unmarshal([]byte(strings.TrimPrefix(packageJSON, "\uFEFF")), &manifest)
+	return err == nil && manifest.Scripts.Test != "" && !strings.Contains(manifest.Scripts.Test, "no test specified")
+}
 
 // testCommand is the check command, or else the one that the original's files call for, or "".
 func (r *reproduction) testCommand(ctx context.Context) (string, error) {
@@ -37,7 +42,7 @@ func (r *reproduction) testCommand(ctx context.Context) (string, error) {
 	case r.has(s, "Cargo.toml"):
 		return "cargo test", nil
 	}
-	if manifest, err := read("package.json"); err != nil || npmTest.MatchString(manifest) && !npmNoTest.MatchString(manifest) {
+	if manifest, err := read("package.json"); err != nil || hasTestScript(manifest) {
 		return "npm test", err
 	}
 	if r.hasAny(s, pythonTest.MatchString) {
