@@ -1,0 +1,7 @@
+//go:build full
+
+package e2e
+
+import "testing"
+
+func TestReproduceInFull(t *testing.T) { tellReproduced(t, "testdata/reproduce/full") }
