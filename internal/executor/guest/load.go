@@ -51,7 +51,9 @@ func (g *guest) load(ctx context.Context) error {
 func open(ctx context.Context, c wire.Repo, branch string, mayMake bool) (repo *git.Repo, made bool, err error) {
 	top := filepath.Join(wire.Work, string(c.Path))
 	if _, err := os.Lstat(filepath.Join(top, ".git")); err == nil {
-		repo, err = git.Open(ctx, top)
+		if repo, err = git.Open(ctx, top); err == nil {
+			err = unlock(repo)
+		}
 		return repo, false, err
 	} else if !mayMake {
 		return nil, false, git.ErrNotRepository
@@ -68,6 +70,15 @@ func open(ctx context.Context, c wire.Repo, branch string, mayMake bool) (repo *
 		return nil, false, err
 	}
 	return repo, true, repo.Fill(ctx)
+}
+
+// unlock removes git's locks. No process outlives its sandbox, so each is stale.
+func unlock(repo *git.Repo) error {
+	locks, err := repo.ClearOwnLocks()
+	for _, lock := range locks {
+		err = errors.Join(err, os.RemoveAll(lock))
+	}
+	return err
 }
 
 // setRefs spares the branch that is checked out, whose files would not follow.
