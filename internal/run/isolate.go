@@ -57,9 +57,15 @@ func (a *attempt) reflect(base git.OID) (err error) {
 	if err != nil {
 		return err
 	}
+	var reviewer string
+	if a.settings.Review.Enabled {
+		reviewer = a.settings.Reviewer().Command
+	}
 	a.mirror, err = a.sandbox.Mirror(isolated.Reflection{
 		Worktree: a.repo, Branch: a.place.Branch, Targets: []string{a.place.Target, a.place.Home()}, Saving: a.saving(), Extras: a.extras, Note: a.note,
-		Door: func() salvage.Door { return a.Door(a.settings, a.scope(), "taking the sandbox's work") },
+		Commands: []string{a.settings.Coder().Command, a.settings.Workspace.Setup, a.settings.Check}, Reviewer: reviewer,
+		Remote: func() git.OID { return a.place.Remote },
+		Door:   func() salvage.Door { return a.Door(a.settings, a.scope(), "taking the sandbox's work") },
 		Terms: wire.Terms{
 			Prefix: text.Raw(prefix), Base: base, Carried: slices.Sorted(maps.Keys(a.carried())),
 			Hold: hold.Spec{Unreviewed: !a.settings.Review.Enabled}, MaxFile: a.settings.Salvage.MaxFile, Caches: a.settings.Workspace.Caches,
@@ -83,8 +89,13 @@ func (a *attempt) resumeSandbox(ctx context.Context, tip git.OID) error {
 	if err := a.reflect(tip); err != nil {
 		return err
 	}
-	// If it still cannot come out, the agent gets to mend it.
-	if err := a.mirror.Collect(ctx); err != nil {
+	if err := a.mirror.Collect(ctx); errors.Is(err, isolated.ErrRuined) {
+		a.place.Approved = ""
+		if err := a.openSandbox(ctx, tip, fmt.Sprintf("the task goes on from its last write-back in a new sandbox, since %v; the old one's files", err)); err != nil {
+			return err
+		}
+	} else if err != nil {
+		// It still cannot come out, so the agent gets to mend it.
 		a.note(err.Error())
 		a.place.Approved = ""
 	}
@@ -142,14 +153,14 @@ func clearBox(ctx context.Context, worktree string) func(salvage.Door) error {
 	}
 }
 
-// openSandbox gives a new worktree a new clone. One that was left at that path goes to the attic.
-func (a *attempt) openSandbox(ctx context.Context, tip git.OID) error {
+// openSandbox gives the worktree a new clone. An old one goes to the attic, and a note calls that oldFiles.
+func (a *attempt) openSandbox(ctx context.Context, tip git.OID, oldFiles string) error {
 	door := salvage.Door{Attic: salvage.NewAttic(a.Dir.Attics()), Force: true}
 	if err := clearBox(ctx, string(a.repo.Top))(door); err != nil || !a.isolated() {
 		return err
 	}
 	if door.Attic.Used() {
-		a.note("the files of a sandbox whose worktree was gone are kept for 30 days in " + string(door.Attic))
+		a.note(oldFiles + " are kept for 30 days in " + string(door.Attic))
 	}
 	return a.reflect(tip)
 }

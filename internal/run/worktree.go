@@ -66,7 +66,7 @@ func (a *attempt) openWorktree(ctx context.Context, tip git.OID) error {
 	crash.At(crash.WorktreeLocked)
 	a.fresh, a.place.Worktree = true, repo.Top
 	if err = a.moveInto(repo); err == nil {
-		err = a.openSandbox(ctx, tip)
+		err = a.openSandbox(ctx, tip, "the files of a sandbox whose worktree was gone")
 	}
 	if err == nil {
 		err = a.furnish(ctx)

@@ -24,7 +24,11 @@ import (
 // overtime is how long past its limit a sandbox is trusted to keep that limit itself.
 const overtime = 30 * time.Second
 
-var errOvertime = errors.New("the sandbox ran past its limit")
+var (
+	errOvertime = errors.New("the sandbox ran past its limit")
+	// ErrRuined says that a sandbox starts, and can no longer open its clone.
+	ErrRuined = errors.New("its clone cannot be opened")
+)
 
 // Cache names one of a project's package caches.
 type Cache string
@@ -136,10 +140,13 @@ func (c *Clone) once(ctx context.Context, op box.Op, limit time.Duration) (box.O
 		defer cancel()
 	}
 	outcome, err := c.Box.Run(limited, op)
-	if outcome.Overtime = errors.Is(context.Cause(limited), errOvertime); err == nil && !outcome.Began {
-		err = cmp.Or(context.Cause(limited), c.unfit(outcome), errors.New("the sandbox did nothing"))
+	if outcome.Overtime = errors.Is(context.Cause(limited), errOvertime); err != nil || outcome.Began {
+		return outcome, err
 	}
-	return outcome, err
+	if err = c.unfit(outcome); c.Box.Loaded && outcome.Error != "" {
+		err = fmt.Errorf("%w (%w)", ErrRuined, err)
+	}
+	return outcome, cmp.Or(context.Cause(limited), err, errors.New("the sandbox did nothing"))
 }
 
 // Collect fetches the clone's tree as it is, and runs nothing else.

@@ -2,8 +2,6 @@ package isolated
 
 import (
 	"context"
-	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/belay-run/belay/internal/crash"
@@ -11,7 +9,6 @@ import (
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/scan"
-	"github.com/belay-run/belay/internal/text"
 )
 
 // follow makes the worktree what a shipment is. Order: put the snapshot on a
@@ -75,33 +72,4 @@ func (m *Mirror) open(ctx context.Context, now *scan.State, head git.OID) (*salv
 		detached.Branch, door.State = "", &detached
 	}
 	return door.OpenAll(ctx)
-}
-
-// guard refuses changes by which a merge, or the worktree itself, would steer belay or git on the host.
-// What one of known has is the user's own.
-func (m *Mirror) guard(ctx context.Context, want salvage.Manifest, known ...git.OID) error {
-	steers := func(path text.Raw) bool {
-		return strings.HasPrefix(string(m.Terms.Prefix), strings.TrimSuffix(string(path), "/")+"/") || slices.ContainsFunc(strings.Split(string(path), "/"), func(name string) bool {
-			return strings.EqualFold(name, scan.StateDir) || strings.EqualFold(name, ".lfsconfig")
-		})
-	}
-	var found []text.Raw
-	for _, commit := range known {
-		deltas, err := m.Worktree.Deltas(ctx, commit, want.Head)
-		if found = nil; err != nil {
-			return err
-		}
-		for _, delta := range deltas {
-			if steers(delta.Path) {
-				found = append(found, delta.Path)
-			}
-		}
-		if found == nil {
-			break
-		}
-	}
-	if found = append(found, slices.DeleteFunc(want.Paths(), func(path text.Raw) bool { return !steers(path) })...); len(found) > 0 {
-		return fmt.Errorf("a sandbox may not change %s; undo that", text.Paths(text.Convert[string](found), len(found)))
-	}
-	return nil
 }

@@ -38,8 +38,13 @@ type Reflection struct {
 	Branch  string
 	Targets []string
 	Terms   wire.Terms
+	// Commands run inside, and Reviewer on the host. The sandbox may not change the project's copy of their programs.
+	Commands []string
+	Reviewer string
 	// Extras gives more refs, and commits, that the clone needs now.
 	Extras func() ([]git.Ref, []git.OID)
+	// Remote gives the target's commit on its remote, if the task has had to merge with that.
+	Remote func() git.OID
 	Saving work.Saving
 	Door   func() salvage.Door
 	Note   func(notes ...string)
@@ -65,10 +70,11 @@ func (m *Mirror) Collect(ctx context.Context) error {
 	if !m.clone.Box.Dirty {
 		return nil
 	}
-	if err := m.clone.Collect(ctx); err != nil {
-		return errors.New(m.clone.stranded(err))
+	err := m.clone.Collect(ctx)
+	if err == nil || errors.Is(err, ErrRuined) {
+		return err
 	}
-	return nil
+	return errors.New(m.clone.stranded(err))
 }
 
 // digest leaves out the stash, which all worktrees share.
