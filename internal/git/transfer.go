@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/belay-run/belay/internal/text"
 )
@@ -101,7 +102,11 @@ func writeAlternates(objects, lent string) error {
 	if err := os.MkdirAll(filepath.Join(objects, "info"), 0o777); err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(objects, "info", "alternates"), []byte(quote(text.Raw(lent))+"\n"), 0o666)
+	// Git LFS reads no quotes here, so only a path that needs them has them.
+	if strings.Contains(lent, "\n") {
+		lent = quote(text.Raw(lent))
+	}
+	return os.WriteFile(filepath.Join(objects, "info", "alternates"), []byte(lent+"\n"), 0o666)
 }
 
 // StandIn makes dir a bare repository that has just these refs, and reads its objects from lent.

@@ -40,7 +40,12 @@ func (b *Box) Stow(ctx context.Context, load Load) (*wire.Cargo, error) {
 		b.Sent = map[wire.Store][]git.OID{}
 	}
 	if !b.Loaded {
-		tags, err := load.Checkout.TagsUpTo(ctx, load.Base)
+		// The base of a first commit's reproduction is made up, and only From has it.
+		var tags []git.Tip
+		known, err := load.Checkout.Existing(ctx, []git.OID{load.Base})
+		if len(known) > 0 {
+			tags, err = load.Checkout.TagsUpTo(ctx, load.Base)
+		}
 		if load.Refs = slices.Concat(load.Refs, tags); err != nil {
 			return nil, err
 		}
