@@ -3,6 +3,7 @@
 package egress
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -15,6 +16,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -59,9 +61,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	host, err := policy.ParseHost(r.URL.Host)
-	if host.Port == 0 {
-		host.Port = 80
-	}
+	host.Port = cmp.Or(host.Port, usualPort(r.URL))
 	switch {
 	case err != nil:
 		http.Error(w, "belay: "+err.Error(), http.StatusBadRequest)
@@ -73,6 +73,13 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		// The server is told the name that was allowed, whatever the header said.
 		relay(w, r, func(pr *httputil.ProxyRequest) { pr.Out.Host = "" })
 	}
+}
+
+func usualPort(u *url.URL) int {
+	if u.Scheme == "https" {
+		return 443
+	}
+	return 80
 }
 
 func (p *Proxy) allows(host policy.Host) bool {
@@ -107,6 +114,8 @@ func (p *Proxy) toProvider(w http.ResponseWriter, r *http.Request) {
 }
 
 func relay(w http.ResponseWriter, r *http.Request, rewrite func(*httputil.ProxyRequest)) {
+	// Otherwise the answer's first bytes close a request that is still being passed on, which breaks the answer off.
+	_ = http.NewResponseController(w).EnableFullDuplex() // Serve speaks HTTP/1, where it never fails.
 	(&httputil.ReverseProxy{Rewrite: rewrite, FlushInterval: -1, ErrorLog: quiet(), ErrorHandler: unreachable}).ServeHTTP(w, r)
 }
 
@@ -138,7 +147,10 @@ func dial(ctx context.Context, address string) (io.ReadWriteCloser, error) {
 	} else if outer == nil {
 		return dialer.DialContext(ctx, "tcp", address)
 	}
-	conn, err := dialer.DialContext(ctx, "tcp", outer.Host)
+	if outer.Scheme != "http" {
+		return nil, fmt.Errorf("HTTPS_PROXY names a %s proxy, and a sandbox can only use one at http://", outer.Scheme)
+	}
+	conn, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(outer.Hostname(), cmp.Or(outer.Port(), strconv.Itoa(usualPort(outer)))))
 	if err != nil {
 		return nil, err
 	}

@@ -58,7 +58,7 @@ func (s *Sandbox) furnish(ctx context.Context) error {
 		s.request.BaseURL, s.request.APIKey = inside.Config.BaseURL, inside.Config.APIKey
 		maps.Copy(s.request.Files, inside.Files)
 	}
-	s.request.Env, s.request.Memory, s.request.Processes = env, int64(s.Policy.Limits.Memory), s.Policy.Limits.Processes
+	s.request.Env, s.request.Memory, s.request.Processes = env, int64(s.Policy.Limits.Memory), int(s.Policy.Limits.Processes)
 	return s.introduce(ctx)
 }
 

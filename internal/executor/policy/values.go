@@ -13,32 +13,52 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/goccy/go-yaml/ast"
 )
 
 // Size is a number of bytes.
 type Size int64
 
-// UnmarshalText reads a size such as 4GiB.
-func (s *Size) UnmarshalText(data []byte) error {
-	bytes, err := humanize.ParseBytes(string(data))
-	if *s = Size(bytes); err != nil || *s <= 0 {
-		return fmt.Errorf("limits: %q is not a size; write it as 512MB or 4GiB", data)
-	}
-	return nil
+// UnmarshalYAML reads a size such as 4GiB.
+func (s *Size) UnmarshalYAML(node ast.Node) error {
+	return scalar(node, func(value string) error {
+		bytes, err := humanize.ParseBytes(value)
+		// The library would read 1,5GB as 15GB.
+		if *s = Size(bytes); err != nil || *s <= 0 || strings.Contains(value, ",") {
+			return fmt.Errorf("limits: %q is not a size; write it as 512MB or 1.5GiB", value)
+		}
+		return nil
+	})
 }
 
 func (s Size) String() string { return humanize.IBytes(uint64(s)) }
 
+// Count is a number of processes.
+type Count int
+
+// UnmarshalYAML reads one.
+func (c *Count) UnmarshalYAML(node ast.Node) error {
+	return scalar(node, func(value string) error {
+		n, err := strconv.Atoi(value)
+		if *c = Count(n); err != nil || n < 0 {
+			return fmt.Errorf("limits.processes: %q is not a whole number, such as 512", value)
+		}
+		return nil
+	})
+}
+
 // Duration is a length of time.
 type Duration time.Duration
 
-// UnmarshalText reads one such as 30m.
-func (d *Duration) UnmarshalText(data []byte) error {
-	parsed, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(string(data), " ", "")))
-	if *d = Duration(parsed); err != nil || parsed <= 0 {
-		return fmt.Errorf("limits.time: %q is not a length of time; write it as 90s, 15m or 2h", data)
-	}
-	return nil
+// UnmarshalYAML reads one such as 30m.
+func (d *Duration) UnmarshalYAML(node ast.Node) error {
+	return scalar(node, func(value string) error {
+		parsed, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(value, " ", "")))
+		if *d = Duration(parsed); err != nil || parsed <= 0 {
+			return fmt.Errorf("limits.time: %q is not a length of time; write it as 90s, 15m or 2h", value)
+		}
+		return nil
+	})
 }
 
 // Mount makes a file or directory of the host visible inside.
@@ -47,9 +67,14 @@ type Mount struct {
 	Writable       bool
 }
 
-// UnmarshalText reads SOURCE[:TARGET][:ro|:rw].
-func (m *Mount) UnmarshalText(data []byte) error {
-	rest, writable := strings.CutSuffix(strings.TrimSuffix(string(data), ":ro"), ":rw")
+// UnmarshalYAML reads SOURCE[:TARGET][:ro|:rw].
+func (m *Mount) UnmarshalYAML(node ast.Node) error { return scalar(node, m.read) }
+
+func (m *Mount) read(value string) error {
+	rest, writable := strings.CutSuffix(value, ":rw")
+	if !writable {
+		rest = strings.TrimSuffix(rest, ":ro")
+	}
 	source, target, placed := strings.Cut(rest, ":")
 	if source == "~" || strings.HasPrefix(source, "~/") {
 		source = os.Getenv("HOME") + source[1:]
@@ -58,7 +83,7 @@ func (m *Mount) UnmarshalText(data []byte) error {
 		target = source
 	}
 	if !filepath.IsAbs(source) || !filepath.IsAbs(target) || strings.Contains(target, ":") {
-		return fmt.Errorf("mounts: %q is not of the form /SOURCE[:/TARGET][:rw]; give absolute paths", data)
+		return fmt.Errorf("mounts: %q is not of the form /SOURCE[:/TARGET][:rw]; give absolute paths", value)
 	}
 	*m = Mount{filepath.Clean(source), filepath.Clean(target), writable}
 	return nil
@@ -89,7 +114,7 @@ func ParseHost(s string) (h Host, err error) {
 	}
 	name, port, splitErr := net.SplitHostPort(address)
 	if splitErr != nil {
-		name = address
+		name = strings.TrimSuffix(strings.TrimPrefix(address, "["), "]")
 	} else if h.Port, err = strconv.Atoi(port); err != nil || h.Port < 1 || h.Port > 65535 {
 		return Host{}, fmt.Errorf("%q has no valid port", s)
 	}
@@ -102,10 +127,12 @@ func ParseHost(s string) (h Host, err error) {
 	return h, nil
 }
 
-// UnmarshalText reads an entry of the allow-list.
-func (h *Host) UnmarshalText(data []byte) (err error) {
-	if *h, err = ParseHost(string(data)); err == nil && h.Name == Loopback && h.Port < 1024 {
-		err = fmt.Errorf("%q needs a port of 1024 or more, as in localhost:5432", data)
+// UnmarshalYAML reads an entry of the allow-list.
+func (h *Host) UnmarshalYAML(node ast.Node) error { return scalar(node, h.read) }
+
+func (h *Host) read(value string) (err error) {
+	if *h, err = ParseHost(value); err == nil && h.Name == Loopback && h.Port < 1024 {
+		err = fmt.Errorf("%q needs a port of 1024 or more, as in localhost:5432", value)
 	}
 	if err != nil {
 		return fmt.Errorf("network.allow: %w", err)

@@ -131,28 +131,34 @@ func Receive[T Request | Message](c *Conn, w io.Writer) (value T, err error) {
 func (c *Conn) Data(read func(io.Reader) error) error {
 	r := &dataReader{Conn: c}
 	err := read(r)
-	_, drainErr := io.Copy(io.Discard, r)
-	return errors.Join(err, drainErr)
+	if _, drainErr := io.Copy(io.Discard, r); !errors.Is(err, drainErr) {
+		return errors.Join(err, drainErr)
+	}
+	return err
 }
 
 type dataReader struct {
 	*Conn
-	left  int64
-	ended bool
+	left int64
+	// end is io.EOF only after the empty frame.
+	end error
 }
 
 func (r *dataReader) Read(p []byte) (int, error) {
-	if r.left == 0 && !r.ended {
+	if r.left == 0 && r.end == nil {
 		k, size, err := r.next()
-		if r.left, r.ended = size, size == 0; err != nil || k != data {
-			r.ended = true
-			return 0, io.ErrUnexpectedEOF
+		if r.left = size; err != nil || k != data {
+			r.end = io.ErrUnexpectedEOF
+		} else if size == 0 {
+			r.end = io.EOF
 		}
 	}
-	if r.ended {
-		return 0, io.EOF
+	if r.end != nil {
+		return 0, r.end
 	}
 	n, err := r.in.Read(p[:min(int64(len(p)), r.left)])
-	r.left -= int64(n)
-	return n, err
+	if r.left -= int64(n); err != nil {
+		r.end = io.ErrUnexpectedEOF
+	}
+	return n, r.end
 }

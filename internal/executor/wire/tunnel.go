@@ -33,16 +33,20 @@ type Buffered struct {
 	io.WriteCloser
 }
 
+// CloseWrite ends only this side's writing, where the connection can do that.
+func (b Buffered) CloseWrite() error {
+	if half, ok := b.WriteCloser.(interface{ CloseWrite() error }); ok {
+		return half.CloseWrite()
+	}
+	return b.Close()
+}
+
 // Join copies between two connections, and closes both once each has nothing more to say.
 func Join(a, b io.ReadWriteCloser) {
 	// A failure shows at both ends, as a connection that is closed.
 	pour := func(to, from io.ReadWriteCloser) {
 		_, _ = io.Copy(to, from)
-		if half, ok := to.(interface{ CloseWrite() error }); ok {
-			_ = half.CloseWrite()
-		} else {
-			_ = to.Close()
-		}
+		_ = Buffered{WriteCloser: to}.CloseWrite()
 	}
 	var pouring sync.WaitGroup
 	pouring.Go(func() { pour(a, b) })
