@@ -86,6 +86,8 @@ func (s *Sandbox) remedy(program string) string {
 // interpreter matches the programs whose first argument is a program too.
 var interpreter = regexp.MustCompile(`^((ba|da|z)?sh|python[\d.]*|node|ruby|perl|env|exec|time)$`)
 
+var assignment = regexp.MustCompile(`^\w+=`)
+
 // programs lists those that the agent and the commands name, and those of them that are surely needed.
 func (s *Sandbox) programs() (all, needed []string) {
 	needed = []string{"sh"}
@@ -119,6 +121,9 @@ func programsOf(line string) (all, needed []string) {
 		}
 		for i := 0; ok && i < len(call.Args); i++ {
 			word, err := expand.Literal(unknown, call.Args[i])
+			if i > 0 && err == nil && assignment.MatchString(word) {
+				continue
+			}
 			bare := !strings.ContainsAny(word, "/=~") && !strings.HasPrefix(word, "-")
 			if err != nil || word == "" || strings.Contains(word, "\x00") || !filepath.IsAbs(word) && !bare || wire.Reserved(word) {
 				break

@@ -2,10 +2,12 @@ package isolated
 
 import (
 	"cmp"
+	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/belay-run/belay/internal/executor/policy"
@@ -18,8 +20,17 @@ const public = `proxy.golang.org sum.golang.org registry.npmjs.org registry.yarn
 	index.crates.io static.crates.io rubygems.org index.rubygems.org repo.packagist.org repo.maven.apache.org`
 
 var (
-	address = regexp.MustCompile(`https?://[^\s,|"']+`)
-	setting = regexp.MustCompile(`(?m)^\s*([\w@.:-]*?[\w-])\s*=\s*"?(.*?)"?\s*$`)
+	systemPip = "/etc/pip.conf"
+
+	address = regexp.MustCompile(`(?i)https?://[^\s,|"']+`)
+	login   = regexp.MustCompile(`://[^/\s]*@`)
+	// strayLogin is what is left of one that no URL can have. An npm scope follows a slash.
+	strayLogin = regexp.MustCompile(`[^/]@`)
+	// bareProxy is an entry of GOPROXY to which Go adds the scheme.
+	bareProxy = regexp.MustCompile(`(^|[,|])([^/,|]*\.)`)
+	// A setting goes on in the indented lines after it that have no key.
+	setting = regexp.MustCompile(`(?m)^[ \t]*((?:@[\w.-]+:)?[\w.-]+)[ \t]*[=:](.*(?:\n[ \t]+\w+://.*)*)`)
+	comment = regexp.MustCompile(`\s[;#].*`)
 )
 
 // registries lists the hosts that packages come from, and the variables that
@@ -28,40 +39,50 @@ func registries(project string) (hosts []policy.Host, env proc.Env) {
 	for name := range strings.FieldsSeq(public) {
 		hosts = append(hosts, policy.Host{Name: name})
 	}
-	allow := func(value string) string {
-		return address.ReplaceAllStringFunc(value, func(found string) string {
-			u, err := url.Parse(found)
-			host, hostErr := policy.ParseHost(found)
-			if err != nil || hostErr != nil {
-				return ""
-			}
-			hosts, u.User = append(hosts, host), nil
-			return u.String()
-		})
-	}
 	pass := func(name string, values ...string) {
-		if value := allow(cmp.Or(values...)); value != "" {
-			env = append(env, name+"="+value)
+		if value, named := withoutLogins(cmp.Or(values...)); value != "" {
+			hosts, env = append(hosts, named...), append(env, name+"="+value)
 		}
 	}
-	for _, name := range []string{"GOPROXY", "GOSUMDB", "GONOSUMDB", "GOPRIVATE", "GONOPROXY", "GOINSECURE", "GOTOOLCHAIN"} {
+	pass("GOPROXY", bareProxy.ReplaceAllString(goSetting("GOPROXY"), "${1}https://$2"))
+	for _, name := range []string{"GOSUMDB", "GONOSUMDB", "GOPRIVATE", "GONOPROXY", "GOINSECURE", "GOTOOLCHAIN"} {
 		pass(name, goSetting(name))
 	}
 	home := os.Getenv("HOME")
 	npm := readSettings(cmp.Or(os.Getenv("npm_config_userconfig"), os.Getenv("NPM_CONFIG_USERCONFIG"), filepath.Join(home, ".npmrc")), filepath.Join(project, ".npmrc"))
 	pass("npm_config_registry", os.Getenv("npm_config_registry"), os.Getenv("NPM_CONFIG_REGISTRY"), npm["registry"])
-	for key, value := range npm {
+	for _, key := range slices.Sorted(maps.Keys(npm)) {
 		if strings.HasSuffix(key, ":registry") {
-			pass("npm_config_"+key, value)
+			pass("npm_config_"+key, npm[key])
 		}
 	}
-	pip := readSettings("/etc/pip.conf", filepath.Join(home, ".pip/pip.conf"), filepath.Join(home, ".config/pip/pip.conf"), os.Getenv("PIP_CONFIG_FILE"))
-	pass("PIP_INDEX_URL", os.Getenv("PIP_INDEX_URL"), pip["index-url"])
-	pass("PIP_EXTRA_INDEX_URL", os.Getenv("PIP_EXTRA_INDEX_URL"), pip["extra-index-url"])
+	pip := readSettings(systemPip, filepath.Join(home, ".pip/pip.conf"),
+		filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "pip/pip.conf"), os.Getenv("PIP_CONFIG_FILE"))
+	pass("PIP_INDEX_URL", os.Getenv("PIP_INDEX_URL"), pip["index-url"], pip["index_url"])
+	pass("PIP_EXTRA_INDEX_URL", os.Getenv("PIP_EXTRA_INDEX_URL"), pip["extra-index-url"], pip["extra_index_url"])
 	for _, name := range []string{"UV_DEFAULT_INDEX", "UV_INDEX_URL", "COREPACK_NPM_REGISTRY", "YARN_NPM_REGISTRY_SERVER"} {
 		pass(name, os.Getenv(name))
 	}
 	return hosts, env
+}
+
+// withoutLogins takes the logins and queries out of a setting's URLs. It gives nothing where it cannot tell what is secret.
+func withoutLogins(value string) (clean string, hosts []policy.Host) {
+	value = login.ReplaceAllString(value, "://")
+	sound := !strayLogin.MatchString(value)
+	clean = address.ReplaceAllStringFunc(value, func(found string) string {
+		u, err := url.Parse(found)
+		host, hostErr := policy.ParseHost(found)
+		if sound = sound && err == nil && hostErr == nil; !sound {
+			return ""
+		}
+		hosts, u.RawQuery = append(hosts, host), ""
+		return u.String()
+	})
+	if !sound {
+		return "", nil
+	}
+	return clean, hosts
 }
 
 // goSetting is what go env would say, unless that is the default.
@@ -77,7 +98,7 @@ func readSettings(paths ...string) map[string]string {
 		data, _ := os.ReadFile(path)
 		content, _ := text.Decode(data)
 		for _, m := range setting.FindAllStringSubmatch(content, -1) {
-			settings[m[1]] = m[2]
+			settings[m[1]] = strings.Trim(strings.Join(strings.Fields(comment.ReplaceAllString(m[2], "")), " "), `"'`)
 		}
 	}
 	return settings

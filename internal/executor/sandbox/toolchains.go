@@ -4,7 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"io"
-	"maps"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -27,6 +27,9 @@ var (
 	chosen  = []string{"PYENV_VERSION", "RBENV_VERSION", "RUSTUP_TOOLCHAIN"}
 )
 
+// personal are the directories of a home that hold the user's data and keys, among whatever tools.
+var personal = []string{".local/share", ".local/state", ".config", ".cache", ".cargo", ".ssh"}
+
 // maxLinks bounds a chain of links and interpreters.
 const maxLinks = 20
 
@@ -45,6 +48,14 @@ func findToolchains(place Place, programs []string) *toolchains {
 	}
 	for name := range strings.FieldsSeq(usual) {
 		t.add(name, false, 0)
+	}
+	// pip --user installs there, with or without a program.
+	local := filepath.Join(place.Home, ".local")
+	libraries, _ := fs.Glob(os.DirFS(local), "lib*/python*") // The pattern is valid.
+	for _, dir := range libraries {
+		if t.addDir(filepath.Join(local, dir)) {
+			t.vars = t.vars.With("PYTHONUSERBASE=" + local)
+		}
 	}
 	for _, name := range located {
 		if dir := os.Getenv(name); dir != "" && t.addDir(dir) {
@@ -82,6 +93,14 @@ func (t *toolchains) add(name string, named bool, depth int) {
 	}
 	t.binds[file] = file
 	t.addInstallation(file)
+	// Behind a linked directory, a shim names its installation as PATH does.
+	if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() && path != file {
+		t.addInstallation(path)
+	}
+	// Where its path is long, pip starts the environment's python from sh.
+	if exists(filepath.Dir(filepath.Dir(file)), "pyvenv.cfg") {
+		t.add(filepath.Join(filepath.Dir(file), "python"), false, depth+1)
+	}
 	if interpreter := interpreterOf(file); interpreter != "" {
 		t.add(interpreter, false, depth+1)
 	}
@@ -139,9 +158,9 @@ func (t *toolchains) addInstallation(file string) {
 		}
 	case prefix == local:
 		// The rest of it is the user's data.
-		if t.addDir(filepath.Join(local, "lib")) {
-			t.vars = append(t.vars, "PYTHONUSERBASE="+local)
-		}
+		t.addDir(filepath.Join(local, "lib"))
+	case filepath.Base(prefix) == "versions":
+		t.addDir(dir)
 	case filepath.Base(dir) == "bin" && !exists(prefix, ".git") && (exists(prefix, "lib") || exists(prefix, "libexec") || exists(prefix, "pkg/tool")):
 		t.addDir(prefix)
 	}
@@ -151,12 +170,16 @@ func (t *toolchains) addInstallation(file string) {
 func (t *toolchains) addDir(dir string) bool {
 	source, err := filepath.EvalSymlinks(dir)
 	holds := func(hidden string) bool { return policy.Within(hidden, source) }
+	holdsPersonal := func(name string) bool {
+		path, err := filepath.EvalSymlinks(filepath.Join(t.Home, name))
+		return err == nil && holds(path)
+	}
 	switch {
 	case err != nil || !filepath.IsAbs(dir):
 		return false
 	case inSystem(source) && inSystem(dir):
 		return true
-	case t.private(source) || holds(t.Home) || slices.ContainsFunc(t.Private, holds) || wire.Reserved(dir):
+	case t.private(source) || holds(t.Home) || slices.ContainsFunc(t.Private, holds) || slices.ContainsFunc(personal, holdsPersonal) || wire.Reserved(dir):
 		return false
 	}
 	t.binds[filepath.Clean(dir)] = source
@@ -187,31 +210,4 @@ func interpreterOf(file string) string {
 		}
 	}
 	return ""
-}
-
-// flags leaves out what a directory that is mounted shows already.
-func (t *toolchains) flags() (flags []string) {
-	shown := func(path string) bool {
-		for dir := filepath.Dir(path); dir != "/"; dir = filepath.Dir(dir) {
-			if t.binds[dir] != "" {
-				return true
-			}
-		}
-		return false
-	}
-	for _, path := range slices.Sorted(maps.Keys(t.binds)) {
-		if !shown(path) {
-			flags = append(flags, "--ro-bind", t.binds[path], path)
-		}
-	}
-	for _, path := range slices.Sorted(maps.Keys(t.links)) {
-		if !shown(path) {
-			flags = append(flags, "--symlink", t.links[path], path)
-		}
-	}
-	return flags
-}
-
-func (t *toolchains) env() proc.Env {
-	return t.vars.With("USER=agent", "PATH="+strings.Join(slices.Concat([]string{filepath.Dir(wire.Binary)}, t.path(), []string{"/usr/local/bin", "/usr/bin", "/bin"}), ":"))
 }

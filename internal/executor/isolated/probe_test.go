@@ -1,0 +1,35 @@
+package isolated_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/belay-run/belay/internal/executor/executortest"
+	"github.com/belay-run/belay/internal/executor/isolated"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/testkit/engines"
+)
+
+func ready(t *testing.T, kind task.Executor, policy, command, want string) {
+	t.Helper()
+	_, err := isolated.Ready(t.Context(), needs(executortest.NewProject(t, policy), kind, command))
+	if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+		t.Errorf("with %q and the command %q, the error is %v; want %q", policy, command, err, want)
+	}
+}
+
+func TestTheProbeNamesTheFixInBubblewrap(t *testing.T) {
+	engines.RequireBubblewrap(t)
+	ready(t, task.Sandbox, "", "git status && made-by-the-first", "")
+	ready(t, task.Sandbox, "", "no-such-program test", "this machine lacks it too")
+	ready(t, task.Sandbox, "image: app", "", "--executor container")
+}
+
+func TestTheProbeNamesTheFixInAContainer(t *testing.T) {
+	engine := engines.Podman(t)
+	use(t, engine)
+	ready(t, task.Host, "image: "+engine.Image, "git status", "")
+	ready(t, task.Host, "image: "+engine.Image, "go test", "build an image that has it")
+	ready(t, task.Host, "image: localhost/absent", "", "podman pull localhost/absent")
+	ready(t, task.Container, "", "", "needs an image")
+}
