@@ -17,8 +17,10 @@ func execReports(t *testing.T, s Subject) {
 	if want := "out\nerr\n\xff\x00" + strings.Repeat("\x00", 1e6) + "end"; output != want {
 		t.Errorf("the output has %d bytes, want %d: %.40q", len(output), len(want), output)
 	}
-	if exit, _ = r.exec(r.Command("kill -9 $$")); exit.Passed() || exit.TimedOut != 0 {
-		t.Errorf("a command that was killed %s", exit)
+	unlimited := r.Command("kill -9 $$")
+	unlimited.Timeout = 0
+	if exit, _ = r.exec(unlimited); exit.Passed() || exit.TimedOut != 0 {
+		t.Errorf("a command without a timeout, which killed itself, %s", exit)
 	}
 }
 

@@ -25,8 +25,11 @@ func (Executor) Work(ctx context.Context, spec work.Spec, observer work.Observer
 
 // Exec implements executor.Executor.
 func (Executor) Exec(ctx context.Context, spec executor.Command, output io.Writer) (executor.Exit, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, spec.Timeout, errTimedOut)
-	defer cancel()
+	if spec.Timeout != 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, spec.Timeout, errTimedOut)
+		defer cancel()
+	}
 	env := proc.Environ()
 	if spec.TaskID != 0 {
 		env = work.Environment(spec.Project, spec.Dir, spec.TaskID, spec.Attempt, spec.Turn, task.Coder)

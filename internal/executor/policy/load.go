@@ -61,7 +61,7 @@ func Load(path string) (p Policy, err error) {
 }
 
 func (p *Policy) parse(content string) error {
-	file, err := parser.ParseBytes([]byte(content), 0)
+	file, err := parser.Parse(words(content), 0)
 	if err != nil {
 		return err
 	}
@@ -91,9 +91,9 @@ func at(node ast.Node, err error) error {
 	return &yaml.SyntaxError{Message: err.Error(), Token: node.GetToken()}
 }
 
-// scalar has read parse a value as it is written, and not as YAML would take it: 1.000 is no 1.
+// scalar has read parse a single value.
 func scalar(node ast.Node, read func(string) error) error {
-	if !slices.Contains([]ast.NodeType{ast.StringType, ast.IntegerType, ast.FloatType, ast.BoolType}, node.Type()) {
+	if node.Type() != ast.StringType {
 		return at(node, errors.New(oneValue))
 	}
 	if err := read(node.GetToken().Value); err != nil {
@@ -105,7 +105,7 @@ func scalar(node ast.Node, read func(string) error) error {
 // explain keeps the library's and Go's terms from the user.
 func explain(broken yaml.Error) string {
 	message := broken.GetMessage()
-	switch e := broken.(type) { //nolint:errorlint // It is unwrapped already.
+	switch e := broken.(type) {
 	case *yaml.UnknownFieldError:
 		return message + "; " + keys
 	case *yaml.TypeError:

@@ -83,6 +83,15 @@ func TestEveryKeyHoweverTheFileIsSaved(t *testing.T) {
 	}
 }
 
+func TestValuesAreTakenAsTheyAreWritten(t *testing.T) {
+	loads(t, "branches: [1.10, 010, true, 1_0]", policy.Policy{Branches: []string{"1.10", "010", "true", "1_0"}})
+	loads(t, `{"image":"app", "branches":["a"]}`, policy.Policy{Image: "app", Branches: []string{"a"}})
+	loads(t, "{image: app:1.10, env: [URL=http://a:1/b], mounts: [/a:/b:rw], network: {allow: [localhost:5432, b]}}", policy.Policy{
+		Image: "app:1.10", Env: []string{"URL=http://a:1/b"}, Mounts: []policy.Mount{{"/a", "/b", true}},
+		Network: policy.Network{Allow: []policy.Host{{"localhost", 5432}, {"b", 0}}},
+	})
+}
+
 func TestFilesThatSayNothing(t *testing.T) {
 	for _, content := range []string{"", "\n \n", "\ufeff", "# a comment\r\n", "---\n", "{}", "mounts:\nenv:\nnetwork:\nlimits:\n  memory:\nbranches:\n"} {
 		loads(t, content, policy.Policy{})
