@@ -40,6 +40,7 @@ func mirror(t *testing.T, p *executortest.Project, kind task.Executor, commands 
 		Worktree: p.Worktree, Branch: executortest.Branch, Targets: []string{"main"}, Saving: p.Saving,
 		Terms:  wire.Terms{Base: p.Base, MaxFile: p.Saving.MaxFile},
 		Extras: func() ([]git.Ref, []git.OID) { return nil, nil },
+		Remote: func() git.OID { return "" },
 		Note:   func(notes ...string) { t.Log("note:", notes) },
 		Door: func() salvage.Door {
 			return salvage.Door{
