@@ -9,6 +9,8 @@ import (
 
 func TestAgents(t *testing.T) { tell(t, "testdata/agents") }
 
+func TestAgentsInASandbox(t *testing.T) { tellIsolated(t, inBubblewrap, "testdata/agents/sandbox") }
+
 // TestEachAgent tells its stories once for each real CLI. $AGENT names it, and
 // [claude] and [codex] mark the lines that are for one alone.
 func TestEachAgent(t *testing.T) {

@@ -21,7 +21,7 @@ type Gateway struct {
 	Credentials func() (http.Header, error)
 	// Inside takes the loopback URL that stands for Upstream: "<baseURL>/x" is "<Upstream>/x".
 	Inside func(baseURL string) Inside
-	// Program is the agent's executable as it is looked up on the host, or "" for the command provider.
+	// Program is the agent's executable as it is looked up on the host, or "" if belay knows none.
 	Program string
 }
 

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/belay-run/belay/internal/agent"
@@ -46,7 +48,7 @@ func (a *app) initCommand() *cobra.Command {
 		Args:    oneText(cobra.ArbitraryArgs),
 	}
 	flags := settingFlags{cmd: cmd}
-	flags.add("provider", config.Provider, "the agent: claudecode, codex or command", providers.Coders()...)
+	flags.add("provider", config.Provider, "the agent: "+strings.Join(providers.Coders(), ", "), providers.Coders()...)
 	flags.add("model", config.Model, "its model")
 	flags.add("effort", config.Effort, "its reasoning effort, such as low, medium or high", "low", "medium", "high")
 	flags.add("command", config.Command, "a shell command to use as the agent")

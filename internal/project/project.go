@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/agent/providers"
@@ -188,8 +189,7 @@ func (s *Started) chooseAgent(settings *config.Config, changes []config.Change) 
 		return nil, fault.Usage.Errorf("the command provider needs its command; add: --command CMD")
 	case provider != "":
 	case len(installed) == 0:
-		return nil, fault.Usage.Errorf("no agent found on PATH; install claude (npm install -g @anthropic-ai/claude-code) " +
-			"or codex (npm install -g @openai/codex), or name any program with: belay init --command CMD")
+		return nil, noAgent()
 	default:
 		provider, s.Picked = installed[0].Name, true
 		for _, other := range installed[1:] {
@@ -198,4 +198,15 @@ func (s *Started) chooseAgent(settings *config.Config, changes []config.Change) 
 	}
 	chosen, err := config.Parse(map[config.Name]string{config.Provider: string(provider)})
 	return append(slices.DeleteFunc(changes, func(c config.Change) bool { return c.Key.Name == config.Provider }), chosen...), err
+}
+
+func noAgent() error {
+	const message = "no agent found on PATH; install claude (npm install -g @anthropic-ai/claude-code) " +
+		"or codex (npm install -g @openai/codex), or name any program with: belay init --command CMD"
+	for _, provider := range []agent.Provider{agent.Anthropic, agent.OpenAI} {
+		if key := strings.ToUpper(string(provider)) + "_API_KEY"; os.Getenv(key) != "" {
+			return fault.Usage.Errorf("%s\n%s is set, so you can also code through that API with: belay init --provider %s", message, key, provider)
+		}
+	}
+	return fault.Usage.Errorf(message)
 }

@@ -31,6 +31,9 @@ func Run(t *testing.T, s Subject) {
 		"takes a long prompt":   s.takesLongPrompt,
 		"stops when cancelled":  s.stopsWhenCancelled,
 	} {
+		if s.InProcess && name == "reports its own death" {
+			continue
+		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			clause(t)
@@ -94,7 +97,7 @@ func (s Subject) sortsFailures(t *testing.T) {
 			kind = agent.Crash
 		}
 		t.Run(strconv.Itoa(status), func(t *testing.T) {
-			s.Start(t, step{Status: status, Repeat: 20}).Fail(kind, "Go.", fresh)
+			s.Start(t, step{Status: status, Repeat: 20, Headers: s.ErrorHeaders}).Fail(kind, "Go.", fresh)
 		})
 	}
 }

@@ -23,6 +23,10 @@ type Subject struct {
 	// errors. For any other, every failure is a crash.
 	HasModel    bool
 	ReportsCost bool
+	// InProcess is an agent that has no process of its own to lose.
+	InProcess bool
+	// ErrorHeaders go with each scripted error, to spare the test the agent's waits.
+	ErrorHeaders map[string]string
 	// MaxPrompt is the CLI's own limit, if that is under 2 MiB.
 	MaxPrompt int
 }
@@ -31,6 +35,8 @@ type Subject struct {
 type Scripted struct {
 	Agent agent.Agent
 	Env   proc.Env
+	// Server is nil for an agent without a model.
+	Server *modelserver.Server
 	// Heard returns all that the agent was going by in its latest step.
 	Heard func() string
 }
@@ -41,10 +47,16 @@ func CLI(t *testing.T, program tools.Name, a agent.Agent) func(*testing.T, []mod
 	t.Helper()
 	tools.Require(t, program)
 	t.Setenv("PATH", environment(t, "").Get("PATH"))
+	return Served(func(t *testing.T, modelURL string) (agent.Agent, proc.Env) { return a, environment(t, modelURL) })
+}
+
+// Served is the Script of an agent that asks a model server.
+func Served(setUp func(t *testing.T, modelURL string) (agent.Agent, proc.Env)) func(*testing.T, []modelserver.Step) Scripted {
 	return func(t *testing.T, steps []modelserver.Step) Scripted {
 		server := modelserver.Start(steps)
 		t.Cleanup(server.Close)
-		return Scripted{Agent: a, Env: environment(t, server.URL), Heard: func() string {
+		a, env := setUp(t, server.URL)
+		return Scripted{Agent: a, Env: env, Server: server, Heard: func() string {
 			requests := server.Requests()
 			if len(requests) == 0 {
 				return ""

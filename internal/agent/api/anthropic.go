@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/proc"
 )
 
 // Anthropic is a model behind the Messages API.
@@ -26,7 +28,6 @@ type anthropicTool struct {
 	Schema      json.RawMessage `json:"input_schema"`
 }
 
-// anthropicMessage keeps the model's own blocks as they came: thinking must go back unchanged.
 type anthropicMessage struct {
 	Role    string          `json:"role"`
 	Content json.RawMessage `json:"content"`
@@ -41,6 +42,8 @@ type anthropicBlock struct {
 	// Call and Result make a tool's result.
 	Call   string `json:"tool_use_id,omitempty"`
 	Result string `json:"content,omitempty"`
+	// Cache asks the provider to keep all up to here for the next request.
+	Cache json.RawMessage `json:"cache_control,omitempty"`
 }
 
 type anthropicResponse struct {
@@ -54,49 +57,81 @@ type anthropicResponse struct {
 	}
 }
 
+var anthropicAccess = access{"ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"}
+
 // Check looks for a key.
 func (a Anthropic) Check(context.Context) (string, error) {
-	return checkKey(a.Config, "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL")
+	return anthropicAccess.check(a.Config, proc.Environ())
+}
+
+func (a Anthropic) reach(env proc.Env) (base string, header http.Header) {
+	base = strings.TrimSuffix(cmp.Or(anthropicAccess.server(a.Config, env), "https://api.anthropic.com"), "/")
+	return strings.TrimSuffix(base, "/v1"), http.Header{"Anthropic-Version": {"2023-06-01"}, "X-Api-Key": {anthropicAccess.key(a.Config, env)}}
+}
+
+// AnthropicGateway finds the server and key that a turn with env would use, for a sandbox's proxy.
+func AnthropicGateway(config agent.Config, env proc.Env) (agent.Gateway, error) {
+	if _, err := anthropicAccess.check(config, env); err != nil {
+		return agent.Gateway{}, fault.Usage.Errorf("%w", err)
+	}
+	base, header := Anthropic{config}.reach(env)
+	return anthropicAccess.gateway(config, base, "", header)
 }
 
 // Turn implements agent.Agent.
 func (a Anthropic) Turn(ctx context.Context, turn agent.Turn) (agent.Reply, error) {
-	base := strings.TrimSuffix(cmp.Or(a.Config.BaseURL, turn.Env.Get("ANTHROPIC_BASE_URL"), "https://api.anthropic.com"), "/")
-	header := http.Header{"Anthropic-Version": {"2023-06-01"}, "X-Api-Key": {cmp.Or(turn.Env.Get("ANTHROPIC_API_KEY"), a.Config.APIKey)}}
-	request := anthropicRequest{Model: a.Config.Model, MaxTokens: 16_000}
-	for _, tool := range turn.Tools {
-		request.Tools = append(request.Tools, anthropicTool{tool.Name, tool.Description, tool.Schema})
-	}
-	return converse(ctx, turn, request.Model, func(ctx context.Context, results []call) (said answer, err error) {
-		var blocks []anthropicBlock
-		for _, c := range results {
-			blocks = append(blocks, anthropicBlock{Type: "tool_result", Call: c.id, Result: c.result})
+	base, header := a.reach(turn.Env)
+	ask := func(ctx context.Context, said history, tools []agent.Tool) (_ answer, err error) {
+		request := anthropicRequest{Model: a.Config.Model, MaxTokens: 16_000}
+		for _, tool := range tools {
+			request.Tools = append(request.Tools, anthropicTool{tool.Name, tool.Description, tool.Schema})
 		}
-		if blocks == nil {
-			blocks = []anthropicBlock{{Type: "text", Text: turn.Prompt}}
+		if request.Messages, err = anthropicMessages(said, codes(turn)); err != nil {
+			return answer{}, err
+		}
+		response, err := post[anthropicResponse](ctx, base+"/v1/messages", header, request)
+		if err != nil {
+			return answer{}, err
+		}
+		return response.answer()
+	}
+	return model{a.Config.Model, anthropicAccess.keyVariable, usualRoom, ask}.take(ctx, turn)
+}
+
+func anthropicMessages(said history, cache bool) (messages []anthropicMessage, err error) {
+	for i, e := range said {
+		var blocks []anthropicBlock
+		if e.fromModel() {
+			messages = append(messages, anthropicMessage{"assistant", e.Blocks})
+		} else {
+			blocks = append(blocks, anthropicBlock{Type: "text", Text: e.Prompt})
+		}
+		for _, c := range e.Calls {
+			blocks = append(blocks, anthropicBlock{Type: "tool_result", Call: c.ID, Result: c.result()})
+		}
+		if len(blocks) == 0 {
+			continue
+		}
+		if cache && i == len(said)-1 {
+			blocks[len(blocks)-1].Cache = json.RawMessage(`{"type":"ephemeral"}`)
 		}
 		content, err := json.Marshal(blocks)
 		if err != nil {
-			return said, err
+			return nil, err
 		}
-		request.Messages = append(request.Messages, anthropicMessage{"user", content})
-		response, err := post[anthropicResponse](ctx, strings.TrimSuffix(base, "/v1")+"/v1/messages", header, request)
-		if err != nil {
-			return said, err
-		}
-		request.Messages = append(request.Messages, anthropicMessage{"assistant", response.Content})
-		return response.answer()
-	})
+		messages = append(messages, anthropicMessage{"user", content})
+	}
+	return messages, nil
 }
 
 func (r anthropicResponse) answer() (said answer, err error) {
 	said.usage = agent.Usage{InputTokens: r.Usage.Input + r.Usage.Read + r.Usage.Written, CachedTokens: r.Usage.Read, OutputTokens: r.Usage.Output}
-	said.stop = r.Stop
+	said.stop, said.Blocks = r.Stop, r.Content
 	var blocks []anthropicBlock
 	err = json.Unmarshal(r.Content, &blocks)
 	for _, block := range blocks {
-		if said.text += block.Text; block.Type == "tool_use" {
-			said.calls = append(said.calls, call{id: block.ID, tool: block.Name, input: block.Input})
+		if said.Text += block.Text; block.Type == "tool_use" {
+			said.Calls = append(said.Calls, call{ID: block.ID, Tool: block.Name, Input: string(block.Input)})
 		}
 	}
 	return said, err

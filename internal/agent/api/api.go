@@ -1,5 +1,5 @@
-// Package api asks a model over its provider's HTTP API. Such an agent has
-// only the tools that its turn brings, so it can review but not code.
+// Package api asks a model over its provider's HTTP API, and runs the tools
+// that it calls. One loop serves coders and reviewers.
 package api
 
 import (
@@ -8,27 +8,35 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
+	"regexp"
 	"slices"
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/text"
 )
 
-// maxRequests bounds the requests of one turn.
-const maxRequests = 40
+// These bound the requests of one turn.
+const (
+	maxReading = 40
+	maxCoding  = 500
+)
 
-// call is a model's use of a tool, and its result.
-type call struct {
-	id, tool string
-	input    json.RawMessage
-	result   string
+// model is one provider's way to ask.
+type model struct {
+	name string
+	// keyVariable is kept from the shell.
+	keyVariable string
+	// room is how many bytes of conversation one request may carry.
+	room int
+	ask  func(ctx context.Context, said history, tools []agent.Tool) (answer, error)
 }
+
+// usualRoom is about 130,000 tokens.
+const usualRoom = 400_000
 
 // answer is one message of the model.
 type answer struct {
-	text  string
-	calls []call
+	entry
 	usage agent.Usage
 	// stop is why it ended, in the provider's word.
 	stop string
@@ -45,58 +53,116 @@ func (a answer) cutOff() string {
 	return ""
 }
 
-// conversation sends the results of the last answer's calls, and returns the next.
-type conversation func(ctx context.Context, results []call) (answer, error)
+// loop is one turn under way.
+type loop struct {
+	model
+	turn  agent.Turn
+	tools []agent.Tool
+	talk  *conversation
+	reply agent.Reply
+}
+
+func codes(turn agent.Turn) bool { return !turn.ReadOnly && !turn.NoTools }
+
+// take takes a turn. Only a coder's conversation is kept.
+func (m model) take(ctx context.Context, turn agent.Turn) (agent.Reply, error) {
+	l := &loop{model: m, turn: turn, talk: &conversation{}, reply: agent.Reply{Model: m.name}}
+	requests, files := maxReading, files{dir: turn.Dir, confined: !codes(turn)}
+	switch {
+	case turn.NoTools:
+	case turn.ReadOnly && len(turn.Tools) > 0:
+		l.tools = turn.Tools
+	case turn.ReadOnly:
+		l.tools = []agent.Tool{files.listTool(), files.readTool(), files.searchTool()}
+	default:
+		shell := shell{dir: turn.Dir, env: turn.Env.Without(m.keyVariable), grace: turn.Grace, ended: &l.reply.Ended}
+		requests, l.tools = maxCoding, append([]agent.Tool{shell.tool(), files.readTool(), files.editTool()}, turn.Tools...)
+		if l.talk, l.reply.Failure = open(turn); l.reply.Failure != nil {
+			l.reply.Conversation = turn.Resume
+			return l.reply, nil
+		}
+		turn.Began(l.talk.id)
+	}
+	l.talk.Said = append(l.talk.Said, entry{Prompt: turn.Prompt})
+	err := l.converse(ctx, requests)
+	l.reply.Usage = l.talk.Total.Since(turn.Resume.Total)
+	if l.talk.id != "" {
+		l.reply.Conversation = agent.Conversation{ID: l.talk.id, Total: l.talk.Total}
+	}
+	if err != nil && ctx.Err() == nil {
+		l.reply.Failure, err = failure(err), nil
+	} else if err != nil {
+		err = context.Cause(ctx)
+	}
+	return l.reply, err
+}
 
 // converse lets the model use its tools until it answers without one.
-func converse(ctx context.Context, turn agent.Turn, model string, next conversation) (agent.Reply, error) {
-	reply := agent.Reply{Model: model}
-	var calls []call
-	for range maxRequests {
-		said, err := next(ctx, calls)
-		if ctx.Err() != nil {
-			return reply, context.Cause(ctx)
+// A call is saved before it runs, so a resumed model knows what may have happened.
+func (l *loop) converse(ctx context.Context, requests int) error {
+	for range requests {
+		if err := l.talk.save(); err != nil {
+			return err
 		}
-		if reply.Usage = reply.Usage.Plus(said.usage); err != nil {
-			reply.Failure = failure(err)
-			return reply, nil
+		said, err := l.next(ctx)
+		if l.talk.Total = l.talk.Total.Plus(said.usage); err != nil {
+			return err
 		}
 		// What such an answer happens to end with is not the model's last word.
-		if turn.Do(said.text); said.cutOff() != "" {
-			reply.Failure = &agent.Failure{Kind: agent.Crash, Message: "the model's answer was cut off " + said.cutOff()}
-			return reply, nil
+		if l.turn.Do(said.Text); said.cutOff() != "" {
+			return &refusal{Kind: agent.Crash, Message: "the model's answer was cut off " + said.cutOff()}
 		}
-		if calls = said.calls; len(calls) == 0 {
-			reply.Message = text.Tail(said.text, agent.MaxMessage)
-			return reply, nil
+		// The providers refuse an empty message in a later request.
+		if said.Text != "" || len(said.Calls) > 0 {
+			l.talk.Said = append(l.talk.Said, said.entry)
 		}
-		for i := range calls {
-			turn.Do(fmt.Sprintf("%s %s", calls[i].tool, calls[i].input))
-			if calls[i].result, err = use(ctx, turn.Tools, calls[i]); err != nil {
-				calls[i].result = "error: " + err.Error()
+		if len(said.Calls) == 0 {
+			l.reply.Message = text.Tail(said.Text, agent.MaxMessage)
+			return l.talk.save()
+		}
+		for i := range said.Calls {
+			if err := cmp.Or(l.talk.save(), ctx.Err()); err != nil {
+				return err
 			}
+			l.use(ctx, &said.Calls[i])
 		}
 	}
-	reply.Failure = &agent.Failure{Kind: agent.Crash, Message: fmt.Sprintf("the model gave no answer in %d requests", maxRequests)}
-	return reply, nil
+	return cmp.Or(l.talk.save(), error(&refusal{Kind: agent.Crash, Message: fmt.Sprintf("the model gave no answer in %d requests", requests)}))
 }
 
-func use(ctx context.Context, tools []agent.Tool, c call) (string, error) {
-	i := slices.IndexFunc(tools, func(tool agent.Tool) bool { return tool.Name == c.tool })
-	if i < 0 {
-		return "", errors.New("there is no such tool")
+var tooLong = regexp.MustCompile(`(?i)prompt is too long|context (length|window|size)|does not fit`)
+
+// next asks the model. A reviewer's conversation is never shortened: it must judge all that it has read.
+func (l *loop) next(ctx context.Context) (answer, error) {
+	if !codes(l.turn) && len(l.turn.Tools) > 0 {
+		return l.ask(ctx, l.talk.Said, l.tools)
 	}
-	result, err := tools[i].Use(ctx, c.input)
-	return cmp.Or(result, "(nothing)"), err
+	if l.talk.Said.size() > l.room {
+		// Seldom and by much, since each cut empties the provider's cache.
+		l.talk.Said = l.talk.Said.within(l.room / 2)
+	}
+	for {
+		said, err := l.ask(ctx, l.talk.Said, l.tools)
+		if err == nil || !tooLong.MatchString(err.Error()) {
+			return said, err
+		}
+		size := l.talk.Said.size()
+		if l.talk.Said = l.talk.Said.within(size / 2); l.talk.Said.size() == size {
+			return said, err
+		}
+	}
 }
 
-// checkKey passes without a key only for another server, which may need none.
-func checkKey(c agent.Config, keyVariable, urlVariable string) (string, error) {
-	switch {
-	case cmp.Or(os.Getenv(keyVariable), c.APIKey) != "":
-		return "has a key", nil
-	case cmp.Or(c.BaseURL, os.Getenv(urlVariable)) != "":
-		return "has no key for its server", nil
+func (l *loop) use(ctx context.Context, c *call) {
+	l.turn.Do(c.Tool + " " + text.Head(c.Input, agent.MaxResult))
+	result, err := "", errors.New("there is no such tool")
+	if i := slices.IndexFunc(l.tools, func(tool agent.Tool) bool { return tool.Name == c.Tool }); i >= 0 {
+		result, err = l.tools[i].Use(ctx, json.RawMessage(c.Input))
 	}
-	return "", fmt.Errorf("%s has no key; set %s or run: belay config set %[1]s.api_key KEY", c.Provider, keyVariable)
+	if err != nil {
+		result = "error: " + err.Error()
+	}
+	if c.Result = cmp.Or(result, "(nothing)"); codes(l.turn) && (err != nil || c.Tool == shellName) {
+		l.turn.Say(result)
+	}
 }

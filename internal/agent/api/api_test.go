@@ -23,11 +23,11 @@ func start(t *testing.T, script steps) *modelserver.Server {
 
 func ask(t *testing.T, provider agent.Provider, server *modelserver.Server, prompt string) agent.Reply {
 	t.Helper()
-	a, err := providers.New(agent.Config{Provider: provider, Model: "scripted", BaseURL: server.URL, APIKey: "dummy-key"})
+	a, err := providers.New(agent.Config{Provider: provider, Model: "scripted", BaseURL: server.URL, APIKey: "dummy-key", Reviews: true})
 	if err != nil {
 		t.Fatal(err)
 	}
-	reply, err := a.Turn(t.Context(), agent.Turn{Prompt: prompt, Log: io.Discard, Activity: func(string) {}})
+	reply, err := a.Turn(t.Context(), agent.Turn{Dir: t.TempDir(), Prompt: prompt, ReadOnly: true, Log: io.Discard, Activity: func(string) {}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -54,6 +54,7 @@ func TestFailures(t *testing.T) {
 		"long wait":      {first: modelserver.Step{Status: 429, Headers: after("3600")}, requests: 1, want: agent.UsageLimit, says: "again in 1h"},
 		"outage":         {first: modelserver.Step{Status: 500, Headers: after("0"), Repeat: 9}, requests: 5, want: agent.Outage, says: "HTTP 500: scripted error"},
 		"rejected key":   {first: modelserver.Step{Status: 401}, requests: 1, want: agent.BadLogin, says: "HTTP 401: scripted error"},
+		"no credit":      {first: modelserver.Step{Status: 400, Body: "Your credit balance is too low"}, requests: 1, want: agent.BadSetup, says: "credit"},
 		"redirect":       {first: modelserver.Step{Status: 307, Headers: map[string]string{"Location": "?again"}}, requests: 1, want: agent.Crash, says: "HTTP 307"},
 		"a web page":     {first: modelserver.Step{Status: 200, Body: "<html>"}, requests: 1, want: agent.Outage, says: "no such API"},
 		"out of tokens":  {first: modelserver.Step{Status: 200, Body: outOfTokens}, requests: 1, want: agent.Crash, says: "token limit"},

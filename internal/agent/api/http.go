@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
@@ -21,6 +22,8 @@ const (
 	// maxWait is the longest Retry-After that is waited for.
 	maxWait     = 5 * time.Minute
 	maxResponse = 16 << 20
+	// maxSilence ends a request to a server that never answers. A local model can be slow.
+	maxSilence = 30 * time.Minute
 )
 
 // refusal is a request that will not be answered as it stands.
@@ -30,7 +33,7 @@ func (r *refusal) Error() string { return r.Message }
 
 func failure(err error) *agent.Failure {
 	if refused, ok := errors.AsType[*refusal](err); ok {
-		return (*agent.Failure)(refused)
+		return &agent.Failure{Kind: refused.Kind, Message: err.Error(), ResetAt: refused.ResetAt}
 	}
 	return &agent.Failure{Kind: agent.Outage, Message: err.Error()}
 }
@@ -51,6 +54,7 @@ func newClient() *retryablehttp.Client {
 		again, err := retryablehttp.DefaultRetryPolicy(ctx, response, err)
 		return again && backoff(0, 0, 0, response) <= maxWait, err
 	}
+	client.HTTPClient.Timeout = maxSilence
 	// A key goes only to the server that it was given for.
 	client.HTTPClient.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return client
@@ -109,8 +113,16 @@ func complaint(body []byte) string {
 
 func refuse(response *http.Response, body []byte) error {
 	message := fmt.Sprintf("HTTP %d: %s", response.StatusCode, text.Line(complaint(body), 500))
+	refused := &refusal{Kind: agent.KindOfStatus(response.StatusCode), Message: message}
 	if wait := backoff(0, 0, 0, response); wait > maxWait {
-		message += fmt.Sprintf(" (try again in %s)", wait.Round(time.Minute))
+		refused.Message += fmt.Sprintf(" (try again in %s)", wait.Round(time.Minute))
+		refused.ResetAt = time.Now().Add(wait)
 	}
-	return &refusal{Kind: agent.KindOfStatus(response.StatusCode), Message: message}
+	if noCredit.Match(body) {
+		refused.Kind = agent.BadSetup
+	}
+	return refused
 }
+
+// noCredit comes with a 400 from Anthropic and a 429 from OpenAI, and does not pass with time.
+var noCredit = regexp.MustCompile(`credit balance is too low|"insufficient_quota"`)

@@ -4,16 +4,15 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/proc"
 )
 
 // Code takes about three bytes a token. The context that is asked for allows
@@ -51,77 +50,89 @@ type ollamaModel struct {
 	context int64
 }
 
-func (a Ollama) url(path string) string {
-	base := strings.TrimSuffix(cmp.Or(a.Config.BaseURL, os.Getenv("OLLAMA_HOST"), "127.0.0.1"), "/")
-	if strings.Contains(base, "://") {
-		return base + path
+var ollamaAccess = access{"OLLAMA_API_KEY", "OLLAMA_HOST"}
+
+func (a Ollama) reach(env proc.Env) (base string, header http.Header) {
+	base = strings.TrimSuffix(cmp.Or(ollamaAccess.server(a.Config, env), "127.0.0.1"), "/")
+	if !strings.Contains(base, "://") {
+		if _, _, err := net.SplitHostPort(base); err != nil {
+			base += ":11434"
+		}
+		base = "http://" + base
 	}
-	if _, _, err := net.SplitHostPort(base); err != nil {
-		base += ":11434"
-	}
-	return "http://" + base + path
+	return base, bearer(ollamaAccess.key(a.Config, env))
 }
 
-func (a Ollama) header() http.Header {
-	if key := cmp.Or(os.Getenv("OLLAMA_API_KEY"), a.Config.APIKey); key != "" {
-		return http.Header{"Authorization": {"Bearer " + key}}
-	}
-	return http.Header{}
+// OllamaGateway finds the server and key that a turn with env would use, for a sandbox's proxy.
+func OllamaGateway(config agent.Config, env proc.Env) (agent.Gateway, error) {
+	base, header := Ollama{config}.reach(env)
+	return ollamaAccess.gateway(config, base, "", header)
 }
 
-func (a Ollama) show(ctx context.Context) (ollamaModel, error) {
+func (a Ollama) show(ctx context.Context, env proc.Env, needsTools bool) (ollamaModel, error) {
+	choose := "belay config set model MODEL"
+	if a.Config.Reviews {
+		choose = "belay review gate --model MODEL"
+	}
+	unfit := func(why string) error { return &refusal{Kind: agent.BadSetup, Message: why + " with: " + choose} }
 	if a.Config.Model == "" {
-		return ollamaModel{}, errors.New("ollama has no default model; name one with: belay review gate --model MODEL")
+		return ollamaModel{}, unfit("ollama has no default model; name one")
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	model, err := post[ollamaModel](ctx, a.url("/api/show"), a.header(), map[string]string{"model": a.Config.Model})
+	base, header := a.reach(env)
+	model, err := post[ollamaModel](ctx, base+"/api/show", header, map[string]string{"model": a.Config.Model})
 	if err != nil {
 		return model, fmt.Errorf("ollama cannot show %s (%w); start it, and run: ollama pull %[1]s", a.Config.Model, err)
 	}
 	architecture := strings.Trim(string(model.Info["general.architecture"]), `"`)
 	if err := json.Unmarshal(model.Info[architecture+".context_length"], &model.context); err != nil {
-		return model, fmt.Errorf("ollama does not say how much %s can read; choose another model with: belay review gate --model MODEL", a.Config.Model)
+		return model, unfit("ollama does not say how much " + a.Config.Model + " can read; choose another model")
+	}
+	if needsTools && !model.callsTools() {
+		return model, unfit(a.Config.Model + " cannot call tools, so it cannot code; choose another model")
 	}
 	return model, nil
 }
 
+func (m ollamaModel) callsTools() bool { return slices.Contains(m.Capabilities, "tools") }
+
 // Check asks the server whether it has the model.
 func (a Ollama) Check(ctx context.Context) (string, error) {
-	model, err := a.show(ctx)
+	model, err := a.show(ctx, proc.Environ(), !a.Config.Reviews)
 	return fmt.Sprintf("%s reads %d tokens", a.Config.Model, model.context), err
 }
 
 // Turn implements agent.Agent.
 func (a Ollama) Turn(ctx context.Context, turn agent.Turn) (agent.Reply, error) {
-	model, showErr := a.show(ctx)
-	if !slices.Contains(model.Capabilities, "tools") {
-		turn.Tools = nil
+	shown, showErr := a.show(ctx, turn.Env, codes(turn))
+	base, header := a.reach(turn.Env)
+	unfit := &refusal{Kind: agent.BadSetup, Message: fmt.Sprintf("the prompt does not fit the %d tokens that %s was given; choose a model with a larger context", shown.context, a.Config.Model)}
+	if a.Config.Reviews && !turn.NoTools {
+		unfit.Message = strings.Replace(unfit.Message, "prompt", "review", 1) + ", or run: belay config set review.part_size 20KB"
 	}
-	request := ollamaRequest{chatRequest: newChat[json.RawMessage](a.Config.Model, turn)}
-	tooLong := &refusal{Kind: agent.BadSetup, Message: fmt.Sprintf("the review does not fit the %d tokens that %s was given; "+
-		"choose a model with a larger context, or run: belay config set review.part_size 20KB", model.context, a.Config.Model)}
-	if turn.NoTools {
-		tooLong.Message = fmt.Sprintf("the prompt does not fit the %d tokens that %s was given; choose a model with a larger context", model.context, a.Config.Model)
-	}
-	return converse(ctx, turn, request.Model, func(ctx context.Context, results []call) (answer, error) {
-		request.addResults(results)
-		var size int64
-		for _, message := range request.Messages {
-			size += int64(len(message.Content))
+	ask := func(ctx context.Context, said history, tools []agent.Tool) (answer, error) {
+		size := int64(said.size())
+		if showErr != nil || size/usualBytes+answerTokens/2 > shown.context {
+			return answer{}, cmp.Or(showErr, error(unfit))
 		}
-		if showErr != nil || size/usualBytes+answerTokens/2 > model.context {
-			return answer{}, cmp.Or(showErr, error(tooLong))
+		if !shown.callsTools() {
+			tools = nil
 		}
+		request := ollamaRequest{chatRequest: newChat[json.RawMessage](a.Config.Model, said, tools)}
 		// Each change of size reloads the model, so it grows in steps.
 		const step = 8192
-		request.Options.Context = min((size/leastBytes+answerTokens+step)/step*step, model.context)
-		response, err := post[ollamaResponse](ctx, a.url("/api/chat"), a.header(), request)
-		usage := agent.Usage{InputTokens: response.Input, OutputTokens: response.Output}
+		request.Options.Context = min((size/leastBytes+answerTokens+step)/step*step, shown.context)
+		response, err := post[ollamaResponse](ctx, base+"/api/chat", header, request)
 		// A server too old to know truncate fills the context instead.
 		if err == nil && response.Input+response.Output >= request.Options.Context {
-			err = tooLong
+			err = unfit
 		}
-		return addAnswer(request.chatRequest, response.Message, response.Stop, usage), err
-	})
+		return chatAnswer(response.Message, response.Stop, agent.Usage{InputTokens: response.Input, OutputTokens: response.Output}), err
+	}
+	room := usualRoom
+	if showErr == nil {
+		room = min(room, int(shown.context*leastBytes))
+	}
+	return model{a.Config.Model, ollamaAccess.keyVariable, room, ask}.take(ctx, turn)
 }

@@ -2,10 +2,8 @@ package providers
 
 import (
 	"net/http"
-	"strings"
 
 	"github.com/belay-run/belay/internal/agent"
-	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/proc"
 )
 
@@ -15,9 +13,6 @@ func Gateway(config agent.Config, env proc.Env) (agent.Gateway, error) {
 	kind, err := Find(config.Provider)
 	if err != nil {
 		return agent.Gateway{}, err
-	}
-	if kind.gateway == nil {
-		return agent.Gateway{}, fault.Usage.Errorf("%s cannot work on a task; use one of %s", kind.Name, strings.Join(Coders(), ", "))
 	}
 	return kind.gateway(config, env)
 }

@@ -99,7 +99,7 @@ func (u user) proxied(t *testing.T, provider agent.Provider) modelserver.Request
 	}})
 	defer proxy.Close()
 	inside := gateway.Inside(proxy.URL)
-	if all := fmt.Sprintf("%+v", inside); strings.Contains(all, "secret") || inside.Config.BaseURL != "" {
+	if all := fmt.Sprintf("%+v", inside); strings.Contains(all, "secret") || strings.Contains(all, server.URL) {
 		t.Errorf("the sandbox is given too much: %s", all)
 	}
 	env := emptyHome(t).With(inside.Env...)
@@ -223,6 +223,17 @@ func TestUpstreams(t *testing.T) {
 	}
 }
 
+func TestAnAPIIsProxied(t *testing.T) {
+	for provider, want := range map[agent.Provider]modelserver.API{
+		agent.Anthropic: modelserver.Messages, agent.OpenAI: modelserver.ChatCompletions, agent.Ollama: modelserver.OllamaChat,
+	} {
+		request := user{config: agent.Config{Model: "scripted", BaseURL: "$URL", APIKey: "secret"}}.proxied(t, provider)
+		if key := request.Header.Get("X-Api-Key") + strings.TrimPrefix(request.Header.Get("Authorization"), "Bearer "); key != "secret" || request.API != want {
+			t.Errorf("%s asked %s with the key %q", provider, request.API, key)
+		}
+	}
+}
+
 func TestWhatCannotBeProxiedNamesItsFix(t *testing.T) {
 	const settings, config = ".claude/settings.json", ".codex/config.toml"
 	chatGPT := files{".codex/auth.json": `{"OPENAI_API_KEY":null,"tokens":{"access_token":"secret"}}`}
@@ -244,7 +255,9 @@ func TestWhatCannotBeProxiedNamesItsFix(t *testing.T) {
 		{user{files: files{config: customProvider + "auth = {command = 'token'}"}}, agent.Codex, "give it base_url and env_key"},
 		{user{files: files{config: "model_provider = 'amazon-bedrock'"}}, agent.Codex, "belay config set codex.base_url"},
 		{user{config: agent.Config{BaseURL: "model.invalid"}}, agent.Codex, "correct codex.base_url"},
-		{user{}, agent.Ollama, "use one of claudecode"},
+		{user{}, agent.Anthropic, "set ANTHROPIC_API_KEY"},
+		{user{}, agent.OpenAI, "set OPENAI_API_KEY"},
+		{user{config: agent.Config{BaseURL: "https://me:secret@model.invalid"}}, agent.Ollama, "correct ollama.base_url"},
 	} {
 		_, err := c.gateway(t, c.provider, "https://model.invalid")
 		if fault.KindOf(err) != fault.Usage || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "secret") {

@@ -20,6 +20,8 @@ type Kind struct {
 	// Program is the CLI that it drives, if any.
 	Program     string
 	ReportsCost bool
+	// API says that belay itself talks to the model, and needs no program.
+	API bool
 	// ReviewOnly says that it has no tools to code with.
 	ReviewOnly bool
 	// Model is the default, where the provider has none of its own.
@@ -43,9 +45,18 @@ func All() []Kind {
 			New: func(c agent.Config) agent.Agent { return codex.Agent{Config: c} },
 		},
 		{Name: agent.Command, gateway: noGateway, New: func(c agent.Config) agent.Agent { return command.Agent{Config: c} }},
-		{Name: agent.Anthropic, ReviewOnly: true, Model: "claude-opus-5-5", New: func(c agent.Config) agent.Agent { return api.Anthropic{Config: c} }},
-		{Name: agent.OpenAI, ReviewOnly: true, Model: "gpt-5.5", New: func(c agent.Config) agent.Agent { return api.OpenAI{Config: c} }},
-		{Name: agent.Ollama, ReviewOnly: true, New: func(c agent.Config) agent.Agent { return api.Ollama{Config: c} }},
+		{
+			Name: agent.Anthropic, API: true, Model: "claude-opus-5-5", Login: "export ANTHROPIC_API_KEY=KEY", gateway: api.AnthropicGateway,
+			New: func(c agent.Config) agent.Agent { return api.Anthropic{Config: c} },
+		},
+		{
+			Name: agent.OpenAI, API: true, Model: "gpt-5.5", Login: "export OPENAI_API_KEY=KEY", gateway: api.OpenAIGateway,
+			New: func(c agent.Config) agent.Agent { return api.OpenAI{Config: c} },
+		},
+		{
+			Name: agent.Ollama, API: true, Login: "export OLLAMA_API_KEY=KEY", gateway: api.OllamaGateway,
+			New: func(c agent.Config) agent.Agent { return api.Ollama{Config: c} },
+		},
 	}
 }
 
@@ -85,10 +96,10 @@ func New(config agent.Config) (agent.Agent, error) {
 	return kind.New(config), nil
 }
 
-// UsesProgram reports whether the provider's turns start a process. An unknown one is taken to.
+// UsesProgram reports whether a review or a replay by the provider starts a process. An unknown one is taken to.
 func UsesProgram(name agent.Provider) bool {
 	kind, err := Find(name)
-	return err != nil || !kind.ReviewOnly
+	return err != nil || !kind.API
 }
 
 // Installed lists the providers whose CLI is on PATH.

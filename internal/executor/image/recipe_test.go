@@ -32,7 +32,6 @@ func TestABadRecipeIsRefusedBeforeTheEngineStarts(t *testing.T) {
 		"a command in a version": {image.Recipe{Provider: agent.Codex, AgentVersion: "1.0.0; true"}, "--agent-version"},
 		"a path for a version":   {image.Recipe{Provider: agent.Codex, AgentVersion: "file:x"}, "--agent-version"},
 		"a version of nothing":   {image.Recipe{Provider: agent.Command, AgentVersion: "1.0.0"}, "leave out --agent-version"},
-		"a reviewer":             {image.Recipe{Provider: agent.Ollama}, "only reviews"},
 		"an unknown provider":    {image.Recipe{Provider: "other"}, "unknown provider"},
 		"a script":               {image.Recipe{Provider: agent.Command, Binary: script}, rebuild},
 		"a directory":            {image.Recipe{Provider: agent.Command, Binary: t.TempDir()}, "not a regular file"},

@@ -4,20 +4,15 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/git"
-	"github.com/belay-run/belay/internal/text"
 )
 
-const (
-	maxResult = 24 << 10
-	maxFile   = 16 << 20
-)
+const maxFile = 16 << 20
 
 // view is a commit, and the path from the project to its repository.
 type view struct {
@@ -74,24 +69,11 @@ func (c *Change) readFile(ctx context.Context, views []view, input json.RawMessa
 			content, found, err := v.repo.Show(ctx, v.commit, name, maxFile)
 			if found || err != nil {
 				content, _ = fromUTF16(content)
-				return numbered(content, want.Line), err
+				return agent.Numbered(content, want.Line), err
 			}
 		}
 	}
 	return "", errors.New("the reviewed commit has no such path")
-}
-
-func numbered(content string, first int) string {
-	var out strings.Builder
-	n := 0
-	for line := range strings.Lines(strings.ToValidUTF8(content, "\uFFFD")) {
-		if n++; out.Len() > maxResult {
-			return out.String() + fmt.Sprintf("(more from line %d)", n)
-		} else if n >= first {
-			fmt.Fprintf(&out, "%d\t%s\n", n, text.Head(strings.TrimSuffix(line, "\n"), maxResult))
-		}
-	}
-	return out.String()
 }
 
 func search(ctx context.Context, views []view, input json.RawMessage) (found string, err error) {
@@ -100,12 +82,12 @@ func search(ctx context.Context, views []view, input json.RawMessage) (found str
 		return "", err
 	}
 	for _, v := range views {
-		lines, err := v.repo.Grep(ctx, v.commit, want.Pattern, maxResult)
+		lines, err := v.repo.Grep(ctx, v.commit, want.Pattern, agent.MaxResult)
 		if err != nil {
 			return "", err
 		}
 		for line := range strings.Lines(lines) {
-			if found += strings.TrimPrefix(v.at+"/", "./") + line; len(found) >= maxResult {
+			if found += strings.TrimPrefix(v.at+"/", "./") + line; len(found) >= agent.MaxResult {
 				return strings.ToValidUTF8(found, "\uFFFD") + "\n(more lines match)", nil
 			}
 		}

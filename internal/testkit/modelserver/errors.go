@@ -44,6 +44,8 @@ func writeError(w http.ResponseWriter, api API, status int, message string) erro
 	switch api {
 	case Messages:
 		return writeJSON(w, errorBody{Type: "error", Error: errorDetail{Type: anthropicErrorType(status), Message: message}}, false)
+	case Gemini:
+		return writeJSON(w, map[string]geminiError{"error": {status, message}}, false)
 	case OllamaChat:
 		return writeJSON(w, map[string]string{"error": message}, false)
 	default:

@@ -32,7 +32,7 @@ func newReply(id string, request Request, step Step) (reply, error) {
 	case step.Cut:
 		r.text = "This reply is cut"
 	case step.Shell != "":
-		name, argument := shellTool(request.API)
+		name, argument := shellTool(request)
 		r.tool = name
 		r.input, err = json.Marshal(map[string]string{argument: step.Shell})
 	case step.Tool != "" && len(step.Input) == 0:
@@ -41,10 +41,18 @@ func newReply(id string, request Request, step Step) (reply, error) {
 	return r, err
 }
 
-func shellTool(api API) (name, argument string) {
-	switch api {
+func shellTool(request Request) (name, argument string) {
+	switch request.API {
 	case Messages:
+		// opencode and belay's own loop speak this API too.
+		for _, tool := range request.tools {
+			if tool.Name == "bash" || tool.Name == "shell" {
+				return tool.Name, "command"
+			}
+		}
 		return "Bash", "command"
+	case Gemini:
+		return "run_shell_command", "command"
 	case Responses:
 		return "exec_command", "cmd"
 	default:

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -24,6 +25,7 @@ const (
 	Responses       API = "/v1/responses"
 	ChatCompletions API = "/v1/chat/completions"
 	OllamaChat      API = "/api/chat"
+	Gemini          API = "/v1beta/models/"
 )
 
 // Request is a model request as the server received it.
@@ -34,7 +36,12 @@ type Request struct {
 	Body   []byte
 	Model  string
 	Stream bool
+
+	tools []offered
 }
+
+// offered is a tool that a request offers the model.
+type offered struct{ Name string }
 
 // Server answers model requests from a script. It is safe for concurrent use.
 type Server struct {
@@ -58,6 +65,7 @@ func Start(steps []Step) *Server {
 	mux.Handle("POST "+string(Responses), s.model(Responses, writeResponses))
 	mux.Handle("POST "+string(ChatCompletions), s.model(ChatCompletions, writeChatCompletion))
 	mux.Handle("POST "+string(OllamaChat), s.model(OllamaChat, writeOllamaChat))
+	mux.Handle("POST "+string(Gemini)+"{call}", s.model(Gemini, writeGemini))
 	mux.Handle("POST /api/show", handler(s.show))
 	s.http = httptest.NewServer(mux)
 	s.URL = s.http.URL
@@ -144,13 +152,17 @@ func readRequest(api API, r *http.Request) (Request, error) {
 		return Request{}, fmt.Errorf("read the request: %w", err)
 	}
 	var fields struct {
-		Model  string `json:"model"`
-		Stream bool   `json:"stream"`
+		Model  string    `json:"model"`
+		Stream bool      `json:"stream"`
+		Tools  []offered `json:"tools"`
 	}
 	if err := json.Unmarshal(body, &fields); err != nil {
 		return Request{}, fmt.Errorf("parse the request: %w", err)
 	}
-	return Request{API: api, Path: r.URL.Path, Header: r.Header.Clone(), Body: body, Model: fields.Model, Stream: fields.Stream}, nil
+	if model, method, ok := strings.Cut(r.PathValue("call"), ":"); ok {
+		fields.Model, fields.Stream = model, method == "streamGenerateContent"
+	}
+	return Request{API: api, Path: r.URL.Path, Header: r.Header.Clone(), Body: body, Model: fields.Model, Stream: fields.Stream, tools: fields.Tools}, nil
 }
 
 // handler logs a failed write, since the client can no longer be told.

@@ -1,0 +1,95 @@
+package api
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/belay-run/belay/internal/agent"
+)
+
+// keepFor is how long an untouched conversation can be resumed.
+const keepFor = 30 * 24 * time.Hour
+
+// conversation is what a coder resumes from. One without an id is not kept.
+type conversation struct {
+	id, path string
+
+	Said  history     `json:"said"`
+	Total agent.Usage `json:"total"`
+}
+
+// open returns the conversation that turn continues, or a new one. They are kept
+// with the user's state, since sandboxes share their cache directory.
+func open(turn agent.Turn) (*conversation, *agent.Failure) {
+	state := turn.Env.Get("XDG_STATE_HOME")
+	if !filepath.IsAbs(state) {
+		state = filepath.Join(turn.Env.Get("HOME"), ".local", "state")
+	}
+	if !filepath.IsAbs(state) {
+		return nil, failure(unkept(errors.New("HOME is not set")))
+	}
+	dir := filepath.Join(state, "belay", "conversations")
+	c := &conversation{id: turn.Resume.ID}
+	if c.id == "" {
+		c.id = rand.Text()
+	}
+	c.path = filepath.Join(dir, filepath.Base(c.id)+".json")
+	if turn.Resume.ID == "" {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return nil, failure(unkept(err))
+		}
+		if err := prune(dir); err != nil {
+			turn.Say("old conversations were not removed: " + err.Error())
+		}
+		return c, nil
+	}
+	data, err := os.ReadFile(c.path)
+	if err == nil {
+		err = json.Unmarshal(data, c)
+	}
+	if err != nil {
+		return nil, &agent.Failure{Kind: agent.Forgotten, Message: "the conversation cannot be resumed: " + err.Error()}
+	}
+	return c, nil
+}
+
+func (c *conversation) save() error {
+	if c.id == "" {
+		return nil
+	}
+	data, err := json.Marshal(c)
+	if err == nil {
+		err = renameio.WriteFile(c.path, data, 0o600, renameio.WithTempDir(filepath.Dir(c.path)))
+	}
+	if err != nil {
+		return unkept(err)
+	}
+	return nil
+}
+
+func unkept(err error) error {
+	return &refusal{Kind: agent.BadSetup, Message: fmt.Sprintf("the conversation cannot be kept (%v); set XDG_STATE_HOME to a directory that you can write", err)}
+}
+
+func prune(dir string) error {
+	entries, failed := os.ReadDir(dir)
+	for _, entry := range entries {
+		info, err := entry.Info()
+		if err == nil && time.Since(info.ModTime()) > keepFor {
+			err = os.Remove(filepath.Join(dir, entry.Name()))
+		}
+		// Another task may be pruning too.
+		if !errors.Is(err, fs.ErrNotExist) {
+			failed = errors.Join(failed, err)
+		}
+	}
+	return failed
+}
