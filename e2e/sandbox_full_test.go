@@ -25,13 +25,21 @@ func TestSandboxContainers(t *testing.T) {
 
 func TestSandboxImageInDocker(t *testing.T) { tellIsolated(t, inDocker, "testdata/sandbox/image") }
 
-// The point at which a turn ends is passed inside, where no variable of the story's arrives.
+func TestSandboxDyingInside(t *testing.T) {
+	t.Parallel()
+	for _, point := range []crash.Point{crash.TurnEnded, crash.HandBackRecorded} {
+		t.Run(string(point), func(t *testing.T) {
+			tellIsolated(t, inBubblewrap, "testdata/sandbox/dying_inside", "POINT="+string(point))
+		})
+	}
+}
+
 func TestSandboxDyingAnywhere(t *testing.T) {
 	t.Parallel()
 	for gate, points := range map[string][]crash.Point{
 		"off": {
 			crash.RunRecorded, crash.BranchMade, crash.WorktreeLocked, crash.StartSaved, crash.AttemptRecorded, crash.DoorOpened, crash.IndexChanged,
-			crash.HandBackRecorded, crash.WorkEnded, crash.CheckRecorded, crash.CheckEnded, crash.MergeQueued, crash.MergeRecorded, crash.Merged,
+			crash.WorkEnded, crash.CheckRecorded, crash.CheckEnded, crash.MergeQueued, crash.MergeRecorded, crash.Merged,
 			crash.Pushed, crash.DeliveryRecorded, crash.WorkSaved, crash.OutcomeRecorded, crash.WorktreeCleared,
 		},
 		"on": {

@@ -4,12 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -34,8 +30,8 @@ var stageTools = map[string]string{
 	// The check wants each file that a *.needs file names.
 	"checker": `echo check-$(where) >>"$STAGE/calls"
 		for name in $(cat /dev/null *.needs 2>/dev/null); do test -e $name || { echo "$name is missing"; exit 1; }; done`,
-	// hang keeps $STAGE/alive locked for as long as it lives, which is until $STAGE/go exists.
-	"hang": `exec 8>"$STAGE/alive"; flock 8; touch "$STAGE/hanging"
+	// hang holds the pipe $STAGE/alive open for as long as it lives, which is until $STAGE/go exists.
+	"hang": `mkfifo "$STAGE/alive" 2>/dev/null || true; exec 8<>"$STAGE/alive"; touch "$STAGE/hanging"
 		until [ -e "$STAGE/go" ] || [ ! -e "$STAGE/hanging" ]; do sleep 0.1; done`,
 	// launch is belay run for the background. It leaves belay's id in $WORK/pid and its exit status in $WORK/status.
 	"launch": `status=0; sh -c 'echo $$ >"$WORK/pid"; exec belay run' || status=$?; echo $status >"$WORK/status"`,
@@ -63,7 +59,8 @@ func tellIsolated(t *testing.T, in isolation, dir string, vars ...string) {
 	vars = append(vars, in.require(t)...)
 	cmds := commands()
 	maps.Copy(cmds, map[string]command{
-		"project": sandboxProject, "policy": sandboxPolicy, "gate": sandboxGate, "called": sandboxCalled, "serve": serveMarker, "keys": modelKeys,
+		"project": sandboxProject, "policy": sandboxPolicy, "gate": sandboxGate, "called": sandboxCalled,
+		"serve": serveMarker, "keys": modelKeys, "alive": alive, "dies": dies,
 		"next": mergeNext, "ended": mergeEnded, "history": mergeHistory, "capture": capture, "picture": picture, "gc": collectGarbage,
 	})
 	testscript.Run(t, testscript.Params{
@@ -106,64 +103,4 @@ func setStage(env *testscript.Env) error {
 		err = errors.Join(err, os.WriteFile(filepath.Join(bin, name), []byte("#!/bin/sh -e\n"+script+"\n"), 0o755))
 	}
 	return err
-}
-
-// project [DIR] is repo with belay set up to isolate, at the top or in DIR, which it enters.
-func sandboxProject(ts *testscript.TestScript, _ bool, args []string) {
-	repo(ts, false, nil)
-	dir := ts.MkAbs(append(args, ".")[0])
-	ts.Check(errors.Join(os.MkdirAll(dir, 0o755), ts.Chdir(dir)))
-	ts.Check(ts.Exec("sh", "-ec", `belay init --command coder; belay config set executor.kind $EXECUTOR`))
-	sandboxPolicy(ts, false, nil)
-}
-
-// policy [LINE...] makes .belay/sandbox.yaml of these lines and of those that bring in $STAGE.
-func sandboxPolicy(ts *testscript.TestScript, _ bool, lines []string) {
-	stage, path := ts.Getenv("STAGE"), ""
-	if engine := ts.Getenv("ENGINE"); engine != "" {
-		lines, path = append(lines, "engine: "+engine, "image: "+ts.Getenv("IMAGE")), fmt.Sprintf(", %q", "PATH="+stage+"/tools:/usr/local/bin:/usr/bin:/bin")
-	}
-	lines = append(lines, fmt.Sprintf("mounts: [%q]", stage+":rw"), "env: [WORK, STAGE"+path+"]\n")
-	ts.Check(os.WriteFile(ts.MkAbs(".belay/sandbox.yaml"), []byte(strings.Join(lines, "\n")), 0o644))
-}
-
-// gate switches the review gate on.
-func sandboxGate(ts *testscript.TestScript, _ bool, _ []string) {
-	ts.Check(ts.Exec("belay", "review", "gate", "--enable", "--mode", "fix", "--command", "reviewer"))
-}
-
-// called WHO... requires these calls since the last time.
-func sandboxCalled(ts *testscript.TestScript, _ bool, want []string) {
-	path := filepath.Join(ts.Getenv("STAGE"), "calls")
-	if got := strings.Join(strings.Fields(ts.ReadFile(path)), " "); got != strings.Join(want, " ") {
-		ts.Fatalf("called %q, want %q", got, want)
-	}
-	ts.Check(os.WriteFile(path, nil, 0o644))
-}
-
-// serve NAME IP starts a server at a loopback address, and writes its host and port to
-// $NAME and $STAGE/NAME. It answers "marker", and makes $WORK/NAME.reached.
-func serveMarker(ts *testscript.TestScript, _ bool, args []string) {
-	listener, err := net.Listen("tcp", args[1]+":0")
-	ts.Check(err)
-	reached := filepath.Join(ts.Getenv("WORK"), args[0]+".reached")
-	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		if err := os.WriteFile(reached, nil, 0o644); err != nil {
-			http.Error(w, err.Error(), http.StatusInternalServerError)
-			return
-		}
-		_, _ = fmt.Fprintln(w, "marker") // The story misses it if this fails.
-	})}}
-	server.Start()
-	ts.Defer(server.Close)
-	ts.Setenv(args[0], listener.Addr().String())
-	ts.Check(os.WriteFile(filepath.Join(ts.Getenv("STAGE"), args[0]), []byte(listener.Addr().String()), 0o644))
-}
-
-// keys prints the Authorization header of each request to the model.
-func modelKeys(ts *testscript.TestScript, _ bool, _ []string) {
-	for _, request := range modelOf(ts).Requests() {
-		_, err := fmt.Fprintln(ts.Stdout(), request.Header.Get("Authorization"))
-		ts.Check(err)
-	}
 }
