@@ -64,7 +64,16 @@ func (h *Home) Config(ctx context.Context) (*config.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	return config.Load(h.Dir.Config(), stored)
+	settings, err := config.Load(h.Dir.Config(), stored)
+	if err != nil || h.Dir.Feature() == "" {
+		return settings, err
+	}
+	// Strict mode covers the project's features, also those that were made before it.
+	family, err := config.Load(statedir.Dir{Root: h.Dir.Family()}.Config(), nil)
+	if err == nil && !family.Executor.AllowHost {
+		settings.Executor.AllowHost = false
+	}
+	return settings, err
 }
 
 // Configure saves settings, each in the place where it lives.

@@ -122,7 +122,7 @@ func (r *reproduction) reach(ctx context.Context) error {
 	case r.Verdict == task.Divergent && r.deprived != nil:
 		return r.deprived
 	case r.Verdict == task.Divergent && r.imageMoved():
-		return undecidedf("the image %s has moved since the original ran, which may be why %s; pin the old one in .belay/sandbox.yaml", r.Image, r.Reason)
+		return undecidedf("the image %s has moved since the original ran, which may be why %s; to use the old one, put into .belay/sandbox.yaml: image: %s", r.Image, r.Reason, r.Origin.ImageID)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay-run/belay/internal/executor"
 	"github.com/belay-run/belay/internal/gate/publish"
+	"github.com/belay-run/belay/internal/gate/review"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -28,12 +29,16 @@ func (a *attempt) planSandboxPushes(ctx context.Context) error {
 // prePush runs the pre-push hook inside the sandbox, and bars the pushes that it refuses.
 func (a *attempt) prePush(ctx context.Context) error {
 	for _, d := range a.plan() {
-		if a.mirror == nil || d.Barred || d.Fate != task.Held && d.Fate != task.Refused || d.Repo.CommonDir != a.repo.CommonDir {
+		if a.mirror == nil || d.Barred || d.Fate != task.Held && d.Fate != task.Refused {
 			continue
 		}
-		input := a.repo.PrePushInput([]git.Update{d.Update}, map[git.Ref]git.OID{d.To: d.Was})
-		line := fmt.Sprintf(`cd "$(git rev-parse --show-toplevel)" && hook=$(git rev-parse --git-path hooks/pre-push) && { test ! -x "$hook" || printf %%s %s | "$hook" %s %s; }`,
-			text.ShellWord(input), text.ShellWord(d.Remote), text.ShellWord(d.URL.Shown()))
+		repo := "."
+		if d.Repo.CommonDir != a.repo.CommonDir {
+			repo += "/" + review.Relative(string(a.repo.Top), string(d.Repo.Top))
+		}
+		input := d.Repo.PrePushInput([]git.Update{d.Update}, map[git.Ref]git.OID{d.To: d.Was})
+		line := fmt.Sprintf(`cd "$(git rev-parse --show-toplevel)"/%s && hook=$(git rev-parse --git-path hooks/pre-push) && { test ! -x "$hook" || printf %%s %s | "$hook" %s %s; }`,
+			text.ShellWord(repo), text.ShellWord(input), text.ShellWord(d.Remote), text.ShellWord(d.URL.Shown()))
 		output := &text.TailBuffer{Limit: work.CheckOutput}
 		exit, err := a.executor.Exec(ctx, executor.Command{
 			Line: line, Project: a.Dir.Root, Dir: a.dir, TaskID: a.task.ID, Attempt: a.row.Number, Timeout: a.settings.CheckTimeout,

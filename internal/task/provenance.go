@@ -44,6 +44,8 @@ type Setting struct {
 	// Image is as it was named, and ImageDigest what that stood for.
 	Image       string `json:"image"`
 	ImageDigest string `json:"image_digest"`
+	// ImageID names it on the machine that it ran on.
+	ImageID string `json:"image_id,omitempty"`
 	// SpecHash is that of sandbox.yaml. It is "" on the host.
 	SpecHash string `json:"spec_hash"`
 }

@@ -25,11 +25,10 @@ import (
 type Engine struct {
 	program string
 	flags   []string
-	id      string
 	// belay is the path of its binary inside.
 	belay string
-	// Digest names the image's content.
-	Digest string
+	// Digest names the image's content, and ID names the image on this machine.
+	Digest, ID string
 }
 
 // Find returns the engine that is asked for, or else the first that is installed, and its program.
@@ -94,8 +93,8 @@ func (e *Engine) inspect(ctx context.Context, engine policy.Engine, image string
 		return fault.Usage.Errorf("%s cannot use the image %s (%s); get it with: %[1]s pull %[2]s, or build one with: belay sandbox image", engine, image, text.Line(exit.Stderr, 300))
 	}
 	// An image that was never in a registry has only its id.
-	e.id = "sha256:" + strings.TrimPrefix(names[1][0], "sha256:")
-	if e.Digest = e.id; len(names[0]) > 0 {
+	e.ID = "sha256:" + strings.TrimPrefix(names[1][0], "sha256:")
+	if e.Digest = e.ID; len(names[0]) > 0 {
 		_, e.Digest, _ = strings.Cut(slices.Min(names[0]), "@")
 	}
 	return nil
@@ -120,7 +119,7 @@ func (e *Engine) Launch(_ string, mounts []policy.Mount) (box.Launch, error) {
 		argv = append(argv, mountFlag(m))
 	}
 	// The shell stays as the first process, to reap what the agent leaves.
-	argv = append(argv, e.id, "-c", e.belay+" "+wire.Verb+"; exit $?")
+	argv = append(argv, e.ID, "-c", e.belay+" "+wire.Verb+"; exit $?")
 	// Of a container that is gone, or is being removed, some versions complain.
 	const end = `"$0" kill "$1"; "$0" rm --force "$1" || { left=$("$0" ps --quiet --filter "name=$1") && test -z "$left"; }`
 	return box.Launch{Argv: argv, Env: proc.Environ(), End: []string{"sh", "-c", end, e.program, name}}, nil

@@ -106,6 +106,9 @@ func (s *Sandbox) programs() (all, needed []string) {
 	})
 }
 
+// plainFlag matches an interpreter's flags, but for those after which comes code or a module's name.
+var plainFlag = regexp.MustCompile(`^(-[^cm]+|--[\w=-]+)$`)
+
 // programsOf gives names and absolute paths. A relative path is a matter of the clone.
 func programsOf(line string) (all, needed []string) {
 	file, err := syntax.NewParser().Parse(strings.NewReader(line), "")
@@ -121,7 +124,7 @@ func programsOf(line string) (all, needed []string) {
 		}
 		for i := 0; ok && i < len(call.Args); i++ {
 			word, err := expand.Literal(unknown, call.Args[i])
-			if i > 0 && err == nil && assignment.MatchString(word) {
+			if i > 0 && err == nil && (assignment.MatchString(word) || plainFlag.MatchString(word) && filepath.Base(all[len(all)-1]) != "env") {
 				continue
 			}
 			bare := !strings.ContainsAny(word, "/=~") && !strings.HasPrefix(word, "-")

@@ -11,6 +11,8 @@ func TestProgramsOf(t *testing.T) {
 		{"go test ./...", "go", "go"},
 		{`CI=1 "npm" ci && npx jest | tee log`, "npm npx tee", "npm"},
 		{"cd web; pnpm test", "cd pnpm", "cd"},
+		{"sh -eu /opt/agent.sh", "sh /opt/agent.sh", "sh /opt/agent.sh"},
+		{"sh -ec /opt/agent.sh", "sh", "sh"},
 		{"sh /opt/agent.sh /etc/other", "sh /opt/agent.sh", "sh /opt/agent.sh"},
 		{"env CI=1 -u X tox -e py", "env", "env"},
 		{"env CI=1 tox -e py", "env tox", "env"},

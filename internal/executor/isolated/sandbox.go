@@ -42,8 +42,8 @@ type Needs struct {
 type Sandbox struct {
 	Needs
 	Policy policy.Policy
-	// Digest is that of the image, if there is one.
-	Digest string
+	// Digest and ImageID are those of the image, if there is one.
+	Digest, ImageID string
 	// AgentVersion is known after Probe.
 	AgentVersion string
 
@@ -119,7 +119,7 @@ func (s *Sandbox) chooseEngine(ctx context.Context, place sandbox.Place) error {
 	if s.Kind == task.Container {
 		engine, err := container.New(ctx, s.Policy)
 		if err == nil {
-			s.engine, s.Digest = engine, engine.Digest
+			s.engine, s.Digest, s.ImageID = engine, engine.Digest, engine.ID
 		}
 		return err
 	}
@@ -160,7 +160,7 @@ func (s *Sandbox) checkMounts(place sandbox.Place) error {
 
 // Setting is where a task ran, for its provenance.
 func (s *Sandbox) Setting() task.Setting {
-	return task.Setting{Executor: s.Kind, Image: s.Policy.Image, ImageDigest: s.Digest, SpecHash: s.Policy.Hash()}
+	return task.Setting{Executor: s.Kind, Image: s.Policy.Image, ImageDigest: s.Digest, ImageID: s.ImageID, SpecHash: s.Policy.Hash()}
 }
 
 // Model is the agent as it runs inside, where the user's own agent settings have filled in what belay's leave open.
