@@ -17,7 +17,7 @@ import (
 
 func (a *app) taskCommand() *cobra.Command {
 	return group("task", "Add, inspect and steer tasks",
-		a.taskAddCommand(), a.taskListCommand(), a.taskShowCommand(), a.taskEditCommand(), a.taskResetCommand(),
+		a.taskAddCommand(), a.taskImportCommand(), a.taskListCommand(), a.taskShowCommand(), a.taskEditCommand(), a.taskResetCommand(),
 		a.onTask("skip", "Give a task up; what it left stays, and tasks that depend on it can run", func(ctx context.Context, p *project.Project, id task.ID) error {
 			return a.changed("Skipped")(p.SkipTask(ctx, id))
 		}),

@@ -75,10 +75,15 @@ func parseFile(path string) (content string, lines []line, err error) {
 	if err == nil {
 		data, err = os.ReadFile(path)
 	}
-	if err == nil {
-		content, err = text.Decode(data)
-	}
 	if err != nil {
+		return "", nil, fault.Usage.Errorf("%s: %w", path, err)
+	}
+	return parseData(path, data)
+}
+
+// parseData is parseFile for what was read from path.
+func parseData(path string, data []byte) (content string, lines []line, err error) {
+	if content, err = text.Decode(data); err != nil {
 		return "", nil, fault.Usage.Errorf("%s: %w", path, err)
 	}
 	file, err := parser.ParseBytes([]byte(content), 0)

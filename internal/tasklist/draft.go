@@ -69,3 +69,16 @@ func firstBad(drafts []Draft) (index int, err error) {
 }
 
 func quote(s string) string { return `"` + text.Line(s, 60) + `"` }
+
+// Preview is the tasks that drafts would become in an empty project.
+func Preview(drafts []Draft) []*task.Task {
+	tasks := make([]*task.Task, len(drafts))
+	for i, d := range drafts {
+		tasks[i] = d.Task()
+		tasks[i].ID, tasks[i].DependsOn = task.ID(i+1), []task.ID{}
+		for _, position := range d.DependsOn {
+			tasks[i].DependsOn = append(tasks[i].DependsOn, task.ID(position))
+		}
+	}
+	return tasks
+}
