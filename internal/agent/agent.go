@@ -17,18 +17,24 @@ type Provider string
 const (
 	ClaudeCode Provider = "claudecode"
 	Codex      Provider = "codex"
+	Gemini     Provider = "gemini"
+	Opencode   Provider = "opencode"
+	ACP        Provider = "acp"
 	Command    Provider = "command"
 	Anthropic  Provider = "anthropic"
 	OpenAI     Provider = "openai"
 	Ollama     Provider = "ollama"
 )
 
+// HasCommand reports whether the user names the provider's program.
+func (p Provider) HasCommand() bool { return p == Command || p == ACP }
+
 // Config chooses an agent.
 type Config struct {
 	Provider Provider `json:"provider"`
 	Model    string   `json:"model,omitempty"`
 	Effort   string   `json:"effort,omitempty"`
-	// Command is the shell command of the command provider.
+	// Command is the shell command of a provider that has one.
 	Command string `json:"command,omitempty"`
 	// Reviews says that its turns will be read-only, so that Check counts no login that those lack.
 	Reviews bool `json:"-"`

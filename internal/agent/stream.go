@@ -60,10 +60,15 @@ func (e Exit) Crash(program string) *Failure {
 
 // Run runs argv with the prompt on stdin and its output going to stdout.
 func (t Turn) Run(ctx context.Context, argv []string, stdout io.Writer) (Exit, error) {
+	return t.Pipe(ctx, argv, strings.NewReader(t.Prompt), stdout)
+}
+
+// Pipe is Run with another input than the prompt.
+func (t Turn) Pipe(ctx context.Context, argv []string, stdin io.Reader, stdout io.Writer) (Exit, error) {
 	stderr := &text.TailBuffer{Limit: 8 << 10}
 	exit, err := proc.Supervise(ctx, proc.Command{
 		Argv: argv, Dir: t.Dir, Env: t.Env,
-		Stdin: strings.NewReader(t.Prompt), Stdout: stdout, Stderr: io.MultiWriter(stderr, t.Log),
+		Stdin: stdin, Stdout: stdout, Stderr: io.MultiWriter(stderr, t.Log),
 	}, t.Grace)
 	return Exit{exit, strings.TrimSpace(stderr.String())}, err
 }
@@ -109,6 +114,13 @@ func (t Turn) Do(action string) {
 	if line := text.Line(action, 200); line != "" {
 		t.Activity(line)
 	}
+}
+
+// EachLine passes each line of r to handle, but for one that is too long to be an event.
+func EachLine(r io.Reader, handle func(line []byte)) (int64, error) {
+	lines := &lineWriter{emit: handle}
+	defer lines.flush()
+	return io.Copy(lines, r)
 }
 
 type lineWriter struct {

@@ -44,14 +44,14 @@ func (a *app) initCommand() *cobra.Command {
 		Short: "Make this directory a belay project",
 		Long: "Make this directory a belay project, with an installed agent unless one is named.\n" +
 			"It creates .belay/ and excludes that from git; no tracked file changes. Run it again to change the settings.",
-		Example: "  belay init\n  belay init \"Port the parser to Go\" --provider codex\n  belay init --command ./my-agent.sh",
+		Example: "  belay init\n  belay init \"Port the parser to Go\" --provider codex\n  belay init --command ./my-agent.sh\n  belay init --provider acp --command 'my-agent --acp'",
 		Args:    oneText(cobra.ArbitraryArgs),
 	}
 	flags := settingFlags{cmd: cmd}
 	flags.add("provider", config.Provider, "the agent: "+strings.Join(providers.Coders(), ", "), providers.Coders()...)
 	flags.add("model", config.Model, "its model")
 	flags.add("effort", config.Effort, "its reasoning effort, such as low, medium or high", "low", "medium", "high")
-	flags.add("command", config.Command, "a shell command to use as the agent")
+	flags.add("command", config.Command, "a shell command to use as the agent; with --provider acp, one that starts its server")
 	flags.add("instructions", config.Instructions, "rules to add to every prompt")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		values := flags.given()
@@ -100,7 +100,7 @@ func (p *printer) started(s project.Started) {
 func agentName(c agent.Config) string {
 	name := string(c.Provider)
 	switch {
-	case c.Provider == agent.Command:
+	case c.Provider.HasCommand():
 		name += " (" + text.Line(c.Command, 60) + ")"
 	case c.Model != "":
 		name += " (" + text.Line(c.Model, 60) + ")"

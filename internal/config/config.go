@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/agent/providers"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/forge"
 	"github.com/belay-run/belay/internal/notify"
@@ -143,6 +144,7 @@ func (c *Config) Coder() agent.Config {
 
 // Agent completes a choice of agent with this machine's account for it.
 func (c *Config) Agent(choice agent.Config) agent.Config {
+	choice = providers.Resolve(choice)
 	account := c.account(choice.Provider)
 	choice.Model, choice.BaseURL, choice.APIKey = cmp.Or(choice.Model, account.model), account.baseURL, account.apiKey
 	return choice

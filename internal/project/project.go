@@ -183,11 +183,12 @@ func (s *Started) chooseAgent(settings *config.Config, changes []config.Change) 
 	switch installed := providers.Installed(); {
 	case given(config.Command) && !given(config.Provider):
 		provider = agent.Command
-	case given(config.Command) && provider != agent.Command:
-		return nil, fault.Usage.Errorf("--command goes with the command provider, not with %s; leave one of them out", provider)
-	case provider == agent.Command && settings.Command == "":
-		return nil, fault.Usage.Errorf("the command provider needs its command; add: --command CMD")
+	case given(config.Command) && !provider.HasCommand():
+		return nil, fault.Usage.Errorf("--command goes with the command provider or acp, not with %s; leave one of them out", provider)
+	case provider.HasCommand() && settings.Command == "":
+		return nil, fault.Usage.Errorf("the %s provider needs its command; add: --command CMD", provider)
 	case provider != "":
+		provider = settings.Coder().Provider
 	case len(installed) == 0:
 		return nil, noAgent()
 	default:

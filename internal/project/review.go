@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/agent/providers"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
@@ -46,6 +47,9 @@ func (p *Project) ConfigureGate(ctx context.Context, values map[config.Name]stri
 		return nil, err
 	}
 	after := settings.Reviewer()
+	if err := providers.CheckReviewer(after.Provider); err != nil && (settings.Review.Enabled || values[config.ReviewProvider] != "") {
+		return nil, err
+	}
 	switch _, named := values[config.ReviewModel]; {
 	case values[config.ReviewCommand] != "" && after.Provider != agent.Command:
 		return nil, fault.Usage.Errorf("--command goes with the command provider, not with %s; leave one of them out", after.Provider)

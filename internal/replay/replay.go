@@ -61,9 +61,9 @@ func choose(ctx context.Context, config agent.Config) (agent.Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	if kind.Name == agent.Command {
-		others := slices.DeleteFunc(providers.Names(), func(name string) bool { return name == string(agent.Command) })
-		return nil, fault.Usage.Errorf("a command cannot be replayed without its tools; pass --provider with one of %s", strings.Join(others, ", "))
+	if kind.Name == agent.Command || kind.CodesOnly {
+		others := slices.DeleteFunc(providers.Reviewers(), func(name string) bool { return name == string(agent.Command) })
+		return nil, fault.Usage.Errorf("the %s provider cannot be replayed without its tools; pass --provider with one of %s", kind.Name, strings.Join(others, ", "))
 	}
 	if config.Model = cmp.Or(config.Model, kind.Model); config.Model == "" && kind.Program == "" {
 		return nil, fault.Usage.Errorf("%s has no default model; pass --model", kind.Name)

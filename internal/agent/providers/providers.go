@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/agent/acp"
 	"github.com/belay-run/belay/internal/agent/api"
 	"github.com/belay-run/belay/internal/agent/claudecode"
 	"github.com/belay-run/belay/internal/agent/codex"
@@ -22,6 +23,8 @@ type Kind struct {
 	ReportsCost bool
 	// API says that belay itself talks to the model, and needs no program.
 	API bool
+	// CodesOnly says that it cannot be made read-only for sure, so it neither reviews nor replays.
+	CodesOnly bool
 	// ReviewOnly says that it has no tools to code with.
 	ReviewOnly bool
 	// Model is the default, where the provider has none of its own.
@@ -44,6 +47,12 @@ func All() []Kind {
 			Name: agent.Codex, Program: codex.Program, Login: "codex login", gateway: codex.Gateway,
 			New: func(c agent.Config) agent.Agent { return codex.Agent{Config: c} },
 		},
+		{Name: agent.Gemini, Program: string(agent.Gemini), CodesOnly: true, Login: "gemini", gateway: acp.GeminiGateway, New: overACP},
+		{
+			Name: agent.Opencode, Program: string(agent.Opencode), CodesOnly: true, ReportsCost: true, Login: "opencode auth login",
+			gateway: acp.OpencodeGateway, New: overACP,
+		},
+		{Name: agent.ACP, CodesOnly: true, Login: "belay config get command", gateway: noGateway, New: overACP},
 		{Name: agent.Command, gateway: noGateway, New: func(c agent.Config) agent.Agent { return command.Agent{Config: c} }},
 		{
 			Name: agent.Anthropic, API: true, Model: "claude-opus-5-5", Login: "export ANTHROPIC_API_KEY=KEY", gateway: api.AnthropicGateway,
@@ -58,6 +67,29 @@ func All() []Kind {
 			New: func(c agent.Config) agent.Agent { return api.Ollama{Config: c} },
 		},
 	}
+}
+
+func overACP(c agent.Config) agent.Agent { return acp.Agent{Config: c} }
+
+// Resolve is choice, with a preset for its provider if its command only names one.
+func Resolve(choice agent.Config) agent.Config {
+	if preset := acp.Preset(choice.Command); choice.Provider == agent.ACP && preset != agent.ACP {
+		choice.Provider, choice.Command = preset, ""
+	}
+	return choice
+}
+
+// Reviewers lists the names of those that can review.
+func Reviewers() []string {
+	return names(slices.DeleteFunc(All(), func(k Kind) bool { return k.CodesOnly }))
+}
+
+// CheckReviewer refuses a provider that cannot review.
+func CheckReviewer(name agent.Provider) error {
+	if slices.ContainsFunc(All(), func(k Kind) bool { return k.Name == name && k.CodesOnly }) {
+		return fault.Usage.Errorf("%w", acp.CannotReview(name))
+	}
+	return nil
 }
 
 // Names lists the providers' names.

@@ -9,7 +9,7 @@ import (
 
 func TestOnlyAPIProvidersUseNoProgram(t *testing.T) {
 	for provider, want := range map[agent.Provider]bool{
-		agent.ClaudeCode: true, agent.Codex: true, agent.Command: true, "unknown": true,
+		agent.ClaudeCode: true, agent.Codex: true, agent.Command: true, "unknown": true, agent.ACP: true, agent.Gemini: true,
 		agent.Anthropic: false, agent.OpenAI: false, agent.Ollama: false,
 	} {
 		if got := providers.UsesProgram(provider); got != want {

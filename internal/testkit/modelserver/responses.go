@@ -35,6 +35,9 @@ type responseEvent struct {
 	Type     string      `json:"type"`
 	Response *response   `json:"response,omitempty"`
 	Item     *outputItem `json:"item,omitempty"`
+	Index    int         `json:"output_index"`
+	ItemID   string      `json:"item_id,omitempty"`
+	Delta    string      `json:"delta,omitempty"`
 }
 
 func (e responseEvent) name() string { return e.Type }
@@ -51,9 +54,13 @@ func writeResponses(w http.ResponseWriter, r reply) error {
 	if !r.stream {
 		return writeJSON(w, completed, r.cut)
 	}
-	return writeEvents(w, []responseEvent{
-		{Type: "response.created", Response: &created},
-		{Type: "response.output_item.done", Item: &item},
-		{Type: "response.completed", Response: &completed},
-	}, r.cut)
+	events := []responseEvent{{Type: "response.created", Response: &created}}
+	if r.tool == "" {
+		events = append(events,
+			responseEvent{Type: "response.output_item.added", Item: &outputItem{Type: item.Type, ID: item.ID, Role: item.Role, Content: []outputText{{Type: "output_text"}}}},
+			responseEvent{Type: "response.output_text.delta", ItemID: item.ID, Delta: r.text})
+	}
+	return writeEvents(w, append(events,
+		responseEvent{Type: "response.output_item.done", Item: &item},
+		responseEvent{Type: "response.completed", Response: &completed}), r.cut)
 }

@@ -19,6 +19,8 @@ type Name string
 const (
 	Claude    Name = "claude"
 	Codex     Name = "codex"
+	Gemini    Name = "gemini"
+	Opencode  Name = "opencode"
 	Inspector Name = "mcp-inspector"
 	Gitea     Name = "gitea"
 )
@@ -34,6 +36,8 @@ func Find(name Name) (path string, err error) {
 	switch name {
 	case Claude, Codex:
 		group, dir = "agents", agentBin
+	case Gemini, Opencode:
+		group, dir = string(name), string(name)+"/node_modules/.bin"
 	case Inspector:
 		group, dir = "inspector", "inspector/node_modules/.bin"
 	case Gitea:

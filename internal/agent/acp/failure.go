@@ -1,0 +1,83 @@
+package acp
+
+import (
+	"errors"
+	"regexp"
+	"strconv"
+
+	sdk "github.com/coder/acp-go-sdk"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/text"
+)
+
+const (
+	authRequired = -32000
+	notACP       = "; check that its command starts it as an Agent Client Protocol server"
+)
+
+// failure is one whose kind is known already.
+type failure agent.Failure
+
+func (f *failure) Error() string { return f.Message }
+
+func words(refused *sdk.RequestError) string {
+	return text.Line(refused.Message+" "+string(refused.Data), 1000)
+}
+
+// refusedAs gives a kind to the agent's refusal of a request, unless it asks for a login.
+func refusedAs(kind agent.FailureKind, action string, err error) error {
+	if refused, ok := errors.AsType[*sdk.RequestError](err); ok && refused.Code != authRequired {
+		return &failure{Kind: kind, Message: action + ": " + words(refused)}
+	}
+	return err
+}
+
+// The protocol has a code only for a missing login, so the rest goes by the providers' words.
+var (
+	signs = []struct {
+		kind  agent.FailureKind
+		words *regexp.Regexp
+	}{
+		{agent.BadLogin, regexp.MustCompile(`(?i)(invalid|incorrect|missing) (x-)?api.key|api.key (is )?(not valid|missing|expired)|unauthorized|authentication|AuthError`)},
+		{agent.BadSetup, regexp.MustCompile(`(?i)\bmodel.*(does not exist|not.?found)|credit balance|insufficient_quota`)},
+		{agent.UsageLimit, regexp.MustCompile(`(?i)rate.limit|usage limit|quota|too many requests`)},
+		{agent.Outage, regexp.MustCompile(`(?i)overloaded|service unavailable|internal server error|bad gateway|(cannot|unable to) connect|fetch failed|timed out|ECONN`)},
+	}
+	status = regexp.MustCompile(`(?i)\b(?:error|status|HTTP|code)\W{1,3}([45]\d\d)\b`)
+)
+
+func kindOf(refused *sdk.RequestError) agent.FailureKind {
+	if refused.Code == authRequired {
+		return agent.BadLogin
+	}
+	said := words(refused)
+	for _, sign := range signs {
+		if sign.words.MatchString(said) {
+			return sign.kind
+		}
+	}
+	// Gemini CLI sends the HTTP status as the code.
+	code := refused.Code
+	if m := status.FindStringSubmatch(said); m != nil && code < 0 {
+		code, _ = strconv.Atoi(m[1]) // They are three digits.
+	}
+	return agent.KindOfStatus(code)
+}
+
+// classify sorts what ended a turn. An agent that opens no session would fail every task alike.
+func classify(err error, program string, exit agent.Exit, opened bool) *agent.Failure {
+	if known, ok := errors.AsType[*failure](err); ok {
+		return (*agent.Failure)(known)
+	}
+	failed := exit.Crash(program)
+	if refused, ok := errors.AsType[*sdk.RequestError](err); ok {
+		failed = &agent.Failure{Kind: kindOf(refused), Message: words(refused)}
+	} else if !opened {
+		failed.Message += notACP
+	}
+	if !opened && failed.Kind == agent.Crash {
+		failed.Kind = agent.BadSetup
+	}
+	return failed
+}

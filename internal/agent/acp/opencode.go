@@ -1,0 +1,71 @@
+package acp
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/proc"
+)
+
+const opencodeSettings = "OPENCODE_CONFIG_CONTENT"
+
+func startOpencode(config agent.Config, turn agent.Turn) ([]string, proc.Env, error) {
+	argv, env := []string{string(agent.Opencode), "acp"}, turn.Env.With("OPENCODE_DISABLE_AUTOUPDATE=1")
+	if turn.ReadOnly {
+		// Left to itself it writes and runs without asking.
+		env = env.With(`OPENCODE_PERMISSION={"edit":"deny","bash":"deny","task":"deny"}`)
+	}
+	options := map[string]string{}
+	if config.BaseURL != "" {
+		options["baseURL"] = config.BaseURL
+	}
+	vendor, _, named := strings.Cut(config.Model, "/")
+	if config.APIKey != "" && env.Get(strings.ToUpper(vendor)+"_API_KEY") == "" {
+		options["apiKey"] = config.APIKey
+	}
+	switch {
+	case len(options) == 0:
+		return argv, env, nil
+	case !named:
+		return nil, nil, errors.New("opencode.base_url and opencode.api_key go to the model's provider; name that with: belay config set model PROVIDER/MODEL")
+	case env.Get(opencodeSettings) != "":
+		return nil, nil, fmt.Errorf("opencode.base_url and opencode.api_key would replace your %s; unset one or the other", opencodeSettings)
+	}
+	return argv, env.With(fmt.Sprintf(`%s={"provider":{%s:{"options":%s}}}`, opencodeSettings, agent.Literal(vendor), agent.Literal(options))), nil
+}
+
+// OpencodeGateway finds the server and key of the model's provider, for a sandbox's proxy.
+func OpencodeGateway(config agent.Config, env proc.Env) (agent.Gateway, error) {
+	vendor, _, _ := strings.Cut(config.Model, "/")
+	prefix := strings.ToUpper(vendor)
+	key, header := cmp.Or(env.Get(prefix+"_API_KEY"), config.APIKey), http.Header{}
+	switch agent.Provider(vendor) {
+	case agent.Anthropic:
+		header.Set("X-Api-Key", key)
+	case agent.OpenAI:
+		header.Set("Authorization", "Bearer "+key)
+	default:
+		return agent.Gateway{}, fault.Usage.Errorf("in a sandbox, opencode reaches only anthropic or openai; name such a model with: belay config set model anthropic/MODEL")
+	}
+	if key == "" {
+		return agent.Gateway{}, fault.Usage.Errorf("a sandbox cannot use opencode's own login; set %s_API_KEY or run: belay config set opencode.api_key KEY", prefix)
+	}
+	upstream, err := agent.ParseUpstream(cmp.Or(config.BaseURL, env.Get(prefix+"_BASE_URL"), "https://api."+vendor+".com/v1"), "opencode.base_url or "+prefix+"_BASE_URL")
+	return agent.Gateway{
+		Upstream: upstream, Program: string(agent.Opencode), Credentials: agent.Fixed(header),
+		Inside: func(baseURL string) agent.Inside {
+			inside := config.Portable()
+			inside.BaseURL = baseURL
+			return agent.Inside{
+				Config: inside, Env: []string{prefix + "_API_KEY=" + agent.Placeholder, "OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_DISABLE_LSP_DOWNLOAD=1"},
+				// Nobody reads a session's title, and opencode would fetch a package for plugins that it has not got.
+				Files: map[string]string{".config/opencode/opencode.json": `{"agent": {"title": {"disable": true}}}`, ".config/opencode/.npmrc": "offline=true\n"},
+			}
+		},
+	}, err
+}
