@@ -48,7 +48,7 @@ func (a *app) initCommand() *cobra.Command {
 		Args:    oneText(cobra.ArbitraryArgs),
 	}
 	flags := settingFlags{cmd: cmd}
-	flags.add("provider", config.Provider, "the agent: "+strings.Join(providers.Coders(), ", "), providers.Coders()...)
+	flags.add("provider", config.Provider, "the agent: "+strings.Join(providers.Names(), ", "), providers.Names()...)
 	flags.add("model", config.Model, "its model")
 	flags.add("effort", config.Effort, "its reasoning effort, such as low, medium or high", "low", "medium", "high")
 	flags.add("command", config.Command, "a shell command to use as the agent; with --provider acp, one that starts its server")

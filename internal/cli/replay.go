@@ -28,7 +28,7 @@ func (a *app) replayCommand() *cobra.Command {
 		})
 	})
 	cmd.Example = "  belay task replay 3 --model claude-sonnet-5"
-	asked = otherAgent(cmd, slices.DeleteFunc(providers.Names(), func(name string) bool { return name == string(agent.Command) }))
+	asked = otherAgent(cmd, slices.DeleteFunc(providers.Reviewers(), func(name string) bool { return name == string(agent.Command) }))
 	cobra.CheckErr(cmd.MarkFlagRequired("model"))
 	return cmd
 }

@@ -55,7 +55,7 @@ func (a *app) reproduceCommand() *cobra.Command {
 	flags.IntVar(&again.Runs, "runs", 1, "reproduce `N` times, and count the verdicts")
 	flags.StringVar(&command, "command", "", "use this `CMD` as the agent, and not the original's")
 	executorFlag(cmd, &again.Executor, "sandbox or container; else container if sandbox.yaml names an image")
-	asked := otherAgent(cmd, providers.Coders())
+	asked := otherAgent(cmd, providers.Names())
 	cmd.RunE = a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
 		if flags.Changed("executor") && again.Executor == task.Host {
 			return fault.Usage.Errorf("a reproduction never runs on the host; use --executor sandbox or container")

@@ -44,7 +44,7 @@ func (a *app) gateCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&disable, "disable", false, "turn the gate off, and keep its other settings")
 	cmd.MarkFlagsMutuallyExclusive("enable", "disable")
 	flags := settingFlags{cmd: cmd}
-	flags.add("provider", config.ReviewProvider, "the reviewer: "+strings.Join(providers.Names(), ", ")+`, or "" for the project's agent`, providers.Names()...)
+	flags.add("provider", config.ReviewProvider, "the reviewer: "+strings.Join(providers.Reviewers(), ", ")+`, or "" for the project's agent`, providers.Reviewers()...)
 	flags.add("model", config.ReviewModel, "its model")
 	flags.add("effort", config.ReviewEffort, "its reasoning effort, for claudecode and codex", "low", "medium", "high")
 	flags.add("command", config.ReviewCommand, "a shell command to use as the reviewer")

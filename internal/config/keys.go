@@ -54,10 +54,10 @@ func Keys() []Key {
 	keys := []Key{
 		{Name: Goal, Stored: true, Help: "What the project is for; part of every prompt", set: prose(func(c *Config) *string { return &c.Goal })},
 		{Name: Instructions, Stored: true, Help: "Rules for the agent; part of every prompt", set: prose(func(c *Config) *string { return &c.Instructions })},
-		{Name: Provider, Stored: true, Help: "The agent: " + strings.Join(providers.Coders(), ", "), set: choice(func(c *Config) *agent.Provider { return &c.Provider }, providers.Coders())},
+		{Name: Provider, Stored: true, Help: "The agent: " + strings.Join(providers.Names(), ", "), set: choice(func(c *Config) *agent.Provider { return &c.Provider }, providers.Names())},
 		{Name: Model, Stored: true, Help: "Its model; else <provider>.model, else the agent's own default", set: word(func(c *Config) *string { return &c.Model })},
 		{Name: Effort, Stored: true, Help: "Its reasoning effort: " + strings.Join(efforts(), ", "), set: choice(func(c *Config) *string { return &c.Effort }, efforts())},
-		{Name: Command, Stored: true, Help: "The shell command of the command provider", set: prose(func(c *Config) *string { return &c.Command })},
+		{Name: Command, Stored: true, Help: "The shell command of the command provider, or of acp", set: prose(func(c *Config) *string { return &c.Command })},
 		{Name: DoneCommitted, Stored: true, Default: "false", Help: "A task is done only once its work is committed", set: toggle(func(c *Config) *bool { return &c.Committed })},
 		{Name: DonePushed, Stored: true, Default: "false", Help: "With done.committed: and pushed", set: toggle(func(c *Config) *bool { return &c.Pushed })},
 		{Name: CheckCommand, Stored: true, Help: "A shell command that must pass for a task to be done", set: prose(func(c *Config) *string { return &c.Check })},
@@ -70,7 +70,7 @@ func Keys() []Key {
 	}
 	keys = slices.Concat(keys, reviewKeys(), workspaceKeys(), executorKeys(), notifyKeys())
 	for _, kind := range providers.All() {
-		if p := kind.Name; p != agent.Command {
+		if p := kind.Name; !p.HasCommand() {
 			keys = append(keys,
 				Key{Name: Name(p + ".model"), Default: kind.Model, Help: "The default model for " + string(p), set: word(func(c *Config) *string { return &c.account(p).model })},
 				Key{Name: Name(p + ".base_url"), Help: "Another server for " + string(p), set: address(func(c *Config) *string { return &c.account(p).baseURL })},

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/agent/providers"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/reproduce"
@@ -64,13 +65,14 @@ func (t *Traced) warnings() []string {
 			warnings = append(warnings, warning)
 		}
 	}
-	ran, drivesCLI := t.Attempt > 0, t.Provider != "" && t.Provider != agent.Command
+	ran, hasModel := t.Attempt > 0, t.Provider != "" && t.Provider != agent.Command
+	drivesCLI := hasModel && !t.Provider.HasCommand() && providers.UsesProgram(t.Provider)
 	warn(t.BaseSource == "", "no base is on record")
 	warn(t.BaseSource == task.FirstParent, "the base is only the commit's first parent, so no verdict is better than INCONCLUSIVE")
 	warn(t.Result == "", "no result is on record")
 	warn(!ran, "no agent, executor or starting snapshot is on record: a reproduction uses the project's agent and the base as it was committed")
 	warn(t.prompt() == "", "no prompt is on record: a reproduction writes one from the task as it is now")
-	warn(drivesCLI && t.Model == "", "no model is on record: a reproduction uses the agent's default, which may have changed")
+	warn(hasModel && t.Model == "", "no model is on record: a reproduction uses the agent's default, which may have changed")
 	warn(drivesCLI && t.AgentVersion == "", "the agent's version is not on record")
 	warn(t.Floating(), reproduce.FloatingTag(t.Image))
 	for _, help := range t.Helps {

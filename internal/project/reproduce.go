@@ -139,7 +139,7 @@ func (p *Project) jobFor(ctx context.Context, id task.ID, again Again) (job repr
 	if traced.Attempt == 0 {
 		job.Origin.Config = settings.Coder().Portable()
 	}
-	if job.Agent, err = chooseAgain(settings, job.Origin.Config, again.Agent, providers.Coders()); err != nil {
+	if job.Agent, err = chooseAgain(settings, job.Origin.Config, again.Agent, providers.Names()); err != nil {
 		return job, err
 	}
 	if again.Agent.Command == "" && settings.Provider == agent.Command && job.Agent.Provider == agent.Command && settings.Command != job.Agent.Command {
@@ -188,7 +188,7 @@ func chooseAgain(settings *config.Config, original, asked agent.Config, allowed 
 	if asked.Provider != "" && asked.Provider != original.Provider {
 		chosen = agent.Config{Provider: asked.Provider}
 	}
-	if chosen.Model = cmp.Or(asked.Model, chosen.Model); chosen.Provider == agent.Command {
+	if chosen.Model = cmp.Or(asked.Model, chosen.Model); chosen.Provider.HasCommand() {
 		chosen.Command = cmp.Or(asked.Command, chosen.Command, settings.Command)
 	}
 	_, err := config.Parse(map[config.Name]string{config.Model: asked.Model})
@@ -196,10 +196,10 @@ func chooseAgain(settings *config.Config, original, asked agent.Config, allowed 
 	case err != nil:
 	case !slices.Contains(allowed, string(chosen.Provider)):
 		err = fault.Usage.Errorf("the provider %q cannot do this; name one of these with --provider: %s", chosen.Provider, strings.Join(allowed, ", "))
-	case asked.Command != "" && chosen.Provider != agent.Command:
+	case asked.Command != "" && !chosen.Provider.HasCommand():
 		err = fault.Usage.Errorf("--command goes with the command provider, not with %s; leave one of them out", chosen.Provider)
-	case chosen.Provider == agent.Command && chosen.Command == "":
-		err = fault.Usage.Errorf("the command provider needs its command; add: --command CMD")
+	case chosen.Provider.HasCommand() && chosen.Command == "":
+		err = fault.Usage.Errorf("the %s provider needs its command; add: --command CMD", chosen.Provider)
 	case chosen.Provider == agent.Command && asked.Model != "":
 		err = fault.Usage.Errorf("the command provider has no model; add --provider, or try another program with: --command CMD")
 	}

@@ -25,8 +25,6 @@ type Kind struct {
 	API bool
 	// CodesOnly says that it cannot be made read-only for sure, so it neither reviews nor replays.
 	CodesOnly bool
-	// ReviewOnly says that it has no tools to code with.
-	ReviewOnly bool
 	// Model is the default, where the provider has none of its own.
 	Model string
 	// Login is the command that renews its login.
@@ -94,11 +92,6 @@ func CheckReviewer(name agent.Provider) error {
 
 // Names lists the providers' names.
 func Names() []string { return names(All()) }
-
-// Coders lists the names of those that can work on a task.
-func Coders() []string {
-	return names(slices.DeleteFunc(All(), func(k Kind) bool { return k.ReviewOnly }))
-}
 
 func names(kinds []Kind) (names []string) {
 	for _, kind := range kinds {

@@ -40,6 +40,8 @@ type agentCLI struct{ Program, Package, Version string }
 var published = map[agent.Provider]agentCLI{
 	agent.ClaudeCode: {Package: "@anthropic-ai/claude-code", Version: "2.1.358"},
 	agent.Codex:      {Package: "@openai/codex", Version: "0.177.3"},
+	agent.Gemini:     {Package: "@google/gemini-cli", Version: "0.72.0"},
+	agent.Opencode:   {Package: "opencode-ai", Version: "1.19.5"},
 }
 
 // These admit nothing that a Containerfile, a shell, npm or a flag parser would interpret.
@@ -82,8 +84,6 @@ func (r Recipe) agentCLI() (*agentCLI, error) {
 	}
 	cli, installable := published[kind.Name]
 	switch {
-	case kind.ReviewOnly:
-		return nil, fault.Usage.Errorf("%s only reviews, and needs no image; use one of %s", kind.Name, strings.Join(providers.Coders(), ", "))
 	case !installable && r.AgentVersion != "":
 		return nil, fault.Usage.Errorf("belay installs no program for the %s provider; leave out --agent-version, and put yours in the --from image", kind.Name)
 	case !installable:
