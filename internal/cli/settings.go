@@ -79,6 +79,7 @@ func (a *app) configCommand() *cobra.Command {
 			Use: "set KEY VALUE", Short: "Change one setting; an empty value unsets it", Args: cobra.ExactArgs(2),
 			ValidArgsFunction: firstIsKey, RunE: getOrSet,
 		},
+		a.configExportCommand(), a.configImportCommand(),
 	)
 }
 

@@ -1,0 +1,149 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/transcript"
+)
+
+// Sandbox names the text of sandbox.yaml among exported settings.
+const Sandbox Name = "sandbox.yaml"
+
+// MaxExport is the size of the largest export that is read.
+const MaxExport = maxFile
+
+// Export is settings for another machine.
+type Export struct {
+	Values []Value `json:"settings"`
+	// LeftOut are the secrets that are set, and the values that hold a credential.
+	LeftOut []Name `json:"left_out"`
+}
+
+// credential matches what masking passes over: a URL's user, the webhook of a
+// chat server, and a literal that is assigned to a secret's name.
+var credential = regexp.MustCompile(`(?i)https?://[^/\s@]+@|hooks\.slack\.com/\w|/api/webhooks/\w|` +
+	`(token|secret|password|passwd|apikey|[_?&-]key)=["']?[^\s$"']`)
+
+// Export lists the values that are not belay's defaults, and then sandbox, the text of sandbox.yaml.
+func (c *Config) Export(sandbox string) Export {
+	e := Export{Values: []Value{}, LeftOut: []Name{}}
+	masker := transcript.NewMasker(os.Environ(), c.Secrets()...)
+	add := func(value Value, secret bool) {
+		switch {
+		case value.Source == FromDefault || value.Value == "":
+		case secret || masker.Mask(value.Value) != value.Value || credential.MatchString(value.Value):
+			e.LeftOut = append(e.LeftOut, value.Key)
+		default:
+			e.Values = append(e.Values, value)
+		}
+	}
+	for _, key := range Keys() {
+		add(c.values[key.Name], key.Secret)
+	}
+	add(Value{Sandbox, sandbox, Source(Sandbox)}, false)
+	return e
+}
+
+// File is the export as YAML.
+func (e Export) File() string {
+	var b strings.Builder
+	b.WriteString("# Settings of a belay project. Apply them with: belay config import FILE\n")
+	for _, name := range e.LeftOut {
+		fmt.Fprintf(&b, "# Left out, since it holds a credential: %s\n", name)
+	}
+	for _, value := range e.Values {
+		b.WriteString(spell(value))
+	}
+	return b.String()
+}
+
+var (
+	bare      = regexp.MustCompile(`^\w([\w ./,=-]*\w)?$`)
+	printable = regexp.MustCompile(`^[\pL\pN\pP\pS\pM \n]*\n$`)
+)
+
+// spell writes a setting in the plainest form that reads back the same.
+func spell(v Value) string {
+	var plain string
+	if bare.MatchString(v.Value) {
+		plain = fmt.Sprintf("%s: %s\n", v.Key, v.Value)
+	} else if printable.MatchString(v.Value) {
+		plain = fmt.Sprintf("%s: |\n  %s\n", v.Key, strings.ReplaceAll(strings.TrimSuffix(v.Value, "\n"), "\n", "\n  "))
+	}
+	if _, lines, err := parseData("", []byte(plain)); err == nil && len(lines) == 1 && lines[0].value == v.Value {
+		return plain
+	}
+	return fmt.Sprintf("%s: %s\n", v.Key, strconv.Quote(v.Value))
+}
+
+// Import is the checked content of an export.
+type Import struct {
+	Changes []Change
+	// Sandbox is the text of sandbox.yaml, not yet checked, or "".
+	Sandbox string
+}
+
+// ReadImport parses an export, or a config.yaml, from the file called name.
+func ReadImport(name string, data []byte) (in Import, err error) {
+	if len(data) > MaxExport {
+		return in, fault.Usage.Errorf("%s: it must be a file of at most %d MiB", name, MaxExport>>20)
+	}
+	_, lines, err := parseData(name, data)
+	if err != nil {
+		return in, err
+	}
+	for _, l := range lines {
+		if err := in.add(l); err != nil {
+			return Import{}, fault.Usage.Errorf("%s:%d: %w", name, l.number, err)
+		}
+	}
+	if len(lines) == 0 {
+		return in, fault.Usage.Errorf("%s has no settings; write one with: belay config export FILE", name)
+	}
+	return in, nil
+}
+
+func (in *Import) add(l line) error {
+	if strings.EqualFold(string(l.name), string(Sandbox)) {
+		if in.Sandbox != "" {
+			return errors.New("sandbox.yaml is set twice; remove one")
+		}
+		if strings.TrimSpace(l.value) != "" {
+			in.Sandbox = strings.TrimRight(l.value, "\n") + "\n"
+		}
+		return nil
+	}
+	changes, err := Parse(map[Name]string{l.name: l.value})
+	if err != nil {
+		return err
+	}
+	key := changes[0].Key
+	if key.Secret {
+		return fmt.Errorf("%s is a secret, which is not imported; remove the line and run: belay config set %[1]s VALUE", key.Name)
+	}
+	if slices.ContainsFunc(in.Changes, func(c Change) bool { return c.Key.Name == key.Name }) {
+		return fmt.Errorf("%s is set twice; remove one", key.Name)
+	}
+	in.Changes = append(in.Changes, changes...)
+	return nil
+}
+
+// Caution says why a person should read a new value of the setting, or is "".
+func (n Name) Caution() string {
+	switch name := string(n); {
+	case strings.HasSuffix(name, "command") || name == "workspace.setup":
+		return "belay will run this command"
+	case strings.HasSuffix(name, "url"):
+		return "your key or token will go to this server"
+	case n == Sandbox:
+		return "sandboxes may see and reach this"
+	}
+	return ""
+}

@@ -1,0 +1,133 @@
+package project
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/executor/policy"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/transcript"
+)
+
+// sandboxText is "" for a project without a sandbox.yaml.
+func (p *Project) sandboxText() (string, error) {
+	data, err := os.ReadFile(p.home.Dir.Sandbox())
+	if errors.Is(err, fs.ErrNotExist) || err == nil && len(data) == 0 {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	content, err := text.Decode(data)
+	return strings.TrimRight(content, "\n") + "\n", err
+}
+
+// ExportSettings returns the settings in force, without any credential.
+func (p *Project) ExportSettings(ctx context.Context) (config.Export, error) {
+	settings, err := p.Config(ctx)
+	if err != nil {
+		return config.Export{}, err
+	}
+	if _, err := policy.Load(p.home.Dir.Sandbox()); err != nil {
+		return config.Export{}, err
+	}
+	sandbox, err := p.sandboxText()
+	return settings.Export(sandbox), err
+}
+
+// Difference is one setting that an import changes.
+type Difference struct {
+	Key config.Name `json:"key"`
+	// From is masked. To is whole, so that no part of a command is hidden from its reader.
+	From string `json:"from"`
+	To   string `json:"to"`
+	// Caution says why a person should read To, or is "".
+	Caution string `json:"caution"`
+}
+
+// ImportSettings applies all of in, or none. Settings that it does not name stay.
+func (p *Project) ImportSettings(ctx context.Context, in config.Import, dryRun bool) ([]Difference, error) {
+	settings, err := p.Config(ctx)
+	if err != nil {
+		return nil, err
+	}
+	masker, differences := transcript.NewMasker(os.Environ(), settings.Secrets()...), []Difference{}
+	var changes []config.Change
+	for _, change := range in.Changes {
+		now := settings.Get(change.Key.Name)
+		own := now.Source == config.FromFile || now.Source == config.FromStore
+		if now.Value != change.Value && (change.Value != "" || own) {
+			changes = append(changes, change)
+			differences = append(differences, Difference{now.Key, masker.Mask(now.Value), change.Value, now.Key.Caution()})
+		}
+	}
+	sandbox, err := p.sandboxText()
+	if in.Sandbox == sandbox {
+		in.Sandbox = ""
+	}
+	if err == nil && in.Sandbox != "" {
+		differences = append(differences, Difference{config.Sandbox, masker.Mask(sandbox), in.Sandbox, config.Sandbox.Caution()})
+		err = checkSandbox(in.Sandbox)
+	}
+	if err != nil || dryRun {
+		return differences, err
+	}
+	if err := byPerson(p.home.Dir); err != nil {
+		return nil, err
+	}
+	return differences, restoring([]string{p.home.Dir.Config(), p.home.Dir.Sandbox()}, func() error {
+		if in.Sandbox != "" {
+			if err := renameio.WriteFile(p.home.Dir.Sandbox(), []byte(in.Sandbox), 0o600); err != nil {
+				return err
+			}
+		}
+		return p.home.Configure(ctx, changes)
+	})
+}
+
+func checkSandbox(content string) (err error) {
+	dir, err := os.MkdirTemp("", "belay-import-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	path := filepath.Join(dir, string(config.Sandbox))
+	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+		return err
+	}
+	if _, err := policy.Load(path); err != nil {
+		return fault.Usage.Errorf("%s", strings.ReplaceAll(err.Error(), dir+"/", "its "))
+	}
+	return nil
+}
+
+// restoring puts the files at paths back as they were if change fails.
+func restoring(paths []string, change func() error) error {
+	before := map[string][]byte{}
+	for _, path := range paths {
+		if data, err := os.ReadFile(path); err == nil {
+			before[path] = data
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	err := change()
+	if err == nil {
+		return nil
+	}
+	for _, path := range paths {
+		if data, existed := before[path]; existed {
+			err = errors.Join(err, renameio.WriteFile(path, data, 0o600))
+		} else {
+			err = errors.Join(err, os.RemoveAll(path))
+		}
+	}
+	return err
+}
