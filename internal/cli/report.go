@@ -1,0 +1,31 @@
+package cli
+
+import (
+	"context"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/task"
+)
+
+func (a *app) reportCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "report", Short: "Write a run's outcome as Markdown, for a pull request or a CI summary", Args: cobra.NoArgs,
+		Example: `  belay report >>"$GITHUB_STEP_SUMMARY"`,
+	}
+	id := cmd.Flags().Int("run", 0, "report on run `N`, and not the latest")
+	cmd.RunE = a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
+		if cmd.Flags().Changed("run") && *id < 1 {
+			return fault.Usage.Errorf("--run must be 1 or more")
+		}
+		report, err := p.Report(ctx, task.RunID(*id))
+		if err != nil {
+			return err
+		}
+		return show(a, report, func() { _, a.out.failure = io.WriteString(a.out.raw, report.Markdown()) })
+	})
+	return cmd
+}

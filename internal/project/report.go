@@ -1,0 +1,157 @@
+package project
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/run"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/transcript"
+)
+
+// Ending is how far a run came.
+type Ending string
+
+// The endings.
+const (
+	StillGoing Ending = "running"
+	WasKilled  Ending = "killed"
+	WasStopped Ending = "stopped"
+	WasPaused  Ending = "paused"
+	Ended      Ending = "ended"
+)
+
+// Report is one run's outcome, for people who were not there. Its tasks are as they stand now.
+type Report struct {
+	Run       task.RunID       `json:"run"`
+	State     Ending           `json:"state"`
+	Started   time.Time        `json:"started_at"`
+	Ended     time.Time        `json:"ended_at,omitzero"`
+	Tasks     []Reported       `json:"tasks"`
+	Decisions []*task.Decision `json:"decisions"`
+	Pause     *task.Pause      `json:"pause"`
+	Usage     agent.Usage      `json:"usage"`
+}
+
+// Reported is one task of a report.
+type Reported struct {
+	Row
+	// Then is how the run left the task, if that has changed since.
+	Then string `json:"then"`
+	// Check is the run's last result of the check command, or "".
+	Check     string       `json:"check"`
+	Diagnosis string       `json:"diagnosis"`
+	Verdict   *task.Review `json:"verdict"`
+	// Log is its newest commits.
+	Log []git.Commit `json:"log"`
+}
+
+// Report describes a run or, for 0, the latest, which also lists the tasks that it left undone.
+func (p *Project) Report(ctx context.Context, id task.RunID) (*Report, error) {
+	settings, err := p.Config(ctx)
+	if err != nil {
+		return nil, err
+	}
+	last, err := store.Read(ctx, p.home.Store, (*store.Tx).LastRun)
+	if err != nil || last.ID == 0 {
+		return nil, cmp.Or(err, fault.Refused.Errorf("there has been no run yet; start one with: belay run"))
+	}
+	history, err := store.Read(ctx, p.home.Store, func(tx *store.Tx) (store.History, error) { return tx.History(cmp.Or(id, last.ID)) })
+	if err != nil {
+		return nil, err
+	}
+	_, running, err := p.home.Dir.Runner()
+	if err != nil {
+		return nil, err
+	}
+	outcome := run.Outcome{ID: history.ID}
+	for _, e := range history.Events {
+		if e.TaskID != nil {
+			outcome.Touched = append(outcome.Touched, *e.TaskID)
+		}
+	}
+	summary, err := p.summarize(ctx, outcome, 0)
+	if err != nil {
+		return nil, err
+	}
+	repo, err := p.home.Dir.Repo(ctx)
+	if err != nil {
+		return nil, err
+	}
+	latest := history.ID == last.ID
+	foreign := func(id task.ID) bool { return !latest && !slices.Contains(outcome.Touched, id) }
+	r := &Report{
+		Run: history.ID, State: ending(history, running && latest), Started: history.Started, Ended: history.Ended, Tasks: []Reported{}, Usage: history.Usage,
+		Decisions: slices.DeleteFunc(summary.Decisions, func(d *task.Decision) bool { return foreign(d.TaskID) }),
+	}
+	if latest {
+		r.Pause = history.Pause
+	}
+	mask := transcript.NewMasker(os.Environ(), settings.Secrets()...).Mask
+	for i, t := range summary.tasks {
+		if foreign(t.ID) {
+			continue
+		}
+		one := Reported{Row: summary.Tasks[i], Diagnosis: mask(t.Diagnosis), Verdict: t.Review, Log: []git.Commit{}}
+		one.Title = mask(one.Title)
+		one.readEvents(t, history.Events)
+		if w := t.Work; repo != nil && w.Commits > 0 {
+			log, err := repo.Commits(ctx, git.Range{Tips: []git.OID{w.Head}, Not: []git.OID{w.Base, t.Since(), t.Place.Seen, t.Place.Remote}, Limit: 20})
+			if err != nil {
+				return nil, err
+			}
+			for _, commit := range log {
+				if !slices.Contains(t.Place.Made, commit.OID) {
+					one.Log = append(one.Log, git.Commit{OID: commit.OID, Subject: mask(commit.Subject)})
+				}
+			}
+		}
+		r.Tasks = append(r.Tasks, one)
+	}
+	return r, nil
+}
+
+func ending(h store.History, running bool) Ending {
+	for _, e := range slices.Backward(h.Events) {
+		switch {
+		case e.Type == task.SessionPaused:
+			return WasPaused
+		case e.Type != task.SessionEnded:
+		case strings.Contains(e.Detail.Message, " was killed"):
+			return WasKilled
+		case strings.Contains(e.Detail.Message, " ended: "):
+			return WasStopped
+		default:
+			return Ended
+		}
+	}
+	if running {
+		return StillGoing
+	}
+	return WasKilled
+}
+
+func (r *Reported) readEvents(t *task.Task, events []task.Event) {
+	ends := map[task.EventType]task.Status{task.TaskDone: task.Done, task.TaskFailed: task.Failed, task.TaskSkipped: task.Skipped, task.TaskAborted: task.Pending}
+	for _, e := range events {
+		switch status, ended := ends[e.Type]; {
+		case e.TaskID == nil || *e.TaskID != t.ID:
+		case e.Type == task.TaskStarted:
+			r.Then, r.Check = "", ""
+		case e.Type == task.TaskChecked:
+			r.Check = strings.TrimPrefix(e.Detail.Message, "the check ")
+		case ended && (status != t.Status || e.Detail.Reason != t.Reason):
+			r.Then = (&task.Task{Status: status, Reason: e.Detail.Reason}).Outcome()
+		case ended:
+			r.Then = ""
+		}
+	}
+}

@@ -1,0 +1,41 @@
+package store
+
+import (
+	"time"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/task"
+)
+
+// History is what is on record of one run.
+type History struct {
+	Run
+	// Ended is zero for a run that is going, or was killed.
+	Started, Ended time.Time
+	Events         []task.Event
+	Usage          agent.Usage
+}
+
+// History returns the record of a run.
+func (tx *Tx) History(id task.RunID) (h History, err error) {
+	h, err = maybe(tx, func(row scanner) (h History, err error) {
+		err = row.Scan(&h.ID, asJSON(&h.Pause), moment{&h.Started}, moment{&h.Ended},
+			&h.Usage.InputTokens, &h.Usage.CachedTokens, &h.Usage.OutputTokens, &h.Usage.USD)
+		return h, err
+	}, `SELECT runs.id, pause, started_at, ended_at, coalesce(sum(input_tokens), 0), coalesce(sum(cached_tokens), 0),
+		coalesce(sum(output_tokens), 0), sum(usd) FROM runs LEFT JOIN ledger ON run_id = runs.id WHERE runs.id = ? GROUP BY runs.id`, id)
+	if err == nil && h.ID == 0 {
+		err = fault.NotFound.Errorf("there is no run %d; see the runs with: belay events", id)
+	}
+	if err == nil {
+		h.Events, err = all(tx, scanEvent, `SELECT seq, time, type, task_id, detail FROM events WHERE detail ->> 'run' = ? ORDER BY seq`, id)
+	}
+	return h, err
+}
+
+// NamedRefs lists the refs that the journal names.
+func (tx *Tx) NamedRefs() ([]git.Ref, error) {
+	return all(tx, scalar[git.Ref], `SELECT DISTINCT detail ->> 'ref' FROM events WHERE detail ->> 'ref' IS NOT NULL`)
+}
