@@ -140,8 +140,8 @@ func (a *app) root() *cobra.Command {
 	}{
 		{"Work", []*cobra.Command{a.initCommand(), a.taskCommand(), a.runCommand(), a.testCommand(), a.featureCommand(), a.worktreeCommand()}},
 		{"Promises", []*cobra.Command{a.requireCommittedCommand(), a.requireCheckCommand(), a.reviewCommand(), a.decisionCommand(), a.salvageCommand()}},
-		{"Look", []*cobra.Command{a.statusCommand(), a.eventsCommand(), a.costCommand()}},
-		{"Set up", []*cobra.Command{a.configCommand(), a.doctorCommand(), a.sandboxCommand(), a.demoCommand(), a.mcpCommand()}},
+		{"Look", []*cobra.Command{a.statusCommand(), a.eventsCommand(), a.costCommand(), a.reportCommand()}},
+		{"Set up", []*cobra.Command{a.configCommand(), a.doctorCommand(), a.sandboxCommand(), a.demoCommand(), a.mcpCommand(), a.deinitCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title + ":"})
 		for _, cmd := range section.commands {

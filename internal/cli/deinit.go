@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/text"
+)
+
+func (a *app) deinitCommand() *cobra.Command {
+	var how project.Leave
+	cmd := &cobra.Command{
+		Use: "deinit", Short: "Remove all that belay added to this project", Args: cobra.NoArgs,
+		Long: "Remove all that belay added to this project: its tasks, settings, worktrees, features, refs and branches.\n" +
+			"It refuses while work exists only there, unless --bundle exports that work first.",
+		Example: "  belay deinit --dry-run\n  belay deinit --bundle ../work.bundle",
+		RunE: a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
+			left, err := p.Deinit(ctx, how)
+			if err != nil {
+				a.err.bundles(left)
+				return err
+			}
+			return show(a, left, func() { a.out.left(left, how) })
+		}),
+	}
+	cmd.Flags().BoolVar(&how.DryRun, "dry-run", false, "show what would go, and remove nothing")
+	cmd.Flags().StringVar(&how.Bundle, "bundle", "", "first write the work that only belay has to `FILE`, a new git bundle")
+	cmd.Flags().BoolVar(&how.Force, "force", false, "with --bundle: give up what no snapshot can hold, such as a file that is too large")
+	return cmd
+}
+
+func (p *printer) items(heading string, items []string) {
+	if len(items) > 0 {
+		p.verbatim(strong(heading))
+	}
+	for _, item := range items {
+		p.verbatim("  " + text.Safe(item))
+	}
+}
+
+func (p *printer) left(left project.Left, how project.Leave) {
+	if !how.DryRun {
+		p.items("Removed:", left.Removed)
+		p.items("Kept:", left.Kept)
+		if p.bundles(left); how.Bundle != "" && len(left.Bundles) == 0 {
+			p.line("No work existed only here, so no bundle was written.")
+		}
+		return
+	}
+	p.items("Would remove:", left.Removed)
+	p.items("Would keep:", left.Kept)
+	p.items("Work that exists nowhere else:", left.Work)
+	if len(left.Work) > 0 && how.Bundle == "" {
+		p.line("Take it with you: belay deinit --bundle FILE")
+	}
+}
+
+func (p *printer) bundles(left project.Left) {
+	for _, bundle := range left.Bundles {
+		p.items("Saved in "+text.Path(bundle.Path)+", as branches:", bundle.Branches)
+		p.items("Get it back with:", bundle.Restore)
+	}
+}

@@ -1,0 +1,211 @@
+package project
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/belay-run/belay/internal/executor/isolated"
+	"github.com/belay-run/belay/internal/executor/policy"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/parcel"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/statedir"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Leave says how a project is removed.
+type Leave struct {
+	DryRun bool
+	// Bundle is a new file for the work that only belay has, or "".
+	Bundle string
+	// Force gives up what no snapshot can hold.
+	Force bool
+}
+
+// Left is what Deinit removed or, in a dry run, would.
+type Left struct {
+	DryRun  bool     `json:"dry_run"`
+	Removed []string `json:"removed"`
+	// Work is what exists nowhere else.
+	Work []string `json:"work"`
+	// Kept is belay's, and stays for the reason that it gives.
+	Kept    []string         `json:"kept"`
+	Bundles []parcel.Written `json:"bundles"`
+}
+
+// removal is one thing that Deinit removes, once all work is safe.
+type removal struct {
+	what string
+	do   func() error
+}
+
+// removals lists them in order. The store goes last but for the line that hides
+// it, so that a removal which fails can be tried again.
+func (p *Project) removals(ctx context.Context, s *survey) (steps []removal) {
+	for _, r := range s.repos {
+		steps = append(steps, r.removals(ctx)...)
+	}
+	steps = append(steps, removal{text.Path(p.home.Dir.Path()) + ", with the tasks, settings and transcripts", func() error {
+		return errors.Join(isolated.SweepScratch(ctx, p.home.Dir), salvage.RemoveAll(p.home.Dir.Path()))
+	}})
+	if s.exclude != "" {
+		file := s.repos[0].ExcludeFile()
+		steps = append(steps, removal{"the line " + text.Path(s.exclude) + " in " + text.Path(file), func() error { return dropLine(file, s.exclude) }})
+	}
+	return steps
+}
+
+// Deinit removes all that belay added for the project. After a failure it still
+// returns the bundles that it wrote.
+//
+// Order: look, and refuse; take the worktrees through the door, which turns
+// what they hold into refs and attics; look again; write the bundle; remove.
+func (p *Project) Deinit(ctx context.Context, how Leave) (left Left, err error) {
+	left = Left{DryRun: how.DryRun, Removed: []string{}, Bundles: []parcel.Written{}}
+	if err := byPerson(p.home.Dir); err != nil {
+		return left, err
+	}
+	if name := p.home.Dir.Feature(); name != "" {
+		return left, fault.Refused.Errorf("this is a feature; remove it with: belay -C %s feature remove %s", text.Path(p.home.Dir.Family()), name)
+	}
+	if !how.DryRun {
+		if _, err := p.settle(ctx); err != nil {
+			return left, err
+		}
+		lock, lockErr := p.home.Dir.LockRun(ctx)
+		if lockErr != nil {
+			return left, lockErr
+		}
+		defer func() { err = errors.Join(err, lock.Unlock()) }()
+	} else if err := p.mustBeIdle(); err != nil {
+		return left, err
+	}
+	s, err := p.survey(ctx, claims{})
+	if err == nil && how.Bundle != "" {
+		how.Bundle, err = s.checkBundle(how.Bundle, p.home.Dir)
+	}
+	if err != nil {
+		return left, err
+	}
+	for _, path := range s.worktrees {
+		left.Removed = append(left.Removed, "the worktree "+text.Path(path))
+	}
+	for _, step := range p.removals(ctx, s) {
+		left.Removed = append(left.Removed, step.what)
+	}
+	if left.Work, left.Kept = s.work, s.kept; how.DryRun {
+		return left, nil
+	}
+	if err := s.refuse(how); err != nil {
+		return left, err
+	}
+	if err := p.clearWorktrees(ctx, s, how.Force); err != nil {
+		return left, err
+	}
+	if s, err = p.survey(ctx, s.claims); err != nil {
+		return left, err
+	}
+	if err := s.refuse(how); err != nil {
+		return left, err
+	}
+	left.Work, left.Kept = s.work, s.kept
+	if left.Bundles, err = s.export(ctx, how.Bundle, p.home.Dir); err != nil {
+		return left, fmt.Errorf("write %s: %w; the work is still in the project", text.Path(how.Bundle), err)
+	}
+	for _, step := range p.removals(context.WithoutCancel(ctx), s) {
+		if err := step.do(); err != nil {
+			return left, fmt.Errorf("remove %s: %w", step.what, err)
+		}
+	}
+	return left, nil
+}
+
+func (p *Project) mustBeIdle() error {
+	pid, running, err := p.home.Dir.Runner()
+	if running {
+		return fault.Refused.Errorf("a run is already going in %s (pid %d); let it end, or stop it", text.Path(p.Root()), pid)
+	}
+	return err
+}
+
+func (s *survey) refuse(how Leave) error {
+	if len(s.work) == 0 || how.Bundle != "" {
+		return nil
+	}
+	return fault.Refused.Errorf("the project stays, since this work exists nowhere else:\n  %s\ntake it with you: belay deinit --bundle FILE", strings.Join(s.work, "\n  "))
+}
+
+// checkBundle returns the absolute name of a file that is new, and will outlive the project.
+func (s *survey) checkBundle(name string, state statedir.Dir) (string, error) {
+	dir, err := statedir.At(filepath.Dir(name))
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir.Root, filepath.Base(name))
+	if _, err := os.Lstat(path); err == nil {
+		return "", fault.Usage.Errorf("%s exists; give --bundle a new name", text.Path(name))
+	}
+	own, err := statedir.At(state.Path())
+	doomed := []string{own.Root}
+	for _, worktree := range s.worktrees {
+		doomed = append(doomed, worktree, isolated.BoxOf(worktree))
+	}
+	for _, r := range s.repos {
+		doomed = append(doomed, r.ownDir())
+	}
+	for _, gone := range doomed {
+		if policy.Within(path, gone) {
+			return "", fault.Usage.Errorf("%s would be removed with %s; give --bundle a file elsewhere", text.Path(name), text.Path(gone))
+		}
+	}
+	return path, err
+}
+
+// export writes the first repository that has work to path, and each further one to path.2, path.3 and so on.
+func (s *survey) export(ctx context.Context, path string, state statedir.Dir) ([]parcel.Written, error) {
+	all := []parcel.Written{}
+	if len(s.repos) == 0 && len(s.files) > 0 {
+		return all, fault.Refused.Errorf("there is no repository to make a bundle of; move %s away yourself", text.Path(state.Path(s.files[0])))
+	}
+	for i, r := range s.repos {
+		one, name := parcel.Parcel{Repo: r.Repo, Tips: r.unique, Root: state.Path()}, path
+		if i == 0 {
+			one.Files = s.files
+		}
+		if len(one.Tips)+len(one.Files) == 0 {
+			continue
+		}
+		if len(all) > 0 {
+			name = fmt.Sprintf("%s.%d", path, len(all)+1)
+		}
+		written, err := one.Write(ctx, name)
+		if err != nil {
+			return all, err
+		}
+		all = append(all, written)
+	}
+	return all, nil
+}
+
+func dropLine(path, line string) error {
+	data, err := os.ReadFile(path)
+	var kept strings.Builder
+	for one := range strings.Lines(string(data)) {
+		if strings.TrimRight(one, "\r\n") != line {
+			kept.WriteString(one)
+		}
+	}
+	// The file may be a link, which a rename would replace.
+	target, linkErr := filepath.EvalSymlinks(path)
+	if err = cmp.Or(err, linkErr); err != nil {
+		return err
+	}
+	return renameio.WriteFile(target, []byte(kept.String()), 0o644)
+}
