@@ -28,11 +28,13 @@ type printer struct {
 	command string
 	// mode is added to a suggested belay run, which would otherwise run in place.
 	mode string
+	// results has a summary begin with the agent's last message.
+	results bool
 }
 
 var bareRun = regexp.MustCompile(`belay run(\x1b\[0?m|$)`)
 
-var suggested = regexp.MustCompile(`belay (task|run|review|decision|salvage|status|config|worktree|events|cost|doctor|require-c\w+)\b`)
+var suggested = regexp.MustCompile(`belay (task|run|stop|report|review|decision|salvage|status|config|worktree|events|cost|doctor|require-c\w+)\b`)
 
 func newPrinter(w io.Writer) *printer {
 	styled := &colorprofile.Writer{Forward: w, Profile: colorprofile.Env(os.Environ())}

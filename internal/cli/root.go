@@ -20,6 +20,7 @@ import (
 	"github.com/belay-run/belay/internal/executor/wire"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/gate/hold"
+	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -45,6 +46,9 @@ func (s stopped) Error() string { return "stopped by a signal (" + s.signal.Stri
 
 // app is one invocation.
 type app struct {
+	args []string
+	// underWay is set in a belay that another has detached.
+	underWay func()
 	dir      string
 	json     bool
 	out, err *printer
@@ -63,18 +67,22 @@ func Main(args []string) int {
 	ctx, stop := context.WithCancelCause(context.Background())
 	defer stop(nil)
 	signals := make(chan os.Signal, 1)
-	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
-		// nohup has asked for a hangup to be ignored.
-		if sig != syscall.SIGHUP || !signal.Ignored(sig) {
-			signal.Notify(signals, sig)
-		}
-	}
+	notifyOfStops(signals)
 	go func() {
 		if sig, ok := (<-signals).(syscall.Signal); ok {
 			stop(stopped{sig})
 		}
 	}()
 	return execute(ctx, args[1:], os.Stdout, os.Stderr)
+}
+
+func notifyOfStops(signals chan<- os.Signal) {
+	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
+		// nohup has asked for a hangup to be ignored.
+		if sig != syscall.SIGHUP || !signal.Ignored(sig) {
+			signal.Notify(signals, sig)
+		}
+	}
 }
 
 // exitOf ends belay as git's remote helper, or as the inside of a sandbox.
@@ -87,7 +95,7 @@ func exitOf(err error) int {
 }
 
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	a := &app{out: newPrinter(stdout), err: newPrinter(stderr)}
+	a := &app{args: args, underWay: proc.AsDetached(), out: newPrinter(stdout), err: newPrinter(stderr)}
 	root := a.root()
 	root.SetArgs(args)
 	root.SetOut(stdout)
@@ -138,10 +146,10 @@ func (a *app) root() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Work", []*cobra.Command{a.initCommand(), a.taskCommand(), a.runCommand(), a.testCommand(), a.featureCommand(), a.worktreeCommand()}},
+		{"Work", []*cobra.Command{a.doCommand(), a.wrapCommand(), a.initCommand(), a.taskCommand(), a.runCommand(), a.stopCommand(), a.testCommand(), a.featureCommand(), a.worktreeCommand()}},
 		{"Promises", []*cobra.Command{a.requireCommittedCommand(), a.requireCheckCommand(), a.reviewCommand(), a.decisionCommand(), a.salvageCommand()}},
 		{"Look", []*cobra.Command{a.statusCommand(), a.eventsCommand(), a.costCommand(), a.reportCommand()}},
-		{"Set up", []*cobra.Command{a.configCommand(), a.doctorCommand(), a.sandboxCommand(), a.demoCommand(), a.mcpCommand(), a.deinitCommand()}},
+		{"Set up", []*cobra.Command{a.configCommand(), a.doctorCommand(), a.hookCommand(), a.sandboxCommand(), a.demoCommand(), a.mcpCommand(), a.deinitCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title + ":"})
 		for _, cmd := range section.commands {

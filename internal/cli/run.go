@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -18,11 +19,10 @@ import (
 	"github.com/belay-run/belay/internal/run"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/work"
 )
 
 func (a *app) runCommand() *cobra.Command {
-	opts := run.Defaults()
-	var require string
 	cmd := &cobra.Command{
 		Use:   "run",
 		Short: "Work through the tasks",
@@ -42,34 +42,59 @@ func (a *app) runCommand() *cobra.Command {
 			return nil
 		},
 	}
-	flags := cmd.Flags()
-	flags.StringVar(&require, "require-committed", "", "first set what done means: committed, pushed or off; on is committed, unless pushed is set")
+	flags := addRunFlags(cmd)
+	cmd.Flags().Var(taskID{&flags.opts.Only}, "task", "run only this task")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("task", a.completing(taskChoices)))
+	cmd.RunE = a.inProject(func(ctx context.Context, p *project.Project, _ []string) (err error) {
+		if flags.opts.Settings, err = flags.read(ctx, p); err != nil {
+			return err
+		}
+		if flags.detach && a.underWay == nil {
+			return a.detach(ctx, p, nil)
+		}
+		return a.follow(ctx, func(watch run.Observer) (*project.Summary, error) { return flags.start(ctx, p, watch) })
+	})
+	return cmd
+}
+
+// runFlags are those that run and do share.
+type runFlags struct {
+	cmd             *cobra.Command
+	opts            run.Options
+	require         string
+	propose, detach bool
+	readMode        func(context.Context, *project.Project) error
+}
+
+func addRunFlags(cmd *cobra.Command) *runFlags {
+	f := &runFlags{cmd: cmd, opts: run.Defaults()}
+	flags, opts := cmd.Flags(), &f.opts
+	flags.StringVar(&f.require, "require-committed", "", "first set what done means: committed, pushed or off; on is committed, unless pushed is set")
 	flags.Lookup("require-committed").NoOptDefVal = "on"
 	flags.IntVar(&opts.MaxFailures, "max-failures", opts.MaxFailures, "pause after `N` aborted attempts in a row")
 	flags.DurationVar(&opts.RetryWait, "retry-wait", opts.RetryWait, "wait this long before another attempt")
 	flags.DurationVar(&opts.TaskTimeout, "task-timeout", opts.TaskTimeout, "stop an agent after this long in one attempt; 0 never does")
-	flags.Var(taskID{&opts.Only}, "task", "run only this task")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("task", a.completing(taskChoices)))
 	flags.Float64Var(&opts.CostLimit, "cost-limit", 0, "pause when the run has spent this many `USD`")
 	flags.BoolVar(&opts.KeepGoing, "keep-going", false, "set an unfinished task's work aside on a branch instead of pausing")
-	propose := flags.Bool("pr", false, "merge into a new branch, and open one pull request at the end")
-	readMode := modeFlags(cmd, &opts)
-	cmd.RunE = a.inProject(func(ctx context.Context, p *project.Project, _ []string) (err error) {
-		if err := readMode(ctx, p); err != nil {
-			return err
-		}
-		start := p.Run
-		if *propose {
-			start = p.RunAndPropose
-		}
-		if flags.Changed("require-committed") {
-			if opts.Settings, err = requirement(ctx, p, require); err != nil {
-				return err
-			}
-		}
-		return a.follow(ctx, func(watch run.Observer) (*project.Summary, error) { return start(ctx, opts, watch) })
-	})
-	return cmd
+	flags.BoolVar(&f.propose, "pr", false, "merge into a new branch, and open one pull request at the end")
+	flags.BoolVar(&f.detach, "detach", false, "go on in the background, once the checks have passed")
+	f.readMode = modeFlags(cmd, opts)
+	return f
+}
+
+// read completes the options, and returns the settings that the flags stand for.
+func (f *runFlags) read(ctx context.Context, p *project.Project) ([]config.Change, error) {
+	if err := f.readMode(ctx, p); err != nil || !f.cmd.Flags().Changed("require-committed") {
+		return nil, err
+	}
+	return requirement(ctx, p, f.require)
+}
+
+func (f *runFlags) start(ctx context.Context, p *project.Project, watch run.Observer) (*project.Summary, error) {
+	if f.propose {
+		return p.RunAndPropose(ctx, f.opts, watch)
+	}
+	return p.Run(ctx, f.opts, watch)
 }
 
 // follow shows a run as it goes, and then how it ended.
@@ -77,6 +102,7 @@ func (a *app) follow(ctx context.Context, start func(run.Observer) (*project.Sum
 	// A closed pipe must not end a run in the middle of a task.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	watch := newWatcher(a.err)
+	watch.underWay = a.underWay
 	summary, err := start(watch)
 	a.out.mode = a.err.mode
 	if err = errors.Join(err, watch.close()); summary == nil {
@@ -114,9 +140,12 @@ func exitFor(ctx context.Context, s *project.Summary) error {
 }
 
 func (p *printer) summary(s *project.Summary) {
-	if len(s.Tasks) == 0 {
+	if len(s.Tasks) == 1 && p.results {
+		p.block("The agent says", work.WithoutSignal(s.Tasks[0].Result))
+	}
+	if len(s.Tasks) == 0 && s.Pause == nil {
 		p.line(`Nothing to run. Add a task with: belay task add "TITLE"`)
-	} else {
+	} else if len(s.Tasks) > 0 {
 		p.line("")
 		p.foldedTable(summaryRows(s.Tasks))
 	}
@@ -127,7 +156,7 @@ func (p *printer) summary(s *project.Summary) {
 		p.pullRequest(*s.PullRequest)
 	}
 	p.needsYou(s.Pause, s.Decisions)
-	if s.Interrupted {
+	if s.Interrupted || s.Stopped && slices.ContainsFunc(s.Tasks, func(row project.Row) bool { return row.Status == task.Pending }) {
 		p.line("\nStopped; nothing is lost. Go on with: %s", strong("belay run"))
 	}
 }

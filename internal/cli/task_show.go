@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -89,6 +91,9 @@ func (p *printer) task(t *task.Task, next string) {
 	add("Status", outcome(t))
 	add("Priority", strconv.Itoa(t.Priority))
 	add("Depends on", task.Join(t.DependsOn, ", "))
+	for _, name := range slices.Sorted(maps.Keys(t.Settings)) {
+		add(name, text.Line(t.Settings[name], 100))
+	}
 	add("Attempts", strconv.Itoa(t.Attempts))
 	if t.Work.Commits > 0 {
 		add("Commits", fmt.Sprintf("%d (%s..%s)", t.Work.Commits, t.Work.Base.Short(), t.Work.Head.Short()))

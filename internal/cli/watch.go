@@ -25,6 +25,8 @@ type watcher struct {
 	out      *printer
 	live     *tea.Program
 	finished chan error
+	// underWay, if set, tells the belay that detached this one.
+	underWay func()
 }
 
 func newWatcher(out *printer) *watcher { return &watcher{out: out} }
@@ -32,7 +34,12 @@ func newWatcher(out *printer) *watcher { return &watcher{out: out} }
 func (w *watcher) Starting(opts run.Options, settings *config.Config, warnings []run.Finding) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !opts.Reopen {
+	if w.underWay != nil {
+		defer w.underWay()
+	}
+	if opts.Session != nil {
+		w.out.fields("", promises(settings, true)[1:])
+	} else if !opts.Reopen {
 		w.out.mode = opts.Flags()
 		enforced, mode := inMode(opts, settings)
 		repository := !slices.Contains(warnings, run.NoRepository())
@@ -45,7 +52,7 @@ func (w *watcher) Starting(opts run.Options, settings *config.Config, warnings [
 	for _, finding := range warnings {
 		w.out.line("%s %s", warn("warning:"), text.Safe(finding.Detail))
 	}
-	if !w.out.terminal() || os.Getenv("TERM") == "dumb" {
+	if opts.Session != nil || !w.out.terminal() || os.Getenv("TERM") == "dumb" {
 		return
 	}
 	// Without input the terminal stays as it is, so Ctrl-C is an ordinary signal.

@@ -31,11 +31,12 @@ func Doctor(ctx context.Context, dir string) (findings []run.Finding, err error)
 	if err != nil {
 		return append(findings, run.Found("repository", run.Problem, "", err)), nil
 	}
-	findings = append(findings, run.Examine(ctx, repo, settings, !settings.Executor.Isolates())...)
+	coder, level := run.CoderOnHost, run.Warning
 	if settings.Executor.Isolates() {
-		findings = append(findings, run.ExamineIsolation(ctx, p.home.Dir, repo, settings.Executor.Kind, settings, run.Problem))
-	} else if repo != nil {
-		findings = append(findings, run.ExamineIsolation(ctx, p.home.Dir, repo, settings.Executor.Kind, settings, run.Warning))
+		coder, level = run.CoderInSandbox, run.Problem
+	}
+	if findings = append(findings, run.Examine(ctx, repo, settings, coder)...); repo != nil || level == run.Problem {
+		findings = append(findings, run.ExamineIsolation(ctx, p.home.Dir, repo, settings.Executor.Kind, settings, level))
 	}
 	weight, err := p.weigh(ctx)
 	return append(findings, run.Found("saved work", run.Warning, weight, err)), nil

@@ -22,8 +22,10 @@ type Summary struct {
 	Decisions   []*task.Decision `json:"decisions"`
 	Pause       *task.Pause      `json:"pause"`
 	Interrupted bool             `json:"interrupted"`
-	USD         *float64         `json:"cost_usd"`
-	PullRequest *forge.Opened    `json:"pull_request,omitempty"`
+	// Stopped says that belay stop --after-task ended it.
+	Stopped     bool          `json:"stopped,omitempty"`
+	USD         *float64      `json:"cost_usd"`
+	PullRequest *forge.Opened `json:"pull_request,omitempty"`
 
 	// tasks has the task of each row.
 	tasks []*task.Task
@@ -45,11 +47,13 @@ type Row struct {
 	Review string `json:"review"`
 	Left   string `json:"left"`
 	Next   string `json:"next"`
+	// Result is the agent's last message, where the run was for this task alone.
+	Result string `json:"result,omitempty"`
 }
 
-// AllWell reports whether every task that the run covers is finished.
+// AllWell reports whether every task that the run covers is finished, or waits because a person stopped the run.
 func (s *Summary) AllWell() bool {
-	return !slices.ContainsFunc(s.Tasks, func(row Row) bool { return !row.Status.Finished() })
+	return !slices.ContainsFunc(s.Tasks, func(row Row) bool { return !row.Status.Finished() && (!s.Stopped || row.Status != task.Pending) })
 }
 
 // Run works through the project's tasks. The summary is nil if it never started.
@@ -74,7 +78,7 @@ func (p *Project) Run(ctx context.Context, opts run.Options, observer run.Observ
 }
 
 func (p *Project) summarize(ctx context.Context, outcome run.Outcome, only task.ID) (*Summary, error) {
-	s := &Summary{Run: outcome.ID, Tasks: []Row{}, Pause: outcome.Pause, Interrupted: outcome.Interrupted, USD: outcome.USD}
+	s := &Summary{Run: outcome.ID, Tasks: []Row{}, Pause: outcome.Pause, Interrupted: outcome.Interrupted, Stopped: outcome.Stopped, USD: outcome.USD}
 	var tasks []*task.Task
 	err := p.home.Store.View(ctx, func(tx *store.Tx) (err error) {
 		if tasks, err = tx.Tasks(); err != nil {
@@ -88,6 +92,9 @@ func (p *Project) summarize(ctx context.Context, outcome run.Outcome, only task.
 		}
 		for _, t := range tasks {
 			row := Row{ID: t.ID, Title: t.Title, Status: t.Status, Reason: t.Reason, Outcome: t.Outcome(), Commits: t.Work.Commits, Left: t.Work.Left}
+			if t.ID == only {
+				row.Result = t.Result
+			}
 			row.Unchecked = t.Place.Isolation == task.SharedTree
 			if row.Next = NextFor(t, s.Decisions); t.Review != nil {
 				row.Review = t.Review.Label()

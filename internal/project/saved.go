@@ -18,7 +18,7 @@ import (
 // Saved lists the recovery refs and, with all, the other snapshots too.
 func (p *Project) Saved(ctx context.Context, all bool) ([]salvage.Saved, error) {
 	if all {
-		return p.listSaved(ctx, salvage.Recovered, salvage.Starts, salvage.Checkpoints, salvage.Results)
+		return p.listSaved(ctx, salvage.Recovered, salvage.Starts, salvage.Checkpoints, salvage.Results, salvage.Conversations)
 	}
 	return p.listSaved(ctx, salvage.Recovered)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/donecheck"
+	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/fault"
@@ -41,7 +42,9 @@ func (r *runner) begin(ctx context.Context, j *job, settings *config.Config) (*a
 		return nil, fault.Refused.Errorf("task %d is %s", id, t.Outcome())
 	}
 	a := r.newAttempt(settings, t, row)
-	a.streak, a.started = j.streak, j.started
+	if a.streak, a.started = j.streak, j.started; r.Session != nil {
+		a.executor, row.Agent = attended{session: r.Session}, agent.Config{Provider: agent.Command, Command: t.Session()}
+	}
 	if err := a.chooseExecutor(ctx); err != nil {
 		return nil, err
 	}
@@ -180,6 +183,13 @@ func (a *attempt) prepareSpec(ctx context.Context) error {
 	}
 	if a.gate.Gate != nil && !strings.Contains(a.task.Diagnosis, a.gate.Asked) {
 		brief.Asked = a.gate.Asked
+	}
+	for _, id := range a.task.DependsOn {
+		before, err := a.Task(ctx, id)
+		if err != nil {
+			return err
+		}
+		brief.Before = append(brief.Before, before)
 	}
 	prompt, err := brief.Prompt()
 	if err != nil {

@@ -27,6 +27,9 @@ var runAgain = task.Way{To: "then go on", Command: "belay run"}
 func (r *runner) clearToStart(ctx context.Context, t *task.Task, idle bool) (*config.Config, *task.Pause, error) {
 	settings, err := r.Config(ctx)
 	if err == nil {
+		err = settings.WithOwn(t.Settings)
+	}
+	if err == nil {
 		_, err = r.preflight(ctx, settings)
 	}
 	if fault.KindOf(err) == fault.Usage {
@@ -61,6 +64,10 @@ func (r *runner) costPause() *task.Pause {
 // after decides what follows an attempt: the next task, a wait, or a pause.
 func (r *runner) after(ctx, waits context.Context, a *attempt) (*task.Pause, error) {
 	reason := a.result.Reason
+	if r.Session != nil {
+		a.streak.passed = true
+		return nil, nil
+	}
 	if reason != task.ProviderUnavailable {
 		a.streak.outages = 0
 	}
@@ -86,7 +93,7 @@ func (r *runner) after(ctx, waits context.Context, a *attempt) (*task.Pause, err
 // lastStraw reports an abort that the run will not retry.
 func (a *attempt) lastStraw() bool {
 	aborted := a.result.Reason == task.UncommittedWork || a.result.Reason == task.UnfinishedTurn
-	return aborted && (a.result.Obstacle || a.streak.aborts+1 >= a.MaxFailures)
+	return aborted && a.Session == nil && (a.result.Obstacle || a.streak.aborts+1 >= a.MaxFailures)
 }
 
 func (r *runner) giveUpOn(ctx context.Context, a *attempt) (*task.Pause, error) {
@@ -130,7 +137,11 @@ func (r *runner) wait(ctx context.Context, a *attempt, until time.Time, what str
 		return nil
 	}
 	message := fmt.Sprintf("%s in %s, at %s", what, time.Until(until).Round(time.Second), until.Format("Mon 15:04:05"))
-	if err := r.Record(ctx, task.SessionWaiting, a.task.ID, task.Detail{Message: message, Run: r.outcome.ID}); err != nil {
+	detail := task.Detail{Message: message, Run: r.outcome.ID}
+	if failure := a.result.Failure; failure != nil && failure.Kind == agent.UsageLimit {
+		detail.Reason = task.ProviderUnavailable
+	}
+	if err := r.Record(ctx, task.SessionWaiting, a.task.ID, detail); err != nil {
 		return err
 	}
 	r.observer.Progress(Progress{a.task.ID, a.task.Title, task.Waiting, time.Now(), message, r.spending()})

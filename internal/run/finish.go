@@ -203,7 +203,9 @@ func (a *attempt) announce(tx *store.Tx) error {
 			message += ", " + text.Count(t.Work.Commits, "commit")
 		}
 	case task.Skipped:
-		kind, message = task.TaskSkipped, "skipped by the agent"
+		if kind, message = task.TaskSkipped, "skipped by the agent"; a.Session != nil {
+			message = "skipped"
+		}
 	case task.Failed:
 		kind = task.TaskFailed
 	case task.Pending, task.InProgress:

@@ -49,20 +49,22 @@ type scheduler struct {
 	ended   chan *job
 }
 
-// loop keeps up to Jobs tasks going. Once one calls for a pause no other
-// starts, and those that are running finish their attempt.
+// loop keeps up to Jobs tasks going. Once one calls for a pause, or a person
+// for a stop, no other starts, and those that are running finish their attempt.
 func (r *runner) loop(ctx context.Context) (pause *task.Pause, err error) {
 	s := &scheduler{runner: r, running: map[task.ID]*job{}, streaks: map[task.ID]*streak{}, ended: make(chan *job)}
 	waits, stopWaiting := context.WithCancel(ctx)
 	defer stopWaiting()
-	for {
-		if pause == nil && err == nil {
+	for stopping := false; ; {
+		stopping = stopping || r.Dir.StopAsked()
+		if pause == nil && err == nil && !stopping {
 			pause, err = s.fill(ctx, waits)
 		}
-		if pause != nil || err != nil {
+		if pause != nil || err != nil || stopping {
 			stopWaiting()
 		}
 		if len(s.running) == 0 {
+			r.outcome.Stopped = stopping
 			return pause, err
 		}
 		select {

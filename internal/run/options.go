@@ -5,6 +5,7 @@ import (
 
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/work"
 )
 
 // Options shape one run.
@@ -32,6 +33,10 @@ type Options struct {
 	Propose, ProposeFor string
 	// MultiAgent has an architect and a reviewer work before and after the coder.
 	MultiAgent bool
+	// OneOff says that Only is a task of belay do or wrap, whose mode is not the project's.
+	OneOff bool
+	// Session, if set, stands for the agent of Only.
+	Session work.Session
 	// Reopen takes Only through the review gate again, without its agent. With
 	// Overrule, a person's approval stands in for the review.
 	Reopen   bool
@@ -69,5 +74,7 @@ type Outcome struct {
 	Touched     []task.ID
 	Pause       *task.Pause
 	Interrupted bool
-	USD         *float64
+	// Stopped says that belay stop --after-task ended it.
+	Stopped bool
+	USD     *float64
 }

@@ -69,8 +69,10 @@ func (a *attempt) build(ctx context.Context, followUp string, from step) (err er
 		if err != nil || failure == nil || a.stopped() {
 			return err
 		}
-		if fixes == work.MaxCheckFixes || a.row.Reopened {
-			failure.How += fmt.Sprintf(" after %d fix rounds", fixes)
+		if fixes == work.MaxCheckFixes || !a.canFix() {
+			if a.Session == nil {
+				failure.How += fmt.Sprintf(" after %d fix rounds", fixes)
+			}
 			a.conclude(task.CheckFailed, failure.String())
 			return nil
 		}

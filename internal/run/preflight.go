@@ -48,17 +48,26 @@ func NoRepository() Finding {
 	return Finding{"repository", Warning, "this directory is not a git repository, so nothing is checked; make it one with: git init"}
 }
 
+// Coder says who is to do the work.
+type Coder int
+
+// An agent in a sandbox is left to ExamineIsolation, and a person's session needs no check.
+const (
+	CoderOnHost Coder = iota
+	CoderInSandbox
+	CoderInSession
+)
+
 // Examine checks, without prompting and without calling a model, what would
 // otherwise fail in the middle of the night. repo is nil outside a repository.
-// An agent that is to run in a sandbox is left to ExamineIsolation.
-func Examine(ctx context.Context, repo *git.Repo, settings *config.Config, onHost bool) []Finding {
+func Examine(ctx context.Context, repo *git.Repo, settings *config.Config, coder Coder) []Finding {
 	checks := []func() Finding{
 		func() Finding {
 			version, err := git.Version(ctx)
 			return Found("git", Problem, version, err)
 		},
 	}
-	if onHost {
+	if coder == CoderOnHost {
 		checks = append(checks, func() Finding { return examineAgent(ctx, "agent", settings.Coder()) })
 	}
 	if review := settings.Review; review.Enabled {
@@ -79,7 +88,7 @@ func Examine(ctx context.Context, repo *git.Repo, settings *config.Config, onHos
 	if repo == nil {
 		checks = append(checks, NoRepository)
 	} else {
-		checks = append(checks, gitChecks(ctx, repo, settings, onHost)...)
+		checks = append(checks, gitChecks(ctx, repo, settings, coder != CoderInSandbox)...)
 	}
 	findings := make([]Finding, len(checks))
 	var running sync.WaitGroup
@@ -176,6 +185,9 @@ func (r *runner) preflight(ctx context.Context, settings *config.Config) (warnin
 		return nil, nil
 	}
 	kind, err := providers.Find(settings.Provider)
+	if r.Session != nil {
+		err = nil
+	}
 	if err = errors.Join(err, r.checkStrict(settings)); err != nil {
 		return nil, err
 	}
@@ -196,9 +208,14 @@ func (r *runner) preflight(ctx context.Context, settings *config.Config) (warnin
 	if r.Propose != "" {
 		needs.Pushed = false
 	}
-	findings := Examine(ctx, r.checkout, &needs, r.Executor == task.Host)
-	if r.Executor != task.Host {
-		findings = append(findings, ExamineIsolation(ctx, r.Dir, r.checkout, r.Executor, settings, Problem))
+	var findings []Finding
+	switch {
+	case r.Session != nil:
+		findings = Examine(ctx, r.checkout, &needs, CoderInSession)
+	case r.Executor != task.Host:
+		findings = append(Examine(ctx, r.checkout, &needs, CoderInSandbox), ExamineIsolation(ctx, r.Dir, r.checkout, r.Executor, settings, Problem))
+	default:
+		findings = Examine(ctx, r.checkout, &needs, CoderOnHost)
 	}
 	if r.Isolation.Merges() {
 		findings = append(findings, r.examineMerging(ctx, &needs)...)

@@ -44,6 +44,7 @@ func (a *attempt) trace(ctx context.Context) (err error) {
 	a.helped(task.RecoveryRef, a.task.Work.Saved != "" || a.task.Work.Aside != "")
 	a.helped(task.Findings, a.gate.Gate != nil && a.gate.Asked != "")
 	a.helped(task.TeamReviewer, a.MultiAgent)
+	a.helped(task.Person, a.Session != nil)
 	return nil
 }
 
@@ -83,7 +84,7 @@ func (a *attempt) helped(help task.Help, so bool) {
 // recordResult stores what WORK has made, unless the target's commits have been mixed into it.
 func (a *attempt) recordResult(ctx context.Context) error {
 	p, report := a.origin, a.result.Report
-	if p == nil || report == nil {
+	if p == nil || report == nil || a.Session != nil {
 		return nil
 	}
 	a.helped(task.MergeFix, len(a.place.Made) > 0)

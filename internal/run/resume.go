@@ -31,6 +31,10 @@ const (
 // approval that was not carried out, and for belay review retry and approve.
 func (a *attempt) firstStep(ctx context.Context) (step, error) {
 	g := &a.gate
+	if a.Session != nil && g.Gate != nil {
+		// A person has asked for the session, and what it adds is reviewed with the rest.
+		g.Cleared = false
+	}
 	if !a.row.Reopened && a.place.Approved == "" && (g.Gate == nil || !g.Cleared) {
 		return atWork, nil
 	}

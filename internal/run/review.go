@@ -123,7 +123,7 @@ func (a *attempt) decide(ctx context.Context, r *task.Review) (fix string, err e
 		if a.row.Phase = task.Publishing; a.place.Isolation.Merges() && len(g.Tips) > 0 {
 			a.place.Approved = g.Tips[0].OID
 		}
-	case r.Verdict == task.RequestChanges && r.Mode == task.Fix && !a.row.Reopened && g.fixes < a.settings.Review.FixRounds():
+	case r.Verdict == task.RequestChanges && r.Mode == task.Fix && a.canFix() && g.fixes < a.settings.Review.FixRounds():
 		g.fixes++
 		a.helped(task.Findings, true)
 		event, message = task.ReviewRound, fmt.Sprintf("%s, fix round %d of %d", message, g.fixes, a.settings.Review.FixRounds())

@@ -88,12 +88,15 @@ func (r *runner) run(ctx context.Context) error {
 		if r.outcome.ID, err = tx.StartRun(tag); err != nil {
 			return err
 		}
-		if !r.Reopen {
+		if !r.Reopen && !r.OneOff {
 			if err := tx.SetSetting(LastMode, r.Flags()); err != nil {
 				return err
 			}
 		}
 		message := fmt.Sprintf("run %d started with %s", r.outcome.ID, settings.Provider)
+		if r.Session != nil {
+			message = fmt.Sprintf("run %d started as an interactive session", r.outcome.ID)
+		}
 		return tx.Record(task.SessionStarted, 0, task.Detail{Message: message, Run: r.outcome.ID})
 	})
 	if err != nil {
@@ -141,6 +144,9 @@ func (r *runner) prepare(ctx context.Context) (settings *config.Config, pause *t
 	if pause, err = r.recoverRuns(ctx, settings); err != nil {
 		return nil, nil, err
 	}
+	if err := r.ownSettings(ctx, settings); err != nil {
+		return nil, nil, err
+	}
 	if err := r.placeRun(settings); err != nil {
 		return nil, nil, err
 	}
@@ -164,6 +170,18 @@ func (r *runner) prepare(ctx context.Context) (settings *config.Config, pause *t
 	}
 	r.observer.Starting(r.Options, settings, warnings)
 	return settings, pause, nil
+}
+
+// ownSettings applies those of the task that the run starts with.
+func (r *runner) ownSettings(ctx context.Context, settings *config.Config) error {
+	t, err := r.next(ctx, nil)
+	if r.Only != 0 {
+		t, err = r.Task(ctx, r.Only)
+	}
+	if t == nil || err != nil {
+		return err
+	}
+	return settings.WithOwn(t.Settings)
 }
 
 // checkOnly explains why the one task that was asked for cannot run.
@@ -210,6 +228,8 @@ func (r *runner) end(ctx context.Context, pause *task.Pause) error {
 		message := fmt.Sprintf("run %d ended", r.outcome.ID)
 		if ctx.Err() != nil {
 			message += ": " + context.Cause(ctx).Error()
+		} else if r.outcome.Stopped {
+			message += ", as belay stop asked"
 		}
 		return tx.Record(task.SessionEnded, 0, task.Detail{Message: message, Run: r.outcome.ID})
 	})

@@ -45,6 +45,11 @@ func (r *runner) makeWay(ctx context.Context, next *task.Task, settings *config.
 		} else if t.ID == next.ID {
 			continue
 		}
+		if settled, err := SettleSession(ctx, r.Home, r.checkout, t); err != nil {
+			return nil, err
+		} else if settled {
+			continue
+		}
 		left, err := r.stillInTree(ctx, t)
 		if err != nil {
 			return nil, err

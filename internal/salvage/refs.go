@@ -22,6 +22,8 @@ const (
 	Results = git.Namespace + "results/"
 	// Checkpoints hold the trees in between, until their task is finished.
 	Checkpoints = git.Namespace + "checkpoints/"
+	// Conversations hold the tree at each turn of a person's own conversations with an agent.
+	Conversations = git.Namespace + "conversations/"
 )
 
 // Keep puts a snapshot on ref.

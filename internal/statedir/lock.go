@@ -46,7 +46,7 @@ func (d Dir) LockRun(ctx context.Context) (*Lock, error) {
 		pid, _, err := d.Runner()
 		return nil, errors.Join(fault.Refused.Errorf("a run is already going in this project (pid %d); watch it with: %s events --follow", pid, d.Command()), err)
 	}
-	if err := os.WriteFile(d.Path("run.lock"), []byte(strconv.Itoa(os.Getpid())+"\n"), 0o600); err != nil {
+	if err := errors.Join(os.RemoveAll(d.Path("stop")), os.WriteFile(d.Path("run.lock"), []byte(strconv.Itoa(os.Getpid())+"\n"), 0o600)); err != nil {
 		return nil, errors.Join(err, lock.Unlock())
 	}
 	return lock, nil
@@ -75,4 +75,15 @@ func (d Dir) Runner() (pid int, running bool, err error) {
 	data, err := os.ReadFile(d.Path("run.lock"))
 	pid, _ = strconv.Atoi(strings.TrimSpace(string(data))) // It is 0 in the instant before the run writes it.
 	return pid, true, err
+}
+
+// AskStop has the run of that process start no more tasks.
+func (d Dir) AskStop(pid int) error {
+	return os.WriteFile(d.Path("stop"), []byte(strconv.Itoa(pid)), 0o600)
+}
+
+// StopAsked reports whether that was asked of this process.
+func (d Dir) StopAsked() bool {
+	asked, _ := os.ReadFile(d.Path("stop")) // Mostly there is none.
+	return string(asked) == strconv.Itoa(os.Getpid())
 }

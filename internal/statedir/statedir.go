@@ -94,6 +94,11 @@ func (d Dir) Reproduction(id task.ID, at time.Time) string {
 	return d.Path("artifacts", fmt.Sprintf("%d_reproduction_%s.log", id, at.UTC().Format("20060102T150405.000000Z")))
 }
 
+// Log is the output of a detached run, or the transcript of a plan, that starts at the given time.
+func (d Dir) Log(kind string, at time.Time) string {
+	return d.Path("artifacts", kind+"-"+at.UTC().Format("20060102T150405.000Z")+".log")
+}
+
 // LastTask is the highest id that an artifact is named for, or 0.
 func (d Dir) LastTask() (last task.ID, err error) {
 	entries, err := os.ReadDir(d.Artifacts())

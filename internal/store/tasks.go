@@ -8,7 +8,7 @@ import (
 )
 
 const selectTasks = `SELECT id, title, description, priority, status, reason, attempts, notes, guidance, diagnosis,
-	result, work, carry, place, review, gate, created_at, updated_at,
+	result, work, carry, place, review, gate, own, created_at, updated_at,
 	(SELECT json_group_array(depends_on) FROM dependencies WHERE task_id = tasks.id) FROM tasks `
 
 // unblocked holds for a task whose dependencies are all finished.
@@ -19,7 +19,7 @@ func scanTask(row scanner) (*task.Task, error) {
 	var t task.Task
 	err := row.Scan(&t.ID, &t.Title, &t.Description, &t.Priority, &t.Status, &t.Reason, &t.Attempts,
 		asJSON(&t.Notes), asJSON(&t.Guidance), &t.Diagnosis, &t.Result, asJSON(&t.Work), asJSON(&t.Work.Carry),
-		asJSON(&t.Place), asJSON(&t.Review), asJSON(&t.Gate), moment{&t.CreatedAt}, moment{&t.UpdatedAt}, asJSON(&t.DependsOn))
+		asJSON(&t.Place), asJSON(&t.Review), asJSON(&t.Gate), asJSON(&t.Own), moment{&t.CreatedAt}, moment{&t.UpdatedAt}, asJSON(&t.DependsOn))
 	t.Notes, t.Guidance = append([]string{}, t.Notes...), append([]string{}, t.Guidance...)
 	return &t, err
 }
@@ -59,9 +59,9 @@ func (tx *Tx) BranchesInPlace() (bool, error) {
 }
 
 // NextTask returns the task to run next, or nil. Work that is already begun
-// goes before any priority. With only, no other task is considered.
+// goes before any priority. With only, no other task is considered; without, no session of belay wrap is.
 func (tx *Tx) NextTask(only task.ID, except []task.ID) (*task.Task, error) {
-	return maybe(tx, scanTask, selectTasks+`WHERE status = 'pending' AND ?1 IN (0, id) AND `+unblocked+
+	return maybe(tx, scanTask, selectTasks+`WHERE status = 'pending' AND (?1 = id OR ?1 = 0 AND own ->> 'wraps' IS NULL) AND `+unblocked+
 		` AND id NOT IN (SELECT value FROM json_each(?2) WHERE value IS NOT NULL) ORDER BY open DESC, priority, id LIMIT 1`, only, asJSON(&except))
 }
 
@@ -88,9 +88,9 @@ func (tx *Tx) CountTasks() (map[task.Status]int, error) {
 func (tx *Tx) AddTask(t *task.Task) (err error) {
 	t.Status = task.Pending
 	t.ID, err = one(tx, scalar[task.ID], `INSERT INTO tasks (title, description, priority, status, reason, open, attempts,
-		notes, guidance, work, carry, diagnosis, result, created_at, updated_at)
-		VALUES (?1, ?2, ?3, 'pending', '', 0, 0, '[]', '[]', '{}', 'null', '', '', ?4, ?4) RETURNING id`,
-		t.Title, t.Description, t.Priority, now())
+		notes, guidance, work, carry, diagnosis, result, created_at, updated_at, own)
+		VALUES (?1, ?2, ?3, 'pending', '', 0, 0, '[]', '[]', '{}', 'null', '', '', ?4, ?4, ?5) RETURNING id`,
+		t.Title, t.Description, t.Priority, now(), asJSON(&t.Own))
 	if err != nil {
 		return err
 	}
@@ -115,9 +115,9 @@ func (tx *Tx) ChangeTask(id task.ID, change func(*task.Task) error) (*task.Task,
 		return nil, err
 	}
 	return t, tx.exec(`UPDATE tasks SET title = ?, description = ?, priority = ?, status = ?, reason = ?, open = ?,
-		attempts = ?, notes = ?, guidance = ?, work = ?, carry = ?, place = ?, review = ?, gate = ?, diagnosis = ?, result = ?, updated_at = ? WHERE id = ?`,
+		attempts = ?, notes = ?, guidance = ?, work = ?, carry = ?, place = ?, review = ?, gate = ?, own = ?, diagnosis = ?, result = ?, updated_at = ? WHERE id = ?`,
 		t.Title, t.Description, t.Priority, t.Status, t.Reason, t.Work.Open, t.Attempts, asJSON(&t.Notes),
-		asJSON(&t.Guidance), asJSON(&t.Work), asJSON(&t.Work.Carry), asJSON(&t.Place), asJSON(&t.Review), asJSON(&t.Gate), t.Diagnosis, t.Result, now(), id)
+		asJSON(&t.Guidance), asJSON(&t.Work), asJSON(&t.Work.Carry), asJSON(&t.Place), asJSON(&t.Review), asJSON(&t.Gate), asJSON(&t.Own), t.Diagnosis, t.Result, now(), id)
 }
 
 // SetDependencies replaces what id depends on. It refuses an unknown task and a cycle.

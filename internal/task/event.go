@@ -17,6 +17,8 @@ const (
 	SessionEnded   EventType = "session_ended"
 	SettingChanged EventType = "setting_changed"
 	JanitorFailed  EventType = "janitor_failed"
+	NotifyFailed   EventType = "notify_failed"
+	Planning       EventType = "planning"
 	StateRestored  EventType = "state_restored"
 
 	TaskAdded      EventType = "task_added"
@@ -90,6 +92,7 @@ const (
 	// Architect and Reviewer work before and after the coder, under --multi-agent.
 	Architect Role = "architect"
 	Reviewer  Role = "reviewer"
+	Planner   Role = "planner"
 	// Reproducer and Replayer are the ledger's names for belay task reproduce and replay.
 	Reproducer Role = "reproduce"
 	Replayer   Role = "replay"

@@ -105,6 +105,7 @@ const (
 	OtherAgent   Help = "other_agent"
 	TeamReviewer Help = "team_reviewer"
 	MergeFix     Help = "merge_fix"
+	Person       Help = "person"
 )
 
 // Warning says what a help means for a reproduction.
@@ -117,6 +118,7 @@ func (h Help) Warning() string {
 		OtherAgent:   "a later attempt ran with another agent or model than the first",
 		TeamReviewer: "a team worked on the original, and only its coder is replayed",
 		MergeFix:     "the agent later mended a merge, which is left out: the trees compared are from before it",
+		Person:       "a person led the original in an interactive session, which cannot be replayed",
 	}[h]
 }
 

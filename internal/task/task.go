@@ -57,12 +57,24 @@ type Task struct {
 	Result string `json:"result"`
 	Work   Work   `json:"work"`
 	Place  Place  `json:"place"`
+	Own
 	// Review is nil until something of the task has been reviewed.
 	Review    *Review   `json:"review"`
 	Gate      *Gate     `json:"-"`
 	CreatedAt time.Time `json:"created_at"`
 	UpdatedAt time.Time `json:"updated_at"`
 }
+
+// Own is what belay do and belay wrap give a task. It holds for every attempt and review of it.
+type Own struct {
+	// Settings take the place of the project's. An empty value is the default.
+	Settings map[string]string `json:"settings,omitempty"`
+	// Wraps is the command of an interactive session, which stands for the agent.
+	Wraps []text.Raw `json:"wraps,omitempty"`
+}
+
+// Session is the command of belay wrap as a shell would read it.
+func (o Own) Session() string { return text.ShellLine(text.Convert[string](o.Wraps)) }
 
 // Work is what a task's attempts have put into the repository.
 type Work struct {
@@ -162,6 +174,8 @@ func (t *Task) Next() string {
 		return t.Work.Next
 	case t.Reopens() && t.Reason != ReviewRejected:
 		return "belay review retry " + id
+	case t.Wraps != nil && (t.Status == Failed || t.Status == Pending):
+		return "belay wrap -- " + text.Line(t.Session(), 200)
 	case t.Status == Failed:
 		return "belay task reset " + id
 	case t.Status == Pending:

@@ -112,3 +112,17 @@ func Code(s string, limit int) string {
 
 // ShellWord is s as one word of a shell command, in which nothing expands.
 func ShellWord(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
+
+// ShellLine is a command line that stands for words, and quotes only where it must.
+func ShellLine(words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		plain := func(r rune) bool {
+			return r < utf8.RuneSelf && (unicode.IsLetter(r) || unicode.IsDigit(r)) || strings.ContainsRune("_-./:=@+,", r)
+		}
+		if quoted[i] = word; word == "" || strings.TrimFunc(word, plain) != "" {
+			quoted[i] = ShellWord(word)
+		}
+	}
+	return strings.Join(quoted, " ")
+}

@@ -70,7 +70,7 @@ func judge(r Result, rules Rules, so Progress) verdict {
 		return unfinished(unsignalled, "the agent said nothing")
 	case isProviderError(message):
 		return unfinished(unsignalled, "the agent's whole answer was an error: "+text.Line(message, 200))
-	case isQuestion(message):
+	case IsQuestion(message):
 		v := verdict{gap: question, reason: task.NeedsInput, why: "the agent asks: " + closing(message)}
 		if so.Asked {
 			v.gap = none

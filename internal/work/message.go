@@ -37,6 +37,11 @@ func ParseSignal(message string) Signal {
 	return ""
 }
 
+// WithoutSignal is a message for people to read.
+func WithoutSignal(message string) string {
+	return strings.Join(slices.DeleteFunc(strings.Split(message, "\n"), func(line string) bool { return ParseSignal(line) != "" }), "\n")
+}
+
 // These read only messages without a signal. A miss costs little: under
 // committed, the state of the repository decides.
 var (
@@ -65,7 +70,8 @@ func closing(message string) string {
 	return strings.Join(paragraphs[last:], "\n")
 }
 
-func isQuestion(message string) bool {
+// IsQuestion reports a message that ends by asking its reader something.
+func IsQuestion(message string) bool {
 	end := closing(message)
 	return questionLine.MatchString(end) || askingWords.MatchString(end)
 }

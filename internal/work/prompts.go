@@ -22,6 +22,7 @@ var prompts = sync.OnceValue(func() *template.Template {
 		"path":  text.Path,
 		"has":   slices.Contains[[]string],
 		"minus": func(a, b int) int { return a - b },
+		"gist":  gist,
 		"tail":  func(s string) string { return text.Tail(s, 8000) },
 	}).ParseFS(promptFiles, "prompts/*.tmpl"))
 })
@@ -38,10 +39,12 @@ func render[T any](name string, data T) (string, error) {
 type Brief struct {
 	Goal, Instructions string
 	// Task is as the last attempt left it.
-	Task  *task.Task
-	Rules Rules
-	Check string
-	Place task.Place
+	Task *task.Task
+	// Before are the tasks that it depends on.
+	Before []*task.Task
+	Rules  Rules
+	Check  string
+	Place  task.Place
 	// Role is "" unless a team works on the task. Plan is then its architect's, and Report its coder's.
 	Role         task.Role
 	Plan, Report string
@@ -53,7 +56,22 @@ type Brief struct {
 }
 
 // Prompt renders the brief.
-func (b Brief) Prompt() (string, error) { return render("task", b) }
+func (b Brief) Prompt() (string, error) {
+	const maxBefore = 20
+	b.Before = b.Before[max(0, len(b.Before)-maxBefore):]
+	return render("task", b)
+}
+
+// gist is the start of an agent's last message on one line, without its signal.
+func gist(message string) string { return text.Line(WithoutSignal(message), 600) }
+
+// Reminder asks an agent in a person's conversation to deliver what it has left.
+func Reminder(report *donecheck.Report, pushed bool) (string, error) {
+	return render("reminder", struct {
+		Report *donecheck.Report
+		Pushed bool
+	}{report, pushed})
+}
 
 func handBack(g gap, report *donecheck.Report, rules Rules) (string, error) {
 	return render("handback", struct {

@@ -167,8 +167,14 @@ func Environment(project, dir string, id task.ID, attempt, turn int, role task.R
 	if dir != project {
 		env = ownCode(env, project, dir)
 	}
-	return env.With(ProjectVariable+"="+project, "BELAY_TASK_ID="+id.String(),
-		"BELAY_ATTEMPT="+strconv.Itoa(attempt), "BELAY_TURN="+strconv.Itoa(turn), "BELAY_ROLE="+string(role))
+	return env.With(variables(project, id, attempt, turn, role)...)
+}
+
+func variables(project string, id task.ID, attempt, turn int, role task.Role) proc.Env {
+	return proc.Env{
+		ProjectVariable + "=" + project, "BELAY_TASK_ID=" + id.String(),
+		"BELAY_ATTEMPT=" + strconv.Itoa(attempt), "BELAY_TURN=" + strconv.Itoa(turn), "BELAY_ROLE=" + string(role),
+	}
 }
 
 // inspect runs the done check and saves what it read.

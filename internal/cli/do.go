@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/belay-run/belay/internal/agent/providers"
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/run"
+	"github.com/belay-run/belay/internal/task"
+)
+
+// oneOffFlags adds the flags that do and wrap share, and returns what reads them with those of settings.
+func oneOffFlags(settings *settingFlags) func() project.OneOff {
+	settings.add("check", config.CheckCommand, "a shell command that must pass, such as the tests")
+	review := settings.cmd.Flags().Bool("review", false, "hold pushes until a reviewer approves: the project's, else another vendor's CLI")
+	return func() project.OneOff { return project.OneOff{Values: settings.given(), Review: *review} }
+}
+
+// inAnyRepository is inProject for a command that needs no belay init.
+func (a *app) inAnyRepository(cmd *cobra.Command, args []string, do action) error {
+	p, err := project.Ensure(cmd.Context(), a.dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(do(cmd.Context(), p, args), p.Close())
+}
+
+func (a *app) doCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "do [PROMPT]", Short: "Have an agent do one thing, and commit it; needs no set-up", Args: oneText(cobra.ArbitraryArgs),
+		Long: "Run one task in this repository with an installed agent, until its work is committed. Without PROMPT, or\n" +
+			"with -, the prompt comes from stdin. The flags hold for this task alone, and the exit codes are those of run.",
+		Example: "  belay do \"fix the flaky test\"\n  belay do --review --check 'make test' \"add a --verbose flag\"\n  gh issue view 12 | belay do",
+	}
+	settings := &settingFlags{cmd: cmd}
+	settings.add("provider", config.Provider, "the agent: "+strings.Join(providers.Coders(), ", "), providers.Coders()...)
+	settings.add("model", config.Model, "its model")
+	settings.add("effort", config.Effort, "its reasoning effort, such as low, medium or high", "low", "medium", "high")
+	settings.add("command", config.Command, "a shell command to use as the agent")
+	settings.add("instructions", config.Instructions, "rules to add to the prompt")
+	read, flags := oneOffFlags(settings), addRunFlags(cmd)
+	cmd.Flags().Lookup("require-committed").Usage = "what done means: committed, pushed or off"
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		prompt, err := promptOf(cmd, args)
+		if err != nil {
+			return err
+		}
+		return a.inAnyRepository(cmd, args, func(ctx context.Context, p *project.Project, _ []string) (err error) {
+			asked := read()
+			if asked.Changes, err = flags.read(ctx, p); err != nil {
+				return err
+			}
+			if flags.detach && a.underWay == nil {
+				return a.detach(ctx, p, &prompt)
+			}
+			a.out.results, flags.opts.OneOff = true, true
+			return a.follow(ctx, func(watch run.Observer) (*project.Summary, error) {
+				return p.Do(ctx, prompt, asked, func(id task.ID) (*project.Summary, error) {
+					flags.opts.Only = id
+					return flags.start(ctx, p, watch)
+				})
+			})
+		})
+	}
+	return cmd
+}
+
+func promptOf(cmd *cobra.Command, args []string) (prompt string, err error) {
+	switch {
+	case len(args) == 1 && args[0] != "-":
+		prompt = args[0]
+	case len(args) == 1 || !term.IsTerminal(int(os.Stdin.Fd())):
+		if prompt, err = readText(cmd.InOrStdin(), "-"); err != nil {
+			return "", fault.Usage.Errorf("the prompt on stdin: %w", err)
+		}
+	}
+	if strings.TrimSpace(prompt) == "" {
+		return "", fault.Usage.Errorf(`say what to do, as in: belay do "fix the flaky test"`)
+	}
+	return prompt, nil
+}

@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/hook"
+	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// maxHookInput is far above a prompt that a model takes.
+const maxHookInput = 64 << 20
+
+func (a *app) hookCommand() *cobra.Command {
+	run := &cobra.Command{
+		Use: "run", Short: "Answer one event of an agent's CLI, from stdin; the installed hooks call this", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			out, err := answerHook(cmd.Context(), cmd.InOrStdin())
+			if err != nil {
+				out = hook.Output{Notice: "belay did not check this turn: " + text.Line(err.Error(), 600)}
+			}
+			if out != (hook.Output{}) {
+				_ = json.NewEncoder(a.out.raw).Encode(out) // With nobody reading, there is no conversation to tell.
+			}
+			return nil
+		},
+	}
+	return group("hook", "Have an agent commit before it stops, in your own conversations with it",
+		a.setHooksCommand("install", "Add belay's hooks to your settings of the CLI, for every repository", true),
+		a.setHooksCommand("uninstall", "Remove belay's hooks, and nothing else", false), run)
+}
+
+// answerHook turns a panic into an error: Go's exit status for one is the CLIs' for a block.
+func answerHook(ctx context.Context, stdin io.Reader) (out hook.Output, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("a fault in belay: %v", cause)
+		}
+	}()
+	var in hook.Input
+	if err := json.NewDecoder(io.LimitReader(stdin, maxHookInput)).Decode(&in); err != nil {
+		return out, fmt.Errorf("read the event: %w", err)
+	}
+	return project.Hook(ctx, in)
+}
+
+func (a *app) setHooksCommand(name, short string, on bool) *cobra.Command {
+	return &cobra.Command{
+		Use: name + " " + strings.Join(hook.Providers(), "|"), Short: short, Args: cobra.ExactArgs(1), ValidArgsFunction: fixedChoices(hook.Providers()...),
+		RunE: func(_ *cobra.Command, args []string) error {
+			provider := agent.Provider(strings.ToLower(args[0]))
+			if provider == "claude" {
+				provider = agent.ClaudeCode
+			}
+			edited, err := project.SetHooks(provider, on)
+			if err != nil {
+				return err
+			}
+			return show(a, edited, func() { a.out.hooks(provider, edited, on) })
+		},
+	}
+}
+
+func (p *printer) hooks(provider agent.Provider, e hook.Edited, on bool) {
+	p.line(map[[2]bool]string{
+		{true, true}: "Added belay's hooks to %s", {true, false}: "belay's hooks are in %s already",
+		{false, true}: "Removed belay's hooks from %s", {false, false}: "%s has no hook of belay's",
+	}[[2]bool{on, e.Changed}], text.Path(e.File))
+	if !on {
+		return
+	}
+	p.line("In new conversations in any git repository, each turn is snapshotted, and the agent is asked once to commit what it leaves.")
+	if provider == agent.Codex {
+		p.line("%s Codex skips hooks, without a word, until you trust them: start codex, type %s, and trust belay's two.", warn("One more step:"), strong("/hooks"))
+	}
+	if e.Disabled {
+		p.line("%s that file sets disableAllHooks, so no hook runs until you remove that", warn("warning:"))
+	}
+	p.line("To undo it: belay hook uninstall %s", provider)
+}

@@ -1,0 +1,124 @@
+package hook
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/belay-run/belay/donecheck"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/work"
+)
+
+// conversation is what belay keeps between the hooks of one.
+type conversation struct {
+	// id stands for the CLI's own in file names and refs.
+	id, file string
+
+	Rules    Rules               `json:"rules"`
+	Baseline *donecheck.Baseline `json:"baseline"`
+	// Start is the tree at the prompt, and Carried what was the agent's in it. Last is the latest snapshot.
+	Start   salvage.Snapshot `json:"start"`
+	Carried []text.Raw       `json:"carried,omitempty"`
+	Last    salvage.Snapshot `json:"last"`
+	// Carry is what the agent had left at its last stop, when HEAD was at Head.
+	Carry *donecheck.Carry `json:"carry"`
+	Head  git.OID          `json:"head,omitempty"`
+	// Told are the states that a stop was blocked for, and Settled says that the last one needs no block.
+	Told    []string `json:"told,omitempty"`
+	Settled bool     `json:"settled,omitempty"`
+	// Blocks counts those since the prompt.
+	Blocks int `json:"blocks,omitempty"`
+}
+
+// records is outside every repository, since an agent may change directory.
+func records() (string, error) {
+	cache, err := os.UserCacheDir()
+	return filepath.Join(cache, "belay", "hooks"), err
+}
+
+// load returns a new conversation with an error too.
+func load(session string) (*conversation, error) {
+	c := conversation{id: fmt.Sprintf("%x", sha256.Sum256([]byte(session)))[:12]}
+	dir, err := records()
+	if err != nil {
+		return &c, err
+	}
+	c.file = filepath.Join(dir, c.id+".json")
+	data, err := os.ReadFile(c.file)
+	if errors.Is(err, fs.ErrNotExist) {
+		return &c, nil
+	}
+	stored := c
+	if err == nil {
+		err = json.Unmarshal(data, &stored)
+	}
+	if err != nil {
+		return &c, fmt.Errorf("read %s: %w", c.file, err)
+	}
+	return &stored, nil
+}
+
+// save does not wait for the disk: after a power cut, the next prompt starts afresh.
+func (c *conversation) save() error {
+	data, err := json.Marshal(c)
+	if err != nil || c.file == "" {
+		return err
+	}
+	draft := c.file + "." + strconv.Itoa(os.Getpid())
+	if err := errors.Join(os.MkdirAll(filepath.Dir(c.file), 0o700), os.WriteFile(draft, data, 0o600)); err != nil {
+		return err
+	}
+	return os.Rename(draft, c.file)
+}
+
+func (c *conversation) forget() error { return os.RemoveAll(c.file) }
+
+// snapshot puts the tree on a ref, unless the last one has it, or a branch that has not moved.
+func (c *conversation) snapshot(ctx context.Context, request salvage.Request) error {
+	if request.MaxFile = c.Rules.MaxFile; c.Last.Repo != nil && c.Last.Repo.Top == request.State.Repo.Top {
+		request.Last = c.Last
+	}
+	last := c.Last
+	c.Last = salvage.Snapshot{}
+	saved, err := salvage.Take(ctx, request)
+	if err == nil && saved.Ref == "" && (!saved.Clean || last.Commit != "" && saved.Commit != last.Commit) {
+		saved, err = salvage.Keep(ctx, saved, work.Saving{Under: salvage.Conversations + git.Ref(c.id+"/")}.Next())
+	}
+	if err == nil {
+		c.Last = saved
+	}
+	return err
+}
+
+// prune deletes the snapshots and the records of conversations, once they are as old as files in an attic get.
+func prune(ctx context.Context, repo *git.Repo) error {
+	cutoff := time.Now().Add(-salvage.AtticAge)
+	tips, err := repo.Refs(ctx, salvage.Conversations)
+	if err != nil {
+		return err
+	}
+	err = repo.DeleteRefs(ctx, slices.DeleteFunc(tips, func(tip git.Tip) bool {
+		taken, err := strconv.ParseInt(path.Base(string(tip.Ref)), 10, 64)
+		return err != nil || time.UnixMicro(taken).After(cutoff)
+	}))
+	dir, dirErr := records()
+	entries, _ := os.ReadDir(dir) // There is none before the first.
+	for _, entry := range entries {
+		if info, statErr := entry.Info(); statErr == nil && info.ModTime().Before(cutoff) {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, entry.Name())))
+		}
+	}
+	return errors.Join(err, dirErr)
+}

@@ -1,0 +1,197 @@
+// Package hook keeps "done means committed" in a person's own conversations
+// with an agent, through the hooks of its CLI. It needs no project, and opens no store.
+package hook
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/belay-run/belay/donecheck"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/work"
+)
+
+// Event names a moment at which a CLI runs its hooks.
+type Event string
+
+// The events that belay has a hook for.
+const (
+	Prompt Event = "UserPromptSubmit"
+	Stop   Event = "Stop"
+)
+
+// maxTold bounds the states that a conversation remembers.
+const maxTold = 200
+
+// Input is what a CLI tells a hook.
+type Input struct {
+	Event   Event  `json:"hook_event_name"`
+	Session string `json:"session_id"`
+	Dir     string `json:"cwd"`
+	Message string `json:"last_assistant_message"`
+	// Background is what will wake the agent again.
+	Background []json.RawMessage `json:"background_tasks"`
+}
+
+// Output is a hook's answer. The zero Output lets the conversation go on.
+type Output struct {
+	Decision string `json:"decision,omitempty"`
+	Reason   string `json:"reason,omitempty"`
+	// Notice is for the user, and not for the model.
+	Notice string `json:"systemMessage,omitempty"`
+}
+
+// Rules are what a project, if there is one, says of a conversation.
+type Rules struct {
+	Pushed  bool  `json:"pushed"`
+	MaxFile int64 `json:"max_file"`
+}
+
+// Handle answers one event. With an error, the conversation must go on.
+func Handle(ctx context.Context, in Input, rules func() (Rules, error)) (Output, error) {
+	if in.Event != Prompt && in.Event != Stop {
+		return Output{}, nil
+	}
+	if in.Session == "" || in.Dir == "" {
+		return Output{}, errors.New("the event names no session or no directory")
+	}
+	c, err := load(in.Session)
+	if in.Event == Stop {
+		if err != nil || c.Baseline == nil {
+			return Output{}, err
+		}
+		return c.stop(ctx, in)
+	}
+	// A record that cannot be read is replaced.
+	return Output{}, errors.Join(err, c.prompt(ctx, in, rules))
+}
+
+// prompt takes a baseline: what the user has edited since the last turn is theirs, and what the agent left is still its own.
+func (c *conversation) prompt(ctx context.Context, in Input, rules func() (Rules, error)) error {
+	first := c.Baseline == nil
+	// If what follows fails, the next stop must not be measured from an older prompt.
+	c.Baseline, c.Blocks = nil, 0
+	repo, err := git.Open(ctx, in.Dir)
+	if errors.Is(err, git.ErrNotRepository) {
+		return c.forget()
+	}
+	if err == nil {
+		c.Rules, err = rules()
+	}
+	if err == nil {
+		err = c.disownCommitted(ctx, repo)
+	}
+	if err == nil {
+		c.Baseline, err = donecheck.Take(ctx, string(repo.Top), c.Carry)
+	}
+	if err == nil {
+		state := c.Baseline.Scan()
+		err = c.snapshot(ctx, salvage.Request{State: state, Loose: salvage.AllStashes(state), Subject: "a conversation, before a turn"})
+	}
+	if c.Start, c.Carried = c.Last, nil; c.Carry != nil {
+		c.Carried = text.Convert[text.Raw](c.Carry.Paths)
+	}
+	if err == nil && first {
+		err = prune(ctx, repo)
+	}
+	return errors.Join(err, c.save())
+}
+
+// disownCommitted gives back the leftovers that have been committed since. An edit to one after that is the user's.
+func (c *conversation) disownCommitted(ctx context.Context, repo *git.Repo) error {
+	if c.Carry == nil || c.Carry.Top != string(repo.Top) {
+		return nil
+	}
+	head, err := repo.Resolve(ctx, "HEAD")
+	if err != nil {
+		return err
+	}
+	deltas, err := repo.Deltas(ctx, c.Head, head)
+	committed := map[string]bool{}
+	for _, delta := range deltas {
+		committed[string(delta.Path)] = true
+	}
+	c.Carry.Paths = slices.DeleteFunc(c.Carry.Paths, func(path string) bool { return committed[path] })
+	if err != nil {
+		c.Carry = nil
+	}
+	return err
+}
+
+// stop saves the turn's work, and sends the agent back once for each state that is outstanding.
+func (c *conversation) stop(ctx context.Context, in Input) (out Output, err error) {
+	reading, err := work.Read(ctx, c.Baseline.Dir, c.Baseline, donecheck.Options{Pushed: c.Rules.Pushed})
+	if err != nil {
+		return Output{}, err
+	}
+	report, request := reading.Report, reading.Trees[0]
+	before, hadCarry := c.Last, c.Carry != nil
+	request.Subject = "a conversation, after a turn"
+	// A snapshot that fails is told, and is no reason to let the work stay uncommitted.
+	if err := c.snapshot(ctx, request); err != nil {
+		out.Notice = "belay could not save this turn's work: " + err.Error()
+	} else if out.Notice, err = c.lostEdits(ctx, request.State); err != nil {
+		out.Notice = "belay could not tell whether your own edits are still there: " + err.Error()
+	}
+	if c.Carry = nil; !report.Outstanding() {
+		if !hadCarry && before.Commit == c.Last.Commit && out.Notice == "" {
+			return out, nil
+		}
+		return out, c.save()
+	}
+	c.Carry, c.Head = c.Baseline.Next(0, report), request.State.Head
+	state := fingerprint(report, c.Carry, request.State)
+	// The user's own edit to a leftover makes no new state of the agent's.
+	idle := c.Settled && request.State.Digest() == c.Baseline.Scan().Digest()
+	c.Settled = idle || slices.Contains(c.Told, state)
+	if !c.Settled && c.Blocks < work.MaxHandBacks && len(in.Background) == 0 && !work.IsQuestion(in.Message) {
+		c.Told, c.Blocks, c.Settled = append(c.Told[max(0, len(c.Told)-maxTold):], state), c.Blocks+1, true
+		if out.Reason, err = work.Reminder(report, c.Rules.Pushed); err == nil {
+			out.Decision = "block"
+		}
+	}
+	// A block that is not on record would come again without end.
+	if err = errors.Join(err, c.save()); err != nil {
+		return Output{}, err
+	}
+	return out, nil
+}
+
+func fingerprint(report *donecheck.Report, carry *donecheck.Carry, now *scan.State) string {
+	own := scan.State{}
+	for _, path := range carry.Paths {
+		entry, _ := now.Find(text.Raw(path))
+		own.Entries = append(own.Entries, entry)
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, own.Digest(), report.Operation, report.Stashes, report.Stray, report.Unpushed)))[:16]
+}
+
+// lostEdits tells the user, once, of uncommitted edits of theirs that the turn has destroyed.
+func (c *conversation) lostEdits(ctx context.Context, now *scan.State) (string, error) {
+	start := c.Start
+	if start.Commit == "" || start.Clean || start.Commit == c.Last.Commit {
+		return "", nil
+	}
+	before, err := salvage.Read(ctx, now.Repo, start.Commit)
+	if err != nil {
+		return "", err
+	}
+	own := map[text.Raw]bool{}
+	for _, path := range c.Carried {
+		own[path] = true
+	}
+	fate, err := salvage.Trace(ctx, before, now, own)
+	if err != nil || len(fate.Lost) == 0 {
+		return "", err
+	}
+	c.Start = salvage.Snapshot{}
+	return fmt.Sprintf("belay: your uncommitted edits to %s were reverted or overwritten in this turn; get one back with: git restore --source=%s -- PATH",
+		text.Paths(text.Convert[string](fate.Lost), len(fate.Lost)), start.Ref), nil
+}

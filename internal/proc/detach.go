@@ -1,0 +1,67 @@
+package proc
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"sync"
+	"syscall"
+)
+
+const (
+	detachedVariable = "BELAY_DETACHED"
+	// readyFD is the first of a child's extra files.
+	readyFD = 3
+)
+
+// Detached is a copy of belay that was started to go on by itself.
+type Detached struct {
+	PID int
+	// Exit is set if it ended before it was under way.
+	Exit *Exit
+}
+
+// Detach starts belay again with args, in a session of its own and writing to
+// log. It waits until that says it is under way, or ends.
+func Detach(ctx context.Context, args []string, stdin io.Reader, log *os.File) (Detached, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return Detached{}, err
+	}
+	ours, theirs, err := os.Pipe()
+	if err != nil {
+		return Detached{}, err
+	}
+	cmd := exec.Command(self, args...)
+	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = append(os.Environ(), detachedVariable+"=1"), stdin, log, log, []*os.File{theirs}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if err := errors.Join(cmd.Start(), theirs.Close()); err != nil {
+		return Detached{}, errors.Join(err, ours.Close())
+	}
+	defer context.AfterFunc(ctx, func() { _ = cmd.Process.Signal(syscall.SIGTERM) })() // It fails only for a process that has ended.
+	said, err := io.ReadAll(io.LimitReader(ours, 1))
+	if err = errors.Join(err, ours.Close()); len(said) > 0 || err != nil {
+		return Detached{PID: cmd.Process.Pid}, err
+	}
+	exit, err := exitOf(cmd, cmd.Wait())
+	return Detached{cmd.Process.Pid, &exit}, err
+}
+
+// AsDetached returns nil unless Detach started this process. Otherwise it
+// returns the function that says it is under way. Call it before any other process is started.
+func AsDetached() (underWay func()) {
+	if os.Getenv(detachedVariable) == "" || os.Unsetenv(detachedVariable) != nil {
+		return nil
+	}
+	syscall.CloseOnExec(readyFD)
+	return sync.OnceFunc(func() {
+		// A starter that has gone needs no answer.
+		_, _ = syscall.Write(readyFD, []byte{1})
+		_ = syscall.Close(readyFD)
+	})
+}
+
+// Terminate asks a process to end.
+func Terminate(pid int) error { return signal(pid, syscall.SIGTERM) }

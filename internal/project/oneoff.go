@@ -1,0 +1,240 @@
+package project
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/agent/providers"
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/run"
+	"github.com/belay-run/belay/internal/statedir"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// maxShortTitle is how much of a prompt names its task.
+const maxShortTitle = 80
+
+// Ensure opens the project that contains dir or, where there is none, starts
+// one without settings at the top of dir's repository.
+func Ensure(ctx context.Context, dir string) (*Project, error) {
+	here, err := statedir.At(dir)
+	if err != nil {
+		return nil, err
+	}
+	repo, err := here.Repo(ctx)
+	if err != nil || repo == nil {
+		return nil, cmp.Or(err, fault.Usage.Errorf("%s is not in a git repository; make it one with: git init", here.Root))
+	}
+	// A project further up is another repository's, whose work this is not.
+	if found, err := statedir.Find(dir); err == nil && strings.HasPrefix(found.Root+"/", string(repo.Top)+"/") {
+		return Open(ctx, dir)
+	}
+	state := statedir.Dir{Root: string(repo.Top)}
+	if err := byPerson(state); err != nil {
+		return nil, err
+	}
+	if err := state.Protect(ctx, repo); err != nil {
+		return nil, err
+	}
+	h, err := create(ctx, state)
+	return &Project{h}, err
+}
+
+// OneOff is what belay do and belay wrap ask for one task. None of it is saved as a setting of the project.
+type OneOff struct {
+	Values map[config.Name]string
+	// Changes are more values.
+	Changes []config.Change
+	Review  bool
+}
+
+// own returns the task's own settings, given those that it has. coder is the provider of a session, if that is known.
+func (p *Project) own(ctx context.Context, asked OneOff, has map[string]string, session *agent.Provider) (map[string]string, error) {
+	settings, err := p.settle(ctx)
+	if err != nil {
+		return nil, err
+	}
+	saved := *settings
+	changes, err := config.Parse(asked.Values)
+	if err = errors.Join(err, settings.WithOwn(has)); err == nil && session == nil {
+		changes, err = (&Started{}).chooseAgent(settings, changes)
+	} else if err == nil {
+		err = settings.With(changes...)
+	}
+	if err != nil {
+		return nil, err
+	}
+	own := map[string]string{}
+	if !saved.Committed {
+		own[string(config.DoneCommitted)], own[string(config.DonePushed)] = "true", "false"
+	}
+	maps.Copy(own, has)
+	for _, change := range slices.Concat(changes, asked.Changes) {
+		own[string(change.Key.Name)] = change.Value
+	}
+	coder := cmp.Or(agent.Provider(own[string(config.Provider)]), saved.Provider)
+	if coder != saved.Provider && saved.Provider != "" {
+		// Those of the project are for another agent, which may still review.
+		for _, name := range []config.Name{config.Model, config.Effort, config.Command} {
+			own[string(name)] += ""
+		}
+		if saved.Review.Enabled && saved.Review.Provider == "" {
+			by := saved.Reviewer()
+			own[string(config.ReviewProvider)], own[string(config.ReviewModel)], own[string(config.ReviewCommand)] = string(by.Provider), by.Model, by.Command
+		}
+	}
+	if !asked.Review || settings.Review.Enabled {
+		return own, nil
+	}
+	if own[string(config.ReviewEnabled)] = "true"; saved.Review.Provider != "" || saved.Review.Model != "" {
+		return own, nil
+	}
+	if session != nil {
+		coder = *session
+	}
+	reviewer, err := secondOpinion(coder, session == nil || saved.Provider != "")
+	own[string(config.ReviewProvider)] = string(reviewer)
+	return own, err
+}
+
+// secondOpinion is another vendor's CLI than the coder's, else the same, else "" for the task's own agent.
+func secondOpinion(coder agent.Provider, hasAgent bool) (agent.Provider, error) {
+	var same agent.Provider
+	for _, kind := range providers.Installed() {
+		if kind.Name == coder {
+			same = coder
+		} else if kind.Name == agent.ClaudeCode || kind.Name == agent.Codex {
+			return kind.Name, nil
+		}
+	}
+	// A script that codes would be handed the review too.
+	if same == "" && (!hasAgent || coder == agent.Command) {
+		return "", fault.Usage.Errorf("--review finds no reviewer; install claude or codex, or name one with: belay review gate --provider P (or --command CMD)")
+	}
+	return same, nil
+}
+
+// Do adds one task and runs it. A task that could not start is not kept.
+func (p *Project) Do(ctx context.Context, prompt string, asked OneOff, start func(task.ID) (*Summary, error)) (*Summary, error) {
+	prompt = strings.TrimSpace(prompt)
+	first, _, _ := strings.Cut(prompt, "\n")
+	t := &task.Task{Title: text.Line(strings.TrimLeft(first, "# "), maxShortTitle), Priority: task.DefaultPriority}
+	if t.Title != prompt {
+		t.Title, t.Description = cmp.Or(t.Title, text.Line(prompt, maxShortTitle)), prompt
+	}
+	var err error
+	if t.Settings, err = p.own(ctx, asked, nil, nil); err != nil {
+		return nil, err
+	}
+	return p.runNew(ctx, t, start)
+}
+
+func (p *Project) runNew(ctx context.Context, t *task.Task, start func(task.ID) (*Summary, error)) (*Summary, error) {
+	if err := t.Validate(); err != nil {
+		return nil, err
+	}
+	// The run that is going would take the task, without this command's flags.
+	lock, err := p.home.Dir.LockRun(ctx)
+	if err != nil {
+		return nil, err
+	}
+	err = p.home.Update(ctx, func(tx *store.Tx) error {
+		if err := tx.AddTask(t); err != nil {
+			return err
+		}
+		return tx.Record(task.TaskAdded, t.ID, task.Detail{Message: "added: " + t.Title})
+	})
+	if err = errors.Join(err, lock.Unlock()); err != nil {
+		return nil, err
+	}
+	summary, err := start(t.ID)
+	if now, readErr := p.Task(ctx, t.ID); readErr != nil || now.Attempts > 0 || summary != nil && t.Wraps == nil {
+		return summary, errors.Join(err, readErr)
+	}
+	_, removeErr := p.RemoveTask(context.WithoutCancel(ctx), t.ID)
+	if summary != nil {
+		summary.Tasks = nil
+	}
+	return summary, errors.Join(err, removeErr)
+}
+
+// Wrap runs a person's interactive command as a task. It goes on with that of
+// an earlier session, if something of that still waits.
+func (p *Project) Wrap(ctx context.Context, argv []string, asked OneOff, opts run.Options, observer run.Observer) (*Summary, error) {
+	t, err := p.openSession(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var coder agent.Provider
+	for _, kind := range providers.All() {
+		if kind.Program == filepath.Base(argv[0]) {
+			coder = kind.Name
+		}
+	}
+	own := task.Own{Wraps: text.Convert[text.Raw](argv)}
+	if own.Settings, err = p.own(ctx, asked, t.Settings, &coder); err != nil {
+		return nil, err
+	}
+	opts.OneOff, opts.ExecutorGiven, opts.TaskTimeout = true, true, 0
+	start := func(id task.ID) (*Summary, error) {
+		opts.Only = id
+		return p.Run(ctx, opts, observer)
+	}
+	if t.ID == 0 {
+		t.Title, t.Own = "Session: "+text.Line(own.Session(), maxShortTitle), own
+		t.Description = "A person led this work in an interactive session, so no task is written down. Judge the change by itself and by its commit messages."
+		return p.runNew(ctx, t, start)
+	}
+	_, err = p.changeTask(ctx, t.ID, task.TaskReset, "goes on in another session", func(t *task.Task) error {
+		t.Own = own
+		return t.Move(task.Pending, "")
+	}, func(*store.Tx, *task.Task) error { return nil })
+	if err != nil {
+		return nil, err
+	}
+	return start(t.ID)
+}
+
+// openSession returns a task with no id if no earlier session has left anything.
+func (p *Project) openSession(ctx context.Context) (*task.Task, error) {
+	if _, err := p.settle(ctx); err != nil {
+		return nil, err
+	}
+	var repo *git.Repo
+	waiting, err := store.Read(ctx, p.home.Store, (*store.Tx).Attention)
+	if err == nil {
+		repo, err = p.checkout(ctx)
+	}
+	for i := 0; i < len(waiting) && err == nil; i++ {
+		var settled bool
+		if settled, err = run.SettleSession(ctx, p.home, repo, waiting[i]); !settled && waiting[i].Wraps != nil && waiting[i].Status != task.InProgress {
+			return waiting[i], err
+		}
+	}
+	return &task.Task{Priority: task.DefaultPriority}, err
+}
+
+// FindCommand refuses a session whose program does not exist, before anything is recorded.
+func FindCommand(dir, name string) error {
+	if strings.Contains(name, "/") && !filepath.IsAbs(name) {
+		name = filepath.Join(dir, name)
+		if !filepath.IsAbs(name) {
+			name = "./" + name
+		}
+	}
+	if _, err := proc.Find(name); err != nil {
+		return fault.Usage.Errorf("%s cannot be run: %w", text.Path(name), errors.Unwrap(err))
+	}
+	return nil
+}

@@ -1,0 +1,46 @@
+package work
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/task"
+)
+
+// Session runs a person's interactive command with env added to their own, and returns its exit status.
+type Session func(ctx context.Context, env proc.Env) (int, error)
+
+// Attend is WORK with a session in place of the agent's turns. Nothing is handed back.
+func Attend(ctx context.Context, spec Spec, observer Observer, session Session) (Result, error) {
+	w := &worker{Spec: spec, observer: observer, result: Result{Saved: spec.Saved, So: Progress{Turns: 1}}}
+	w.So = w.result.So
+	pinned, _, err := w.arm(ctx)
+	if err == nil {
+		// A person would not hear of it until the pushes had failed.
+		err = w.unheld
+	}
+	if err != nil {
+		return w.result, err
+	}
+	stop := w.checkpoints(ctx)
+	code, sessionErr := session(ctx, variables(w.Project, w.TaskID, w.Attempt, 1, w.Role).With(pinned...))
+	stop()
+	if err := w.inspect(context.WithoutCancel(ctx)); err != nil {
+		return w.result, err
+	}
+	why := fmt.Sprintf("the command exited with status %d", code)
+	if sessionErr != nil {
+		why = sessionErr.Error()
+	}
+	switch report, failed := w.result.Report, code != 0 || sessionErr != nil; {
+	case failed && !report.Changed() && len(w.result.Held) == 0:
+		w.result.Signal = SignalSkipped
+		w.note(why + ", and changed nothing")
+	case failed:
+		w.result.Reason, w.result.Why = task.AgentExited, why
+	case report.Outstanding():
+		w.result.Reason, w.result.Why = task.UncommittedWork, lacking(report)+report.Summary()
+	}
+	return w.result, nil
+}
