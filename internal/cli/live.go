@@ -77,7 +77,11 @@ func (v liveView) View() tea.View {
 	var lines, footer []string
 	for _, t := range v.tasks[:min(len(v.tasks), room)] {
 		spinner := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
-		line := fmt.Sprintf("%c task %d %s  %s · %s", spinner[v.frame%len(spinner)], t.TaskID, strong(text.Line(t.Title, max(width/3, 10))), t.Phase, time.Since(t.Since).Round(time.Second))
+		name := strong(text.Line(t.Title, max(width/3, 10)))
+		if t.TaskID != 0 {
+			name = fmt.Sprintf("task %d %s", t.TaskID, name)
+		}
+		line := fmt.Sprintf("%c %s  %s · %s", spinner[v.frame%len(spinner)], name, t.Phase, time.Since(t.Since).Round(time.Second))
 		action := faint(text.Line(t.Action, 200))
 		if len(v.tasks) > 1 {
 			lines = append(lines, line+"  "+action)

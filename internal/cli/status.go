@@ -142,7 +142,11 @@ func (p *printer) cost(cost project.Cost) {
 		if e.Role == task.Gatekeeper {
 			role += " (review)"
 		}
-		rows = append(rows, append([]string{e.TaskID.String(), role, string(e.Provider), text.Line(e.Model, 40), strconv.Itoa(e.Turns)}, amounts(e.Usage)...))
+		id := e.TaskID.String()
+		if e.TaskID == 0 {
+			id = "-"
+		}
+		rows = append(rows, append([]string{id, role, string(e.Provider), text.Line(e.Model, 40), strconv.Itoa(e.Turns)}, amounts(e.Usage)...))
 		unpriced, turns = unpriced || e.USD == nil, turns+e.Turns
 	}
 	p.table("", append(rows, append([]string{strong("total"), "", "", "", strconv.Itoa(turns)}, amounts(cost.Total)...)))

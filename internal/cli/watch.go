@@ -52,7 +52,14 @@ func (w *watcher) Starting(opts run.Options, settings *config.Config, warnings [
 	for _, finding := range warnings {
 		w.out.line("%s %s", warn("warning:"), text.Safe(finding.Detail))
 	}
-	if opts.Session != nil || !w.out.terminal() || os.Getenv("TERM") == "dumb" {
+	if opts.Session == nil {
+		w.goLive()
+	}
+}
+
+// goLive starts the live view, where there is a terminal for it.
+func (w *watcher) goLive() {
+	if !w.out.terminal() || os.Getenv("TERM") == "dumb" {
 		return
 	}
 	// Without input the terminal stays as it is, so Ctrl-C is an ordinary signal.
@@ -110,7 +117,7 @@ func eventLine(e task.Event) string {
 		message = good(message)
 	case task.TaskFailed, task.SessionPaused:
 		message = bad(message)
-	case task.TaskHandedBack, task.ReviewRound, task.TaskAborted, task.DecisionOpened:
+	case task.TaskHandedBack, task.ReviewRound, task.TaskAborted, task.DecisionOpened, task.NotifyFailed:
 		message = warn(message)
 	case task.TaskNoted:
 		message = "note: " + message

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/belay-run/belay/internal/awake"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/forge"
@@ -69,12 +70,17 @@ func (p *Project) Run(ctx context.Context, opts run.Options, observer run.Observ
 	if err := byPerson(p.home.Dir); err != nil {
 		return nil, err
 	}
-	outcome, err := run.Run(ctx, p.home, opts, observer)
+	if opts.Session == nil {
+		defer awake.Hold(ctx)()
+	}
+	steady := context.WithoutCancel(ctx)
+	notices := &herald{Observer: observer, ctx: steady, project: p}
+	outcome, err := run.Run(ctx, p.home, opts, notices)
 	if outcome.ID == 0 && !outcome.Interrupted {
 		return nil, err
 	}
-	summary, summaryErr := p.summarize(context.WithoutCancel(ctx), outcome, opts.Only)
-	return summary, errors.Join(err, summaryErr)
+	summary, summaryErr := p.summarize(steady, outcome, opts.Only)
+	return summary, errors.Join(err, summaryErr, notices.end(summary, err))
 }
 
 func (p *Project) summarize(ctx context.Context, outcome run.Outcome, only task.ID) (*Summary, error) {

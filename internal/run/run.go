@@ -118,6 +118,9 @@ func (r *runner) work(ctx context.Context, settings *config.Config) (*task.Pause
 	if err := errors.Join(r.Dir.Protect(ctx, r.checkout), r.branchOff(ctx), r.sweep(ctx, settings)); err != nil {
 		return nil, err
 	}
+	if err := r.planIfEmpty(ctx, settings); err != nil {
+		return nil, err
+	}
 	pause, err := r.loop(ctx)
 	if pause != nil || err != nil || ctx.Err() != nil {
 		return pause, err
@@ -157,8 +160,12 @@ func (r *runner) prepare(ctx context.Context) (settings *config.Config, pause *t
 	if err != nil {
 		return nil, nil, err
 	}
+	plans, err := r.wantsPlan(ctx, settings)
+	if err != nil {
+		return nil, nil, err
+	}
 	var warnings []Finding
-	if next != nil && pause == nil {
+	if (next != nil || plans) && pause == nil {
 		if warnings, err = r.preflight(ctx, settings); err != nil {
 			return nil, nil, err
 		}

@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+func (a *app) planCommand() *cobra.Command {
+	var how project.Planning
+	cmd := &cobra.Command{
+		Use: "plan [GOAL]", Short: "Have the agent split the goal into tasks, reading only", Args: oneText(cobra.ArbitraryArgs),
+		Long:    "Have the agent read the project and split its goal into tasks with dependencies, then add and show them.\nA GOAL that is given becomes the project's.",
+		Example: "  belay plan \"Port the parser to Go\"\n  belay plan --dry-run --json >plan.json",
+		RunE: a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
+			how.Goal = strings.Join(args, "")
+			watch := newWatcher(a.err)
+			watch.goLive()
+			tasks, err := p.Plan(ctx, how, watch)
+			if err = errors.Join(err, watch.close()); err != nil {
+				return err
+			}
+			return show(a, tasks, func() { a.out.plan(tasks, how.DryRun) })
+		}),
+	}
+	cmd.Flags().BoolVar(&how.DryRun, "dry-run", false, "only show the plan")
+	cmd.Flags().BoolVar(&how.Add, "add", false, "plan more, although tasks are waiting")
+	return cmd
+}
+
+func (p *printer) plan(tasks []*task.Task, dryRun bool) {
+	for _, t := range tasks {
+		heading := strong(t.ID.String() + ". " + text.Line(t.Title, 200))
+		if len(t.DependsOn) > 0 {
+			heading += faint("  after " + task.Join(t.DependsOn, ", "))
+		}
+		if p.verbatim(heading); t.Description != "" {
+			p.verbatim("   " + strings.ReplaceAll(text.Safe(strings.TrimSpace(t.Description)), "\n", "\n   "))
+		}
+		p.line("")
+	}
+	if dryRun {
+		p.line("Nothing was added. With --json this can be saved, edited, and read by: belay task import FILE")
+		return
+	}
+	p.line("Added %s. Change one with belay task edit ID, or start: %s", text.Count(len(tasks), "task"), strong("belay run"))
+}

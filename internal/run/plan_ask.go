@@ -1,0 +1,117 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+
+	"github.com/belay-run/belay/donecheck"
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/agent/providers"
+	"github.com/belay-run/belay/internal/executor/box"
+	"github.com/belay-run/belay/internal/executor/isolated"
+	"github.com/belay-run/belay/internal/executor/wire"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/gate/hold"
+	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/work"
+)
+
+// askOnHost takes a read-only turn, in which every push is refused.
+func (p *planner) askOnHost(ctx context.Context, n int, prompt string) (string, error) {
+	by := p.settings.Coder()
+	by.Reviews = true
+	model, err := providers.New(by)
+	if err != nil {
+		return "", err
+	}
+	unchanged, err := p.watchTree(ctx)
+	if err != nil {
+		return "", err
+	}
+	refusing := hold.Spec{Dir: text.Raw(p.Dir.Path("hold-" + string(proc.NewTag()))), Workspace: text.Raw(p.Dir.Root), Own: p.checkout, Refuse: true}
+	pinned, _ := refusing.Arm(ctx) // Where that cannot be set up pushes fail, which serves as well.
+	turn := agent.Turn{
+		Dir: p.Dir.Root, Prompt: prompt, ReadOnly: true, BudgetUSD: p.budget(), Grace: p.settings.ExitGrace, Log: p.log, Activity: p.activity, Began: func(string) {},
+		Env: work.Environment(p.Dir.Root, p.Dir.Root, 0, 1, n, task.Planner).With(pinned...), Pinned: pinned,
+	}
+	turn.Say(fmt.Sprintf("\n== turn %d: prompt\n%s\n== turn %[1]d: %[3]s", n, prompt, by.Provider))
+	reply, err := model.Turn(ctx, turn)
+	if err == nil && reply.Failure != nil {
+		err = fmt.Errorf("the planner (%s) failed: %s", by.Provider, text.Line(reply.Failure.Message, 600))
+	}
+	return reply.Message, errors.Join(err, refusing.Remove(), p.bill(ctx, reply), unchanged(context.WithoutCancel(ctx)))
+}
+
+// watchTree is for a command, which nothing makes read-only. The function that
+// it returns fails if the tree has changed, and keeps what that was.
+func (p *planner) watchTree(ctx context.Context) (unchanged func(context.Context) error, err error) {
+	if p.settings.Provider != agent.Command || p.checkout == nil {
+		return func(context.Context) error { return nil }, nil
+	}
+	baseline, err := donecheck.Take(ctx, p.Dir.Root, nil)
+	if err != nil {
+		return nil, err
+	}
+	state := baseline.Scan()
+	before, err := salvage.Take(ctx, salvage.Request{State: state, Loose: salvage.AllStashes(state), Subject: "before the planner", MaxFile: p.settings.Salvage.MaxFile})
+	return func(ctx context.Context) error {
+		report, err := donecheck.Check(ctx, baseline.Logging(ownOutput()...), donecheck.Options{})
+		if err != nil {
+			return err
+		}
+		if now, _ := report.Scan(); !report.Changed() && len(now.Entries) >= len(state.Entries) {
+			return nil
+		}
+		saved, err := salvage.Recover(ctx, before, salvage.Scope{Run: p.outcome.ID, Feature: p.Dir.Feature(), Role: task.Planner})
+		return errors.Join(fmt.Errorf("the repository changed while the planner ran, which may only read; the tree as it was is at %s", saved.Ref), err)
+	}, err
+}
+
+// askInSandbox takes a turn in a clone of HEAD, from which nothing comes back.
+func (p *planner) askInSandbox(ctx context.Context, n int, prompt string) (answer string, err error) {
+	sandbox, err := isolated.Ready(ctx, isolated.Needs{Dir: p.Dir, Checkout: p.checkout, Kind: p.Executor, Agent: p.settings.Coder()})
+	if err != nil {
+		return "", err
+	}
+	head, err := p.checkout.Head(ctx)
+	prefix, prefixErr := p.checkout.Prefix(p.Dir.Root)
+	if err = errors.Join(err, prefixErr); err != nil || head.OID == "" {
+		return "", cmp.Or(err, fault.Usage.Errorf("a sandbox needs a commit to start from; make one with: git commit --allow-empty -m Start"))
+	}
+	err = isolated.WithScratch(ctx, p.Dir, func(dir string) error {
+		saving := work.Saving{Every: planPatience, MaxFile: p.settings.Salvage.MaxFile}
+		clone := sandbox.Throwaway(filepath.Join(dir, "plan"), isolated.TaskCache, wire.Terms{Prefix: text.Raw(prefix), Base: head.OID, MaxFile: saving.MaxFile},
+			box.Load{From: p.checkout, Checkout: p.checkout, Base: head.OID, Snapshot: head.OID, Branch: head.Ref.Short()})
+		result, err := clone.Work(ctx, work.Spec{
+			Attempt: 1, Role: task.Planner, Brief: prompt, Verbatim: true, BudgetUSD: p.budget(), Grace: p.settings.ExitGrace, Saving: saving,
+			// Its answer is judged as a plan, and not as a turn.
+			So: work.Progress{Turns: n - 1, HandBacks: work.MaxHandBacks},
+		}, planWatcher{p.log, p, ctx})
+		if answer = result.Message; err == nil && answer == "" {
+			err = fmt.Errorf("the planner failed: %s", text.Line(result.Why, 600))
+		}
+		return err
+	})
+	return answer, err
+}
+
+// planWatcher follows a planner in a sandbox.
+type planWatcher struct {
+	io.Writer
+	p   *planner
+	ctx context.Context
+}
+
+func (w planWatcher) Activity(line string)                             { w.p.activity(line) }
+func (w planWatcher) TurnEnded(reply agent.Reply) error                { return w.p.bill(w.ctx, reply) }
+func (planWatcher) Prompting(int, string) error                        { return nil }
+func (planWatcher) Began(string) error                                 { return nil }
+func (planWatcher) Saved([]salvage.Snapshot) error                     { return nil }
+func (planWatcher) HandingBack(task.Reason, string, work.Result) error { return nil }

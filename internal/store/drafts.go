@@ -1,0 +1,38 @@
+package store
+
+import (
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/tasklist"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// AddDrafts stores drafts that have been checked, in their order and with their events.
+func (tx *Tx) AddDrafts(drafts []tasklist.Draft) (added []*task.Task, err error) {
+	for _, d := range drafts {
+		t := d.Task()
+		if err := tx.AddTask(t); err != nil {
+			return nil, err
+		}
+		if err := tx.Record(task.TaskAdded, t.ID, task.Detail{Message: "added: " + text.Line(t.Title, 200)}); err != nil {
+			return nil, err
+		}
+		added = append(added, t)
+	}
+	// A draft may depend on a later one, which has its id only now.
+	for i, d := range drafts {
+		var on []task.ID
+		for _, position := range d.DependsOn {
+			on = append(on, added[position-1].ID)
+		}
+		if len(on) > 0 {
+			err = tx.SetDependencies(added[i].ID, on)
+		}
+		if err == nil {
+			added[i], err = tx.Task(added[i].ID)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return added, nil
+}
