@@ -112,9 +112,10 @@ func (p *Project) own(ctx context.Context, asked OneOff, has map[string]string, 
 func secondOpinion(coder agent.Provider, hasAgent bool) (agent.Provider, error) {
 	var same agent.Provider
 	for _, kind := range providers.Installed() {
-		if kind.Name == coder {
+		switch kind.Name {
+		case coder:
 			same = coder
-		} else if kind.Name == agent.ClaudeCode || kind.Name == agent.Codex {
+		case agent.ClaudeCode, agent.Codex:
 			return kind.Name, nil
 		}
 	}
