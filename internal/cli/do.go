@@ -41,7 +41,7 @@ func (a *app) doCommand() *cobra.Command {
 		Example: "  belay do \"fix the flaky test\"\n  belay do --review --check 'make test' \"add a --verbose flag\"\n  gh issue view 12 | belay do",
 	}
 	settings := &settingFlags{cmd: cmd}
-	settings.add("provider", config.Provider, "the agent: "+strings.Join(providers.Coders(), ", "), providers.Coders()...)
+	settings.add("provider", config.Provider, "the agent: "+strings.Join(providers.Names(), ", "), providers.Names()...)
 	settings.add("model", config.Model, "its model")
 	settings.add("effort", config.Effort, "its reasoning effort, such as low, medium or high", "low", "medium", "high")
 	settings.add("command", config.Command, "a shell command to use as the agent")

@@ -59,7 +59,8 @@ type OneOff struct {
 	Review  bool
 }
 
-// own returns the task's own settings, given those that it has. coder is the provider of a session, if that is known.
+// own returns the task's own settings, given those that it has. session is nil for
+// belay do, and otherwise has the provider that the command is, if any.
 func (p *Project) own(ctx context.Context, asked OneOff, has map[string]string, session *agent.Provider) (map[string]string, error) {
 	settings, err := p.settle(ctx)
 	if err != nil {
@@ -100,30 +101,30 @@ func (p *Project) own(ctx context.Context, asked OneOff, has map[string]string, 
 	if own[string(config.ReviewEnabled)] = "true"; saved.Review.Provider != "" || saved.Review.Model != "" {
 		return own, nil
 	}
+	author := coder
 	if session != nil {
-		coder = *session
+		author = *session
 	}
-	reviewer, err := secondOpinion(coder, session == nil || saved.Provider != "")
+	reviewer, err := secondOpinion(author, coder)
 	own[string(config.ReviewProvider)] = string(reviewer)
 	return own, err
 }
 
-// secondOpinion is another vendor's CLI than the coder's, else the same, else "" for the task's own agent.
-func secondOpinion(coder agent.Provider, hasAgent bool) (agent.Provider, error) {
-	var same agent.Provider
+// secondOpinion is another vendor's CLI than the author's, else the author itself, else the project's agent.
+func secondOpinion(author, projects agent.Provider) (agent.Provider, error) {
+	var choices []agent.Provider
 	for _, kind := range providers.Installed() {
-		switch kind.Name {
-		case coder:
-			same = coder
-		case agent.ClaudeCode, agent.Codex:
-			return kind.Name, nil
+		if kind.Name != author {
+			choices = append(choices, kind.Name)
 		}
 	}
-	// A script that codes would be handed the review too.
-	if same == "" && (!hasAgent || coder == agent.Command) {
-		return "", fault.Usage.Errorf("--review finds no reviewer; install claude or codex, or name one with: belay review gate --provider P (or --command CMD)")
+	for _, choice := range append(choices, author, projects) {
+		// A script that codes would be handed the review as another task.
+		if choice != agent.Command && slices.Contains(providers.Reviewers(), string(choice)) {
+			return choice, nil
+		}
 	}
-	return same, nil
+	return "", fault.Usage.Errorf("--review finds no reviewer; install claude or codex, or name one with: belay review gate --provider P (or --command CMD)")
 }
 
 // Do adds one task and runs it. A task that could not start is not kept.

@@ -26,7 +26,6 @@ import (
 // askOnHost takes a read-only turn, in which every push is refused.
 func (p *planner) askOnHost(ctx context.Context, n int, prompt string) (string, error) {
 	by := p.settings.Coder()
-	by.Reviews = true
 	model, err := providers.New(by)
 	if err != nil {
 		return "", err
@@ -49,11 +48,11 @@ func (p *planner) askOnHost(ctx context.Context, n int, prompt string) (string, 
 	return reply.Message, errors.Join(err, refusing.Remove(), p.bill(ctx, reply), unchanged(context.WithoutCancel(ctx)))
 }
 
-// watchTree is for a command, which nothing makes read-only. The function that
+// watchTree is for an agent that nothing makes read-only for sure. The function that
 // it returns fails if the tree has changed, and keeps what that was.
 func (p *planner) watchTree(ctx context.Context) (unchanged func(context.Context) error, err error) {
-	if p.settings.Provider != agent.Command || p.checkout == nil {
-		return func(context.Context) error { return nil }, nil
+	if kind, err := providers.Find(p.settings.Provider); err != nil || kind.Name != agent.Command && !kind.CodesOnly || p.checkout == nil {
+		return func(context.Context) error { return nil }, err
 	}
 	baseline, err := donecheck.Take(ctx, p.Dir.Root, nil)
 	if err != nil {
