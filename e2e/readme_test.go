@@ -33,8 +33,8 @@ func TestReadmeFirstTasks(t *testing.T) {
 		for dir in "$HOME/.config/belay" "$HOME/Library/Application Support/belay"; do
 			mkdir -p "$dir"; printf 'provider: command\ncommand: sh -e $WORK/agent\n' >"$dir/config.yaml"
 		done`)
-	s.matches(s.sh(s.readmeBlocks("First tasks", "sh")), `Tasks: +2 done`)
-	s.prints("git log -2 --format=%s; git status --short; cat ../checks", "Task 2\nTask 1\nchecked\nchecked\n")
+	s.matches(s.sh(s.readmeBlocks("First tasks", "sh")), `Tasks: +3 done`)
+	s.prints("git log -3 --format=%s; git status --short; cat ../checks", "Task 3\nTask 2\nTask 1\nchecked\nchecked\n")
 	s.prints("belay config get done.committed", "true\n")
 }
 

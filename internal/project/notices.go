@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"sync"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/belay-run/belay/internal/run"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/transcript"
 )
 
 // herald sends a notice for those of a run's events that a person would want to hear of. None holds the run up.
@@ -20,6 +22,7 @@ type herald struct {
 	ctx     context.Context
 	project *Project
 	to      notify.Settings
+	masker  transcript.Masker
 
 	mu       sync.Mutex
 	run      task.RunID
@@ -31,7 +34,7 @@ type herald struct {
 func (h *herald) Starting(opts run.Options, settings *config.Config, warnings []run.Finding) {
 	// Whoever starts one of these is there to see it.
 	if opts.Session == nil && !opts.Reopen {
-		h.to = settings.Notify
+		h.to, h.masker = settings.Notify, transcript.NewMasker(os.Environ(), settings.Secrets()...)
 	}
 	h.Observer.Starting(opts, settings, warnings)
 }
@@ -50,7 +53,7 @@ func (h *herald) Event(e task.Event) {
 func (h *herald) send(kind notify.Kind, id task.ID, message string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	notice := notify.Notice{Kind: kind, Project: h.project.Root(), Run: h.run, TaskID: id, Message: message}
+	notice := notify.Notice{Kind: kind, Project: h.project.Root(), Run: h.run, TaskID: id, Message: h.masker.Mask(message)}
 	before, sent := h.last, make(chan struct{})
 	h.last = sent
 	go func() {

@@ -9,6 +9,7 @@ import (
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/run"
 	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/tasklist"
 )
 
 // Planning says how a plan is made.
@@ -48,13 +49,5 @@ func (p *Project) Plan(ctx context.Context, how Planning, observer run.Observer)
 		}
 		return p.AddTasks(ctx, drafts)
 	}
-	for i, d := range drafts {
-		t := d.Task()
-		t.ID, t.Status, t.DependsOn, t.Notes, t.Guidance = task.ID(i+1), task.Pending, []task.ID{}, []string{}, []string{}
-		for _, position := range d.DependsOn {
-			t.DependsOn = append(t.DependsOn, task.ID(position))
-		}
-		tasks = append(tasks, t)
-	}
-	return tasks, nil
+	return tasklist.Preview(drafts), nil
 }

@@ -236,7 +236,7 @@ func (r *runner) end(ctx context.Context, pause *task.Pause) error {
 		if ctx.Err() != nil {
 			message += ": " + context.Cause(ctx).Error()
 		} else if r.outcome.Stopped {
-			message += ", as belay stop asked"
+			message += ": belay stop asked for it"
 		}
 		return tx.Record(task.SessionEnded, 0, task.Detail{Message: message, Run: r.outcome.ID})
 	})

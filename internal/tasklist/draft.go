@@ -75,7 +75,8 @@ func Preview(drafts []Draft) []*task.Task {
 	tasks := make([]*task.Task, len(drafts))
 	for i, d := range drafts {
 		tasks[i] = d.Task()
-		tasks[i].ID, tasks[i].DependsOn = task.ID(i+1), []task.ID{}
+		tasks[i].ID, tasks[i].Status = task.ID(i+1), task.Pending
+		tasks[i].DependsOn, tasks[i].Notes, tasks[i].Guidance = []task.ID{}, []string{}, []string{}
 		for _, position := range d.DependsOn {
 			tasks[i].DependsOn = append(tasks[i].DependsOn, task.ID(position))
 		}
