@@ -27,7 +27,7 @@ var (
 // guard refuses changes by which a merge, or the worktree itself, would steer belay or git on the host.
 // A path may be as the worktree's head has it, or the target, or the target's remote.
 func (m *Mirror) guard(ctx context.Context, want salvage.Manifest, head, target git.OID) error {
-	config, err := m.Worktree.Config(ctx)
+	config, included, err := m.settings(ctx)
 	if err != nil {
 		return err
 	}
@@ -35,7 +35,7 @@ func (m *Mirror) guard(ctx context.Context, want salvage.Manifest, head, target 
 	if err != nil {
 		return err
 	}
-	trusted := m.trusted(config)
+	trusted := append(m.trusted(config), included...)
 	steers := func(path text.Raw) bool {
 		lower := strings.ToLower(strings.TrimSuffix(string(path), "/"))
 		// A file or a link in place of a directory changes all that is below it.
@@ -70,6 +70,35 @@ func (m *Mirror) guard(ctx context.Context, want salvage.Manifest, head, target 
 		names = append(names, "and more")
 	}
 	return fmt.Errorf("a sandbox may not change %s; undo that", strings.Join(names, ", "))
+}
+
+// settings gives what git on the host may obey, in the worktree or in the
+// checkout, and the paths of either that it reads this from or through.
+func (m *Mirror) settings(ctx context.Context) (all git.Config, paths []string, err error) {
+	checkout := m.clone.Checkout
+	tops := []string{string(m.Worktree.Top), string(checkout.Top)}
+	// A feature's work ends up in the main working tree.
+	if top, ok := strings.CutSuffix(string(checkout.CommonDir), "/.git"); ok {
+		tops = append(tops, top)
+	}
+	for _, repo := range []*git.Repo{m.Worktree, checkout} {
+		config, files, err := repo.PossibleConfig(ctx)
+		if err != nil {
+			return nil, nil, err
+		}
+		all = append(all, config...)
+		for _, file := range files {
+			turns, end := git.Trail(file)
+			for _, step := range append(turns, end) {
+				for _, top := range tops {
+					if name, inside := strings.CutPrefix(step, top+"/"); inside {
+						paths = append(paths, name)
+					}
+				}
+			}
+		}
+	}
+	return all, paths, nil
 }
 
 // trusted lists, from the top of the checkout, the paths that decide what the
