@@ -1,10 +1,10 @@
 package box
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,12 +33,28 @@ func (b *Box) describe(c *wire.Repo, load Load, config git.Config) (err error) {
 	}
 	// A large file that the project lacks too stays a pointer.
 	c.Config = append(c.Config, git.Setting{Key: "lfs.skipdownloaderrors", Value: "true"}, git.Setting{Key: "gc.auto", Value: "0"})
+	// Its git commands are local and brief, and have their own deadline.
+	ctx := context.Background()
 	excludes, err := scan.Excludes(load.Checkout, config)
-	// What a set-up installs never needs to come out.
-	c.Exclude = excludes + "node_modules/\n.venv/\n" + text.Raw(load.Exclude)
+	packages, treeErr := installed(ctx, load)
+	c.Exclude = excludes + packages + text.Raw(load.Exclude)
 	var shallowErr error
 	c.Shallow, shallowErr = load.From.Shallow()
-	return errors.Join(err, shallowErr, b.standIns(c, config), b.hooks(c, load.Checkout, config))
+	return errors.Join(err, treeErr, shallowErr, b.standIns(c, config), b.hooks(ctx, c, load.Checkout, config))
+}
+
+// installed has ignore rules for what a set-up installs, which never needs to
+// come out. Where the base tracks a directory of that name, a new file in it may be work.
+func installed(ctx context.Context, load Load) (lines text.Raw, err error) {
+	names := []string{"node_modules", ".venv"}
+	files, err := load.From.Tree(ctx, load.Base)
+	for file := range files {
+		names = slices.DeleteFunc(names, func(name string) bool { return strings.Contains("/"+string(file), "/"+name+"/") })
+	}
+	for _, name := range names {
+		lines += text.Raw(name + "/\n")
+	}
+	return lines, err
 }
 
 // standIns lets git fetch and git pull work inside, on what the project knows of its remotes.
@@ -63,30 +79,6 @@ func (b *Box) standIns(c *wire.Repo, config git.Config) error {
 		}
 	}
 	return nil
-}
-
-// hooks copies the user's, unless they are in the working tree.
-func (b *Box) hooks(c *wire.Repo, checkout *git.Repo, config git.Config) error {
-	dir := config.Get("core.hookspath")
-	if rest, ok := strings.CutPrefix(dir, "~/"); ok {
-		dir = filepath.Join(os.Getenv("HOME"), rest)
-	} else if dir == "" || filepath.Clean(dir) == ".git/hooks" {
-		dir = filepath.Join(string(checkout.CommonDir), "hooks")
-	} else if !filepath.IsAbs(dir) {
-		c.Config = append(c.Config, git.Setting{Key: "core.hookspath", Value: dir})
-		return nil
-	}
-	entries, err := os.ReadDir(dir)
-	if info, statErr := os.Stat(dir); statErr != nil || !info.IsDir() {
-		return nil //nolint:nilerr // git finds no hook there either.
-	}
-	for _, entry := range entries {
-		from := filepath.Join(dir, entry.Name())
-		if info, statErr := os.Stat(from); statErr == nil && info.Mode().IsRegular() && !strings.HasSuffix(from, ".sample") {
-			err = errors.Join(err, copyOnce(from, c.Store.In(b.inbound(), "hooks", entry.Name()), info.Mode().Perm()))
-		}
-	}
-	return err
 }
 
 func copyOnce(from, to string, perm fs.FileMode) error {
