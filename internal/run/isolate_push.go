@@ -32,13 +32,17 @@ func (a *attempt) prePush(ctx context.Context) error {
 		if a.mirror == nil || d.Barred || d.Fate != task.Held && d.Fate != task.Refused {
 			continue
 		}
-		repo := "."
+		repo := ""
 		if d.Repo.CommonDir != a.repo.CommonDir {
-			repo += "/" + review.Relative(string(a.repo.Top), string(d.Repo.Top))
+			repo = review.Relative(string(a.repo.Top), string(d.Repo.Top))
+		}
+		dir, hook, err := a.mirror.PrePushHook(ctx, d.Repo, text.Raw(repo))
+		if err != nil {
+			return err
 		}
 		input := d.Repo.PrePushInput([]git.Update{d.Update}, map[git.Ref]git.OID{d.To: d.Was})
-		line := fmt.Sprintf(`cd "$(git rev-parse --show-toplevel)"/%s && hook=$(git rev-parse --git-path hooks/pre-push) && { test ! -x "$hook" || printf %%s %s | "$hook" %s %s; }`,
-			text.ShellWord(repo), text.ShellWord(input), text.ShellWord(d.Remote), text.ShellWord(d.URL.Shown()))
+		line := fmt.Sprintf(`cd %s && hook=%s && { test ! -x "$hook" || printf %%s %s | "$hook" %s %s; }`,
+			text.ShellWord(dir), text.ShellWord(hook), text.ShellWord(input), text.ShellWord(d.Remote), text.ShellWord(d.URL.Shown()))
 		output := &text.TailBuffer{Limit: work.CheckOutput}
 		exit, err := a.executor.Exec(ctx, executor.Command{
 			Line: line, Project: a.Dir.Root, Dir: a.dir, TaskID: a.task.ID, Attempt: a.row.Number, Timeout: a.settings.CheckTimeout,
