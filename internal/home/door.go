@@ -15,6 +15,7 @@ import (
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/workspace"
 )
 
@@ -76,10 +77,25 @@ func (h *Home) Unvouched(ctx context.Context, commits []git.OID, reviewed bool) 
 
 // Pushing switches hooks off for the pushes under the returned context, if a
 // sandbox has worked on the project or must: a hook may be a file of its making.
+// Where that skips a pre-push hook, it says so in the journal.
 func (h *Home) Pushing(ctx context.Context, settings *config.Config) (context.Context, error) {
 	isolated, err := store.Read(ctx, h.Store, (*store.Tx).AnyIsolated)
-	if isolated || !settings.Executor.AllowHost {
-		ctx = git.WithoutHooks(ctx)
+	if err != nil || !isolated && settings.Executor.AllowHost {
+		return ctx, err
 	}
-	return ctx, err
+	ctx = git.WithoutHooks(ctx)
+	repo, err := h.Dir.Repo(ctx)
+	if err != nil || repo == nil {
+		return ctx, err
+	}
+	hook, err := repo.Hook(ctx, "pre-push")
+	if err != nil || hook == "" {
+		return ctx, err
+	}
+	why := "a sandbox has worked on this project, and may have changed what the hook runs"
+	if !isolated {
+		why = "executor.allow_host is false"
+	}
+	message := fmt.Sprintf("the pre-push hook %s is skipped: %s; to have it run, push with git yourself", text.Path(hook), why)
+	return ctx, h.Record(ctx, task.HookSkipped, 0, task.Detail{Message: message})
 }
