@@ -68,5 +68,14 @@ func ExamineIsolation(ctx context.Context, dir statedir.Dir, repo *git.Repo, kin
 		}
 		return Found("isolation", level, "", err)
 	}
+	if err := s.ForeseeClone(ctx, isolated.Setup(settings.Workspace.Setup, isolated.In(dir.Root))); err != nil {
+		return Found("isolation", level, "", err)
+	}
 	return Found("isolation", level, strings.TrimSuffix(fmt.Sprintf("the %s executor works, with %s", s.Kind, cmp.Or(s.Policy.Image, s.AgentVersion)), ", with "), nil)
+}
+
+// examineSandbox leaves the project's own programs to each task, whose branch need not be HEAD.
+func (r *runner) examineSandbox(ctx context.Context, settings *config.Config) Finding {
+	_, err := isolated.Ready(ctx, sandboxNeeds(r.Dir, r.checkout, r.Executor, settings))
+	return Found("isolation", Problem, "", err)
 }

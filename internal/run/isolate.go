@@ -38,6 +38,15 @@ func (a *attempt) chooseExecutor(ctx context.Context) (err error) {
 	} else if kind == task.Host {
 		return nil
 	}
+	if a.Executor == task.Host && !a.row.Reopened {
+		// Whoever asks for the host after a refused write-back does not want the same turn again.
+		if a.ExecutorGiven && a.sandboxHoldsMore(a.place.Worktree) {
+			return a.unready("unfinished work in a sandbox", errors.New("it began in a sandbox, and can only go on there"),
+				task.Way{To: "finish it there", Command: fmt.Sprintf("belay run --executor %s --task %s", kind, id)},
+				task.Way{To: "or start it afresh on the host", Command: fmt.Sprintf("belay task skip %s && belay task reset %[1]s && belay run --executor host --task %[1]s", id)})
+		}
+		a.note("it began in a sandbox, so it goes on there")
+	}
 	needs := sandboxNeeds(a.Dir, a.checkout, kind, a.settings)
 	if a.row.Reopened {
 		needs.Agent = agent.Config{}

@@ -23,6 +23,9 @@ func (r *runner) sweep(ctx context.Context, settings *config.Config) error {
 	err = errors.Join(err, salvage.PruneAttics(r.Dir.Attics()), isolated.SweepScratch(ctx, r.Dir))
 	if r.checkout != nil {
 		_, sweepErr := Sweep{Home: r.Home, Checkout: r.checkout, Settings: settings}.Do(ctx)
+		if fault.KindOf(sweepErr) == fault.Refused {
+			sweepErr = fmt.Errorf("%w, as in: belay worktree prune --force", sweepErr)
+		}
 		err = errors.Join(err, sweepErr)
 	}
 	repos, reposErr := r.Repos(ctx)

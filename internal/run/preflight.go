@@ -213,7 +213,7 @@ func (r *runner) preflight(ctx context.Context, settings *config.Config) (warnin
 	case r.Session != nil:
 		findings = Examine(ctx, r.checkout, &needs, CoderInSession)
 	case r.Executor != task.Host:
-		findings = append(Examine(ctx, r.checkout, &needs, CoderInSandbox), ExamineIsolation(ctx, r.Dir, r.checkout, r.Executor, settings, Problem))
+		findings = append(Examine(ctx, r.checkout, &needs, CoderInSandbox), r.examineSandbox(ctx, settings))
 	default:
 		findings = Examine(ctx, r.checkout, &needs, CoderOnHost)
 	}

@@ -75,6 +75,13 @@ func (a *attempt) openWorktree(ctx context.Context, tip git.OID) error {
 		a.vacate(context.WithoutCancel(ctx), string(repo.Top), false)
 		return a.unready("the worktree's set-up failed", err, correctSetup)
 	}
+	if !a.isolated() {
+		return nil
+	}
+	if err := a.sandbox.CheckClone(string(repo.Top)); err != nil {
+		a.vacate(context.WithoutCancel(ctx), string(repo.Top), false)
+		return a.unready("the sandbox lacks a program", err)
+	}
 	return nil
 }
 
@@ -142,7 +149,7 @@ var notFound = regexp.MustCompile(`(?i)no such file|not found|can(not|'t) (open|
 func (a *attempt) noteMissingScript() {
 	if r := a.result; a.place.Worktree != "" && (r.Reason == task.AgentExited || r.Reason == task.ReviewUnavailable) && notFound.MatchString(r.Why) {
 		if a.isolated() && r.Reason == task.AgentExited {
-			a.note("the task ran in a sandbox, which has only committed files and toolchains; if the agent needs any other, add to " + policy.File + ": mounts: [PATH]")
+			a.note("the task ran in a sandbox, which has only committed files and toolchains; commit what the agent needs of the project, and for any other file give its absolute path and add to " + policy.File + ": mounts: [PATH]")
 			return
 		}
 		a.note("the task ran in a worktree, which has only committed files; if a command names any other, give its absolute path (see: belay config show)")

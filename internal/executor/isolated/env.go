@@ -14,6 +14,8 @@ import (
 	"github.com/belay-run/belay/internal/proc"
 )
 
+const certificatesDir = wire.Root + "/certificates"
+
 var (
 	// passed have the host's value, unless they are unset there.
 	passed = []string{"LANG", "LC_ALL", "TZ"}
@@ -37,7 +39,7 @@ func (s *Sandbox) furnish(ctx context.Context) error {
 	}
 	for _, name := range certificates {
 		if info, err := os.Stat(os.Getenv(name)); err == nil && info.Mode().IsRegular() {
-			m := policy.Mount{Source: os.Getenv(name), Target: wire.Root + "/certificates/" + name}
+			m := policy.Mount{Source: os.Getenv(name), Target: certificatesDir + "/" + name}
 			s.mounts, env = append(s.mounts, m), append(env, name+"="+m.Target)
 		}
 	}

@@ -27,28 +27,51 @@ const probePatience = 2 * time.Minute
 
 // Probe starts an empty sandbox, to find what would stop a task. Its error names the fix.
 func (s *Sandbox) Probe(ctx context.Context) error {
-	return WithScratch(ctx, s.Dir, func(dir string) error {
+	_, needed := s.programs()
+	for s.unfound = nil; ; {
+		outcome, err := s.probe(ctx, needed)
+		if err != nil {
+			return err
+		}
+		s.AgentVersion = text.Line(outcome.AgentVersion, 200)
+		if !slices.Contains(needed, outcome.Lacking) || !s.ofProject(outcome.Lacking) {
+			return s.unfit(outcome)
+		}
+		// The clone may have it, and a PATH of the user's may lead anywhere in that.
+		if _, set := s.policyPath(); !set {
+			s.unfound = append(s.unfound, outcome.Lacking)
+		}
+		needed = slices.DeleteFunc(needed, func(name string) bool { return name == outcome.Lacking })
+	}
+}
+
+func (s *Sandbox) probe(ctx context.Context, programs []string) (outcome box.Outcome, err error) {
+	err = WithScratch(ctx, s.Dir, func(dir string) error {
 		limited, cancel := context.WithTimeout(ctx, probePatience)
 		defer cancel()
 		b := &box.Box{Dir: filepath.Join(dir, "probe")}
 		op, err := s.op(TaskCache, nil, io.Discard)
-		if _, op.Request.Probe = s.programs(); err == nil {
+		if op.Request.Probe = programs; err == nil {
 			err = b.Begin(ctx)
 		}
 		if err != nil {
 			return err
 		}
-		outcome, err := b.Run(limited, op)
-		if err = errors.Join(err, context.Cause(ctx)); err != nil {
-			return err
-		}
-		s.AgentVersion = text.Line(outcome.AgentVersion, 200)
-		return s.unfit(outcome)
+		outcome, err = b.Run(limited, op)
+		return errors.Join(err, context.Cause(ctx))
 	})
+	return outcome, err
 }
 
 // unfit explains a sandbox that failed before anything ran in it.
 func (s *Sandbox) unfit(outcome box.Outcome) error {
+	for _, m := range s.Policy.Mounts {
+		// bubblewrap ends the name of a mount point that it cannot make with a colon.
+		if outcome.Death != nil && strings.Contains(outcome.Death.Said, " "+m.Target+": ") {
+			return fault.Usage.Errorf("%s cannot be mounted at %s (%w); in a read-only directory such as /usr the target must exist already, so choose another in the mounts of %s",
+				m.Source, m.Target, outcome.Death, policy.File)
+		}
+	}
 	switch said := text.Line(outcome.Error, 600); {
 	case outcome.Death != nil && s.Kind == task.Container:
 		return fault.Usage.Errorf("the container does not start (%w); it needs a shell and git: build an image with: belay sandbox image", outcome.Death)
@@ -65,10 +88,23 @@ func (s *Sandbox) unfit(outcome box.Outcome) error {
 func (s *Sandbox) remedy(program string) string {
 	path, err := program, error(nil)
 	if !filepath.IsAbs(program) {
-		if s.Kind == task.Container {
+		dirs, set := s.policyPath()
+		line := fmt.Sprintf("PATH=%s under env in %s", text.Line(dirs, 200), policy.File)
+		switch {
+		case s.Kind == task.Container && set:
+			return "add its directory to " + line + ", or build an image that has it, as with: belay sandbox image"
+		case s.Kind == task.Container:
 			return "build an image that has it, as with: belay sandbox image"
+		case set:
+			list := filepath.SplitList(dirs)
+			i := slices.IndexFunc(list, func(dir string) bool { return filepath.IsAbs(dir) && In(dir)(program) })
+			if i < 0 {
+				return line + " replaces the whole PATH; add the program's directory to that entry, or remove it"
+			}
+			path = filepath.Join(list[i], program)
+		default:
+			path, err = proc.Find(program)
 		}
-		path, err = proc.Find(program)
 	}
 	if err == nil {
 		path, err = filepath.EvalSymlinks(path)
@@ -83,6 +119,16 @@ func (s *Sandbox) remedy(program string) string {
 	return fmt.Sprintf("add what it needs to %s, such as: mounts: [%q]", policy.File, dir)
 }
 
+// policyPath is the value that the policy gives PATH.
+func (s *Sandbox) policyPath() (dirs string, set bool) {
+	for _, entry := range s.Policy.Env {
+		if value, is := strings.CutPrefix(entry, "PATH="); is {
+			dirs, set = value, true
+		}
+	}
+	return dirs, set
+}
+
 // interpreter matches the programs whose first argument is a program too.
 var interpreter = regexp.MustCompile(`^((ba|da|z)?sh|python[\d.]*|node|ruby|perl|env|exec|time)$`)
 
@@ -95,15 +141,19 @@ func (s *Sandbox) programs() (all, needed []string) {
 		needed = append(needed, s.gateway.Program)
 	}
 	all = slices.Clone(needed)
-	for _, line := range append([]string{s.Agent.Command}, s.Commands...) {
+	for _, line := range s.lines() {
 		named, sure := programsOf(line)
 		all, needed = append(all, named...), append(needed, sure...)
 	}
-	// One of the project's own environment is made by the set-up.
-	return all, slices.DeleteFunc(needed, func(name string) bool {
-		path, err := proc.Find(name)
-		return err == nil && name != s.gateway.Program && !filepath.IsAbs(name) && policy.Within(path, string(s.Checkout.Top))
-	})
+	return all, needed
+}
+
+func (s *Sandbox) lines() []string { return append([]string{s.Agent.Command}, s.Commands...) }
+
+// ofProject reports whether PATH finds a name in the project's own environment.
+func (s *Sandbox) ofProject(name string) bool {
+	path, err := proc.Find(name)
+	return err == nil && name != s.gateway.Program && !filepath.IsAbs(name) && policy.Within(path, string(s.Checkout.Top))
 }
 
 // plainFlag matches an interpreter's flags, but for those after which comes code or a module's name.

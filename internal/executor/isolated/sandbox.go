@@ -53,6 +53,8 @@ type Sandbox struct {
 	// request has what is the same for every start.
 	request    wire.Request
 	registries []policy.Host
+	// unfound are the programs that Probe has left to the clone's own environment.
+	unfound []string
 }
 
 // Open reads the policy, and refuses what cannot be honoured. It starts nothing.
@@ -147,7 +149,7 @@ func (s *Sandbox) checkMounts(place sandbox.Place) error {
 			why = "the project, its git directory and .belay/ stay outside"
 		case m.Writable && slices.ContainsFunc(place.Private, inside):
 			why = "nothing in the project can be writable"
-		case wire.Reserved(m.Target):
+		case wire.Reserved(m.Target) && !beside(m.Target):
 			why = m.Target + " is the sandbox's own"
 		default:
 			s.mounts = append(s.mounts, policy.Mount{Source: source, Target: m.Target, Writable: m.Writable})
@@ -156,6 +158,12 @@ func (s *Sandbox) checkMounts(place sandbox.Place) error {
 		return fault.Usage.Errorf("%s cannot be mounted: %s; correct the mounts in %s", m.Source, why, policy.File)
 	}
 	return nil
+}
+
+// beside reports whether a path inside is in a sibling of the clone that belay has no use for.
+func beside(path string) bool {
+	own := []string{wire.Work, wire.Home, wire.State, wire.Cache, wire.Inbound, filepath.Dir(wire.Binary), certificatesDir}
+	return path != wire.Root && policy.Within(path, wire.Root) && !slices.ContainsFunc(own, func(dir string) bool { return policy.Within(path, dir) })
 }
 
 // Setting is where a task ran, for its provenance.

@@ -36,6 +36,11 @@ var (
 
 // Load reads the file at path. Where there is none, the policy is the zero one.
 func Load(path string) (p Policy, err error) {
+	if stem, is := strings.CutSuffix(path, ".yaml"); is {
+		if _, err := os.Lstat(stem + ".yml"); err == nil {
+			return p, fault.Usage.Errorf("belay does not read %s.yml, so nothing in it would apply; rename it to %s, or move its lines there", stem, filepath.Base(path))
+		}
+	}
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 		return p, nil
 	}
