@@ -16,6 +16,8 @@ type Gateway struct {
 	// Upstream is the provider's base URL as the user has it configured, or nil for
 	// the command provider. Its query, if it has one, belongs on every request.
 	Upstream *url.URL
+	// Routes are the requests that the agent needs. The key would open the account, its files and its batches too.
+	Routes []Route
 	// Credentials are the headers that the proxy sets on a request, after deleting Authorization
 	// and X-Api-Key. Call it for each request: a login may have been renewed meanwhile.
 	Credentials func() (http.Header, error)

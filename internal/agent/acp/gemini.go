@@ -40,6 +40,7 @@ func GeminiGateway(config agent.Config, env proc.Env) (agent.Gateway, error) {
 	config.Model = cmp.Or(config.Model, env.Get("GEMINI_MODEL"))
 	return agent.Gateway{
 		Upstream: upstream, Program: string(agent.Gemini), Credentials: agent.Fixed(http.Header{"X-Goog-Api-Key": {env.Get(geminiKey)}}),
+		Routes: []agent.Route{`POST /v1\w*/(models|tunedModels)/[\w./:@-]+:(generateContent|streamGenerateContent|countTokens)`, `GET /v1\w*/models`},
 		Inside: func(baseURL string) agent.Inside {
 			return agent.Inside{
 				Config: config.Portable(), Env: []string{geminiKey + "=" + agent.Placeholder, geminiURL + "=" + baseURL},

@@ -44,11 +44,14 @@ func OpencodeGateway(config agent.Config, env proc.Env) (agent.Gateway, error) {
 	vendor, _, _ := strings.Cut(config.Model, "/")
 	prefix := strings.ToUpper(vendor)
 	key, header := cmp.Or(env.Get(prefix+"_API_KEY"), config.APIKey), http.Header{}
+	var routes []agent.Route
 	switch agent.Provider(vendor) {
 	case agent.Anthropic:
 		header.Set("X-Api-Key", key)
+		routes = agent.MessagesRoutes("")
 	case agent.OpenAI:
 		header.Set("Authorization", "Bearer "+key)
+		routes = agent.OpenAIRoutes()
 	default:
 		return agent.Gateway{}, fault.Usage.Errorf("in a sandbox, opencode reaches only anthropic or openai; name such a model with: belay config set model anthropic/MODEL")
 	}
@@ -57,7 +60,7 @@ func OpencodeGateway(config agent.Config, env proc.Env) (agent.Gateway, error) {
 	}
 	upstream, err := agent.ParseUpstream(cmp.Or(config.BaseURL, env.Get(prefix+"_BASE_URL"), "https://api."+vendor+".com/v1"), "opencode.base_url or "+prefix+"_BASE_URL")
 	return agent.Gateway{
-		Upstream: upstream, Program: string(agent.Opencode), Credentials: agent.Fixed(header),
+		Upstream: upstream, Routes: routes, Program: string(agent.Opencode), Credentials: agent.Fixed(header),
 		Inside: func(baseURL string) agent.Inside {
 			inside := config.Portable()
 			inside.BaseURL = baseURL

@@ -39,9 +39,9 @@ func (a access) check(c agent.Config, env proc.Env) (string, error) {
 }
 
 // gateway has a sandbox's loop ask the proxy, at path below its address.
-func (a access) gateway(c agent.Config, base, path string, credentials http.Header) (agent.Gateway, error) {
+func (a access) gateway(c agent.Config, base, path string, credentials http.Header, routes ...agent.Route) (agent.Gateway, error) {
 	upstream, err := agent.ParseUpstream(base, fmt.Sprintf("%s.base_url or %s", c.Provider, a.urlVariable))
-	return agent.Gateway{Upstream: upstream, Credentials: agent.Fixed(credentials), Inside: func(baseURL string) agent.Inside {
+	return agent.Gateway{Upstream: upstream, Routes: routes, Credentials: agent.Fixed(credentials), Inside: func(baseURL string) agent.Inside {
 		inside := c.Portable()
 		inside.BaseURL = baseURL + path
 		return agent.Inside{Config: inside, Env: []string{a.keyVariable + "=" + agent.Placeholder}}

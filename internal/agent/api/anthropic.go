@@ -75,7 +75,7 @@ func AnthropicGateway(config agent.Config, env proc.Env) (agent.Gateway, error) 
 		return agent.Gateway{}, fault.Usage.Errorf("%w", err)
 	}
 	base, header := Anthropic{config}.reach(env)
-	return anthropicAccess.gateway(config, base, "", header)
+	return anthropicAccess.gateway(config, base, "", header, "POST /v1/messages")
 }
 
 // Turn implements agent.Agent.

@@ -66,7 +66,7 @@ func (a Ollama) reach(env proc.Env) (base string, header http.Header) {
 // OllamaGateway finds the server and key that a turn with env would use, for a sandbox's proxy.
 func OllamaGateway(config agent.Config, env proc.Env) (agent.Gateway, error) {
 	base, header := Ollama{config}.reach(env)
-	return ollamaAccess.gateway(config, base, "", header)
+	return ollamaAccess.gateway(config, base, "", header, "POST /api/chat", "POST /api/show")
 }
 
 func (a Ollama) show(ctx context.Context, env proc.Env, needsTools bool) (ollamaModel, error) {

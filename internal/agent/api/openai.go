@@ -53,7 +53,7 @@ func OpenAIGateway(config agent.Config, env proc.Env) (agent.Gateway, error) {
 		return agent.Gateway{}, fault.Usage.Errorf("%w", err)
 	}
 	base, header := OpenAI{config}.reach(env)
-	return openAIAccess.gateway(config, base, completions, header)
+	return openAIAccess.gateway(config, base, completions, header, "POST "+completions)
 }
 
 // Turn implements agent.Agent.

@@ -79,7 +79,7 @@ func Gateway(config agent.Config, env proc.Env) (agent.Gateway, error) {
 		}
 	}
 	return agent.Gateway{
-		Upstream: upstream, Program: Program,
+		Upstream: upstream, Routes: agent.MessagesRoutes("/v1"), Program: Program,
 		Credentials: func() (http.Header, error) {
 			header, err := login.header()
 			if err == nil {

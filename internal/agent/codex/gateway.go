@@ -56,7 +56,7 @@ func Gateway(config agent.Config, env proc.Env) (agent.Gateway, error) {
 	}
 	config.Model, config.Effort = cmp.Or(config.Model, user.Model), cmp.Or(config.Effort, user.Effort)
 	return agent.Gateway{
-		Upstream: upstream, Program: Program,
+		Upstream: upstream, Routes: agent.OpenAIRoutes(), Program: Program,
 		Credentials: func() (http.Header, error) { return provider.credentials(env) },
 		Inside: func(baseURL string) agent.Inside {
 			basics := provider.providerBasics

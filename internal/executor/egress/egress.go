@@ -15,6 +15,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"path"
 	"slices"
 	"strconv"
 	"sync"
@@ -95,9 +96,9 @@ func (p *Proxy) allows(host policy.Host) bool {
 }
 
 func (p *Proxy) toProvider(w http.ResponseWriter, r *http.Request) {
-	// Other methods have no use in a model's API, and TRACE would echo the key.
-	if p.Gateway.Upstream == nil || !slices.Contains([]string{http.MethodGet, http.MethodHead, http.MethodPost}, r.Method) {
-		http.Error(w, "belay: only the agent's own requests reach its provider", http.StatusForbidden)
+	clean := path.Clean("/" + r.URL.Path)
+	if p.Gateway.Upstream == nil || !p.Gateway.Serves(r.Method, clean) {
+		http.Error(w, fmt.Sprintf("belay: only the agent's own requests for a model reach its provider, and %s %q is not one", r.Method, clean), http.StatusForbidden)
 		return
 	}
 	credentials, err := p.Gateway.Credentials()
@@ -106,6 +107,8 @@ func (p *Proxy) toProvider(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	relay(w, r, func(pr *httputil.ProxyRequest) {
+		// The provider gets the path that was judged, however it would read the one that was sent.
+		pr.Out.URL.Path, pr.Out.URL.RawPath = clean, ""
 		pr.SetURL(p.Gateway.Upstream)
 		pr.Out.Header.Del("Authorization")
 		pr.Out.Header.Del("X-Api-Key")

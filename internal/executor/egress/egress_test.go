@@ -63,7 +63,7 @@ func hosts(t *testing.T, entries ...string) (hosts []policy.Host) {
 func gateway(t *testing.T, upstream string) agent.Gateway {
 	u, err := url.Parse(upstream)
 	must(t, err)
-	return agent.Gateway{Upstream: u, Credentials: agent.Fixed(http.Header{"X-Api-Key": {key}})}
+	return agent.Gateway{Upstream: u, Routes: agent.MessagesRoutes("/v1"), Credentials: agent.Fixed(http.Header{"X-Api-Key": {key}})}
 }
 
 // inside is the far end of a sandbox's link, on which each connection leads to the proxy.
@@ -142,10 +142,10 @@ func TestTheKeyGoesOnlyToTheProvider(t *testing.T) {
 	in.ask("POST", "/v1/messages?beta=true", 200, withKey)
 	in.ask("POST", "http://"+wire.Proxy+"/v1/messages?beta=true", 200, withKey)
 	in.ask("POST", allowed.URL+"/v1/messages", 200, `["stand-in"] []`)
-	in.ask("GET", "/?redirect="+allowed.URL, 302, allowed.URL)
+	in.ask("GET", "/v1/models?redirect="+allowed.URL, 302, allowed.URL)
 	in.ask("GET", provider.URL+"/", 403, "may not reach")
 	for _, method := range []string{"TRACE", "DELETE", "PUT"} {
-		in.ask(method, "/v1/files", 403, "only the agent's own requests")
+		in.ask(method, "/v1/messages", 403, "only the agent's own requests")
 	}
 	in.ask("CONNECT", wire.Proxy, 403, "only the agent's own requests")
 	if provider.asked.Load() != 3 || allowed.asked.Load() != 1 {
@@ -165,9 +165,9 @@ func TestTheKeyIsFetchedForEachRequest(t *testing.T) {
 		return nil, errors.New("the login has expired")
 	}
 	in := start(t, p)
-	in.ask("GET", "/", 200, `["Bearer 1"] []`)
-	in.ask("GET", "/", 200, `["Bearer 2"] []`)
-	in.ask("GET", "/", 401, "the login has expired")
+	in.ask("GET", "/v1/models", 200, `["Bearer 1"] []`)
+	in.ask("GET", "/v1/models", 200, `["Bearer 2"] []`)
+	in.ask("GET", "/v1/models", 401, "the login has expired")
 }
 
 // The server answers each line before it gets the next, so any buffering on the way stops both.
