@@ -52,17 +52,19 @@ func (r *Repo) Bundle(ctx context.Context, w io.Writer, tips, not []OID) error {
 	return r.run(ctx, c)
 }
 
-// Admit stores a pack from an untrusted source, if every object in it passes
-// fsck and names only objects that exist. Otherwise it stores nothing.
-func (r *Repo) Admit(ctx context.Context, pack io.Reader) (err error) {
-	// git gc removes a directory of this name that a kill has left behind.
-	quarantine, err := os.MkdirTemp(r.Objects(), "tmp_objdir-belay-")
+// quarantine makes a directory that git gc removes if a kill leaves it behind.
+func (r *Repo) quarantine() (string, error) { return os.MkdirTemp(r.Objects(), "tmp_objdir-belay-") }
+
+// Admit stores a pack from an untrusted source, if every object in it passes fsck and names only
+// objects that exist, and their inflated size, which it returns, fits into room. Otherwise it stores nothing.
+func (r *Repo) Admit(ctx context.Context, pack io.Reader, room int64) (size int64, err error) {
+	quarantine, err := r.quarantine()
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(quarantine)) }()
 	if err := errors.Join(os.Mkdir(filepath.Join(quarantine, "pack"), 0o777), os.MkdirAll(r.shared("objects/pack"), 0o777)); err != nil {
-		return err
+		return 0, err
 	}
 	c := command("index-pack", "--stdin", "--strict")
 	c.stdin, c.env, c.timeout = pack, r.storingIn(quarantine), 6*deadline
@@ -71,24 +73,34 @@ func (r *Repo) Admit(ctx context.Context, pack io.Reader) (err error) {
 	if err == nil {
 		_, err = fmt.Sscanf(out, "pack\t%s", &name)
 	}
+	if err == nil {
+		size, err = r.inflated(ctx, quarantine, room)
+	}
 	// git sees a pack once it has an index.
 	for _, suffix := range []string{".pack", ".idx"} {
 		if file := filepath.Join("pack", "pack-"+name+suffix); err == nil {
 			err = os.Rename(filepath.Join(quarantine, file), filepath.Join(r.Objects(), file))
 		}
 	}
-	return err
+	return size, err
 }
 
 // Borrower makes dir a repository that reads the objects in lent, and cannot
 // change them. It needs no git to open.
 func Borrower(ctx context.Context, dir, lent string, sha256 bool, shallow []OID) (*Repo, error) {
+	r, err := create(ctx, dir, sha256)
+	if err != nil {
+		return nil, err
+	}
+	return r, errors.Join(writeAlternates(r.Objects(), lent), r.SetShallow(shallow))
+}
+
+func create(ctx context.Context, dir string, sha256 bool) (*Repo, error) {
 	if err := Init(ctx, dir, "--object-format="+objectFormat(sha256)); err != nil {
 		return nil, err
 	}
 	gitDir := text.Raw(filepath.Join(dir, ".git"))
-	r := &Repo{Top: text.Raw(dir), GitDir: gitDir, CommonDir: gitDir, SHA256: sha256}
-	return r, errors.Join(writeAlternates(r.Objects(), lent), r.SetShallow(shallow))
+	return &Repo{Top: text.Raw(dir), GitDir: gitDir, CommonDir: gitDir, SHA256: sha256}, nil
 }
 
 func objectFormat(sha256 bool) string {

@@ -81,14 +81,16 @@ func TestExportWritesNothingToItsSource(t *testing.T) {
 func TestAdmitTakesABundle(t *testing.T) {
 	t.Parallel()
 	target := gittest.New(t)
-	base := commit(target, "base")
+	base := commit(target, strings.Repeat("base", 300))
 	target.Git("clone", "--quiet", ".", "../source")
 	source := target.In("../source")
 	tip := commit(source, "new")
 	var pack bytes.Buffer
 	must(t, open(t, source).Bundle(t.Context(), &pack, []git.OID{tip}, []git.OID{base}))
 	for range 2 {
-		must(t, open(t, target).Admit(t.Context(), bytes.NewReader(pack.Bytes())))
+		// The room is for the new objects alone.
+		_, err := open(t, target).Admit(t.Context(), bytes.NewReader(pack.Bytes()), 1000)
+		must(t, err)
 	}
 	if got := target.Sh("git fsck --no-dangling; find .git -name 'tmp*'; git count-objects -v | grep in-pack; git show " + string(tip) + ":file"); got != "in-pack: 3\nnew" {
 		t.Errorf("the target has %q, want just the three new objects", got)
@@ -108,6 +110,7 @@ func TestAdmitRefusesAndLeavesNothingBehind(t *testing.T) {
 		"a missing blob":     {`git rev-list --objects HEAD | grep -v $(git rev-parse HEAD:file) | pack`, "did not receive expected object"},
 		"a missing parent":   {`git rev-parse HEAD HEAD: HEAD:file | pack`, "did not receive expected object"},
 		"a pack cut short":   {`whole; head -c 200 ../pack >../part; mv ../part ../pack`, "EOF"},
+		"files that inflate": {`head -c 60000 /dev/zero >a; head -c 60001 /dev/zero >b; git add .; git commit -qm m; whole`, "too large"},
 		"no pack":            {`echo 'this is no pack at all' >../pack`, "signature"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -120,7 +123,7 @@ func TestAdmitRefusesAndLeavesNothingBehind(t *testing.T) {
 			pack, err := os.ReadFile(source.Path("../pack"))
 			must(t, err)
 			before := contents(target)
-			if err := open(t, target).Admit(t.Context(), bytes.NewReader(pack)); err == nil || !strings.Contains(err.Error(), c.cause) {
+			if _, err := open(t, target).Admit(t.Context(), bytes.NewReader(pack), 100_000); err == nil || !strings.Contains(err.Error(), c.cause) {
 				t.Errorf("the error is %v, want %q", err, c.cause)
 			}
 			if after := contents(target); after != before {

@@ -38,7 +38,7 @@ type Op struct {
 	Output   io.Writer
 	// Tell gets what WORK reports. An error from it ends the sandbox.
 	Tell func(wire.Message) error
-	// Into receives each shipment's objects, of MaxWriteBack bytes at most, and then Arrived is called.
+	// Into receives each shipment's objects, of MaxWriteBack bytes at most, packed or inflated, and then Arrived is called.
 	Into         *git.Repo
 	MaxWriteBack int64
 	Arrived      func(Arrival) error
@@ -172,23 +172,32 @@ func (t *talk) receive(ctx context.Context, m wire.Message) {
 	case t.Into == nil:
 	case m.Shipment != nil:
 		if t.Stranded = t.spoilt; t.Stranded == nil {
-			t.Stranded = t.land(ctx, *m.Shipment)
+			t.Stranded = t.explain(t.land(ctx, *m.Shipment))
 		}
 		t.landed, t.spoilt, t.room = t.Stranded == nil, nil, t.MaxWriteBack
 	case t.spoilt == nil:
 		t.spoilt = t.conn.Data(func(data io.Reader) (err error) {
 			bounded := &io.LimitedReader{R: data, N: t.room + 1}
+			var inflated int64
 			if m.Bundle {
-				err = t.Into.Admit(ctx, bounded)
+				inflated, err = t.Into.Admit(ctx, bounded, t.room)
 			} else {
 				err = t.admitLFS(*m.LFS, bounded)
 			}
-			if t.room = bounded.N - 1; t.room < 0 {
-				return fmt.Errorf("it is over %s (limits.write_back in %s)", policy.Size(t.MaxWriteBack), policy.File)
+			if t.room = min(bounded.N-1, t.room-inflated); t.room < 0 {
+				err = git.ErrTooLarge
 			}
-			return err
+			return t.explain(err)
 		})
 	}
+}
+
+// explain names the limit that a shipment is over, if that is what err says.
+func (t *talk) explain(err error) error {
+	if errors.Is(err, git.ErrTooLarge) {
+		return fmt.Errorf("it is over %s (limits.write_back in %s)", policy.Size(t.MaxWriteBack), policy.File)
+	}
+	return err
 }
 
 func (t *talk) land(ctx context.Context, s wire.Shipment) error {
@@ -198,6 +207,9 @@ func (t *talk) land(ctx context.Context, s wire.Shipment) error {
 	manifest, err := salvage.Read(ctx, t.Into, s.Snapshot)
 	if err == nil {
 		err = manifest.Vet()
+	}
+	if err == nil {
+		_, err = manifest.VetPacks(ctx, t.Into, t.room)
 	}
 	if err != nil {
 		return err
