@@ -92,7 +92,7 @@ func (b *Box) Run(ctx context.Context, op Op) (Outcome, error) {
 		err = errors.Join(err, r.err)
 	}
 	if !finished {
-		t.Death = &Death{r.exit.Code, text.Line(text.Tail(r.said.String(), 600), 600)}
+		t.Death = &Death{r.exit.Code, cmp.Or(t.cutOff, text.Line(text.Tail(r.said.String(), 600), 600))}
 	}
 	if t.Began && op.Request.Ship {
 		t.settle()
@@ -117,6 +117,8 @@ type talk struct {
 	spoilt error
 	// landed says that the last shipment was taken.
 	landed bool
+	// cutOff is why the coordinator hung up, which the sandbox's exit does not tell.
+	cutOff string
 }
 
 // hold reports whether the sandbox had its say. If the link fails, the sandbox's exit tells why.
@@ -143,6 +145,9 @@ func (t *talk) hold(ctx context.Context, r *running) (finished bool, err error) 
 		default:
 			err = t.Tell(m)
 		}
+	}
+	if errors.Is(linkErr, wire.ErrCrowded) {
+		t.cutOff = linkErr.Error()
 	}
 	return false, err
 }

@@ -21,6 +21,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hashicorp/yamux"
+
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/executor/policy"
 	"github.com/belay-run/belay/internal/executor/wire"
@@ -29,6 +31,7 @@ import (
 const (
 	dialPatience = 30 * time.Second
 	maxRefused   = 20
+	maxHeader    = 128 << 10
 )
 
 // Proxy serves one start of a sandbox.
@@ -48,10 +51,10 @@ func (p *Proxy) Refused() []policy.Host {
 	return slices.Clone(p.refused)
 }
 
-// Serve answers until the listener is closed.
-func (p *Proxy) Serve(listener net.Listener) {
-	server := &http.Server{Handler: p, ErrorLog: quiet(), ReadHeaderTimeout: time.Minute}
-	_ = server.Serve(listener) // It ends only with the sandbox.
+// Serve answers until the session is closed.
+func (p *Proxy) Serve(session *yamux.Session) {
+	server := &http.Server{Handler: p, ErrorLog: quiet(), ReadHeaderTimeout: time.Minute, MaxHeaderBytes: maxHeader}
+	_ = server.Serve(bounded{session}) // It ends only with the sandbox.
 }
 
 func quiet() *log.Logger { return log.New(io.Discard, "", 0) }

@@ -2,10 +2,12 @@ package isolated
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/executor/policy"
@@ -15,8 +17,16 @@ import (
 	"github.com/belay-run/belay/internal/work"
 )
 
-// maxNotes bounds how many of its own remarks a sandbox adds to a task.
-const maxNotes = 20
+const (
+	// maxNotes bounds how many of its own remarks a sandbox adds to a task.
+	maxNotes = 20
+	// maxReports bounds the rows that one WORK adds to the store. A turn brings four at most.
+	maxReports = 20 * (work.MaxHandBacks + 1)
+	// maxAdded bounds what WORK adds to the texts that it makes a prompt of.
+	maxAdded = 4 << 20
+)
+
+var errFlood = errors.New("the sandbox reported more turns, or a longer prompt, than its agent can have had")
 
 // Work runs an agent's turns in the clone. The result has no snapshot or
 // held push, and its report and carry are only the sandbox's word.
@@ -28,13 +38,16 @@ func (c *Clone) Work(ctx context.Context, spec work.Spec, observer work.Observer
 	asked := spec.Timeout
 	spec.Project, spec.Dir, spec.Baseline, spec.Hold, spec.Saved = "", "", nil, nil, nil
 	spec.Timeout = c.Policy.Limits.Within(spec.Timeout)
-	heard := &hearing{Observer: observer, so: spec.So}
+	heard := hear(spec, observer)
 	op.Request.Work, op.Proxy.Gateway, op.Tell = &spec, c.gateway, heard.tell
 	outcome, err := c.run(ctx, op, spec.Timeout)
-	if err != nil {
+	if errors.Is(err, errFlood) {
+		// That is the task's failure, and no reason to end the run. What the clone holds is still to be fetched.
+		outcome.Death, outcome.Error, outcome.Stranded = nil, err.Error(), c.Collect(context.WithoutCancel(ctx))
+	} else if err != nil {
 		return work.Result{So: heard.so}, err
 	}
-	result, broke := vet(outcome.Work), c.broke(outcome)
+	result, broke := c.unproxied(vet(outcome.Work)), c.broke(outcome)
 	if result.So.Conversation, result.Usage = vetConversation(result.So.Conversation), heard.usage; broke != "" {
 		result.So, result.Reason, result.Why = heard.so, task.AgentExited, broke
 	}
@@ -57,15 +70,39 @@ func (c *Clone) Work(ctx context.Context, spec work.Spec, observer work.Observer
 	return result, nil
 }
 
+// unproxied has an agent's failure name the user's server in place of the proxy.
+func (c *Clone) unproxied(r work.Result) work.Result {
+	if c.gateway.Upstream == nil || r.Failure == nil {
+		return r
+	}
+	server := *c.gateway.Upstream
+	server.RawQuery, server.Fragment = "", "" // A query may hold a key.
+	rename := strings.NewReplacer("http://"+wire.Proxy, strings.TrimSuffix(server.String(), "/")).Replace
+	r.Why, r.Failure.Message = rename(r.Why), rename(r.Failure.Message)
+	return r
+}
+
 // hearing passes on what a sandbox reports, and keeps what is needed if that dies.
 type hearing struct {
 	work.Observer
 	so    work.Progress
 	usage agent.Usage
+	// reports counts those that become rows, and maxPrompt is the longest that a prompt can be.
+	reports, maxPrompt int
+}
+
+func hear(spec work.Spec, observer work.Observer) *hearing {
+	// JSON makes three bytes of one that is no UTF-8.
+	return &hearing{Observer: observer, so: spec.So, maxPrompt: 3*(len(spec.Brief)+len(spec.FollowUp)) + maxAdded}
 }
 
 func (h *hearing) tell(m wire.Message) error {
+	if m.Prompting != nil || m.TurnEnded != nil || m.HandingBack != nil {
+		h.reports++
+	}
 	switch {
+	case h.reports > maxReports || m.Prompting != nil && len(m.Prompting.Text) > h.maxPrompt:
+		return errFlood
 	case m.Prompting != nil:
 		h.so.Turns = m.Prompting.Turn
 		return h.Prompting(m.Prompting.Turn, m.Prompting.Text)
@@ -82,7 +119,7 @@ func (h *hearing) tell(m wire.Message) error {
 		if m.HandingBack.Reason == task.UncommittedWork {
 			reason = task.UncommittedWork
 		}
-		return h.HandingBack(reason, m.HandingBack.Why, vet(m.HandingBack.SoFar))
+		return h.HandingBack(reason, text.Head(m.HandingBack.Why, 16<<10), vet(m.HandingBack.SoFar))
 	}
 	h.Activity(text.Line(m.Activity, 200))
 	return nil

@@ -117,7 +117,7 @@ func Receive[T Request | Message](c *Conn, w io.Writer) (value T, err error) {
 		default:
 			encoded := make([]byte, size)
 			if _, err = io.ReadFull(c.in, encoded); err == nil {
-				err = json.Unmarshal(encoded, &value)
+				err = decode(encoded, &value)
 			}
 			return value, err
 		}
