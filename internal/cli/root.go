@@ -194,7 +194,8 @@ func (a *app) inProject(do action) func(*cobra.Command, []string) error {
 			return errors.Join(err, p.Close())
 		}
 		a.err.mode = a.out.mode
-		return errors.Join(do(cmd.Context(), p, args), p.Close())
+		ctx := project.WithWarnings(cmd.Context(), func(message string) { a.err.warnings([]string{message}) })
+		return errors.Join(do(ctx, p, args), p.Close())
 	}
 }
 

@@ -77,7 +77,7 @@ func (h *Home) Unvouched(ctx context.Context, commits []git.OID, reviewed bool) 
 
 // Pushing switches hooks off for the pushes under the returned context, if a
 // sandbox has worked on the project or must: a hook may be a file of its making.
-// Where that skips a pre-push hook, it says so in the journal.
+// Where that skips a pre-push hook, it warns, and says so in the journal.
 func (h *Home) Pushing(ctx context.Context, settings *config.Config) (context.Context, error) {
 	isolated, err := store.Read(ctx, h.Store, (*store.Tx).AnyIsolated)
 	if err != nil || !isolated && settings.Executor.AllowHost {
@@ -97,5 +97,6 @@ func (h *Home) Pushing(ctx context.Context, settings *config.Config) (context.Co
 		why = "executor.allow_host is false"
 	}
 	message := fmt.Sprintf("the pre-push hook %s is skipped: %s; to have it run, push with git yourself", text.Path(hook), why)
+	warn(ctx, message)
 	return ctx, h.Record(ctx, task.HookSkipped, 0, task.Detail{Message: message})
 }
