@@ -11,19 +11,24 @@ import (
 
 func (a *app) deinitCommand() *cobra.Command {
 	var how project.Leave
+	tell := func(left project.Left, err error) error {
+		if err != nil {
+			a.err.bundles(left)
+			return err
+		}
+		return show(a, left, func() { a.out.left(left, how) })
+	}
 	cmd := &cobra.Command{
 		Use: "deinit", Short: "Remove all that belay added to this project", Args: cobra.NoArgs,
 		Long: "Remove all that belay added to this project: its tasks, settings, worktrees, features, refs and branches.\n" +
 			"It refuses while work exists only there, unless --bundle exports that work first.",
 		Example: "  belay deinit --dry-run\n  belay deinit --bundle ../work.bundle",
-		RunE: a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
-			left, err := p.Deinit(ctx, how)
-			if err != nil {
-				a.err.bundles(left)
-				return err
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if !project.HasProject(a.dir) {
+				return tell(project.DeinitHooks(cmd.Context(), a.dir, how))
 			}
-			return show(a, left, func() { a.out.left(left, how) })
-		}),
+			return a.inProject(func(ctx context.Context, p *project.Project, _ []string) error { return tell(p.Deinit(ctx, how)) })(cmd, args)
+		},
 	}
 	cmd.Flags().BoolVar(&how.DryRun, "dry-run", false, "show what would go, and remove nothing")
 	cmd.Flags().StringVar(&how.Bundle, "bundle", "", "first write the work that only belay has to `FILE`, a new git bundle")

@@ -139,7 +139,11 @@ func (s *survey) refuse(how Leave) error {
 	if len(s.work) == 0 || how.Bundle != "" {
 		return nil
 	}
-	return fault.Refused.Errorf("the project stays, since this work exists nowhere else:\n  %s\ntake it with you: belay deinit --bundle FILE", strings.Join(s.work, "\n  "))
+	return s.refusal("the project stays")
+}
+
+func (s *survey) refusal(outcome string) error {
+	return fault.Refused.Errorf("%s, since this work exists nowhere else:\n  %s\ntake it with you: belay deinit --bundle FILE", outcome, strings.Join(s.work, "\n  "))
 }
 
 // checkBundle returns the absolute name of a file that is new, and will outlive the project.
@@ -152,8 +156,14 @@ func (s *survey) checkBundle(name string, state statedir.Dir) (string, error) {
 	if _, err := os.Lstat(path); err == nil {
 		return "", fault.Usage.Errorf("%s exists; give --bundle a new name", text.Path(name))
 	}
-	own, err := statedir.At(state.Path())
-	doomed := []string{own.Root}
+	var doomed []string
+	if _, none := os.Lstat(state.Path()); none == nil {
+		own, err := statedir.At(state.Path())
+		if err != nil {
+			return "", err
+		}
+		doomed = append(doomed, own.Root)
+	}
 	for _, worktree := range s.worktrees {
 		doomed = append(doomed, worktree, isolated.BoxOf(worktree))
 	}
@@ -165,7 +175,7 @@ func (s *survey) checkBundle(name string, state statedir.Dir) (string, error) {
 			return "", fault.Usage.Errorf("%s would be removed with %s; give --bundle a file elsewhere", text.Path(name), text.Path(gone))
 		}
 	}
-	return path, err
+	return path, nil
 }
 
 // export writes the first repository that has work to path, and each further one to path.2, path.3 and so on.

@@ -28,7 +28,7 @@ type claim int
 
 const (
 	unclaimed claim = iota
-	// spent is a snapshot of a finished task: a record, and not work.
+	// spent is a snapshot of a finished task: a record, and not work unless it has leftovers.
 	spent
 	needed
 )
@@ -77,6 +77,8 @@ type holding struct {
 	excludes map[string]int
 	// doomed are the project's refs, and unique those of them with work that no other ref has.
 	doomed, unique []git.Tip
+	// now is the working tree, once it has been needed.
+	now *scan.State
 }
 
 var (
@@ -190,8 +192,21 @@ func (s *survey) sort(ctx context.Context, r *holding) error {
 	if shared > 0 {
 		s.kept = append(s.kept, fmt.Sprintf("%s%s: the project in %s may need them", text.Count(shared, "ref"), s.in(r), text.Path(r.others[0].Root)))
 	}
+	return s.findWork(ctx, r, keepers)
+}
+
+// findWork picks the doomed refs with work that keepers lack.
+func (s *survey) findWork(ctx context.Context, r *holding, keepers []git.OID) error {
 	for _, tip := range r.doomed {
 		if s.claims[tip.Ref] == spent {
+			lost, err := r.leftovers(ctx, tip, keepers)
+			if err != nil {
+				return fmt.Errorf("see what only %s holds: %w", tip.Ref, err)
+			}
+			if len(lost) > 0 {
+				what := describeRef(tip.Ref) + s.in(r) + ", with uncommitted changes to " + text.Paths(text.Convert[string](lost), len(lost))
+				r.unique, s.work = append(r.unique, tip), append(s.work, what)
+			}
 			continue
 		}
 		own, err := r.Commits(ctx, git.Range{Tips: []git.OID{tip.OID}, Not: keepers, Limit: 1})
@@ -225,6 +240,10 @@ func describeRef(ref git.Ref) string {
 // ownDir has belay's holds and locks.
 func (r *holding) ownDir() string { return filepath.Join(string(r.CommonDir), "belay") }
 
+func (r *holding) countRefs(snapshots []git.Tip) string {
+	return fmt.Sprintf("%s under %s in %s", text.Count(len(snapshots), "ref"), git.Namespace, text.Path(string(r.Top)))
+}
+
 func (r *holding) removals(ctx context.Context) (steps []removal) {
 	var snapshots []git.Tip
 	for _, tip := range r.doomed {
@@ -244,8 +263,7 @@ func (r *holding) removals(ctx context.Context) (steps []removal) {
 		}})
 	}
 	if len(snapshots) > 0 {
-		what := fmt.Sprintf("%s under %s in %s", text.Count(len(snapshots), "ref"), git.Namespace, text.Path(string(r.Top)))
-		steps = append(steps, removal{what, func() error { return r.DeleteRefs(ctx, snapshots) }})
+		steps = append(steps, removal{r.countRefs(snapshots), func() error { return r.DeleteRefs(ctx, snapshots) }})
 	}
 	if _, err := os.Lstat(r.ownDir()); err == nil && len(r.others) == 0 {
 		steps = append(steps, removal{text.Path(r.ownDir()), func() error { return salvage.RemoveAll(r.ownDir()) }})
