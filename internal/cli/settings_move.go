@@ -5,13 +5,11 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/belay-run/belay/internal/config"
-	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -28,8 +26,8 @@ func (a *app) configExportCommand() *cobra.Command {
 				a.err.line("Left out %s: it holds a credential. Set it on the other machine.", name)
 			}
 			if len(args) > 0 && args[0] != "-" {
-				if err := os.WriteFile(args[0], []byte(export.File()), 0o600); err != nil {
-					return fault.Usage.Errorf("%w", err)
+				if err := p.WriteExport(args[0], export); err != nil {
+					return err
 				}
 				return show(a, export, func() { a.out.line("Wrote %s to %s", text.Count(len(export.Values), "setting"), text.Path(args[0])) })
 			}

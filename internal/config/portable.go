@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/transcript"
 )
 
@@ -26,11 +27,6 @@ type Export struct {
 	LeftOut []Name `json:"left_out"`
 }
 
-// credential matches what masking passes over: a URL's user, the webhook of a
-// chat server, and a literal that is assigned to a secret's name.
-var credential = regexp.MustCompile(`(?i)https?://[^/\s@]+@|hooks\.slack\.com/\w|/api/webhooks/\w|` +
-	`(token|secret|password|passwd|apikey|[_?&-]key)=["']?[^\s$"']`)
-
 // Export lists the values that are not belay's defaults, and then sandbox, the text of sandbox.yaml.
 func (c *Config) Export(sandbox string) Export {
 	e := Export{Values: []Value{}, LeftOut: []Name{}}
@@ -38,7 +34,7 @@ func (c *Config) Export(sandbox string) Export {
 	add := func(value Value, secret bool) {
 		switch {
 		case value.Source == FromDefault || value.Value == "":
-		case secret || masker.Mask(value.Value) != value.Value || credential.MatchString(value.Value):
+		case secret || masker.Mask(value.Value) != value.Value || holdsCredential(value):
 			e.LeftOut = append(e.LeftOut, value.Key)
 		default:
 			e.Values = append(e.Values, value)
@@ -51,10 +47,25 @@ func (c *Config) Export(sandbox string) Export {
 	return e
 }
 
+const exportHeader = "# Settings of a belay project. Apply them with: belay config import FILE\n"
+
+// IsExport reports whether data is what File wrote, with no key or other text added since.
+func IsExport(data []byte) bool {
+	content, err := text.Decode(data)
+	if err != nil || !strings.HasPrefix(content, exportHeader) {
+		return false
+	}
+	if _, lines, err := parseData("", data); err == nil && len(lines) == 0 {
+		return true
+	}
+	_, err = ReadImport("", data)
+	return err == nil
+}
+
 // File is the export as YAML.
 func (e Export) File() string {
 	var b strings.Builder
-	b.WriteString("# Settings of a belay project. Apply them with: belay config import FILE\n")
+	b.WriteString(exportHeader)
 	for _, name := range e.LeftOut {
 		fmt.Fprintf(&b, "# Left out, since it holds a credential: %s\n", name)
 	}

@@ -70,11 +70,27 @@ func TestCredentialsAreLeftOut(t *testing.T) {
 	for value, secret := range map[string]bool{
 		"git fetch https://me:hunter2@git.example.invalid": true, "git fetch https://hunter2@git.example.invalid": true,
 		"NPM_TOKEN=hunter2 npm ci": true, "curl https://example.invalid/?key=hunter2": true, "deploy the-own-key-hunter2": true,
+		"lint --api-key hunter2": true, "lint --token 'hunter2'": true, "lint --password abc": true, `AUTH="Bearer hunter2" make`: true,
+		"curl -u bob:hunter2 localhost": true, "curl -fsu hunter2: localhost": true, `curl --user "$ME:hunter2" localhost`: true,
+		"curl -H 'X-Api-Key: hunter2' localhost": true, "curl -H 'Authorization: Basic hunter2' localhost": true, "token=abc make": true,
+		`lint --token "$MINE" --max-tokens 9 --token-file f --no-token -v`: false, `AUTH="Bearer $MINE" make`: false,
+		`curl -u "bob:$MINE" localhost`: false, "docker run -u 1000:1000 tests": false,
 		`NPM_TOKEN="$MINE" npm ci`: false, "git fetch ssh://git@git.example.invalid": false,
 	} {
 		e := loadAlone(t, []byte("openai.api_key: the-own-key-hunter2\n"), map[string]string{"check.command": value}).Export("")
 		if slices.Contains(e.LeftOut, CheckCommand) != secret || !slices.Contains(e.LeftOut, "openai.api_key") || strings.Contains(e.File(), "hunter2") {
 			t.Errorf("%s was exported as:\n%s", value, e.File())
+		}
+	}
+}
+
+func TestAGoalMaySpeakOfCredentials(t *testing.T) {
+	for goal, secret := range map[string]bool{
+		"Make the token=optional in API": false, "Add a --token flag, and accept Bearer tokens.": false,
+		"Log in with token=hunter2": true, "Log in with --token hunter2": true, "Log in with password=swordfish": true,
+	} {
+		if e := loadAlone(t, nil, map[string]string{"goal": goal}).Export(""); slices.Contains(e.LeftOut, Goal) != secret {
+			t.Errorf("%s was exported as:\n%s", goal, e.File())
 		}
 	}
 }

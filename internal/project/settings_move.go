@@ -42,6 +42,25 @@ func (p *Project) ExportSettings(ctx context.Context) (config.Export, error) {
 	return settings.Export(sandbox), err
 }
 
+// WriteExport writes export to path, and overwrites nothing but an earlier export.
+func (p *Project) WriteExport(path string, export config.Export) error {
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+		own, err := os.Stat(p.home.Dir.Config())
+		replaceable := (err != nil || !os.SameFile(info, own)) && info.Size() <= config.MaxExport
+		if replaceable && info.Size() > 0 {
+			data, err := os.ReadFile(path)
+			replaceable = err == nil && config.IsExport(data)
+		}
+		if !replaceable {
+			return fault.Usage.Errorf("%s exists and is not an earlier export; give another name, or redirect stdout: belay config export >FILE", text.Path(path))
+		}
+	}
+	if err := os.WriteFile(path, []byte(export.File()), 0o600); err != nil {
+		return fault.Usage.Errorf("%w", err)
+	}
+	return nil
+}
+
 // Difference is one setting that an import changes.
 type Difference struct {
 	Key config.Name `json:"key"`
