@@ -16,6 +16,10 @@ func fromMarkdown(content string, format Format) (entries []entry, passed []int,
 	if format == markdown {
 		switch {
 		case boxes && !slices.ContainsFunc(parts, func(s []line) bool { return s[0].boxed }):
+			if i := slices.IndexFunc(parts, onlyProse); i >= 0 && len(parts) > 1 {
+				first := parts[i][0]
+				return nil, nil, at(first.number, "%s has text and no box, so it may be a task or a note; say which are the tasks with --as headings or --as list", quote(first.title))
+			}
 			format = Items
 		case !slices.ContainsFunc(lines, is(item)) || len(parts) > 0 && parts[0][0].boxed:
 			format = Headings
@@ -41,6 +45,11 @@ func fromMarkdown(content string, format Format) (entries []entry, passed []int,
 // onlyList reports a section that has a list and no words of its own.
 func onlyList(section []line) bool {
 	return slices.ContainsFunc(section, is(item)) && !slices.ContainsFunc(section, func(l line) bool { return l.role == prose && l.indent == 0 })
+}
+
+// onlyProse reports a section that has words of its own and no box.
+func onlyProse(section []line) bool {
+	return !slices.ContainsFunc(section, isBox) && slices.ContainsFunc(section, func(l line) bool { return l.role == prose || l.role == code })
 }
 
 // newEntry makes a task of a line and those that belong to it.

@@ -6,10 +6,14 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
+	"github.com/goccy/go-yaml/token"
 )
 
 type kind int
@@ -38,6 +42,9 @@ func parseYAML(content string) (documents []node, err error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("broken YAML: %w", err)
 	}
+	if err := checkComments(content); err != nil {
+		return nil, err
+	}
 	known := anchors{}
 	for _, document := range file.Docs {
 		n, err := known.convert(document.Body)
@@ -47,6 +54,23 @@ func parseYAML(content string) (documents []node, err error) {
 		documents = append(documents, n)
 	}
 	return documents, nil
+}
+
+// checkComments refuses a comment that looks like the rest of a text, as in "Fix issue #12".
+func checkComments(content string) error {
+	lines := strings.Split(content, "\n")
+	for _, t := range lexer.Tokenize(content) {
+		n := t.Position.Line
+		if t.Type != token.CommentType || t.Prev == nil || n < 1 || n > len(lines) || strings.HasPrefix(strings.TrimSpace(lines[n-1]), "#") {
+			continue
+		}
+		first, _ := utf8.DecodeRuneInString(t.Value)
+		noValue := t.Prev.Type == token.SequenceEntryType || t.Prev.Type == token.MappingValueType
+		if t.Prev.Type == token.StringType && unicode.In(first, unicode.Letter, unicode.Digit) || noValue && unicode.IsDigit(first) {
+			return at(n, "YAML drops %s as a comment; put the text in quotes or, if it is a comment, a space after the #", quote("#"+t.Value))
+		}
+	}
+	return nil
 }
 
 type anchors map[string]node

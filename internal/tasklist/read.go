@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/text"
@@ -73,6 +74,10 @@ func read(name string, data []byte, format Format) (list List, err error) {
 	}
 	content, err := text.Decode(data)
 	if err != nil {
+		lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), "\n")
+		if i := slices.IndexFunc(lines, func(l string) bool { return !utf8.ValidString(l) }); i >= 0 {
+			err = mistake{i + 1, err}
+		}
 		return list, err
 	}
 	if content = strings.ReplaceAll(content, "\r", "\n"); strings.ContainsRune(content, 0) {
