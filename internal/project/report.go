@@ -39,6 +39,8 @@ type Report struct {
 	Decisions []*task.Decision `json:"decisions"`
 	Pause     *task.Pause      `json:"pause"`
 	Usage     agent.Usage      `json:"usage"`
+	// Undelivered says why each notice that failed did.
+	Undelivered []string `json:"undelivered"`
 }
 
 // Reported is one task of a report.
@@ -54,7 +56,7 @@ type Reported struct {
 	Log []git.Commit `json:"log"`
 }
 
-// Report describes a run or, for 0, the latest, which also lists the tasks that it left undone.
+// Report describes a run or, for 0, the latest. That of belay run also lists the tasks that it left undone.
 func (p *Project) Report(ctx context.Context, id task.RunID) (*Report, error) {
 	settings, err := p.Config(ctx)
 	if err != nil {
@@ -87,7 +89,8 @@ func (p *Project) Report(ctx context.Context, id task.RunID) (*Report, error) {
 		return nil, err
 	}
 	latest := history.ID == last.ID
-	foreign := func(id task.ID) bool { return !latest && !slices.Contains(outcome.Touched, id) }
+	whole := latest && !oneOff(history, summary.tasks)
+	foreign := func(id task.ID) bool { return !whole && !slices.Contains(outcome.Touched, id) }
 	r := &Report{
 		Run: history.ID, State: ending(history, running && latest), Started: history.Started, Ended: history.Ended, Tasks: []Reported{}, Usage: history.Usage,
 		Decisions: slices.DeleteFunc(summary.Decisions, func(d *task.Decision) bool { return foreign(d.TaskID) }),
@@ -96,6 +99,12 @@ func (p *Project) Report(ctx context.Context, id task.RunID) (*Report, error) {
 		r.Pause = history.Pause
 	}
 	mask := transcript.NewMasker(os.Environ(), settings.Secrets()...).Mask
+	r.Undelivered = []string{}
+	for _, e := range history.Events {
+		if e.Type == task.NotifyFailed {
+			r.Undelivered = append(r.Undelivered, mask(e.Detail.Message))
+		}
+	}
 	for i, t := range summary.tasks {
 		if foreign(t.ID) {
 			continue
@@ -117,6 +126,16 @@ func (p *Project) Report(ctx context.Context, id task.RunID) (*Report, error) {
 		r.Tasks = append(r.Tasks, one)
 	}
 	return r, nil
+}
+
+// oneOff reports a run of belay do or wrap, which is for its own task alone. Only
+// these give a task settings of its own, and they make its first attempt.
+func oneOff(h store.History, tasks []*task.Task) bool {
+	return slices.ContainsFunc(h.Events, func(e task.Event) bool {
+		return e.Type == task.TaskStarted && e.TaskID != nil && slices.ContainsFunc(tasks, func(t *task.Task) bool {
+			return t.ID == *e.TaskID && (t.Wraps != nil || len(t.Settings) > 0 && e.Detail.Attempt == 1)
+		})
+	})
 }
 
 func ending(h store.History, running bool) Ending {

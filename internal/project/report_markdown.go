@@ -86,6 +86,9 @@ func (r *Report) needs() (needs []string) {
 			needs = append(needs, fmt.Sprintf("Task %d %s. Next: %s", t.ID, t.Outcome, text.Code(cmp.Or(t.Next, "belay status"), 300)))
 		}
 	}
+	for _, why := range r.Undelivered {
+		needs = append(needs, "A notice failed: "+text.Code(why, 300))
+	}
 	return needs
 }
 
