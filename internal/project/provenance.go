@@ -84,9 +84,14 @@ func (t *Traced) warnings() []string {
 // MarkDone records that a task was done elsewhere: with commit, by that commit.
 // It approves nothing, so belay will publish none of it.
 func (p *Project) MarkDone(ctx context.Context, id task.ID, commit string) (*task.Task, error) {
-	origin, message := &task.Provenance{}, "done, as a person says"
+	was, err := p.Provenance(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	// Without a commit nothing says what the result is. How the attempts began stays on record.
+	origin, message := &was.Provenance, "done, as a person says"
+	origin.Result, origin.Commit, origin.Uncommitted = "", "", nil
 	var repo *git.Repo
-	var err error
 	if commit != "" {
 		if repo, err = p.checkout(ctx); err == nil {
 			origin, err = originOf(ctx, repo, commit)
@@ -99,6 +104,8 @@ func (p *Project) MarkDone(ctx context.Context, id task.ID, commit string) (*tas
 	return p.changeTask(ctx, id, task.TaskDone, message, func(t *task.Task) error {
 		if t.Status == task.Done && commit == "" {
 			return fault.Refused.Errorf("task %d is done already", id)
+		} else if was.Reproducible && was.Attempt > 0 {
+			return fault.Refused.Errorf("task %d is done already, and its own result is on record; see: belay task provenance %d", id, id)
 		}
 		t.Accept()
 		if t.Diagnosis = ""; commit == "" {

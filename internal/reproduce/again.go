@@ -22,9 +22,9 @@ import (
 )
 
 // clone is a new box at the base, whose tree becomes a side's.
-func (r *reproduction) clone(name string, cache isolated.Cache, s side, refs []git.Tip, also ...git.OID) *isolated.Clone {
+func (r *reproduction) clone(name string, s side, refs []git.Tip, also ...git.OID) *isolated.Clone {
 	terms := wire.Terms{Prefix: text.Raw(r.prefix), Base: r.start.Head, MaxFile: r.Settings.Salvage.MaxFile}
-	return r.sandbox.Throwaway(filepath.Join(r.dir, name), cache, terms, box.Load{
+	return r.sandbox.Throwaway(filepath.Join(r.dir, name), isolated.ReproduceCache, terms, box.Load{
 		From: r.scratch, Checkout: r.Checkout, Base: r.start.Head, Snapshot: s.snapshot, Branch: r.Origin.Branch,
 		Refs: refs, Also: also, LFS: r.scratch.LFS(nil),
 	})
@@ -39,6 +39,9 @@ func (r *reproduction) exec(ctx context.Context, c *isolated.Clone, what string,
 	output := &text.TailBuffer{Limit: work.CheckOutput}
 	command.TaskID, command.Attempt, command.Timeout = r.Task.ID, max(r.Origin.Attempt, 1), cmp.Or(command.Timeout, r.Settings.CheckTimeout)
 	exit, err := c.Exec(ctx, command, io.MultiWriter(r.Log, output))
+	if err == nil && c.Broke != "" && exit.TimedOut == 0 {
+		err = undecidedf("the sandbox failed during the %s: %s", what, c.Broke)
+	}
 	return exit, strings.ToValidUTF8(r.Masker.Mask(output.String()), "?"), err
 }
 
@@ -82,15 +85,16 @@ func (r *reproduction) runAgain(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c := r.clone("agent", isolated.ReproduceCache, r.start, refs)
-	if err := r.install(ctx, c, r.start, "the base"); err != nil {
-		return err
-	}
+	c := r.clone("agent", r.start, refs)
 	var last, worked box.Arrival
 	c.Into, c.Arrived = r.scratch, func(_ context.Context, a box.Arrival) error {
 		last = a
 		return nil
 	}
+	if err := r.installAndPart(ctx, c, r.start, "the base"); err != nil {
+		return err
+	}
+	r.furnished = last.Manifest
 	spec := work.Spec{
 		TaskID: r.Task.ID, Attempt: max(r.Origin.Attempt, 1), Role: task.Coder, Brief: r.Prompt, Verbatim: true, Grace: r.Settings.ExitGrace,
 		Rules: work.Rules{Committed: r.Origin.Committed, Pushed: r.Origin.Pushed},
@@ -144,6 +148,9 @@ func (r *reproduction) readReplay(ctx context.Context, result work.Result, m sal
 		return errors.New(why)
 	case task.ProviderUnavailable, task.AgentExited, task.TimedOut, task.Interrupted:
 		r.failure = "the agent did not finish (" + strings.TrimSuffix(why, ": ") + ")"
+	case task.AgentFailed, task.NeedsInput:
+		r.gaveUp = true
+		fallthrough
 	default:
 		r.warn("the reproduction would not have counted as done (%s)", why)
 	}
@@ -153,7 +160,9 @@ func (r *reproduction) readReplay(ctx context.Context, result work.Result, m sal
 	} else if result.Reason != "" {
 		return undecided(cmp.Or(r.failure, why))
 	}
-	r.replay, err = r.sideOf(ctx, m, own)
+	if r.replay, err = r.sideOf(ctx, m, own); err == nil {
+		err = r.leaveOutSetup(ctx)
+	}
 	r.ReplayCommit, r.ReplayTree = m.Head, r.replay.tree
 	return err
 }

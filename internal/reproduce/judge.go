@@ -4,12 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/belay-run/belay/internal/executor"
 	"github.com/belay-run/belay/internal/executor/isolated"
-	"github.com/belay-run/belay/internal/executor/wire"
-	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -18,8 +15,6 @@ const (
 	maxDiff = 1 << 20
 	// A shell exits with these for a program that it cannot run, or find.
 	notExecutable, notFound = 126, 127
-	// maxOverlay keeps the command that checks the original's tests out within the system's limit.
-	maxOverlay = 100 << 10
 )
 
 // judge compares the trees, and lets the tests decide where they differ.
@@ -36,6 +31,9 @@ func (r *reproduction) judge(ctx context.Context) (err error) {
 		return undecided(r.failure)
 	case r.replay.tree == r.start.tree:
 		r.Verdict, r.Reason = task.Divergent, "the reproduction changed nothing, and the original did"
+		return nil
+	case r.gaveUp:
+		r.Verdict, r.Reason = task.Divergent, "the trees differ, and the agent gave up"
 		return nil
 	case r.SkipTests:
 		return undecided("the trees differ, and --skip-tests leaves nothing to decide by")
@@ -57,16 +55,21 @@ func (r *reproduction) judge(ctx context.Context) (err error) {
 		return err
 	}
 	r.Verdict, r.Reason = task.Equivalent, fmt.Sprintf("the trees differ, and %s passes on both", text.Line(line, 200))
+	r.warnOfHarness(line)
 	return r.crossTest(ctx, c, line)
 }
 
 // test runs the tests on a side, in a box where no agent has been.
 func (r *reproduction) test(ctx context.Context, on task.Tested, s side, line string) (*isolated.Clone, task.TestRun, error) {
 	whose := map[task.Tested]string{task.OnOriginal: "the original", task.OnReplay: "the reproduction"}[on]
-	c := r.clone(string(on), isolated.VerifyCache, s, nil, r.original.flat)
-	if err := r.install(ctx, c, s, whose); err != nil {
+	c, install := r.clone(string(on), s, nil, r.original.flat), r.install
+	if c.CacheCopy = r.testCache; on == task.OnOriginal {
+		install = r.installAndPart
+	}
+	if err := install(ctx, c, s, whose); err != nil {
 		return nil, task.TestRun{}, err
 	}
+	r.testCache = c.CacheCopy
 	exit, output, err := r.exec(ctx, c, "tests of "+whose, executor.Command{Line: line})
 	if err != nil {
 		return nil, task.TestRun{}, err
@@ -77,7 +80,7 @@ func (r *reproduction) test(ctx context.Context, on task.Tested, s side, line st
 	case r.lackedPackages(c):
 		err = r.unobtainable(c, whose, fmt.Sprintf("%s %s: %s", text.Line(line, 200), exit, ending(output)))
 	case exit.Code == notFound || exit.Code == notExecutable:
-		err = undecidedf("the test command could not run on %s: %s %s: %s", whose, text.Line(line, 200), exit, ending(output))
+		err = undecidedf("the test command could not run on %s: %s %s: %s; to use another: belay require-check CMD", whose, text.Line(line, 200), exit, ending(output))
 	}
 	return c, run, err
 }
@@ -90,45 +93,4 @@ func (r *reproduction) record(on task.Tested, line string, exit executor.Exit, o
 	run := task.TestRun{On: on, Command: line, Passed: exit.Passed(), How: exit.String(), Output: text.Tail(output, 4000)}
 	r.Tests = append(r.Tests, run)
 	return run
-}
-
-// crossTest runs the tests that the original wrote on the reproduction's code, which may only pass its own.
-func (r *reproduction) crossTest(ctx context.Context, c *isolated.Clone, line string) error {
-	deltas, err := r.scratch.Deltas(ctx, r.start.flat, r.original.flat)
-	var paths, words []string
-	for _, d := range deltas {
-		if d.New.Mode != "" && d.New.Mode != git.ModeGitlink && isTest(string(d.Path)) && r.replay.files[d.Path] != d.New {
-			paths, words = append(paths, string(d.Path)), append(words, text.ShellWord(":(top,literal)"+string(d.Path)))
-		}
-	}
-	if err != nil || len(paths) == 0 {
-		return err
-	}
-	// The reproduction's own new tests go, or two of one name would clash.
-	var added []string
-	for path := range r.replay.files {
-		if isTest(string(path)) && r.start.files[path].Mode == "" && r.original.files[path].Mode == "" {
-			added = append(added, text.ShellWord(wire.Work+"/"+string(path)))
-		}
-	}
-	overlay := fmt.Sprintf("rm -f -- %s && git checkout --quiet %s -- %s", strings.Join(added, " "), r.original.flat, strings.Join(words, " "))
-	exit, output := executor.Exit{Code: 1}, "there are too many"
-	if len(overlay) < maxOverlay {
-		if exit, output, err = r.exec(ctx, c, "adding the original's tests", executor.Command{Line: overlay}); err != nil {
-			return err
-		}
-	}
-	if !exit.Passed() {
-		r.warn("the original's changed tests could not be run on the reproduction: %s", ending(output))
-		return nil
-	}
-	if exit, output, err = r.exec(ctx, c, "the original's tests on the reproduction", executor.Command{Line: line}); err != nil {
-		return err
-	}
-	if !r.record(task.OnBoth, line, exit, output).Passed {
-		failing := fmt.Sprintf("THE ORIGINAL'S TESTS FAIL on the reproduced code (%s), so the two may not behave alike: %s", text.Paths(paths, len(paths)), ending(output))
-		r.Reproduction.Warnings = slices.Insert(r.Reproduction.Warnings, 0, failing)
-		r.Reason += ", but the original's own tests fail on the reproduced code"
-	}
-	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/executor/isolated"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -65,6 +66,11 @@ type reproduction struct {
 	start, original, replay side
 	// failure is set if the replayed agent did not finish.
 	failure string
+	// gaveUp says that it declared failure, or asked a question.
+	gaveUp bool
+	// furnished is the tree after the base's set-up, and testCache what the tests of both sides have for a cache.
+	furnished salvage.Manifest
+	testCache string
 	// deprived is set if it asked a registry in vain.
 	deprived error
 }
@@ -115,6 +121,9 @@ func (r *reproduction) reach(ctx context.Context) error {
 		if err := step(ctx); err != nil {
 			return err
 		}
+	}
+	if r.Verdict == task.Divergent && r.Origin.Executor == task.Host {
+		r.warn("the original ran on the host, with your programs, ignored files and agent settings; if the transcript shows one missing, add it to mounts in .belay/sandbox.yaml or to .worktreeinclude")
 	}
 	switch {
 	case r.BaseSource == task.FirstParent:

@@ -27,7 +27,7 @@ type side struct {
 func (r *reproduction) readOriginal(ctx context.Context) (err error) {
 	was := r.Origin
 	if r.Checkout == nil || was.BaseSource == "" || was.Result == "" {
-		return undecided("its base or its result is not on record, so there is nothing to compare")
+		return undecided("its base or its result is not on record, so there is nothing to compare; if a commit has the work: belay task done " + r.Task.ID.String() + " --commit SHA")
 	}
 	shallow, err := r.Checkout.Shallow()
 	if err == nil {
@@ -111,19 +111,38 @@ func (r *reproduction) sideOf(ctx context.Context, m salvage.Manifest, own []tex
 		}
 		edits = append(edits, edit)
 	}
-	if s.Manifest, s.flat = m, m.Head; len(edits) > 0 {
-		s.flat, err = r.scratch.Import(ctx, func(im *git.Importer) (git.Parent, error) {
-			return im.Commit("Compared\n", git.Parent(m.Head), edits), nil
-		})
+	s.Manifest, s.flat = m, m.Head
+	if s.snapshot, err = salvage.Onto(ctx, r.scratch, m, m.Head); err == nil {
+		err = r.edit(ctx, &s, edits)
 	}
-	if err != nil {
-		return s, err
+	return s, err
+}
+
+// edit changes what counts of a side.
+func (r *reproduction) edit(ctx context.Context, s *side, edits []git.Edit) (err error) {
+	if parent := git.Parent(s.flat); len(edits) > 0 {
+		if s.flat, err = r.scratch.Import(ctx, func(im *git.Importer) (git.Parent, error) { return im.Commit("Compared\n", parent, edits), nil }); err != nil {
+			return err
+		}
 	}
-	var treeErr, filesErr error
-	s.snapshot, err = salvage.Onto(ctx, r.scratch, m, m.Head)
-	s.tree, treeErr = r.scratch.ResolveObject(ctx, string(s.flat)+"^{tree}")
+	var filesErr error
+	s.tree, err = r.scratch.ResolveObject(ctx, string(s.flat)+"^{tree}")
 	s.files, filesErr = r.scratch.Tree(ctx, s.flat)
-	return s, errors.Join(err, treeErr, filesErr)
+	return errors.Join(err, filesErr)
+}
+
+// leaveOutSetup takes back what the set-up wrote and the agent only committed, where the original has no such change.
+func (r *reproduction) leaveOutSetup(ctx context.Context) error {
+	var edits []git.Edit
+	for _, item := range r.furnished.Items {
+		if before := r.start.files[item.Path]; item.Saved != before && r.replay.files[item.Path] == item.Saved && r.original.files[item.Path] == before {
+			edits = append(edits, git.Edit{Path: item.Path, Object: before})
+		}
+	}
+	if len(edits) == 0 {
+		return nil
+	}
+	return r.edit(ctx, &r.replay, edits)
 }
 
 // has reports whether a side has a file in the project's directory.

@@ -21,8 +21,12 @@ import (
 	"github.com/belay-run/belay/internal/workspace"
 )
 
-// overtime is how long past its limit a sandbox is trusted to keep that limit itself.
-const overtime = 30 * time.Second
+const (
+	// overtime is how long past its limit a sandbox is trusted to keep that limit itself.
+	overtime = 30 * time.Second
+	// collectLimit bounds the fetching of a clone's tree. What does not come out stays for the next start.
+	collectLimit = 15 * time.Minute
+)
 
 var (
 	errOvertime = errors.New("the sandbox ran past its limit")
@@ -33,11 +37,10 @@ var (
 // Cache names one of a project's package caches.
 type Cache string
 
-// A reproduction must not find what a task has built, nor a test what an agent has planted.
+// A reproduction must not find what a task has built.
 const (
 	TaskCache      Cache = "tasks"
 	ReproduceCache Cache = "reproduce"
-	VerifyCache    Cache = "verify"
 )
 
 // Clone is a sandbox at work in one box.
@@ -45,7 +48,9 @@ type Clone struct {
 	*Sandbox
 	Box   *box.Box
 	Cache Cache
-	Terms wire.Terms
+	// CacheCopy, if set, is a directory that stands in for the cache.
+	CacheCopy string
+	Terms     wire.Terms
 	// Load says what goes in before each start, and gives the digest of that.
 	Load func(context.Context) (box.Load, string, error)
 	// Into, if set, receives what comes out, and Arrived is told.
@@ -55,6 +60,10 @@ type Clone struct {
 	Note func(notes ...string)
 	// Refused lists the hosts that the last start asked for in vain.
 	Refused []policy.Host
+	// Broke says how the sandbox itself failed during the last command, if it did.
+	Broke string
+
+	throwaway bool
 }
 
 // op is a start that may reach the allowed hosts and more.
@@ -79,7 +88,7 @@ func (c *Clone) op(setup bool, output io.Writer) (box.Op, error) {
 		more = c.registries
 	}
 	op, err := c.Sandbox.op(c.Cache, more, output)
-	op.Precious = !setup
+	op.Precious, op.Mounts[0].Source = !setup, cmp.Or(c.CacheCopy, op.Mounts[0].Source)
 	return op, err
 }
 
@@ -90,7 +99,11 @@ func (c *Clone) run(ctx context.Context, op box.Op, limit time.Duration) (box.Ou
 		c.Note(c.Refusal().Error())
 	}
 	if outcome.Stranded != nil && err == nil {
-		outcome.Stranded = c.Collect(context.WithoutCancel(ctx))
+		// An interrupted run still fetches its work, and does not wait long for it.
+		lingering, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+		defer cancel(nil)
+		defer context.AfterFunc(ctx, func() { time.AfterFunc(overtime, func() { cancel(errOvertime) }) })()
+		outcome.Stranded = c.Collect(lingering)
 	}
 	return outcome, err
 }
@@ -156,13 +169,17 @@ func (c *Clone) Collect(ctx context.Context) error {
 		return err
 	}
 	op.Precious, op.Proxy.Allow, op.Request.Forward = false, nil, nil
-	outcome, err := c.once(ctx, op, time.Hour)
+	outcome, err := c.once(ctx, op, collectLimit)
 	return cmp.Or(err, outcome.Stranded)
 }
 
 // stranded tells where work is that could not come out.
 func (c *Clone) stranded(cause error) string {
-	return fmt.Sprintf("the sandbox's work was not taken: %s; it stays in %s", text.Line(cause.Error(), 1000), c.Box.Work())
+	why := "the sandbox's work was not taken: " + text.Line(cause.Error(), 1000)
+	if c.throwaway {
+		return why
+	}
+	return why + "; it stays in " + c.Box.Work()
 }
 
 // broke describes a sandbox that failed after it had begun, or returns "".
@@ -195,7 +212,7 @@ func (c *Clone) Exec(ctx context.Context, command executor.Command, output io.Wr
 	if outcome.Overtime {
 		exit.TimedOut = command.Timeout
 	}
-	if why != "" {
+	if c.Broke = why; why != "" {
 		exit.Code = cmp.Or(exit.Code, 1)
 		_, err = fmt.Fprintln(output, "belay:", why)
 	}

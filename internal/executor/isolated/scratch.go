@@ -43,7 +43,7 @@ func WithSlot(ctx context.Context, dir statedir.Dir, kind string, slots int, fn 
 
 // Throwaway is a clone in a slot's directory. It is loaded once, and ships nothing unless it is given a repository.
 func (s *Sandbox) Throwaway(dir string, cache Cache, terms wire.Terms, load box.Load) *Clone {
-	c := &Clone{Sandbox: s, Box: &box.Box{Dir: dir}, Cache: cache, Terms: terms, Note: func(...string) {}}
+	c := &Clone{Sandbox: s, Box: &box.Box{Dir: dir}, Cache: cache, Terms: terms, Note: func(...string) {}, throwaway: true}
 	c.Load = func(context.Context) (box.Load, string, error) {
 		if c.Box.Loaded {
 			load.Snapshot = ""
