@@ -74,6 +74,28 @@ func TestHookLeavesTheUsersEditsTheirs(t *testing.T) {
 	s.matches(s.sh("belay salvage list --all"), ref)
 }
 
+func TestHookTellsOfEditsLostInALeftoverOrAnInterruptedTurn(t *testing.T) {
+	s := newScene(t, "")
+	s.turn("echo agent >a", "Written.", "a")
+	s.sh("echo mine >>a")
+	s.event("UserPromptSubmit", "")
+	s.sh("rm a")
+	s.matches(s.event("Stop", "Tidied up.").SystemMessage, `your uncommitted edits to a were`)
+
+	s.sh("echo mine >>README.md")
+	s.event("UserPromptSubmit", "")
+	s.sh("git checkout -q README.md")
+	s.matches(s.event("UserPromptSubmit", "").SystemMessage, `your uncommitted edits to README.md were`)
+}
+
+func TestHookAsksForNoPushOfRejectedCommits(t *testing.T) {
+	s := newScene(t, "git commit -q --allow-empty -m turn; echo $BELAY_TURN >f; git add f; git commit -qm work; echo TASK_DONE")
+	s.sh(`git init -q --bare ../remote.git; git remote add origin ../remote.git; git push -qu origin main; belay require-committed pushed
+		belay review gate --command 'cat >/dev/null; echo "{\"verdict\": \"request_changes\", \"summary\": \"No.\", \"findings\": []}"'; belay review gate --disable
+		! belay do --review --require-committed=committed it`)
+	s.turn("git commit -q --allow-empty -m more", "Committed.", "")
+}
+
 func TestHookAsksForAPushOnlyWithoutTheGate(t *testing.T) {
 	s := newScene(t, "")
 	s.sh("git init -q --bare ../remote.git; git remote add origin ../remote.git; git push -qu origin main; belay require-committed pushed")

@@ -3,7 +3,9 @@ package cli
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -35,10 +37,16 @@ func (a *app) inAnyRepository(cmd *cobra.Command, args []string, do action) erro
 
 func (a *app) doCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "do [PROMPT]", Short: "Have an agent do one thing, and commit it; needs no set-up", Args: oneText(cobra.ArbitraryArgs),
-		Long: "Run one task in this repository with an installed agent, until its work is committed. Without PROMPT, or\n" +
-			"with -, the prompt comes from stdin. The flags hold for this task alone, and the exit codes are those of run.",
+		Use: "do [PROMPT] [-]", Short: "Have an agent do one thing, and commit it; needs no set-up",
+		Long: "Run one task in this repository with an installed agent, until its work is committed. Without PROMPT, the\n" +
+			"prompt comes from stdin; a - after it adds stdin to it. The flags hold for this task alone, and the exit codes are those of run.",
 		Example: "  belay do \"fix the flaky test\"\n  belay do --review --check 'make test' \"add a --verbose flag\"\n  gh issue view 12 | belay do",
+	}
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 2 && args[1] == "-" {
+			return nil
+		}
+		return oneText(cobra.ArbitraryArgs)(cmd, args)
 	}
 	settings := &settingFlags{cmd: cmd}
 	settings.add("provider", config.Provider, "the agent: "+strings.Join(providers.Names(), ", "), providers.Names()...)
@@ -49,7 +57,7 @@ func (a *app) doCommand() *cobra.Command {
 	read, flags := oneOffFlags(settings), addRunFlags(cmd)
 	cmd.Flags().Lookup("require-committed").Usage = "what done means: committed, pushed or off"
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		prompt, err := promptOf(cmd, args)
+		prompt, piped, err := a.promptOf(cmd, args)
 		if err != nil {
 			return err
 		}
@@ -59,7 +67,10 @@ func (a *app) doCommand() *cobra.Command {
 				return err
 			}
 			if flags.detach && a.underWay == nil {
-				return a.detach(ctx, p, &prompt)
+				return a.detach(ctx, p, piped)
+			}
+			if flags.opts.ExecutorGiven {
+				asked.Values[config.ExecutorKind] = flags.opts.Executor.String()
 			}
 			a.out.results, flags.opts.OneOff = true, true
 			return a.follow(ctx, func(watch run.Observer) (*project.Summary, error) {
@@ -73,17 +84,23 @@ func (a *app) doCommand() *cobra.Command {
 	return cmd
 }
 
-func promptOf(cmd *cobra.Command, args []string) (prompt string, err error) {
-	switch {
-	case len(args) == 1 && args[0] != "-":
+// promptOf also returns the part that came from stdin, if any did.
+func (a *app) promptOf(cmd *cobra.Command, args []string) (prompt string, piped *string, err error) {
+	if len(args) > 0 && args[0] != "-" {
 		prompt = args[0]
-	case len(args) == 1 || !term.IsTerminal(int(os.Stdin.Fd())):
-		if prompt, err = readText(cmd.InOrStdin(), "-"); err != nil {
-			return "", fault.Usage.Errorf("the prompt on stdin: %w", err)
+	}
+	if slices.Contains(args, "-") || len(args) == 0 && !term.IsTerminal(int(os.Stdin.Fd())) {
+		input, err := readText(cmd.InOrStdin(), "-")
+		if err != nil {
+			return "", nil, fault.Usage.Errorf("the prompt on stdin: %w", err)
 		}
+		prompt, piped = prompt+"\n\n"+input, &input
+	} else if info, err := os.Stdin.Stat(); err == nil && info.Mode()&fs.ModeNamedPipe != 0 {
+		// Reading it unasked would wait for ever where a caller has only left it open.
+		a.err.line("Stdin is not read. To add it to the prompt, end the command with: -")
 	}
 	if strings.TrimSpace(prompt) == "" {
-		return "", fault.Usage.Errorf(`say what to do, as in: belay do "fix the flaky test"`)
+		return "", nil, fault.Usage.Errorf(`say what to do, as in: belay do "fix the flaky test"`)
 	}
-	return prompt, nil
+	return prompt, piped, nil
 }

@@ -156,7 +156,7 @@ func (a *app) taskAddCommand() *cobra.Command {
 func (a *app) taskEditCommand() *cobra.Command {
 	var cmd *cobra.Command
 	var read func() (project.Edit, error)
-	var title string
+	var title, check string
 	cmd = a.onTask("edit", "Change a task", func(ctx context.Context, p *project.Project, id task.ID) error {
 		edit, err := read()
 		if err != nil {
@@ -165,10 +165,14 @@ func (a *app) taskEditCommand() *cobra.Command {
 		if cmd.Flags().Changed("title") {
 			edit.Title = &title
 		}
+		if cmd.Flags().Changed("check") {
+			edit.Check = &check
+		}
 		return a.changed("Changed")(p.EditTask(ctx, id, edit))
 	})
 	read = a.editFlags(cmd)
 	cmd.Flags().StringVar(&title, "title", "", "a new title")
+	cmd.Flags().StringVar(&check, "check", "", "a check command for this task alone; an empty one gives it the project's")
 	return cmd
 }
 

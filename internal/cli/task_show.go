@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/transcript"
 )
 
 func (a *app) taskListCommand() *cobra.Command {
@@ -92,7 +94,7 @@ func (p *printer) task(t *task.Task, next string) {
 	add("Priority", strconv.Itoa(t.Priority))
 	add("Depends on", task.Join(t.DependsOn, ", "))
 	for _, name := range slices.Sorted(maps.Keys(t.Settings)) {
-		add(name, text.Line(t.Settings[name], 100))
+		add(name, text.Line(transcript.NewMasker(os.Environ()).Mask(t.Settings[name]), 100))
 	}
 	add("Attempts", strconv.Itoa(t.Attempts))
 	if t.Work.Commits > 0 {

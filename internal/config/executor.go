@@ -21,7 +21,7 @@ func (e Executor) Isolates() bool { return e.Kind != task.Host || !e.AllowHost }
 
 func executorKeys() []Key {
 	return []Key{
-		{Name: "executor.kind", Default: task.Host.String(), Help: "Where tasks run without --executor: " + strings.Join(task.Executors(), ", "), set: executorKind},
+		{Name: ExecutorKind, Default: task.Host.String(), Help: "Where tasks run without --executor: " + strings.Join(task.Executors(), ", "), set: executorKind},
 		{Name: "executor.allow_host", Default: "true", Help: "If false, no agent, check or set-up command runs on the host", set: toggle(func(c *Config) *bool { return &c.Executor.AllowHost })},
 		{Name: "max_concurrent_reproductions", Default: "2", Help: "How many reproductions may run at a time; more wait", set: reproductions},
 	}
@@ -39,3 +39,6 @@ func reproductions(c *Config, value string) (_ string, err error) {
 	}
 	return strconv.Itoa(*most), nil
 }
+
+// ExecutorKind names the setting that says where tasks run.
+const ExecutorKind Name = "executor.kind"

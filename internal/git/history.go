@@ -205,3 +205,18 @@ func (r *Repo) Head(ctx context.Context) (Tip, error) {
 	}
 	return Tip{Ref(strings.TrimPrefix(lines[1], "HEAD")), OID(lines[0])}, nil
 }
+
+// Copies lists the commits of head that make the same change as one from base to tip, as after an amended message or a rebase.
+func (r *Repo) Copies(ctx context.Context, base, tip, head OID) (copies []OID, err error) {
+	args := []string{"rev-list", "--cherry-mark", "--right-only", string(tip + "..." + head)}
+	if base != "" {
+		args = append(args, "^"+string(base))
+	}
+	out, err := r.output(ctx, command(append(args, "--")...))
+	for _, line := range records(out, "\n") {
+		if name, same := strings.CutPrefix(line, "="); same {
+			copies = append(copies, OID(name))
+		}
+	}
+	return copies, err
+}

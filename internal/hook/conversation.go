@@ -38,6 +38,8 @@ type conversation struct {
 	// Told are the states that a stop was blocked for, and Settled says that the last one needs no block.
 	Told    []string `json:"told,omitempty"`
 	Settled bool     `json:"settled,omitempty"`
+	// InTurn says that no stop has followed the prompt, as when a turn is interrupted.
+	InTurn bool `json:"in_turn,omitempty"`
 	// Blocks counts those since the prompt.
 	Blocks int `json:"blocks,omitempty"`
 }

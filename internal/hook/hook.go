@@ -70,17 +70,18 @@ func Handle(ctx context.Context, in Input, rules func() (Rules, error)) (Output,
 		return c.stop(ctx, in)
 	}
 	// A record that cannot be read is replaced.
-	return Output{}, errors.Join(err, c.prompt(ctx, in, rules))
+	notice, promptErr := c.prompt(ctx, in, rules)
+	return Output{Notice: notice}, errors.Join(err, promptErr)
 }
 
 // prompt takes a baseline: what the user has edited since the last turn is theirs, and what the agent left is still its own.
-func (c *conversation) prompt(ctx context.Context, in Input, rules func() (Rules, error)) error {
-	first := c.Baseline == nil
+func (c *conversation) prompt(ctx context.Context, in Input, rules func() (Rules, error)) (notice string, err error) {
+	first, stopped := c.Baseline == nil, c.Last
 	// If what follows fails, the next stop must not be measured from an older prompt.
 	c.Baseline, c.Blocks = nil, 0
 	repo, err := git.Open(ctx, in.Dir)
 	if errors.Is(err, git.ErrNotRepository) {
-		return c.forget()
+		return "", c.forget()
 	}
 	if err == nil {
 		c.Rules, err = rules()
@@ -95,13 +96,29 @@ func (c *conversation) prompt(ctx context.Context, in Input, rules func() (Rules
 		state := c.Baseline.Scan()
 		err = c.snapshot(ctx, salvage.Request{State: state, Loose: salvage.AllStashes(state), Subject: "a conversation, before a turn"})
 	}
-	if c.Start, c.Carried = c.Last, nil; c.Carry != nil {
-		c.Carried = text.Convert[text.Raw](c.Carry.Paths)
+	if err == nil && c.InTurn && c.Start.Repo != nil && c.Start.Repo.Top == repo.Top {
+		notice, err = c.lostEdits(ctx, c.Baseline.Scan())
+	}
+	if c.Start, c.Carried, c.InTurn = c.Last, nil, true; err == nil && c.Carry != nil && c.Carry.Top == string(repo.Top) {
+		c.Carried, err = untouched(ctx, c.Carry.Paths, stopped, c.Baseline.Scan())
 	}
 	if err == nil && first {
 		err = prune(ctx, repo)
 	}
-	return errors.Join(err, c.save())
+	return notice, errors.Join(err, c.save())
+}
+
+// untouched are those of the agent's leftovers that the user has not edited since it stopped.
+func untouched(ctx context.Context, left []string, stopped salvage.Snapshot, now *scan.State) ([]text.Raw, error) {
+	if stopped.Commit == "" || stopped.Clean {
+		return nil, nil
+	}
+	then, err := salvage.Read(ctx, now.Repo, stopped.Commit)
+	return slices.DeleteFunc(text.Convert[text.Raw](left), func(path text.Raw) bool {
+		item, _ := then.Find(path)
+		entry, _ := now.Find(path)
+		return !entry.File.Same(item.File)
+	}), err
 }
 
 // disownCommitted gives back the leftovers that have been committed since. An edit to one after that is the user's.
@@ -132,7 +149,7 @@ func (c *conversation) stop(ctx context.Context, in Input) (out Output, err erro
 		return Output{}, err
 	}
 	report, request := reading.Report, reading.Trees[0]
-	before, hadCarry := c.Last, c.Carry != nil
+	c.InTurn = false
 	request.Subject = "a conversation, after a turn"
 	// A snapshot that fails is told, and is no reason to let the work stay uncommitted.
 	if err := c.snapshot(ctx, request); err != nil {
@@ -141,9 +158,6 @@ func (c *conversation) stop(ctx context.Context, in Input) (out Output, err erro
 		out.Notice = "belay could not tell whether your own edits are still there: " + err.Error()
 	}
 	if c.Carry = nil; !report.Outstanding() {
-		if !hadCarry && before.Commit == c.Last.Commit && out.Notice == "" {
-			return out, nil
-		}
 		return out, c.save()
 	}
 	c.Carry, c.Head = c.Baseline.Next(0, report), request.State.Head
@@ -192,6 +206,6 @@ func (c *conversation) lostEdits(ctx context.Context, now *scan.State) (string, 
 		return "", err
 	}
 	c.Start = salvage.Snapshot{}
-	return fmt.Sprintf("belay: your uncommitted edits to %s were reverted or overwritten in this turn; get one back with: git restore --source=%s -- PATH",
+	return fmt.Sprintf("belay: your uncommitted edits to %s were reverted or overwritten in the last turn; get one back with: git restore --source=%s -- PATH",
 		text.Paths(text.Convert[string](fate.Lost), len(fate.Lost)), start.Ref), nil
 }

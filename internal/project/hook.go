@@ -11,6 +11,7 @@ import (
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/hook"
 	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/run"
 	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/work"
 )
@@ -46,25 +47,34 @@ func Hook(ctx context.Context, in hook.Input) (hook.Output, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, hook.Patience)
 	defer cancel()
-	return hook.Handle(ctx, in, func() (hook.Rules, error) {
-		settings, err := settingsAt(ctx, in.Dir)
+	return hook.Handle(ctx, in, func() (hook.Rules, error) { return rulesAt(ctx, in.Dir) })
+}
+
+// rulesAt are those of the project at dir or, without one, the user's own.
+func rulesAt(ctx context.Context, dir string) (rules hook.Rules, err error) {
+	// Nothing holds a conversation's pushes, so under a gate none is asked for.
+	of := func(settings *config.Config, err error) (hook.Rules, error) {
 		if err != nil {
 			return hook.Rules{}, err
 		}
-		// Nothing holds a conversation's pushes, so under the gate none is asked for.
 		return hook.Rules{Pushed: settings.Requirement() == config.RequirePushed && !settings.Review.Enabled, MaxFile: settings.Salvage.MaxFile}, nil
-	})
-}
-
-// settingsAt are those of the project at dir or, without one, the user's own.
-func settingsAt(ctx context.Context, dir string) (*config.Config, error) {
+	}
 	if _, err := statedir.Find(dir); err != nil {
-		return config.Load("", nil)
+		return of(config.Load("", nil))
 	}
 	p, err := Open(ctx, dir)
 	if err != nil {
-		return nil, err
+		return rules, err
 	}
-	settings, err := p.Config(ctx)
-	return settings, errors.Join(err, p.Close())
+	defer func() { err = errors.Join(err, p.Close()) }()
+	if rules, err = of(p.Config(ctx)); !rules.Pushed {
+		return rules, err
+	}
+	repo, err := p.home.Dir.Repo(ctx)
+	if err != nil {
+		return rules, err
+	}
+	held, err := run.Unapproved(ctx, p.home, repo)
+	rules.Pushed = held == nil
+	return rules, err
 }

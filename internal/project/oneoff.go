@@ -98,6 +98,10 @@ func (p *Project) own(ctx context.Context, asked OneOff, has map[string]string, 
 	if !asked.Review || settings.Review.Enabled {
 		return own, nil
 	}
+	// The mode of a gate that is off is not what the flag asks for.
+	if saved.Review.Mode == task.Advisory {
+		own[string(config.ReviewMode)] = ""
+	}
 	if own[string(config.ReviewEnabled)] = "true"; saved.Review.Provider != "" || saved.Review.Model != "" {
 		return own, nil
 	}
@@ -131,7 +135,7 @@ func secondOpinion(author, projects agent.Provider) (agent.Provider, error) {
 func (p *Project) Do(ctx context.Context, prompt string, asked OneOff, start func(task.ID) (*Summary, error)) (*Summary, error) {
 	prompt = strings.TrimSpace(prompt)
 	first, _, _ := strings.Cut(prompt, "\n")
-	t := &task.Task{Title: text.Line(strings.TrimLeft(first, "# "), maxShortTitle), Priority: task.DefaultPriority}
+	t := &task.Task{Title: text.Line(strings.TrimLeft(first, "# "), maxShortTitle), Priority: task.DefaultPriority, Own: task.Own{OneOff: true}}
 	if t.Title != prompt {
 		t.Title, t.Description = cmp.Or(t.Title, text.Line(prompt, maxShortTitle)), prompt
 	}
@@ -184,7 +188,7 @@ func (p *Project) Wrap(ctx context.Context, argv []string, asked OneOff, opts ru
 			coder = kind.Name
 		}
 	}
-	own := task.Own{Wraps: text.Convert[text.Raw](argv)}
+	own := task.Own{Wraps: text.Convert[text.Raw](argv), OneOff: true}
 	if own.Settings, err = p.own(ctx, asked, t.Settings, &coder); err != nil {
 		return nil, err
 	}

@@ -3,8 +3,10 @@ package project
 import (
 	"context"
 	"errors"
+	"maps"
 	"strings"
 
+	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -26,6 +28,8 @@ type Edit struct {
 	Title, Description *string
 	Priority           *int
 	DependsOn          *[]task.ID
+	// Check is the task's own check command. With "" it has the project's again.
+	Check *string
 }
 
 func (e Edit) apply(t *task.Task) error {
@@ -40,6 +44,13 @@ func (e Edit) apply(t *task.Task) error {
 	}
 	if e.DependsOn != nil {
 		t.DependsOn = *e.DependsOn
+	}
+	if e.Check != nil {
+		own := map[string]string{}
+		maps.Copy(own, t.Settings)
+		if own[string(config.CheckCommand)], t.Settings = *e.Check, own; strings.TrimSpace(*e.Check) == "" {
+			delete(own, string(config.CheckCommand))
+		}
 	}
 	return t.Validate()
 }
@@ -94,7 +105,7 @@ func (p *Project) changeTask(ctx context.Context, id task.ID, kind task.EventTyp
 // EditTask changes what a task says.
 func (p *Project) EditTask(ctx context.Context, id task.ID, edit Edit) (*task.Task, error) {
 	if edit == (Edit{}) {
-		return nil, fault.Usage.Errorf("nothing to change; give --title, --desc, --desc-file, --priority or --depends-on")
+		return nil, fault.Usage.Errorf("nothing to change; give --title, --desc, --desc-file, --priority, --depends-on or --check")
 	}
 	_, err := p.changeTask(ctx, id, task.TaskEdited, "edited", edit.apply, func(tx *store.Tx, t *task.Task) error {
 		return tx.SetDependencies(id, t.DependsOn)

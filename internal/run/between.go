@@ -25,6 +25,9 @@ var runAgain = task.Way{To: "then go on", Command: "belay run"}
 
 // clearToStart reads the settings afresh, and pauses if t must not start.
 func (r *runner) clearToStart(ctx context.Context, t *task.Task, idle bool) (*config.Config, *task.Pause, error) {
+	if pause := r.confined(t); pause != nil {
+		return nil, pause, nil
+	}
 	settings, err := r.Config(ctx)
 	if err == nil {
 		err = settings.WithOwn(t.Settings)
@@ -41,15 +44,24 @@ func (r *runner) clearToStart(ctx context.Context, t *task.Task, idle bool) (*co
 	if r.CostLimit > 0 && r.spent() >= r.CostLimit {
 		return nil, r.costPause(), nil
 	}
-	if !idle {
-		// The way was cleared for the tasks that are running, and none of them leaves anything in it.
-		return settings, nil, nil
+	// The way was cleared for the tasks that are running, and none of them leaves anything in it.
+	if idle {
+		pause, err := r.makeWay(ctx, t, settings)
+		if pause == nil && err == nil {
+			pause, err = r.comeHome(ctx, t.ID)
+		}
+		if pause != nil || err != nil {
+			return settings, pause, err
+		}
 	}
-	pause, err := r.makeWay(ctx, t, settings)
-	if pause == nil && err == nil {
-		pause, err = r.comeHome(ctx, t.ID)
+	if inherited, err := r.inheritGate(ctx, t, settings); !inherited || err != nil {
+		return settings, nil, err
 	}
-	return settings, pause, err
+	// The reviewer has to pass the same check as any other.
+	if t, err = r.Task(ctx, t.ID); err != nil {
+		return nil, nil, err
+	}
+	return r.clearToStart(ctx, t, false)
 }
 
 func (r *runner) spent() float64 { return agent.Usage{USD: r.spending()}.Dollars() }

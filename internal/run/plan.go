@@ -40,18 +40,13 @@ func Plan(ctx context.Context, h *home.Home, settings *config.Config, observer O
 	return r.plan(ctx, settings)
 }
 
-// wantsPlan reports a project with a goal and no task.
+// wantsPlan reports a project with a goal and no list of tasks.
 func (r *runner) wantsPlan(ctx context.Context, settings *config.Config) (bool, error) {
 	if settings.Goal == "" || r.Only != 0 {
 		return false, nil
 	}
-	counts, err := store.Read(ctx, r.Store, (*store.Tx).CountTasks)
-	for _, n := range counts {
-		if n > 0 {
-			return false, nil
-		}
-	}
-	return err == nil, err
+	listed, err := store.Read(ctx, r.Store, (*store.Tx).HasList)
+	return !listed && err == nil, err
 }
 
 func (r *runner) planIfEmpty(ctx context.Context, settings *config.Config) error {
@@ -102,12 +97,20 @@ func (r *runner) plan(ctx context.Context, settings *config.Config) (drafts []ta
 	if err = errors.Join(err, p.log.Close()); ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	} else if err != nil && fault.KindOf(err) != fault.Usage {
-		err = fmt.Errorf("no task was added: %s\nsee %s, then try again with: belay plan", p.masker.Mask(err.Error()), text.Path(path))
+		err = fmt.Errorf("no task was added: %s\nsee %s, then try again with: %s", p.masker.Mask(err.Error()), text.Path(path), p.again())
 	}
 	for i, d := range drafts {
 		drafts[i].Title, drafts[i].Description = p.masker.Mask(d.Title), p.masker.Mask(d.Description)
 	}
 	return drafts, err
+}
+
+// again names the goal, unless it is the project's already.
+func (p *planner) again() string {
+	if p.outcome.ID != 0 {
+		return "belay plan"
+	}
+	return "belay plan " + text.ShellWord(p.masker.Mask(p.settings.Goal))
 }
 
 func (p *planner) activity(line string) {

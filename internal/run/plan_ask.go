@@ -65,7 +65,7 @@ func (p *planner) watchTree(ctx context.Context) (unchanged func(context.Context
 		if err != nil {
 			return err
 		}
-		if now, _ := report.Scan(); !report.Changed() && len(now.Entries) >= len(state.Entries) {
+		if now, _ := report.Scan(); !report.Changed() && len(now.Entries) >= len(state.Entries) && len(now.Stashes) >= len(state.Stashes) {
 			return nil
 		}
 		saved, err := salvage.Recover(ctx, before, salvage.Scope{Run: p.outcome.ID, Feature: p.Dir.Feature(), Role: task.Planner})

@@ -115,7 +115,7 @@ func (r *runner) run(ctx context.Context) error {
 }
 
 func (r *runner) work(ctx context.Context, settings *config.Config) (*task.Pause, error) {
-	if err := errors.Join(r.Dir.Protect(ctx, r.checkout), r.branchOff(ctx), r.sweep(ctx, settings)); err != nil {
+	if err := errors.Join(r.Dir.Protect(ctx, r.checkout), r.branchOff(ctx), r.sweep(ctx, settings), r.settleSessions(ctx)); err != nil {
 		return nil, err
 	}
 	if err := r.planIfEmpty(ctx, settings); err != nil {

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/belay-run/belay/donecheck"
+	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/executor/host"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/home"
-	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
-	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/work"
 )
 
@@ -29,13 +29,22 @@ func (e attended) Work(ctx context.Context, spec work.Spec, observer work.Observ
 func (a *attempt) canFix() bool { return !a.row.Reopened && a.Session == nil }
 
 // SettleSession closes the task of an earlier session of which nothing waits
-// any more: no uncommitted change, and nothing at the gate. It reports whether it did.
+// any more: nothing outstanding, and nothing for its gate or check. It reports whether it did.
 func SettleSession(ctx context.Context, h *home.Home, checkout *git.Repo, t *task.Task) (bool, error) {
-	if t.Wraps == nil || t.Status == task.InProgress || t.Gate != nil && (t.Work.Commits > 0 || len(t.Gate.Held) > 0) || t.Reason == task.CheckFailed {
+	judged := t.Gate != nil || t.Settings[string(config.CheckCommand)] != ""
+	if t.Wraps == nil || t.Status == task.InProgress || judged && t.Work.Commits > 0 || t.Gate != nil && len(t.Gate.Held) > 0 || t.Reason == task.CheckFailed {
 		return false, nil
 	}
-	now, err := scan.Read(ctx, checkout, t.Work.Carry.Rules())
-	if err != nil || slices.ContainsFunc(t.Work.Paths(), func(path text.Raw) bool { _, dirty := now.Find(path); return dirty }) {
+	baseline, err := donecheck.Take(ctx, string(checkout.Top), t.Work.Carry)
+	if err != nil {
+		return false, err
+	}
+	if judged {
+		if adopted, err := adoptCommits(ctx, h, checkout, t, baseline.Scan().Head); adopted || err != nil {
+			return false, err
+		}
+	}
+	if report, err := donecheck.Check(ctx, baseline.Logging(ownOutput()...), donecheck.Options{}); err != nil || report.Outstanding() {
 		return false, err
 	}
 	const why = "you have dealt with what the session left"
@@ -46,4 +55,34 @@ func SettleSession(ctx context.Context, h *home.Home, checkout *git.Repo, t *tas
 		}
 		return errors.Join(tx.Supersede(t.ID, why), tx.Record(task.TaskSkipped, t.ID, task.Detail{Message: "closed: " + why}), h.WriteCarry(t))
 	})
+}
+
+// adoptCommits makes the commits since a session's base its own, if a person has committed what it left. It reports whether so.
+func adoptCommits(ctx context.Context, h *home.Home, checkout *git.Repo, t *task.Task, head git.OID) (bool, error) {
+	deltas, err := checkout.Deltas(ctx, t.Work.Base, head)
+	left := t.Work.Paths()
+	if err != nil || !slices.ContainsFunc(deltas, func(d git.Delta) bool { return slices.Contains(left, d.Path) }) {
+		return false, err
+	}
+	commits, err := checkout.Commits(ctx, git.Between(t.Work.Base, head))
+	if err != nil {
+		return false, err
+	}
+	t.Work.Head, t.Work.Commits = head, len(commits)
+	return true, h.Update(ctx, func(tx *store.Tx) error {
+		_, err := tx.ChangeTask(t.ID, func(stored *task.Task) error {
+			stored.Work.Head, stored.Work.Commits = head, len(commits)
+			return nil
+		})
+		return err
+	})
+}
+
+// settleSessions closes every session that can be.
+func (r *runner) settleSessions(ctx context.Context) error {
+	open, err := store.Read(ctx, r.Store, (*store.Tx).OpenTasks)
+	for i := 0; i < len(open) && err == nil && r.checkout != nil && r.Only == 0; i++ {
+		_, err = SettleSession(ctx, r.Home, r.checkout, open[i])
+	}
+	return err
 }

@@ -99,24 +99,30 @@ func (r *runner) stillInTree(ctx context.Context, t *task.Task) (string, error) 
 		// Its commits stay behind on its branch.
 		return english.WordSeries(parts, "and"), nil
 	}
-	commits, err := CommitsOn(ctx, r.checkout, t, now.Head)
-	if commits > 0 {
-		parts = append(parts, text.Count(commits, "commit"))
+	commits, err := commitsOn(ctx, r.checkout, t, now.Head)
+	if len(commits) > 0 {
+		parts = append(parts, text.Count(len(commits), "commit"))
 	}
 	return english.WordSeries(parts, "and"), err
 }
 
-// CommitsOn counts the commits of a task that head contains.
-func CommitsOn(ctx context.Context, repo *git.Repo, t *task.Task, head git.OID) (int, error) {
-	if t.Work.Commits == 0 {
-		return 0, nil
+// commitsOn lists the commits of a task that head contains. For one under the gate, copies of them count.
+func commitsOn(ctx context.Context, repo *git.Repo, t *task.Task, head git.OID) ([]git.OID, error) {
+	if t.Work.Commits == 0 || head == "" {
+		return nil, nil
 	}
 	fork, err := repo.MergeBase(ctx, head, t.Work.Head)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	commits, err := repo.Commits(ctx, git.Between(t.Work.Base, fork))
-	return min(len(commits), t.Work.Commits), err
+	own := git.Names(commits)
+	if err == nil && fork != t.Work.Head && (t.Gate != nil || gatesItself(t)) {
+		var copies []git.OID
+		copies, err = repo.Copies(ctx, t.Work.Base, t.Work.Head, head)
+		own = append(copies, own...)
+	}
+	return own[:min(len(own), t.Work.Commits)], err
 }
 
 // release lets go of the base of a task that has nothing in the tree any

@@ -46,6 +46,16 @@ func (tx *Tx) OpenTasks() ([]*task.Task, error) {
 	return all(tx, scanTask, selectTasks+`WHERE open ORDER BY id`)
 }
 
+// OwnGated returns the tasks that had a review gate of their own, and are not done.
+func (tx *Tx) OwnGated() ([]*task.Task, error) {
+	return all(tx, scanTask, selectTasks+`WHERE status != 'done' AND own ->> '$.settings."review.enabled"' = 'true' ORDER BY id DESC`)
+}
+
+// HasList reports whether any task was added otherwise than by belay do or belay wrap.
+func (tx *Tx) HasList() (bool, error) {
+	return one(tx, scalar[bool], `SELECT EXISTS (SELECT 1 FROM tasks WHERE own ->> 'one_off' IS NULL)`)
+}
+
 // TaskOnBranch returns the task that ran on branch in the project's directory,
 // or nil. With "" it is any such task that is unfinished.
 func (tx *Tx) TaskOnBranch(branch string) (*task.Task, error) {

@@ -71,6 +71,8 @@ type Own struct {
 	Settings map[string]string `json:"settings,omitempty"`
 	// Wraps is the command of an interactive session, which stands for the agent.
 	Wraps []text.Raw `json:"wraps,omitempty"`
+	// OneOff says that the task is no part of the project's list.
+	OneOff bool `json:"one_off,omitempty"`
 }
 
 // Session is the command of belay wrap as a shell would read it.
@@ -174,6 +176,9 @@ func (t *Task) Next() string {
 		return t.Work.Next
 	case t.Reopens() && t.Reason != ReviewRejected:
 		return "belay review retry " + id
+	case t.Wraps != nil && t.Reason == AgentExited && t.Gate != nil && len(t.Gate.Held) > 0:
+		// A held push may be why the command failed, and would be again.
+		return "belay wrap -- true"
 	case t.Wraps != nil && (t.Status == Failed || t.Status == Pending):
 		return "belay wrap -- " + text.Line(t.Session(), 200)
 	case t.Status == Failed:
