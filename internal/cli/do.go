@@ -69,7 +69,8 @@ func (a *app) doCommand() *cobra.Command {
 			if flags.detach && a.underWay == nil {
 				return a.detach(ctx, p, piped)
 			}
-			if flags.opts.ExecutorGiven {
+			// A run takes its executor from its first task, which must never lead it onto the host.
+			if flags.opts.Executor != task.Host {
 				asked.Values[config.ExecutorKind] = flags.opts.Executor.String()
 			}
 			a.out.results, flags.opts.OneOff = true, true

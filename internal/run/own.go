@@ -73,7 +73,7 @@ func (r *runner) inheritGate(ctx context.Context, t *task.Task, settings *config
 // confined pauses rather than let a task that was given a sandbox run on the host unasked.
 func (r *runner) confined(t *task.Task) *task.Pause {
 	kind := t.Settings[string(config.ExecutorKind)]
-	if kind == "" || kind == task.Host.String() || r.Executor != task.Host || r.ExecutorGiven || t.Work.Open {
+	if kind == "" || r.Executor != task.Host || r.ExecutorGiven || t.Work.Open {
 		return nil
 	}
 	return &task.Pause{

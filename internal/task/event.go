@@ -18,6 +18,7 @@ const (
 	SettingChanged EventType = "setting_changed"
 	JanitorFailed  EventType = "janitor_failed"
 	NotifyFailed   EventType = "notify_failed"
+	HookSkipped    EventType = "hook_skipped"
 	Planning       EventType = "planning"
 	StateRestored  EventType = "state_restored"
 

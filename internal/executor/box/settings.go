@@ -23,7 +23,7 @@ var carried = []string{
 }
 
 // describe gives a clone the project's settings, ignore rules and hooks, and a stand-in for each remote.
-func (b *Box) describe(c *wire.Repo, load Load, config git.Config) (err error) {
+func (b *Box) describe(ctx context.Context, c *wire.Repo, load Load, config git.Config) (err error) {
 	for _, setting := range config {
 		upstream := strings.HasPrefix(setting.Key, "branch.") && (strings.HasSuffix(setting.Key, ".merge") ||
 			strings.HasSuffix(setting.Key, ".remote") && config.URLs(setting.Value) != nil)
@@ -33,8 +33,6 @@ func (b *Box) describe(c *wire.Repo, load Load, config git.Config) (err error) {
 	}
 	// A large file that the project lacks too stays a pointer.
 	c.Config = append(c.Config, git.Setting{Key: "lfs.skipdownloaderrors", Value: "true"}, git.Setting{Key: "gc.auto", Value: "0"})
-	// Its git commands are local and brief, and have their own deadline.
-	ctx := context.Background()
 	excludes, err := scan.Excludes(load.Checkout, config)
 	packages, treeErr := installed(ctx, load)
 	c.Exclude = excludes + packages + text.Raw(load.Exclude)
