@@ -133,7 +133,7 @@ func (p *Project) Report(ctx context.Context, id task.RunID) (*Report, error) {
 func oneOff(h store.History, tasks []*task.Task) bool {
 	return slices.ContainsFunc(h.Events, func(e task.Event) bool {
 		return e.Type == task.TaskStarted && e.TaskID != nil && slices.ContainsFunc(tasks, func(t *task.Task) bool {
-			return t.ID == *e.TaskID && (t.Wraps != nil || len(t.Settings) > 0 && e.Detail.Attempt == 1)
+			return t.ID == *e.TaskID && (t.Wraps != nil || t.OneOff && e.Detail.Attempt == 1)
 		})
 	})
 }
