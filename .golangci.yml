@@ -21,6 +21,7 @@ linters:
           deny:
             - {pkg: github.com/belay-run/belay/internal/cli, desc: nothing below a front end imports one}
             - {pkg: github.com/belay-run/belay/internal/mcp, desc: nothing below a front end imports one}
+            - {pkg: github.com/belay-run/belay/internal/hub, desc: nothing below a front end imports one}
         work:
           files: ["**/internal/work/**", "**/internal/executor/**", "**/internal/agent/**", "**/donecheck/**"]
           deny: [{pkg: github.com/belay-run/belay/internal/store, desc: WORK has no database}]

@@ -14,7 +14,7 @@ import (
 )
 
 func (a *app) demoCommand() *cobra.Command {
-	var keep bool
+	var keep, ui bool
 	cmd := &cobra.Command{
 		Use: "demo", Short: "Watch belay keep its promises, with no key and no network", Args: cobra.NoArgs,
 		Long: "Make a scratch repository and remote, and run the real engine on them with a scripted agent.",
@@ -23,7 +23,11 @@ func (a *app) demoCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err = a.play(cmd.Context(), stage); keep {
+			if err = a.play(cmd.Context(), stage); err == nil && ui {
+				a.out.line("")
+				err = a.serve(cmd, serving{addr: "127.0.0.1:0"}, []string{stage.Dir})
+			}
+			if keep {
 				a.out.line("\nThe project is in %s", stage.Dir)
 				return err
 			}
@@ -31,6 +35,7 @@ func (a *app) demoCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&keep, "keep", false, "keep the scratch project to look around in")
+	cmd.Flags().BoolVar(&ui, "ui", false, "then serve its dashboard, until Ctrl-C")
 	return cmd
 }
 

@@ -148,8 +148,8 @@ func (a *app) root() *cobra.Command {
 	}{
 		{"Work", []*cobra.Command{a.doCommand(), a.wrapCommand(), a.initCommand(), a.planCommand(), a.taskCommand(), a.runCommand(), a.stopCommand(), a.testCommand(), a.featureCommand(), a.worktreeCommand()}},
 		{"Promises", []*cobra.Command{a.requireCommittedCommand(), a.requireCheckCommand(), a.reviewCommand(), a.decisionCommand(), a.salvageCommand()}},
-		{"Look", []*cobra.Command{a.statusCommand(), a.eventsCommand(), a.costCommand(), a.reportCommand()}},
-		{"Set up", []*cobra.Command{a.configCommand(), a.doctorCommand(), a.hookCommand(), a.sandboxCommand(), a.demoCommand(), a.mcpCommand(), a.deinitCommand()}},
+		{"Look", []*cobra.Command{a.statusCommand(), a.eventsCommand(), a.costCommand(), a.reportCommand(), a.uiCommand()}},
+		{"Set up", []*cobra.Command{a.configCommand(), a.doctorCommand(), a.hookCommand(), a.sandboxCommand(), a.demoCommand(), a.mcpCommand(), a.tokenCommand(), a.deinitCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title + ":"})
 		for _, cmd := range section.commands {

@@ -43,6 +43,8 @@ func Detach(ctx context.Context, args []string, stdin io.Reader, log *os.File) (
 	defer context.AfterFunc(ctx, func() { _ = cmd.Process.Signal(syscall.SIGTERM) })() // It fails only for a process that has ended.
 	said, err := io.ReadAll(io.LimitReader(ours, 1))
 	if err = errors.Join(err, ours.Close()); len(said) > 0 || err != nil {
+		// A starter that lives on must not collect zombies. The outcome is in the log and the journal.
+		go func() { _ = cmd.Wait() }()
 		return Detached{PID: cmd.Process.Pid}, err
 	}
 	exit, err := exitOf(cmd, cmd.Wait())

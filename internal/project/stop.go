@@ -31,7 +31,8 @@ func (p *Project) Stop(ctx context.Context, afterTask bool) (Stopped, error) {
 		switch {
 		case err != nil || !running || asked != 0 && pid != asked:
 			return Stopped{asked, err == nil}, err
-		case pid == 0 || asked != 0:
+		// A hub holds the lock itself while it recovers a run.
+		case pid == 0 || pid == os.Getpid() || asked != 0:
 		case afterTask:
 			return Stopped{PID: pid}, p.home.Dir.AskStop(pid)
 		default:

@@ -47,10 +47,17 @@ func (tx *Tx) AddReproduction(r *task.Reproduction) (err error) {
 
 // Reproductions returns a task's verdicts, oldest first.
 func (tx *Tx) Reproductions(id task.ID) ([]task.Reproduction, error) {
-	return all(tx, func(row scanner) (r task.Reproduction, err error) {
-		err = row.Scan(asJSON(&r), &r.ID)
-		return r, err
-	}, `SELECT record, id FROM reproductions WHERE task_id = ? ORDER BY id`, id)
+	return all(tx, scanReproduction, `SELECT record, id FROM reproductions WHERE task_id = ? ORDER BY id`, id)
+}
+
+// Reproduction returns one verdict, whose id is 0 if there is none.
+func (tx *Tx) Reproduction(id int) (task.Reproduction, error) {
+	return maybe(tx, scanReproduction, `SELECT record, id FROM reproductions WHERE id = ?`, id)
+}
+
+func scanReproduction(row scanner) (r task.Reproduction, err error) {
+	err = row.Scan(asJSON(&r), &r.ID)
+	return r, err
 }
 
 // AnyIsolated reports whether some attempt of the project has run in a sandbox.

@@ -192,5 +192,5 @@ func (tx *Tx) Note(id task.ID, notes ...string) error {
 // Attention returns the tasks that are running, failed, or pending after an attempt.
 func (tx *Tx) Attention() ([]*task.Task, error) {
 	return all(tx, scanTask, selectTasks+`WHERE id IN (SELECT id FROM tasks WHERE status IN ('in_progress', 'failed')
-		UNION SELECT id FROM tasks WHERE open UNION SELECT id FROM tasks WHERE status = 'pending' AND reason != '') ORDER BY id`)
+		UNION SELECT id FROM tasks WHERE open UNION SELECT id FROM tasks INDEXED BY tasks_tried WHERE status = 'pending' AND reason != '') ORDER BY id`)
 }

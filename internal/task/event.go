@@ -19,6 +19,7 @@ const (
 	JanitorFailed  EventType = "janitor_failed"
 	NotifyFailed   EventType = "notify_failed"
 	HookSkipped    EventType = "hook_skipped"
+	TokenChanged   EventType = "token_changed"
 	Planning       EventType = "planning"
 	StateRestored  EventType = "state_restored"
 

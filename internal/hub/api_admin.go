@@ -1,0 +1,95 @@
+package hub
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/belay-run/belay/internal/access"
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/project"
+)
+
+type options struct {
+	Committed *bool `json:"committed,omitempty"`
+	Pushed    *bool `json:"pushed,omitempty" doc:"Turns committed on too, and is remembered while that is off"`
+}
+
+type gateChange struct {
+	Enabled      *bool   `json:"enabled,omitempty"`
+	Provider     *string `json:"provider,omitempty" doc:"Empty for the project's own"`
+	Model        *string `json:"model,omitempty"`
+	Effort       *string `json:"effort,omitempty"`
+	Command      *string `json:"command,omitempty"`
+	Mode         *string `json:"mode,omitempty" enum:"fix,block,advisory"`
+	MaxFixRounds *int    `json:"max_fix_rounds,omitempty"`
+	Instructions *string `json:"instructions,omitempty"`
+}
+
+func (g gateChange) values() map[config.Name]string {
+	values := map[config.Name]string{}
+	for name, value := range map[config.Name]*string{
+		config.ReviewProvider: g.Provider, config.ReviewModel: g.Model, config.ReviewEffort: g.Effort,
+		config.ReviewCommand: g.Command, config.ReviewMode: g.Mode, config.ReviewInstructions: g.Instructions,
+	} {
+		if value != nil {
+			values[name] = *value
+		}
+	}
+	if g.Enabled != nil {
+		values[config.ReviewEnabled] = strconv.FormatBool(*g.Enabled)
+	}
+	if g.MaxFixRounds != nil {
+		values[config.ReviewFixRounds] = strconv.Itoa(*g.MaxFixRounds)
+	}
+	return values
+}
+
+type tokenRequest struct {
+	Name string      `json:"name,omitempty"`
+	Role access.Role `json:"role" enum:"viewer,operator,admin"`
+}
+
+func valuesOf(settings *config.Config, err error) ([]config.Value, error) {
+	if err != nil {
+		return nil, err
+	}
+	return settings.Values(), nil
+}
+
+func (h *Hub) addAdminRoutes() {
+	route(h, "GET /api/settings", access.SettingsChange, "List the settings, without keys", func(ctx context.Context, v *visit, _ *none) ([]config.Value, error) {
+		return valuesOf(v.project.Config(ctx))
+	})
+	route(h, "PATCH /api/settings", access.SettingsChange, "Change settings; an empty value unsets one", func(ctx context.Context, v *visit, in *struct{ Body map[config.Name]string }) ([]config.Value, error) {
+		changes, err := config.Parse(in.Body)
+		if err != nil {
+			return nil, err
+		}
+		return valuesOf(v.project.Configure(ctx, changes))
+	})
+	route(h, "PATCH /api/options", access.SettingsChange, "Change what done means", func(ctx context.Context, v *visit, in *struct{ Body options }) (options, error) {
+		settings, err := v.project.SetOptions(ctx, in.Body.Committed, in.Body.Pushed)
+		if err != nil {
+			return options{}, err
+		}
+		return options{&settings.Committed, &settings.Pushed}, nil
+	})
+	route(h, "PATCH /api/review-gate", access.SettingsChange, "Change the review gate", func(ctx context.Context, v *visit, in *struct{ Body gateChange }) (config.Review, error) {
+		settings, err := v.project.ConfigureGate(ctx, in.Body.values())
+		if err != nil {
+			return config.Review{}, err
+		}
+		return settings.Review, nil
+	})
+	route(h, "GET /api/tokens", access.TokensChange, "List the tokens", func(ctx context.Context, v *visit, _ *none) ([]*access.Token, error) {
+		return list(v.Tokens(ctx))
+	})
+	route(h, "POST /api/tokens", access.TokensChange, "Make a token, which is shown once", func(ctx context.Context, v *visit, in *struct{ Body tokenRequest }) (project.Issued, error) {
+		return v.CreateToken(ctx, in.Body.Name, in.Body.Role)
+	})
+	route(h, "DELETE /api/tokens/{id}", access.TokensChange, "Revoke a token", func(ctx context.Context, v *visit, in *struct {
+		ID access.TokenID `path:"id" minimum:"1"`
+	}) (*access.Token, error) {
+		return v.RevokeToken(ctx, in.ID)
+	})
+}

@@ -1,0 +1,90 @@
+package hub
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/belay-run/belay/internal/access"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+)
+
+// served is a project or a feature, by its value for ?project=.
+type served struct {
+	Key  string      `json:"key"`
+	Path string      `json:"path"`
+	Role access.Role `json:"role"`
+}
+
+type runRequest struct {
+	Jobs      int     `json:"jobs,omitempty" minimum:"0" doc:"With neither jobs nor executor, the run is in the mode of the one before"`
+	Executor  string  `json:"executor,omitempty" enum:",host,sandbox,container"`
+	Task      task.ID `json:"task,omitempty" minimum:"0" doc:"Run only this task"`
+	CostLimit float64 `json:"cost_limit,omitempty" minimum:"0" doc:"In USD"`
+}
+
+type stopRequest struct {
+	AfterTask bool `json:"after_task,omitempty"`
+}
+
+type history struct {
+	Task  task.ID `query:"task" minimum:"0"`
+	Limit int     `query:"limit" default:"100" minimum:"1" maximum:"1000"`
+}
+
+type eventQuery struct {
+	Task   task.ID `query:"task" minimum:"0"`
+	Limit  int     `query:"limit" default:"100" minimum:"1" maximum:"1000"`
+	Before int64   `query:"before" minimum:"0" doc:"The seq of the last event of the page before"`
+}
+
+func (h *Hub) addProjectRoutes() {
+	route(h, "GET /api/projects", access.ProjectRead, "List the projects and features that the token is for", func(ctx context.Context, v *visit, _ *none) (all []served, _ error) {
+		for _, g := range v.grants {
+			features, err := g.Features(ctx)
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, served{g.key, g.Root(), g.role})
+			for _, f := range features {
+				all = append(all, served{g.key + "/" + f.Slug, f.Path, g.role})
+			}
+		}
+		return all, nil
+	})
+	route(h, "GET /api/status", access.ProjectRead, "Show where the project stands", func(ctx context.Context, v *visit, _ *none) (*project.Status, error) {
+		status, err := v.project.Status(ctx)
+		if err == nil {
+			status.Attention, status.Decisions = append([]*task.Task{}, status.Attention...), append([]*task.Decision{}, status.Decisions...)
+		}
+		return status, err
+	})
+	route(h, "GET /api/features", access.ProjectRead, "List the features", func(ctx context.Context, v *visit, _ *none) ([]project.Feature, error) {
+		return list(v.Features(ctx))
+	})
+	route(h, "GET /api/events", access.ProjectRead, "List events, newest first", func(ctx context.Context, v *visit, in *eventQuery) ([]task.Event, error) {
+		return list(v.project.LatestEvents(ctx, in.Task, in.Before, in.Limit))
+	})
+	route(h, "GET /api/attempts", access.ProjectRead, "List attempts, newest first", func(ctx context.Context, v *visit, in *history) ([]store.Span, error) {
+		return list(v.project.LatestAttempts(ctx, in.Task, in.Limit))
+	})
+	route(h, "GET /api/cost", access.ProjectRead, "Sum the ledger", func(ctx context.Context, v *visit, in *struct {
+		Task task.ID `query:"task" minimum:"0"`
+	}) (project.Cost, error) {
+		cost, err := v.project.Cost(ctx, in.Task)
+		cost.Entries, err = list(cost.Entries, err)
+		return cost, err
+	})
+	route(h, "POST /api/run", access.RunStart, "Start a run, which outlives the hub", func(ctx context.Context, v *visit, in *struct{ Body *runRequest }) (project.Launched, error) {
+		how := cmp.Or(in.Body, &runRequest{})
+		return v.project.StartRun(ctx, project.Launch{Jobs: how.Jobs, Executor: how.Executor, Task: how.Task, CostLimit: how.CostLimit})
+	})
+	route(h, "POST /api/run/stop", access.RunStop, "Stop the run", func(_ context.Context, v *visit, in *struct{ Body *stopRequest }) (project.Stopped, error) {
+		ctx, cancel := context.WithTimeoutCause(h.life, 2*time.Minute, fault.Refused.Errorf("the run was asked to stop, and has not ended yet"))
+		defer cancel()
+		return v.project.Stop(ctx, in.Body != nil && in.Body.AfterTask)
+	})
+}

@@ -1,0 +1,64 @@
+package hub
+
+import (
+	"context"
+	"io"
+
+	"github.com/belay-run/belay/internal/access"
+	"github.com/belay-run/belay/internal/decision"
+	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/task"
+)
+
+type oneDecision struct {
+	ID task.DecisionID `path:"id" minimum:"1"`
+}
+
+type resolution struct {
+	Answer task.Answer `json:"answer" enum:"recover,retry,discard"`
+}
+
+type oneSnapshot struct {
+	Ref string `query:"ref" required:"true" minLength:"1"`
+}
+
+type restoration struct {
+	Ref    string `json:"ref" minLength:"1"`
+	Branch string `json:"branch,omitempty" doc:"A new branch to put it on, in place of the working tree"`
+}
+
+func (h *Hub) addSavedRoutes() {
+	route(h, "GET /api/decisions", access.ProjectRead, "List the open decisions", func(ctx context.Context, v *visit, _ *none) ([]*task.Decision, error) {
+		return list(v.project.Decisions(ctx))
+	})
+	route(h, "GET /api/decisions/{id}", access.ProjectRead, "Show a decision", func(ctx context.Context, v *visit, in *oneDecision) (*task.Decision, error) {
+		return v.project.Decision(ctx, in.ID)
+	})
+	route(h, "GET /api/decisions/{id}/diff", access.ProjectRead, "Read the changes that a decision is about", func(ctx context.Context, v *visit, in *oneDecision) (patch, error) {
+		d, err := v.project.Decision(ctx, in.ID)
+		if err != nil {
+			return patch{}, err
+		}
+		return readPatch(func(w io.Writer) error { return project.WriteDecisionDiff(ctx, w, d) })
+	})
+	route(h, "POST /api/decisions/{id}/resolve", access.DecisionChange, "Answer a decision", func(ctx context.Context, v *visit, in *struct {
+		ID   task.DecisionID `path:"id" minimum:"1"`
+		Body resolution
+	}) (decision.Done, error) {
+		return v.project.Resolve(ctx, in.ID, in.Body.Answer, false)
+	})
+	route(h, "GET /api/saved", access.ProjectRead, "List the recovery refs", func(ctx context.Context, v *visit, _ *none) ([]salvage.Saved, error) {
+		return list(v.project.Saved(ctx, false))
+	})
+	route(h, "GET /api/saved/diff", access.ProjectRead, "Read what a snapshot holds", func(ctx context.Context, v *visit, in *oneSnapshot) (patch, error) {
+		contents, err := v.project.Contents(ctx, in.Ref)
+		if err != nil {
+			return patch{}, err
+		}
+		return readPatch(func(w io.Writer) error { return contents.WriteDiff(ctx, w) })
+	})
+	route(h, "POST /api/saved/restore", access.DecisionChange, "Restore a snapshot", func(ctx context.Context, v *visit, in *struct{ Body restoration }) (decision.Done, error) {
+		return v.project.Restore(ctx, in.Body.Ref, in.Body.Branch, false)
+	})
+}

@@ -1,0 +1,152 @@
+package hub
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/belay-run/belay/internal/access"
+	"github.com/belay-run/belay/internal/decision"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+const (
+	maxTranscript = 256 << 10
+	// maxWaiting bounds the reproductions that run or wait for their quota.
+	maxWaiting        = 32
+	reproductionLimit = 45 * time.Minute
+)
+
+type oneTask struct {
+	ID task.ID `path:"id" minimum:"1"`
+}
+
+// onTask is a request about one task, with a body.
+type onTask[Body any] struct {
+	ID   task.ID `path:"id" minimum:"1"`
+	Body Body
+}
+
+type taskQuery struct {
+	Status task.Status `query:"status" enum:"pending,in_progress,done,failed,skipped"`
+	Search string      `query:"q" doc:"A part of the title"`
+	After  task.ID     `query:"after" minimum:"0" doc:"The last id of the page before"`
+	Limit  int         `query:"limit" default:"1000" minimum:"1" maximum:"1000"`
+}
+
+// taskEdit has no check command: that would let an operator run anything.
+type taskEdit struct {
+	Title       *string    `json:"title,omitempty"`
+	Description *string    `json:"description,omitempty"`
+	Priority    *int       `json:"priority,omitempty"`
+	DependsOn   *[]task.ID `json:"depends_on,omitempty"`
+}
+
+func (e taskEdit) edit() project.Edit {
+	return project.Edit{Title: e.Title, Description: e.Description, Priority: e.Priority, DependsOn: e.DependsOn}
+}
+
+type resetRequest struct {
+	Note string `json:"note,omitempty" doc:"What the next attempt is told"`
+}
+
+type approval struct {
+	Reason string `json:"reason" pattern:"\\S" maxLength:"2000"`
+}
+
+type reproduceRequest struct {
+	SkipTests bool `json:"skip_tests,omitempty"`
+}
+
+type transcript struct {
+	Text string `json:"text" doc:"Its last 256 KiB"`
+}
+
+// reproduction names one that is under way.
+type reproduction struct {
+	project string
+	id      task.ID
+}
+
+func (h *Hub) addTaskRoutes() {
+	route(h, "GET /api/tasks", access.ProjectRead, "List tasks, by id", func(ctx context.Context, v *visit, in *taskQuery) ([]project.Listed, error) {
+		return v.project.TaskPage(ctx, store.TaskQuery{Status: in.Status, Search: in.Search, From: in.After, Limit: in.Limit})
+	})
+	route(h, "POST /api/tasks", access.TaskChange, "Add a task", func(ctx context.Context, v *visit, in *struct{ Body taskEdit }) (*task.Task, error) {
+		return v.project.AddTask(ctx, in.Body.edit())
+	})
+	route(h, "GET /api/tasks/{id}", access.ProjectRead, "Show a task", func(ctx context.Context, v *visit, in *oneTask) (*task.Task, error) {
+		return v.project.Task(ctx, in.ID)
+	})
+	route(h, "PATCH /api/tasks/{id}", access.TaskChange, "Change a task", func(ctx context.Context, v *visit, in *onTask[taskEdit]) (*task.Task, error) {
+		return v.project.EditTask(ctx, in.ID, in.Body.edit())
+	})
+	route(h, "POST /api/tasks/{id}/reset", access.TaskChange, "Put a task back in the queue", func(ctx context.Context, v *visit, in *onTask[*resetRequest]) (*task.Task, error) {
+		return v.project.ResetTask(ctx, in.ID, cmp.Or(in.Body, &resetRequest{}).Note)
+	})
+	route(h, "POST /api/tasks/{id}/skip", access.TaskChange, "Give a task up", func(ctx context.Context, v *visit, in *oneTask) (*task.Task, error) {
+		return v.project.SkipTask(ctx, in.ID)
+	})
+	route(h, "POST /api/tasks/{id}/set-aside", access.TaskChange, "Move a task's unfinished work to a branch", func(ctx context.Context, v *visit, in *oneTask) (decision.Done, error) {
+		return v.project.SetAside(ctx, in.ID, false)
+	})
+	route(h, "GET /api/tasks/{id}/transcript", access.ProjectRead, "Read the end of an attempt's transcript", func(ctx context.Context, v *visit, in *struct {
+		ID      task.ID `path:"id" minimum:"1"`
+		Attempt int     `query:"attempt" minimum:"0" doc:"Without one, the latest"`
+	}) (transcript, error) {
+		tail, err := v.project.Transcript(ctx, in.ID, in.Attempt, maxTranscript)
+		return transcript{tail}, err
+	})
+	route(h, "GET /api/tasks/{id}/diff", access.ProjectRead, "Read what a task changed", func(ctx context.Context, v *visit, in *oneTask) (patch, error) {
+		return readPatch(func(w io.Writer) error { return v.project.WriteDiff(ctx, w, in.ID) })
+	})
+	route(h, "POST /api/tasks/{id}/review/retry", access.RunStart, "Repeat a task's review or delivery", func(ctx context.Context, v *visit, in *oneTask) (project.Launched, error) {
+		if _, err := v.project.Task(ctx, in.ID); err != nil {
+			return project.Launched{}, err
+		}
+		return v.project.StartRetry(ctx, in.ID)
+	})
+	route(h, "POST /api/tasks/{id}/review/approve", access.ReviewOverrule, "Overrule a task's review", func(ctx context.Context, v *visit, in *onTask[approval]) (project.Launched, error) {
+		if _, err := v.project.Task(ctx, in.ID); err != nil {
+			return project.Launched{}, err
+		}
+		return v.project.StartApproval(ctx, in.ID, fmt.Sprintf("%s (from %s, in the hub)", text.Safe(in.Body.Reason), v.who))
+	})
+	route(h, "GET /api/tasks/{id}/provenance", access.ProjectRead, "Show what a task's result came from", func(ctx context.Context, v *visit, in *oneTask) (*project.Traced, error) {
+		return v.project.Provenance(ctx, in.ID)
+	})
+	route(h, "GET /api/tasks/{id}/reproductions", access.ProjectRead, "List a task's verdicts", func(ctx context.Context, v *visit, in *oneTask) ([]task.Reproduction, error) {
+		return list(v.project.Reproductions(ctx, in.ID))
+	})
+	route(h, "GET /api/reproductions/{id}", access.ProjectRead, "Show a verdict", func(ctx context.Context, v *visit, in *struct {
+		ID int `path:"id" minimum:"1"`
+	}) (task.Reproduction, error) {
+		return v.project.Reproduction(ctx, in.ID)
+	})
+	route(h, "POST /api/tasks/{id}/reproduce", access.RunStart, "Reproduce a task in a sandbox, and wait for the verdict", h.reproduce)
+}
+
+// reproduce outlives its caller, and ends with the hub.
+func (h *Hub) reproduce(_ context.Context, v *visit, in *onTask[*reproduceRequest]) (*project.Reproduced, error) {
+	defer h.waiting.Add(-1)
+	if h.waiting.Add(1) > maxWaiting {
+		return nil, huma.NewError(http.StatusTooManyRequests, fmt.Sprintf("%d reproductions are running or waiting; try again when one has ended", maxWaiting))
+	}
+	one := reproduction{v.name, in.ID}
+	if _, already := h.reproducing.LoadOrStore(one, true); already {
+		return nil, fault.Refused.Errorf("task %d is being reproduced already", in.ID)
+	}
+	defer h.reproducing.Delete(one)
+	return v.project.Reproduce(h.life, in.ID, project.Again{
+		Runs: 1, Timeout: reproductionLimit, SkipTests: in.Body != nil && in.Body.SkipTests, Progress: func(task.ID, string) {},
+	})
+}

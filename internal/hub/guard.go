@@ -1,0 +1,194 @@
+package hub
+
+import (
+	"cmp"
+	"context"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/belay-run/belay/internal/access"
+	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/text"
+)
+
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+
+// router knows the permission of each route. One without is refused to everybody.
+type router struct {
+	*http.ServeMux
+	patterns []string
+	needs    map[string]access.Permission
+}
+
+func newRouter() *router {
+	return &router{ServeMux: http.NewServeMux(), needs: map[string]access.Permission{}}
+}
+
+func (m *router) HandleFunc(pattern string, handler func(http.ResponseWriter, *http.Request)) {
+	m.patterns = append(m.patterns, pattern)
+	m.ServeMux.HandleFunc(pattern, handler)
+}
+
+func (m *router) add(pattern string, needs access.Permission, handler http.HandlerFunc) {
+	m.needs[pattern] = needs
+	m.HandleFunc(pattern, handler)
+}
+
+// grant is what a caller may do in one project.
+type grant struct {
+	*site
+	role access.Role
+	who  string
+}
+
+// visit is one request of a caller who may make it.
+type visit struct {
+	grant
+	// project is the site's own, or one of its features, and name the value of ?project= for it.
+	project *project.Project
+	name    string
+	grants  []grant
+	secret  access.Secret
+}
+
+type visitKey struct{}
+
+func visitOf(ctx context.Context) *visit {
+	v, _ := ctx.Value(visitKey{}).(*visit) // The guard gives one to every route that is not public.
+	return v
+}
+
+// ServeHTTP checks a request's host, origin, token and permission, in that order.
+func (h *Hub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	for name, value := range map[string]string{
+		"Content-Security-Policy": contentPolicy, "X-Content-Type-Options": "nosniff", "Referrer-Policy": "same-origin", "Cache-Control": "no-store",
+	} {
+		w.Header().Set(name, value)
+	}
+	r.Body = http.MaxBytesReader(w, r.Body, maxBody)
+	promhttp.InstrumentHandlerCounter(h.requests, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if err := h.admit(w, r); err != nil {
+			h.fail(w, r, err)
+		}
+	})).ServeHTTP(w, r)
+}
+
+func (h *Hub) admit(w http.ResponseWriter, r *http.Request) error {
+	_, pattern := h.mux.Handler(r)
+	if name := (&url.URL{Host: r.Host}).Hostname(); pattern != "GET /healthz" && !h.answersTo(name) {
+		return huma.NewError(http.StatusForbidden, "this hub does not answer to that name; start it with: belay ui --host "+text.ShellWord(text.Line(name, 255)))
+	}
+	if err := http.NewCrossOriginProtection().Check(r); err != nil {
+		return huma.NewError(http.StatusForbidden, "a page of another origin cannot make changes here")
+	}
+	needs := h.mux.needs[pattern]
+	if needs == access.Public {
+		h.mux.ServeHTTP(w, r)
+		return nil
+	}
+	v := &visit{secret: secretOf(r)}
+	var err error
+	if v.grants, err = h.grantsOf(r.Context(), v.secret); err != nil {
+		return err
+	} else if pattern == "" {
+		return huma.NewError(http.StatusNotFound, "there is no such route; see /api/openapi.json")
+	}
+	v.name = cmp.Or(r.URL.Query().Get("project"), v.grants[0].key)
+	key, feature, inFeature := strings.Cut(v.name, "/")
+	i := slices.IndexFunc(v.grants, func(g grant) bool { return g.key == key })
+	switch {
+	case i < 0 && h.site(key) != nil:
+		return huma.NewError(http.StatusForbidden, "this token is for another project")
+	case i < 0:
+		return huma.NewError(http.StatusNotFound, "there is no such project; see /api/projects")
+	case !v.grants[i].role.May(needs):
+		return huma.NewError(http.StatusForbidden, fmt.Sprintf("this needs the permission %s, which the role %s lacks", cmp.Or(needs, "of nobody"), v.grants[i].role))
+	}
+	v.grant = v.grants[i]
+	serve := func(p *project.Project) error {
+		v.project = p
+		h.mux.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), visitKey{}, v)))
+		return nil
+	}
+	if inFeature {
+		return v.InFeature(r.Context(), feature, serve)
+	}
+	return serve(v.Project)
+}
+
+// answersTo keeps out a page whose own name has been pointed at this machine.
+func (h *Hub) answersTo(name string) bool {
+	return strings.EqualFold(name, "localhost") || net.ParseIP(name).IsLoopback() ||
+		slices.ContainsFunc(h.Hosts, func(host string) bool { return strings.EqualFold(host, name) })
+}
+
+// grantsOf returns at least one grant, or an error.
+func (h *Hub) grantsOf(ctx context.Context, secret access.Secret) (grants []grant, err error) {
+	owner := subtle.ConstantTimeCompare(secret.Hash(), h.owner.Hash()) == 1
+	for _, s := range h.sites {
+		if owner {
+			grants = append(grants, grant{s, access.Admin, "the owner"})
+		} else if secret != "" {
+			token, lookErr := s.TokenFor(ctx, secret)
+			if err = errors.Join(err, lookErr); token != nil && lookErr == nil {
+				grants = append(grants, grant{s, token.Role, cmp.Or(token.Name, fmt.Sprintf("token %d", token.ID))})
+			}
+		}
+	}
+	if len(grants) > 0 {
+		return grants, nil
+	} else if err != nil {
+		// The caller is unknown, so the cause is the owner's to read.
+		h.Warn(err)
+		return nil, huma.NewError(http.StatusServiceUnavailable, "the tokens cannot be read; see the hub's output")
+	}
+	return nil, huma.NewError(http.StatusUnauthorized, "this needs a token; open the link that belay ui printed, or make one with: belay token create --role viewer")
+}
+
+// cookieName has the port, since a browser shares cookies between the hubs of one machine.
+func cookieName(r *http.Request) string { return "belay" + (&url.URL{Host: r.Host}).Port() }
+
+func secretOf(r *http.Request) access.Secret {
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return access.Secret(strings.TrimSpace(token))
+	}
+	if cookie, err := r.Cookie(cookieName(r)); err == nil {
+		return access.Secret(cookie.Value)
+	}
+	return ""
+}
+
+func setCookie(w http.ResponseWriter, r *http.Request, secret access.Secret, age time.Duration) {
+	http.SetCookie(w, &http.Cookie{
+		Name: cookieName(r), Value: string(secret), Path: "/", MaxAge: int(age.Seconds()), HttpOnly: true, SameSite: http.SameSiteLaxMode,
+		Secure: r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https",
+	})
+}
+
+// signIn moves a token from the link or the form into a cookie.
+func (h *Hub) signIn(w http.ResponseWriter, r *http.Request) {
+	const age = 30 * 24 * time.Hour
+	secret := access.Secret(strings.TrimSpace(r.FormValue("token")))
+	if _, err := h.grantsOf(r.Context(), secret); err != nil {
+		h.fail(w, r, err)
+		return
+	}
+	setCookie(w, r, secret, age)
+	http.Redirect(w, r, "/", http.StatusSeeOther)
+}
+
+func signOut(w http.ResponseWriter, r *http.Request) {
+	setCookie(w, r, "", -time.Second)
+	http.Redirect(w, r, "/", http.StatusSeeOther)
+}

@@ -1,0 +1,225 @@
+package hub
+
+import (
+	"cmp"
+	"errors"
+	"html/template"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"github.com/belay-run/belay/internal/access"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// pageSize is the rows of a list, and chartSize the bars of a chart.
+const pageSize, chartSize = 50, 16
+
+func (h *Hub) addPages() error {
+	h.views = map[string]*template.Template{}
+	h.mux.add("GET /static/{file}", access.Public, http.FileServerFS(files).ServeHTTP)
+	return errors.Join(
+		h.parse("problem"),
+		page(h, "/{$}", "overview", "Overview", access.ProjectRead, loadOverview),
+		page(h, "/tasks", "tasks", "Tasks", access.ProjectRead, loadTasks),
+		page(h, "/tasks/{id}", "task", "Tasks", access.ProjectRead, h.loadTask),
+		page(h, "/saved", "saved", "Saved work", access.ProjectRead, loadSaved),
+		page(h, "/saved/snapshot", "snapshot", "Saved work", access.ProjectRead, loadSnapshot),
+		page(h, "/decisions/{id}", "decision", "Saved work", access.ProjectRead, loadDecision),
+		page(h, "/events", "events", "Events", access.ProjectRead, loadEvents),
+		page(h, "/tokens", "tokens", "Tokens", access.TokensChange, func(r *http.Request, v *visit) ([]*access.Token, error) { return v.Tokens(r.Context()) }),
+	)
+}
+
+// number reads an optional parameter of a page.
+func number(r *http.Request, name string) (int, error) {
+	given := r.URL.Query().Get(name)
+	n, err := strconv.Atoi(cmp.Or(given, "0"))
+	if err != nil || n < 0 {
+		return 0, fault.Usage.Errorf("%s must be a whole number, not %q", name, text.Line(given, 40))
+	}
+	return n, nil
+}
+
+type overview struct {
+	*project.Status
+	// Stuck are tasks that need a person and have no decision, of which More are not listed.
+	Stuck, Working []*task.Task
+	More           int
+	// Mode is the flags of the latest run, which the next one from here has too.
+	Mode     string
+	Root     string
+	Features []project.Feature
+	Timeline timeline
+	Spend    spendChart
+}
+
+func loadOverview(r *http.Request, v *visit) (o overview, err error) {
+	ctx, p := r.Context(), v.project
+	if o.Status, err = p.Status(ctx); err != nil {
+		return o, err
+	}
+	for _, t := range o.Attention {
+		decided := slices.ContainsFunc(o.Decisions, func(d *task.Decision) bool { return d.TaskID == t.ID })
+		switch {
+		case t.Status == task.InProgress:
+			o.Working = append(o.Working, t)
+		case decided || t.Status != task.Failed && t.Reason != task.NeedsInput:
+		case len(o.Stuck) < chartSize:
+			o.Stuck = append(o.Stuck, t)
+		default:
+			o.More++
+		}
+	}
+	spans, spansErr := p.LatestAttempts(ctx, 0, chartSize)
+	spends, spendsErr := p.LatestSpend(ctx, chartSize)
+	o.Root, o.Timeline, o.Spend = v.key, timelineOf(spans), spendOf(spends)
+	if o.Mode, err = p.LastMode(ctx); err == nil && p == v.Project && o.Repository {
+		o.Features, err = p.Features(ctx)
+	}
+	return o, errors.Join(err, spansErr, spendsErr)
+}
+
+type taskList struct {
+	store.TaskQuery
+	Tasks []project.Listed
+	// Older starts the next page, if there is one.
+	Older task.ID
+}
+
+func loadTasks(r *http.Request, v *visit) (l taskList, err error) {
+	before, err := number(r, "before")
+	if err != nil {
+		return l, err
+	}
+	query := r.URL.Query()
+	l.TaskQuery = store.TaskQuery{Status: task.Status(query.Get("status")), Search: query.Get("q"), From: task.ID(before), Newest: true, Limit: pageSize + 1}
+	if l.Tasks, err = v.project.TaskPage(r.Context(), l.TaskQuery); len(l.Tasks) > pageSize {
+		l.Tasks, l.Older = l.Tasks[:pageSize], l.Tasks[pageSize-1].ID
+	}
+	return l, err
+}
+
+type taskView struct {
+	project.Listed
+	Provenance    *project.Traced
+	Reproductions []task.Reproduction
+	// NoReproduction is why the button is off, or "".
+	NoReproduction string
+	Spans          []spanBar
+	Events         []task.Event
+	Decisions      []*task.Decision
+	Attempt        int
+	Transcript     string
+	Diff           diffView
+}
+
+func (h *Hub) loadTask(r *http.Request, v *visit) (t taskView, err error) {
+	ctx, p := r.Context(), v.project
+	id, err := task.ParseID(r.PathValue("id"))
+	if err == nil {
+		t.Task, err = p.Task(ctx, id)
+	}
+	if err == nil {
+		t.Attempt, err = number(r, "attempt")
+	}
+	if err == nil {
+		t.Provenance, err = p.Provenance(ctx, id)
+	}
+	if err != nil {
+		return t, err
+	}
+	var spans []store.Span
+	var errs [5]error
+	t.Transcript, errs[0] = p.Transcript(ctx, id, t.Attempt, maxTranscript)
+	t.Reproductions, errs[1] = p.Reproductions(ctx, id)
+	t.Events, errs[2] = p.LatestEvents(ctx, id, 0, pageSize)
+	t.Decisions, errs[3] = p.Decisions(ctx)
+	spans, errs[4] = p.LatestAttempts(ctx, id, pageSize)
+	t.Spans, t.Decisions = timelineOf(spans).Bars, slices.DeleteFunc(t.Decisions, func(d *task.Decision) bool { return d.TaskID != id })
+	if slices.Reverse(t.Reproductions); len(t.Reproductions) > 0 {
+		t.Reproduced = t.Reproductions[0].Verdict
+	}
+	var findings []task.Finding
+	if t.Review != nil {
+		findings = t.Review.Findings
+	}
+	t.Diff = viewOf(func(w io.Writer) error { return p.WriteDiff(ctx, w, id) }, findings)
+	switch _, busy := h.reproducing.Load(reproduction{v.name, id}); {
+	case t.Status != task.Done:
+		t.NoReproduction = "Only a done task has a result to reproduce."
+	case !t.Provenance.Reproducible:
+		t.NoReproduction = "Its base or its result is not on record."
+	case !v.role.May(access.RunStart):
+		t.NoReproduction = "It takes an operator's token."
+	case busy:
+		t.NoReproduction = "A reproduction is under way."
+	}
+	return t, errors.Join(errs[:]...)
+}
+
+type savedView struct {
+	Decisions []*task.Decision
+	Saved     []salvage.Saved
+}
+
+func loadSaved(r *http.Request, v *visit) (s savedView, err error) {
+	if s.Decisions, err = v.project.Decisions(r.Context()); err == nil {
+		s.Saved, err = v.project.Saved(r.Context(), false)
+	}
+	slices.Reverse(s.Saved)
+	return s, err
+}
+
+type snapshotView struct {
+	*project.Contents
+	Diff diffView
+}
+
+func loadSnapshot(r *http.Request, v *visit) (s snapshotView, err error) {
+	if s.Contents, err = v.project.Contents(r.Context(), r.URL.Query().Get("ref")); err == nil {
+		s.Diff = viewOf(func(w io.Writer) error { return s.WriteDiff(r.Context(), w) }, nil)
+	}
+	return s, err
+}
+
+type decisionView struct {
+	*task.Decision
+	Diff diffView
+}
+
+func loadDecision(r *http.Request, v *visit) (d decisionView, err error) {
+	id, err := task.ParseDecisionID(r.PathValue("id"))
+	if err == nil {
+		d.Decision, err = v.project.Decision(r.Context(), id)
+	}
+	if err == nil {
+		d.Diff = viewOf(func(w io.Writer) error { return project.WriteDecisionDiff(r.Context(), w, d.Decision) }, nil)
+	}
+	return d, err
+}
+
+type eventList struct {
+	Events        []task.Event
+	Task          string
+	Before, Older int64
+}
+
+func loadEvents(r *http.Request, v *visit) (l eventList, err error) {
+	before, err := number(r, "before")
+	id, idErr := number(r, "task")
+	if err = errors.Join(err, idErr); err != nil {
+		return l, err
+	}
+	l.Task, l.Before = r.URL.Query().Get("task"), int64(before)
+	if l.Events, err = v.project.LatestEvents(r.Context(), task.ID(id), l.Before, pageSize+1); len(l.Events) > pageSize {
+		l.Events, l.Older = l.Events[:pageSize], l.Events[pageSize-1].Seq
+	}
+	return l, err
+}

@@ -1,0 +1,111 @@
+package project
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Launched is a belay that goes on in the background.
+type Launched struct {
+	// PID is 0 if it has ended already, with all well.
+	PID int    `json:"pid"`
+	Log string `json:"log"`
+}
+
+// Launch is how a run is started from a program that must not be the run itself.
+type Launch struct {
+	// With no Jobs and no Executor, the run is in the mode of the one before.
+	Jobs      int
+	Executor  string
+	Task      task.ID
+	CostLimit float64
+}
+
+// StartRun starts a run that outlives this process.
+func (p *Project) StartRun(ctx context.Context, how Launch) (Launched, error) {
+	args := []string{"run"}
+	if how.Jobs == 0 && how.Executor == "" {
+		mode, err := p.LastMode(ctx)
+		if err != nil {
+			return Launched{}, err
+		}
+		args = append(args, strings.Fields(mode)...)
+	}
+	for _, flag := range [][2]string{
+		{"--jobs=", strconv.Itoa(how.Jobs)}, {"--executor=", cmp.Or(how.Executor, "0")},
+		{"--task=", how.Task.String()}, {"--cost-limit=", strconv.FormatFloat(how.CostLimit, 'f', -1, 64)},
+	} {
+		if flag[1] != "0" {
+			args = append(args, flag[0]+flag[1])
+		}
+	}
+	return p.launch(ctx, args...)
+}
+
+// StartRetry is RetryReview in the background.
+func (p *Project) StartRetry(ctx context.Context, id task.ID) (Launched, error) {
+	return p.launch(ctx, "review", "retry", id.String())
+}
+
+// StartApproval is Approve in the background.
+func (p *Project) StartApproval(ctx context.Context, id task.ID, reason string) (Launched, error) {
+	return p.launch(ctx, "review", "approve", id.String(), "--reason="+reason)
+}
+
+// launch returns, as an error, what kept the command from getting under way.
+func (p *Project) launch(ctx context.Context, args ...string) (Launched, error) {
+	log, err := p.RunLog()
+	if err != nil {
+		return Launched{}, err
+	}
+	started, err := proc.Detach(ctx, append([]string{"-C", p.Root()}, args...), nil, log)
+	if err = errors.Join(err, log.Close()); err != nil {
+		return Launched{}, err
+	} else if started.Exit == nil {
+		return Launched{started.PID, log.Name()}, nil
+	} else if started.Exit.Code == 0 {
+		return Launched{Log: log.Name()}, nil
+	}
+	said, err := os.ReadFile(log.Name())
+	why := strings.TrimPrefix(strings.TrimSpace(text.Safe(string(said))), "belay: ")
+	return Launched{}, errors.Join(fault.Refused.Errorf("%s", why), err, os.Remove(log.Name()))
+}
+
+// Recover cleans up after a run that was killed, as the next command would. It does nothing otherwise.
+func (p *Project) Recover(ctx context.Context) error {
+	_, err := p.settle(ctx)
+	return err
+}
+
+// InFeature opens one of the project's features for fn.
+func (p *Project) InFeature(ctx context.Context, slug string, fn func(*Project) error) error {
+	return p.inFeature(ctx, slug, func(_ Feature, own *Project) error { return fn(own) })
+}
+
+// SetOptions changes what done means. Pushed turns committed on too, and is remembered while that is off.
+func (p *Project) SetOptions(ctx context.Context, committed, pushed *bool) (*config.Config, error) {
+	values := map[config.Name]string{}
+	if pushed != nil {
+		if values[config.DonePushed] = strconv.FormatBool(*pushed); *pushed {
+			values[config.DoneCommitted] = "true"
+		}
+	}
+	if committed != nil {
+		values[config.DoneCommitted] = strconv.FormatBool(*committed)
+	}
+	changes, err := config.Parse(values)
+	if err != nil {
+		return nil, err
+	}
+	return p.Configure(ctx, changes)
+}

@@ -1,0 +1,72 @@
+package project
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/internal/access"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+const maxTokenName = 100
+
+// Issued is a new token, with the only copy of its secret.
+type Issued struct {
+	access.Token
+	Secret access.Secret `json:"token"`
+}
+
+// CreateToken makes a token for the project and its features.
+func (p *Project) CreateToken(ctx context.Context, name string, role access.Role) (issued Issued, err error) {
+	switch name = strings.TrimSpace(name); {
+	case !slices.Contains(access.Roles(), role):
+		return issued, fault.Usage.Errorf("%q is no role; use viewer, operator or admin", role)
+	case text.Line(name, maxTokenName) != name:
+		return issued, fault.Usage.Errorf("a token's name is one line of at most %d characters", maxTokenName)
+	case p.home.Dir.Feature() != "":
+		return issued, fault.Usage.Errorf("a feature has its project's tokens; run this in %s", text.Path(p.home.Dir.Family()))
+	}
+	if err := byPerson(p.home.Dir); err != nil {
+		return issued, err
+	}
+	secret := access.NewSecret()
+	err = p.home.Update(ctx, func(tx *store.Tx) error {
+		token, err := tx.AddToken(name, role, secret)
+		if err != nil {
+			return err
+		}
+		issued = Issued{*token, secret}
+		return tx.Record(task.TokenChanged, 0, task.Detail{Message: fmt.Sprintf("token %d created, as %s", token.ID, role)})
+	})
+	return issued, err
+}
+
+// Tokens lists the project's tokens.
+func (p *Project) Tokens(ctx context.Context) ([]*access.Token, error) {
+	return store.Read(ctx, p.home.Store, (*store.Tx).Tokens)
+}
+
+// TokenFor returns the token that a secret is, or nil.
+func (p *Project) TokenFor(ctx context.Context, secret access.Secret) (*access.Token, error) {
+	return store.Read(ctx, p.home.Store, func(tx *store.Tx) (*access.Token, error) { return tx.TokenFor(secret) })
+}
+
+// RevokeToken ends a token at once.
+func (p *Project) RevokeToken(ctx context.Context, id access.TokenID) (token *access.Token, err error) {
+	if err := byPerson(p.home.Dir); err != nil {
+		return nil, err
+	}
+	err = p.home.Update(ctx, func(tx *store.Tx) error {
+		if token, err = tx.RemoveToken(id); err != nil || token == nil {
+			return cmp.Or(err, fault.NotFound.Errorf("there is no token %d; see: belay token list", id))
+		}
+		return tx.Record(task.TokenChanged, 0, task.Detail{Message: fmt.Sprintf("token %d revoked", id)})
+	})
+	return token, err
+}
