@@ -54,9 +54,10 @@ func (f frame[Data]) URL(address string, query ...string) string {
 var helpers = template.FuncMap{
 	"safe": text.Safe, "line": text.Line, "count": text.Count, "ids": task.Join, "statuses": task.Statuses, "roles": access.Roles,
 	"providers": providers.Names, "reviewers": providers.Reviewers, "executors": task.Executors,
-	"words": func(s string) string { return strings.ReplaceAll(s, "_", " ") },
-	"split": strings.Fields,
-	"iso":   func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
+	"words":     func(s string) string { return strings.ReplaceAll(s, "_", " ") },
+	"split":     strings.Fields,
+	"tasksWith": func(counts map[task.Status]int, status task.Status) int { return counts[status] },
+	"iso":       func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 	"round": func(d time.Duration) time.Duration {
 		if d < time.Minute {
 			return d.Round(100 * time.Millisecond)
