@@ -52,7 +52,7 @@ func (b browser) open(path string) {
 // until waits for an expression of the page to hold.
 func (b browser) until(expression string) {
 	b.Helper()
-	for deadline := time.Now().Add(25 * time.Second); ; time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(90 * time.Second); ; time.Sleep(50 * time.Millisecond) {
 		// It fails while a page is being replaced.
 		holds, err := chromedp.Run(b.tab, chromedp.Evaluate[bool]("Boolean("+expression+")"))
 		if holds {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -34,12 +35,16 @@ type Launch struct {
 // StartRun starts a run that outlives this process.
 func (p *Project) StartRun(ctx context.Context, how Launch) (Launched, error) {
 	args := []string{"run"}
-	if how.Jobs == 0 && how.Executor == "" {
-		mode, err := p.LastMode(ctx)
-		if err != nil {
-			return Launched{}, err
-		}
-		args = append(args, strings.Fields(mode)...)
+	mode, err := p.LastMode(ctx)
+	if err != nil {
+		return Launched{}, err
+	}
+	before := strings.Fields(mode)
+	if i := slices.Index(before, "--executor"); how.Jobs == 0 && how.Executor == "" {
+		args = append(args, before...)
+	} else if i >= 0 {
+		// Another number of jobs must not lead out of a sandbox.
+		how.Executor = cmp.Or(how.Executor, before[i+1])
 	}
 	for _, flag := range [][2]string{
 		{"--jobs=", strconv.Itoa(how.Jobs)}, {"--executor=", cmp.Or(how.Executor, "0")},
