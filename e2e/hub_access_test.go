@@ -53,7 +53,9 @@ func TestEveryRouteByEveryRole(t *testing.T) {
 		t.Fatalf("the hub's routes are not the table's:\n%q\n%q", empty.Routes(), routes)
 	}
 	h := s.serve("")
-	var described struct{ Paths map[string]map[string]json.RawMessage }
+	var described struct {
+		Paths map[string]map[string]json.RawMessage
+	}
 	s.check(json.Unmarshal([]byte(h.gives("GET /api/openapi.json", "", 200, `"openapi":"3.1`)), &described))
 	tokens := []string{"", s.token("viewer"), s.token("operator"), s.token("admin")}
 	for pattern, least := range weakest {
@@ -121,6 +123,9 @@ func TestTokensAreHashedScopedAndRevoked(t *testing.T) {
 		t.Errorf("the metrics are not those of the token's project:\n%s", metrics)
 	}
 	h.gives("GET /api/tasks?project=other", "", 200, "Elsewhere")
+	h.gives("POST /api/tasks", `{"title": "Where?"}`, 400, "several projects")
+	s.sh("mv ../other ../moved")
+	h.gives("GET /metrics", "", 200, `belay_up{project="other"} 0\nbelay_up{project="repo"} 1`)
 
 	stream, err := http.DefaultClient.Do(h.request(token, "GET /api/stream", ""))
 	s.check(err)

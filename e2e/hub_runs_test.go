@@ -40,6 +40,7 @@ func TestTheHubRecoversADeadRun(t *testing.T) {
 	s.await("belay events | grep -q 'was killed'")
 	s.stands(standing{"pending", "interrupted", 1})
 	s.prints("cat task-1", "work\n")
+	h.gives("GET /", "", 200, `(?s)Needs you.*The task</a> <span class="chip failed">interrupted`)
 
 	s.sh("rm $WORK/at-work")
 	h.gives("POST /api/run", "", 200, "")
@@ -53,10 +54,20 @@ func TestTheHubKeepsToStrictModeAndTheQuota(t *testing.T) {
 	h := s.serve("")
 	h.gives("PATCH /api/settings", `{"max_concurrent_tasks": "2"}`, 200, "")
 	h.gives("POST /api/run", `{"jobs": 3}`, 409, "over max_concurrent_tasks")
+	h.gives("PATCH /api/settings", `{"executor.kind": "sandbox"}`, 200, "")
+	h.answers(409, s.token("operator"), "POST /api/run", `{"executor": "host"}`)
 	h.gives("PATCH /api/settings", `{"executor.allow_host": "false"}`, 200, "")
 	h.gives("POST /api/run", `{"executor": "host"}`, 409, "nothing runs on the host")
 	h.gives("PATCH /api/settings", `{"no.such": "1"}`, 400, "no.such")
 	s.sh("test ! -e $WORK/ran")
+}
+
+func TestARunFromTheHubKeepsTheModeOfTheOneBefore(t *testing.T) {
+	s := newScene(t, "echo $BELAY_ROLE >>$WORK/roles; echo TASK_FAILED")
+	s.sh("! belay run --multi-agent; belay task reset 1; rm $WORK/roles")
+	s.serve("").gives("POST /api/run", `{"jobs": 2}`, 200, "")
+	s.await("belay task list | grep -q failed && belay status | grep -q 'State: idle'")
+	s.prints("head -1 $WORK/roles", "architect\n")
 }
 
 func TestTheHubChangesTasksAndOptions(t *testing.T) {

@@ -51,10 +51,7 @@ func route[In, Out any](h *Hub, pattern string, needs access.Permission, summary
 		OperationID: strings.ToLower(method) + strings.NewReplacer("/api", "", "/", "-", "{", "", "}", "").Replace(address),
 		Description: fmt.Sprintf("Needs the permission `%s`, which the role %s has.", needs, needs.Least()),
 		Security:    []map[string][]string{{"token": {string(needs)}}},
-		Parameters: []*huma.Param{{
-			Name: "project", In: "query", Schema: &huma.Schema{Type: huma.TypeString},
-			Description: "A key from /api/projects. Without one, the first project that the token is for.",
-		}},
+		Parameters:  projectParameter(),
 	}
 	huma.Register(h.api, op, func(ctx context.Context, in *In) (*answer[Out], error) {
 		if method != http.MethodGet {
@@ -66,6 +63,13 @@ func route[In, Out any](h *Hub, pattern string, needs access.Permission, summary
 		}
 		return &answer[Out]{out}, nil
 	})
+}
+
+func projectParameter() []*huma.Param {
+	return []*huma.Param{{
+		Name: "project", In: "query", Schema: &huma.Schema{Type: huma.TypeString},
+		Description: "A key from /api/projects. Among several projects, a change needs it, and a read is otherwise of the first.",
+	}}
 }
 
 func problemOf(err error) huma.StatusError {
@@ -100,7 +104,7 @@ func (h *Hub) addPlainRoutes() {
 	h.mux.add("GET /metrics", access.ProjectRead, h.metrics)
 	h.mux.add("GET /api/stream", access.ProjectRead, h.stream)
 	h.api.OpenAPI().AddOperation(&huma.Operation{
-		Method: http.MethodGet, Path: "/api/stream", OperationID: "get-stream", Summary: "Follow the project's changes",
+		Method: http.MethodGet, Path: "/api/stream", OperationID: "get-stream", Summary: "Follow the project's changes", Parameters: projectParameter(),
 		Security:  []map[string][]string{{"token": {string(access.ProjectRead)}}},
 		Responses: map[string]*huma.Response{"200": {Description: "Server-sent events. The data of each differs from the last in `state` or `output`."}},
 	})

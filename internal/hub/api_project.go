@@ -20,7 +20,7 @@ type served struct {
 }
 
 type runRequest struct {
-	Jobs      int     `json:"jobs,omitempty" minimum:"0" doc:"With neither jobs nor executor, the run is in the mode of the one before"`
+	Jobs      int     `json:"jobs,omitempty" minimum:"0" doc:"Without it, as in the run before; so too executor"`
 	Executor  string  `json:"executor,omitempty" enum:",host,sandbox,container"`
 	Task      task.ID `json:"task,omitempty" minimum:"0" doc:"Run only this task"`
 	CostLimit float64 `json:"cost_limit,omitempty" minimum:"0" doc:"In USD"`
@@ -80,7 +80,7 @@ func (h *Hub) addProjectRoutes() {
 	})
 	route(h, "POST /api/run", access.RunStart, "Start a run, which outlives the hub", func(ctx context.Context, v *visit, in *struct{ Body *runRequest }) (project.Launched, error) {
 		how := cmp.Or(in.Body, &runRequest{})
-		return v.project.StartRun(ctx, project.Launch{Jobs: how.Jobs, Executor: how.Executor, Task: how.Task, CostLimit: how.CostLimit})
+		return v.project.StartRun(ctx, project.Launch{Jobs: how.Jobs, Executor: how.Executor, Task: how.Task, CostLimit: how.CostLimit, MayUnconfine: v.role.May(access.SettingsChange)})
 	})
 	route(h, "POST /api/run/stop", access.RunStop, "Stop the run", func(_ context.Context, v *visit, in *struct{ Body *stopRequest }) (project.Stopped, error) {
 		ctx, cancel := context.WithTimeoutCause(h.life, 2*time.Minute, fault.Refused.Errorf("the run was asked to stop, and has not ended yet"))

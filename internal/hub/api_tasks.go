@@ -141,7 +141,7 @@ func (h *Hub) reproduce(_ context.Context, v *visit, in *onTask[*reproduceReques
 	if h.waiting.Add(1) > maxWaiting {
 		return nil, huma.NewError(http.StatusTooManyRequests, fmt.Sprintf("%d reproductions are running or waiting; try again when one has ended", maxWaiting))
 	}
-	one := reproduction{v.name, in.ID}
+	one := reproduction{v.project.Root(), in.ID}
 	if _, already := h.reproducing.LoadOrStore(one, true); already {
 		return nil, fault.Refused.Errorf("task %d is being reproduced already", in.ID)
 	}

@@ -1,11 +1,13 @@
 package hub
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/subtle"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -76,12 +78,35 @@ func (h *Hub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	} {
 		w.Header().Set(name, value)
 	}
-	r.Body = http.MaxBytesReader(w, r.Body, maxBody)
 	promhttp.InstrumentHandlerCounter(h.requests, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if err := h.admit(w, r); err != nil {
+		err := takeBody(w, r)
+		if err == nil {
+			err = h.admit(w, r)
+		}
+		if err != nil {
 			h.fail(w, r, err)
 		}
 	})).ServeHTTP(w, r)
+}
+
+// takeBody reads a request whole, within its limits. The answer has none: a reproduction takes long.
+func takeBody(w http.ResponseWriter, r *http.Request) error {
+	const patience = 30 * time.Second
+	if r.ContentLength == 0 {
+		return nil
+	}
+	control := http.NewResponseController(w)
+	if err := control.SetReadDeadline(time.Now().Add(patience)); err != nil {
+		return err
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
+	if _, large := errors.AsType[*http.MaxBytesError](err); large {
+		return huma.NewError(http.StatusRequestEntityTooLarge, "a request holds at most 1 MiB")
+	} else if err != nil {
+		return huma.NewError(http.StatusBadRequest, "the request's body did not arrive whole within "+patience.String())
+	}
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	return control.SetReadDeadline(time.Time{})
 }
 
 func (h *Hub) admit(w http.ResponseWriter, r *http.Request) error {
@@ -103,6 +128,9 @@ func (h *Hub) admit(w http.ResponseWriter, r *http.Request) error {
 		return err
 	} else if pattern == "" {
 		return huma.NewError(http.StatusNotFound, "there is no such route; see /api/openapi.json")
+	}
+	if r.Method != http.MethodGet && r.Method != http.MethodHead && len(v.grants) > 1 && r.URL.Query().Get("project") == "" {
+		return huma.NewError(http.StatusBadRequest, "this hub serves several projects, so a change needs ?project=KEY; see /api/projects")
 	}
 	v.name = cmp.Or(r.URL.Query().Get("project"), v.grants[0].key)
 	key, feature, inFeature := strings.Cut(v.name, "/")

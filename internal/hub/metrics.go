@@ -2,6 +2,7 @@ package hub
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -24,6 +25,7 @@ func (h *Hub) metrics(w http.ResponseWriter, r *http.Request) {
 		return vec
 	}
 	gauge("streams", "Open streams of live pages.").WithLabelValues().Set(float64(h.streams.Load()))
+	up := gauge("up", "1 if the project could be read.", "project")
 	tasks := gauge("tasks", "Tasks, by status.", "project", "status")
 	state := gauge("state", "1 for the state that the project is in.", "project", "state")
 	decisions := gauge("open_decisions", "Decisions that wait for a person.", "project")
@@ -32,9 +34,11 @@ func (h *Hub) metrics(w http.ResponseWriter, r *http.Request) {
 		status, err := g.Status(r.Context())
 		cost, costErr := g.Cost(r.Context(), 0)
 		if err = errors.Join(err, costErr); err != nil {
-			h.fail(w, r, err)
-			return
+			up.WithLabelValues(g.key).Set(0)
+			h.Warn(fmt.Errorf("%s: %w", g.key, err))
+			continue
 		}
+		up.WithLabelValues(g.key).Set(1)
 		for name, n := range status.Tasks {
 			tasks.WithLabelValues(g.key, string(name)).Set(float64(n))
 		}

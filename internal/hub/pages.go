@@ -53,11 +53,12 @@ type overview struct {
 	Stuck, Working []*task.Task
 	More           int
 	// Mode is the flags of the latest run, which the next one from here has too.
-	Mode     string
-	Root     string
-	Features []project.Feature
-	Timeline timeline
-	Spend    spendChart
+	Mode string
+	Root string
+	// Troubled are those of Features in which something needs a person.
+	Features, Troubled []project.Feature
+	Timeline           timeline
+	Spend              spendChart
 }
 
 func loadOverview(r *http.Request, v *visit) (o overview, err error) {
@@ -70,12 +71,15 @@ func loadOverview(r *http.Request, v *visit) (o overview, err error) {
 		switch {
 		case t.Status == task.InProgress:
 			o.Working = append(o.Working, t)
-		case decided || t.Status != task.Failed && t.Reason != task.NeedsInput:
+		case decided || t.Status != task.Failed && t.Reason != task.NeedsInput && (t.Reason != task.Interrupted || o.State == project.Running):
 		case len(o.Stuck) < chartSize:
 			o.Stuck = append(o.Stuck, t)
 		default:
 			o.More++
 		}
+	}
+	if !o.Repository {
+		o.Warnings = append(o.Warnings, "this is no git repository, so nothing is checked, reviewed or saved; make it one with: git init")
 	}
 	spans, spansErr := p.LatestAttempts(ctx, 0, chartSize)
 	spends, spendsErr := p.LatestSpend(ctx, chartSize)
@@ -83,6 +87,9 @@ func loadOverview(r *http.Request, v *visit) (o overview, err error) {
 	if o.Mode, err = p.LastMode(ctx); err == nil && p == v.Project && o.Repository {
 		o.Features, err = p.Features(ctx)
 	}
+	o.Troubled = slices.DeleteFunc(slices.Clone(o.Features), func(f project.Feature) bool {
+		return f.State != project.Paused && f.OpenDecisions == 0 && f.Tasks[task.Failed] == 0
+	})
 	return o, errors.Join(err, spansErr, spendsErr)
 }
 
@@ -151,7 +158,7 @@ func (h *Hub) loadTask(r *http.Request, v *visit) (t taskView, err error) {
 		findings = t.Review.Findings
 	}
 	t.Diff = viewOf(func(w io.Writer) error { return p.WriteDiff(ctx, w, id) }, findings)
-	switch _, busy := h.reproducing.Load(reproduction{v.name, id}); {
+	switch _, busy := h.reproducing.Load(reproduction{p.Root(), id}); {
 	case t.Status != task.Done:
 		t.NoReproduction = "Only a done task has a result to reproduce."
 	case !t.Provenance.Reproducible:

@@ -30,10 +30,11 @@ type Feature struct {
 	Branch string `json:"branch"`
 	Base   string `json:"base"`
 	// State is "" for one that was never finished, or whose store is gone.
-	State       State               `json:"state"`
-	Tasks       map[task.Status]int `json:"tasks"`
-	PullRequest string              `json:"pull_request"`
-	Warnings    []string            `json:"warnings,omitempty"`
+	State         State               `json:"state"`
+	Tasks         map[task.Status]int `json:"tasks"`
+	OpenDecisions int                 `json:"open_decisions"`
+	PullRequest   string              `json:"pull_request"`
+	Warnings      []string            `json:"warnings,omitempty"`
 
 	worktree string
 	// from is Base as it was given, which may be a remote's branch.
@@ -111,7 +112,7 @@ func (p *Project) Features(ctx context.Context) ([]Feature, error) {
 		if own != nil {
 			status, statusErr := own.Status(ctx)
 			if err = errors.Join(err, statusErr, own.Close()); err == nil {
-				f.State, f.Tasks = status.State, status.Tasks
+				f.State, f.Tasks, f.OpenDecisions = status.State, status.Tasks, status.OpenDecisions
 			}
 		}
 		if err != nil {

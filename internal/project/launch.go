@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -25,26 +24,36 @@ type Launched struct {
 
 // Launch is how a run is started from a program that must not be the run itself.
 type Launch struct {
-	// With no Jobs and no Executor, the run is in the mode of the one before.
+	// What is not given is as in the run before, but for the cost limit.
 	Jobs      int
 	Executor  string
 	Task      task.ID
 	CostLimit float64
+	// MayUnconfine allows the host where the settings choose a sandbox.
+	MayUnconfine bool
 }
 
 // StartRun starts a run that outlives this process.
 func (p *Project) StartRun(ctx context.Context, how Launch) (Launched, error) {
-	args := []string{"run"}
 	mode, err := p.LastMode(ctx)
-	if err != nil {
+	settings, configErr := p.Config(ctx)
+	if err = errors.Join(err, configErr); err != nil {
 		return Launched{}, err
 	}
-	before := strings.Fields(mode)
-	if i := slices.Index(before, "--executor"); how.Jobs == 0 && how.Executor == "" {
-		args = append(args, before...)
-	} else if i >= 0 {
-		// Another number of jobs must not lead out of a sandbox.
-		how.Executor = cmp.Or(how.Executor, before[i+1])
+	args := []string{"run"}
+	for words := strings.Fields(mode); len(words) > 0; words = words[1:] {
+		switch word := words[0]; {
+		case word == "--executor":
+			// The run before may lead into a sandbox, and never out of one.
+			if words = words[1:]; words[0] != task.Host.String() {
+				how.Executor = cmp.Or(how.Executor, words[0])
+			}
+		case word == "--pr" || word == "--multi-agent" || how.Jobs == 0:
+			args = append(args, word)
+		}
+	}
+	if how.Executor == task.Host.String() && settings.Executor.AllowHost && settings.Executor.Isolates() && !how.MayUnconfine {
+		return Launched{}, fault.Refused.Errorf("the project's tasks run in a sandbox, and only an admin may start them on the host")
 	}
 	for _, flag := range [][2]string{
 		{"--jobs=", strconv.Itoa(how.Jobs)}, {"--executor=", cmp.Or(how.Executor, "0")},

@@ -1,5 +1,5 @@
-// Package project is the operations on a belay project. The command line and
-// the MCP server call these and nothing below.
+// Package project is the operations on a belay project. The command line, the
+// hub and the MCP server call these and nothing below.
 package project
 
 import (

@@ -3,6 +3,8 @@ package project
 import (
 	"context"
 	"os"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/belay-run/belay/internal/proc"
@@ -53,5 +55,7 @@ func (p *Project) RunLog() (*os.File, error) {
 	if err := os.MkdirAll(p.home.Dir.Artifacts(), 0o700); err != nil {
 		return nil, err
 	}
-	return os.OpenFile(p.home.Dir.Log("run", time.Now()), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	// Two runs may be asked for at once, and the one that is refused deletes its log.
+	dir, name := filepath.Split(p.home.Dir.Log("run", time.Now()))
+	return os.CreateTemp(dir, strings.TrimSuffix(name, ".log")+"-*.log")
 }

@@ -7,6 +7,8 @@ import (
 	"io"
 	"log/slog"
 	"regexp"
+	"sync/atomic"
+	"time"
 
 	sdk "github.com/coder/acp-go-sdk"
 
@@ -21,6 +23,8 @@ type link struct {
 	// stdin is the process's input, and heard is the connection's.
 	stdin, heard *io.PipeWriter
 	wait         func() (agent.Exit, error)
+	// asked is closed when the latest request has returned.
+	asked atomic.Pointer[chan struct{}]
 }
 
 func start(ctx context.Context, argv []string, c *client) *link {
@@ -48,10 +52,16 @@ func start(ctx context.Context, argv []string, c *client) *link {
 	return l
 }
 
+// strayAnswer is the wait after an answer that belongs to no request.
+const strayAnswer = 5 * time.Second
+
 var errUnanswered = errors.New("the agent did not answer")
 
 // ask sends a request. The SDK words a lost connection as if the agent had refused, so that is told apart here.
 func ask[Response, Request any](ctx context.Context, l *link, method string, request Request) (Response, error) {
+	returned := make(chan struct{})
+	defer close(returned)
+	l.asked.Store(&returned)
 	response, err := sdk.SendRequest[Response](l.conn, ctx, method, request)
 	if refused, ok := errors.AsType[*sdk.RequestError](err); ok && (ctx.Err() != nil || lost.Match(refused.Data)) {
 		err = errUnanswered
@@ -90,6 +100,15 @@ func (l *link) route(line []byte) {
 	case message.Method == sdk.ClientMethodSessionUpdate:
 		l.client.update(message.Params)
 	default:
+		asked := l.asked.Load()
 		_, _ = l.heard.Write(line) // It fails only when the connection is over, which its caller learns.
+		if message.Method != "" || asked == nil {
+			return
+		}
+		// Given an answer and the connection's end at once, the SDK picks either. So the end waits for the answer to be taken.
+		select {
+		case <-*asked:
+		case <-time.After(strayAnswer):
+		}
 	}
 }

@@ -157,6 +157,8 @@ function follow() {
   }
   document.addEventListener("visibilitychange", connect);
   connect();
+  // Features, files and git change without an event.
+  setInterval(() => document.hidden || !offline.hidden || redraw(true), 15000);
 }
 
 localizeTimes(document);
