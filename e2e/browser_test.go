@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 )
 
@@ -85,13 +86,20 @@ func (b browser) types(selector, keys string) {
 func (b browser) looks(name string) {
 	b.Helper()
 	b.until("!document.querySelector('.planted') && !window.planted")
-	for _, width := range []int64{390, 1200} {
-		b.do(chromedp.EmulateViewport(width, 800))
+	for _, screen := range []struct {
+		width  int64
+		scheme string
+	}{{390, "light"}, {1200, "dark"}, {1200, "light"}} {
+		_, err := chromedp.Call(b.tab, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: screen.scheme}},
+		})
+		b.check(err)
+		b.do(chromedp.EmulateViewport(screen.width, 800))
 		b.until("document.documentElement.scrollWidth <= innerWidth")
 		if dir := os.Getenv("SCREENSHOTS"); dir != "" {
 			picture, err := chromedp.Run(b.tab, chromedp.FullScreenshot(100))
 			b.check(err)
-			b.check(os.WriteFile(filepath.Join(dir, fmt.Sprintf("%s-%d.png", name, width)), picture, 0o644))
+			b.check(os.WriteFile(filepath.Join(dir, fmt.Sprintf("%s-%d-%s.png", name, screen.width, screen.scheme)), picture, 0o644))
 		}
 	}
 }

@@ -27,7 +27,7 @@ var weakest = map[string]string{
 	// These take their token from the form, and answer 401 without one.
 	"GET /login": "form", "POST /login": "form",
 
-	"GET /{$}": "viewer", "GET /tasks": "viewer", "GET /tasks/{id}": "viewer", "GET /saved": "viewer", "GET /saved/snapshot": "viewer",
+	"GET /{$}": "viewer", "GET /tasks": "viewer", "GET /tasks/{id}": "viewer", "GET /tasks/{id}/transcript": "viewer", "GET /saved": "viewer", "GET /saved/snapshot": "viewer",
 	"GET /decisions/{id}": "viewer", "GET /events": "viewer", "GET /metrics": "viewer",
 	"GET /api/openapi.json": "viewer", "GET /api/stream": "viewer", "GET /api/projects": "viewer", "GET /api/features": "viewer",
 	"GET /api/status": "viewer", "GET /api/events": "viewer", "GET /api/attempts": "viewer", "GET /api/cost": "viewer",
@@ -105,6 +105,9 @@ func TestTheHubChecksHostOriginAndSize(t *testing.T) {
 	h.answers(413, h.owner, "POST /api/tasks", `{"title": "x", "description": "`+strings.Repeat("x", 1<<20)+`"}`)
 	h.answers(401, "belay_unknown", "GET /api/tasks", "")
 	h.answers(401, "", "GET /no/such/page", "")
+	h.answers(404, h.owner, "GET /api/no/such", "")
+	wrong := h.answers(405, h.owner, "DELETE /api/tasks/1", "").header
+	h.matches(wrong.Get("Allow")+"; "+wrong.Get("Content-Type"), `^GET, HEAD, PATCH; application/problem\+json$`)
 	h.prints("belay task list --json | grep -c '\"title\"'", "2\n")
 }
 
@@ -124,8 +127,12 @@ func TestTokensAreHashedScopedAndRevoked(t *testing.T) {
 	}
 	h.gives("GET /api/tasks?project=other", "", 200, "Elsewhere")
 	h.gives("POST /api/tasks", `{"title": "Where?"}`, 400, "several projects")
+	s.bill(1, 0.25, 0.5)
+	h.gives("GET /metrics", "", 200, `(?s)belay_cost_usd{project="repo"} 0.75\nbelay_cost_usd{project="repo/side"} 0\n.*belay_tasks{project="repo/side",status="pending"} 1`)
 	s.sh("mv ../other ../moved")
 	h.gives("GET /metrics", "", 200, `belay_up{project="other"} 0\nbelay_up{project="repo"} 1`)
+	h.gives("GET /api/tasks?project=other", "", 410, `"status":410,"detail":"the directory .*other has been moved`)
+	s.matches(h.answers(410, h.owner, "GET /?project=other", "", "Accept: text/html").body, `(?s)other has been moved.*belay ui DIR.*href="/\?project=repo"`)
 
 	stream, err := http.DefaultClient.Do(h.request(token, "GET /api/stream", ""))
 	s.check(err)

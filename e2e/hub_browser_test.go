@@ -14,7 +14,7 @@ const dayAgent = `m='` + markup + `'
 case $BELAY_TASK_ID in
 1) echo "thinking $m" >&2
    while [ -d "${WORK:-}" ] && [ ! -e "$WORK/go" ]; do sleep 0.02; done
-   echo one >one ;;
+   printf 'package one\n\n// Greet says "%s".\nfunc Greet(n int) string {\n\tif n > 1 {\n\t\treturn "%s"\n\t}\n\treturn ""\n}\n' hello "$m" >one.go ;;
 2) printf 'first\nsecret %s\n' "$m" >"$m" ;;
 3) echo "half $m" >half; exit 1 ;;
 esac
@@ -47,11 +47,21 @@ func TestADayInTheBrowser(t *testing.T) {
 	s.sh("touch $WORK/go")
 	b.sees("#head", "reviewed ✓")
 	b.sees("#transcript", "TASK_DONE")
+	b.sees("#transcript", "review 1: command")
+	b.until(`[...document.querySelectorAll("#transcript [open] summary")].map(e => e.innerText).join() === "turn 1: command"`)
+	b.sees(".diff .s", markup)
+	b.until(`getComputedStyle(document.querySelector(".diff .k")).color !== getComputedStyle(document.body).color`)
 	b.press("#reproduce")
 	b.sees("#reproduction", "IDENTICAL")
 	b.looks("done")
 	b.gives("GET /api/reproductions/1", "", 200, `"verdict":"IDENTICAL"`)
+	b.press("a.aside")
+	b.sees(".tall #transcript", "thinking "+markup)
+	b.looks("transcript")
 
+	b.open("/")
+	b.sees("#head:has(#start:disabled)", "No task is waiting")
+	b.looks("idle")
 	b.open("/tasks")
 	b.press("[data-open=add]")
 	b.types("#add [name=title]", markup+"\r")
@@ -67,7 +77,11 @@ func TestADayInTheBrowser(t *testing.T) {
 
 	s.await("belay status | grep -q 'State: idle'")
 	s.sh("belay task set-aside 2; belay task add 'Crash on the way'; ! belay run --task 3")
+	s.bill(1, 0.4, 0.02)
+	s.bill(2, 1.3)
+	s.bill(3, 0.11)
 	b.open("/")
+	b.sees("#charts", "$1.83")
 	b.looks("overview")
 	b.press("#needs a[href*=decisions]")
 	b.sees(".diff", "half "+markup)
@@ -85,6 +99,9 @@ func TestADayInTheBrowser(t *testing.T) {
 		b.open("/" + page)
 		b.looks(page)
 	}
+	b.open("/events?task=3")
+	b.until(`/^[\d:]+\s+#3\s+added: Crash on the way$/.test(document.querySelector(".events tr:last-child").innerText)`)
+	b.open("/tokens")
 	b.press("[data-open=create]")
 	b.press("#create .primary")
 	b.sees("#issued", "belay_")

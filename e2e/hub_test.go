@@ -7,6 +7,10 @@ import (
 	"os"
 	"strings"
 	"syscall"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
 )
 
 // served is a running belay ui.
@@ -46,6 +50,19 @@ func (s scene) token(role string) string {
 	var issued struct{ Token string }
 	s.decode("belay token create --json --role "+role, &issued)
 	return issued.Token
+}
+
+// bill puts turns of these costs into a task's ledger.
+func (s scene) bill(id task.ID, costs ...float64) {
+	s.Helper()
+	db, err := store.Open(s.Context(), s.path("repo/.belay/state.db"))
+	s.check(err)
+	for _, usd := range costs {
+		s.check(db.Update(s.Context(), func(tx *store.Tx) error {
+			return tx.Bill(0, store.Spend{TaskID: id, Role: task.Coder, Provider: agent.Command, Usage: agent.Usage{OutputTokens: 1, USD: &usd}})
+		}))
+	}
+	s.check(db.Close())
 }
 
 // reply is a whole response.

@@ -4,28 +4,36 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/belay-run/belay/internal/demo"
+	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/mcp"
 	"github.com/belay-run/belay/internal/project"
 )
 
 func (a *app) demoCommand() *cobra.Command {
 	var keep, ui bool
+	var how serving
 	cmd := &cobra.Command{
 		Use: "demo", Short: "Watch belay keep its promises, with no key and no network", Args: cobra.NoArgs,
 		Long: "Make a scratch repository and remote, and run the real engine on them with a scripted agent.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flags().Changed("addr") && !ui {
+				return fault.Usage.Errorf("--addr is where --ui listens; add --ui")
+			} else if host, _, err := net.SplitHostPort(how.addr); err != nil || !isLoopback(host) {
+				return fault.Usage.Errorf("--addr takes a HOST:PORT of the loopback, as in 127.0.0.1:7380; to serve beyond it, use --keep and then belay ui")
+			}
 			stage, err := demo.New(cmd.Context())
 			if err != nil {
 				return err
 			}
 			if err = a.play(cmd.Context(), stage); err == nil && ui {
 				a.out.line("")
-				err = a.serve(cmd, serving{addr: "127.0.0.1:0"}, []string{stage.Dir})
+				err = a.serve(cmd, how, []string{stage.Dir})
 			}
 			if keep {
 				a.out.line("\nThe project is in %s", stage.Dir)
@@ -36,6 +44,7 @@ func (a *app) demoCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&keep, "keep", false, "keep the scratch project to look around in")
 	cmd.Flags().BoolVar(&ui, "ui", false, "then serve its dashboard, until Ctrl-C")
+	cmd.Flags().StringVar(&how.addr, "addr", "127.0.0.1:0", "with --ui, listen on `HOST:PORT`; port 0 takes a free one")
 	return cmd
 }
 

@@ -51,13 +51,15 @@ func (a *app) uiCommand() *cobra.Command {
 	return cmd
 }
 
+func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
+
 // listen returns the address that a browser opens, and adds the address's own name to the hosts.
 func (s *serving) listen(ctx context.Context) (listener net.Listener, base string, err error) {
 	host, _, err := net.SplitHostPort(s.addr)
 	if err != nil {
 		return nil, "", fault.Usage.Errorf("--addr takes HOST:PORT, as in 127.0.0.1:7380: %w", err)
 	}
-	if host != "localhost" && !net.ParseIP(host).IsLoopback() && s.cert == "" && !s.plain {
+	if !isLoopback(host) && s.cert == "" && !s.plain {
 		return nil, "", fault.Usage.Errorf("beyond the loopback, tokens would travel in the clear; add --tls-cert and --tls-key, or --behind-proxy")
 	}
 	secure := &tls.Config{MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"}, Certificates: make([]tls.Certificate, 1)}

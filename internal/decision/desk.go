@@ -56,7 +56,7 @@ func (d Desk) refuseBusy(ctx context.Context, repo *git.Repo) error {
 		// A task's worktree is never the project's directory, nor one that holds it.
 		inWorktree := repo != nil && !strings.HasPrefix(d.Dir.Root+"/", string(repo.Top)+"/") && repo.GitDir != repo.CommonDir
 		if inWorktree && t.Place.Worktree == repo.Top || !inWorktree && t.Place.Worktree == "" {
-			return fault.Refused.Errorf("task %d is working in this tree; try again when the run has ended, or stop it with Ctrl-C", t.ID)
+			return fault.Refused.Errorf("task %d is working in this tree; try again when the run has ended, or end it with: belay stop", t.ID)
 		}
 	}
 	return err

@@ -2,7 +2,10 @@ package hub
 
 import (
 	"context"
+	"encoding/json"
 	"strconv"
+
+	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/belay-run/belay/internal/access"
 	"github.com/belay-run/belay/internal/config"
@@ -44,6 +47,20 @@ func (g gateChange) values() map[config.Name]string {
 	return values
 }
 
+// setting is a JSON string, number or boolean, as the words that belay config set would take.
+type setting string
+
+func (setting) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{OneOf: []*huma.Schema{{Type: huma.TypeString}, {Type: huma.TypeNumber}, {Type: huma.TypeBoolean}}}
+}
+
+func (s *setting) UnmarshalJSON(data []byte) error {
+	if *s = setting(data); data[0] == '"' {
+		return json.Unmarshal(data, (*string)(s))
+	}
+	return nil
+}
+
 type tokenRequest struct {
 	Name string      `json:"name,omitempty"`
 	Role access.Role `json:"role" enum:"viewer,operator,admin"`
@@ -60,8 +77,12 @@ func (h *Hub) addAdminRoutes() {
 	route(h, "GET /api/settings", access.SettingsChange, "List the settings, without keys", func(ctx context.Context, v *visit, _ *none) ([]config.Value, error) {
 		return valuesOf(v.project.Config(ctx))
 	})
-	route(h, "PATCH /api/settings", access.SettingsChange, "Change settings; an empty value unsets one", func(ctx context.Context, v *visit, in *struct{ Body map[config.Name]string }) ([]config.Value, error) {
-		changes, err := config.Parse(in.Body)
+	route(h, "PATCH /api/settings", access.SettingsChange, "Change settings; an empty value unsets one", func(ctx context.Context, v *visit, in *struct{ Body map[config.Name]setting }) ([]config.Value, error) {
+		values := map[config.Name]string{}
+		for name, value := range in.Body {
+			values[name] = string(value)
+		}
+		changes, err := config.Parse(values)
 		if err != nil {
 			return nil, err
 		}

@@ -3,7 +3,10 @@ package hub
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
+
+	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/belay-run/belay/internal/access"
 	"github.com/belay-run/belay/internal/fault"
@@ -20,7 +23,7 @@ type served struct {
 }
 
 type runRequest struct {
-	Jobs      int     `json:"jobs,omitempty" minimum:"0" doc:"Without it, as in the run before; so too executor"`
+	Jobs      int     `json:"jobs,omitempty" minimum:"0" maximum:"256" doc:"Without it, as in the run before; so too executor"`
 	Executor  string  `json:"executor,omitempty" enum:",host,sandbox,container"`
 	Task      task.ID `json:"task,omitempty" minimum:"0" doc:"Run only this task"`
 	CostLimit float64 `json:"cost_limit,omitempty" minimum:"0" doc:"In USD"`
@@ -80,6 +83,12 @@ func (h *Hub) addProjectRoutes() {
 	})
 	route(h, "POST /api/run", access.RunStart, "Start a run, which outlives the hub", func(ctx context.Context, v *visit, in *struct{ Body *runRequest }) (project.Launched, error) {
 		how := cmp.Or(in.Body, &runRequest{})
+		settings, err := v.project.Config(ctx)
+		if err != nil {
+			return project.Launched{}, err
+		} else if settings.MaxJobs > 0 && how.Jobs > settings.MaxJobs {
+			return project.Launched{}, huma.Error422UnprocessableEntity(fmt.Sprintf("%d tasks at a time are over max_concurrent_tasks; ask for at most %d", how.Jobs, settings.MaxJobs))
+		}
 		return v.project.StartRun(ctx, project.Launch{Jobs: how.Jobs, Executor: how.Executor, Task: how.Task, CostLimit: how.CostLimit, MayUnconfine: v.role.May(access.SettingsChange)})
 	})
 	route(h, "POST /api/run/stop", access.RunStop, "Stop the run", func(_ context.Context, v *visit, in *struct{ Body *stopRequest }) (project.Stopped, error) {

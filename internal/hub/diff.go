@@ -1,7 +1,6 @@
 package hub
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"path"
@@ -9,118 +8,100 @@ import (
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
 
+	"github.com/belay-run/belay/internal/hub/syntax"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
 
-// maxPatch and maxLines bound a diff in the API and on a page.
-const maxPatch, maxLines = 1 << 20, 5000
-
-// patch is the start of a diff.
-type patch struct {
-	Text string `json:"text"`
-	Cut  bool   `json:"cut" doc:"Says that there is more than 1 MiB"`
-}
-
-// head keeps the first bytes that are written to it.
-type head struct {
-	data []byte
-	cut  bool
-}
-
-func (h *head) Write(p []byte) (int, error) {
-	room := maxPatch - len(h.data)
-	h.data, h.cut = append(h.data, p[:min(room, len(p))]...), h.cut || len(p) > room
-	return len(p), nil
-}
-
-func readPatch(write func(io.Writer) error) (patch, error) {
-	var start head
-	err := write(&start)
-	return patch{strings.ToValidUTF8(string(start.data), "?"), start.cut}, err
-}
-
 // diffView is a patch as a page shows it.
 type diffView struct {
-	Files []diffFile
-	// Raw is the text of a patch that could not be taken apart, and Problem why there is none.
-	Raw, Problem string
-	Cut          bool
+	Files   []diffFile
+	Remarks []string
+	// Problem is why files are missing.
+	Problem string
+	// TooLong counts the Files without their lines, and Unnamed those beyond Files. Command prints them all.
+	TooLong, Unnamed int
+	Command          string
 }
 
 type diffFile struct {
 	Name, Note     string
-	Added, Deleted int64
+	Added, Deleted int
+	TooLong        bool
 	Lines          []diffLine
 }
 
 type diffLine struct {
 	// Kind is add, del, same or hunk.
-	Kind, Text string
-	Old, New   int64
-	Findings   []task.Finding
+	Kind     string
+	Spans    []syntax.Span
+	Old, New int64
+	Findings []task.Finding
 }
 
 // viewOf puts each finding under its line. A diff that cannot be read leaves the rest of its page standing.
-func viewOf(write func(io.Writer) error, findings []task.Finding) diffView {
+func viewOf(command string, write func(io.Writer) error, findings []task.Finding) diffView {
 	p, err := readPatch(write)
+	view, marker := diffView{Command: command, Remarks: p.remarks, Unnamed: p.MoreFiles}, syntax.NewMarker()
 	if err != nil {
-		return diffView{Problem: err.Error()}
+		view.Problem = err.Error()
 	}
-	files, _, err := gitdiff.Parse(strings.NewReader(p.Text))
-	view := diffView{Cut: p.Cut}
-	if len(files) == 0 || err != nil && !p.Cut {
-		view.Raw = text.Safe(p.Text)
-		return view
-	}
-	room := maxLines
-	for _, file := range files {
-		shown := fileOf(file, findings)
-		if len(shown.Lines) > room {
-			shown.Lines, view.Cut = shown.Lines[:room], true
+	for _, file := range p.Files {
+		shown := diffFile{Name: text.Safe(file.Name), Note: noteOf(file.parsed), Added: file.Added, Deleted: file.Deleted, TooLong: file.tooLong}
+		for _, hunk := range file.parsed.TextFragments {
+			shown.Lines = append(shown.Lines, linesOf(file.Name, hunk, marker, findings)...)
 		}
-		view.Files, room = append(view.Files, shown), room-len(shown.Lines)
+		if view.Files = append(view.Files, shown); file.tooLong {
+			view.TooLong++
+		}
 	}
 	return view
 }
 
-func fileOf(file *gitdiff.File, findings []task.Finding) diffFile {
-	name := cmp.Or(file.NewName, file.OldName)
-	shown := diffFile{Name: text.Safe(name)}
+func noteOf(file *gitdiff.File) string {
 	switch {
 	case file.IsBinary:
-		shown.Note = "binary"
+		return "binary"
 	case file.IsNew:
-		shown.Note = "new"
+		return "new"
 	case file.IsDelete:
-		shown.Note = "deleted"
+		return "deleted"
 	case file.IsRename:
-		shown.Note = "was " + text.Safe(file.OldName)
+		return "was " + text.Safe(file.OldName)
 	case file.NewMode != 0 && file.NewMode != file.OldMode:
-		shown.Note = fmt.Sprintf("mode %o", file.NewMode)
+		return fmt.Sprintf("mode %o", file.NewMode)
 	}
-	for _, hunk := range file.TextFragments {
-		shown.Added, shown.Deleted = shown.Added+hunk.LinesAdded, shown.Deleted+hunk.LinesDeleted
-		shown.Lines = append(shown.Lines, diffLine{Kind: "hunk", Text: text.Safe(hunk.Header())})
-		before, after := hunk.OldPosition, hunk.NewPosition
+	return ""
+}
+
+// linesOf marks the hunk's two sides apart, since a comment or a string may open on only one.
+func linesOf(name string, hunk *gitdiff.TextFragment, marker *syntax.Marker, findings []task.Finding) []diffLine {
+	side := func(has func(gitdiff.Line) bool) [][]syntax.Span {
+		var code []string
 		for _, line := range hunk.Lines {
-			one := diffLine{
-				Kind: map[gitdiff.LineOp]string{gitdiff.OpAdd: "add", gitdiff.OpDelete: "del", gitdiff.OpContext: "same"}[line.Op],
-				Text: text.Safe(strings.TrimRight(line.Line, "\r\n")),
+			if has(line) {
+				code = append(code, text.Safe(strings.ToValidUTF8(strings.TrimRight(line.Line, "\r\n"), "?")))
 			}
-			if line.Old() {
-				one.Old, before = before, before+1
-			}
-			if line.New() {
-				one.New, after = after, after+1
-			}
-			for _, f := range findings {
-				if f.Line > 0 && int64(f.Line) == one.New && path.Clean(f.File) == name {
-					one.Findings = append(one.Findings, f)
-				}
-			}
-			shown.Lines = append(shown.Lines, one)
 		}
+		return marker.Mark(name, code)
 	}
-	return shown
+	after, before := side(gitdiff.Line.New), side(gitdiff.Line.Old)
+	lines := []diffLine{{Kind: "hunk", Spans: []syntax.Span{{Text: text.Safe(hunk.Header())}}}}
+	var olds, news int64
+	for _, line := range hunk.Lines {
+		one := diffLine{Kind: map[gitdiff.LineOp]string{gitdiff.OpAdd: "add", gitdiff.OpDelete: "del", gitdiff.OpContext: "same"}[line.Op]}
+		if line.Old() {
+			one.Old, one.Spans, olds = hunk.OldPosition+olds, before[olds], olds+1
+		}
+		if line.New() {
+			one.New, one.Spans, news = hunk.NewPosition+news, after[news], news+1
+		}
+		for _, f := range findings {
+			if f.Line > 0 && int64(f.Line) == one.New && path.Clean(f.File) == name {
+				one.Findings = append(one.Findings, f)
+			}
+		}
+		lines = append(lines, one)
+	}
+	return lines
 }

@@ -26,27 +26,6 @@ import (
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
-// router knows the permission of each route. One without is refused to everybody.
-type router struct {
-	*http.ServeMux
-	patterns []string
-	needs    map[string]access.Permission
-}
-
-func newRouter() *router {
-	return &router{ServeMux: http.NewServeMux(), needs: map[string]access.Permission{}}
-}
-
-func (m *router) HandleFunc(pattern string, handler func(http.ResponseWriter, *http.Request)) {
-	m.patterns = append(m.patterns, pattern)
-	m.ServeMux.HandleFunc(pattern, handler)
-}
-
-func (m *router) add(pattern string, needs access.Permission, handler http.HandlerFunc) {
-	m.needs[pattern] = needs
-	m.HandleFunc(pattern, handler)
-}
-
 // grant is what a caller may do in one project.
 type grant struct {
 	*site
@@ -127,7 +106,7 @@ func (h *Hub) admit(w http.ResponseWriter, r *http.Request) error {
 	if v.grants, err = h.grantsOf(r.Context(), v.secret); err != nil {
 		return err
 	} else if pattern == "" {
-		return huma.NewError(http.StatusNotFound, "there is no such route; see /api/openapi.json")
+		return h.mux.refuse(w, r)
 	}
 	if r.Method != http.MethodGet && r.Method != http.MethodHead && len(v.grants) > 1 && r.URL.Query().Get("project") == "" {
 		return huma.NewError(http.StatusBadRequest, "this hub serves several projects, so a change needs ?project=KEY; see /api/projects")
@@ -144,6 +123,10 @@ func (h *Hub) admit(w http.ResponseWriter, r *http.Request) error {
 		return huma.NewError(http.StatusForbidden, fmt.Sprintf("this needs the permission %s, which the role %s lacks", cmp.Or(needs, "of nobody"), v.grants[i].role))
 	}
 	v.grant = v.grants[i]
+	ofAll := pattern == "GET /metrics" || pattern == "GET /api/projects" || pattern == "GET /api/openapi.json"
+	if err := v.Missing(); err != nil && !ofAll {
+		return gone{huma.NewError(http.StatusGone, err.Error()), slices.Delete(v.grants, i, i+1)}
+	}
 	serve := func(p *project.Project) error {
 		v.project = p
 		h.mux.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), visitKey{}, v)))

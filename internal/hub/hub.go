@@ -56,6 +56,9 @@ type Hub struct {
 	reproducing sync.Map // of reproduction
 	waiting     atomic.Int64
 	feeds       sync.Map // of *feed, by a project's key
+	trials      sync.Map // of *trial, by a project's root
+	told        sync.Map // of the warnings given
+	background  sync.WaitGroup
 	requests    *prometheus.CounterVec
 }
 
@@ -107,12 +110,11 @@ func (h *Hub) Serve(listener net.Listener) error {
 		Handler: h, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		BaseContext: func(net.Listener) context.Context { return h.life },
 	}
-	var watching sync.WaitGroup
 	ended := make(chan error, 1)
 	go func() { ended <- server.Serve(listener) }()
 	ctx, stop := context.WithCancel(h.life)
-	watching.Go(func() { h.watch(ctx) })
-	defer watching.Wait()
+	h.background.Go(func() { h.watch(ctx) })
+	defer h.background.Wait()
 	defer stop()
 	select {
 	case err := <-ended:
@@ -125,19 +127,27 @@ func (h *Hub) Serve(listener net.Listener) error {
 	return server.Shutdown(patience)
 }
 
-// watch recovers dead runs, and tells of each failure once.
+// warnOnce is for a failure that every round or scrape would meet again.
+func (h *Hub) warnOnce(err error) {
+	if _, told := h.told.LoadOrStore(err.Error(), true); !told {
+		h.Warn(err)
+	}
+}
+
+// watch recovers dead runs.
 func (h *Hub) watch(ctx context.Context) {
-	told := map[string]bool{}
 	steady := context.WithoutCancel(ctx)
 	for round := 0; ctx.Err() == nil; round++ {
 		for _, s := range h.sites {
-			err := s.Recover(steady)
+			err := s.Missing()
+			if err == nil {
+				err = s.Recover(steady)
+			}
 			if err == nil && round%featureRounds == 0 {
 				err = recoverFeatures(steady, s.Project)
 			}
-			if err != nil && !told[err.Error()] {
-				told[err.Error()] = true
-				h.Warn(fmt.Errorf("%s: %w", s.key, err))
+			if err != nil {
+				h.warnOnce(fmt.Errorf("%s: %w", s.key, err))
 			}
 		}
 		select {

@@ -32,7 +32,7 @@ type feed struct {
 	pulse project.Pulse
 
 	drawing sync.Mutex
-	state   string
+	state   project.Pulse
 	drawn   time.Time
 	pages   map[string][]byte
 }
@@ -62,9 +62,9 @@ func (f *feed) shared(ctx context.Context, p *project.Project, key string, draw 
 	pulse, err := f.now(ctx, p)
 	if err != nil {
 		return nil, err
-	} else if pulse.State != f.state || len(f.pages) >= maxShared || time.Since(f.drawn) > beat {
+	} else if pulse != f.state || len(f.pages) >= maxShared || time.Since(f.drawn) > beat {
 		// Not all that a page shows is in the pulse, so none is kept for long.
-		f.state, f.drawn, f.pages = pulse.State, time.Now(), map[string][]byte{}
+		f.state, f.drawn, f.pages = pulse, time.Now(), map[string][]byte{}
 	}
 	if f.pages[key] == nil {
 		f.pages[key], err = draw()

@@ -15,9 +15,9 @@ func newRequestCounter() *prometheus.CounterVec {
 	return prometheus.NewCounterVec(prometheus.CounterOpts{Name: "belay_http_requests_total", Help: "Requests that the hub has answered."}, []string{"code", "method"})
 }
 
-// metrics covers the projects that the token is for, as they are now.
+// metrics covers the projects that the token is for and their features, as they are now.
 func (h *Hub) metrics(w http.ResponseWriter, r *http.Request) {
-	registry := prometheus.NewRegistry()
+	ctx, registry := r.Context(), prometheus.NewRegistry()
 	registry.MustRegister(h.requests)
 	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
 		vec := prometheus.NewGaugeVec(prometheus.GaugeOpts{Namespace: "belay", Name: name, Help: help}, labels)
@@ -30,24 +30,40 @@ func (h *Hub) metrics(w http.ResponseWriter, r *http.Request) {
 	state := gauge("state", "1 for the state that the project is in.", "project", "state")
 	decisions := gauge("open_decisions", "Decisions that wait for a person.", "project")
 	spent := gauge("cost_usd", "All that the providers have reported.", "project")
-	for _, g := range visitOf(r.Context()).grants {
-		status, err := g.Status(r.Context())
-		cost, costErr := g.Cost(r.Context(), 0)
-		if err = errors.Join(err, costErr); err != nil {
-			up.WithLabelValues(g.key).Set(0)
-			h.Warn(fmt.Errorf("%s: %w", g.key, err))
-			continue
+	measure := func(key string, p *project.Project) error {
+		status, err := p.Status(ctx)
+		usage, usageErr := p.Spent(ctx)
+		if err = errors.Join(err, usageErr); err != nil {
+			return err
 		}
-		up.WithLabelValues(g.key).Set(1)
 		for name, n := range status.Tasks {
-			tasks.WithLabelValues(g.key, string(name)).Set(float64(n))
+			tasks.WithLabelValues(key, string(name)).Set(float64(n))
 		}
 		for _, name := range []project.State{project.Idle, project.Running, project.Paused} {
-			state.WithLabelValues(g.key, string(name)).Set(0)
+			state.WithLabelValues(key, string(name)).Set(0)
 		}
-		state.WithLabelValues(g.key, string(status.State)).Set(1)
-		decisions.WithLabelValues(g.key).Set(float64(status.OpenDecisions))
-		spent.WithLabelValues(g.key).Set(cost.Total.Dollars())
+		state.WithLabelValues(key, string(status.State)).Set(1)
+		decisions.WithLabelValues(key).Set(float64(status.OpenDecisions))
+		spent.WithLabelValues(key).Set(usage.Dollars())
+		return nil
+	}
+	report := func(key string, err error) {
+		if up.WithLabelValues(key).Set(1); err != nil {
+			up.WithLabelValues(key).Set(0)
+			h.warnOnce(fmt.Errorf("%s: %w", key, err))
+		}
+	}
+	for _, g := range visitOf(ctx).grants {
+		if err := g.Missing(); err != nil {
+			report(g.key, err)
+			continue
+		}
+		features, err := g.Features(ctx)
+		report(g.key, errors.Join(err, measure(g.key, g.Project)))
+		for _, f := range features {
+			key := g.key + "/" + f.Slug
+			report(key, g.InFeature(ctx, f.Slug, func(own *project.Project) error { return measure(key, own) }))
+		}
 	}
 	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(w, r)
 }

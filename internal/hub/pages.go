@@ -3,6 +3,7 @@ package hub
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"html/template"
 	"io"
 	"net/http"
@@ -29,6 +30,7 @@ func (h *Hub) addPages() error {
 		page(h, "/{$}", "overview", "Overview", access.ProjectRead, loadOverview),
 		page(h, "/tasks", "tasks", "Tasks", access.ProjectRead, loadTasks),
 		page(h, "/tasks/{id}", "task", "Tasks", access.ProjectRead, h.loadTask),
+		page(h, "/tasks/{id}/transcript", "transcript", "Tasks", access.ProjectRead, loadTranscript),
 		page(h, "/saved", "saved", "Saved work", access.ProjectRead, loadSaved),
 		page(h, "/saved/snapshot", "snapshot", "Saved work", access.ProjectRead, loadSnapshot),
 		page(h, "/decisions/{id}", "decision", "Saved work", access.ProjectRead, loadDecision),
@@ -113,64 +115,6 @@ func loadTasks(r *http.Request, v *visit) (l taskList, err error) {
 	return l, err
 }
 
-type taskView struct {
-	project.Listed
-	Provenance    *project.Traced
-	Reproductions []task.Reproduction
-	// NoReproduction is why the button is off, or "".
-	NoReproduction string
-	Spans          []spanBar
-	Events         []task.Event
-	Decisions      []*task.Decision
-	Attempt        int
-	Transcript     string
-	Diff           diffView
-}
-
-func (h *Hub) loadTask(r *http.Request, v *visit) (t taskView, err error) {
-	ctx, p := r.Context(), v.project
-	id, err := task.ParseID(r.PathValue("id"))
-	if err == nil {
-		t.Task, err = p.Task(ctx, id)
-	}
-	if err == nil {
-		t.Attempt, err = number(r, "attempt")
-	}
-	if err == nil {
-		t.Provenance, err = p.Provenance(ctx, id)
-	}
-	if err != nil {
-		return t, err
-	}
-	var spans []store.Span
-	var errs [5]error
-	t.Transcript, errs[0] = p.Transcript(ctx, id, t.Attempt, maxTranscript)
-	t.Reproductions, errs[1] = p.Reproductions(ctx, id)
-	t.Events, errs[2] = p.LatestEvents(ctx, id, 0, pageSize)
-	t.Decisions, errs[3] = p.Decisions(ctx)
-	spans, errs[4] = p.LatestAttempts(ctx, id, pageSize)
-	t.Spans, t.Decisions = timelineOf(spans).Bars, slices.DeleteFunc(t.Decisions, func(d *task.Decision) bool { return d.TaskID != id })
-	if slices.Reverse(t.Reproductions); len(t.Reproductions) > 0 {
-		t.Reproduced = t.Reproductions[0].Verdict
-	}
-	var findings []task.Finding
-	if t.Review != nil {
-		findings = t.Review.Findings
-	}
-	t.Diff = viewOf(func(w io.Writer) error { return p.WriteDiff(ctx, w, id) }, findings)
-	switch _, busy := h.reproducing.Load(reproduction{p.Root(), id}); {
-	case t.Status != task.Done:
-		t.NoReproduction = "Only a done task has a result to reproduce."
-	case !t.Provenance.Reproducible:
-		t.NoReproduction = "Its base or its result is not on record."
-	case !v.role.May(access.RunStart):
-		t.NoReproduction = "It takes an operator's token."
-	case busy:
-		t.NoReproduction = "A reproduction is under way."
-	}
-	return t, errors.Join(errs[:]...)
-}
-
 type savedView struct {
 	Decisions []*task.Decision
 	Saved     []salvage.Saved
@@ -191,7 +135,7 @@ type snapshotView struct {
 
 func loadSnapshot(r *http.Request, v *visit) (s snapshotView, err error) {
 	if s.Contents, err = v.project.Contents(r.Context(), r.URL.Query().Get("ref")); err == nil {
-		s.Diff = viewOf(func(w io.Writer) error { return s.WriteDiff(r.Context(), w) }, nil)
+		s.Diff = viewOf("belay salvage show "+text.ShellWord(string(s.Ref)), func(w io.Writer) error { return s.WriteDiff(r.Context(), w) }, nil)
 	}
 	return s, err
 }
@@ -207,7 +151,7 @@ func loadDecision(r *http.Request, v *visit) (d decisionView, err error) {
 		d.Decision, err = v.project.Decision(r.Context(), id)
 	}
 	if err == nil {
-		d.Diff = viewOf(func(w io.Writer) error { return project.WriteDecisionDiff(r.Context(), w, d.Decision) }, nil)
+		d.Diff = viewOf(fmt.Sprint("belay decision show ", id), func(w io.Writer) error { return project.WriteDecisionDiff(r.Context(), w, d.Decision) }, nil)
 	}
 	return d, err
 }

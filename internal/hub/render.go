@@ -3,6 +3,8 @@ package hub
 import (
 	"bytes"
 	"embed"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"html/template"
 	"net/http"
@@ -106,15 +108,30 @@ func page[Data any](h *Hub, address, name, section string, needs access.Permissi
 	return h.parse(name)
 }
 
+// gone is the problem of a project whose directory is. Its page leads to the caller's others.
+type gone struct {
+	huma.StatusError
+	others []grant
+}
+
+func (g gone) MarshalJSON() ([]byte, error) { return json.Marshal(g.StatusError) }
+
 type problemView struct {
 	Title, Detail string
 	SignIn, Tried bool
+	Others        []string
 }
 
 func (h *Hub) showProblem(w http.ResponseWriter, r *http.Request, problem huma.StatusError) {
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(problem.GetStatus())
-	view := problemView{http.StatusText(problem.GetStatus()), problem.Error(), problem.GetStatus() == http.StatusUnauthorized, r.Form.Has("token")}
+	view := problemView{http.StatusText(problem.GetStatus()), problem.Error(), problem.GetStatus() == http.StatusUnauthorized, r.Form.Has("token"), nil}
+	if g, ok := errors.AsType[gone](problem); ok {
+		view.Title = "The project is not there"
+		for _, other := range g.others {
+			view.Others = append(view.Others, other.key)
+		}
+	}
 	if err := h.views["problem"].Execute(w, frame[problemView]{Data: view}); err != nil && r.Context().Err() == nil {
 		h.Warn(err)
 	}

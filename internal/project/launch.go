@@ -37,7 +37,10 @@ type Launch struct {
 func (p *Project) StartRun(ctx context.Context, how Launch) (Launched, error) {
 	mode, err := p.LastMode(ctx)
 	settings, configErr := p.Config(ctx)
-	if err = errors.Join(err, configErr); err != nil {
+	if err = errors.Join(err, configErr); err == nil && how.Task != 0 {
+		_, err = p.Task(ctx, how.Task)
+	}
+	if err != nil {
 		return Launched{}, err
 	}
 	args := []string{"run"}

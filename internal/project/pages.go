@@ -1,19 +1,17 @@
 package project
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"strconv"
-	"strings"
 
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/executor/isolated"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
-	"github.com/belay-run/belay/internal/text"
 )
 
 // Listed is a task with the verdict of its latest reproduction.
@@ -90,25 +88,30 @@ func (p *Project) Pulse(ctx context.Context) (pulse Pulse, err error) {
 	return pulse, err
 }
 
-// Transcript returns the last bytes of an attempt's transcript. Attempt 0 is the latest.
-func (p *Project) Transcript(ctx context.Context, id task.ID, attempt int, limit int64) (string, error) {
-	t, err := p.Task(ctx, id)
-	if err != nil {
-		return "", err
-	} else if attempt < 0 || attempt > t.Attempts {
-		return "", fault.NotFound.Errorf("task %d has no attempt %d", id, attempt)
+// Spent sums the whole ledger.
+func (p *Project) Spent(ctx context.Context) (agent.Usage, error) {
+	return store.Read(ctx, p.home.Store, (*store.Tx).Spent)
+}
+
+// InRepository reports whether the project is in a git repository.
+func (p *Project) InRepository(ctx context.Context) (bool, error) {
+	repo, err := p.home.Dir.Repo(ctx)
+	return repo != nil, err
+}
+
+// TrySandbox starts an empty sandbox of the kind that a reproduction gets. It works after Close too.
+func (p *Project) TrySandbox(ctx context.Context) error {
+	repo, err := p.home.Dir.Repo(ctx)
+	if err == nil {
+		_, err = isolated.Ready(ctx, isolated.Needs{Dir: p.home.Dir, Checkout: repo})
 	}
-	file, err := os.Open(p.home.Dir.Transcript(id, cmp.Or(attempt, t.Attempts)))
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil
-	} else if err != nil {
-		return "", err
+	return err
+}
+
+// Missing says so if the project is no longer where it was opened.
+func (p *Project) Missing() error {
+	if _, err := os.Stat(p.Root()); errors.Is(err, fs.ErrNotExist) {
+		return fault.NotFound.Errorf("the directory %s has been moved or deleted; put it back, or serve it from its new place with: belay ui DIR", p.Root())
 	}
-	size, err := file.Seek(0, io.SeekEnd)
-	data, readErr := io.ReadAll(io.NewSectionReader(file, max(0, size-limit), limit))
-	tail := strings.TrimLeft(text.Safe(strings.ToValidUTF8(string(data), "?")), "\n")
-	if size > limit {
-		tail = "…" + tail
-	}
-	return tail, errors.Join(err, readErr, file.Close())
+	return nil
 }

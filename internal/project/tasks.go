@@ -84,7 +84,7 @@ func (p *Project) changeTask(ctx context.Context, id task.ID, kind task.EventTyp
 	err = p.home.Update(ctx, func(tx *store.Tx) error {
 		t, err = tx.ChangeTask(id, func(t *task.Task) error {
 			if t.Status == task.InProgress {
-				return fault.Refused.Errorf("task %d is running; wait for it, or stop the run with Ctrl-C", id)
+				return fault.Refused.Errorf("task %d is running; wait for it, or end the run with: belay stop", id)
 			}
 			return change(t)
 		})

@@ -87,6 +87,14 @@ func (tx *Tx) LatestSpend(limit int) ([]TaskSpend, error) {
 		WHERE task_id > 0 GROUP BY task_id ORDER BY task_id DESC LIMIT ?`, limit)
 }
 
+// Spent sums the whole ledger.
+func (tx *Tx) Spent() (agent.Usage, error) {
+	return maybe(tx, func(row scanner) (u agent.Usage, err error) {
+		err = row.Scan(&u.InputTokens, &u.CachedTokens, &u.OutputTokens, &u.USD)
+		return u, err
+	}, `SELECT coalesce(sum(input_tokens), 0), coalesce(sum(cached_tokens), 0), coalesce(sum(output_tokens), 0), sum(usd) FROM ledger`)
+}
+
 // LastVerdict is that of a task's latest reproduction, or "".
 func (tx *Tx) LastVerdict(id task.ID) (task.Likeness, error) {
 	return maybe(tx, scalar[task.Likeness], `SELECT verdict FROM reproductions WHERE task_id = ? ORDER BY id DESC LIMIT 1`, id)

@@ -53,12 +53,19 @@ async function redraw(shared) {
   }
 }
 
+/** Parts that are there already keep their folds. */
 async function followTranscript() {
-  const response = await fetch(inProject(transcript.dataset.from));
+  const response = await fetch(inProject(transcript.dataset.from), { headers: { "Belay-Live": "1" } });
   if (!response.ok) return;
-  const { text } = await response.json();
+  const parts = [...new DOMParser().parseFromString(await response.text(), "text/html").getElementById("transcript").children];
   const atEnd = transcript.scrollHeight - transcript.scrollTop - transcript.clientHeight < 40;
-  if (text !== transcript.textContent) transcript.textContent = text;
+  parts.forEach((fresh, i) => {
+    const old = transcript.children[i];
+    if (!old) transcript.append(fresh);
+    else if (old.firstChild.textContent !== fresh.firstChild.textContent) old.replaceWith(fresh);
+    else if (old.lastChild.textContent !== fresh.lastChild.textContent) old.lastChild.replaceWith(fresh.lastChild);
+  });
+  while (transcript.children[parts.length]) transcript.lastChild.remove();
   if (atEnd) transcript.scrollTop = transcript.scrollHeight;
 }
 

@@ -1,0 +1,95 @@
+package hub
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+
+	"github.com/belay-run/belay/internal/access"
+	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+type transcriptView struct {
+	project.Listed
+	// Attempt is 0 for the latest.
+	Attempt int
+	Parts   []project.Part
+}
+
+func loadTranscript(r *http.Request, v *visit) (t transcriptView, err error) {
+	id, err := task.ParseID(r.PathValue("id"))
+	if err == nil {
+		t.Task, err = v.project.Task(r.Context(), id)
+	}
+	if err == nil {
+		t.Attempt, err = number(r, "attempt")
+	}
+	if err == nil {
+		t.Parts, err = v.project.TranscriptParts(r.Context(), id, t.Attempt, maxTranscript)
+	}
+	return t, err
+}
+
+type taskView struct {
+	transcriptView
+	Repository    bool
+	Provenance    *project.Traced
+	Reproductions []task.Reproduction
+	// NoReproduction is why the button is off, or "".
+	NoReproduction string
+	Spans          []spanBar
+	Events         []task.Event
+	Decisions      []*task.Decision
+	Diff           diffView
+}
+
+func (h *Hub) loadTask(r *http.Request, v *visit) (t taskView, err error) {
+	ctx, p := r.Context(), v.project
+	if t.transcriptView, err = loadTranscript(r, v); err == nil {
+		t.Provenance, err = p.Provenance(ctx, t.ID)
+	}
+	if err != nil {
+		return t, err
+	}
+	var spans []store.Span
+	var errs [5]error
+	t.Repository, errs[0] = p.InRepository(ctx)
+	t.Reproductions, errs[1] = p.Reproductions(ctx, t.ID)
+	t.Events, errs[2] = p.LatestEvents(ctx, t.ID, 0, pageSize)
+	t.Decisions, errs[3] = p.Decisions(ctx)
+	spans, errs[4] = p.LatestAttempts(ctx, t.ID, pageSize)
+	t.Spans, t.Decisions = timelineOf(spans).Bars, slices.DeleteFunc(t.Decisions, func(d *task.Decision) bool { return d.TaskID != t.ID })
+	if slices.Reverse(t.Reproductions); len(t.Reproductions) > 0 {
+		t.Reproduced = t.Reproductions[0].Verdict
+	}
+	var findings []task.Finding
+	if t.Review != nil {
+		findings = t.Review.Findings
+	}
+	t.Diff = viewOf("belay task diff "+t.ID.String(), func(w io.Writer) error { return p.WriteDiff(ctx, w, t.ID) }, findings)
+	t.NoReproduction = h.whyNotReproduce(v, t)
+	return t, errors.Join(errs[:]...)
+}
+
+func (h *Hub) whyNotReproduce(v *visit, t taskView) string {
+	switch _, busy := h.reproducing.Load(reproduction{v.project.Root(), t.ID}); {
+	case !t.Repository:
+		return "It takes a git repository."
+	case t.Status != task.Done:
+		return "Only a done task has a result to reproduce."
+	case !t.Provenance.Reproducible:
+		return "Its base or its result is not on record."
+	case !v.role.May(access.RunStart):
+		return "It takes an operator's token."
+	case busy:
+		return "A reproduction is under way."
+	}
+	if err := h.sandboxProblem(v.project); err != nil {
+		return "No sandbox works here: " + text.Line(err.Error(), 600)
+	}
+	return ""
+}

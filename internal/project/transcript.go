@@ -1,0 +1,83 @@
+package project
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Transcript returns the last bytes of an attempt's transcript. Attempt 0 is the latest.
+func (p *Project) Transcript(ctx context.Context, id task.ID, attempt int, limit int64) (string, error) {
+	tail, err := p.readTranscript(ctx, id, attempt, limit)
+	return strings.TrimLeft(readable(tail), "\n"), err
+}
+
+func readable(s string) string { return text.Safe(strings.ToValidUTF8(s, "?")) }
+
+func (p *Project) readTranscript(ctx context.Context, id task.ID, attempt int, limit int64) (string, error) {
+	t, err := p.Task(ctx, id)
+	if err != nil {
+		return "", err
+	} else if attempt < 0 || attempt > t.Attempts {
+		return "", fault.NotFound.Errorf("task %d has no attempt %d", id, attempt)
+	}
+	file, err := os.Open(p.home.Dir.Transcript(id, cmp.Or(attempt, t.Attempts)))
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	size, err := file.Seek(0, io.SeekEnd)
+	data, readErr := io.ReadAll(io.NewSectionReader(file, max(0, size-limit), limit))
+	tail := string(data)
+	if size > limit {
+		tail = "…" + tail
+	}
+	return tail, errors.Join(err, readErr, file.Close())
+}
+
+// Part is what stands under one heading of a transcript.
+type Part struct {
+	Heading, Text string
+	// Aside says that it is a prompt or the reviewer's, and Cut that its start is left out.
+	Aside, Cut bool
+}
+
+// TranscriptParts returns the last limit bytes of the coder's work and the checks, and as many again of the asides.
+func (p *Project) TranscriptParts(ctx context.Context, id task.ID, attempt, limit int) ([]Part, error) {
+	const maxRead, maxParts = 16 << 20, 200
+	whole, err := p.readTranscript(ctx, id, attempt, maxRead)
+	var parts []Part
+	room := map[bool]int{false: limit, true: limit}
+	add := func(heading, body string) {
+		part := Part{Heading: text.Line(heading, 200), Aside: strings.HasPrefix(heading, "review ") || strings.HasSuffix(heading, ": prompt")}
+		body = strings.Trim(body, "\n")
+		kept := min(len(body), room[part.Aside])
+		part.Text, part.Cut = readable(body[len(body)-kept:]), kept < len(body)
+		parts, room[part.Aside] = append(parts, part), room[part.Aside]-kept
+	}
+	for at := len(whole); len(parts) < maxParts; {
+		if at = strings.LastIndex(whole[:at], "\n== "); at < 0 {
+			break
+		}
+		heading, body, _ := strings.Cut(whole[at+len("\n== "):], "\n")
+		if kind, _, _ := strings.Cut(heading, " "); strings.Contains(heading, ": ") && slices.Contains([]string{"turn", "review", "check:"}, kind) {
+			add(heading, body)
+			whole = whole[:at]
+		}
+	}
+	if strings.TrimSpace(whole) != "" {
+		add("start", whole)
+	}
+	slices.Reverse(parts)
+	return parts, err
+}
