@@ -32,6 +32,11 @@ func TestADayInTheBrowser(t *testing.T) {
 	b := s.serve("").browse()
 	b.sees("#needs", "Nothing needs you")
 
+	for _, step := range [][2]string{{"#pushed", "true,true"}, {"#committed", "false,false"}, {"#committed", "true,true"}, {"#pushed", "true,false"}} {
+		b.press(step[0])
+		b.until(`[...document.querySelectorAll(".badge")].map(e => e.ariaPressed).join() === "` + step[1] + `"`)
+	}
+
 	b.press("#gate-card")
 	b.press("#gate [name=enabled]")
 	b.types("#gate [name=command]", "sh "+s.path("reviewer"))

@@ -50,7 +50,7 @@ func TestReproduceIsOffWhereNoSandboxWorks(t *testing.T) {
 	for try := 0; try < 300 && !strings.Contains(h.gives("GET /tasks/1", "", 200, ""), "No sandbox"); try++ {
 		time.Sleep(200 * time.Millisecond)
 	}
-	h.gives("GET /tasks/1", "", 200, `disabled title="No sandbox.*\s*<p class="faint">No sandbox works here: .*not allowed here`)
+	h.gives("GET /tasks/1", "", 200, `(?s)disabled title="No sandbox.*<p class="faint">No sandbox works here: .*not allowed here`)
 }
 
 func TestOutsideGitATaskHasNoDiff(t *testing.T) {
@@ -58,6 +58,13 @@ func TestOutsideGitATaskHasNoDiff(t *testing.T) {
 	s.sh("mkdir ../plain; cd ../plain; belay init --command 'echo work >f; echo TASK_DONE'; belay task add Write; belay run")
 	if page := s.serve("../plain").gives("GET /tasks/1", "", 200, "no git repository, so there is no diff"); strings.Contains(page, "Nothing has changed") {
 		t.Errorf("the page denies the change:\n%s", page)
+	}
+}
+
+func TestBelayStartsWithoutChromasLexers(t *testing.T) {
+	trace := newScene(t, "").sh("GODEBUG=inittrace=1 belay --version 2>&1")
+	if !strings.Contains(trace, "init github.com/alecthomas/chroma/v2 @") || strings.Contains(trace, "chroma/v2/lexers") || strings.Contains(trace, "chroma/v2/styles") {
+		t.Errorf("of chroma, only the core should start:\n%s", trace)
 	}
 }
 

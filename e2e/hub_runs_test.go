@@ -61,6 +61,7 @@ func TestTheHubKeepsToStrictModeAndTheQuota(t *testing.T) {
 	h.gives("PATCH /api/settings", `{"model": null}`, 422, "model")
 	h.gives("POST /api/run", `{"jobs": 3}`, 422, "over max_concurrent_tasks")
 	h.gives("POST /api/run", `{"jobs": -1}`, 422, "jobs")
+	h.gives("POST /api/run", `{"executor": "moon"}`, 422, "sandbox")
 	h.gives("POST /api/run", `{"task": 9}`, 404, "task 9")
 	h.gives("PATCH /api/settings", `{"executor.kind": "sandbox"}`, 200, "")
 	h.answers(409, s.token("operator"), "POST /api/run", `{"executor": "host"}`)

@@ -22,11 +22,22 @@ type served struct {
 	Role access.Role `json:"role"`
 }
 
+// executorName is one of those that the pages offer, or "".
+type executorName string
+
+func (executorName) Schema(huma.Registry) *huma.Schema {
+	schema := &huma.Schema{Type: huma.TypeString, Enum: []any{""}}
+	for _, name := range task.Executors() {
+		schema.Enum = append(schema.Enum, name)
+	}
+	return schema
+}
+
 type runRequest struct {
-	Jobs      int     `json:"jobs,omitempty" minimum:"0" maximum:"256" doc:"Without it, as in the run before; so too executor"`
-	Executor  string  `json:"executor,omitempty" enum:",host,sandbox,container"`
-	Task      task.ID `json:"task,omitempty" minimum:"0" doc:"Run only this task"`
-	CostLimit float64 `json:"cost_limit,omitempty" minimum:"0" doc:"In USD"`
+	Jobs      int          `json:"jobs,omitempty" minimum:"0" maximum:"256" doc:"Without it, as in the run before; so too executor"`
+	Executor  executorName `json:"executor,omitempty"`
+	Task      task.ID      `json:"task,omitempty" minimum:"0" doc:"Run only this task"`
+	CostLimit float64      `json:"cost_limit,omitempty" minimum:"0" doc:"In USD"`
 }
 
 type stopRequest struct {
@@ -89,7 +100,7 @@ func (h *Hub) addProjectRoutes() {
 		} else if settings.MaxJobs > 0 && how.Jobs > settings.MaxJobs {
 			return project.Launched{}, huma.Error422UnprocessableEntity(fmt.Sprintf("%d tasks at a time are over max_concurrent_tasks; ask for at most %d", how.Jobs, settings.MaxJobs))
 		}
-		return v.project.StartRun(ctx, project.Launch{Jobs: how.Jobs, Executor: how.Executor, Task: how.Task, CostLimit: how.CostLimit, MayUnconfine: v.role.May(access.SettingsChange)})
+		return v.project.StartRun(ctx, project.Launch{Jobs: how.Jobs, Executor: string(how.Executor), Task: how.Task, CostLimit: how.CostLimit, MayUnconfine: v.role.May(access.SettingsChange)})
 	})
 	route(h, "POST /api/run/stop", access.RunStop, "Stop the run", func(_ context.Context, v *visit, in *struct{ Body *stopRequest }) (project.Stopped, error) {
 		ctx, cancel := context.WithTimeoutCause(h.life, 2*time.Minute, fault.Refused.Errorf("the run was asked to stop, and has not ended yet"))

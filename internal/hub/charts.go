@@ -92,7 +92,7 @@ func spendOf(spends []store.TaskSpend) (chart spendChart) {
 	}
 	for _, s := range slices.Backward(spends) {
 		n, label := amount(s.Usage)
-		chart.Bars = append(chart.Bars, spendBar{bar{100 - 100*n/most, 100 * n / most}, s.TaskID, label})
+		chart.Bars = append(chart.Bars, spendBar{bar{Size: 100 * n / most}, s.TaskID, label})
 	}
 	return chart
 }

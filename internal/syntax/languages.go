@@ -18,6 +18,8 @@ const (
 	char    = `'(?:\\.[^'\n]{0,8}|[^'\\\n])'`
 	triple  = `"""[\s\S]*?(?:"""|\z)`
 	ticks   = "`[^`]*`?"
+	// filler starts no token in any language. Taking it with the text before saves a round of all the patterns.
+	filler  = `(?:(?<!\n)[ \t(){}\],;.:=]+)?`
 	control = "break case continue default else false for if return switch true while "
 	objects = control + "abstract catch class do enum extends final finally implements import interface new null private protected public static super this throw try void "
 )
@@ -85,6 +87,6 @@ func (l language) rules() chroma.Rules {
 		{Pattern: l.keywords, Type: chroma.Keyword},
 		{Pattern: `[0-9](?:\w|\.[0-9])*`, Type: chroma.Number},
 		// An apostrophe inside a word opens no string, but one after a prefix such as f does.
-		{Pattern: `\w+(?:(?<=\w{3})'\w+)?|[ \t]+|\\.|[\s\S]`, Type: chroma.Text},
+		{Pattern: `(?:\w+(?:(?<=\w{3})'\w+)?|\\.|[\s\S])` + filler, Type: chroma.Text},
 	}, func(r chroma.Rule) bool { return r.Pattern == "" })}
 }

@@ -17,9 +17,9 @@ import (
 const (
 	// A longer line is no code that a person wrote.
 	longestLine = 1000
-	maxBytes    = 256 << 10
+	maxBytes    = 128 << 10
 	// patience is for text that is slow in spite of those two.
-	patience = time.Second
+	patience = 500 * time.Millisecond
 )
 
 // Span is a part of a line. Class is chroma's name for what it is, or "" for plain text.
