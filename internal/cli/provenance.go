@@ -52,6 +52,7 @@ func (p *printer) provenance(t *project.Traced, full bool) {
 		add("Effort", t.Effort)
 		add("Agent version", t.AgentVersion)
 		add("Executor", t.Executor.String())
+		add("Worker", t.Worker)
 		add("Image", t.Image)
 		add("Image digest", t.ImageDigest)
 		add("Spec hash", t.SpecHash)

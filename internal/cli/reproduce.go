@@ -54,11 +54,11 @@ func (a *app) reproduceCommand() *cobra.Command {
 	flags.DurationVar(&again.Timeout, "timeout", 45*time.Minute, "the limit for each reproduction")
 	flags.IntVar(&again.Runs, "runs", 1, "reproduce `N` times, and count the verdicts")
 	flags.StringVar(&command, "command", "", "use this `CMD` as the agent, and not the original's")
-	executorFlag(cmd, &again.Executor, "sandbox or container; else container if sandbox.yaml names an image")
+	executorFlag(cmd, &again.Executor, "sandbox, container or fleet; else the fleet if the task ran there, or container if sandbox.yaml names an image")
 	asked := otherAgent(cmd, providers.Names())
 	cmd.RunE = a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
 		if flags.Changed("executor") && again.Executor == task.Host {
-			return fault.Usage.Errorf("a reproduction never runs on the host; use --executor sandbox or container")
+			return fault.Usage.Errorf("a reproduction never runs on the host; use --executor sandbox, container or fleet")
 		}
 		again.Agent = asked()
 		again.Agent.Command = command

@@ -57,14 +57,17 @@ type app struct {
 }
 
 // Main runs belay with a process's arguments, and returns its exit status.
-func Main(args []string) int {
+func Main(args []string) int { return MainWith(context.Background(), args) }
+
+// MainWith is Main under a context that may have a fleet's backend.
+func MainWith(ctx context.Context, args []string) int {
 	if filepath.Base(args[0]) == hold.Helper {
 		return exitOf(hold.Serve(context.Background(), args[1:], os.Stdin, os.Stdout, os.Stderr))
 	}
 	if len(args) == 2 && args[1] == wire.Verb {
 		return exitOf(guest.Serve())
 	}
-	ctx, stop := context.WithCancelCause(context.Background())
+	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	signals := make(chan os.Signal, 1)
 	notifyOfStops(signals)
@@ -131,10 +134,12 @@ func (a *app) root() *cobra.Command {
 		Long: "belay runs coding agents on a git repository, unattended. No work is lost; once you switch them on,\n" +
 			"a task is done only when git says so, and pushes wait for a review. See it work with: belay demo",
 		SilenceErrors: true, SilenceUsage: true, DisableAutoGenTag: true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
-			a.parsed = err == nil
-			return err
+		PersistentPreRunE: func(cmd *cobra.Command, args []string) error {
+			if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
+				return err
+			}
+			a.parsed = true
+			return a.reachFleet(cmd, args)
 		},
 	}
 	if build, ok := debug.ReadBuildInfo(); ok {
@@ -146,7 +151,7 @@ func (a *app) root() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Work", []*cobra.Command{a.doCommand(), a.wrapCommand(), a.initCommand(), a.planCommand(), a.taskCommand(), a.runCommand(), a.stopCommand(), a.testCommand(), a.featureCommand(), a.worktreeCommand()}},
+		{"Work", []*cobra.Command{a.doCommand(), a.wrapCommand(), a.initCommand(), a.planCommand(), a.taskCommand(), a.runCommand(), a.stopCommand(), a.testCommand(), a.featureCommand(), a.worktreeCommand(), a.workerCommand()}},
 		{"Promises", []*cobra.Command{a.requireCommittedCommand(), a.requireCheckCommand(), a.reviewCommand(), a.decisionCommand(), a.salvageCommand()}},
 		{"Look", []*cobra.Command{a.statusCommand(), a.eventsCommand(), a.costCommand(), a.reportCommand(), a.uiCommand()}},
 		{"Set up", []*cobra.Command{a.configCommand(), a.doctorCommand(), a.hookCommand(), a.sandboxCommand(), a.demoCommand(), a.mcpCommand(), a.tokenCommand(), a.deinitCommand()}},

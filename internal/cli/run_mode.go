@@ -74,7 +74,9 @@ func inMode(opts run.Options, settings *config.Config) (*config.Config, string) 
 	if opts.Propose != "" {
 		enforced.Pushed, into = false, ", merged into "+opts.Propose+" for a pull request"
 	}
-	if opts.Executor != task.Host {
+	if opts.Executor == task.Fleet {
+		return &enforced, atOnce + ", on the workers of the queue " + settings.Fleet.Queue + into
+	} else if opts.Executor != task.Host {
 		return &enforced, atOnce + ", each in a " + opts.Executor.String() + into
 	}
 	return &enforced, map[task.Isolation]string{

@@ -27,6 +27,7 @@ func (a *app) statusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			p.AddFleet(ctx, status)
 			return show(a, status, func() { a.out.status(status) })
 		}),
 	}
@@ -50,8 +51,12 @@ func (p *printer) status(s *project.Status) {
 	for _, promise := range promises(s.Settings, s.Repository) {
 		p.line("%s", strings.Join(promise, " "))
 	}
+	p.fleet(s.Fleet)
 	for _, t := range s.Attention {
 		p.line("\ntask %d %s: %s", t.ID, outcome(t), text.Line(t.Title, 100))
+		if t.Place.Worker != "" {
+			p.line("  on the worker %s", text.Safe(t.Place.Worker))
+		}
 		cleared := t.Reason == task.UncommittedWork && t.Work.Left == ""
 		if t.Status != task.InProgress && t.Diagnosis != "" && !cleared {
 			p.line("  %s", text.Line(t.Diagnosis, 1000))

@@ -31,11 +31,11 @@ func (a *app) taskListCommand() *cobra.Command {
 					a.err.line(`No tasks yet. Add one with: belay task add "TITLE"`)
 					return
 				}
-				rows := [][]string{header("ID", "STATUS", "REVIEW", "PRIORITY", "AFTER", "TITLE")}
+				rows := [][]string{header("ID", "STATUS", "REVIEW", "PRIORITY", "AFTER", "WORKER", "TITLE")}
 				for _, t := range tasks {
-					rows = append(rows, []string{t.ID.String(), outcome(t), reviewed(t.Review), strconv.Itoa(t.Priority), task.Join(t.DependsOn, ","), text.Line(t.Title, 100)})
+					rows = append(rows, []string{t.ID.String(), outcome(t), reviewed(t.Review), strconv.Itoa(t.Priority), task.Join(t.DependsOn, ","), text.Line(t.Place.Worker, 40), text.Line(t.Title, 100)})
 				}
-				a.out.table("", withoutEmpty(2, rows))
+				a.out.table("", withoutEmpty(2, withoutEmpty(5, rows)))
 			})
 		}),
 	}
@@ -106,6 +106,7 @@ func (p *printer) task(t *task.Task, next string) {
 		add("Branch", text.Safe(place.Branch+", for "+place.Target))
 	}
 	add("Worktree", text.Safe(string(t.Place.Worktree)))
+	add("Worker", text.Safe(t.Place.Worker))
 	add("Left", text.Safe(t.Work.Left))
 	add("Saved", string(t.Work.Saved))
 	if t.Gate != nil && len(t.Gate.Held) > 0 {

@@ -30,15 +30,7 @@ func (a *app) uiCommand() *cobra.Command {
 		Long:    "Serve the dashboard and the HTTP API, for this project or those named, with their features.\nThe link that it prints signs you in as the owner. Runs go on when it ends.",
 		Example: "  belay ui\n  belay ui ~/src/api ~/src/web\n  belay ui --addr :8443 --host belay.example.com --tls-cert cert.pem --tls-key key.pem",
 		RunE: func(cmd *cobra.Command, dirs []string) error {
-			for i, dir := range dirs {
-				if !filepath.IsAbs(dir) {
-					dirs[i] = filepath.Join(a.dir, dir)
-				}
-			}
-			if len(dirs) == 0 {
-				dirs = []string{a.dir}
-			}
-			return a.serve(cmd, how, dirs)
+			return a.serve(cmd, how, a.projectDirs(dirs))
 		},
 	}
 	flags := cmd.Flags()
@@ -52,6 +44,20 @@ func (a *app) uiCommand() *cobra.Command {
 }
 
 func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
+
+// projectDirs are those that the arguments name, or else the present one.
+func (a *app) projectDirs(args []string) (dirs []string) {
+	for _, dir := range args {
+		if !filepath.IsAbs(dir) {
+			dir = filepath.Join(a.dir, dir)
+		}
+		dirs = append(dirs, dir)
+	}
+	if len(dirs) == 0 {
+		return []string{a.dir}
+	}
+	return dirs
+}
 
 // listen returns the address that a browser opens, and adds the address's own name to the hosts.
 func (s *serving) listen(ctx context.Context) (listener net.Listener, base string, err error) {

@@ -9,6 +9,7 @@ import (
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/agent/providers"
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/fleet"
 	"github.com/belay-run/belay/internal/forge"
 	"github.com/belay-run/belay/internal/notify"
 )
@@ -35,6 +36,7 @@ type Config struct {
 	Review    Review
 	Workspace Workspace
 	Executor  Executor
+	Fleet     fleet.Settings
 	Forge     forge.Settings
 	Notify    notify.Settings
 	// MaxJobs is 0 for no bound.

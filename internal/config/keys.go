@@ -68,7 +68,7 @@ func Keys() []Key {
 		{Name: "salvage.on_exit", Default: string(Ask), Help: "When an agent dies with work left: ask a person, or recover unattended", set: choice(func(c *Config) *OnExit { return &c.Salvage.OnExit }, []string{string(Ask), string(Recover)})},
 		{Name: "salvage.push", Default: "false", Help: "Push each recovery ref that a run makes, unreviewed", set: toggle(func(c *Config) *bool { return &c.Salvage.Push })},
 	}
-	keys = slices.Concat(keys, reviewKeys(), workspaceKeys(), executorKeys(), notifyKeys())
+	keys = slices.Concat(keys, reviewKeys(), workspaceKeys(), executorKeys(), fleetKeys(), notifyKeys())
 	for _, kind := range providers.All() {
 		if p := kind.Name; !p.HasCommand() {
 			keys = append(keys,

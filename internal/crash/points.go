@@ -38,3 +38,11 @@ const (
 	WorktreeCleared Point = "worktree-cleared"
 	TreeChanged     Point = "tree-changed"
 )
+
+// The points of a piece of work on the fleet.
+const (
+	PieceRecorded Point = "piece-recorded"
+	PieceStarted  Point = "piece-started"
+	SegmentPlayed Point = "segment-played"
+	PieceEnded    Point = "piece-ended"
+)

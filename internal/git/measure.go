@@ -40,7 +40,7 @@ func (r *Repo) VetPack(ctx context.Context, blob OID, sha256 bool, room int64) (
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	scratch, err := create(ctx, dir, sha256)
+	scratch, err := Create(ctx, dir, sha256)
 	if err != nil {
 		return 0, err
 	}

@@ -148,7 +148,7 @@ func (r *Repo) WritePack(ctx context.Context, w io.Writer, commit OID) error {
 // ReadPack stores the objects of a pack.
 func (r *Repo) ReadPack(ctx context.Context, pack io.Reader) error {
 	c := command("index-pack", "--stdin")
-	c.stdin = pack
+	c.stdin, c.timeout = pack, 6*deadline
 	return r.run(ctx, c)
 }
 

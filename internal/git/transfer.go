@@ -88,14 +88,15 @@ func (r *Repo) Admit(ctx context.Context, pack io.Reader, room int64) (size int6
 // Borrower makes dir a repository that reads the objects in lent, and cannot
 // change them. It needs no git to open.
 func Borrower(ctx context.Context, dir, lent string, sha256 bool, shallow []OID) (*Repo, error) {
-	r, err := create(ctx, dir, sha256)
+	r, err := Create(ctx, dir, sha256)
 	if err != nil {
 		return nil, err
 	}
 	return r, errors.Join(writeAlternates(r.Objects(), lent), r.SetShallow(shallow))
 }
 
-func create(ctx context.Context, dir string, sha256 bool) (*Repo, error) {
+// Create makes dir an empty repository.
+func Create(ctx context.Context, dir string, sha256 bool) (*Repo, error) {
 	if err := Init(ctx, dir, "--object-format="+objectFormat(sha256)); err != nil {
 		return nil, err
 	}
@@ -161,6 +162,18 @@ func (r *Repo) SetRefs(ctx context.Context, tips []Tip) error {
 func (r *Repo) TagsUpTo(ctx context.Context, commit OID) ([]Tip, error) {
 	out, err := r.output(ctx, command("for-each-ref", "--format=%(objectname) %(refname)", "--merged="+string(commit), "--", string(Tags)))
 	return parseTips(out), err
+}
+
+// Compact merges small packs, and drops no object.
+func (r *Repo) Compact(ctx context.Context) error {
+	c := command("repack", "-d", "-q", "--geometric=2")
+	c.timeout = 6 * deadline
+	return r.run(ctx, c)
+}
+
+// Restash puts a stash's commit back on the list.
+func (r *Repo) Restash(ctx context.Context, commit OID, subject string) error {
+	return r.run(ctx, command("stash", "store", "--quiet", "--message="+subject, string(commit)))
 }
 
 // UsesFilter reports whether an attribute sends some tracked file through the named filter.

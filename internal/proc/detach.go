@@ -8,6 +8,8 @@ import (
 	"os/exec"
 	"sync"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -67,3 +69,15 @@ func AsDetached() (underWay func()) {
 
 // Terminate asks a process to end.
 func Terminate(pid int) error { return signal(pid, syscall.SIGTERM) }
+
+// Replace makes this process another program, with the same arguments. It returns only if that fails.
+func Replace(program string, args []string, detached bool, env ...string) error {
+	if detached {
+		// The new program is the one to say that it is under way.
+		if _, err := unix.FcntlInt(readyFD, unix.F_SETFD, 0); err != nil {
+			return err
+		}
+		env = append(env, detachedVariable+"=1")
+	}
+	return syscall.Exec(program, append([]string{program}, args...), append(os.Environ(), env...))
+}

@@ -15,6 +15,7 @@ import (
 	"github.com/belay-run/belay/internal/executor/isolated"
 	"github.com/belay-run/belay/internal/executor/wire"
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/fleet"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/text"
@@ -43,7 +44,13 @@ func (p *Project) testInSandbox(ctx context.Context, settings *config.Config, ch
 		return exit, err
 	}
 	setup := isolated.Setup(settings.Workspace.Setup, isolated.In(p.Root()))
-	sandbox, err := isolated.Ready(ctx, isolated.Needs{Dir: p.home.Dir, Checkout: repo, Kind: settings.Executor.Kind, Commands: []string{setup, check.Line}})
+	sandbox, err := isolated.Ready(ctx, isolated.Needs{
+		Dir: p.home.Dir, Checkout: repo, Kind: settings.Executor.Kind, Commands: []string{setup, check.Line}, Fleet: settings.Fleet,
+		Caller: fleet.Caller{Waiting: func(why string) error {
+			_, err := fmt.Fprintln(output, "belay: waiting:", why)
+			return err
+		}},
+	})
 	if err != nil {
 		return exit, err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/run"
 	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
 
@@ -37,6 +38,9 @@ func Doctor(ctx context.Context, dir string) (findings []run.Finding, err error)
 	}
 	if findings = append(findings, run.Examine(ctx, repo, settings, coder)...); repo != nil || level == run.Problem {
 		findings = append(findings, run.ExamineIsolation(ctx, p.home.Dir, repo, settings.Executor.Kind, settings, level))
+	}
+	if settings.Fleet.BlobURL != "" && settings.Executor.Kind != task.Fleet {
+		findings = append(findings, run.ExamineFleet(ctx, p.home.Dir, settings, run.Warning))
 	}
 	weight, err := p.weigh(ctx)
 	return append(findings, run.Found("saved work", run.Warning, weight, err)), nil

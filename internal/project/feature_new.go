@@ -154,7 +154,7 @@ func (p *Project) startFeature(ctx context.Context, f Feature, titles []string) 
 	if err != nil {
 		return err
 	}
-	own := &Project{h}
+	own := &Project{home: h}
 	defer func() { err = errors.Join(err, own.Close()) }()
 	delete(stored, proposedBranch)
 	delete(stored, run.LastMode)

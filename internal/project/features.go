@@ -46,7 +46,7 @@ func featureSlug(name string) string { return task.Slug(text.Head(task.Slug(name
 // locate says where the feature called name is, or would be.
 func (p *Project) locate(ctx context.Context, name string) (f Feature, checkout *git.Repo, err error) {
 	family := statedir.Dir{Root: p.home.Dir.Family()}
-	if checkout, err = (&Project{&home.Home{Dir: family}}).checkout(ctx); err != nil {
+	if checkout, err = (&Project{home: &home.Home{Dir: family}}).checkout(ctx); err != nil {
 		return f, nil, err
 	}
 	f.Name, f.Slug = name, featureSlug(name)
@@ -79,7 +79,7 @@ func (p *Project) openFeature(ctx context.Context, name string) (Feature, *Proje
 	stored, err := store.Read(ctx, h.Store, (*store.Tx).Settings)
 	f.Name, f.Base, f.PullRequest = stored[featureName], stored[featureBase], stored[featurePR]
 	f.from = git.Ref(stored[featureFrom])
-	return f, &Project{h}, err
+	return f, &Project{home: h}, err
 }
 
 // inFeature runs fn on a feature's own project.

@@ -48,7 +48,7 @@ func Ensure(ctx context.Context, dir string) (*Project, error) {
 		return nil, err
 	}
 	h, err := create(ctx, state)
-	return &Project{h}, err
+	return &Project{home: h}, err
 }
 
 // OneOff is what belay do and belay wrap ask for one task. None of it is saved as a setting of the project.

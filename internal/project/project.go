@@ -23,7 +23,10 @@ import (
 )
 
 // Project is an open project.
-type Project struct{ home *home.Home }
+type Project struct {
+	home  *home.Home
+	fleet fleetView
+}
 
 // Open opens the project that contains dir.
 func Open(ctx context.Context, dir string) (*Project, error) {
@@ -39,7 +42,7 @@ func Open(ctx context.Context, dir string) (*Project, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Project{h}, nil
+	return &Project{home: h}, nil
 }
 
 // Close closes the project.

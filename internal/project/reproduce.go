@@ -136,6 +136,9 @@ func (p *Project) jobFor(ctx context.Context, id task.ID, again Again) (job repr
 		Dir: p.home.Dir, Settings: settings, Task: traced.task, Origin: traced.Provenance, Warnings: traced.Warnings,
 		Kind: again.Executor, SkipTests: again.SkipTests, Timeout: again.Timeout, Masker: transcript.NewMasker(os.Environ(), settings.Secrets()...),
 	}
+	if onFleet := settings.Executor.Kind == task.Fleet || traced.Executor == task.Fleet && settings.Fleet.BlobURL != ""; onFleet && job.Kind == task.Host {
+		job.Kind = task.Fleet
+	}
 	if traced.Attempt == 0 {
 		job.Origin.Config = settings.Coder().Portable()
 	}

@@ -44,6 +44,8 @@ type Status struct {
 	// Saved is the latest saved work of each of those tasks.
 	Saved    []salvage.Saved `json:"saved"`
 	Warnings []string        `json:"warnings"`
+	// Fleet is there after AddFleet, in a project that has one.
+	Fleet *Fleet `json:"fleet,omitempty"`
 	// Repository says that the project is in a git repository, and Ready that a task can run.
 	Repository bool           `json:"repository"`
 	Ready      bool           `json:"-"`
@@ -100,6 +102,8 @@ func (p *Project) Status(ctx context.Context) (*Status, error) {
 		s.State, s.PID = Running, pid
 	case last.Pause != nil:
 		s.State, s.Pause, s.PauseReason = Paused, last.Pause, last.Pause.Reason
+	case slices.ContainsFunc(s.Attention, onFleet):
+		s.Warnings = append(s.Warnings, "the last run was killed, and its agents go on on the fleet; attach to them with: belay run, or end them with: belay stop")
 	case s.Tasks[task.InProgress] > 0:
 		s.Warnings = append(s.Warnings, "the last run was killed in the middle of a task; its work is kept; go on with: belay run")
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay-run/belay/internal/fleet"
 	"github.com/belay-run/belay/internal/proc"
 )
 
@@ -19,6 +20,8 @@ type Stopped struct {
 	PID int `json:"pid"`
 	// Ended is false while its tasks finish.
 	Ended bool `json:"ended"`
+	// OnFleet counts the agents and commands that a killed run had left at work there.
+	OnFleet int `json:"on_fleet,omitempty"`
 }
 
 // Stop ends the project's run as Ctrl-C would, and waits for that. With
@@ -31,8 +34,11 @@ func (p *Project) Stop(ctx context.Context, afterTask bool) (Stopped, error) {
 	for ; ctx.Err() == nil; time.Sleep(stopPoll) {
 		pid, running, err := p.home.Dir.Runner()
 		switch {
+		case err == nil && !running && asked == 0 && !afterTask && fleet.Used(p.home.Dir):
+			stopped, err := p.stopFleet(ctx)
+			return Stopped{Ended: err == nil, OnFleet: stopped}, err
 		case err != nil || !running || asked != 0 && pid != asked:
-			return Stopped{asked, err == nil}, err
+			return Stopped{PID: asked, Ended: err == nil}, err
 		// A hub holds the lock itself while it recovers a run.
 		case pid == 0 || pid == os.Getpid() || asked != 0:
 		case afterTask:

@@ -24,10 +24,15 @@ import (
 // clone is a new box at the base, whose tree becomes a side's.
 func (r *reproduction) clone(name string, s side, refs []git.Tip, also ...git.OID) *isolated.Clone {
 	terms := wire.Terms{Prefix: text.Raw(r.prefix), Base: r.start.Head, MaxFile: r.Settings.Salvage.MaxFile}
-	return r.sandbox.Throwaway(filepath.Join(r.dir, name), isolated.ReproduceCache, terms, box.Load{
+	c := r.sandbox.Throwaway(filepath.Join(r.dir, name), isolated.ReproduceCache, terms, box.Load{
 		From: r.scratch, Checkout: r.Checkout, Base: r.start.Head, Snapshot: s.snapshot, Branch: r.Origin.Branch,
 		Refs: refs, Also: also, LFS: r.scratch.LFS(nil),
 	})
+	if r.sandbox.OnFleet() != nil {
+		// There the next command has a new clone, and finds only what has come back.
+		c.Into, c.Arrived = r.scratch, func(context.Context, box.Arrival) error { return nil }
+	}
+	return c
 }
 
 // exec runs a command, and returns the end of what it printed.

@@ -13,6 +13,7 @@ import (
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/executor/isolated"
+	"github.com/belay-run/belay/internal/fleet"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/statedir"
@@ -144,13 +145,36 @@ func (r *reproduction) imageMoved() bool {
 	return r.Origin.Image != "" && r.Origin.Image == r.Image && r.Origin.ImageDigest != r.ImageDigest
 }
 
-// openSandbox also warns of each way in which it is not the original's.
 func (r *reproduction) openSandbox(ctx context.Context) (err error) {
 	r.Progress("starting the sandbox")
-	needs := isolated.Needs{Dir: r.Dir, Checkout: r.Checkout, Kind: r.Kind, Agent: r.Agent, Commands: []string{r.setup(r.start), r.Settings.Check}}
-	if r.sandbox, err = isolated.Ready(ctx, needs); err != nil {
+	r.sandbox, err = isolated.Ready(ctx, isolated.Needs{
+		Dir: r.Dir, Checkout: r.Checkout, Kind: r.Kind, Agent: r.Agent, Commands: []string{r.setup(r.start), r.Settings.Check}, Fleet: r.Settings.Fleet,
+		Caller: fleet.Caller{Reproduces: true, Joined: r.joined, Waiting: func(why string) error {
+			r.Progress("waiting: " + why)
+			return nil
+		}},
+	})
+	if err != nil {
+		return err
+	} else if client := r.sandbox.OnFleet(); client != nil {
+		_, err = client.Workers(ctx)
 		return err
 	}
+	r.compareSandbox()
+	return nil
+}
+
+// joined learns of the sandbox from the first worker that runs the agent.
+func (r *reproduction) joined(j fleet.Joined, work bool) error {
+	if work && r.Executor != task.Fleet {
+		r.Progress("the agent is on the worker " + j.Worker)
+		r.compareSandbox()
+	}
+	return nil
+}
+
+// compareSandbox warns of each way in which it is not the original's.
+func (r *reproduction) compareSandbox() {
 	was := r.Origin
 	r.Setting, r.AgentVersion, r.Model = r.sandbox.Setting(), r.sandbox.AgentVersion, r.sandbox.Model().Model
 	switch {
@@ -169,7 +193,6 @@ func (r *reproduction) openSandbox(ctx context.Context) (err error) {
 	} else if was.AgentVersion != "" && was.AgentVersion != r.AgentVersion {
 		r.warn("the agent is %s, and the original's was %s", r.AgentVersion, was.AgentVersion)
 	}
-	return nil
 }
 
 // FloatingTag is the warning for an image that is not named by its digest.

@@ -67,6 +67,8 @@ type attempt struct {
 	merge    merging
 	// way is the command that delivers the work, where a retry would not.
 	way string
+	// unserved says that the fleet let go of the task, which pauses the run.
+	unserved bool
 	// reviewModel is the model that reviewed, where the reviewer says.
 	reviewModel string
 }
@@ -115,6 +117,8 @@ func (r *runner) attempt(ctx context.Context, j *job, settings *config.Config) (
 	}
 	if err != nil && ctx.Err() != nil {
 		a.interrupt(ctx, context.Cause(ctx).Error())
+	} else if a.unserved = unserved(err); a.unserved {
+		a.interrupt(ctx, err.Error())
 	} else if err != nil {
 		// What the tree holds is unknown, so the attempt stays open for recovery.
 		return nil, fmt.Errorf("task %d: %w\nits work is still in the tree; go on with: belay run", id, err)

@@ -80,6 +80,9 @@ func (r *runner) after(ctx, waits context.Context, a *attempt) (*task.Pause, err
 		a.streak.passed = true
 		return nil, nil
 	}
+	if a.unserved {
+		return &task.Pause{Reason: fleetReason, TaskID: a.task.ID, Detail: fmt.Sprintf("task %d: %s", a.task.ID, a.task.Diagnosis), Ways: []task.Way{checkFleet, runAgain}}, nil
+	}
 	if reason != task.ProviderUnavailable {
 		a.streak.outages = 0
 	}

@@ -54,7 +54,7 @@ func strictReviewer(settings *config.Config) error {
 
 func sandboxNeeds(dir statedir.Dir, repo *git.Repo, kind task.Executor, settings *config.Config) isolated.Needs {
 	return isolated.Needs{
-		Dir: dir, Checkout: repo, Kind: kind, Agent: settings.Coder(),
+		Dir: dir, Checkout: repo, Kind: kind, Agent: settings.Coder(), Fleet: settings.Fleet,
 		Commands: []string{isolated.Setup(settings.Workspace.Setup, isolated.In(dir.Root)), settings.Check},
 	}
 }
@@ -71,11 +71,17 @@ func ExamineIsolation(ctx context.Context, dir statedir.Dir, repo *git.Repo, kin
 	if err := s.ForeseeClone(ctx, isolated.Setup(settings.Workspace.Setup, isolated.In(dir.Root))); err != nil {
 		return Found("isolation", level, "", err)
 	}
+	if kind == task.Fleet {
+		return ExamineFleet(ctx, dir, settings, level)
+	}
 	return Found("isolation", level, strings.TrimSuffix(fmt.Sprintf("the %s executor works, with %s", s.Kind, cmp.Or(s.Policy.Image, s.AgentVersion)), ", with "), nil)
 }
 
 // examineSandbox leaves the project's own programs to each task, whose branch need not be HEAD.
 func (r *runner) examineSandbox(ctx context.Context, settings *config.Config) Finding {
 	_, err := isolated.Ready(ctx, sandboxNeeds(r.Dir, r.checkout, r.Executor, settings))
+	if err == nil && r.Executor == task.Fleet {
+		return ExamineFleet(ctx, r.Dir, settings, Problem)
+	}
 	return Found("isolation", Problem, "", err)
 }

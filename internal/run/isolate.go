@@ -48,7 +48,7 @@ func (a *attempt) chooseExecutor(ctx context.Context) (err error) {
 		a.note("it began in a sandbox, so it goes on there")
 	}
 	needs := sandboxNeeds(a.Dir, a.checkout, kind, a.settings)
-	if a.row.Reopened {
+	if needs.Caller = a.caller(ctx); a.row.Reopened {
 		needs.Agent = agent.Config{}
 	}
 	if a.sandbox, err = isolated.Ready(ctx, needs); err != nil {
@@ -98,7 +98,13 @@ func (a *attempt) resumeSandbox(ctx context.Context, tip git.OID) error {
 	if err := a.reflect(tip); err != nil {
 		return err
 	}
-	if err := a.mirror.Collect(ctx); errors.Is(err, isolated.ErrRuined) {
+	if a.attaches() {
+		a.note("its agent was still on the fleet, and belay attached to it")
+		return nil
+	}
+	if err := a.mirror.Collect(ctx); unserved(err) {
+		return a.unready(fleetReason, err, checkFleet)
+	} else if errors.Is(err, isolated.ErrRuined) {
 		a.place.Approved = ""
 		if err := a.openSandbox(ctx, tip, fmt.Sprintf("the task goes on from its last write-back in a new sandbox, since %v; the old one's files", err)); err != nil {
 			return err
@@ -112,7 +118,7 @@ func (a *attempt) resumeSandbox(ctx context.Context, tip git.OID) error {
 		return nil
 	}
 	if err := a.setUp(ctx, io.Discard); err != nil {
-		return a.unready("the sandbox's set-up failed", err, correctSetup)
+		return a.setUpFailed("the sandbox's set-up failed", err)
 	}
 	return nil
 }
@@ -123,7 +129,8 @@ func (a *attempt) recoverSandbox(ctx context.Context) error {
 	if err == nil {
 		err = b.Stop(ctx)
 	}
-	if err != nil || a.repo == a.checkout {
+	// What is on the fleet goes on, and the next attempt attaches to it.
+	if err != nil || a.repo == a.checkout || a.place.Executor == task.Fleet {
 		return err
 	}
 	if a.sandbox, err = isolated.Open(ctx, isolated.Needs{Dir: a.Dir, Checkout: a.checkout, Kind: a.place.Executor}); err == nil {

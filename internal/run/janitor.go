@@ -28,12 +28,17 @@ func (r *runner) sweep(ctx context.Context, settings *config.Config) error {
 		}
 		err = errors.Join(err, sweepErr)
 	}
+	err = errors.Join(err, r.sweepFleet(ctx, settings))
 	repos, reposErr := r.Repos(ctx)
 	for _, repo := range repos {
 		err = errors.Join(err, r.pruneSnapshots(ctx, repo))
 	}
-	if err = errors.Join(err, reposErr); err != nil && context.Cause(ctx) == nil {
-		// Tidying up is no reason to leave the tasks undone.
+	return r.tidied(ctx, errors.Join(err, reposErr))
+}
+
+// tidied records a failure to tidy up, which is no reason to leave the tasks undone.
+func (r *runner) tidied(ctx context.Context, err error) error {
+	if err != nil && context.Cause(ctx) == nil {
 		return r.Record(ctx, task.JanitorFailed, 0, task.Detail{Message: fmt.Sprintf("could not tidy up: %v", err)})
 	}
 	return context.Cause(ctx)

@@ -120,13 +120,16 @@ func (a *attempt) work(ctx context.Context, spec work.Spec) error {
 	if a.TaskTimeout > 0 {
 		spec.Timeout = max(a.TaskTimeout-a.agentTime, time.Nanosecond)
 	}
-	started := time.Now()
+	started, waited := time.Now(), a.mirror.Waited()
 	result, err := a.executor.Work(ctx, spec, watcher{a.log, a, spec.Role, ctx})
 	if err != nil {
+		if a.isolated() && result.Report != nil {
+			a.result = result
+		}
 		return err
 	}
 	crash.At(crash.WorkEnded)
-	a.agentTime += time.Since(started)
+	a.agentTime += time.Since(started) - (a.mirror.Waited() - waited)
 	a.result = result
 	a.note(result.Notes...)
 	if result.Reason == task.TimedOut && (!a.isolated() || result.Why == "") {

@@ -15,6 +15,7 @@ import (
 	"github.com/belay-run/belay/internal/executor/isolated"
 	"github.com/belay-run/belay/internal/executor/wire"
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/fleet"
 	"github.com/belay-run/belay/internal/gate/hold"
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/salvage"
@@ -75,7 +76,12 @@ func (p *planner) watchTree(ctx context.Context) (unchanged func(context.Context
 
 // askInSandbox takes a turn in a clone of HEAD, from which nothing comes back.
 func (p *planner) askInSandbox(ctx context.Context, n int, prompt string) (answer string, err error) {
-	sandbox, err := isolated.Ready(ctx, isolated.Needs{Dir: p.Dir, Checkout: p.checkout, Kind: p.Executor, Agent: p.settings.Coder()})
+	sandbox, err := isolated.Ready(ctx, isolated.Needs{
+		Dir: p.Dir, Checkout: p.checkout, Kind: p.Executor, Agent: p.settings.Coder(), Fleet: p.settings.Fleet,
+		Caller: fleet.Caller{Waiting: func(why string) error {
+			return p.Record(ctx, task.SessionWaiting, 0, task.Detail{Message: "the planner waits: " + why})
+		}},
+	})
 	if err != nil {
 		return "", err
 	}

@@ -180,7 +180,7 @@ func withFix(err error, fix string) error {
 
 // preflight examines settings, unless the same ones have passed already.
 func (r *runner) preflight(ctx context.Context, settings *config.Config) (warnings []Finding, err error) {
-	relevant := fmt.Sprint(settings.Coder(), settings.Requirement(), settings.Review, settings.Reviewer(), settings.Check, settings.Workspace.Root, settings.MaxJobs, settings.Executor)
+	relevant := fmt.Sprint(settings.Coder(), settings.Requirement(), settings.Review, settings.Reviewer(), settings.Check, settings.Workspace.Root, settings.MaxJobs, settings.Executor, settings.Fleet)
 	if relevant == r.checked {
 		return nil, nil
 	}

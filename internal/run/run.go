@@ -125,6 +125,10 @@ func (r *runner) work(ctx context.Context, settings *config.Config) (*task.Pause
 	if pause != nil || err != nil || ctx.Err() != nil {
 		return pause, err
 	}
+	// A worker that was given up for dead may have come back since.
+	if err := r.tidied(ctx, r.sweepFleet(ctx, settings)); err != nil {
+		return nil, err
+	}
 	return r.comeHome(ctx, 0)
 }
 

@@ -73,7 +73,7 @@ func (a *attempt) openWorktree(ctx context.Context, tip git.OID) error {
 	}
 	if err != nil {
 		a.vacate(context.WithoutCancel(ctx), string(repo.Top), false)
-		return a.unready("the worktree's set-up failed", err, correctSetup)
+		return a.setUpFailed("the worktree's set-up failed", err)
 	}
 	if !a.isolated() {
 		return nil
@@ -83,6 +83,13 @@ func (a *attempt) openWorktree(ctx context.Context, tip git.OID) error {
 		return a.unready("the sandbox lacks a program", err)
 	}
 	return nil
+}
+
+func (a *attempt) setUpFailed(reason string, cause error) error {
+	if unserved(cause) {
+		return a.unready(fleetReason, cause, checkFleet)
+	}
+	return a.unready(reason, cause, correctSetup)
 }
 
 func (r *runner) poolOf(worktree string) workspace.Pool {

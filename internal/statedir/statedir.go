@@ -72,6 +72,9 @@ func (d Dir) Sandbox() string { return Dir{d.Family()}.Path("sandbox.yaml") }
 // Cache is one of the package caches of the project's sandboxes.
 func (d Dir) Cache(name string) string { return Dir{d.Family()}.Path("cache", name) }
 
+// FleetID is a link whose target tells the project's work on a fleet from that of others.
+func (d Dir) FleetID() string { return d.Path("fleet-id") }
+
 // Scratch holds sandboxes that last for one command.
 func (d Dir) Scratch() string { return d.Path("scratch") }
 

@@ -28,6 +28,7 @@ const (
 	TaskReset      EventType = "task_reset"
 	TaskRemoved    EventType = "task_removed"
 	TaskStarted    EventType = "task_started"
+	TaskPlaced     EventType = "task_placed"
 	TaskHandedBack EventType = "task_handed_back"
 	WriteBack      EventType = "write_back"
 	TaskChecked    EventType = "task_checked"

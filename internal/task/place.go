@@ -31,6 +31,8 @@ type Place struct {
 	Executor Executor `json:"executor,omitempty"`
 	Branch   string   `json:"branch,omitempty"`
 	Target   string   `json:"target,omitempty"`
+	// Worker is the one of the fleet that its agent last ran on.
+	Worker string `json:"worker,omitempty"`
 	// Worktree is the one that the task holds, if any.
 	Worktree text.Raw `json:"worktree,omitempty"`
 	// ForPullRequest is the branch that a pull request will propose Target for.

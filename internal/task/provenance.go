@@ -18,10 +18,13 @@ const (
 	Host      Executor = ""
 	Sandbox   Executor = "sandbox"
 	Container Executor = "container"
+	Fleet     Executor = "fleet"
 )
 
 // Executors lists their names.
-func Executors() []string { return []string{Host.String(), Sandbox.String(), Container.String()} }
+func Executors() []string {
+	return []string{Host.String(), Sandbox.String(), Container.String(), Fleet.String()}
+}
 
 func (e Executor) String() string { return cmp.Or(string(e), "host") }
 
@@ -30,7 +33,7 @@ func (e Executor) MarshalText() ([]byte, error) { return []byte(e.String()), nil
 
 // UnmarshalText reads a name as a person types it.
 func (e *Executor) UnmarshalText(name []byte) error {
-	for _, *e = range []Executor{Host, Sandbox, Container} {
+	for _, *e = range []Executor{Host, Sandbox, Container, Fleet} {
 		if strings.EqualFold(strings.TrimSpace(string(name)), e.String()) {
 			return nil
 		}
@@ -73,6 +76,8 @@ type Provenance struct {
 	// Config has the model that answered, where the agent says.
 	agent.Config
 	AgentVersion string `json:"agent_version"`
+	// Worker is the one of the fleet that its agent last ran on.
+	Worker string `json:"worker,omitempty"`
 	Setting
 	Base       git.OID    `json:"base"`
 	BaseSource BaseSource `json:"base_source"`
@@ -106,6 +111,7 @@ const (
 	TeamReviewer Help = "team_reviewer"
 	MergeFix     Help = "merge_fix"
 	Person       Help = "person"
+	TakenOver    Help = "taken_over"
 )
 
 // Warning says what a help means for a reproduction.
@@ -118,6 +124,7 @@ func (h Help) Warning() string {
 		OtherAgent:   "a later attempt ran with another agent or model than the first",
 		TeamReviewer: "a team worked on the original, and only its coder is replayed",
 		MergeFix:     "the agent later mended a merge, which is left out: the trees compared are from before it",
+		TakenOver:    "the original was cut off on one worker and went on on another, which is not replayed",
 		Person:       "a person led the original in an interactive session, which cannot be replayed",
 	}[h]
 }

@@ -28,6 +28,9 @@ const stateFile = "box.json"
 type Box struct {
 	Dir string
 	State
+	// Remote says that its clones are made on other machines. Stow then lists in Sources what it would have copied.
+	Remote  bool
+	Sources []Source
 	// sinks say where each repository's new large files go.
 	sinks map[wire.Store]git.LFSStore
 }
@@ -37,6 +40,8 @@ type State struct {
 	// Loaded says that the clone is made, and Dirty that it may hold work which has not come out.
 	Loaded bool `json:"loaded,omitempty"`
 	Dirty  bool `json:"dirty,omitempty"`
+	// Away says that all such work is on the fleet, whose janitor saves it if the box goes.
+	Away bool `json:"away,omitempty"`
 	// End is the command that ends a sandbox which can outlive belay.
 	End []string `json:"end,omitempty"`
 	// Stores has each repository's path, by its number, and Sent what is in each.
@@ -81,12 +86,19 @@ func (b *Box) Work() string { return b.path("work") }
 // HoldsMore reports whether the clone has work beyond the files and the branch that have come out.
 func (b *Box) HoldsMore() bool { return b.Dirty || len(b.Loose)+len(b.Missing) > 0 }
 
-func (b *Box) inbound() string { return b.path("in") }
+// Home is the sandbox's HOME.
+func (b *Box) Home() string { return b.path("home") }
+
+// Private is where the belay inside keeps its own files.
+func (b *Box) Private() string { return b.path("state") }
+
+// Inbound is what a sandbox may read of the project.
+func (b *Box) Inbound() string { return b.path("in") }
 
 func (b *Box) mounts() []policy.Mount {
 	return []policy.Mount{
-		{Source: b.Work(), Target: wire.Work, Writable: true}, {Source: b.path("home"), Target: wire.Home, Writable: true},
-		{Source: b.path("state"), Target: wire.State, Writable: true}, {Source: b.inbound(), Target: wire.Inbound},
+		{Source: b.Work(), Target: wire.Work, Writable: true}, {Source: b.Home(), Target: wire.Home, Writable: true},
+		{Source: b.Private(), Target: wire.State, Writable: true}, {Source: b.Inbound(), Target: wire.Inbound},
 	}
 }
 
@@ -127,7 +139,7 @@ func (b *Box) Clear(ctx context.Context, attic salvage.Attic, force bool) error 
 		return err
 	}
 	var err error
-	switch unsaved := b.Dirty || len(b.Missing) > 0; {
+	switch unsaved := b.Dirty && !b.Away || len(b.Missing) > 0; {
 	case unsaved && !force:
 		return fault.Refused.Errorf("its sandbox has work that no snapshot holds, in %s; copy that elsewhere, or give it up with --force", b.Work())
 	case unsaved:

@@ -45,7 +45,7 @@ func (b *Box) hooks(ctx context.Context, c *wire.Repo, checkout *git.Repo, confi
 		return err
 	}
 	for _, entry := range entries {
-		from, to := dir+"/"+entry.Name(), c.Store.In(b.inbound(), "hooks", entry.Name())
+		from, to := dir+"/"+entry.Name(), c.Store.In(b.Inbound(), "hooks", entry.Name())
 		_, missing := os.Lstat(to)
 		if info, statErr := os.Stat(from); missing == nil || statErr != nil || !info.Mode().IsRegular() || strings.HasSuffix(from, ".sample") {
 			continue

@@ -28,8 +28,10 @@ func (b *Box) stowLFS(ctx context.Context, store wire.Store, load Load, config g
 		ids, err := load.From.LFSFiles(ctx, commit)
 		for _, id := range ids {
 			for _, from := range []git.LFSStore{own, b.sinks[store]} {
-				if from.Has(id) {
-					err = errors.Join(err, b.lend(from, store, id))
+				if from.Has(id) && b.Remote {
+					b.Sources[len(b.Sources)-1].add(id, from)
+				} else if from.Has(id) {
+					err = errors.Join(err, b.Lend(from, store, id))
 				}
 			}
 		}
@@ -40,9 +42,9 @@ func (b *Box) stowLFS(ctx context.Context, store wire.Store, load Load, config g
 	return nil
 }
 
-// lend links a large file into the inbound store, which is read-only inside. On another disk it is copied.
-func (b *Box) lend(from git.LFSStore, store wire.Store, id git.LFSID) error {
-	to := store.LFS(b.inbound()).Path(id)
+// Lend links a large file into the inbound store, which is read-only inside. On another disk it is copied.
+func (b *Box) Lend(from git.LFSStore, store wire.Store, id git.LFSID) error {
+	to := store.LFS(b.Inbound()).Path(id)
 	if os.MkdirAll(filepath.Dir(to), 0o777) == nil && os.Link(from.Path(id), to) == nil {
 		return nil
 	}
@@ -62,10 +64,10 @@ func (b *Box) admitLFS(file wire.LFSFile, content io.Reader) error {
 		}
 		return nil
 	})
-	if err != nil {
+	if err != nil || b.Remote {
 		return err
 	}
-	return b.lend(sink, file.Store, file.ID)
+	return b.Lend(sink, file.Store, file.ID)
 }
 
 // writeWhole makes a file appear in one step, if approve agrees once all is read.

@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"path/filepath"
 	"slices"
 	"time"
 
-	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/executor/egress"
 	"github.com/belay-run/belay/internal/executor/policy"
 	"github.com/belay-run/belay/internal/executor/wire"
@@ -42,6 +40,8 @@ type Op struct {
 	Into         *git.Repo
 	MaxWriteBack int64
 	Arrived      func(Arrival) error
+	// Relay, if set, gets each part of a shipment instead, unchecked. An error from it ends the sandbox.
+	Relay func(m wire.Message, data io.Reader) error
 }
 
 // Arrival is a shipment that has passed its checks.
@@ -141,7 +141,11 @@ func (t *talk) hold(ctx context.Context, r *running) (finished bool, err error) 
 				defer context.AfterFunc(ctx, func() { _ = wire.Send(t.conn, wire.Request{}, nil) })() // A sandbox that does not hear is killed.
 			}
 		case m.Bundle || m.LFS != nil || m.Shipment != nil:
-			t.receive(context.WithoutCancel(ctx), m)
+			if t.Relay != nil {
+				err = t.relay(m)
+			} else {
+				t.receive(context.WithoutCancel(ctx), m)
+			}
 		default:
 			err = t.Tell(m)
 		}
@@ -169,63 +173,4 @@ func (t *talk) settle() {
 	}
 	t.Dirty = false
 	t.Box.Keepsakes = slices.DeleteFunc(t.Done.Keepsakes, func(at text.Raw) bool { return !filepath.IsLocal(string(at)) })
-}
-
-// receive takes one part of a shipment. A checkpoint that is refused ends nothing.
-func (t *talk) receive(ctx context.Context, m wire.Message) {
-	switch {
-	case t.Into == nil:
-	case m.Shipment != nil:
-		if t.Stranded = t.spoilt; t.Stranded == nil {
-			t.Stranded = t.explain(t.land(ctx, *m.Shipment))
-		}
-		t.landed, t.spoilt, t.room = t.Stranded == nil, nil, t.MaxWriteBack
-	case t.spoilt == nil:
-		t.spoilt = t.conn.Data(func(data io.Reader) (err error) {
-			bounded := &io.LimitedReader{R: data, N: t.room + 1}
-			var inflated int64
-			if m.Bundle {
-				inflated, err = t.Into.Admit(ctx, bounded, t.room)
-			} else {
-				err = t.admitLFS(*m.LFS, bounded)
-			}
-			if t.room = min(bounded.N-1, t.room-inflated); t.room < 0 {
-				err = git.ErrTooLarge
-			}
-			return t.explain(err)
-		})
-	}
-}
-
-// explain names the limit that a shipment is over, if that is what err says.
-func (t *talk) explain(err error) error {
-	if errors.Is(err, git.ErrTooLarge) {
-		return fmt.Errorf("it is over %s (limits.write_back in %s)", policy.Size(t.MaxWriteBack), policy.File)
-	}
-	return err
-}
-
-func (t *talk) land(ctx context.Context, s wire.Shipment) error {
-	if s.Snapshot == "" || !s.Snapshot.Sound() {
-		return errors.New("HEAD names no commit")
-	}
-	manifest, err := salvage.Read(ctx, t.Into, s.Snapshot)
-	if err == nil {
-		err = manifest.Vet()
-	}
-	if err == nil {
-		_, err = manifest.VetPacks(ctx, t.Into, t.room)
-	}
-	if err != nil {
-		return err
-	}
-	if head, err := t.Into.Resolve(ctx, string(manifest.Head)); err != nil || head == "" || head != manifest.Head {
-		return cmp.Or(err, errors.New("HEAD names no commit"))
-	}
-	crash.At(crash.BundleAdmitted)
-	if err := t.Arrived(Arrival{s, manifest}); err != nil {
-		return err
-	}
-	t.Pushes, t.Loose, t.Missing = s.Pushes, manifest.Loose, manifest.Missing
-	return t.Save()
 }

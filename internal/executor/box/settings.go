@@ -68,7 +68,7 @@ func (b *Box) standIns(c *wire.Repo, config git.Config) error {
 			}
 		}
 		name, key := "remote-"+strconv.Itoa(i)+".git", "remote."+remote
-		if err := git.StandIn(c.Store.In(b.inbound(), name), c.Store.In(wire.Inbound, "objects"), c.SHA256, refs); err != nil {
+		if err := git.StandIn(c.Store.In(b.Inbound(), name), c.Store.In(wire.Inbound, "objects"), c.SHA256, refs); err != nil {
 			return err
 		}
 		c.Config = append(c.Config, git.Setting{Key: key + ".url", Value: c.Store.In(wire.Inbound, name)})

@@ -36,10 +36,10 @@ type Load struct {
 // Stow puts a load's objects where the sandbox can read them. It writes to neither repository.
 func (b *Box) Stow(ctx context.Context, load Load) (*wire.Cargo, error) {
 	cargo := &wire.Cargo{Snapshot: load.Snapshot, Branch: load.Branch}
-	if b.sinks = map[wire.Store]git.LFSStore{}; b.Sent == nil {
+	if b.sinks, b.Sources = map[wire.Store]git.LFSStore{}, nil; b.Sent == nil {
 		b.Sent = map[wire.Store][]git.OID{}
 	}
-	if !b.Loaded {
+	if !b.Loaded || b.Remote {
 		// The base of a first commit's reproduction is made up, and only From has it.
 		var tags []git.Tip
 		known, err := load.Checkout.Existing(ctx, []git.OID{load.Base})
@@ -86,6 +86,10 @@ func (b *Box) send(ctx context.Context, from *git.Repo, c wire.Repo, tips []git.
 	for _, tip := range c.Refs {
 		tips = append(tips, tip.OID)
 	}
+	if b.Remote {
+		b.Sources = append(b.Sources, Source{Store: c.Store, From: from, Tips: tips, lfs: map[git.LFSID]string{}})
+		return nil
+	}
 	sent := map[git.OID]bool{}
 	for _, oid := range b.Sent[c.Store] {
 		sent[oid] = true
@@ -95,7 +99,7 @@ func (b *Box) send(ctx context.Context, from *git.Repo, c wire.Repo, tips []git.
 	}
 	present, err := from.Existing(ctx, b.Sent[c.Store])
 	if err == nil {
-		err = from.Export(ctx, c.Store.In(b.inbound(), "objects"), tips, present)
+		err = from.Export(ctx, c.Store.In(b.Inbound(), "objects"), tips, present)
 	}
 	if err == nil {
 		b.Sent[c.Store] = append(present, tips...)

@@ -73,7 +73,7 @@ func Serve() error {
 func (g *guest) say(m wire.Message) error { return wire.Send(g.conn, m, nil) }
 
 func (g *guest) prepare() error {
-	if g.Format != wire.Format {
+	if g.Format != wire.Format && g.Format != wire.ResumeFormat {
 		return errors.New("the belay in the image is of another version than this one; build the image again with: belay sandbox image")
 	}
 	g.Agent.BaseURL, g.Agent.APIKey = g.BaseURL, g.APIKey
@@ -96,6 +96,11 @@ func (g *guest) serve() error {
 	}
 	if err := g.load(steady); err != nil {
 		return fmt.Errorf("make the clone: %w", err)
+	}
+	if g.Work != nil && g.Cargo.Resume != nil {
+		if err := g.resume(steady, *g.Cargo.Resume); err != nil {
+			return fmt.Errorf("take the earlier work up: %w", err)
+		}
 	}
 	// The set-up may make a virtual environment, which nobody is here to activate.
 	if err := os.Setenv("PATH", filepath.Join(g.dir(), ".venv", "bin")+":"+os.Getenv("PATH")); err != nil {

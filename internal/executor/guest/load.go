@@ -40,7 +40,11 @@ func (g *guest) load(ctx context.Context) error {
 	}
 	if cargo.Snapshot != "" && (!made || cargo.Snapshot != cargo.Repos[0].Head) {
 		g.outside = append(g.outside, cargo.Snapshot)
-		if err := g.excusing(ctx, func() error { return g.become(ctx) }); err != nil {
+		want, err := salvage.Read(ctx, g.repo, cargo.Snapshot)
+		if err == nil {
+			err = g.excusing(ctx, func() error { return g.become(ctx, want, cargo.Branch, "belay: follow the coordinator") })
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -94,11 +98,7 @@ func setRefs(ctx context.Context, repo *git.Repo, refs []git.Tip, isNew bool) er
 }
 
 // become makes the tree what the coordinator's is. That has a snapshot of all that is here.
-func (g *guest) become(ctx context.Context) error {
-	want, err := salvage.Read(ctx, g.repo, g.Cargo.Snapshot)
-	if err != nil {
-		return err
-	}
+func (g *guest) become(ctx context.Context, want salvage.Manifest, branch, why string) error {
 	now, err := scan.Read(ctx, g.repo, nil)
 	if err != nil {
 		return err
@@ -115,5 +115,5 @@ func (g *guest) become(ctx context.Context) error {
 	if _, err := opened.GiveUp(ctx); err != nil || now.Operation.Resets() && want.Head == now.Head && len(want.Items) == 0 {
 		return err
 	}
-	return opened.Become(ctx, want, g.Cargo.Branch, "belay: follow the coordinator")
+	return opened.Become(ctx, want, branch, why)
 }

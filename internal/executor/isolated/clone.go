@@ -63,16 +63,25 @@ type Clone struct {
 	// Broke says how the sandbox itself failed during the last command, if it did.
 	Broke string
 
+	// Waited is how long its starts have waited for a worker.
+	Waited time.Duration
+
 	throwaway bool
+	lodging   *Lodging
 }
+
+func ignore(wire.Message) error { return nil }
 
 // op is a start that may reach the allowed hosts and more.
 func (s *Sandbox) op(cache Cache, more []policy.Host, output io.Writer) (box.Op, error) {
+	if s.fleet != nil {
+		return box.Op{Mounts: []policy.Mount{{}}, Proxy: &egress.Proxy{}, Output: output, Tell: ignore, MaxWriteBack: s.Policy.Limits.MaxWriteBack()}, nil
+	}
 	dir := s.Dir.Cache(string(cache))
 	op := box.Op{
 		Engine: s.engine, Mounts: append([]policy.Mount{{Source: dir, Target: wire.Cache, Writable: true}}, s.mounts...),
 		Proxy: &egress.Proxy{Allow: slices.Concat(s.Policy.Network.Allow, more)}, Request: s.request, Output: output,
-		Tell: func(wire.Message) error { return nil }, MaxWriteBack: s.Policy.Limits.MaxWriteBack(),
+		Tell: ignore, MaxWriteBack: s.Policy.Limits.MaxWriteBack(),
 	}
 	for _, host := range op.Proxy.Allow {
 		if host.Name == policy.Loopback && host.Port >= 1024 && !slices.Contains(op.Request.Forward, host.Port) {
@@ -94,6 +103,9 @@ func (c *Clone) op(setup bool, output io.Writer) (box.Op, error) {
 
 // run makes one start, and another to fetch what that did not ship. The error says that nothing ran, or is belay's own.
 func (c *Clone) run(ctx context.Context, op box.Op, limit time.Duration) (box.Outcome, error) {
+	if c.fleet != nil {
+		return c.runAway(ctx, op)
+	}
 	outcome, err := c.once(ctx, op, limit)
 	if c.Refused = op.Proxy.Refused(); len(c.Refused) > 0 {
 		c.Note(c.Refusal().Error())
@@ -129,23 +141,35 @@ func (s *Sandbox) IsRegistry(host policy.Host) bool {
 	return slices.ContainsFunc(s.registries, func(registry policy.Host) bool { return registry.Covers(host) })
 }
 
-func (c *Clone) once(ctx context.Context, op box.Op, limit time.Duration) (box.Outcome, error) {
-	err := c.Box.Begin(ctx)
-	var load box.Load
-	if err == nil {
-		load, op.Digest, err = c.Load(ctx)
-	}
-	if err == nil && !c.Box.Loaded {
-		load.Exclude, err = workspace.IncludeAll(ctx, c.Checkout, c.Box.Work())
+// stow gives op its cargo, and says where its shipments go.
+func (c *Clone) stow(ctx context.Context, op *box.Op, adjust func(*box.Load) error) error {
+	op.Request.Terms, op.Request.Ship, op.Into = c.Terms, c.Into != nil, c.Into
+	op.Arrived = func(a box.Arrival) error { return c.Arrived(context.WithoutCancel(ctx), a) }
+	load, digest, err := c.Load(ctx)
+	if op.Digest = digest; err == nil {
+		err = adjust(&load)
 	}
 	if err == nil {
 		op.Request.Cargo, err = c.Box.Stow(ctx, load)
 	}
+	return err
+}
+
+func (c *Clone) once(ctx context.Context, op box.Op, limit time.Duration) (box.Outcome, error) {
+	err := c.Box.Begin(ctx)
+	if err == nil && c.lodging != nil {
+		err = c.lodging.stow(c, &op)
+	} else if err == nil {
+		err = c.stow(ctx, &op, func(load *box.Load) (err error) {
+			if !c.Box.Loaded {
+				load.Exclude, err = workspace.IncludeAll(ctx, c.Checkout, c.Box.Work())
+			}
+			return err
+		})
+	}
 	if err != nil {
 		return box.Outcome{}, fmt.Errorf("load the sandbox: %w", err)
 	}
-	op.Request.Terms, op.Request.Ship, op.Into = c.Terms, c.Into != nil, c.Into
-	op.Arrived = func(a box.Arrival) error { return c.Arrived(context.WithoutCancel(ctx), a) }
 	limited := ctx
 	if limit > 0 {
 		var cancel context.CancelFunc
@@ -168,6 +192,9 @@ func (c *Clone) Collect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if c.fleet != nil {
+		return c.collectAway(ctx, op)
+	}
 	op.Precious, op.Proxy.Allow, op.Request.Forward = false, nil, nil
 	outcome, err := c.once(ctx, op, collectLimit)
 	return cmp.Or(err, outcome.Stranded)
@@ -176,7 +203,7 @@ func (c *Clone) Collect(ctx context.Context) error {
 // stranded tells where work is that could not come out.
 func (c *Clone) stranded(cause error) string {
 	why := "the sandbox's work was not taken: " + text.Line(cause.Error(), 1000)
-	if c.throwaway {
+	if c.throwaway || c.fleet != nil && !c.Box.Dirty {
 		return why
 	}
 	return why + "; it stays in " + c.Box.Work()

@@ -1,54 +1,26 @@
 package isolated_test
 
 import (
-	"context"
 	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/belay-run/belay/internal/executor"
-	"github.com/belay-run/belay/internal/executor/box"
 	"github.com/belay-run/belay/internal/executor/executortest"
 	"github.com/belay-run/belay/internal/executor/isolated"
 	"github.com/belay-run/belay/internal/executor/policy"
-	"github.com/belay-run/belay/internal/executor/wire"
-	"github.com/belay-run/belay/internal/git"
-	"github.com/belay-run/belay/internal/salvage"
-	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/testkit/engines"
 )
 
 func TestMain(m *testing.M) { executortest.Main(m) }
 
-func needs(p *executortest.Project, kind task.Executor, commands ...string) isolated.Needs {
-	return isolated.Needs{Dir: statedir.Dir{Root: p.Root.Dir}, Checkout: p.Checkout, Kind: kind, Agent: p.Agent, Commands: commands}
-}
-
-// mirror opens the executor as a run does.
 func mirror(t *testing.T, p *executortest.Project, kind task.Executor, commands ...string) (executor.Executor, error) {
-	s, err := isolated.Open(t.Context(), needs(p, kind, commands...))
+	s, err := isolated.Open(t.Context(), p.Needs(kind, commands...))
 	if err != nil {
 		return nil, err
 	}
-	t.Cleanup(func() {
-		if err := (&box.Box{Dir: isolated.BoxOf(p.Tree.Dir)}).Discard(context.Background()); err != nil {
-			t.Error(err)
-		}
-	})
-	return s.Mirror(isolated.Reflection{
-		Worktree: p.Worktree, Branch: executortest.Branch, Targets: []string{"main"}, Saving: p.Saving,
-		Terms:  wire.Terms{Base: p.Base, MaxFile: p.Saving.MaxFile},
-		Extras: func() ([]git.Ref, []git.OID) { return nil, nil },
-		Remote: func() git.OID { return "" },
-		Note:   func(notes ...string) { t.Log("note:", notes) },
-		Door: func() salvage.Door {
-			return salvage.Door{
-				Request: salvage.Request{Subject: "test", MaxFile: p.Saving.MaxFile}, Scope: salvage.Scope{Run: 1, Task: 7},
-				Attic: salvage.NewAttic(s.Dir.Attics()), Record: func(salvage.Snapshot, []salvage.Gap) error { return nil },
-			}
-		},
-	})
+	return p.Mirror(s)
 }
 
 func TestContractOnBubblewrap(t *testing.T) {

@@ -14,7 +14,10 @@ import (
 	"github.com/belay-run/belay/internal/proc"
 )
 
-const certificatesDir = wire.Root + "/certificates"
+const (
+	certificatesDir = wire.Root + "/certificates"
+	identityFile    = ".config/git/config"
+)
 
 var (
 	// passed have the host's value, unless they are unset there.
@@ -61,6 +64,10 @@ func (s *Sandbox) furnish(ctx context.Context) error {
 		maps.Copy(s.request.Files, inside.Files)
 	}
 	s.request.Env, s.request.Memory, s.request.Processes = env, int64(s.Policy.Limits.Memory), int(s.Policy.Limits.Processes)
+	if s.Given != nil {
+		s.registries, s.request.Files[identityFile] = append(s.registries, s.Given.Registries...), s.Given.Identity
+		return nil
+	}
 	return s.introduce(ctx)
 }
 
@@ -78,7 +85,7 @@ func (s *Sandbox) introduce(ctx context.Context) error {
 			return cmp.Or(err, fault.Usage.Errorf("the repository needs the git filter %s, and a sandbox has none but Git LFS; use: --executor host", name))
 		}
 	}
-	s.request.Files[".config/git/config"] = string(git.Config{
+	s.request.Files[identityFile] = string(git.Config{
 		{Key: "user.name", Value: cmp.Or(os.Getenv("GIT_AUTHOR_NAME"), config.Get("user.name"), "belay")},
 		{Key: "user.email", Value: cmp.Or(os.Getenv("GIT_AUTHOR_EMAIL"), config.Get("user.email"), os.Getenv("EMAIL"), "belay@localhost")},
 		// A container's mounts may seem to be another user's.

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/executor"
 	"github.com/belay-run/belay/internal/executor/box"
 	"github.com/belay-run/belay/internal/executor/wire"
+	"github.com/belay-run/belay/internal/fleet"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/scan"
@@ -62,6 +64,14 @@ func (s *Sandbox) Mirror(r Reflection) (*Mirror, error) {
 // Loaded reports whether the clone has been made.
 func (m *Mirror) Loaded() bool { return m.clone.Box.Loaded }
 
+// Waited is how long it has waited for workers.
+func (m *Mirror) Waited() time.Duration {
+	if m == nil {
+		return 0
+	}
+	return m.clone.Waited
+}
+
 // Refusal names the hosts that the last start could not reach, or is nil.
 func (m *Mirror) Refusal() error { return m.clone.Refusal() }
 
@@ -71,7 +81,7 @@ func (m *Mirror) Collect(ctx context.Context) error {
 		return nil
 	}
 	err := m.clone.Collect(ctx)
-	if err == nil || errors.Is(err, ErrRuined) {
+	if _, unserved := errors.AsType[fleet.Unserved](err); err == nil || unserved || errors.Is(err, ErrRuined) {
 		return err
 	}
 	return errors.New(m.clone.stranded(err))
@@ -97,7 +107,7 @@ func (m *Mirror) load(ctx context.Context) (box.Load, string, error) {
 	if load.Refs, err = m.Worktree.Refs(ctx, slices.DeleteFunc(refs, func(ref git.Ref) bool { return ref == "" })...); err == nil {
 		load.Also, err = m.Worktree.Existing(ctx, slices.DeleteFunc(also, func(oid git.OID) bool { return oid == "" }))
 	}
-	if b := m.clone.Box; err != nil || b.Dirty || b.Seen == digest(*now) {
+	if b := m.clone.Box; err != nil || !b.Remote && (b.Dirty || b.Seen == digest(*now)) {
 		return load, "", err
 	}
 	snapshot, err := salvage.Take(ctx, salvage.Request{State: now, Subject: "for a sandbox", MaxFile: m.Terms.MaxFile})
@@ -118,7 +128,11 @@ func (m *Mirror) Exec(ctx context.Context, command executor.Command, output io.W
 func (m *Mirror) Work(ctx context.Context, spec work.Spec, observer work.Observer) (work.Result, error) {
 	steady := context.WithoutCancel(ctx)
 	result, err := m.clone.Work(ctx, spec, rereading{observer, func(soFar work.Result) (work.Result, error) { return m.reread(steady, spec, soFar) }})
-	if err != nil {
+	if err != nil && m.clone.Box.Remote {
+		// Checkpoints may have landed before the fleet let go.
+		result, readErr := m.reread(steady, spec, result)
+		return result, errors.Join(err, readErr)
+	} else if err != nil {
 		return result, err
 	}
 	if result, err = m.reread(steady, spec, result); err != nil {

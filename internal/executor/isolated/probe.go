@@ -27,6 +27,9 @@ const probePatience = 2 * time.Minute
 
 // Probe starts an empty sandbox, to find what would stop a task. Its error names the fix.
 func (s *Sandbox) Probe(ctx context.Context) error {
+	if s.fleet != nil {
+		return nil // Each worker probes its own.
+	}
 	_, needed := s.programs()
 	for s.unfound = nil; ; {
 		outcome, err := s.probe(ctx, needed)

@@ -12,7 +12,7 @@ import (
 
 func ready(t *testing.T, kind task.Executor, policy, command, want string) {
 	t.Helper()
-	_, err := isolated.Ready(t.Context(), needs(executortest.NewProject(t, policy), kind, command))
+	_, err := isolated.Ready(t.Context(), executortest.NewProject(t, policy).Needs(kind, command))
 	if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 		t.Errorf("with %q and the command %q, the error is %v; want %q", policy, command, err, want)
 	}

@@ -58,6 +58,9 @@ func (s *Sandbox) ForeseeClone(ctx context.Context, setup string) error {
 
 // CheckClone refuses a program of the project that a task lacks, now that its worktree is set up.
 func (s *Sandbox) CheckClone(worktree string) error {
+	if s.fleet != nil {
+		return nil // What the set-up made is on a worker.
+	}
 	return s.checkClone(s.lines(), s.unfound, func(name string) (bool, error) {
 		return mayHold(worktree, name) || mayHold(filepath.Join(BoxOf(worktree), "work"), name), nil
 	})

@@ -20,6 +20,7 @@ import (
 	"github.com/belay-run/belay/internal/executor/sandbox"
 	"github.com/belay-run/belay/internal/executor/wire"
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/fleet"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/statedir"
@@ -36,6 +37,11 @@ type Needs struct {
 	// Agent has no provider where only commands will run.
 	Agent    agent.Config
 	Commands []string
+	// Fleet is where the fleet is, if that is the Kind, and Caller who uses it.
+	Fleet  fleet.Settings
+	Caller fleet.Caller
+	// Given is set on a worker, whose Dir and Checkout are its cache.
+	Given *fleet.Terms
 }
 
 // Sandbox is an engine with a project's policy.
@@ -47,6 +53,8 @@ type Sandbox struct {
 	// AgentVersion is known after Probe.
 	AgentVersion string
 
+	// fleet stands in for the engine, and for all that follows.
+	fleet   *fleet.Client
 	engine  box.Engine
 	gateway agent.Gateway
 	mounts  []policy.Mount
@@ -63,19 +71,24 @@ func Open(ctx context.Context, needs Needs) (s *Sandbox, err error) {
 		return nil, fault.Usage.Errorf("a sandbox works on a clone, so it needs a git repository; make this one with: git init")
 	}
 	s = &Sandbox{Needs: needs, request: wire.Request{Format: wire.Format, Files: map[string]string{}}}
-	if s.Policy, err = policy.Load(needs.Dir.Sandbox()); err != nil {
+	if needs.Given != nil {
+		s.Policy = needs.Given.Policy
+	} else if s.Policy, err = policy.Load(needs.Dir.Sandbox()); err != nil {
 		return nil, err
 	}
 	if s.Kind == task.Host {
 		s.Kind = Usual(s.Policy)
 	}
-	if needs.Agent.Provider != "" {
+	if needs.Agent.Provider != "" && s.Kind != task.Fleet {
 		if s.gateway, err = providers.Gateway(needs.Agent, proc.Environ()); err != nil {
 			return nil, err
 		}
 	}
 	home, _ := filepath.EvalSymlinks(os.Getenv("HOME")) // One that does not exist has nothing to hide.
 	place := sandbox.Place{Home: cmp.Or(home, "/nonexistent"), Private: []string{string(needs.Checkout.Top), string(needs.Checkout.CommonDir), needs.Dir.Family()}}
+	if s.Kind == task.Fleet {
+		return s, s.openFleet(ctx, place)
+	}
 	if err := errors.Join(s.checkMounts(place), s.chooseEngine(ctx, place)); err != nil {
 		return nil, err
 	}
@@ -137,6 +150,9 @@ func (s *Sandbox) chooseEngine(ctx context.Context, place sandbox.Place) error {
 func (s *Sandbox) checkMounts(place sandbox.Place) error {
 	for _, m := range s.Policy.Mounts {
 		source, err := filepath.EvalSymlinks(m.Source)
+		if err != nil && s.Kind == task.Fleet {
+			continue // The workers may have it.
+		}
 		holds := func(dir string) bool { return policy.Within(dir, source) }
 		inside := func(dir string) bool { return policy.Within(source, dir) }
 		var why string

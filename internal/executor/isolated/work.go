@@ -51,6 +51,10 @@ func (c *Clone) Work(ctx context.Context, spec work.Spec, observer work.Observer
 	if result.So.Conversation, result.Usage = vetConversation(result.So.Conversation), heard.usage; broke != "" {
 		result.So, result.Reason, result.Why = heard.so, task.AgentExited, broke
 	}
+	if c.fleet != nil && result.Carry != nil {
+		// The next clone is a new one, and has to be told what is the agent's.
+		c.Terms.Carried = text.Convert[text.Raw](result.Carry.Paths)
+	}
 	switch {
 	case outcome.Overtime:
 		result.Reason = task.TimedOut

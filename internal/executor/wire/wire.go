@@ -16,8 +16,12 @@ import (
 	"github.com/belay-run/belay/internal/work"
 )
 
-// Format changes whenever the two sides must be of the same version.
-const Format = 1
+// A request has the earliest format that serves it, and the inside refuses one that it does not know.
+const (
+	Format = 1
+	// ResumeFormat is that of a request whose cargo has a Resume.
+	ResumeFormat = 2
+)
 
 // The places inside. Inbound and Binary are read-only.
 const (
@@ -81,6 +85,16 @@ type Cargo struct {
 	// Snapshot, if set, is what the tree is to become.
 	Snapshot git.OID `json:"snapshot,omitempty"`
 	Branch   string  `json:"branch"`
+	Resume   *Resume `json:"resume,omitempty"`
+}
+
+// Resume is the agent's own work from another clone, which WORK goes on with.
+type Resume struct {
+	// Snapshot, if set, is what the tree becomes.
+	Snapshot git.OID `json:"snapshot,omitempty"`
+	Detached bool    `json:"detached,omitempty"`
+	// Loose are its stashes and stray commits, where there is no Snapshot to name them.
+	Loose []git.OID `json:"loose,omitempty"`
 }
 
 // Repo describes one repository of a cargo.

@@ -23,6 +23,8 @@ const (
 	Opencode  Name = "opencode"
 	Inspector Name = "mcp-inspector"
 	Gitea     Name = "gitea"
+	Temporal  Name = "temporal"
+	Seaweed   Name = "weed"
 )
 
 // ErrNotInstalled means that scripts/install-tools has yet to install the program.
@@ -40,8 +42,10 @@ func Find(name Name) (path string, err error) {
 		group, dir = string(name), string(name)+"/node_modules/.bin"
 	case Inspector:
 		group, dir = "inspector", "inspector/node_modules/.bin"
-	case Gitea:
-		group, dir = "gitea", "gitea/bin"
+	case Gitea, Temporal:
+		group, dir = string(name), string(name)+"/bin"
+	case Seaweed:
+		group, dir = "seaweed", "seaweed/bin"
 	default:
 		return "", fmt.Errorf("unknown tool %q", name)
 	}

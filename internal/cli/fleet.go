@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/fleet"
+	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/version"
+)
+
+// callerVariable tells belay-fleet the version of the belay that has become it.
+const callerVariable = "BELAY_CALLER_VERSION"
+
+// fleetCommands may have to talk to a fleet.
+var fleetCommands = []string{"run", "do", "plan", "test", "stop", "status", "doctor", "ui", "task reproduce", "review retry", "review approve"}
+
+// reachFleet makes this process belay-fleet, if the command needs that. Nothing has been done yet.
+func (a *app) reachFleet(cmd *cobra.Command, args []string) error {
+	own := version.Current().Version
+	if _, err := fleet.BackendOf(cmd.Context()); err == nil {
+		if caller := os.Getenv(callerVariable); caller != "" && caller != own {
+			return fault.Usage.Errorf("belay is %s, and the %s beside it is %s; install both of one version", text.Line(caller, 100), fleet.Program, own)
+		}
+		return os.Unsetenv(callerVariable)
+	}
+	name, dirs := strings.TrimPrefix(cmd.CommandPath(), "belay "), []string{a.dir}
+	if name == "ui" {
+		dirs = a.projectDirs(args)
+	}
+	if name != "worker" && (!slices.Contains(fleetCommands, name) || !slices.ContainsFunc(dirs, project.UsesFleet)) {
+		return nil
+	}
+	self, err := os.Executable()
+	if err == nil {
+		self, err = filepath.EvalSymlinks(self)
+	}
+	if err != nil {
+		return err
+	}
+	program, err := proc.Find(filepath.Join(filepath.Dir(self), fleet.Program))
+	if err != nil {
+		return nil //nolint:nilerr // Whatever does need it says how to get it.
+	}
+	return fmt.Errorf("start %s: %w", program, proc.Replace(program, a.args, a.underWay != nil, callerVariable+"="+own))
+}
+
+func (p *printer) fleet(f *project.Fleet) {
+	if f == nil {
+		return
+	}
+	if f.Problem != "" {
+		p.line("Fleet: %s", warn(text.Line(f.Problem, 1000)))
+	} else {
+		p.line("Fleet: %s", text.Count(len(f.Workers), "worker"))
+	}
+	var rows [][]string
+	for _, w := range f.Workers {
+		tasks := ""
+		if len(w.Tasks) > 0 {
+			tasks = "task " + task.Join(w.Tasks, ", ")
+		}
+		rows = append(rows, []string{text.Safe(w.Name), strings.Join(w.Queues, ", "), faint("seen " + humanize.Time(w.Seen)), tasks})
+	}
+	if len(rows) > 0 {
+		p.table("  ", rows)
+	}
+}

@@ -1,0 +1,133 @@
+package backend
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/contrib/envconfig"
+	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/log"
+	"go.temporal.io/sdk/temporal"
+	"google.golang.org/grpc/codes"
+
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/fleet"
+)
+
+// lately is a little over the minute after which a worker asks its queue anew.
+const lately = 75 * time.Second
+
+type server struct {
+	client  client.Client
+	options client.Options
+}
+
+func dial() (fleet.Temporal, error) {
+	options, err := envconfig.LoadDefaultClientOptions()
+	options.HostPort, options.Namespace = cmp.Or(options.HostPort, client.DefaultHostPort), cmp.Or(options.Namespace, client.DefaultNamespace)
+	// Every error that matters comes back from its call.
+	options.Logger = log.NewStructuredLogger(slog.New(slog.DiscardHandler))
+	s := &server{options: options}
+	if err == nil {
+		s.client, err = client.NewLazyClient(options)
+	}
+	if err != nil {
+		return nil, fault.Usage.Errorf("Temporal's settings: %w; correct the TEMPORAL_ variables", err)
+	}
+	return s, nil
+}
+
+func (s *server) Address() string {
+	return fmt.Sprintf("Temporal at %s (namespace %s)", s.options.HostPort, s.options.Namespace)
+}
+
+// sort marks the errors that no waiting will cure.
+func (s *server) sort(err error) error {
+	if _, ok := errors.AsType[*serviceerror.NamespaceNotFound](err); ok {
+		return fault.Usage.Errorf("%s has no such namespace; correct TEMPORAL_NAMESPACE", s.Address())
+	} else if _, ok := errors.AsType[*serviceerror.NotFound](err); ok {
+		return fleet.ErrUnknown
+	}
+	code := serviceerror.ToStatus(err).Code()
+	if wrapped, ok := errors.AsType[serviceerror.ServiceError](err); ok {
+		code = wrapped.Status().Code()
+	}
+	switch code {
+	case codes.PermissionDenied, codes.Unauthenticated:
+		return fault.Usage.Errorf("%s refuses (%w); correct TEMPORAL_API_KEY, or the TEMPORAL_TLS_ variables", s.Address(), err)
+	case codes.InvalidArgument:
+		return fault.Usage.Errorf("%s refuses: %w", s.Address(), err)
+	default:
+		return err
+	}
+}
+
+func (s *server) Start(ctx context.Context, queue string, order fleet.Order) error {
+	_, err := s.client.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
+		ID: string(order.Piece), TaskQueue: queue, WorkflowExecutionTimeout: lifetime, WorkflowTaskTimeout: 4 * time.Second,
+		WorkflowIDConflictPolicy: enums.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING, WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
+	}, pieceName, order)
+	return s.sort(err)
+}
+
+func (s *server) Await(ctx context.Context, id fleet.PieceID) (ending fleet.Ending, err error) {
+	err = s.client.GetWorkflow(ctx, string(id), "").Get(ctx, &ending.Mark)
+	failed, ended := errors.AsType[*temporal.WorkflowExecutionError](err)
+	if !ended {
+		return ending, s.sort(err)
+	}
+	if refusal, ok := errors.AsType[*temporal.ApplicationError](err); temporal.IsCanceledError(err) {
+		ending.Cancelled = true
+	} else if ok {
+		ending.Failure = refusal.Message()
+	} else {
+		ending.Failure = fmt.Sprintf("its workflow %s ended: %v", id, failed.Unwrap())
+	}
+	return ending, nil
+}
+
+func (s *server) Look(ctx context.Context, id fleet.PieceID) (seen fleet.Sighting, err error) {
+	described, err := s.client.DescribeWorkflowExecution(ctx, string(id), "")
+	if err != nil {
+		return seen, s.sort(err)
+	}
+	const started = 2
+	info := described.GetWorkflowExecutionInfo()
+	seen.Over = info.GetStatus() != enums.WORKFLOW_EXECUTION_STATUS_RUNNING
+	seen.Untouched = !seen.Over && len(described.GetPendingActivities()) == 0 && described.GetPendingWorkflowTask().GetState() == enums.PENDING_WORKFLOW_TASK_STATE_SCHEDULED
+	seen.Queued = seen.Untouched && info.GetHistoryLength() <= started+1
+	for _, activity := range described.GetPendingActivities() {
+		seen.Queued = activity.GetState() == enums.PENDING_ACTIVITY_STATE_SCHEDULED
+		if failure := activity.GetLastFailure(); failure.GetTimeoutFailureInfo() != nil {
+			seen.Setback = "the worker " + activity.GetLastWorkerIdentity() + " has gone silent"
+		} else {
+			seen.Setback = failure.GetMessage()
+		}
+		if details := activity.GetHeartbeatDetails(); len(details.GetPayloads()) > 0 {
+			err = converter.GetDefaultDataConverter().FromPayloads(details, &seen.Mark)
+		}
+	}
+	return seen, err
+}
+
+func (s *server) Cancel(ctx context.Context, id fleet.PieceID) error {
+	return s.sort(s.client.CancelWorkflow(ctx, string(id), ""))
+}
+
+// Workers goes by those that ask for workflows, since a busy one asks for no activity.
+func (s *server) Workers(ctx context.Context, queue string) (workers []fleet.Worker, err error) {
+	described, err := s.client.DescribeTaskQueue(ctx, queue, enums.TASK_QUEUE_TYPE_WORKFLOW)
+	for _, poller := range described.GetPollers() {
+		if seen := poller.GetLastAccessTime().AsTime(); time.Since(seen) < lately {
+			workers = append(workers, fleet.Worker{Name: poller.GetIdentity(), Queue: queue, Seen: seen})
+		}
+	}
+	return workers, s.sort(err)
+}

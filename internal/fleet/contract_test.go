@@ -1,0 +1,97 @@
+package fleet_test
+
+import (
+	"context"
+	"io"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/executor"
+	"github.com/belay-run/belay/internal/executor/executortest"
+	"github.com/belay-run/belay/internal/executor/isolated"
+	"github.com/belay-run/belay/internal/fleet"
+	"github.com/belay-run/belay/internal/fleet/backend"
+	"github.com/belay-run/belay/internal/fleet/worker"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/testkit/engines"
+	"github.com/belay-run/belay/internal/testkit/servers"
+)
+
+func TestMain(m *testing.M) { executortest.Main(m) }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func setenv(t *testing.T, entries []string) {
+	for _, entry := range entries {
+		name, value, _ := strings.Cut(entry, "=")
+		t.Setenv(name, value)
+	}
+}
+
+// farm is a real Temporal with two workers in this process, each with a directory of its own.
+type farm struct {
+	backend  *backend.Backend
+	temporal *servers.Temporal
+	settings fleet.Settings
+}
+
+func newFarm(t *testing.T, blobURL string) *farm {
+	engines.RequireBubblewrap(t)
+	f := &farm{backend: backend.New(), temporal: servers.StartTemporal(t), settings: fleet.Settings{BlobURL: blobURL, Queue: "belay", Heartbeat: time.Minute}}
+	setenv(t, f.temporal.Env)
+	for _, name := range []string{"one", "two"} {
+		ctx, drain := context.WithCancel(fleet.With(context.Background(), f.backend))
+		ended := make(chan error)
+		opts := worker.Options{
+			Name: name, Dir: t.TempDir(), BlobURL: blobURL, Queue: f.settings.Queue, Tasks: 4, HandOver: ctx,
+			Account: func(c agent.Config) agent.Config { return c }, Ready: func(string) {}, Say: func(line string) { t.Log(name, line) },
+		}
+		go func() { ended <- worker.Serve(ctx, opts) }()
+		t.Cleanup(func() {
+			drain()
+			must(t, <-ended)
+		})
+	}
+	return f
+}
+
+func (f *farm) blobs(t *testing.T) []fleet.Ref {
+	bucket, err := f.backend.Bucket(context.Background(), f.settings.BlobURL)
+	must(t, err)
+	refs, err := bucket.List(context.Background(), "")
+	must(t, err)
+	return refs
+}
+
+func (f *farm) open(t *testing.T, p *executortest.Project) (executor.Executor, error) {
+	needs := p.Needs(task.Fleet)
+	needs.Fleet = f.settings
+	s, err := isolated.Open(fleet.With(t.Context(), f.backend), needs)
+	if err != nil {
+		return nil, err
+	}
+	mirror, err := p.Mirror(s)
+	if err == nil && p.Policy != "" {
+		// What a worker cannot honour shows at its first piece.
+		_, err = mirror.Exec(t.Context(), p.Command("true"), io.Discard)
+	}
+	return mirror, err
+}
+
+func keepsTheContract(t *testing.T, blobURL string) {
+	f := newFarm(t, blobURL)
+	t.Run("contract", func(t *testing.T) { executortest.Run(t, executortest.Subject{Isolates: true, Open: f.open}) })
+	if left := f.blobs(t); len(left) > 0 {
+		t.Errorf("blobs are left: %v", left)
+	}
+}
+
+func TestContract(t *testing.T) { keepsTheContract(t, "file://"+filepath.Join(t.TempDir(), "blobs")) }

@@ -1,0 +1,115 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/belay-run/belay/internal/fleet"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/text"
+)
+
+const (
+	// maxHome bounds the files of a sandbox's HOME, which travel with every checkpoint.
+	maxHome = 256 << 20
+	holdDir = "hold"
+)
+
+// fill gives a new box the job's objects and files, and those of the checkpoint that it goes on from.
+func (p *piece) fill(ctx context.Context, slot *slot) error {
+	for _, archive := range []struct {
+		ref fleet.Ref
+		dir string
+	}{
+		{p.job.Inbound, p.box.Inbound()}, {p.luggage.Ignored, p.box.Work()}, {p.job.Included, p.box.Work()},
+		{p.luggage.Home, p.box.Home()}, {p.luggage.Hold, p.box.Private()},
+	} {
+		if err := p.shelf.Read(ctx, archive.ref, func(r io.Reader) error { return fleet.Unpack(r, archive.dir) }); err != nil {
+			return err
+		}
+	}
+	if p.job.Reproduces {
+		if err := os.MkdirAll(slot.path(cacheDir), 0o700); err != nil {
+			return err
+		}
+	}
+	for i, stock := range p.job.Stock {
+		repo, tips := p.cache.repos[i], stock.Tips
+		var err error
+		if i == 0 && p.from != nil {
+			repo, tips, err = p.withCheckpoint(ctx, slot, repo, tips)
+		}
+		if err == nil {
+			err = repo.Export(ctx, stock.Store.In(p.box.Inbound(), "objects"), tips, nil)
+		}
+		for _, id := range stock.LFS {
+			err = errors.Join(err, p.box.Lend(p.cache.lfs(), stock.Store, id))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// withCheckpoint is a repository that also has the checkpoint. What a sandbox has made never enters the cache.
+func (p *piece) withCheckpoint(ctx context.Context, slot *slot, cached *git.Repo, tips []git.OID) (*git.Repo, []git.OID, error) {
+	repo, err := git.Borrower(ctx, slot.path("checkpoint"), cached.Objects(), cached.SHA256, p.job.Cargo.Repos[0].Shallow)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, part := range p.from.Parts {
+		if part.LFS == "" {
+			err = p.shelf.Read(ctx, part.Data, func(pack io.Reader) error { return repo.ReadPack(ctx, pack) })
+		} else if err = p.fetchLFS(ctx, part, part.Store.LFS(p.box.Inbound())); err == nil {
+			// The sandbox ships no large file that it was given.
+			p.add(part)
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+	more := []git.OID{p.from.Shipment.Snapshot}
+	for _, push := range p.from.Shipment.Pushes {
+		more = append(more, push.OID)
+	}
+	more, err = repo.Existing(ctx, slices.DeleteFunc(more, func(oid git.OID) bool { return oid == "" || !oid.Sound() }))
+	return repo, slices.Concat(tips, more), err
+}
+
+// pack replaces one archive of the luggage. If the files cannot be packed, the old one stays, and a note says so.
+func (p *piece) pack(ref *fleet.Ref, what, dir string, limit int64, paths ...string) (packed bool, err error) {
+	fresh, err := p.put(fleet.Label{Kind: fleet.DataBlob}, func(w io.Writer) error { return fleet.Pack(w, dir, limit, paths...) })
+	if err == nil {
+		*ref = fresh
+	} else if note := what + " could not travel with the task: " + err.Error(); !errors.Is(err, fleet.ErrStore) {
+		if !slices.Contains(p.notes, note) {
+			p.notes = append(p.notes, note)
+		}
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func (p *piece) packState() error {
+	_, homeErr := p.pack(&p.luggage.Home, "the files in the agent's HOME", p.box.Home(), maxHome, ".")
+	_, holdErr := p.pack(&p.luggage.Hold, "the held pushes", p.box.Private(), maxHome, holdDir+"/pushes.jsonl")
+	return errors.Join(homeErr, holdErr)
+}
+
+// packIgnored adds more to the ignored files that travel, and reports whether they stay behind instead.
+func (p *piece) packIgnored(more []text.Raw) (behind bool, err error) {
+	all := slices.DeleteFunc(slices.Concat(p.luggage.Keepsakes, more), func(at text.Raw) bool { return !filepath.IsLocal(string(at)) })
+	if all = slices.Compact(slices.Sorted(slices.Values(all))); len(all) == 0 || p.job.Work == nil {
+		return false, nil
+	}
+	packed, err := p.pack(&p.luggage.Ignored, "the ignored files", p.box.Work(), p.job.Terms.Policy.Limits.MaxWriteBack(), text.Convert[string](all)...)
+	if packed {
+		p.luggage.Keepsakes = all
+	}
+	return !packed, err
+}

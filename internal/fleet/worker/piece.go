@@ -1,0 +1,203 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/belay-run/belay/internal/executor/box"
+	"github.com/belay-run/belay/internal/executor/isolated"
+	"github.com/belay-run/belay/internal/executor/wire"
+	"github.com/belay-run/belay/internal/fleet"
+	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/work"
+)
+
+// piece is one run of one.
+type piece struct {
+	*worker
+	*recorder
+	id  fleet.PieceID
+	job fleet.Job
+	// again says that a sandbox has been started for it before, and from is the checkpoint that it goes on from, if any.
+	again bool
+	from  *fleet.Checkpoint
+
+	cache   *cache
+	box     *box.Box
+	lodging *isolated.Lodging
+	luggage fleet.Luggage
+	notes   []string
+}
+
+func (p *piece) run(ctx context.Context) (err error) {
+	if err := p.findStart(ctx); err != nil {
+		return err
+	}
+	if p.cache, err = p.stock(ctx); err != nil {
+		return err
+	}
+	sandbox, err := p.sandbox(ctx, p.cache, p.job.Terms)
+	if err != nil {
+		return err
+	}
+	slot, err := p.newSlot()
+	if err != nil {
+		return err
+	}
+	p.box, p.lodging = slot.box, &isolated.Lodging{Cargo: p.job.Cargo, Fill: func() error { return p.fill(ctx, slot) }}
+	defer func() { p.tidying.Go(func() { p.tidy(slot) }) }()
+	if from := p.from; from != nil {
+		p.lodging.Cargo.Resume = &wire.Resume{Snapshot: from.Shipment.Snapshot, Detached: from.Shipment.Detached}
+	} else if len(p.job.Loose) > 0 {
+		p.lodging.Cargo.Resume = &wire.Resume{Loose: p.job.Loose}
+	}
+	clone := sandbox.Lodge(p.box, p.job.Clone, p.lodging)
+	if p.job.Reproduces {
+		clone.CacheCopy = slot.path(cacheDir)
+	}
+	err = p.join(fleet.Joined{
+		Worker: p.Name, Setting: sandbox.Setting(), Agent: sandbox.Model().Portable(), AgentVersion: sandbox.AgentVersion,
+		Again: p.again, Resumed: p.from != p.job.Unlanded,
+	})
+	if err != nil {
+		return err
+	}
+	outcome, err := p.start(ctx, clone)
+	if err != nil {
+		return err
+	}
+	if cause := context.Cause(ctx); cause != nil && !errors.Is(cause, fleet.ErrCancelled) && !finished(outcome, p.job) {
+		return errors.Join(cause, p.giveUp(clone, cause))
+	}
+	return p.finish(ctx, clone, slot, outcome)
+}
+
+// finished reports an agent that ended by itself, however late.
+func finished(outcome box.Outcome, job fleet.Job) bool {
+	return job.Work != nil && outcome.Death == nil && outcome.Error == "" && outcome.Work.Reason == ""
+}
+
+// findStart takes WORK up at its last checkpoint. A command is run again whole.
+func (p *piece) findStart(ctx context.Context) error {
+	p.from, p.luggage = p.job.Unlanded, p.job.Luggage
+	if p.job.Work == nil {
+		return p.locked(func() error {
+			p.standing.Checkpoint = fleet.Ref{}
+			return nil
+		})
+	}
+	spec, standing := p.job.Work, p.standing
+	if standing.Checkpoint != (fleet.Ref{}) {
+		checkpoint, err := fleet.GetJSON[fleet.Checkpoint](ctx, p.shelf, standing.Checkpoint)
+		if err != nil {
+			return err
+		}
+		p.from, p.luggage, spec.So = &checkpoint, checkpoint.Luggage, checkpoint.So
+		if spec.FollowUp, err = work.Resumed(spec.FollowUp); err != nil {
+			return err
+		}
+	}
+	if spec.So.Turns = max(spec.So.Turns, standing.Turns); spec.Timeout > 0 {
+		spec.Timeout = max(spec.Timeout-standing.Spent, time.Nanosecond)
+	}
+	if spec.BudgetUSD != 0 {
+		// Zero would be no bound.
+		spec.BudgetUSD = cmp.Or(spec.BudgetUSD-standing.Usage.Dollars(), -math.SmallestNonzeroFloat64)
+	}
+	return nil
+}
+
+// start runs the set-up, since the clone is new, and then the job itself.
+func (p *piece) start(ctx context.Context, clone *isolated.Clone) (box.Outcome, error) {
+	if setup := p.job.Setup; setup != nil {
+		output := &text.TailBuffer{Limit: work.CheckOutput}
+		outcome, err := clone.Start(ctx, nil, setup, output, p.tell)
+		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+			return outcome, err
+		}
+		if outcome.Death != nil || outcome.Error != "" || outcome.Overtime || !outcome.Exit.Passed() {
+			why := fmt.Sprintf("the set-up (%s) failed in a new clone on the worker %s", text.Line(setup.Line, 200), p.Name)
+			if _, err := fmt.Fprintf(p, "%s\nbelay: %s\n", output, why); err != nil {
+				return outcome, err
+			}
+			// An agent may be the one to mend it.
+			if p.notes = append(p.notes, why); p.job.Work == nil {
+				return box.Outcome{Began: true, Done: wire.Done{Error: why}}, nil
+			}
+		}
+	}
+	if p.job.Ship {
+		p.lodging.Relay = p.relay
+	}
+	if p.job.Work != nil {
+		p.work(p.job.Work.So)
+	}
+	return clone.Start(ctx, p.job.Work, p.job.Exec, p, p.tell)
+}
+
+func (p *piece) relay(m wire.Message, data io.Reader) error {
+	if m.Shipment != nil {
+		if err := p.packState(); err != nil {
+			return err
+		}
+		return p.ship(*m.Shipment, p.luggage)
+	}
+	var part fleet.Part
+	if m.LFS != nil {
+		part.Store, part.LFS = m.LFS.Store, m.LFS.ID
+	}
+	ref, err := p.put(fleet.Label{Kind: fleet.DataBlob}, func(w io.Writer) error {
+		_, err := io.Copy(w, data)
+		return err
+	})
+	if part.Data = ref; err == nil && ref != (fleet.Ref{}) {
+		p.add(part)
+	}
+	return err
+}
+
+// giveUp leaves the piece to another run. If that has begun already, the coordinator may
+// have deleted this one's earlier parts, so the tree goes up once more, whole, and the clone is kept.
+func (p *piece) giveUp(clone *isolated.Clone, cause error) error {
+	if p.job.Work == nil || !p.job.Ship {
+		p.box.Dirty = false
+		return nil
+	} else if errors.Is(cause, errHandOver) {
+		return nil
+	}
+	p.checkpoint.Parts = slices.DeleteFunc(p.checkpoint.Parts, func(part fleet.Part) bool { return part.LFS == "" })
+	err := clone.Collect(p.steady)
+	p.box.Dirty = true
+	return err
+}
+
+func (p *piece) finish(ctx context.Context, clone *isolated.Clone, slot *slot, outcome box.Outcome) error {
+	if err := p.packState(); err != nil {
+		return err
+	}
+	keep, err := p.packIgnored(outcome.Keepsakes)
+	if err != nil {
+		return err
+	}
+	end := fleet.End{
+		Done: outcome.Done, Began: outcome.Began, Death: outcome.Death, Overtime: outcome.Overtime, Refused: clone.Refused,
+		Cancelled: ctx.Err() != nil && !finished(outcome, p.job), Luggage: p.luggage,
+	}
+	stays := fmt.Sprintf("the worker %s keeps the clone for 30 days in %s", p.Name, slot.attic)
+	incomplete := len(outcome.Work.Saved) > 0 && len(outcome.Work.Saved[0].Missing) > 0
+	if outcome.Stranded != nil {
+		end.Stranded = p.Masker.Mask(outcome.Stranded.Error()) + "; " + stays
+	} else if keep || incomplete {
+		p.notes = append(p.notes, "not all files could travel, so "+stays)
+	}
+	end.Notes = p.notes
+	err = p.end(end)
+	p.box.Dirty = p.job.Ship && (outcome.Stranded != nil || keep || incomplete || err != nil)
+	return err
+}

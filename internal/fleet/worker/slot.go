@@ -1,0 +1,144 @@
+package worker
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/belay-run/belay/internal/executor/box"
+	"github.com/belay-run/belay/internal/executor/isolated"
+	"github.com/belay-run/belay/internal/fleet"
+	"github.com/belay-run/belay/internal/salvage"
+)
+
+// What a worker's directory holds. Several workers may share one.
+const (
+	projectsDir = "projects"
+	boxesDir    = "boxes"
+	keptDir     = "kept"
+	// cacheDir is a reproduction's own package cache, in its slot.
+	cacheDir = "cache"
+	// probeAge is how long a sandbox that has passed its probe is trusted to work.
+	probeAge = time.Minute
+)
+
+// slot is a directory for one run of a piece. Its lock tells it from one that a killed worker has left.
+type slot struct {
+	dir   string
+	lock  *flock.Flock
+	box   *box.Box
+	attic salvage.Attic
+}
+
+func (s *slot) path(name string) string { return filepath.Join(s.dir, name) }
+
+func (w *worker) openSlot(name string) (s *slot, took bool, err error) {
+	s = &slot{dir: w.path(boxesDir, name), lock: flock.New(w.path(boxesDir, name+".lock")), attic: salvage.NewAttic(w.path(keptDir))}
+	if took, err = s.lock.TryLock(); took {
+		s.box, err = box.Open(s.path("box"))
+	}
+	return s, took, err
+}
+
+func (w *worker) newSlot() (*slot, error) {
+	s, _, err := w.openSlot(strings.ToLower(rand.Text()))
+	return s, err
+}
+
+// empty deletes a slot. A clone with work that has not left the worker is kept.
+func (s *slot) empty() error {
+	s.box.Keepsakes = nil
+	err := s.box.Clear(context.Background(), s.attic, true)
+	if err == nil {
+		err = errors.Join(salvage.RemoveAll(s.dir), os.Remove(s.lock.Path()))
+	}
+	return errors.Join(err, s.lock.Unlock())
+}
+
+func (p *piece) tidy(s *slot) {
+	if err := s.empty(); err != nil {
+		p.sayf(p.id, "could not tidy up: %v", err)
+	} else if s.attic.Used() {
+		p.sayf(p.id, "its clone is kept for 30 days in %s", s.attic)
+	}
+}
+
+// sweepHourly empties the slots of killed workers, and deletes what has not been used for 30 days.
+func (w *worker) sweepHourly(ctx context.Context) {
+	for ticks := time.Tick(time.Hour); ctx.Err() == nil; {
+		if err := errors.Join(w.sweepSlots(), w.sweepProjects(), salvage.PruneAttics(w.path(keptDir))); err != nil {
+			w.Say("could not tidy up: " + err.Error())
+		}
+		select {
+		case <-ctx.Done():
+		case <-ticks:
+		}
+	}
+}
+
+func (w *worker) sweepSlots() error {
+	entries, err := os.ReadDir(w.path(boxesDir))
+	for _, entry := range entries {
+		if !entry.IsDir() {
+			continue
+		}
+		s, took, slotErr := w.openSlot(entry.Name())
+		if took && slotErr == nil {
+			if slotErr = s.empty(); s.attic.Used() {
+				w.Say("a clone that a killed worker left is kept for 30 days in " + string(s.attic))
+			}
+		}
+		err = errors.Join(err, slotErr)
+	}
+	return err
+}
+
+func (w *worker) sweepProjects() (err error) {
+	entries, _ := os.ReadDir(w.path(projectsDir)) // A new worker has none.
+	for _, entry := range entries {
+		if info, statErr := entry.Info(); statErr == nil && time.Since(info.ModTime()) > salvage.AtticAge {
+			err = errors.Join(err, salvage.RemoveAll(w.path(projectsDir, entry.Name())))
+		}
+	}
+	return err
+}
+
+type probed struct {
+	sandbox *isolated.Sandbox
+	at      time.Time
+}
+
+// sandbox is one by a project's terms, with this machine's programs and credentials.
+func (w *worker) sandbox(ctx context.Context, c *cache, terms fleet.Terms) (*isolated.Sandbox, error) {
+	encoded, err := json.Marshal(terms)
+	if err != nil {
+		return nil, err
+	}
+	key := digest(c.dir.Root, encoded)
+	w.mu.Lock()
+	maps.DeleteFunc(w.ready, func(_ string, p probed) bool { return time.Since(p.at) > probeAge })
+	known := w.ready[key]
+	w.mu.Unlock()
+	if known.sandbox != nil {
+		return known.sandbox, nil
+	}
+	needs := isolated.Needs{Dir: c.dir, Checkout: c.repos[0], Kind: w.Kind, Commands: terms.Commands, Given: &terms}
+	if terms.Agent.Provider != "" {
+		needs.Agent = w.Account(terms.Agent)
+	}
+	s, err := isolated.Ready(ctx, needs)
+	if err == nil {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.ready[key] = probed{s, time.Now()}
+	}
+	return s, err
+}
