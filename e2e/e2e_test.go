@@ -35,13 +35,15 @@ func withBinary(m *testing.M) (code int, err error) {
 }
 
 // buildBelay puts belay in dir. Only the race detector needs cgo.
-func buildBelay(dir string, race bool) error {
-	build := exec.Command("go", "build", "-tags=crashpoints", fmt.Sprint("-race=", race), "-o", filepath.Join(dir, "belay"), "../cmd/belay")
+func buildBelay(dir string, race bool) error { return build(dir, "belay", race) }
+
+func build(dir, program string, race bool) error {
+	build := exec.Command("go", "build", "-tags=crashpoints", fmt.Sprint("-race=", race), "-o", filepath.Join(dir, program), "../cmd/"+program)
 	if build.Env = append(os.Environ(), "CGO_ENABLED=0"); race {
 		build.Env = append(build.Env, "CGO_ENABLED=1")
 	}
 	if out, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("build belay: %w\n%s", err, out)
+		return fmt.Errorf("build %s: %w\n%s", program, err, out)
 	}
 	return nil
 }

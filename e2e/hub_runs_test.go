@@ -59,7 +59,7 @@ func TestTheHubKeepsToStrictModeAndTheQuota(t *testing.T) {
 	h.gives("PATCH /api/settings", `{"max_concurrent_tasks": 2.5}`, 400, "max_concurrent_tasks")
 	h.gives("PATCH /api/settings", `{"model": ["a"]}`, 422, "model")
 	h.gives("PATCH /api/settings", `{"model": null}`, 422, "model")
-	h.gives("POST /api/run", `{"jobs": 3}`, 422, "over max_concurrent_tasks")
+	h.gives("POST /api/run", `{"jobs": 3}`, 409, "over max_concurrent_tasks")
 	h.gives("POST /api/run", `{"jobs": -1}`, 422, "jobs")
 	h.gives("POST /api/run", `{"executor": "moon"}`, 422, "sandbox")
 	h.gives("POST /api/run", `{"task": 9}`, 404, "task 9")

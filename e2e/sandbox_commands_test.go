@@ -21,7 +21,9 @@ func sandboxProject(ts *testscript.TestScript, _ bool, args []string) {
 	dir := ts.MkAbs(append(args, ".")[0])
 	ts.Check(errors.Join(os.MkdirAll(dir, 0o755), ts.Chdir(dir)))
 	ts.Check(ts.Exec("sh", "-ec", `belay init --command coder; belay config set executor.kind $EXECUTOR`))
-	sandboxPolicy(ts, false, nil)
+	if sandboxPolicy(ts, false, nil); ts.Getenv("EXECUTOR") == "fleet" {
+		joinFleet(ts)
+	}
 }
 
 // policy [LINE...] makes .belay/sandbox.yaml of these lines and of those that bring in $STAGE.

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -44,6 +45,8 @@ const (
 	inBubblewrap isolation = "bubblewrap"
 	inPodman     isolation = "podman"
 	inDocker     isolation = "docker"
+	// onFleet is bubblewrap, on workers.
+	onFleet isolation = "fleet"
 )
 
 func TestSandbox(t *testing.T) { tellIsolated(t, inBubblewrap, "testdata/sandbox/quick") }
@@ -63,13 +66,22 @@ func tellIsolated(t *testing.T, in isolation, dir string, vars ...string) {
 		"serve": serveMarker, "keys": modelKeys, "alive": alive, "dies": dies,
 		"next": mergeNext, "ended": mergeEnded, "history": mergeHistory, "capture": capture, "picture": picture, "gc": collectGarbage,
 	})
+	maps.Copy(cmds, fleetCommands())
+	stories, err := filepath.Glob(dir + "/*.txtar")
+	if in == onFleet {
+		stories = slices.DeleteFunc(stories, notForFleet)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
 	testscript.Run(t, testscript.Params{
-		Dir: dir, Cmds: cmds, RequireExplicitExec: true,
+		Files: stories, Cmds: cmds, RequireExplicitExec: true,
 		Condition: func(name string) (bool, error) {
-			if name != "container" {
+			holds, known := map[string]bool{"container": in == inPodman || in == inDocker, "fleet": in == onFleet}[name]
+			if !known {
 				return false, fmt.Errorf("unknown condition %q", name)
 			}
-			return in != inBubblewrap, nil
+			return holds, nil
 		},
 		Setup: func(env *testscript.Env) error {
 			env.Vars = append(env.Vars, vars...)
@@ -84,6 +96,8 @@ func (in isolation) require(t *testing.T) (vars []string) {
 	case inBubblewrap:
 		engines.RequireBubblewrap(t)
 		return []string{"EXECUTOR=sandbox"}
+	case onFleet:
+		return append(startFleet(t).Env, "EXECUTOR=fleet")
 	case inDocker:
 		start = engines.Docker
 	case inPodman:

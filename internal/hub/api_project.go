@@ -3,7 +3,6 @@ package hub
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -72,6 +71,7 @@ func (h *Hub) addProjectRoutes() {
 	route(h, "GET /api/status", access.ProjectRead, "Show where the project stands", func(ctx context.Context, v *visit, _ *none) (*project.Status, error) {
 		status, err := v.project.Status(ctx)
 		if err == nil {
+			v.project.AddFleet(ctx, status)
 			status.Attention, status.Decisions = append([]*task.Task{}, status.Attention...), append([]*task.Decision{}, status.Decisions...)
 		}
 		return status, err
@@ -98,7 +98,7 @@ func (h *Hub) addProjectRoutes() {
 		if err != nil {
 			return project.Launched{}, err
 		} else if settings.MaxJobs > 0 && how.Jobs > settings.MaxJobs {
-			return project.Launched{}, huma.Error422UnprocessableEntity(fmt.Sprintf("%d tasks at a time are over max_concurrent_tasks; ask for at most %d", how.Jobs, settings.MaxJobs))
+			return project.Launched{}, fault.Refused.Errorf("%d tasks at a time are over max_concurrent_tasks; ask for at most %d", how.Jobs, settings.MaxJobs)
 		}
 		return v.project.StartRun(ctx, project.Launch{Jobs: how.Jobs, Executor: string(how.Executor), Task: how.Task, CostLimit: how.CostLimit, MayUnconfine: v.role.May(access.SettingsChange)})
 	})

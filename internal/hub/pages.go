@@ -68,6 +68,7 @@ func loadOverview(r *http.Request, v *visit) (o overview, err error) {
 	if o.Status, err = p.Status(ctx); err != nil {
 		return o, err
 	}
+	p.AddFleet(ctx, o.Status)
 	for _, t := range o.Attention {
 		decided := slices.ContainsFunc(o.Decisions, func(d *task.Decision) bool { return d.TaskID == t.ID })
 		switch {

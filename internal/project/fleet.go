@@ -19,6 +19,8 @@ const (
 	// fleetAge is how long Temporal's answer is shown before it is asked again, and fleetPatience how long that may take.
 	fleetAge      = 5 * time.Second
 	fleetPatience = 2 * time.Second
+	// fleetStale is the age at which it is not shown at all.
+	fleetStale = time.Minute
 )
 
 // Fleet is the workers, and what the project has on them.
@@ -38,7 +40,7 @@ type Worker struct {
 	Tasks []task.ID `json:"tasks"`
 }
 
-// fleetView is Temporal's last answer. Only the first question is waited for, so that an outage slows no page.
+// fleetView is Temporal's last answer. A fresh one is not waited for, so that an outage slows few pages.
 type fleetView struct {
 	mu       sync.Mutex
 	settings fleet.Settings
@@ -66,7 +68,7 @@ func (p *Project) AddFleet(ctx context.Context, s *Status) {
 	v := &p.fleet
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if v.settings != settings {
+	if v.settings != settings || time.Since(v.asked) > fleetStale {
 		v.settings, v.asked = settings, time.Now()
 		v.workers, v.problem = p.askFleet(ctx, settings)
 	} else if time.Since(v.asked) > fleetAge {

@@ -102,7 +102,8 @@ func (p *Project) InRepository(ctx context.Context) (bool, error) {
 // TrySandbox starts an empty sandbox of the kind that a reproduction gets. It works after Close too.
 func (p *Project) TrySandbox(ctx context.Context) error {
 	repo, err := p.home.Dir.Repo(ctx)
-	if err == nil {
+	// A project with a fleet may reproduce there.
+	if err == nil && !UsesFleet(p.Root()) {
 		_, err = isolated.Ready(ctx, isolated.Needs{Dir: p.home.Dir, Checkout: repo})
 	}
 	return err

@@ -18,6 +18,11 @@ func Alive(t testing.TB, pid string) bool {
 	if err != nil {
 		t.Fatal(err)
 	}
+	return Running(id)
+}
+
+// Running is Alive for an id.
+func Running(id int) bool {
 	if stat, err := os.ReadFile("/proc/" + strconv.Itoa(id) + "/stat"); err == nil {
 		return !strings.Contains(string(stat), ") Z ")
 	}
