@@ -17,14 +17,15 @@ type Name string
 
 // The programs that tests can ask for.
 const (
-	Claude    Name = "claude"
-	Codex     Name = "codex"
-	Gemini    Name = "gemini"
-	Opencode  Name = "opencode"
-	Inspector Name = "mcp-inspector"
-	Gitea     Name = "gitea"
-	Temporal  Name = "temporal"
-	Seaweed   Name = "weed"
+	Claude     Name = "claude"
+	Codex      Name = "codex"
+	Gemini     Name = "gemini"
+	Opencode   Name = "opencode"
+	Inspector  Name = "mcp-inspector"
+	Gitea      Name = "gitea"
+	Goreleaser Name = "goreleaser"
+	Temporal   Name = "temporal"
+	Seaweed    Name = "weed"
 )
 
 // ErrNotInstalled means that scripts/install-tools has yet to install the program.
@@ -46,6 +47,8 @@ func Find(name Name) (path string, err error) {
 		group, dir = string(name), string(name)+"/bin"
 	case Seaweed:
 		group, dir = "seaweed", "seaweed/bin"
+	case Goreleaser:
+		group, dir = "goreleaser", "goreleaser/bin"
 	default:
 		return "", fmt.Errorf("unknown tool %q", name)
 	}
