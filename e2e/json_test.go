@@ -66,7 +66,7 @@ func TestEveryCommandThatShowsTakesJSON(t *testing.T) {
 	s := newScene(t, `echo half >a.txt; test -e "$WORK/go"; git add a.txt; git commit -qm a; echo TASK_DONE`)
 	s.start("belay run").exits(1)
 	for _, args := range []string{
-		"status", "cost", "doctor", "config show", "config get provider", "config set effort low", "require-committed",
+		"version", "status", "cost", "doctor", "config show", "config get provider", "config set effort low", "require-committed",
 		"require-check true", "test", "task add Two", "task edit 2 --priority 3", "task skip 2", "task reset 2", "task remove 2",
 		"task list", "task log 1", "task diff 1", "decision show 1", "salvage now",
 		`salvage show $(git for-each-ref --count=1 --format='%(refname)' refs/belay/recovered)`, "decision resolve 1 recover", "run",

@@ -10,7 +10,6 @@ import (
 	"os/signal"
 	"path/filepath"
 	"regexp"
-	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -23,6 +22,7 @@ import (
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/version"
 )
 
 // exitCode is an outcome that has been reported already.
@@ -142,9 +142,7 @@ func (a *app) root() *cobra.Command {
 			return a.reachFleet(cmd, args)
 		},
 	}
-	if build, ok := debug.ReadBuildInfo(); ok {
-		root.Version = build.Main.Version
-	}
+	root.Version = version.Current().Version
 	root.PersistentFlags().StringVarP(&a.dir, "directory", "C", ".", "work as if started in `DIR`")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON")
 	for _, section := range []struct {
@@ -154,7 +152,7 @@ func (a *app) root() *cobra.Command {
 		{"Work", []*cobra.Command{a.doCommand(), a.wrapCommand(), a.initCommand(), a.planCommand(), a.taskCommand(), a.runCommand(), a.stopCommand(), a.testCommand(), a.featureCommand(), a.worktreeCommand(), a.workerCommand()}},
 		{"Promises", []*cobra.Command{a.requireCommittedCommand(), a.requireCheckCommand(), a.reviewCommand(), a.decisionCommand(), a.salvageCommand()}},
 		{"Look", []*cobra.Command{a.statusCommand(), a.eventsCommand(), a.costCommand(), a.reportCommand(), a.uiCommand()}},
-		{"Set up", []*cobra.Command{a.configCommand(), a.doctorCommand(), a.hookCommand(), a.sandboxCommand(), a.demoCommand(), a.mcpCommand(), a.tokenCommand(), a.deinitCommand()}},
+		{"Set up", []*cobra.Command{a.configCommand(), a.doctorCommand(), a.hookCommand(), a.sandboxCommand(), a.demoCommand(), a.mcpCommand(), a.tokenCommand(), a.deinitCommand(), a.versionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title + ":"})
 		for _, cmd := range section.commands {
