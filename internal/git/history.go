@@ -145,14 +145,17 @@ type Move struct {
 func (r *Repo) Reflog(ctx context.Context, limit int) ([]Move, error) {
 	out, err := r.output(ctx, command("log", "--walk-reflogs", "--date=unix", "--format=%H %gd %gs",
 		"--max-count="+strconv.Itoa(limit), "HEAD", "--"))
-	var moves []Move
+	return parseReflog(out), err
+}
+
+func parseReflog(out string) (moves []Move) {
 	for _, line := range records(out, "\n") {
 		if f := strings.SplitN(line, " ", 3); len(f) == 3 {
 			seconds, _ := strconv.ParseInt(strings.Trim(f[1], "HEAD@{}"), 10, 64)
 			moves = append(moves, Move{OID(f[0]), seconds, strings.ToValidUTF8(f[2], "?")})
 		}
 	}
-	return moves, err
+	return moves
 }
 
 // Stash is one entry of the stash, which all worktrees share.

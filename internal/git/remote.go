@@ -69,7 +69,11 @@ func (r *Repo) ListRemote(ctx context.Context, url URL) (listing Listing, err er
 	} else {
 		out, err = r.output(ctx, c)
 	}
-	listing.Peeled = map[Ref]OID{}
+	return parseListing(out), withoutCredentials(err)
+}
+
+func parseListing(out string) Listing {
+	listing := Listing{Peeled: map[Ref]OID{}}
 	for _, line := range records(out, "\n") {
 		switch f := strings.Fields(line); {
 		case len(f) == 3 && f[2] == "HEAD":
@@ -80,7 +84,7 @@ func (r *Repo) ListRemote(ctx context.Context, url URL) (listing Listing, err er
 			listing.Refs = append(listing.Refs, Tip{Ref(f[1]), OID(f[0])})
 		}
 	}
-	return listing, withoutCredentials(err)
+	return listing
 }
 
 // FetchObjects gets the named objects and their history from url. It changes no ref.

@@ -1,0 +1,65 @@
+package claudecode
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/text"
+)
+
+func replyTo(t *testing.T, out string) agent.Reply {
+	r := newReader(agent.Turn{Log: io.Discard, Began: func(string) {}, Activity: func(line string) {
+		if strings.Contains(line, "\n") || text.Safe(line) != line {
+			t.Errorf("the activity %q is not one safe line", line)
+		}
+	}})
+	for line := range bytes.Lines([]byte(out)) {
+		r.read(line)
+	}
+	return r.reply(agent.Exit{})
+}
+
+// succeeds reports a line that is a result and, in so many words, no error.
+func succeeds(line string) bool {
+	var e struct {
+		Type    string `json:"type"`
+		IsError bool   `json:"is_error"`
+	}
+	return json.Unmarshal([]byte(line), &e) == nil && e.Type == "result" && !e.IsError
+}
+
+func FuzzEvents(f *testing.F) {
+	f.Add(`{"type":"system","subtype":"init","session_id":"s","model":"m"}
+{"type":"assistant","message":{"content":[{"type":"tool_use","name":"Bash","input":{"command":"ls\u001b[2J"}}]}}
+{"type":"user","message":{"content":[{"type":"tool_result","content":"TASK_DONE"}]}}
+{"type":"result","is_error":false,"result":"TASK_DONE","total_cost_usd":0.5,"modelUsage":{"m":{"inputTokens":3,"outputTokens":4}}}`, "Done.")
+	f.Add(`{"type":"rate_limit_event","rate_limit_info":{"status":"rejected","resetsAt":1900000000}}
+{"type":"assistant","error":"rate_limit"}
+{"type":"result","is_error":true,"errors":["limit"],"api_error_status":429}`, "\n{\"type\":\"result\"}")
+	f.Add(`{"type":"system","subtype":"api_retry","error_status":401,"attempt":2}`, "")
+	f.Fuzz(func(t *testing.T, out, message string) {
+		got, answered := replyTo(t, out), false
+		for line := range strings.Lines(out) {
+			answered = answered || succeeds(line)
+		}
+		if got.Failure == nil && !answered || got.Failure != nil && (got.Message != "" || got.Failure.Kind == "") {
+			t.Fatalf("got %+v, failure %+v", got, got.Failure)
+		}
+		if used := got.Usage; used.InputTokens < 0 || used.CachedTokens < 0 || used.OutputTokens < 0 || used.Dollars() < 0 {
+			t.Fatalf("a turn that gives back %+v, $%g", used, used.Dollars())
+		}
+		// Whatever came before, the last result decides.
+		message = strings.ToValidUTF8(text.Head(message, 2000), "?")
+		result := out + "\n" + `{"type":"result","result":` + agent.Literal(message)
+		if got := replyTo(t, result+`,"is_error":false}`); got.Failure != nil || got.Message != strings.TrimSpace(message) {
+			t.Fatalf("got %q, %+v; want %q", got.Message, got.Failure, message)
+		}
+		if got := replyTo(t, result+`,"is_error":true}`); got.Failure == nil {
+			t.Fatalf("an error passed as the answer %q", got.Message)
+		}
+	})
+}
