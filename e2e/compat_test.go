@@ -1,0 +1,174 @@
+package e2e
+
+import (
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	_ "modernc.org/sqlite"
+)
+
+// fixtureWork is where scripts/write-fixture has a release make its project.
+const fixtureWork = "/tmp/belay-fixture"
+
+// eachRelease runs a test on the project that each released belay wrote. Its tasks are: 1 done, 2 skipped,
+// 3 rejected, 4 crashed in a worktree, 5 killed in its second attempt, and 6 waiting for 5.
+func eachRelease(t *testing.T, test func(s scene, fixture string)) {
+	t.Parallel()
+	fixtures, err := filepath.Glob("testdata/compat/*")
+	if err != nil || len(fixtures) == 0 {
+		t.Fatalf("no fixture: %v", err)
+	}
+	for _, fixture := range fixtures {
+		t.Run(filepath.Base(fixture), func(t *testing.T) {
+			s := newScene(t, `cat >"$WORK/prompt-$BELAY_TASK_ID"
+				case $BELAY_TASK_ID.$BELAY_TURN in
+				3.*) echo right >three; git commit -q --amend --no-edit three ;;
+				4.*) git add four; git commit -qm 'Add four' ;;
+				5.1) ;;
+				5.2) git add 'fünf draft'; git commit -qm 'Add five'; git push -q || true ;;
+				6.*) echo six >six; git add six; git commit -qm 'Add six'; git push -q || true ;;
+				esac; echo TASK_DONE`)
+			fixture, err := filepath.Abs(fixture)
+			s.check(err)
+			s.env = append(s.env, "FIXTURE="+fixture)
+			s.restore()
+			test(s, fixture)
+		})
+	}
+}
+
+// restore puts the project of $FIXTURE in the scene's place, as if it had just been written there.
+func (s scene) restore() {
+	s.Helper()
+	s.sh(`cd ..; rm -rf repo; cp "$FIXTURE/../../../../scripts/fixture/reviewer" .
+		git init -q --bare -b main origin.git; git init -qb main repo; cd repo
+		git remote add origin "$WORK/origin.git"; git fetch -qu "$FIXTURE/refs.bundle" 'refs/*:refs/*'
+		git reset -q --hard; git push -q origin origin/main:refs/heads/main; git branch -qu origin/main
+		cp -R "$FIXTURE/state" .belay; git init -q .belay; echo /.belay/ >>.git/info/exclude; cp "$FIXTURE"/tree/* .
+		while read -r name branch reason; do
+			git worktree add -q --lock --reason "$reason" ".belay/worktrees/$name" "$branch"
+			cp "$FIXTURE/worktrees/$name"/* ".belay/worktrees/$name"
+		done <"$FIXTURE/locks"`)
+	// A carry counts for a week.
+	now := time.Now().UTC().Format(time.RFC3339)
+	carries, err := filepath.Glob(s.path("repo/.belay/artifacts/*.json"))
+	s.check(err)
+	for _, path := range carries {
+		s.check(os.WriteFile(path, []byte(regexp.MustCompile(`"at":"[^"]*"`).ReplaceAllString(s.moved(path), `"at":"`+now+`"`)), 0o600))
+	}
+	db, err := sql.Open("sqlite", s.path("repo/.belay/state.db"))
+	s.check(err)
+	var updates string
+	s.check(db.QueryRow(`SELECT group_concat(format('UPDATE "%w" SET "%w" = replace("%w", %Q, %Q);', t.name, c.name, c.name, ?, ?) ||
+			iif(c.name != 'carry', '', format('UPDATE "%w" SET carry = json_replace(carry, ''$.at'', %Q);', t.name, ?)), '')
+		FROM sqlite_schema t, pragma_table_info(t.name) c WHERE t.type = 'table' AND c.type = 'TEXT'`, fixtureWork, s.work, now).Scan(&updates))
+	_, err = db.Exec(updates)
+	s.check(err)
+	s.check(db.Close())
+}
+
+// moved reads a file of the fixture, with the scene's paths in it.
+func (s scene) moved(path string) string {
+	s.Helper()
+	data, err := os.ReadFile(path)
+	s.check(err)
+	return strings.ReplaceAll(string(data), fixtureWork, s.work)
+}
+
+// values decodes each JSON value in text.
+func (s scene) values(text string) (all []any) {
+	s.Helper()
+	for decoder := json.NewDecoder(strings.NewReader(text)); decoder.More(); {
+		all = append(all, nil)
+		s.check(decoder.Decode(&all[len(all)-1]))
+	}
+	return all
+}
+
+// lost lists what old has and now lacks. An object may gain keys, and a list may gain items anywhere.
+func lost(at string, old, now any) (differences []string) {
+	switch old := old.(type) {
+	case map[string]any:
+		object, _ := now.(map[string]any)
+		for key, value := range old {
+			if kept, ok := object[key]; ok {
+				differences = append(differences, lost(at+"."+key, value, kept)...)
+			} else {
+				differences = append(differences, at+"."+key+" is gone")
+			}
+		}
+	case []any:
+		rest, _ := now.([]any)
+		for i, item := range old {
+			first := fmt.Sprintf("%s[%d] is gone", at, i)
+			if len(rest) > 0 {
+				first = strings.Join(lost(fmt.Sprintf("%s[%d]", at, i), item, rest[0]), "\n")
+			}
+			for len(rest) > 0 && lost(at, item, rest[0]) != nil {
+				rest = rest[1:]
+			}
+			if len(rest) == 0 {
+				return []string{first}
+			}
+			rest = rest[1:]
+		}
+	default:
+		if !reflect.DeepEqual(old, now) {
+			return []string{fmt.Sprintf("%s was %#v and is %#v", at, old, now)}
+		}
+	}
+	return differences
+}
+
+func TestAReleasedProjectShowsAllThatItShowed(t *testing.T) {
+	eachRelease(t, func(s scene, fixture string) {
+		shown, err := os.ReadDir(filepath.Join(fixture, "shown"))
+		s.check(err)
+		for _, file := range shown {
+			command := "belay " + strings.ReplaceAll(strings.TrimSuffix(file.Name(), ".json"), "_", " ") + " --json"
+			for _, difference := range lost(command, s.values(s.moved(filepath.Join(fixture, "shown", file.Name()))), s.values(s.sh(command))) {
+				s.Error(difference)
+			}
+		}
+		s.matches(s.sh("belay task diff 1"), `\+right`)
+		s.matches(s.sh("belay task log 4"), "out of memory")
+		s.matches(s.sh("belay decision show 1"), `\+half`)
+
+		var issued struct{ Token string }
+		s.decode(`cat "$FIXTURE/token.json"`, &issued)
+		hub := s.serve("")
+		for token, want := range map[string]int{issued.Token: 200, issued.Token + "A": 401} {
+			if got := hub.ask(token, "GET /metrics", ""); got.status != want {
+				s.Errorf("the token %s gets the status %d, want %d", token, got.status, want)
+			}
+		}
+		hub.end()
+	})
+}
+
+func TestAReleasedProjectCarriesOn(t *testing.T) {
+	eachRelease(t, func(s scene, _ string) {
+		// Only the carry tells the killed task's draft from the user's edit.
+		_, progress := s.start("belay run").exits(1)
+		s.matches(progress, `task 5 handed back: not committed: 1 uncommitted path \(fünf draft\)`)
+		s.matches(s.sh("cat ../prompt-6"), `(?s)Count to six.*Keep it short|Keep it short.*Count to six`)
+		s.sh("belay decision resolve 1 recover; belay task reset 3; belay run -j 2")
+
+		var tasks []standing
+		s.decode("belay task list --json", &tasks)
+		if want := []standing{{"done", "", 1}, {"skipped", "", 1}, {"done", "", 2}, {"done", "", 2}, {"done", "", 3}, {"done", "", 1}}; !reflect.DeepEqual(tasks, want) {
+			s.Errorf("the tasks are %+v, want %+v", tasks, want)
+		}
+		s.prints(`for file in one three four 'fünf draft' six README.md; do git -C ../origin.git show "main:$file"; done`, "right\nright\nhalf\ndraft\nsix\nreadme\n")
+		s.prints("git -C ../origin.git log --all --format=%s -S WRONG; git status --short; cat README.md", " M README.md\nreadme\nmine\n")
+		s.sh(`git bundle list-heads "$FIXTURE/refs.bundle" | grep recovered/ | while read -r commit ref; do test "$(git rev-parse "$ref")" = "$commit"; done`)
+	})
+}

@@ -1,0 +1,4 @@
+network:
+  allow: [example.com]
+limits:
+  memory: 1GiB
