@@ -14,12 +14,26 @@ test-full: tools ## Install every tool, and run every test, with the race detect
 	scripts/install-tools engines
 	CI=true CGO_ENABLED=1 $(GO) test -race -count=1 -timeout 60m -tags full ./...
 
-lint: ## Run go vet and golangci-lint, and build for macOS.
-	scripts/install-tools lint
+lint: ## Run go vet, golangci-lint and actionlint, and build for macOS.
+	scripts/install-tools lint actionlint
 	$(GO) vet ./...
 	$(GO) vet -tags crashpoints,full ./...
 	.tools/bin/golangci-lint run ./...
+	.tools/actionlint/bin/actionlint
 	GOOS=darwin GOARCH=arm64 $(GO) build -o /dev/null ./cmd/belay
+
+.PHONY: fuzz dist test-install
+
+fuzz: ## Fuzz each parser for FUZZTIME (30s). FUZZ=PATTERN picks targets, and FUZZJOBS=N bounds the processes.
+	scripts/fuzz '$(FUZZ)'
+
+dist: ## Build the archives, the .deb packages and their checksums into dist/, and publish nothing.
+	scripts/install-tools goreleaser
+	.tools/goreleaser/bin/goreleaser release --snapshot --clean
+
+test-install: ## Install from an archive, from the .deb and with go install, and run the demo with each.
+	scripts/install-tools goreleaser
+	CI=true $(GO) test -count=1 -timeout 40m -tags full ./e2e/install
 
 tools: ## Install the pinned agent CLIs, servers and linter into .tools/.
 	scripts/install-tools all
