@@ -133,12 +133,16 @@ func (u Usage) Dollars() float64 {
 func (u Usage) Plus(other Usage) Usage { return u.add(other, 1) }
 
 // Since is the part of the total u that came after the total before. A total
-// that went down was started afresh.
+// that went down was started afresh. No part is below zero, which would raise a cost limit.
 func (u Usage) Since(before Usage) Usage {
-	if u.InputTokens < before.InputTokens || u.OutputTokens < before.OutputTokens || u.Dollars() < before.Dollars() {
-		return u
+	if u.InputTokens >= before.InputTokens && u.OutputTokens >= before.OutputTokens && u.Dollars() >= before.Dollars() {
+		u = u.add(before, -1)
 	}
-	return u.add(before, -1)
+	u.InputTokens, u.CachedTokens, u.OutputTokens = max(u.InputTokens, 0), max(u.CachedTokens, 0), max(u.OutputTokens, 0)
+	if u.Dollars() < 0 {
+		u.USD = nil
+	}
+	return u
 }
 
 func (u Usage) add(other Usage, sign int64) Usage {

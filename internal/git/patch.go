@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 )
@@ -139,10 +138,7 @@ func (p *Patch) readHeader(line string) {
 		from, to, _ := strings.Cut(strings.Fields(rest + " ?")[0], "..")
 		p.Old, p.Blob = oid(from), oid(to)
 	case "---", "+++":
-		if unquoted, err := strconv.Unquote(rest); err == nil {
-			rest = unquoted
-		}
-		if rest != "/dev/null" {
+		if rest = Unquote(rest); rest != "/dev/null" {
 			_, p.Path, _ = strings.Cut(rest, "/")
 		}
 	}

@@ -24,10 +24,15 @@ func (r *Repo) Refs(ctx context.Context, prefixes ...Ref) ([]Tip, error) {
 	return parseTips(out), err
 }
 
+// refFields cuts a line at spaces and tabs only: a ref's name may hold any other white space of Unicode's.
+func refFields(line string) []string {
+	return strings.FieldsFunc(line, func(r rune) bool { return r == ' ' || r == '\t' })
+}
+
 func parseTips(out string) []Tip {
 	var tips []Tip
 	for _, line := range records(out, "\n") {
-		if f := strings.Fields(line); len(f) == 2 {
+		if f := refFields(line); len(f) == 2 {
 			tips = append(tips, Tip{Ref(f[1]), OID(f[0])})
 		}
 	}

@@ -75,7 +75,7 @@ func (r *Repo) ListRemote(ctx context.Context, url URL) (listing Listing, err er
 func parseListing(out string) Listing {
 	listing := Listing{Peeled: map[Ref]OID{}}
 	for _, line := range records(out, "\n") {
-		switch f := strings.Fields(line); {
+		switch f := refFields(line); {
 		case len(f) == 3 && f[2] == "HEAD":
 			listing.Head = Ref(f[1])
 		case len(f) == 2 && strings.HasSuffix(f[1], "^{}"):

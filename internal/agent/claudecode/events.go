@@ -30,7 +30,7 @@ type event struct {
 	} `json:"rate_limit_info"`
 
 	// A failed request still has the subtype "success": IsError decides.
-	IsError        bool     `json:"is_error"`
+	IsError        alarm    `json:"is_error"`
 	Result         string   `json:"result"`
 	Errors         []string `json:"errors"`
 	APIStatus      int      `json:"api_error_status"`
@@ -43,6 +43,14 @@ type event struct {
 		CacheWrite int64 `json:"cacheCreationInputTokens"`
 		Output     int64 `json:"outputTokens"`
 	} `json:"modelUsage"`
+}
+
+// alarm is a flag that is raised by any value but false and null.
+type alarm bool
+
+func (a *alarm) UnmarshalJSON(data []byte) error {
+	*a = string(data) != "false" && string(data) != "null"
+	return nil
 }
 
 // content is a list of blocks, or a string that stands for one text block.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 
@@ -26,10 +27,11 @@ func replyTo(t *testing.T, out string) agent.Reply {
 // succeeds reports a line that is a result and, in so many words, no error.
 func succeeds(line string) bool {
 	var e struct {
-		Type    string `json:"type"`
-		IsError bool   `json:"is_error"`
+		Type    string          `json:"type"`
+		IsError json.RawMessage `json:"is_error"`
 	}
-	return json.Unmarshal([]byte(line), &e) == nil && e.Type == "result" && !e.IsError
+	_ = json.Unmarshal([]byte(line), &e) // What is not JSON has no type.
+	return e.Type == "result" && slices.Contains([]string{"", "false", "null"}, string(e.IsError))
 }
 
 func FuzzEvents(f *testing.F) {
@@ -41,6 +43,7 @@ func FuzzEvents(f *testing.F) {
 {"type":"assistant","error":"rate_limit"}
 {"type":"result","is_error":true,"errors":["limit"],"api_error_status":429}`, "\n{\"type\":\"result\"}")
 	f.Add(`{"type":"system","subtype":"api_retry","error_status":401,"attempt":2}`, "")
+	f.Add(`{"type":"result","is_error":"true","result":"TASK_DONE","total_cost_usd":-1,"modelUsage":{"m":{"cacheReadInputTokens":-3}}}`, "")
 	f.Fuzz(func(t *testing.T, out, message string) {
 		got, answered := replyTo(t, out), false
 		for line := range strings.Lines(out) {

@@ -31,6 +31,7 @@ func FuzzEvents(f *testing.F) {
 {"type":"turn.completed","usage":{"input_tokens":3,"cached_input_tokens":1,"output_tokens":4}}`, "unexpected status 401")
 	f.Add(`{"type":"error","message":"Reconnecting"}
 {"type":"turn.failed","error":{"message":"stream disconnected"}}`, "You've hit your usage limit. Try again at Jan 3rd, 2030 4:05 PM.")
+	f.Add(`{"type":"turn.completed","usage":{"input_tokens":-3}}`, "")
 	f.Fuzz(func(t *testing.T, out, message string) {
 		got, completed := replyTo(t, out), false
 		for line := range strings.Lines(out) {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 
 	"github.com/belay-run/belay/internal/git"
@@ -117,9 +116,7 @@ func (s *session) finishBatch(ctx context.Context) (string, error) {
 
 func (o *options) set(option string) string {
 	name, value, _ := strings.Cut(option, " ")
-	if unquoted, err := strconv.Unquote(value); err == nil && value[0] == '"' {
-		value = unquoted
-	}
+	value = git.Unquote(value)
 	switch name {
 	case "dry-run":
 		o.dryRun = value == "true"
