@@ -3,14 +3,17 @@
 // build, At does nothing.
 package crash
 
-// Point is one such gap.
+// Point is one such gap. The crash sweep fails for one that no scenario reaches.
 type Point string
 
-// The points, in the order that an attempt passes them.
+// The points of a run, in the order that an attempt passes them.
 const (
-	RunRecorded      Point = "run-recorded"
 	RecoveryEnded    Point = "recovery-ended-processes"
+	RunRecorded      Point = "run-recorded"
+	PlaceRecorded    Point = "place-recorded"
 	BranchMade       Point = "branch-made"
+	BranchSwitched   Point = "branch-switched"
+	WorktreeClaimed  Point = "worktree-claimed"
 	WorktreeLocked   Point = "worktree-locked"
 	StartSaved       Point = "start-saved"
 	AttemptRecorded  Point = "attempt-recorded"
@@ -25,18 +28,54 @@ const (
 	ReviewEnded      Point = "review-ended"
 	VerdictRecorded  Point = "verdict-recorded"
 	MergeQueued      Point = "merge-queued"
+	MergeHandedBack  Point = "merge-handed-back"
+	CheckoutRecorded Point = "checkout-recorded"
+	MergeCheckedOut  Point = "merge-checked-out"
 	MergeRecorded    Point = "merge-recorded"
 	Merged           Point = "merged"
+	MergeAnnounced   Point = "merge-announced"
+	PushRecorded     Point = "push-recorded"
 	Pushed           Point = "pushed"
 	DeliveryRecorded Point = "delivery-recorded"
 	WorkSaved        Point = "work-saved"
+	CarryWritten     Point = "carry-written"
 	OutcomeRecorded  Point = "outcome-recorded"
+	PlaceVacated     Point = "place-vacated"
 	PauseRecorded    Point = "pause-recorded"
+)
 
-	DoorOpened      Point = "door-opened"
-	IndexChanged    Point = "index-changed"
-	WorktreeCleared Point = "worktree-cleared"
-	TreeChanged     Point = "tree-changed"
+// The points in saving work, and in clearing it away.
+const (
+	SnapshotTaken    Point = "snapshot-taken"
+	SnapshotPushed   Point = "snapshot-pushed"
+	SnapshotBranched Point = "snapshot-branched"
+	SnapshotRestored Point = "snapshot-restored"
+	SavedOnRequest   Point = "saved-on-request"
+	DropRecorded     Point = "drop-recorded"
+	DoorSaved        Point = "door-saved"
+	DoorOpened       Point = "door-opened"
+	IndexChanged     Point = "index-changed"
+	TreeChanged      Point = "tree-changed"
+	AsideRecorded    Point = "aside-recorded"
+	FilesSetAside    Point = "files-set-aside"
+	WorktreeDisowned Point = "worktree-disowned"
+	WorktreeCleared  Point = "worktree-cleared"
+	WorktreeSwept    Point = "worktree-swept"
+)
+
+// The points of features and pull requests.
+const (
+	FeatureBranchMade    Point = "feature-branch-made"
+	FeatureWorktreeAdded Point = "feature-worktree-added"
+	FeatureStoreMade     Point = "feature-store-made"
+	FeatureRecorded      Point = "feature-recorded"
+	FeatureEmptied       Point = "feature-emptied"
+	FeatureUnlocked      Point = "feature-unlocked"
+	FeatureRemoved       Point = "feature-removed"
+	ProposalRecorded     Point = "proposal-recorded"
+	RunBranchMade        Point = "run-branch-made"
+	PullRequestOpened    Point = "pull-request-opened"
+	PullRequestRecorded  Point = "pull-request-recorded"
 )
 
 // The points of a piece of work on the fleet.

@@ -221,5 +221,6 @@ func (a *aside) move(ctx context.Context, c change) (err error) {
 	if err != nil {
 		return err
 	}
+	crash.At(crash.FilesSetAside)
 	return c.Return(ctx, a.task.Work.Branch, a.tip, a.target)
 }

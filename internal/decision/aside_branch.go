@@ -4,13 +4,14 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
 
-// branchFor makes the task's branch and records it, unless a killed set-aside
+// branchFor records the task's branch and makes it, unless a killed set-aside
 // has. It returns "" if the task has nothing to put on one.
 func (d Desk) branchFor(ctx context.Context, a *aside, saved salvage.Snapshot) (string, error) {
 	repo := a.now.Repo
@@ -40,10 +41,12 @@ func (d Desk) branchFor(ctx context.Context, a *aside, saved salvage.Snapshot) (
 		return "", err
 	}
 	subject := fmt.Sprintf("Unfinished work of task %d: %s", a.task.ID, text.Line(a.task.Title, 200))
-	if _, err := salvage.Branch(ctx, repo, manifest, items, branch, subject); err != nil {
+	if err := d.Record(ctx, task.WorkSaved, a.task.ID, task.Detail{Message: "saved to the branch " + branch, Ref: git.BranchRef(branch)}); err != nil {
 		return "", err
 	}
-	return branch, d.Record(ctx, task.WorkSaved, a.task.ID, task.Detail{Message: "saved to the branch " + branch, Ref: git.BranchRef(branch)})
+	crash.At(crash.AsideRecorded)
+	_, err = salvage.Branch(ctx, repo, manifest, items, branch, subject)
+	return branch, err
 }
 
 func (a *aside) untracked() (paths []text.Raw) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
@@ -57,6 +58,7 @@ func (d Desk) Restore(ctx context.Context, saved salvage.Saved) (Done, error) {
 		if err := c.Apply(ctx, plan); err != nil {
 			return Done{}, interrupted(err, c)
 		}
+		crash.At(crash.SnapshotRestored)
 		done := c.done(fmt.Sprintf("restored %s: %s", text.Count(len(plan.Steps), "path"), describe(plan.Paths())))
 		if len(overtaken) > 0 {
 			done.Message += "; other commits have changed " + describe(overtaken) + ", and the saved version lacks that: see git diff HEAD"

@@ -68,8 +68,10 @@ type call struct {
 	stdout io.Writer
 	stderr io.Writer
 	// asUser leaves the repository's settings and hooks in force.
-	asUser  bool
-	timeout time.Duration
+	asUser bool
+	// writesFiles says that the working tree is half changed until the command ends.
+	writesFiles bool
+	timeout     time.Duration
 }
 
 func command(args ...string) call { return call{args: args} }
@@ -104,6 +106,10 @@ func (c call) run(ctx context.Context, dir string, location ...string) error {
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout, fmt.Errorf("no answer within %s", c.timeout))
 	defer cancel()
+	if c.writesFiles {
+		// Recovery ends an attempt's processes at once, and waits for its run's.
+		ctx = proc.WithFirstTag(ctx)
+	}
 
 	stderr := &text.TailBuffer{Limit: 16 << 10}
 	process := proc.Command{

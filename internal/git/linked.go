@@ -96,7 +96,7 @@ func (a Admin) Forget(ctx context.Context, path string) error {
 // checkout is a command that writes files through the user's filters.
 func checkout(args ...string) call {
 	c := command(args...)
-	c.env, c.timeout = []string{"GIT_NO_LAZY_FETCH=0"}, 6*deadline
+	c.env, c.timeout, c.writesFiles = []string{"GIT_NO_LAZY_FETCH=0"}, 6*deadline, true
 	return c
 }
 

@@ -35,6 +35,12 @@ func tagsOf(ctx context.Context) []string {
 	return entries
 }
 
+// WithFirstTag keeps only the outermost of ctx's tags, so that ending those within it spares a process.
+func WithFirstTag(ctx context.Context) context.Context {
+	tags := tagsOf(ctx)
+	return context.WithValue(ctx, tagsKey{}, tags[:min(len(tags), 1)])
+}
+
 // End gives the processes that carry t patience to finish, then sends TERM,
 // then KILL. It returns how many it had to signal.
 func End(ctx context.Context, t Tag, patience time.Duration) (int, error) {

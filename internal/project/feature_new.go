@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/executor"
 	"github.com/belay-run/belay/internal/executor/host"
 	"github.com/belay-run/belay/internal/fault"
@@ -40,6 +41,35 @@ func (p *Project) NewFeature(ctx context.Context, name, base string, titles []st
 	if p.home.Dir.Feature() != "" {
 		return f, fault.Refused.Errorf("a feature has no features of its own; run this in %s", text.Path(p.home.Dir.Family()))
 	}
+	making, cutOff, err := p.home.Dir.LockNewFeature(ctx, f.Slug)
+	if err != nil {
+		return f, err
+	}
+	if cutOff {
+		if err := p.removeHalfMade(ctx, f); err != nil {
+			return f, errors.Join(err, making.Unlock())
+		}
+	}
+	f, err = p.makeFeature(ctx, checkout, f, base, titles, settings, output)
+	return f, errors.Join(err, making.Remove())
+}
+
+// removeHalfMade clears away what a killed NewFeature left, unless that had finished.
+func (p *Project) removeHalfMade(ctx context.Context, f Feature) error {
+	_, own, err := p.openFeature(ctx, f.Slug)
+	if own != nil {
+		return errors.Join(err, own.Close())
+	} else if err == nil {
+		_, err = p.RemoveFeature(ctx, f.Slug, false)
+	}
+	if fault.KindOf(err) == fault.NotFound {
+		return nil
+	}
+	return err
+}
+
+// makeFeature makes the branch, the worktree and then the store, whose one transaction completes the feature.
+func (p *Project) makeFeature(ctx context.Context, checkout *git.Repo, f Feature, base string, titles []string, settings *config.Config, output io.Writer) (Feature, error) {
 	if _, err := os.Lstat(f.worktree); err == nil {
 		return f, fault.Refused.Errorf("the feature %s exists already; work in it with: belay -C %s run", f.Slug, text.Path(f.Path))
 	}
@@ -52,11 +82,13 @@ func (p *Project) NewFeature(ctx context.Context, name, base string, titles []st
 	}
 	err = checkout.CreateRef(ctx, git.BranchRef(f.Branch), tip)
 	if err == nil {
+		crash.At(crash.FeatureBranchMade)
 		err = checkout.Administer(ctx, func(a git.Admin) error { return a.Add(ctx, f.worktree, tip, f.lockReason()) })
 	}
 	if err != nil {
 		return f, err
 	}
+	crash.At(crash.FeatureWorktreeAdded)
 	if err = p.furnishFeature(ctx, checkout, &f, tip, settings, output); err == nil {
 		err = p.startFeature(ctx, f, titles)
 	}
@@ -156,6 +188,7 @@ func (p *Project) startFeature(ctx context.Context, f Feature, titles []string) 
 	}
 	own := &Project{home: h}
 	defer func() { err = errors.Join(err, own.Close()) }()
+	crash.At(crash.FeatureStoreMade)
 	delete(stored, proposedBranch)
 	delete(stored, run.LastMode)
 	delete(stored, leftUnapproved)
@@ -164,10 +197,11 @@ func (p *Project) startFeature(ctx context.Context, f Feature, titles []string) 
 		for key, value := range stored {
 			err = errors.Join(err, tx.SetSetting(key, value))
 		}
+		for _, title := range titles {
+			err = errors.Join(err, addTask(tx, &task.Task{Title: strings.TrimSpace(title), Priority: task.DefaultPriority}))
+		}
 		return errors.Join(err, os.WriteFile(dir.Config(), file, 0o600))
 	})
-	for i := 0; i < len(titles) && err == nil; i++ {
-		_, err = own.AddTask(ctx, Edit{Title: &titles[i]})
-	}
+	crash.At(crash.FeatureRecorded)
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
@@ -61,6 +62,7 @@ func (p *Project) RemoveFeature(ctx context.Context, name string, force bool) (r
 	if err = errors.Join(err, lastErr); err != nil {
 		return removed, err
 	}
+	crash.At(crash.FeatureEmptied)
 	door := p.home.Door(settings, salvage.Scope{Run: last.ID, Feature: f.Slug}, "removing the feature "+f.Slug)
 	record := door.Record
 	door.Force, door.Record = force, func(saved salvage.Snapshot, givenUp []salvage.Gap) error {
@@ -75,6 +77,7 @@ func (p *Project) RemoveFeature(ctx context.Context, name string, force bool) (r
 		}
 		return removed, err
 	}
+	crash.At(crash.FeatureRemoved)
 	if door.Attic.Used() {
 		removed.Attic = string(door.Attic)
 	}
@@ -97,6 +100,7 @@ func (f Feature) release(ctx context.Context, checkout *git.Repo, how workspace.
 	if err != nil {
 		return err
 	}
+	crash.At(crash.FeatureUnlocked)
 	err = workspace.Pool{Repo: checkout, Root: filepath.Dir(f.worktree)}.Release(ctx, f.worktree, how)
 	if _, gone := os.Lstat(f.worktree); gone != nil {
 		return err

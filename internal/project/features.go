@@ -59,7 +59,7 @@ func (p *Project) locate(ctx context.Context, name string) (f Feature, checkout 
 	return f, checkout, err
 }
 
-// openFeature returns no project for a feature that has no store.
+// openFeature returns no project for a feature that has no store, or one that was never filled.
 func (p *Project) openFeature(ctx context.Context, name string) (Feature, *Project, error) {
 	f, _, err := p.locate(ctx, name)
 	if err != nil {
@@ -77,6 +77,9 @@ func (p *Project) openFeature(ctx context.Context, name string) (Feature, *Proje
 		return f, nil, err
 	}
 	stored, err := store.Read(ctx, h.Store, (*store.Tx).Settings)
+	if err == nil && stored[featureName] == "" {
+		return f, nil, h.Store.Close()
+	}
 	f.Name, f.Base, f.PullRequest = stored[featureName], stored[featureBase], stored[featurePR]
 	f.from = git.Ref(stored[featureFrom])
 	return f, &Project{home: h}, err

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/forge"
 	"github.com/belay-run/belay/internal/gate/publish"
@@ -88,8 +89,11 @@ func (p *Project) propose(ctx context.Context, repo *git.Repo, settings *config.
 	if err != nil {
 		return opened, fmt.Errorf("%s is pushed, and belay could not %w; the command can be repeated", pr.branch, err)
 	}
+	crash.At(crash.PullRequestOpened)
 	detail := task.Detail{Message: fmt.Sprintf("proposed %s for %s: %s", pr.branch, pr.base, opened.URL), Head: pr.head, Ref: d.To}
-	return opened, p.home.Record(ctx, task.PullRequest, 0, detail)
+	err = p.home.Record(ctx, task.PullRequest, 0, detail)
+	crash.At(crash.PullRequestRecorded)
+	return opened, err
 }
 
 // onlyTasks refuses commits that are neither a task's finished work nor among approved.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/forge"
 	"github.com/belay-run/belay/internal/git"
@@ -41,6 +42,7 @@ func (p *Project) RunAndPropose(ctx context.Context, opts run.Options, observer 
 	if err != nil {
 		return nil, err
 	}
+	crash.At(crash.ProposalRecorded)
 	summary, err := p.Run(ctx, opts, observer)
 	if err != nil || summary.Interrupted {
 		return summary, err

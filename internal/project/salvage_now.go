@@ -5,6 +5,7 @@ import (
 	"errors"
 	"reflect"
 
+	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
@@ -53,6 +54,7 @@ func (p *Project) salvage(ctx context.Context, scope Scope, commitsOnly bool) ([
 			continue
 		}
 		if saved, err = recoverOnce(ctx, saved, where); err == nil {
+			crash.At(crash.SavedOnRequest)
 			salvaged = append(salvaged, Salvaged{saved.Ref, saved.Commit, w.TaskID, len(saved.Missing) == 0, append([]salvage.Gap{}, saved.Missing...), saved.Repo})
 			if where.Feature != p.home.Dir.Feature() {
 				where.Task = 0 // That id is the feature's own.

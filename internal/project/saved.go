@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
@@ -150,5 +151,6 @@ func (p *Project) DropSaved(ctx context.Context, name string) (salvage.Saved, er
 	if err != nil {
 		return saved, err
 	}
+	crash.At(crash.DropRecorded)
 	return saved, saved.Repo.DeleteRefs(ctx, []git.Tip{{Ref: saved.Ref, OID: saved.Commit}})
 }

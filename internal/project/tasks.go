@@ -61,16 +61,17 @@ func (p *Project) AddTask(ctx context.Context, edit Edit) (*task.Task, error) {
 	if err := errors.Join(byPerson(p.home.Dir), edit.apply(t)); err != nil {
 		return nil, err
 	}
-	err := p.home.Update(ctx, func(tx *store.Tx) error {
-		if err := tx.AddTask(t); err != nil {
-			return err
-		}
-		return tx.Record(task.TaskAdded, t.ID, task.Detail{Message: "added: " + text.Line(t.Title, 200)})
-	})
-	if err != nil {
+	if err := p.home.Update(ctx, func(tx *store.Tx) error { return addTask(tx, t) }); err != nil {
 		return nil, err
 	}
 	return p.Task(ctx, t.ID)
+}
+
+func addTask(tx *store.Tx, t *task.Task) error {
+	if err := tx.AddTask(t); err != nil {
+		return err
+	}
+	return tx.Record(task.TaskAdded, t.ID, task.Detail{Message: "added: " + text.Line(t.Title, 200)})
 }
 
 // changeTask changes a task that is not running, and records that. then

@@ -72,7 +72,9 @@ func (a *attempt) finish(ctx context.Context) error {
 			return nil
 		}
 		// The file first: it must never be older than the store's copy.
-		return a.WriteCarry(a.task)
+		err = a.WriteCarry(a.task)
+		crash.At(crash.CarryWritten)
+		return err
 	})
 	if err != nil {
 		return fmt.Errorf("record the end of task %d: %w", a.row.TaskID, err)

@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/belay-run/belay/donecheck"
@@ -26,7 +29,7 @@ func (r *runner) sweep(ctx context.Context, settings *config.Config) error {
 		if fault.KindOf(sweepErr) == fault.Refused {
 			sweepErr = fmt.Errorf("%w, as in: belay worktree prune --force", sweepErr)
 		}
-		err = errors.Join(err, sweepErr)
+		err = errors.Join(err, sweepErr, r.pruneBranches(ctx))
 	}
 	err = errors.Join(err, r.sweepFleet(ctx, settings))
 	repos, reposErr := r.Repos(ctx)
@@ -42,6 +45,37 @@ func (r *runner) tidied(ctx context.Context, err error) error {
 		return r.Record(ctx, task.JanitorFailed, 0, task.Detail{Message: fmt.Sprintf("could not tidy up: %v", err)})
 	}
 	return context.Cause(ctx)
+}
+
+// pruneBranches deletes the branch that a finished task was about to give up when its run was killed.
+func (r *runner) pruneBranches(ctx context.Context) error {
+	tips, err := r.checkout.Refs(ctx, git.BranchRef(task.BranchPrefix+"*"))
+	if err != nil {
+		return err
+	}
+	worktrees := sync.OnceValues(func() ([]git.Worktree, error) { return r.checkout.Worktrees(ctx) })
+	for _, tip := range tips {
+		number, _, _ := strings.Cut(strings.TrimPrefix(tip.Ref.Short(), task.BranchPrefix), "-")
+		id, _ := task.ParseID(number) // No task has the id 0.
+		t, err := r.Task(ctx, id)
+		if fault.KindOf(err) == fault.NotFound {
+			continue
+		} else if err != nil {
+			return err
+		}
+		merged := t.Work.Commits == 0 || t.Place.Merge != nil && t.Place.Merge.Done
+		if t.Place.Branch != tip.Ref.Short() || !t.Status.Finished() || t.Work.Open || !merged {
+			continue
+		}
+		all, err := worktrees()
+		if err == nil && !slices.ContainsFunc(all, func(w git.Worktree) bool { return w.Branch == tip.Ref }) {
+			_, err = salvage.DropBranch(ctx, r.checkout, t.Place.Branch, git.BranchRef(t.Place.Target))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *runner) pruneSnapshots(ctx context.Context, repo *git.Repo) error {

@@ -156,5 +156,6 @@ func (a *attempt) handBackMerge(ctx context.Context, failure work.MergeFailure, 
 	if err != nil {
 		return "", err
 	}
+	crash.At(crash.MergeHandedBack)
 	return failure.Prompt()
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/work"
@@ -59,12 +60,14 @@ func (a *attempt) checkOut(ctx context.Context, merged git.OID) error {
 	}
 	a.passApproval(approved, merged)
 	if err = a.Update(ctx, a.save); err == nil {
+		crash.At(crash.CheckoutRecorded)
 		err = a.repo.FastForward(context.WithoutCancel(ctx), branch, merged)
 	}
 	if err != nil {
 		a.passApproval(merged, approved)
 		return fmt.Errorf("the merge could not be checked out: %w", err)
 	}
+	crash.At(crash.MergeCheckedOut)
 	return a.refresh(ctx, before, merged)
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/gate/publish"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/task"
@@ -91,6 +92,7 @@ func (a *attempt) sides(ctx context.Context, pushes []*task.Delivery) (base git.
 
 // pushBase sends every push that waited, those of the target at the merged id.
 func (a *attempt) pushBase(ctx context.Context, pushes []*task.Delivery, merged git.OID) error {
+	crash.At(crash.MergeAnnounced)
 	for _, d := range pushes {
 		if err := publish.Redirect(ctx, d, a.checkout, merged); err != nil {
 			return err

@@ -33,6 +33,7 @@ func (a *attempt) settle(ctx context.Context, isolation task.Isolation) error {
 	if !a.place.Isolation.Merges() {
 		return nil
 	}
+	crash.At(crash.PlaceRecorded)
 	kept, err := a.keptWorktree(ctx)
 	if err != nil {
 		return err
@@ -57,6 +58,7 @@ func (a *attempt) settle(ctx context.Context, isolation task.Isolation) error {
 	if err := a.repo.Switch(ctx, a.place.Branch); err != nil {
 		return a.unready("the task's branch cannot be checked out", err, task.Way{To: "see what is in the way", Command: "git status"})
 	}
+	crash.At(crash.BranchSwitched)
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/home"
@@ -107,6 +108,7 @@ func (s Sweep) remove(ctx context.Context, pool workspace.Pool, swept Swept, own
 			return swept, err
 		}
 	}
+	crash.At(crash.WorktreeDisowned)
 	door := s.Door(s.Settings, scope, "removing the worktree "+swept.Path)
 	record := door.Record
 	door.Force, door.Record = s.Force, func(saved salvage.Snapshot, givenUp []salvage.Gap) error {
@@ -114,6 +116,7 @@ func (s Sweep) remove(ctx context.Context, pool workspace.Pool, swept Swept, own
 		return record(saved, givenUp)
 	}
 	err = pool.Release(ctx, swept.Path, workspace.Release{Door: door, Caches: s.Settings.Workspace.Caches, Remove: true, First: clearBox(ctx, swept.Path)})
+	crash.At(crash.WorktreeSwept)
 	if swept.Removed = err == nil; door.Attic.Used() {
 		swept.Attic = string(door.Attic)
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/home"
@@ -74,7 +75,9 @@ func (r *runner) branchOff(ctx context.Context) error {
 	if tip, err = r.checkout.Resolve(ctx, string(git.BranchRef(r.ProposeFor))); err != nil {
 		return err
 	}
-	return r.checkout.CreateRef(ctx, git.BranchRef(r.Propose), tip)
+	err = r.checkout.CreateRef(ctx, git.BranchRef(r.Propose), tip)
+	crash.At(crash.RunBranchMade)
+	return err
 }
 
 // comeHome takes the project's directory off the branch of a task other than

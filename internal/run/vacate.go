@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/task"
@@ -48,6 +49,7 @@ func (a *attempt) vacate(ctx context.Context, worktree string, trusted bool) {
 			return
 		}
 	}
+	crash.At(crash.PlaceVacated)
 	if a.task.Work.Open {
 		return
 	}

@@ -62,6 +62,7 @@ func (d Door) open(ctx context.Context, touches func(text.Raw) bool) (*Opened, e
 	if len(unsaved) > 0 && !d.Force {
 		return nil, fault.Refused.Errorf("nothing was changed, because the snapshot is INCOMPLETE: it could not save %s; move that elsewhere, or give it up with --force", DescribeGaps(unsaved))
 	}
+	crash.At(crash.DoorSaved)
 	if err := d.Record(saved, unsaved); err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/task"
 )
@@ -31,6 +32,7 @@ func Keep(ctx context.Context, s Snapshot, ref git.Ref) (Snapshot, error) {
 	if s.Commit == "" {
 		return s, nil
 	}
+	crash.At(crash.SnapshotTaken)
 	if err := s.Repo.CreateRef(ctx, ref, s.Commit); err != nil {
 		return Snapshot{}, fmt.Errorf("keep the snapshot: %w", err)
 	}
@@ -124,7 +126,9 @@ func Push(ctx context.Context, repo *git.Repo, tip git.Tip) (string, error) {
 		return "", errors.New("the repository has no remote to push to; add one with: git remote add origin URL")
 	}
 	branch := strings.TrimPrefix(string(tip.Ref), "refs/")
-	return remote + "/" + branch, repo.Push(ctx, git.Push{Remote: remote, Updates: []git.Update{{To: git.BranchRef(branch), OID: tip.OID}}})
+	err = repo.Push(ctx, git.Push{Remote: remote, Updates: []git.Update{{To: git.BranchRef(branch), OID: tip.OID}}})
+	crash.At(crash.SnapshotPushed)
+	return remote + "/" + branch, err
 }
 
 // maxUnpushed bounds the search for unpushed commits where no remote branch does.
@@ -178,5 +182,7 @@ func Branch(ctx context.Context, repo *git.Repo, m Manifest, items []Item, branc
 	if err != nil || tip == "" {
 		return "", err
 	}
-	return tip, repo.CreateRef(ctx, git.BranchRef(branch), tip)
+	err = repo.CreateRef(ctx, git.BranchRef(branch), tip)
+	crash.At(crash.SnapshotBranched)
+	return tip, err
 }

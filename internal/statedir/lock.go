@@ -62,6 +62,20 @@ func (d Dir) LockTree(ctx context.Context) (*Lock, error) {
 	return lock, err
 }
 
+// LockNewFeature is held while a feature is being made, and removed after.
+// cutOff says that its last holder never got that far.
+func (d Dir) LockNewFeature(ctx context.Context, slug string) (lock *Lock, cutOff bool, err error) {
+	path := d.Path("new-feature-" + slug + ".lock")
+	_, absent := os.Lstat(path)
+	if lock, err = tryLock(ctx, path, 250*time.Millisecond); lock == nil && err == nil {
+		err = fault.Refused.Errorf("another belay command is making the feature %s; see it with: %s feature list", slug, d.Command())
+	}
+	return lock, absent == nil, err
+}
+
+// Remove is Unlock for a lock whose file is not to stay.
+func (l *Lock) Remove() error { return errors.Join(os.RemoveAll(l.file.Path()), l.Unlock()) }
+
 // Runner reports whether a run is going, and its process id.
 func (d Dir) Runner() (pid int, running bool, err error) {
 	probe := flock.New(d.Path("run.lock"), flock.SetFlag(os.O_RDONLY))

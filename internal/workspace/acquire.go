@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/task"
@@ -33,6 +34,7 @@ func (p Pool) Acquire(ctx context.Context, need Need) (*git.Repo, error) {
 		if err != nil {
 			return nil, err
 		}
+		crash.At(crash.WorktreeClaimed)
 		repo, err := p.Open(ctx, path)
 		if err == nil && recycled {
 			err = reuse(ctx, repo, need)

@@ -74,6 +74,7 @@ func send(ctx context.Context, batch []*task.Delivery) error {
 	if slices.Equal(r.config.PushURLs(first.Remote), []git.URL{first.URL}) {
 		push.Remote = first.Remote
 	}
+	crash.At(crash.PushRecorded)
 	pushErr := r.repo.Push(ctx, push)
 	crash.At(crash.Pushed)
 	if pushErr != nil {
