@@ -1,7 +1,7 @@
 GO ?= go
 export CGO_ENABLED ?= 0
 
-.PHONY: build test test-full lint tools docs bench
+.PHONY: build test test-full soak lint tools docs bench
 
 build: ## Build ./belay.
 	$(GO) build -o belay ./cmd/belay
@@ -13,6 +13,12 @@ test: ## Run the tests. Those that need a missing tool are skipped, and named.
 test-full: tools ## Install every tool, and run every test, with the race detector on the packages.
 	scripts/install-tools engines
 	CI=true CGO_ENABLED=1 $(GO) test -race -count=1 -timeout 60m -tags full ./...
+
+KILLS ?= 1000
+SEED ?= 1
+
+soak: ## Run the crash sweep with KILLS random kills, whose seeds count up from SEED.
+	$(GO) test ./soak -count=1 -timeout 0 -v -kills $(KILLS) -seed $(SEED)
 
 lint: ## Run go vet, golangci-lint and actionlint, and build for macOS.
 	scripts/install-tools lint actionlint

@@ -1,0 +1,111 @@
+package soak
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+// TestFullDisk fills the project's disk at a random moment of a run. Once there is room again, the user goes on.
+func TestFullDisk(t *testing.T) {
+	t.Parallel()
+	if os.Getenv(sharedVariable) == "" {
+		inNamespace(t)
+		return
+	}
+	count := max(*kills/10, 2)
+	for i := range uint64(count) {
+		own := *seed + i
+		sc := modes[(own-1)%uint64(len(modes))]
+		t.Run(fmt.Sprintf("%d-%s", own, sc.name), func(t *testing.T) {
+			t.Parallel()
+			defer func() {
+				if t.Failed() {
+					t.Logf("repeat it with: go test ./soak -run TestFullDisk -seed %d", own)
+				}
+			}()
+			random, visits := rand.New(rand.NewPCG(own, 1)), rehearse(t, sc)
+			for range 20 {
+				if _, m := draw(random, visits); fillDisk(t, sc, m) {
+					return
+				}
+			}
+			t.Fatal("the disk never filled in time to be noticed")
+		})
+	}
+}
+
+// inNamespace runs the test again where it may mount, whoever the user is. Its mounts end with it.
+func inNamespace(t *testing.T) {
+	unshare := []string{"--user", "--map-root-user", "--mount"}
+	if out, err := exec.Command("unshare", append(unshare, "true")...).CombinedOutput(); err != nil && os.Getenv("CI") == "" {
+		t.Skipf("skipped: no mount namespace is available: %v: %s", err, out)
+	}
+	cmd := exec.CommandContext(t.Context(), "unshare", slices.Concat(unshare, []string{
+		os.Args[0], "-test.run=^TestFullDisk$", "-test.v", "-test.parallel=1", fmt.Sprint("-seed=", *seed), fmt.Sprint("-kills=", *kills),
+	})...)
+	cmd.Env = append(os.Environ(), sharedVariable+"="+shared)
+	out, err := cmd.CombinedOutput()
+	report := regexp.MustCompile(`(?m)^=== .*\n`).ReplaceAllString(string(out), "")
+	if t.Log(report); err != nil || !strings.Contains(report, "--- PASS: TestFullDisk/") {
+		t.Errorf("the test failed in its namespace: %v", err)
+	}
+}
+
+var noRoom = regexp.MustCompile(`(?i)no space left|disk is full|disk I/O error|out of diskspace`)
+
+// fillDisk reports whether the run was hindered.
+func fillDisk(t *testing.T, sc scenario, m moment) bool {
+	s := emptyScene(t, sc)
+	s.mountRepo()
+	s.copyOriginal()
+	// The ballast has no name, so belay cannot see it, and closing it makes room.
+	ballast, err := os.Create(s.path("repo/.git/ballast"))
+	s.check(errors.Join(err, os.Remove(s.path("repo/.git/ballast"))))
+	fmt.Fprintf(&s.log, "the disk fills %s after %s\n", m.delay, m.after)
+	st := sc.steps[0]
+	e := s.give(st.script, &mishap{m, func() error { return fill(ballast) }})
+	s.check(ballast.Close())
+	if e.code == st.exits && !noRoom.MatchString(s.log.String()) {
+		return false
+	}
+	s.goOn(st, true)
+	s.verify()
+	return true
+}
+
+func fill(ballast *os.File) error {
+	for block := make([]byte, 1<<20); ; {
+		if _, err := ballast.Write(block); errors.Is(err, syscall.ENOSPC) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+// mountRepo puts the project on a small tmpfs. That of a failed test is copied out, to be kept.
+func (s *scene) mountRepo() {
+	run := func(argv ...string) {
+		if out, err := exec.Command(argv[0], argv[1:]...).CombinedOutput(); err != nil {
+			s.Fatalf("%s: %v\n%s", argv, err, out)
+		}
+	}
+	repo := s.path("repo")
+	run("mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", repo)
+	s.Cleanup(func() {
+		if s.Failed() {
+			run("cp", "-a", repo, repo+".kept")
+		}
+		if run("umount", "--lazy", repo); s.Failed() {
+			s.check(errors.Join(os.Remove(repo), os.Rename(repo+".kept", repo)))
+		}
+	})
+}

@@ -1,0 +1,32 @@
+package soak
+
+import "testing"
+
+// TestKillsThatOnceBrokeAPromise keeps what the sweep has found.
+func TestKillsThatOnceBrokeAPromise(t *testing.T) {
+	t.Parallel()
+	for name, text := range map[string]string{
+		"a merged task's branch is deleted":        "ungated,0,place-vacated:1+0s",
+		"work is set aside on one branch":          "set-aside,1,snapshot-branched:1+0s",
+		"a feature without a store is made again":  "feature,0,feature-worktree-added:1+0s",
+		"a feature without settings is made again": "feature,0,feature-store-made:1+0s",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			if !parseTrial(t, text).run(t) {
+				t.Error("belay never got there")
+			}
+		})
+	}
+}
+
+// Ended half way, git would leave some of the task's files in the user's tree, in the way of the next merge.
+func TestRecoveryLetsAMergeFinishWritingFiles(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, scenario{
+		name: "slow-merge", ends: "done", merges: true,
+		setUp: `tasks 'It forgets'; echo '**/work filter=slow' >.git/info/attributes; git config filter.slow.smudge '` + once(killsBelay) + `; cat'`,
+	})
+	s.play([]step{belay("run -j 2").exiting(killed), belay("run -j 2")})
+	s.verify()
+}

@@ -1,0 +1,216 @@
+package soak
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// invariant is a promise, in the words of a failure.
+type invariant string
+
+const (
+	outstanding invariant = "a task is done with work outstanding"
+	unreviewed  invariant = "an unreviewed commit is published"
+	lost        invariant = "work is lost"
+	twice       invariant = "something was delivered twice"
+	damaged     invariant = "the database is damaged"
+	running     invariant = "a process is left"
+	// unsettled is not one of the promises, but without it a belay that did nothing would keep them all.
+	unsettled invariant = "the scenario did not come to its end"
+)
+
+func (s *scene) verify() {
+	s.Helper()
+	broken := s.broken()
+	for _, name := range slices.Sorted(maps.Keys(broken)) {
+		s.Errorf("%s: %s", name, strings.Join(broken[name], "; "))
+	}
+}
+
+// broken is the one checker. It returns what is wrong with a scene that has been played to its end.
+func (s *scene) broken() map[invariant][]string {
+	s.Helper()
+	var left []string
+	for pid, line := range s.processes() {
+		left = append(left, fmt.Sprint(pid, " ", line))
+	}
+	e := s.gather()
+	faults, err := e.readStore()
+	if err != nil {
+		faults = append(faults, err.Error())
+	}
+	broken := map[invariant][]string{
+		running: left, damaged: faults, outstanding: e.outstanding(), unreviewed: e.unreviewed(), lost: e.lost(), twice: e.twice(), unsettled: e.unsettled(),
+	}
+	maps.DeleteFunc(broken, func(_ invariant, findings []string) bool { return len(findings) == 0 })
+	return broken
+}
+
+// outstanding wants the last line that a done task wrote to each file on the base, and nothing of its uncommitted.
+func (e *evidence) outstanding() (findings []string) {
+	last := map[string]string{}
+	for _, words := range e.entries("wrote") {
+		last[words[0]] = words[1]
+	}
+	// A removed feature's task is in no store.
+	done := []string{"task-1/"}
+	if e.ends != "" {
+		done = nil
+	}
+	for _, t := range e.tasks {
+		if t.Status == "done" {
+			done = append(done, fmt.Sprintf("task-%d/", t.ID))
+		}
+	}
+	committed := e.sh("git grep -e . " + e.tip + " -- 'task-*' || [ $? = 1 ]")
+	dirty := e.sh(`git worktree list --porcelain | sed -n 's/^worktree //p' | while read -r dir; do git -C "$dir" status --porcelain -uall; done`)
+	for _, dir := range done {
+		if last[dir+"work"] == "" {
+			findings = append(findings, "nothing was written in "+dir)
+		}
+		for file, line := range last {
+			if strings.HasPrefix(file, dir) && !strings.Contains(committed, file+":"+line) {
+				findings = append(findings, e.branch+" lacks the last line of "+file)
+			}
+		}
+		if strings.Contains(dirty, dir) {
+			findings = append(findings, dir+" has uncommitted changes")
+		}
+	}
+	if e.pushed && len(done) > 0 && !e.reach(e.remoteRefs[e.branch])[e.tip] {
+		findings = append(findings, e.branch+" is not pushed")
+	}
+	return findings
+}
+
+// unreviewed wants each commit approved before the remote, or a base that is merged into, got it.
+func (e *evidence) unreviewed() (findings []string) {
+	if !e.gated {
+		return nil
+	}
+	approved := map[string]bool{}
+	require := func(ids []string, where string) {
+		for _, id := range ids {
+			if !approved[id] && !e.needsNoReview(id) {
+				findings = append(findings, e.describe(id)+" "+where)
+			}
+		}
+	}
+	for _, words := range e.journal {
+		switch words[0] {
+		case "approved":
+			if e.merges {
+				require(e.added("", words[2]), "was on main before its approval")
+			}
+			for id := range e.commits {
+				approved[id] = approved[id] || strings.HasPrefix(id, words[1])
+			}
+		case "received":
+			require(e.added(words[2], words[3]), "reached the remote before its approval")
+		}
+	}
+	require(e.added("", e.tip), "is on "+e.branch)
+	for ref, tip := range e.remoteRefs {
+		require(e.added("", tip), "is on the remote's "+ref)
+	}
+	slices.Sort(findings)
+	return slices.Compact(findings)
+}
+
+// needsNoReview accepts people's commits, and a merge that adds nothing to its parents.
+func (e *evidence) needsNoReview(id string) bool {
+	c := e.commits[id]
+	if len(c.parents) != 2 {
+		return c.subject == "Start" || c.subject == "Theirs"
+	}
+	_, err := e.try(fmt.Sprintf(`[ "$(git merge-tree --write-tree %s %s)" = "$(git rev-parse %s^{tree})" ]`, c.parents[0], c.parents[1], id))
+	return err == nil
+}
+
+// lost wants every line that the agent wrote reachable from a ref, and the user's edits
+// in place. Recovery takes a snapshot, so every line was written before the last one.
+func (e *evidence) lost() (findings []string) {
+	kept, err := e.try("git fsck --no-dangling --no-progress >&2; git rev-list --objects --no-object-names --glob='refs/*' | git cat-file --batch")
+	if err != nil {
+		return []string{err.Error()}
+	}
+	for _, words := range e.entries("wrote") {
+		if !strings.Contains(kept, words[1]+"\n") {
+			findings = append(findings, fmt.Sprintf("no ref reaches the line %s of %s", words[1], words[0]))
+		}
+	}
+	const edits = "staged\nunstaged\nuntracked"
+	staged := "git show :README.md"
+	if strings.HasPrefix(e.setUp, "git reset") {
+		staged = "echo staged"
+	}
+	if got, err := e.try(staged + "; cat README.md notes"); got != edits {
+		findings = append(findings, fmt.Sprintf("the user's edits are %q, and were %q (%v)", got, edits, err))
+	}
+	return findings
+}
+
+// twice wants each task's work in one move of a branch, on record once, and one pull request for a branch.
+func (e *evidence) twice() (findings []string) {
+	times := map[string]int{}
+	moved := func(where, from, to string) {
+		tasks := map[string]bool{}
+		for _, id := range e.added(from, to) {
+			tasks[e.commits[id].subject] = true
+		}
+		for subject := range tasks {
+			if strings.HasPrefix(subject, "Task ") {
+				times[subject+" reached "+where]++
+			}
+		}
+	}
+	for _, words := range e.entries("received") {
+		if times["the remote's "+words[0]+" moved to "+words[2]]++; e.gated || e.merges {
+			moved("the remote's "+words[0], words[1], words[2])
+		}
+	}
+	if e.merges && e.base == "" {
+		tips := strings.Fields(e.sh("git reflog --format=%H main"))
+		for i := 1; i < len(tips); i++ {
+			moved("main", tips[i], tips[i-1])
+		}
+	}
+	for _, ev := range e.events {
+		switch ev.kind {
+		case "task_done", "task_merged":
+			times[fmt.Sprintf("%s is recorded for task %d", ev.kind, ev.task)]++
+		case "push_delivered":
+			times[fmt.Sprintf("the push of %s is recorded for task %d", ev.detail.Ref, ev.task)]++
+		}
+	}
+	for _, head := range pulls.of(e.token()) {
+		times["a pull request was opened for "+head]++
+	}
+	for what, n := range times {
+		if n > 1 {
+			findings = append(findings, fmt.Sprintf("%s %d times", what, n))
+		}
+	}
+	return findings
+}
+
+// unsettled wants the scenario's outcome, and nothing left in the user's way.
+func (e *evidence) unsettled() (findings []string) {
+	expect := func(what string, got, want any) {
+		if got != want {
+			findings = append(findings, fmt.Sprintf("%s: %q, want %q", what, fmt.Sprint(got), fmt.Sprint(want)))
+		}
+	}
+	var ends []string
+	for _, t := range e.tasks {
+		ends = append(ends, t.String())
+	}
+	expect("the tasks", strings.Join(ends, ", "), e.ends)
+	expect("pull requests", len(pulls.of(e.token())), e.pulls)
+	branches := slices.DeleteFunc(slices.Collect(maps.Keys(e.refs)), func(ref string) bool { return !strings.HasPrefix(ref, "refs/heads/belay/task-") })
+	expect("task branches", len(branches), e.branches)
+	expect("the branch and the locked worktrees", e.sh(`git branch --show-current; git worktree list --porcelain | grep ^locked || true`), "main")
+	return findings
+}

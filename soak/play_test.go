@@ -1,0 +1,183 @@
+package soak
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+// killed is the exit code of a process that died of a signal.
+const killed = -1
+
+// start is the visit with which every command begins.
+const start = "start:1"
+
+// visit is one passing of a crash point, as in "merged:2", and how long it was until the next.
+type visit struct {
+	name  string
+	lasts time.Duration
+}
+
+// moment is a time after a visit. A kill with no delay is at the crash point itself.
+type moment struct {
+	after string
+	delay time.Duration
+}
+
+// mishap is what befalls a command at a moment.
+type mishap struct {
+	moment
+	// strike is kill -9 if it is nil.
+	strike func() error
+}
+
+// ending is how a command went.
+type ending struct {
+	code   int
+	struck bool
+	visits []visit
+}
+
+// give runs a user's command, and has the mishap, if any, befall it.
+func (s *scene) give(script string, m *mishap) (e ending) {
+	s.Helper()
+	cmd := s.command(script)
+	cmd.Env = append(cmd.Env, "BELAY_CRASH_TRACE=1")
+	exact := m != nil && m.strike == nil && m.delay == 0
+	if exact {
+		cmd.Env = append(cmd.Env, "BELAY_CRASH_AT="+m.after)
+	}
+	output, err := cmd.StdoutPipe()
+	cmd.Stderr = cmd.Stdout
+	s.check(errors.Join(err, cmd.Start()))
+	fmt.Fprintf(&s.log, "$ %s\n", script)
+
+	var timer *time.Timer
+	var last time.Time
+	struck := make(chan error, 1)
+	arrive := func(name string) {
+		if n := len(e.visits); n > 0 {
+			e.visits[n-1].lasts = time.Since(last)
+		}
+		if e.visits, last = append(e.visits, visit{name: name}), time.Now(); m == nil || name != m.after {
+			return
+		}
+		if e.struck = exact; !exact {
+			timer = time.AfterFunc(m.delay, func() { struck <- m.befall(cmd.Process) })
+		}
+	}
+	arrive(start)
+	lines := bufio.NewScanner(output)
+	for lines.Scan() {
+		fmt.Fprintln(&s.log, lines.Text())
+		if name, ok := strings.CutPrefix(lines.Text(), "crash point "); ok {
+			arrive(name)
+		}
+	}
+	e.visits[len(e.visits)-1].lasts = time.Since(last)
+	if timer != nil && !timer.Stop() {
+		e.struck = true
+		s.check(<-struck)
+	}
+	err = cmd.Wait()
+	s.check(lines.Err())
+	e.code = cmd.ProcessState.ExitCode()
+	fmt.Fprintf(&s.log, "[%v]\n", errors.Join(err))
+	// The signal may have found the command finished.
+	if e.struck = e.struck && (m.strike != nil || e.code == killed); e.struck {
+		strikes.Add(1)
+	}
+	return e
+}
+
+// strikes counts the mishaps that befell a running command.
+var strikes atomic.Int64
+
+func (m *mishap) befall(p *os.Process) error {
+	if m.strike != nil {
+		return m.strike()
+	}
+	return p.Kill()
+}
+
+// play gives steps that nothing disturbs, and returns each one's visits.
+func (s *scene) play(steps []step) (visits [][]visit) {
+	s.Helper()
+	for _, st := range steps {
+		e := s.give(st.script, nil)
+		if visits = append(visits, e.visits); e.code != st.exits {
+			s.Fatalf("%s: exit status %d, want %d\n%s", st.script, e.code, st.exits, s.lastWords())
+		}
+	}
+	return visits
+}
+
+// lastWords is what the last command printed.
+func (s *scene) lastWords() string {
+	log := s.log.String()
+	var words []string
+	for line := range strings.Lines(log[strings.LastIndex(log, "\n$ ")+1:]) {
+		if !strings.HasPrefix(line, "crash point ") {
+			words = append(words, line)
+		}
+	}
+	return strings.Join(words, "")
+}
+
+func (s *scene) needless(st step) bool {
+	if st.until == "" {
+		return false
+	}
+	_, err := s.try(st.until)
+	return err == nil
+}
+
+// goOn gives an interrupted command again. After a kill that has to be enough. Other
+// mishaps may fail a task, and the user then does what belay says.
+func (s *scene) goOn(st step, mayFail bool) {
+	s.Helper()
+	for tries := 3; !s.needless(st); tries-- {
+		if mayFail {
+			s.attendToFailures()
+		}
+		code := s.give(st.script, nil).code
+		if code == st.exits {
+			return
+		} else if !mayFail || tries == 1 {
+			s.Fatalf("the user cannot go on: exit status %d, want %d\n%s", code, st.exits, s.lastWords())
+		}
+	}
+}
+
+// listed is what belay lists of a task.
+type listed struct {
+	ID             int
+	Status, Reason string
+}
+
+func (t listed) String() string { return strings.TrimSpace(t.Status + " " + t.Reason) }
+
+func (s *scene) attendToFailures() {
+	s.Helper()
+	var decisions []struct{ ID int }
+	s.check(json.Unmarshal([]byte(s.sh("belay decision list --json")), &decisions))
+	for _, d := range decisions {
+		s.give(fmt.Sprintf("exec belay decision resolve %d recover", d.ID), nil)
+	}
+	var tasks []listed
+	s.check(json.Unmarshal([]byte(s.sh("belay task list --json")), &tasks))
+	for i, t := range tasks {
+		switch {
+		case t.Status != "failed" || t.String() == strings.Split(s.ends, ", ")[i]:
+		case t.Reason == "not_delivered" || t.Reason == "review_unavailable":
+			s.give(fmt.Sprint("exec belay review retry ", t.ID), nil)
+		default:
+			s.give(fmt.Sprint("exec belay task reset ", t.ID), nil)
+		}
+	}
+}

@@ -1,0 +1,110 @@
+package soak
+
+import (
+	"cmp"
+	"errors"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"go/types"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// unswept are the fleet's points, for which there is no scenario.
+var unswept = []string{"piece-recorded", "piece-started", "segment-played", "piece-ended"}
+
+// TestCrashPoints requires a scenario for each point. Under make soak it dies at each one's first visit in every
+// step of every scenario; otherwise only at those that e2e leaves out, in the scenario that gets there soonest.
+func TestCrashPoints(t *testing.T) {
+	t.Parallel()
+	var mu sync.Mutex
+	reaching, cost, complete := map[string][]trial{}, map[string]int{}, true
+	t.Run("undisturbed", func(t *testing.T) {
+		for _, sc := range scenarios() {
+			t.Run(sc.name, func(t *testing.T) {
+				t.Parallel()
+				var visits [][]visit
+				defer func() {
+					mu.Lock()
+					defer mu.Unlock()
+					complete, cost[sc.name] = complete && visits != nil, len(slices.Concat(visits...))
+					for step := range visits {
+						for _, v := range visits[step] {
+							if point, first := strings.CutSuffix(v.name, ":1"); first {
+								reaching[point] = append(reaching[point], trial{sc, step, []moment{{after: v.name}}})
+							}
+						}
+					}
+				}()
+				visits = rehearse(t, sc)
+			})
+		}
+	})
+	stories := storySource(t)
+	for name, point := range declaredPoints(t) {
+		trials := reaching[point]
+		if exempt := slices.Contains(unswept, point); exempt && len(trials) > 0 {
+			t.Errorf("a scenario reaches the crash point %s; take it off the list unswept", point)
+		} else if !exempt && len(trials) == 0 && complete {
+			t.Errorf("no scenario reaches the crash point %s; add one to soak/scenarios_test.go", point)
+		}
+		slices.SortStableFunc(trials, func(a, b trial) int { return cmp.Or(cost[a.name]-cost[b.name], cmp.Compare(a.name, b.name)) })
+		if !soaking() && regexp.MustCompile(`\bcrash\.`+name+`\b`).Match(stories) {
+			continue
+		} else if !soaking() {
+			trials = trials[:min(len(trials), 1)]
+		}
+		for _, tr := range trials {
+			t.Run(tr.String(), func(t *testing.T) {
+				t.Parallel()
+				// Which of several tasks goes first decides whether some points are passed.
+				for range 10 {
+					if tr.run(t) {
+						return
+					}
+				}
+				t.Error("belay never got there")
+			})
+		}
+	}
+}
+
+// declaredPoints has each point by its name in Go. It reads the source, so that no list can fall behind.
+func declaredPoints(t *testing.T) map[string]string {
+	file, err := parser.ParseFile(token.NewFileSet(), "../internal/crash/points.go", nil, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	points := map[string]string{}
+	for node := range ast.Preorder(file) {
+		if spec, ok := node.(*ast.ValueSpec); ok {
+			if points[spec.Names[0].Name], err = strconv.Unquote(types.ExprString(spec.Values[0])); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	if len(points) == 0 {
+		t.Fatal("no crash point is declared")
+	}
+	return points
+}
+
+// storySource is the source of the crash tests in e2e that make test runs.
+func storySource(t *testing.T) (source []byte) {
+	files, err := filepath.Glob("../e2e/*crash*_test.go")
+	for _, file := range files {
+		text, readErr := os.ReadFile(file)
+		source, err = append(source, text...), errors.Join(err, readErr)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return source
+}

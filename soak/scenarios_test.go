@@ -1,0 +1,143 @@
+package soak
+
+import (
+	"testing"
+
+	"github.com/belay-run/belay/internal/testkit/engines"
+)
+
+// scenario is something that a user does with belay. To sweep one more mode, add it to modes.
+type scenario struct {
+	name string
+	// needs skips the test where the machine lacks something.
+	needs func(*testing.T)
+	// setUp is shell, which follows testdata/start and may call its functions.
+	setUp string
+	steps []step
+	// ends is how each task ends, as in "done, failed review_rejected".
+	ends string
+	// base is the branch that gets the done tasks' work, where that is not main. It may end in *.
+	base string
+	// gated says that commits need a review, merges that base gets them only after it,
+	// and pushed that base is on the remote in the end.
+	gated, merges, pushed bool
+	// pulls is the number of pull requests, and branches that of the task branches which stay.
+	pulls, branches int
+}
+
+// step is one command, which the user gives again if it was interrupted.
+type step struct {
+	// script is shell that ends by becoming belay.
+	script string
+	exits  int
+	// until is shell that succeeds once there is no need to give the command again.
+	until string
+}
+
+func belay(args string) step { return step{script: "exec belay " + args} }
+
+func (s step) exiting(code int) step { s.exits = code; return s }
+
+func (s step) unless(condition string) step { s.until = condition; return s }
+
+// mended is a run in which the agent no longer crashes or refuses to commit.
+func mended(flags string) step { return step{script: `touch "$STAGE/mended"; exec belay run ` + flags} }
+
+// nothingToDecide is shell that succeeds while no decision is open.
+const nothingToDecide = `[ "$(belay decision list --json)" = '[]' ]`
+
+func resolve(answer string) step {
+	return belay("decision resolve 1 " + answer).unless(nothingToDecide)
+}
+
+const sandboxed = `printf 'mounts: ["%s:rw"]\nenv: [STAGE]\n' "$STAGE" >.belay/sandbox.yaml;`
+
+func bubblewrap(t *testing.T) { engines.RequireBubblewrap(t) }
+
+// modes are the ways to run tasks.
+var modes = []scenario{
+	{
+		name: "in-place", setUp: `belay require-check 'test -e README.md'; tasks 'It forgets' 'It works'`,
+		steps: []step{belay("run")}, ends: "done, done",
+	}, {
+		name: "gate", setUp: `gate fix; belay require-committed pushed; tasks 'It pushes and is corrected'`,
+		steps: []step{belay("run")}, ends: "done", gated: true, pushed: true,
+	}, {
+		name: "branch", setUp: `git reset -q; gate block; belay require-committed pushed; teammate list; tasks 'It forgets and conflicts'`,
+		steps: []step{belay("run --git")}, ends: "done", gated: true, merges: true, pushed: true,
+	}, {
+		name: "worktrees", setUp: `git reset -q; gate block; belay require-committed pushed; belay require-check 'test -e README.md'
+			tasks 'It forgets' 'It pushes' 'It pushes and is rejected'`,
+		steps: []step{belay("run -j 2").exiting(1)}, ends: "done, done, failed review_rejected", gated: true, merges: true, pushed: true, branches: 1,
+	}, {
+		name: "ungated", setUp: `belay require-committed pushed; belay require-check 'test -e README.md'; teammate theirs; tasks 'It works'`,
+		steps: []step{belay("run -j 2")}, ends: "done", merges: true, pushed: true,
+	}, {
+		name: "shared-tree", setUp: `tasks 'It works' 'It works'`,
+		steps: []step{belay("run --shared-tree -j 2")}, ends: "done, done",
+	}, {
+		name: "multi-agent", setUp: `tasks 'It forgets'`,
+		steps: []step{belay("run --multi-agent")}, ends: "done",
+	}, {
+		name: "sandbox", needs: bubblewrap, setUp: sandboxed + `gate block; tasks 'It forgets and pushes'`,
+		steps: []step{belay("run --executor sandbox")}, ends: "done", gated: true, merges: true, pushed: true,
+	},
+}
+
+const (
+	// firstSaved is shell that sets $ref to a recovery ref with the task's draft, and remembers which.
+	firstSaved = `[ -s "$STAGE/ref" ] || belay decision list --json | sed -n 's/.*"ref": *"\([^"]*\)".*/\1/p' >"$STAGE/ref"; read -r ref <"$STAGE/ref"; `
+	inFeature  = "-C .belay/features/search "
+)
+
+// errands are the commands around a run.
+var errands = []scenario{
+	{
+		name: "recovery", setUp: `tasks 'It forgets'`,
+		steps: []step{{script: "exec env BELAY_CRASH_AT=${BELAY_CRASH_AT:-turn-ended} belay run", exits: killed}, belay("run")}, ends: "done",
+	}, {
+		name: "pause", setUp: `belay config set salvage.push true; tasks 'It is stubborn'`,
+		steps: []step{belay("run --max-failures 1").exiting(3).unless("! " + nothingToDecide), resolve("recover"), mended("")}, ends: "done",
+	}, {
+		name: "retry", setUp: `tasks 'It crashes'`,
+		steps: []step{belay("run").exiting(1), resolve("retry"), mended("")}, ends: "done",
+	}, {
+		name: "lost-edits", setUp: `tasks 'It destroys'`,
+		steps: []step{belay("run"), resolve("recover")}, ends: "done",
+	}, {
+		name: "set-aside", setUp: `tasks 'It crashes'`,
+		steps: []step{belay("run").exiting(1), belay("task set-aside 1").unless(`belay events --json | grep -q task_set_aside`)},
+		ends:  "failed agent_exited", branches: 1,
+	}, {
+		name: "salvage", setUp: `tasks 'It crashes'`,
+		steps: []step{
+			belay("run").exiting(1),
+			belay("salvage now"),
+			{script: firstSaved + "exec belay decision resolve 1 discard", until: nothingToDecide},
+			{script: firstSaved + "exec belay salvage restore $ref"},
+			{script: firstSaved + "exec belay salvage restore $ref --branch kept", until: "git rev-parse -q --verify kept"},
+			{script: firstSaved + "exec belay salvage drop $ref", until: firstSaved + "! git rev-parse -q --verify $ref"},
+		},
+		ends: "failed agent_exited",
+	}, {
+		name: "prune", setUp: `tasks 'It crashes'`,
+		steps: []step{belay("run -j 2").exiting(1), belay("task skip 1").unless("belay task show 1 --json | grep -q '\"skipped\"'"), belay("worktree prune")},
+		ends:  "skipped", merges: true, branches: 1,
+	}, {
+		name: "pull-request", setUp: `gate block; forge; tasks 'It works'`,
+		steps: []step{belay("run --pr")}, ends: "done", base: "belay/run-*", gated: true, merges: true, pushed: true, pulls: 1,
+	}, {
+		name: "protected", setUp: `gate block; forge; belay require-committed pushed; tasks 'It pushes'
+			hook update '[ $1 != refs/heads/main ] || { echo protected; exit 1; }'`,
+		steps: []step{belay("run").exiting(1), belay("task pr 1")}, ends: "done", gated: true, pulls: 1,
+	}, {
+		name: "feature", setUp: `gate block; forge`,
+		steps: []step{
+			belay("feature new search --task 'It works.'").unless(`belay feature list --json | grep -q '"state": *"idle"'`),
+			belay(inFeature + "run"),
+			belay("feature pr search"),
+			belay("feature remove search").unless(`[ "$(belay feature list --json)" = '[]' ]`),
+		},
+		base: "belay/feature/search", gated: true, pushed: true, pulls: 1,
+	},
+}
