@@ -4,7 +4,6 @@ import (
 	"database/sql"
 	"errors"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -53,7 +52,7 @@ func TestCheckerFires(t *testing.T) {
 		t.Run(tt.saying, func(t *testing.T) {
 			t.Parallel()
 			s := emptyScene(t, ended.scenario)
-			s.check(os.CopyFS(s.dir, os.DirFS(ended.dir)))
+			s.copyFrom(ended.dir)
 			tt.doctor(s)
 			broken := s.broken()
 			if !slices.Equal(slices.Collect(maps.Keys(broken)), []invariant{tt.want}) || !strings.Contains(strings.Join(broken[tt.want], "\n"), tt.saying) {

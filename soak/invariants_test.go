@@ -131,8 +131,10 @@ func (e *evidence) needsNoReview(id string) bool {
 
 // lost wants every line that the agent wrote reachable from a ref, and the user's edits
 // in place. Recovery takes a snapshot, so every line was written before the last one.
+// Checkpoints do not count, since the next run's janitor deletes them.
 func (e *evidence) lost() (findings []string) {
-	kept, err := e.try("git fsck --no-dangling --no-progress >&2; git rev-list --objects --no-object-names --glob='refs/*' | git cat-file --batch")
+	kept, err := e.try(`git fsck --no-dangling --no-progress >&2
+		git rev-list --objects --no-object-names --exclude='refs/belay/checkpoints/*' --glob='refs/*' | git cat-file --batch`)
 	if err != nil {
 		return []string{err.Error()}
 	}
@@ -141,12 +143,8 @@ func (e *evidence) lost() (findings []string) {
 			findings = append(findings, fmt.Sprintf("no ref reaches the line %s of %s", words[1], words[0]))
 		}
 	}
-	const edits = "staged\nunstaged\nuntracked"
-	staged := "git show :README.md"
-	if strings.HasPrefix(e.setUp, "git reset") {
-		staged = "echo staged"
-	}
-	if got, err := e.try(staged + "; cat README.md notes"); got != edits {
+	edits := e.sh(`cat "$STAGE/edits"`)
+	if got, err := e.try(usersEdits); got != edits {
 		findings = append(findings, fmt.Sprintf("the user's edits are %q, and were %q (%v)", got, edits, err))
 	}
 	return findings

@@ -25,29 +25,27 @@ var unswept = []string{"piece-recorded", "piece-started", "segment-played", "pie
 func TestCrashPoints(t *testing.T) {
 	t.Parallel()
 	var mu sync.Mutex
-	reaching, cost, complete := map[string][]trial{}, map[string]int{}, true
+	reaching, cost := map[string][]trial{}, map[string]int{}
 	t.Run("undisturbed", func(t *testing.T) {
 		for _, sc := range scenarios() {
 			t.Run(sc.name, func(t *testing.T) {
 				t.Parallel()
-				var visits [][]visit
-				defer func() {
-					mu.Lock()
-					defer mu.Unlock()
-					complete, cost[sc.name] = complete && visits != nil, len(slices.Concat(visits...))
-					for step := range visits {
-						for _, v := range visits[step] {
-							if point, first := strings.CutSuffix(v.name, ":1"); first {
-								reaching[point] = append(reaching[point], trial{sc, step, []moment{{after: v.name}}})
-							}
+				visits := rehearse(t, sc)
+				mu.Lock()
+				defer mu.Unlock()
+				cost[sc.name] = len(slices.Concat(visits...))
+				for step := range visits {
+					for _, v := range visits[step] {
+						if point, first := strings.CutSuffix(v.name, ":1"); first {
+							reaching[point] = append(reaching[point], trial{sc, step, []moment{{after: v.name}}})
 						}
 					}
-				}()
-				visits = rehearse(t, sc)
+				}
 			})
 		}
 	})
-	stories := storySource(t)
+	// A scenario that was skipped may be the one that reaches a point.
+	complete, stories := len(cost) == len(scenarios()), storySource(t)
 	for name, point := range declaredPoints(t) {
 		trials := reaching[point]
 		if exempt := slices.Contains(unswept, point); exempt && len(trials) > 0 {

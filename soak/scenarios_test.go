@@ -11,7 +11,7 @@ type scenario struct {
 	name string
 	// needs skips the test where the machine lacks something.
 	needs func(*testing.T)
-	// setUp is shell, which follows testdata/start and may call its functions.
+	// setUp is shell, which follows testdata/start and may call testdata/functions.
 	setUp string
 	steps []step
 	// ends is how each task ends, as in "done, failed review_rejected".
@@ -63,10 +63,11 @@ var modes = []scenario{
 		name: "gate", setUp: `gate fix; belay require-committed pushed; tasks 'It pushes and is corrected'`,
 		steps: []step{belay("run")}, ends: "done", gated: true, pushed: true,
 	}, {
+		// git merges nothing while the user has changes staged.
 		name: "branch", setUp: `git reset -q; gate block; belay require-committed pushed; teammate list; tasks 'It forgets and conflicts'`,
 		steps: []step{belay("run --git")}, ends: "done", gated: true, merges: true, pushed: true,
 	}, {
-		name: "worktrees", setUp: `git reset -q; gate block; belay require-committed pushed; belay require-check 'test -e README.md'
+		name: "worktrees", setUp: `gate block; belay require-committed pushed; belay require-check 'test -e README.md'
 			tasks 'It forgets' 'It pushes' 'It pushes and is rejected'`,
 		steps: []step{belay("run -j 2").exiting(1)}, ends: "done, done, failed review_rejected", gated: true, merges: true, pushed: true, branches: 1,
 	}, {

@@ -34,6 +34,9 @@ const receiving = `#!/bin/sh
 while read -r old new ref; do echo "received $ref $old $new" >>../stage/journal; done
 `
 
+// usersEdits is shell that prints them: staged, unstaged and untracked.
+const usersEdits = `{ git show :README.md; cat README.md notes; }`
+
 // originals has a *sync.Once for each scenario, whose set-up runs once and is then copied.
 var originals sync.Map
 
@@ -58,22 +61,40 @@ func emptyScene(t *testing.T, sc scenario) *scene {
 	return s
 }
 
-func (s *scene) copyOriginal() {
-	original := &scene{T: s.T, dir: filepath.Join(shared, fmt.Sprint(os.Getpid()), s.name)}
-	once, _ := originals.LoadOrStore(s.name, new(sync.Once))
+// original returns the directory of a scene that prepare fills, once for each name.
+func (s *scene) original(name string, prepare func(*scene)) string {
+	made := &scene{T: s.T, dir: filepath.Join(shared, fmt.Sprint(os.Getpid()), name)}
+	once, _ := originals.LoadOrStore(name, new(sync.Once))
 	once.(*sync.Once).Do(func() {
-		s.check(errors.Join(os.MkdirAll(original.path("repo"), 0o755), os.CopyFS(original.path("stage"), os.DirFS("testdata"))))
-		original.sh(`. "$STAGE/start"; ` + s.setUp)
-		s.check(errors.Join(os.WriteFile(original.path("remote.git/hooks/post-receive"), []byte(receiving), 0o755),
-			os.WriteFile(original.path("stage/journal"), nil, 0o644)))
+		s.check(os.MkdirAll(made.path("repo"), 0o755))
+		prepare(made)
+		s.check(os.WriteFile(made.dir+".ready", nil, 0o644))
 	})
-	if _, err := os.Stat(original.path("stage/journal")); err != nil {
-		s.Fatalf("the set-up of %s failed: %v", s.name, err)
+	if _, err := os.Stat(made.dir + ".ready"); err != nil {
+		s.Fatalf("the set-up of %s failed in another test", name)
 	}
-	s.check(os.CopyFS(s.dir, os.DirFS(original.dir)))
+	return made.dir
+}
+
+func (s *scene) copyOriginal() {
+	started := s.original("start", func(made *scene) {
+		s.check(os.CopyFS(made.path("stage"), os.DirFS("testdata")))
+		made.sh(`. "$STAGE/start"`)
+	})
+	s.copyFrom(s.original(s.name, func(made *scene) {
+		made.copyFrom(started)
+		made.sh(`. "$STAGE/functions"; ` + s.setUp + "\n" + usersEdits + ` >"$STAGE/edits"`)
+		s.check(errors.Join(os.WriteFile(made.path("remote.git/hooks/post-receive"), []byte(receiving), 0o755),
+			os.WriteFile(made.path("stage/journal"), nil, 0o644)))
+	}))
+}
+
+// copyFrom also corrects the settings that name the other scene's directory.
+func (s *scene) copyFrom(dir string) {
+	s.check(os.CopyFS(s.dir, os.DirFS(dir)))
 	for _, name := range []string{"repo/.git/config", "repo/.belay/sandbox.yaml"} {
 		if text, err := os.ReadFile(s.path(name)); !errors.Is(err, fs.ErrNotExist) {
-			s.check(errors.Join(err, os.WriteFile(s.path(name), bytes.ReplaceAll(text, []byte(original.dir), []byte(s.dir)), 0o644)))
+			s.check(errors.Join(err, os.WriteFile(s.path(name), bytes.ReplaceAll(text, []byte(dir), []byte(s.dir)), 0o644)))
 		}
 	}
 }
