@@ -10,3 +10,7 @@ func TestFleetAsASandbox(t *testing.T) {
 		t.Run(dir, func(t *testing.T) { tellIsolated(t, onFleet, "testdata/sandbox/"+dir) })
 	}
 }
+
+func TestFleetFailures(t *testing.T) { tellIsolated(t, onFleet, "testdata/fleet/full") }
+
+func TestFleetChaos(t *testing.T) { tellIsolated(t, onFleet, "testdata/fleet/chaos") }

@@ -2,7 +2,7 @@ package e2e
 
 import (
 	"crypto/rand"
-	"os"
+	"maps"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -13,30 +13,29 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/belay-run/belay/internal/testkit/engines"
 	"github.com/belay-run/belay/internal/testkit/proctest"
 	"github.com/belay-run/belay/internal/testkit/servers"
+	"github.com/belay-run/belay/internal/testkit/tools"
 )
 
 var buildFleet = sync.OnceValue(func() error { return build(binDir, "belay-fleet", false) })
 
-func startFleet(t *testing.T) *servers.Temporal {
-	engines.RequireBubblewrap(t)
+func TestFleet(t *testing.T) { tellIsolated(t, onFleet, "testdata/fleet") }
+
+// startFleet starts a Temporal for some stories, and gives them its variables and the commands for it.
+func startFleet(t *testing.T, cmds map[string]command) (vars []string) {
 	temporal := servers.StartTemporal(t)
 	if err := buildFleet(); err != nil {
 		t.Fatal(err)
 	}
-	return temporal
-}
-
-// notForFleet picks the sandbox's stories that look into a clone, or end one, on this machine.
-func notForFleet(story string) bool {
-	content, err := os.ReadFile(story)
-	return err == nil && strings.Contains(string(content), "\n[fleet] skip")
-}
-
-func fleetCommands() map[string]command {
-	return map[string]command{"worker": startWorker, "send": signalWorker, "gone": workerGone, "swept": blobsSwept}
+	maps.Copy(cmds, map[string]command{
+		"worker": startWorker, "send": signalWorker, "gone": workerGone, "swept": blobsSwept,
+		// temporal kill|start is for a story that has the server to itself.
+		"temporal": func(_ *testscript.TestScript, _ bool, args []string) {
+			map[string]func(){"kill": temporal.Kill, "start": temporal.Start}[args[0]]()
+		},
+	})
+	return append(temporal.Env, "EXECUTOR=fleet", "TEMPORAL="+tools.Require(t, tools.Temporal))
 }
 
 // joinFleet gives the story's project a queue and a blob store of its own, and the worker "one".

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -66,16 +65,11 @@ func tellIsolated(t *testing.T, in isolation, dir string, vars ...string) {
 		"serve": serveMarker, "keys": modelKeys, "alive": alive, "dies": dies,
 		"next": mergeNext, "ended": mergeEnded, "history": mergeHistory, "capture": capture, "picture": picture, "gc": collectGarbage,
 	})
-	maps.Copy(cmds, fleetCommands())
-	stories, err := filepath.Glob(dir + "/*.txtar")
 	if in == onFleet {
-		stories = slices.DeleteFunc(stories, notForFleet)
-	}
-	if err != nil {
-		t.Fatal(err)
+		vars = append(vars, startFleet(t, cmds)...)
 	}
 	testscript.Run(t, testscript.Params{
-		Files: stories, Cmds: cmds, RequireExplicitExec: true,
+		Dir: dir, Cmds: cmds, RequireExplicitExec: true,
 		Condition: func(name string) (bool, error) {
 			holds, known := map[string]bool{"container": in == inPodman || in == inDocker, "fleet": in == onFleet}[name]
 			if !known {
@@ -93,11 +87,9 @@ func tellIsolated(t *testing.T, in isolation, dir string, vars ...string) {
 func (in isolation) require(t *testing.T) (vars []string) {
 	start := engines.Podman
 	switch in {
-	case inBubblewrap:
+	case inBubblewrap, onFleet:
 		engines.RequireBubblewrap(t)
 		return []string{"EXECUTOR=sandbox"}
-	case onFleet:
-		return append(startFleet(t).Env, "EXECUTOR=fleet")
 	case inDocker:
 		start = engines.Docker
 	case inPodman:

@@ -44,6 +44,8 @@ type follower struct {
 	idle, asked time.Time
 	said        string
 	waited      time.Duration
+	// searched is when the blob store was last looked through for the tape's end.
+	searched time.Time
 }
 
 // Follow starts the piece that is on record, or attaches to it, and plays its tape to the end.
@@ -62,6 +64,7 @@ func (d *Desk) Follow(stop context.Context, op box.Op) (outcome Outcome, err err
 	if err == nil {
 		outcome, err = f.conclude(ctx, ending)
 	}
+	f.endWait()
 	if outcome.Waited = f.waited; err != nil && !d.Piece.Over {
 		return outcome, d.failed(ctx, err)
 	}
@@ -138,12 +141,36 @@ func (f *follower) await(ctx context.Context) (Ending, error) {
 			if stopped = cmp.Or(stopped, time.Now()); time.Since(stopped) > stopPatience || !cancelled && time.Since(stopped) > askPatience {
 				return Ending{}, Unserved{fmt.Errorf("%w, and the fleet has not confirmed the stop; the next run takes the work up", context.Cause(f.stop))}
 			}
-			cancelled = cancelled || f.ask(ctx, func(ctx context.Context) error { return f.client.temporal.Cancel(ctx, order.Piece) }) == nil
+			// Its worker may die before it acts on the request.
+			if !cancelled || !f.idle.IsZero() {
+				cancelled = f.cancel(ctx) == nil || cancelled
+			}
 		}
-		if err := f.look(ctx); err != nil {
+		if err := f.look(ctx); errors.Is(err, errComplete) {
+			_ = f.cancel(ctx) // Otherwise the next worker ends it.
+			return Ending{}, nil
+		} else if err != nil {
 			return Ending{}, err
 		}
 	}
+}
+
+// errComplete says that the tape has its end, and that no worker is there to tell Temporal so.
+var errComplete = errors.New("the tape is complete")
+
+func (f *follower) cancel(ctx context.Context) error {
+	return f.ask(ctx, func(ctx context.Context) error { return f.client.temporal.Cancel(ctx, f.Piece.Order.Piece) })
+}
+
+// queued waits for a worker, unless the last one has seen the piece through.
+func (f *follower) queued(ctx context.Context, seen Sighting) error {
+	if !f.idle.IsZero() && time.Since(f.idle) > slowLook && time.Since(f.searched) > askAgain {
+		f.searched = time.Now()
+		if _, last, err := f.shelf().Onward(ctx, f.Piece.Played); err == nil && last.Ended() {
+			return errComplete
+		}
+	}
+	return f.wait(func() string { return f.whyQueued(ctx, seen) })
 }
 
 func (*follower) ask(ctx context.Context, question func(context.Context) error) error {
@@ -174,11 +201,16 @@ func (f *follower) look(ctx context.Context) error {
 	case errors.Is(err, ErrStore):
 		return f.wait(func() string { return ErrStore.Error() + " (" + ShownURL(f.client.BlobURL) + ")" })
 	case err == nil && seen.Queued:
-		return f.wait(func() string { return f.whyQueued(ctx, seen) })
-	case !f.idle.IsZero():
+		return f.queued(ctx, seen)
+	}
+	f.endWait()
+	return err
+}
+
+func (f *follower) endWait() {
+	if !f.idle.IsZero() {
 		f.waited, f.idle, f.said = f.waited+time.Since(f.idle), time.Time{}, ""
 	}
-	return err
 }
 
 // wait says why, once for each cause, when it has lasted a while.

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/belay-run/belay/internal/executor/box"
 	"github.com/belay-run/belay/internal/git"
@@ -97,23 +98,22 @@ var globEscaper = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`
 
 // Stop cancels a piece, and waits for its worker to upload what it has. It reports whether the piece was still going.
 func (c *Client) Stop(ctx context.Context, id PieceID) (bool, error) {
-	ctx, cancel := context.WithTimeout(ctx, stopPatience)
-	defer cancel()
-	asking, cancel := context.WithTimeout(ctx, askPatience)
-	defer cancel()
-	seen, err := c.temporal.Look(asking, id)
-	if errors.Is(err, ErrUnknown) || err == nil && seen.Over {
-		return false, nil
-	} else if err == nil {
-		err = c.temporal.Cancel(asking, id)
+	for going, deadline := false, time.Now().Add(stopPatience); ; going = true {
+		asking, cancel := context.WithTimeout(ctx, askPatience)
+		seen, err := c.temporal.Look(asking, id)
+		if err == nil && !seen.Over && (!going || seen.Queued) {
+			err = c.temporal.Cancel(asking, id)
+		}
+		if cancel(); errors.Is(err, ErrUnknown) || err == nil && seen.Over {
+			return going, nil
+		} else if err == nil && time.Now().After(deadline) {
+			err = errors.New("its worker does not answer")
+		}
+		if err != nil {
+			return false, fmt.Errorf("stop %s at %s: %w", id, c.Address(), err)
+		}
+		time.Sleep(slowLook / 4)
 	}
-	if err == nil && !seen.Queued {
-		_, err = c.temporal.Await(ctx, id)
-	}
-	if err != nil {
-		return false, fmt.Errorf("stop %s at %s: %w", id, c.Address(), err)
-	}
-	return true, nil
 }
 
 // Sweep salvages what unclaimed pieces have made: those of a task that was

@@ -83,7 +83,7 @@ func (s *server) Await(ctx context.Context, id fleet.PieceID) (ending fleet.Endi
 	if !ended {
 		return ending, s.sort(err)
 	}
-	if refusal, ok := errors.AsType[*temporal.ApplicationError](err); temporal.IsCanceledError(err) {
+	if refusal, ok := errors.AsType[*temporal.ApplicationError](err); temporal.IsCanceledError(err) || temporal.IsTerminatedError(err) {
 		ending.Cancelled = true
 	} else if ok {
 		ending.Failure = refusal.Message()
@@ -98,11 +98,10 @@ func (s *server) Look(ctx context.Context, id fleet.PieceID) (seen fleet.Sightin
 	if err != nil {
 		return seen, s.sort(err)
 	}
-	const started = 2
 	info := described.GetWorkflowExecutionInfo()
 	seen.Over = info.GetStatus() != enums.WORKFLOW_EXECUTION_STATUS_RUNNING
 	seen.Untouched = !seen.Over && len(described.GetPendingActivities()) == 0 && described.GetPendingWorkflowTask().GetState() == enums.PENDING_WORKFLOW_TASK_STATE_SCHEDULED
-	seen.Queued = seen.Untouched && info.GetHistoryLength() <= started+1
+	seen.Queued = seen.Untouched
 	for _, activity := range described.GetPendingActivities() {
 		seen.Queued = activity.GetState() == enums.PENDING_ACTIVITY_STATE_SCHEDULED
 		if failure := activity.GetLastFailure(); failure.GetTimeoutFailureInfo() != nil {
@@ -117,7 +116,13 @@ func (s *server) Look(ctx context.Context, id fleet.PieceID) (seen fleet.Sightin
 	return seen, err
 }
 
+// Cancel ends a workflow outright that no worker has, since only a worker can act on a request.
 func (s *server) Cancel(ctx context.Context, id fleet.PieceID) error {
+	if seen, err := s.Look(ctx, id); err != nil || seen.Over {
+		return err
+	} else if seen.Queued {
+		return s.sort(s.client.TerminateWorkflow(ctx, string(id), "", "belay no longer waits for it"))
+	}
 	return s.sort(s.client.CancelWorkflow(ctx, string(id), ""))
 }
 
