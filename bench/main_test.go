@@ -33,14 +33,16 @@ func shared(b *testing.B, name string) (path string, made bool) {
 }
 
 // belay is the path of the real binary, built once.
-func belay(b *testing.B) string {
+func belay(b *testing.B) string { return built(b, "belay") }
+
+func built(b *testing.B, program string) string {
 	b.Helper()
-	path, made := shared(b, "belay")
+	path, made := shared(b, program)
 	if !made {
-		build := exec.Command("go", "build", "-o", path, "../cmd/belay")
+		build := exec.Command("go", "build", "-o", path, "../cmd/"+program)
 		build.Env = buildEnv
 		if out, err := build.CombinedOutput(); err != nil {
-			b.Fatalf("build belay: %v\n%s", err, out)
+			b.Fatalf("build %s: %v\n%s", program, err, out)
 		}
 	}
 	return path
