@@ -22,8 +22,14 @@ linters:
             - {pkg: github.com/belay-run/belay/internal/cli, desc: nothing below a front end imports one}
             - {pkg: github.com/belay-run/belay/internal/mcp, desc: nothing below a front end imports one}
             - {pkg: github.com/belay-run/belay/internal/hub, desc: nothing below a front end imports one}
+        fleet:
+          files: ["!**/internal/fleet/backend/**", "!**/cmd/belay-fleet/**", "!$test"]
+          deny:
+            - {pkg: go.temporal.io, desc: only belay-fleet links Temporal}
+            - {pkg: gocloud.dev, desc: only belay-fleet links the blob stores}
+            - {pkg: github.com/belay-run/belay/internal/fleet/backend, desc: only belay-fleet links it}
         work:
-          files: ["**/internal/work/**", "**/internal/executor/**", "**/internal/agent/**", "**/donecheck/**"]
+          files: ["**/internal/work/**", "**/internal/executor/**", "**/internal/fleet/**", "**/internal/agent/**", "**/donecheck/**"]
           deny: [{pkg: github.com/belay-run/belay/internal/store, desc: WORK has no database}]
   exclusions:
     rules:
