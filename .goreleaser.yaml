@@ -16,6 +16,10 @@ builds:
     flags: [-trimpath, -buildvcs=true]
     ldflags: ["-s -w -X github.com/belay-run/belay/internal/version.release=v{{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
+  - <<: *build
+    id: belay-fleet
+    main: ./cmd/belay-fleet
+    binary: belay-fleet
 
 archives:
   - formats: [tar.gz]
