@@ -6,6 +6,8 @@ package install
 import (
 	"debug/elf"
 	"encoding/json"
+	"errors"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +15,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/belay-run/belay/internal/testkit/gittest"
 	"github.com/belay-run/belay/internal/testkit/tools"
@@ -74,6 +77,36 @@ func (s shell) works(bin, commit string) {
 	}
 }
 
+// startWorker starts a fleet's worker from bin. Its Temporal is a listener that only takes the call.
+func (s shell) startWorker(bin string) (worker *exec.Cmd, said *strings.Builder, temporal *net.TCPListener) {
+	s.Helper()
+	temporal, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		s.Fatal(err)
+	}
+	s.Cleanup(func() { _ = temporal.Close() })
+	worker, said = exec.CommandContext(s.Context(), filepath.Join(s.work, bin, "belay"), "worker", "--blob-url", "file://"+s.TempDir()), &strings.Builder{}
+	worker.Env, worker.Stderr = []string{"HOME=" + s.TempDir(), "TEMPORAL_ADDRESS=" + temporal.Addr().String()}, said
+	if err := errors.Join(worker.Start(), temporal.SetDeadline(time.Now().Add(time.Minute))); err != nil {
+		s.Fatal(err)
+	}
+	return worker, said, temporal
+}
+
+// findsFleet requires the belay in bin to call Temporal, which only a belay-fleet of its version can do for it.
+func (s shell) findsFleet(bin string) {
+	s.Helper()
+	worker, said, temporal := s.startWorker(bin)
+	call, err := temporal.Accept()
+	_, _ = worker.Process.Kill(), worker.Wait() // It may have given up by itself.
+	if err == nil {
+		err = call.Close()
+	}
+	if err != nil {
+		s.Errorf("the worker did not call: %v\n%s", err, said)
+	}
+}
+
 // documents requires a man page and completions that work.
 func (s shell) documents(man, bash, zsh, fish string) {
 	s.Helper()
@@ -118,6 +151,7 @@ func TestInstalling(t *testing.T) {
 		s.sh(`(cd dist; grep ` + dir + `.tar.gz checksums.txt | sha256sum --check); tar -xzf dist/` + dir + `.tar.gz`)
 		s.static(dir)
 		s.works(dir, commit)
+		s.findsFleet(dir)
 		s.documents(dir+"/man/man1", dir+"/completions/belay.bash", dir+"/completions/_belay", dir+"/completions/belay.fish")
 	})
 
@@ -130,6 +164,7 @@ func TestInstalling(t *testing.T) {
 			printf 'Package: git\nStatus: install ok installed\nVersion: 1:2.39.5-0\nArchitecture: all\n' >root/var/lib/dpkg/status
 			` + dpkg + `--install dist/` + deb)
 		s.works("root/usr/bin", commit)
+		s.findsFleet("root/usr/bin")
 		const share = "root/usr/share/"
 		s.documents(share+"man/man1", share+"bash-completion/completions/belay", share+"zsh/vendor-completions/_belay", share+"fish/vendor_completions.d/belay.fish")
 		s.sh(dpkg + `--remove belay; test ! -e root/usr`)
@@ -143,13 +178,17 @@ func TestInstalling(t *testing.T) {
 			GOPROXY=file://$GOMODCACHE/cache/download GOMODCACHE=$WORK/modules GOBIN=$WORK/from-url go install "github.com/belay-run/belay/cmd/...@$TAG"
 			rm -rf modules`)
 		s.works("from-url", "")
+		s.findsFleet("from-url")
 	})
 
-	t.Run("with go install in a clone", func(t *testing.T) {
+	t.Run("alone, with go install in a clone", func(t *testing.T) {
 		s := shell{t, work}
-		s.sh(`git clone -q origin clone; cd clone; GOBIN=$WORK/from-clone go install ./cmd/...
+		s.sh(`git clone -q origin clone; cd clone; GOBIN=$WORK/from-clone go install ./cmd/belay
 			echo >>README.md; go build -o ../edited ./cmd/belay; cd ..; rm -rf clone`)
 		s.works("from-clone", commit)
+		if worker, said, _ := s.startWorker("from-clone"); worker.Wait() == nil || !strings.Contains(said.String(), "go install ./cmd/belay-fleet") {
+			t.Errorf("a worker without belay-fleet says: %s", said)
+		}
 		if got := s.sh("./edited version"); !strings.Contains(got, tag+"+dirty") || !strings.HasSuffix(got, commit+", with uncommitted changes") {
 			t.Errorf("a build with an edit passes as:\n%s", got)
 		}
