@@ -4,7 +4,7 @@ project_name: belay
 before:
   hooks:
     - rm -rf build/manual
-    - env SOURCE_DATE_EPOCH={{ .CommitTimestamp }} go run ./internal/cmd/manual build/manual
+    - sh -c 'SOURCE_DATE_EPOCH=$(git log -1 --format=%ct) go run ./internal/cmd/manual build/manual'
 
 builds:
   - &build
