@@ -13,6 +13,8 @@ import (
 	"time"
 
 	_ "modernc.org/sqlite"
+
+	"github.com/belay-run/belay/donecheck"
 )
 
 // fixtureWork is where scripts/write-fixture has a release make its project.
@@ -141,6 +143,10 @@ func TestAReleasedProjectShowsAllThatItShowed(t *testing.T) {
 		s.matches(s.sh("belay task diff 1"), `\+right`)
 		s.matches(s.sh("belay task log 4"), "out of memory")
 		s.matches(s.sh("belay decision show 1"), `\+half`)
+		carry, err := donecheck.ReadCarry(s.path("repo/.belay/artifacts/5_uncommitted.json"), 5)
+		if err != nil || carry == nil || !reflect.DeepEqual(carry.Paths, []string{"fünf draft"}) {
+			s.Errorf("the carry of task 5 is %+v, %v", carry, err)
+		}
 
 		var issued struct{ Token string }
 		s.decode(`cat "$FIXTURE/token.json"`, &issued)
@@ -156,7 +162,7 @@ func TestAReleasedProjectShowsAllThatItShowed(t *testing.T) {
 
 func TestAReleasedProjectCarriesOn(t *testing.T) {
 	eachRelease(t, func(s scene, _ string) {
-		// Only the carry tells the killed task's draft from the user's edit.
+		// The draft of an earlier attempt is still the task's, and the user's edit is not.
 		_, progress := s.start("belay run").exits(1)
 		s.matches(progress, `task 5 handed back: not committed: 1 uncommitted path \(fünf draft\)`)
 		s.matches(s.sh("cat ../prompt-6"), `(?s)Count to six.*Keep it short|Keep it short.*Count to six`)

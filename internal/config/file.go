@@ -6,7 +6,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/goccy/go-yaml"
@@ -149,12 +151,22 @@ func Write(path string, change Change) error {
 	}
 	var data []byte
 	if settings = put(settings, string(change.Key.Name), change.Value); len(settings) > 0 {
-		if data, err = yaml.MarshalWithOptions(settings, yaml.WithComment(comments)); err != nil {
+		if data, err = yaml.MarshalWithOptions(settings, yaml.WithComment(comments), yaml.CustomMarshaler(writeText)); err != nil {
 			return err
 		}
 	}
 	return renameio.WriteFile(path, append([]byte(kept), data...), 0o600, renameio.IgnoreUmask(), renameio.WithStaticPermissions(0o600))
 }
+
+// writeText quotes all but the plainest text. The library would write a tab bare, and drop it on reading.
+func writeText(value string) ([]byte, error) {
+	if plainText.MatchString(value) {
+		return yaml.Marshal(value)
+	}
+	return []byte(strconv.Quote(value)), nil
+}
+
+var plainText = regexp.MustCompile(`^[\w/][ -~]*$`)
 
 // put sets a dotted name where the file already has it, or else nested.
 func put(settings yaml.MapSlice, name, value string) yaml.MapSlice {

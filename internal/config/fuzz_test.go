@@ -14,6 +14,7 @@ import (
 func FuzzFile(f *testing.F) {
 	f.Add("# mine\nsalvage:\n  on_exit: recover # why\n  push: true\nworkspace.setup: |\n  make\n", "echo 'a: b' # c")
 	f.Add("---\n{\"workspace\": {\"root\": \"/w\"}}\n", "one\ntwo")
+	f.Add("workspace.root: \"a\\tb\"\n", "a\n\tb")
 	path := filepath.Join(f.TempDir(), "config.yaml")
 	f.Setenv("HOME", f.TempDir())
 	f.Setenv("XDG_CONFIG_HOME", f.TempDir())
