@@ -21,12 +21,10 @@ func sandboxProject(ts *testscript.TestScript, _ bool, args []string) {
 	dir := ts.MkAbs(append(args, ".")[0])
 	ts.Check(errors.Join(os.MkdirAll(dir, 0o755), ts.Chdir(dir)))
 	ts.Check(ts.Exec("sh", "-ec", `belay init --command coder; belay config set executor.kind $EXECUTOR`))
-	if sandboxPolicy(ts, false, nil); ts.Getenv("EXECUTOR") == "fleet" {
-		joinFleet(ts)
-	}
+	sandboxPolicy(ts, false, nil)
 }
 
-// policy [LINE...] makes .belay/sandbox.yaml of these lines and of those that bring in $STAGE.
+// policy [LINE...] makes .belay/sandbox.yaml of these lines and of those that bring in $STAGE. On the fleet, the first also joins that.
 func sandboxPolicy(ts *testscript.TestScript, _ bool, lines []string) {
 	stage, path := ts.Getenv("STAGE"), ""
 	if engine := ts.Getenv("ENGINE"); engine != "" {
@@ -34,6 +32,9 @@ func sandboxPolicy(ts *testscript.TestScript, _ bool, lines []string) {
 	}
 	lines = append(lines, fmt.Sprintf("mounts: [%q]", stage+":rw"), "env: [WORK, STAGE"+path+"]\n")
 	ts.Check(os.WriteFile(ts.MkAbs(".belay/sandbox.yaml"), []byte(strings.Join(lines, "\n")), 0o644))
+	if ts.Getenv("EXECUTOR") == "fleet" && ts.Getenv("QUEUE") == "" {
+		joinFleet(ts)
+	}
 }
 
 // gate switches the review gate on.

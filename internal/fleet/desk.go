@@ -55,6 +55,8 @@ type record struct {
 	// Setup is run in each new clone, whose tree is Last unless the load names another.
 	Setup *executor.Command `json:"setup,omitempty"`
 	Last  wire.Shipment     `json:"last,omitzero"`
+	// Sides are those of the agent's last clone.
+	Sides *wire.Sides `json:"sides,omitempty"`
 	// Luggage says which of the archives the box has.
 	Luggage Luggage `json:"luggage,omitzero"`
 	// Unlanded is work that was refused. Its parts are in the box, and need the objects of Under.

@@ -63,8 +63,7 @@ type Job struct {
 	Work  *work.Spec        `json:"work,omitempty"`
 	Exec  *executor.Command `json:"exec,omitempty"`
 	Ship  bool              `json:"ship,omitempty"`
-	// Loose are the stashes and stray commits of the last clone, and Unlanded its work that the coordinator refused.
-	Loose    []git.OID   `json:"loose,omitempty"`
+	// Unlanded is the last clone's work, if the coordinator refused that.
 	Unlanded *Checkpoint `json:"unlanded,omitempty"`
 }
 

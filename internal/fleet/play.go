@@ -12,6 +12,7 @@ import (
 
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/executor/box"
+	"github.com/belay-run/belay/internal/executor/wire"
 	"github.com/belay-run/belay/internal/text"
 )
 
@@ -94,9 +95,16 @@ func (p *player) land(ctx context.Context, ref Ref) error {
 		p.refusal = intake.Land(arrival)
 	}
 	if p.Piece.Heard[ref.Run()] = ref; p.refusal == nil {
-		p.Piece.Landed, p.Last = ref, checkpoint.Shipment
+		p.Piece.Landed = ref
+		p.landed(checkpoint)
 	}
 	return nil
+}
+
+func (d *Desk) landed(c Checkpoint) {
+	if d.Last = (wire.Shipment{Snapshot: c.Shipment.Snapshot, Detached: c.Shipment.Detached}); c.Work {
+		d.Sides = c.Shipment.Sides
+	}
 }
 
 // admit offers the repository the parts that it has not been offered, and vets the
@@ -196,7 +204,7 @@ func (p *player) settle(ctx context.Context, ref Ref) (Checkpoint, error) {
 			return checkpoint, err
 		}
 	}
-	p.Unlanded, p.Under = &Checkpoint{Shipment: checkpoint.Shipment, Parts: checkpoint.Parts}, p.job.Stock[0].Tips
+	p.Unlanded, p.Under = &Checkpoint{Shipment: checkpoint.Shipment, Parts: checkpoint.Parts, Work: checkpoint.Work}, p.job.Stock[0].Tips
 	return checkpoint, nil
 }
 
@@ -222,7 +230,7 @@ func (d *Desk) Reland(ctx context.Context, op box.Op) error {
 		if err != nil {
 			return err
 		}
-		d.Last = d.Unlanded.Shipment
+		d.landed(*d.Unlanded)
 	}
 	return errors.Join(d.dropUnlanded(), d.close(ctx))
 }

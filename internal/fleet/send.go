@@ -34,7 +34,7 @@ func (d *Desk) Send(ctx context.Context, terms Terms, op box.Op) error {
 	if d.Reproduces {
 		d.Piece.Queue = ReproductionQueue(d.Piece.Queue)
 	}
-	job, err := d.describe(ctx, terms, op.Request)
+	job, err := d.describe(ctx, terms, op)
 	if d.box.Loaded = true; err == nil {
 		err = errors.Join(d.box.Save(), d.save())
 	}
@@ -60,17 +60,19 @@ func (d *Desk) Send(ctx context.Context, terms Terms, op box.Op) error {
 	return d.save()
 }
 
-func (d *Desk) describe(ctx context.Context, terms Terms, request wire.Request) (Job, error) {
+func (d *Desk) describe(ctx context.Context, terms Terms, op box.Op) (Job, error) {
+	request := op.Request
+	request.Terms.Travels = true
 	job := Job{
 		Terms: terms, Reproduces: d.Reproduces, Clone: request.Terms, Cargo: *request.Cargo, Luggage: d.Luggage,
 		Setup: d.Setup, Work: request.Work, Exec: request.Exec, Ship: request.Ship,
 	}
-	more := slices.Clone(d.box.Loose)
-	for _, push := range d.box.Pushes {
-		more = append(more, push.OID)
-	}
+	more := append(wire.Shipment{Pushes: d.box.Pushes, Sides: d.Sides}.Commits(), d.box.Loose...)
 	if job.Work != nil {
-		d.Piece.Role, job.Loose, more = job.Work.Role, d.box.Loose, append(more, d.Under...)
+		d.Piece.Role, more = job.Work.Role, append(more, d.Under...)
+		if d.Sides != nil {
+			job.Cargo.Resume = &wire.Resume{Loose: d.box.Loose, Sides: d.Sides, Changed: op.Digest != "" && op.Digest != d.box.Seen}
+		}
 		if d.Unlanded != nil {
 			job.Unlanded = new(*d.Unlanded)
 		}
@@ -80,7 +82,7 @@ func (d *Desk) describe(ctx context.Context, terms Terms, request wire.Request) 
 	for _, source := range d.box.Sources {
 		job.Stock = append(job.Stock, Stock{Store: source.Store, Tips: source.Tips, LFS: source.LFS})
 	}
-	more, err := d.box.Sources[0].From.Existing(ctx, slices.DeleteFunc(more, func(oid git.OID) bool { return oid == "" || !oid.Sound() }))
+	more, err := d.box.Sources[0].From.Existing(ctx, more)
 	job.Stock[0].Tips = slices.Compact(slices.Sorted(slices.Values(slices.Concat(job.Stock[0].Tips, more))))
 	return job, err
 }

@@ -1,7 +1,9 @@
 package guest
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"regexp"
 	"slices"
 
@@ -31,14 +33,27 @@ func (g *guest) resume(ctx context.Context, r wire.Resume) error {
 			return err
 		}
 	}
-	for _, commit := range slices.Backward(r.Loose) {
+	sides := cmp.Or(r.Sides, &wire.Sides{})
+	if err := errors.Join(g.restoreLoose(ctx, r.Loose, *sides), g.restoreSides(ctx, *sides)); err != nil || !r.Changed || len(sides.Operation) == 0 {
+		return err
+	}
+	want, err := salvage.Read(ctx, g.repo, g.Cargo.Snapshot)
+	if err != nil {
+		return err
+	}
+	return g.become(ctx, want, g.Cargo.Branch, "belay: follow the coordinator")
+}
+
+// restoreLoose puts stashes back on the list, and gives a branch to each commit that nothing else would keep.
+func (g *guest) restoreLoose(ctx context.Context, loose []git.OID, sides wire.Sides) error {
+	for _, commit := range slices.Backward(loose) {
 		content, err := g.repo.Content(ctx, "commit", string(commit))
 		if err != nil {
 			return err
 		}
 		if m := stashCommit.FindStringSubmatch(content); m != nil {
 			err = g.repo.Restash(ctx, commit, m[1])
-		} else {
+		} else if len(sides.Operation) == 0 && !slices.ContainsFunc(sides.Branches, func(tip git.Tip) bool { return tip.OID == commit }) {
 			err = g.repo.CreateRef(ctx, git.BranchRef("belay/stray-"+commit.Short()), commit)
 		}
 		if err != nil {

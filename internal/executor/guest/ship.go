@@ -57,6 +57,11 @@ func (g *guest) ship(ctx context.Context, snapshot salvage.Snapshot) error {
 	if shipment.Pushes, err = g.pushes(ctx); err != nil {
 		return err
 	}
+	if g.Terms.Travels {
+		if shipment.Sides, err = g.sides(ctx); err != nil {
+			return err
+		}
+	}
 	tips := []git.OID{snapshot.Commit}
 	for _, push := range shipment.Pushes {
 		if push.Repo == "" {

@@ -34,7 +34,10 @@ func (l *Lodging) stow(c *Clone, op *box.Op) error {
 	if !c.Box.Loaded {
 		return l.Fill()
 	}
-	cargo.Snapshot = ""
+	// After the set-up the tree is put back: what that changes, it changed in the first clone already.
+	if op.Request.Work == nil && op.Request.Exec == nil {
+		cargo.Snapshot = ""
+	}
 	return nil
 }
 

@@ -4,6 +4,7 @@ package wire
 
 import (
 	"path"
+	"slices"
 	"strconv"
 
 	"github.com/belay-run/belay/internal/agent"
@@ -76,6 +77,8 @@ type Terms struct {
 	MaxFile int64     `json:"max_file"`
 	// Caches names more cache directories.
 	Caches []string `json:"caches,omitempty"`
+	// Travels says that the work may go on in another clone, so each shipment has its Sides.
+	Travels bool `json:"travels,omitempty"`
 }
 
 // Cargo is a working tree, as data. Its objects are in Inbound.
@@ -95,6 +98,16 @@ type Resume struct {
 	Detached bool    `json:"detached,omitempty"`
 	// Loose are its stashes and stray commits, where there is no Snapshot to name them.
 	Loose []git.OID `json:"loose,omitempty"`
+	Sides *Sides    `json:"sides,omitempty"`
+	// Changed says that the coordinator has changed the tree since, which gives the operation up.
+	Changed bool `json:"changed,omitempty"`
+}
+
+// Sides are what a clone has beside its snapshot. Only another clone reads them.
+type Sides struct {
+	Branches []git.Tip `json:"branches,omitempty"`
+	// Operation has git's files for a merge or rebase that is under way.
+	Operation map[string]text.Raw `json:"operation,omitempty"`
 }
 
 // Repo describes one repository of a cargo.
@@ -163,6 +176,20 @@ type Shipment struct {
 	Detached bool    `json:"detached,omitempty"`
 	// Pushes are all that wait.
 	Pushes []Push `json:"pushes,omitempty"`
+	Sides  *Sides `json:"sides,omitempty"`
+}
+
+// Commits are those that it names besides its snapshot. Not all need have been sent.
+func (s Shipment) Commits() (commits []git.OID) {
+	for _, push := range s.Pushes {
+		commits = append(commits, push.OID)
+	}
+	if s.Sides != nil {
+		for _, branch := range s.Sides.Branches {
+			commits = append(commits, branch.OID)
+		}
+	}
+	return slices.DeleteFunc(commits, func(oid git.OID) bool { return oid == "" || !oid.Sound() })
 }
 
 // Push is a held push. It names no URL: only the coordinator knows where a remote is.

@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -73,11 +74,10 @@ func (p *piece) withCheckpoint(ctx context.Context, slot *slot, cached *git.Repo
 			return nil, nil, err
 		}
 	}
-	more := []git.OID{p.from.Shipment.Snapshot}
-	for _, push := range p.from.Shipment.Pushes {
-		more = append(more, push.OID)
+	if !p.from.Shipment.Snapshot.Sound() {
+		return nil, nil, fmt.Errorf("the checkpoint names no snapshot: %w", fleet.ErrDamaged)
 	}
-	more, err = repo.Existing(ctx, slices.DeleteFunc(more, func(oid git.OID) bool { return oid == "" || !oid.Sound() }))
+	more, err := repo.Existing(ctx, append(p.from.Shipment.Commits(), p.from.Shipment.Snapshot))
 	return repo, slices.Concat(tips, more), err
 }
 

@@ -53,9 +53,7 @@ func (p *piece) run(ctx context.Context) (err error) {
 	p.box, p.lodging = slot.box, &isolated.Lodging{Cargo: p.job.Cargo, Fill: func() error { return p.fill(ctx, slot) }}
 	defer func() { p.tidying.Go(func() { p.tidy(slot) }) }()
 	if from := p.from; from != nil {
-		p.lodging.Cargo.Resume = &wire.Resume{Snapshot: from.Shipment.Snapshot, Detached: from.Shipment.Detached}
-	} else if len(p.job.Loose) > 0 {
-		p.lodging.Cargo.Resume = &wire.Resume{Loose: p.job.Loose}
+		p.lodging.Cargo.Resume = &wire.Resume{Snapshot: from.Shipment.Snapshot, Detached: from.Shipment.Detached, Sides: from.Shipment.Sides}
 	}
 	clone := sandbox.Lodge(p.box, p.job.Clone, p.lodging)
 	if p.job.Reproduces {
