@@ -3,8 +3,10 @@ package soak
 import (
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 // invariant is a promise, in the words of a failure.
@@ -32,10 +34,7 @@ func (s *scene) verify() {
 // broken is the one checker. It returns what is wrong with a scene that has been played to its end.
 func (s *scene) broken() map[invariant][]string {
 	s.Helper()
-	var left []string
-	for pid, line := range s.processes() {
-		left = append(left, fmt.Sprint(pid, " ", line))
-	}
+	left := s.leftRunning()
 	e := s.gather()
 	faults, err := e.readStore()
 	if err != nil {
@@ -46,6 +45,24 @@ func (s *scene) broken() map[invariant][]string {
 	}
 	maps.DeleteFunc(broken, func(_ invariant, findings []string) bool { return len(findings) == 0 })
 	return broken
+}
+
+// leftRunning first gives git time to end: only a killed run's is waited for by the next command.
+func (s *scene) leftRunning() (findings []string) {
+	s.check(s.heldUp.Wait())
+	isGit := func(line string) bool {
+		return line == "" || strings.HasPrefix(filepath.Base(strings.Fields(line)[0]), "git")
+	}
+	for deadline := time.Now().Add(20 * time.Second); ; time.Sleep(10 * time.Millisecond) {
+		left, err := s.processes()
+		if s.check(err); time.Now().Before(deadline) && slices.ContainsFunc(slices.Collect(maps.Values(left)), isGit) {
+			continue
+		}
+		for pid, line := range left {
+			findings = append(findings, fmt.Sprint(pid, " ", line))
+		}
+		return findings
+	}
 }
 
 // outstanding wants the last line that a done task wrote to each file on the base, and nothing of its uncommitted.
@@ -65,7 +82,7 @@ func (e *evidence) outstanding() (findings []string) {
 		}
 	}
 	committed := e.sh("git grep -e . " + e.tip + " -- 'task-*' || [ $? = 1 ]")
-	dirty := e.sh(`git worktree list --porcelain | sed -n 's/^worktree //p' | while read -r dir; do git -C "$dir" status --porcelain -uall; done`)
+	dirty := e.sh(`git worktree list --porcelain | sed -n 's/^worktree //p' | while read -r dir; do [ ! -d "$dir" ] || git -C "$dir" status --porcelain -uall; done`)
 	for _, dir := range done {
 		if last[dir+"work"] == "" {
 			findings = append(findings, "nothing was written in "+dir)
@@ -209,6 +226,6 @@ func (e *evidence) unsettled() (findings []string) {
 	expect("pull requests", len(pulls.of(e.token())), e.pulls)
 	branches := slices.DeleteFunc(slices.Collect(maps.Keys(e.refs)), func(ref string) bool { return !strings.HasPrefix(ref, "refs/heads/belay/task-") })
 	expect("task branches", len(branches), e.branches)
-	expect("the branch and the locked worktrees", e.sh(`git branch --show-current; git worktree list --porcelain | grep ^locked || true`), "main")
+	expect("the branch, and locked or stale worktrees", e.sh(`git branch --show-current; git worktree list --porcelain | grep -e ^locked -e ^prunable || true`), "main")
 	return findings
 }

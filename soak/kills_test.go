@@ -36,9 +36,10 @@ func killAtRandom(t *testing.T, sc scenario, random *rand.Rand) {
 	visits := rehearse(t, sc)
 	for range 20 {
 		step, m := draw(random, visits)
+		m.slow = random.IntN(3) == 0
 		tr := trial{sc, step, []moment{m}}
 		if random.IntN(4) == 0 {
-			tr.moments = append(tr.moments, moment{start, time.Duration(1+random.IntN(150)) * time.Millisecond})
+			tr.moments = append(tr.moments, moment{after: start, delay: time.Duration(1+random.IntN(150)) * time.Millisecond})
 		}
 		if tr.run(t) {
 			return

@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -27,6 +28,8 @@ type visit struct {
 type moment struct {
 	after string
 	delay time.Duration
+	// slow holds up what belay had started, as a large repository would, so that it is still there for the next command.
+	slow bool
 }
 
 // mishap is what befalls a command at a moment.
@@ -68,7 +71,7 @@ func (s *scene) give(script string, m *mishap) (e ending) {
 			return
 		}
 		if e.struck = exact; !exact {
-			timer = time.AfterFunc(m.delay, func() { struck <- m.befall(cmd.Process) })
+			timer = time.AfterFunc(m.delay, func() { struck <- s.befall(m, cmd.Process) })
 		}
 	}
 	arrive(start)
@@ -98,11 +101,39 @@ func (s *scene) give(script string, m *mishap) (e ending) {
 // strikes counts the mishaps that befell a running command.
 var strikes atomic.Int64
 
-func (m *mishap) befall(p *os.Process) error {
+func (s *scene) befall(m *mishap, belay *os.Process) error {
 	if m.strike != nil {
 		return m.strike()
 	}
-	return p.Kill()
+	if !m.slow {
+		return belay.Kill()
+	}
+	return errors.Join(belay.Signal(syscall.SIGSTOP), s.holdUp(), belay.Kill())
+}
+
+// holdUp stops the scene's processes for a moment.
+func (s *scene) holdUp() error {
+	all, err := s.processes()
+	for pid := range all {
+		p, findErr := os.FindProcess(pid)
+		if err = errors.Join(err, findErr); findErr != nil {
+			continue
+		}
+		err = errors.Join(err, signal(p, syscall.SIGSTOP))
+		s.heldUp.Go(func() error {
+			time.Sleep(300 * time.Millisecond)
+			return signal(p, syscall.SIGCONT)
+		})
+	}
+	return err
+}
+
+// signal treats a process that has ended as signalled.
+func signal(p *os.Process, sig os.Signal) error {
+	if err := p.Signal(sig); !errors.Is(err, os.ErrProcessDone) {
+		return err
+	}
+	return nil
 }
 
 // play gives steps that nothing disturbs, and returns each one's visits.

@@ -137,7 +137,7 @@ var errands = []scenario{
 			belay("feature new search --task 'It works.'").unless(`belay feature list --json | grep -q '"state": *"idle"'`),
 			belay(inFeature + "run"),
 			belay("feature pr search"),
-			belay("feature remove search").unless(`[ "$(belay feature list --json)" = '[]' ]`),
+			belay("feature remove search").unless(`! git worktree list | grep -q features/search`),
 		},
 		base: "belay/feature/search", gated: true, pushed: true, pulls: 1,
 	},

@@ -14,6 +14,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // scene is one playing of a scenario. In its directory are the project (repo), its
@@ -24,6 +26,8 @@ type scene struct {
 	dir string
 	// log has each command that the user gave, and what it printed.
 	log strings.Builder
+	// heldUp lets stopped processes go on.
+	heldUp errgroup.Group
 }
 
 // patience bounds a command, so that a hang is a failure of its own trial.
@@ -57,7 +61,7 @@ func emptyScene(t *testing.T, sc scenario) *scene {
 	s.check(err)
 	s.dir, err = filepath.EvalSymlinks(dir)
 	s.check(errors.Join(err, os.Mkdir(s.path("repo"), 0o755)))
-	t.Cleanup(s.strike)
+	t.Cleanup(s.clear)
 	return s
 }
 
@@ -99,12 +103,14 @@ func (s *scene) copyFrom(dir string) {
 	}
 }
 
-func (s *scene) strike() {
-	for pid := range s.processes() {
-		if err := syscall.Kill(pid, syscall.SIGKILL); err != nil && !errors.Is(err, syscall.ESRCH) {
-			s.Error(err)
+func (s *scene) clear() {
+	left, err := s.processes()
+	for pid := range left {
+		if killErr := syscall.Kill(pid, syscall.SIGKILL); !errors.Is(killErr, syscall.ESRCH) {
+			err = errors.Join(err, killErr)
 		}
 	}
+	s.check(errors.Join(err, s.heldUp.Wait()))
 	if !s.Failed() {
 		s.check(os.RemoveAll(s.dir))
 		return
@@ -157,9 +163,8 @@ func (s *scene) sh(script string) string {
 }
 
 // processes has the command line of each one that descends from the scene's commands, by id.
-func (s *scene) processes() map[int]string {
+func (s *scene) processes() (map[int]string, error) {
 	entries, err := os.ReadDir("/proc")
-	s.check(err)
 	found := map[int]string{}
 	for _, entry := range entries {
 		var pid int
@@ -172,5 +177,5 @@ func (s *scene) processes() map[int]string {
 			found[pid] = strings.TrimSpace(strings.ReplaceAll(string(line), "\x00", " "))
 		}
 	}
-	return found
+	return found, err
 }

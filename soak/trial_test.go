@@ -12,7 +12,7 @@ import (
 )
 
 // trial is a scenario with kills in one of its steps: the first in the command, and
-// each later one in its repetition. It is written "worktrees,0,merged:2+1.5ms,start:1+40ms".
+// each later one in its repetition. It is written "worktrees,0,merged:2+1.5ms+slow,start:1+40ms".
 type trial struct {
 	scenario
 	step    int
@@ -22,7 +22,11 @@ type trial struct {
 func (tr trial) String() string {
 	words := []string{tr.name, strconv.Itoa(tr.step)}
 	for _, m := range tr.moments {
-		words = append(words, fmt.Sprintf("%s+%gms", m.after, float64(m.delay.Microseconds())/1000))
+		word := fmt.Sprintf("%s+%gms", m.after, float64(m.delay.Microseconds())/1000)
+		if m.slow {
+			word += "+slow"
+		}
+		words = append(words, word)
 	}
 	return strings.Join(words, ",")
 }
@@ -39,8 +43,9 @@ func parseTrial(t *testing.T, text string) trial {
 		t.Fatalf("%s has no step %s; they count from 0 to %d", tr.name, words[1], len(tr.steps)-1)
 	}
 	for _, word := range words[2:] {
+		word, slow := strings.CutSuffix(word, "+slow")
 		after, delay, _ := strings.Cut(word, "+")
-		m := moment{after: after}
+		m := moment{after: after, slow: slow}
 		if m.delay, err = time.ParseDuration(delay); err != nil {
 			t.Fatalf("%q is no moment: %v", word, err)
 		}
@@ -133,7 +138,7 @@ func draw(random *rand.Rand, visits [][]visit) (step int, m moment) {
 	left, within := random.Float64()*total, random.Float64()
 	for i := range visits {
 		for _, v := range visits[i] {
-			step, m = i, moment{v.name, time.Duration(within*float64(v.lasts)).Truncate(time.Microsecond) + time.Microsecond}
+			step, m = i, moment{after: v.name, delay: time.Duration(within*float64(v.lasts)).Truncate(time.Microsecond) + time.Microsecond}
 			if left -= weight(v); left < 0 {
 				return step, m
 			}
