@@ -30,3 +30,16 @@ func TestRecoveryLetsAMergeFinishWritingFiles(t *testing.T) {
 	s.play([]step{belay("run -j 2").exiting(killed), belay("run -j 2")})
 	s.verify()
 }
+
+// A fetch that left a commit without its files would never be repeated, and no merge with that commit could succeed.
+func TestFetchThatIsCutOffLeavesNothing(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, scenario{
+		name: "cut-fetch", ends: "done", merges: true, pushed: true,
+		setUp: `belay require-committed pushed; teammate theirs; tasks 'It works'
+			echo '` + once(`"$@" | head -c -30; exit`) + `; exec "$@"' >"$STAGE/pack"; git config --global uploadpack.packObjectsHook 'sh $STAGE/pack'`,
+	})
+	s.play([]step{belay("run -j 2")})
+	s.sh(`test -e "$STAGE/failed"`)
+	s.verify()
+}

@@ -93,7 +93,10 @@ func (r *Repo) FetchObjects(ctx context.Context, url URL, names []OID, flags ...
 		return nil
 	}
 	args := []string{"fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc", "--no-prune", "--stdin"}
-	return withoutCredentials(r.run(ctx, contact(url, slices.Concat(args, flags, []string{"--", string(url)})...).input(joined(names, "\n"))))
+	c := contact(url, slices.Concat(args, flags, []string{"--", string(url)})...).input(joined(names, "\n"))
+	// A pack that is kept arrives whole or not at all. Unpacked, and cut off, it leaves commits without their files.
+	c.config = slices.Concat(c.config, []string{"fetch.unpackLimit=1"})
+	return withoutCredentials(r.run(ctx, c))
 }
 
 // Relay makes a push whose hook has run already, and returns the reason for
