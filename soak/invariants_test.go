@@ -194,8 +194,11 @@ func (e *evidence) twice() (findings []string) {
 	}
 	for _, ev := range e.events {
 		switch ev.kind {
-		case "task_done", "task_merged":
-			times[fmt.Sprintf("%s is recorded for task %d", ev.kind, ev.task)]++
+		case "task_done":
+			times[fmt.Sprintf("task_done is recorded for task %d", ev.task)]++
+		case "task_merged":
+			// A task may go on to merge what a teammate has pushed meanwhile.
+			times[fmt.Sprintf("the merge %.12s is recorded for task %d", ev.detail.Head, ev.task)]++
 		case "push_delivered":
 			times[fmt.Sprintf("the push of %s is recorded for task %d", ev.detail.Ref, ev.task)]++
 		}
