@@ -74,6 +74,8 @@ type piece struct {
 	// Played is the last segment that has been acted on, and Landed the last checkpoint that was taken.
 	Played Ref `json:"played,omitzero"`
 	Landed Ref `json:"landed,omitzero"`
+	// Entries counts those of the segment after Played that have been acted on.
+	Entries int `json:"entries,omitempty"`
 	// Heard has the last checkpoint of each run that is on the tape.
 	Heard map[string]Ref `json:"heard"`
 	// Over says that only its blobs are left to delete.

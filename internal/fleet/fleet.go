@@ -100,6 +100,8 @@ type Station struct {
 	Name string
 	// Slots says how many pieces it takes at a time from each queue.
 	Slots map[string]int
+	// Ready is called when it has begun to ask for work.
+	Ready func()
 	Warn  func(message string)
 }
 

@@ -130,24 +130,22 @@ func (f *follower) await(ctx context.Context) (Ending, error) {
 	ended := make(chan awaited, 1)
 	queue, order := f.Piece.Queue, f.Piece.Order
 	go func() { ended <- f.watch(watching, queue, order) }()
-	var stopped time.Time
-	for began, cancelled := time.Now(), false; ; {
+	unstopped := make(chan struct{})
+	defer context.AfterFunc(f.stop, func() {
+		if !f.insist(watching, order.Piece) {
+			close(unstopped)
+		}
+	})()
+	for began := time.Now(); ; {
 		select {
 		case end := <-ended:
 			return end.Ending, end.err
+		case <-unstopped:
+			return Ending{}, Unserved{fmt.Errorf("%w, and the fleet has not confirmed the stop; the next run takes the work up", context.Cause(f.stop))}
 		case <-time.After(min(max(time.Since(began)/10, quickLook), slowLook)):
 		}
-		if f.stop.Err() != nil {
-			if stopped = cmp.Or(stopped, time.Now()); time.Since(stopped) > stopPatience || !cancelled && time.Since(stopped) > askPatience {
-				return Ending{}, Unserved{fmt.Errorf("%w, and the fleet has not confirmed the stop; the next run takes the work up", context.Cause(f.stop))}
-			}
-			// Its worker may die before it acts on the request.
-			if !cancelled || !f.idle.IsZero() {
-				cancelled = f.cancel(ctx) == nil || cancelled
-			}
-		}
 		if err := f.look(ctx); errors.Is(err, errComplete) {
-			_ = f.cancel(ctx) // Otherwise the next worker ends it.
+			_ = f.cancel(ctx, order.Piece) // Otherwise the next worker ends it.
 			return Ending{}, nil
 		} else if err != nil {
 			return Ending{}, err
@@ -158,8 +156,19 @@ func (f *follower) await(ctx context.Context) (Ending, error) {
 // errComplete says that the tape has its end, and that no worker is there to tell Temporal so.
 var errComplete = errors.New("the tape is complete")
 
-func (f *follower) cancel(ctx context.Context) error {
-	return f.ask(ctx, func(ctx context.Context) error { return f.client.temporal.Cancel(ctx, f.Piece.Order.Piece) })
+func (f *follower) cancel(ctx context.Context, id PieceID) error {
+	return f.ask(ctx, func(ctx context.Context) error { return f.client.temporal.Cancel(ctx, id) })
+}
+
+// insist cancels the piece until ctx ends, since its worker may die before it acts on that. It reports false once waiting is of no more use.
+func (f *follower) insist(ctx context.Context, id PieceID) bool {
+	for began, heard := time.Now(), false; ctx.Err() == nil; time.Sleep(slowLook / 2) {
+		heard = f.cancel(ctx, id) == nil || heard
+		if waited := time.Since(began); waited > stopPatience || !heard && waited > askPatience {
+			return false
+		}
+	}
+	return true
 }
 
 // queued waits for a worker, unless the last one has seen the piece through.

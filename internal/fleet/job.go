@@ -15,6 +15,13 @@ import (
 // Format rises whenever a worker that knows only the earlier ones would do a job wrongly.
 const Format = 1
 
+const (
+	// MaxRuns ends a piece that takes down every worker that runs it.
+	MaxRuns = 20
+	// MaxHome bounds the files of a sandbox's HOME, which travel with every checkpoint.
+	MaxHome = 256 << 20
+)
+
 // PieceID is the id of a workflow, and leads the keys of its blobs: PROJECT/NAME.
 type PieceID string
 

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -102,6 +103,23 @@ func storeError(err error) error {
 	return fmt.Errorf("%w: %w", ErrStore, err)
 }
 
+// stored tells the store's failures from those of the disk that is written to.
+type stored struct{ io.Reader }
+
+func (s stored) Read(p []byte) (int, error) {
+	n, err := s.Reader.Read(p)
+	if !errors.Is(err, io.EOF) {
+		err = storeError(err)
+	}
+	return n, err
+}
+
+// within bounds a request for so many bytes, so that a store which stalls is one that fails.
+func within(ctx context.Context, size int64) (context.Context, context.CancelFunc) {
+	const least, bytesPerSecond = 30 * time.Second, 50_000
+	return context.WithTimeout(ctx, least+time.Duration(size/bytesPerSecond)*time.Second)
+}
+
 // spool is a file that no kill leaves behind.
 func spool(use func(*os.File) error) error {
 	file, err := os.CreateTemp("", "belay-blob-")
@@ -126,6 +144,8 @@ func (s Shelf) Put(ctx context.Context, label Label, write func(io.Writer) error
 			return err
 		}
 		ref = Ref{fmt.Sprintf("%s.%s.%d.%x", label.Kind, label.Run, label.Number, sum.Sum(nil)), size}
+		ctx, cancel := within(ctx, size)
+		defer cancel()
 		return storeError(s.Bucket.Put(ctx, s.key(ref.Name), io.NewSectionReader(file, 0, size)))
 	})
 	return ref, err
@@ -136,6 +156,8 @@ func (s Shelf) Copy(ctx context.Context, ref Ref, w io.Writer) error {
 	if ref.Sum() == "" {
 		return fmt.Errorf("the blob %q: %w", ref.Name, ErrDamaged)
 	}
+	ctx, cancel := within(ctx, ref.Size)
+	defer cancel()
 	content, err := s.Bucket.Get(ctx, s.key(ref.Name))
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("the blob %s: %w", s.key(ref.Name), ErrMissing)
@@ -143,8 +165,8 @@ func (s Shelf) Copy(ctx context.Context, ref Ref, w io.Writer) error {
 		return storeError(err)
 	}
 	sum := sha256.New()
-	_, err = io.Copy(io.MultiWriter(w, sum), io.LimitReader(content, ref.Size+1))
-	if err = storeError(errors.Join(err, content.Close())); err == nil && fmt.Sprintf("%x", sum.Sum(nil)) != ref.Sum() {
+	_, err = io.Copy(io.MultiWriter(w, sum), stored{io.LimitReader(content, ref.Size+1)})
+	if err = errors.Join(err, storeError(content.Close())); err == nil && fmt.Sprintf("%x", sum.Sum(nil)) != ref.Sum() {
 		err = fmt.Errorf("the blob %s: %w", s.key(ref.Name), ErrDamaged)
 	}
 	return err
@@ -197,6 +219,8 @@ func GetJSON[T Record](ctx context.Context, s Shelf, ref Ref) (record T, err err
 
 // List gives the blobs whose names start so.
 func (s Shelf) List(ctx context.Context, start Kind) ([]Ref, error) {
+	ctx, cancel := within(ctx, 0)
+	defer cancel()
 	refs, err := s.Bucket.List(ctx, s.key(string(start)))
 	for i := range refs {
 		refs[i].Name = strings.TrimPrefix(refs[i].Name, s.key(""))
@@ -211,6 +235,8 @@ func (s Shelf) Delete(ctx context.Context, refs []Ref) error {
 	deletions.SetLimit(parallel)
 	for _, ref := range refs {
 		deletions.Go(func() error {
+			ctx, cancel := within(ctx, 0)
+			defer cancel()
 			if err := s.Bucket.Delete(ctx, s.key(ref.Name)); !errors.Is(err, fs.ErrNotExist) {
 				return storeError(err)
 			}

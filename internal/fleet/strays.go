@@ -7,31 +7,35 @@ import (
 	"io"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/belay-run/belay/internal/executor/box"
 	"github.com/belay-run/belay/internal/git"
-	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/salvage"
 )
 
-// saveStrays keeps the work of the runs that lost, and notes what cannot be kept.
+// strays are the checkpoints of a piece that did not count.
+type strays struct {
+	shelf  Shelf
+	intake func() box.Intake
+	keep   func(git.OID) error
+	// attics takes the parts of one that cannot be put on a ref.
+	attics string
+}
+
+// saveStrays keeps the work of the runs that lost.
 func (p *player) saveStrays(ctx context.Context, outcome *Outcome) error {
 	if p.Stray == nil || p.op.Into == nil {
 		return nil
 	}
-	err := salvageStrays(ctx, p.shelf(), p.box, p.op, p.Piece.Heard, p.Stray)
-	if err != nil && !errors.Is(err, ErrStore) {
-		outcome.Notes, err = append(outcome.Notes, err.Error()), nil
-	}
+	notes, err := strays{p.shelf(), func() box.Intake { return p.box.Intake(p.op) }, p.Stray, p.client.dir.Attics()}.save(ctx, p.Piece.Heard)
+	outcome.Notes = append(outcome.Notes, notes...)
 	return err
 }
 
-// salvageStrays gives keep the last checkpoint of each run, unless that is the one that was heard.
-func salvageStrays(ctx context.Context, shelf Shelf, b *box.Box, op box.Op, heard map[string]Ref, keep func(git.OID) error) error {
-	all, err := shelf.List(ctx, CheckpointBlob)
+// save keeps the last checkpoint of each run, unless that is the one that was heard. After an error the blobs must stay.
+func (s strays) save(ctx context.Context, heard map[string]Ref) (notes []string, err error) {
+	all, err := s.shelf.List(ctx, CheckpointBlob)
 	last := map[string]Ref{}
 	for _, ref := range all {
 		if ref.Number() > last[ref.Run()].Number() {
@@ -42,115 +46,32 @@ func salvageStrays(ctx context.Context, shelf Shelf, b *box.Box, op box.Op, hear
 		if last[run] == heard[run] {
 			continue
 		}
-		checkpoint, runErr := GetJSON[Checkpoint](ctx, shelf, last[run])
-		if runErr == nil && checkpoint.Work {
-			_, runErr = admit(ctx, b.Intake(op), checkpoint, map[Ref]error{}, func(part Part, read func(io.Reader) error) error { return shelf.Read(ctx, part.Data, read) })
-			if runErr == nil {
-				runErr = keep(checkpoint.Shipment.Snapshot)
-			}
-		}
-		if runErr != nil {
-			err = errors.Join(err, fmt.Errorf("the work of a second run of %s could not be saved, and its worker keeps it for 30 days: %w", shelf.Piece, runErr))
+		note, runErr := s.saveOne(ctx, last[run])
+		if err = errors.Join(err, runErr); note != "" {
+			notes = append(notes, fmt.Sprintf("work of %s that did not count %s", s.shelf.Piece, note))
 		}
 	}
-	return err
+	return notes, err
 }
 
-// Janitor ends and deletes the pieces that no box claims.
-type Janitor struct {
-	// Boxes are the directories of those that unfinished tasks have.
-	Boxes []string
-	// Into receives the pieces' work, of MaxWriteBack bytes at most, and Keep puts that on a ref.
-	Into         *git.Repo
-	MaxWriteBack int64
-	Keep         func(id task.ID, snapshot git.OID) error
-}
-
-var taskInPiece = regexp.MustCompile(`/task-(\d+)\.`)
-
-// Pieces lists the project's that have blobs, but for those of commands that are running, and of the given boxes.
-func (c *Client) Pieces(ctx context.Context, boxes []string) ([]PieceID, error) {
-	project, err := c.project()
-	if err != nil {
-		return nil, err
+func (s strays) saveOne(ctx context.Context, ref Ref) (note string, err error) {
+	checkpoint, err := GetJSON[Checkpoint](ctx, s.shelf, ref)
+	if spoilt(err) {
+		return fmt.Sprintf("cannot be read (%v)", err), nil
+	} else if err != nil || !checkpoint.Work {
+		return "", err
 	}
-	blobs, err := c.bucket.List(ctx, project+"/")
-	if err != nil {
-		return nil, storeError(err)
+	_, refusal := admit(ctx, s.intake(), checkpoint, map[Ref]error{}, func(part Part, read func(io.Reader) error) error { return s.shelf.Read(ctx, part.Data, read) })
+	if refusal == nil {
+		return "", s.keep(checkpoint.Shipment.Snapshot)
+	} else if errors.Is(refusal, ErrStore) || ctx.Err() != nil {
+		return "", refusal
 	}
-	pieces := map[PieceID]bool{}
-	for _, blob := range blobs {
-		id, _, _ := strings.Cut(blob.Name, separator)
-		pieces[PieceID(id)] = true
-	}
-	// A claim is older than its blobs, so it is read after them.
-	scratch, err := filepath.Glob(filepath.Join(globEscaper.Replace(c.dir.Scratch()), "*", "*"))
-	for _, dir := range slices.Concat(boxes, scratch) {
-		r, readErr := readRecord(dir)
-		if err = errors.Join(err, readErr); r.Piece != nil {
-			delete(pieces, r.Piece.Order.Piece)
+	attic := salvage.NewAttic(s.attics)
+	for _, part := range checkpoint.Parts {
+		if err := s.shelf.Download(ctx, part.Data, filepath.Join(string(attic), filepath.Base(unlandedFile(part)))); err != nil && !spoilt(err) {
+			return "", err
 		}
 	}
-	return slices.Sorted(maps.Keys(pieces)), err
-}
-
-var globEscaper = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
-
-// Stop cancels a piece, and waits for its worker to upload what it has. It reports whether the piece was still going.
-func (c *Client) Stop(ctx context.Context, id PieceID) (bool, error) {
-	for going, deadline := false, time.Now().Add(stopPatience); ; going = true {
-		asking, cancel := context.WithTimeout(ctx, askPatience)
-		seen, err := c.temporal.Look(asking, id)
-		if err == nil && !seen.Over && (!going || seen.Queued) {
-			err = c.temporal.Cancel(asking, id)
-		}
-		if cancel(); errors.Is(err, ErrUnknown) || err == nil && seen.Over {
-			return going, nil
-		} else if err == nil && time.Now().After(deadline) {
-			err = errors.New("its worker does not answer")
-		}
-		if err != nil {
-			return false, fmt.Errorf("stop %s at %s: %w", id, c.Address(), err)
-		}
-		time.Sleep(slowLook / 4)
-	}
-}
-
-// Sweep salvages what unclaimed pieces have made: those of a task that was
-// given up, of a command that was killed, and of a worker that came back late.
-func (c *Client) Sweep(ctx context.Context, j Janitor) error {
-	pieces, err := c.Pieces(ctx, j.Boxes)
-	for i := 0; i < len(pieces) && err == nil; i++ {
-		if _, err = c.Stop(ctx, pieces[i]); err != nil {
-			break
-		}
-		shelf := Shelf{c.bucket, pieces[i]}
-		var blobs []Ref
-		if blobs, err = shelf.List(ctx, ""); err != nil {
-			break
-		}
-		saveErr := j.salvage(ctx, shelf)
-		// What can never be saved is reported once.
-		if !errors.Is(saveErr, ErrStore) && !errors.Is(saveErr, git.ErrTooLarge) {
-			err = shelf.Delete(ctx, blobs)
-		}
-		err = errors.Join(saveErr, err)
-	}
-	return err
-}
-
-func (j Janitor) salvage(ctx context.Context, shelf Shelf) error {
-	m := taskInPiece.FindStringSubmatch(string(shelf.Piece))
-	if m == nil {
-		return nil
-	}
-	id, err := task.ParseID(m[1])
-	if err != nil {
-		return err
-	}
-	b, err := box.Receiving(ctx, j.Into)
-	if err != nil {
-		return err
-	}
-	return salvageStrays(ctx, shelf, b, box.Op{Into: j.Into, MaxWriteBack: j.MaxWriteBack}, nil, func(snapshot git.OID) error { return j.Keep(id, snapshot) })
+	return fmt.Sprintf("was not taken (%v); what there is of it is kept for 30 days in %s", refusal, attic), nil
 }

@@ -50,6 +50,14 @@ type Intake struct{ t *talk }
 // Intake is one for a shipment into op.Into.
 func (b *Box) Intake(op Op) Intake { return Intake{&talk{Box: b, Op: op, room: op.MaxWriteBack}} }
 
+// Fits refuses a part by its size alone.
+func (i Intake) Fits(size int64) error {
+	if size > i.t.room {
+		return tooLarge(i.t.MaxWriteBack)
+	}
+	return nil
+}
+
 // Admit stores a large file or, without an id, a pack. A pack that is refused takes no room from the next.
 func (i Intake) Admit(ctx context.Context, store wire.Store, id git.LFSID, data io.Reader) error {
 	var file *wire.LFSFile

@@ -43,13 +43,17 @@ func (b *Backend) Bucket(ctx context.Context, address string) (fleet.Bucket, err
 	if err != nil {
 		return nil, err
 	}
-	if query := u.Query(); u.Scheme == "file" {
+	query := u.Query()
+	if u.Scheme == "file" {
 		// A file is written beside its place, since a rename cannot cross disks.
 		query.Set("no_tmp_dir", "true")
 		query.Set("create_dir", "true")
 		query.Set("metadata", "skip")
-		u.RawQuery = query.Encode()
+	} else if !query.Has("response_checksum_validation") {
+		// Each blob is checked by its name. The SDK would print a line for each that its server gives no checksum of.
+		query.Set("response_checksum_validation", "when_required")
 	}
+	u.RawQuery = query.Encode()
 	opened, err := blob.OpenBucket(context.WithoutCancel(ctx), u.String())
 	if err != nil {
 		return nil, fault.Usage.Errorf("%s cannot be opened (%w); correct the URL", fleet.ShownURL(address), err)

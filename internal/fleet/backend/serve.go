@@ -4,17 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"strings"
-	"sync"
 	"time"
 
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/log"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/belay-run/belay/internal/fleet"
 )
@@ -40,13 +38,15 @@ func piece(ctx workflow.Context, order fleet.Order) (mark fleet.Mark, err error)
 
 func runPiece(handle fleet.Handler) func(context.Context, fleet.Order) (fleet.Mark, error) {
 	return func(ctx context.Context, order fleet.Order) (fleet.Mark, error) {
-		turn := fleet.Turn{Order: order, Number: int(activity.GetInfo(ctx).Attempt), Beat: func(mark fleet.Mark) { activity.RecordHeartbeat(ctx, mark) }}
+		// A piece that has been cancelled is alive until its work is uploaded.
+		steady := context.WithoutCancel(ctx)
+		turn := fleet.Turn{Order: order, Number: int(activity.GetInfo(ctx).Attempt), Beat: func(mark fleet.Mark) { activity.RecordHeartbeat(steady, mark) }}
 		if activity.HasHeartbeatDetails(ctx) {
 			if err := activity.GetHeartbeatDetails(ctx, &turn.Last); err != nil {
 				return fleet.Mark{}, err
 			}
 		}
-		own, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+		own, cancel := context.WithCancelCause(steady)
 		defer cancel(nil)
 		defer context.AfterFunc(ctx, func() {
 			if cause := context.Cause(ctx); temporal.IsCanceledError(cause) {
@@ -67,26 +67,33 @@ func runPiece(handle fleet.Handler) func(context.Context, fleet.Order) (fleet.Ma
 	}
 }
 
-// lines gives each line of the SDK's log to a function.
-type lines func(string)
+// warnings is a log of the SDK's that keeps what a person should know.
+type warnings func(string)
 
-func (say lines) Write(p []byte) (int, error) {
-	say(strings.TrimSpace(string(p)))
-	return len(p), nil
+func (warnings) Debug(string, ...any) {}
+func (warnings) Info(string, ...any)  {}
+
+// Error is told of a piece's error, which the worker has logged already, and of little else.
+func (say warnings) Error(message string, pairs ...any) {
+	if message != "Activity error." {
+		say.Warn(message, pairs...)
+	}
+}
+
+func (say warnings) Warn(message string, pairs ...any) {
+	for _, value := range pairs {
+		if err, ok := value.(error); ok && temporal.IsCanceledError(err) {
+			return
+		} else if ok {
+			message = strings.TrimSuffix(message, ".") + ": " + err.Error()
+		}
+	}
+	say("Temporal: " + message)
 }
 
 func (s *server) Serve(ctx context.Context, station fleet.Station, handle fleet.Handler) error {
 	options := s.options
-	options.Identity = station.Name
-	options.Logger = log.NewStructuredLogger(slog.New(slog.NewTextHandler(lines(station.Warn), &slog.HandlerOptions{
-		Level: slog.LevelWarn,
-		ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
-			if attr.Key != slog.MessageKey && attr.Key != "Error" {
-				return slog.Attr{}
-			}
-			return attr
-		},
-	})))
+	options.Identity, options.Logger = station.Name, warnings(station.Warn)
 	connection, err := client.DialContext(ctx, options)
 	if err != nil {
 		return s.sort(err)
@@ -94,36 +101,45 @@ func (s *server) Serve(ctx context.Context, station fleet.Station, handle fleet.
 	defer connection.Close()
 	// A workflow's last step must not wait for the worker that made its first.
 	worker.SetStickyWorkflowCacheSize(0)
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	fatal := make(chan error, len(station.Slots))
-	var stopping sync.WaitGroup
+	serving, ctx := errgroup.WithContext(ctx)
 	for queue, slots := range station.Slots {
 		if slots == 0 {
 			continue
 		}
-		w := worker.New(connection, queue, worker.Options{
-			MaxConcurrentActivityExecutionSize: slots, MaxHeartbeatThrottleInterval: soon, WorkerStopTimeout: lifetime,
-			OnFatalError: func(err error) {
-				fatal <- s.sort(err)
-				fail(err)
-			},
-		})
-		w.RegisterWorkflowWithOptions(piece, workflow.RegisterOptions{Name: pieceName})
-		w.RegisterActivityWithOptions(runPiece(handle), activity.RegisterOptions{Name: pieceName})
-		if err := w.Start(); err != nil {
-			fatal <- s.sort(err)
-			fail(err)
-			break
+		started := make(chan struct{})
+		serving.Go(func() error { return s.sort(serveQueue(ctx, connection, queue, slots, handle, started)) })
+		select {
+		case <-started:
+		case <-ctx.Done():
 		}
-		stopping.Go(func() {
-			<-ctx.Done()
-			w.Stop()
-		})
 	}
-	stopping.Wait()
-	if len(fatal) > 0 {
-		return <-fatal
+	if ctx.Err() == nil {
+		station.Ready()
 	}
-	return nil
+	return serving.Wait()
+}
+
+// serveQueue goes on with workflows while its activities drain, since that is how a cancellation reaches them.
+func serveQueue(ctx context.Context, connection client.Client, queue string, slots int, handle fleet.Handler, started chan<- struct{}) error {
+	fatal := make(chan error, 2)
+	fail := func(err error) { fatal <- err }
+	workflows := worker.New(connection, queue, worker.Options{LocalActivityWorkerOnly: true, OnFatalError: fail})
+	workflows.RegisterWorkflowWithOptions(piece, workflow.RegisterOptions{Name: pieceName})
+	activities := worker.New(connection, queue, worker.Options{
+		DisableWorkflowWorker: true, MaxConcurrentActivityExecutionSize: slots, MaxHeartbeatThrottleInterval: soon, WorkerStopTimeout: lifetime, OnFatalError: fail,
+	})
+	activities.RegisterActivityWithOptions(runPiece(handle), activity.RegisterOptions{Name: pieceName})
+	for _, w := range []worker.Worker{workflows, activities} {
+		if err := w.Start(); err != nil {
+			return err
+		}
+		defer w.Stop()
+	}
+	close(started)
+	select {
+	case <-ctx.Done():
+		return nil
+	case err := <-fatal:
+		return err
+	}
 }

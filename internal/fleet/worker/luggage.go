@@ -14,12 +14,6 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-const (
-	// maxHome bounds the files of a sandbox's HOME, which travel with every checkpoint.
-	maxHome = 256 << 20
-	holdDir = "hold"
-)
-
 // fill gives a new box the job's objects and files, and those of the checkpoint that it goes on from.
 func (p *piece) fill(ctx context.Context, slot *slot) error {
 	for _, archive := range []struct {
@@ -83,7 +77,7 @@ func (p *piece) withCheckpoint(ctx context.Context, slot *slot, cached *git.Repo
 
 // pack replaces one archive of the luggage. If the files cannot be packed, the old one stays, and a note says so.
 func (p *piece) pack(ref *fleet.Ref, what, dir string, limit int64, paths ...string) (packed bool, err error) {
-	fresh, err := p.put(fleet.Label{Kind: fleet.DataBlob}, func(w io.Writer) error { return fleet.Pack(w, dir, limit, paths...) })
+	fresh, err := p.shelf.Put(p.steady, fleet.Label{Kind: fleet.DataBlob}, func(w io.Writer) error { return fleet.Pack(w, dir, limit, paths...) })
 	if err == nil {
 		*ref = fresh
 	} else if note := what + " could not travel with the task: " + err.Error(); !errors.Is(err, fleet.ErrStore) {
@@ -96,8 +90,8 @@ func (p *piece) pack(ref *fleet.Ref, what, dir string, limit int64, paths ...str
 }
 
 func (p *piece) packState() error {
-	_, homeErr := p.pack(&p.luggage.Home, "the files in the agent's HOME", p.box.Home(), maxHome, ".")
-	_, holdErr := p.pack(&p.luggage.Hold, "the held pushes", p.box.Private(), maxHome, holdDir+"/pushes.jsonl")
+	_, homeErr := p.pack(&p.luggage.Home, "the files in the agent's HOME", p.box.Home(), fleet.MaxHome, ".")
+	_, holdErr := p.pack(&p.luggage.Hold, "the held pushes", p.box.Private(), fleet.MaxHome, "hold/pushes.jsonl")
 	return errors.Join(homeErr, holdErr)
 }
 

@@ -3,11 +3,9 @@ package worker
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/belay-run/belay/internal/executor/box"
@@ -70,15 +68,7 @@ func (p *piece) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if cause := context.Cause(ctx); cause != nil && !errors.Is(cause, fleet.ErrCancelled) && !finished(outcome, p.job) {
-		return errors.Join(cause, p.giveUp(clone, cause))
-	}
-	return p.finish(ctx, clone, slot, outcome)
-}
-
-// finished reports an agent that ended by itself, however late.
-func finished(outcome box.Outcome, job fleet.Job) bool {
-	return job.Work != nil && outcome.Death == nil && outcome.Error == "" && outcome.Work.Reason == ""
+	return p.leave(context.Cause(ctx), clone, slot, outcome)
 }
 
 // findStart takes WORK up at its last checkpoint. A command is run again whole.
@@ -150,52 +140,12 @@ func (p *piece) relay(m wire.Message, data io.Reader) error {
 	if m.LFS != nil {
 		part.Store, part.LFS = m.LFS.Store, m.LFS.ID
 	}
-	ref, err := p.put(fleet.Label{Kind: fleet.DataBlob}, func(w io.Writer) error {
+	ref, err := p.shelf.Put(p.steady, fleet.Label{Kind: fleet.DataBlob}, func(w io.Writer) error {
 		_, err := io.Copy(w, data)
 		return err
 	})
 	if part.Data = ref; err == nil && ref != (fleet.Ref{}) {
 		p.add(part)
 	}
-	return err
-}
-
-// giveUp leaves the piece to another run. If that has begun already, the coordinator may
-// have deleted this one's earlier parts, so the tree goes up once more, whole, and the clone is kept.
-func (p *piece) giveUp(clone *isolated.Clone, cause error) error {
-	if p.job.Work == nil || !p.job.Ship {
-		p.box.Dirty = false
-		return nil
-	} else if errors.Is(cause, errHandOver) {
-		return nil
-	}
-	p.checkpoint.Parts = slices.DeleteFunc(p.checkpoint.Parts, func(part fleet.Part) bool { return part.LFS == "" })
-	err := clone.Collect(p.steady)
-	p.box.Dirty = true
-	return err
-}
-
-func (p *piece) finish(ctx context.Context, clone *isolated.Clone, slot *slot, outcome box.Outcome) error {
-	if err := p.packState(); err != nil {
-		return err
-	}
-	keep, err := p.packIgnored(outcome.Keepsakes)
-	if err != nil {
-		return err
-	}
-	end := fleet.End{
-		Done: outcome.Done, Began: outcome.Began, Death: outcome.Death, Overtime: outcome.Overtime, Refused: clone.Refused,
-		Cancelled: ctx.Err() != nil && !finished(outcome, p.job), Luggage: p.luggage,
-	}
-	stays := fmt.Sprintf("the worker %s keeps the clone for 30 days in %s", p.Name, slot.attic)
-	incomplete := len(outcome.Work.Saved) > 0 && len(outcome.Work.Saved[0].Missing) > 0
-	if outcome.Stranded != nil {
-		end.Stranded = p.Masker.Mask(outcome.Stranded.Error()) + "; " + stays
-	} else if keep || incomplete {
-		p.notes = append(p.notes, "not all files could travel, so "+stays)
-	}
-	end.Notes = p.notes
-	err = p.end(end)
-	p.box.Dirty = p.job.Ship && (outcome.Stranded != nil || keep || incomplete || err != nil)
 	return err
 }

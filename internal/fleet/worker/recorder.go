@@ -1,9 +1,9 @@
 package worker
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
-	"io"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,13 +19,14 @@ const (
 	pulse = time.Second
 	// maxPending is how much output waits for the next pulse.
 	maxPending = 4 << 20
-	// uploadPatience bounds one upload, which goes on when the piece has been stopped.
-	uploadPatience = 15 * time.Minute
+	// maxLine is the longest unfinished line that waits for its end, in which a secret may go on.
+	maxLine = 64 << 10
 )
 
 // recorder writes one run's part of a piece's tape, and names its end in heartbeats.
 type recorder struct {
-	shelf  fleet.Shelf
+	shelf fleet.Shelf
+	// steady lets uploads go on when the piece has been stopped.
 	steady context.Context
 	beat   func(fleet.Mark)
 	masker transcript.Masker
@@ -65,7 +66,7 @@ func newRecorder(ctx context.Context, shelf fleet.Shelf, turn fleet.Turn, masker
 	}
 	// A slow upload must not look like a death.
 	every(min(pulse, turn.Order.Heartbeat/4), func() { r.beat(r.mark()) })
-	every(pulse, func() { _ = r.locked(r.flush) }) // What fails stays pending, and the next flush that matters fails too.
+	every(pulse, func() { _ = r.locked(r.flushLines) }) // What fails stays pending, and the next flush that matters fails too.
 	r.stop = func() {
 		close(done)
 		pulses.Wait()
@@ -102,10 +103,22 @@ func (r *recorder) ask(want fleet.Ref) {
 	r.beat(mark)
 }
 
-func (r *recorder) put(label fleet.Label, write func(io.Writer) error) (fleet.Ref, error) {
-	ctx, cancel := context.WithTimeout(r.steady, uploadPatience)
-	defer cancel()
-	return r.shelf.Put(ctx, label, write)
+// flushLines holds an unfinished last line back.
+func (r *recorder) flushLines() error {
+	var rest []byte
+	if n := len(r.pending) - 1; n >= 0 && r.pending[n].Output != nil {
+		output := r.pending[n].Output
+		if end := bytes.LastIndexByte(output, '\n') + 1; end < len(output) && len(output)-end <= maxLine {
+			if rest, r.pending[n].Output = bytes.Clone(output[end:]), output[:end]; end == 0 {
+				r.pending = r.pending[:n]
+			}
+		}
+	}
+	err := r.flush()
+	if rest != nil {
+		r.pending = append(r.pending, fleet.Entry{Output: rest})
+	}
+	return err
 }
 
 func (r *recorder) flush() error {
@@ -120,10 +133,8 @@ func (r *recorder) flush() error {
 	if now := time.Now(); !r.counted.IsZero() {
 		r.standing.Spent, r.counted = r.standing.Spent+now.Sub(r.counted), now
 	}
-	ctx, cancel := context.WithTimeout(r.steady, uploadPatience)
-	defer cancel()
 	previous := r.mark().Tape
-	ref, err := fleet.PutJSON(ctx, r.shelf, fleet.Label{Kind: fleet.TapeBlob, Number: previous.Number() + 1}, fleet.Segment{Previous: previous, Standing: r.standing, Entries: r.pending})
+	ref, err := fleet.PutJSON(r.steady, r.shelf, fleet.Label{Kind: fleet.TapeBlob, Number: previous.Number() + 1}, fleet.Segment{Previous: previous, Standing: r.standing, Entries: r.pending})
 	if err == nil {
 		r.pending, r.size = nil, 0
 		r.last.Store(&fleet.Mark{Tape: ref, Checkpoint: r.standing.Checkpoint})
@@ -159,7 +170,7 @@ func (r *recorder) Write(p []byte) (int, error) {
 		if r.size += len(p); r.size < maxPending {
 			return nil
 		}
-		return r.flush()
+		return r.flushLines()
 	})
 }
 
@@ -203,9 +214,7 @@ func (r *recorder) ship(shipment wire.Shipment, luggage fleet.Luggage) error {
 	return r.locked(func() error {
 		r.checkpoint.Shipment, r.checkpoint.Luggage = shipment, luggage
 		r.checkpoints++
-		ctx, cancel := context.WithTimeout(r.steady, uploadPatience)
-		defer cancel()
-		ref, err := fleet.PutJSON(ctx, r.shelf, fleet.Label{Kind: fleet.CheckpointBlob, Run: r.run, Number: r.checkpoints}, r.checkpoint)
+		ref, err := fleet.PutJSON(r.steady, r.shelf, fleet.Label{Kind: fleet.CheckpointBlob, Run: r.run, Number: r.checkpoints}, r.checkpoint)
 		if err != nil {
 			return err
 		}
@@ -217,6 +226,16 @@ func (r *recorder) ship(shipment wire.Shipment, luggage fleet.Luggage) error {
 func (r *recorder) end(end fleet.End) error {
 	return r.locked(func() error {
 		r.mask(&end.Done.Work)
+		texts := []*string{&end.Refusal, &end.Stranded, &end.Done.Error}
+		for i := range end.Notes {
+			texts = append(texts, &end.Notes[i])
+		}
+		if end.Death != nil {
+			texts = append(texts, &end.Death.Said)
+		}
+		for _, text := range texts {
+			*text = r.masker.Mask(*text)
+		}
 		r.pending = append(r.pending, fleet.Entry{End: &end})
 		return r.flush()
 	})

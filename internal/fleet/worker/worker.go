@@ -19,12 +19,8 @@ import (
 	"github.com/belay-run/belay/internal/version"
 )
 
-const (
-	// maxTurns is how often a piece is offered before a worker's own failure ends it.
-	maxTurns = 5
-	// maxRuns ends a piece that takes down every worker that runs it.
-	maxRuns = 20
-)
+// maxTurns is how often a piece is offered before a worker's own failure ends it.
+const maxTurns = 5
 
 var errHandOver = errors.New("the worker is shutting down")
 
@@ -81,9 +77,8 @@ func Serve(ctx context.Context, opts Options) (err error) {
 	}
 	defer w.tidying.Wait()
 	w.tidying.Go(func() { w.sweepHourly(ctx) })
-	opts.Ready(temporal.Address())
 	slots := map[string]int{opts.Queue: opts.Tasks, fleet.ReproductionQueue(opts.Queue): opts.Reproductions}
-	return temporal.Serve(ctx, fleet.Station{Name: opts.Name, Slots: slots, Warn: opts.Say}, w.handle)
+	return temporal.Serve(ctx, fleet.Station{Name: opts.Name, Slots: slots, Ready: func() { opts.Ready(temporal.Address()) }, Warn: opts.Say}, w.handle)
 }
 
 func (w *worker) path(names ...string) string {
@@ -139,7 +134,7 @@ func (w *worker) letGo(ctx context.Context, turn fleet.Turn, r *recorder, cause 
 	case !r.opened:
 		return r.mark(), fmt.Errorf("the worker %s cannot read the work; see its log", w.Name)
 	}
-	if err := r.end(fleet.End{Refusal: w.Masker.Mask(fmt.Sprintf("on the worker %s: %v", w.Name, cause))}); err != nil {
+	if err := r.end(fleet.End{Refusal: fmt.Sprintf("on the worker %s: %v", w.Name, cause)}); err != nil {
 		w.sayf(turn.Order.Piece, "%v", err)
 		return setback("cannot use its blob store; see its log", 5*time.Second)
 	}
@@ -154,8 +149,8 @@ func (w *worker) open(ctx context.Context, turn fleet.Turn, r *recorder) (job fl
 	if job, err = fleet.GetJSON[fleet.Job](ctx, r.shelf, turn.Order.Job); err == nil {
 		err = r.open(ctx)
 	}
-	if err == nil && !r.ended && r.standing.Runs >= maxRuns {
-		err = fault.Usage.Errorf("the work was cut off %d times; look at the workers' logs and memory", maxRuns)
+	if err == nil && !r.ended && r.standing.Runs >= fleet.MaxRuns {
+		err = fault.Usage.Errorf("the work was cut off %d times; look at the workers' logs and memory", fleet.MaxRuns)
 	}
 	return job, err
 }

@@ -42,11 +42,11 @@ func StartS3(t testing.TB) *S3 {
 	for i, flag := range []string{"master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port", "s3.port.grpc"} {
 		s.argv = append(s.argv, "-"+flag+"="+ports[i])
 	}
-	s.URL = "s3://belay?" + url.Values{"endpoint": {"http://127.0.0.1:" + ports[6]}, "use_path_style": {"true"}, "region": {"us-east-1"}}.Encode()
+	s.URL = "s3://belay?" + url.Values{"endpoint": {"http://127.0.0.1:" + ports[6]}, "use_path_style": {"true"}, "region": {"us-east-1"}, "prefix": {"fleet/"}}.Encode()
 	s.Env = []string{"AWS_ACCESS_KEY_ID=" + accessKey, "AWS_SECRET_ACCESS_KEY=" + secretKey, "AWS_EC2_METADATA_DISABLED=true"}
 	s.ready = func() error {
 		file := "http://127.0.0.1:" + ports[4] + "/buckets/belay/ready"
-		return errors.Join(request(http.MethodPut, file, strings.Repeat("x", 1<<16)), request(http.MethodDelete, file, ""), request(http.MethodGet, "http://127.0.0.1:"+ports[6]+"/status", ""))
+		return errors.Join(request(http.MethodPut, file, strings.Repeat("x", 1<<16)), request(http.MethodGet, "http://127.0.0.1:"+ports[6]+"/status", ""))
 	}
 	s.Start()
 	return s

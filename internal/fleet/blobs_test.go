@@ -1,0 +1,101 @@
+package fleet_test
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/belay-run/belay/internal/fleet"
+	"github.com/belay-run/belay/internal/fleet/backend"
+	"github.com/belay-run/belay/internal/testkit/gittest"
+)
+
+func newShelf(t *testing.T) (fleet.Shelf, string) {
+	dir := t.TempDir()
+	bucket, err := backend.New().Bucket(t.Context(), "file://"+dir)
+	must(t, err)
+	return fleet.Shelf{Bucket: bucket, Piece: "project/task-1.1"}, dir
+}
+
+func TestNobodyReadsABlobThatIsNotWhatItsNameSays(t *testing.T) {
+	shelf, dir := newShelf(t)
+	ref, err := shelf.Put(t.Context(), fleet.Label{Kind: fleet.DataBlob}, func(w io.Writer) error {
+		_, err := io.WriteString(w, "content")
+		return err
+	})
+	must(t, err)
+	read := func(ref fleet.Ref) error {
+		return shelf.Read(t.Context(), ref, func(io.Reader) error { return errors.New("it was read") })
+	}
+	for _, content := range []string{"CONTENT", "cont", "content and more"} {
+		must(t, os.WriteFile(filepath.Join(dir, "project", "task-1.1+"+ref.Name), []byte(content), 0o600))
+		if err := read(ref); !errors.Is(err, fleet.ErrDamaged) {
+			t.Errorf("with %q: %v", content, err)
+		}
+	}
+	if err := read(fleet.Ref{Name: "../../other/" + ref.Name}); !errors.Is(err, fleet.ErrDamaged) {
+		t.Errorf("with a name that leads elsewhere: %v", err)
+	}
+	must(t, shelf.Delete(t.Context(), []fleet.Ref{ref, ref}))
+	if err := read(ref); !errors.Is(err, fleet.ErrMissing) {
+		t.Errorf("once it is deleted: %v", err)
+	}
+}
+
+func TestATapeIsFollowedPastTheLastHeartbeatAndNeverOntoAnotherBranch(t *testing.T) {
+	shelf, _ := newShelf(t)
+	after := func(previous fleet.Ref, entry fleet.Entry) fleet.Ref {
+		ref, err := fleet.PutJSON(t.Context(), shelf, fleet.Label{Kind: fleet.TapeBlob, Number: previous.Number() + 1}, fleet.Segment{Previous: previous, Entries: []fleet.Entry{entry}})
+		must(t, err)
+		return ref
+	}
+	say := func(words string) fleet.Entry { return fleet.Entry{Output: []byte(words)} }
+	first := after(fleet.Ref{}, say("first"))
+	loser, winner := first, after(first, say("winner"))
+	for range 12 {
+		loser = after(loser, say("loser"))
+	}
+	end := after(winner, fleet.Entry{End: &fleet.End{}})
+	for from, want := range map[fleet.Ref]fleet.Ref{{}: end, winner: end, end: end, loser: loser} {
+		if got, _, err := shelf.Onward(t.Context(), from); err != nil || got != want {
+			t.Errorf("from %q it leads to %q (%v), want %q", from.Name, got.Name, err, want.Name)
+		}
+	}
+}
+
+func TestAJobWithAnUnknownFieldIsOfALaterVersion(t *testing.T) {
+	shelf, _ := newShelf(t)
+	ref, err := shelf.Put(t.Context(), fleet.Label{Kind: fleet.JobBlob}, func(w io.Writer) error {
+		_, err := io.WriteString(w, `{"terms": {"policy": {"limits": {"disk": 1}}}}`)
+		return err
+	})
+	must(t, err)
+	if _, err := fleet.GetJSON[fleet.Job](t.Context(), shelf, ref); !errors.Is(err, fleet.ErrNewer) {
+		t.Errorf("a limit that this version cannot keep gives: %v", err)
+	}
+}
+
+func TestAnArchiveStaysInItsDirectory(t *testing.T) {
+	r := gittest.At(t, t.TempDir())
+	r.Sh(`mkdir -p from/dir to outside; echo secret >outside/file; echo run >from/dir/script; chmod 700 from/dir/script; mkfifo from/pipe; ln -s ../outside from/link`)
+	var archive bytes.Buffer
+	must(t, fleet.Pack(&archive, r.Path("from"), 1<<20, ".", "absent"))
+	must(t, fleet.Unpack(bytes.NewReader(archive.Bytes()), r.Path("to")))
+	if got := r.Sh(`cd to; find . | sort | xargs; readlink link; test -x dir/script && cat dir/script`); got != ". ./dir ./dir/script ./link\n../outside\nrun" {
+		t.Errorf("it unpacks to:\n%s", got)
+	}
+	if err := fleet.Pack(io.Discard, r.Path("from"), 1<<20, "link/file"); err == nil {
+		t.Error("a file was packed through a link that leads out")
+	}
+	r.Sh(`rm -r to/dir; ln -s ../outside to/dir`)
+	if err := fleet.Unpack(&archive, r.Path("to")); err == nil || r.Sh("ls outside") != "file" {
+		t.Errorf("a file was unpacked through a link that leads out (%v)", err)
+	}
+	if err := fleet.Pack(io.Discard, r.Path("from"), 1000, "."); err == nil || !strings.Contains(err.Error(), "over 1000 B") {
+		t.Errorf("past the limit: %v", err)
+	}
+}
