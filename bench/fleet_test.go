@@ -21,18 +21,20 @@ type farm struct {
 	b       *testing.B
 	blobs   string
 	workers []*exec.Cmd
+	server  *servers.Temporal
 }
 
 func newFarm(b *testing.B, agent string) *farm {
 	engines.RequireBubblewrap(b)
 	built(b, "belay-fleet")
 	b.Setenv("PATH", filepath.Dir(belay(b))+string(os.PathListSeparator)+os.Getenv("PATH"))
-	name, value, _ := strings.Cut(servers.StartTemporal(b).Env[0], "=")
+	server := servers.StartTemporal(b)
+	name, value, _ := strings.Cut(server.Env[0], "=")
 	b.Setenv(name, value)
 	b.Setenv("AGENT", agent+`; echo work >task-$BELAY_TASK_ID; git add .; git commit -qm Work; echo TASK_DONE`)
 	dir := filepath.Join(b.TempDir(), "project")
 	generate(b, dir, 100)
-	f := &farm{Repo: gittest.At(b, dir), b: b, blobs: "file://" + b.TempDir()}
+	f := &farm{Repo: gittest.At(b, dir), b: b, server: server, blobs: "file://" + b.TempDir()}
 	f.Sh(`belay init --command "$AGENT"; belay config set fleet.blob_url ` + f.blobs)
 	return f
 }

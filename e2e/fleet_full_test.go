@@ -24,3 +24,5 @@ func TestFleetInContainers(t *testing.T) {
 	engine := engines.Podman(t)
 	tellIsolated(t, onFleet, "testdata/fleet/container", append(engine.Env, "ENGINE=podman", "IMAGE="+engine.Image)...)
 }
+
+func TestFleetOutage(t *testing.T) { tellIsolated(t, onFleet, "testdata/fleet/outage") }

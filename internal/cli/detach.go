@@ -63,7 +63,7 @@ func (a *app) stopCommand() *cobra.Command {
 			return show(a, result, func() {
 				switch {
 				case result.OnFleet > 0:
-					a.out.line("Stopped %s on the fleet; nothing is lost. Go on with: %s", text.Count(result.OnFleet, "task"), strong("belay run"))
+					a.out.line("Stopped %s on the fleet. The work waits in the blob store; take it up with: %s", text.Count(result.OnFleet, "task"), strong("belay run"))
 				case result.PID == 0:
 					a.out.line("No run is going.")
 				case result.Ended:

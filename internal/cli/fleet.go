@@ -23,7 +23,7 @@ import (
 const callerVariable = "BELAY_CALLER_VERSION"
 
 // fleetCommands may have to talk to a fleet.
-var fleetCommands = []string{"run", "do", "plan", "test", "stop", "status", "doctor", "ui", "task reproduce", "review retry", "review approve"}
+var fleetCommands = []string{"run", "do", "plan", "test", "stop", "status", "doctor", "ui", "deinit", "task reproduce", "review retry", "review approve"}
 
 // reachFleet makes this process belay-fleet, if the command needs that. Nothing has been done yet.
 func (a *app) reachFleet(cmd *cobra.Command, args []string) error {

@@ -48,13 +48,19 @@ func (p *printer) status(s *project.Status) {
 		counts = []string{`none; add one: belay task add "TITLE"`}
 	}
 	p.line("State: %s\nTasks: %s\nAgent: %s", strong(state), strings.Join(counts, ", "), agentName(s.Settings.Coder()))
-	for _, promise := range promises(s.Settings, s.Repository) {
+	enforced := s.Settings
+	if enforced.Executor.Isolates() {
+		enforced, _ = inMode(run.Options{Isolation: task.OwnWorktree}, enforced)
+	}
+	for _, promise := range promises(enforced, s.Repository) {
 		p.line("%s", strings.Join(promise, " "))
 	}
 	p.fleet(s.Fleet)
 	for _, t := range s.Attention {
 		p.line("\ntask %d %s: %s", t.ID, outcome(t), text.Line(t.Title, 100))
-		if t.Place.Worker != "" {
+		if t.Place.Waits != "" && s.State == project.Running {
+			p.line("  waits: %s", text.Line(t.Place.Waits, 1000))
+		} else if t.Place.Worker != "" {
 			p.line("  on the worker %s", text.Safe(t.Place.Worker))
 		}
 		cleared := t.Reason == task.UncommittedWork && t.Work.Left == ""

@@ -36,6 +36,9 @@ func (a *app) workerCommand() *cobra.Command {
 			if cmd.Flags().Changed("executor") && opts.Kind != task.Sandbox && opts.Kind != task.Container {
 				return fault.Usage.Errorf("a worker always isolates; use --executor sandbox or container")
 			}
+			if drain < 0 {
+				return fault.Usage.Errorf("--drain-timeout cannot be below 0")
+			}
 			if err := completeWorker(&opts); err != nil {
 				return err
 			}

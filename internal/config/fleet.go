@@ -15,7 +15,7 @@ func fleetKeys() []Key {
 	return []Key{
 		{Name: "fleet.blob_url", Help: "The blob store that the fleet's workers share: s3://BUCKET or file:///DIR", set: blobURL},
 		{Name: "fleet.queue", Default: fleet.DefaultQueue, Help: "Temporal's task queue; reproductions go to NAME-reproduce", set: queue},
-		{Name: "fleet.heartbeat_timeout", Default: "10s", Help: "How long a worker may be silent before another takes its work over", set: heartbeat},
+		{Name: "fleet.heartbeat_timeout", Default: "6s", Help: "How long a worker may be silent before another takes its work over", set: heartbeat},
 	}
 }
 

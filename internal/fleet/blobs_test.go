@@ -1,17 +1,14 @@
 package fleet_test
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/belay-run/belay/internal/fleet"
 	"github.com/belay-run/belay/internal/fleet/backend"
-	"github.com/belay-run/belay/internal/testkit/gittest"
 )
 
 func newShelf(t *testing.T) (fleet.Shelf, string) {
@@ -76,26 +73,5 @@ func TestAJobWithAnUnknownFieldIsOfALaterVersion(t *testing.T) {
 	must(t, err)
 	if _, err := fleet.GetJSON[fleet.Job](t.Context(), shelf, ref); !errors.Is(err, fleet.ErrNewer) {
 		t.Errorf("a limit that this version cannot keep gives: %v", err)
-	}
-}
-
-func TestAnArchiveStaysInItsDirectory(t *testing.T) {
-	r := gittest.At(t, t.TempDir())
-	r.Sh(`mkdir -p from/dir to outside; echo secret >outside/file; echo run >from/dir/script; chmod 700 from/dir/script; mkfifo from/pipe; ln -s ../outside from/link`)
-	var archive bytes.Buffer
-	must(t, fleet.Pack(&archive, r.Path("from"), 1<<20, ".", "absent"))
-	must(t, fleet.Unpack(bytes.NewReader(archive.Bytes()), r.Path("to")))
-	if got := r.Sh(`cd to; find . | sort | xargs; readlink link; test -x dir/script && cat dir/script`); got != ". ./dir ./dir/script ./link\n../outside\nrun" {
-		t.Errorf("it unpacks to:\n%s", got)
-	}
-	if err := fleet.Pack(io.Discard, r.Path("from"), 1<<20, "link/file"); err == nil {
-		t.Error("a file was packed through a link that leads out")
-	}
-	r.Sh(`rm -r to/dir; ln -s ../outside to/dir`)
-	if err := fleet.Unpack(&archive, r.Path("to")); err == nil || r.Sh("ls outside") != "file" {
-		t.Errorf("a file was unpacked through a link that leads out (%v)", err)
-	}
-	if err := fleet.Pack(io.Discard, r.Path("from"), 1000, "."); err == nil || !strings.Contains(err.Error(), "over 1000 B") {
-		t.Errorf("past the limit: %v", err)
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/statedir"
+	"github.com/belay-run/belay/internal/text"
 )
 
 // askPatience is how long a question to Temporal or the blob store may take, where a person waits for the answer.
@@ -80,19 +81,31 @@ func WorkersOn(ctx context.Context, temporal Temporal, queue string) ([]Worker, 
 	defer cancel()
 	workers, err := temporal.Workers(ctx, queue)
 	if fault.KindOf(err) != fault.Usage && err != nil {
-		err = fault.Usage.Errorf("%s does not answer (%w); set TEMPORAL_ADDRESS, or start one with: temporal server start-dev", temporal.Address(), err)
+		err = noAnswer(temporal, err)
 	}
 	slices.SortFunc(workers, func(a, b Worker) int { return strings.Compare(a.Name, b.Name) })
 	return workers, err
 }
 
+// ErrNoAnswer is a Temporal that cannot be reached.
+var ErrNoAnswer = errors.New("does not answer")
+
+func noAnswer(temporal Temporal, cause error) error {
+	return fault.Usage.Errorf("%s %w (%w); check TEMPORAL_ADDRESS, which is HOST:PORT, and TEMPORAL_TLS and TEMPORAL_TLS_SERVER_CA_CERT_PATH, or start one with: temporal server start-dev",
+		temporal.Address(), ErrNoAnswer, cause)
+}
+
 // NoWorker says that nobody serves a queue, and how to change that.
 func (c *Client) NoWorker(queue string) string {
+	return "no worker is on the queue " + queue + "; " + c.startOne()
+}
+
+func (c *Client) startOne() string {
 	flag := ""
 	if c.Queue != DefaultQueue {
 		flag = " --queue " + c.Queue
 	}
-	return fmt.Sprintf("no worker is on the queue %s; start one with: belay worker%s --blob-url %s", queue, flag, ShownURL(c.BlobURL))
+	return fmt.Sprintf("start one with: belay worker%s --blob-url %s", flag, ShownURL(c.BlobURL))
 }
 
 // CheckStore writes, reads and deletes a blob.
@@ -102,13 +115,13 @@ func (c *Client) CheckStore(ctx context.Context) error { return CheckBucket(ctx,
 func CheckBucket(ctx context.Context, bucket Bucket, url string) error {
 	ctx, cancel := context.WithTimeout(ctx, 3*askPatience)
 	defer cancel()
-	shelf := Shelf{bucket, PieceID("belay-check-" + rand.Text())}
+	shelf := Shelf{Bucket: bucket, Piece: PieceID("belay-check-" + rand.Text())}
 	ref, err := PutJSON(ctx, shelf, Label{Kind: DataBlob}, []Part{})
 	if err == nil {
 		err = errors.Join(shelf.Copy(ctx, ref, io.Discard), shelf.Delete(ctx, []Ref{ref}))
 	}
 	if err != nil {
-		return fault.Usage.Errorf("%s cannot be used (%w); correct the URL, or the credentials for it", ShownURL(url), err)
+		return fault.Usage.Errorf("%s cannot be used (%s); check that it is up, its URL and the credentials for it", ShownURL(url), text.Tail(text.Line(err.Error(), 5000), 200))
 	}
 	return nil
 }

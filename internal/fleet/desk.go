@@ -36,6 +36,8 @@ type Caller struct {
 	// Joined is told of each worker that takes one up, and Waiting why none is at it.
 	Joined  func(joined Joined, work bool) error
 	Waiting func(why string) error
+	// Resumed is told when a wait that was mentioned is over.
+	Resumed func() error
 	// Stray gets the work of a run whose result did not count.
 	Stray func(snapshot git.OID) error
 }
@@ -106,6 +108,12 @@ func Working(dir string) bool {
 	return err == nil && r.Piece != nil && r.Piece.Role != "" && r.Piece.out()
 }
 
+// Out reports whether the box at dir has work in the blob store, or may come to have.
+func Out(dir string) bool {
+	r, err := readRecord(dir)
+	return err != nil || r.Piece != nil && r.Piece.out()
+}
+
 func (p *piece) out() bool { return p.Order.Job != Ref{} && !p.Over }
 
 // Pending gives the role of the piece that is out, if there is one.
@@ -126,7 +134,7 @@ func (d *Desk) Included() (string, error) {
 
 func (d *Desk) path(name string) string { return filepath.Join(d.box.Dir, name) }
 
-func (d *Desk) shelf() Shelf { return Shelf{d.client.bucket, d.Piece.Order.Piece} }
+func (d *Desk) shelf() Shelf { return Shelf{Bucket: d.client.bucket, Piece: d.Piece.Order.Piece} }
 
 func (d *Desk) save() error {
 	data, err := json.Marshal(d.record)

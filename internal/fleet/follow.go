@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/belay-run/belay/internal/crash"
@@ -64,7 +65,7 @@ func (d *Desk) Follow(stop context.Context, op box.Op) (outcome Outcome, err err
 	if err == nil {
 		outcome, err = f.conclude(ctx, ending)
 	}
-	f.endWait()
+	err = errors.Join(err, f.endWait())
 	if outcome.Waited = f.waited; err != nil && !d.Piece.Over {
 		return outcome, d.failed(ctx, err)
 	}
@@ -126,16 +127,23 @@ func (f *follower) watch(ctx context.Context, queue string, order Order) (end aw
 
 func (f *follower) await(ctx context.Context) (Ending, error) {
 	watching, cancel := context.WithCancel(ctx)
-	defer cancel()
 	ended := make(chan awaited, 1)
-	queue, order := f.Piece.Queue, f.Piece.Order
+	queue, order, shelf := f.Piece.Queue, f.Piece.Order, f.shelf()
 	go func() { ended <- f.watch(watching, queue, order) }()
 	unstopped := make(chan struct{})
-	defer context.AfterFunc(f.stop, func() {
-		if !f.insist(watching, order.Piece) {
-			close(unstopped)
+	// The blobs are deleted next, so no order to stop may be on its way by then.
+	var insisting sync.WaitGroup
+	defer insisting.Wait()
+	defer cancel()
+	insisting.Go(func() {
+		select {
+		case <-watching.Done():
+		case <-f.stop.Done():
+			if !f.insist(watching, shelf) {
+				close(unstopped)
+			}
 		}
-	})()
+	})
 	for began := time.Now(); ; {
 		select {
 		case end := <-ended:
@@ -153,7 +161,7 @@ func (f *follower) await(ctx context.Context) (Ending, error) {
 	}
 }
 
-// errComplete says that the tape has its end, and that no worker is there to tell Temporal so.
+// errComplete says that the tape has its end, though Temporal does not say so.
 var errComplete = errors.New("the tape is complete")
 
 func (f *follower) cancel(ctx context.Context, id PieceID) error {
@@ -161,25 +169,30 @@ func (f *follower) cancel(ctx context.Context, id PieceID) error {
 }
 
 // insist cancels the piece until ctx ends, since its worker may die before it acts on that. It reports false once waiting is of no more use.
-func (f *follower) insist(ctx context.Context, id PieceID) bool {
-	for began, heard := time.Now(), false; ctx.Err() == nil; time.Sleep(slowLook / 2) {
-		heard = f.cancel(ctx, id) == nil || heard
+func (f *follower) insist(ctx context.Context, shelf Shelf) bool {
+	began, heard := time.Now(), f.ask(context.WithoutCancel(ctx), shelf.AskStop) == nil
+	for ctx.Err() == nil {
+		heard = f.cancel(ctx, shelf.Piece) == nil || heard
 		if waited := time.Since(began); waited > stopPatience || !heard && waited > askPatience {
 			return false
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(slowLook / 2):
 		}
 	}
 	return true
 }
 
-// queued waits for a worker, unless the last one has seen the piece through.
-func (f *follower) queued(ctx context.Context, seen Sighting) error {
+// stalled waits for a worker or for Temporal, unless the piece has been seen through.
+func (f *follower) stalled(ctx context.Context, cause func() string) error {
 	if !f.idle.IsZero() && time.Since(f.idle) > slowLook && time.Since(f.searched) > askAgain {
 		f.searched = time.Now()
 		if _, last, err := f.shelf().Onward(ctx, f.Piece.Played); err == nil && last.Ended() {
 			return errComplete
 		}
 	}
-	return f.wait(func() string { return f.whyQueued(ctx, seen) })
+	return f.wait(cause)
 }
 
 func (*follower) ask(ctx context.Context, question func(context.Context) error) error {
@@ -196,7 +209,7 @@ func (f *follower) look(ctx context.Context) error {
 		return err
 	})
 	if err != nil {
-		return f.wait(func() string { return f.client.Address() + " does not answer" })
+		return f.stalled(ctx, func() string { return f.client.Address() + " does not answer" })
 	}
 	if want := seen.Mark.Want; want != (Ref{}) && want != f.answered && !seen.Queued {
 		if err = f.supply(ctx, f.job, want); err == nil {
@@ -208,18 +221,24 @@ func (f *follower) look(ctx context.Context) error {
 	}
 	switch {
 	case errors.Is(err, ErrStore):
-		return f.wait(func() string { return ErrStore.Error() + " (" + ShownURL(f.client.BlobURL) + ")" })
+		return f.wait(func() string {
+			return ErrStore.Error() + " (" + ShownURL(f.client.BlobURL) + "); see why with: belay doctor"
+		})
 	case err == nil && seen.Queued:
-		return f.queued(ctx, seen)
+		return f.stalled(ctx, func() string { return f.whyQueued(ctx, seen) })
 	}
-	f.endWait()
-	return err
+	return errors.Join(err, f.endWait())
 }
 
-func (f *follower) endWait() {
+func (f *follower) endWait() error {
 	if !f.idle.IsZero() {
-		f.waited, f.idle, f.said = f.waited+time.Since(f.idle), time.Time{}, ""
+		f.waited, f.idle = f.waited+time.Since(f.idle), time.Time{}
 	}
+	if f.said == "" || f.Resumed == nil {
+		return nil
+	}
+	f.said = ""
+	return f.Resumed()
 }
 
 // wait says why, once for each cause, when it has lasted a while.
@@ -245,7 +264,7 @@ func (f *follower) whyQueued(ctx context.Context, seen Sighting) string {
 	case seen.Untouched || err == nil && len(workers) == 0:
 		return f.client.NoWorker(f.Piece.Queue)
 	case seen.Setback != "":
-		return "no other worker is free yet, and " + text.Line(seen.Setback, 300)
+		return text.Line(seen.Setback, 300) + ", and no other has taken over yet; if there is none, " + f.client.startOne()
 	}
 	return "every worker on the queue " + f.Piece.Queue + " is busy"
 }

@@ -60,6 +60,10 @@ var globEscaper = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`
 
 // Stop cancels a piece, and waits for its worker to upload what it has. It reports whether the piece was still going.
 func (c *Client) Stop(ctx context.Context, id PieceID) (bool, error) {
+	// This reaches its worker even while Temporal is away.
+	if err := (Shelf{Bucket: c.bucket, Piece: id}).AskStop(ctx); err != nil {
+		return false, err
+	}
 	for going, deadline := false, time.Now().Add(stopPatience); ; going = true {
 		asking, cancel := context.WithTimeout(ctx, askPatience)
 		seen, err := c.temporal.Look(asking, id)
@@ -68,11 +72,10 @@ func (c *Client) Stop(ctx context.Context, id PieceID) (bool, error) {
 		}
 		if cancel(); errors.Is(err, ErrUnknown) || err == nil && seen.Over {
 			return going, nil
-		} else if err == nil && time.Now().After(deadline) {
-			err = errors.New("its worker does not answer")
-		}
-		if err != nil {
-			return false, fmt.Errorf("stop %s at %s: %w", id, c.Address(), err)
+		} else if err != nil {
+			return false, fmt.Errorf("%s is told to stop, and that is not confirmed: %w", id, noAnswer(c.temporal, err))
+		} else if time.Now().After(deadline) {
+			return false, fmt.Errorf("%s is told to stop, and its worker has not ended it yet", id)
 		}
 		time.Sleep(slowLook / 4)
 	}
@@ -89,7 +92,7 @@ func (c *Client) Sweep(ctx context.Context, j Janitor) error {
 		return err
 	}
 	for i := 0; i < len(pieces) && ctx.Err() == nil; i++ {
-		err = errors.Join(err, c.sweepOne(ctx, j, Shelf{c.bucket, pieces[i]}))
+		err = errors.Join(err, c.sweepOne(ctx, j, Shelf{Bucket: c.bucket, Piece: pieces[i]}))
 	}
 	return err
 }

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/belay-run/belay/internal/archive"
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/executor/box"
 	"github.com/belay-run/belay/internal/executor/wire"
@@ -93,7 +94,7 @@ func (d *Desk) upload(ctx context.Context, job *Job) error {
 	uploads.SetLimit(parallel)
 	for dir, ref := range map[string]*Ref{d.box.Inbound(): &job.Inbound, d.path(includedDir): &job.Included} {
 		uploads.Go(func() (err error) {
-			*ref, err = d.shelf().Put(ctx, Label{Kind: DataBlob}, func(w io.Writer) error { return Pack(w, dir, math.MaxInt64, ".") })
+			*ref, err = d.shelf().Put(ctx, Label{Kind: DataBlob}, func(w io.Writer) error { return archive.Pack(w, dir, math.MaxInt64, ".") })
 			return err
 		})
 	}

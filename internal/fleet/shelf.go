@@ -47,6 +47,8 @@ const (
 	TapeBlob       Kind = "tape"
 	CheckpointBlob Kind = "checkpoint"
 	WantBlob       Kind = "want"
+	// StopBlob asks for a stop without Temporal, which may be away.
+	StopBlob Kind = "stop"
 	// A promise and a supply have the hash of their want as their Run.
 	PromiseBlob Kind = "promise"
 	SupplyBlob  Kind = "supply"
@@ -89,6 +91,8 @@ func (r Ref) Sum() string { return r.field(3) }
 type Shelf struct {
 	Bucket Bucket
 	Piece  PieceID
+	// Insist, if set, says whether an upload that has been failing for so long is tried again.
+	Insist func(failing time.Duration) bool
 }
 
 // separator ends a piece's id in a key. With a slash, a directory would be left of each piece.
@@ -144,9 +148,13 @@ func (s Shelf) Put(ctx context.Context, label Label, write func(io.Writer) error
 			return err
 		}
 		ref = Ref{fmt.Sprintf("%s.%s.%d.%x", label.Kind, label.Run, label.Number, sum.Sum(nil)), size}
-		ctx, cancel := within(ctx, size)
-		defer cancel()
-		return storeError(s.Bucket.Put(ctx, s.key(ref.Name), io.NewSectionReader(file, 0, size)))
+		for began := time.Now(); ; time.Sleep(min(time.Second/4+time.Since(began)/4, 5*time.Second)) {
+			limited, cancel := within(ctx, size)
+			err := s.Bucket.Put(limited, s.key(ref.Name), io.NewSectionReader(file, 0, size))
+			if cancel(); err == nil || s.Insist == nil || !s.Insist(time.Since(began)) {
+				return storeError(err)
+			}
+		}
 	})
 	return ref, err
 }
@@ -244,4 +252,16 @@ func (s Shelf) Delete(ctx context.Context, refs []Ref) error {
 		})
 	}
 	return deletions.Wait()
+}
+
+// AskStop leaves the piece's workers the order to stop.
+func (s Shelf) AskStop(ctx context.Context) error {
+	_, err := PutJSON(ctx, s, Label{Kind: StopBlob}, []Part{})
+	return err
+}
+
+// Has reports whether there is a blob of a kind.
+func (s Shelf) Has(ctx context.Context, kind Kind) (bool, error) {
+	refs, err := s.List(ctx, kind)
+	return len(refs) > 0, err
 }

@@ -103,7 +103,7 @@ func (p *Project) Deinit(ctx context.Context, how Leave) (left Left, err error) 
 	if left.Work, left.Kept = s.work, s.kept; how.DryRun {
 		return left, nil
 	}
-	if err := s.refuse(how); err != nil {
+	if err := cmp.Or(p.refuseFleet(ctx, s.worktrees, how), s.refuse(how)); err != nil {
 		return left, err
 	}
 	if err := p.clearWorktrees(ctx, s, how.Force); err != nil {

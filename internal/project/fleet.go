@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/executor/isolated"
+	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/fleet"
 	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/task"
@@ -89,7 +90,7 @@ func (p *Project) AddFleet(ctx context.Context, s *Status) {
 		}
 		worker := Worker{Name: name, Queues: []string{found.Queue}, Seen: found.Seen, Tasks: []task.ID{}}
 		for _, t := range s.Attention {
-			if t.Status == task.InProgress && t.Place.Worker == name {
+			if t.Status == task.InProgress && t.Place.Worker == name && t.Place.Waits == "" {
 				worker.Tasks = append(worker.Tasks, t.ID)
 			}
 		}
@@ -112,17 +113,23 @@ func (p *Project) askFleet(ctx context.Context, settings fleet.Settings) (worker
 	return workers, ""
 }
 
-// stopFleet stops what a killed run has left at work there, and counts that. The next run takes the work in.
-func (p *Project) stopFleet(ctx context.Context) (stopped int, err error) {
+// pieces lists what the project has in its blob store, if it names one.
+func (p *Project) pieces(ctx context.Context) (*fleet.Client, []fleet.PieceID, error) {
 	settings, err := p.Config(ctx)
 	if err != nil || settings.Fleet.BlobURL == "" {
-		return 0, err
+		return nil, nil, err
 	}
 	client, err := fleet.Dial(ctx, settings.Fleet, p.home.Dir)
 	if err != nil {
-		return 0, err
+		return nil, nil, err
 	}
 	pieces, err := client.Pieces(ctx, nil)
+	return client, pieces, err
+}
+
+// stopFleet stops what a killed run has left at work there, and counts that. The next run takes the work in.
+func (p *Project) stopFleet(ctx context.Context) (stopped int, err error) {
+	client, pieces, err := p.pieces(ctx)
 	var mu sync.Mutex
 	var stops sync.WaitGroup
 	for _, id := range pieces {
@@ -142,4 +149,23 @@ func (p *Project) stopFleet(ctx context.Context) (stopped int, err error) {
 // onFleet reports whether the task's agent may be at work there.
 func onFleet(t *task.Task) bool {
 	return t.Place.Worktree != "" && t.Place.Executor == task.Fleet && fleet.Working(isolated.BoxOf(string(t.Place.Worktree)))
+}
+
+// refuseFleet keeps a project from being removed while it has work, or an agent, on the fleet.
+func (p *Project) refuseFleet(ctx context.Context, worktrees []string, how Leave) error {
+	const ways = "take it in with: belay run, after belay task skip ID for a task that is not to go on; or give it up with --force"
+	if how.Force {
+		return nil
+	}
+	out := slices.ContainsFunc(worktrees, func(worktree string) bool { return fleet.Out(isolated.BoxOf(worktree)) })
+	if !out && fleet.Used(p.home.Dir) {
+		_, pieces, err := p.pieces(ctx)
+		if out = len(pieces) > 0; err != nil {
+			return fault.Refused.Errorf("belay cannot tell whether the project has work on the fleet (%w); mend that, or go on with --force", err)
+		}
+	}
+	if out {
+		return fault.Refused.Errorf("the project has work on the fleet; %s", ways)
+	}
+	return nil
 }

@@ -103,7 +103,7 @@ func (p *Project) Status(ctx context.Context) (*Status, error) {
 	case last.Pause != nil:
 		s.State, s.Pause, s.PauseReason = Paused, last.Pause, last.Pause.Reason
 	case slices.ContainsFunc(s.Attention, onFleet):
-		s.Warnings = append(s.Warnings, "the last run was killed, and its agents go on on the fleet; attach to them with: belay run, or end them with: belay stop")
+		s.Warnings = append(s.Warnings, "the last run left work on the fleet; take it up with: belay run, or end any agent that is still at it with: belay stop")
 	case s.Tasks[task.InProgress] > 0:
 		s.Warnings = append(s.Warnings, "the last run was killed in the middle of a task; its work is kept; go on with: belay run")
 	}

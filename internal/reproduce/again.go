@@ -108,7 +108,9 @@ func (r *reproduction) runAgain(ctx context.Context) error {
 	}
 	var result work.Result
 	for fixes := 0; fixes == 0 || spec.FollowUp != ""; fixes++ {
-		r.Progress("the agent is at work")
+		if r.sandbox.OnFleet() == nil {
+			r.Progress("the agent is at work")
+		}
 		if result, err = c.Work(ctx, spec, listener{r.Log, r}); err != nil || ctx.Err() != nil {
 			return cmp.Or(err, context.Cause(ctx))
 		}

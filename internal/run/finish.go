@@ -37,6 +37,7 @@ func (a *attempt) finish(ctx context.Context) error {
 		a.place.Worktree = ""
 	}
 	own := a.ownCommits(ctx)
+	a.place.Waits = ""
 	if report := a.result.Report; report != nil {
 		a.note(report.Notes...)
 		if status == task.Done && report.Outstanding() && !a.spec.Rules.Committed {

@@ -52,10 +52,22 @@ func (a *attempt) caller(ctx context.Context) fleet.Caller {
 		Joined: func(joined fleet.Joined, work bool) error { return a.joined(ctx, joined, work) },
 		Waiting: func(why string) error {
 			a.progress("waiting: " + why)
-			return a.Record(ctx, task.SessionWaiting, a.task.ID, a.detail("waits: "+why))
+			return errors.Join(a.waits(ctx, why), a.Record(ctx, task.SessionWaiting, a.task.ID, a.detail("waits: "+why)))
 		},
-		Stray: func(snapshot git.OID) error { return a.keepStray(ctx, a.scope(), snapshot) },
+		Resumed: func() error { return a.waits(ctx, "") },
+		Stray:   func(snapshot git.OID) error { return a.keepStray(ctx, a.scope(), snapshot) },
 	}
+}
+
+func (a *attempt) waits(ctx context.Context, why string) error {
+	a.place.Waits = a.masker.Mask(why)
+	return a.Update(ctx, func(tx *store.Tx) error {
+		_, err := tx.ChangeTask(a.task.ID, func(t *task.Task) error {
+			t.Place.Waits = a.place.Waits
+			return nil
+		})
+		return err
+	})
 }
 
 // joined records where the agent is.

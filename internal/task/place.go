@@ -33,6 +33,8 @@ type Place struct {
 	Target   string   `json:"target,omitempty"`
 	// Worker is the one of the fleet that its agent last ran on.
 	Worker string `json:"worker,omitempty"`
+	// Waits is why no worker is at it, while a run goes.
+	Waits string `json:"waits,omitempty"`
 	// Worktree is the one that the task holds, if any.
 	Worktree text.Raw `json:"worktree,omitempty"`
 	// ForPullRequest is the branch that a pull request will propose Target for.

@@ -102,6 +102,11 @@ func (g *guest) serve() error {
 			return fmt.Errorf("take the earlier work up: %w", err)
 		}
 	}
+	if g.Work != nil || g.Exec != nil && !g.Exec.Setup {
+		if err := restoreIgnored(); err != nil {
+			return fmt.Errorf("put the ignored files back: %w", err)
+		}
+	}
 	// The set-up may make a virtual environment, which nobody is here to activate.
 	if err := os.Setenv("PATH", filepath.Join(g.dir(), ".venv", "bin")+":"+os.Getenv("PATH")); err != nil {
 		return err

@@ -4,9 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 
+	"github.com/belay-run/belay/internal/archive"
 	"github.com/belay-run/belay/internal/executor/wire"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
@@ -61,4 +65,15 @@ func (g *guest) restoreLoose(ctx context.Context, loose []git.OID, sides wire.Si
 		}
 	}
 	return nil
+}
+
+// restoreIgnored comes last, since the rules that ignore those files may have come with the work.
+func restoreIgnored() error {
+	packed, err := os.Open(filepath.Join(wire.Inbound, wire.IgnoredFiles))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return errors.Join(archive.Unpack(packed, wire.Work), packed.Close())
 }

@@ -33,6 +33,8 @@ const (
 	Cache   = Root + "/cache"
 	Inbound = Root + "/in"
 	Binary  = Root + "/bin/belay"
+	// IgnoredFiles, if Inbound has it, is an archive of those that the agent made in another clone.
+	IgnoredFiles = "ignored.tar.gz"
 	// Proxy is the one way out, to the allowed hosts and to the provider.
 	Proxy = "127.0.0.1:17380"
 	// Verb is the argument that makes belay the inside end.

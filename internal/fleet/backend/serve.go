@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"go.temporal.io/sdk/activity"
@@ -68,19 +69,26 @@ func runPiece(handle fleet.Handler) func(context.Context, fleet.Order) (fleet.Ma
 }
 
 // warnings is a log of the SDK's that keeps what a person should know.
-type warnings func(string)
+type warnings struct {
+	say func(string)
+	// said has when each message was last passed on. An outage brings one with every heartbeat.
+	said sync.Map
+}
 
-func (warnings) Debug(string, ...any) {}
-func (warnings) Info(string, ...any)  {}
+func (*warnings) Debug(string, ...any) {}
+func (*warnings) Info(string, ...any)  {}
 
 // Error is told of a piece's error, which the worker has logged already, and of little else.
-func (say warnings) Error(message string, pairs ...any) {
+func (w *warnings) Error(message string, pairs ...any) {
 	if message != "Activity error." {
-		say.Warn(message, pairs...)
+		w.Warn(message, pairs...)
 	}
 }
 
-func (say warnings) Warn(message string, pairs ...any) {
+func (w *warnings) Warn(message string, pairs ...any) {
+	if last, _ := w.said.Swap(message, time.Now().Truncate(time.Minute)); last == time.Now().Truncate(time.Minute) {
+		return
+	}
 	for _, value := range pairs {
 		if err, ok := value.(error); ok && temporal.IsCanceledError(err) {
 			return
@@ -88,12 +96,12 @@ func (say warnings) Warn(message string, pairs ...any) {
 			message = strings.TrimSuffix(message, ".") + ": " + err.Error()
 		}
 	}
-	say("Temporal: " + message)
+	w.say("Temporal: " + message)
 }
 
 func (s *server) Serve(ctx context.Context, station fleet.Station, handle fleet.Handler) error {
 	options := s.options
-	options.Identity, options.Logger = station.Name, warnings(station.Warn)
+	options.Identity, options.Logger = station.Name, &warnings{say: station.Warn}
 	connection, err := client.DialContext(ctx, options)
 	if err != nil {
 		return s.sort(err)
@@ -126,7 +134,9 @@ func serveQueue(ctx context.Context, connection client.Client, queue string, slo
 	workflows := worker.New(connection, queue, worker.Options{LocalActivityWorkerOnly: true, OnFatalError: fail})
 	workflows.RegisterWorkflowWithOptions(piece, workflow.RegisterOptions{Name: pieceName})
 	activities := worker.New(connection, queue, worker.Options{
-		DisableWorkflowWorker: true, MaxConcurrentActivityExecutionSize: slots, MaxHeartbeatThrottleInterval: soon, WorkerStopTimeout: lifetime, OnFatalError: fail,
+		// Each request for work that a frozen worker has open costs a piece one more timeout.
+		MaxConcurrentActivityTaskPollers: 1,
+		DisableWorkflowWorker:            true, MaxConcurrentActivityExecutionSize: slots, MaxHeartbeatThrottleInterval: soon, WorkerStopTimeout: lifetime, OnFatalError: fail,
 	})
 	activities.RegisterActivityWithOptions(runPiece(handle), activity.RegisterOptions{Name: pieceName})
 	for _, w := range []worker.Worker{workflows, activities} {

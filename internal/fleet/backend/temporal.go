@@ -71,7 +71,7 @@ func (s *server) sort(err error) error {
 
 func (s *server) Start(ctx context.Context, queue string, order fleet.Order) error {
 	_, err := s.client.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
-		ID: string(order.Piece), TaskQueue: queue, WorkflowExecutionTimeout: lifetime, WorkflowTaskTimeout: 4 * time.Second,
+		ID: string(order.Piece), TaskQueue: queue, WorkflowExecutionTimeout: lifetime, WorkflowTaskTimeout: 2 * time.Second,
 		WorkflowIDConflictPolicy: enums.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING, WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 	}, pieceName, order)
 	return s.sort(err)
@@ -101,7 +101,7 @@ func (s *server) Look(ctx context.Context, id fleet.PieceID) (seen fleet.Sightin
 	info := described.GetWorkflowExecutionInfo()
 	seen.Over = info.GetStatus() != enums.WORKFLOW_EXECUTION_STATUS_RUNNING
 	seen.Untouched = !seen.Over && len(described.GetPendingActivities()) == 0 && described.GetPendingWorkflowTask().GetState() == enums.PENDING_WORKFLOW_TASK_STATE_SCHEDULED
-	seen.Queued = seen.Untouched
+	seen.Queued = !seen.Over
 	for _, activity := range described.GetPendingActivities() {
 		seen.Queued = activity.GetState() == enums.PENDING_ACTIVITY_STATE_SCHEDULED
 		if failure := activity.GetLastFailure(); failure.GetTimeoutFailureInfo() != nil {

@@ -50,8 +50,8 @@ func (p *piece) lost(stop error) bool {
 	if stop != nil && !errors.Is(stop, fleet.ErrCancelled) && !errors.Is(stop, errHandOver) {
 		return true
 	}
-	jobs, err := p.shelf.List(p.steady, fleet.JobBlob)
-	return err != nil || len(jobs) == 0
+	wanted, err := p.shelf.Has(p.steady, fleet.JobBlob)
+	return err == nil && !wanted
 }
 
 // handOn leaves the next run a last checkpoint, which also has the ignored files, and returns stop.

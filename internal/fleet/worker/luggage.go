@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/belay-run/belay/internal/archive"
+	"github.com/belay-run/belay/internal/executor/wire"
 	"github.com/belay-run/belay/internal/fleet"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/text"
@@ -16,14 +18,19 @@ import (
 
 // fill gives a new box the job's objects and files, and those of the checkpoint that it goes on from.
 func (p *piece) fill(ctx context.Context, slot *slot) error {
-	for _, archive := range []struct {
+	for _, each := range []struct {
 		ref fleet.Ref
 		dir string
 	}{
-		{p.job.Inbound, p.box.Inbound()}, {p.luggage.Ignored, p.box.Work()}, {p.job.Included, p.box.Work()},
+		{p.job.Inbound, p.box.Inbound()}, {p.job.Included, p.box.Work()},
 		{p.luggage.Home, p.box.Home()}, {p.luggage.Hold, p.box.Private()},
 	} {
-		if err := p.shelf.Read(ctx, archive.ref, func(r io.Reader) error { return fleet.Unpack(r, archive.dir) }); err != nil {
+		if err := p.shelf.Read(ctx, each.ref, func(r io.Reader) error { return archive.Unpack(r, each.dir) }); err != nil {
+			return err
+		}
+	}
+	if ref := p.luggage.Ignored; ref != (fleet.Ref{}) {
+		if err := p.shelf.Download(ctx, ref, filepath.Join(p.box.Inbound(), wire.IgnoredFiles)); err != nil {
 			return err
 		}
 	}
@@ -77,7 +84,7 @@ func (p *piece) withCheckpoint(ctx context.Context, slot *slot, cached *git.Repo
 
 // pack replaces one archive of the luggage. If the files cannot be packed, the old one stays, and a note says so.
 func (p *piece) pack(ref *fleet.Ref, what, dir string, limit int64, paths ...string) (packed bool, err error) {
-	fresh, err := p.shelf.Put(p.steady, fleet.Label{Kind: fleet.DataBlob}, func(w io.Writer) error { return fleet.Pack(w, dir, limit, paths...) })
+	fresh, err := p.shelf.Put(p.steady, fleet.Label{Kind: fleet.DataBlob}, func(w io.Writer) error { return archive.Pack(w, dir, limit, paths...) })
 	if err == nil {
 		*ref = fresh
 	} else if note := what + " could not travel with the task: " + err.Error(); !errors.Is(err, fleet.ErrStore) {

@@ -31,9 +31,10 @@ type recorder struct {
 	beat   func(fleet.Mark)
 	masker transcript.Masker
 	// run tells its checkpoints from those of other runs.
-	run  string
-	last atomic.Pointer[fleet.Mark]
-	stop func()
+	run    string
+	last   atomic.Pointer[fleet.Mark]
+	done   chan struct{}
+	pulses sync.WaitGroup
 
 	mu sync.Mutex
 	// opened says that the tape's end is known, and ended that nothing follows it.
@@ -49,29 +50,30 @@ type recorder struct {
 }
 
 func newRecorder(ctx context.Context, shelf fleet.Shelf, turn fleet.Turn, masker transcript.Masker) *recorder {
-	r := &recorder{shelf: shelf, steady: context.WithoutCancel(ctx), beat: turn.Beat, masker: masker, run: rand.Text()[:10]}
+	r := &recorder{shelf: shelf, steady: context.WithoutCancel(ctx), beat: turn.Beat, masker: masker, run: rand.Text()[:10], done: make(chan struct{})}
 	r.last.Store(&fleet.Mark{Tape: turn.Last.Tape, Checkpoint: turn.Last.Checkpoint})
-	done := make(chan struct{})
-	var pulses sync.WaitGroup
-	every := func(period time.Duration, do func()) {
-		pulses.Go(func() {
-			for ticks := time.Tick(period); ; do() {
-				select {
-				case <-done:
-					return
-				case <-ticks:
-				}
-			}
-		})
-	}
 	// A slow upload must not look like a death.
-	every(min(pulse, turn.Order.Heartbeat/4), func() { r.beat(r.mark()) })
-	every(pulse, func() { _ = r.locked(r.flushLines) }) // What fails stays pending, and the next flush that matters fails too.
-	r.stop = func() {
-		close(done)
-		pulses.Wait()
-	}
+	r.every(min(pulse, turn.Order.Heartbeat/4), func() { r.beat(r.mark()) })
+	r.every(pulse, func() { _ = r.locked(r.flushLines) }) // What fails stays pending, and the next flush that matters fails too.
 	return r
+}
+
+// every repeats do until stop.
+func (r *recorder) every(period time.Duration, do func()) {
+	r.pulses.Go(func() {
+		for ticks := time.Tick(period); ; do() {
+			select {
+			case <-r.done:
+				return
+			case <-ticks:
+			}
+		}
+	})
+}
+
+func (r *recorder) stop() {
+	close(r.done)
+	r.pulses.Wait()
 }
 
 func (r *recorder) mark() fleet.Mark { return *r.last.Load() }

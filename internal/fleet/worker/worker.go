@@ -19,8 +19,14 @@ import (
 	"github.com/belay-run/belay/internal/version"
 )
 
-// maxTurns is how often a piece is offered before a worker's own failure ends it.
-const maxTurns = 5
+const (
+	// maxTurns is how often a piece is offered before a worker's own failure ends it.
+	maxTurns = 8
+	// An upload is tried for storePatience, while the agent waits, or for startPatience once that has been stopped.
+	storePatience, startPatience = 10 * time.Minute, 30 * time.Second
+	// stopPoll is how often the blob store is asked for an order to stop.
+	stopPoll = 5 * time.Second
+)
 
 var errHandOver = errors.New("the worker is shutting down")
 
@@ -71,8 +77,10 @@ func Serve(ctx context.Context, opts Options) (err error) {
 	if w.Dir, err = filepath.EvalSymlinks(w.Dir); err != nil {
 		return err
 	}
-	_, askErr := fleet.WorkersOn(ctx, temporal, opts.Queue)
-	if err := errors.Join(askErr, fleet.CheckBucket(ctx, w.bucket, opts.BlobURL)); err != nil {
+	if err := fleet.CheckBucket(ctx, w.bucket, opts.BlobURL); err != nil {
+		return err
+	}
+	if err := w.awaitTemporal(ctx, temporal); err != nil {
 		return err
 	}
 	defer w.tidying.Wait()
@@ -95,9 +103,16 @@ func (w *worker) handle(ctx context.Context, turn fleet.Turn) (fleet.Mark, error
 	defer cancel(nil)
 	defer context.AfterFunc(w.HandOver, func() { cancel(errHandOver) })()
 	id, began := turn.Order.Piece, time.Now()
-	r := newRecorder(ctx, fleet.Shelf{Bucket: w.bucket, Piece: id}, turn, w.Masker)
+	complain := sync.OnceFunc(func() { w.sayf(id, "%v, and is tried again", fleet.ErrStore) })
+	shelf := fleet.Shelf{Bucket: w.bucket, Piece: id, Insist: func(failing time.Duration) bool {
+		complain()
+		return failing < startPatience || failing < storePatience && ctx.Err() == nil
+	}}
+	r := newRecorder(ctx, shelf, turn, w.Masker)
 	defer r.stop()
 	w.sayf(id, "taken")
+	heedStop(ctx, shelf, cancel)
+	r.every(stopPoll, func() { heedStop(ctx, shelf, cancel) })
 	job, err := w.open(ctx, turn, r)
 	if err == nil && !r.ended {
 		err = (&piece{worker: w, recorder: r, job: job, id: id, again: r.standing.Runs > 0}).run(ctx)
@@ -110,13 +125,13 @@ func (w *worker) handle(ctx context.Context, turn fleet.Turn) (fleet.Mark, error
 	return w.letGo(ctx, turn, r, err)
 }
 
+// letGo ends a run that failed. What only this worker lacks, another may have, so a refusal comes after some turns.
 func (w *worker) letGo(ctx context.Context, turn fleet.Turn, r *recorder, cause error) (fleet.Mark, error) {
 	setback := func(why string, wait time.Duration) (fleet.Mark, error) {
 		return r.mark(), fleet.Setback{Why: "the worker " + w.Name + " " + why, Wait: wait}
 	}
+	const noStore = "cannot use its blob store"
 	switch {
-	case errors.Is(cause, fleet.ErrNewer):
-		return r.mark(), fmt.Errorf("the worker %s runs belay %s, which is too old for this work; upgrade it to belay %s", w.Name, version.Current().Version, turn.Order.Version)
 	case errors.Is(context.Cause(ctx), fleet.ErrCancelled):
 		return r.mark(), fleet.ErrCancelled
 	case errors.Is(context.Cause(ctx), errHandOver):
@@ -126,19 +141,41 @@ func (w *worker) letGo(ctx context.Context, turn fleet.Turn, r *recorder, cause 
 	case errors.Is(cause, errUnanswered):
 		return setback("got no answer from the coordinator", supplyPatience)
 	case errors.Is(cause, fleet.ErrStore):
-		return setback("cannot use its blob store; see its log", 5*time.Second)
+		return setback(noStore, 5*time.Second)
+	case turn.Number < maxTurns:
+		return setback("could not run it (see its log)", 0)
+	case errors.Is(cause, fleet.ErrNewer):
+		return r.mark(), fmt.Errorf("the worker %s runs belay %s, which is too old for this work; upgrade it to belay %s", w.Name, version.Current().Version, turn.Order.Version)
 	case !r.opened && errors.Is(cause, fleet.ErrMissing):
 		return r.mark(), fmt.Errorf("the worker %s does not find the work in its blob store; give it the project's fleet.blob_url as --blob-url", w.Name)
-	case fault.KindOf(cause) != fault.Usage && turn.Number < maxTurns:
-		return setback("failed; see its log", time.Second)
 	case !r.opened:
 		return r.mark(), fmt.Errorf("the worker %s cannot read the work; see its log", w.Name)
 	}
 	if err := r.end(fleet.End{Refusal: fmt.Sprintf("on the worker %s: %v", w.Name, cause)}); err != nil {
 		w.sayf(turn.Order.Piece, "%v", err)
-		return setback("cannot use its blob store; see its log", 5*time.Second)
+		return setback(noStore, 5*time.Second)
 	}
 	return r.mark(), nil
+}
+
+// heedStop ends a run when the coordinator leaves word in the blob store.
+func heedStop(ctx context.Context, shelf fleet.Shelf, cancel context.CancelCauseFunc) {
+	if asked, _ := shelf.Has(ctx, fleet.StopBlob); asked { // If the store fails, the uploads say so.
+		cancel(fleet.ErrCancelled)
+	}
+}
+
+// awaitTemporal gives a server that is just starting some time.
+func (w *worker) awaitTemporal(ctx context.Context, temporal fleet.Temporal) error {
+	for began, said := time.Now(), false; ; said = true {
+		_, err := fleet.WorkersOn(ctx, temporal, w.Queue)
+		if !errors.Is(err, fleet.ErrNoAnswer) || time.Since(began) > startPatience || ctx.Err() != nil {
+			return err
+		} else if !said {
+			w.Say(fmt.Sprintf("waiting up to %s, since %v", startPatience, err))
+		}
+		time.Sleep(time.Second / 2)
+	}
 }
 
 // open reads the job, and finds how far earlier runs have come.

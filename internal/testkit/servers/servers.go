@@ -76,6 +76,9 @@ func (p *process) Start() {
 	}
 }
 
+// PID is the id of its process.
+func (p *process) PID() int { return p.cmd.Process.Pid }
+
 // Kill is kill -9.
 func (p *process) Kill() {
 	if p.cmd != nil {

@@ -1,4 +1,5 @@
-package fleet
+// Package archive packs and unpacks files that a sandbox has had its hands on.
+package archive
 
 import (
 	"archive/tar"
@@ -11,7 +12,7 @@ import (
 	"path"
 	"syscall"
 
-	"github.com/belay-run/belay/internal/executor/policy"
+	"github.com/dustin/go-humanize"
 )
 
 // Pack writes what is at the given paths of dir as an archive, or nothing if there are no
@@ -26,7 +27,7 @@ func Pack(w io.Writer, dir string, limit int64, paths ...string) (err error) {
 	p := &packer{root: root, out: tar.NewWriter(zipped), room: limit}
 	for _, start := range paths {
 		if err := p.add(path.Clean(start)); errors.Is(err, errNoRoom) {
-			return fmt.Errorf("they are over %s", policy.Size(limit))
+			return fmt.Errorf("they are over %s", humanize.IBytes(uint64(limit)))
 		} else if err != nil {
 			return err
 		}
@@ -100,7 +101,7 @@ func (p *packer) addEntries(name string, dir *os.File) error {
 	return err
 }
 
-// Unpack puts an archive's files into dir, over those that are there, and nowhere else.
+// Unpack puts an archive's files into dir, and nowhere else. A file that is there already stays.
 func Unpack(archive io.Reader, dir string) (err error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
@@ -118,7 +119,7 @@ func Unpack(archive io.Reader, dir string) (err error) {
 		} else if err == nil {
 			err = unpackOne(root, header, in)
 		}
-		if err != nil {
+		if err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
 	}
@@ -128,7 +129,7 @@ func unpackOne(root *os.Root, header *tar.Header, content io.Reader) error {
 	if header.Typeflag == tar.TypeDir {
 		return root.MkdirAll(header.Name, 0o755)
 	}
-	if err := errors.Join(root.MkdirAll(path.Dir(header.Name), 0o755), root.RemoveAll(header.Name)); err != nil {
+	if err := root.MkdirAll(path.Dir(header.Name), 0o755); err != nil {
 		return err
 	}
 	if header.Typeflag == tar.TypeSymlink {
