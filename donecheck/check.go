@@ -58,21 +58,20 @@ func check(ctx context.Context, b *Baseline, opts Options) (*Report, error) {
 			held = append(held, commit)
 		}
 	}
-	moves, err := b.readMoves(ctx, now)
+	var own history
+	var upstream git.Upstream
+	err = git.Together(func() (err error) {
+		own, err = b.blameCommits(ctx, rep, held)
+		return err
+	}, func() (err error) {
+		if opts.Pushed && opts.NoPush == "" {
+			upstream, err = now.Repo.Upstream(ctx, string(now.Branch))
+		}
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	rep.made, rep.arrivals = moves.made, moves.arrivals
-	b.blameStashes(rep, moves)
-	if err := b.blameStrays(ctx, rep, moves, held); err != nil {
-		return nil, err
-	}
-	own := git.Range{Tips: []git.OID{now.Head}, Not: append([]git.OID{git.OID(b.Head)}, moves.arrivals...)}
-	commits, err := now.Repo.Commits(ctx, own)
-	if err != nil {
-		return nil, err
-	}
-	rep.Commits, rep.CommitCount = listed(commits), len(commits)
 	rep.Moved = now.Branch == before.Branch && rep.Head != b.Head
 	switch {
 	case !opts.Pushed:
@@ -81,7 +80,40 @@ func check(ctx context.Context, b *Baseline, opts Options) (*Report, error) {
 		rep.Notes = append(rep.Notes, "the push was not checked: "+opts.NoPush)
 		return rep, nil
 	}
-	return rep, blameUnpushed(ctx, rep, own, held)
+	return rep, blameUnpushed(ctx, rep, own, upstream, held)
+}
+
+// history is a range with its commits.
+type history struct {
+	git.Range
+	commits []git.Commit
+}
+
+// without asks git only where tips can take something away.
+func (h history) without(ctx context.Context, repo *git.Repo, tips ...git.OID) (_ history, err error) {
+	if len(h.commits) > 0 && slices.ContainsFunc(tips, func(tip git.OID) bool { return !slices.Contains(h.Not, tip) }) {
+		h.Not = slices.Concat(h.Not, tips)
+		h.commits, err = repo.Commits(ctx, h.Range)
+	}
+	return h, err
+}
+
+// blameCommits finds the attempt's stashes and strays, and returns its commits on HEAD.
+func (b *Baseline) blameCommits(ctx context.Context, rep *Report, held []git.OID) (own history, err error) {
+	now := rep.state
+	moves, err := b.readMoves(ctx, now)
+	if err != nil {
+		return own, err
+	}
+	rep.made, rep.arrivals = moves.made, moves.arrivals
+	b.blameStashes(rep, moves)
+	if err := b.blameStrays(ctx, rep, moves, held); err != nil {
+		return own, err
+	}
+	own.Range = git.Range{Tips: []git.OID{now.Head}, Not: append([]git.OID{git.OID(b.Head)}, moves.arrivals...)}
+	own.commits, err = now.Repo.Commits(ctx, own.Range)
+	rep.Commits, rep.CommitCount = listed(own.commits), len(own.commits)
+	return own, err
 }
 
 // noteUnread names what could not be read in the repository at dir, and below.
@@ -150,12 +182,8 @@ func untouched(before, now scan.Entry) bool {
 	return before.File.Same(now.File) && (sameIndex || !now.Staged())
 }
 
-func blameUnpushed(ctx context.Context, rep *Report, own git.Range, held []git.OID) error {
-	repo := rep.state.Repo
-	upstream, err := repo.Upstream(ctx, rep.Branch)
+func blameUnpushed(ctx context.Context, rep *Report, own history, upstream git.Upstream, held []git.OID) error {
 	switch {
-	case err != nil:
-		return err
 	case rep.Branch == "":
 		rep.Notes = append(rep.Notes, "HEAD is detached and has no upstream: the push was not checked")
 		return nil
@@ -164,18 +192,14 @@ func blameUnpushed(ctx context.Context, rep *Report, own git.Range, held []git.O
 		return nil
 	}
 	rep.Upstream = upstream.Tracking.Short()
-	own.Not = append(own.Not, upstream.OID)
-	missing, err := repo.Commits(ctx, own)
+	missing, err := own.without(ctx, rep.state.Repo, upstream.OID)
 	if err != nil {
 		return err
 	}
-	unpushed := missing
-	if len(held) > 0 && len(missing) > 0 {
-		own.Not = append(own.Not, held...)
-		if unpushed, err = repo.Commits(ctx, own); err != nil {
-			return err
-		}
+	unpushed, err := missing.without(ctx, rep.state.Repo, held...)
+	if err != nil {
+		return err
 	}
-	rep.Unpushed, rep.UnpushedCount, rep.Pending = listed(unpushed), len(unpushed), len(missing)-len(unpushed)
+	rep.Unpushed, rep.UnpushedCount, rep.Pending = listed(unpushed.commits), len(unpushed.commits), len(missing.commits)-len(unpushed.commits)
 	return nil
 }

@@ -24,9 +24,16 @@ func (r *Repo) Deltas(ctx context.Context, from, to OID) ([]Delta, error) {
 	if from == to {
 		return nil, nil
 	}
-	out, err := r.output(ctx, command("diff-tree", "-r", "-z", "--raw", "--no-abbrev", "--no-renames",
-		"--ignore-submodules=none", r.orEmptyTree(from), r.orEmptyTree(to), "--"))
+	out, err := r.output(ctx, diffTree("-z", "--raw", "--no-abbrev", "--no-renames", r.orEmptyTree(from), r.orEmptyTree(to), "--"))
 	return parseDeltas(out), err
+}
+
+// diffTree compares trees without the index, which git would otherwise read
+// whole. An empty name is an index that does not exist.
+func diffTree(args ...string) call {
+	c := command(append([]string{"diff-tree", "-r", "--ignore-submodules=none"}, args...)...)
+	c.env = []string{"GIT_INDEX_FILE="}
+	return c
 }
 
 func parseDeltas(out string) []Delta {

@@ -53,10 +53,7 @@ func garbled(sample []byte) bool {
 }
 
 func patchCommand(revs ...string) call {
-	return command(append([]string{
-		"diff-tree", "-r", "--patch", "--text", "--full-index", "--find-renames", "--unified=5",
-		"--no-textconv", "--no-ext-diff", "--ignore-submodules=none",
-	}, revs...)...)
+	return diffTree(append([]string{"--patch", "--text", "--full-index", "--find-renames", "--unified=5", "--no-textconv", "--no-ext-diff"}, revs...)...)
 }
 
 // EachPatch passes fn the change to each file between two commits, keeping at

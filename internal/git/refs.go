@@ -66,6 +66,12 @@ func (r *Repo) Upstream(ctx context.Context, branch string) (Upstream, error) {
 	return upstream, err
 }
 
+// Tracking is the Tracking of the checked-out branch's upstream, or "".
+func (r *Repo) Tracking(ctx context.Context) (Ref, error) {
+	out, err := r.output(ctx, command("for-each-ref", "--format=%(if)%(HEAD)%(then)%(upstream)%(end)", string(Branches)))
+	return Ref(strings.Trim(out, "\n")), err
+}
+
 // CreateRef makes ref name commit. It never moves a ref; one that names commit
 // already is no error.
 func (r *Repo) CreateRef(ctx context.Context, ref Ref, commit OID) error {

@@ -17,16 +17,27 @@ func Caller(ctx context.Context) (*Repo, error) {
 	if dir == "" {
 		return nil, nil
 	}
+	here, openErr := Open(ctx, ".")
+	if openErr == nil && sameDir(string(here.GitDir), dir) {
+		return here, nil
+	}
 	out, err := command("rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir", "--show-object-format").
 		output(ctx, maxOutput, "", "--git-dir="+dir)
 	f := records(out, "\n")
 	if err != nil || len(f) != 3 {
 		return nil, err
 	}
-	if repo, err := Open(ctx, "."); err == nil && string(repo.GitDir) == f[0] {
-		return repo, nil
+	// GIT_DIR may name a .git file, which only git can follow.
+	if openErr == nil && string(here.GitDir) == f[0] {
+		return here, nil
 	}
 	return &Repo{Top: text.Raw(f[0]), GitDir: text.Raw(f[0]), CommonDir: text.Raw(f[1]), SHA256: f[2] == "sha256"}, nil
+}
+
+func sameDir(a, b string) bool {
+	first, errA := os.Stat(a)
+	second, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(first, second)
 }
 
 // Listing is what a remote says that it has.

@@ -23,7 +23,7 @@ func tipsOf(ctx context.Context, trees []review.Tree, plan []*task.Delivery) (ti
 			continue
 		}
 		tip := git.Tip{Ref: d.Follows, OID: d.OID}
-		if tip.Ref != "" {
+		if tip.Ref != "" && !slices.ContainsFunc(tips[:len(trees)], func(t task.Tip) bool { return t.Tip == tip && *t.Repo == *d.Repo }) {
 			// A branch that was deleted after its push names nothing.
 			if now, err := d.Repo.ResolveObject(ctx, string(tip.Ref)); err != nil {
 				return nil, err
@@ -69,6 +69,7 @@ func barRewritten(ctx context.Context, g *task.Gate) error {
 		own := slices.DeleteFunc(slices.Clone(g.Tips), func(tip task.Tip) bool {
 			return tip.Tip != git.Tip{Ref: d.Follows, OID: d.OID} || tip.Repo.Top != d.Repo.Top
 		})
+		own = slices.CompactFunc(own, func(a, b task.Tip) bool { return *a.Repo == *b.Repo })
 		if _, lost, err := compareTips(ctx, own); err != nil {
 			return err
 		} else if lost {

@@ -19,18 +19,28 @@ const (
 // Mark notes how far a repository and its remotes have come.
 func Mark(ctx context.Context, repo *git.Repo) (mark task.Mark, err error) {
 	mark.Repo = repo
-	remotes, err := remoteTips(ctx, repo)
-	for _, tip := range remotes {
-		mark.Remotes = append(mark.Remotes, tip.OID)
-	}
-	if err != nil {
-		return mark, err
-	}
-	head, err := repo.Resolve(ctx, "HEAD")
-	if head != "" {
-		mark.Reflog, err = repo.Reflog(ctx, markLength)
-	}
+	err = git.Together(func() error {
+		remotes, err := remoteTips(ctx, repo)
+		for _, tip := range remotes {
+			mark.Remotes = append(mark.Remotes, tip.OID)
+		}
+		return err
+	}, func() (err error) {
+		mark.Reflog, err = reflog(ctx, repo, markLength)
+		return err
+	})
 	return mark, err
+}
+
+// reflog is empty while HEAD is unborn.
+func reflog(ctx context.Context, repo *git.Repo, limit int) ([]git.Move, error) {
+	log, err := repo.Reflog(ctx, limit)
+	if err != nil {
+		if head, resolveErr := repo.Resolve(ctx, "HEAD"); resolveErr == nil && head == "" {
+			return nil, nil
+		}
+	}
+	return log, err
 }
 
 func remoteTips(ctx context.Context, repo *git.Repo) ([]git.Tip, error) {
@@ -83,11 +93,7 @@ func Escaped(ctx context.Context, mark task.Mark) (string, error) {
 }
 
 func madeSince(ctx context.Context, mark task.Mark) (map[git.OID]bool, error) {
-	head, err := mark.Repo.Resolve(ctx, "HEAD")
-	if head == "" {
-		return nil, err
-	}
-	log, err := mark.Repo.Reflog(ctx, maxReflog)
+	log, err := reflog(ctx, mark.Repo, maxReflog)
 	made := map[git.OID]bool{}
 	for i, move := range log {
 		if len(mark.Reflog) > 0 && slices.Equal(log[i:min(len(log), i+len(mark.Reflog))], mark.Reflog) {

@@ -108,7 +108,9 @@ func (s Spec) arm(ctx context.Context) (proc.Env, error) {
 func (s Spec) install(self string) error {
 	err := renameio.Symlink(self, s.path("bin/"+Helper))
 	for _, protocol := range protocols[1:] {
-		err = errors.Join(err, renameio.WriteFile(s.path("bin/git-remote-"+protocol), []byte("#!/bin/sh\nexec "+Helper+` "$@"`+"\n"), 0o700))
+		// Every turn writes it anew, so it need not be synced.
+		script := s.path("bin/git-remote-" + protocol)
+		err = errors.Join(err, os.RemoveAll(script), os.WriteFile(script, []byte("#!/bin/sh\nexec "+Helper+` "$@"`+"\n"), 0o700))
 	}
 	return err
 }

@@ -107,13 +107,9 @@ func Pending(ctx context.Context, repo *git.Repo, pushes []task.HeldPush) (commi
 	if len(pushes) == 0 {
 		return nil, nil
 	}
-	branch, err := repo.Branch(ctx)
-	if err != nil {
-		return nil, err
-	}
-	upstream, err := repo.Upstream(ctx, branch)
+	tracking, err := repo.Tracking(ctx)
 	for i := 0; i < len(pushes) && err == nil; i++ {
-		if push := pushes[i]; push.Repo.CommonDir == repo.CommonDir && push.Tracking == upstream.Tracking {
+		if push := pushes[i]; push.Repo.CommonDir == repo.CommonDir && push.Tracking == tracking {
 			var oid git.OID
 			oid, err = Current(ctx, push)
 			commits = append(commits, string(oid))

@@ -117,10 +117,16 @@ func (h *helper) resolve(ctx context.Context, push *task.HeldPush, source string
 	if source == "" {
 		return nil
 	}
-	if push.OID, err = h.repo.ResolveObject(ctx, source); err != nil || push.OID == "" {
-		return cmp.Or(err, fmt.Errorf("%s names no object", source))
-	}
-	if push.Follows, err = h.repo.FullName(ctx, source); err != nil {
+	err = git.Together(func() (err error) {
+		if push.OID, err = h.repo.ResolveObject(ctx, source); err == nil && push.OID == "" {
+			return fmt.Errorf("%s names no object", source)
+		}
+		return err
+	}, func() (err error) {
+		push.Follows, err = h.repo.FullName(ctx, source)
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	if push.Follows == "" {

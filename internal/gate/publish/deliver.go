@@ -106,7 +106,7 @@ func reconcile(ctx context.Context, pushes []*task.Delivery) (remote, error) {
 // landed reports whether the remote's ref contains the push's id.
 func (r remote) landed(ctx context.Context, d *task.Delivery) (bool, error) {
 	at := r.At(d.To)
-	if at == d.OID || at == "" || d.OID == "" || !d.To.Under(git.Branches) || d.Forced && at == d.Lease {
+	if at == d.OID || at == "" || d.OID == "" || !d.To.Under(git.Branches) || d.Forced && at == d.Lease || buildsOn(d, at) {
 		return at == d.OID, nil
 	}
 	contains, err := r.repo.Contains(ctx, at, d.OID)

@@ -14,21 +14,30 @@ import (
 func Plan(ctx context.Context, gate *task.Gate, rejected task.Rejections) ([]*task.Delivery, error) {
 	var plan []*task.Delivery
 	for _, push := range gate.Held {
-		d := &task.Delivery{HeldPush: push, Fate: task.Held}
-		if err := aim(ctx, d); err != nil {
-			return nil, err
-		}
-		plan = append(plan, d)
+		plan = append(plan, &task.Delivery{HeldPush: push, Fate: task.Held})
 	}
 	for _, pushes := range byRemote(plan) {
-		r, err := connect(ctx, pushes)
-		if err != nil && ctx.Err() == nil {
+		var r remote
+		var silent error
+		err := git.Together(func() (err error) {
+			for i := 0; i < len(pushes) && err == nil; i++ {
+				err = aim(ctx, pushes[i])
+			}
+			return err
+		}, func() error {
+			if r, silent = connect(ctx, pushes); ctx.Err() != nil {
+				return silent
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+		if silent != nil {
 			for _, d := range pushes {
-				bar(d, "the remote did not say what it has: "+err.Error())
+				bar(d, "the remote did not say what it has: "+silent.Error())
 			}
 			continue
-		} else if err != nil {
-			return nil, err
 		}
 		if err := r.plan(ctx, pushes, rejected, gate.RejectedHeads); err != nil {
 			return nil, err
@@ -67,8 +76,14 @@ func aim(ctx context.Context, d *task.Delivery) (err error) {
 	return err
 }
 
-func (r remote) plan(ctx context.Context, pushes []*task.Delivery, rejected task.Rejections, rejectedHeads []git.OID) error {
-	head, err := r.repo.Resolve(ctx, "HEAD")
+func (r remote) plan(ctx context.Context, pushes []*task.Delivery, rejected task.Rejections, rejectedHeads []git.OID) (err error) {
+	// HEAD matters only to a tag, and after a rejection.
+	var head git.OID
+	if len(rejected)+len(rejectedHeads) > 0 || slices.ContainsFunc(pushes, func(d *task.Delivery) bool { return d.To.Under(git.Tags) }) {
+		if head, err = r.repo.Resolve(ctx, "HEAD"); err != nil {
+			return err
+		}
+	}
 	tips := []git.OID{head}
 	// Branches go first, since a tag may stand at one's tip.
 	for _, tags := range []bool{false, true} {

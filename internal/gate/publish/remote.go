@@ -25,10 +25,14 @@ type remote struct {
 func connect(ctx context.Context, pushes []*task.Delivery) (r remote, err error) {
 	first := pushes[0]
 	r.repo = first.Repo
-	if r.config, err = r.repo.Config(ctx); err != nil {
-		return r, err
-	}
-	if r.Listing, err = r.repo.ListRemote(ctx, first.URL); err != nil {
+	err = git.Together(func() (err error) {
+		r.config, err = r.repo.Config(ctx)
+		return err
+	}, func() (err error) {
+		r.Listing, err = r.repo.ListRemote(ctx, first.URL)
+		return err
+	})
+	if err != nil {
 		return r, err
 	}
 	targets := map[git.Ref]bool{r.Head: true}
@@ -41,12 +45,21 @@ func connect(ctx context.Context, pushes []*task.Delivery) (r remote, err error)
 			wanted = append(wanted, tip.OID)
 		}
 	}
+	for _, push := range pushes {
+		wanted = slices.DeleteFunc(wanted, func(oid git.OID) bool { return buildsOn(push, oid) })
+	}
 	present, err := r.repo.Sizes(ctx, wanted)
 	if err != nil {
 		return r, err
 	}
 	missing := slices.DeleteFunc(wanted, func(oid git.OID) bool { _, ok := present[oid]; return ok })
 	return r, r.repo.FetchObjects(ctx, first.URL, missing)
+}
+
+// buildsOn reports whether this process has read commit as a parent of what d adds.
+// The repository has it then, and it cannot contain d's own commit.
+func buildsOn(d *task.Delivery, commit git.OID) bool {
+	return len(d.Adds) > 0 && slices.Contains(d.StandsOn, commit)
 }
 
 // published is what the remote's branches and tags name, but for one of them.

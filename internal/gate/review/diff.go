@@ -42,10 +42,13 @@ func added(p *git.Patch) (lines []string) {
 
 // readDiff writes the diff between two commits, and lists its files.
 func (c *Change) readDiff(ctx context.Context, s *section, repo *git.Repo, from, to git.OID, shown seen) ([]git.Delta, error) {
-	deltas, err := repo.Deltas(ctx, from, to)
-	if err != nil {
-		return nil, err
-	}
+	var deltas []git.Delta
+	err := git.Together(func() (err error) {
+		deltas, err = repo.Deltas(ctx, from, to)
+		return err
+	}, func() error {
+		return c.readPatches(ctx, s, repo, from, to, shown, func(*git.Patch) bool { return true })
+	})
 	for _, delta := range deltas {
 		how := "changed"
 		if delta.Old.Mode == "" {
@@ -61,7 +64,7 @@ func (c *Change) readDiff(ctx context.Context, s *section, repo *git.Repo, from,
 			c.Files, c.listed[file] = append(c.Files, file), true
 		}
 	}
-	return deltas, c.readPatches(ctx, s, repo, from, to, shown, func(*git.Patch) bool { return true })
+	return deltas, err
 }
 
 // readPatches writes the wanted part of the diff between two commits.

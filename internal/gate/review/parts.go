@@ -49,8 +49,8 @@ func cut(rest string, room int, empty bool) int {
 func continued(s *section, left int) string {
 	all := s.text.String()
 	before := all[:len(all)-left]
-	start := strings.LastIndex("\n"+before, "\n"+fileStart)
-	if start < 0 || strings.HasPrefix(all[len(before):], fileStart) {
+	start := strings.LastIndex(before, "\n"+fileStart) + 1
+	if !strings.HasPrefix(before[start:], fileStart) || strings.HasPrefix(all[len(before):], fileStart) {
 		return s.heading + ", continued"
 	}
 	return s.heading + ", continued within " + text.Line(strings.SplitN(all[start+len(fileStart):], "\n", 2)[0], 500)
