@@ -6,20 +6,15 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/belay-run/belay/internal/config"
-	"github.com/belay-run/belay/internal/executor"
 	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/run"
 	"github.com/belay-run/belay/internal/task"
-	"github.com/belay-run/belay/internal/text"
-	"github.com/belay-run/belay/internal/work"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -137,79 +132,4 @@ func exitFor(ctx context.Context, s *project.Summary) error {
 		return exitFailed
 	}
 	return nil
-}
-
-func (p *printer) summary(s *project.Summary) {
-	if len(s.Tasks) == 1 && p.results {
-		p.block("The agent says", work.WithoutSignal(s.Tasks[0].Result))
-	}
-	if len(s.Tasks) == 0 && s.Pause == nil {
-		p.line(`Nothing to run. Add a task with: belay task add "TITLE"`)
-	} else if len(s.Tasks) > 0 {
-		p.line("")
-		p.foldedTable(summaryRows(s.Tasks))
-	}
-	if s.USD != nil {
-		p.line("Cost: %s", dollars(s.USD))
-	}
-	if s.PullRequest != nil {
-		p.pullRequest(*s.PullRequest)
-	}
-	p.needsYou(s.Pause, s.Decisions)
-	if s.Interrupted || s.Stopped && slices.ContainsFunc(s.Tasks, func(row project.Row) bool { return row.Status == task.Pending }) {
-		p.line("\nStopped; nothing is lost. Go on with: %s", strong("belay run"))
-	}
-}
-
-func summaryRows(tasks []project.Row) [][]string {
-	rows := [][]string{header("ID", "TASK", "OUTCOME", "REVIEW", "COMMITS", "ON REMOTE", "LEFT", "NEXT")}
-	orDash := func(s string) string {
-		if s == "" {
-			return faint("-")
-		}
-		return s
-	}
-	for _, t := range tasks {
-		remote, commits := "", strconv.Itoa(t.Commits)
-		switch {
-		case t.Unchecked:
-			commits = "not checked"
-		case t.Commits == 0:
-		case t.Pushed == t.Commits:
-			remote = "yes"
-		case t.Pushed == 0:
-			remote = "no"
-		default:
-			remote = fmt.Sprintf("%d of %d", t.Pushed, t.Commits)
-		}
-		rows = append(rows, []string{
-			t.ID.String(), text.Line(t.Title, 36), byStatus(t.Status, t.Reason, t.Outcome), t.Review, commits,
-			orDash(remote), orDash(text.Line(t.Left, 70)), orDash(t.Next),
-		})
-	}
-	return withoutEmpty(3, rows)
-}
-
-func (a *app) testCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "test", Short: "Run the project's check command, as a run would", Args: cobra.NoArgs,
-		RunE: a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
-			output := a.out.raw
-			if a.json {
-				output = a.err.raw
-			}
-			exit, err := p.Test(ctx, output)
-			if err != nil {
-				return err
-			}
-			err = show(a, struct {
-				Passed bool `json:"passed"`
-				executor.Exit
-			}{exit.Passed(), exit}, func() { a.err.line("the check %s", exit) })
-			if err == nil && !exit.Passed() {
-				return exitFailed
-			}
-			return err
-		}),
-	}
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -13,9 +12,6 @@ import (
 	"github.com/belay-run/belay/internal/agent/providers"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/fault"
-	"github.com/belay-run/belay/internal/git"
-	"github.com/belay-run/belay/internal/proc"
-	"github.com/belay-run/belay/internal/run"
 	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -173,74 +169,4 @@ func (p *Project) runNew(ctx context.Context, t *task.Task, start func(task.ID) 
 		summary.Tasks = nil
 	}
 	return summary, errors.Join(err, removeErr)
-}
-
-// Wrap runs a person's interactive command as a task. It goes on with that of
-// an earlier session, if something of that still waits.
-func (p *Project) Wrap(ctx context.Context, argv []string, asked OneOff, opts run.Options, observer run.Observer) (*Summary, error) {
-	t, err := p.openSession(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var coder agent.Provider
-	for _, kind := range providers.All() {
-		if kind.Program == filepath.Base(argv[0]) {
-			coder = kind.Name
-		}
-	}
-	own := task.Own{Wraps: text.Convert[text.Raw](argv), OneOff: true}
-	if own.Settings, err = p.own(ctx, asked, t.Settings, &coder); err != nil {
-		return nil, err
-	}
-	opts.OneOff, opts.ExecutorGiven, opts.TaskTimeout = true, true, 0
-	start := func(id task.ID) (*Summary, error) {
-		opts.Only = id
-		return p.Run(ctx, opts, observer)
-	}
-	if t.ID == 0 {
-		t.Title, t.Own = "Session: "+text.Line(own.Session(), maxShortTitle), own
-		t.Description = "A person led this work in an interactive session, so no task is written down. Judge the change by itself and by its commit messages."
-		return p.runNew(ctx, t, start)
-	}
-	_, err = p.changeTask(ctx, t.ID, task.TaskReset, "goes on in another session", func(t *task.Task) error {
-		t.Own = own
-		return t.Move(task.Pending, "")
-	}, func(*store.Tx, *task.Task) error { return nil })
-	if err != nil {
-		return nil, err
-	}
-	return start(t.ID)
-}
-
-// openSession returns a task with no id if no earlier session has left anything.
-func (p *Project) openSession(ctx context.Context) (*task.Task, error) {
-	if _, err := p.settle(ctx); err != nil {
-		return nil, err
-	}
-	var repo *git.Repo
-	waiting, err := store.Read(ctx, p.home.Store, (*store.Tx).Attention)
-	if err == nil {
-		repo, err = p.checkout(ctx)
-	}
-	for i := 0; i < len(waiting) && err == nil; i++ {
-		var settled bool
-		if settled, err = run.SettleSession(ctx, p.home, repo, waiting[i]); !settled && waiting[i].Wraps != nil && waiting[i].Status != task.InProgress {
-			return waiting[i], err
-		}
-	}
-	return &task.Task{Priority: task.DefaultPriority}, err
-}
-
-// FindCommand refuses a session whose program does not exist, before anything is recorded.
-func FindCommand(dir, name string) error {
-	if strings.Contains(name, "/") && !filepath.IsAbs(name) {
-		name = filepath.Join(dir, name)
-		if !filepath.IsAbs(name) {
-			name = "./" + name
-		}
-	}
-	if _, err := proc.Find(name); err != nil {
-		return fault.Usage.Errorf("%s cannot be run: %w", text.Path(name), errors.Unwrap(err))
-	}
-	return nil
 }

@@ -11,8 +11,6 @@ import (
 
 	"github.com/belay-run/belay/internal/demo"
 	"github.com/belay-run/belay/internal/fault"
-	"github.com/belay-run/belay/internal/mcp"
-	"github.com/belay-run/belay/internal/project"
 )
 
 func (a *app) demoCommand() *cobra.Command {
@@ -75,16 +73,4 @@ func (a *app) play(ctx context.Context, stage *demo.Stage) error {
 	}
 	a.out.line("\n%s belay init, belay task add \"TITLE\", belay run --require-committed", strong("# Now in a repository of yours:"))
 	return nil
-}
-
-func (a *app) mcpCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "mcp", Short: "Serve the project to an MCP client, over stdio", Args: cobra.NoArgs,
-		Example: "  claude mcp add belay -- belay mcp",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
-				return mcp.Serve(ctx, p, cmd.Root().Version)
-			})(cmd, args)
-		},
-	}
 }

@@ -1,0 +1,34 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay-run/belay/internal/executor"
+	"github.com/belay-run/belay/internal/project"
+)
+
+func (a *app) testCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "test", Short: "Run the project's check command, as a run would", Args: cobra.NoArgs,
+		RunE: a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
+			output := a.out.raw
+			if a.json {
+				output = a.err.raw
+			}
+			exit, err := p.Test(ctx, output)
+			if err != nil {
+				return err
+			}
+			err = show(a, struct {
+				Passed bool `json:"passed"`
+				executor.Exit
+			}{exit.Passed(), exit}, func() { a.err.line("the check %s", exit) })
+			if err == nil && !exit.Passed() {
+				return exitFailed
+			}
+			return err
+		}),
+	}
+}

@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/work"
+)
+
+func (p *printer) summary(s *project.Summary) {
+	if len(s.Tasks) == 1 && p.results {
+		p.block("The agent says", work.WithoutSignal(s.Tasks[0].Result))
+	}
+	if len(s.Tasks) == 0 && s.Pause == nil {
+		p.line(`Nothing to run. Add a task with: belay task add "TITLE"`)
+	} else if len(s.Tasks) > 0 {
+		p.line("")
+		p.foldedTable(summaryRows(s.Tasks))
+	}
+	if s.USD != nil {
+		p.line("Cost: %s", dollars(s.USD))
+	}
+	if s.PullRequest != nil {
+		p.pullRequest(*s.PullRequest)
+	}
+	p.needsYou(s.Pause, s.Decisions)
+	if s.Interrupted || s.Stopped && slices.ContainsFunc(s.Tasks, func(row project.Row) bool { return row.Status == task.Pending }) {
+		p.line("\nStopped; nothing is lost. Go on with: %s", strong("belay run"))
+	}
+}
+
+func summaryRows(tasks []project.Row) [][]string {
+	rows := [][]string{header("ID", "TASK", "OUTCOME", "REVIEW", "COMMITS", "ON REMOTE", "LEFT", "NEXT")}
+	orDash := func(s string) string {
+		if s == "" {
+			return faint("-")
+		}
+		return s
+	}
+	for _, t := range tasks {
+		remote, commits := "", strconv.Itoa(t.Commits)
+		switch {
+		case t.Unchecked:
+			commits = "not checked"
+		case t.Commits == 0:
+		case t.Pushed == t.Commits:
+			remote = "yes"
+		case t.Pushed == 0:
+			remote = "no"
+		default:
+			remote = fmt.Sprintf("%d of %d", t.Pushed, t.Commits)
+		}
+		rows = append(rows, []string{
+			t.ID.String(), text.Line(t.Title, 36), byStatus(t.Status, t.Reason, t.Outcome), t.Review, commits,
+			orDash(remote), orDash(text.Line(t.Left, 70)), orDash(t.Next),
+		})
+	}
+	return withoutEmpty(3, rows)
+}
