@@ -76,6 +76,9 @@ func (s *Sandbox) unfit(outcome box.Outcome) error {
 		}
 	}
 	switch said := text.Line(outcome.Error, 600); {
+	case outcome.Death != nil && s.Kind == task.Container && strings.Contains(outcome.Death.Said, "keep-id requires additional UIDs"):
+		return fault.Usage.Errorf("the container does not start (%w); without root, podman needs the uidmap package and a range of ids for you "+
+			"in /etc/subuid and /etc/subgid (see: man subuid), or else use: --executor sandbox", outcome.Death)
 	case outcome.Death != nil && s.Kind == task.Container:
 		return fault.Usage.Errorf("the container does not start (%w); it needs a shell and git: build an image with: belay sandbox image", outcome.Death)
 	case outcome.Death != nil:
