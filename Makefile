@@ -1,7 +1,7 @@
 GO ?= go
 export CGO_ENABLED ?= 0
 
-.PHONY: build test test-full soak lint tools docs bench
+.PHONY: build test test-full test-versions soak lint tools docs bench
 
 build: ## Build ./belay.
 	$(GO) build -o belay ./cmd/belay
@@ -13,6 +13,9 @@ test: ## Run the tests. Those that need a missing tool are skipped, and named.
 test-full: tools ## Install every tool, and run every test, with the race detector on the packages.
 	scripts/install-tools engines
 	CI=true CGO_ENABLED=1 $(GO) test -race -count=1 -timeout 60m -tags full ./...
+
+test-versions: ## Run the stories on git 2.56, and as an ordinary user. ON="2.56:user 2.56:root 2.39:user" picks among those.
+	GO=$(GO) scripts/test-versions $(ON)
 
 KILLS ?= 1000
 SEED ?= 1

@@ -37,7 +37,16 @@ func withBinary(m *testing.M) (code int, err error) {
 // buildBelay puts belay in dir. Only the race detector needs cgo.
 func buildBelay(dir string, race bool) error { return build(dir, "belay", race) }
 
+// build takes the program from $BELAY_TEST_BUILT if that is set: scripts/test-versions
+// runs the stories as a user who cannot read Go's caches.
 func build(dir, program string, race bool) error {
+	if built := os.Getenv("BELAY_TEST_BUILT"); built != "" && !race {
+		// A copy, since belay looks for belay-fleet beside its own file.
+		if out, err := exec.Command("cp", filepath.Join(built, program), dir).CombinedOutput(); err != nil {
+			return fmt.Errorf("copy %s: %w\n%s", program, err, out)
+		}
+		return nil
+	}
 	build := exec.Command("go", "build", "-tags=crashpoints", fmt.Sprint("-race=", race), "-o", filepath.Join(dir, program), "../cmd/"+program)
 	if build.Env = append(os.Environ(), "CGO_ENABLED=0"); race {
 		build.Env = append(build.Env, "CGO_ENABLED=1")

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -16,6 +17,11 @@ import (
 var linkSystemTools = sync.OnceValues(func() (string, error) {
 	dir := filepath.Join(binDir, "system")
 	err := os.Mkdir(dir, 0o755)
+	// The far end of a transport is the git under test too, which need not be the system's.
+	for _, name := range []string{"git", "git-receive-pack", "git-upload-pack"} {
+		path, findErr := exec.LookPath(name)
+		err = errors.Join(err, findErr, os.Symlink(path, filepath.Join(dir, name)))
+	}
 	for _, from := range []string{"/usr/bin", "/bin"} {
 		entries, readErr := os.ReadDir(from)
 		err = errors.Join(err, readErr)

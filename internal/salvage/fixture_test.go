@@ -90,6 +90,8 @@ func (p *project) sh(script string, args ...string) string {
 	var stderr strings.Builder
 	cmd.Dir, cmd.Stderr = p.dir, &stderr
 	cmd.Env = append(os.Environ(), "ATTIC="+string(p.attic), "GIT_ALLOW_PROTOCOL=file", "GIT_EDITOR=true", "GIT_OPTIONAL_LOCKS=0",
+		// A newer git's maintenance goes on in the background, where its lock comes and goes under a test's eyes.
+		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=maintenance.auto", "GIT_CONFIG_VALUE_0=false",
 		"GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=test@example.com", "GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=test@example.com")
 	out, err := cmd.Output()
 	if err != nil {

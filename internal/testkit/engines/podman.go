@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 )
 
@@ -39,9 +40,11 @@ skip_mount_home = "true"
 `
 
 // Without root, some of an image's files belong to other users, and only podman can remove them.
+// It also leaves a process to hold its user namespace.
 const podmanKeeper = `read -r _
 "$1" rm --all --force --time 0 >/dev/null
 "$1" rmi --all --force >/dev/null
+[ ! -f "$2/tmp/pause.pid" ] || kill "$(cat "$2/tmp/pause.pid")"
 rm -rf "$2"`
 
 // Podman returns a podman that sees none of the user's images and containers.
@@ -81,15 +84,19 @@ var podman = sync.OnceValues(func() (Engine, error) {
 	if err := engine.keep(podmanKeeper, program, dir); err != nil {
 		return Engine{}, errors.Join(err, os.RemoveAll(dir))
 	}
+	if os.Geteuid() != 0 {
+		// belay asks for this, and it takes a range of ids in /etc/subuid.
+		return engine, engine.furnish("--userns=keep-id")
+	}
 	return engine, engine.furnish()
 })
 
-// furnish imports the test image and checks that this machine can run it.
-func (e Engine) furnish() error {
+// furnish imports the test image and checks that this machine can run it with these flags.
+func (e Engine) furnish(flags ...string) error {
 	if err := e.Import(e.Image); err != nil {
 		return err
 	}
-	if _, err := output(e.Command("run", "--rm", "--network", "none", e.Image, "true")); err != nil {
+	if _, err := output(e.Command(slices.Concat([]string{"run", "--rm", "--network", "none"}, flags, []string{e.Image, "true"})...)); err != nil {
 		return fmt.Errorf("a container %w: %w", errUnavailable, err)
 	}
 	return nil

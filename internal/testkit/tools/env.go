@@ -77,8 +77,12 @@ func agentPath() (string, error) {
 	if err := errors.Join(nodeErr, gitErr); err != nil {
 		return "", fmt.Errorf("build the agent's PATH: %w", err)
 	}
+	// In PATH's order, so that a git beside node does not hide the one under test.
+	found := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
+		return filepath.Clean(dir) != filepath.Dir(node) && filepath.Clean(dir) != filepath.Dir(git)
+	})
 	var dirs []string
-	for _, dir := range []string{filepath.Dir(claude), filepath.Dir(node), filepath.Dir(git), "/usr/bin", "/bin"} {
+	for _, dir := range slices.Concat([]string{filepath.Dir(claude)}, found, []string{"/usr/bin", "/bin"}) {
 		if !slices.Contains(dirs, dir) {
 			dirs = append(dirs, dir)
 		}
