@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 )
@@ -49,20 +50,26 @@ func withBinary(m *testing.M) (code int, err error) {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(shared)) }()
-	bin := filepath.Join(shared, "bin")
-	build := exec.Command("go", "build", "-tags=crashpoints", "-o", filepath.Join(bin, "belay"), "../cmd/belay")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if out, err := build.CombinedOutput(); err != nil {
-		return 0, fmt.Errorf("build belay: %w\n%s", err, out)
-	}
-	if err := linkPrograms(bin); err != nil {
+	if err := errors.Join(build("belay"), linkPrograms(filepath.Join(shared, "bin"))); err != nil {
 		return 0, err
+	}
+	if flag.Parse(); soaking() || strings.HasPrefix(*repeat, onFleet.name) {
+		modes = append(modes, onFleet)
 	}
 	defer forge.Close()
 	began := time.Now()
 	code = m.Run()
 	fmt.Printf("belay was killed %d times in %s\n", strikes.Load(), time.Since(began).Round(time.Second))
 	return code, nil
+}
+
+func build(program string) error {
+	cmd := exec.Command("go", "build", "-tags=crashpoints", "-o", filepath.Join(shared, "bin", program), "../cmd/"+program)
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("build %s: %w\n%s", program, err, out)
+	}
+	return nil
 }
 
 // linkPrograms names what a scene may run, so that none reaches this machine's own agents or sleep inhibitor.

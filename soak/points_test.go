@@ -17,7 +17,7 @@ import (
 	"testing"
 )
 
-// unswept are the fleet's points, for which there is no scenario.
+// unswept are the fleet's points, which only make soak has a scenario for.
 var unswept = []string{"piece-recorded", "piece-started", "segment-played", "piece-ended"}
 
 // TestCrashPoints requires a scenario for each point. Under make soak it dies at each one's first visit in every
@@ -48,7 +48,7 @@ func TestCrashPoints(t *testing.T) {
 	complete, stories := len(cost) == len(scenarios()), storySource(t)
 	for name, point := range declaredPoints(t) {
 		trials := reaching[point]
-		if exempt := slices.Contains(unswept, point); exempt && len(trials) > 0 {
+		if exempt := !soaking() && slices.Contains(unswept, point); exempt && len(trials) > 0 {
 			t.Errorf("a scenario reaches the crash point %s; take it off the list unswept", point)
 		} else if !exempt && len(trials) == 0 && complete {
 			t.Errorf("no scenario reaches the crash point %s; add one to soak/scenarios_test.go", point)

@@ -11,6 +11,8 @@ type scenario struct {
 	name string
 	// needs skips the test where the machine lacks something.
 	needs func(*testing.T)
+	// serve, if set, starts the servers that one scene needs.
+	serve func(*scene)
 	// setUp is shell, which follows testdata/start and may call testdata/functions.
 	setUp string
 	steps []step

@@ -24,6 +24,8 @@ type scene struct {
 	*testing.T
 	scenario
 	dir string
+	// env leads to its servers.
+	env []string
 	// log has each command that the user gave, and what it printed.
 	log strings.Builder
 	// heldUp lets stopped processes go on.
@@ -48,7 +50,9 @@ var originals sync.Map
 func newScene(t *testing.T, sc scenario) *scene {
 	t.Helper()
 	s := emptyScene(t, sc)
-	s.copyOriginal()
+	if s.copyOriginal(); sc.serve != nil {
+		sc.serve(s)
+	}
 	return s
 }
 
@@ -137,6 +141,7 @@ func (s *scene) command(script string) *exec.Cmd {
 		"WORK=" + s.dir, "STAGE=" + s.path("stage"), "HOME=" + s.dir, "PATH=" + filepath.Join(shared, "bin"),
 		"GIT_CONFIG_NOSYSTEM=1", "GIT_CEILING_DIRECTORIES=" + filepath.Dir(s.dir), "FORGE=" + forge.URL, "GH_ENTERPRISE_TOKEN=" + s.token(),
 	}
+	cmd.Env = append(cmd.Env, s.env...)
 	return cmd
 }
 

@@ -53,7 +53,7 @@ func runPiece(handle fleet.Handler) func(context.Context, fleet.Order) (fleet.Ma
 			if cause := context.Cause(ctx); temporal.IsCanceledError(cause) {
 				cancel(fleet.ErrCancelled)
 			} else {
-				cancel(fmt.Errorf("Temporal no longer counts this run: %w", cause)) //nolint:staticcheck // It is a name.
+				cancel(fmt.Errorf("Temporal no longer counts this run: %w", cause))
 			}
 		})()
 		mark, err := handle(own, turn)

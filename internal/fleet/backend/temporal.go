@@ -94,10 +94,11 @@ func (s *server) Await(ctx context.Context, id fleet.PieceID) (ending fleet.Endi
 }
 
 func (s *server) Look(ctx context.Context, id fleet.PieceID) (seen fleet.Sighting, err error) {
-	described, err := s.client.DescribeWorkflowExecution(ctx, string(id), "")
+	description, err := s.client.DescribeWorkflow(ctx, string(id), "")
 	if err != nil {
 		return seen, s.sort(err)
 	}
+	described := description.RawResponse
 	info := described.GetWorkflowExecutionInfo()
 	seen.Over = info.GetStatus() != enums.WORKFLOW_EXECUTION_STATUS_RUNNING
 	seen.Untouched = !seen.Over && len(described.GetPendingActivities()) == 0 && described.GetPendingWorkflowTask().GetState() == enums.PENDING_WORKFLOW_TASK_STATE_SCHEDULED
