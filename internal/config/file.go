@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -160,13 +159,13 @@ func Write(path string, change Change) error {
 
 // writeText quotes all but the plainest text. The library would write a tab bare, and drop it on reading.
 func writeText(value string) ([]byte, error) {
-	if plainText.MatchString(value) {
+	if plainText().MatchString(value) {
 		return yaml.Marshal(value)
 	}
 	return []byte(strconv.Quote(value)), nil
 }
 
-var plainText = regexp.MustCompile(`^[\w/][ -~]*$`)
+var plainText = text.Pattern(`^[\w/][ -~]*$`)
 
 // put sets a dotted name where the file already has it, or else nested.
 func put(settings yaml.MapSlice, name, value string) yaml.MapSlice {

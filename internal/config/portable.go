@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -76,16 +75,16 @@ func (e Export) File() string {
 }
 
 var (
-	bare      = regexp.MustCompile(`^\w([\w ./,=-]*\w)?$`)
-	printable = regexp.MustCompile(`^[\pL\pN\pP\pS\pM \n]*\n$`)
+	bare      = text.Pattern(`^\w([\w ./,=-]*\w)?$`)
+	printable = text.Pattern(`^[\pL\pN\pP\pS\pM \n]*\n$`)
 )
 
 // spell writes a setting in the plainest form that reads back the same.
 func spell(v Value) string {
 	var plain string
-	if bare.MatchString(v.Value) {
+	if bare().MatchString(v.Value) {
 		plain = fmt.Sprintf("%s: %s\n", v.Key, v.Value)
-	} else if printable.MatchString(v.Value) {
+	} else if printable().MatchString(v.Value) {
 		plain = fmt.Sprintf("%s: |\n  %s\n", v.Key, strings.ReplaceAll(strings.TrimSuffix(v.Value, "\n"), "\n", "\n  "))
 	}
 	if _, lines, err := parseData("", []byte(plain)); err == nil && len(lines) == 1 && lines[0].value == v.Value {

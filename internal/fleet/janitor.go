@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +13,8 @@ import (
 	"github.com/belay-run/belay/internal/executor/box"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/task"
+
+	"github.com/belay-run/belay/internal/text"
 )
 
 // Janitor ends and deletes the pieces that no box claims.
@@ -26,7 +27,7 @@ type Janitor struct {
 	Keep         func(id task.ID, snapshot git.OID) error
 }
 
-var taskInPiece = regexp.MustCompile(`/task-(\d+)\.`)
+var taskInPiece = text.Pattern(`/task-(\d+)\.`)
 
 // Pieces lists the project's that have blobs, but for those of commands that are running, and of the given boxes.
 func (c *Client) Pieces(ctx context.Context, boxes []string) ([]PieceID, error) {
@@ -104,7 +105,7 @@ func (c *Client) sweepOne(ctx context.Context, j Janitor, shelf Shelf) error {
 	}
 	blobs, err := shelf.List(ctx, "")
 	var notes []string
-	if m := taskInPiece.FindStringSubmatch(string(shelf.Piece)); m != nil && err == nil {
+	if m := taskInPiece().FindStringSubmatch(string(shelf.Piece)); m != nil && err == nil {
 		id, idErr := task.ParseID(m[1])
 		b, boxErr := box.Receiving(ctx, j.Into)
 		if err = errors.Join(idErr, boxErr); err == nil {

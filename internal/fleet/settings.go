@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"regexp"
 	"strings"
 	"time"
 
@@ -25,11 +24,11 @@ type Settings struct {
 // ReproductionQueue is the queue of reproductions that goes with one of tasks.
 func ReproductionQueue(queue string) string { return queue + "-reproduce" }
 
-var queueName = regexp.MustCompile(`^\w[\w.-]{0,199}$`)
+var queueName = text.Pattern(`^\w[\w.-]*$`)
 
 // CheckQueue refuses a name that a command line would have to quote.
 func CheckQueue(name string) error {
-	if !queueName.MatchString(name) {
+	if len(name) > 200 || !queueName().MatchString(name) {
 		return fmt.Errorf("%q is no name for a queue; use up to 200 letters, digits, dots and dashes", text.Line(name, 50))
 	}
 	return nil

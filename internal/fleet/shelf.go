@@ -10,13 +10,14 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/belay-run/belay/internal/text"
 )
 
 const (
@@ -34,7 +35,7 @@ var (
 	// ErrStore marks a failure of the blob store, which may pass.
 	ErrStore = errors.New("the blob store failed")
 
-	blobName = regexp.MustCompile(`^[a-z]+\.(\w*)\.(\d+)\.([0-9a-f]{64})$`)
+	blobName = text.Pattern(`^[a-z]+\.(\w*)\.(\d+)\.([0-9a-f]{64})$`)
 )
 
 // Kind leads a blob's name.
@@ -69,7 +70,7 @@ type Ref struct {
 }
 
 func (r Ref) field(i int) string {
-	if m := blobName.FindStringSubmatch(r.Name); m != nil {
+	if m := blobName().FindStringSubmatch(r.Name); m != nil {
 		return m[i]
 	}
 	return ""

@@ -1,14 +1,14 @@
 package replay
 
 import (
-	"regexp"
-
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/belay-run/belay/internal/text"
 )
 
 // word keeps an identifier such as TASK_DONE whole.
-var word = regexp.MustCompile(`[\pL\pM\pN]+(?:_+[\pL\pM\pN]+)*`)
+var word = text.Pattern(`[\pL\pM\pN]+(?:_+[\pL\pM\pN]+)*`)
 
 // overlap is the share of the two texts' words that both have, or 0 if they have none.
 func overlap(a, b string) float64 {
@@ -24,7 +24,7 @@ func overlap(a, b string) float64 {
 
 func words(text string) map[string]bool {
 	set := map[string]bool{}
-	for _, w := range word.FindAllString(norm.NFC.String(cases.Fold().String(text)), -1) {
+	for _, w := range word().FindAllString(norm.NFC.String(cases.Fold().String(text)), -1) {
 		set[w] = true
 	}
 	return set

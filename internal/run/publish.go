@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,10 +12,12 @@ import (
 	"github.com/belay-run/belay/internal/gate/review"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
+
+	"github.com/belay-run/belay/internal/text"
 )
 
 // protected is how forges and hooks refuse a push to a branch that takes only pull requests.
-var protected = regexp.MustCompile(`(?i)protected|pre-receive hook declined|pull request|rule violation`)
+var protected = text.Pattern(`(?i)protected|pre-receive hook declined|pull request|rule violation`)
 
 // plan is the pushes that are to follow the approval. Without the gate, they are belay's own.
 func (a *attempt) plan() []*task.Delivery {
@@ -101,7 +102,7 @@ func (a *attempt) refused(refusals string) {
 		why = "the work is merged into " + a.place.Target + ", but was not pushed:\n" + refusals
 	}
 	switch id := a.task.ID.String(); {
-	case protected.MatchString(refusals):
+	case protected().MatchString(refusals):
 		why += ";\nif the branch is protected, open a pull request with: belay task pr " + id
 		if strings.Contains(strings.ToLower(refusals), "protected") {
 			a.way = "belay task pr " + id

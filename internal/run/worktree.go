@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/belay-run/belay/internal/crash"
@@ -150,11 +149,11 @@ func (a *attempt) setUp(ctx context.Context, log io.Writer) error {
 }
 
 // notFound is how shells and interpreters say that a script is not there.
-var notFound = regexp.MustCompile(`(?i)no such file|not found|can(not|'t) (open|find)`)
+var notFound = text.Pattern(`(?i)no such file|not found|can(not|'t) (open|find)`)
 
 // noteMissingScript explains why a command that works in the project may not in a worktree.
 func (a *attempt) noteMissingScript() {
-	if r := a.result; a.place.Worktree != "" && (r.Reason == task.AgentExited || r.Reason == task.ReviewUnavailable) && notFound.MatchString(r.Why) {
+	if r := a.result; a.place.Worktree != "" && (r.Reason == task.AgentExited || r.Reason == task.ReviewUnavailable) && notFound().MatchString(r.Why) {
 		if a.isolated() && r.Reason == task.AgentExited {
 			a.note("the task ran in a sandbox, which has only committed files and toolchains; commit what the agent needs of the project, and for any other file give its absolute path and add to " + policy.File + ": mounts: [PATH]")
 			return

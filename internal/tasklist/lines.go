@@ -1,8 +1,9 @@
 package tasklist
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/belay-run/belay/internal/text"
 )
 
 type role int
@@ -33,25 +34,25 @@ type line struct {
 const space = `[\t\p{Zs}]`
 
 var (
-	frontMatter = regexp.MustCompile(`\A---\n[\w-]+:.*\n(?:.+\n)*?---\n`)
-	fenceStart  = regexp.MustCompile("^(?:(`{3,})[^`]*|(~{3,}).*)$")
-	ruleLine    = regexp.MustCompile(`^(?:(?:-\s*){3,}|(?:\*\s*){3,}|(?:_\s*){3,}|={3,})$`)
-	headingLine = regexp.MustCompile(`^(#{1,6})` + space + `+(.*?)(?:\s+#+)?$`)
-	bullet      = regexp.MustCompile(`^(?:[-*+•◦▪‣–—]|\d{1,9}[.)])`)
-	gap         = regexp.MustCompile(`^(?:` + space + `|$)`)
-	box         = regexp.MustCompile(`^(?:\[` + space + `*([xX✓✔]?)` + space + `*\]|☐|([☑☒✅])\x{FE0F}?)([^(\[].*|)$`)
+	frontMatter = text.Pattern(`\A---\n[\w-]+:.*\n(?:.+\n)*?---\n`)
+	fenceStart  = text.Pattern("^(?:(`{3,})[^`]*|(~{3,}).*)$")
+	ruleLine    = text.Pattern(`^(?:(?:-\s*){3,}|(?:\*\s*){3,}|(?:_\s*){3,}|={3,})$`)
+	headingLine = text.Pattern(`^(#{1,6})` + space + `+(.*?)(?:\s+#+)?$`)
+	bullet      = text.Pattern(`^(?:[-*+•◦▪‣–—]|\d{1,9}[.)])`)
+	gap         = text.Pattern(`^(?:` + space + `|$)`)
+	box         = text.Pattern(`^(?:\[` + space + `*([xX✓✔]?)` + space + `*\]|☐|([☑☒✅])\x{FE0F}?)([^(\[].*|)$`)
 )
 
 // split classifies the lines of content. Front matter and comments are left out.
 func split(content string) (lines []line, err error) {
-	skipped := strings.Count(frontMatter.FindString(content), "\n")
+	skipped := strings.Count(frontMatter().FindString(content), "\n")
 	// opener began the code or the comment that closer will end.
 	var opener line
 	var closer string
 	for i, raw := range strings.Split(content, "\n")[skipped:] {
 		l, words := line{number: skipped + i + 1, raw: raw}, strings.TrimSpace(raw)
 		l.indent = columns(raw[:strings.Index(raw, words)])
-		switch fence := fenceStart.FindStringSubmatch(words); {
+		switch fence := fenceStart().FindStringSubmatch(words); {
 		case closer == "-->" || closer == "" && strings.HasPrefix(words, "<!--"):
 			if closer == "" {
 				opener, closer = l, "-->"
@@ -100,16 +101,16 @@ func underlines(words string, above []line) bool {
 }
 
 func (l *line) classify(words string) {
-	marker := bullet.FindString(words)
+	marker := bullet().FindString(words)
 	rest := words[len(marker):]
-	switch head := headingLine.FindStringSubmatch(words); {
+	switch head := headingLine().FindStringSubmatch(words); {
 	case words == "":
-	case ruleLine.MatchString(words):
+	case ruleLine().MatchString(words):
 		l.role = rule
 	case head != nil && l.indent < 2:
 		l.role, l.level = heading, len(head[1])
 		l.setTitle(head[2])
-	case marker != "" && gap.MatchString(rest) || box.MatchString(rest):
+	case marker != "" && gap().MatchString(rest) || box().MatchString(rest):
 		l.role = item
 		l.setTitle(rest)
 	default:
@@ -119,7 +120,7 @@ func (l *line) classify(words string) {
 
 func (l *line) setTitle(words string) {
 	l.title = strings.TrimSpace(words)
-	if m := box.FindStringSubmatch(l.title); m != nil {
+	if m := box().FindStringSubmatch(l.title); m != nil {
 		l.boxed, l.ticked, l.title = true, m[1]+m[2] != "", strings.TrimSpace(m[3])
 	}
 }

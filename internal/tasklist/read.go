@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -84,7 +83,7 @@ func read(name string, data []byte, format Format) (list List, err error) {
 		return list, errors.New("it is not UTF-8 text; save it as UTF-8")
 	}
 	// YAML or JSON that was copied from a chat is still in its fence. The lines keep their numbers.
-	if m := fenced.FindStringSubmatch(content); m != nil {
+	if m := fenced().FindStringSubmatch(content); m != nil {
 		content, format = m[1]+m[3], cmp.Or(format, Format(m[2]))
 	}
 	if format == "" {
@@ -122,22 +121,22 @@ func read(name string, data []byte, format Format) (list List, err error) {
 }
 
 var (
-	fenced   = regexp.MustCompile("(?s)\\A(\\s*)```(yaml|json)(\n.*\n)```\\s*\\z")
-	likeJSON = regexp.MustCompile(`\A\s*(\{|\[\s*["{]|\[\s*\]\s*\z)`)
-	likeYAML = regexp.MustCompile(`(?i)\A(\s*(#.*|---|[\w-]+:.*)\n)*\s*(tasks:\s*(\n\s*[-#]|\[)|-\s+(title|name|id|task|description|priority|depends_on):\s)`)
+	fenced   = text.Pattern("(?s)\\A(\\s*)```(yaml|json)(\n.*\n)```\\s*\\z")
+	likeJSON = text.Pattern(`\A\s*(\{|\[\s*["{]|\[\s*\]\s*\z)`)
+	likeYAML = text.Pattern(`(?i)\A(\s*(#.*|---|[\w-]+:.*)\n)*\s*(tasks:\s*(\n\s*[-#]|\[)|-\s+(title|name|id|task|description|priority|depends_on):\s)`)
 )
 
 func detect(name, content string) Format {
 	switch extension := strings.ToLower(filepath.Ext(name)); {
 	case extension == ".md" || extension == ".markdown":
 		return markdown
-	case extension == ".json" || extension == ".jsonl" || likeJSON.MatchString(content) && extension != ".yaml" && extension != ".yml":
+	case extension == ".json" || extension == ".jsonl" || likeJSON().MatchString(content) && extension != ".yaml" && extension != ".yml":
 		return JSON
-	case extension == ".yaml" || extension == ".yml" || likeYAML.MatchString(content) && !hasBox.MatchString(content):
+	case extension == ".yaml" || extension == ".yml" || likeYAML().MatchString(content) && !hasBox().MatchString(content):
 		return YAML
 	}
 	return markdown
 }
 
 // hasBox tells a checklist under the word "Tasks:" from YAML.
-var hasBox = regexp.MustCompile(`(?m)^ {0,2}- ?\[[ xX]\] `)
+var hasBox = text.Pattern(`(?m)^ {0,2}- ?\[[ xX]\] `)

@@ -1,7 +1,6 @@
 package work
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -45,18 +44,18 @@ func WithoutSignal(message string) string {
 // These read only messages without a signal. A miss costs little: under
 // committed, the state of the repository decides.
 var (
-	waitingWords = regexp.MustCompile(`(?i)\b(still running|in the background|waiting (for|on)|awaiting|standing by|` +
+	waitingWords = text.Pattern(`(?i)\b(still running|in the background|waiting (for|on)|awaiting|standing by|` +
 		`(I['’]ll|I will|I['’]m going to|I am going to|let me) (now |then |also )?(wait|commit|push|check back|report back|continue|address|re-?run|run|follow up)|` +
 		`(I['’]ll|I will)\b[^.\n]*\b(once|when|after|as soon as)|(once|when|as soon as)\b[^.\n]*\b(I['’]ll|I will))\b`)
-	askingWords = regexp.MustCompile(`(?i)\b(please (confirm|clarify|specify|advise|tell me|choose)|let me know (which|how|whether|what)|` +
+	askingWords = text.Pattern(`(?i)\b(please (confirm|clarify|specify|advise|tell me|choose)|let me know (which|how|whether|what)|` +
 		`I need (you to|to know|more (information|details)))\b`)
-	questionLine  = regexp.MustCompile(`(?m)[?？][\s*_)"'` + "`" + `]*$`)
-	listItem      = regexp.MustCompile(`^\s*([-*+]|\w{1,2}[.)])\s`)
-	providerError = regexp.MustCompile(`(?i)^\W*(API Error\b|error:|\{"(type":"error|error)"|(Claude( AI)? )?usage limit reached|` +
+	questionLine  = text.Pattern(`(?m)[?？][\s*_)"'` + "`" + `]*$`)
+	listItem      = text.Pattern(`^\s*([-*+]|\w{1,2}[.)])\s`)
+	providerError = text.Pattern(`(?i)^\W*(API Error\b|error:|\{"(type":"error|error)"|(Claude( AI)? )?usage limit reached|` +
 		`you['’]ve (hit|reached) your|rate.?limit(ed| exceeded| reached)|credit balance|invalid api key|failed to authenticate|not logged in|` +
 		`overloaded|(HTTP )?[45]\d\d\b|internal server error|service unavailable|execution error)`)
-	resetEpoch  = regexp.MustCompile(`(?i)limit reached\|(\d{10})\b`)
-	readOnlyGit = regexp.MustCompile(`\.git/\S*lock['"` + "`" + `]?: (Read-only file system|Permission denied|Operation not permitted)`)
+	resetEpoch  = text.Pattern(`(?i)limit reached\|(\d{10})\b`)
+	readOnlyGit = text.Pattern(`\.git/\S*lock['"` + "`" + `]?: (Read-only file system|Permission denied|Operation not permitted)`)
 )
 
 // closing is the last paragraph of a message, and the one before it if the
@@ -64,7 +63,7 @@ var (
 func closing(message string) string {
 	paragraphs := strings.Split(strings.ReplaceAll(strings.TrimSpace(text.Tail(message, 4000)), "\r", ""), "\n\n")
 	last := len(paragraphs) - 1
-	for last > 0 && listItem.MatchString(paragraphs[last]) {
+	for last > 0 && listItem().MatchString(paragraphs[last]) {
 		last--
 	}
 	return strings.Join(paragraphs[last:], "\n")
@@ -73,20 +72,20 @@ func closing(message string) string {
 // IsQuestion reports a message that ends by asking its reader something.
 func IsQuestion(message string) bool {
 	end := closing(message)
-	return questionLine.MatchString(end) || askingWords.MatchString(end)
+	return questionLine().MatchString(end) || askingWords().MatchString(end)
 }
 
-func isWaiting(message string) bool { return waitingWords.MatchString(closing(message)) }
+func isWaiting(message string) bool { return waitingWords().MatchString(closing(message)) }
 
 // isProviderError reports a message that is nothing but a provider's error, as
 // a wrapper script may print with exit status 0.
 func isProviderError(message string) bool {
-	return len(message) < 600 && strings.Count(message, "\n") < 3 && providerError.MatchString(message)
+	return len(message) < 600 && strings.Count(message, "\n") < 3 && providerError().MatchString(message)
 }
 
 // usageLimit returns the limit that such an error names with a reset time to come.
 func usageLimit(message string) *agent.Failure {
-	m := resetEpoch.FindStringSubmatch(message)
+	m := resetEpoch().FindStringSubmatch(message)
 	if m == nil || !isProviderError(message) {
 		return nil
 	}

@@ -205,7 +205,7 @@ func (w *worker) obstacle(ctx context.Context) error {
 	if w.result.Report.UncommittedCount == 0 {
 		return nil
 	}
-	if line := readOnlyGit.FindString(w.result.Message); line != "" {
+	if line := readOnlyGit().FindString(w.result.Message); line != "" {
 		return fmt.Errorf("the agent's own sandbox keeps it from writing to .git (%s)", text.Line(line, 200))
 	}
 	repo := w.Baseline.Scan().Repo

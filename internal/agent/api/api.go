@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 
 	"github.com/belay-run/belay/internal/agent"
@@ -130,7 +129,7 @@ func (l *loop) converse(ctx context.Context, requests int) error {
 	return cmp.Or(l.talk.save(), error(&refusal{Kind: agent.Crash, Message: fmt.Sprintf("the model gave no answer in %d requests", requests)}))
 }
 
-var tooLong = regexp.MustCompile(`(?i)prompt is too long|context (length|window|size)|does not fit`)
+var tooLong = text.Pattern(`(?i)prompt is too long|context (length|window|size)|does not fit`)
 
 // next asks the model. A reviewer's conversation is never shortened: it must judge all that it has read.
 func (l *loop) next(ctx context.Context) (answer, error) {
@@ -143,7 +142,7 @@ func (l *loop) next(ctx context.Context) (answer, error) {
 	}
 	for {
 		said, err := l.ask(ctx, l.talk.Said, l.tools)
-		if err == nil || !tooLong.MatchString(err.Error()) {
+		if err == nil || !tooLong().MatchString(err.Error()) {
 			return said, err
 		}
 		size := l.talk.Said.size()

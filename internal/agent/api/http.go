@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"regexp"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
@@ -118,11 +117,11 @@ func refuse(response *http.Response, body []byte) error {
 		refused.Message += fmt.Sprintf(" (try again in %s)", wait.Round(time.Minute))
 		refused.ResetAt = time.Now().Add(wait)
 	}
-	if noCredit.Match(body) {
+	if noCredit().Match(body) {
 		refused.Kind = agent.BadSetup
 	}
 	return refused
 }
 
 // noCredit comes with a 400 from Anthropic and a 429 from OpenAI, and does not pass with time.
-var noCredit = regexp.MustCompile(`credit balance is too low|"insufficient_quota"`)
+var noCredit = text.Pattern(`credit balance is too low|"insufficient_quota"`)

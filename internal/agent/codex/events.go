@@ -2,7 +2,6 @@ package codex
 
 import (
 	"encoding/json"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -99,27 +98,27 @@ func (r *reader) reply(exit agent.Exit) agent.Reply {
 }
 
 var (
-	httpStatus = regexp.MustCompile(`^(?:unexpected status|exceeded retry limit, last status:) (\d{3})`)
-	resetTime  = regexp.MustCompile(`(?i)try again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M)`)
-	outage     = regexp.MustCompile(`(?i)high demand|at capacity|stream disconnected|connection failed|timed out|error sending request`)
-	badSetup   = regexp.MustCompile(`^Quota exceeded|^To use Codex with your|\bmodel (\S+ )?(does not exist|is not supported)`)
-	badLogin   = regexp.MustCompile(`(?i)^missing environment variable|access token could not be refreshed|(log|sign) in again`)
+	httpStatus = text.Pattern(`^(?:unexpected status|exceeded retry limit, last status:) (\d{3})`)
+	resetTime  = text.Pattern(`(?i)try again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M)`)
+	outage     = text.Pattern(`(?i)high demand|at capacity|stream disconnected|connection failed|timed out|error sending request`)
+	badSetup   = text.Pattern(`^Quota exceeded|^To use Codex with your|\bmodel (\S+ )?(does not exist|is not supported)`)
+	badLogin   = text.Pattern(`(?i)^missing environment variable|access token could not be refreshed|(log|sign) in again`)
 )
 
 // failure sorts the message of a turn.failed event, which has no error code.
 func failure(message string, now time.Time) *agent.Failure {
 	f := &agent.Failure{Kind: agent.Crash, Message: text.Head(message, 2000)}
-	switch status := httpStatus.FindStringSubmatch(message); {
+	switch status := httpStatus().FindStringSubmatch(message); {
 	case status != nil:
 		code, _ := strconv.Atoi(status[1]) // Three digits.
 		f.Kind = agent.KindOfStatus(code)
 	case strings.Contains(message, "hit your usage limit"):
 		f.Kind, f.ResetAt = agent.UsageLimit, resetOf(message, now)
-	case badSetup.MatchString(message):
+	case badSetup().MatchString(message):
 		f.Kind = agent.BadSetup
-	case badLogin.MatchString(message):
+	case badLogin().MatchString(message):
 		f.Kind = agent.BadLogin
-	case outage.MatchString(message):
+	case outage().MatchString(message):
 		f.Kind = agent.Outage
 	}
 	return f
@@ -127,7 +126,7 @@ func failure(message string, now time.Time) *agent.Failure {
 
 // resetOf reads a local time that lacks its seconds and, if it is today, its date.
 func resetOf(message string, now time.Time) time.Time {
-	m := resetTime.FindStringSubmatch(message)
+	m := resetTime().FindStringSubmatch(message)
 	if m == nil {
 		return time.Time{}
 	}

@@ -7,17 +7,18 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 
 	"github.com/belay-run/belay/internal/archive"
 	"github.com/belay-run/belay/internal/executor/wire"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
+
+	"github.com/belay-run/belay/internal/text"
 )
 
 // stashCommit matches the commit that git stash makes, and gives its subject.
-var stashCommit = regexp.MustCompile(`^tree \w+\n(?:parent \w+\n){2,3}(?:.+\n)+\n((?:WIP on|On) .*)`)
+var stashCommit = text.Pattern(`^tree \w+\n(?:parent \w+\n){2,3}(?:.+\n)+\n((?:WIP on|On) .*)`)
 
 // resume brings back what the agent had made in another clone. That comes after the baseline, so it is blamed on the agent.
 func (g *guest) resume(ctx context.Context, r wire.Resume) error {
@@ -55,7 +56,7 @@ func (g *guest) restoreLoose(ctx context.Context, loose []git.OID, sides wire.Si
 		if err != nil {
 			return err
 		}
-		if m := stashCommit.FindStringSubmatch(content); m != nil {
+		if m := stashCommit().FindStringSubmatch(content); m != nil {
 			err = g.repo.Restash(ctx, commit, m[1])
 		} else if len(sides.Operation) == 0 && !slices.ContainsFunc(sides.Branches, func(tip git.Tip) bool { return tip.OID == commit }) {
 			err = g.repo.CreateRef(ctx, git.BranchRef("belay/stray-"+commit.Short()), commit)

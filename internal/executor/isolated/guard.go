@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -20,8 +19,8 @@ const maxNamed = 12
 
 var (
 	// programKey matches the settings whose commands belay's git runs on the host, even with hooks off.
-	programKey = regexp.MustCompile(`^(filter\..+\.(clean|smudge|process)|merge\..+\.driver|core\.sshcommand|credential\.(.+\.)?helper|gpg\.(.+\.)?program)$`)
-	shellWord  = regexp.MustCompile(`[^\s"'!;&|<>()=]+`)
+	programKey = text.Pattern(`^(filter\..+\.(clean|smudge|process)|merge\..+\.driver|core\.sshcommand|credential\.(.+\.)?helper|gpg\.(.+\.)?program)$`)
+	shellWord  = text.Pattern(`[^\s"'!;&|<>()=]+`)
 )
 
 // guard refuses changes by which a merge, or the worktree itself, would steer belay or git on the host.
@@ -107,7 +106,7 @@ func (m *Mirror) trusted(config git.Config) []string {
 	prefix, top := string(m.Terms.Prefix), string(m.clone.Checkout.Top)+"/"
 	paths := append(m.named(prefix, m.Reviewer), ".worktreeinclude", path.Join(prefix, ".npmrc"))
 	for _, setting := range config {
-		if programKey.MatchString(setting.Key) {
+		if programKey().MatchString(setting.Key) {
 			paths = append(paths, m.named("", setting.Value)...)
 		}
 	}
@@ -131,7 +130,7 @@ func (m *Mirror) trusted(config git.Config) []string {
 // counts as well after the checkout's own, or after a command that prints that.
 func (m *Mirror) named(dir, line string) (paths []string) {
 	checkout := m.clone.Checkout
-	for _, word := range shellWord.FindAllString(strings.ReplaceAll(line, string(checkout.Top), ""), -1) {
+	for _, word := range shellWord().FindAllString(strings.ReplaceAll(line, string(checkout.Top), ""), -1) {
 		name := path.Join(dir, word)
 		if path.IsAbs(word) {
 			name = path.Clean(word[1:])

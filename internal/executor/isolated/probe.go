@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -136,9 +135,9 @@ func (s *Sandbox) policyPath() (dirs string, set bool) {
 }
 
 // interpreter matches the programs whose first argument is a program too.
-var interpreter = regexp.MustCompile(`^((ba|da|z)?sh|python[\d.]*|node|ruby|perl|env|exec|time)$`)
+var interpreter = text.Pattern(`^((ba|da|z)?sh|python[\d.]*|node|ruby|perl|env|exec|time)$`)
 
-var assignment = regexp.MustCompile(`^\w+=`)
+var assignment = text.Pattern(`^\w+=`)
 
 // programs lists those that the agent and the commands name, and those of them that are surely needed.
 func (s *Sandbox) programs() (all, needed []string) {
@@ -163,7 +162,7 @@ func (s *Sandbox) ofProject(name string) bool {
 }
 
 // plainFlag matches an interpreter's flags, but for those after which comes code or a module's name.
-var plainFlag = regexp.MustCompile(`^(-[^cm]+|--[\w=-]+)$`)
+var plainFlag = text.Pattern(`^(-[^cm]+|--[\w=-]+)$`)
 
 // programsOf gives names and absolute paths. A relative path is a matter of the clone.
 func programsOf(line string) (all, needed []string) {
@@ -180,7 +179,7 @@ func programsOf(line string) (all, needed []string) {
 		}
 		for i := 0; ok && i < len(call.Args); i++ {
 			word, err := expand.Literal(unknown, call.Args[i])
-			if i > 0 && err == nil && (assignment.MatchString(word) || plainFlag.MatchString(word) && filepath.Base(all[len(all)-1]) != "env") {
+			if i > 0 && err == nil && (assignment().MatchString(word) || plainFlag().MatchString(word) && filepath.Base(all[len(all)-1]) != "env") {
 				continue
 			}
 			bare := !strings.ContainsAny(word, "/=~") && !strings.HasPrefix(word, "-")
@@ -190,7 +189,7 @@ func programsOf(line string) (all, needed []string) {
 			if all = append(all, word); first && (i == 0 || !bare) {
 				needed = append(needed, word)
 			}
-			if !interpreter.MatchString(filepath.Base(word)) {
+			if !interpreter().MatchString(filepath.Base(word)) {
 				break
 			}
 		}

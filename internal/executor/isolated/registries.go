@@ -6,7 +6,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -22,15 +21,15 @@ const public = `proxy.golang.org sum.golang.org registry.npmjs.org registry.yarn
 var (
 	systemPip = "/etc/pip.conf"
 
-	address = regexp.MustCompile(`(?i)https?://[^\s,|"']+`)
-	login   = regexp.MustCompile(`://[^/\s]*@`)
+	address = text.Pattern(`(?i)https?://[^\s,|"']+`)
+	login   = text.Pattern(`://[^/\s]*@`)
 	// strayLogin is what is left of one that no URL can have. An npm scope follows a slash.
-	strayLogin = regexp.MustCompile(`[^/]@`)
+	strayLogin = text.Pattern(`[^/]@`)
 	// bareProxy is an entry of GOPROXY to which Go adds the scheme.
-	bareProxy = regexp.MustCompile(`(^|[,|])([^/,|]*\.)`)
+	bareProxy = text.Pattern(`(^|[,|])([^/,|]*\.)`)
 	// A setting goes on in the indented lines after it that have no key.
-	setting = regexp.MustCompile(`(?m)^[ \t]*((?:@[\w.-]+:)?[\w.-]+)[ \t]*[=:](.*(?:\n[ \t]+\w+://.*)*)`)
-	comment = regexp.MustCompile(`\s[;#].*`)
+	setting = text.Pattern(`(?m)^[ \t]*((?:@[\w.-]+:)?[\w.-]+)[ \t]*[=:](.*(?:\n[ \t]+\w+://.*)*)`)
+	comment = text.Pattern(`\s[;#].*`)
 )
 
 // registries lists the hosts that packages come from, and the variables that
@@ -44,7 +43,7 @@ func registries(project string) (hosts []policy.Host, env proc.Env) {
 			hosts, env = append(hosts, named...), append(env, name+"="+value)
 		}
 	}
-	pass("GOPROXY", bareProxy.ReplaceAllString(goSetting("GOPROXY"), "${1}https://$2"))
+	pass("GOPROXY", bareProxy().ReplaceAllString(goSetting("GOPROXY"), "${1}https://$2"))
 	for _, name := range []string{"GOSUMDB", "GONOSUMDB", "GOPRIVATE", "GONOPROXY", "GOINSECURE", "GOTOOLCHAIN"} {
 		pass(name, goSetting(name))
 	}
@@ -68,9 +67,9 @@ func registries(project string) (hosts []policy.Host, env proc.Env) {
 
 // withoutLogins takes the logins and queries out of a setting's URLs. It gives nothing where it cannot tell what is secret.
 func withoutLogins(value string) (clean string, hosts []policy.Host) {
-	value = login.ReplaceAllString(value, "://")
-	sound := !strayLogin.MatchString(value)
-	clean = address.ReplaceAllStringFunc(value, func(found string) string {
+	value = login().ReplaceAllString(value, "://")
+	sound := !strayLogin().MatchString(value)
+	clean = address().ReplaceAllStringFunc(value, func(found string) string {
 		u, err := url.Parse(found)
 		host, hostErr := policy.ParseHost(found)
 		if sound = sound && err == nil && hostErr == nil; !sound {
@@ -97,8 +96,8 @@ func readSettings(paths ...string) map[string]string {
 	for _, path := range paths {
 		data, _ := os.ReadFile(path)
 		content, _ := text.Decode(data)
-		for _, m := range setting.FindAllStringSubmatch(content, -1) {
-			settings[m[1]] = strings.Trim(strings.Join(strings.Fields(comment.ReplaceAllString(m[2], "")), " "), `"'`)
+		for _, m := range setting().FindAllStringSubmatch(content, -1) {
+			settings[m[1]] = strings.Trim(strings.Join(strings.Fields(comment().ReplaceAllString(m[2], "")), " "), `"'`)
 		}
 	}
 	return settings

@@ -138,13 +138,13 @@ func relativePrograms(line string) (paths []string) {
 		word, err := expand.Literal(unknown, arg)
 		if err != nil || strings.ContainsAny(word, "\x00~") || strings.HasPrefix(word, "-") {
 			break
-		} else if assignment.MatchString(word) {
+		} else if assignment().MatchString(word) {
 			continue
 		}
 		if !filepath.IsAbs(word) && (script || strings.Contains(word, "/")) {
 			paths = append(paths, word)
 		}
-		if script || !interpreter.MatchString(filepath.Base(word)) {
+		if script || !interpreter().MatchString(filepath.Base(word)) {
 			break
 		}
 		script = !slices.Contains([]string{"env", "exec", "time"}, filepath.Base(word))

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -148,11 +147,11 @@ func vet(r work.Result) work.Result {
 	return r
 }
 
-var conversationID = regexp.MustCompile(`^\w[\w-]{0,127}$`)
+var conversationID = text.Pattern(`^\w[\w-]{0,127}$`)
 
 // vetConversation drops an id that could not be an argument of an agent's CLI.
 func vetConversation(c agent.Conversation) agent.Conversation {
-	if !conversationID.MatchString(c.ID) {
+	if !conversationID().MatchString(c.ID) {
 		return agent.Conversation{}
 	}
 	return c

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -30,8 +29,8 @@ const (
 )
 
 var (
-	variable = regexp.MustCompile(`^[A-Za-z_]\w*(=[^\x00]*)?$`)
-	image    = regexp.MustCompile(`^\w[\w./:@+-]*$`)
+	variable = text.Pattern(`^[A-Za-z_]\w*(=[^\x00]*)?$`)
+	image    = text.Pattern(`^\w[\w./:@+-]*$`)
 )
 
 // Load reads the file at path. Where there is none, the policy is the zero one.
@@ -138,7 +137,7 @@ func (p *Policy) check() (key string, err error) {
 	p.Engine, p.Network.Registries = Engine(strings.ToLower(string(p.Engine))), Registries(strings.ToLower(string(p.Network.Registries)))
 	errEmpty := errors.New("a list has an empty entry; remove it")
 	switch {
-	case p.Image != "" && !image.MatchString(p.Image):
+	case p.Image != "" && !image().MatchString(p.Image):
 		return "image", fmt.Errorf("image: %q is not the name of an image", p.Image)
 	case !slices.Contains([]Engine{"", Podman, Docker}, p.Engine):
 		return "engine", fmt.Errorf("engine: unknown value %q; use podman or docker", p.Engine)
@@ -153,7 +152,7 @@ func (p *Policy) check() (key string, err error) {
 	}
 	for i, entry := range p.Env {
 		// A mistyped entry may hold a secret, so it is not shown.
-		if key := fmt.Sprintf("env[%d]", i); !variable.MatchString(entry) {
+		if key := fmt.Sprintf("env[%d]", i); !variable().MatchString(entry) {
 			return key, fmt.Errorf("env: entry %d is not the name of a variable; write NAME or NAME=value", i+1)
 		} else if strings.HasPrefix(entry+"=", "HOME=") {
 			return key, errors.New("env: a sandbox has a HOME of its own; remove that entry")

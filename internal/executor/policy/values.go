@@ -7,13 +7,14 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/goccy/go-yaml/ast"
+
+	"github.com/belay-run/belay/internal/text"
 )
 
 // Size is a number of bytes.
@@ -104,7 +105,7 @@ type Host struct {
 	Port int
 }
 
-var hostName = regexp.MustCompile(`^(\*\.)?[a-z0-9_]([a-z0-9_.-]*[a-z0-9])?$`)
+var hostName = text.Pattern(`^(\*\.)?[a-z0-9_]([a-z0-9_.-]*[a-z0-9])?$`)
 
 // ParseHost reads NAME[:PORT], or the server of a URL.
 func ParseHost(s string) (h Host, err error) {
@@ -119,7 +120,7 @@ func ParseHost(s string) (h Host, err error) {
 		return Host{}, fmt.Errorf("%q has no valid port", s)
 	}
 	h.Name = strings.TrimSuffix(strings.ToLower(name), ".")
-	if ip, err := netip.ParseAddr(h.Name); err != nil && !hostName.MatchString(h.Name) {
+	if ip, err := netip.ParseAddr(h.Name); err != nil && !hostName().MatchString(h.Name) {
 		return Host{}, fmt.Errorf("%q is not a host; write it as example.com, *.example.com or localhost:5432", s)
 	} else if ip == netip.IPv6Loopback() || h.Name == "127.0.0.1" {
 		h.Name = Loopback
