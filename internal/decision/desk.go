@@ -104,8 +104,6 @@ func (d Desk) open(ctx context.Context, id task.ID, now *scan.State, last salvag
 	return change{opened, door.Attic, gaps}, err
 }
 
-func describe(paths []text.Raw) string { return text.Paths(text.Convert[string](paths), len(paths)) }
-
 // clearing plans to take a task's changes out of paths, for a tree whose HEAD
 // will be at base. A path that held the user's edits gets them back, unless
 // base has them.

@@ -221,14 +221,14 @@ func (d Desk) putBack(ctx context.Context, q *task.Decision) (Done, error) {
 			return nil
 		}
 	}
-	return d.answer(ctx, q, task.Recover, c.done("your edits are back: "+describe(q.Paths)), disown)
+	return d.answer(ctx, q, task.Recover, c.done("your edits are back: "+text.Names(q.Paths)), disown)
 }
 
 func refuseClashes(ctx context.Context, plan salvage.Plan, now *scan.State, q *task.Decision) error {
 	clashes, err := editsInTheWay(ctx, plan, now, q.Known)
 	if err == nil && len(clashes) > 0 {
 		return fault.Refused.Errorf("nothing was changed: %s changed since decision %d opened; commit or move that edit and answer again, "+
-			"or get the saved work with: belay salvage restore %s --branch NAME", describe(clashes), q.ID, q.Ref)
+			"or get the saved work with: belay salvage restore %s --branch NAME", text.Names(clashes), q.ID, q.Ref)
 	}
 	return err
 }

@@ -49,7 +49,7 @@ func (d Desk) Restore(ctx context.Context, saved salvage.Saved) (Done, error) {
 		}
 		if len(clashes) > 0 && !d.Force {
 			return Done{}, fault.Refused.Errorf("nothing was changed: restoring would overwrite your edits to %s; "+
-				"use --branch NAME, or --force to save them and overwrite", describe(clashes))
+				"use --branch NAME, or --force to save them and overwrite", text.Names(clashes))
 		}
 		c, err := d.open(ctx, 0, now, salvage.Snapshot{}, "restoring "+saved.Commit.Short(), plan.Paths())
 		if err != nil {
@@ -59,9 +59,9 @@ func (d Desk) Restore(ctx context.Context, saved salvage.Saved) (Done, error) {
 			return Done{}, interrupted(err, c)
 		}
 		crash.At(crash.SnapshotRestored)
-		done := c.done(fmt.Sprintf("restored %s: %s", text.Count(len(plan.Steps), "path"), describe(plan.Paths())))
+		done := c.done(fmt.Sprintf("restored %s: %s", text.Count(len(plan.Steps), "path"), text.Names(plan.Paths())))
 		if len(overtaken) > 0 {
-			done.Message += "; other commits have changed " + describe(overtaken) + ", and the saved version lacks that: see git diff HEAD"
+			done.Message += "; other commits have changed " + text.Names(overtaken) + ", and the saved version lacks that: see git diff HEAD"
 		}
 		lacking, err := saved.Repo.Commits(ctx, git.Range{Tips: append(manifest.Loose, manifest.Head), Not: []git.OID{now.Head}})
 		if err != nil {
@@ -97,7 +97,7 @@ func (d Desk) RestoreBranch(ctx context.Context, saved salvage.Saved, branch str
 	}
 	done := Done{Message: "the snapshot is on the branch " + branch}
 	if apart := manifest.BeyondOneCommit(); len(apart) > 0 {
-		done.Message += "; a commit cannot hold all that was saved of " + describe(apart) + ": restore without --branch for that"
+		done.Message += "; a commit cannot hold all that was saved of " + text.Names(apart) + ": restore without --branch for that"
 	}
 	if len(manifest.Loose) > 0 {
 		done.Message += fmt.Sprintf("; it also holds %s off that branch", text.Count(len(manifest.Loose), "stash or commit"))

@@ -145,7 +145,8 @@ func (p *Project) jobFor(ctx context.Context, id task.ID, again Again) (job repr
 	if job.Agent, err = chooseAgain(settings, job.Origin.Config, again.Agent, providers.Names()); err != nil {
 		return job, err
 	}
-	if again.Agent.Command == "" && settings.Provider == agent.Command && job.Agent.Provider == agent.Command && settings.Command != job.Agent.Command {
+	if again.Agent.Command == "" && settings.Provider == agent.Command && job.Agent.Provider == agent.Command && settings.Command != job.Agent.Command &&
+		!slices.Contains(traced.Helps, task.Person) {
 		job.Warnings = append(job.Warnings, "the project's command has changed since, and the original's is used; to try another, add: --command CMD")
 	}
 	// A file that cannot be read is the user's to correct, and no verdict.

@@ -107,7 +107,7 @@ func (r *runner) attempt(ctx context.Context, j *job, settings *config.Config) (
 	}
 	crash.At(crash.AttemptRecorded)
 	r.touch(id)
-	ctx = a.pushing(ctx)
+	ctx = a.withoutUntrustedHooks(ctx)
 	if a.log, err = transcript.Create(r.Dir.Transcript(id, a.row.Number), a.masker); err == nil {
 		err = a.pursue(proc.WithTag(ctx, a.row.Tag))
 		a.merge.giveWay()
@@ -128,8 +128,8 @@ func (r *runner) attempt(ctx context.Context, j *job, settings *config.Config) (
 	return a, a.finish(context.WithoutCancel(ctx))
 }
 
-// pushing keeps hooks, which a sandboxed agent may have written, from running on the host.
-func (a *attempt) pushing(ctx context.Context) context.Context {
+// withoutUntrustedHooks keeps hooks, which a sandboxed agent may have written, from running on the host.
+func (a *attempt) withoutUntrustedHooks(ctx context.Context) context.Context {
 	if a.isolated() || !a.settings.Executor.AllowHost {
 		return git.WithoutHooks(ctx)
 	}

@@ -40,7 +40,7 @@ func (r *runner) placeRun(settings *config.Config) error {
 // checkStrict refuses what would run on the host, where that is not allowed.
 func (r *runner) checkStrict(settings *config.Config) error {
 	if r.Executor == task.Host && !settings.Executor.AllowHost {
-		return fault.Usage.Errorf("executor.allow_host is false, so nothing runs on the host; use --executor sandbox or container")
+		return fault.Usage.Errorf("executor.allow_host is false, so nothing runs on the host; use --executor sandbox, container or fleet")
 	}
 	return strictReviewer(settings)
 }

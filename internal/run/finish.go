@@ -87,7 +87,7 @@ func (a *attempt) finish(ctx context.Context) error {
 	if a.gate.hold != nil {
 		err = errors.Join(err, a.gate.hold.Remove())
 	}
-	err = errors.Join(err, a.pushSaved(a.pushing(ctx), kept))
+	err = errors.Join(err, a.pushSaved(a.withoutUntrustedHooks(ctx), kept))
 	stays := keeps || a.place.Isolation == task.OwnBranch && a.task.Work.Open && a.result.Report.Outstanding()
 	if !a.place.Isolation.Merges() || stays || a.checkout == nil {
 		return err

@@ -87,7 +87,7 @@ func (a *attempt) reflect(base git.OID) (err error) {
 // extras are what the prompts and the hooks may name.
 func (a *attempt) extras() ([]git.Ref, []git.OID) {
 	commits := []git.OID{a.place.Remote}
-	for _, d := range a.plan() {
+	for _, d := range a.deliveries() {
 		commits = append(commits, d.Commit)
 	}
 	return []git.Ref{a.task.Work.Saved}, commits

@@ -28,7 +28,7 @@ func (a *attempt) planSandboxPushes(ctx context.Context) error {
 
 // prePush runs the pre-push hook inside the sandbox, and bars the pushes that it refuses.
 func (a *attempt) prePush(ctx context.Context) error {
-	for _, d := range a.plan() {
+	for _, d := range a.deliveries() {
 		if a.mirror == nil || d.Barred || d.Fate != task.Held && d.Fate != task.Refused {
 			continue
 		}

@@ -19,9 +19,9 @@ import (
 	"github.com/belay-run/belay/internal/task"
 )
 
-// sweep is the janitor. It runs as a run starts, so the last run's checkpoints
+// tidy is the janitor. It runs as a run starts, so the last run's checkpoints
 // are still there on the morning after. It never touches a recovery ref.
-func (r *runner) sweep(ctx context.Context, settings *config.Config) error {
+func (r *runner) tidy(ctx context.Context, settings *config.Config) error {
 	_, _, err := donecheck.PruneCarries(r.Dir.Artifacts(), time.Now().Add(-donecheck.CarryMaxAge), false)
 	err = errors.Join(err, salvage.PruneAttics(r.Dir.Attics()), isolated.SweepScratch(ctx, r.Dir))
 	if r.checkout != nil {

@@ -122,8 +122,6 @@ func entriesAt(state *scan.State, paths []text.Raw) (entries []scan.Entry) {
 	return entries
 }
 
-func describe(paths []text.Raw) string { return text.Paths(text.Convert[string](paths), len(paths)) }
-
 func (k kept) record(tx *store.Tx, a *attempt) error {
 	for _, saved := range k.refs {
 		detail := a.detail("saved to " + string(saved.Ref))

@@ -27,6 +27,6 @@ func (a *attempt) noteExpiredCarry() {
 		return !dirty || carried[path]
 	})
 	if len(paths) > 0 {
-		a.note("the carry has expired, so what an earlier attempt left uncommitted now counts as yours: " + describe(paths))
+		a.note("the carry has expired, so what an earlier attempt left uncommitted now counts as yours: " + text.Names(paths))
 	}
 }

@@ -38,7 +38,7 @@ func (a *attempt) keepEdits(ctx context.Context, k *kept, start, end salvage.Sna
 		}
 	}
 	if len(fate.Committed) > 0 {
-		a.note("the agent committed your own uncommitted edits to " + describe(fate.Committed))
+		a.note("the agent committed your own uncommitted edits to " + text.Names(fate.Committed))
 	}
 	how := "reverted, deleted, stashed or overwritten"
 	if givenUp := a.result.Reason.Status() == task.Failed || a.lastStraw(); givenUp && a.place.Isolation == task.OwnBranch && len(fate.Committed) > 0 {
@@ -61,7 +61,7 @@ func (a *attempt) keepEdits(ctx context.Context, k *kept, start, end salvage.Sna
 		a.note(fmt.Sprintf("one of your stashes is gone; get it back with: git stash store %s", stash))
 	}
 	if len(fate.Lost) > 0 {
-		lost := "your own uncommitted edits to " + describe(fate.Lost) + " were " + how
+		lost := "your own uncommitted edits to " + text.Names(fate.Lost) + " were " + how
 		a.note(lost + "; they are saved at " + string(start.Ref))
 		k.decisions = append(k.decisions, &task.Decision{
 			TaskID: a.task.ID, Kind: task.LostEdits, Ref: start.Ref, Question: fmt.Sprintf("During task %d, %s. Put them back?", a.task.ID, lost),
@@ -124,7 +124,7 @@ func (a *attempt) keepReverted(ctx context.Context, k *kept) error {
 		if snapshot, err = a.recover(ctx, k, snapshot); err != nil {
 			return err
 		}
-		a.note(fmt.Sprintf("after a hand-back the agent reverted or rewrote %s; the earlier version is saved at %s", describe(reverted), snapshot.Ref))
+		a.note(fmt.Sprintf("after a hand-back the agent reverted or rewrote %s; the earlier version is saved at %s", text.Names(reverted), snapshot.Ref))
 	}
 	return nil
 }

@@ -20,14 +20,14 @@ import (
 // that the agent made, and belay's own where pushing is required.
 func (a *attempt) basePushes(ctx context.Context) (pushes []*task.Delivery, err error) {
 	required := a.settings.Requirement() == config.RequirePushed && a.result.Report.Changed() && a.place.ForPullRequest == ""
-	if !required && len(a.plan()) == 0 {
+	if !required && len(a.deliveries()) == 0 {
 		return nil, nil
 	}
 	upstream, err := a.checkout.Upstream(ctx, a.place.Home())
 	if err != nil {
 		return nil, err
 	}
-	for _, d := range a.plan() {
+	for _, d := range a.deliveries() {
 		toUpstream := upstream.Tracking != "" && d.Tracking == upstream.Tracking
 		switch {
 		case d.Repo.CommonDir != a.repo.CommonDir || d.OID == "" || !toUpstream && d.To != git.BranchRef(a.place.Home()):
@@ -53,7 +53,7 @@ func (a *attempt) basePushes(ctx context.Context) (pushes []*task.Delivery, err 
 			Repo: a.checkout, Remote: upstream.Remote, URL: url, Tracking: upstream.Tracking, Update: git.Update{To: upstream.RemoteRef, OID: a.place.Approved},
 		}}
 		pushes = append(pushes, d)
-		a.setPlan(append(a.plan(), d))
+		a.setDeliveries(append(a.deliveries(), d))
 	}
 	return pushes, err
 }
@@ -108,7 +108,7 @@ func (a *attempt) pushBase(ctx context.Context, pushes []*task.Delivery, merged 
 				text.Count(len(foreign), "unreviewed commit"), foreign[len(foreign)-1].Short(), a.task.ID)
 		}
 	}
-	if len(a.plan()) == 0 && (a.gate.Gate == nil || !a.gate.Cleared) {
+	if len(a.deliveries()) == 0 && (a.gate.Gate == nil || !a.gate.Cleared) {
 		return nil
 	}
 	// The pre-push hook runs in the sandbox, and must find there what is pushed.

@@ -19,15 +19,15 @@ import (
 // protected is how forges and hooks refuse a push to a branch that takes only pull requests.
 var protected = text.Pattern(`(?i)protected|pre-receive hook declined|pull request|rule violation`)
 
-// plan is the pushes that are to follow the approval. Without the gate, they are belay's own.
-func (a *attempt) plan() []*task.Delivery {
+// deliveries are the pushes that are to follow the approval. Without the gate, they are belay's own.
+func (a *attempt) deliveries() []*task.Delivery {
 	if a.gate.Gate == nil {
 		return a.gate.ownPlan
 	}
 	return a.gate.Plan
 }
 
-func (a *attempt) setPlan(plan []*task.Delivery) {
+func (a *attempt) setDeliveries(plan []*task.Delivery) {
 	if a.gate.Gate == nil {
 		a.gate.ownPlan = plan
 	} else {
@@ -37,7 +37,7 @@ func (a *attempt) setPlan(plan []*task.Delivery) {
 
 // publish carries out the plan that a stored verdict has cleared.
 func (a *attempt) publish(ctx context.Context) error {
-	g, plan := &a.gate, a.plan()
+	g, plan := &a.gate, a.deliveries()
 	if err := a.enter(ctx, task.Publishing, ""); err != nil {
 		return err
 	}
@@ -118,7 +118,7 @@ func (a *attempt) refused(refusals string) {
 
 func (a *attempt) shown() []task.Push {
 	pushes := []task.Push{}
-	for _, d := range a.plan() {
+	for _, d := range a.deliveries() {
 		at := "."
 		if a.repo == nil || d.Repo.CommonDir != a.repo.CommonDir {
 			at = review.Relative(a.dir, string(d.Repo.Top))

@@ -222,7 +222,7 @@ func (a *attempt) markUnsure(ctx context.Context) error {
 		}
 	}
 	if len(a.unsure) > 0 {
-		a.note(describe(a.unsure) + " changed after the killed attempt's last snapshot, and may be your own edits")
+		a.note(text.Names(a.unsure) + " changed after the killed attempt's last snapshot, and may be your own edits")
 	}
 	return nil
 }

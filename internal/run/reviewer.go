@@ -83,5 +83,5 @@ func (a *attempt) usersEdits() []string {
 	if len(paths) == 0 {
 		return nil
 	}
-	return []string{"these paths held the user's own uncommitted edits, which the agent has committed or removed: " + describe(paths)}
+	return []string{"these paths held the user's own uncommitted edits, which the agent has committed or removed: " + text.Names(paths)}
 }

@@ -108,14 +108,14 @@ func (r *runner) run(ctx context.Context) error {
 		if r.Reopen {
 			_, err = r.attempt(ctx, &job{id: r.Only, streak: &streak{}}, settings)
 		} else {
-			pause, err = r.work(ctx, settings)
+			pause, err = r.takeTasks(ctx, settings)
 		}
 	}
 	return errors.Join(err, r.end(ctx, pause))
 }
 
-func (r *runner) work(ctx context.Context, settings *config.Config) (*task.Pause, error) {
-	if err := errors.Join(r.Dir.Protect(ctx, r.checkout), r.branchOff(ctx), r.sweep(ctx, settings), r.settleSessions(ctx)); err != nil {
+func (r *runner) takeTasks(ctx context.Context, settings *config.Config) (*task.Pause, error) {
+	if err := errors.Join(r.Dir.Protect(ctx, r.checkout), r.branchOff(ctx), r.tidy(ctx, settings), r.settleSessions(ctx)); err != nil {
 		return nil, err
 	}
 	if err := r.planIfEmpty(ctx, settings); err != nil {

@@ -102,6 +102,9 @@ func Decode(data []byte) (string, error) {
 	return strings.ReplaceAll(string(decoded), "\r\n", "\n"), nil
 }
 
+// Names is Paths for all of some raw ones.
+func Names(paths []Raw) string { return Paths(Convert[string](paths), len(paths)) }
+
 // Code is s as one line of Markdown code, in which nothing is markup, a link or a mention.
 func Code(s string, limit int) string {
 	if s = Line(strings.ReplaceAll(s, "`", "'"), limit); s == "" {
