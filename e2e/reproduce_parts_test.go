@@ -25,6 +25,10 @@ func lendGo(env *testscript.Env) error {
 		return fmt.Errorf("go env: %w", err)
 	}
 	root, cache, _ := strings.Cut(strings.TrimSpace(string(out)), "\n")
+	// A user who has built nothing yet has no cache to mount.
+	if err := os.MkdirAll(cache, 0o755); err != nil {
+		return err
+	}
 	env.Vars = append(env.Vars, "GO_ROOT="+root, "GOCACHE="+cache, "GOPROXY=off", "GOSUMDB=off", "GOTOOLCHAIN=local", "GOFLAGS=-modcacherw")
 	return os.Symlink(filepath.Join(root, "bin", "go"), filepath.Join(env.WorkDir, "bin", "go"))
 }
