@@ -43,6 +43,8 @@ func rootFiles(more []string) (root, error) {
 		files["/bin/"+applet] = entry{link: "busybox"}
 	}
 	files["/bin/busybox"] = entry{source: busybox}
+	// A git with a prefix of its own keeps the system's settings there.
+	files[filepath.Join(helpers, "../../etc/gitconfig")] = entry{source: os.DevNull}
 	templates := filepath.Join(helpers, "../../share/git-core/templates")
 	err = files.addLibraries(busybox)
 	for _, tree := range append([]string{helpers, templates}, more...) {
