@@ -76,6 +76,7 @@ func BenchmarkFleet(b *testing.B) {
 	b.Run("FourWorkers", func(b *testing.B) {
 		const target = 3.4
 		speedUp := float64(one) / float64(four)
+		b.ReportMetric(0, "ns/op")
 		if b.ReportMetric(speedUp, "workers"); speedUp < target {
 			b.Errorf("four workers do %.2f times what one does; the target is at least %g", speedUp, target)
 		}

@@ -127,13 +127,21 @@ func (s *server) Cancel(ctx context.Context, id fleet.PieceID) error {
 	return s.sort(s.client.CancelWorkflow(ctx, string(id), ""))
 }
 
-// Workers goes by those that ask for workflows, since a busy one asks for no activity.
+// Workers goes by those that ask for workflows, since a busy one asks for no activity. The plain description has only one of a queue's partitions.
 func (s *server) Workers(ctx context.Context, queue string) (workers []fleet.Worker, err error) {
-	described, err := s.client.DescribeTaskQueue(ctx, queue, enums.TASK_QUEUE_TYPE_WORKFLOW)
-	for _, poller := range described.GetPollers() {
-		if seen := poller.GetLastAccessTime().AsTime(); time.Since(seen) < lately {
-			workers = append(workers, fleet.Worker{Name: poller.GetIdentity(), Queue: queue, Seen: seen})
+	described, err := s.client.DescribeTaskQueueEnhanced(ctx, client.DescribeTaskQueueEnhancedOptions{
+		TaskQueue: queue, TaskQueueTypes: []client.TaskQueueType{client.TaskQueueTypeWorkflow}, ReportPollers: true,
+	})
+	last := map[string]time.Time{}
+	for _, version := range described.VersionsInfo {
+		for _, poller := range version.TypesInfo[client.TaskQueueTypeWorkflow].Pollers {
+			if seen := poller.LastAccessTime; time.Since(seen) < lately && seen.After(last[poller.Identity]) {
+				last[poller.Identity] = seen
+			}
 		}
+	}
+	for name, seen := range last {
+		workers = append(workers, fleet.Worker{Name: name, Queue: queue, Seen: seen})
 	}
 	return workers, s.sort(err)
 }

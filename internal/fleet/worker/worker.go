@@ -168,7 +168,8 @@ func heedStop(ctx context.Context, shelf fleet.Shelf, cancel context.CancelCause
 // awaitTemporal gives a server that is just starting some time.
 func (w *worker) awaitTemporal(ctx context.Context, temporal fleet.Temporal) error {
 	for began, said := time.Now(), false; ; said = true {
-		_, err := fleet.WorkersOn(ctx, temporal, w.Queue)
+		// The server caches its answer, so asking about the real queue would hide this worker for a while.
+		_, err := fleet.WorkersOn(ctx, temporal, w.Queue+"-check")
 		if !errors.Is(err, fleet.ErrNoAnswer) || time.Since(began) > startPatience || ctx.Err() != nil {
 			return err
 		} else if !said {
