@@ -133,7 +133,7 @@ func (s *server) Workers(ctx context.Context, queue string) (workers []fleet.Wor
 		TaskQueue: queue, TaskQueueTypes: []client.TaskQueueType{client.TaskQueueTypeWorkflow}, ReportPollers: true,
 	})
 	last := map[string]time.Time{}
-	for _, version := range described.VersionsInfo {
+	for _, version := range described.VersionsInfo { //nolint:staticcheck // What replaces it has no pollers.
 		for _, poller := range version.TypesInfo[client.TaskQueueTypeWorkflow].Pollers {
 			if seen := poller.LastAccessTime; time.Since(seen) < lately && seen.After(last[poller.Identity]) {
 				last[poller.Identity] = seen
