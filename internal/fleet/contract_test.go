@@ -49,12 +49,18 @@ func newFarm(t *testing.T, blobURL string) *farm {
 	setenv(t, f.temporal.Env)
 	for _, name := range []string{"one", "two"} {
 		ctx, drain := context.WithCancel(fleet.With(context.Background(), f.backend))
-		ended := make(chan error)
+		ended, ready := make(chan error), make(chan struct{})
 		opts := worker.Options{
 			Name: name, Dir: t.TempDir(), BlobURL: blobURL, Queue: f.settings.Queue, Tasks: 4, HandOver: ctx,
-			Account: func(c agent.Config) agent.Config { return c }, Ready: func(string) {}, Say: func(line string) { t.Log(name, line) },
+			Account: func(c agent.Config) agent.Config { return c }, Ready: func(string) { close(ready) }, Say: func(line string) { t.Log(name, line) },
 		}
 		go func() { ended <- worker.Serve(ctx, opts) }()
+		select {
+		case <-ready:
+		case err := <-ended:
+			drain()
+			t.Fatalf("the worker %s did not start: %v", name, err)
+		}
 		t.Cleanup(func() {
 			drain()
 			must(t, <-ended)
