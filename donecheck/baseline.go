@@ -66,11 +66,16 @@ func Take(ctx context.Context, dir string, carry *Carry) (*Baseline, error) {
 	if errors.Is(err, git.ErrNotRepository) {
 		return nil, ErrNotRepository
 	}
-	b := &Baseline{Dir: dir, Taken: time.Now()}
-	if err == nil {
-		err = b.take(ctx, repo, carry)
-	}
 	if err != nil {
+		return nil, fmt.Errorf("donecheck: %w", err)
+	}
+	return TakeIn(ctx, repo, dir, carry)
+}
+
+// TakeIn is [Take] for belay's own packages, which have the repository open. dir is absolute.
+func TakeIn(ctx context.Context, repo *git.Repo, dir string, carry *Carry) (*Baseline, error) {
+	b := &Baseline{Dir: dir, Taken: time.Now()}
+	if err := b.take(ctx, repo, carry); err != nil {
 		return nil, fmt.Errorf("donecheck: %w", err)
 	}
 	return b, nil
@@ -85,13 +90,15 @@ func (b *Baseline) take(ctx context.Context, repo *git.Repo, carry *Carry) (err 
 	if carry != nil && carry.Top == b.Top && !carry.expired() {
 		b.found.Carry, rules = carry, carry.rules()
 	}
-	if b.found.State, err = scan.Read(ctx, repo, rules); err != nil {
+	err = git.Together(func() (err error) {
+		b.found.State, err = scan.Read(ctx, repo, rules)
 		return err
-	}
-	if b.found.State.Head != "" {
-		if b.found.Reflog, err = repo.Reflog(ctx, reflogMark); err != nil {
-			return err
-		}
+	}, func() (err error) {
+		b.found.Reflog, err = repo.Reflog(ctx, reflogMark)
+		return err
+	})
+	if err != nil {
+		return err
 	}
 	b.Head = string(b.found.State.Head)
 	return b.adoptHead(ctx, repo)

@@ -22,8 +22,6 @@ var (
 	switchMessage = regexp.MustCompile(`^checkout: moving from (\S+) to (.+)$`)
 	// "git rebase UPSTREAM BRANCH" changes branch without a switchMessage.
 	rebaseMessage = regexp.MustCompile(`^rebase(?: \(\w+\): returning to refs/heads/|: checkout )(\S+)$`)
-	commitMessage = regexp.MustCompile(`^(commit|cherry-pick|revert|am)\b|^(merge|pull)\b.*: Merge made by|` +
-		`^(rebase|pull)\b[^:]*\((pick|reword|edit|squash|fixup|continue|merge)\)`)
 )
 
 // moves is what HEAD did during an attempt.
@@ -78,7 +76,7 @@ func (b *Baseline) readMoves(ctx context.Context, now *scan.State) (moves, error
 				}
 				working = strayTip{Branch: to}
 			}
-		} else if commitMessage.MatchString(move.Message) {
+		} else if move.Made() {
 			m.made, working.Tip = append(m.made, move.To), move.To
 		}
 		at, m.visited[move.To] = move.To, true

@@ -18,14 +18,18 @@ type Config []Setting
 // Setting is one line of configuration.
 type Setting struct{ Key, Value string }
 
-// Config reads the settings in force in the repository.
-func (r *Repo) Config(ctx context.Context) (Config, error) { return r.config(ctx) }
-
-func (r *Repo) config(ctx context.Context, source ...string) (Config, error) {
-	c := command(append([]string{"config", "-z", "--list", "--includes"}, source...)...)
+// config also returns the files that the settings stand in.
+func (r *Repo) config(ctx context.Context, source ...string) (config Config, files []string, err error) {
+	c := command(append([]string{"config", "-z", "--list", "--includes", "--show-origin"}, source...)...)
 	c.asUser = true
 	out, err := r.output(ctx, c)
-	return parseConfig(out), err
+	for pair := range slices.Chunk(records(out, "\x00"), 2) {
+		if file, ok := strings.CutPrefix(pair[0], "file:"); ok && !slices.Contains(files, file) {
+			files = append(files, file)
+		}
+		config = append(config, parseConfig(joined(pair[1:], "\x00"))...)
+	}
+	return config, files, err
 }
 
 // UserConfig reads the settings that apply outside any repository.
@@ -62,7 +66,7 @@ func (r *Repo) SubmoduleConfig(ctx context.Context) (Config, error) {
 				return filepath.SkipDir
 			}
 		case entry.Type().IsRegular() && entry.Name() == "config":
-			config, err := r.config(ctx, "--file", path)
+			config, _, err := r.config(ctx, "--file", path)
 			all = append(all, config...)
 			return err
 		}

@@ -24,8 +24,17 @@ func (r *Repo) Deltas(ctx context.Context, from, to OID) ([]Delta, error) {
 	if from == to {
 		return nil, nil
 	}
-	out, err := r.output(ctx, diffTree("-z", "--raw", "--no-abbrev", "--no-renames", r.orEmptyTree(from), r.orEmptyTree(to), "--"))
-	return parseDeltas(out), err
+	m := memoryOf(ctx)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if asked := (comparison{*r, from, to}); m.compared != asked {
+		out, err := r.output(ctx, diffTree("-z", "--raw", "--no-abbrev", "--no-renames", r.orEmptyTree(from), r.orEmptyTree(to), "--"))
+		if err != nil {
+			return nil, err
+		}
+		m.compared, m.deltas = asked, parseDeltas(out)
+	}
+	return slices.Clone(m.deltas), nil
 }
 
 // diffTree compares trees without the index, which git would otherwise read

@@ -141,10 +141,15 @@ type Move struct {
 }
 
 // Reflog returns the newest moves of this working tree's HEAD, newest first.
-// HEAD must not be unborn.
+// There are none while HEAD is unborn.
 func (r *Repo) Reflog(ctx context.Context, limit int) ([]Move, error) {
 	out, err := r.output(ctx, command("log", "--walk-reflogs", "--date=unix", "--format=%H %gd %gs",
 		"--max-count="+strconv.Itoa(limit), "HEAD", "--"))
+	if err != nil {
+		if head, resolveErr := r.Resolve(ctx, "HEAD"); resolveErr == nil && head == "" {
+			return nil, nil
+		}
+	}
 	return parseReflog(out), err
 }
 

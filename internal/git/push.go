@@ -32,6 +32,18 @@ type Push struct {
 	Options []string
 }
 
+// ErrStale is in the error of a push with a lease that no longer holds.
+var ErrStale = errors.New("the remote's ref has moved")
+
+// refusal is what the remote or the hook answered to a push.
+type refusal struct {
+	said  string
+	stale bool
+}
+
+func (r refusal) Error() string        { return "git push: " + r.said }
+func (r refusal) Is(target error) bool { return r.stale && target == ErrStale }
+
 type hooksKey struct{}
 
 // WithoutHooks switches the repository's hooks off for pushes under the
@@ -95,7 +107,7 @@ func (r *Repo) Push(ctx context.Context, p Push) error {
 			said = append(said, line)
 		}
 	}
-	return fmt.Errorf("git push: %s", text.Line(text.Tail(strings.Join(said, " "), 1500), 1500))
+	return refusal{text.Line(text.Tail(strings.Join(said, " "), 1500), 1500), slices.Contains(said, "[rejected] (stale info)")}
 }
 
 // DefaultRemote is the remote that a plain git push of branch would use, or "".

@@ -11,11 +11,14 @@ import (
 )
 
 // Caller is the repository of the git that started this process, which may be
-// a bare one. It is nil if that git runs in none.
-func Caller(ctx context.Context) (*Repo, error) {
+// a bare one. It is nil if that git runs in none. One of known needs no opening.
+func Caller(ctx context.Context, known []*Repo) (*Repo, error) {
 	dir := os.Getenv("GIT_DIR")
 	if dir == "" {
 		return nil, nil
+	}
+	if i := slices.IndexFunc(known, func(r *Repo) bool { return sameDir(string(r.GitDir), dir) }); i >= 0 {
+		return known[i], nil
 	}
 	here, openErr := Open(ctx, ".")
 	if openErr == nil && sameDir(string(here.GitDir), dir) {
@@ -37,7 +40,7 @@ func Caller(ctx context.Context) (*Repo, error) {
 func sameDir(a, b string) bool {
 	first, errA := os.Stat(a)
 	second, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(first, second)
+	return errA == nil && errB == nil && first.IsDir() && os.SameFile(first, second)
 }
 
 // Listing is what a remote says that it has.

@@ -84,6 +84,7 @@ func (r *runner) newAttempt(settings *config.Config, t *task.Task, row *store.At
 // changed the task before it could start.
 func (r *runner) attempt(ctx context.Context, j *job, settings *config.Config) (a *attempt, err error) {
 	id := j.id
+	ctx = git.WithMemory(ctx)
 	t, err := r.Task(ctx, id)
 	begin := func() error {
 		a, err = r.begin(ctx, j, settings)

@@ -56,16 +56,22 @@ func (r *runner) begin(ctx context.Context, j *job, settings *config.Config) (*a
 		a.place.Approved = ""
 	}
 	a.progress("")
-	if err := a.survey(ctx); err != nil {
+	reading, err := a.survey(ctx)
+	if err == nil {
+		err = git.Together(func() error { return a.saveStart(ctx, reading) }, func() error { return a.openGate(ctx) })
+	}
+	if err != nil {
 		return nil, err
+	}
+	for _, start := range a.row.Starts {
+		if len(start.Missing) > 0 && !row.Reopened {
+			a.note("INCOMPLETE: the starting snapshot could not save " + salvage.DescribeGaps(start.Missing))
+		}
 	}
 	if err := a.noteProposedDependencies(ctx); err != nil {
 		return nil, err
 	}
 	if err := a.findNeighbours(ctx); err != nil {
-		return nil, err
-	}
-	if err := a.openGate(ctx); err != nil {
 		return nil, err
 	}
 	crash.At(crash.StartSaved)
@@ -95,14 +101,13 @@ func (r *runner) begin(ctx context.Context, j *job, settings *config.Config) (*a
 	})
 }
 
-// survey takes the baseline and the starting snapshots.
-func (a *attempt) survey(ctx context.Context) error {
+// survey takes the baseline, and returns what the starting snapshots are to hold.
+func (a *attempt) survey(ctx context.Context) (reading work.Reading, err error) {
 	if a.place.Worktree == "" {
 		if err := a.Dir.Protect(ctx, a.repo); err != nil {
-			return err
+			return reading, err
 		}
 	}
-	var reading work.Reading
 	baseline, err := a.takeBaseline(ctx)
 	if baseline == nil && err == nil {
 		reading, err = work.Read(ctx, a.dir, nil, donecheck.Options{})
@@ -114,17 +119,17 @@ func (a *attempt) survey(ctx context.Context) error {
 		a.noteExpiredCarry()
 		reading.Trees = []salvage.Request{{State: baseline.Scan(), Loose: a.usersStashes(baseline.Scan())}}
 	}
-	if err != nil || a.row.Reopened {
-		return err
+	return reading, err
+}
+
+// saveStart takes the starting snapshots. It sets nothing else, since the gate is opened meanwhile.
+func (a *attempt) saveStart(ctx context.Context, reading work.Reading) (err error) {
+	if a.row.Reopened {
+		return nil
 	}
 	subject := fmt.Sprintf("task %d, before attempt %d", a.task.ID, a.row.Number)
 	if a.row.Starts, err = reading.Save(ctx, salvage.Starts+git.Ref(a.row.Key()), subject, a.settings.Salvage.MaxFile, nil); err != nil {
 		return fmt.Errorf("the tree could not be saved first: %w", err)
-	}
-	for _, start := range a.row.Starts {
-		if len(start.Missing) > 0 {
-			a.note("INCOMPLETE: the starting snapshot could not save " + salvage.DescribeGaps(start.Missing))
-		}
 	}
 	return nil
 }
@@ -139,6 +144,9 @@ func (a *attempt) takeBaseline(ctx context.Context) (*donecheck.Baseline, error)
 	if work := a.task.Work; work.Open && a.fresh {
 		// The task's first base goes with its branch to another worktree.
 		carry = (&donecheck.Baseline{Top: string(a.repo.Top), Head: string(work.Base)}).Next(int(a.task.ID), nil)
+	}
+	if a.repo != nil && a.repo.Exists() {
+		return donecheck.TakeIn(ctx, a.repo, a.dir, carry)
 	}
 	baseline, err := donecheck.Take(ctx, a.dir, carry)
 	if errors.Is(err, donecheck.ErrNotRepository) && !a.place.Isolation.Merges() {

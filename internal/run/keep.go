@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/scan"
@@ -34,7 +36,15 @@ func (a *attempt) keep(ctx context.Context, status task.Status) kept {
 		if len(end.Missing) > 0 && !slices.Equal(end.Missing, start.Missing) {
 			a.note("INCOMPLETE: the snapshot could not save " + salvage.DescribeGaps(end.Missing))
 		}
-		if err := errors.Join(a.keepWork(ctx, &k, status, start, end), a.keepEdits(ctx, &k, start, end), a.keepDropped(ctx, &k, start)); err != nil {
+		var tip git.OID
+		var dropped []git.Commit
+		var finding errgroup.Group
+		finding.Go(func() (err error) {
+			tip, dropped, err = a.findDropped(ctx, start)
+			return err
+		})
+		err := errors.Join(a.keepWork(ctx, &k, status, start, end), a.keepEdits(ctx, &k, start, end), finding.Wait())
+		if err := errors.Join(err, a.keepDropped(ctx, &k, start.Repo, tip, dropped)); err != nil {
 			a.note("saving the work failed: " + err.Error())
 		}
 	}

@@ -10,26 +10,29 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// keepDropped saves the user's commits that HEAD had when the attempt began,
-// and that no branch or remote has any more.
-func (a *attempt) keepDropped(ctx context.Context, k *kept, start salvage.Snapshot) error {
+// findDropped lists the user's commits that HEAD had when the attempt began,
+// and that no branch or remote has any more. tip leads to them.
+func (a *attempt) findDropped(ctx context.Context, start salvage.Snapshot) (tip git.OID, dropped []git.Commit, err error) {
 	if start.Commit == "" {
-		return nil
+		return "", nil, nil
 	}
 	now, err := a.stateOf(ctx, start.Repo)
-	if err != nil {
-		return err
+	if err == nil {
+		tip, err = a.usersTip(ctx, start)
 	}
-	tip, err := a.usersTip(ctx, start)
-	if err != nil {
-		return err
+	if err == nil {
+		dropped, err = droppedCommits(ctx, start.Repo, tip, now.Head)
 	}
-	dropped, err := droppedCommits(ctx, start.Repo, tip, now.Head)
-	if err != nil || len(dropped) == 0 {
-		return err
+	return tip, dropped, err
+}
+
+// keepDropped saves what findDropped found.
+func (a *attempt) keepDropped(ctx context.Context, k *kept, repo *git.Repo, tip git.OID, dropped []git.Commit) error {
+	if len(dropped) == 0 {
+		return nil
 	}
 	way := "git branch NAME " + string(tip)
-	saved, err := a.recover(ctx, k, salvage.Snapshot{Repo: start.Repo, Commit: tip, Clean: true})
+	saved, err := a.recover(ctx, k, salvage.Snapshot{Repo: repo, Commit: tip, Clean: true})
 	if err == nil {
 		way = fmt.Sprintf("belay salvage restore %s --branch NAME", saved.Ref)
 	}

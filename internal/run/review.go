@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/gate/publish"
 	"github.com/belay-run/belay/internal/gate/review"
+	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -54,7 +56,14 @@ func (a *attempt) review(ctx context.Context) (fix string, err error) {
 
 // opinion has no verdict where there is nothing to review.
 func (a *attempt) opinion(ctx context.Context, rejected task.Rejections) (task.Opinion, error) {
-	switch change, err := a.gather(ctx, rejected); {
+	// A reviewer's own pushes are refused. Where that cannot be set up they fail, which serves as well.
+	refusing := *a.gate.hold
+	refusing.Refuse = true
+	var pinned proc.Env
+	var arming sync.WaitGroup
+	arming.Go(func() { pinned, _ = refusing.Arm(ctx) })
+	change, err := a.gather(ctx, rejected)
+	switch arming.Wait(); {
 	case errors.Is(err, review.ErrTooLarge):
 		return task.Opinion{Verdict: task.TooLarge, Summary: fmt.Sprintf("The change is over %s of diff (review.max_size), so it was not reviewed. "+
 			"To have it read, raise that limit and run: belay review retry %d", a.settings.Review.MaxSizeText(), a.task.ID)}, nil
@@ -63,7 +72,7 @@ func (a *attempt) opinion(ctx context.Context, rejected task.Rejections) (task.O
 	case change.Empty() && len(a.gate.Plan) == 0:
 		return task.Opinion{}, nil
 	default:
-		return a.ask(ctx, change, rejected)
+		return a.ask(ctx, change, rejected, pinned)
 	}
 }
 

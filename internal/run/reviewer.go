@@ -10,23 +10,20 @@ import (
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/agent/providers"
 	"github.com/belay-run/belay/internal/gate/review"
+	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/work"
 )
 
-// ask has the reviewer read a change, and bills the task. The error is belay's own.
-func (a *attempt) ask(ctx context.Context, change *review.Change, rejected task.Rejections) (task.Opinion, error) {
+// ask has the reviewer read a change, and bills the task. pinned carries its hold. The error is belay's own.
+func (a *attempt) ask(ctx context.Context, change *review.Change, rejected task.Rejections, pinned proc.Env) (task.Opinion, error) {
 	by, settings := a.settings.Reviewer(), a.settings.Review
 	reviewer, err := providers.New(by)
 	if err != nil {
 		return task.Opinion{}, err
 	}
-	// A reviewer's own pushes are refused. Where that cannot be set up they fail, which serves as well.
-	refusing := *a.gate.hold
-	refusing.Refuse = true
-	pinned, _ := refusing.Arm(ctx)
 	turn := agent.Turn{
 		Dir: a.dir, ReadOnly: true, Tools: change.Tools(), Grace: a.settings.ExitGrace, Log: a.log, Began: func(string) {},
 		Env: work.Environment(a.Dir.Root, a.dir, a.task.ID, a.row.Number, max(a.result.So.Turns, 1), task.Gatekeeper).With(pinned...), Pinned: pinned,

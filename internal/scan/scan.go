@@ -7,12 +7,9 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/text"
@@ -62,31 +59,13 @@ func Read(ctx context.Context, repo *git.Repo, since *Rules) (*State, error) {
 }
 
 func read(ctx context.Context, repo *git.Repo, since *Rules, files *reader, depth int) (*State, error) {
-	rules, sparse, err := readRules(ctx, repo)
+	status, hidden, rules, err := unhiddenStatus(ctx, repo, since, depth > 0)
 	if err != nil {
 		return nil, err
-	}
-	switch {
-	case since == nil:
-		since = &rules
-	case depth > 0:
-		// Only the filters are known from before; the rest is the repository's own.
-		own := rules
-		own.Filters = since.Filters
-		since = &own
-	}
-	status, hidden, err := unhiddenStatus(ctx, repo, since.overrides(rules), sparse)
-	if err != nil {
-		return nil, err
-	}
-	if since.Excludes != rules.Excludes {
-		if err := addExcluded(ctx, repo, string(since.Excludes), &status, hidden); err != nil {
-			return nil, err
-		}
 	}
 	state := &State{
 		Repo: repo, Head: status.Head, Branch: text.Raw(status.Branch), Operation: repo.Operation(),
-		Rules: *since, Cut: status.Cut, Unread: status.Warnings,
+		Rules: rules, Cut: status.Cut, Unread: status.Warnings,
 	}
 	if status.Stashes {
 		if state.Stashes, err = repo.Stashes(ctx); err != nil {
@@ -104,42 +83,6 @@ func read(ctx context.Context, repo *git.Repo, since *Rules, files *reader, dept
 	}
 	slices.SortFunc(state.Entries, func(a, b Entry) int { return strings.Compare(string(a.Path), string(b.Path)) })
 	return state, nil
-}
-
-// unhiddenStatus is a status that index flags cannot hide anything from. It
-// costs a second status only where some path is flagged.
-func unhiddenStatus(ctx context.Context, repo *git.Repo, config git.Config, sparse bool) (git.Status, map[text.Raw]bool, error) {
-	var flagged []text.Raw
-	var group errgroup.Group
-	group.Go(func() (err error) {
-		flagged, err = repo.Flagged(ctx, sparse)
-		return err
-	})
-	status, err := repo.Status(ctx, config, nil)
-	if err = errors.Join(err, group.Wait()); err == nil && len(flagged) > 0 {
-		status, err = repo.Status(ctx, config, flagged)
-	}
-	hidden := make(map[text.Raw]bool, len(flagged))
-	for _, path := range flagged {
-		hidden[path] = true
-	}
-	return status, hidden, err
-}
-
-// addExcluded adds the untracked files that only newer patterns ignore.
-func addExcluded(ctx context.Context, repo *git.Repo, patterns string, status *git.Status, hidden map[text.Raw]bool) error {
-	untracked, err := repo.Untracked(ctx, patterns)
-	listed := make(map[text.Raw]bool, len(status.Changes))
-	for _, change := range status.Changes {
-		listed[change.Path] = true
-	}
-	for _, path := range untracked {
-		if !listed[path] {
-			hidden[path] = true
-			status.Changes = append(status.Changes, git.Change{Path: path, Code: "??"})
-		}
-	}
-	return err
 }
 
 // descend fingerprints a repository inside this one by its own state.

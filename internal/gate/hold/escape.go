@@ -26,21 +26,10 @@ func Mark(ctx context.Context, repo *git.Repo) (mark task.Mark, err error) {
 		}
 		return err
 	}, func() (err error) {
-		mark.Reflog, err = reflog(ctx, repo, markLength)
+		mark.Reflog, err = repo.Reflog(ctx, markLength)
 		return err
 	})
 	return mark, err
-}
-
-// reflog is empty while HEAD is unborn.
-func reflog(ctx context.Context, repo *git.Repo, limit int) ([]git.Move, error) {
-	log, err := repo.Reflog(ctx, limit)
-	if err != nil {
-		if head, resolveErr := repo.Resolve(ctx, "HEAD"); resolveErr == nil && head == "" {
-			return nil, nil
-		}
-	}
-	return log, err
 }
 
 func remoteTips(ctx context.Context, repo *git.Repo) ([]git.Tip, error) {
@@ -93,7 +82,7 @@ func Escaped(ctx context.Context, mark task.Mark) (string, error) {
 }
 
 func madeSince(ctx context.Context, mark task.Mark) (map[git.OID]bool, error) {
-	log, err := reflog(ctx, mark.Repo, maxReflog)
+	log, err := mark.Repo.Reflog(ctx, maxReflog)
 	made := map[git.OID]bool{}
 	for i, move := range log {
 		if len(mark.Reflog) > 0 && slices.Equal(log[i:min(len(log), i+len(mark.Reflog))], mark.Reflog) {

@@ -30,6 +30,8 @@ type helper struct {
 	// repo is nil under a git ls-remote outside any repository.
 	repo   *git.Repo
 	config git.Config
+	// tips are the branches and the tracking refs, as git found them when it began.
+	tips []git.Tip
 	// given is the URL as configured or typed, and url is where a push to it goes.
 	given string
 	url   git.URL
@@ -79,14 +81,21 @@ func (h *helper) withdraw(out io.Writer) error {
 
 // orient finds out who is pushing, and where to.
 func (h *helper) orient(ctx context.Context, name string) (err error) {
-	if h.repo, err = git.Caller(ctx); err != nil {
+	if h.repo, err = git.Caller(ctx, h.Repos); err != nil {
 		return err
 	}
 	if h.repo == nil {
 		h.config, err = git.UserConfig(ctx)
 		return err
 	}
-	if h.config, err = h.repo.Config(ctx); err != nil {
+	err = git.Together(func() (err error) {
+		h.config, err = h.repo.Config(ctx)
+		return err
+	}, func() (err error) {
+		h.tips, err = h.repo.Refs(ctx, git.Branches, git.Remotes)
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	dir, err := os.Getwd()

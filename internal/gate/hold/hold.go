@@ -5,10 +5,12 @@
 package hold
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -17,6 +19,7 @@ import (
 
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -101,18 +104,30 @@ func (s Spec) arm(ctx context.Context) (proc.Env, error) {
 	}
 	data, err := json.Marshal(st)
 	return append(env, "PATH="+s.path("bin")+string(os.PathListSeparator)+os.Getenv("PATH")),
-		errors.Join(err, os.WriteFile(s.path("state.json"), data, 0o600), s.install(self))
+		errors.Join(err, s.put("state.json", data, 0o600), s.install(self))
 }
 
 // install puts the helper in the hold's directory, under the name of each protocol.
 func (s Spec) install(self string) error {
-	err := renameio.Symlink(self, s.path("bin/"+Helper))
+	var err error
+	if target, _ := os.Readlink(s.path("bin/" + Helper)); target != self { // What cannot be read is replaced.
+		err = renameio.Symlink(self, s.path("bin/"+Helper))
+	}
 	for _, protocol := range protocols[1:] {
-		// Every turn writes it anew, so it need not be synced.
-		script := s.path("bin/git-remote-" + protocol)
-		err = errors.Join(err, os.RemoveAll(script), os.WriteFile(script, []byte("#!/bin/sh\nexec "+Helper+` "$@"`+"\n"), 0o700))
+		err = errors.Join(err, s.put("bin/git-remote-"+protocol, []byte("#!/bin/sh\nexec "+Helper+` "$@"`+"\n"), 0o700))
 	}
 	return err
+}
+
+// put makes one of the hold's files, unless an earlier turn left it so. Every turn looks again, so it need not be synced.
+func (s Spec) put(name string, content []byte, perm fs.FileMode) error {
+	at := s.path(name)
+	if info, err := os.Lstat(at); err == nil && info.Mode() == perm {
+		if there, err := scan.ReadFile(at, int64(len(content))); err == nil && bytes.Equal(there, content) {
+			return nil
+		}
+	}
+	return errors.Join(os.RemoveAll(at), os.WriteFile(at, content, perm))
 }
 
 // readRemotes notes where the supervised repositories push to, and returns their settings.

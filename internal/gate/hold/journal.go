@@ -107,11 +107,13 @@ func Pending(ctx context.Context, repo *git.Repo, pushes []task.HeldPush) (commi
 	if len(pushes) == 0 {
 		return nil, nil
 	}
-	tracking, err := repo.Tracking(ctx)
+	branch, tracking, err := repo.Tracking(ctx)
 	for i := 0; i < len(pushes) && err == nil; i++ {
 		if push := pushes[i]; push.Repo.CommonDir == repo.CommonDir && push.Tracking == tracking {
-			var oid git.OID
-			oid, err = Current(ctx, push)
+			oid := branch.OID
+			if push.Follows != branch.Ref || oid == "" {
+				oid, err = Current(ctx, push)
+			}
 			commits = append(commits, string(oid))
 		}
 	}

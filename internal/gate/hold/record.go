@@ -41,14 +41,13 @@ func pushedWith(flag *regexp.Regexp) bool {
 // seen is the remote as the agent last saw it. Given that, git checks leases
 // and fast-forwards by itself. Tags are left out, or --tags would send none.
 func (h *helper) seen(ctx context.Context) (listing git.Listing, err error) {
-	tips, err := h.repo.Refs(ctx, git.Remotes)
-	for _, tip := range tips {
+	for _, tip := range h.tips {
 		if ref := h.config.Tracked(h.remote, tip.Ref); ref != "" {
 			listing.Refs = append(listing.Refs, git.Tip{Ref: ref, OID: tip.OID})
 		}
 	}
-	if err != nil || h.route != held || !pushedWith(deleteFlag) {
-		return listing, err
+	if h.route != held || !pushedWith(deleteFlag) {
+		return listing, nil
 	}
 	// A short name can only be deleted if it is listed.
 	listing.Refs = append(listing.Refs, h.untracked(ctx).Refs...)
@@ -117,16 +116,11 @@ func (h *helper) resolve(ctx context.Context, push *task.HeldPush, source string
 	if source == "" {
 		return nil
 	}
-	err = git.Together(func() (err error) {
-		if push.OID, err = h.repo.ResolveObject(ctx, source); err == nil && push.OID == "" {
-			return fmt.Errorf("%s names no object", source)
-		}
-		return err
-	}, func() (err error) {
-		push.Follows, err = h.repo.FullName(ctx, source)
-		return err
-	})
-	if err != nil {
+	if i := slices.IndexFunc(h.tips, func(tip git.Tip) bool { return string(tip.Ref) == source }); i >= 0 {
+		push.OID, push.Follows = h.tips[i].OID, h.tips[i].Ref
+	} else if push.OID, err = h.repo.ResolveObject(ctx, source); err != nil || push.OID == "" {
+		return cmp.Or(err, fmt.Errorf("%s names no object", source))
+	} else if push.Follows, err = h.repo.FullName(ctx, source); err != nil {
 		return err
 	}
 	if push.Follows == "" {

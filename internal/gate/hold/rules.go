@@ -3,7 +3,6 @@ package hold
 import (
 	"context"
 	"errors"
-	"os"
 	"slices"
 	"strings"
 
@@ -67,7 +66,7 @@ func (s Spec) writeRules(ctx context.Context, configs git.Config) (proc.Env, err
 			rules = append(rules, rule)
 		}
 	}
-	if err := os.WriteFile(s.path("remotes.config"), rules.File(), 0o600); err != nil || !contested {
+	if err := s.put("remotes.config", rules.File(), 0o600); err != nil || !contested {
 		return nil, err
 	}
 	// Of two equal prefixes git takes the one that it read first, and it reads the system's file first.
@@ -76,5 +75,5 @@ func (s Spec) writeRules(ctx context.Context, configs git.Config) (proc.Env, err
 		rules = append(rules, git.Setting{Key: "include.path", Value: system})
 	}
 	return proc.Env{"GIT_CONFIG_SYSTEM=" + s.path("system.config"), "GIT_CONFIG_NOSYSTEM=0"},
-		errors.Join(err, os.WriteFile(s.path("system.config"), rules.File(), 0o600))
+		errors.Join(err, s.put("system.config", rules.File(), 0o600))
 }

@@ -3,6 +3,7 @@ package publish
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -46,6 +47,27 @@ func waiting(batch []*task.Delivery) []*task.Delivery {
 
 // send makes what was one git push.
 func send(ctx context.Context, batch []*task.Delivery) error {
+	if d := batch[0]; len(batch) == 1 && d.Fate == task.Held && extendsOnly(d) {
+		// The lease asks the remote, within the push, for all that the review took for granted.
+		config, err := d.Repo.Config(ctx)
+		if err != nil {
+			return err
+		}
+		if err := push(ctx, config, batch, git.Update{To: d.To, OID: d.OID, Forced: true, Lease: d.Was}); !errors.Is(err, git.ErrStale) {
+			return err
+		}
+	}
+	return sendAfterAsking(ctx, batch)
+}
+
+// extendsOnly reports whether d is a fast-forward of a branch, and its review left out nothing but that branch's history.
+func extendsOnly(d *task.Delivery) bool {
+	return !d.Forced && d.To.Under(git.Branches) && !d.To.Under(salvaged) &&
+		len(d.Adds) > 0 && d.Adds[0].OID == d.OID && slices.Equal(d.StandsOn, []git.OID{d.Was})
+}
+
+// sendAfterAsking leaves out what the remote has already, and bars what would publish more than was reviewed.
+func sendAfterAsking(ctx context.Context, batch []*task.Delivery) error {
 	if len(waiting(batch)) == 0 {
 		return nil
 	}
@@ -53,8 +75,7 @@ func send(ctx context.Context, batch []*task.Delivery) error {
 	if err != nil {
 		return err
 	}
-	first := batch[0]
-	push := git.Push{URL: first.URL, Atomic: first.Atomic, Options: first.Options}
+	var updates []git.Update
 	for _, d := range waiting(batch) {
 		if stands, err := r.has(ctx, d.StandsOn...); err != nil {
 			return err
@@ -62,28 +83,35 @@ func send(ctx context.Context, batch []*task.Delivery) error {
 			bar(d, "the remote has lost commits since the review, so the push would publish more than was read")
 			continue
 		}
-		push.Updates = append(push.Updates, d.Update)
+		updates = append(updates, d.Update)
 	}
-	if push.Atomic && slices.ContainsFunc(batch, refused) {
+	if batch[0].Atomic && slices.ContainsFunc(batch, refused) {
 		refuse(batch, "another ref of the same atomic push was refused")
 	}
 	if len(waiting(batch)) == 0 {
 		return nil
 	}
+	return push(ctx, r.config, batch, updates...)
+}
+
+// push sends the updates of those in batch that wait.
+func push(ctx context.Context, config git.Config, batch []*task.Delivery, updates ...git.Update) error {
+	first := batch[0]
+	p := git.Push{URL: first.URL, Updates: updates, Atomic: first.Atomic, Options: first.Options}
 	// By name, git moves the tracking refs and tells hooks the remote.
-	if slices.Equal(r.config.PushURLs(first.Remote), []git.URL{first.URL}) {
-		push.Remote = first.Remote
+	if slices.Equal(config.PushURLs(first.Remote), []git.URL{first.URL}) {
+		p.Remote = first.Remote
 	}
 	crash.At(crash.PushRecorded)
-	pushErr := r.repo.Push(ctx, push)
+	pushErr := first.Repo.Push(ctx, p)
 	crash.At(crash.Pushed)
 	if pushErr != nil {
 		// Some of the refs may have gone through. If that cannot be told, a retry tells.
-		_, err = reconcile(ctx, waiting(batch))
+		_, err := reconcile(ctx, waiting(batch))
 		return cmp.Or(pushErr, err)
 	}
 	for _, d := range waiting(batch) {
-		if d.Fate = task.Delivered; push.Remote == "" {
+		if d.Fate = task.Delivered; p.Remote == "" {
 			track(ctx, d, d.OID)
 		}
 	}

@@ -61,6 +61,12 @@ func aim(ctx context.Context, d *task.Delivery) (err error) {
 	if d.OID == "" || d.Barred {
 		return nil
 	}
+	if d.Follows.Under(git.Branches) {
+		if tip, err := d.Repo.Resolve(ctx, string(d.Follows)); tip != "" || err != nil {
+			d.OID, d.Commit = tip, tip
+			return err
+		}
+	}
 	current, err := hold.Current(ctx, d.HeldPush)
 	if err != nil || current == "" {
 		d.Fate, d.Why = task.Dropped, "the tag was deleted before the review"

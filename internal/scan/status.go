@@ -1,0 +1,71 @@
+package scan
+
+import (
+	"context"
+	"sync"
+
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// unhiddenStatus is a status that neither index flags nor settings newer than since can hide anything
+// from, and the rules that it went by. It costs a second status only where some path is flagged.
+func unhiddenStatus(ctx context.Context, repo *git.Repo, since *Rules, nested bool) (status git.Status, hidden map[text.Raw]bool, rules Rules, err error) {
+	var now Rules
+	var sparse bool
+	var overrides git.Config
+	var flagged []text.Raw
+	readSettings := sync.OnceValue(func() (err error) {
+		now, sparse, err = readRules(ctx, repo)
+		if rules = now; since != nil && nested {
+			// Only the filters are known from before; the rest is the repository's own.
+			rules.Filters = since.Filters
+		} else if since != nil {
+			rules = *since
+		}
+		return err
+	})
+	err = git.Together(func() (err error) {
+		if err = readSettings(); err == nil {
+			flagged, err = repo.Flagged(ctx, sparse)
+		}
+		return err
+	}, func() (err error) {
+		// A first scan overrides nothing, so it need not wait for the settings.
+		if since != nil {
+			if err := readSettings(); err != nil {
+				return err
+			}
+			overrides = rules.overrides(now)
+		}
+		status, err = repo.Status(ctx, overrides, nil)
+		return err
+	})
+	if err == nil && len(flagged) > 0 {
+		status, err = repo.Status(ctx, overrides, flagged)
+	}
+	hidden = make(map[text.Raw]bool, len(flagged))
+	for _, path := range flagged {
+		hidden[path] = true
+	}
+	if err == nil && rules.Excludes != now.Excludes {
+		err = addExcluded(ctx, repo, string(rules.Excludes), &status, hidden)
+	}
+	return status, hidden, rules, err
+}
+
+// addExcluded adds the untracked files that only newer patterns ignore.
+func addExcluded(ctx context.Context, repo *git.Repo, patterns string, status *git.Status, hidden map[text.Raw]bool) error {
+	untracked, err := repo.Untracked(ctx, patterns)
+	listed := make(map[text.Raw]bool, len(status.Changes))
+	for _, change := range status.Changes {
+		listed[change.Path] = true
+	}
+	for _, path := range untracked {
+		if !listed[path] {
+			hidden[path] = true
+			status.Changes = append(status.Changes, git.Change{Path: path, Code: "??"})
+		}
+	}
+	return err
+}
