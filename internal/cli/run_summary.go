@@ -27,6 +27,9 @@ func (p *printer) summary(s *project.Summary) {
 	if s.PullRequest != nil {
 		p.pullRequest(*s.PullRequest)
 	}
+	if s.Branch != "" {
+		p.line("\nYou are on %s, which has a task's unfinished work; what you commit here becomes part of that task.", strong(text.Safe(s.Branch)))
+	}
 	p.needsYou(s.Pause, s.Decisions)
 	if s.Interrupted || s.Stopped && slices.ContainsFunc(s.Tasks, func(row project.Row) bool { return row.Status == task.Pending }) {
 		p.line("\nStopped; nothing is lost. Go on with: %s", strong("belay run"))

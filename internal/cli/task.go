@@ -24,7 +24,7 @@ func (a *app) taskCommand() *cobra.Command {
 		a.onTask("remove", "Delete a task; its commits and saved work stay", func(ctx context.Context, p *project.Project, id task.ID) error {
 			return a.changed("Removed")(p.RemoveTask(ctx, id))
 		}),
-		a.taskLogCommand(), a.taskDiffCommand(), a.setAsideCommand(), a.taskDoneCommand(),
+		a.taskLogCommand(), a.taskDiffCommand(), a.setAsideCommand(), a.taskDisownCommand(), a.taskDoneCommand(),
 		a.provenanceCommand(), a.reproduceCommand(), a.reproductionsCommand(), a.replayCommand(),
 		a.onTask("pr", "Push a task's commits as a branch, and open a pull request", func(ctx context.Context, p *project.Project, id task.ID) error {
 			return a.proposed(p.ProposeTask(ctx, id))
@@ -183,4 +183,25 @@ func (a *app) taskResetCommand() *cobra.Command {
 	})
 	cmd.Flags().StringVar(&note, "note", "", "tell the next attempt this, such as the answer to its question")
 	return cmd
+}
+
+func (a *app) taskDisownCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "disown ID [PATH...]", Short: "Say that uncommitted changes are yours, and not the task's", Args: cobra.MinimumNArgs(1),
+		Long: "Say that uncommitted changes are yours, so that the task need not commit them. No file is touched. " +
+			"Paths start at the project's directory; with none, it takes those that changed while no run was watching.",
+		RunE: a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
+			id, err := task.ParseID(args[0])
+			if err != nil {
+				return err
+			}
+			d, err := p.Disown(ctx, id, args[1:])
+			if err != nil {
+				return err
+			}
+			return show(a, d, func() {
+				a.out.line("Task %d is no longer blamed for %s. Go on with: %s", id, text.Names(d.Paths), strong(d.Task.Next()))
+			})
+		}),
+	}
 }

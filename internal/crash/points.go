@@ -32,6 +32,7 @@ const (
 	CheckoutRecorded Point = "checkout-recorded"
 	MergeCheckedOut  Point = "merge-checked-out"
 	MergeRecorded    Point = "merge-recorded"
+	FastForwarded    Point = "merge-fast-forwarded"
 	Merged           Point = "merged"
 	MergeAnnounced   Point = "merge-announced"
 	PushRecorded     Point = "push-recorded"

@@ -106,7 +106,8 @@ func (d Desk) prepareAside(ctx context.Context, id task.ID) (*aside, error) {
 	}
 	a.own = slices.DeleteFunc(t.Work.Paths(), func(path text.Raw) bool {
 		_, dirty := a.now.Find(path)
-		return !dirty || slices.Contains(unsure, path)
+		_, doubtful := slices.BinarySearch(unsure, path)
+		return !dirty || doubtful
 	})
 	commit, err := repo.Resolve(ctx, string(t.Work.Saved))
 	if err != nil {

@@ -47,6 +47,12 @@ func End(ctx context.Context, t Tag, patience time.Duration) (int, error) {
 	return family{tag: t, sessions: map[int]bool{}}.end(ctx, patience)
 }
 
+// Count is how many processes End would find.
+func Count(t Tag) (int, error) {
+	pids, err := family{tag: t, sessions: map[int]bool{}}.members()
+	return len(pids), err
+}
+
 // family is the processes that carry a tag, and those that share a session
 // with one: such a session was made by belay or by a descendant.
 type family struct {

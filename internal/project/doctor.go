@@ -36,7 +36,7 @@ func Doctor(ctx context.Context, dir string) (findings []run.Finding, err error)
 	if settings.Executor.Isolates() {
 		coder, level = run.CoderInSandbox, run.Problem
 	}
-	if findings = append(findings, run.Examine(ctx, repo, settings, coder)...); repo != nil || level == run.Problem {
+	if findings = append(findings, run.Examine(ctx, p.home, repo, settings, coder)...); repo != nil || level == run.Problem {
 		findings = append(findings, run.ExamineIsolation(ctx, p.home.Dir, repo, settings.Executor.Kind, settings, level))
 	}
 	if settings.Fleet.BlobURL != "" && settings.Executor.Kind != task.Fleet {

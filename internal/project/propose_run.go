@@ -50,7 +50,7 @@ func (p *Project) RunAndPropose(ctx context.Context, opts run.Options, observer 
 	if summary.PullRequest, err = p.proposeRun(ctx, repo, settings, opts); err != nil {
 		return summary, err
 	}
-	if err := p.countPushed(ctx, summary.Tasks, summary.tasks); err != nil {
+	if err := countPushed(ctx, repo, summary.Tasks, summary.tasks); err != nil {
 		return summary, err
 	}
 	// The summary of a run with --task leaves the other tasks out.

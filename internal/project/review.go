@@ -6,7 +6,6 @@ import (
 	"maps"
 	"os"
 	"os/user"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -14,11 +13,8 @@ import (
 	"github.com/belay-run/belay/internal/agent/providers"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/fault"
-	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/run"
-	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
-	"github.com/belay-run/belay/internal/text"
 )
 
 const (
@@ -84,33 +80,4 @@ func (p *Project) Approve(ctx context.Context, id task.ID, reason string, observ
 	opts := run.Defaults()
 	opts.Only, opts.Reopen, opts.Overrule = id, true, &task.Overrule{By: by, Reason: reason}
 	return p.Run(ctx, opts, observer)
-}
-
-// rejectedOnBranch warns of rejected commits that the user's next push would publish.
-func (p *Project) rejectedOnBranch(ctx context.Context) (warnings []string, err error) {
-	rejected, err := store.Read(ctx, p.home.Store, (*store.Tx).Rejections)
-	if err != nil || len(rejected) == 0 {
-		return nil, err
-	}
-	repo, err := p.home.Dir.Repo(ctx)
-	if err != nil || repo == nil {
-		return nil, err
-	}
-	head, err := repo.Resolve(ctx, "HEAD")
-	if err != nil {
-		return nil, err
-	}
-	commits, err := repo.Commits(ctx, git.Range{Tips: []git.OID{head}, NotRemotes: true, Limit: maxUnpushed})
-	byTask := map[task.ID][]string{}
-	for _, commit := range commits {
-		if rejection, ok := rejected[commit.OID]; ok {
-			byTask[rejection.Task] = append(byTask[rejection.Task], commit.OID.Short())
-		}
-	}
-	for _, id := range slices.Sorted(maps.Keys(byTask)) {
-		names := byTask[id]
-		warnings = append(warnings, fmt.Sprintf("this branch has %s that the review of task %d rejected (%s), and a push of your own would publish that; see why: belay task show %[2]d",
-			text.Count(len(names), "commit"), id, text.Paths(names, len(names))))
-	}
-	return warnings, err
 }

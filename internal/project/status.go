@@ -10,9 +10,11 @@ import (
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/run"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
 )
 
 // State is what a project is doing.
@@ -105,13 +107,19 @@ func (p *Project) Status(ctx context.Context) (*Status, error) {
 	case slices.ContainsFunc(s.Attention, onFleet):
 		s.Warnings = append(s.Warnings, "the last run left work on the fleet; take it up with: belay run, or end any agent that is still at it with: belay stop")
 	case s.Tasks[task.InProgress] > 0:
-		s.Warnings = append(s.Warnings, "the last run was killed in the middle of a task; its work is kept; go on with: belay run")
+		warning := "the last run was killed in the middle of a task; its work is kept; go on with: belay run"
+		if orphans, err := run.Orphans(ctx, p.home); err != nil {
+			return nil, err
+		} else if orphans > 0 {
+			warning = "the last run was killed, and left " + text.Count(orphans, "process") + " at work that nobody watches; end that with: belay stop, or go on with: belay run"
+		}
+		s.Warnings = append(s.Warnings, warning)
 	}
 	if branch, _, _ := strings.Cut(stored[proposedBranch], " "); branch != "" && !running {
 		s.Warnings = append(s.Warnings, "the pull request of "+branch+" is unfinished; go on with: belay run --pr")
 	}
-	rejected, err := p.rejectedOnBranch(ctx)
-	s.Warnings = append(s.Warnings, rejected...)
+	unapproved, err := p.unapprovedOnBranch(ctx, repo, s)
+	s.Warnings = append(s.Warnings, unapproved...)
 	return s, errors.Join(err, p.addSaved(ctx, s))
 }
 

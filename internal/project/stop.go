@@ -2,6 +2,7 @@ package project
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/belay-run/belay/internal/fleet"
 	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/run"
 )
 
 // stopPoll is how often Stop looks whether the run has ended.
@@ -22,6 +24,8 @@ type Stopped struct {
 	Ended bool `json:"ended"`
 	// OnFleet counts the agents and commands that a killed run had left at work there.
 	OnFleet int `json:"on_fleet,omitempty"`
+	// Orphans counts the processes that it had left on this machine.
+	Orphans int `json:"orphans,omitempty"`
 }
 
 // Stop ends the project's run as Ctrl-C would, and waits for that. With
@@ -34,9 +38,8 @@ func (p *Project) Stop(ctx context.Context, afterTask bool) (Stopped, error) {
 	for ; ctx.Err() == nil; time.Sleep(stopPoll) {
 		pid, running, err := p.home.Dir.Runner()
 		switch {
-		case err == nil && !running && asked == 0 && !afterTask && fleet.Used(p.home.Dir):
-			stopped, err := p.stopFleet(ctx)
-			return Stopped{Ended: err == nil, OnFleet: stopped}, err
+		case err == nil && !running && asked == 0 && !afterTask:
+			return p.stopLeftovers(ctx)
 		case err != nil || !running || asked != 0 && pid != asked:
 			return Stopped{PID: asked, Ended: err == nil}, err
 		// A hub holds the lock itself while it recovers a run.
@@ -51,6 +54,20 @@ func (p *Project) Stop(ctx context.Context, afterTask bool) (Stopped, error) {
 		}
 	}
 	return Stopped{PID: asked}, context.Cause(ctx)
+}
+
+// stopLeftovers ends what a killed run left at work.
+func (p *Project) stopLeftovers(ctx context.Context) (stopped Stopped, err error) {
+	var fleetErr error
+	if fleet.Used(p.home.Dir) {
+		stopped.OnFleet, fleetErr = p.stopFleet(ctx)
+	}
+	if stopped.Orphans, err = run.Orphans(ctx, p.home); stopped.Orphans > 0 {
+		_, err = p.settle(ctx)
+	}
+	err = errors.Join(fleetErr, err)
+	stopped.Ended = err == nil
+	return stopped, err
 }
 
 // RunLog creates the file that a detached run writes to.

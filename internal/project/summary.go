@@ -2,6 +2,7 @@ package project
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -23,6 +24,8 @@ type Summary struct {
 	Stopped     bool          `json:"stopped,omitempty"`
 	USD         *float64      `json:"cost_usd"`
 	PullRequest *forge.Opened `json:"pull_request,omitempty"`
+	// Branch is that of an unfinished task, if the run has left it checked out.
+	Branch string `json:"branch,omitempty"`
 
 	// tasks has the task of each row.
 	tasks []*task.Task
@@ -95,7 +98,23 @@ func (p *Project) summarize(ctx context.Context, outcome run.Outcome, only task.
 		return nil, err
 	}
 	s.tasks = tasks
-	return s, p.countPushed(ctx, s.Tasks, tasks)
+	repo, err := p.home.Dir.Repo(ctx)
+	if err != nil || repo == nil {
+		return s, err
+	}
+	s.Branch, err = leftCheckedOut(ctx, repo, tasks)
+	return s, errors.Join(err, countPushed(ctx, repo, s.Tasks, tasks))
+}
+
+func leftCheckedOut(ctx context.Context, repo *git.Repo, tasks []*task.Task) (string, error) {
+	for _, t := range tasks {
+		if t.Work.Open && t.Place.Isolation == task.OwnBranch {
+			if branch, err := repo.Branch(ctx); err != nil || branch == t.Place.Branch {
+				return branch, err
+			}
+		}
+	}
+	return "", nil
 }
 
 // NextFor is the command that moves a task on, given the open decisions.
@@ -109,9 +128,8 @@ func NextFor(t *task.Task, open []*task.Decision) string {
 	return t.Next()
 }
 
-func (p *Project) countPushed(ctx context.Context, rows []Row, tasks []*task.Task) error {
-	repo, err := p.home.Dir.Repo(ctx)
-	for i := 0; err == nil && repo != nil && i < len(tasks); i++ {
+func countPushed(ctx context.Context, repo *git.Repo, rows []Row, tasks []*task.Task) (err error) {
+	for i := 0; err == nil && i < len(tasks); i++ {
 		if w := tasks[i].Work; w.Commits > 0 {
 			var local []git.Commit
 			local, err = repo.Commits(ctx, git.Range{Tips: []git.OID{w.Head}, Not: []git.OID{w.Base, tasks[i].Since()}, NotRemotes: true})

@@ -124,6 +124,7 @@ func (p *Project) ResetTask(ctx context.Context, id task.ID, note string) (*task
 		if note = strings.TrimSpace(note); note != "" {
 			t.Guidance = append(t.Guidance, note)
 		}
+		t.Work.On = ""
 		return t.Move(task.Pending, "")
 	}, func(*store.Tx, *task.Task) error { return nil })
 }

@@ -112,3 +112,46 @@ func (p *Project) takeOverUnapproved(ctx context.Context, repo *git.Repo, own *P
 	}
 	return func() error { return change(nil) }, change(commits)
 }
+
+// unapprovedOnBranch warns of the commits that the user's next push would
+// publish, and that a review rejected or an unfinished task has yet to get past one.
+func (p *Project) unapprovedOnBranch(ctx context.Context, repo *git.Repo, s *Status) (warnings []string, err error) {
+	waiting := slices.DeleteFunc(slices.Clone(s.Attention), func(t *task.Task) bool {
+		return s.State == Running || !t.Work.Open || t.Gate == nil || t.Gate.Cleared || t.Place.Isolation.Merges()
+	})
+	rejected, err := store.Read(ctx, p.home.Store, (*store.Tx).Rejections)
+	if err != nil || repo == nil || len(rejected)+len(waiting) == 0 {
+		return nil, err
+	}
+	head, err := repo.Resolve(ctx, "HEAD")
+	if err != nil {
+		return nil, err
+	}
+	unpushed := git.Range{Tips: []git.OID{head}, NotRemotes: true, Limit: maxUnpushed}
+	commits, err := repo.Commits(ctx, unpushed)
+	if err != nil {
+		return nil, err
+	}
+	byTask := map[task.ID][]string{}
+	for _, commit := range commits {
+		if rejection, ok := rejected[commit.OID]; ok {
+			byTask[rejection.Task] = append(byTask[rejection.Task], commit.OID.Short())
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(byTask)) {
+		names := byTask[id]
+		warnings = append(warnings, fmt.Sprintf("this branch has %s that the review of task %d rejected (%s), and a push of your own would publish that; see why: belay task show %[2]d",
+			text.Count(len(names), "commit"), id, text.Paths(names, len(names))))
+	}
+	for _, t := range waiting {
+		unpushed.Not = []git.OID{t.Work.Base}
+		if commits, err = repo.Commits(ctx, unpushed); err != nil {
+			return nil, err
+		}
+		if len(commits) > 0 && byTask[t.ID] == nil {
+			warnings = append(warnings, fmt.Sprintf("this branch has %s since task %d began that no review has approved, and a push of your own would publish that",
+				text.Count(len(commits), "commit"), t.ID))
+		}
+	}
+	return warnings, nil
+}

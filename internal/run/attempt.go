@@ -57,7 +57,8 @@ type attempt struct {
 	agentTime time.Duration
 	// handedBack is the uncommitted work at each hand-back.
 	handedBack []work.Result
-	// unsure are paths that changed while no run was watching.
+	// killed says that recovery ends the attempt, and unsure are paths that changed while no run was watching.
+	killed bool
 	unsure []text.Raw
 	// prefix leads from the top of the repository to the project.
 	prefix string

@@ -117,6 +117,7 @@ func (a *attempt) survey(ctx context.Context) (reading work.Reading, err error) 
 		a.row.Baseline, _ = baseline.Logging(ownOutput()...).Excusing(leftovers)
 		a.prefix = baseline.Prefix
 		a.noteExpiredCarry()
+		a.noteNewCommits()
 		reading.Trees = []salvage.Request{{State: baseline.Scan(), Loose: a.usersStashes(baseline.Scan())}}
 	}
 	return reading, err
@@ -179,7 +180,7 @@ func (a *attempt) prepareSpec(ctx context.Context) error {
 		carried := a.carried()
 		for _, entry := range b.Scan().Entries {
 			list := &brief.Others
-			if slices.Contains(a.task.Work.Unsure, entry.Path) {
+			if _, unsure := slices.BinarySearch(a.task.Work.Unsure, entry.Path); unsure {
 				list = &brief.Unsure
 			} else if carried[entry.Path] {
 				list = &brief.Carried

@@ -10,6 +10,7 @@ import (
 	"github.com/belay-run/belay/internal/agent/providers"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/home"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/transcript"
@@ -57,7 +58,7 @@ const (
 
 // Examine checks, without prompting and without calling a model, what would
 // otherwise fail in the middle of the night. repo is nil outside a repository.
-func Examine(ctx context.Context, repo *git.Repo, settings *config.Config, coder Coder) []Finding {
+func Examine(ctx context.Context, h *home.Home, repo *git.Repo, settings *config.Config, coder Coder) []Finding {
 	checks := []func() Finding{
 		func() Finding {
 			version, err := git.Version(ctx)
@@ -85,7 +86,7 @@ func Examine(ctx context.Context, repo *git.Repo, settings *config.Config, coder
 	if repo == nil {
 		checks = append(checks, NoRepository)
 	} else {
-		checks = append(checks, gitChecks(ctx, repo, settings, coder != CoderInSandbox)...)
+		checks = append(checks, gitChecks(ctx, h, repo, settings, coder != CoderInSandbox)...)
 	}
 	findings := make([]Finding, len(checks))
 	var running sync.WaitGroup
@@ -105,7 +106,7 @@ func examineAgent(ctx context.Context, name string, choice agent.Config) Finding
 	return Found(name, Problem, fmt.Sprintf("%s: %s", choice.Provider, detail), err)
 }
 
-func gitChecks(ctx context.Context, repo *git.Repo, settings *config.Config, onHost bool) []func() Finding {
+func gitChecks(ctx context.Context, h *home.Home, repo *git.Repo, settings *config.Config, onHost bool) []func() Finding {
 	// An agent that need not commit can still work where it cannot.
 	level := Warning
 	if settings.Committed {
@@ -138,15 +139,21 @@ func gitChecks(ctx context.Context, repo *git.Repo, settings *config.Config, onH
 		})
 	}
 	if settings.Requirement() == config.RequirePushed {
-		checks = append(checks, func() Finding { return examineRemote(ctx, repo) })
+		checks = append(checks, func() Finding { return examineRemote(ctx, h, repo) })
 	}
 	return checks
 }
 
-func examineRemote(ctx context.Context, repo *git.Repo) Finding {
-	branch, err := repo.Branch(ctx)
+func examineRemote(ctx context.Context, h *home.Home, repo *git.Repo) Finding {
+	branch, owner, err := currentBranch(ctx, h, repo)
 	if err != nil {
 		return Found("remote", Problem, "", err)
+	}
+	subject, ref := "HEAD", "HEAD"
+	if owner != nil {
+		// A task's own branch is never pushed.
+		branch = owner.Place.Home()
+		subject, ref = branch, text.ShellLine([]string{branch})
 	}
 	upstream, err := repo.Upstream(ctx, branch)
 	if err == nil && upstream.Tracking == "" {
@@ -154,11 +161,11 @@ func examineRemote(ctx context.Context, repo *git.Repo) Finding {
 		if err != nil {
 			return Found("remote", Problem, "", err)
 		}
-		fix := "git remote add origin URL; git push -u origin HEAD"
+		fix := "git remote add origin URL; git push -u origin " + ref
 		if remote := gitConfig.DefaultRemote(branch); remote != "" {
-			fix = "git push -u " + remote + " HEAD"
+			fix = "git push -u " + remote + " " + ref
 		}
-		return Finding{"remote", Warning, "HEAD has no upstream, so pushes are not checked; give it one with: " + fix}
+		return Finding{"remote", Warning, subject + " has no upstream, so pushes are not checked; give it one with: " + fix}
 	}
 	if err == nil {
 		if err = repo.CheckPush(ctx, upstream); err != nil {

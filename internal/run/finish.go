@@ -36,7 +36,10 @@ func (a *attempt) finish(ctx context.Context) error {
 	if !keeps {
 		a.place.Worktree = ""
 	}
-	own := a.ownCommits(ctx)
+	own, approved := a.ownCommits(ctx), a.approvedBeforeHead()
+	if approved != "" && status == task.Done {
+		a.note(fmt.Sprintf("only %s was approved; what came after it was neither reviewed nor pushed", approved.Short()))
+	}
 	a.place.Waits = ""
 	if report := a.result.Report; report != nil {
 		a.note(report.Notes...)
@@ -48,11 +51,16 @@ func (a *attempt) finish(ctx context.Context) error {
 		a.task, err = tx.ChangeTask(a.task.ID, func(t *task.Task) error {
 			a.describeWork(&t.Work, kept)
 			a.writeTo(t)
-			t.Work.Next = a.way
+			if t.Work.Next = a.way; status.Finished() {
+				t.Work.On = ""
+			}
 			if a.place.Isolation.Merges() && a.result.Report != nil {
 				if t.Work.Commits = len(own); a.place.Merge != nil && len(own) == 0 {
 					t.Work.Commits = a.place.Merge.Commits
 				}
+			}
+			if approved != "" && status == task.Done {
+				t.Work.Head, t.Work.Commits = approved, len(own)
 			}
 			t.Diagnosis, t.Result = a.masker.Mask(a.result.Why), a.lastMessage()
 			return t.Move(status, a.result.Reason)
@@ -87,7 +95,7 @@ func (a *attempt) finish(ctx context.Context) error {
 	if a.gate.hold != nil {
 		err = errors.Join(err, a.gate.hold.Remove())
 	}
-	err = errors.Join(err, a.pushSaved(a.withoutUntrustedHooks(ctx), kept))
+	err = errors.Join(err, a.pushSaved(a.withoutUntrustedHooks(ctx), kept.refs...))
 	stays := keeps || a.place.Isolation == task.OwnBranch && a.task.Work.Open && a.result.Report.Outstanding()
 	if !a.place.Isolation.Merges() || stays || a.checkout == nil {
 		return err
@@ -97,32 +105,6 @@ func (a *attempt) finish(ctx context.Context) error {
 		return err
 	}
 	return errors.Join(err, a.Update(ctx, a.flushNotes))
-}
-
-// ownCommits lists the task's commits: in a place of its own, those that its target lacks.
-func (a *attempt) ownCommits(ctx context.Context) []git.OID {
-	report := a.result.Report
-	if report == nil {
-		return nil
-	}
-	var names []git.OID
-	for _, commit := range report.Commits {
-		names = append(names, git.OID(commit.SHA))
-	}
-	since, err := git.OID(a.row.Baseline.Head), error(nil)
-	switch merges := a.place.Isolation.Merges(); {
-	case merges && a.place.Merge != nil && a.result.Reason == "":
-		return nil
-	case merges && a.result.Reason != "" && len(names) > 0:
-		since, err = a.repo.Resolve(ctx, string(git.BranchRef(a.place.Target)))
-	case len(names) == report.CommitCount:
-		return names
-	}
-	commits, listErr := a.repo.Commits(ctx, git.Range{Tips: []git.OID{git.OID(report.Head)}, Not: []git.OID{since, git.OID(a.row.Baseline.Head), a.place.Remote}})
-	if err = errors.Join(err, listErr); err != nil {
-		a.note("the task's commits could not be listed: " + err.Error())
-	}
-	return git.Names(commits)
 }
 
 // interrupt ends an attempt that was stopped or killed, by what its phase has on record.
@@ -178,8 +160,12 @@ func (a *attempt) describeWork(w *task.Work, kept kept) {
 	}
 	w.Head, w.Commits, w.Left = git.OID(report.Head), report.CommitCount, report.Summary()
 	if w.Open, w.Carry = report.Changed() || a.sandboxHoldsMore(a.place.Worktree), a.result.Carry; !w.Open {
-		w.Carry, w.Origins, w.Unsure = nil, nil, nil
+		w.Carry, w.Origins, w.Unsure, w.On = nil, nil, nil, ""
 		return
+	}
+	if w.On = report.Branch; a.killed {
+		// The user may have switched since.
+		w.On = string(a.row.Baseline.Scan().Branch)
 	}
 	// A new origin is of a path that was not the task's when this attempt began, so it replaces an old one.
 	origins := map[text.Raw]git.OID{}

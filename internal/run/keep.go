@@ -59,7 +59,8 @@ func (a *attempt) keep(ctx context.Context, status task.Status) kept {
 	return k
 }
 
-func (a *attempt) recover(ctx context.Context, k *kept, s salvage.Snapshot) (salvage.Snapshot, error) {
+// keepOnRef puts a snapshot on a recovery ref.
+func (a *attempt) keepOnRef(ctx context.Context, k *kept, s salvage.Snapshot) (salvage.Snapshot, error) {
 	s, err := salvage.Recover(ctx, s, a.scope())
 	if s.Ref != "" && !slices.ContainsFunc(k.refs, func(other salvage.Snapshot) bool { return other.Ref == s.Ref }) {
 		k.refs = append(k.refs, s)
@@ -82,7 +83,7 @@ func (a *attempt) keepWork(ctx context.Context, k *kept, status task.Status, sta
 		if end.Digest == start.Digest {
 			end, reuseErr = salvage.Reuse(ctx, end, a.task.Work.Saved)
 		}
-		end, err = a.recover(ctx, k, end)
+		end, err = a.keepOnRef(ctx, k, end)
 		k.work, err = end.Ref, errors.Join(reuseErr, err)
 	}
 	died := slices.Contains([]task.Reason{task.AgentExited, task.TimedOut, task.AgentFailed}, a.result.Reason)
@@ -145,25 +146,6 @@ func (k kept) record(tx *store.Tx, a *attempt) error {
 		if err == nil && !asked {
 			err = tx.OpenDecision(d)
 		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// pushSaved publishes the new recovery refs, where the user has opted in.
-func (a *attempt) pushSaved(ctx context.Context, k kept) error {
-	for i := 0; a.settings.Salvage.Push && i < len(k.refs); i++ {
-		saved := k.refs[i]
-		where, pushErr := salvage.Push(ctx, saved.Repo, git.Tip{Ref: saved.Ref, OID: saved.Commit})
-		err := a.Update(ctx, func(tx *store.Tx) error {
-			if pushErr != nil {
-				a.note(fmt.Sprintf("%s is only local (%v); try again with: belay salvage push", saved.Ref, pushErr))
-				return a.flushNotes(tx)
-			}
-			return tx.Record(task.WorkPushed, a.task.ID, task.Detail{Message: "pushed " + where, Ref: saved.Ref})
-		})
 		if err != nil {
 			return err
 		}

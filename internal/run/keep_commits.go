@@ -32,7 +32,7 @@ func (a *attempt) keepDropped(ctx context.Context, k *kept, repo *git.Repo, tip 
 		return nil
 	}
 	way := "git branch NAME " + string(tip)
-	saved, err := a.recover(ctx, k, salvage.Snapshot{Repo: repo, Commit: tip, Clean: true})
+	saved, err := a.keepOnRef(ctx, k, salvage.Snapshot{Repo: repo, Commit: tip, Clean: true})
 	if err == nil {
 		way = fmt.Sprintf("belay salvage restore %s --branch NAME", saved.Ref)
 	}

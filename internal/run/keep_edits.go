@@ -53,7 +53,7 @@ func (a *attempt) keepEdits(ctx context.Context, k *kept, start, end salvage.Sna
 		return nil
 	}
 	// Without a recovery ref the loss is still told: the starting ref has the edits too.
-	recovered, err := a.recover(ctx, k, start)
+	recovered, err := a.keepOnRef(ctx, k, start)
 	if err == nil {
 		start = recovered
 	}
@@ -121,7 +121,7 @@ func (a *attempt) keepReverted(ctx context.Context, k *kept) error {
 		if len(reverted) == 0 {
 			continue
 		}
-		if snapshot, err = a.recover(ctx, k, snapshot); err != nil {
+		if snapshot, err = a.keepOnRef(ctx, k, snapshot); err != nil {
 			return err
 		}
 		a.note(fmt.Sprintf("after a hand-back the agent reverted or rewrote %s; the earlier version is saved at %s", text.Names(reverted), snapshot.Ref))

@@ -62,16 +62,19 @@ func (a *attempt) advance(ctx context.Context, base, merged git.OID, brought []g
 		return err
 	}
 	crash.At(crash.MergeRecorded)
-	err := a.WithTree(ctx, func() error {
-		notes, err := mergequeue.Advance{Project: a.checkout, Source: a.repo, Branch: a.place.Target, From: base, To: merged}.Do(ctx)
-		a.note(notes...)
-		return err
-	})
-	if err != nil {
+	if err := a.moveTarget(ctx, mergequeue.Advance.Do, base, merged); err != nil {
 		return err
 	}
 	crash.At(crash.Merged)
 	return a.recordMerge(ctx)
+}
+
+func (a *attempt) moveTarget(ctx context.Context, how func(mergequeue.Advance, context.Context) ([]string, error), from, to git.OID) error {
+	return a.WithTree(ctx, func() error {
+		notes, err := how(mergequeue.Advance{Project: a.checkout, Source: a.repo, Branch: a.place.Target, From: from, To: to}, ctx)
+		a.note(notes...)
+		return err
+	})
 }
 
 func (a *attempt) recordMerge(ctx context.Context) error {
@@ -96,6 +99,11 @@ func (a *attempt) mergedBefore(ctx context.Context, base git.OID) (git.OID, erro
 	}
 	if landed, err := a.repo.Contains(ctx, base, m.To); err != nil || !landed {
 		return base, err
+	}
+	if !m.Done {
+		if err := a.moveTarget(ctx, mergequeue.Advance.Finish, m.From, base); err != nil {
+			return base, err
+		}
 	}
 	lacking, err := a.repo.Commits(ctx, git.Range{Tips: []git.OID{a.place.Approved, a.place.Remote}, Not: []git.OID{m.To}, Limit: 1})
 	if err = errors.Join(err, a.recordMerge(ctx)); len(lacking) > 0 {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/git"
@@ -57,6 +58,12 @@ func (a *attempt) checkOut(ctx context.Context, merged git.OID) error {
 	}
 	if branch != a.result.Report.Branch || branch == a.place.Target {
 		return errors.New("the task's branch is no longer checked out")
+	}
+	// A merge that is checked out and has not passed the check may be where a run was killed.
+	if checked := a.place.Checked; checked != "" && checked != before && slices.Contains(a.place.Made, before) {
+		if err := a.refresh(ctx, checked, before); err != nil {
+			return err
+		}
 	}
 	a.passApproval(approved, merged)
 	if err = a.Update(ctx, a.save); err == nil {

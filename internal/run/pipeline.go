@@ -26,7 +26,7 @@ func (a *attempt) pursue(ctx context.Context) error {
 // pass goes through the pipeline once. It returns the prompt for a fix round, or "".
 func (a *attempt) pass(ctx context.Context, from step, followUp string) (fix string, err error) {
 	if from <= atCheck {
-		err = a.build(ctx, followUp, from)
+		err = a.workUntilChecked(ctx, followUp, from)
 	}
 	switch {
 	case err != nil || a.stopped():
@@ -41,8 +41,8 @@ func (a *attempt) pass(ctx context.Context, from step, followUp string) (fix str
 	return a.deliver(ctx)
 }
 
-// build has the agent work until the check passes.
-func (a *attempt) build(ctx context.Context, followUp string, from step) (err error) {
+// workUntilChecked has the agent work until the check passes.
+func (a *attempt) workUntilChecked(ctx context.Context, followUp string, from step) (err error) {
 	for fixes := 0; ; fixes, from = fixes+1, atWork {
 		spec := a.spec
 		switch spec.FollowUp = followUp; {

@@ -45,11 +45,11 @@ func (r *runner) preflight(ctx context.Context, settings *config.Config) (warnin
 	var findings []Finding
 	switch {
 	case r.Session != nil:
-		findings = Examine(ctx, r.checkout, &needs, CoderInSession)
+		findings = Examine(ctx, r.Home, r.checkout, &needs, CoderInSession)
 	case r.Executor != task.Host:
-		findings = append(Examine(ctx, r.checkout, &needs, CoderInSandbox), r.examineSandbox(ctx, settings))
+		findings = append(Examine(ctx, r.Home, r.checkout, &needs, CoderInSandbox), r.examineSandbox(ctx, settings))
 	default:
-		findings = Examine(ctx, r.checkout, &needs, CoderOnHost)
+		findings = Examine(ctx, r.Home, r.checkout, &needs, CoderOnHost)
 	}
 	if r.Isolation.Merges() {
 		findings = append(findings, r.examineMerging(ctx, &needs)...)

@@ -111,6 +111,9 @@ func (a *attempt) refused(refusals string) {
 		a.way = "belay task reset " + id
 		why += ";\nthe remote has moved since the agent saw it; have the agent look again with: " + a.way
 	case strings.Contains(refusals, "(non-fast-forward)") || strings.Contains(refusals, "(fetch first)"):
+		if !a.place.Isolation.Merges() {
+			a.way = "git pull --rebase && belay review retry " + id
+		}
 		why += ";\nthe remote has moved: run git pull --rebase, then belay review retry " + id + "; or have the agent do it with: belay task reset " + id
 	}
 	a.conclude(task.NotDelivered, why)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
@@ -104,60 +103,4 @@ func (r *runner) comeHome(ctx context.Context, next task.ID) (*task.Pause, error
 		_, err = salvage.DropBranch(ctx, r.checkout, branch, git.BranchRef(owner.Place.Target))
 	}
 	return nil, err
-}
-
-// examineMerging checks what only a run that merges needs.
-func (r *runner) examineMerging(ctx context.Context, settings *config.Config) (findings []Finding) {
-	if r.Isolation == task.OwnWorktree {
-		pool, err := r.Pool(r.checkout, settings)
-		findings = append(findings, Found("worktrees", Problem, pool.Root, err))
-	}
-	if settings.Requirement() != config.RequirePushed {
-		return findings
-	}
-	upstream, err := r.checkout.Upstream(ctx, r.target)
-	var foreign []git.OID
-	if err == nil && upstream.OID != "" {
-		foreign, err = Foreign(ctx, r.Home, r.checkout, git.BranchRef(r.target), upstream.OID, settings.Review.Enabled)
-	}
-	if len(foreign) > 0 {
-		err = fmt.Errorf("%s has %s of yours that %s lacks, so belay will merge and not push; first run: git push",
-			r.target, text.Count(len(foreign), "unreviewed commit"), upstream.Tracking.Short())
-	}
-	return append(findings, Found("unpushed", Warning, "", err))
-}
-
-// Foreign lists the commits of branch since published that are no task's finished work.
-func Foreign(ctx context.Context, h *home.Home, repo *git.Repo, branch git.Ref, published git.OID, reviewed bool) ([]git.OID, error) {
-	tip, err := repo.Resolve(ctx, string(branch))
-	if err != nil {
-		return nil, err
-	}
-	commits, err := repo.Commits(ctx, git.Between(published, tip))
-	if err != nil {
-		return nil, err
-	}
-	return h.Unvouched(ctx, git.Names(commits), reviewed)
-}
-
-// noteProposedDependencies warns of those whose work went into a pull request
-// and is not here. It cannot wait for them: a squash merge leaves no trace of their commits.
-func (a *attempt) noteProposedDependencies(ctx context.Context) error {
-	for _, id := range a.task.DependsOn {
-		other, err := a.Task(ctx, id)
-		if err != nil {
-			return err
-		}
-		place := other.Place
-		elsewhere := place.Target != a.place.Target && place.ForPullRequest != "" || place.Merge == nil || !place.Merge.Done
-		if a.row.Baseline == nil || other.Status != task.Done || other.Work.Commits == 0 || !place.Isolation.Merges() || !elsewhere {
-			continue
-		}
-		if has, err := a.repo.Contains(ctx, a.row.Baseline.Scan().Head, other.Work.Head); err != nil {
-			return err
-		} else if !has {
-			a.note(fmt.Sprintf("it depends on task %d, whose commits went into a pull request and are not on this branch; unless that is merged and pulled, it works without them", id))
-		}
-	}
-	return nil
 }

@@ -43,6 +43,15 @@ func (r *runner) makeWay(ctx context.Context, next *task.Task, settings *config.
 			}
 			continue
 		} else if t.ID == next.ID {
+			if t.Place.Isolation != task.InPlace || t.Work.On == "" || r.Session != nil {
+				continue
+			}
+			if branch, err := current(); err != nil || branch != "" && branch != t.Work.On {
+				return &task.Pause{
+					Reason: "another branch is checked out", TaskID: t.ID, Detail: fmt.Sprintf("you are on %s, and task %d left its unfinished work on %s", branch, t.ID, t.Work.On),
+					Ways: []task.Way{{To: "go back", Command: "git switch " + text.ShellWord(t.Work.On)}, {To: "or have it go on here", Command: "belay task reset " + t.ID.String()}, runAgain},
+				}, err
+			}
 			continue
 		}
 		if settled, err := SettleSession(ctx, r.Home, r.checkout, t); err != nil {
@@ -57,7 +66,7 @@ func (r *runner) makeWay(ctx context.Context, next *task.Task, settings *config.
 		if left == "" && t.Place.Isolation == task.OwnBranch {
 			continue
 		} else if left == "" {
-			if err := r.release(ctx, t.ID); err != nil {
+			if err := r.forgetWork(ctx, t.ID); err != nil {
 				return nil, err
 			}
 			continue
@@ -125,9 +134,9 @@ func commitsOn(ctx context.Context, repo *git.Repo, t *task.Task, head git.OID) 
 	return own[:min(len(own), t.Work.Commits)], err
 }
 
-// release lets go of the base of a task that has nothing in the tree any
+// forgetWork lets go of the base of a task that has nothing in the tree any
 // more, since other tasks' commits will follow it.
-func (r *runner) release(ctx context.Context, id task.ID) error {
+func (r *runner) forgetWork(ctx context.Context, id task.ID) error {
 	return r.Update(ctx, func(tx *store.Tx) error {
 		t, err := tx.ChangeTask(id, func(t *task.Task) error {
 			t.Work.Open, t.Work.Origins, t.Work.Unsure, t.Work.Left = false, nil, nil, ""

@@ -40,7 +40,7 @@ func (a *attempt) keepsWorktree(ctx context.Context, status task.Status) bool {
 // vacate gives back a worktree or the project's directory, then deletes the
 // task's branch if its target has all of it. A failure is noted, and loses nothing.
 func (a *attempt) vacate(ctx context.Context, worktree string, trusted bool) {
-	if worktree != "" && !a.release(ctx, worktree, trusted) {
+	if worktree != "" && !a.recycle(ctx, worktree, trusted) {
 		return
 	}
 	if a.place.Isolation == task.OwnBranch {
@@ -70,8 +70,8 @@ func (a *attempt) switchHome(ctx context.Context) error {
 	return a.checkout.Switch(ctx, a.place.Home())
 }
 
-// release recycles a worktree. Only one that is trusted hands its caches on.
-func (a *attempt) release(ctx context.Context, worktree string, trusted bool) bool {
+// recycle gives a worktree back to the pool. Only one that is trusted hands its caches on.
+func (a *attempt) recycle(ctx context.Context, worktree string, trusted bool) bool {
 	how := workspace.Release{
 		Door: a.Door(a.settings, a.scope(), fmt.Sprintf("recycling the worktree of task %d", a.task.ID)),
 		Task: a.task.ID, Caches: a.settings.Workspace.Caches, KeepCaches: trusted, First: clearBox(ctx, worktree),

@@ -37,7 +37,7 @@ func (a *attempt) keptWorktree(ctx context.Context) (*git.Repo, error) {
 	if saved := a.task.Work.Saved; saved != "" {
 		a.note("what the old one held is saved at " + string(saved))
 	}
-	a.release(ctx, kept, false)
+	a.recycle(ctx, kept, false)
 	a.place.Worktree = ""
 	return nil, nil
 }

@@ -31,3 +31,11 @@ func (tx *Tx) Events(q EventQuery) ([]task.Event, error) {
 	}
 	return all(tx, scanEvent, `SELECT seq, time, type, task_id, detail FROM events WHERE `+filter+` AND seq > ?2 ORDER BY seq LIMIT ?3`, q.Task, q.After, q.Limit)
 }
+
+// SavedUnpushed returns the events of a run's attempts that saved work which no later event has pushed.
+func (tx *Tx) SavedUnpushed(run task.RunID) ([]task.Event, error) {
+	return all(tx, scanEvent, `SELECT seq, time, type, task_id, detail FROM events saved
+		WHERE task_id IN (SELECT id FROM tasks) AND type = ?1 AND detail ->> 'run' = ?2 AND detail ->> 'attempt' IS NOT NULL AND NOT EXISTS (
+			SELECT 1 FROM events WHERE task_id = saved.task_id AND seq > saved.seq AND type = ?3 AND detail ->> 'ref' = saved.detail ->> 'ref')
+		ORDER BY seq`, task.WorkSaved, run, task.WorkPushed)
+}

@@ -41,6 +41,7 @@ const (
 	PullRequest    EventType = "pull_request"
 	TaskReproduced EventType = "task_reproduced"
 	TaskSetAside   EventType = "task_set_aside"
+	TaskDisowned   EventType = "task_disowned"
 
 	// Reviewed is a task's way through the gate, and ReviewRound a verdict that sent it back.
 	Reviewed      EventType = "review"

@@ -87,6 +87,8 @@ type Work struct {
 	Head    git.OID `json:"head"`
 	Branch  string  `json:"branch"`
 	Commits int     `json:"commits"`
+	// On is the branch that unfinished work was left on, until a person resets the task.
+	On string `json:"on,omitempty"`
 	// Left summarises what was outstanding when the last attempt ended.
 	Left string `json:"left"`
 	// Next is the command that delivers the work, where trying again would not.
@@ -98,7 +100,7 @@ type Work struct {
 	// Origins names, for each path that held the user's edits when the task
 	// took it over, the snapshot that has them.
 	Origins map[text.Raw]git.OID `json:"origins,omitempty"`
-	// Unsure are paths that changed while no run was watching: they may be the user's.
+	// Unsure are paths that changed while no run was watching: they may be the user's. They are sorted.
 	Unsure []text.Raw `json:"unsure,omitempty"`
 	// Carry backs up the carry file, which an agent can reach.
 	Carry *donecheck.Carry `json:"-"`

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/text"
@@ -66,6 +67,20 @@ func (a Advance) Do(ctx context.Context) (notes []string, err error) {
 		return nil, err
 	case at != a.To:
 		return nil, ErrMoved
+	}
+	crash.At(crash.FastForwarded)
+	return Follow(ctx, a.Project, checkout, deltas), nil
+}
+
+// Finish moves the submodules after an advance that was cut off once the branch had moved.
+func (a Advance) Finish(ctx context.Context) (notes []string, err error) {
+	deltas, err := a.Project.Deltas(ctx, a.From, a.To)
+	if err != nil {
+		return nil, err
+	}
+	checkout, _, err := a.checkedOutIn(ctx)
+	if err != nil {
+		return nil, err
 	}
 	return Follow(ctx, a.Project, checkout, deltas), nil
 }

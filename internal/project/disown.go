@@ -1,0 +1,87 @@
+package project
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Disowned is the uncommitted paths that count as the user's again, from the top of the repository.
+type Disowned struct {
+	Task  *task.Task `json:"task"`
+	Paths []text.Raw `json:"paths"`
+}
+
+// Disown stops blaming a task for uncommitted files or directories, named from the project's
+// directory. With no names it takes those that may be the user's. No file is touched.
+func (p *Project) Disown(ctx context.Context, id task.ID, names []string) (d Disowned, err error) {
+	repo, err := p.home.Dir.Repo(ctx)
+	if err != nil {
+		return d, err
+	} else if repo == nil {
+		return d, fault.Usage.Errorf("this directory is not a git repository, so no task is blamed for anything")
+	}
+	prefix, err := repo.Prefix(p.Root())
+	if err != nil {
+		return d, err
+	}
+	d.Task, err = p.changeTask(ctx, id, task.TaskDisowned, "a person has claimed uncommitted changes as their own", func(t *task.Task) (err error) {
+		if t.Place.Isolation == task.OwnWorktree {
+			return fault.Refused.Errorf("task %d works in a worktree of its own, and is blamed for none of your files", id)
+		}
+		if d.Paths, err = claimed(t, prefix, names); err == nil {
+			disown(&t.Work, d.Paths, repo.Operation())
+			t.Note("you said that the changes to " + text.Names(d.Paths) + " are yours")
+		}
+		return err
+	}, func(tx *store.Tx, t *task.Task) error {
+		// An answer to that decision would clear the user's files.
+		return errors.Join(tx.Supersede(id, "some of the changes are a person's"), p.home.WriteCarry(t))
+	})
+	return d, err
+}
+
+// claimed lists, in order, the task's paths that names stand for.
+func claimed(t *task.Task, prefix string, names []string) (paths []text.Raw, err error) {
+	blamed := t.Work.Paths()
+	switch {
+	case !t.Work.Open || len(blamed) == 0:
+		return nil, fault.Refused.Errorf("task %d is blamed for no uncommitted change", t.ID)
+	case len(names) == 0 && len(t.Work.Unsure) == 0:
+		return nil, fault.Usage.Errorf("task %d is blamed for %s; name those that are yours: belay task disown %[1]d PATH", t.ID, text.Names(blamed))
+	case len(names) == 0:
+		return t.Work.Unsure, nil
+	}
+	for _, name := range names {
+		at, before := filepath.Join(prefix, name), len(paths)
+		for _, path := range blamed {
+			if at == "." || strings.HasPrefix(string(path)+"/", at+"/") {
+				paths = append(paths, path)
+			}
+		}
+		if len(paths) == before {
+			return nil, fault.Usage.Errorf("task %d is not blamed for %q, but for %s; name paths from the project's directory", t.ID, name, text.Names(blamed))
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths), nil
+}
+
+func disown(w *task.Work, paths []text.Raw, unfinished git.Operation) {
+	theirs := func(path text.Raw) bool { _, found := slices.BinarySearch(paths, path); return found }
+	w.Carry.Paths = text.Convert[string](slices.DeleteFunc(w.Paths(), theirs))
+	w.Unsure = slices.DeleteFunc(slices.Clone(w.Unsure), theirs)
+	maps.DeleteFunc(w.Origins, func(path text.Raw, _ git.OID) bool { return theirs(path) })
+	if len(w.Carry.Paths) == 0 && unfinished == "" {
+		w.Left = ""
+	}
+}
