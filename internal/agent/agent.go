@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"math"
 	"time"
 
 	"github.com/belay-run/belay/internal/proc"
@@ -129,8 +130,14 @@ func (u Usage) Dollars() float64 {
 	return *u.USD
 }
 
-// Plus is the sum of two usages.
-func (u Usage) Plus(other Usage) Usage { return u.add(other, 1) }
+// Plus is the sum of two usages. It never falls: a part below zero counts as nothing, and a count does not wrap around.
+func (u Usage) Plus(other Usage) Usage {
+	u, other = u.sound(), other.sound()
+	other.InputTokens = min(other.InputTokens, math.MaxInt64-u.InputTokens)
+	other.CachedTokens = min(other.CachedTokens, math.MaxInt64-u.CachedTokens)
+	other.OutputTokens = min(other.OutputTokens, math.MaxInt64-u.OutputTokens)
+	return u.add(other, 1)
+}
 
 // Since is the part of the total u that came after the total before. A total
 // that went down was started afresh. No part is below zero, which would raise a cost limit.
@@ -138,6 +145,10 @@ func (u Usage) Since(before Usage) Usage {
 	if u.InputTokens >= before.InputTokens && u.OutputTokens >= before.OutputTokens && u.Dollars() >= before.Dollars() {
 		u = u.add(before, -1)
 	}
+	return u.sound()
+}
+
+func (u Usage) sound() Usage {
 	u.InputTokens, u.CachedTokens, u.OutputTokens = max(u.InputTokens, 0), max(u.CachedTokens, 0), max(u.OutputTokens, 0)
 	if u.Dollars() < 0 {
 		u.USD = nil

@@ -139,10 +139,10 @@ func (s *session) count(tokens *sdk.Usage, cost *float64) {
 		used.USD = nil
 	}
 	if tokens != nil {
-		used.OutputTokens = tokens.OutputTokens + *cmp.Or(tokens.ThoughtTokens, new(int64))
+		used = used.Plus(agent.Usage{OutputTokens: tokens.OutputTokens}).Plus(agent.Usage{OutputTokens: *cmp.Or(tokens.ThoughtTokens, new(int64))})
 		// Some count the cache within the input, and some beside it.
-		used.InputTokens = max(tokens.InputTokens, tokens.TotalTokens-used.OutputTokens)
-		used.CachedTokens = *cmp.Or(tokens.CachedReadTokens, new(int64))
+		input := max(tokens.InputTokens, max(tokens.TotalTokens, 0)-used.OutputTokens)
+		used = used.Plus(agent.Usage{InputTokens: input, CachedTokens: *cmp.Or(tokens.CachedReadTokens, new(int64))})
 	}
 	if s.reply.Usage = used; s.reply.Conversation.ID != "" {
 		s.reply.Conversation.Total = s.reply.Conversation.Total.Plus(used)

@@ -2,8 +2,14 @@ package api
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"encoding/json"
 	"testing"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/agent/agenttest"
+	"github.com/belay-run/belay/internal/text"
 )
 
 // FuzzAnthropicAnswer checks that a message which was understood can be sent back, with one result for each call.
@@ -35,4 +41,71 @@ func FuzzAnthropicAnswer(f *testing.F) {
 			}
 		}
 	})
+}
+
+// FuzzChatAnswer reads a body as OpenAI's and as Ollama's, and takes a turn that begins with that answer.
+func FuzzChatAnswer(f *testing.F) {
+	f.Add([]byte(`{"choices":[{"message":{"content":"a\u001b[2J","tool_calls":[{"id":"1","function":{"name":"look","arguments":"{\"a\":"}},{"id":"2"}]},"finish_reason":"tool_calls"}],
+		"usage":{"prompt_tokens":3,"completion_tokens":4,"prompt_tokens_details":{"cached_tokens":1}}}`))
+	f.Add([]byte(`{"message":{"tool_calls":[{"function":{"name":"look","arguments":{"a": [1]}}},{"function":{"arguments":null}}]},"prompt_eval_count":3,"eval_count":4}`))
+	f.Add([]byte(`{"choices":[{"message":{"content":"TASK_DONE"},"finish_reason":"length"}],"message":{"content":"TASK_DONE"},"done_reason":"stop"}`))
+	f.Add([]byte(`{"choices":[{"message":{"tool_calls":[{}]}}],"usage":{"prompt_tokens":-3},"message":{"tool_calls":[{}]},"eval_count":-3}`))
+	f.Add([]byte(`{"message":{"tool_calls":[{}]},"eval_count":9223372036854775807}`))
+	f.Fuzz(func(t *testing.T, body []byte) {
+		var openAI chatResponse
+		if json.Unmarshal(body, &openAI) == nil {
+			said, err := openAI.answer()
+			if (err != nil) != (len(openAI.Choices) == 0) {
+				t.Fatalf("%d choices give %v", len(openAI.Choices), err)
+			} else if err == nil {
+				checkChat[string](t, said)
+			}
+		}
+		var ollama ollamaResponse
+		if json.Unmarshal(body, &ollama) == nil {
+			checkChat[json.RawMessage](t, ollama.answer())
+		}
+	})
+}
+
+func checkChat[Arguments string | json.RawMessage](t *testing.T, first answer) {
+	last := answer{entry: entry{Text: "Done."}, usage: agent.Usage{InputTokens: 100, CachedTokens: 10, OutputTokens: 1}}
+	var requests []*chatRequest[Arguments]
+	ask := func(_ context.Context, said history, tools []agent.Tool) (answer, error) {
+		if requests = append(requests, newChat[Arguments]("m", said, tools)); len(requests) == 1 {
+			return first, nil
+		}
+		return last, nil
+	}
+	turn := agenttest.Watched(t)
+	turn.Prompt, turn.NoTools = "Go.", true
+	reply, err := model{room: 2 * maxResponse, ask: ask}.take(t.Context(), turn)
+	agenttest.NothingGivenBack(t, reply.Usage)
+	switch cutOff := first.cutOff() != ""; {
+	case err != nil || cutOff != (reply.Failure != nil) || cutOff && reply.Message != "":
+		t.Fatalf("%+v ends as %+v, %+v, %v", first, reply, reply.Failure, err)
+	case cutOff:
+		return
+	case len(first.Calls) == 0:
+		if len(requests) != 1 || reply.Message != text.Tail(first.Text, agent.MaxMessage) {
+			t.Fatalf("%+v ends as %q after %d requests", first, reply.Message, len(requests))
+		}
+		return
+	}
+	if used := reply.Usage; reply.Message != last.Text || used.InputTokens < 100 || used.CachedTokens < 10 || used.OutputTokens < 1 {
+		t.Fatalf("after %+v, the answer %+v ends as %+v", first, last, reply)
+	}
+
+	// The message goes back, with one result for each call.
+	messages := requests[1].Messages
+	if _, err := json.Marshal(requests[1]); err != nil || len(messages) != 2+len(first.Calls) || messages[1].Role != "assistant" || messages[1].Content != first.Text {
+		t.Fatalf("%+v goes back as %+v, %v", first, messages, err)
+	}
+	for i, c := range first.Calls {
+		made, result := messages[1].Calls[i], messages[2+i]
+		if made.ID != c.ID || made.Function.Name != c.Tool || string(made.Function.Arguments) != cmp.Or(c.Input, "{}") ||
+			result.Role != "tool" || result.Call != c.ID || result.Content != "error: there is no such tool" {
+			t.Errorf("the call %+v goes back as %+v, with %+v", c, made, result)
+		}
+	}
 }

@@ -43,6 +43,10 @@ type ollamaResponse struct {
 	Output  int64  `json:"eval_count"`
 }
 
+func (r ollamaResponse) answer() answer {
+	return chatAnswer(r.Message, r.Stop, agent.Usage{InputTokens: r.Input, OutputTokens: r.Output})
+}
+
 type ollamaModel struct {
 	Capabilities []string
 	Info         map[string]json.RawMessage `json:"model_info"`
@@ -128,7 +132,7 @@ func (a Ollama) Turn(ctx context.Context, turn agent.Turn) (agent.Reply, error) 
 		if err == nil && response.Input+response.Output >= request.Options.Context {
 			err = unfit
 		}
-		return chatAnswer(response.Message, response.Stop, agent.Usage{InputTokens: response.Input, OutputTokens: response.Output}), err
+		return response.answer(), err
 	}
 	room := usualRoom
 	if showErr == nil {

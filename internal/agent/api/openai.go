@@ -29,6 +29,14 @@ type chatResponse struct {
 	}
 }
 
+func (r chatResponse) answer() (answer, error) {
+	if len(r.Choices) == 0 {
+		return answer{}, errors.New("the server's answer holds no message")
+	}
+	choice, used := r.Choices[0], r.Usage
+	return chatAnswer(choice.Message, choice.Stop, agent.Usage{InputTokens: used.Input, CachedTokens: used.Details.Cached, OutputTokens: used.Output}), nil
+}
+
 var openAIAccess = access{"OPENAI_API_KEY", "OPENAI_BASE_URL"}
 
 const completions = "/chat/completions"
@@ -61,11 +69,10 @@ func (a OpenAI) Turn(ctx context.Context, turn agent.Turn) (agent.Reply, error) 
 	base, header := a.reach(turn.Env)
 	ask := func(ctx context.Context, said history, tools []agent.Tool) (answer, error) {
 		response, err := post[chatResponse](ctx, base+completions, header, newChat[string](a.Config.Model, said, tools))
-		if err != nil || len(response.Choices) == 0 {
-			return answer{}, cmp.Or(err, errors.New("the server's answer holds no message"))
+		if err != nil {
+			return answer{}, err
 		}
-		choice, used := response.Choices[0], response.Usage
-		return chatAnswer(choice.Message, choice.Stop, agent.Usage{InputTokens: used.Input, CachedTokens: used.Details.Cached, OutputTokens: used.Output}), nil
+		return response.answer()
 	}
 	return model{a.Config.Model, openAIAccess.keyVariable, usualRoom, ask}.take(ctx, turn)
 }

@@ -1,28 +1,17 @@
 package claudecode
 
 import (
-	"bytes"
 	"encoding/json"
-	"io"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/agent/agenttest"
 	"github.com/belay-run/belay/internal/text"
 )
 
-func replyTo(t *testing.T, out string) agent.Reply {
-	r := newReader(agent.Turn{Log: io.Discard, Began: func(string) {}, Activity: func(line string) {
-		if strings.Contains(line, "\n") || text.Safe(line) != line {
-			t.Errorf("the activity %q is not one safe line", line)
-		}
-	}})
-	for line := range bytes.Lines([]byte(out)) {
-		r.read(line)
-	}
-	return r.reply(agent.Exit{})
-}
+var replyTo = agenttest.ReplyTo(newReader, (*reader).read, (*reader).reply)
 
 // succeeds reports a line that is a result and, in so many words, no error.
 func succeeds(line string) bool {
@@ -52,9 +41,7 @@ func FuzzEvents(f *testing.F) {
 		if got.Failure == nil && !answered || got.Failure != nil && (got.Message != "" || got.Failure.Kind == "") {
 			t.Fatalf("got %+v, failure %+v", got, got.Failure)
 		}
-		if used := got.Usage; used.InputTokens < 0 || used.CachedTokens < 0 || used.OutputTokens < 0 || used.Dollars() < 0 {
-			t.Fatalf("a turn that gives back %+v, $%g", used, used.Dollars())
-		}
+		agenttest.NothingGivenBack(t, got.Usage)
 		// Whatever came before, the last result decides.
 		message = strings.ToValidUTF8(text.Head(message, 2000), "?")
 		result := out + "\n" + `{"type":"result","result":` + agent.Literal(message)

@@ -1,27 +1,16 @@
 package codex
 
 import (
-	"bytes"
 	"encoding/json"
-	"io"
 	"strings"
 	"testing"
 
 	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/agent/agenttest"
 	"github.com/belay-run/belay/internal/text"
 )
 
-func replyTo(t *testing.T, out string) agent.Reply {
-	r := newReader(agent.Turn{Log: io.Discard, Began: func(string) {}, Activity: func(line string) {
-		if strings.Contains(line, "\n") || text.Safe(line) != line {
-			t.Errorf("the activity %q is not one safe line", line)
-		}
-	}})
-	for line := range bytes.Lines([]byte(out)) {
-		r.read(line)
-	}
-	return r.reply(agent.Exit{})
-}
+var replyTo = agenttest.ReplyTo(newReader, (*reader).read, (*reader).reply)
 
 func FuzzEvents(f *testing.F) {
 	f.Add(`{"type":"thread.started","thread_id":"t"}
@@ -43,9 +32,7 @@ func FuzzEvents(f *testing.F) {
 		if completed != (got.Failure == nil) || got.Failure != nil && (got.Message != "" || got.Failure.Kind == "") {
 			t.Fatalf("completed: %t; got %+v, failure %+v", completed, got, got.Failure)
 		}
-		if used := got.Usage; used.InputTokens < 0 || used.CachedTokens < 0 || used.OutputTokens < 0 {
-			t.Fatalf("a turn that gives back %+v", used)
-		}
+		agenttest.NothingGivenBack(t, got.Usage)
 		// Whatever came before, the last message and the last event decide.
 		message = strings.ToValidUTF8(text.Head(message, 600), "?")
 		out += "\n" + `{"type":"item.completed","item":{"type":"agent_message","text":` + agent.Literal(message) + "}}\n"

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -102,6 +103,15 @@ func (c *Conn) next() (kind, int64, error) {
 	return kind(header[0]), int64(binary.BigEndian.Uint32(header[1:])), err
 }
 
+// payload copies the rest of a frame. A stream ends cleanly only between frames.
+func (c *Conn) payload(w io.Writer, size int64) error {
+	_, err := io.CopyN(w, c.in, size)
+	if errors.Is(err, io.EOF) {
+		return io.ErrUnexpectedEOF
+	}
+	return err
+}
+
 // Receive returns the next value, and copies the output before it to w. Data that was not read is passed over.
 func Receive[T Request | Message](c *Conn, w io.Writer) (value T, err error) {
 	for {
@@ -109,15 +119,16 @@ func Receive[T Request | Message](c *Conn, w io.Writer) (value T, err error) {
 		switch {
 		case err != nil:
 		case k == output:
-			_, err = io.CopyN(w, c.in, size)
+			err = c.payload(w, size)
 		case k == data:
-			_, err = io.CopyN(io.Discard, c.in, size)
+			err = c.payload(io.Discard, size)
 		case k != message || size > maxMessage:
 			err = fmt.Errorf("a frame of kind %q and %d bytes is not belay's", k, size)
 		default:
-			encoded := make([]byte, size)
-			if _, err = io.ReadFull(c.in, encoded); err == nil {
-				err = decode(encoded, &value)
+			// It grows with what arrives, and not with what the header claims.
+			var encoded bytes.Buffer
+			if err = c.payload(&encoded, size); err == nil {
+				err = decode(encoded.Bytes(), &value)
 			}
 			return value, err
 		}
