@@ -6,8 +6,12 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// AddDrafts stores drafts that have been checked, in their order and with their events.
+// AddDrafts stores drafts, in their order and with their events.
 func (tx *Tx) AddDrafts(drafts []tasklist.Draft) (added []*task.Task, err error) {
+	// Drafts depend only on each other, so this one check finds any cycle.
+	if err := tasklist.Check(drafts); err != nil {
+		return nil, err
+	}
 	for _, d := range drafts {
 		t := d.Task()
 		if err := tx.AddTask(t); err != nil {
@@ -24,10 +28,7 @@ func (tx *Tx) AddDrafts(drafts []tasklist.Draft) (added []*task.Task, err error)
 		for _, position := range d.DependsOn {
 			on = append(on, added[position-1].ID)
 		}
-		if len(on) > 0 {
-			err = tx.SetDependencies(added[i].ID, on)
-		}
-		if err == nil {
+		if err = tx.addDependencies(added[i].ID, on); err == nil {
 			added[i], err = tx.Task(added[i].ID)
 		}
 		if err != nil {

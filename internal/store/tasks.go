@@ -48,7 +48,8 @@ func (tx *Tx) OpenTasks() ([]*task.Task, error) {
 
 // OwnGated returns the tasks that had a review gate of their own, and are not done.
 func (tx *Tx) OwnGated() ([]*task.Task, error) {
-	return all(tx, scanTask, selectTasks+`WHERE status != 'done' AND own ->> '$.settings."review.enabled"' = 'true' ORDER BY id DESC`)
+	return all(tx, scanTask, selectTasks+`INDEXED BY tasks_own_gated
+		WHERE status != 'done' AND own ->> '$.settings."review.enabled"' = 'true' ORDER BY id DESC`)
 }
 
 // HasList reports whether any task was added otherwise than by belay do or belay wrap.
@@ -135,17 +136,8 @@ func (tx *Tx) SetDependencies(id task.ID, on []task.ID) error {
 	if err := tx.exec(`DELETE FROM dependencies WHERE task_id = ?`, id); err != nil {
 		return err
 	}
-	for _, other := range slices.Compact(slices.Sorted(slices.Values(on))) {
-		known, err := one(tx, scalar[bool], `SELECT count(*) FROM tasks WHERE id = ?`, other)
-		if err == nil && !known {
-			err = fault.Usage.Errorf("cannot depend on task %d: there is no such task; see the ids with: belay task list", other)
-		}
-		if err == nil {
-			err = tx.exec(`INSERT INTO dependencies VALUES (?, ?)`, id, other)
-		}
-		if err != nil {
-			return err
-		}
+	if err := tx.addDependencies(id, on); err != nil {
+		return err
 	}
 	// Only a task that something depends on can be part of a cycle.
 	if dependents, err := tx.Dependents(id); err != nil || len(dependents) == 0 {
@@ -162,6 +154,22 @@ func (tx *Tx) SetDependencies(id task.ID, on []task.ID) error {
 		return fault.Usage.Errorf("the dependencies would form a cycle (%s); leave one of them out", task.Join(cycle, " → "))
 	}
 	return err
+}
+
+func (tx *Tx) addDependencies(id task.ID, on []task.ID) error {
+	for _, other := range slices.Compact(slices.Sorted(slices.Values(on))) {
+		known, err := one(tx, scalar[bool], `SELECT count(*) FROM tasks WHERE id = ?`, other)
+		if err == nil && !known {
+			err = fault.Usage.Errorf("cannot depend on task %d: there is no such task; see the ids with: belay task list", other)
+		}
+		if err == nil {
+			err = tx.exec(`INSERT INTO dependencies VALUES (?, ?)`, id, other)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Dependents returns the tasks that depend on id.

@@ -3,6 +3,7 @@ package tasklist
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/belay-run/belay/internal/fault"
@@ -44,7 +45,6 @@ func firstBad(drafts []Draft) (index int, err error) {
 	if len(drafts) > MaxTasks {
 		return MaxTasks, fmt.Errorf("a list holds at most %d tasks; split it", MaxTasks)
 	}
-	graph := map[task.ID][]task.ID{}
 	for i, d := range drafts {
 		if err := d.Task().Validate(); err != nil {
 			return i, err
@@ -53,19 +53,48 @@ func firstBad(drafts []Draft) (index int, err error) {
 			if position < 1 || position > len(drafts) {
 				return i, fmt.Errorf("it depends on task %d, and the list has tasks 1 to %d", position, len(drafts))
 			}
-			graph[task.ID(i+1)] = append(graph[task.ID(i+1)], task.ID(position))
 		}
+	}
+	cycle := findCycle(drafts)
+	if cycle == nil {
+		return 0, nil
+	}
+	// It is told from its first task in the list, and back to that.
+	first := slices.Index(cycle, slices.Min(cycle))
+	var titles []string
+	for _, i := range slices.Concat(cycle[first:], cycle[:first+1]) {
+		titles = append(titles, quote(drafts[i].Title))
+	}
+	return cycle[first], fmt.Errorf("the dependencies form a cycle (%s); leave one of them out", strings.Join(titles, " → "))
+}
+
+// findCycle returns the indexes of drafts that each depend on the next, and the last on the first, or nil. It follows each dependency once.
+func findCycle(drafts []Draft) []int {
+	entered, cleared := make([]bool, len(drafts)), make([]bool, len(drafts))
+	var path []int
+	var walk func(i int) []int
+	walk = func(i int) []int {
+		switch {
+		case cleared[i]:
+			return nil
+		case entered[i]:
+			return path[slices.Index(path, i):]
+		}
+		entered[i], path = true, append(path, i)
+		for _, position := range drafts[i].DependsOn {
+			if cycle := walk(position - 1); cycle != nil {
+				return cycle
+			}
+		}
+		cleared[i], path = true, path[:len(path)-1]
+		return nil
 	}
 	for i := range drafts {
-		if cycle := task.Cycle(task.ID(i+1), graph); cycle != nil {
-			titles := make([]string, len(cycle))
-			for n, position := range cycle {
-				titles[n] = quote(drafts[position-1].Title)
-			}
-			return i, fmt.Errorf("the dependencies form a cycle (%s); leave one of them out", strings.Join(titles, " → "))
+		if cycle := walk(i); cycle != nil {
+			return cycle
 		}
 	}
-	return 0, nil
+	return nil
 }
 
 func quote(s string) string { return `"` + text.Line(s, 60) + `"` }

@@ -67,13 +67,19 @@ func fromDocuments(documents []node, err error) (entries []entry, _ error) {
 
 // field is the usual name of what a key sets, or "".
 func field(word string) string {
-	for name, spellings := range map[string][]string{
-		"title": {"name", "task"}, "description": {"desc", "details", "body"}, "notes": {"note"}, "priority": nil, "id": nil,
-		"depends_on": {"dependson", "depends", "dependencies", "after", "needs"}, "status": {"done", "completed"},
-	} {
-		if word == name || slices.Contains(spellings, word) {
-			return name
-		}
+	switch word {
+	case "title", "name", "task":
+		return "title"
+	case "description", "desc", "details", "body":
+		return "description"
+	case "notes", "note":
+		return "notes"
+	case "dependson", "depends", "dependencies", "after", "needs":
+		return "depends_on"
+	case "status", "done", "completed":
+		return "status"
+	case "priority", "id":
+		return word
 	}
 	return ""
 }
@@ -114,11 +120,12 @@ func (e *entry) set(name string, value node) error {
 	case name == "depends_on":
 		e.after = values
 	case name == "description" || name == "notes":
-		content = strings.TrimRight(value.text, " \t\n")
+		var added strings.Builder
+		added.WriteString(strings.TrimRight(value.text, " \t\n"))
 		for _, point := range value.values {
-			content += "- " + point.text + "\n"
+			added.WriteString("- " + point.text + "\n")
 		}
-		e.Description = strings.Trim(e.Description+"\n\n"+content, "\n")
+		e.Description = strings.Trim(e.Description+"\n\n"+added.String(), "\n")
 	case value.kind == sequence:
 		return at(value.line, "the %s must be one value; put text that has brackets in quotes", name)
 	case content == "":

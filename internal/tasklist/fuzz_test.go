@@ -3,12 +3,14 @@ package tasklist
 import (
 	"encoding/json"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/task"
 )
 
 // checkAnyFile holds for every file: it is refused by name or gives drafts that can be added, whichever line ends it has.
@@ -81,5 +83,31 @@ func FuzzMarkdown(f *testing.F) {
 		words = printable("Do " + words + " now")
 		checkTwoTasks(t, "- [ ] "+words+"\n- [x] "+words+"\n- [ ] "+words+"\n  "+words+"\n", markdown, words, words)
 		checkTwoTasks(t, "# Plan\n## "+words+"\n## "+words+"\n\n"+words+"\n", markdown, words, words)
+	})
+}
+
+// FuzzCycles holds the one walk over a list against a search from each task.
+func FuzzCycles(f *testing.F) {
+	f.Add([]byte{0x01, 0x02, 0x13, 0x23})
+	f.Add([]byte{0x03, 0x31, 0x12, 0x23, 0x44})
+	f.Fuzz(func(t *testing.T, edges []byte) {
+		drafts, graph := make([]Draft, 16), map[task.ID][]task.ID{}
+		for _, edge := range edges {
+			from, to := int(edge>>4), int(edge&15)
+			drafts[from].DependsOn = append(drafts[from].DependsOn, to+1)
+			graph[task.ID(from)] = append(graph[task.ID(from)], task.ID(to))
+		}
+		cycle, want := findCycle(drafts), false
+		for id := range graph {
+			want = want || task.Cycle(id, graph) != nil
+		}
+		if (len(cycle) > 0) != want {
+			t.Fatalf("found %v in %v", cycle, graph)
+		}
+		for n, i := range cycle {
+			if !slices.Contains(drafts[i].DependsOn, cycle[(n+1)%len(cycle)]+1) {
+				t.Fatalf("%v is no cycle of %v", cycle, graph)
+			}
+		}
 	})
 }

@@ -125,6 +125,15 @@ func (l *line) setTitle(words string) {
 	}
 }
 
+func sharedStart(a, b string) string {
+	for i, r := range a {
+		if !strings.HasPrefix(b[i:], string(r)) {
+			return a[:i]
+		}
+	}
+	return a
+}
+
 // body is the text of lines, without the margin that they share.
 func body(lines []line) string {
 	margin, found := "", false
@@ -132,10 +141,7 @@ func body(lines []line) string {
 		if words := strings.TrimSpace(l.raw); words != "" && !found {
 			margin, found = l.raw[:strings.Index(l.raw, words)], true
 		} else if words != "" {
-			for !strings.HasPrefix(l.raw, margin) {
-				runes := []rune(margin)
-				margin = string(runes[:len(runes)-1])
-			}
+			margin = sharedStart(margin, l.raw)
 		}
 	}
 	var b strings.Builder
