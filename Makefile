@@ -10,8 +10,9 @@ test: ## Run the tests. Those that need a missing tool are skipped, and named.
 	@scripts/missing-tools
 	$(GO) test -count=1 -timeout 18m ./...
 
-test-full: tools ## Install every tool, and run every test, with the race detector on the packages.
+test-full: tools ## Install every tool, run every test, with the race detector on the packages, and build belay-fleet for macOS.
 	scripts/install-tools engines
+	GOOS=darwin GOARCH=arm64 $(GO) build -o /dev/null ./cmd/belay-fleet
 	CI=true CGO_ENABLED=1 $(GO) test -race -count=1 -timeout 60m -tags full ./...
 
 test-versions: ## Run the stories on git 2.56, and as an ordinary user. ON="2.56:user 2.56:root 2.39:user" picks among those.
@@ -23,7 +24,7 @@ SEED ?= 1
 soak: ## Run the crash sweep with KILLS random kills, whose seeds count up from SEED.
 	$(GO) test ./soak -count=1 -timeout 0 -v -kills $(KILLS) -seed $(SEED)
 
-lint: ## Run go vet, golangci-lint and actionlint, and build for macOS.
+lint: ## Run go vet, golangci-lint and actionlint, and build belay for macOS.
 	scripts/install-tools lint actionlint
 	$(GO) vet ./...
 	$(GO) vet -tags crashpoints,full ./...
