@@ -20,24 +20,33 @@ import (
 // fixtureWork is where scripts/write-fixture has a release make its project.
 const fixtureWork = "/tmp/belay-fixture"
 
-// eachRelease runs a test on the project that each released belay wrote. Its tasks are: 1 done, 2 skipped,
-// 3 rejected, 4 crashed in a worktree, 5 killed in its second attempt, and 6 waiting for 5.
-func eachRelease(t *testing.T, test func(s scene, fixture string)) {
+// story is one of scripts/fixture: where the releases' projects are, and the agent that goes on with them.
+type story struct{ dir, agent string }
+
+// everyState has the tasks: 1 done, 2 skipped, 3 rejected, 4 crashed in a worktree, 5 killed in its second attempt, and 6 waiting for 5.
+var everyState = story{"testdata/compat", `cat >"$WORK/prompt-$BELAY_TASK_ID"
+	case $BELAY_TASK_ID.$BELAY_TURN in
+	3.*) echo right >three; git commit -q --amend --no-edit three ;;
+	4.*) git add four; git commit -qm 'Add four' ;;
+	5.1) ;;
+	5.2) git add 'fünf draft'; git commit -qm 'Add five'; git push -q || true ;;
+	6.*) echo six >six; git add six; git commit -qm 'Add six'; git push -q || true ;;
+	esac; echo TASK_DONE`}
+
+// undelivered has the tasks: 1 approved and not merged, 2 merged and its push refused, and 3 killed with a push in its hold.
+// Its agent pushes nothing, so what reaches the remote is what the release held.
+var undelivered = story{"testdata/compat-undelivered", `echo "$BELAY_TASK_ID" >>"$WORK/turns"; echo TASK_DONE`}
+
+// eachRelease runs a test on the project that each released belay wrote for a story.
+func eachRelease(t *testing.T, of story, test func(s scene, fixture string)) {
 	t.Parallel()
-	fixtures, err := filepath.Glob("testdata/compat/*")
+	fixtures, err := filepath.Glob(of.dir + "/*")
 	if err != nil || len(fixtures) == 0 {
 		t.Fatalf("no fixture: %v", err)
 	}
 	for _, fixture := range fixtures {
 		t.Run(filepath.Base(fixture), func(t *testing.T) {
-			s := newScene(t, `cat >"$WORK/prompt-$BELAY_TASK_ID"
-				case $BELAY_TASK_ID.$BELAY_TURN in
-				3.*) echo right >three; git commit -q --amend --no-edit three ;;
-				4.*) git add four; git commit -qm 'Add four' ;;
-				5.1) ;;
-				5.2) git add 'fünf draft'; git commit -qm 'Add five'; git push -q || true ;;
-				6.*) echo six >six; git add six; git commit -qm 'Add six'; git push -q || true ;;
-				esac; echo TASK_DONE`)
+			s := newScene(t, of.agent)
 			fixture, err := filepath.Abs(fixture)
 			s.check(err)
 			s.env = append(s.env, "FIXTURE="+fixture)
@@ -50,7 +59,7 @@ func eachRelease(t *testing.T, test func(s scene, fixture string)) {
 // restore puts the project of $FIXTURE in the scene's place, as if it had just been written there.
 func (s scene) restore() {
 	s.Helper()
-	s.sh(`cd ..; rm -rf repo; cp "$FIXTURE/../../../../scripts/fixture/reviewer" .
+	s.sh(`cd ..; rm -rf repo; cp "$FIXTURE/../../../../scripts/fixture/reviewer" .; ln -s agent undelivered-agent
 		git init -q --bare -b main origin.git; git init -qb main repo; cd repo
 		git remote add origin "$WORK/origin.git"; git fetch -qu "$FIXTURE/refs.bundle" 'refs/*:refs/*'
 		git reset -q --hard; git push -q origin origin/main:refs/heads/main; git branch -qu origin/main
@@ -58,7 +67,13 @@ func (s scene) restore() {
 		while read -r name branch reason; do
 			git worktree add -q --lock --reason "$reason" ".belay/worktrees/$name" "$branch"
 			cp "$FIXTURE/worktrees/$name"/* ".belay/worktrees/$name"
-		done <"$FIXTURE/locks"`)
+		done <"$FIXTURE/locks"
+		if [ -d "$FIXTURE/holds" ]; then cp -R "$FIXTURE/holds" .git/belay; fi`)
+	journals, err := filepath.Glob(s.path("repo/.git/belay/*/*"))
+	s.check(err)
+	for _, path := range journals {
+		s.check(os.WriteFile(path, []byte(s.moved(path)), 0o600))
+	}
 	// A carry counts for a week.
 	now := time.Now().UTC().Format(time.RFC3339)
 	carries, err := filepath.Glob(s.path("repo/.belay/artifacts/*.json"))
@@ -130,16 +145,22 @@ func lost(at string, old, now any) (differences []string) {
 	return differences
 }
 
-func TestAReleasedProjectShowsAllThatItShowed(t *testing.T) {
-	eachRelease(t, func(s scene, fixture string) {
-		shown, err := os.ReadDir(filepath.Join(fixture, "shown"))
-		s.check(err)
-		for _, file := range shown {
-			command := "belay " + strings.ReplaceAll(strings.TrimSuffix(file.Name(), ".json"), "_", " ") + " --json"
-			for _, difference := range lost(command, s.values(s.moved(filepath.Join(fixture, "shown", file.Name()))), s.values(s.sh(command))) {
-				s.Error(difference)
-			}
+// showsAll wants of each command all that the release printed for it.
+func (s scene) showsAll(fixture string) {
+	s.Helper()
+	shown, err := os.ReadDir(filepath.Join(fixture, "shown"))
+	s.check(err)
+	for _, file := range shown {
+		command := "belay " + strings.ReplaceAll(strings.TrimSuffix(file.Name(), ".json"), "_", " ") + " --json"
+		for _, difference := range lost(command, s.values(s.moved(filepath.Join(fixture, "shown", file.Name()))), s.values(s.sh(command))) {
+			s.Error(difference)
 		}
+	}
+}
+
+func TestAReleasedProjectShowsAllThatItShowed(t *testing.T) {
+	eachRelease(t, everyState, func(s scene, fixture string) {
+		s.showsAll(fixture)
 		s.matches(s.sh("belay task diff 1"), `\+right`)
 		s.matches(s.sh("belay task log 4"), "out of memory")
 		s.matches(s.sh("belay decision show 1"), `\+half`)
@@ -161,7 +182,7 @@ func TestAReleasedProjectShowsAllThatItShowed(t *testing.T) {
 }
 
 func TestAReleasedProjectCarriesOn(t *testing.T) {
-	eachRelease(t, func(s scene, _ string) {
+	eachRelease(t, everyState, func(s scene, _ string) {
 		// The draft of an earlier attempt is still the task's, and the user's edit is not.
 		_, progress := s.start("belay run").exits(1)
 		s.matches(progress, `task 5 handed back: not committed: 1 uncommitted path \(fünf draft\)`)
@@ -176,5 +197,28 @@ func TestAReleasedProjectCarriesOn(t *testing.T) {
 		s.prints(`for file in one three four 'fünf draft' six README.md; do git -C ../origin.git show "main:$file"; done`, "right\nright\nhalf\ndraft\nsix\nreadme\n")
 		s.prints("git -C ../origin.git log --all --format=%s -S WRONG; git status --short; cat README.md", " M README.md\nreadme\nmine\n")
 		s.sh(`git bundle list-heads "$FIXTURE/refs.bundle" | grep recovered/ | while read -r commit ref; do test "$(git rev-parse "$ref")" = "$commit"; done`)
+	})
+}
+
+func TestAReleasedProjectDeliversWhatItHeld(t *testing.T) {
+	eachRelease(t, undelivered, func(s scene, fixture string) {
+		s.showsAll(fixture)
+		const published = `git -C ../origin.git for-each-ref --format='%(refname:short): %(subject)'`
+		s.prints(published, "main: Start\n")
+		s.start("belay run").exits(1) // The other two tasks are still failed.
+		s.prints(published, "main: Start\nthree: Add three\n")
+		s.sh("belay review retry 2")
+		s.prints(published, "main: Add two\nthree: Add three\n")
+
+		s.start("belay review retry 1").exits(1)
+		s.prints("cat one", "mine\n")
+		s.sh("rm one; belay review retry 1")
+		s.prints("git show main:one main:two main:three; git status --short; cat ../turns", "right\nright\nright\n3\n")
+
+		var tasks []standing
+		s.decode("belay task list --json", &tasks)
+		if want := []standing{{"done", "", 1}, {"done", "", 1}, {"done", "", 2}}; !reflect.DeepEqual(tasks, want) {
+			s.Errorf("the tasks are %+v, want %+v", tasks, want)
+		}
 	})
 }
