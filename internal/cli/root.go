@@ -39,6 +39,9 @@ func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) 
 // suggestions matches cobra's list of similar commands.
 var suggestions = regexp.MustCompile(`(?s)\s*Did you mean this\?\s*(\S+).*`)
 
+// noRoom matches the system's words for a full disk, since those that git passes on come as text alone.
+var noRoom = text.Pattern(`(?i)no space left on device|disk quota exceeded|out of diskspace`)
+
 // stopped is the cause of a context that a signal ended.
 type stopped struct{ signal syscall.Signal }
 
@@ -103,6 +106,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
+	refuseUnknownTopics(root)
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		err = a.out.failure
@@ -115,6 +119,9 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		message = fmt.Sprintf("%s; see: %s --help", text.Line(suggestions.ReplaceAllString(message, "; did you mean $1"), 500), cmd.CommandPath())
 	}
 	a.err.line("%s %s", bad("belay:"), message)
+	if noRoom().MatchString(message) && !strings.Contains(message, "make room") {
+		a.err.line("a disk is full; make room there, and try again")
+	}
 	if signalled, ok := errors.AsType[stopped](err); ok {
 		return 128 + int(signalled.signal)
 	}

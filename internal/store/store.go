@@ -11,7 +11,9 @@ import (
 	"io/fs"
 	"net/url"
 	"os"
+	"path/filepath"
 	"sync"
+	"syscall"
 
 	"github.com/gofrs/flock"
 	"github.com/pressly/goose/v3"
@@ -49,7 +51,7 @@ func Create(ctx context.Context, path string) error {
 	if err == nil {
 		err = os.Rename(draft, path)
 	}
-	return errors.Join(err, os.RemoveAll(draft))
+	return errors.Join(s.explain(err), os.RemoveAll(draft))
 }
 
 // Open opens the store at path and brings an older one up to date.
@@ -90,6 +92,9 @@ func (s *Store) upgrade(ctx context.Context) error {
 	}
 	if version <= len(known) {
 		if err := s.db.QueryRowContext(ctx, `SELECT max(version_id) FROM goose_db_version`).Scan(&applied); err != nil {
+			if s.outOfRoom(err) {
+				return err
+			}
 			return s.damaged(err)
 		}
 	}
@@ -154,14 +159,14 @@ func (s *Store) Restore(ctx context.Context) error {
 		return err
 	}
 	if _, err := s.db.ExecContext(ctx, `VACUUM INTO ?`, draft); err != nil {
-		return err
+		return s.explain(err)
 	}
 	// Closing deletes the log by name, so it must come before a new one exists.
 	err := errors.Join(s.db.Close(), os.RemoveAll(s.path+"-wal"), os.RemoveAll(s.path+"-shm"), os.Rename(draft, s.path), s.connect())
 	if err == nil {
 		_, err = s.db.ExecContext(ctx, `PRAGMA journal_mode = WAL`)
 	}
-	return err
+	return s.explain(err)
 }
 
 func (s *Store) explain(err error) error {
@@ -169,9 +174,29 @@ func (s *Store) explain(err error) error {
 		if code := failure.Code() & 0xff; code == sqlite3.SQLITE_CORRUPT || code == sqlite3.SQLITE_NOTADB {
 			return s.damaged(err)
 		}
+		if s.outOfRoom(err) {
+			return fmt.Errorf("cannot write in %s, most likely because its disk is full (%w); nothing is lost: make room there, and try again", filepath.Dir(s.path), err)
+		}
 		return fmt.Errorf("%s: %w", s.path, err)
 	}
 	return err
+}
+
+// outOfRoom reports what SQLite says on a full disk. Even a reader writes, since it makes the log's index.
+func (s *Store) outOfRoom(err error) bool {
+	failure, ok := errors.AsType[*sqlite.Error](err)
+	if !ok {
+		return false
+	}
+	switch failure.Code() {
+	case sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_FSYNC, sqlite3.SQLITE_IOERR_SHMOPEN, sqlite3.SQLITE_IOERR_SHMSIZE:
+		return true
+	case sqlite3.SQLITE_CANTOPEN:
+		// The same code stands for a missing permission.
+		var disk syscall.Statfs_t
+		return syscall.Statfs(filepath.Dir(s.path), &disk) == nil && (disk.Files > 0 && disk.Ffree == 0 || disk.Blocks > 0 && disk.Bavail == 0)
+	}
+	return false
 }
 
 func (s *Store) damaged(cause error) error {

@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay-run/belay/internal/fault"
+)
+
+// refuseUnknownTopics mends the two commands that cobra adds, which succeed whatever follows them.
+func refuseUnknownTopics(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "help":
+			cmd.RunE = func(help *cobra.Command, args []string) error {
+				// Find fails only for words that are left over.
+				if found, rest, _ := root.Find(args); len(rest) > 0 && found.HasSubCommands() {
+					return unknownTopic(found, rest[0])
+				}
+				help.Run(help, args)
+				return nil
+			}
+		case "completion":
+			cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+		}
+	}
+}
+
+// unknownTopic offers the commands under a heading of that name, else those of a similar name, else all.
+func unknownTopic(parent *cobra.Command, word string) error {
+	var all, headed []string
+	for _, cmd := range parent.Commands() {
+		if !cmd.IsAvailableCommand() {
+			continue
+		}
+		if all = append(all, cmd.Name()); cmd.GroupID != "" && strings.EqualFold(cmd.GroupID, word) {
+			headed = append(headed, cmd.Name())
+		}
+	}
+	parent.SuggestionsMinimumDistance = 2
+	offered := all
+	if len(headed) > 0 {
+		offered = headed
+	} else if similar := parent.SuggestionsFor(word); len(similar) > 0 {
+		offered = similar
+	}
+	help := "belay help" + strings.TrimPrefix(parent.CommandPath(), parent.Root().Name())
+	if len(offered) == 1 {
+		return fault.Usage.Errorf("there is no help on %q; did you mean: %s %s", word, help, offered[0])
+	}
+	return fault.Usage.Errorf("there is no help on %q; follow %s with one of: %s", word, help, strings.Join(offered, ", "))
+}
