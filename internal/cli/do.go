@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"slices"
@@ -32,7 +33,14 @@ func (a *app) inAnyRepository(cmd *cobra.Command, args []string, do action) erro
 	if err != nil {
 		return err
 	}
-	return errors.Join(do(cmd.Context(), p, args), p.Close())
+	if err = do(cmd.Context(), p, args); err == nil {
+		return p.Close()
+	}
+	removed, closeErr := p.Abandon(cmd.Context())
+	if removed && suggested.MatchString(err.Error()) {
+		err = fmt.Errorf("%w\nthat command needs a project; start one with: belay init", err)
+	}
+	return errors.Join(err, closeErr)
 }
 
 func (a *app) doCommand() *cobra.Command {
@@ -50,12 +58,12 @@ func (a *app) doCommand() *cobra.Command {
 	}
 	settings := &settingFlags{cmd: cmd}
 	settings.add("provider", config.Provider, "the agent: "+strings.Join(providers.Names(), ", "), providers.Names()...)
-	settings.add("model", config.Model, "its model")
-	settings.add("effort", config.Effort, "its reasoning effort, such as low, medium or high", "low", "medium", "high")
+	settings.add("model", config.Model, "the agent's model")
+	settings.add("effort", config.Effort, "the agent's reasoning effort, such as low, medium or high", "low", "medium", "high")
 	settings.add("command", config.Command, "a shell command to use as the agent")
 	settings.add("instructions", config.Instructions, "rules to add to the prompt")
 	read, flags := oneOffFlags(settings), addRunFlags(cmd)
-	cmd.Flags().Lookup("require-committed").Usage = "what done means: committed, pushed or off"
+	cmd.Flags().Lookup("require-committed").Usage = "what done means for this task: =committed, =pushed or =off; else at least committed"
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		prompt, piped, err := a.promptOf(cmd, args)
 		if err != nil {

@@ -49,9 +49,9 @@ func (a *app) initCommand() *cobra.Command {
 	}
 	flags := settingFlags{cmd: cmd}
 	flags.add("provider", config.Provider, "the agent: "+strings.Join(providers.Names(), ", "), providers.Names()...)
-	flags.add("model", config.Model, "its model")
-	flags.add("effort", config.Effort, "its reasoning effort, such as low, medium or high", "low", "medium", "high")
-	flags.add("command", config.Command, "a shell command to use as the agent; with --provider acp, one that starts its server")
+	flags.add("model", config.Model, "the agent's model")
+	flags.add("effort", config.Effort, "the agent's reasoning effort, such as low, medium or high", "low", "medium", "high")
+	flags.add("command", config.Command, "a shell command to use as the agent; with --provider acp, one that starts the agent's server")
 	flags.add("instructions", config.Instructions, "rules to add to every prompt")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		values := flags.given()
@@ -83,6 +83,8 @@ func (p *printer) started(s project.Started) {
 	choice := agentName(s.Settings.Coder())
 	if s.Picked {
 		choice += faint(", found on PATH")
+	} else if s.Adopted {
+		choice += faint(", as in the last belay do")
 	}
 	for _, other := range s.Others {
 		choice += faint("; also installed: belay init --provider " + string(other))

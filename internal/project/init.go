@@ -3,7 +3,6 @@ package project
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -24,8 +23,10 @@ type Started struct {
 	// Existed says that there was a project already, whose settings were updated.
 	Existed bool
 	// Picked says that the agent was chosen for being installed, and Others are those that are too.
-	Picked     bool
-	Others     []agent.Provider
+	Picked bool
+	Others []agent.Provider
+	// Adopted says that the agent is that of the last belay do, since none is installed.
+	Adopted    bool
 	Repository bool
 	Settings   *config.Config
 	// Setup is a command for workspace.setup, where there is none yet.
@@ -33,7 +34,7 @@ type Started struct {
 }
 
 // Init makes dir a project, or updates the settings of the one that is there.
-// It writes nothing unless all of its input is good.
+// It writes nothing unless all of its input is good, and a first one that fails leaves nothing.
 func Init(ctx context.Context, dir string, changes []config.Change) (started Started, err error) {
 	state, err := statedir.At(dir)
 	if err != nil {
@@ -44,22 +45,29 @@ func Init(ctx context.Context, dir string, changes []config.Change) (started Sta
 	}
 	started.Root = state.Root
 	var h *home.Home
+	var made founding
 	defer func() {
-		if h != nil {
-			err = errors.Join(err, h.Store.Close())
+		if h == nil {
+			return
+		}
+		if err = errors.Join(err, h.Store.Close()); err != nil {
+			err = errors.Join(err, made.undo())
 		}
 	}()
 	var settings *config.Config
+	var used []config.Change
 	if _, statErr := os.Stat(state.Store()); statErr != nil {
 		settings, err = config.Load(state.Config(), nil)
 	} else if h, err = home.Open(ctx, state); err == nil {
 		started.Existed = true
-		settings, err = h.Config(ctx)
+		if settings, err = h.Config(ctx); err == nil && settings.Provider == "" {
+			used, err = lastAgent(ctx, h)
+		}
 	}
 	if err != nil {
 		return started, err
 	}
-	if changes, err = started.chooseAgent(settings, changes); err != nil {
+	if changes, err = started.chooseAgent(settings, changes, used); err != nil {
 		return started, err
 	}
 	repo, err := state.Repo(ctx)
@@ -67,13 +75,13 @@ func Init(ctx context.Context, dir string, changes []config.Change) (started Sta
 		return started, err
 	}
 	started.Repository = repo != nil
-	if err := state.Protect(ctx, repo); err != nil {
-		return started, fmt.Errorf("create %s: %w", state.Path(), err)
-	}
 	if h == nil {
-		if h, err = create(ctx, state); err != nil {
-			return started, err
-		}
+		h, made, err = found(ctx, state, repo)
+	} else {
+		err = state.Protect(ctx, repo)
+	}
+	if err != nil {
+		return started, err
 	}
 	if err := h.Configure(ctx, changes); err != nil {
 		return started, err
@@ -100,8 +108,26 @@ func create(ctx context.Context, state statedir.Dir) (*home.Home, error) {
 	return h, h.Update(ctx, func(tx *store.Tx) error { return tx.StartIDsAfter(last) })
 }
 
-// chooseAgent completes changes with a provider, where there is none yet.
-func (s *Started) chooseAgent(settings *config.Config, changes []config.Change) ([]config.Change, error) {
+// lastAgent returns the settings that name the agent of the last belay do, if there was one.
+func lastAgent(ctx context.Context, h *home.Home) ([]config.Change, error) {
+	tasks, err := store.Read(ctx, h.Store, (*store.Tx).Tasks)
+	for _, t := range slices.Backward(tasks) {
+		if t.Settings[string(config.Provider)] == "" {
+			continue
+		}
+		values := map[config.Name]string{}
+		for _, name := range []config.Name{config.Provider, config.Model, config.Command} {
+			if value := t.Settings[string(name)]; value != "" {
+				values[name] = value
+			}
+		}
+		return config.Parse(values)
+	}
+	return nil, err
+}
+
+// chooseAgent completes changes with a provider, where there is none yet: an installed one, or else that of fallback.
+func (s *Started) chooseAgent(settings *config.Config, changes, fallback []config.Change) ([]config.Change, error) {
 	if err := settings.With(changes...); err != nil {
 		return nil, err
 	}
@@ -118,6 +144,9 @@ func (s *Started) chooseAgent(settings *config.Config, changes []config.Change) 
 		return nil, fault.Usage.Errorf("the %s provider needs its command; add: --command CMD", provider)
 	case provider != "":
 		provider = settings.Coder().Provider
+	case len(installed) == 0 && len(fallback) > 0:
+		s.Adopted = true
+		return append(changes, slices.DeleteFunc(fallback, func(c config.Change) bool { return given(c.Key.Name) })...), nil
 	case len(installed) == 0:
 		return nil, noAgent()
 	default:

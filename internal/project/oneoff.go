@@ -33,18 +33,15 @@ func Ensure(ctx context.Context, dir string) (*Project, error) {
 		return nil, cmp.Or(err, fault.Usage.Errorf("%s is not in a git repository; make it one with: git init", here.Root))
 	}
 	// A project further up is another repository's, whose work this is not.
-	if found, err := statedir.Find(dir); err == nil && strings.HasPrefix(found.Root+"/", string(repo.Top)+"/") {
+	if nearest, err := statedir.Find(dir); err == nil && strings.HasPrefix(nearest.Root+"/", string(repo.Top)+"/") {
 		return Open(ctx, dir)
 	}
 	state := statedir.Dir{Root: string(repo.Top)}
 	if err := byPerson(state); err != nil {
 		return nil, err
 	}
-	if err := state.Protect(ctx, repo); err != nil {
-		return nil, err
-	}
-	h, err := create(ctx, state)
-	return &Project{home: h}, err
+	h, made, err := found(ctx, state, repo)
+	return &Project{home: h, founding: made}, err
 }
 
 // OneOff is what belay do and belay wrap ask for one task. None of it is saved as a setting of the project.
@@ -65,7 +62,7 @@ func (p *Project) own(ctx context.Context, asked OneOff, has map[string]string, 
 	saved := *settings
 	changes, err := config.Parse(asked.Values)
 	if err = errors.Join(err, settings.WithOwn(has)); err == nil && session == nil {
-		changes, err = (&Started{}).chooseAgent(settings, changes)
+		changes, err = (&Started{}).chooseAgent(settings, changes, nil)
 	} else if err == nil {
 		err = settings.With(changes...)
 	}

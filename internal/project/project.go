@@ -18,6 +18,8 @@ import (
 type Project struct {
 	home  *home.Home
 	fleet fleetView
+	// founding is set where Ensure has started the project.
+	founding founding
 }
 
 // Open opens the project that contains dir.
