@@ -20,7 +20,7 @@ import (
 // Ending is how far a run came.
 type Ending string
 
-// The endings.
+// The endings. WasKilled is any that left no record, as a power cut and a full disk do too.
 const (
 	StillGoing Ending = "running"
 	WasKilled  Ending = "killed"
@@ -39,6 +39,8 @@ type Report struct {
 	Decisions []*task.Decision `json:"decisions"`
 	Pause     *task.Pause      `json:"pause"`
 	Usage     agent.Usage      `json:"usage"`
+	// Next is the command that goes on with what the latest run left, if that was stopped or cut off.
+	Next string `json:"next"`
 	// Undelivered says why each notice that failed did.
 	Undelivered []string `json:"undelivered"`
 }
@@ -125,7 +127,26 @@ func (p *Project) Report(ctx context.Context, id task.RunID) (*Report, error) {
 		}
 		r.Tasks = append(r.Tasks, one)
 	}
-	return r, nil
+	if latest && !running && (r.State == WasKilled || r.State == WasStopped) {
+		r.Next, err = p.goOn(ctx, r, whole)
+	}
+	return r, err
+}
+
+// goOn is the command that takes up what a run has left, or "". whole says that the run was for the project's list.
+func (p *Project) goOn(ctx context.Context, r *Report, whole bool) (string, error) {
+	i := slices.IndexFunc(r.Tasks, func(t Reported) bool {
+		return t.Status == task.InProgress || t.Status == task.Pending && t.Next != ""
+	})
+	switch {
+	// A run that was cut off after its last task may still owe a push or a pull request.
+	case whole && (i >= 0 || r.State == WasKilled):
+		mode, err := p.LastMode(ctx)
+		return p.Command() + " run" + mode, err
+	case i >= 0:
+		return p.Command() + " run --task " + r.Tasks[i].ID.String(), nil
+	}
+	return "", nil
 }
 
 // oneOff reports a run of belay do or wrap, which is for its own task alone. Only

@@ -55,7 +55,7 @@ func (r *Report) facts() string {
 	case StillGoing:
 		facts += "is still going."
 	case WasKilled:
-		facts += "was killed."
+		facts += "ended without a record of why, as after a kill, a power cut or a full disk."
 	default:
 		facts += fmt.Sprintf("%s after %s.", r.State, r.Ended.Sub(r.Started).Round(time.Second))
 	}
@@ -75,6 +75,9 @@ func (r *Report) needs() (needs []string) {
 			need += fmt.Sprintf("\n  - %s: %s", text.Code(way.To, 100), text.Code(way.Command, 300))
 		}
 		needs = append(needs, need)
+	}
+	if r.Next != "" {
+		needs = append(needs, "The run did not finish. Its work is kept. Next: "+text.Code(r.Next, 300))
 	}
 	asked := map[task.ID]bool{}
 	for _, d := range r.Decisions {
