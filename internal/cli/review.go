@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -45,8 +46,8 @@ func (a *app) gateCommand() *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("enable", "disable")
 	flags := settingFlags{cmd: cmd}
 	flags.add("provider", config.ReviewProvider, "the reviewer: "+strings.Join(providers.Reviewers(), ", ")+`, or "" for the project's agent`, providers.Reviewers()...)
-	flags.add("model", config.ReviewModel, "its model")
-	flags.add("effort", config.ReviewEffort, "its reasoning effort, for claudecode and codex", "low", "medium", "high")
+	flags.add("model", config.ReviewModel, "the reviewer's model")
+	flags.add("effort", config.ReviewEffort, "the reviewer's reasoning effort, for claudecode and codex", "low", "medium", "high")
 	flags.add("command", config.ReviewCommand, "a shell command to use as the reviewer")
 	flags.add("mode", config.ReviewMode, "when changes are requested: fix (the default), block or advisory", "fix", "block", "advisory")
 	flags.add("max-fix-rounds", config.ReviewFixRounds, "send a task back at most `N` times: 1 to 5, or 0 for 2")
@@ -60,6 +61,7 @@ func (a *app) gateCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		a.err.warnOfReviewer(settings)
 		return show(a, struct {
 			config.Review
 			Reviewer agent.Config `json:"reviewer"`
@@ -84,14 +86,33 @@ func (p *printer) gate(c *config.Config) {
 	})
 }
 
+const nameReviewer = "belay review gate --provider P (or --command CMD)"
+
+// reviewsItself reports a gate that has fallen back on the command that codes, which may know nothing of reviews.
+func reviewsItself(c *config.Config) bool {
+	return c.Review.Enabled && c.Reviewer().Provider == agent.Command && c.Review.Command == "" && c.Command != ""
+}
+
+func (p *printer) warnOfReviewer(c *config.Config) {
+	if reviewsItself(c) {
+		p.warnings([]string{"the agent's own command will review its work, and is given each review as a prompt; name another reviewer with: " + nameReviewer})
+	} else if c.Review.Enabled && c.Reviewer().Provider == "" {
+		p.warnings([]string{"the project has no agent, so each task's own agent will review its work; name another reviewer with: " + nameReviewer})
+	}
+}
+
 func reviewMeans(c *config.Config) string {
+	by := cmp.Or(agentName(c.Reviewer()), "each task's own agent")
+	if reviewsItself(c) {
+		by = warn("the agent's own command") + faint("; name another: "+nameReviewer)
+	}
 	switch {
 	case !c.Review.Enabled:
 		return off("none", "belay review gate --enable")
 	case c.Review.Mode == task.Advisory:
-		return warn("advisory") + ", by " + agentName(c.Reviewer()) + faint("; enforce it: belay review gate --mode fix")
+		return warn("advisory") + ", by " + by + faint("; enforce it: belay review gate --mode fix")
 	}
-	return good("pushes wait") + " for " + agentName(c.Reviewer())
+	return good("pushes wait") + " for " + by
 }
 
 // reviewed marks a task in a list.

@@ -48,6 +48,9 @@ func (a *app) configCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if len(args) > 1 && key.Name == config.ReviewEnabled {
+			a.err.warnOfReviewer(settings)
+		}
 		value := settings.Get(key.Name)
 		return show(a, value, func() {
 			if len(args) > 1 {
