@@ -41,7 +41,7 @@ func (a *app) demoCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&keep, "keep", false, "keep the scratch project to look around in")
-	cmd.Flags().BoolVar(&ui, "ui", false, "then serve its dashboard, until Ctrl-C")
+	cmd.Flags().BoolVar(&ui, "ui", false, "after the demo, serve the scratch project's dashboard, until Ctrl-C")
 	cmd.Flags().StringVar(&how.addr, "addr", "127.0.0.1:0", "with --ui, listen on `HOST:PORT`; port 0 takes a free one")
 	return cmd
 }

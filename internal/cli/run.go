@@ -64,15 +64,15 @@ type runFlags struct {
 func addRunFlags(cmd *cobra.Command) *runFlags {
 	f := &runFlags{cmd: cmd, opts: run.Defaults()}
 	flags, opts := cmd.Flags(), &f.opts
-	flags.StringVar(&f.require, "require-committed", "", "first set what done means: committed, pushed or off; on is committed, unless pushed is set")
+	flags.StringVar(&f.require, "require-committed", "", "save what done means, for later runs too: =committed, =pushed or =off; alone, at least committed")
 	flags.Lookup("require-committed").NoOptDefVal = "on"
-	flags.IntVar(&opts.MaxFailures, "max-failures", opts.MaxFailures, "pause after `N` aborted attempts in a row")
-	flags.DurationVar(&opts.RetryWait, "retry-wait", opts.RetryWait, "wait this long before another attempt")
-	flags.DurationVar(&opts.TaskTimeout, "task-timeout", opts.TaskTimeout, "stop an agent after this long in one attempt; 0 never does")
+	flags.IntVar(&opts.MaxFailures, "max-failures", opts.MaxFailures, "pause after `N` attempts in a row that leave their work uncommitted or unfinished")
+	flags.DurationVar(&opts.RetryWait, "retry-wait", opts.RetryWait, "wait this long before trying a task again")
+	flags.DurationVar(&opts.TaskTimeout, "task-timeout", opts.TaskTimeout, "stop an agent after this long in one attempt at a task; 0 sets no limit")
 	flags.Float64Var(&opts.CostLimit, "cost-limit", 0, "pause when the run has spent this many `USD`")
 	flags.BoolVar(&opts.KeepGoing, "keep-going", false, "set an unfinished task's work aside on a branch instead of pausing")
-	flags.BoolVar(&f.propose, "pr", false, "merge into a new branch, and open one pull request at the end")
-	flags.BoolVar(&f.detach, "detach", false, "go on in the background, once the checks have passed")
+	flags.BoolVar(&f.propose, "pr", false, "merge the tasks' work into a new branch, and open one pull request at the end")
+	flags.BoolVar(&f.detach, "detach", false, "run in the background, and outlive the terminal; what keeps it from starting is still shown")
 	f.readMode = modeFlags(cmd, opts)
 	return f
 }

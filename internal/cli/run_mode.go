@@ -23,11 +23,11 @@ func modeFlags(cmd *cobra.Command, opts *run.Options) func(context.Context, *pro
 	flags := cmd.Flags()
 	flags.IntVarP(&opts.Jobs, "jobs", "j", 1, "run `N` tasks at a time, each in a worktree of its own")
 	flags.Lookup("jobs").DefValue = "0"
-	worktrees := flags.Bool("worktree-parallel", false, "the same, with max_concurrent_tasks or else 4")
-	branches := flags.Bool("git", false, "give each task a branch in this directory, and merge it when it is done")
-	shared := flags.Bool("shared-tree", false, "run tasks side by side in this directory, without the done check")
+	worktrees := flags.Bool("worktree-parallel", false, "run tasks side by side, each in a worktree: as many as -j or the setting max_concurrent_tasks says, or 4")
+	branches := flags.Bool("git", false, "switch this directory to a new branch for each task, and merge that into your branch once the task is done")
+	shared := flags.Bool("shared-tree", false, "run tasks side by side in this directory, without checking that their work is committed")
 	flags.BoolVar(&opts.MultiAgent, "multi-agent", false, "have an architect, a coder and a reviewer work on each task in turn")
-	executorFlag(cmd, &opts.Executor, "where the agent and the commands run: "+strings.Join(task.Executors(), ", ")+"; else executor.kind")
+	executorFlag(cmd, &opts.Executor, "where the agent and the commands run: "+strings.Join(task.Executors(), ", ")+"; else as the setting executor.kind says")
 	return func(ctx context.Context, p *project.Project) error {
 		settings, err := p.Config(ctx)
 		if err != nil {

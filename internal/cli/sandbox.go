@@ -34,9 +34,9 @@ func (a *app) sandboxCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&recipe.From, "from", image.DefaultFrom, "start from this `IMAGE`, which should have your toolchain")
-	flags.StringVar(&recipe.Tag, "tag", "", "name it so; else localhost/belay-PROVIDER:latest")
+	flags.StringVar(&recipe.Tag, "tag", "", "the image's name; else localhost/belay-PROVIDER:latest")
 	flags.StringVar(&provider, "provider", "", "install this agent, and not the project's: "+strings.Join(providers.Names(), ", "))
-	flags.StringVar(&recipe.AgentVersion, "agent-version", "", "install this `VERSION` of it")
+	flags.StringVar(&recipe.AgentVersion, "agent-version", "", "install this `VERSION` of the agent")
 	flags.StringVar(&recipe.Binary, "binary", "", "a static Linux belay at `PATH`; else the running one")
 	return group("sandbox", "Prepare isolation for tasks and reproductions", cmd)
 }

@@ -37,7 +37,7 @@ func (a *app) uiCommand() *cobra.Command {
 	flags.StringVar(&how.addr, "addr", "127.0.0.1:7380", "listen on `HOST:PORT`; port 0 takes a free one")
 	flags.StringSliceVar(&how.hosts, "host", nil, "also answer to this `NAME`; may be repeated")
 	flags.StringVar(&how.cert, "tls-cert", "", "serve HTTPS with the certificate in `FILE`")
-	flags.StringVar(&how.key, "tls-key", "", "the `FILE` with its key")
+	flags.StringVar(&how.key, "tls-key", "", "the `FILE` with the private key of --tls-cert")
 	flags.BoolVar(&how.plain, "behind-proxy", false, "allow plain HTTP beyond the loopback, since a proxy adds TLS")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	return cmd

@@ -49,7 +49,7 @@ func (a *app) workerCommand() *cobra.Command {
 	flags.StringVar(&opts.BlobURL, "blob-url", "", "the blob store, as the projects have it in fleet.blob_url: s3://BUCKET or file:///DIR")
 	flags.StringVar(&opts.Queue, "queue", "", "Temporal's task queue; else fleet.queue, which is belay")
 	flags.IntVarP(&opts.Tasks, "concurrency", "j", 2, "take `N` tasks at a time")
-	flags.IntVar(&opts.Reproductions, "reproductions", 1, "take `N` reproductions at a time, besides")
+	flags.IntVar(&opts.Reproductions, "reproductions", 1, "take `N` reproductions at a time, besides the tasks")
 	flags.StringVar(&opts.Name, "name", "", "what status and the tasks call it; else its host and process id")
 	flags.StringVar(&opts.Dir, "dir", "", "keep repositories and clones in `DIR`; else belay/worker in the user's cache directory")
 	flags.DurationVar(&drain, "drain-timeout", 10*time.Minute, "how long SIGTERM lets running work go on, before it goes to other workers")
