@@ -37,8 +37,8 @@ func (a *app) inAnyRepository(cmd *cobra.Command, args []string, do action) erro
 		return p.Close()
 	}
 	removed, closeErr := p.Abandon(cmd.Context())
-	if removed && suggested.MatchString(err.Error()) {
-		err = fmt.Errorf("%w\nthat command needs a project; start one with: belay init", err)
+	if removed && (suggested.MatchString(err.Error()) || strings.Contains(err.Error(), "sandbox.yaml")) {
+		err = fmt.Errorf("%w\nthat needs a project; start one with: belay init", err)
 	}
 	return errors.Join(err, closeErr)
 }
