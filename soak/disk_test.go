@@ -13,17 +13,17 @@ import (
 	"testing"
 )
 
-// TestFullDisk fills the project's disk at a random moment of a run. Once there is room again, the user goes on.
+// TestFullDisk fills the project's disk at a random moment of a command. Once there is room again, the user goes on.
 func TestFullDisk(t *testing.T) {
 	t.Parallel()
 	if os.Getenv(sharedVariable) == "" {
 		inNamespace(t)
 		return
 	}
-	count := max(*kills/10, 2)
+	count, turns := max(*kills/10, 2), scenarios()
 	for i := range uint64(count) {
 		own := *seed + i
-		sc := modes[(own-1)%uint64(len(modes))]
+		sc := turns[(own-1)%uint64(len(turns))]
 		t.Run(fmt.Sprintf("%d-%s", own, sc.name), func(t *testing.T) {
 			t.Parallel()
 			defer func() {
@@ -31,9 +31,15 @@ func TestFullDisk(t *testing.T) {
 					t.Logf("repeat it with: go test ./soak -run TestFullDisk -seed %d", own)
 				}
 			}()
-			random, visits := rand.New(rand.NewPCG(own, 1)), rehearse(t, sc)
+			random, visits := rand.New(rand.NewPCG(own, 1)), slices.Clone(rehearse(t, sc))
+			// Later steps count on the way that such a step fails, and a full disk has it fail in another.
+			for i, st := range sc.steps[:len(sc.steps)-1] {
+				if st.exits != 0 {
+					visits[i] = nil
+				}
+			}
 			for range 20 {
-				if _, m := draw(random, visits); fillDisk(t, sc, m) {
+				if step, m := draw(random, visits); fillDisk(t, sc, step, m) || t.Failed() {
 					return
 				}
 			}
@@ -61,24 +67,28 @@ func inNamespace(t *testing.T) {
 
 var noRoom = regexp.MustCompile(`(?i)no space left|disk is full|disk I/O error|out of diskspace`)
 
-// fillDisk reports whether the run was hindered.
-func fillDisk(t *testing.T, sc scenario, m moment) bool {
+// runsTasks matches the steps in which a full disk may fail a task.
+var runsTasks = regexp.MustCompile(`\brun\b`)
+
+// fillDisk reports whether the command was hindered. The scene is checked either way: a write that fails unnoticed is the worse fault.
+func fillDisk(t *testing.T, sc scenario, step int, m moment) (hindered bool) {
 	s := emptyScene(t, sc)
 	s.mountRepo()
 	s.copyOriginal()
+	s.play(sc.steps[:step])
 	// The ballast has no name, so belay cannot see it, and closing it makes room.
 	ballast, err := os.Create(s.path("repo/.git/ballast"))
 	s.check(errors.Join(err, os.Remove(s.path("repo/.git/ballast"))))
 	fmt.Fprintf(&s.log, "the disk fills %s after %s\n", m.delay, m.after)
-	st := sc.steps[0]
+	st := sc.steps[step]
 	e := s.give(st.script, &mishap{m, func() error { return fill(ballast) }})
 	s.check(ballast.Close())
-	if e.code == st.exits && !noRoom.MatchString(s.log.String()) {
-		return false
+	if hindered = e.code != st.exits || noRoom.MatchString(s.log.String()); hindered {
+		s.goOn(st, runsTasks.MatchString(st.script))
 	}
-	s.goOn(st, true)
+	s.play(sc.steps[step+1:])
 	s.verify()
-	return true
+	return hindered
 }
 
 func fill(ballast *os.File) error {

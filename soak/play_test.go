@@ -177,7 +177,8 @@ func (s *scene) goOn(st step, mayFail bool) {
 			s.attendToFailures()
 		}
 		code := s.give(st.script, nil).code
-		if code == st.exits {
+		// A task that is meant to fail hides another's failure in the exit status.
+		if code == st.exits && (!mayFail || tries == 1 || len(s.strayFailures()) == 0) {
 			return
 		} else if !mayFail || tries == 1 {
 			s.Fatalf("the user cannot go on: exit status %d, want %d\n%s", code, st.exits, s.lastWords())
@@ -200,15 +201,24 @@ func (s *scene) attendToFailures() {
 	for _, d := range decisions {
 		s.give(fmt.Sprintf("exec belay decision resolve %d recover", d.ID), nil)
 	}
-	var tasks []listed
-	s.check(json.Unmarshal([]byte(s.sh("belay task list --json")), &tasks))
-	for i, t := range tasks {
-		switch {
-		case t.Status != "failed" || t.String() == strings.Split(s.ends, ", ")[i]:
-		case t.Reason == "not_delivered" || t.Reason == "review_unavailable":
+	for _, t := range s.strayFailures() {
+		if t.Reason == "not_delivered" || t.Reason == "review_unavailable" {
 			s.give(fmt.Sprint("exec belay review retry ", t.ID), nil)
-		default:
+		} else {
 			s.give(fmt.Sprint("exec belay task reset ", t.ID), nil)
 		}
 	}
+}
+
+// strayFailures are the tasks that have failed otherwise than the scenario means them to.
+func (s *scene) strayFailures() (stray []listed) {
+	s.Helper()
+	var tasks []listed
+	s.check(json.Unmarshal([]byte(s.sh("belay task list --json")), &tasks))
+	for i, t := range tasks {
+		if t.Status == "failed" && t.String() != strings.Split(s.ends, ", ")[i] {
+			stray = append(stray, t)
+		}
+	}
+	return stray
 }
