@@ -20,8 +20,8 @@ import (
 // unswept are the fleet's points, which only make soak has a scenario for.
 var unswept = []string{"piece-recorded", "piece-started", "segment-played", "piece-ended"}
 
-// TestCrashPoints requires a scenario for each point. Under make soak it dies at each one's first visit in every
-// step of every scenario; otherwise only at those that e2e leaves out, in the scenario that gets there soonest.
+// TestCrashPoints requires a scenario for each point. Under make soak it dies at every visit in every scenario;
+// otherwise only at the first visit of those that e2e leaves out, in the scenario that gets there soonest.
 func TestCrashPoints(t *testing.T) {
 	t.Parallel()
 	var mu sync.Mutex
@@ -36,7 +36,7 @@ func TestCrashPoints(t *testing.T) {
 				cost[sc.name] = len(slices.Concat(visits...))
 				for step := range visits {
 					for _, v := range visits[step] {
-						if point, first := strings.CutSuffix(v.name, ":1"); first {
+						if point, nth, _ := strings.Cut(v.name, ":"); nth == "1" || soaking() {
 							reaching[point] = append(reaching[point], trial{sc, step, []moment{{after: v.name}}})
 						}
 					}
@@ -60,18 +60,25 @@ func TestCrashPoints(t *testing.T) {
 			trials = trials[:min(len(trials), 1)]
 		}
 		for _, tr := range trials {
-			t.Run(tr.String(), func(t *testing.T) {
-				t.Parallel()
-				// Which of several tasks goes first decides whether some points are passed.
-				for range 10 {
-					if tr.run(t) {
-						return
-					}
-				}
-				t.Error("belay never got there")
-			})
+			t.Run(tr.String(), tr.insist)
 		}
 	}
+}
+
+// insist plays the trial until its kill strikes. Timing, such as which of several tasks goes first, decides
+// whether some points are passed, and how often: the rehearsal's last visit may be a rare one.
+func (tr trial) insist(t *testing.T) {
+	t.Parallel()
+	tries, giveUp := 10, t.Error
+	if !strings.HasSuffix(tr.moments[0].after, ":1") {
+		tries, giveUp = 3, t.Skip
+	}
+	for range tries {
+		if tr.run(t) {
+			return
+		}
+	}
+	giveUp("belay never got there")
 }
 
 // declaredPoints has each point by its name in Go. It reads the source, so that no list can fall behind.
