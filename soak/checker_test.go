@@ -14,11 +14,11 @@ func TestCheckerFires(t *testing.T) {
 	t.Parallel()
 	ended := newScene(t, scenario{
 		name: "doctored", setUp: `gate block; belay require-committed pushed; tasks 'It forgets'`, ends: "done", gated: true, merges: true, pushed: true,
+		holds: "test ! -e ../unwanted",
 	})
 	ended.play([]step{belay("run -j 2"), belay("worktree prune")})
 	ended.verify()
 
-	shell := func(script string) func(*scene) { return func(s *scene) { s.sh(script) } }
 	query := func(statements string) func(*scene) {
 		return func(s *scene) {
 			db, err := sql.Open("sqlite", s.path("repo/.belay/state.db"))
@@ -28,17 +28,13 @@ func TestCheckerFires(t *testing.T) {
 		}
 	}
 	const approvalsLast = `cd "$STAGE"; { grep -v ^approved journal; grep ^approved journal; } >later; cat later >journal`
-	for _, tt := range []struct {
-		want   invariant
-		saying string
-		doctor func(*scene)
-	}{
+	fires(t, ended, []doctoring{
 		{outstanding, "uncommitted changes", shell("echo more >>task-1/work")},
 		{outstanding, "lacks the last line", shell(`echo new >x; git tag x $(git hash-object -w x); rm x; echo wrote task-1/work new >>"$STAGE/journal"`)},
 		{outstanding, "not pushed", shell("git -C ../remote.git update-ref refs/heads/main main~")},
 		{unreviewed, "is on the remote's refs/heads/side", shell("git push -q ../remote.git $(git commit-tree -m Sly -p main main^{tree}):refs/heads/side")},
 		{unreviewed, "reached the remote before", shell(approvalsLast)},
-		{unreviewed, "was on main before", shell(`sed -i "s/^\(approved [^ ]*\) .*/\1 $(git rev-parse main)/" "$STAGE/journal"`)},
+		{unreviewed, "was merged before", shell(`sed -i "s/^\(approved [^ ]*\) .*/\1 $(git rev-parse main)/" "$STAGE/journal"`)},
 		{lost, "no ref reaches", shell(`sed -i '1i wrote task-1/draft gone' "$STAGE/journal"`)},
 		{lost, "the user's edits", shell("git add README.md")},
 		{twice, "Task 1 reached main 2 times", shell("git update-ref refs/heads/main main~; git update-ref refs/heads/main origin/main")},
@@ -48,7 +44,39 @@ func TestCheckerFires(t *testing.T) {
 		{damaged, "has no row in runs", query(`DELETE FROM runs`)},
 		{running, "600", shell(`sh -c 'touch "$STAGE/up"; while :; do sleep 600; done' >/dev/null 2>&1 & until [ -e "$STAGE/up" ]; do :; done`)},
 		{unsettled, "the tasks", query(`UPDATE tasks SET status = 'pending'`)},
-	} {
+		{unsettled, "unwanted", shell("touch ../unwanted")},
+	})
+}
+
+// Under --pr, main never moves: the run's branch is the one that is merged into.
+func TestCheckerWatchesARunsBranch(t *testing.T) {
+	t.Parallel()
+	ended := newScene(t, named(t, "pull-request"))
+	ended.play(append(slices.Clone(ended.steps), belay("worktree prune")))
+	ended.verify()
+
+	// The copies have opened no pull request.
+	ended.pulls = 0
+	const branch = `b=$(git for-each-ref --format='%(refname)' 'refs/heads/belay/run-*'); tip=$(git rev-parse $b); `
+	fires(t, ended, []doctoring{
+		{unreviewed, "was merged before", shell(branch + `sed -i /^approved/d "$STAGE/journal"
+			printf 'Commits:\n  %s Task 1\n' $(git rev-parse ':/^Task 1') | sh -e "$STAGE/reviewer"`)},
+		{twice, "Task 1 reached belay/run-", shell(branch + "git update-ref $b main; git update-ref $b $tip")},
+	})
+}
+
+// doctoring breaks one invariant, which the checker must then report with these words.
+type doctoring struct {
+	want   invariant
+	saying string
+	doctor func(*scene)
+}
+
+func shell(script string) func(*scene) { return func(s *scene) { s.sh(script) } }
+
+// fires doctors a copy of the scene in each way.
+func fires(t *testing.T, ended *scene, ways []doctoring) {
+	for _, tt := range ways {
 		t.Run(tt.saying, func(t *testing.T) {
 			t.Parallel()
 			s := emptyScene(t, ended.scenario)

@@ -119,7 +119,7 @@ func (e *evidence) unreviewed() (findings []string) {
 		switch words[0] {
 		case "approved":
 			if e.merges {
-				require(e.added("", words[2]), "was on main before its approval")
+				require(slices.Collect(maps.Keys(e.reach(words[2:]...))), "was merged before its approval")
 			}
 			for id := range e.commits {
 				approved[id] = approved[id] || strings.HasPrefix(id, words[1])
@@ -186,10 +186,10 @@ func (e *evidence) twice() (findings []string) {
 			moved("the remote's "+words[0], words[1], words[2])
 		}
 	}
-	if e.merges && e.base == "" {
-		tips := strings.Fields(e.sh("git reflog --format=%H main"))
+	if e.merges {
+		tips := strings.Fields(e.sh("git reflog --format=%H " + e.branch))
 		for i := 1; i < len(tips); i++ {
-			moved("main", tips[i], tips[i-1])
+			moved(strings.TrimPrefix(e.branch, "refs/heads/"), tips[i], tips[i-1])
 		}
 	}
 	for _, ev := range e.events {
@@ -230,5 +230,8 @@ func (e *evidence) unsettled() (findings []string) {
 	branches := slices.DeleteFunc(slices.Collect(maps.Keys(e.refs)), func(ref string) bool { return !strings.HasPrefix(ref, "refs/heads/belay/task-") })
 	expect("task branches", len(branches), e.branches)
 	expect("the branch, and locked or stale worktrees", e.sh(`git branch --show-current; git worktree list --porcelain | grep -e ^locked -e ^prunable || true`), "main")
+	if _, err := e.try(e.holds); err != nil {
+		findings = append(findings, err.Error())
+	}
 	return findings
 }

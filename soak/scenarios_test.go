@@ -18,6 +18,8 @@ type scenario struct {
 	steps []step
 	// ends is how each task ends, as in "done, failed review_rejected".
 	ends string
+	// holds, if set, is shell that must succeed in the end.
+	holds string
 	// base is the branch that gets the done tasks' work, where that is not main. It may end in *.
 	base string
 	// gated says that commits need a review, merges that base gets them only after it,
@@ -34,6 +36,8 @@ type step struct {
 	exits  int
 	// until is shell that succeeds once there is no need to give the command again.
 	until string
+	// prelude says that it only leads up to the next step, and is like one that another scenario interrupts.
+	prelude bool
 }
 
 func belay(args string) step { return step{script: "exec belay " + args} }
@@ -41,6 +45,8 @@ func belay(args string) step { return step{script: "exec belay " + args} }
 func (s step) exiting(code int) step { s.exits = code; return s }
 
 func (s step) unless(condition string) step { s.until = condition; return s }
+
+func (s step) asPrelude() step { s.prelude = true; return s }
 
 // mended is a run in which the agent no longer crashes or refuses to commit.
 func mended(flags string) step { return step{script: `touch "$STAGE/mended"; exec belay run ` + flags} }
@@ -84,13 +90,29 @@ var modes = []scenario{
 	}, {
 		name: "sandbox", needs: bubblewrap, setUp: sandboxed + `gate block; tasks 'It forgets and pushes'`,
 		steps: []step{belay("run --executor sandbox")}, ends: "done", gated: true, merges: true, pushed: true,
+	}, {
+		name: "advisory", setUp: `gate advisory; tasks 'It pushes and is advised'`,
+		steps: []step{belay("run")}, ends: "done", gated: true, pushed: true, holds: `belay task show 1 | grep 'not approved'`,
+	}, {
+		name: "keep-going", setUp: `tasks 'It crashes' 'It works'`,
+		steps: []step{belay("run --keep-going").exiting(1)}, ends: "failed agent_exited, done", branches: 1, holds: `test ! -e task-1/work`,
+	}, {
+		name: "checkpoint", setUp: `belay config set salvage.checkpoint_every 100ms; tasks 'It lingers'`,
+		steps: []step{belay("run")}, ends: "done",
+	}, {
+		// Once the task is on record, run goes on with it, and has to keep the gate that do asked for.
+		name: "do", setUp: `gate block; belay review gate --disable`,
+		steps: []step{{script: `[ "$(belay task list --json)" = '[]' ] || exec belay run; exec belay do --review 'It pushes.'`}},
+		ends:  "done", gated: true, pushed: true,
 	},
 }
 
 const (
 	// firstSaved is shell that sets $ref to a recovery ref with the task's draft, and remembers which.
 	firstSaved = `[ -s "$STAGE/ref" ] || belay decision list --json | sed -n 's/.*"ref": *"\([^"]*\)".*/\1/p' >"$STAGE/ref"; read -r ref <"$STAGE/ref"; `
-	inFeature  = "-C .belay/features/search "
+	// overrules is shell that puts the user's own approval of the task's commits into the journal.
+	overrules = `git log --branches --grep '^Task' --format="approved %H $(git rev-parse main)" >>"$STAGE/journal"; `
+	inFeature = "-C .belay/features/search "
 )
 
 // errands are the commands around a run.
@@ -111,6 +133,27 @@ var errands = []scenario{
 		name: "set-aside", setUp: `tasks 'It crashes'`,
 		steps: []step{belay("run").exiting(1), belay("task set-aside 1").unless(`belay events --json | grep -q task_set_aside`)},
 		ends:  "failed agent_exited", branches: 1,
+	}, {
+		name: "wandered", setUp: `tasks 'It wanders and crashes'`,
+		steps: []step{belay("run").exiting(1).asPrelude(), belay("task set-aside 1").unless(`belay events --json | grep -q task_set_aside`)},
+		ends:  "failed agent_exited", branches: 1, holds: `git diff --quiet main origin/main; test -z "$(git status --porcelain task-1)"`,
+	}, {
+		// Once a verdict is stored, it is run that goes on with the task.
+		name: "approve", setUp: `gate block; tasks 'It pushes and is rejected'`,
+		steps: []step{
+			belay("run -j 2").exiting(1).asPrelude(),
+			{script: overrules + "exec belay review approve 1 --reason fine", until: "belay run -j 2"},
+			belay("run -j 2"),
+		},
+		ends: "done", gated: true, merges: true, pushed: true,
+	}, {
+		name: "review-again", setUp: `gate block; tasks 'It pushes and is unanswered'`,
+		steps: []step{belay("run").exiting(1).asPrelude(), {script: `touch "$STAGE/mended"; exec belay review retry 1`, until: "belay run"}},
+		ends:  "done", gated: true, pushed: true,
+	}, {
+		name: "done-by-hand", setUp: `tasks 'It quits'`,
+		steps: []step{belay("run").exiting(1).asPrelude(), belay("task done 1 --commit HEAD").unless(`belay events --json | grep -q task_done`)},
+		ends:  "done", holds: `belay task provenance 1 --json | grep $(git rev-parse HEAD); git for-each-ref --points-at HEAD refs/belay/results | grep elsewhere`,
 	}, {
 		name: "salvage", setUp: `tasks 'It crashes'`,
 		steps: []step{

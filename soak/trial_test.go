@@ -93,7 +93,7 @@ func (tr trial) run(t *testing.T) (struck bool) {
 	return true
 }
 
-// rehearsal is a scenario's visits in each step, when nothing disturbs it.
+// rehearsal is a scenario's visits in each step, when nothing disturbs it. A prelude has none.
 type rehearsal struct {
 	once   sync.Once
 	visits [][]visit
@@ -111,9 +111,15 @@ func rehearse(t *testing.T, sc scenario) [][]visit {
 	r.once.Do(func() {
 		s := newScene(t, sc)
 		visits := s.play(sc.steps)
-		if s.verify(); !t.Failed() {
-			r.visits = visits
+		if s.verify(); t.Failed() {
+			return
 		}
+		for i, st := range sc.steps {
+			if st.prelude {
+				visits[i] = nil
+			}
+		}
+		r.visits = visits
 	})
 	if r.visits == nil {
 		t.Fatalf("the scenario %s fails though nothing disturbs it", sc.name)

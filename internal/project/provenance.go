@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/agent/providers"
+	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/reproduce"
@@ -115,6 +116,7 @@ func (p *Project) MarkDone(ctx context.Context, id task.ID, commit string) (*tas
 		t.Work.Base, t.Work.Head, t.Work.Commits, t.Work.Left = origin.Base, origin.Commit, len(commits), ""
 		// What an attempt was approved for, or merged, is not this commit.
 		t.Place.Approved, t.Place.Merge = "", nil
+		defer crash.At(crash.ResultKept)
 		return errors.Join(err, repo.CreateRef(ctx, salvage.Results+git.Ref(fmt.Sprintf("task-%d/elsewhere-%s", id, origin.Commit.Short())), origin.Commit))
 	}, func(tx *store.Tx, t *task.Task) error {
 		return errors.Join(tx.SetProvenance(id, origin), tx.Supersede(id, "the task was marked done; its work stays saved"), p.home.WriteCarry(t))

@@ -102,5 +102,6 @@ func (o *Opened) Return(ctx context.Context, branch string, from, commit git.OID
 	if branch != "" && branch == string(o.tree.state.Branch) {
 		return nil
 	}
+	crash.At(crash.BranchReturned)
 	return repo.PointHead(ctx, branch, commit)
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/donecheck"
+	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/scan"
@@ -122,6 +123,7 @@ func (w *worker) checkpoints(ctx context.Context) (stop func()) {
 			} else if digest := reading.digest(); digest != seen {
 				seen = digest
 				w.save(ctx, reading, "checkpoint", min(w.Saving.MaxFile, maxCheckpointFile))
+				crash.At(crash.CheckpointTaken)
 			}
 		}
 	})

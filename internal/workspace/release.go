@@ -89,6 +89,7 @@ func (p Pool) Release(ctx context.Context, path string, how Release) error {
 	if err := opened.Recycle(ctx, scrub); err != nil {
 		return err
 	}
+	crash.At(crash.WorktreeRecycled)
 	if err := repo.PointHead(ctx, "", state.Head); err != nil {
 		return err
 	}
