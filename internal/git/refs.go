@@ -55,13 +55,25 @@ func (r *Repo) Upstream(ctx context.Context, branch string) (Upstream, error) {
 	if branch == "" {
 		return Upstream{}, nil
 	}
+	// An upstream of the same name, as most are, comes with the same listing.
 	out, err := r.output(ctx, command("for-each-ref",
-		"--format=%(refname)%00%(upstream)%00%(upstream:remotename)%00%(upstream:remoteref)", string(BranchRef(branch))))
-	f := strings.Split(strings.SplitN(out, "\n", 2)[0], "\x00")
-	if err != nil || len(f) != 4 || Ref(f[0]) != BranchRef(branch) || f[1] == "" {
+		"--format=%(refname)%00%(upstream)%00%(upstream:remotename)%00%(upstream:remoteref)%00%(objecttype)%00%(objectname)",
+		string(BranchRef(branch)), string(Remotes)+"*/"+branch))
+	listed := map[Ref][]string{}
+	for _, line := range records(out, "\n") {
+		if f := strings.Split(line, "\x00"); len(f) == 6 {
+			listed[Ref(f[0])] = f
+		}
+	}
+	f := listed[BranchRef(branch)]
+	if err != nil || f == nil || f[1] == "" {
 		return Upstream{}, err
 	}
 	upstream := Upstream{Tracking: Ref(f[1]), Remote: f[2], RemoteRef: Ref(f[3])}
+	if tip := listed[upstream.Tracking]; tip != nil && tip[4] == "commit" {
+		upstream.OID = OID(tip[5])
+		return upstream, nil
+	}
 	upstream.OID, err = r.Resolve(ctx, f[1])
 	return upstream, err
 }
