@@ -102,6 +102,8 @@ func (p *printer) started(s project.Started) {
 func agentName(c agent.Config) string {
 	name := string(c.Provider)
 	switch {
+	case name == "":
+		return "none; choose one with: belay init"
 	case c.Provider.HasCommand():
 		name += " (" + text.Line(c.Command, 60) + ")"
 	case c.Model != "":

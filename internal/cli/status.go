@@ -121,7 +121,7 @@ func (a *app) eventsCommand() *cobra.Command {
 			})
 		}),
 	}
-	cmd.Flags().Var(taskID{&id}, "task", "only this task's")
+	cmd.Flags().Var(taskID{&id}, "task", "show only the task with this id")
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "keep printing new events")
 	return cmd
 }
@@ -138,7 +138,7 @@ func (a *app) costCommand() *cobra.Command {
 			return show(a, cost, func() { a.out.cost(cost) })
 		}),
 	}
-	cmd.Flags().Var(taskID{&id}, "task", "only this task's")
+	cmd.Flags().Var(taskID{&id}, "task", "show only the task with this id")
 	return cmd
 }
 

@@ -73,7 +73,7 @@ func inProgress(t task.Task, status *project.Status) (_ *task.Task, next string)
 	if status.State == project.Running {
 		return &t, "belay task diff " + t.ID.String()
 	}
-	t.Diagnosis = fmt.Sprintf("belay was killed during attempt %d; its work is kept", t.Attempts)
+	t.Diagnosis = fmt.Sprintf("belay was cut off during attempt %d; its work is kept", t.Attempts)
 	return &t, "belay run"
 }
 

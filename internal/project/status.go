@@ -107,11 +107,11 @@ func (p *Project) Status(ctx context.Context) (*Status, error) {
 	case slices.ContainsFunc(s.Attention, onFleet):
 		s.Warnings = append(s.Warnings, "the last run left work on the fleet; take it up with: belay run, or end any agent that is still at it with: belay stop")
 	case s.Tasks[task.InProgress] > 0:
-		warning := "the last run was killed in the middle of a task; its work is kept; go on with: belay run"
+		warning := "the last run was cut off in the middle of a task; its work is kept; go on with: belay run"
 		if orphans, err := run.Orphans(ctx, p.home); err != nil {
 			return nil, err
 		} else if orphans > 0 {
-			warning = "the last run was killed, and left " + text.Count(orphans, "process") + " at work that nobody watches; end that with: belay stop, or go on with: belay run"
+			warning = "the last run was cut off, and left " + text.Count(orphans, "process") + " at work that nobody watches; end that with: belay stop, or go on with: belay run"
 		}
 		s.Warnings = append(s.Warnings, warning)
 	}

@@ -70,7 +70,7 @@ func (r *runner) recoverAttempt(ctx context.Context, settings *config.Config, ro
 		a.result.Saved, a.result.Unsaved = row.Starts, true
 	}
 	a.killed = true
-	a.interrupt(ctx, "belay was killed while the task was "+string(row.Phase))
+	a.interrupt(ctx, "belay was cut off while the task was "+string(row.Phase))
 	return a.finish(ctx)
 }
 
