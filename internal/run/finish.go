@@ -36,10 +36,7 @@ func (a *attempt) finish(ctx context.Context) error {
 	if !keeps {
 		a.place.Worktree = ""
 	}
-	own, approved := a.ownCommits(ctx), a.approvedBeforeHead()
-	if approved != "" && status == task.Done {
-		a.note(fmt.Sprintf("only %s was approved; what came after it was neither reviewed nor pushed", approved.Short()))
-	}
+	own := a.ownCommits(ctx)
 	a.place.Waits = ""
 	if report := a.result.Report; report != nil {
 		a.note(report.Notes...)
@@ -50,17 +47,10 @@ func (a *attempt) finish(ctx context.Context) error {
 	err := a.Update(ctx, func(tx *store.Tx) (err error) {
 		a.task, err = tx.ChangeTask(a.task.ID, func(t *task.Task) error {
 			a.describeWork(&t.Work, kept)
+			a.countCommits(&t.Work, status, own)
 			a.writeTo(t)
 			if t.Work.Next = a.way; status.Finished() {
 				t.Work.On = ""
-			}
-			if a.place.Isolation.Merges() && a.result.Report != nil {
-				if t.Work.Commits = len(own); a.place.Merge != nil && len(own) == 0 {
-					t.Work.Commits = a.place.Merge.Commits
-				}
-			}
-			if approved != "" && status == task.Done {
-				t.Work.Head, t.Work.Commits = approved, len(own)
 			}
 			t.Diagnosis, t.Result = a.masker.Mask(a.result.Why), a.lastMessage()
 			return t.Move(status, a.result.Reason)

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/task"
 )
 
 // ownCommits lists the task's commits: in a place of its own, those that its target lacks.
@@ -33,6 +34,19 @@ func (a *attempt) ownCommits(ctx context.Context) []git.OID {
 		a.note("the task's commits could not be listed: " + err.Error())
 	}
 	return git.Names(commits)
+}
+
+// countCommits corrects the done check's count, where not all that the branch has gained is the task's.
+func (a *attempt) countCommits(w *task.Work, status task.Status, own []git.OID) {
+	if a.place.Isolation.Merges() && a.result.Report != nil {
+		if w.Commits = len(own); a.place.Merge != nil && len(own) == 0 {
+			w.Commits = a.place.Merge.Commits
+		}
+	}
+	if approved := a.approvedBeforeHead(); approved != "" && status == task.Done {
+		w.Head, w.Commits = approved, len(own)
+		a.note("only " + approved.Short() + " was approved; what came after it was neither reviewed nor pushed")
+	}
 }
 
 // approvedBeforeHead is the commit that the gate cleared in place, if the branch has
