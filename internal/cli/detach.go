@@ -64,8 +64,12 @@ func (a *app) stopCommand() *cobra.Command {
 				switch {
 				case result.OnFleet > 0:
 					a.out.line("Stopped %s on the fleet. The work waits in the blob store; take it up with: %s", text.Count(result.OnFleet, "task"), strong("belay run"))
+				case result.Orphans > 0 && !result.Ended:
+					a.out.line("No run is going, but a killed one has left %s at work. End that with: %s", text.Count(result.Orphans, "process"), strong("belay stop"))
 				case result.Orphans > 0:
 					a.out.line("Ended %s that a killed run had left at work, and saved the work. Go on with: %s", text.Count(result.Orphans, "process"), strong("belay run"))
+				case result.Saved:
+					a.out.line("No run is going. The last one was cut off, and its work is now saved. Go on with: %s", strong("belay run"))
 				case result.PID == 0:
 					a.out.line("No run is going.")
 				case result.Ended:

@@ -187,9 +187,9 @@ func (a *app) taskResetCommand() *cobra.Command {
 
 func (a *app) taskDisownCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "disown ID [PATH...]", Short: "Say that uncommitted changes are yours, and not the task's", Args: cobra.MinimumNArgs(1),
+		Use: "disown ID PATH...", Short: "Say that uncommitted changes are yours, and not the task's", Args: cobra.MinimumNArgs(1),
 		Long: "Say that uncommitted changes are yours, so that the task need not commit them. No file is touched. " +
-			"Paths start at the project's directory; with none, it takes those that changed while no run was watching.",
+			"A path is a file or a directory, and starts at the project's directory.",
 		RunE: a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
 			id, err := task.ParseID(args[0])
 			if err != nil {

@@ -15,14 +15,14 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// Disowned is the uncommitted paths that count as the user's again, from the top of the repository.
+// Disowned is the uncommitted paths that count as the user's again, from the project's directory.
 type Disowned struct {
 	Task  *task.Task `json:"task"`
 	Paths []text.Raw `json:"paths"`
 }
 
 // Disown stops blaming a task for uncommitted files or directories, named from the project's
-// directory. With no names it takes those that may be the user's. No file is touched.
+// directory. No file is touched.
 func (p *Project) Disown(ctx context.Context, id task.ID, names []string) (d Disowned, err error) {
 	repo, err := p.home.Dir.Repo(ctx)
 	if err != nil {
@@ -34,12 +34,13 @@ func (p *Project) Disown(ctx context.Context, id task.ID, names []string) (d Dis
 	if err != nil {
 		return d, err
 	}
-	d.Task, err = p.changeTask(ctx, id, task.TaskDisowned, "a person has claimed uncommitted changes as their own", func(t *task.Task) (err error) {
+	d.Task, err = p.changeTask(ctx, id, task.TaskDisowned, "a person has claimed uncommitted changes as their own", func(t *task.Task) error {
 		if t.Place.Isolation == task.OwnWorktree {
 			return fault.Refused.Errorf("task %d works in a worktree of its own, and is blamed for none of your files", id)
 		}
-		if d.Paths, err = claimed(t, prefix, names); err == nil {
-			disown(&t.Work, d.Paths, repo.Operation())
+		paths, err := p.claimed(t, prefix, names)
+		if d.Paths = within(prefix, paths); err == nil {
+			disown(&t.Work, paths, repo.Operation())
 			t.Note("you said that the changes to " + text.Names(d.Paths) + " are yours")
 		}
 		return err
@@ -51,29 +52,42 @@ func (p *Project) Disown(ctx context.Context, id task.ID, names []string) (d Dis
 }
 
 // claimed lists, in order, the task's paths that names stand for.
-func claimed(t *task.Task, prefix string, names []string) (paths []text.Raw, err error) {
+func (p *Project) claimed(t *task.Task, prefix string, names []string) (paths []text.Raw, err error) {
 	blamed := t.Work.Paths()
+	shown := text.Names(within(prefix, blamed))
 	switch {
 	case !t.Work.Open || len(blamed) == 0:
 		return nil, fault.Refused.Errorf("task %d is blamed for no uncommitted change", t.ID)
-	case len(names) == 0 && len(t.Work.Unsure) == 0:
-		return nil, fault.Usage.Errorf("task %d is blamed for %s; name those that are yours: belay task disown %[1]d PATH", t.ID, text.Names(blamed))
 	case len(names) == 0:
-		return t.Work.Unsure, nil
+		return nil, fault.Usage.Errorf("task %d is blamed for %s; name those that are yours: belay task disown %[1]d PATH", t.ID, shown)
 	}
 	for _, name := range names {
-		at, before := filepath.Join(prefix, name), len(paths)
+		relative, before := name, len(paths)
+		if filepath.IsAbs(name) {
+			if relative, err = filepath.Rel(p.Root(), name); err != nil {
+				return nil, err
+			}
+		}
+		at := filepath.Join(prefix, relative)
 		for _, path := range blamed {
-			if at == "." || strings.HasPrefix(string(path)+"/", at+"/") {
+			if name != "" && (at == "." || strings.HasPrefix(string(path)+"/", at+"/")) {
 				paths = append(paths, path)
 			}
 		}
 		if len(paths) == before {
-			return nil, fault.Usage.Errorf("task %d is not blamed for %q, but for %s; name paths from the project's directory", t.ID, name, text.Names(blamed))
+			return nil, fault.Usage.Errorf("task %d is not blamed for %q, but for %s; name paths from the project's directory", t.ID, name, shown)
 		}
 	}
 	slices.Sort(paths)
 	return slices.Compact(paths), nil
+}
+
+// within names paths of the repository from the directory prefix.
+func within(prefix string, paths []text.Raw) (names []text.Raw) {
+	for _, path := range paths {
+		names = append(names, text.Raw(strings.TrimPrefix(string(path), prefix)))
+	}
+	return names
 }
 
 func disown(w *task.Work, paths []text.Raw, unfinished git.Operation) {

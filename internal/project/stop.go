@@ -3,6 +3,7 @@ package project
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/belay-run/belay/internal/fleet"
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/run"
+	"github.com/belay-run/belay/internal/store"
 )
 
 // stopPoll is how often Stop looks whether the run has ended.
@@ -26,6 +28,8 @@ type Stopped struct {
 	OnFleet int `json:"on_fleet,omitempty"`
 	// Orphans counts the processes that it had left on this machine.
 	Orphans int `json:"orphans,omitempty"`
+	// Saved says that its work was saved, and its tasks requeued.
+	Saved bool `json:"saved,omitempty"`
 }
 
 // Stop ends the project's run as Ctrl-C would, and waits for that. With
@@ -38,8 +42,8 @@ func (p *Project) Stop(ctx context.Context, afterTask bool) (Stopped, error) {
 	for ; ctx.Err() == nil; time.Sleep(stopPoll) {
 		pid, running, err := p.home.Dir.Runner()
 		switch {
-		case err == nil && !running && asked == 0 && !afterTask:
-			return p.stopLeftovers(ctx)
+		case err == nil && !running && asked == 0:
+			return p.stopLeftovers(ctx, afterTask)
 		case err != nil || !running || asked != 0 && pid != asked:
 			return Stopped{PID: asked, Ended: err == nil}, err
 		// A hub holds the lock itself while it recovers a run.
@@ -56,16 +60,27 @@ func (p *Project) Stop(ctx context.Context, afterTask bool) (Stopped, error) {
 	return Stopped{PID: asked}, context.Cause(ctx)
 }
 
-// stopLeftovers ends what a killed run left at work.
-func (p *Project) stopLeftovers(ctx context.Context) (stopped Stopped, err error) {
-	var fleetErr error
+// stopLeftovers ends what a killed run left at work, and saves the work that is on this machine.
+func (p *Project) stopLeftovers(ctx context.Context, afterTask bool) (stopped Stopped, err error) {
+	if stopped.Orphans, err = run.Orphans(ctx, p.home); err != nil || afterTask {
+		stopped.Ended = err == nil && stopped.Orphans == 0
+		return stopped, err
+	}
+	if stopped.Orphans > 0 {
+		err = run.EndOrphans(ctx, p.home)
+	}
 	if fleet.Used(p.home.Dir) {
+		var fleetErr error
 		stopped.OnFleet, fleetErr = p.stopFleet(ctx)
+		err = errors.Join(err, fleetErr)
 	}
-	if stopped.Orphans, err = run.Orphans(ctx, p.home); stopped.Orphans > 0 {
-		_, err = p.settle(ctx)
+	unended, readErr := store.Read(ctx, p.home.Store, (*store.Tx).UnendedAttempts)
+	if err = errors.Join(err, readErr); err == nil && len(unended) > 0 && stopped.OnFleet == 0 {
+		if _, err = p.settle(ctx); err != nil {
+			err = fmt.Errorf("no agent is at work any more, and its work is still in the tree, but could not be saved: %w", err)
+		}
+		stopped.Saved = err == nil
 	}
-	err = errors.Join(fleetErr, err)
 	stopped.Ended = err == nil
 	return stopped, err
 }

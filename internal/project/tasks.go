@@ -124,7 +124,10 @@ func (p *Project) ResetTask(ctx context.Context, id task.ID, note string) (*task
 		if note = strings.TrimSpace(note); note != "" {
 			t.Guidance = append(t.Guidance, note)
 		}
-		t.Work.On = ""
+		// A failed task is reset to try again, and a pending one to go on wherever the user is.
+		if t.Status == task.Pending {
+			t.Work.On = ""
+		}
 		return t.Move(task.Pending, "")
 	}, func(*store.Tx, *task.Task) error { return nil })
 }

@@ -57,8 +57,9 @@ type attempt struct {
 	agentTime time.Duration
 	// handedBack is the uncommitted work at each hand-back.
 	handedBack []work.Result
-	// killed says that recovery ends the attempt, and unsure are paths that changed while no run was watching.
-	killed bool
+	// left is set where recovery finds another branch checked out than the attempt began on.
+	left *leftBranch
+	// unsure are paths that changed while no run was watching.
 	unsure []text.Raw
 	// prefix leads from the top of the repository to the project.
 	prefix string

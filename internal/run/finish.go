@@ -149,13 +149,14 @@ func (a *attempt) describeWork(w *task.Work, kept kept) {
 		return
 	}
 	w.Head, w.Commits, w.Left = git.OID(report.Head), report.CommitCount, report.Summary()
-	if w.Open, w.Carry = report.Changed() || a.sandboxHoldsMore(a.place.Worktree), a.result.Carry; !w.Open {
+	if w.On = report.Branch; a.left != nil {
+		if w.On = a.left.name; len(a.left.commits) > 0 {
+			w.Head, w.Commits = a.left.commits[0].OID, len(a.left.commits)
+		}
+	}
+	if w.Open, w.Carry = report.Changed() || w.Commits > 0 || a.sandboxHoldsMore(a.place.Worktree), a.result.Carry; !w.Open {
 		w.Carry, w.Origins, w.Unsure, w.On = nil, nil, nil, ""
 		return
-	}
-	if w.On = report.Branch; a.killed {
-		// The user may have switched since.
-		w.On = string(a.row.Baseline.Scan().Branch)
 	}
 	// A new origin is of a path that was not the task's when this attempt began, so it replaces an old one.
 	origins := map[text.Raw]git.OID{}

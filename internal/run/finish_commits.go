@@ -43,8 +43,11 @@ func (a *attempt) countCommits(w *task.Work, status task.Status, own []git.OID) 
 			w.Commits = a.place.Merge.Commits
 		}
 	}
-	if approved := a.approvedBeforeHead(); approved != "" && status == task.Done {
-		w.Head, w.Commits = approved, len(own)
+	approved := a.approvedBeforeHead()
+	if approved == "" || status != task.Done && a.result.Reason != task.NotDelivered {
+		return
+	}
+	if w.Head, w.Commits = approved, len(own); status == task.Done {
 		a.note("only " + approved.Short() + " was approved; what came after it was neither reviewed nor pushed")
 	}
 }

@@ -55,6 +55,18 @@ func Orphans(ctx context.Context, h *home.Home) (n int, err error) {
 	return n, err
 }
 
+// EndOrphans ends them. Unlike Recover it needs no settings, which may be broken.
+func EndOrphans(ctx context.Context, h *home.Home) error {
+	return h.AsRunner(ctx, func() error {
+		attempts, err := store.Read(ctx, h.Store, (*store.Tx).UnendedAttempts)
+		for _, row := range attempts {
+			_, endErr := proc.End(ctx, row.Tag, 0)
+			err = errors.Join(err, endErr)
+		}
+		return err
+	})
+}
+
 // recoverRuns ends what dead runs left running, and puts their tasks back in
 // the queue. It reads the store and the repository, never the agent's words.
 func (r *runner) recoverRuns(ctx context.Context, settings *config.Config) (*task.Pause, error) {

@@ -57,7 +57,7 @@ func (r *runner) recoverAttempt(ctx context.Context, settings *config.Config, ro
 	}
 	if row.Baseline != nil {
 		a.result.Carry = row.Baseline.Next(int(t.ID), reading.Report)
-		if err := a.markUnsure(ctx); err != nil {
+		if err := errors.Join(a.markUnsure(ctx), a.findLeftBranch(ctx)); err != nil {
 			return err
 		}
 	}
@@ -69,7 +69,6 @@ func (r *runner) recoverAttempt(ctx context.Context, settings *config.Config, ro
 		a.note("the work could not be saved: " + err.Error())
 		a.result.Saved, a.result.Unsaved = row.Starts, true
 	}
-	a.killed = true
 	a.interrupt(ctx, "belay was cut off while the task was "+string(row.Phase))
 	return a.finish(ctx)
 }
@@ -90,6 +89,27 @@ func (a *attempt) recoverWithoutWorktree(ctx context.Context) error {
 	}
 	a.conclude(task.Interrupted, "the task's worktree is gone")
 	return a.finish(ctx)
+}
+
+// leftBranch is the branch that an attempt began on, with the commits that it has gained.
+type leftBranch struct {
+	name    string
+	commits []git.Commit
+}
+
+// findLeftBranch looks for the task's commits where it began, since the user may have switched after the kill.
+func (a *attempt) findLeftBranch(ctx context.Context) error {
+	began := string(a.row.Baseline.Scan().Branch)
+	if a.place.Isolation != task.InPlace || began == "" || began == a.result.Report.Branch {
+		return nil
+	}
+	tip, err := a.repo.Resolve(ctx, string(git.BranchRef(began)))
+	if tip == "" || err != nil {
+		return err
+	}
+	a.left = &leftBranch{name: began}
+	a.left.commits, err = a.repo.Commits(ctx, git.Between(git.OID(a.row.Baseline.Head), tip))
+	return err
 }
 
 // markUnsure finds the blamed paths that changed after the attempt's last

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -43,14 +44,8 @@ func (r *runner) makeWay(ctx context.Context, next *task.Task, settings *config.
 			}
 			continue
 		} else if t.ID == next.ID {
-			if t.Place.Isolation != task.InPlace || t.Work.On == "" || r.Session != nil {
-				continue
-			}
-			if branch, err := current(); err != nil || branch != "" && branch != t.Work.On {
-				return &task.Pause{
-					Reason: "another branch is checked out", TaskID: t.ID, Detail: fmt.Sprintf("you are on %s, and task %d left its unfinished work on %s", branch, t.ID, t.Work.On),
-					Ways: []task.Way{{To: "go back", Command: "git switch " + text.ShellWord(t.Work.On)}, {To: "or have it go on here", Command: "belay task reset " + t.ID.String()}, runAgain},
-				}, err
+			if pause, err := r.offItsBranch(t, current); pause != nil || err != nil {
+				return pause, err
 			}
 			continue
 		}
@@ -84,6 +79,26 @@ func (r *runner) makeWay(ctx context.Context, next *task.Task, settings *config.
 			task.Way{To: "go on with it", Command: t.Next()})
 	}
 	return nil, nil
+}
+
+// offItsBranch pauses rather than let a task go on in place away from the rest of its work.
+func (r *runner) offItsBranch(t *task.Task, current func() (string, error)) (*task.Pause, error) {
+	if t.Place.Isolation != task.InPlace || t.Work.On == "" || r.Session != nil {
+		return nil, nil
+	}
+	branch, err := current()
+	// In the middle of a rebase, HEAD is on no branch.
+	if err != nil || branch == t.Work.On || branch == "" && r.checkout.Operation() != "" {
+		return nil, err
+	}
+	return &task.Pause{
+		Reason: "another branch is checked out", TaskID: t.ID,
+		Detail: fmt.Sprintf("you are on %s, and task %d was last seen at work on %s", cmp.Or(branch, "no branch"), t.ID, t.Work.On),
+		Ways: []task.Way{
+			{To: "if you switched, go back", Command: "git switch " + text.ShellWord(t.Work.On)},
+			{To: "if its agent did, or to go on here", Command: "belay task reset " + t.ID.String()}, runAgain,
+		},
+	}, nil
 }
 
 // stillInTree describes what is left of a task's work, which the user may have

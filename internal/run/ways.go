@@ -29,7 +29,9 @@ func (r *runner) withWays(ctx context.Context, pause *task.Pause, t *task.Task, 
 		pause.Ways = append(pause.Ways, task.Way{To: "first, if no git is running", Command: "rm " + text.ShellWord(lock)})
 	}
 	if unsure := t.Work.Unsure; len(unsure) > 0 && t.Place.Isolation != task.OwnWorktree {
-		pause.Ways = append(pause.Ways, task.Way{To: "if the changes to " + text.Names(unsure) + " are yours", Command: "belay task disown " + t.ID.String()})
+		prefix, prefixErr := r.checkout.Prefix(r.Dir.Root)
+		err = errors.Join(err, prefixErr)
+		pause.Ways = append(pause.Ways, task.Way{To: "if these changes are yours", Command: t.Disown(prefix, unsure)})
 	}
 	if pause.Ways = append(pause.Ways, otherwise...); open != nil && t.Status == task.Pending {
 		pause.Ways = append(pause.Ways, task.Way{To: "try again as it is", Command: "belay run"})

@@ -87,7 +87,7 @@ type Work struct {
 	Head    git.OID `json:"head"`
 	Branch  string  `json:"branch"`
 	Commits int     `json:"commits"`
-	// On is the branch that unfinished work was left on, until a person resets the task.
+	// On is the branch that unfinished work was left on, unless a person has let it go on elsewhere.
 	On string `json:"on,omitempty"`
 	// Left summarises what was outstanding when the last attempt ended.
 	Left string `json:"left"`
@@ -219,4 +219,21 @@ func Join(ids []ID, sep string) string {
 		names[i] = id.String()
 	}
 	return strings.Join(names, sep)
+}
+
+// Disown is the command that takes paths back from the task, whose project is at prefix in its repository.
+func (t *Task) Disown(prefix string, paths []text.Raw) string {
+	const most = 10
+	words := []string{"belay", "task", "disown", t.ID.String()}
+	if len(paths) > most {
+		return text.ShellLine(words) + " PATH..."
+	}
+	for _, path := range paths {
+		name := strings.TrimPrefix(string(path), prefix)
+		if strings.HasPrefix(name, "-") {
+			name = "./" + name
+		}
+		words = append(words, name)
+	}
+	return text.ShellLine(words)
 }
