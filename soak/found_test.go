@@ -10,6 +10,9 @@ func TestKillsThatOnceBrokeAPromise(t *testing.T) {
 		"work is set aside on one branch":          "set-aside,1,snapshot-branched:1+0s",
 		"a feature without a store is made again":  "feature,0,feature-worktree-added:1+0s",
 		"a feature without settings is made again": "feature,0,feature-store-made:1+0s",
+		"a bumped submodule follows the merge":     "submodule,0,merge-fast-forwarded:1+0s",
+		"a merged lockfile is installed":           "lockfile,0,merge-checked-out:1+0s",
+		"saved work reaches the remote":            "saved-pushed,0,outcome-recorded:1+0s",
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -104,6 +104,17 @@ var modes = []scenario{
 		name: "do", setUp: `gate block; belay review gate --disable`,
 		steps: []step{{script: `[ "$(belay task list --json)" = '[]' ] || exec belay run; exec belay do --review 'It pushes.'`}},
 		ends:  "done", gated: true, pushed: true,
+	}, {
+		name: "submodule", setUp: `git reset -q; submodule lib; tasks 'It bumps'`,
+		steps: []step{belay("run --git")}, ends: "done", merges: true,
+		holds: `git -C lib show $(git rev-parse main:lib):bumped; test -z "$(git status --porcelain lib)"`,
+	}, {
+		// The check notes which lockfile it finds, and which one the set-up has installed.
+		name: "lockfile", setUp: `belay require-committed pushed; teammate package-lock.json; echo installed >>.git/info/exclude
+			belay config set workspace.setup 'cat package-lock.json >installed || true'
+			belay require-check 'echo "$(cat package-lock.json),$(cat installed)" >>"$STAGE/checked"'; tasks 'It works'`,
+		steps: []step{belay("run -j 2")}, ends: "done", merges: true, pushed: true,
+		holds: `grep -x theirs,theirs "$STAGE/checked"; ! grep -vx -e , -e theirs,theirs "$STAGE/checked"`,
 	},
 }
 
@@ -123,6 +134,12 @@ var errands = []scenario{
 	}, {
 		name: "pause", setUp: `belay config set salvage.push true; tasks 'It is stubborn'`,
 		steps: []step{belay("run --max-failures 1").exiting(3).unless("! " + nothingToDecide), resolve("recover"), mended("")}, ends: "done",
+	}, {
+		name: "saved-pushed", setUp: `belay config set salvage.push true; tasks 'It crashes'`,
+		steps: []step{belay("run").exiting(1)}, ends: "failed agent_exited",
+		// By their trees, since recovery saves again what a killed run had saved and not recorded.
+		holds: `git -C ../remote.git for-each-ref --format='%(tree)' refs/heads/belay/recovered | grep . >../sent
+			! git for-each-ref --format='%(tree)' refs/belay/recovered | grep -vxFf ../sent`,
 	}, {
 		name: "retry", setUp: `tasks 'It crashes'`,
 		steps: []step{belay("run").exiting(1), resolve("retry"), mended("")}, ends: "done",
