@@ -2,8 +2,10 @@ package salvage
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/fault"
@@ -95,7 +97,7 @@ func (o *Opened) GiveUp(ctx context.Context) (*scan.State, error) {
 func (o *Opened) Return(ctx context.Context, branch string, from, commit git.OID) error {
 	repo := o.tree.state.Repo
 	if branch != "" && from != commit {
-		if err := repo.MoveRef(ctx, git.BranchRef(branch), from, commit, "belay: set aside"); err != nil {
+		if err := rewind(ctx, repo, git.BranchRef(branch), from, commit); err != nil {
 			return err
 		}
 	}
@@ -104,4 +106,23 @@ func (o *Opened) Return(ctx context.Context, branch string, from, commit git.OID
 	}
 	crash.At(crash.BranchReturned)
 	return repo.PointHead(ctx, branch, commit)
+}
+
+// lockPatience is how long another git gets to let go of a branch.
+const lockPatience = 2 * time.Second
+
+// rewind moves a branch. The git of a killed command may still be making the same move.
+func rewind(ctx context.Context, repo *git.Repo, branch git.Ref, from, to git.OID) error {
+	for deadline := time.Now().Add(lockPatience); ; time.Sleep(lockPatience / 40) {
+		err := repo.MoveRef(ctx, branch, from, to, "belay: set aside")
+		if err == nil {
+			return nil
+		}
+		at, resolveErr := repo.Resolve(ctx, string(branch))
+		if resolveErr == nil && at == to {
+			return nil
+		} else if resolveErr != nil || !git.Busy(err) || time.Now().After(deadline) {
+			return errors.Join(err, resolveErr)
+		}
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -195,4 +196,22 @@ func TestDiscardReturnsASubmoduleToItsCommit(t *testing.T) {
 	p.collect()
 	check(t, p.restore(saved))
 	p.same("after the restore", p.work(), want)
+}
+
+func TestReturnAcceptsTheSameMoveByAnother(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, committed+"git commit -q --allow-empty -m second; git commit -q --allow-empty -m third")
+	commit := func(name string) git.OID { return git.OID(strings.TrimSpace(p.sh("git rev-parse " + name))) }
+	from, to, other := commit("HEAD"), commit("HEAD~"), commit("HEAD~2")
+	door := p.door()
+	opened, err := door.OpenAll(t.Context())
+	check(t, err)
+	branch := string(door.State.Branch)
+	// As another git would, it locks the branch, and moves it a moment later.
+	p.sh(`ref=.git/refs/heads/$1; echo $2 >$ref.lock; (sleep 0.3; mv $ref.lock $ref) >/dev/null 2>&1 &`, branch, string(to))
+	check(t, opened.Return(t.Context(), branch, from, to))
+	if err := opened.Return(t.Context(), branch, from, other); err == nil {
+		t.Error("a branch that had moved elsewhere was returned")
+	}
+	p.expect("git rev-parse HEAD", string(to))
 }
