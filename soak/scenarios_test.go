@@ -60,6 +60,9 @@ func resolve(answer string) step {
 
 const sandboxed = `printf 'mounts: ["%s:rw"]\nenv: [STAGE]\n' "$STAGE" >.belay/sandbox.yaml;`
 
+// bumped is shell that succeeds if main has the task's commit in the submodule, and so has the user's copy.
+const bumped = `git -C lib show $(git rev-parse main:lib):bumped; test -z "$(git status --porcelain lib)"`
+
 func bubblewrap(t *testing.T) { engines.RequireBubblewrap(t) }
 
 // modes are the ways to run tasks.
@@ -106,8 +109,10 @@ var modes = []scenario{
 		ends:  "done", gated: true, pushed: true,
 	}, {
 		name: "submodule", setUp: `git reset -q; submodule lib; tasks 'It bumps'`,
-		steps: []step{belay("run --git")}, ends: "done", merges: true,
-		holds: `git -C lib show $(git rev-parse main:lib):bumped; test -z "$(git status --porcelain lib)"`,
+		steps: []step{belay("run -j 2")}, ends: "done", merges: true, holds: bumped,
+	}, {
+		name: "submodule-branch", setUp: `git reset -q; submodule lib; tasks 'It bumps'`,
+		steps: []step{belay("run --git")}, ends: "done", merges: true, holds: bumped,
 	}, {
 		// The check notes which lockfile it finds, and which one the set-up has installed.
 		name: "lockfile", setUp: `belay require-committed pushed; teammate package-lock.json; echo installed >>.git/info/exclude
