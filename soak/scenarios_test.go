@@ -116,7 +116,7 @@ var modes = []scenario{
 	}, {
 		// The check notes which lockfile it finds, and which one the set-up has installed.
 		name: "lockfile", setUp: `belay require-committed pushed; teammate package-lock.json; echo installed >>.git/info/exclude
-			belay config set workspace.setup 'cat package-lock.json >installed || true'
+			belay config set workspace.setup '[ ! -e package-lock.json ] || cat package-lock.json >installed'
 			belay require-check 'echo "$(cat package-lock.json),$(cat installed)" >>"$STAGE/checked"'; tasks 'It works'`,
 		steps: []step{belay("run -j 2")}, ends: "done", merges: true, pushed: true,
 		holds: `grep -x theirs,theirs "$STAGE/checked"; ! grep -vx -e , -e theirs,theirs "$STAGE/checked"`,
