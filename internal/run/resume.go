@@ -126,6 +126,8 @@ func (r *runner) checkReopen(ctx context.Context, t *task.Task) error {
 	switch {
 	case t.Reason == task.ReviewBypassed:
 		return fault.Refused.Errorf("task %d got past the review gate, and may be unfinished; go on with: belay task reset %[1]d", t.ID)
+	case !t.Reason.AtGate() && t.Next() != "":
+		return fault.Refused.Errorf("task %d is %s: the review gate is not holding it back; go on with: %s", t.ID, t.Outcome(), t.Next())
 	case !t.Reason.AtGate():
 		return fault.Refused.Errorf("task %d is %s: the review gate is not holding it back", t.ID, t.Outcome())
 	case !t.Reopens():

@@ -58,10 +58,12 @@ func (r *runner) makeWay(ctx context.Context, next *task.Task, settings *config.
 		if err != nil {
 			return nil, err
 		}
-		if left == "" && t.Place.Isolation == task.OwnBranch {
-			continue
-		} else if left == "" {
-			if err := r.forgetWork(ctx, t.ID); err != nil {
+		if left == "" {
+			elsewhere, err := r.waitsOnItsBranch(ctx, t)
+			if err == nil && !elsewhere {
+				err = r.forgetWork(ctx, t.ID)
+			}
+			if err != nil {
 				return nil, err
 			}
 			continue
@@ -128,6 +130,19 @@ func (r *runner) stillInTree(ctx context.Context, t *task.Task) (string, error) 
 		parts = append(parts, text.Count(len(commits), "commit"))
 	}
 	return english.WordSeries(parts, "and"), err
+}
+
+// waitsOnItsBranch reports whether a task with nothing in the tree has work on a branch that is not checked out.
+func (r *runner) waitsOnItsBranch(ctx context.Context, t *task.Task) (bool, error) {
+	if t.Place.Isolation == task.OwnBranch || t.Work.On == "" {
+		return t.Place.Isolation == task.OwnBranch, nil
+	}
+	tip, err := r.checkout.Resolve(ctx, string(git.BranchRef(t.Work.On)))
+	if err != nil {
+		return false, err
+	}
+	commits, err := commitsOn(ctx, r.checkout, t, tip)
+	return len(commits) > 0, err
 }
 
 // commitsOn lists the commits of a task that head contains. For one under the gate, copies of them count.

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/proc"
@@ -90,6 +91,10 @@ func (h *helper) hold(ctx context.Context, requests []request, opts options) (ma
 		}
 		if err := h.resolve(ctx, &push, r.source); err != nil {
 			return nil, err
+		}
+		// The record is JSON, which would turn such a name into another.
+		if names := fmt.Sprint(push.Remote, push.URL, push.To, push.Follows, push.Tracking, push.Options); !utf8.ValidString(names) {
+			return nil, fmt.Errorf("the push to %q was neither made nor recorded: a ref, remote or option of it is not named in UTF-8; rename that", r.to)
 		}
 		if answers[r.to] = ownMessage; !push.Follows.Under(git.Namespace) && !r.to.Under(git.Namespace) {
 			if answers[r.to], pushes = heldMessage, append(pushes, push); h.Unreviewed {
