@@ -156,6 +156,9 @@ func (b *Baseline) Excuse(ctx context.Context, rep *Report) (*Baseline, []string
 // which snapshot a tree without scanning it again.
 func (b *Baseline) Scan() *scan.State { return b.found.State }
 
+// Reflog is the newest of HEAD's reflog at that reading. It is for belay's own packages.
+func (b *Baseline) Reflog() []git.Move { return b.found.Reflog }
+
 type baselineJSON struct {
 	Format int       `json:"format"`
 	Dir    text.Raw  `json:"dir"`

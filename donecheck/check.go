@@ -20,8 +20,23 @@ type Options struct {
 	// Held names the commits of pushes that wait for a review. What they
 	// contain is pending rather than unpushed. Only full commit names count.
 	Held []string
+	// HeldOn, if set, adds to Held once Check knows the branch ("" if HEAD is detached) and its commit.
+	HeldOn func(branch, head string) ([]string, error)
 	// NoPush is a reason not to check the push after all. It becomes a note.
 	NoPush string
+}
+
+func (o Options) held(rep *Report) (commits []git.OID, err error) {
+	var more []string
+	if o.HeldOn != nil {
+		more, err = o.HeldOn(rep.Branch, rep.Head)
+	}
+	for _, name := range slices.Concat(o.Held, more) {
+		if commit, ok := git.ParseOID(strings.ToLower(name)); ok {
+			commits = append(commits, commit)
+		}
+	}
+	return commits, err
 }
 
 // Check compares the repository with b and reports what the attempt has left.
@@ -52,11 +67,9 @@ func check(ctx context.Context, b *Baseline, opts Options) (*Report, error) {
 		rep.Operation = string(now.Operation)
 	}
 
-	var held []git.OID
-	for _, name := range opts.Held {
-		if commit, ok := git.ParseOID(strings.ToLower(name)); ok {
-			held = append(held, commit)
-		}
+	held, err := opts.held(rep)
+	if err != nil {
+		return nil, err
 	}
 	var own history
 	var upstream git.Upstream

@@ -9,7 +9,7 @@ import (
 
 // Starting git is most of what a task costs in a small repository, and a status most of it in a large one.
 func TestGitProcessesPerTask(t *testing.T) {
-	const most, statuses = 28, 2
+	const most, statuses = 25, 2
 	s := newScene(t, `echo "$BELAY_TASK_ID" >>README.md; git commit -qam work; git push -q || true; echo TASK_DONE`)
 	s.sh(`git clone -q --bare . ../remote.git; git remote add -f origin ../remote.git; git branch -u origin/main
 		belay require-committed pushed

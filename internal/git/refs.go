@@ -78,15 +78,6 @@ func (r *Repo) Upstream(ctx context.Context, branch string) (Upstream, error) {
 	return upstream, err
 }
 
-// Tracking returns the checked-out branch and the Tracking of its upstream, or zero values if it has none.
-func (r *Repo) Tracking(ctx context.Context) (branch Tip, tracking Ref, err error) {
-	out, err := r.output(ctx, command("for-each-ref", "--format=%(if)%(HEAD)%(then)%(objectname) %(refname) %(upstream)%(end)", string(Branches)))
-	if f := refFields(strings.Trim(out, "\n")); len(f) == 3 {
-		return Tip{Ref(f[1]), OID(f[0])}, Ref(f[2]), err
-	}
-	return Tip{}, "", err
-}
-
 // CreateRef makes ref name commit. It never moves a ref; one that names commit
 // already is no error.
 func (r *Repo) CreateRef(ctx context.Context, ref Ref, commit OID) error {

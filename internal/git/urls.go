@@ -75,6 +75,19 @@ func (c Config) URLs(remote string) []URL {
 // Tracking is the local ref that records ref of remote, or "".
 func (c Config) Tracking(remote string, ref Ref) Ref { return c.mapRef(remote, ref, false) }
 
+// Upstream is the tracking ref of a branch's upstream, or else the upstream's own name. It is "" if there is none.
+func (c Config) Upstream(branch string) Ref {
+	remote, merges := c.Get("branch."+branch+".remote"), c.All("branch."+branch+".merge")
+	if remote == "" || len(merges) == 0 {
+		return ""
+	}
+	// Of several, git takes the first.
+	if tracking := c.Tracking(remote, Ref(merges[0])); tracking != "" {
+		return tracking
+	}
+	return Ref(merges[0])
+}
+
 // Tracked is the ref of remote that a local ref records, or "".
 func (c Config) Tracked(remote string, tracking Ref) Ref { return c.mapRef(remote, tracking, true) }
 

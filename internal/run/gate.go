@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/gate/hold"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
@@ -85,14 +86,18 @@ func (a *attempt) openGate(ctx context.Context) error {
 			a.gate.Found[repo.Top] = task.Found{Head: state.Head, Dirty: state.Entries}
 		}
 	}
-	return a.mark(ctx)
+	return a.mark(ctx, a.row.Baseline)
 }
 
-// mark notes how far each repository and its remotes have come.
-func (a *attempt) mark(ctx context.Context) error {
+// mark notes how far each repository and its remotes have come. fresh is a baseline that has just been taken, if any.
+func (a *attempt) mark(ctx context.Context, fresh *donecheck.Baseline) error {
 	a.gate.Marks = nil
 	for _, repo := range a.gate.repos {
-		mark, err := hold.Mark(ctx, repo)
+		var reflog []git.Move
+		if fresh != nil && repo == a.repo {
+			reflog = fresh.Reflog()
+		}
+		mark, err := hold.Mark(ctx, repo, reflog)
 		if err != nil {
 			return err
 		}

@@ -146,7 +146,7 @@ func (a *attempt) handBackMerge(ctx context.Context, failure work.MergeFailure, 
 	a.place.Approved = ""
 	if g := &a.gate; g.Gate != nil {
 		g.Cleared, g.hold.Earlier = false, g.Held
-		if err := a.mark(ctx); err != nil {
+		if err := a.mark(ctx, nil); err != nil {
 			return "", err
 		}
 	}

@@ -92,16 +92,14 @@ func (a *attempt) checkOrWork() step {
 }
 
 // look runs the done check in place of a turn.
-func (a *attempt) look(ctx context.Context) (err error) {
+func (a *attempt) look(ctx context.Context) error {
 	opts := donecheck.Options{Pushed: a.spec.Rules.Pushed}
 	a.result.Message = cmp.Or(a.result.Message, a.task.Result)
 	if a.row.Baseline == nil {
 		return nil
 	}
 	if a.gate.Gate != nil {
-		if opts.Held, err = hold.Pending(ctx, a.repo, a.gate.Held); err != nil {
-			return err
-		}
+		opts.HeldOn = hold.Pending(ctx, a.repo, a.gate.Held)
 	}
 	reading, err := work.Read(ctx, a.dir, a.row.Baseline, opts)
 	if err != nil {

@@ -43,7 +43,7 @@ func (w *worker) readPushes(ctx context.Context) (opts donecheck.Options, err er
 		opts.NoPush = "pushes cannot be held here"
 	}
 	if w.result.Held, err = w.Hold.Pushes(); err == nil && opts.Pushed && w.Baseline != nil {
-		opts.Held, err = hold.Pending(ctx, w.Baseline.Scan().Repo, w.result.Held)
+		opts.HeldOn = hold.Pending(ctx, w.Baseline.Scan().Repo, w.result.Held)
 	}
 	return opts, err
 }

@@ -16,9 +16,9 @@ const (
 	maxReflog  = 10_000
 )
 
-// Mark notes how far a repository and its remotes have come.
-func Mark(ctx context.Context, repo *git.Repo) (mark task.Mark, err error) {
-	mark.Repo = repo
+// Mark notes how far a repository and its remotes have come. reflog is the newest of HEAD's, if that has just been read.
+func Mark(ctx context.Context, repo *git.Repo, reflog []git.Move) (mark task.Mark, err error) {
+	mark.Repo, mark.Reflog = repo, reflog
 	err = git.Together(func() error {
 		remotes, err := remoteTips(ctx, repo)
 		for _, tip := range remotes {
@@ -26,7 +26,9 @@ func Mark(ctx context.Context, repo *git.Repo) (mark task.Mark, err error) {
 		}
 		return err
 	}, func() (err error) {
-		mark.Reflog, err = repo.Reflog(ctx, markLength)
+		if len(reflog) == 0 {
+			mark.Reflog, err = repo.Reflog(ctx, markLength)
+		}
 		return err
 	})
 	return mark, err

@@ -102,20 +102,23 @@ func Current(ctx context.Context, push task.HeldPush) (git.OID, error) {
 	return oid, nil
 }
 
-// Pending lists the commits that held pushes will bring to the upstream of repo's branch.
-func Pending(ctx context.Context, repo *git.Repo, pushes []task.HeldPush) (commits []string, err error) {
+// Pending returns what lists the commits that held pushes will bring to the upstream of a branch of repo, which is at head.
+func Pending(ctx context.Context, repo *git.Repo, pushes []task.HeldPush) func(branch, head string) ([]string, error) {
 	if len(pushes) == 0 {
-		return nil, nil
+		return nil
 	}
-	branch, tracking, err := repo.Tracking(ctx)
-	for i := 0; i < len(pushes) && err == nil; i++ {
-		if push := pushes[i]; push.Repo.CommonDir == repo.CommonDir && push.Tracking == tracking {
-			oid := branch.OID
-			if push.Follows != branch.Ref || oid == "" {
-				oid, err = Current(ctx, push)
+	return func(branch, head string) (commits []string, err error) {
+		config, err := repo.Config(ctx)
+		tracking := config.Upstream(branch)
+		for i := 0; i < len(pushes) && err == nil; i++ {
+			if push := pushes[i]; push.Repo.CommonDir == repo.CommonDir && push.Tracking == tracking {
+				oid := git.OID(head)
+				if push.Follows != git.BranchRef(branch) || oid == "" {
+					oid, err = Current(ctx, push)
+				}
+				commits = append(commits, string(oid))
 			}
-			commits = append(commits, string(oid))
 		}
+		return commits, err
 	}
-	return commits, err
 }

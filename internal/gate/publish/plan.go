@@ -19,13 +19,14 @@ func Plan(ctx context.Context, gate *task.Gate, rejected task.Rejections) ([]*ta
 	for _, pushes := range byRemote(plan) {
 		var r remote
 		var silent error
+		had := marked(gate, pushes)
 		err := git.Together(func() (err error) {
 			for i := 0; i < len(pushes) && err == nil; i++ {
 				err = aim(ctx, pushes[i])
 			}
 			return err
 		}, func() error {
-			if r, silent = connect(ctx, pushes); ctx.Err() != nil {
+			if r, silent = connect(ctx, pushes, had...); ctx.Err() != nil {
 				return silent
 			}
 			return nil
@@ -45,6 +46,16 @@ func Plan(ctx context.Context, gate *task.Gate, rejected task.Rejections) ([]*ta
 	}
 	// git push --tags names every tag, the old ones too.
 	return slices.DeleteFunc(plan, func(d *task.Delivery) bool { return d.To.Under(git.Tags) && d.OID != "" && d.OID == d.Was }), nil
+}
+
+// marked lists what the tracking refs named as the attempt began. Should one be gone
+// since, the review only reads more. A forced push must know all that it drops.
+func marked(gate *task.Gate, pushes []*task.Delivery) []git.OID {
+	i := slices.IndexFunc(gate.Marks, func(m task.Mark) bool { return m.Repo.CommonDir == pushes[0].Repo.CommonDir })
+	if i < 0 || slices.ContainsFunc(pushes, func(d *task.Delivery) bool { return d.Forced }) {
+		return nil
+	}
+	return slices.Clone(gate.Marks[i].Remotes)
 }
 
 func bar(d *task.Delivery, why string) {

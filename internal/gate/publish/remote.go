@@ -21,8 +21,8 @@ type remote struct {
 }
 
 // connect lists the remote of pushes, which all go from one repository to one
-// URL, and fetches what it takes to tell which commits that has.
-func connect(ctx context.Context, pushes []*task.Delivery) (r remote, err error) {
+// URL, and fetches what it takes to tell which commits that has. The repository is taken to have those in had.
+func connect(ctx context.Context, pushes []*task.Delivery, had ...git.OID) (r remote, err error) {
 	first := pushes[0]
 	r.repo = first.Repo
 	err = git.Together(func() (err error) {
@@ -44,6 +44,10 @@ func connect(ctx context.Context, pushes []*task.Delivery) (r remote, err error)
 		if targets[tip.Ref] || r.config.Tracking(first.Remote, tip.Ref) != "" {
 			wanted = append(wanted, tip.OID)
 		}
+	}
+	if len(had) > 0 {
+		slices.Sort(had)
+		wanted = slices.DeleteFunc(wanted, func(oid git.OID) bool { _, found := slices.BinarySearch(had, oid); return found })
 	}
 	for _, push := range pushes {
 		wanted = slices.DeleteFunc(wanted, func(oid git.OID) bool { return buildsOn(push, oid) })
