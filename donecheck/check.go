@@ -114,7 +114,17 @@ func (h history) without(ctx context.Context, repo *git.Repo, tips ...git.OID) (
 // blameCommits finds the attempt's stashes and strays, and returns its commits on HEAD.
 func (b *Baseline) blameCommits(ctx context.Context, rep *Report, held []git.OID) (own history, err error) {
 	now := rep.state
-	moves, err := b.readMoves(ctx, now)
+	var moves moves
+	// Most attempts make a few commits and pull none, so those are listed while the reflog is read.
+	const few = 100
+	own.Range = git.Range{Tips: []git.OID{now.Head}, Not: []git.OID{git.OID(b.Head)}, Limit: few}
+	err = git.Together(func() (err error) {
+		moves, err = b.readMoves(ctx, now)
+		return err
+	}, func() (err error) {
+		own.commits, err = now.Repo.Commits(ctx, own.Range)
+		return err
+	})
 	if err != nil {
 		return own, err
 	}
@@ -123,8 +133,9 @@ func (b *Baseline) blameCommits(ctx context.Context, rep *Report, held []git.OID
 	if err := b.blameStrays(ctx, rep, moves, held); err != nil {
 		return own, err
 	}
-	own.Range = git.Range{Tips: []git.OID{now.Head}, Not: append([]git.OID{git.OID(b.Head)}, moves.arrivals...)}
-	own.commits, err = now.Repo.Commits(ctx, own.Range)
+	if own.Limit, own.Not = 0, append(own.Not, moves.arrivals...); len(moves.arrivals) > 0 || len(own.commits) == few {
+		own.commits, err = now.Repo.Commits(ctx, own.Range)
+	}
 	rep.Commits, rep.CommitCount = listed(own.commits), len(own.commits)
 	return own, err
 }

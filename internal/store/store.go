@@ -31,10 +31,11 @@ var migrations embed.FS
 type Store struct {
 	path string
 	// mu makes transactions take turns on the one connection, which Restore replaces.
-	mu       sync.Mutex
-	db       *sql.DB
-	file     fs.FileInfo
-	listener func(task.Event)
+	mu         sync.Mutex
+	db         *sql.DB
+	statements *statements
+	file       fs.FileInfo
+	listener   func(task.Event)
 }
 
 // Create makes a new store at path. It appears there whole or not at all.
@@ -74,6 +75,7 @@ func (s *Store) connect() (err error) {
 		"&_pragma=busy_timeout(30000)&_pragma=foreign_keys(1)&_pragma=synchronous(FULL)"}
 	if s.db, err = sql.Open("sqlite", dsn.String()); err == nil {
 		s.db.SetMaxOpenConns(1)
+		s.statements = newStatements()
 	}
 	return err
 }

@@ -14,8 +14,9 @@ import (
 
 // Tx is a transaction. Every query of the store is one of its methods.
 type Tx struct {
-	ctx context.Context
-	tx  *sql.Tx
+	ctx        context.Context
+	tx         *sql.Tx
+	statements *statements
 	// recorded is told to the store's listener once it has committed.
 	recorded []task.Event
 }
@@ -44,11 +45,14 @@ func (s *Store) transact(ctx context.Context, readOnly bool, fn func(*Tx) error)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	ctx = context.WithoutCancel(ctx)
+	if err := s.statements.compile(ctx, s.db); err != nil {
+		return s.explain(err)
+	}
 	tx, err := s.db.BeginTx(ctx, &sql.TxOptions{ReadOnly: readOnly})
 	if err != nil {
 		return s.explain(err)
 	}
-	within := &Tx{ctx: ctx, tx: tx}
+	within := &Tx{ctx: ctx, tx: tx, statements: s.statements}
 	if err := fn(within); err != nil {
 		return errors.Join(s.explain(err), tx.Rollback())
 	}
@@ -70,8 +74,12 @@ func (s *Store) Listen(fn func(task.Event)) {
 }
 
 func (tx *Tx) exec(query string, args ...any) error {
-	_, err := tx.tx.ExecContext(tx.ctx, query, args...)
-	return err
+	stmt, err := tx.statements.in(tx.ctx, tx.tx, query)
+	if err != nil {
+		return err
+	}
+	_, err = stmt.ExecContext(tx.ctx, args...)
+	return errors.Join(err, stmt.Close())
 }
 
 type scanner interface{ Scan(dest ...any) error }
@@ -81,8 +89,13 @@ func scalar[T any](row scanner) (value T, err error) {
 	return value, err
 }
 
-func one[T any](tx *Tx, scan func(scanner) (T, error), query string, args ...any) (T, error) {
-	return scan(tx.tx.QueryRowContext(tx.ctx, query, args...))
+func one[T any](tx *Tx, scan func(scanner) (T, error), query string, args ...any) (value T, err error) {
+	stmt, err := tx.statements.in(tx.ctx, tx.tx, query)
+	if err != nil {
+		return value, err
+	}
+	value, err = scan(stmt.QueryRowContext(tx.ctx, args...))
+	return value, errors.Join(err, stmt.Close())
 }
 
 // maybe is one for a query that may find nothing, which gives the zero value.
@@ -97,7 +110,12 @@ func maybe[T any](tx *Tx, scan func(scanner) (T, error), query string, args ...a
 
 // all never returns a nil slice, so that an empty list prints as [].
 func all[T any](tx *Tx, scan func(scanner) (T, error), query string, args ...any) (values []T, err error) {
-	rows, err := tx.tx.QueryContext(tx.ctx, query, args...)
+	stmt, err := tx.statements.in(tx.ctx, tx.tx, query)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, stmt.Close()) }()
+	rows, err := stmt.QueryContext(tx.ctx, args...)
 	if err != nil {
 		return nil, err
 	}
