@@ -105,6 +105,21 @@ func (r *Repo) Fill(ctx context.Context) error {
 	return r.run(ctx, checkout("read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"))
 }
 
+// DetachClean is Detach for a tree that has just been found clean, and may overwrite what
+// is ignored. It looks only at the files that change, where a checkout looks at them all.
+func (r *Repo) DetachClean(ctx context.Context, commit OID) error {
+	// A reset would move a branch that is checked out.
+	if err := r.run(ctx, command("update-ref", "--no-deref", "HEAD", "HEAD")); err != nil {
+		return err
+	}
+	err := r.run(ctx, checkout("reset", "--quiet", "--merge", "--no-recurse-submodules", string(commit), "--"))
+	if exitedWith(err, 128) {
+		// It refuses a file that was only touched.
+		return r.Detach(ctx, commit)
+	}
+	return err
+}
+
 // Detach checks commit out. It fails rather than overwrite an edit or an ignored file.
 func (r *Repo) Detach(ctx context.Context, commit OID) error {
 	return r.run(ctx, checkout("checkout", "--quiet", "--detach", "--no-overwrite-ignore", "--no-recurse-submodules", string(commit), "--"))

@@ -64,7 +64,7 @@ func reuse(ctx context.Context, repo *git.Repo, need Need) error {
 	if dirty || repo.Operation() != "" || slices.ContainsFunc(ignored, func(at text.Raw) bool { return !scrub.InCache(repo, at) }) {
 		return errors.New("it has changed while idle")
 	}
-	return repo.Detach(ctx, need.Commit)
+	return repo.DetachClean(ctx, need.Commit)
 }
 
 func (p Pool) claim(ctx context.Context, need Need) (path string, recycled bool, err error) {

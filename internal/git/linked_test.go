@@ -1,0 +1,44 @@
+package git_test
+
+import (
+	"testing"
+
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/testkit/gittest"
+)
+
+func TestDetachCleanMovesNoBranchAndLosesNoEdit(t *testing.T) {
+	for name, c := range map[string]struct {
+		before, holds string
+		refused       bool
+	}{
+		"clean":   {"true", "old", false},
+		"touched": {"touch -t 200001010000 file", "old", false},
+		"edited":  {"echo mine >file", "mine", true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := gittest.New(t)
+			r.Write("file", "old\n")
+			old := r.Commit("old")
+			r.Write("file", "new\n")
+			tip := r.Commit("new")
+			r.Sh("git switch -qc mine; " + c.before)
+			repo, err := git.Open(t.Context(), r.Dir)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if err := repo.DetachClean(t.Context(), git.OID(old)); (err != nil) != c.refused {
+				t.Errorf("the error is %v", err)
+			}
+			if got := r.Sh("cat file"); got != c.holds {
+				t.Errorf("the file holds %q, want %q", got, c.holds)
+			}
+			if r.Git("rev-parse", "mine") != tip {
+				t.Error("the branch has moved")
+			}
+			if !c.refused && r.Sh("git status --porcelain; git rev-parse HEAD") != old {
+				t.Error("the tree is not that of the commit")
+			}
+		})
+	}
+}
