@@ -31,10 +31,13 @@ func TestAFullDiskIsNamed(t *testing.T) {
 		advice  = `cannot write in \S*/\.belay, most likely because its disk is full .*nothing is lost: make room there`
 	)
 	for name, tt := range map[string]struct{ script, pattern string }{
-		"reading":        {project + `fill; fails belay status` + goesOn, advice},
-		"no file left":   {project + `n=0; while touch .git/ballast$n; do n=$((n+1)); done; fails belay run` + goesOn, advice},
-		"during a run":   {project + `belay config set command '[ -e "$WORK/once" ] || cat /dev/zero >.git/ballast; touch "$WORK/once"; echo TASK_DONE' >/dev/null; fails belay run` + goesOn, advice},
-		"init, in git":   {`fill; fails belay init --command true` + isGone, `No space left on device\na disk is full; make room there`},
+		"reading":      {project + `fill; fails belay status` + goesOn, advice},
+		"no file left": {project + `n=0; while touch .git/ballast$n; do n=$((n+1)); done; fails belay run` + goesOn, advice},
+		"during a run": {project + `belay config set command '[ -e "$WORK/once" ] || cat /dev/zero >.git/ballast; touch "$WORK/once"; echo TASK_DONE' >/dev/null; fails belay run` + goesOn, advice},
+		"a worktree's lock": {project + `belay run -j 2 >/dev/null; belay task add Two >/dev/null; mkdir "$WORK/shim"
+			printf '#!/bin/sh\ncase "$*" in *" worktree lock "*) cat /dev/zero >"$WORK/disk/.git/ballast" 2>/dev/null;; esac\nexec %s "$@"\n' "$(command -v git)" >"$WORK/shim/git"
+			chmod +x "$WORK/shim/git"; ! PATH=$WORK/shim:$PATH belay run -j 2 >/dev/null; rm .git/ballast; test ! -e .git/worktrees/w1/locked; belay run -j 2`, `2 +Two +done`},
+		"init, in git":   {`fill; fails belay init --command true` + isGone, `git init: .*\na disk is full; make room there`},
 		"init, in store": {`fill; truncate -s -60K .git/ballast; fails belay init --command true` + isGone, advice},
 	} {
 		t.Run(name, func(t *testing.T) {

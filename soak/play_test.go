@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -180,10 +182,31 @@ func (s *scene) goOn(st step, mayFail bool) {
 		// A task that is meant to fail hides another's failure in the exit status.
 		if code == st.exits && (!mayFail || tries == 1 || len(s.strayFailures()) == 0) {
 			return
+		} else if tries > 1 && s.removeAgentsLocks() {
+			mayFail = true
 		} else if !mayFail || tries == 1 {
 			s.Fatalf("the user cannot go on: exit status %d, want %d\n%s", code, st.exits, s.lastWords())
 		}
 	}
+}
+
+// removeAgentsLocks does as the user is told, where recovery has ended an agent's git in the
+// instant between making a lock and noting it for removal. It reports whether there was one.
+func (s *scene) removeAgentsLocks() bool {
+	s.Helper()
+	if !strings.Contains(s.log.String(), "that the killed run left behind") || !strings.Contains(s.lastWords(), ".lock") {
+		return false
+	}
+	removed := false
+	s.check(filepath.WalkDir(s.path("repo/.git"), func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !strings.HasSuffix(entry.Name(), ".lock") || strings.Contains(path, "/refs/belay/") {
+			return err
+		}
+		s.Logf("the user removes %s", path)
+		removed = true
+		return os.Remove(path)
+	}))
+	return removed
 }
 
 // listed is what belay lists of a task.

@@ -40,7 +40,7 @@ func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) 
 var suggestions = regexp.MustCompile(`(?s)\s*Did you mean this\?\s*(\S+).*`)
 
 // noRoom matches the system's words for a full disk, since those that git passes on come as text alone.
-var noRoom = text.Pattern(`(?i)no space left on device|disk quota exceeded|out of diskspace`)
+var noRoom = text.Pattern(`(?i)no space left on device|disk quota exceeded|out of diskspace|failed to write new configuration file`)
 
 // stopped is the cause of a context that a signal ended.
 type stopped struct{ signal syscall.Signal }

@@ -76,7 +76,12 @@ func (a Admin) Add(ctx context.Context, path string, commit OID, reason string) 
 
 // Lock keeps git and belay from pruning a worktree.
 func (a Admin) Lock(ctx context.Context, path, reason string) error {
-	return a.repo.run(ctx, command("worktree", "lock", "--reason="+reason, "--", path))
+	err := a.repo.run(ctx, command("worktree", "lock", "--reason="+reason, "--", path))
+	// On a full disk git leaves a lock without its reason, which would pass for a person's.
+	if failure, ok := errors.AsType[*Error](err); ok && strings.Contains(failure.Stderr, "could not write to") {
+		return errors.Join(err, a.Unlock(ctx, path))
+	}
+	return err
 }
 
 // Unlock undoes Lock.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/testkit/gittest"
+	"github.com/belay-run/belay/internal/text"
 )
 
 func TestDetachCleanMovesNoBranchAndLosesNoEdit(t *testing.T) {
@@ -40,5 +41,19 @@ func TestDetachCleanMovesNoBranchAndLosesNoEdit(t *testing.T) {
 				t.Error("the tree is not that of the commit")
 			}
 		})
+	}
+}
+
+func TestFilesAreCheckedOutOnceTheIndexIsFree(t *testing.T) {
+	r := gittest.New(t)
+	r.Write("file", "kept\n")
+	r.Commit("file")
+	repo, err := git.Open(t.Context(), r.Dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.Sh("rm file; touch .git/index.lock; (sleep 0.3; rm .git/index.lock) >/dev/null 2>&1 &")
+	if err := repo.CheckOut(t.Context(), []text.Raw{"file"}); err != nil || r.Sh("cat file") != "kept" {
+		t.Errorf("the file did not come back: %v", err)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/belay-run/belay/internal/text"
 )
@@ -34,7 +35,7 @@ func (r *Repo) SetIndex(ctx context.Context, entries []IndexEntry) error {
 			}
 		}
 	}
-	return r.run(ctx, command("update-index", "--add", "--replace", "-z", "--index-info").input(removals.String()+additions.String()))
+	return r.changeIndex(ctx, command("update-index", "--add", "--replace", "-z", "--index-info"), removals.String()+additions.String())
 }
 
 // CheckOut writes paths from the index, through the user's filters.
@@ -42,9 +43,19 @@ func (r *Repo) CheckOut(ctx context.Context, paths []text.Raw) error {
 	if len(paths) == 0 {
 		return nil
 	}
-	c := command("checkout-index", "--force", "--index", "-z", "--stdin").input(joined(paths, "\x00"))
+	c := command("checkout-index", "--force", "--index", "-z", "--stdin")
 	c.env = []string{"GIT_NO_LAZY_FETCH=0"}
-	return r.run(ctx, c)
+	return r.changeIndex(ctx, c, joined(paths, "\x00"))
+}
+
+// changeIndex gives the index's lock time to go away: an editor may hold it, or the git of a belay that was just killed.
+func (r *Repo) changeIndex(ctx context.Context, c call, input string) error {
+	const patience = 3 * time.Second
+	for deadline := time.Now().Add(patience); ; time.Sleep(patience / 60) {
+		if err := r.run(ctx, c.input(input)); !Busy(err) || time.Now().After(deadline) {
+			return err
+		}
+	}
 }
 
 // IntendToAdd is git add -N.

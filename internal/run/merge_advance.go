@@ -105,7 +105,14 @@ func (a *attempt) mergedBefore(ctx context.Context, base git.OID) (git.OID, erro
 			return base, err
 		}
 	}
-	lacking, err := a.repo.Commits(ctx, git.Range{Tips: []git.OID{a.place.Approved, a.place.Remote}, Not: []git.OID{m.To}, Limit: 1})
+	tips := []git.OID{a.place.Approved}
+	// A remote that has the merge already needs nothing of what has followed it.
+	if sent, err := a.repo.Contains(ctx, a.place.Remote, m.To); err != nil {
+		return base, err
+	} else if !sent {
+		tips = append(tips, a.place.Remote)
+	}
+	lacking, err := a.repo.Commits(ctx, git.Range{Tips: tips, Not: []git.OID{m.To}, Limit: 1})
 	if err = errors.Join(err, a.recordMerge(ctx)); len(lacking) > 0 {
 		return base, err
 	}
