@@ -8,6 +8,7 @@ import (
 
 // onSmallDisk runs script in a new repository on a tmpfs, which ends with its namespace.
 // There, fill uses up the disk, and fails requires exit status 1 and prints the error.
+// fillsAt WORDS COMMAND... has the disk full from a git with those words until the command has failed.
 func (s scene) onSmallDisk(script string) string {
 	s.Helper()
 	const unshare = "unshare --user --map-root-user --mount "
@@ -19,6 +20,13 @@ func (s scene) onSmallDisk(script string) string {
 		git init -q; git commit -q --allow-empty -m start
 		fill() { ! cat /dev/zero >.git/ballast; }
 		fails() { code=0; "$@" 2>&1 >/dev/null || code=$?; test $code = 1; }
+		fillsAt() {
+			mkdir "$WORK/shim"
+			printf '#!/bin/sh\ncase "$*" in *" %s "*) cat /dev/zero >"$WORK/disk/.git/ballast" 2>/dev/null;; esac\nexec %s "$@"\n' "$1" "$(command -v git)" >"$WORK/shim/git"
+			chmod +x "$WORK/shim/git"; shift
+			if PATH=$WORK/shim:$PATH "$@" >/dev/null; then exit 1; fi
+			rm .git/ballast
+		}
 		`+script), 0o644))
 	return s.sh(unshare + `sh -e "$WORK/script"`)
 }
@@ -34,9 +42,10 @@ func TestAFullDiskIsNamed(t *testing.T) {
 		"reading":      {project + `fill; fails belay status` + goesOn, advice},
 		"no file left": {project + `n=0; while touch .git/ballast$n; do n=$((n+1)); done; fails belay run` + goesOn, advice},
 		"during a run": {project + `belay config set command '[ -e "$WORK/once" ] || cat /dev/zero >.git/ballast; touch "$WORK/once"; echo TASK_DONE' >/dev/null; fails belay run` + goesOn, advice},
-		"a worktree's lock": {project + `belay run -j 2 >/dev/null; belay task add Two >/dev/null; mkdir "$WORK/shim"
-			printf '#!/bin/sh\ncase "$*" in *" worktree lock "*) cat /dev/zero >"$WORK/disk/.git/ballast" 2>/dev/null;; esac\nexec %s "$@"\n' "$(command -v git)" >"$WORK/shim/git"
-			chmod +x "$WORK/shim/git"; ! PATH=$WORK/shim:$PATH belay run -j 2 >/dev/null; rm .git/ballast; test ! -e .git/worktrees/w1/locked; belay run -j 2`, `2 +Two +done`},
+		"a worktree's lock": {project + `belay run -j 2 >/dev/null; belay task add Two >/dev/null
+			fillsAt 'worktree lock' belay run -j 2; test ! -e .git/worktrees/w1/locked; belay run -j 2`, `2 +Two +done`},
+		"a new feature": {project + `echo a >a; git add a; git commit -qm a
+			fillsAt read-tree belay feature new search --task Inner; belay feature new search --task Inner >/dev/null; belay -C .belay/features/search run`, `1 +Inner +done`},
 		"init, in git":   {`fill; fails belay init --command true` + isGone, `git init: .*\na disk is full; make room there`},
 		"init, in store": {`fill; truncate -s -60K .git/ballast; fails belay init --command true` + isGone, advice},
 	} {

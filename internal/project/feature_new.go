@@ -50,7 +50,12 @@ func (p *Project) NewFeature(ctx context.Context, name, base string, titles []st
 			return f, errors.Join(err, making.Unlock())
 		}
 	}
+	_, absent := os.Lstat(f.worktree)
 	f, err = p.makeFeature(ctx, checkout, f, base, titles, settings, output)
+	if _, gone := os.Lstat(f.worktree); err != nil && absent != nil && gone == nil {
+		// What could not be undone, as on a full disk, is left as a kill leaves it.
+		return f, errors.Join(err, making.Unlock())
+	}
 	return f, errors.Join(err, making.Remove())
 }
 
