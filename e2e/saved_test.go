@@ -25,6 +25,14 @@ func TestDyingAtTheDoor(t *testing.T) {
 	}
 }
 
+// TestHalfSetAside tells its stories once for each crash point that follows the making of the branch.
+func TestHalfSetAside(t *testing.T) {
+	t.Parallel()
+	for _, point := range []crash.Point{crash.IndexChanged, crash.FilesSetAside, crash.TreeChanged} {
+		t.Run(string(point), func(t *testing.T) { tellSaved(t, "testdata/saved/half_aside", "POINT="+string(point)) })
+	}
+}
+
 // tellSaved is tell with the commands that stories about saved work need, and
 // with vars in their environment.
 func tellSaved(t *testing.T, dir string, vars ...string) {

@@ -228,10 +228,7 @@ func (e *evidence) unsettled() (findings []string) {
 	expect("the tasks", strings.Join(ends, ", "), e.ends)
 	expect("pull requests", len(pulls.of(e.token())), e.pulls)
 	branches := slices.DeleteFunc(slices.Collect(maps.Keys(e.refs)), func(ref string) bool { return !strings.HasPrefix(ref, "refs/heads/belay/task-") })
-	// Work that the user recovered half way through its setting aside is set aside anew, on a second branch.
-	if !e.recovered || e.branches == 0 || len(branches) != e.branches+1 {
-		expect("task branches", len(branches), e.branches)
-	}
+	expect("task branches", len(branches), e.branches)
 	expect("the branch, and locked or stale worktrees", e.sh(`git branch --show-current; git worktree list --porcelain | grep -e ^locked -e ^prunable || true`), "main")
 	if _, err := e.try(e.holds); err != nil {
 		findings = append(findings, err.Error())

@@ -223,7 +223,6 @@ func (s *scene) attendToFailures() {
 	s.check(json.Unmarshal([]byte(s.sh("belay decision list --json")), &decisions))
 	for _, d := range decisions {
 		s.give(fmt.Sprintf("exec belay decision resolve %d recover", d.ID), nil)
-		s.recovered = true
 	}
 	for _, t := range s.strayFailures() {
 		if t.Reason == "not_delivered" || t.Reason == "review_unavailable" {

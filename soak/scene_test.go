@@ -30,8 +30,6 @@ type scene struct {
 	log strings.Builder
 	// heldUp lets stopped processes go on.
 	heldUp errgroup.Group
-	// recovered says that the user has answered a decision which a mishap left open.
-	recovered bool
 }
 
 // patience bounds a command, so that a hang is a failure of its own trial.

@@ -134,7 +134,7 @@ func (d Desk) prepareAside(ctx context.Context, id task.ID) (*aside, error) {
 		return nil, fault.Refused.Errorf("nothing was changed: %s may hold your own edits; commit or move them, or leave the task's work where it is with: belay task skip %d", text.Names(clashes), id)
 	}
 	a.paths = plan.Paths()
-	return a, nil
+	return a, refuseUndoingEdits(a.now, a.own)
 }
 
 // onOwnBranch reports whether a task still has the project's directory on its branch.

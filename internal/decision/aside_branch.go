@@ -15,7 +15,7 @@ import (
 // has. It returns "" if the task has nothing to put on one.
 func (d Desk) branchFor(ctx context.Context, a *aside, saved salvage.Snapshot) (string, error) {
 	repo := a.now.Repo
-	branch, err := d.asideBranch(ctx, repo, a.task.ID)
+	branch, err := d.asideBranch(ctx, a.task.ID)
 	if err != nil || branch != "" || len(a.own) == 0 && a.now.Head == a.target && a.tip == a.target {
 		return branch, err
 	}

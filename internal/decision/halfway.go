@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/internal/fault"
-	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -21,11 +20,11 @@ func whyClear(id task.ID) string { return fmt.Sprintf("clearing task %d", id) }
 func whyAside(id task.ID) string { return fmt.Sprintf("setting task %d aside", id) }
 
 // lastSaving returns the latest match among the events that saved a task's
-// work since its last attempt began. Its Seq is 0 if there is none.
+// work since its last attempt began or it was set aside. Its Seq is 0 if there is none.
 func (d Desk) lastSaving(ctx context.Context, id task.ID, match func(task.Detail) bool) (task.Event, error) {
 	events, err := d.events(ctx, store.EventQuery{Task: id})
 	for _, event := range slices.Backward(events) {
-		if event.Type == task.TaskStarted {
+		if event.Type == task.TaskStarted || event.Type == task.TaskSetAside {
 			break
 		}
 		if event.Type == task.WorkSaved && match(event.Detail) {
@@ -66,11 +65,35 @@ func (d Desk) refuseHalfCleared(ctx context.Context, q *task.Decision) error {
 	return nil
 }
 
+// HalfAside reports whether a command was cut off after it had made the branch
+// that t is set aside on. Any part of t's work may have left the tree by then,
+// so the only way on is to finish.
+func (d Desk) HalfAside(ctx context.Context, t *task.Task) (bool, error) {
+	if !t.Work.Open {
+		return false, nil
+	}
+	branch, err := d.asideBranch(ctx, t.ID)
+	return branch != "", err
+}
+
+// RefuseHalfAside keeps anything from building on what is left of such a task.
+func (d Desk) RefuseHalfAside(ctx context.Context, t *task.Task) error {
+	half, err := d.HalfAside(ctx, t)
+	if half {
+		return fault.Refused.Errorf("setting task %d aside was cut off; finish it with: belay task set-aside %[1]d", t.ID)
+	}
+	return err
+}
+
 // asideBranch returns the branch that a killed set-aside made, or "".
-func (d Desk) asideBranch(ctx context.Context, repo *git.Repo, id task.ID) (string, error) {
+func (d Desk) asideBranch(ctx context.Context, id task.ID) (string, error) {
 	const branches = "refs/heads/"
 	made, err := d.lastSaving(ctx, id, func(saved task.Detail) bool { return saved.Ref.Under(branches) })
 	if err != nil || made.Seq == 0 {
+		return "", err
+	}
+	repo, err := d.Dir.Repo(ctx)
+	if err != nil || repo == nil {
 		return "", err
 	}
 	if tip, err := repo.Resolve(ctx, string(made.Detail.Ref)); err != nil || tip == "" {

@@ -44,6 +44,8 @@ func (d Desk) resolve(ctx context.Context, id task.DecisionID, answer task.Answe
 	case q.Kind == task.LeftWork:
 		if t, err := d.Task(ctx, q.TaskID); err != nil {
 			return Done{}, err
+		} else if err := d.RefuseHalfAside(ctx, t); err != nil {
+			return Done{}, err
 		} else if worktreeGone(t, q) {
 			return d.answerWithoutWorktree(ctx, q, answer)
 		} else if answer == task.Recover {

@@ -12,7 +12,13 @@ import (
 // Ways lists the commands for a decision on left work, less the answers that would be refused now.
 func (d Desk) Ways(ctx context.Context, q *task.Decision) ([]task.Way, error) {
 	t, err := d.Task(ctx, q.TaskID)
-	if err == nil && !worktreeGone(t, q) {
+	if err != nil {
+		return nil, err
+	}
+	if half, err := d.HalfAside(ctx, t); half || err != nil {
+		return nil, err
+	}
+	if !worktreeGone(t, q) {
 		_, _, _, err = prepareClear(ctx, t, q)
 	}
 	if fault.KindOf(err) != fault.Refused {

@@ -12,6 +12,7 @@ import (
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/decision"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/proc"
@@ -28,6 +29,9 @@ func (r *runner) begin(ctx context.Context, j *job, settings *config.Config) (*a
 	id := j.id
 	t, err := r.Task(ctx, id)
 	if err != nil {
+		return nil, err
+	}
+	if err := (decision.Desk{Home: r.Home}).RefuseHalfAside(ctx, t); err != nil {
 		return nil, err
 	}
 	row := &store.Attempt{

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/donecheck"
+	"github.com/belay-run/belay/internal/decision"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/gate/hold"
 	"github.com/belay-run/belay/internal/git"
@@ -130,6 +131,9 @@ func (r *runner) checkReopen(ctx context.Context, t *task.Task) error {
 		return fault.Refused.Errorf("task %d is %s: the review gate is not holding it back", t.ID, t.Outcome())
 	case !t.Reopens():
 		return fault.Refused.Errorf("task %d was set aside or its work is gone, with its held pushes dropped; run it again with: belay task reset %[1]d", t.ID)
+	}
+	if err := (decision.Desk{Home: r.Home}).RefuseHalfAside(ctx, t); err != nil {
+		return err
 	}
 	if r.checkout != nil && t.Work.Commits > 0 {
 		if err := r.checkStillThere(ctx, t); err != nil {

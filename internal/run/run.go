@@ -115,6 +115,9 @@ func (r *runner) run(ctx context.Context) error {
 }
 
 func (r *runner) takeTasks(ctx context.Context, settings *config.Config) (*task.Pause, error) {
+	if pause, err := r.finishAside(ctx, settings); pause != nil || err != nil {
+		return pause, err
+	}
 	if err := errors.Join(r.Dir.Protect(ctx, r.checkout), r.branchOff(ctx), r.tidy(ctx, settings), r.settleSessions(ctx)); err != nil {
 		return nil, err
 	}

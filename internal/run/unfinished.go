@@ -19,6 +19,30 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
+// finishAside completes a setting aside that was cut off, or pauses if the user's edits are in its way.
+func (r *runner) finishAside(ctx context.Context, settings *config.Config) (*task.Pause, error) {
+	open, err := store.Read(ctx, r.Store, (*store.Tx).OpenTasks)
+	if err != nil {
+		return nil, err
+	}
+	desk := decision.Desk{Home: r.Home, Settings: settings}
+	for _, t := range open {
+		half, err := desk.HalfAside(ctx, t)
+		if half {
+			_, err = desk.SetAside(ctx, t.ID)
+		}
+		if fault.KindOf(err) == fault.Refused {
+			return &task.Pause{
+				Reason: "a task is half set aside", TaskID: t.ID, Detail: fmt.Sprintf("setting task %d aside was cut off, and cannot be finished: %v", t.ID, err),
+				Ways: []task.Way{{To: "clear the way, or leave it as it is", Command: "belay task skip " + t.ID.String()}, runAgain},
+			}, nil
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return nil, nil
+}
+
 // makeWay pauses rather than let next start on top of another task's changes
 // or commits. With KeepGoing it sets them aside.
 func (r *runner) makeWay(ctx context.Context, next *task.Task, settings *config.Config) (*task.Pause, error) {
