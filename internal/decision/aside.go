@@ -25,6 +25,9 @@ func (d Desk) SetAside(ctx context.Context, id task.ID) (Done, error) {
 		if err != nil {
 			return Done{}, err
 		}
+		if a.cut.over {
+			return d.recordAside(ctx, id, Done{}, a.cut.branch)
+		}
 		c, err := d.open(ctx, id, a.now, a.last, whyAside(id), a.paths)
 		if err != nil {
 			return Done{}, err
@@ -37,35 +40,39 @@ func (d Desk) SetAside(ctx context.Context, id task.ID) (Done, error) {
 			return Done{}, interrupted(err, c)
 		}
 		crash.At(crash.TreeChanged)
-		done := c.done(fmt.Sprintf("task %d had nothing left to set aside", id))
-		if branch != "" {
-			done.Message = fmt.Sprintf("task %d's work is on the branch %s", id, branch)
-		}
-		done.Next = "belay run"
-		return done, d.Update(ctx, func(tx *store.Tx) error {
-			t, err := tx.ChangeTask(id, func(t *task.Task) error {
-				t.Work = task.Work{Saved: t.Work.Saved, Aside: branch, Base: t.Work.Base, Head: t.Work.Head}
-				t.Note(done.Message)
-				t.LeaveGate("the task was set aside")
-				return nil
-			})
-			if err == nil {
-				err = errors.Join(tx.Supersede(id, "the task was set aside"), tx.EndPause(id))
-			}
-			if err == nil {
-				err = tx.Record(task.TaskSetAside, id, task.Detail{Message: done.Message, Ref: c.Saved.Ref})
-			}
-			if err != nil {
-				return err
-			}
-			return d.WriteCarry(t)
+		return d.recordAside(ctx, id, c.done(""), branch)
+	})
+}
+
+func (d Desk) recordAside(ctx context.Context, id task.ID, done Done, branch string) (Done, error) {
+	done.Message, done.Next = fmt.Sprintf("task %d had nothing left to set aside", id), "belay run"
+	if branch != "" {
+		done.Message = fmt.Sprintf("task %d's work is on the branch %s", id, branch)
+	}
+	return done, d.Update(ctx, func(tx *store.Tx) error {
+		t, err := tx.ChangeTask(id, func(t *task.Task) error {
+			t.Work = task.Work{Saved: t.Work.Saved, Aside: branch, Base: t.Work.Base, Head: t.Work.Head}
+			t.Note(done.Message)
+			t.LeaveGate("the task was set aside")
+			return nil
 		})
+		if err == nil {
+			err = errors.Join(tx.Supersede(id, "the task was set aside"), tx.EndPause(id))
+		}
+		if err == nil {
+			err = tx.Record(task.TaskSetAside, id, task.Detail{Message: done.Message, Ref: done.Saved})
+		}
+		if err != nil {
+			return err
+		}
+		return d.WriteCarry(t)
 	})
 }
 
 // aside is a task about to be set aside.
 type aside struct {
 	task *task.Task
+	cut  cutOff
 	now  *scan.State
 	last salvage.Snapshot
 	// own are the task's uncommitted paths, and paths all that will change.
@@ -85,7 +92,14 @@ func (d Desk) prepareAside(ctx context.Context, id task.ID) (*aside, error) {
 	if err != nil {
 		return nil, err
 	}
+	a := &aside{task: t}
+	if a.cut, err = d.cutOff(ctx, t); err != nil || a.cut.over {
+		return a, err
+	}
 	if t.Work.Open && t.Place.Isolation.Merges() && !onOwnBranch(ctx, repo, t) {
+		if a.cut.branch != "" {
+			return nil, fault.Refused.Errorf("some of task %d's work has come along to this branch; first go back with: git switch %s", id, text.ShellWord(t.Place.Branch))
+		}
 		return nil, fault.Refused.Errorf("task %d's work is apart already, on the branch %s, and in no other task's way", id, t.Place.Branch)
 	}
 	if repo == nil || !t.Work.Open {
@@ -95,7 +109,6 @@ func (d Desk) prepareAside(ctx context.Context, id task.ID) (*aside, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &aside{task: t}
 	if a.now, err = scan.Read(ctx, repo, t.Work.Carry.Rules()); err != nil {
 		return nil, err
 	}
@@ -130,7 +143,9 @@ func (d Desk) prepareAside(ctx context.Context, id task.ID) (*aside, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(clashes) > 0 {
+	if len(clashes) > 0 && a.cut.branch != "" {
+		return nil, fault.Refused.Errorf("nothing was changed: %s may hold your own edits; move them out of the tree", text.Names(clashes))
+	} else if len(clashes) > 0 {
 		return nil, fault.Refused.Errorf("nothing was changed: %s may hold your own edits; commit or move them, or leave the task's work where it is with: belay task skip %d", text.Names(clashes), id)
 	}
 	a.paths = plan.Paths()

@@ -15,9 +15,8 @@ import (
 // has. It returns "" if the task has nothing to put on one.
 func (d Desk) branchFor(ctx context.Context, a *aside, saved salvage.Snapshot) (string, error) {
 	repo := a.now.Repo
-	branch, err := d.asideBranch(ctx, a.task.ID)
-	if err != nil || branch != "" || len(a.own) == 0 && a.now.Head == a.target && a.tip == a.target {
-		return branch, err
+	if a.cut.branch != "" || len(a.own) == 0 && a.now.Head == a.target && a.tip == a.target {
+		return a.cut.branch, nil
 	}
 	manifest, err := salvage.Read(ctx, repo, saved.Commit)
 	if err != nil {
@@ -37,7 +36,8 @@ func (d Desk) branchFor(ctx context.Context, a *aside, saved salvage.Snapshot) (
 			items = append(items, item)
 		}
 	}
-	if branch, err = repo.FreeBranch(ctx, a.task.Branch(d.Dir.Feature())); err != nil {
+	branch, err := repo.FreeBranch(ctx, a.task.Branch(d.Dir.Feature()))
+	if err != nil {
 		return "", err
 	}
 	subject := fmt.Sprintf("Unfinished work of task %d: %s", a.task.ID, text.Line(a.task.Title, 200))

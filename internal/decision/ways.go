@@ -15,7 +15,7 @@ func (d Desk) Ways(ctx context.Context, q *task.Decision) ([]task.Way, error) {
 	if err != nil {
 		return nil, err
 	}
-	if half, err := d.HalfAside(ctx, t); half || err != nil {
+	if branch, err := d.asideBranch(ctx, t); branch != "" || err != nil {
 		return nil, err
 	}
 	if !worktreeGone(t, q) {

@@ -27,14 +27,10 @@ func (r *runner) finishAside(ctx context.Context, settings *config.Config) (*tas
 	}
 	desk := decision.Desk{Home: r.Home, Settings: settings}
 	for _, t := range open {
-		half, err := desk.HalfAside(ctx, t)
-		if half {
-			_, err = desk.SetAside(ctx, t.ID)
-		}
-		if fault.KindOf(err) == fault.Refused {
+		if err := desk.FinishAside(ctx, t); fault.KindOf(err) == fault.Refused {
 			return &task.Pause{
 				Reason: "a task is half set aside", TaskID: t.ID, Detail: fmt.Sprintf("setting task %d aside was cut off, and cannot be finished: %v", t.ID, err),
-				Ways: []task.Way{{To: "clear the way, or leave it as it is", Command: "belay task skip " + t.ID.String()}, runAgain},
+				Ways: []task.Way{runAgain, {To: "or leave it as it is", Command: "belay task skip " + t.ID.String()}},
 			}, nil
 		} else if err != nil {
 			return nil, err

@@ -1,0 +1,142 @@
+package decision
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+)
+
+// A setting aside that is cut off once its branch is made may have taken any
+// part of the work out of the tree, so the only way on is to finish it.
+
+// cutOff is what became of a setting aside. Its branch is "" unless one was cut off.
+type cutOff struct {
+	branch string
+	// unmoved says that HEAD is as the task left it, and over that HEAD has
+	// moved and nothing of the task is left to take away.
+	unmoved, over bool
+}
+
+// FinishAside completes a setting aside that was cut off. It leaves alone one
+// that would change a checkout which a person has moved since.
+func (d Desk) FinishAside(ctx context.Context, t *task.Task) error {
+	cut, err := d.cutOff(ctx, t)
+	if err == nil && (cut.unmoved || cut.over) {
+		_, err = d.SetAside(ctx, t.ID)
+	}
+	return err
+}
+
+// RefuseHalfAside keeps anything from building on what is left of a task whose setting aside was cut off.
+func (d Desk) RefuseHalfAside(ctx context.Context, t *task.Task) error {
+	branch, err := d.asideBranch(ctx, t)
+	if branch != "" {
+		return fault.Refused.Errorf("setting task %d aside was cut off; finish it with: belay task set-aside %[1]d", t.ID)
+	}
+	return err
+}
+
+// asideBranch returns the branch that an unfinished set-aside made, or "".
+func (d Desk) asideBranch(ctx context.Context, t *task.Task) (string, error) {
+	const branches = "refs/heads/"
+	if !t.Work.Open {
+		return "", nil
+	}
+	made, err := d.lastSaving(ctx, t.ID, func(saved task.Detail) bool { return saved.Ref.Under(branches) })
+	if err != nil || made.Seq == 0 {
+		return "", err
+	}
+	repo, err := d.Dir.Repo(ctx)
+	if err != nil || repo == nil {
+		return "", err
+	}
+	if tip, err := repo.Resolve(ctx, string(made.Detail.Ref)); err != nil || tip == "" {
+		return "", err
+	}
+	return strings.TrimPrefix(string(made.Detail.Ref), branches), nil
+}
+
+func (d Desk) cutOff(ctx context.Context, t *task.Task) (cut cutOff, err error) {
+	if cut.branch, err = d.asideBranch(ctx, t); err != nil || cut.branch == "" {
+		return cut, err
+	}
+	repo, err := d.Dir.Repo(ctx)
+	if err != nil {
+		return cut, err
+	}
+	now, err := scan.Read(ctx, repo, t.Work.Carry.Rules())
+	if err != nil {
+		return cut, err
+	}
+	saved, err := lastSnapshot(ctx, repo, t)
+	if err != nil {
+		return cut, err
+	}
+	q, err := store.Read(ctx, d.Store, func(tx *store.Tx) (*task.Decision, error) { return tx.LeftWork(t.ID) })
+	if err != nil {
+		return cut, err
+	}
+	ownOperation := q != nil && now.Operation != "" && now.Operation == q.Operation
+	cut.unmoved = now.Head == t.Work.Head && slices.Contains([]string{t.Work.On, t.Work.Branch}, string(now.Branch)) && (now.Operation == "" || ownOperation)
+	ownFile := slices.ContainsFunc(saved.Entries(t.Work.Paths()), func(left scan.Entry) bool {
+		entry, dirty := now.Find(left.Path)
+		return dirty && entry.File.Same(left.File)
+	})
+	if cut.unmoved || ownOperation || ownFile {
+		return cut, nil
+	}
+	places := []git.Ref{"HEAD"}
+	if t.Work.Branch != "" && t.Place.Isolation != task.OwnBranch {
+		places = append(places, git.BranchRef(t.Work.Branch))
+	}
+	for _, place := range places {
+		if has, err := hasCommits(ctx, repo, place, t, cut.branch); has || err != nil {
+			return cut, err
+		}
+	}
+	cut.over = true
+	return cut, nil
+}
+
+// hasCommits reports whether place has an unpushed commit of the task that was set aside on branch, or a copy of one.
+func hasCommits(ctx context.Context, repo *git.Repo, place git.Ref, t *task.Task, branch string) (bool, error) {
+	tip, err := repo.Resolve(ctx, string(place))
+	if err != nil || tip == "" {
+		return false, err
+	}
+	aside, err := repo.Resolve(ctx, string(git.BranchRef(branch)))
+	if err != nil {
+		return false, err
+	}
+	if copies, err := repo.Copies(ctx, t.Work.Base, aside, tip); err != nil || len(copies) > 0 {
+		return err == nil, err
+	}
+	fork, err := repo.MergeBase(ctx, tip, aside)
+	if err != nil {
+		return false, err
+	}
+	if older, err := repo.Contains(ctx, t.Work.Base, fork); older || err != nil {
+		return false, err
+	}
+	upstream, err := repo.Upstream(ctx, t.Work.Branch)
+	if err != nil {
+		return false, err
+	}
+	pushed, err := repo.Contains(ctx, upstream.OID, fork)
+	return !pushed, err
+}
+
+func lastSnapshot(ctx context.Context, repo *git.Repo, t *task.Task) (salvage.Manifest, error) {
+	commit, err := repo.Resolve(ctx, string(t.Work.Saved))
+	if err != nil {
+		return salvage.Manifest{}, err
+	}
+	return salvage.Read(ctx, repo, commit)
+}
