@@ -129,6 +129,9 @@ func (d Desk) prepareAside(ctx context.Context, id task.ID) (*aside, error) {
 	if a.saved, err = salvage.Read(ctx, repo, commit); err != nil {
 		return nil, err
 	}
+	if err := refuseOthersOperation(ctx, a.now, t, a.saved); err != nil {
+		return nil, err
+	}
 	if q == nil {
 		a.last.Commit, known = commit, a.saved.Entries(a.own)
 	}
@@ -178,7 +181,7 @@ func (a *aside) findTarget(ctx context.Context) (err error) {
 		if own, err = a.leftOnBranch(ctx); err != nil {
 			return err
 		}
-	} else if own && a.tip != work.Base && a.tip != work.Head {
+	} else if own && a.tip != work.Base && a.tip != work.Head && !beforeRebase(work, a.saved, a.tip) {
 		return fault.Refused.Errorf("nothing was changed: HEAD has moved since task %d stopped, so its commits cannot be taken off alone; "+
 			"move them yourself, or leave them with: belay task skip %[1]d", a.task.ID)
 	}

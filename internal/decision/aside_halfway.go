@@ -1,6 +1,7 @@
 package decision
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -9,7 +10,6 @@ import (
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/scan"
-	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 )
 
@@ -19,18 +19,21 @@ import (
 // cutOff is what became of a setting aside. Its branch is "" unless one was cut off.
 type cutOff struct {
 	branch string
-	// unmoved says that HEAD is as the task left it, and over that HEAD has
+	// unmoved says that no person has moved HEAD, and over that HEAD has
 	// moved and nothing of the task is left to take away.
 	unmoved, over bool
 }
 
-// FinishAside completes a setting aside that was cut off. It leaves alone one
-// that would change a checkout which a person has moved since.
+// FinishAside completes a setting aside that was cut off. It refuses one that
+// would change a checkout which a person has moved since.
 func (d Desk) FinishAside(ctx context.Context, t *task.Task) error {
 	cut, err := d.cutOff(ctx, t)
-	if err == nil && (cut.unmoved || cut.over) {
-		_, err = d.SetAside(ctx, t.ID)
+	if err != nil || cut.branch == "" {
+		return err
+	} else if !cut.unmoved && !cut.over {
+		return fault.Refused.Errorf("HEAD has moved since; put it back, or finish it here with: belay task set-aside %d", t.ID)
 	}
+	_, err = d.SetAside(ctx, t.ID)
 	return err
 }
 
@@ -79,12 +82,13 @@ func (d Desk) cutOff(ctx context.Context, t *task.Task) (cut cutOff, err error) 
 	if err != nil {
 		return cut, err
 	}
-	q, err := store.Read(ctx, d.Store, func(tx *store.Tx) (*task.Decision, error) { return tx.LeftWork(t.ID) })
+	ownOperation, err := ownsOperation(ctx, now, t.Work, saved)
 	if err != nil {
 		return cut, err
 	}
-	ownOperation := q != nil && now.Operation != "" && now.Operation == q.Operation
-	cut.unmoved = now.Head == t.Work.Head && slices.Contains([]string{t.Work.On, t.Work.Branch}, string(now.Branch)) && (now.Operation == "" || ownOperation)
+	on := string(now.Branch)
+	atHead := now.Head == t.Work.Head && (on == t.Work.Branch || on == cmp.Or(t.Work.On, string(saved.Branch)))
+	cut.unmoved = (atHead || on == t.Work.Branch && beforeRebase(t.Work, saved, now.Head)) && (now.Operation == "" || ownOperation)
 	ownFile := slices.ContainsFunc(saved.Entries(t.Work.Paths()), func(left scan.Entry) bool {
 		entry, dirty := now.Find(left.Path)
 		return dirty && entry.File.Same(left.File)

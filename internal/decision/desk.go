@@ -135,25 +135,3 @@ func clearing(ctx context.Context, repo *git.Repo, t *task.Task, base git.OID, p
 	}
 	return plan, nil
 }
-
-// giveUp ends the task's unfinished operation.
-func giveUp(ctx context.Context, c change, now *scan.State, own []text.Raw) (*scan.State, error) {
-	if err := refuseUndoingEdits(now, own); err != nil {
-		return nil, err
-	}
-	return c.GiveUp(ctx)
-}
-
-// refuseUndoingEdits refuses if ending the tree's operation would reset edits other than own.
-func refuseUndoingEdits(now *scan.State, own []text.Raw) error {
-	isOwn := map[text.Raw]bool{}
-	for _, path := range own {
-		isOwn[path] = true
-	}
-	for _, entry := range now.Entries {
-		if now.Operation.Resets() && entry.Code != "??" && !isOwn[entry.Path] {
-			return fault.Refused.Errorf("ending the task's unfinished %s would undo your edit to %s; end the %[1]s yourself first", now.Operation, text.Path(string(entry.Path)))
-		}
-	}
-	return nil
-}

@@ -143,12 +143,22 @@ func (d Desk) clear(ctx context.Context, q *task.Decision, answer task.Answer) (
 	if err != nil {
 		return Done{}, err
 	}
+	ending := q.Operation != "" && now.Operation == q.Operation
+	if ending {
+		saved, err := salvage.Read(ctx, q.Repo, q.Commit)
+		if err == nil {
+			err = refuseOthersOperation(ctx, now, t, saved)
+		}
+		if err != nil {
+			return Done{}, err
+		}
+	}
 	last := salvage.Snapshot{Repo: q.Repo, Commit: q.Commit, Ref: q.Ref, Digest: q.Digest}
 	c, err := d.open(ctx, t.ID, now, last, whyClear(t.ID), plan.Paths())
 	if err != nil {
 		return Done{}, err
 	}
-	if q.Operation != "" && now.Operation == q.Operation {
+	if ending {
 		if now, err = giveUp(ctx, c, now, paths); err == nil {
 			plan, err = clearing(ctx, q.Repo, t, now.Head, paths)
 		}

@@ -103,7 +103,7 @@ func (r *runner) attempt(ctx context.Context, j *job, settings *config.Config) (
 	} else if err == nil {
 		err = r.WithTree(ctx, begin)
 	}
-	if kind := fault.KindOf(err); kind == fault.Refused || kind == fault.NotFound {
+	if kind := fault.KindOf(err); (kind == fault.Refused || kind == fault.NotFound) && r.withdrawn(ctx, id) {
 		return nil, nil
 	} else if err != nil {
 		return nil, fmt.Errorf("task %d was not started: %w", id, err)
@@ -129,6 +129,12 @@ func (r *runner) attempt(ctx context.Context, j *job, settings *config.Config) (
 	a.noteLock()
 	a.result.Carry.KeepExcused(a.row.Baseline)
 	return a, a.finish(context.WithoutCancel(ctx))
+}
+
+// withdrawn reports whether a task has left the queue. One that has not would be picked again at once.
+func (r *runner) withdrawn(ctx context.Context, id task.ID) bool {
+	t, err := r.Task(ctx, id)
+	return fault.KindOf(err) == fault.NotFound || err == nil && !r.Reopen && t.Status != task.Pending
 }
 
 // withoutUntrustedHooks keeps hooks, which a sandboxed agent may have written, from running on the host.

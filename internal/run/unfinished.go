@@ -19,7 +19,7 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// finishAside completes a setting aside that was cut off, or pauses if the user's edits are in its way.
+// finishAside completes a setting aside that was cut off, or pauses if the user has changed the checkout since.
 func (r *runner) finishAside(ctx context.Context, settings *config.Config) (*task.Pause, error) {
 	open, err := store.Read(ctx, r.Store, (*store.Tx).OpenTasks)
 	if err != nil {

@@ -114,6 +114,11 @@ func (w Work) Paths() []text.Raw {
 	return text.Convert[text.Raw](w.Carry.Paths)
 }
 
+// LeftUnfinished reports whether the last attempt ended in the middle of op.
+func (w Work) LeftUnfinished(op git.Operation) bool {
+	return op != "" && strings.Contains(w.Left, "an unfinished "+string(op))
+}
+
 // BranchPrefix starts the name of every task's own branch.
 const BranchPrefix = "belay/task-"
 

@@ -1,0 +1,59 @@
+package decision
+
+import (
+	"context"
+	"slices"
+
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// ownsOperation reports whether the tree is in the merge or rebase that a task
+// left: it is of that kind, and remembers only commits that the task's snapshot has.
+func ownsOperation(ctx context.Context, now *scan.State, work task.Work, saved salvage.Manifest) (bool, error) {
+	if !work.LeftUnfinished(now.Operation) {
+		return false, nil
+	}
+	commits, err := now.Repo.Commits(ctx, git.Range{Tips: now.Repo.OperationCommits(), Not: append([]git.OID{work.Head, saved.Head}, saved.Loose...), Limit: 1})
+	return err == nil && len(commits) == 0, err
+}
+
+// refuseOthersOperation keeps a person's merge or rebase from being ended as the task's.
+func refuseOthersOperation(ctx context.Context, now *scan.State, t *task.Task, saved salvage.Manifest) error {
+	own, err := ownsOperation(ctx, now, t.Work, saved)
+	if err == nil && !own && now.Operation != "" {
+		return fault.Refused.Errorf("nothing was changed: a %s is under way that task %d did not leave; finish or end it first", now.Operation, t.ID)
+	}
+	return err
+}
+
+// beforeRebase reports whether ending the rebase that a task left puts its branch at tip.
+func beforeRebase(work task.Work, saved salvage.Manifest, tip git.OID) bool {
+	return work.LeftUnfinished("rebase") && slices.Contains(saved.Loose, tip)
+}
+
+// giveUp ends the task's unfinished operation.
+func giveUp(ctx context.Context, c change, now *scan.State, own []text.Raw) (*scan.State, error) {
+	if err := refuseUndoingEdits(now, own); err != nil {
+		return nil, err
+	}
+	return c.GiveUp(ctx)
+}
+
+// refuseUndoingEdits refuses if ending the tree's operation would reset edits other than own.
+func refuseUndoingEdits(now *scan.State, own []text.Raw) error {
+	isOwn := map[text.Raw]bool{}
+	for _, path := range own {
+		isOwn[path] = true
+	}
+	for _, entry := range now.Entries {
+		if now.Operation.Resets() && entry.Code != "??" && !isOwn[entry.Path] {
+			return fault.Refused.Errorf("ending the task's unfinished %s would undo your edit to %s; end the %[1]s yourself first", now.Operation, text.Path(string(entry.Path)))
+		}
+	}
+	return nil
+}
