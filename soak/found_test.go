@@ -34,6 +34,16 @@ func TestRecoveryLetsAMergeFinishWritingFiles(t *testing.T) {
 	s.verify()
 }
 
+// A set-up that ran on would write into the worktree that is made in place of its own.
+func TestFeatureMadeAgainEndsTheKilledSetUp(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, scenario{name: "killed-set-up", setUp: `belay config set workspace.setup '` + once(`kill -9 $PPID; sleep 600`) + `'`})
+	s.play([]step{belay("feature new search").exiting(killed), belay("feature new search")})
+	if left, err := s.processes(); len(left) > 0 || err != nil {
+		t.Errorf("processes are left: %v, %v", left, err)
+	}
+}
+
 // A fetch that left a commit without its files would never be repeated, and no merge with that commit could succeed.
 func TestFetchThatIsCutOffLeavesNothing(t *testing.T) {
 	t.Parallel()

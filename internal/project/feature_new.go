@@ -16,6 +16,7 @@ import (
 	"github.com/belay-run/belay/internal/executor/host"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/run"
 	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/store"
@@ -45,10 +46,13 @@ func (p *Project) NewFeature(ctx context.Context, name, base string, titles []st
 	if err != nil {
 		return f, err
 	}
-	if cutOff {
-		if err := p.removeHalfMade(ctx, f); err != nil {
-			return f, errors.Join(err, making.Unlock())
-		}
+	tag := proc.NewTag()
+	ctx = proc.WithTag(ctx, tag)
+	if err = making.TakeOver(ctx, tag); err == nil && cutOff {
+		err = p.removeHalfMade(ctx, f)
+	}
+	if err != nil {
+		return f, errors.Join(err, making.Unlock())
 	}
 	_, absent := os.Lstat(f.worktree)
 	f, err = p.makeFeature(ctx, checkout, f, base, titles, settings, output)

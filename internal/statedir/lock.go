@@ -12,6 +12,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/proc"
 )
 
 // Lock is held by one process at a time, and freed by the system if it dies.
@@ -71,6 +72,19 @@ func (d Dir) LockNewFeature(ctx context.Context, slug string) (lock *Lock, cutOf
 		err = fault.Refused.Errorf("another belay command is making the feature %s; see it with: %s feature list", slug, d.Command())
 	}
 	return lock, absent == nil, err
+}
+
+// TakeOver gives the processes of the lock's last holder a moment to finish, and
+// ends those that do not. The next holder does the same for those started under own.
+func (l *Lock) TakeOver(ctx context.Context, own proc.Tag) error {
+	last, err := os.ReadFile(l.file.Path())
+	if len(last) > 0 {
+		_, err = proc.End(ctx, proc.Tag(last), 2*time.Second)
+	}
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(l.file.Path(), []byte(own), 0o600)
 }
 
 // Remove is Unlock for a lock whose file is not to stay.
