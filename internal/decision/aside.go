@@ -169,7 +169,7 @@ func (a *aside) findTarget(ctx context.Context) (err error) {
 	repo, work := a.now.Repo, a.task.Work
 	a.tip = a.now.Head
 	own := work.Commits > 0
-	if string(a.now.Branch) != work.Branch && work.Branch != "" {
+	if (string(a.now.Branch) != work.Branch || beforeOperation(work, a.saved, a.tip)) && work.Branch != "" {
 		if a.tip, err = repo.Resolve(ctx, string(git.BranchRef(work.Branch))); err != nil {
 			return err
 		}
@@ -181,7 +181,7 @@ func (a *aside) findTarget(ctx context.Context) (err error) {
 		if own, err = a.leftOnBranch(ctx); err != nil {
 			return err
 		}
-	} else if own && a.tip != work.Base && a.tip != work.Head && !beforeRebase(work, a.saved, a.tip) {
+	} else if own && a.tip != work.Base && a.tip != work.Head && !beforeOperation(work, a.saved, a.tip) {
 		return fault.Refused.Errorf("nothing was changed: HEAD has moved since task %d stopped, so its commits cannot be taken off alone; "+
 			"move them yourself, or leave them with: belay task skip %[1]d", a.task.ID)
 	}

@@ -88,7 +88,7 @@ func (d Desk) cutOff(ctx context.Context, t *task.Task) (cut cutOff, err error) 
 	}
 	on := string(now.Branch)
 	atHead := now.Head == t.Work.Head && (on == t.Work.Branch || on == cmp.Or(t.Work.On, string(saved.Branch)))
-	cut.unmoved = (atHead || on == t.Work.Branch && beforeRebase(t.Work, saved, now.Head)) && (now.Operation == "" || ownOperation)
+	cut.unmoved = (atHead || on != "" && beforeOperation(t.Work, saved, now.Head)) && (now.Operation == "" || ownOperation)
 	ownFile := slices.ContainsFunc(saved.Entries(t.Work.Paths()), func(left scan.Entry) bool {
 		entry, dirty := now.Find(left.Path)
 		return dirty && entry.File.Same(left.File)

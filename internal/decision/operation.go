@@ -31,9 +31,9 @@ func refuseOthersOperation(ctx context.Context, now *scan.State, t *task.Task, s
 	return err
 }
 
-// beforeRebase reports whether ending the rebase that a task left puts its branch at tip.
-func beforeRebase(work task.Work, saved salvage.Manifest, tip git.OID) bool {
-	return work.LeftUnfinished("rebase") && slices.Contains(saved.Loose, tip)
+// beforeOperation reports whether ending the rebase or bisect that a task left puts HEAD back at tip.
+func beforeOperation(work task.Work, saved salvage.Manifest, tip git.OID) bool {
+	return (work.LeftUnfinished("rebase") || work.LeftUnfinished("bisect")) && slices.Contains(saved.Loose, tip)
 }
 
 // giveUp ends the task's unfinished operation.
