@@ -62,12 +62,18 @@ type Server struct {
 // ends. Without the program the test is skipped, or in CI fails.
 func Start(t testing.TB) *Server {
 	t.Helper()
-	s := &Server{t: t, binary: tools.Require(t, tools.Gitea), admin: User{Name: "overseer", Password: rand.Text()}}
+	installed := tools.Require(t, tools.Gitea)
+	s := &Server{t: t, admin: User{Name: "overseer", Password: rand.Text()}}
 	// t.TempDir lies in a directory that only the test's user may enter.
 	dir, err := os.MkdirTemp("", "belay-gitea-")
 	s.check(err)
 	t.Cleanup(func() { s.check(os.RemoveAll(dir)) })
-	s.dir = dir
+	s.dir, s.binary = dir, filepath.Join(dir, "gitea")
+	// The server's user may be shut out of the checkout too, so it runs a copy. Another
+	// process writes it: a descriptor inherited by a parallel test's fork would keep it busy.
+	if out, err := exec.Command("install", "-m", "755", installed, s.binary).CombinedOutput(); err != nil {
+		t.Fatalf("copy gitea: %v\n%s", err, out)
+	}
 	s.check(s.configure())
 	s.run("migrate")
 	s.run("admin", "user", "create", "--admin", "--username", s.admin.Name, "--password", s.admin.Password,
