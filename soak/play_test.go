@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -184,10 +185,31 @@ func (s *scene) goOn(st step, mayFail bool) {
 			return
 		} else if tries > 1 && s.removeAgentsLocks() {
 			mayFail = true
+		} else if tries == 3 && s.outwaitRefLock(st) {
+			continue
 		} else if !mayFail || tries == 1 {
 			s.Fatalf("the user cannot go on: exit status %d, want %d\n%s", code, st.exits, s.lastWords())
 		}
 	}
+}
+
+// takesOver matches the commands that must themselves deal with what a killed one left running.
+var takesOver = regexp.MustCompile(`\b(run|feature new)\b`)
+
+// outwaitRefLock lets the killed command's git finish, if its lock on a ref has turned
+// the repetition away, and reports whether it had. It removes no lock.
+func (s *scene) outwaitRefLock(st step) bool {
+	s.Helper()
+	if takesOver.MatchString(st.script) || !strings.Contains(s.lastWords(), "cannot lock ref") {
+		return false
+	}
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		left, err := s.processes()
+		if s.check(err); len(left) == 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // removeAgentsLocks does as the user is told, where recovery has ended an agent's git in the
