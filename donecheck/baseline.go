@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/belay-run/belay/internal/git"
@@ -24,8 +23,8 @@ const baselineFormat = 1
 // Baseline is the state of a repository at the start of an attempt. It
 // survives encoding/json, so one process can take it and another check it.
 type Baseline struct {
-	// Dir is the task's directory. Paths outside it, and belay's own .belay/,
-	// are never blamed.
+	// Dir is the task's directory. Paths outside it are blamed only by a baseline
+	// from [TakeWhole], and belay's own .belay/ never is.
 	Dir string
 	// Top is the top of the working tree. Prefix leads from there to Dir: ""
 	// or "sub/dir/".
@@ -50,14 +49,32 @@ type found struct {
 	// Excused is what something other than the agent has changed since.
 	Excused []scan.Entry `json:"excused,omitempty"`
 	// Logs are the paths that the caller keeps writing to.
-	Logs  []text.Raw `json:"logs,omitempty"`
-	Notes []string   `json:"notes,omitempty"`
+	Logs []text.Raw `json:"logs,omitempty"`
+	// LogLine tells more such files by their content.
+	LogLine string   `json:"log_line,omitempty"`
+	Notes   []string `json:"notes,omitempty"`
+	// Whole marks a baseline from TakeWhole, and Worktrees are the linked ones that it found.
+	Whole     bool       `json:"whole,omitempty"`
+	Worktrees []text.Raw `json:"worktrees,omitempty"`
+	// Others are the commits since Head that somebody else made.
+	Others []git.Stamp `json:"others,omitempty"`
 }
 
 // Take records the repository that contains dir. Pass the carry of an earlier
 // attempt at the same task, or nil. Outside a working tree the error is
 // [ErrNotRepository].
 func Take(ctx context.Context, dir string, carry *Carry) (*Baseline, error) {
+	return open(ctx, dir, carry, false)
+}
+
+// TakeWhole is [Take] for an attempt that answers for the whole repository. [Check]
+// then also blames paths outside dir and work in worktrees that the attempt
+// added, notes what new ignore rules hide, and leaves out commits that were pulled.
+func TakeWhole(ctx context.Context, dir string, carry *Carry) (*Baseline, error) {
+	return open(ctx, dir, carry, true)
+}
+
+func open(ctx context.Context, dir string, carry *Carry, whole bool) (*Baseline, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, fmt.Errorf("donecheck: %w", err)
@@ -69,12 +86,16 @@ func Take(ctx context.Context, dir string, carry *Carry) (*Baseline, error) {
 	if err != nil {
 		return nil, fmt.Errorf("donecheck: %w", err)
 	}
-	return TakeIn(ctx, repo, dir, carry)
+	return takeIn(ctx, repo, dir, carry, whole)
 }
 
-// TakeIn is [Take] for belay's own packages, which have the repository open. dir is absolute.
+// TakeIn is [TakeWhole] for belay's own packages, which have the repository open. dir is absolute.
 func TakeIn(ctx context.Context, repo *git.Repo, dir string, carry *Carry) (*Baseline, error) {
-	b := &Baseline{Dir: dir, Taken: time.Now()}
+	return takeIn(ctx, repo, dir, carry, true)
+}
+
+func takeIn(ctx context.Context, repo *git.Repo, dir string, carry *Carry, whole bool) (*Baseline, error) {
+	b := &Baseline{Dir: dir, Taken: time.Now(), found: found{Whole: whole}}
 	if err := b.take(ctx, repo, carry); err != nil {
 		return nil, fmt.Errorf("donecheck: %w", err)
 	}
@@ -87,7 +108,7 @@ func (b *Baseline) take(ctx context.Context, repo *git.Repo, carry *Carry) (err 
 		return err
 	}
 	var rules *scan.Rules
-	if carry != nil && carry.Top == b.Top && !carry.expired() {
+	if carry != nil && carry.Top == b.Top && !carry.expired() && !carry.postdated() {
 		b.found.Carry, rules = carry, carry.rules()
 	}
 	err = git.Together(func() (err error) {
@@ -98,6 +119,12 @@ func (b *Baseline) take(ctx context.Context, repo *git.Repo, carry *Carry) (err 
 		return err
 	})
 	if err != nil {
+		return err
+	}
+	if rules != nil {
+		b.addIgnored()
+	}
+	if b.found.Worktrees, err = repo.LinkedWorktrees(); err != nil {
 		return err
 	}
 	b.Head = string(b.found.State.Head)
@@ -141,16 +168,19 @@ func (b *Baseline) Excuse(ctx context.Context, rep *Report) (*Baseline, []string
 	}
 	excused := *b
 	excused.found.Excused = slices.Clone(b.found.Excused)
-	blamed := set(slices.Concat(rep.blamed, b.found.Logs))
+	blamed := set(rep.blamed)
 	var paths []string
 	for _, entry := range now.Entries {
-		if before, dirty := rep.state.Find(entry.Path); !blamed[entry.Path] && (!dirty || !before.Same(entry)) {
+		if before, dirty := rep.state.Find(entry.Path); !blamed[entry.Path] && (!dirty || !before.Same(entry)) && !b.isLog(entry) {
 			excused.found.Excused = append(excused.found.Excused, entry)
-			paths = append(paths, strings.TrimPrefix(string(entry.Path), b.Prefix))
+			paths = append(paths, b.shown(entry.Path))
 		}
 	}
 	return &excused, paths, nil
 }
+
+// shown is a path of the working tree as seen from Dir.
+func (b *Baseline) shown(path text.Raw) string { return git.FromPrefix(b.Prefix, string(path)) }
 
 // Scan is the reading behind the baseline. It is for belay's own packages,
 // which snapshot a tree without scanning it again.

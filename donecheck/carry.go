@@ -27,6 +27,8 @@ const (
 
 	carryFormat   = 1
 	maxCarryBytes = 64 << 20
+	// maxClockSkew is how far ahead of this machine's clock a carry may be dated.
+	maxClockSkew = 24 * time.Hour
 )
 
 // Carry hands the blame for unfinished work from one attempt at a task to the
@@ -59,6 +61,9 @@ type carried struct {
 	Operation git.Operation `json:"operation,omitempty"`
 	OnBranch  bool          `json:"on_branch,omitempty"`
 	Excused   []scan.Entry  `json:"excused,omitempty"`
+	// Worktrees are those that the task added, and Since is when it began to change one that it did not.
+	Worktrees []text.Raw `json:"worktrees,omitempty"`
+	Since     time.Time  `json:"since,omitzero"`
 }
 
 func (b *Baseline) carried() carried {
@@ -69,6 +74,9 @@ func (b *Baseline) carried() carried {
 }
 
 func (c *Carry) expired() bool { return !c.At.IsZero() && time.Since(c.At) > CarryMaxAge }
+
+// postdated reports a date by which the carry would never expire.
+func (c *Carry) postdated() bool { return time.Until(c.At) > maxClockSkew }
 
 func (c *Carry) rules() *scan.Rules {
 	if c.more == nil {
@@ -87,7 +95,7 @@ func (b *Baseline) Next(taskID int, rep *Report) *Carry {
 	if rep.state == nil {
 		// A report that was built by hand, or decoded, knows only what it lists.
 		for _, change := range rep.Uncommitted {
-			c.Paths = append(c.Paths, b.Prefix+change.Path)
+			c.Paths = append(c.Paths, git.FromTop(b.Prefix, change.Path))
 		}
 		return c
 	}
@@ -96,8 +104,13 @@ func (b *Baseline) Next(taskID int, rep *Report) *Carry {
 		Mixed: rep.mixed, Stashes: rep.stashes, Strays: rep.strays, Made: rep.made, Arrivals: rep.arrivals,
 		Operation: git.Operation(rep.Operation), OnBranch: b.found.State.Branch != "" || b.carried().OnBranch,
 	}
-	// Settings changed between attempts are the user's, unless they hide this work.
-	if slices.ContainsFunc(rep.blamed, func(path text.Raw) bool { entry, _ := rep.state.Find(path); return entry.Hidden }) {
+	c.more.Worktrees = rep.worktrees
+	if slices.ContainsFunc(rep.Elsewhere, func(p Place) bool { return p.Shared }) {
+		c.more.Since = b.since()
+	}
+	// Settings changed between attempts are the user's, unless they hide this work or show the user's ignored files.
+	misread := func(path text.Raw) bool { entry, _ := rep.state.Find(path); return entry.Hidden || entry.WasIgnored }
+	if rep.Uncovered > 0 || slices.ContainsFunc(rep.blamed, misread) {
 		c.more.Rules = &b.found.State.Rules
 	}
 	return c
@@ -178,7 +191,7 @@ func WriteCarry(path string, c *Carry) error {
 
 // ReadCarry returns the carry of task taskID at path. It is nil, with no
 // error, if the file is missing, older than [CarryMaxAge] or another task's. A
-// file that is damaged, a link, or over 64 MiB is an error.
+// file that is damaged, dated in the future, a link, or over 64 MiB is an error.
 func ReadCarry(path string, taskID int) (*Carry, error) {
 	data, err := scan.ReadFile(path, maxCarryBytes)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -194,6 +207,9 @@ func ReadCarry(path string, taskID int) (*Carry, error) {
 	}
 	if err == nil && c.Format != carryFormat {
 		err = fmt.Errorf("its format is %d, and this version reads %d", c.Format, carryFormat)
+	}
+	if err == nil && c.postdated() {
+		err = fmt.Errorf("it is dated %s, in the future", c.At.Format(time.DateOnly))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("donecheck: read carry %s: %w", path, err)

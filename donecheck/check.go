@@ -17,13 +17,25 @@ type Options struct {
 	// Pushed requires the attempt's commits to be on the branch's upstream.
 	// Without an upstream the report has a note instead.
 	Pushed bool
+	// PushTarget has Pushed check the branch that git push would update, where that
+	// is not the upstream: it obeys pushRemote, remote.pushDefault and push.default.
+	// Where git would refuse an upstream of another name, the branch's own name counts.
+	PushTarget bool
 	// Held names the commits of pushes that wait for a review. What they
 	// contain is pending rather than unpushed. Only full commit names count.
 	Held []string
 	// HeldOn, if set, adds to Held once Check knows the branch ("" if HEAD is detached) and its commit.
 	HeldOn func(branch, head string) ([]string, error)
+	// HeldAside names the commits of held pushes to other branches. What they contain is not stray.
+	HeldAside []string
 	// NoPush is a reason not to check the push after all. It becomes a note.
 	NoPush string
+	// Branch, if set, is the one that the attempt is to work on. To end on
+	// another that has commits of its own is then outstanding.
+	Branch string
+	// Home, if set, is a directory where people work too. If an attempt with a baseline from
+	// [TakeWhole] has changed nothing in its own working tree, what has changed there is outstanding.
+	Home string
 }
 
 func (o Options) held(rep *Report) (commits []git.OID, err error) {
@@ -31,12 +43,16 @@ func (o Options) held(rep *Report) (commits []git.OID, err error) {
 	if o.HeldOn != nil {
 		more, err = o.HeldOn(rep.Branch, rep.Head)
 	}
-	for _, name := range slices.Concat(o.Held, more) {
+	return fullNames(slices.Concat(o.Held, more)), err
+}
+
+func fullNames(names []string) (commits []git.OID) {
+	for _, name := range names {
 		if commit, ok := git.ParseOID(strings.ToLower(name)); ok {
 			commits = append(commits, commit)
 		}
 	}
-	return commits, err
+	return commits
 }
 
 // Check compares the repository with b and reports what the attempt has left.
@@ -72,19 +88,28 @@ func check(ctx context.Context, b *Baseline, opts Options) (*Report, error) {
 		return nil, err
 	}
 	var own history
-	var upstream git.Upstream
+	var ignoreNotes []string
+	var upstream git.RemoteBranch
 	err = git.Together(func() (err error) {
-		own, err = b.blameCommits(ctx, rep, held)
+		own, err = b.blameCommits(ctx, rep, opts, held)
 		return err
 	}, func() (err error) {
-		if opts.Pushed && opts.NoPush == "" {
+		switch {
+		case !opts.Pushed || opts.NoPush != "":
+		case opts.PushTarget:
+			upstream, err = now.Repo.PushTarget(ctx, string(now.Branch))
+		default:
 			upstream, err = now.Repo.Upstream(ctx, string(now.Branch))
 		}
+		return err
+	}, func() (err error) {
+		ignoreNotes, err = b.ignoreNotes(ctx, now)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
+	rep.Notes, rep.Uncovered = append(rep.Notes, ignoreNotes...), len(now.Uncovered)
 	rep.Moved = now.Branch == before.Branch && rep.Head != b.Head
 	switch {
 	case !opts.Pushed:
@@ -100,6 +125,13 @@ func check(ctx context.Context, b *Baseline, opts Options) (*Report, error) {
 type history struct {
 	git.Range
 	commits []git.Commit
+	// others are in the range, and not the attempt's.
+	others map[git.OID]bool
+}
+
+func (h history) dropOthers() history {
+	h.commits = slices.DeleteFunc(h.commits, func(c git.Commit) bool { return h.others[c.OID] })
+	return h
 }
 
 // without asks git only where tips can take something away.
@@ -108,11 +140,11 @@ func (h history) without(ctx context.Context, repo *git.Repo, tips ...git.OID) (
 		h.Not = slices.Concat(h.Not, tips)
 		h.commits, err = repo.Commits(ctx, h.Range)
 	}
-	return h, err
+	return h.dropOthers(), err
 }
 
 // blameCommits finds the attempt's stashes and strays, and returns its commits on HEAD.
-func (b *Baseline) blameCommits(ctx context.Context, rep *Report, held []git.OID) (own history, err error) {
+func (b *Baseline) blameCommits(ctx context.Context, rep *Report, opts Options, held []git.OID) (own history, err error) {
 	now := rep.state
 	var moves moves
 	// Most attempts make a few commits and pull none, so those are listed while the reflog is read.
@@ -128,16 +160,28 @@ func (b *Baseline) blameCommits(ctx context.Context, rep *Report, held []git.OID
 	if err != nil {
 		return own, err
 	}
-	rep.made, rep.arrivals = moves.made, moves.arrivals
 	b.blameStashes(rep, moves)
-	if err := b.blameStrays(ctx, rep, moves, held); err != nil {
+	if err := b.blameElsewhere(ctx, rep, &moves, opts.Home); err != nil {
 		return own, err
 	}
-	if own.Limit, own.Not = 0, append(own.Not, moves.arrivals...); len(moves.arrivals) > 0 || len(own.commits) == few {
-		own.commits, err = now.Repo.Commits(ctx, own.Range)
+	rep.made, rep.arrivals = moves.made, moves.arrivals
+	if err := b.blameStrays(ctx, rep, moves, slices.Concat(held, fullNames(opts.HeldAside))); err != nil {
+		return own, err
+	}
+	if err := b.blameBranch(ctx, rep, opts.Branch); err != nil {
+		return own, err
+	}
+	own.Limit, own.Not = 0, append(own.Not, moves.arrivals...)
+	if len(moves.arrivals) > 0 || len(own.commits) == few {
+		if own.commits, err = now.Repo.Commits(ctx, own.Range); err != nil {
+			return own, err
+		}
+	}
+	if own, err = b.sortByAuthor(ctx, rep, own); err != nil {
+		return own, err
 	}
 	rep.Commits, rep.CommitCount = listed(own.commits), len(own.commits)
-	return own, err
+	return own, nil
 }
 
 // noteUnread names what could not be read in the repository at dir, and below.
@@ -166,10 +210,10 @@ func (b *Baseline) blamePaths(rep *Report) {
 		excused[entry.Path] = entry
 	}
 	for _, entry := range rep.state.Entries {
-		path, inside := strings.CutPrefix(string(entry.Path), b.Prefix)
+		path, inside := b.shown(entry.Path), b.found.Whole || strings.HasPrefix(string(entry.Path), b.Prefix)
 		before, wasDirty := b.found.State.Find(entry.Path)
 		wasCarried := carried[string(entry.Path)]
-		if slices.Contains(b.found.Logs, entry.Path) {
+		if b.isLog(entry) {
 			continue
 		}
 		if other, ok := excused[entry.Path]; !inside || ok && (entry.Code == "??" || untouched(other, entry)) {
@@ -192,6 +236,9 @@ func (b *Baseline) blamePaths(rep *Report) {
 		if entry.Hidden {
 			rep.Hidden = append(rep.Hidden, path)
 		}
+		if entry.WasIgnored {
+			rep.WereIgnored = append(rep.WereIgnored, path)
+		}
 		if isMixed {
 			rep.Mixed = append(rep.Mixed, path)
 		}
@@ -206,7 +253,7 @@ func untouched(before, now scan.Entry) bool {
 	return before.File.Same(now.File) && (sameIndex || !now.Staged())
 }
 
-func blameUnpushed(ctx context.Context, rep *Report, own history, upstream git.Upstream, held []git.OID) error {
+func blameUnpushed(ctx context.Context, rep *Report, own history, upstream git.RemoteBranch, held []git.OID) error {
 	switch {
 	case rep.Branch == "":
 		rep.Notes = append(rep.Notes, "HEAD is detached and has no upstream: the push was not checked")
@@ -215,7 +262,7 @@ func blameUnpushed(ctx context.Context, rep *Report, own history, upstream git.U
 		rep.Notes = append(rep.Notes, fmt.Sprintf("branch %s has no upstream: the push was not checked", rep.Branch))
 		return nil
 	}
-	rep.Upstream = upstream.Tracking.Short()
+	rep.Upstream, rep.Remote, rep.RemoteBranch = upstream.Tracking.Short(), upstream.Remote, upstream.RemoteRef.Short()
 	missing, err := own.without(ctx, rep.state.Repo, upstream.OID)
 	if err != nil {
 		return err

@@ -1,10 +1,14 @@
 package donecheck
 
 import (
+	"bytes"
+	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"slices"
 
+	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -18,7 +22,7 @@ func (b *Baseline) Excusing(paths []string) (*Baseline, []string) {
 	excused.found.Excused = slices.Clone(b.found.Excused)
 	var present []string
 	for _, path := range paths {
-		if entry, ok := b.found.State.Find(text.Raw(b.Prefix + path)); ok && entry.Code == "??" {
+		if entry, ok := b.found.State.Find(text.Raw(git.FromTop(b.Prefix, path))); ok && entry.Code == "??" {
 			excused.found.Excused, present = append(excused.found.Excused, entry), append(present, path)
 		}
 	}
@@ -42,6 +46,36 @@ func (b *Baseline) Logging(files ...fs.FileInfo) *Baseline {
 		}
 	}
 	return &logging
+}
+
+// LoggingLine is [Baseline.Logging] for files that the caller writes to through
+// a pipe, as with tee. They are told by line, which the caller has printed.
+func (b *Baseline) LoggingLine(line string) *Baseline {
+	logging := *b
+	logging.found.LogLine = line
+	return &logging
+}
+
+// isLog reports whether the caller writes to a file of the baseline's own working tree.
+func (b *Baseline) isLog(entry scan.Entry) bool {
+	before, wasDirty := b.found.State.Find(entry.Path)
+	return slices.Contains(b.found.Logs, entry.Path) || wasDirty && !before.File.Same(entry.File) && b.hasLogLine(b.found.State.Repo, entry)
+}
+
+// maxLogBytes is how much of the end of a file is searched for the caller's line.
+const maxLogBytes = 32 << 20
+
+// hasLogLine is false for a file that cannot be read, which is then blamed as any other.
+func (b *Baseline) hasLogLine(repo *git.Repo, entry scan.Entry) bool {
+	if b.found.LogLine == "" {
+		return false
+	}
+	file, info, err := scan.OpenFile(repo.Path(entry.Path))
+	if err != nil {
+		return false
+	}
+	end, err := io.ReadAll(io.NewSectionReader(file, max(0, info.Size()-maxLogBytes), maxLogBytes))
+	return errors.Join(err, file.Close()) == nil && bytes.Contains(end, []byte(b.found.LogLine))
 }
 
 // Logs lists the paths, relative to Top, that [Baseline.Logging] found.

@@ -34,6 +34,8 @@ type moves struct {
 	arrivals []git.OID
 	visited  map[git.OID]bool
 	branches map[text.Raw]bool
+	// madeIn has the worktree of each commit that was made in one which the attempt added.
+	madeIn map[git.OID]text.Raw
 }
 
 // strayTip is a place where commits may have been left.
@@ -47,7 +49,7 @@ func (b *Baseline) readMoves(ctx context.Context, now *scan.State) (moves, error
 	before, carried := b.found.State, b.carried()
 	m := moves{
 		made: slices.Clone(carried.Made), left: slices.Clone(carried.Strays), visited: set(carried.Made),
-		arrivals: slices.Clone(carried.Arrivals), branches: set([]text.Raw{before.Branch, now.Branch}),
+		arrivals: slices.Clone(carried.Arrivals), branches: set([]text.Raw{before.Branch, now.Branch}), madeIn: map[git.OID]text.Raw{},
 	}
 	log, err := b.reflogSince(ctx, now)
 	at := before.Head

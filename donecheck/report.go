@@ -16,8 +16,8 @@ const MaxListed = 40
 
 // Change is a path that the attempt changed and did not commit.
 type Change struct {
-	// Path is relative to the task's directory. That of an untracked
-	// repository ends in a slash.
+	// Path is relative to the task's directory, and starts with "../" outside it.
+	// That of an untracked repository ends in a slash.
 	Path string
 	// Code is the path's two letters in git status --short, such as "??", " M"
 	// or "UU". A rename is a deletion and an addition.
@@ -38,6 +38,20 @@ type Stray struct {
 	Commit
 	// Branch holds it. It is "" for a commit made on a detached HEAD.
 	Branch string
+	// Worktree is the one that the attempt added and made it in, or "".
+	Worktree string
+}
+
+// Place is another working tree of the repository, with work in it that the attempt did not bring back.
+type Place struct {
+	Dir string
+	// Uncommitted is the first of UncommittedCount paths, which are relative to Dir.
+	Uncommitted      []Change
+	UncommittedCount int
+	// Shared says that the attempt did not add it, so the work may be a person's.
+	// CommitCount then counts the commits made there.
+	Shared      bool
+	CommitCount int
 }
 
 // Report is the result of [Check].
@@ -49,6 +63,14 @@ type Report struct {
 	// Hidden names those of Uncommitted that git status does not show, and
 	// Mixed those that already held somebody else's edits.
 	Hidden, Mixed []string
+	// WereIgnored names those of Uncommitted that are staged, and were ignored at the baseline.
+	WereIgnored []string
+	// Uncovered counts the untracked files that were ignored at the baseline and no longer are. They are never blamed.
+	Uncovered int
+	// Elsewhere is the work in other working trees.
+	Elsewhere []Place
+	// OffBranch says that Branch is not the one in [Options], and has commits that the attempt did not make.
+	OffBranch bool
 	// Unpushed is the newest of the UnpushedCount commits of the attempt that
 	// neither the upstream nor a held push has.
 	Unpushed      []Commit
@@ -59,6 +81,8 @@ type Report struct {
 	// in "origin/main", if the push was checked.
 	Branch   string
 	Upstream string
+	// Remote and RemoteBranch are the two parts of Upstream.
+	Remote, RemoteBranch string
 	// Notes name what could not be checked.
 	Notes []string
 
@@ -73,7 +97,8 @@ type Report struct {
 	Operation string
 
 	// Head is the commit that is checked out. Commits is the newest of the
-	// CommitCount commits that it gained since the baseline's Head.
+	// CommitCount commits that it gained since the baseline's Head. After
+	// [TakeWhole], those that somebody else made are left out.
 	Head        string
 	Commits     []Commit
 	CommitCount int
@@ -81,18 +106,25 @@ type Report struct {
 	// than the baseline's Head. A reset does that without gaining one.
 	Moved bool
 
-	state    *scan.State
-	blamed   []text.Raw
-	mixed    []text.Raw
-	stashes  []git.OID
-	strays   []strayTip
-	made     []git.OID
-	arrivals []git.OID
+	state     *scan.State
+	blamed    []text.Raw
+	mixed     []text.Raw
+	stashes   []git.OID
+	strays    []strayTip
+	made      []git.OID
+	arrivals  []git.OID
+	worktrees []text.Raw
+	authors   Authors
 }
 
 // Outstanding reports whether anything keeps the attempt from being done.
 func (r *Report) Outstanding() bool {
-	return r != nil && (r.UncommittedCount+r.UnpushedCount+r.StashCount+r.StrayCount > 0 || r.Operation != "")
+	return r != nil && (r.UnpushedCount > 0 || r.NotCommitted())
+}
+
+// NotCommitted reports whether anything is outstanding other than a push.
+func (r *Report) NotCommitted() bool {
+	return r != nil && (r.UncommittedCount+r.StashCount+r.StrayCount+len(r.Elsewhere) > 0 || r.Operation != "" || r.OffBranch)
 }
 
 // Changed reports whether the attempt did anything at all, committed or not.
@@ -106,11 +138,18 @@ func (r *Report) Summary() string {
 	}
 	var parts []string
 	if r.UncommittedCount > 0 {
-		names := make([]string, len(r.Uncommitted))
-		for i, change := range r.Uncommitted {
-			names[i] = change.Path
+		parts = append(parts, describePaths(r.Uncommitted, r.UncommittedCount))
+	}
+	for _, place := range r.Elsewhere {
+		if place.UncommittedCount > 0 {
+			parts = append(parts, describePaths(place.Uncommitted, place.UncommittedCount)+" in "+text.Path(place.Dir))
 		}
-		parts = append(parts, fmt.Sprintf("%s (%s)", text.Count(r.UncommittedCount, "uncommitted path"), text.Paths(names, r.UncommittedCount)))
+		if place.CommitCount > 0 {
+			parts = append(parts, text.Count(place.CommitCount, "commit")+" made in "+text.Path(place.Dir))
+		}
+	}
+	if r.OffBranch {
+		parts = append(parts, "a switch to the branch "+r.Branch)
 	}
 	if r.Operation != "" {
 		parts = append(parts, "an unfinished "+r.Operation)
@@ -123,12 +162,23 @@ func (r *Report) Summary() string {
 		if r.Stray[0].Branch != "" {
 			where = "branch " + r.Stray[0].Branch
 		}
+		if r.Stray[0].Worktree != "" {
+			where += " in " + text.Path(r.Stray[0].Worktree)
+		}
 		parts = append(parts, text.Count(r.StrayCount, "commit")+" left on "+where)
 	}
 	if r.UnpushedCount > 0 {
 		parts = append(parts, text.Count(r.UnpushedCount, "commit")+" not on "+cmp.Or(r.Upstream, "its upstream"))
 	}
 	return english.WordSeries(parts, "and")
+}
+
+func describePaths(changes []Change, count int) string {
+	names := make([]string, len(changes))
+	for i, change := range changes {
+		names[i] = change.Path
+	}
+	return fmt.Sprintf("%s (%s)", text.Count(count, "uncommitted path"), text.Paths(names, count))
 }
 
 // Scan is the reading behind the report, and the commits of the attempt that

@@ -29,7 +29,11 @@ func (b *Baseline) blameStrays(ctx context.Context, rep *Report, m moves, held [
 	}
 	if now.Operation == "rebase" {
 		// The commits that wait to be replayed are part of the rebase.
-		held = slices.Concat(held, now.Repo.OperationCommits())
+		waiting, err := now.Repo.OperationCommits(ctx)
+		if err != nil {
+			return err
+		}
+		held = slices.Concat(held, waiting)
 	}
 	branches, err := now.Repo.Refs(ctx, git.BranchRef(""))
 	if err != nil {
@@ -55,11 +59,21 @@ func (b *Baseline) blameStrays(ctx context.Context, rep *Report, m moves, held [
 		for _, c := range commits {
 			delete(unreported, c.OID)
 			if rep.StrayCount++; rep.StrayCount <= MaxListed {
-				rep.Stray = append(rep.Stray, Stray{Commit{string(c.OID), c.Subject}, string(place.Branch)})
+				rep.Stray = append(rep.Stray, Stray{Commit{string(c.OID), c.Subject}, string(place.Branch), string(m.madeIn[c.OID])})
 			}
 		}
 	}
 	return nil
+}
+
+// blameBranch finds an attempt that has left the branch it is to work on for one with other commits.
+func (b *Baseline) blameBranch(ctx context.Context, rep *Report, wanted string) error {
+	if wanted == "" || rep.Branch == "" || rep.Branch == wanted || len(rep.arrivals) == 0 {
+		return nil
+	}
+	gained, err := rep.state.Repo.Commits(ctx, git.Between(git.OID(b.Head), rep.state.Head))
+	rep.OffBranch = slices.ContainsFunc(gained, func(c git.Commit) bool { return slices.Contains(rep.arrivals, c.OID) })
+	return err
 }
 
 // asItIsNow follows a branch to its present tip, since what was amended or

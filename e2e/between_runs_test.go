@@ -1,9 +1,11 @@
 package e2e
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/proc"
 )
 
 // These stories are about what a user does between a kill and the next run.
@@ -15,13 +17,19 @@ func (s scene) gatedWithRemote() {
 		belay review gate --enable --command 'sh $WORK/reviewer'`)
 }
 
+// killWithWatchdog kills belay and, before it, the watchdog that would end its agent.
+func (r *running) killWithWatchdog() {
+	r.scene.sh(fmt.Sprintf(`for child in $(cat /proc/%d/task/*/children); do
+		if grep -q -e %s /proc/$child/cmdline; then kill -9 $child; fi; done`, r.Process.Pid, proc.WatchdogVerb))
+	r.scene.check(r.Process.Kill())
+	r.exits(killed)
+}
+
 func TestStopEndsTheAgentOfAKilledRun(t *testing.T) {
 	s := newScene(t, `echo half >half.txt; echo $$ >"$WORK/pid.new"; mv "$WORK/pid.new" "$WORK/pid"; (`+untilGo+`) & wait`)
 	run := s.start("exec belay run >/dev/null 2>&1")
 	s.await(`[ -e "$WORK/pid" ]`)
-	s.check(run.Process.Kill())
-	run.exits(killed)
-	s.matches(s.sh("belay status"), `left \d+ process(es)? at work that nobody watches; end that with: belay stop`)
+	run.killWithWatchdog()
 	s.matches(s.sh("belay stop --after-task"), `a killed one has left \d+ process(es)? at work`)
 	s.matches(s.sh("belay stop"), `Ended \d+ process(es)? that a killed run had left at work, and saved the work`)
 	s.stands(standing{"pending", "interrupted", 1})
@@ -32,8 +40,7 @@ func TestStopEndsTheAgentWhateverTheSettings(t *testing.T) {
 	s := newScene(t, `echo half >half.txt; touch "$WORK/began"; `+untilGo)
 	run := s.start("exec belay run >/dev/null 2>&1")
 	s.await(`[ -e "$WORK/began" ]`)
-	s.check(run.Process.Kill())
-	run.exits(killed)
+	run.killWithWatchdog()
 	_, complaint := s.start("cp .belay/config.yaml ..; echo '[' >.belay/config.yaml; belay stop").exits(2)
 	s.matches(complaint, `no agent is at work any more`)
 	s.matches(s.sh("cp ../config.yaml .belay; belay stop"), `^No run is going. The last one was cut off, and its work is now saved`)
@@ -129,7 +136,7 @@ func TestStatusWarnsOfCommitsThatAwaitTheirReview(t *testing.T) {
 	s.diesAt(crash.ReviewRecorded, "")
 	s.matches(s.sh("belay status"), `1 commit since task 1 began that no review has approved`)
 	s.sh("belay task reset 1; git commit -q --allow-empty -m mine; belay run")
-	s.matches(s.sh("belay task show 1"), `commits that you made meanwhile count as the task's`)
+	s.matches(s.sh("belay task show 1"), `Commits: +1 `)
 	s.prints("belay status | grep -c warning || true", "0\n")
 }
 

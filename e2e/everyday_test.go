@@ -54,13 +54,14 @@ func TestWrapPassesSignalsOn(t *testing.T) {
 	}
 }
 
-// The command shares the session of the user's shell, so recovery must end neither.
-func TestRecoveryAfterAKilledWrapEndsNothing(t *testing.T) {
-	s := newScene(t, `echo draft >draft.txt; kill -9 $PPID; `+untilGo+`; touch "$WORK/lived"`)
-	shell := s.start(`exec setsid sh -c 'belay wrap -- sh "$WORK/agent"; touch "$WORK/killed"; ` + untilGo + `'`)
-	s.await(`test -e "$WORK/killed"`)
-	s.sh(`belay task skip 1; touch "$WORK/go"`)
+// The command ends with belay. It shares the session of the user's shell, which must go on.
+func TestAKilledWrapEndsOnlyItsCommand(t *testing.T) {
+	s := newScene(t, `echo draft >draft.txt; mkfifo "$WORK/alive"; exec 8<>"$WORK/alive"
+		(`+untilGo+`) & touch "$WORK/began"; until [ -e "$WORK/read" ]; do sleep 0.02; done; kill -9 $PPID; wait`)
+	shell := s.start(`exec setsid sh -c 'belay wrap -- sh "$WORK/agent"; ` + untilGo + `'`)
+	s.await(`test -e "$WORK/began"`)
+	// The pipe ends when the command and its child have.
+	s.sh(`{ touch "$WORK/read"; cat; } <"$WORK/alive"; belay task skip 1; touch "$WORK/go"`)
 	shell.exits(0)
-	s.await(`test -e "$WORK/lived"`)
 	s.matches(s.sh("belay task show 2"), `(?s)pending \(interrupted\).*draft.txt`)
 }

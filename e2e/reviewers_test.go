@@ -131,7 +131,7 @@ var perusals = map[string]perusal{
 	},
 	"seventeen repositories": {
 		agent: `for n in $(seq 10 26); do git init -q $n; echo WORK >$n/a.txt; done`,
-		has:   []string{`only the first \d+ repositories`},
+		has:   []string{`Not shown to you[^\n]*\n  26 \(a repository past`},
 	},
 	"a deletion": {
 		user:  `git switch -qc old; put old.txt OLD; git push -q origin old; git switch -q main`,

@@ -87,8 +87,7 @@ func TestNextRunEndsWhatAKilledOneLeft(t *testing.T) {
 	held := s.lifeline()
 	run := s.start("exec belay run")
 	s.await(`[ -e "$WORK/hanging" ]`)
-	s.check(run.Process.Kill())
-	run.exits(killed)
+	run.killWithWatchdog()
 	if !held() {
 		t.Fatal("the agent died with belay, so there is nothing to end")
 	}

@@ -55,7 +55,7 @@ func (a *app) stopCommand() *cobra.Command {
 	var afterTask bool
 	cmd := &cobra.Command{
 		Use: "stop", Short: "Stop the project's run cleanly, as Ctrl-C would", Args: cobra.NoArgs,
-		RunE: a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
+		RunE: a.inProjectAsItIs(func(ctx context.Context, p *project.Project, _ []string) error {
 			result, err := p.Stop(ctx, afterTask)
 			if err != nil {
 				return err

@@ -85,7 +85,7 @@ func (a *app) doCommand() *cobra.Command {
 			return a.follow(ctx, func(watch run.Observer) (*project.Summary, error) {
 				return p.Do(ctx, prompt, asked, func(id task.ID) (*project.Summary, error) {
 					flags.opts.Only = id
-					return flags.start(ctx, p, watch)
+					return p.Run(ctx, flags.opts, watch)
 				})
 			})
 		})

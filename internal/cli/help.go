@@ -29,6 +29,21 @@ func refuseUnknownTopics(root *cobra.Command) {
 	}
 }
 
+// refuseHelpOnUnknown keeps --help from succeeding after a word that is no command. Cobra's help
+// cannot fail, so the error is put where the result points.
+func refuseHelpOnUnknown(root *cobra.Command) *error {
+	var refusal error
+	help := root.HelpFunc()
+	root.SetHelpFunc(func(cmd *cobra.Command, args []string) {
+		if words := cmd.Flags().Args(); cmd.HasSubCommands() && len(words) > 0 {
+			refusal = cobra.NoArgs(cmd, words)
+			return
+		}
+		help(cmd, args)
+	})
+	return &refusal
+}
+
 // unknownTopic offers the commands under a heading of that name, else those of a similar name, else all.
 func unknownTopic(parent *cobra.Command, word string) error {
 	var all, headed []string

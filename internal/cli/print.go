@@ -26,13 +26,9 @@ type printer struct {
 	failure error
 	// command, if set, stands for "belay" in the commands that are suggested.
 	command string
-	// mode is added to a suggested belay run, which would otherwise run in place.
-	mode string
 	// results has a summary begin with the agent's last message.
 	results bool
 }
-
-var bareRun = regexp.MustCompile(`belay run(\x1b\[0?m|$)`)
 
 var suggested = regexp.MustCompile(`belay (task|run|stop|report|review|decision|salvage|status|config|worktree|events|cost|doctor|require-c\w+)\b`)
 
@@ -52,7 +48,6 @@ func (p *printer) terminal() bool {
 
 func (p *printer) line(format string, args ...any) {
 	line := fmt.Sprintf(format, args...)
-	line = bareRun.ReplaceAllString(line, "belay run"+p.mode+"$1")
 	if p.command != "" {
 		line = suggested.ReplaceAllStringFunc(line, func(s string) string { return p.command + strings.TrimPrefix(s, "belay") })
 	}

@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -70,7 +71,10 @@ func MainWith(ctx context.Context, args []string) int {
 	if len(args) == 2 && args[1] == wire.Verb {
 		return exitOf(guest.Serve())
 	}
-	ctx, stop := context.WithCancelCause(ctx)
+	if len(args) == 5 && args[1] == proc.WatchdogVerb {
+		return exitOf(proc.EndOrphans(ctx, proc.Tag(args[2]), args[3], args[4]))
+	}
+	ctx, stop := context.WithCancelCause(proc.WithWatchdog(ctx))
 	defer stop(nil)
 	signals := make(chan os.Signal, 1)
 	notifyOfStops(signals)
@@ -91,7 +95,7 @@ func notifyOfStops(signals chan<- os.Signal) {
 	}
 }
 
-// exitOf ends belay as git's remote helper, or as the inside of a sandbox.
+// exitOf ends belay as git's remote helper, as the inside of a sandbox or as a watchdog.
 func exitOf(err error) int {
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "belay:", text.Safe(err.Error()))
@@ -107,10 +111,9 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	refuseUnknownTopics(root)
+	helpErr := refuseHelpOnUnknown(root)
 	cmd, err := root.ExecuteContextC(ctx)
-	if err == nil {
-		err = a.out.failure
-	}
+	err = cmp.Or(err, *helpErr, a.out.failure)
 	if code, reported := errors.AsType[exitCode](err); reported || err == nil {
 		return int(code)
 	}
@@ -138,8 +141,8 @@ func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "belay",
 		Short: "Run coding agents unattended, and trust the result",
-		Long: "belay runs coding agents on a git repository, unattended. No work is lost; once you switch them on,\n" +
-			"a task is done only when git says so, and pushes wait for a review. See it work with: belay demo",
+		Long: "belay runs coding agents on a git repository, unattended. No work is lost, a task is done only\n" +
+			"when git says so, and with the review gate on, pushes wait for a review. See it work with: belay demo",
 		SilenceErrors: true, SilenceUsage: true, DisableAutoGenTag: true,
 		PersistentPreRunE: func(cmd *cobra.Command, args []string) error {
 			if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
@@ -189,8 +192,20 @@ func oneText(otherwise cobra.PositionalArgs) cobra.PositionalArgs {
 
 type action func(ctx context.Context, p *project.Project, args []string) error
 
-// inProject makes a command's RunE of an action on the open project.
+// inProject makes a command's RunE of an action on the open project. It first saves what a killed run has left.
 func (a *app) inProject(do action) func(*cobra.Command, []string) error {
+	return a.inProjectAsItIs(func(ctx context.Context, p *project.Project, args []string) error {
+		if saved, err := p.SaveKilled(ctx); err != nil {
+			a.err.warnings([]string{"the last run was cut off, and its work could not be saved yet: " + err.Error()})
+		} else if saved {
+			a.err.line("The last run was cut off, and its work is now saved. See it with: belay salvage list --all")
+		}
+		return do(ctx, p, args)
+	})
+}
+
+// inProjectAsItIs is inProject for a command that deals with a killed run itself, or must change nothing.
+func (a *app) inProjectAsItIs(do action) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		p, err := project.Open(cmd.Context(), a.dir)
 		if err != nil {
@@ -200,10 +215,6 @@ func (a *app) inProject(do action) func(*cobra.Command, []string) error {
 		if cmd.Flags().Changed("directory") {
 			a.out.command, a.err.command = p.Command(), p.Command()
 		}
-		if a.out.mode, err = p.LastMode(cmd.Context()); err != nil {
-			return errors.Join(err, p.Close())
-		}
-		a.err.mode = a.out.mode
 		ctx := project.WithWarnings(cmd.Context(), func(message string) { a.err.warnings([]string{message}) })
 		return errors.Join(do(ctx, p, args), p.Close())
 	}
@@ -215,7 +226,7 @@ func (a *app) completing(list func(context.Context, *project.Project) ([]string,
 		if len(args) > 0 {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		err := a.inProject(func(ctx context.Context, p *project.Project, _ []string) (err error) {
+		err := a.inProjectAsItIs(func(ctx context.Context, p *project.Project, _ []string) (err error) {
 			choices, err = list(ctx, p)
 			return err
 		})(cmd, args)

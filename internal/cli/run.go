@@ -22,10 +22,11 @@ func (a *app) runCommand() *cobra.Command {
 		Use:   "run",
 		Short: "Work through the tasks",
 		Long: "Work through the tasks, until none can run or a person is needed. Ctrl-C stops cleanly, and\n" +
-			"the next run goes on from there.\n\n" +
+			"the next run goes on from there. While a task of the last run is unfinished, a run keeps that one's\n" +
+			"--executor, -j, --git and --pr, unless one of these is given. Only --executor host leaves a sandbox.\n\n" +
 			"It exits with 0 if all is well, 1 if a task failed or waits behind one, 2 for a wrong setting,\n" +
 			"3 if it paused for a person, and 128 plus the signal if it was stopped.",
-		Example: "  belay run --require-committed\n  belay run --require-committed=pushed --cost-limit 20\n  belay run -j 4 --pr",
+		Example: "  belay run\n  belay run --require-committed=pushed --cost-limit 20\n  belay run -j 4 --pr",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				meant := "--require-committed="
@@ -40,25 +41,28 @@ func (a *app) runCommand() *cobra.Command {
 	flags := addRunFlags(cmd)
 	cmd.Flags().Var(taskID{&flags.opts.Only}, "task", "run only this task")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("task", a.completing(taskChoices)))
-	cmd.RunE = a.inProject(func(ctx context.Context, p *project.Project, _ []string) (err error) {
+	cmd.RunE = a.inProjectAsItIs(func(ctx context.Context, p *project.Project, _ []string) (err error) {
 		if flags.opts.Settings, err = flags.read(ctx, p); err != nil {
 			return err
 		}
 		if flags.detach && a.underWay == nil {
 			return a.detach(ctx, p, nil)
 		}
-		return a.follow(ctx, func(watch run.Observer) (*project.Summary, error) { return flags.start(ctx, p, watch) })
+		if err := a.goOn(ctx, p, cmd, &flags.opts); err != nil {
+			return err
+		}
+		return a.follow(ctx, func(watch run.Observer) (*project.Summary, error) { return p.Run(ctx, flags.opts, watch) })
 	})
 	return cmd
 }
 
 // runFlags are those that run and do share.
 type runFlags struct {
-	cmd             *cobra.Command
-	opts            run.Options
-	require         string
-	propose, detach bool
-	readMode        func(context.Context, *project.Project) error
+	cmd      *cobra.Command
+	opts     run.Options
+	require  string
+	detach   bool
+	readMode func(context.Context, *project.Project) error
 }
 
 func addRunFlags(cmd *cobra.Command) *runFlags {
@@ -71,8 +75,9 @@ func addRunFlags(cmd *cobra.Command) *runFlags {
 	flags.DurationVar(&opts.TaskTimeout, "task-timeout", opts.TaskTimeout, "stop an agent after this long in one attempt at a task; 0 sets no limit")
 	flags.Float64Var(&opts.CostLimit, "cost-limit", 0, "pause when the run has spent this many `USD`")
 	flags.BoolVar(&opts.KeepGoing, "keep-going", false, "set an unfinished task's work aside on a branch instead of pausing")
-	flags.BoolVar(&f.propose, "pr", false, "merge the tasks' work into a new branch, and open one pull request at the end")
+	flags.BoolVar(&opts.PullRequest, "pr", false, "merge the tasks' work into a new branch, and open one pull request at the end")
 	flags.BoolVar(&f.detach, "detach", false, "run in the background, and outlive the terminal; what keeps it from starting is still shown")
+	opts.LogLine = startedLine()
 	f.readMode = modeFlags(cmd, opts)
 	return f
 }
@@ -85,13 +90,6 @@ func (f *runFlags) read(ctx context.Context, p *project.Project) ([]config.Chang
 	return requirement(ctx, p, f.require)
 }
 
-func (f *runFlags) start(ctx context.Context, p *project.Project, watch run.Observer) (*project.Summary, error) {
-	if f.propose {
-		return p.RunAndPropose(ctx, f.opts, watch)
-	}
-	return p.Run(ctx, f.opts, watch)
-}
-
 // follow shows a run as it goes, and then how it ended.
 func (a *app) follow(ctx context.Context, start func(run.Observer) (*project.Summary, error)) error {
 	// A closed pipe must not end a run in the middle of a task.
@@ -99,7 +97,6 @@ func (a *app) follow(ctx context.Context, start func(run.Observer) (*project.Sum
 	watch := newWatcher(a.err)
 	watch.underWay = a.underWay
 	summary, err := start(watch)
-	a.out.mode = a.err.mode
 	if err = errors.Join(err, watch.close()); summary == nil {
 		return err
 	}

@@ -3,6 +3,8 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -50,6 +52,37 @@ func modeFlags(cmd *cobra.Command, opts *run.Options) func(context.Context, *pro
 		}
 		return nil
 	}
+}
+
+// goOn puts a run into the mode of the last one, while that has a task unfinished and no flag chooses another.
+func (a *app) goOn(ctx context.Context, p *project.Project, cmd *cobra.Command, opts *run.Options) error {
+	last, err := p.Unfinished(ctx, opts.Only)
+	if err != nil || last.ID == 0 {
+		return err
+	}
+	settings, err := p.Config(ctx)
+	if err != nil {
+		return err
+	}
+	given := cmd.Flags().Changed
+	chosen := slices.ContainsFunc([]string{"executor", "jobs", "worktree-parallel", "git", "shared-tree", "pr"}, given)
+	opts.RunMode = opts.GoOn(*last.Mode, chosen, settings.Executor.Isolates())
+	switch {
+	case !chosen:
+		opts.GoesOn = last.ID
+		if !given("multi-agent") {
+			opts.MultiAgent = last.Mode.MultiAgent
+		}
+		if flags := opts.Flags(); len(flags) > 0 {
+			a.err.line("Run %d is unfinished, so this one goes on in its mode: %s", last.ID, strong(strings.Join(flags, " ")))
+		}
+	case opts.Executor != task.Host && !given("executor"):
+		a.err.line("Run %d is unfinished, so its tasks stay in the %s. To leave that, add: %s", last.ID, opts.Executor, strong("--executor host"))
+	}
+	if last.Mode.PullRequest && !opts.PullRequest {
+		a.err.warnings([]string{fmt.Sprintf("run %d was for a pull request, and this one is not; to go on with that one, add --pr", last.ID)})
+	}
+	return nil
 }
 
 // executorName is a flag that names an executor.

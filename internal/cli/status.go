@@ -50,7 +50,7 @@ func (p *printer) status(s *project.Status) {
 	p.line("State: %s\nTasks: %s\nAgent: %s", strong(state), strings.Join(counts, ", "), agentName(s.Settings.Coder()))
 	enforced := s.Settings
 	if enforced.Executor.Isolates() {
-		enforced, _ = inMode(run.Options{Isolation: task.OwnWorktree}, enforced)
+		enforced, _ = inMode(run.Options{RunMode: task.RunMode{Isolation: task.OwnWorktree}}, enforced)
 	}
 	for _, promise := range promises(enforced, s.Repository) {
 		p.line("%s", strings.Join(promise, " "))

@@ -29,6 +29,11 @@ type watcher struct {
 	underWay func()
 }
 
+// startedLine is printed as a run begins. No other file than this run's log will have it.
+func startedLine() string {
+	return fmt.Sprintf("%s (pid %d)", time.Now().Format(time.DateTime), os.Getpid())
+}
+
 func newWatcher(out *printer) *watcher { return &watcher{out: out} }
 
 func (w *watcher) Starting(opts run.Options, settings *config.Config, warnings []run.Finding) {
@@ -40,14 +45,13 @@ func (w *watcher) Starting(opts run.Options, settings *config.Config, warnings [
 	if opts.Session != nil {
 		w.out.fields("", promises(settings, true)[1:])
 	} else if !opts.Reopen {
-		w.out.mode = opts.Flags()
 		enforced, mode := inMode(opts, settings)
 		repository := !slices.Contains(warnings, run.NoRepository())
 		kept := promises(enforced, repository)
 		if opts.Isolation == task.SharedTree && opts.Jobs > 1 && enforced.Committed && repository {
 			kept[0][1] = warn("when the agent says so") + "; for a task that overlaps with none, " + doneMeans(enforced)
 		}
-		w.out.fields("", append([][]string{{"Agent:", agentName(settings.Coder())}, {"Mode:", mode}}, kept...))
+		w.out.fields("", append([][]string{{"Agent:", agentName(settings.Coder())}, {"Mode:", mode}}, append(kept, []string{"Began:", opts.LogLine})...))
 	}
 	for _, finding := range warnings {
 		w.out.line("%s %s", warn("warning:"), text.Safe(finding.Detail))
@@ -76,7 +80,7 @@ func (w *watcher) goLive() {
 }
 
 func (w *watcher) Event(e task.Event) {
-	if e.Type == task.SessionStarted || e.Type == task.SessionPaused || e.Type == task.SettingChanged ||
+	if e.Type == task.SessionStarted || e.Type == task.SessionPaused || e.Type == task.SessionFailed || e.Type == task.SettingChanged ||
 		e.Type == task.SessionEnded && !strings.Contains(e.Detail.Message, "killed") {
 		return
 	}
@@ -115,7 +119,7 @@ func eventLine(e task.Event) string {
 	switch e.Type {
 	case task.TaskDone:
 		message = good(message)
-	case task.TaskFailed, task.SessionPaused:
+	case task.TaskFailed, task.SessionPaused, task.SessionFailed:
 		message = bad(message)
 	case task.TaskHandedBack, task.ReviewRound, task.TaskAborted, task.DecisionOpened, task.NotifyFailed:
 		message = warn(message)

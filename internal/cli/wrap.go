@@ -58,10 +58,10 @@ func (a *app) wrap(ctx context.Context, p *project.Project, argv []string, asked
 	}()
 	var status *exitCode
 	opts := run.Defaults()
-	opts.Session = func(_ context.Context, env proc.Env) (int, error) {
+	opts.Session = func(ctx context.Context, env proc.Env) (int, error) {
 		attending.Store(true)
 		defer attending.Store(false)
-		exit, err := proc.Attend(argv, a.dir, proc.Env(os.Environ()).With(env...))
+		exit, err := proc.Attend(ctx, argv, a.dir, proc.Env(os.Environ()).With(env...))
 		if err == nil {
 			status = new(exitCode(exit.Code))
 		}

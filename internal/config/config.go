@@ -147,11 +147,12 @@ func (c *Config) Coder() agent.Config {
 // Agent completes a choice of agent with this machine's account for it.
 func (c *Config) Agent(choice agent.Config) agent.Config {
 	choice = providers.Resolve(choice)
-	account := c.account(choice.Provider)
+	account := cmp.Or(c.accounts[choice.Provider], &account{})
 	choice.Model, choice.BaseURL, choice.APIKey = cmp.Or(choice.Model, account.model), account.baseURL, account.apiKey
 	return choice
 }
 
+// account adds the provider if it is new, so only a setter may call it: settings are read from many goroutines.
 func (c *Config) account(provider agent.Provider) *account {
 	if c.accounts[provider] == nil {
 		c.accounts[provider] = &account{}

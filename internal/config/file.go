@@ -12,11 +12,11 @@ import (
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/parser"
 	"github.com/google/renameio/v2"
 
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/yamlfile"
 )
 
 const maxFile = 4 << 20
@@ -87,7 +87,7 @@ func parseData(path string, data []byte) (content string, lines []line, err erro
 	if content, err = text.Decode(data); err != nil {
 		return "", nil, fault.Usage.Errorf("%s: %w", path, err)
 	}
-	file, err := parser.ParseBytes([]byte(content), 0)
+	file, err := yamlfile.Parse(content)
 	if broken, ok := errors.AsType[yaml.Error](err); ok && broken.GetToken() != nil {
 		// The library's own message quotes the file, which may hold a key.
 		return "", nil, fault.Usage.Errorf("%s:%d: broken YAML (%s); correct that line", path, broken.GetToken().Position.Line, broken.GetMessage())

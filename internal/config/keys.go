@@ -58,7 +58,7 @@ func Keys() []Key {
 		{Name: Model, Stored: true, Help: "Its model; else <provider>.model, else the agent's own default", set: word(func(c *Config) *string { return &c.Model })},
 		{Name: Effort, Stored: true, Help: "Its reasoning effort: " + strings.Join(efforts(), ", "), set: choice(func(c *Config) *string { return &c.Effort }, efforts())},
 		{Name: Command, Stored: true, Help: "The shell command of the command provider, or of acp", set: prose(func(c *Config) *string { return &c.Command })},
-		{Name: DoneCommitted, Stored: true, Default: "false", Help: "A task is done only once its work is committed", set: toggle(func(c *Config) *bool { return &c.Committed })},
+		{Name: DoneCommitted, Stored: true, Default: "true", Help: "A task is done only once its work is committed", set: toggle(func(c *Config) *bool { return &c.Committed })},
 		{Name: DonePushed, Stored: true, Default: "false", Help: "With done.committed: and pushed", set: toggle(func(c *Config) *bool { return &c.Pushed })},
 		{Name: CheckCommand, Stored: true, Help: "A shell command that must pass for a task to be done", set: prose(func(c *Config) *string { return &c.Check })},
 		{Name: CheckTimeout, Stored: true, Default: "30m", Help: "How long the check command may take", set: duration(func(c *Config) *time.Duration { return &c.CheckTimeout })},

@@ -161,7 +161,11 @@ func onOwnBranch(ctx context.Context, repo *git.Repo, t *task.Task) bool {
 		return false
 	}
 	branch, err := repo.Branch(ctx)
-	return err == nil && (branch == t.Place.Branch || branch == "" && repo.Operation() != "")
+	if err != nil || branch != "" {
+		return err == nil && branch == t.Place.Branch
+	}
+	operation, err := repo.Operation(ctx)
+	return err == nil && operation != ""
 }
 
 // findTarget sets tip and target.
@@ -188,17 +192,33 @@ func (a *aside) findTarget(ctx context.Context) (err error) {
 	if a.target = a.tip; !own || a.tip == work.Base {
 		return nil
 	}
-	// What the remote already has stays: rewinding that helps nobody.
-	upstream, err := repo.Upstream(ctx, work.Branch)
-	if err != nil {
+	// What a remote already has stays: rewinding that helps nobody.
+	unpushed, err := repo.Graph(ctx, git.Range{Tips: []git.OID{a.tip}, Not: []git.OID{work.Base}, NotRemotes: true})
+	if err != nil || len(unpushed) == 0 {
 		return err
 	}
-	if a.target, err = repo.MergeBase(ctx, a.tip, upstream.OID); err != nil {
+	return a.spareOthersCommits(ctx, unpushed)
+}
+
+// spareOthersCommits sets target to where the task's own among unpushed begin. It refuses if that would take somebody else's off too.
+func (a *aside) spareOthersCommits(ctx context.Context, unpushed git.Graph) (err error) {
+	repo, work := a.now.Repo, a.task.Work
+	own := slices.DeleteFunc(slices.Clone(unpushed), func(n git.Node) bool { return !work.Owns(n.OID) })
+	if len(own) == 0 {
+		return nil
+	}
+	if a.target, err = repo.Fork(ctx, own); err != nil {
 		return err
 	}
-	later, err := repo.Contains(ctx, a.target, work.Base)
-	if !later {
+	if later, err := repo.Contains(ctx, a.target, work.Base); err != nil {
+		return err
+	} else if !later {
 		a.target = work.Base
+	}
+	leaving, err := repo.Commits(ctx, git.Range{Tips: []git.OID{a.tip}, Not: []git.OID{a.target}, NotRemotes: true})
+	if err == nil && !slices.Equal(slices.Sorted(slices.Values(git.Names(leaving))), slices.Sorted(slices.Values(own.Names()))) {
+		return fault.Refused.Errorf("nothing was changed: a commit of yours builds on task %d's, so those cannot be taken off alone; "+
+			"move them yourself, or leave them with: belay task skip %[1]d", a.task.ID)
 	}
 	return err
 }
@@ -235,7 +255,7 @@ func (a *aside) move(ctx context.Context, c change) (err error) {
 	}
 	plan, err := a.plan(ctx)
 	if err == nil {
-		err = c.applySparing(ctx, a.now.Repo, plan)
+		err = c.applySparing(ctx, a.now, plan)
 	}
 	if err != nil {
 		return err

@@ -32,7 +32,8 @@ func (d Desk) branchFor(ctx context.Context, a *aside, saved salvage.Snapshot) (
 	}
 	var items []salvage.Item
 	for _, path := range own {
-		if item, ok := manifest.Find(path); ok {
+		entry, _ := a.now.Find(path)
+		if item, ok := manifest.Find(path); ok && !entry.WasIgnored {
 			items = append(items, item)
 		}
 	}

@@ -129,12 +129,8 @@ func hasCommits(ctx context.Context, repo *git.Repo, place git.Ref, t *task.Task
 	if older, err := repo.Contains(ctx, t.Work.Base, fork); older || err != nil {
 		return false, err
 	}
-	upstream, err := repo.Upstream(ctx, t.Work.Branch)
-	if err != nil {
-		return false, err
-	}
-	pushed, err := repo.Contains(ctx, upstream.OID, fork)
-	return !pushed, err
+	unpushed, err := repo.Commits(ctx, git.Range{Tips: []git.OID{fork}, Not: []git.OID{t.Work.Base}, NotRemotes: true})
+	return slices.ContainsFunc(unpushed, func(c git.Commit) bool { return t.Work.Owns(c.OID) }), err
 }
 
 func lastSnapshot(ctx context.Context, repo *git.Repo, t *task.Task) (salvage.Manifest, error) {

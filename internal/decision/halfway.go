@@ -49,7 +49,10 @@ func (d Desk) refuseHalfCleared(ctx context.Context, q *task.Decision) error {
 		return err
 	}
 	since, err := d.events(ctx, store.EventQuery{After: began.Seq})
-	if err != nil || slices.ContainsFunc(since, func(e task.Event) bool { return e.Type == task.WorkRestored }) {
+	putBack := func(e task.Event) bool {
+		return e.Type == task.WorkRestored && (e.Detail.Ref == q.Ref || e.Detail.Ref == began.Detail.Ref)
+	}
+	if err != nil || slices.ContainsFunc(since, putBack) {
 		return err
 	}
 	now, err := scan.Read(ctx, q.Repo, nil)

@@ -4,18 +4,19 @@ import (
 	"context"
 	"maps"
 	"path"
-	"strings"
 
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/text"
 )
 
 // applySparing is Apply for a plan that clears a task's changes, except that a
-// file which git will ignore afterwards is only unstaged. No starting snapshot
+// file which git ignored before the task, or will afterwards, is only unstaged. No starting snapshot
 // lists ignored files, so it may be the user's .env, which the agent brought
 // into view with git add -f or by changing .gitignore.
-func (c change) applySparing(ctx context.Context, repo *git.Repo, plan salvage.Plan) error {
+func (c change) applySparing(ctx context.Context, now *scan.State, plan salvage.Plan) error {
+	repo := now.Repo
 	rules := plan
 	rules.Steps = map[text.Raw]*salvage.Item{}
 	plan.Steps = maps.Clone(plan.Steps)
@@ -42,15 +43,11 @@ func (c change) applySparing(ctx context.Context, repo *git.Repo, plan salvage.P
 	if err != nil {
 		return err
 	}
-	ignored := map[string]bool{}
-	for _, at := range listed {
-		ignored[strings.TrimSuffix(string(at), "/")] = true
-	}
+	ignored := scan.NewIgnored(listed)
 	for _, removal := range removals {
-		for at := string(removal.Path); at != "."; at = path.Dir(at) {
-			if ignored[at] {
-				delete(plan.Steps, removal.Path)
-			}
+		entry, _ := now.Find(removal.Path)
+		if entry.WasIgnored || ignored.Covers(removal.Path) || ignored.Covers(removal.Path+"/") {
+			delete(plan.Steps, removal.Path)
 		}
 	}
 	maps.DeleteFunc(plan.Steps, func(at text.Raw, _ *salvage.Item) bool { _, applied := rules.Steps[at]; return applied })

@@ -18,7 +18,11 @@ func ownsOperation(ctx context.Context, now *scan.State, work task.Work, saved s
 	if !work.LeftUnfinished(now.Operation) {
 		return false, nil
 	}
-	commits, err := now.Repo.Commits(ctx, git.Range{Tips: now.Repo.OperationCommits(), Not: append([]git.OID{work.Head, saved.Head}, saved.Loose...), Limit: 1})
+	remembered, err := now.Repo.OperationCommits(ctx)
+	if err != nil {
+		return false, err
+	}
+	commits, err := now.Repo.Commits(ctx, git.Range{Tips: remembered, Not: append([]git.OID{work.Head, saved.Head}, saved.Loose...), Limit: 1})
 	return err == nil && len(commits) == 0, err
 }
 

@@ -164,7 +164,7 @@ func (d Desk) clear(ctx context.Context, q *task.Decision, answer task.Answer) (
 		}
 	}
 	if err == nil {
-		err = c.applySparing(ctx, q.Repo, plan)
+		err = c.applySparing(ctx, now, plan)
 	}
 	if err != nil {
 		return Done{}, interrupted(err, c)

@@ -74,7 +74,7 @@ func (d Desk) Restore(ctx context.Context, saved salvage.Saved) (Done, error) {
 		if slices.ContainsFunc(lacking, func(c git.Commit) bool { return c.OID == manifest.Head }) {
 			done.Next = fmt.Sprintf("belay salvage restore %s --branch NAME", saved.Ref)
 		}
-		return d.restored(ctx, saved, manifest, done)
+		return d.restored(ctx, saved.Ref, manifest, done)
 	})
 }
 
@@ -103,12 +103,13 @@ func (d Desk) RestoreBranch(ctx context.Context, saved salvage.Saved, branch str
 		done.Message += fmt.Sprintf("; it also holds %s off that branch", text.Count(len(manifest.Loose), "stash or commit"))
 		done.Next = "belay salvage show " + string(saved.Ref)
 	}
-	return d.restored(ctx, saved, manifest, done)
+	return d.restored(ctx, git.BranchRef(branch), manifest, done)
 }
 
-func (d Desk) restored(ctx context.Context, saved salvage.Saved, manifest salvage.Manifest, done Done) (Done, error) {
+// restored records a restore. ref is the snapshot that is now in the tree, or the branch that was made of one.
+func (d Desk) restored(ctx context.Context, ref git.Ref, manifest salvage.Manifest, done Done) (Done, error) {
 	if len(manifest.Missing) > 0 {
 		done.Message += "; INCOMPLETE: it lacks " + salvage.DescribeGaps(manifest.Missing)
 	}
-	return done, d.Record(ctx, task.WorkRestored, 0, task.Detail{Message: done.Message, Ref: saved.Ref})
+	return done, d.Record(ctx, task.WorkRestored, 0, task.Detail{Message: done.Message, Ref: ref})
 }

@@ -45,14 +45,20 @@ func (p *player) conclude(ctx context.Context, ending Ending) (outcome Outcome, 
 	} else if end.Stranded != "" || p.refusal != nil {
 		outcome.Stranded = cmp.Or(p.refusal, errors.New(end.Stranded))
 	}
-	if err := errors.Join(p.takeLuggage(ctx, *luggage), p.saveStrays(ctx, &outcome)); err != nil {
+	if err := p.takeLuggage(ctx, *luggage); err != nil {
+		return outcome, err
+	}
+	if err := p.saveStrays(ctx, &outcome); err != nil {
 		return outcome, err
 	}
 	if command := p.job.Exec; command != nil && command.Setup && end.Began && end.Done.Exit.Passed() {
 		p.Setup = command
 	}
 	p.Piece.Over = true
-	if err := errors.Join(p.box.Save(), p.save()); err != nil || end.Refusal == "" {
+	if err := p.box.Save(); err != nil {
+		return outcome, err
+	}
+	if err := p.save(); err != nil || end.Refusal == "" {
 		return outcome, err
 	}
 	return outcome, Unserved{errors.New(text.Line(end.Refusal, 2000))}
@@ -127,7 +133,10 @@ func (d *Desk) Reland(ctx context.Context, op box.Op) error {
 		}
 		d.landed(*d.Unlanded)
 	}
-	return errors.Join(d.dropUnlanded(), d.close(ctx))
+	if err := d.dropUnlanded(); err != nil {
+		return err
+	}
+	return d.close(ctx)
 }
 
 func (p *player) takeLuggage(ctx context.Context, luggage Luggage) error {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -37,7 +36,10 @@ func (d *Desk) Send(ctx context.Context, terms Terms, op box.Op) error {
 	}
 	job, err := d.describe(ctx, terms, op)
 	if d.box.Loaded = true; err == nil {
-		err = errors.Join(d.box.Save(), d.save())
+		err = d.box.Save()
+		if err == nil {
+			err = d.save()
+		}
 	}
 	if err == nil {
 		err = d.upload(ctx, &job)

@@ -33,8 +33,15 @@ func (r *Repo) config(ctx context.Context, source ...string) (config Config, fil
 }
 
 // UserConfig reads the settings that apply outside any repository.
-func UserConfig(ctx context.Context) (Config, error) {
-	c := command("config", "-z", "--list", "--includes")
+func UserConfig(ctx context.Context) (Config, error) { return outsideConfig(ctx) }
+
+// FileConfig reads the settings in one file, which is named by an absolute path.
+func FileConfig(ctx context.Context, file string) (Config, error) {
+	return outsideConfig(ctx, "--file", file)
+}
+
+func outsideConfig(ctx context.Context, source ...string) (Config, error) {
+	c := command(append([]string{"config", "-z", "--list", "--includes"}, source...)...)
 	c.asUser = true
 	out, err := c.output(ctx, maxOutput, "/")
 	return parseConfig(out), err
@@ -61,7 +68,7 @@ func (r *Repo) SubmoduleConfig(ctx context.Context) (Config, error) {
 			return nil
 		case err != nil:
 			return err
-		case entry.IsDir() && slices.Contains([]string{"objects", "refs", "logs", "lfs"}, entry.Name()):
+		case entry.IsDir() && slices.Contains([]string{"objects", "refs", "reftable", "logs", "lfs"}, entry.Name()):
 			if _, err := os.Stat(filepath.Join(path, "..", "HEAD")); err == nil {
 				return filepath.SkipDir
 			}
@@ -124,6 +131,7 @@ func (c Config) Parameters(existing string) string {
 	return strings.TrimSpace(strings.Join(parts, " "))
 }
 
-func (c Config) env() string {
+// Env is the environment entry that puts c in force for git and its children.
+func (c Config) Env() string {
 	return "GIT_CONFIG_PARAMETERS=" + c.Parameters(os.Getenv("GIT_CONFIG_PARAMETERS"))
 }

@@ -90,3 +90,23 @@ func (r *Repo) WriteDiff(ctx context.Context, w io.Writer, from, to OID, prefix 
 	}
 	return nil
 }
+
+// ChangedBy lists the paths that each of commits changes. A merge changes none.
+func (r *Repo) ChangedBy(ctx context.Context, commits []OID) (map[OID][]text.Raw, error) {
+	changed := map[OID][]text.Raw{}
+	if len(commits) == 0 {
+		return changed, nil
+	}
+	out, err := r.output(ctx, diffTree("-z", "--raw", "--no-renames", "--root", "--stdin").input(joined(commits, "\n")))
+	var commit OID
+	for fields := records(out, "\x00"); len(fields) > 0; fields = fields[1:] {
+		if !strings.HasPrefix(fields[0], ":") {
+			commit = OID(fields[0])
+		} else if fields = fields[1:]; len(fields) > 0 {
+			changed[commit] = append(changed[commit], text.Raw(fields[0]))
+		} else {
+			break
+		}
+	}
+	return changed, err
+}

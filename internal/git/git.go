@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -50,14 +49,17 @@ func exitedWith(err error, code int) bool {
 // noPrograms overrides the settings that may name a program in the working tree.
 var noPrograms = []string{"core.fsmonitor=false", "core.hooksPath=" + os.DevNull}
 
+// WaitForRefs has git wait its turn at a reftable, whose one lock all refs share. Git's own limit is 100 ms.
+var WaitForRefs = Setting{"reftable.lockTimeout", "10000"}
+
 // inert overrides the settings by which a repository runs programs, hides
 // changes or gets written to during a read.
-var inert = append([]string{
+var inert = []string{
 	"core.useReplaceRefs=false", "core.splitIndex=false",
 	"core.trustctime=true", "core.checkStat=default", "core.ignoreStat=false", "core.quotePath=false",
 	"status.showUntrackedFiles=all", "log.showSignature=false", "i18n.logOutputEncoding=UTF-8",
 	"color.ui=false", "gc.auto=0", "maintenance.auto=false",
-}, noPrograms...)
+}
 
 // call is one run of git.
 type call struct {
@@ -69,6 +71,10 @@ type call struct {
 	stderr io.Writer
 	// asUser leaves the repository's settings and hooks in force.
 	asUser bool
+	// noHooks switches the hooks off all the same.
+	noHooks bool
+	// namedHooks are the hooks in git's settings that are to be switched off.
+	namedHooks []string
 	// writesFiles says that the working tree is half changed until the command ends.
 	writesFiles bool
 	timeout     time.Duration
@@ -89,17 +95,27 @@ func (c call) environment() proc.Env {
 		// An empty name is a graft file that does not exist.
 		env = env.With("GIT_NO_LAZY_FETCH=1", "GIT_GRAFT_FILE=", "GIT_LITERAL_PATHSPECS=1")
 	}
+	if len(c.namedHooks) > 0 {
+		env = env.With(falseVariable + "=false")
+	}
 	return env.With(c.env...)
 }
 
 func (c call) run(ctx context.Context, dir string, location ...string) error {
 	argv := append([]string{"git"}, location...)
-	settings := c.config
+	settings := []string{WaitForRefs.Key + "=" + WaitForRefs.Value}
 	if !c.asUser {
-		settings = slices.Concat(inert, c.config)
+		settings = append(settings, inert...)
 	}
-	for _, setting := range settings {
+	if c.hooksOff() {
+		settings = append(settings, noPrograms...)
+	}
+	for _, setting := range append(settings, c.config...) {
 		argv = append(argv, "-c", setting)
+	}
+	for _, name := range c.namedHooks {
+		// Unlike -c, this option can carry a name that contains an equals sign.
+		argv = append(argv, "--config-env=hook."+name+".enabled="+falseVariable)
 	}
 	if c.timeout == 0 {
 		c.timeout = deadline

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/belay-run/belay/internal/text"
@@ -72,4 +73,29 @@ func (r *Repo) Untracked(ctx context.Context, patterns string) (paths []text.Raw
 		return err
 	})
 	return paths, err
+}
+
+// IgnoreRule is the pattern that has git ignore a path, and the file that it stands in.
+type IgnoreRule struct {
+	Path, File text.Raw
+	Pattern    string
+}
+
+// IgnoreRules finds the rule for each of paths that is ignored.
+func (r *Repo) IgnoreRules(ctx context.Context, paths []text.Raw) (rules []IgnoreRule, err error) {
+	if len(paths) == 0 {
+		return nil, nil
+	}
+	c := command("check-ignore", "--verbose", "--no-index", "-z", "--stdin").input("./" + strings.Join(text.Convert[string](paths), "\x00./") + "\x00")
+	c.env = []string{"GIT_LITERAL_PATHSPECS=0"}
+	out, err := r.output(ctx, c)
+	if exitedWith(err, 1) {
+		return nil, nil
+	}
+	for f := range slices.Chunk(records(out, "\x00"), 4) {
+		if len(f) == 4 {
+			rules = append(rules, IgnoreRule{text.Raw(strings.TrimPrefix(f[3], "./")), text.Raw(f[0]), f[2]})
+		}
+	}
+	return rules, err
 }

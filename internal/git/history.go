@@ -3,8 +3,9 @@ package git
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
-	"os"
+	"fmt"
 	"strconv"
 	"strings"
 )
@@ -183,23 +184,6 @@ func (r *Repo) Stashes(ctx context.Context) ([]Stash, error) {
 	return stashes, err
 }
 
-// OperationCommits lists the commits that only an unfinished merge or rebase remembers.
-func (r *Repo) OperationCommits() []OID {
-	var commits []OID
-	for _, name := range []string{
-		"MERGE_HEAD", "MERGE_AUTOSTASH", "CHERRY_PICK_HEAD",
-		"rebase-merge/orig-head", "rebase-merge/autostash", "rebase-apply/orig-head", "rebase-apply/autostash",
-	} {
-		data, _ := os.ReadFile(r.private(name)) // Most do not exist.
-		for word := range strings.FieldsSeq(string(data)) {
-			if commit, ok := ParseOID(word); ok {
-				commits = append(commits, commit)
-			}
-		}
-	}
-	return commits
-}
-
 // Head returns the commit and the branch that are checked out. The branch is
 // "" when HEAD is detached, and both are before the first commit.
 func (r *Repo) Head(ctx context.Context) (Tip, error) {
@@ -227,4 +211,22 @@ func (r *Repo) Copies(ctx context.Context, base, tip, head OID) (copies []OID, e
 		}
 	}
 	return copies, err
+}
+
+// Stamp tells a commit by what a rebase keeps: its author, its author's date and its subject.
+type Stamp string
+
+// Stamps returns the stamp of each commit in a range.
+func (r *Repo) Stamps(ctx context.Context, g Range) (map[OID]Stamp, error) {
+	stamps := map[OID]Stamp{}
+	c, ok := g.call("rev-list", "--no-commit-header", "--format=%H %at %ae %<(200,trunc)%s")
+	if !ok {
+		return stamps, nil
+	}
+	out, err := r.output(ctx, c)
+	for _, line := range records(out, "\n") {
+		name, kept, _ := strings.Cut(line, " ")
+		stamps[OID(name)] = Stamp(fmt.Sprintf("%x", sha256.Sum256([]byte(kept)))[:16])
+	}
+	return stamps, err
 }

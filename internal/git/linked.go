@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -173,4 +174,26 @@ func (r *Repo) WouldIgnore(ctx context.Context, asked []text.Raw) ([]text.Raw, e
 		paths = append(paths, text.Raw(filepath.Clean(path)))
 	}
 	return paths, err
+}
+
+// LinkedWorktrees lists where the repository's linked worktrees are, without starting git.
+func (r *Repo) LinkedWorktrees() (tops []text.Raw, err error) {
+	entries, err := os.ReadDir(r.shared("worktrees"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, entry := range entries {
+		dir := r.shared("worktrees/" + entry.Name())
+		// An entry that is being made or removed has no such file, and git passes it over too.
+		if link, err := os.ReadFile(filepath.Join(dir, "gitdir")); err == nil {
+			tops = append(tops, text.Raw(filepath.Dir(beside(dir+"/", strings.TrimSuffix(string(link), "\n")))))
+		}
+	}
+	return tops, err
+}
+
+// LockedByBelay reports whether this is a worktree that belay has locked for a task or a feature.
+func (r *Repo) LockedByBelay() bool {
+	reason, _ := os.ReadFile(r.private("locked")) // Most are not locked.
+	return strings.HasPrefix(string(reason), "belay: ")
 }

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -14,8 +15,12 @@ const Namespace Ref = "refs/belay/"
 // ClearOwnLocks removes the lock files under Namespace, and returns the other
 // lock files that would stop a commit. Call it only when no belay is writing.
 func (r *Repo) ClearOwnLocks() (others []string, err error) {
-	for _, path := range []string{r.private("index.lock"), r.private("HEAD.lock"), r.shared("packed-refs.lock"), r.shared("config.lock")} {
-		if _, err := os.Lstat(path); err == nil {
+	const reftableLock = "reftable/tables.list.lock"
+	for _, path := range []string{
+		r.private("index.lock"), r.private("HEAD.lock"), r.shared("packed-refs.lock"), r.shared("config.lock"),
+		r.private(reftableLock), r.shared(reftableLock),
+	} {
+		if _, err := os.Lstat(path); err == nil && !slices.Contains(others, path) {
 			others = append(others, path)
 		}
 	}

@@ -36,12 +36,12 @@ func (r *Repo) CommitMerge(ctx context.Context, tree OID, message string, sign b
 // an edit or an ignored file, and runs no hook.
 func (r *Repo) FastForward(ctx context.Context, branch string, commit OID) error {
 	c := checkout("merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures", string(commit))
-	c.env = append(c.env, Config{{"branch." + branch + ".mergeOptions", ""}, {"submodule.recurse", "false"}}.env())
+	c.env = append(c.env, Config{{"branch." + branch + ".mergeOptions", ""}, {"submodule.recurse", "false"}}.Env())
 	return r.run(ctx, c)
 }
 
 // Busy reports a command that failed because another git held a lock.
 func Busy(err error) bool {
 	failure, ok := errors.AsType[*Error](err)
-	return ok && strings.Contains(failure.Stderr, ".lock': File exists")
+	return ok && (strings.Contains(failure.Stderr, ".lock': File exists") || strings.Contains(failure.Stderr, "cannot lock references"))
 }

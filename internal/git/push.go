@@ -79,19 +79,23 @@ func (r *Repo) Push(ctx context.Context, p Push) error {
 	}
 	c := command(slices.Concat(args, []string{"--", cmp.Or(p.Remote, string(p.URL))}, specs)...)
 	c.asUser, c.timeout = true, 6*deadline
-	c.env = []string{Config{{"remote." + p.Remote + ".mirror", "false"}}.env()}
+	c.env = []string{Config{{"remote." + p.Remote + ".mirror", "false"}}.Env()}
 	if p.Remote == "" {
-		c.env = []string{p.URL.exactly().env()}
+		c.env = []string{p.URL.exactly().Env()}
 	} else if strings.Contains(p.Remote, ":") || strings.HasPrefix(p.Remote, "/") {
 		c.env = nil
 	}
 	// What is sent is what was reviewed, and not its replacement.
 	c.config, c.env = []string{"core.useReplaceRefs=false"}, append(c.env, "GIT_GRAFT_FILE=")
 	if ctx.Value(hooksKey{}) != nil {
-		c.config = append(c.config, noPrograms...)
+		c.noHooks = true
 		if err := r.uploadLFS(ctx, p, c); err != nil {
 			return err
 		}
+	}
+	c, err := r.withoutNamedHooks(ctx, c)
+	if err != nil {
+		return err
 	}
 	// A hook finds the repository as it would under a person's push.
 	out, err := c.output(ctx, maxOutput, string(r.Top))
@@ -108,19 +112,4 @@ func (r *Repo) Push(ctx context.Context, p Push) error {
 		}
 	}
 	return refusal{text.Line(text.Tail(strings.Join(said, " "), 1500), 1500), slices.Contains(said, "[rejected] (stale info)")}
-}
-
-// DefaultRemote is the remote that a plain git push of branch would use, or "".
-func (c Config) DefaultRemote(branch string) string {
-	remotes := c.Subsections("remote")
-	chosen := cmp.Or(c.Get("branch."+branch+".pushremote"), c.Get("remote.pushdefault"), c.Get("branch."+branch+".remote"))
-	switch {
-	case chosen != "" && chosen != ".":
-		return chosen
-	case slices.Contains(remotes, "origin"):
-		return "origin"
-	case len(remotes) == 1:
-		return remotes[0]
-	}
-	return ""
 }

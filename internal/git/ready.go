@@ -50,9 +50,9 @@ func (r *Repo) CheckSigning(ctx context.Context) error {
 	})
 }
 
-// CheckPush asks the upstream's remote whether it would take a push from this
+// CheckPush asks a remote whether it would take a push from this
 // user, and sends nothing.
-func (r *Repo) CheckPush(ctx context.Context, to Upstream) error {
+func (r *Repo) CheckPush(ctx context.Context, to RemoteBranch) error {
 	c := command("push", "--dry-run", "--porcelain", "--no-verify", "--no-follow-tags", "--recurse-submodules=no",
 		"--", to.Remote, "HEAD:"+string(to.RemoteRef))
 	c.timeout = probeDeadline

@@ -39,8 +39,8 @@ func parseTips(out string) []Tip {
 	return tips
 }
 
-// Upstream is where a branch is pushed to and pulled from.
-type Upstream struct {
+// RemoteBranch is a branch on a remote that a local one is pulled from or pushed to.
+type RemoteBranch struct {
 	// Tracking is the local record of the remote's branch, and OID what it
 	// names: "" if the remote branch is gone or was never fetched.
 	Tracking Ref
@@ -50,10 +50,10 @@ type Upstream struct {
 	RemoteRef Ref
 }
 
-// Upstream returns the upstream of branch. Its Tracking is "" if there is none.
-func (r *Repo) Upstream(ctx context.Context, branch string) (Upstream, error) {
+// Upstream returns what branch is pulled from. Its Tracking is "" if there is none.
+func (r *Repo) Upstream(ctx context.Context, branch string) (RemoteBranch, error) {
 	if branch == "" {
-		return Upstream{}, nil
+		return RemoteBranch{}, nil
 	}
 	// An upstream of the same name, as most are, comes with the same listing.
 	out, err := r.output(ctx, command("for-each-ref",
@@ -67,9 +67,9 @@ func (r *Repo) Upstream(ctx context.Context, branch string) (Upstream, error) {
 	}
 	f := listed[BranchRef(branch)]
 	if err != nil || f == nil || f[1] == "" {
-		return Upstream{}, err
+		return RemoteBranch{}, err
 	}
-	upstream := Upstream{Tracking: Ref(f[1]), Remote: f[2], RemoteRef: Ref(f[3])}
+	upstream := RemoteBranch{Tracking: Ref(f[1]), Remote: f[2], RemoteRef: Ref(f[3])}
 	if tip := listed[upstream.Tracking]; tip != nil && tip[4] == "commit" {
 		upstream.OID = OID(tip[5])
 		return upstream, nil
@@ -161,4 +161,18 @@ func (r *Repo) FreeBranch(ctx context.Context, name string) (string, error) {
 		}
 		branch = fmt.Sprintf("%s-%d", name, n)
 	}
+}
+
+// IdleBranches lists the branches that are checked out nowhere, and whose tips were committed since the given time.
+func (r *Repo) IdleBranches(ctx context.Context, since time.Time) (tips []Tip, err error) {
+	const format = "--format=%(if)%(worktreepath)%(then)%(else)%(objectname) %(refname) %(committerdate:unix)%(end)"
+	out, err := r.output(ctx, command("for-each-ref", format, "--", string(Branches)))
+	for _, line := range records(out, "\n") {
+		if f := refFields(line); len(f) == 3 {
+			if seconds, err := strconv.ParseInt(f[2], 10, 64); err == nil && seconds >= since.Unix() {
+				tips = append(tips, Tip{Ref(f[1]), OID(f[0])})
+			}
+		}
+	}
+	return tips, err
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/belay-run/belay/internal/text"
 )
@@ -17,11 +18,11 @@ func Caller(ctx context.Context, known []*Repo) (*Repo, error) {
 	if dir == "" {
 		return nil, nil
 	}
-	if i := slices.IndexFunc(known, func(r *Repo) bool { return sameDir(string(r.GitDir), dir) }); i >= 0 {
+	if i := slices.IndexFunc(known, func(r *Repo) bool { return SameDir(string(r.GitDir), dir) }); i >= 0 {
 		return known[i], nil
 	}
 	here, openErr := Open(ctx, ".")
-	if openErr == nil && sameDir(string(here.GitDir), dir) {
+	if openErr == nil && SameDir(string(here.GitDir), dir) {
 		return here, nil
 	}
 	out, err := command("rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir", "--show-object-format").
@@ -35,12 +36,6 @@ func Caller(ctx context.Context, known []*Repo) (*Repo, error) {
 		return here, nil
 	}
 	return &Repo{Top: text.Raw(f[0]), GitDir: text.Raw(f[0]), CommonDir: text.Raw(f[1]), SHA256: f[2] == "sha256"}, nil
-}
-
-func sameDir(a, b string) bool {
-	first, errA := os.Stat(a)
-	second, errB := os.Stat(b)
-	return errA == nil && errB == nil && first.IsDir() && os.SameFile(first, second)
 }
 
 // Listing is what a remote says that it has.
@@ -72,7 +67,7 @@ func (l Listing) Under(namespaces ...Ref) (names []OID) {
 
 // contact is a command that talks to url with the user's credentials.
 func contact(url URL, args ...string) call {
-	return call{args: args, asUser: true, config: noPrograms, env: []string{url.exactly().env()}}
+	return call{args: args, asUser: true, noHooks: true, env: []string{url.exactly().Env()}}
 }
 
 // ListRemote asks url for its refs. r may be nil.
@@ -150,6 +145,21 @@ func (r *Repo) SetUpstream(ctx context.Context, branch Ref, remote string, to Re
 
 // SystemConfigFile is the file of machine-wide settings, or "" if there are none.
 func SystemConfigFile(ctx context.Context) (string, error) {
+	choice := os.Getenv("GIT_CONFIG_SYSTEM") + "\x00" + os.Getenv("GIT_CONFIG_NOSYSTEM")
+	if file, known := systemFiles.Load(choice); known {
+		return file.(string), nil
+	}
+	file, err := findSystemConfig(ctx)
+	if err == nil {
+		systemFiles.Store(choice, file)
+	}
+	return file, err
+}
+
+// systemFiles has the answer of findSystemConfig for each value of the variables that it depends on.
+var systemFiles sync.Map
+
+func findSystemConfig(ctx context.Context) (string, error) {
 	c := command("config", "-z", "--list", "--show-scope", "--show-origin", "--no-includes")
 	out, err := c.output(ctx, maxOutput, "/")
 	for entry := range slices.Chunk(records(out, "\x00"), 3) {

@@ -62,13 +62,16 @@ func Open(ctx context.Context, dir string) (*Repo, error) {
 	}, nil
 }
 
-// Init makes dir an empty repository with no hooks, of git's default format
+// Init makes dir an empty repository with no hooks, of git's default object format
 // unless args say otherwise.
 func Init(ctx context.Context, dir string, args ...string) error {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
-	return command(append([]string{"init", "--quiet", "--template="}, args...)...).run(ctx, dir)
+	c := command(append([]string{"init", "--quiet", "--template="}, args...)...)
+	// Another git may open it, in a sandbox or on a worker, and an older one reads no reftable.
+	c.env = []string{"GIT_DEFAULT_REF_FORMAT=files"}
+	return c.run(ctx, dir)
 }
 
 // Version returns git's version, or an error if it is missing or older than 2.39.
@@ -87,42 +90,6 @@ func Version(ctx context.Context) (string, error) {
 
 // Path is the absolute path of a name relative to the top of the working tree.
 func (r *Repo) Path(name text.Raw) string { return filepath.Join(string(r.Top), string(name)) }
-
-// Prefix is dir relative to the top: "" for the top itself, else "sub/dir/".
-func (r *Repo) Prefix(dir string) (string, error) {
-	dir, err := filepath.Abs(dir)
-	if err == nil {
-		dir, err = filepath.EvalSymlinks(dir)
-	}
-	if err != nil {
-		return "", err
-	}
-	rel, err := filepath.Rel(string(r.Top), dir)
-	if err != nil || rel == "." {
-		return "", err
-	}
-	return rel + "/", nil
-}
-
-// Operation is an unfinished git command that status does not report.
-type Operation string
-
-// Operation returns the command that was started and not finished, or "".
-func (r *Repo) Operation() Operation {
-	for _, marker := range []struct {
-		file string
-		op   Operation
-	}{
-		{"rebase-merge", "rebase"}, {"rebase-apply/applying", "am"}, {"rebase-apply", "rebase"},
-		{"MERGE_HEAD", "merge"}, {"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"},
-		{"sequencer", "cherry-pick"}, {"BISECT_LOG", "bisect"},
-	} {
-		if _, err := os.Lstat(r.private(marker.file)); err == nil {
-			return marker.op
-		}
-	}
-	return ""
-}
 
 // Exists reports whether the repository is still where it was.
 func (r *Repo) Exists() bool {
@@ -146,10 +113,18 @@ func (r *Repo) location() []string {
 }
 
 func (r *Repo) run(ctx context.Context, c call) error {
+	c, err := r.withoutNamedHooks(ctx, c)
+	if err != nil {
+		return err
+	}
 	return c.run(ctx, string(r.Top), r.location()...)
 }
 
 func (r *Repo) output(ctx context.Context, c call) (string, error) {
+	c, err := r.withoutNamedHooks(ctx, c)
+	if err != nil {
+		return "", err
+	}
 	return c.output(ctx, maxOutput, string(r.Top), r.location()...)
 }
 

@@ -20,6 +20,8 @@ type Status struct {
 	Branch  string
 	Stashes bool
 	Changes []Change
+	// Ignored lists what git ignores. A directory that is ignored as a whole stands for its content, and ends in a slash.
+	Ignored []text.Raw
 	// Cut says that the listing passed its bound and Changes lacks the rest.
 	Cut bool
 	// Warnings name the directories that git could not read.
@@ -70,13 +72,13 @@ func (r *Repo) Status(ctx context.Context, config Config, unflag []text.Raw) (St
 }
 
 func (r *Repo) status(ctx context.Context, config Config, unflag []text.Raw) (status Status, err error) {
-	c := command("status", "--porcelain=v2", "-z", "--untracked-files=all", "--no-renames",
+	c := command("status", "--porcelain=v2", "-z", "--untracked-files=all", "--ignored=matching", "--no-renames",
 		"--ignore-submodules=none", "--branch", "--no-ahead-behind", "--show-stash")
 	var stderr strings.Builder
 	c.config, c.stderr = []string{seeOutsideSparse}, &stderr
 	err = withTempDir(func(dir string) error {
 		// The LFS filter stores what it hashes; keep that out of the repository.
-		c.env = []string{"LC_ALL=C", append(slices.Clone(config), Setting{"lfs.storage", dir}).env()}
+		c.env = []string{"LC_ALL=C", append(slices.Clone(config), Setting{"lfs.storage", dir}).Env()}
 		if len(unflag) > 0 {
 			index, err := r.unflaggedIndex(ctx, dir, unflag)
 			if err != nil {
@@ -94,7 +96,9 @@ func (r *Repo) status(ctx context.Context, config Config, unflag []text.Raw) (st
 		return err
 	})
 	for line := range strings.Lines(stderr.String()) {
-		if strings.Contains(line, "could not open directory") || strings.Contains(line, "Permission denied") {
+		// A file that git names by its absolute path is one of its settings, and not in the tree.
+		inTree := !strings.Contains(line, "unable to access '/")
+		if inTree && (strings.Contains(line, "could not open directory") || strings.Contains(line, "Permission denied")) {
 			status.Warnings = append(status.Warnings, strings.TrimSpace(strings.TrimPrefix(line, "warning: ")))
 		}
 	}
@@ -110,6 +114,9 @@ func ParseStatus(out string) (Status, error) {
 		kind, rest, _ := strings.Cut(record, " ")
 		if kind == "#" {
 			status.header(rest)
+			continue
+		} else if kind == "!" {
+			status.Ignored = append(status.Ignored, text.Raw(rest))
 			continue
 		}
 		change, ok := parseChange(kind, rest)

@@ -53,8 +53,12 @@ func (r *Repo) CloneSubmodule(ctx context.Context, s Submodule, from *Repo) erro
 	}); err != nil {
 		return err
 	}
+	c, err := r.withoutNamedHooks(ctx, c)
+	if err != nil {
+		return err
+	}
 	// git submodule finds its repository by itself, and passes a named one on to its children.
-	c.env = append(c.env, config.env())
+	c.env = append(c.env, config.Env())
 	return c.run(ctx, string(r.Top))
 }
 

@@ -75,19 +75,6 @@ func (c Config) URLs(remote string) []URL {
 // Tracking is the local ref that records ref of remote, or "".
 func (c Config) Tracking(remote string, ref Ref) Ref { return c.mapRef(remote, ref, false) }
 
-// Upstream is the tracking ref of a branch's upstream, or else the upstream's own name. It is "" if there is none.
-func (c Config) Upstream(branch string) Ref {
-	remote, merges := c.Get("branch."+branch+".remote"), c.All("branch."+branch+".merge")
-	if remote == "" || len(merges) == 0 {
-		return ""
-	}
-	// Of several, git takes the first.
-	if tracking := c.Tracking(remote, Ref(merges[0])); tracking != "" {
-		return tracking
-	}
-	return Ref(merges[0])
-}
-
 // Tracked is the ref of remote that a local ref records, or "".
 func (c Config) Tracked(remote string, tracking Ref) Ref { return c.mapRef(remote, tracking, true) }
 
@@ -101,13 +88,19 @@ func (c Config) mapRef(remote string, ref Ref, backwards bool) Ref {
 		if backwards {
 			from, to = to, from
 		}
-		before, after, pattern := strings.Cut(from, "*")
-		middle, starts := strings.CutPrefix(string(ref), before)
-		if middle, ends := strings.CutSuffix(middle, after); starts && ends && (pattern || middle == "") {
-			return Ref(strings.Replace(to, "*", middle, 1))
+		if mapped, ok := expand(from, to, ref); ok {
+			return mapped
 		}
 	}
 	return ""
+}
+
+// expand applies the refspec from:to, which may have a star on each side, to ref.
+func expand(from, to string, ref Ref) (mapped Ref, ok bool) {
+	before, after, pattern := strings.Cut(from, "*")
+	middle, starts := strings.CutPrefix(string(ref), before)
+	middle, ends := strings.CutSuffix(middle, after)
+	return Ref(strings.Replace(to, "*", middle, 1)), starts && ends && (pattern || middle == "")
 }
 
 // exactly keeps a URL that is rewritten already from being rewritten again.

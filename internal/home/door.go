@@ -3,7 +3,6 @@ package home
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -32,10 +31,10 @@ func (h *Home) Door(settings *config.Config, scope salvage.Scope, why string) sa
 				if len(givenUp) > 0 {
 					err = tx.Record(task.WorkGivenUp, scope.Task, task.Detail{Message: "--force gave up " + salvage.DescribeGaps(givenUp)})
 				}
-				if saved.Ref == "" {
+				if err != nil || saved.Ref == "" {
 					return err
 				}
-				return errors.Join(err, tx.Record(task.WorkSaved, scope.Task, task.Detail{Message: fmt.Sprintf("saved to %s before %s", saved.Ref, why), Ref: saved.Ref}))
+				return tx.Record(task.WorkSaved, scope.Task, task.Detail{Message: fmt.Sprintf("saved to %s before %s", saved.Ref, why), Ref: saved.Ref})
 			})
 		},
 	}

@@ -19,7 +19,8 @@ const guardInterval = time.Second
 
 // guard is what a run needs to put its state directory back.
 type guard struct {
-	mu     sync.Mutex
+	mu sync.Mutex
+	// lock is nil once the run has ended.
 	lock   *statedir.Lock
 	config []byte
 }
@@ -31,7 +32,8 @@ func (h *Home) AsRunner(ctx context.Context, fn func() error) error {
 	if err != nil {
 		return err
 	}
-	h.guard = &guard{lock: lock}
+	g := &guard{lock: lock}
+	h.guard.Store(g)
 	done := make(chan struct{})
 	var watching sync.WaitGroup
 	watching.Go(func() {
@@ -47,18 +49,29 @@ func (h *Home) AsRunner(ctx context.Context, fn func() error) error {
 	err = fn()
 	close(done)
 	watching.Wait()
-	err = errors.Join(err, h.mend(ctx), h.guard.lock.Unlock())
-	h.guard = nil
-	return err
+	mendErr := h.mend(ctx)
+	h.guard.Store(nil)
+	return errors.Join(err, mendErr, g.release())
+}
+
+func (g *guard) release() error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	lock := g.lock
+	g.lock = nil
+	return lock.Unlock()
 }
 
 func (h *Home) mend(ctx context.Context) error {
-	g := h.guard
+	g := h.guard.Load()
 	if g == nil {
 		return nil
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	if g.lock == nil {
+		return nil
+	}
 	config, err := os.ReadFile(h.Dir.Config())
 	if !h.Store.Lost() {
 		if err == nil {
@@ -66,14 +79,13 @@ func (h *Home) mend(ctx context.Context) error {
 		}
 		return nil
 	}
-	if err := h.writeBack(context.WithoutCancel(ctx), errors.Is(err, fs.ErrNotExist)); err != nil {
+	if err := h.writeBack(context.WithoutCancel(ctx), g, errors.Is(err, fs.ErrNotExist)); err != nil {
 		return fmt.Errorf("%s was deleted and could not be written back: %w", h.Dir.Path(), err)
 	}
 	return nil
 }
 
-func (h *Home) writeBack(ctx context.Context, configLost bool) error {
-	g := h.guard
+func (h *Home) writeBack(ctx context.Context, g *guard, configLost bool) error {
 	repo, err := h.Dir.Repo(ctx)
 	if err == nil {
 		err = h.Dir.Protect(ctx, repo)

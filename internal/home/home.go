@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/belay-run/belay/donecheck"
@@ -24,7 +25,8 @@ import (
 type Home struct {
 	Dir   statedir.Dir
 	Store *store.Store
-	guard *guard
+	// guard is set while this process is the project's run.
+	guard atomic.Pointer[guard]
 }
 
 // Open opens the state in dir.

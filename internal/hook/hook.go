@@ -144,7 +144,7 @@ func (c *conversation) disownCommitted(ctx context.Context, repo *git.Repo) erro
 
 // stop saves the turn's work, and sends the agent back once for each state that is outstanding.
 func (c *conversation) stop(ctx context.Context, in Input) (out Output, err error) {
-	reading, err := work.Read(ctx, c.Baseline.Dir, c.Baseline, donecheck.Options{Pushed: c.Rules.Pushed})
+	reading, err := work.Read(ctx, c.Baseline.Dir, c.Baseline, work.Rules{Pushed: c.Rules.Pushed}.Options())
 	if err != nil {
 		return Output{}, err
 	}

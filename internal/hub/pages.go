@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/belay-run/belay/internal/access"
 	"github.com/belay-run/belay/internal/fault"
@@ -87,7 +88,9 @@ func loadOverview(r *http.Request, v *visit) (o overview, err error) {
 	spans, spansErr := p.LatestAttempts(ctx, 0, chartSize)
 	spends, spendsErr := p.LatestSpend(ctx, chartSize)
 	o.Root, o.Timeline, o.Spend = v.key, timelineOf(spans), spendOf(spends)
-	if o.Mode, err = p.LastMode(ctx); err == nil && p == v.Project && o.Repository {
+	mode, err := p.LastMode(ctx)
+	o.Mode = strings.Join(mode.Flags(), " ")
+	if err == nil && p == v.Project && o.Repository {
 		o.Features, err = p.Features(ctx)
 	}
 	o.Troubled = slices.DeleteFunc(slices.Clone(o.Features), func(f project.Feature) bool {

@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -15,7 +16,13 @@ import (
 // shell. Signals that only belay gets are passed on.
 //
 // It carries no tag: its session is the user's, whose processes are not belay's to end.
-func Attend(argv []string, dir string, env Env) (Exit, error) {
+// Only if belay dies is it ended, with its descendants.
+func Attend(ctx context.Context, argv []string, dir string, env Env) (Exit, error) {
+	guard, err := startWatchdog(ctx, "")
+	if err != nil {
+		return Exit{}, err
+	}
+	defer guard.dismiss()
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = dir, env, os.Stdin, os.Stdout, os.Stderr
 	signals := make(chan os.Signal, 8)
@@ -28,6 +35,7 @@ func Attend(argv []string, dir string, env Env) (Exit, error) {
 	if err := cmd.Start(); err != nil {
 		return Exit{}, fmt.Errorf("start %s: %w", argv[0], err)
 	}
+	guard.watch(cmd.Process.Pid)
 	waited := make(chan error, 1)
 	go func() { waited <- cmd.Wait() }()
 	for {

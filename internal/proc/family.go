@@ -44,21 +44,26 @@ func WithFirstTag(ctx context.Context) context.Context {
 // End gives the processes that carry t patience to finish, then sends TERM,
 // then KILL. It returns how many it had to signal.
 func End(ctx context.Context, t Tag, patience time.Duration) (int, error) {
-	return family{tag: t, sessions: map[int]bool{}}.end(ctx, patience)
+	return newFamily(t).end(ctx, patience)
 }
 
 // Count is how many processes End would find.
 func Count(t Tag) (int, error) {
-	pids, err := family{tag: t, sessions: map[int]bool{}}.members()
+	pids, err := newFamily(t).members()
 	return len(pids), err
 }
 
-// family is the processes that carry a tag, and those that share a session
-// with one: such a session was made by belay or by a descendant.
+// family is the processes that carry a tag, those that share a session with one,
+// since belay or a descendant made that session, and the children of all these.
+// Sessions and parents find a process whose environment was cleared or cannot be read, as a shell's on macOS.
 type family struct {
 	tag      Tag
 	sessions map[int]bool
+	// known were members at the last look, and stay so when their parent has gone.
+	known map[int]bool
 }
+
+func newFamily(t Tag) family { return family{t, map[int]bool{}, map[int]bool{}} }
 
 func (f family) members() ([]int, error) {
 	pids, err := processIDs()
@@ -77,7 +82,36 @@ func (f family) members() ([]int, error) {
 			f.sessions[session] = true
 		}
 	}
-	return slices.DeleteFunc(pids, func(pid int) bool { return !f.sessions[sessionOf[pid]] || exited(pid) }), nil
+	var members, others []int
+	for pid, session := range sessionOf {
+		if !f.sessions[session] && !f.known[pid] {
+			others = append(others, pid)
+		} else if !exited(pid) {
+			members = append(members, pid)
+		}
+	}
+	members = withDescendants(members, others)
+	clear(f.known)
+	for _, pid := range members {
+		f.known[pid] = true
+	}
+	return members, nil
+}
+
+// withDescendants adds those of others that descend from members.
+func withDescendants(members, others []int) []int {
+	if len(members) == 0 {
+		return nil
+	}
+	children := map[int][]int{}
+	for _, pid := range others {
+		above := parent(pid)
+		children[above] = append(children[above], pid)
+	}
+	for i := 0; i < len(members); i++ {
+		members = append(members, slices.DeleteFunc(children[members[i]], exited)...)
+	}
+	return members
 }
 
 func (f family) end(ctx context.Context, patience time.Duration) (int, error) {

@@ -25,6 +25,11 @@ func Supervise(ctx context.Context, c Command, linger time.Duration) (Exit, erro
 		return Exit{}, context.Cause(ctx)
 	}
 	tag := NewTag()
+	guard, err := startWatchdog(ctx, tag)
+	if err != nil {
+		return Exit{}, err
+	}
+	defer guard.dismiss()
 	cmd := exec.CommandContext(context.WithoutCancel(ctx), c.Argv[0], c.Argv[1:]...)
 	c.configure(WithTag(ctx, tag), cmd)
 	var pipes plumbing
@@ -34,11 +39,13 @@ func Supervise(ctx context.Context, c Command, linger time.Duration) (Exit, erro
 	if err := cmd.Start(); err != nil {
 		return Exit{}, errors.Join(fmt.Errorf("start %s: %w", c.Argv[0], err), pipes.release(), pipes.drain())
 	}
+	guard.watch(cmd.Process.Pid)
 	releaseErr := pipes.release()
 
 	waited := make(chan error, 1)
 	go func() { waited <- cmd.Wait() }()
-	members := family{tag: tag, sessions: map[int]bool{cmd.Process.Pid: true}}
+	members := newFamily(tag)
+	members.sessions[cmd.Process.Pid] = true
 	var waitErr, endErr, stopped error
 	var ended int
 	select {

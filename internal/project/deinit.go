@@ -53,7 +53,10 @@ func (p *Project) removals(ctx context.Context, s *survey) (steps []removal) {
 		steps = append(steps, r.removals(ctx)...)
 	}
 	steps = append(steps, removal{text.Path(p.home.Dir.Path()) + ", with the tasks, settings and transcripts", func() error {
-		return errors.Join(isolated.SweepScratch(ctx, p.home.Dir), salvage.RemoveAll(p.home.Dir.Path()))
+		if err := isolated.SweepScratch(ctx, p.home.Dir); err != nil {
+			return err
+		}
+		return salvage.RemoveAll(p.home.Dir.Path())
 	}})
 	if s.exclude != "" {
 		file := s.repos[0].ExcludeFile()

@@ -2,7 +2,6 @@ package project
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -34,19 +33,26 @@ func (p *Project) Disown(ctx context.Context, id task.ID, names []string) (d Dis
 	if err != nil {
 		return d, err
 	}
+	operation, err := repo.Operation(ctx)
+	if err != nil {
+		return d, err
+	}
 	d.Task, err = p.changeTask(ctx, id, task.TaskDisowned, "a person has claimed uncommitted changes as their own", func(t *task.Task) error {
 		if t.Place.Isolation == task.OwnWorktree {
 			return fault.Refused.Errorf("task %d works in a worktree of its own, and is blamed for none of your files", id)
 		}
 		paths, err := p.claimed(t, prefix, names)
 		if d.Paths = within(prefix, paths); err == nil {
-			disown(&t.Work, paths, repo.Operation())
+			disown(&t.Work, paths, operation)
 			t.Note("you said that the changes to " + text.Names(d.Paths) + " are yours")
 		}
 		return err
 	}, func(tx *store.Tx, t *task.Task) error {
 		// An answer to that decision would clear the user's files.
-		return errors.Join(tx.Supersede(id, "some of the changes are a person's"), p.home.WriteCarry(t))
+		if err := tx.Supersede(id, "some of the changes are a person's"); err != nil {
+			return err
+		}
+		return p.home.WriteCarry(t)
 	})
 	return d, err
 }
@@ -85,7 +91,7 @@ func (p *Project) claimed(t *task.Task, prefix string, names []string) (paths []
 // within names paths of the repository from the directory prefix.
 func within(prefix string, paths []text.Raw) (names []text.Raw) {
 	for _, path := range paths {
-		names = append(names, text.Raw(strings.TrimPrefix(string(path), prefix)))
+		names = append(names, text.Raw(git.FromPrefix(prefix, string(path))))
 	}
 	return names
 }

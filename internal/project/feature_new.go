@@ -160,7 +160,10 @@ func (p *Project) furnishFeature(ctx context.Context, checkout *git.Repo, f *Fea
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(repo.Fill(ctx), repo.PointHead(ctx, f.Branch, tip)); err != nil {
+	if err := repo.Fill(ctx); err != nil {
+		return err
+	}
+	if err := repo.PointHead(ctx, f.Branch, tip); err != nil {
 		return err
 	}
 	warnings, err := workspace.Furnish(ctx, checkout, repo, f.Path, !settings.Executor.AllowHost)
@@ -177,7 +180,13 @@ func (p *Project) furnishFeature(ctx context.Context, checkout *git.Repo, f *Fea
 	if warning := workspace.MissingHooks(gitConfig, checkout, repo); warning != "" {
 		f.Warnings = append(f.Warnings, warning)
 	}
-	return errors.Join(err, workspace.MarkReady(f.worktree), statedir.Dir{Root: f.Path}.Protect(ctx, repo))
+	if err != nil {
+		return err
+	}
+	if err := workspace.MarkReady(f.worktree); err != nil {
+		return err
+	}
+	return statedir.Dir{Root: f.Path}.Protect(ctx, repo)
 }
 
 // startFeature gives a feature its own store and its own copy of the settings.
@@ -199,7 +208,6 @@ func (p *Project) startFeature(ctx context.Context, f Feature, titles []string) 
 	defer func() { err = errors.Join(err, own.Close()) }()
 	crash.At(crash.FeatureStoreMade)
 	delete(stored, proposedBranch)
-	delete(stored, run.LastMode)
 	delete(stored, leftUnapproved)
 	stored[featureName], stored[featureBase], stored[featureFrom] = f.Name, f.Base, string(f.from)
 	err = h.Update(ctx, func(tx *store.Tx) (err error) {
@@ -209,7 +217,10 @@ func (p *Project) startFeature(ctx context.Context, f Feature, titles []string) 
 		for _, title := range titles {
 			err = errors.Join(err, addTask(tx, &task.Task{Title: strings.TrimSpace(title), Priority: task.DefaultPriority}))
 		}
-		return errors.Join(err, os.WriteFile(dir.Config(), file, 0o600))
+		if err != nil {
+			return err
+		}
+		return os.WriteFile(dir.Config(), file, 0o600)
 	})
 	crash.At(crash.FeatureRecorded)
 	return err

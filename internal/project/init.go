@@ -96,7 +96,10 @@ func Init(ctx context.Context, dir string, changes []config.Change) (started Sta
 func create(ctx context.Context, state statedir.Dir) (*home.Home, error) {
 	last, err := state.LastTask()
 	if err == nil {
-		err = errors.Join(store.Create(ctx, state.Store()), config.Create(state.Config()))
+		err = store.Create(ctx, state.Store())
+		if err == nil {
+			err = config.Create(state.Config())
+		}
 	}
 	if err != nil {
 		return nil, err

@@ -43,18 +43,15 @@ func (p *Project) StartRun(ctx context.Context, how Launch) (Launched, error) {
 	if err != nil {
 		return Launched{}, err
 	}
-	args := []string{"run"}
-	for words := strings.Fields(mode); len(words) > 0; words = words[1:] {
-		switch word := words[0]; {
-		case word == "--executor":
-			// The run before may lead into a sandbox, and never out of one.
-			if words = words[1:]; words[0] != task.Host.String() {
-				how.Executor = cmp.Or(how.Executor, words[0])
-			}
-		case word == "--pr" || word == "--multi-agent" || how.Jobs == 0:
-			args = append(args, word)
-		}
+	// The run before may lead into a sandbox, and never out of one.
+	if mode.ExecutorGiven && mode.Executor != task.Host {
+		how.Executor = cmp.Or(how.Executor, mode.Executor.String())
 	}
+	mode.ExecutorGiven = false
+	if how.Jobs != 0 {
+		mode.Isolation = task.InPlace
+	}
+	args := append([]string{"run"}, mode.Flags()...)
 	if how.Executor == task.Host.String() && settings.Executor.AllowHost && settings.Executor.Isolates() && !how.MayUnconfine {
 		return Launched{}, fault.Refused.Errorf("the project's tasks run in a sandbox, and only an admin may start them on the host")
 	}

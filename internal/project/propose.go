@@ -82,6 +82,11 @@ func (p *Project) propose(ctx context.Context, repo *git.Repo, settings *config.
 	if ctx, err = p.home.Pushing(ctx, settings); err != nil {
 		return forge.Opened{}, err
 	}
+	// The journal has the push before the remote does, so that a kill or a failing forge cannot hide it.
+	intent := task.Detail{Message: fmt.Sprintf("pushing %s to %s, to propose it for %s", pr.branch, d.Remote, pr.base), Head: pr.head, Ref: d.To}
+	if err := p.home.Record(ctx, task.Proposing, 0, intent); err != nil {
+		return forge.Opened{}, err
+	}
 	if err := publish.Deliver(ctx, []*task.Delivery{d}); err != nil || d.Fate != task.Delivered {
 		return forge.Opened{}, cmp.Or(err, fmt.Errorf("%s was not pushed: %s", pr.branch, d.Why))
 	}
@@ -126,6 +131,9 @@ func describeTasks(tasks []*task.Task) string {
 			continue
 		}
 		fmt.Fprintf(&body, "- Review: %s (%s, %s) %s\n", r.Label(), text.Code(string(r.Provider)+" "+r.Model, 100), text.Count(r.Rounds, "round"), text.Code(r.Summary, 500))
+		if len(r.Unread) > 0 {
+			fmt.Fprintf(&body, "- Not read by the reviewer: %s\n", text.Code(strings.Join(r.Unread, ", "), 500))
+		}
 		if r.Overrule != nil {
 			fmt.Fprintf(&body, "- Overruled because: %s\n", text.Code(r.Overrule.Reason, 500))
 		}

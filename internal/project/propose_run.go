@@ -24,9 +24,9 @@ import (
 // unfinished: its branch, a space and its base.
 const proposedBranch = "run.pull_request"
 
-// RunAndPropose runs the tasks into a new branch, and opens one pull request
+// runAndPropose runs the tasks into a new branch, and opens one pull request
 // for that. Until every task is finished, the next such run adds to the same one.
-func (p *Project) RunAndPropose(ctx context.Context, opts run.Options, observer run.Observer) (*Summary, error) {
+func (p *Project) runAndPropose(ctx context.Context, opts run.Options, observer run.Observer) (*Summary, error) {
 	if opts.Isolation == task.SharedTree {
 		return nil, fault.Usage.Errorf("--pr needs a branch for each task; leave out --shared-tree")
 	}
@@ -43,11 +43,13 @@ func (p *Project) RunAndPropose(ctx context.Context, opts run.Options, observer 
 		return nil, err
 	}
 	crash.At(crash.ProposalRecorded)
-	summary, err := p.Run(ctx, opts, observer)
+	summary, err := p.runTasks(ctx, opts, observer)
 	if err != nil || summary.Interrupted {
 		return summary, err
 	}
-	if summary.PullRequest, err = p.proposeRun(ctx, repo, settings, opts); err != nil {
+	if summary.PullRequest, err = p.proposeRun(ctx, repo, settings, opts); err != nil && ctx.Err() == nil {
+		return summary, errors.Join(err, run.Fail(ctx, p.home, settings, summary.Run, err))
+	} else if err != nil {
 		return summary, err
 	}
 	if err := countPushed(ctx, repo, summary.Tasks, summary.tasks); err != nil {

@@ -117,9 +117,18 @@ func (p *Project) MarkDone(ctx context.Context, id task.ID, commit string) (*tas
 		// What an attempt was approved for, or merged, is not this commit.
 		t.Place.Approved, t.Place.Merge = "", nil
 		defer crash.At(crash.ResultKept)
-		return errors.Join(err, repo.CreateRef(ctx, salvage.Results+git.Ref(fmt.Sprintf("task-%d/elsewhere-%s", id, origin.Commit.Short())), origin.Commit))
+		if err != nil {
+			return err
+		}
+		return repo.CreateRef(ctx, salvage.Results+git.Ref(fmt.Sprintf("task-%d/elsewhere-%s", id, origin.Commit.Short())), origin.Commit)
 	}, func(tx *store.Tx, t *task.Task) error {
-		return errors.Join(tx.SetProvenance(id, origin), tx.Supersede(id, "the task was marked done; its work stays saved"), p.home.WriteCarry(t))
+		if err := tx.SetProvenance(id, origin); err != nil {
+			return err
+		}
+		if err := tx.Supersede(id, "the task was marked done; its work stays saved"); err != nil {
+			return err
+		}
+		return p.home.WriteCarry(t)
 	})
 }
 

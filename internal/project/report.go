@@ -26,6 +26,7 @@ const (
 	WasKilled  Ending = "killed"
 	WasStopped Ending = "stopped"
 	WasPaused  Ending = "paused"
+	Failed     Ending = "failed"
 	Ended      Ending = "ended"
 )
 
@@ -39,11 +40,16 @@ type Report struct {
 	Decisions []*task.Decision `json:"decisions"`
 	Pause     *task.Pause      `json:"pause"`
 	Usage     agent.Usage      `json:"usage"`
-	// Next is the command that goes on with what the latest run left, if that was stopped or cut off.
+	// Error is why the run failed, or "".
+	Error string `json:"error"`
+	// Next is the command that goes on with what the latest run left, if that failed, or was stopped or cut off.
 	Next string `json:"next"`
 	// Undelivered says why each notice that failed did.
 	Undelivered []string `json:"undelivered"`
 }
+
+// maxLog is how many of a task's commits a report lists.
+const maxLog = 20
 
 // Reported is one task of a report.
 type Reported struct {
@@ -54,6 +60,7 @@ type Reported struct {
 	Check     string       `json:"check"`
 	Diagnosis string       `json:"diagnosis"`
 	Verdict   *task.Review `json:"verdict"`
+	Notes     []string     `json:"notes"`
 	// Log is its newest commits.
 	Log []git.Commit `json:"log"`
 }
@@ -94,7 +101,7 @@ func (p *Project) Report(ctx context.Context, id task.RunID) (*Report, error) {
 	whole := latest && !oneOff(history, summary.tasks)
 	foreign := func(id task.ID) bool { return !whole && !slices.Contains(outcome.Touched, id) }
 	r := &Report{
-		Run: history.ID, State: ending(history, running && latest), Started: history.Started, Ended: history.Ended, Tasks: []Reported{}, Usage: history.Usage,
+		Run: history.ID, State: ending(history, running && latest), Started: history.Started, Ended: history.Ended, Tasks: []Reported{}, Usage: history.Usage, Error: history.Error,
 		Decisions: slices.DeleteFunc(summary.Decisions, func(d *task.Decision) bool { return foreign(d.TaskID) }),
 	}
 	if latest {
@@ -111,42 +118,41 @@ func (p *Project) Report(ctx context.Context, id task.RunID) (*Report, error) {
 		if foreign(t.ID) {
 			continue
 		}
-		one := Reported{Row: summary.Tasks[i], Diagnosis: mask(t.Diagnosis), Verdict: t.Review, Log: []git.Commit{}}
+		one := Reported{Row: summary.Tasks[i], Diagnosis: mask(t.Diagnosis), Verdict: t.Review, Notes: append([]string{}, t.Notes...), Log: []git.Commit{}}
 		one.Title = mask(one.Title)
 		one.readEvents(t, history.Events)
 		if w := t.Work; repo != nil && w.Commits > 0 {
-			log, err := repo.Commits(ctx, git.Range{Tips: []git.OID{w.Head}, Not: []git.OID{w.Base, t.Since(), t.Place.Seen, t.Place.Remote}, Limit: 20})
+			log, err := repo.Commits(ctx, git.Range{Tips: []git.OID{w.Head}, Not: []git.OID{w.Base, t.Since(), t.Place.Seen, t.Place.Remote}})
 			if err != nil {
 				return nil, err
 			}
 			for _, commit := range log {
-				if !slices.Contains(t.Place.Made, commit.OID) {
+				if len(one.Log) < maxLog && w.Owns(commit.OID) && !slices.Contains(t.Place.Made, commit.OID) {
 					one.Log = append(one.Log, git.Commit{OID: commit.OID, Subject: mask(commit.Subject)})
 				}
 			}
 		}
 		r.Tasks = append(r.Tasks, one)
 	}
-	if latest && !running && (r.State == WasKilled || r.State == WasStopped) {
-		r.Next, err = p.goOn(ctx, r, whole)
+	if latest && !running && (r.State == WasKilled || r.State == WasStopped || r.State == Failed) {
+		r.Next = p.goOn(r, whole)
 	}
-	return r, err
+	return r, nil
 }
 
 // goOn is the command that takes up what a run has left, or "". whole says that the run was for the project's list.
-func (p *Project) goOn(ctx context.Context, r *Report, whole bool) (string, error) {
+func (p *Project) goOn(r *Report, whole bool) string {
 	i := slices.IndexFunc(r.Tasks, func(t Reported) bool {
 		return t.Status == task.InProgress || t.Status == task.Pending && t.Next != ""
 	})
 	switch {
 	// A run that was cut off after its last task may still owe a push or a pull request.
-	case whole && (i >= 0 || r.State == WasKilled):
-		mode, err := p.LastMode(ctx)
-		return p.Command() + " run" + mode, err
+	case whole && (i >= 0 || r.State != WasStopped):
+		return p.Command() + " run"
 	case i >= 0:
-		return p.Command() + " run --task " + r.Tasks[i].ID.String(), nil
+		return p.Command() + " run --task " + r.Tasks[i].ID.String()
 	}
-	return "", nil
+	return ""
 }
 
 // oneOff reports a run of belay do or wrap, which is for its own task alone. Only
@@ -160,6 +166,9 @@ func oneOff(h store.History, tasks []*task.Task) bool {
 }
 
 func ending(h store.History, running bool) Ending {
+	if h.Error != "" {
+		return Failed
+	}
 	for _, e := range slices.Backward(h.Events) {
 		switch {
 		case e.Type == task.SessionPaused:

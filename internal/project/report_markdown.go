@@ -56,6 +56,8 @@ func (r *Report) facts() string {
 		facts += "is still going."
 	case WasKilled:
 		facts += "ended without a record of why, as after a kill, a power cut or a full disk."
+	case Failed:
+		facts += "failed."
 	default:
 		facts += fmt.Sprintf("%s after %s.", r.State, r.Ended.Sub(r.Started).Round(time.Second))
 	}
@@ -75,6 +77,9 @@ func (r *Report) needs() (needs []string) {
 			need += fmt.Sprintf("\n  - %s: %s", text.Code(way.To, 100), text.Code(way.Command, 300))
 		}
 		needs = append(needs, need)
+	}
+	if r.Error != "" {
+		needs = append(needs, "The run failed: "+text.Code(r.Error, 1000))
 	}
 	if r.Next != "" {
 		needs = append(needs, "The run did not finish. Its work is kept. Next: "+text.Code(r.Next, 300))
@@ -105,6 +110,9 @@ func (t Reported) describe(b *strings.Builder) {
 		if code := text.Code(fact[1], 500); code != "" {
 			fmt.Fprintf(b, "- %s: %s\n", fact[0], code)
 		}
+	}
+	for _, note := range t.Notes[max(0, len(t.Notes)-10):] {
+		fmt.Fprintf(b, "- Note: %s\n", text.Code(note, 300))
 	}
 	if t.Unchecked {
 		b.WriteString("- Commits: not known, in a shared tree\n")

@@ -9,10 +9,18 @@ import (
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/run"
 	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
 )
 
 // Run works through the project's tasks. The summary is nil if it never started.
 func (p *Project) Run(ctx context.Context, opts run.Options, observer run.Observer) (*Summary, error) {
+	if opts.PullRequest {
+		return p.runAndPropose(ctx, opts, observer)
+	}
+	return p.runTasks(ctx, opts, observer)
+}
+
+func (p *Project) runTasks(ctx context.Context, opts run.Options, observer run.Observer) (*Summary, error) {
 	switch {
 	case opts.MaxFailures < 1:
 		return nil, fault.Usage.Errorf("--max-failures must be 1 or more")
@@ -37,8 +45,31 @@ func (p *Project) Run(ctx context.Context, opts run.Options, observer run.Observ
 	return summary, errors.Join(err, summaryErr, notices.end(summary, err))
 }
 
-// LastMode is the flags that make belay run go on in the latest run's mode.
-func (p *Project) LastMode(ctx context.Context) (string, error) {
-	stored, err := store.Read(ctx, p.home.Store, (*store.Tx).Settings)
-	return stored[run.LastMode], err
+// Unfinished returns the run that the next one goes on from: that which has left a
+// task unfinished or a pull request unopened. Its id is 0 if there is none. only is the one task to run, or 0.
+func (p *Project) Unfinished(ctx context.Context, only task.ID) (store.Run, error) {
+	return store.Read(ctx, p.home.Store, func(tx *store.Tx) (store.Run, error) {
+		unfinished, err := tx.UnfinishedRun(only)
+		if err != nil || unfinished.ID != 0 {
+			return unfinished, err
+		}
+		stored, err := tx.Settings()
+		if err != nil || stored[proposedBranch] == "" {
+			return store.Run{}, err
+		}
+		last, err := tx.LastListRun()
+		if err != nil || last.ID == 0 || !last.Mode.PullRequest {
+			return store.Run{}, err
+		}
+		return last, nil
+	})
+}
+
+// LastMode is the mode of the latest run of the project's list.
+func (p *Project) LastMode(ctx context.Context) (task.RunMode, error) {
+	last, err := store.Read(ctx, p.home.Store, (*store.Tx).LastListRun)
+	if last.Mode == nil {
+		return run.Defaults().RunMode, err
+	}
+	return *last.Mode, err
 }

@@ -3,6 +3,7 @@ package project
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -10,11 +11,9 @@ import (
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/git"
-	"github.com/belay-run/belay/internal/run"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
-	"github.com/belay-run/belay/internal/text"
 )
 
 // State is what a project is doing.
@@ -29,10 +28,12 @@ const (
 
 // Status is a project at a glance, with what needs a person.
 type Status struct {
-	State            State               `json:"state"`
-	PID              int                 `json:"pid,omitempty"`
-	PauseReason      string              `json:"pause_reason"`
-	Pause            *task.Pause         `json:"pause"`
+	State       State       `json:"state"`
+	PID         int         `json:"pid,omitempty"`
+	PauseReason string      `json:"pause_reason"`
+	Pause       *task.Pause `json:"pause"`
+	// Error is why the last run failed, or "".
+	Error            string              `json:"error"`
 	Provider         agent.Provider      `json:"provider"`
 	Model            string              `json:"model"`
 	RequireCommitted config.Requirement  `json:"require_committed"`
@@ -59,6 +60,16 @@ func (p *Project) Status(ctx context.Context) (*Status, error) {
 	settings, err := p.Config(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if settings.Provider == "" {
+		// A project that belay do began has no agent but that of its tasks.
+		used, err := lastAgent(ctx, p.home)
+		if err == nil {
+			err = settings.With(used...)
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
 	s := &Status{
 		State: Idle, Provider: settings.Provider, Model: settings.Coder().Model, RequireCommitted: settings.Requirement(),
@@ -99,6 +110,9 @@ func (p *Project) Status(ctx context.Context) (*Status, error) {
 	}
 	s.OpenDecisions, s.Repository = len(s.Decisions), repo != nil
 	s.Ready = next != nil && !slices.ContainsFunc(s.Attention, func(t *task.Task) bool { return t.Work.Open && t.ID != next.ID && !t.Place.Isolation.Merges() })
+	if last.Error != "" && !running {
+		s.Error, s.Warnings = last.Error, append(s.Warnings, fmt.Sprintf("run %d failed: %s", last.ID, last.Error))
+	}
 	switch {
 	case running:
 		s.State, s.PID = Running, pid
@@ -107,13 +121,7 @@ func (p *Project) Status(ctx context.Context) (*Status, error) {
 	case slices.ContainsFunc(s.Attention, onFleet):
 		s.Warnings = append(s.Warnings, "the last run left work on the fleet; take it up with: belay run, or end any agent that is still at it with: belay stop")
 	case s.Tasks[task.InProgress] > 0:
-		warning := "the last run was cut off in the middle of a task; its work is kept; go on with: belay run"
-		if orphans, err := run.Orphans(ctx, p.home); err != nil {
-			return nil, err
-		} else if orphans > 0 {
-			warning = "the last run was cut off, and left " + text.Count(orphans, "process") + " at work that nobody watches; end that with: belay stop, or go on with: belay run"
-		}
-		s.Warnings = append(s.Warnings, warning)
+		s.Warnings = append(s.Warnings, "the last run was cut off in the middle of a task; its work is kept; go on with: belay run")
 	}
 	if branch, _, _ := strings.Cut(stored[proposedBranch], " "); branch != "" && !running {
 		s.Warnings = append(s.Warnings, "the pull request of "+branch+" is unfinished; go on with: belay run --pr")

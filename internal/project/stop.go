@@ -85,6 +85,20 @@ func (p *Project) stopLeftovers(ctx context.Context, afterTask bool) (stopped St
 	return stopped, err
 }
 
+// SaveKilled snapshots what a killed run has left in the working trees, and reports whether there was
+// anything new to save. It changes no task: that is for the next run, or the next command that changes one.
+func (p *Project) SaveKilled(ctx context.Context) (bool, error) {
+	// The attempts are read first, so that none is of a run which starts meanwhile.
+	attempts, err := store.Read(ctx, p.home.Store, (*store.Tx).UnendedAttempts)
+	if err != nil || len(attempts) == 0 {
+		return false, err
+	}
+	if _, running, err := p.home.Dir.Runner(); err != nil || running {
+		return false, err
+	}
+	return run.SaveKilled(ctx, p.home, attempts)
+}
+
 // RunLog creates the file that a detached run writes to.
 func (p *Project) RunLog() (*os.File, error) {
 	if err := byPerson(p.home.Dir); err != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/forge"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/run"
@@ -99,7 +100,10 @@ func (p *Project) summarize(ctx context.Context, outcome run.Outcome, only task.
 	}
 	s.tasks = tasks
 	repo, err := p.home.Dir.Repo(ctx)
-	if err != nil || repo == nil {
+	// A pause may be for the very repository that cannot be opened.
+	if fault.KindOf(err) == fault.Usage && outcome.Pause != nil {
+		return s, nil
+	} else if err != nil || repo == nil {
 		return s, err
 	}
 	s.Branch, err = leftCheckedOut(ctx, repo, tasks)
@@ -133,6 +137,7 @@ func countPushed(ctx context.Context, repo *git.Repo, rows []Row, tasks []*task.
 		if w := tasks[i].Work; w.Commits > 0 {
 			var local []git.Commit
 			local, err = repo.Commits(ctx, git.Range{Tips: []git.OID{w.Head}, Not: []git.OID{w.Base, tasks[i].Since()}, NotRemotes: true})
+			local = slices.DeleteFunc(local, func(c git.Commit) bool { return !w.Owns(c.OID) })
 			rows[i].Pushed = max(0, w.Commits-len(local))
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/git"
@@ -46,6 +47,7 @@ func (p *Project) WriteDiff(ctx context.Context, w io.Writer, id task.ID) error 
 		if t.Place.Isolation.Merges() {
 			tip = string(git.BranchRef(t.Place.Branch))
 		}
+		t.Work.Own = nil
 		if t.Work.Head, err = repo.Resolve(ctx, tip); err != nil {
 			return err
 		}
@@ -54,11 +56,54 @@ func (p *Project) WriteDiff(ctx context.Context, w io.Writer, id task.ID) error 
 		t.Work.Base, t.Work.Head = merge.From, merge.To
 	}
 	if t.Work.Head != "" {
-		if err := repo.WriteDiff(ctx, w, t.Work.Base, t.Work.Head, "", nil); err != nil {
+		if err := writeCommits(ctx, w, repo, t); err != nil {
 			return err
 		}
 	}
 	return p.writeUncommitted(ctx, w, repo, t)
+}
+
+// writeCommits writes one diff of a task's commits or, where other people's lie between them, one for each.
+func writeCommits(ctx context.Context, w io.Writer, repo *git.Repo, t *task.Task) error {
+	work := t.Work
+	all, err := repo.Graph(ctx, git.Between(work.Base, work.Head))
+	if err != nil {
+		return err
+	}
+	own, err := repo.Graph(ctx, git.Range{Tips: []git.OID{work.Head}, Not: []git.OID{work.Base, t.Place.Remote}})
+	if err != nil {
+		return err
+	}
+	// Once the remote has the task's commits too, it no longer tells them from a teammate's.
+	if len(own) == 0 {
+		own = slices.Clone(all)
+	}
+	own = slices.DeleteFunc(own, func(n git.Node) bool { return !work.Owns(n.OID) && !slices.Contains(t.Place.Made, n.OID) })
+	switch {
+	case len(all) > 0 && (len(own) == 0 || work.Commits == 0 && t.Status != task.InProgress && t.Place.Merge == nil):
+		return nil
+	case len(own) == len(all):
+		return repo.WriteDiff(ctx, w, work.Base, work.Head, "", nil)
+	}
+	fork, err := repo.Fork(ctx, own)
+	if err != nil {
+		return err
+	}
+	since, err := repo.Commits(ctx, git.Between(fork, own[0].OID))
+	if err != nil {
+		return err
+	} else if len(since) == len(own) {
+		return repo.WriteDiff(ctx, w, fork, own[0].OID, "", nil)
+	}
+	for _, node := range slices.Backward(own) {
+		if len(node.Parents) > 1 {
+			continue
+		}
+		if err := repo.WriteDiff(ctx, w, append(node.Parents, "")[0], node.OID, "", nil); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (p *Project) writeUncommitted(ctx context.Context, w io.Writer, repo *git.Repo, t *task.Task) error {

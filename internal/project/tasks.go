@@ -138,7 +138,10 @@ func (p *Project) SkipTask(ctx context.Context, id task.ID) (*task.Task, error) 
 	return p.changeTask(ctx, id, task.TaskSkipped, "skipped by a person", func(t *task.Task) error {
 		return t.Move(task.Skipped, "")
 	}, func(tx *store.Tx, t *task.Task) error {
-		return errors.Join(tx.Supersede(id, "the task was skipped; its work stays saved"), p.home.WriteCarry(t))
+		if err := tx.Supersede(id, "the task was skipped; its work stays saved"); err != nil {
+			return err
+		}
+		return p.home.WriteCarry(t)
 	})
 }
 
@@ -160,6 +163,12 @@ func (p *Project) RemoveTask(ctx context.Context, id task.ID) (*task.Task, error
 		if err != nil {
 			return err
 		}
-		return errors.Join(tx.Supersede(id, "the task was removed"), tx.RemoveTask(id), p.home.WriteCarry(t))
+		if err := tx.Supersede(id, "the task was removed"); err != nil {
+			return err
+		}
+		if err := tx.RemoveTask(id); err != nil {
+			return err
+		}
+		return p.home.WriteCarry(t)
 	})
 }

@@ -61,8 +61,6 @@ type attempt struct {
 	left *leftBranch
 	// unsure are paths that changed while no run was watching.
 	unsure []text.Raw
-	// prefix leads from the top of the repository to the project.
-	prefix string
 	// leftWork is the decision that the attempt's end opened, if any.
 	leftWork *task.Decision
 	gate     gating
@@ -71,6 +69,9 @@ type attempt struct {
 	way string
 	// unserved says that the fleet let go of the task, which pauses the run.
 	unserved bool
+	// landedOn is the branch that the agent switched to and committed on, and pause is set if belay could not switch back.
+	landedOn string
+	pause    *task.Pause
 	// reviewModel is the model that reviewed, where the reviewer says.
 	reviewModel string
 }
@@ -110,6 +111,7 @@ func (r *runner) attempt(ctx context.Context, j *job, settings *config.Config) (
 	}
 	crash.At(crash.AttemptRecorded)
 	r.touch(id)
+	a.noteStart()
 	ctx = a.withoutUntrustedHooks(ctx)
 	if a.log, err = transcript.Create(r.Dir.Transcript(id, a.row.Number), a.masker); err == nil {
 		err = a.pursue(proc.WithTag(ctx, a.row.Tag))
@@ -127,6 +129,7 @@ func (r *runner) attempt(ctx context.Context, j *job, settings *config.Config) (
 		return nil, fmt.Errorf("task %d: %w\nits work is still in the tree; go on with: belay run", id, err)
 	}
 	a.noteLock()
+	a.returnToStart(context.WithoutCancel(ctx))
 	a.result.Carry.KeepExcused(a.row.Baseline)
 	return a, a.finish(context.WithoutCancel(ctx))
 }
@@ -204,7 +207,7 @@ func (a *attempt) save(tx *store.Tx) error {
 	}
 	_, err := tx.ChangeTask(a.task.ID, func(t *task.Task) error {
 		a.writeTo(t)
-		t.Result = a.lastMessage()
+		t.Result = a.summary(maxResult)
 		return nil
 	})
 	return err

@@ -49,6 +49,9 @@ func (r *runner) begin(ctx context.Context, j *job, settings *config.Config) (*a
 	if a.streak, a.started = j.streak, j.started; r.Session != nil {
 		a.executor, row.Agent = attended{session: r.Session}, agent.Config{Provider: agent.Command, Command: t.Session()}
 	}
+	if err := a.checkNotBare(ctx); err != nil {
+		return nil, err
+	}
 	if err := a.chooseExecutor(ctx); err != nil {
 		return nil, err
 	}
@@ -79,7 +82,10 @@ func (r *runner) begin(ctx context.Context, j *job, settings *config.Config) (*a
 		return nil, err
 	}
 	crash.At(crash.StartSaved)
-	if err := errors.Join(a.prepareSpec(ctx), a.trace(ctx)); err != nil {
+	if err := a.prepareSpec(ctx); err != nil {
+		return nil, err
+	}
+	if err := a.trace(ctx); err != nil {
 		return nil, err
 	}
 	return a, r.Update(ctx, func(tx *store.Tx) error {
@@ -100,7 +106,7 @@ func (r *runner) begin(ctx context.Context, j *job, settings *config.Config) (*a
 		} else if a.row.Number > 1 {
 			message = fmt.Sprintf("attempt %d %s", a.row.Number, message)
 		}
-		return errors.Join(tx.SaveAttempt(a.row), tx.SetProvenance(id, a.origin), tx.Record(task.TaskStarted, id, a.detail(message)),
+		return errors.Join(tx.SaveAttempt(a.row), tx.SetProvenance(id, a.origin), r.enlist(tx, id), tx.Record(task.TaskStarted, id, a.detail(message)),
 			tx.Supersede(id, "the next attempt takes the work over"), a.flushNotes(tx))
 	})
 }
@@ -118,10 +124,11 @@ func (a *attempt) survey(ctx context.Context) (reading work.Reading, err error) 
 	} else if err == nil {
 		var leftovers []string
 		leftovers, err = store.Read(ctx, a.Store, (*store.Tx).CheckLeftovers)
-		a.row.Baseline, _ = baseline.Logging(ownOutput()...).Excusing(leftovers)
-		a.prefix = baseline.Prefix
+		a.row.Baseline, _ = baseline.Logging(ownOutput()...).LoggingLine(a.LogLine).Excusing(leftovers)
 		a.noteExpiredCarry()
-		a.noteNewCommits()
+		if err == nil {
+			err = a.disownOthersCommits(ctx)
+		}
 		reading.Trees = []salvage.Request{{State: baseline.Scan(), Loose: a.usersStashes(baseline.Scan())}}
 	}
 	return reading, err
@@ -153,7 +160,7 @@ func (a *attempt) takeBaseline(ctx context.Context) (*donecheck.Baseline, error)
 	if a.repo != nil && a.repo.Exists() {
 		return donecheck.TakeIn(ctx, a.repo, a.dir, carry)
 	}
-	baseline, err := donecheck.Take(ctx, a.dir, carry)
+	baseline, err := donecheck.TakeWhole(ctx, a.dir, carry)
 	if errors.Is(err, donecheck.ErrNotRepository) && !a.place.Isolation.Merges() {
 		a.note("the directory is not a git repository: the task's work was not checked")
 		return nil, nil
@@ -174,7 +181,7 @@ func (a *attempt) usersStashes(state *scan.State) (stashes []git.OID) {
 func (a *attempt) prepareSpec(ctx context.Context) error {
 	// Only commits can be merged, and it is belay that pushes them then.
 	merges := a.place.Isolation.Merges()
-	rules := work.Rules{Committed: (a.settings.Committed || merges) && a.row.Baseline != nil, Pushed: a.settings.Requirement() == config.RequirePushed && !merges}
+	rules := work.Rules{Committed: (a.settings.Committed || merges) && a.row.Baseline != nil, Pushed: a.settings.Requirement() == config.RequirePushed && !merges, Branch: a.place.Branch}
 	brief := &a.brief
 	*brief = work.Brief{Goal: a.settings.Goal, Instructions: a.settings.Instructions, Task: a.task, Rules: rules, Check: a.settings.Check, Place: a.place}
 	if a.MultiAgent {
@@ -189,10 +196,15 @@ func (a *attempt) prepareSpec(ctx context.Context) error {
 			} else if carried[entry.Path] {
 				list = &brief.Carried
 			}
-			if path, inside := strings.CutPrefix(string(entry.Path), b.Prefix); inside && len(*list) < donecheck.MaxListed {
-				*list = append(*list, path)
+			if len(*list) < donecheck.MaxListed {
+				*list = append(*list, git.FromPrefix(b.Prefix, string(entry.Path)))
 			}
 		}
+		gitConfig, err := a.repo.Config(ctx)
+		if err != nil {
+			return err
+		}
+		brief.Uncovered, brief.PushTo = len(b.Scan().Uncovered) > 0, gitConfig.PushTarget(string(b.Scan().Branch))
 	}
 	if a.gate.Gate != nil && !strings.Contains(a.task.Diagnosis, a.gate.Asked) {
 		brief.Asked = a.gate.Asked
@@ -219,5 +231,6 @@ func (a *attempt) prepareSpec(ctx context.Context) error {
 		Agent: a.row.Agent, Brief: prompt, Rules: rules, Grace: a.settings.ExitGrace, Saving: a.saving(), Hold: a.gate.hold,
 	}
 	a.result = work.Result{Saved: a.row.Starts, So: work.Progress{Conversation: a.row.Conversation}}
+	a.rememberResult()
 	return err
 }

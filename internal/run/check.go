@@ -10,6 +10,7 @@ import (
 	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/executor"
+	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -47,7 +48,7 @@ func (a *attempt) check(ctx context.Context, phase task.Phase) (*work.CheckFailu
 			return nil, err
 		}
 		for _, path := range a.row.Baseline.Excused() {
-			leftovers = append(leftovers, strings.TrimPrefix(path, a.row.Baseline.Prefix))
+			leftovers = append(leftovers, git.FromPrefix(a.row.Baseline.Prefix, path))
 		}
 	}
 	if len(left) > 0 && a.place.Worktree == "" {

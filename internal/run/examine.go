@@ -155,14 +155,17 @@ func examineRemote(ctx context.Context, h *home.Home, repo *git.Repo) Finding {
 		branch = owner.Place.Home()
 		subject, ref = branch, text.ShellLine([]string{branch})
 	}
-	upstream, err := repo.Upstream(ctx, branch)
+	upstream, err := repo.PushTarget(ctx, branch)
 	if err == nil && upstream.Tracking == "" {
 		gitConfig, err := repo.Config(ctx)
 		if err != nil {
 			return Found("remote", Problem, "", err)
 		}
 		fix := "git remote add origin URL; git push -u origin " + ref
-		if remote := gitConfig.DefaultRemote(branch); remote != "" {
+		if upstream.Remote != "" {
+			return Finding{"remote", Warning, fmt.Sprintf("%s is pushed to %s on %s, of which git keeps no record here, so pushes are not checked",
+				subject, upstream.RemoteRef.Short(), git.URL(upstream.Remote).Shown())}
+		} else if remote := gitConfig.DefaultRemote(branch); remote != "" {
 			fix = "git push -u " + remote + " " + ref
 		}
 		return Finding{"remote", Warning, subject + " has no upstream, so pushes are not checked; give it one with: " + fix}

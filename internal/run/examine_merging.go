@@ -20,7 +20,7 @@ func (r *runner) examineMerging(ctx context.Context, settings *config.Config) (f
 	if settings.Requirement() != config.RequirePushed {
 		return findings
 	}
-	upstream, err := r.checkout.Upstream(ctx, r.target)
+	upstream, err := r.checkout.PushTarget(ctx, r.target)
 	var foreign []git.OID
 	if err == nil && upstream.OID != "" {
 		foreign, err = Foreign(ctx, r.Home, r.checkout, git.BranchRef(r.target), upstream.OID, settings.Review.Enabled)

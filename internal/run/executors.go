@@ -30,7 +30,7 @@ func (r *runner) placeRun(settings *config.Config) error {
 	}
 	if r.Executor != task.Host && !r.Reopen {
 		if r.Isolation == task.OwnBranch || r.Isolation == task.SharedTree {
-			return fault.Usage.Errorf("the %s executor works in a clone, never in this directory; leave out --git and --shared-tree", r.Executor)
+			return fault.Usage.Errorf("the %s executor works in a clone, never in this directory; leave out --git and --shared-tree, or add --executor host", r.Executor)
 		}
 		r.Isolation = task.OwnWorktree
 	}

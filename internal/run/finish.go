@@ -17,6 +17,9 @@ import (
 	"github.com/belay-run/belay/internal/work"
 )
 
+// maxResult is how much of what an agent says is kept on its task.
+const maxResult = 16 << 10
+
 // finish records how the attempt ended. Order: put the work on its refs, then
 // store the outcome with its decisions and events in one transaction.
 func (a *attempt) finish(ctx context.Context) error {
@@ -29,7 +32,6 @@ func (a *attempt) finish(ctx context.Context) error {
 	}
 	a.keepOrigin(ctx, status)
 	crash.At(crash.WorkSaved)
-	a.noteStrayCommits(ctx)
 	a.noteMissingScript()
 	// The task lets go of its worktree on record, and only then is that recycled.
 	worktree, keeps := string(a.place.Worktree), a.keepsWorktree(ctx, status)
@@ -52,7 +54,7 @@ func (a *attempt) finish(ctx context.Context) error {
 			if t.Work.Next = a.way; status.Finished() {
 				t.Work.On = ""
 			}
-			t.Diagnosis, t.Result = a.masker.Mask(a.result.Why), a.lastMessage()
+			t.Diagnosis, t.Result = a.masker.Mask(a.result.Why), a.summary(maxResult)
 			return t.Move(status, a.result.Reason)
 		})
 		if err != nil {
@@ -63,7 +65,7 @@ func (a *attempt) finish(ctx context.Context) error {
 			return err
 		}
 		if !a.place.Isolation.Merges() && (status == task.Done || a.result.Reason == task.NotDelivered) {
-			if err := tx.Vouch(own, a.gate.judged); err != nil {
+			if err := tx.Vouch(slices.Concat(own, a.result.Report.Authors().Pulled), a.gate.judged); err != nil {
 				return err
 			}
 		}
@@ -126,7 +128,22 @@ func (a *attempt) keepResult(ctx context.Context, status task.Status) {
 	}
 }
 
-func (a *attempt) lastMessage() string { return text.Tail(a.masker.Mask(a.result.Message), 16<<10) }
+// summary is what the agent has said of its work, in at most limit bytes.
+func (a *attempt) summary(limit int) string {
+	masked := a.result
+	masked.Message, masked.So.Reports = a.masker.Mask(masked.Message), nil
+	for _, report := range a.result.So.Reports {
+		masked.So.Reports = append(masked.So.Reports, a.masker.Mask(report))
+	}
+	return masked.Summary(limit)
+}
+
+// rememberResult keeps what the agent reported of the work that this attempt goes on with.
+func (a *attempt) rememberResult() {
+	if a.task.Work.Open {
+		a.result.So.Remember(a.task.Result)
+	}
+}
 
 // status settles the reason too, where the task is done.
 func (a *attempt) status() task.Status {
@@ -149,6 +166,10 @@ func (a *attempt) describeWork(w *task.Work, kept kept) {
 		return
 	}
 	w.Head, w.Commits, w.Left = git.OID(report.Head), report.CommitCount, report.Summary()
+	w.Own, w.LandedOn = nil, a.landedOn
+	if authors := report.Authors(); authors.Mixed() {
+		w.Own = authors.Own
+	}
 	if w.On = report.Branch; a.left != nil {
 		if w.On = a.left.name; len(a.left.commits) > 0 {
 			w.Head, w.Commits = a.left.commits[0].OID, len(a.left.commits)

@@ -33,7 +33,7 @@ func (a *attempt) ownCommits(ctx context.Context) []git.OID {
 	if err = errors.Join(err, listErr); err != nil {
 		a.note("the task's commits could not be listed: " + err.Error())
 	}
-	return git.Names(commits)
+	return without(git.Names(commits), a.othersCommits())
 }
 
 // countCommits corrects the done check's count, where not all that the branch has gained is the task's.

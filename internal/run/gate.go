@@ -9,7 +9,6 @@ import (
 	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/gate/hold"
 	"github.com/belay-run/belay/internal/git"
-	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -23,6 +22,10 @@ type gating struct {
 	review *task.Review
 	// repos are the repositories in the workspace, as of the last thing that ran there.
 	repos []*git.Repo
+	// beyond are those that are too many to be among them.
+	beyond []string
+	// unread is what the latest review could not show.
+	unread []string
 	// rounds counts verdicts, and fixes those that sent the task back.
 	rounds, fixes int
 	// ownPlan stands in for the gate's plan while that is off.
@@ -107,11 +110,26 @@ func (a *attempt) mark(ctx context.Context, fresh *donecheck.Baseline) error {
 }
 
 func (a *attempt) findRepos(ctx context.Context) (err error) {
-	var more bool
-	if a.gate.repos, more, err = hold.Repos(ctx, a.dir, a.repo); more {
-		a.note(fmt.Sprintf("only the first %d repositories inside the project are read for a review; pushes from the others are read too", salvage.MaxContained))
-	}
+	a.gate.repos, a.gate.beyond, err = hold.Repos(ctx, a.dir, a.repo)
 	return err
+}
+
+// unreadRepos lists the repositories whose working trees no review reads: those that
+// are too many, and those that the task has changed and that lie too deep or outside the project.
+func (a *attempt) unreadRepos() []string {
+	dirs := slices.Clone(a.gate.beyond)
+	if a.result.Report == nil {
+		return dirs
+	}
+	state, _ := a.result.Report.Scan()
+	for _, entry := range state.Entries {
+		dir := state.Repo.Path(entry.Path)
+		read := slices.ContainsFunc(a.gate.repos, func(repo *git.Repo) bool { return string(repo.Top) == dir })
+		if entry.File.Kind == scan.Repository && !read && slices.Contains(a.result.Carry.Paths, string(entry.Path)) {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
 }
 
 // takePushes keeps the pushes that wait, and fails the task if one got past the hold.

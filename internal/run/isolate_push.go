@@ -41,8 +41,11 @@ func (a *attempt) prePush(ctx context.Context) error {
 			return err
 		}
 		input := d.Repo.PrePushInput([]git.Update{d.Update}, map[git.Ref]git.OID{d.To: d.Was})
-		line := fmt.Sprintf(`cd %s && hook=%s && { test ! -x "$hook" || printf %%s %s | "$hook" %s %s; }`,
-			text.ShellWord(dir), text.ShellWord(hook), text.ShellWord(input), text.ShellWord(d.Remote), text.ShellWord(d.URL.Shown()))
+		config, err := d.Repo.Config(ctx)
+		if err != nil {
+			return err
+		}
+		line := prePushLine(dir, config.NamedHooks("pre-push"), hook, input, d.Remote, d.URL.Shown())
 		output := &text.TailBuffer{Limit: work.CheckOutput}
 		exit, err := a.executor.Exec(ctx, executor.Command{
 			Line: line, Project: a.Dir.Root, Dir: a.dir, TaskID: a.task.ID, Attempt: a.row.Number, Timeout: a.settings.CheckTimeout,
@@ -56,4 +59,14 @@ func (a *attempt) prePush(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// prePushLine is a shell command that runs the hooks in dir as git would: those of its settings, then the file.
+func prePushLine(dir string, named []git.Setting, file, input string, args ...string) string {
+	feed, arguments := "printf %s "+text.ShellWord(input)+" | ", text.ShellLine(args)
+	line := "cd " + text.ShellWord(dir)
+	for _, hook := range named {
+		line += " && " + feed + "sh -c " + text.ShellWord(hook.Value+` "$@"`) + " pre-push " + arguments
+	}
+	return line + " && hook=" + text.ShellWord(file) + ` && { test ! -x "$hook" || ` + feed + `"$hook" ` + arguments + "; }"
 }

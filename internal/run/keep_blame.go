@@ -1,12 +1,10 @@
 package run
 
 import (
-	"fmt"
 	"io/fs"
 	"os"
 	"slices"
 
-	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
 
@@ -19,15 +17,6 @@ func ownOutput() (files []fs.FileInfo) {
 		}
 	}
 	return files
-}
-
-// noteNewCommits tells of commits that were made on the task's branch between two attempts.
-func (a *attempt) noteNewCommits() {
-	w, head := a.task.Work, a.row.Baseline.Scan().Head
-	approved := a.place.Approved != "" || a.task.Gate != nil && a.task.Gate.Cleared
-	if w.Open && w.Head != "" && w.Head != head && !approved && !a.row.Reopened && a.place.Isolation != task.OwnWorktree && a.Session == nil {
-		a.note(fmt.Sprintf("the branch has moved from %s to %s since the last attempt; commits that you made meanwhile count as the task's", w.Head.Short(), head.Short()))
-	}
 }
 
 // noteExpiredCarry tells of leftovers that are no longer blamed on the task.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 )
@@ -35,6 +36,8 @@ type streak struct {
 	aborts, outages, recovered int
 	// passed says that the task waits for the next run.
 	passed bool
+	// start is what was checked out at the first of those attempts.
+	start git.Tip
 }
 
 // alone reports whether the job needs the project's directory to itself.

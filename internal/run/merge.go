@@ -49,7 +49,10 @@ func (a *attempt) deliver(ctx context.Context) (fix string, err error) {
 	if a.place.Approved == "" {
 		a.place.Approved = git.OID(a.result.Report.Head)
 	}
-	if err := errors.Join(a.planSandboxPushes(ctx), a.enter(ctx, task.Queued, "")); err != nil {
+	if err := a.planSandboxPushes(ctx); err != nil {
+		return "", err
+	}
+	if err := a.enter(ctx, task.Queued, ""); err != nil {
 		return "", err
 	}
 	crash.At(crash.MergeQueued)

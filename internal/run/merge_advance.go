@@ -51,7 +51,11 @@ func (a *attempt) brings(ctx context.Context, base, merged git.OID) ([]git.OID, 
 
 // advance records the intent, then moves the target.
 func (a *attempt) advance(ctx context.Context, base, merged git.OID, brought []git.OID) error {
-	own := slices.DeleteFunc(slices.Clone(brought), func(oid git.OID) bool { return slices.Contains(a.place.Made, oid) })
+	own := without(brought, slices.Concat(a.place.Made, a.othersCommits()))
+	if a.gate.Gate == nil {
+		// Unreviewed, the user's commits on the task's branch are not belay's to push.
+		brought = without(brought, a.result.Report.Authors().Others)
+	}
 	intent := &task.Merge{From: base, To: merged, Commits: len(own)}
 	if earlier := a.place.Merge; earlier != nil && earlier.Done && !slices.Contains(brought, earlier.To) {
 		// What follows a task's merge is the integration of a teammate's commits.
@@ -113,7 +117,10 @@ func (a *attempt) mergedBefore(ctx context.Context, base git.OID) (git.OID, erro
 		tips = append(tips, a.place.Remote)
 	}
 	lacking, err := a.repo.Commits(ctx, git.Range{Tips: tips, Not: []git.OID{m.To}, Limit: 1})
-	if err = errors.Join(err, a.recordMerge(ctx)); len(lacking) > 0 {
+	if err != nil {
+		return base, err
+	}
+	if err = a.recordMerge(ctx); len(lacking) > 0 {
 		return base, err
 	}
 	return m.To, err

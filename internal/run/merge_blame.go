@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/belay-run/belay/internal/git"
-	"github.com/belay-run/belay/internal/task"
 )
 
 // mergedItself fails a task whose agent has put its commits on the target, past the review.
@@ -50,25 +49,4 @@ func (a *attempt) findCaughtUp(ctx context.Context, tip git.OID) error {
 	}
 	a.merge.nothing = !slices.ContainsFunc(commits, func(c git.Commit) bool { return slices.Contains(made, c.OID) })
 	return err
-}
-
-// noteStrayCommits names what was committed in the project's own directory
-// while a task changed nothing in its worktree.
-func (a *attempt) noteStrayCommits(ctx context.Context) {
-	const recent = 100
-	if a.place.Worktree == "" || a.result.Reason != task.NoChanges {
-		return
-	}
-	moves, err := a.checkout.Reflog(ctx, recent)
-	moves = slices.DeleteFunc(moves, func(m git.Move) bool { return !m.Made() || m.Time < a.row.Started.Unix() })
-	var commits []git.Commit
-	if err == nil && len(moves) > 0 {
-		commits, err = a.repo.Commits(ctx, git.Between(git.OID(a.row.Baseline.Head), moves[0].To))
-	}
-	if err != nil {
-		a.note("belay could not look at the project's own directory: " + err.Error())
-	} else if len(commits) > 0 {
-		a.note(fmt.Sprintf("the task changed nothing in its worktree, but the commit %s (%s) appeared meanwhile in %s; if the agent made it, it was neither checked nor reviewed",
-			commits[0].OID.Short(), commits[0].Subject, a.checkout.Top))
-	}
 }

@@ -17,24 +17,25 @@ import (
 )
 
 // basePushes finds the pushes that go to the target's copy on a remote: those
-// that the agent made, and belay's own where pushing is required.
+// that the agent made, and belay's own where pushing is required, which goes where git push would.
 func (a *attempt) basePushes(ctx context.Context) (pushes []*task.Delivery, err error) {
 	required := a.settings.Requirement() == config.RequirePushed && a.result.Report.Changed() && a.place.ForPullRequest == ""
 	if !required && len(a.deliveries()) == 0 {
 		return nil, nil
 	}
-	upstream, err := a.checkout.Upstream(ctx, a.place.Home())
+	settings, err := a.checkout.Config(ctx)
 	if err != nil {
 		return nil, err
 	}
+	target := settings.PushTarget(a.place.Home())
 	for _, d := range a.deliveries() {
-		toUpstream := upstream.Tracking != "" && d.Tracking == upstream.Tracking
+		toTarget := d.Remote == target.Remote && d.To == target.RemoteRef
 		switch {
-		case d.Repo.CommonDir != a.repo.CommonDir || d.OID == "" || !toUpstream && d.To != git.BranchRef(a.place.Home()):
+		case d.Repo.CommonDir != a.repo.CommonDir || d.OID == "" || !toTarget && d.To != git.BranchRef(a.place.Home()):
 		case a.place.ForPullRequest != "":
 			d.Fate, d.Why, d.Barred = task.Dropped, "the run opens a pull request instead", false
 		case d.Fate != task.Dropped:
-			required = required && !toUpstream
+			required = required && !toTarget
 			if !d.Barred {
 				pushes = append(pushes, d)
 			}
@@ -43,19 +44,18 @@ func (a *attempt) basePushes(ctx context.Context) (pushes []*task.Delivery, err 
 	if !required {
 		return pushes, nil
 	}
-	if !upstream.Tracking.Under(git.Remotes) {
+	urls := settings.PushURLs(target.Remote)
+	if len(urls) == 0 {
 		a.note("branch " + a.place.Target + " has no upstream: it was not pushed")
-		return pushes, nil
 	}
-	settings, err := a.checkout.Config(ctx)
-	for _, url := range settings.PushURLs(upstream.Remote) {
+	for _, url := range urls {
 		d := &task.Delivery{Fate: task.Held, HeldPush: task.HeldPush{
-			Repo: a.checkout, Remote: upstream.Remote, URL: url, Tracking: upstream.Tracking, Update: git.Update{To: upstream.RemoteRef, OID: a.place.Approved},
+			Repo: a.checkout, Remote: target.Remote, URL: url, Tracking: target.Tracking, Update: git.Update{To: target.RemoteRef, OID: a.place.Approved},
 		}}
 		pushes = append(pushes, d)
 		a.setDeliveries(append(a.deliveries(), d))
 	}
-	return pushes, err
+	return pushes, nil
 }
 
 // sides lists what the approved commit must be merged with: the target and,

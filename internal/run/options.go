@@ -23,18 +23,13 @@ type Options struct {
 	CostLimit   float64
 	// KeepGoing sets an unfinished task aside instead of pausing for it.
 	KeepGoing bool
-	// Isolation keeps tasks apart, and Jobs is how many run at a time.
-	Isolation task.Isolation
-	Jobs      int
-	// Executor is where new tasks run. Unless ExecutorGiven, the settings say.
-	Executor      task.Executor
-	ExecutorGiven bool
-	// Propose, if set, is the branch to merge into, which is cut from ProposeFor.
+	task.RunMode
+	// GoesOn is the earlier run whose mode this one has, if any.
+	GoesOn task.RunID
+	// Propose is the branch to merge into for a pull request, which is cut from ProposeFor.
 	Propose, ProposeFor string
-	// MultiAgent has an architect and a reviewer work before and after the coder.
-	MultiAgent bool
-	// OneOff says that Only is a task of belay do or wrap, whose mode is not the project's.
-	OneOff bool
+	// LogLine is a line that the front end has printed. A file that has it is belay's log, and no agent's work.
+	LogLine string
 	// Session, if set, stands for the agent of Only.
 	Session work.Session
 	// Reopen takes Only through the review gate again, without its agent. With
@@ -45,7 +40,7 @@ type Options struct {
 
 // Defaults are the options of a plain belay run.
 func Defaults() Options {
-	return Options{Jobs: 1, MaxFailures: 3, RetryWait: 10 * time.Second, TaskTimeout: 2 * time.Hour}
+	return Options{RunMode: task.RunMode{Jobs: 1}, MaxFailures: 3, RetryWait: 10 * time.Second, TaskTimeout: 2 * time.Hour}
 }
 
 // Observer follows a run. Its methods may be called from several goroutines.

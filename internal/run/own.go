@@ -70,9 +70,12 @@ func (r *runner) inheritGate(ctx context.Context, t *task.Task, settings *config
 	})
 }
 
-// confined pauses rather than let a task that was given a sandbox run on the host unasked.
+// confined pauses rather than let a task that was given a sandbox, or last ran in one, run on the host unasked.
 func (r *runner) confined(t *task.Task) *task.Pause {
 	kind := t.Settings[string(config.ExecutorKind)]
+	if t.Place.Executor != task.Host {
+		kind = t.Place.Executor.String()
+	}
 	if kind == "" || r.Executor != task.Host || r.ExecutorGiven || t.Work.Open {
 		return nil
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -20,6 +21,18 @@ func (u *unready) Error() string { return u.pause.Detail }
 func (a *attempt) unready(reason string, cause error, ways ...task.Way) error {
 	detail := a.masker.Mask(fmt.Sprintf("task %d: %v", a.task.ID, cause))
 	return &unready{&task.Pause{Reason: reason, TaskID: a.task.ID, Detail: detail, Ways: append(ways, runAgain)}}
+}
+
+// checkNotBare pauses if something that an earlier task ran has set core.bare, after which no git works in the project.
+func (a *attempt) checkNotBare(ctx context.Context) error {
+	if a.checkout == nil || a.checkout.GitDir != a.checkout.CommonDir || !a.checkout.Exists() {
+		return nil
+	}
+	config, err := a.checkout.Config(ctx)
+	if err != nil || !config.Bool("core.bare", false) {
+		return err
+	}
+	return a.unready("the repository cannot be used", statedir.Unusable(ctx, string(a.checkout.GitDir)))
 }
 
 // settle opens the task's workspace. Order: record the branch's name, make the
@@ -52,8 +65,8 @@ func (a *attempt) settle(ctx context.Context, isolation task.Isolation) error {
 		return a.openWorktree(ctx, tip)
 	}
 	// Unfinished work is taken up as it was left, in the middle of a rebase too.
-	if a.task.Work.Open && a.repo.Operation() != "" {
-		return nil
+	if operation, err := a.repo.Operation(ctx); err != nil || a.task.Work.Open && operation != "" {
+		return err
 	}
 	if err := a.repo.Switch(ctx, a.place.Branch); err != nil {
 		return a.unready("the task's branch cannot be checked out", err, task.Way{To: "see what is in the way", Command: "git status"})

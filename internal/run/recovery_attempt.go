@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/config"
@@ -47,11 +48,15 @@ func (r *runner) recoverAttempt(ctx context.Context, settings *config.Config, ro
 		row.Baseline, row.Starts = nil, nil
 		a.gate = gating{review: t.Review}
 	}
+	if err := a.disownCommitsAfterKill(ctx); err != nil {
+		return err
+	}
 	reading, err := work.Read(ctx, a.dir, row.Baseline, donecheck.Options{})
 	if err != nil {
 		return err
 	}
 	a.result = work.Result{Report: reading.Report}
+	a.rememberResult()
 	if row.Phase != task.Working || a.gate.Gate != nil && a.gate.Cleared {
 		a.result.Message = t.Result
 	}
@@ -70,7 +75,10 @@ func (r *runner) recoverAttempt(ctx context.Context, settings *config.Config, ro
 		a.result.Saved, a.result.Unsaved = row.Starts, true
 	}
 	a.interrupt(ctx, "belay was cut off while the task was "+string(row.Phase))
-	return a.finish(ctx)
+	if err := a.finish(ctx); err != nil || a.repo == nil {
+		return err
+	}
+	return a.repo.Trace().Remove()
 }
 
 // recoverWithoutWorktree ends an attempt whose worktree is gone. Its commits
@@ -124,6 +132,7 @@ func (a *attempt) markUnsure(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	checkpoints = slices.DeleteFunc(checkpoints, func(tip git.Tip) bool { return tip.Ref == a.saving().Under+afterKill })
 	var commit git.OID
 	if start, ok := work.SnapshotOf(a.row.Starts, a.repo); ok {
 		commit = start.Commit

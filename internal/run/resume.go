@@ -7,10 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/decision"
 	"github.com/belay-run/belay/internal/fault"
-	"github.com/belay-run/belay/internal/gate/hold"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -94,13 +92,13 @@ func (a *attempt) checkOrWork() step {
 
 // look runs the done check in place of a turn.
 func (a *attempt) look(ctx context.Context) error {
-	opts := donecheck.Options{Pushed: a.spec.Rules.Pushed}
+	opts := a.spec.Rules.Options()
 	a.result.Message = cmp.Or(a.result.Message, a.task.Result)
 	if a.row.Baseline == nil {
 		return nil
 	}
 	if a.gate.Gate != nil {
-		opts.HeldOn = hold.Pending(ctx, a.repo, a.gate.Held)
+		opts = a.gate.hold.Counting(ctx, opts, a.repo, a.gate.Held)
 	}
 	reading, err := work.Read(ctx, a.dir, a.row.Baseline, opts)
 	if err != nil {

@@ -28,6 +28,9 @@ func (r *runner) after(ctx, waits context.Context, a *attempt) (*task.Pause, err
 		a.streak.passed = true
 		return nil, nil
 	}
+	if a.pause != nil {
+		return a.pause, nil
+	}
 	if a.unserved {
 		return &task.Pause{Reason: fleetReason, TaskID: a.task.ID, Detail: fmt.Sprintf("task %d: %s", a.task.ID, a.task.Diagnosis), Ways: []task.Way{checkFleet, runAgain}}, nil
 	}

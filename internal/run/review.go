@@ -5,8 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
+
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/gate/publish"
@@ -51,6 +54,7 @@ func (a *attempt) review(ctx context.Context) (fix string, err error) {
 	by := a.settings.Reviewer()
 	return a.decide(ctx, &task.Review{
 		Opinion: a.masked(opinion), Provider: by.Provider, Model: cmp.Or(a.reviewModel, by.Model), Mode: a.settings.Review.Mode, Rounds: a.gate.rounds,
+		Unread: a.gate.unread,
 	})
 }
 
@@ -79,7 +83,7 @@ func (a *attempt) opinion(ctx context.Context, rejected task.Rejections) (task.O
 // gather fixes the ids that the verdict will cover, and reads the change.
 func (a *attempt) gather(ctx context.Context, rejected task.Rejections) (*review.Change, error) {
 	g := a.gate.Gate
-	g.Tips, g.Commits, g.Plan = nil, nil, nil
+	g.Tips, g.Commits, g.Plan, a.gate.unread = nil, nil, nil, nil
 	trees, err := a.trees(ctx)
 	if err != nil {
 		return nil, err
@@ -97,6 +101,10 @@ func (a *attempt) gather(ctx context.Context, rejected task.Rejections) (*review
 	for _, commit := range change.Commits {
 		g.Commits = append(g.Commits, commit.OID)
 	}
+	for _, dir := range a.unreadRepos() {
+		change.Omit(review.Relative(a.dir, dir), "a repository past belay's limits, but for what is pushed or committed of it")
+	}
+	a.gate.unread = change.Unread
 	return change, err
 }
 
@@ -129,6 +137,9 @@ func (a *attempt) decide(ctx context.Context, r *task.Review) (fix string, err e
 	event, message := task.Reviewed, "review: "+r.Label()
 	switch {
 	case g.Cleared:
+		if len(r.Unread) > 0 {
+			a.note("the reviewer did not read " + english.WordSeries(shortened(r.Unread), "and"))
+		}
 		if a.row.Phase = task.Publishing; a.place.Isolation.Merges() && len(g.Tips) > 0 {
 			a.place.Approved = g.Tips[0].OID
 		}
@@ -178,4 +189,13 @@ func (a *attempt) block() {
 	} else {
 		a.conclude(task.ReviewUnavailable, "there is no review, so belay published nothing: "+r.Summary)
 	}
+}
+
+// shortened is the first few of names, and a count of the rest.
+func shortened(names []string) []string {
+	const few = 10
+	if len(names) <= few {
+		return names
+	}
+	return append(slices.Clone(names[:few]), fmt.Sprintf("%d more", len(names)-few))
 }

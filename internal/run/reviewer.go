@@ -58,7 +58,7 @@ func (a *attempt) ask(ctx context.Context, change *review.Change, rejected task.
 		return reply.Message, nil
 	}, review.Brief{
 		Goal: a.settings.Goal, Instructions: a.settings.Instructions, Criteria: settings.Instructions, Task: a.task,
-		Message: text.Tail(a.result.Message, 8000), Notes: slices.Compact(slices.Concat(a.task.Notes, a.notes, a.usersEdits())),
+		Message: a.result.Summary(8000), Notes: slices.Compact(slices.Concat(a.task.Notes, a.notes, a.usersEdits())),
 		Asked: a.gate.Asked, Rejected: rejected, PartSize: int(settings.PartSize),
 	}, change)
 	return opinion, billErr

@@ -4,9 +4,11 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
 	"slices"
 	"sync"
@@ -22,6 +24,7 @@ import (
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/transcript"
 	"github.com/belay-run/belay/internal/workspace/mergequeue"
 )
 
@@ -39,6 +42,8 @@ type runner struct {
 	// starting lets only a few tasks get their worktrees at a time, so that the
 	// first are at work while the others still wait for the disk.
 	starting *semaphore.Weighted
+	// startsTasks says that the run has work for an agent, and so a mode.
+	startsTasks bool
 	// checked is the settings that the last preflight passed.
 	checked string
 	// mu guards the outcome's tasks and cost, and usersPaths.
@@ -88,10 +93,8 @@ func (r *runner) run(ctx context.Context) error {
 		if r.outcome.ID, err = tx.StartRun(tag); err != nil {
 			return err
 		}
-		if !r.Reopen && !r.OneOff {
-			if err := tx.SetSetting(LastMode, r.Flags()); err != nil {
-				return err
-			}
+		if err := r.recordMode(tx); err != nil {
+			return err
 		}
 		message := fmt.Sprintf("run %d started with %s", r.outcome.ID, settings.Provider)
 		if r.Session != nil {
@@ -111,14 +114,56 @@ func (r *runner) run(ctx context.Context) error {
 			pause, err = r.takeTasks(ctx, settings)
 		}
 	}
+	if err != nil && ctx.Err() == nil {
+		err = errors.Join(err, Fail(ctx, r.Home, settings, r.outcome.ID, err))
+	}
 	return errors.Join(err, r.end(ctx, pause))
+}
+
+// Fail records the error that has stopped a run, for those who were not there to see it.
+func Fail(ctx context.Context, h *home.Home, settings *config.Config, id task.RunID, cause error) error {
+	why := text.Head(transcript.NewMasker(os.Environ(), settings.Secrets()...).Mask(cause.Error()), 4000)
+	return h.Update(ctx, func(tx *store.Tx) error {
+		if err := tx.FailRun(id, why); err != nil {
+			return err
+		}
+		return tx.Record(task.SessionFailed, 0, task.Detail{Message: fmt.Sprintf("run %d failed: %s", id, why), Run: id})
+	})
+}
+
+// recordMode lets a later run go on in this one's mode.
+func (r *runner) recordMode(tx *store.Tx) error {
+	if !r.startsTasks {
+		return nil
+	}
+	if err := tx.SetMode(r.outcome.ID, r.RunMode, r.GoesOn == 0 && r.Only == 0); err != nil {
+		return err
+	}
+	return tx.Enlist(r.outcome.ID, r.Only)
+}
+
+// enlist puts tasks that were added during the run on its list: one or, for 0, all that it was for.
+func (r *runner) enlist(tx *store.Tx, id task.ID) error {
+	if !r.startsTasks {
+		return nil
+	}
+	return tx.Enlist(r.outcome.ID, cmp.Or(id, r.Only))
 }
 
 func (r *runner) takeTasks(ctx context.Context, settings *config.Config) (*task.Pause, error) {
 	if pause, err := r.finishAside(ctx, settings); pause != nil || err != nil {
 		return pause, err
 	}
-	if err := errors.Join(r.Dir.Protect(ctx, r.checkout), r.branchOff(ctx), r.tidy(ctx, settings), r.settleSessions(ctx)); err != nil {
+	if err := r.Dir.Protect(ctx, r.checkout); err != nil {
+		return nil, err
+	}
+	if err := r.branchOff(ctx); err != nil {
+		return nil, err
+	}
+	if err := r.tidy(ctx, settings); err != nil {
+		return nil, err
+	}
+	if err := r.settleSessions(ctx); err != nil {
 		return nil, err
 	}
 	if err := r.planIfEmpty(ctx, settings); err != nil {
@@ -171,6 +216,7 @@ func (r *runner) prepare(ctx context.Context) (settings *config.Config, pause *t
 	if err != nil {
 		return nil, nil, err
 	}
+	r.startsTasks = (next != nil || plans) && !r.Reopen && r.Session == nil
 	var warnings []Finding
 	if (next != nil || plans) && pause == nil {
 		if warnings, err = r.preflight(ctx, settings); err != nil {
@@ -229,6 +275,9 @@ func (r *runner) checkOnly(ctx context.Context) error {
 func (r *runner) end(ctx context.Context, pause *task.Pause) error {
 	r.outcome.Pause = pause
 	err := r.Update(ctx, func(tx *store.Tx) error {
+		if err := r.enlist(tx, 0); err != nil {
+			return err
+		}
 		// An attempt whose end could not be recorded is left to recovery.
 		if unended, err := tx.UnendedAttempts(); err != nil || len(unended) > 0 {
 			return err

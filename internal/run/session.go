@@ -2,7 +2,6 @@ package run
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/belay-run/belay/donecheck"
@@ -53,7 +52,13 @@ func SettleSession(ctx context.Context, h *home.Home, checkout *git.Repo, t *tas
 		if err != nil {
 			return err
 		}
-		return errors.Join(tx.Supersede(t.ID, why), tx.Record(task.TaskSkipped, t.ID, task.Detail{Message: "closed: " + why}), h.WriteCarry(t))
+		if err := tx.Supersede(t.ID, why); err != nil {
+			return err
+		}
+		if err := tx.Record(task.TaskSkipped, t.ID, task.Detail{Message: "closed: " + why}); err != nil {
+			return err
+		}
+		return h.WriteCarry(t)
 	})
 }
 

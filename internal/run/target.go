@@ -46,11 +46,14 @@ func currentBranch(ctx context.Context, h *home.Home, checkout *git.Repo) (strin
 		return branch, nil, err
 	}
 	owner, err := store.Read(ctx, h.Store, func(tx *store.Tx) (*task.Task, error) { return tx.TaskOnBranch(branch) })
-	// In the middle of a rebase, HEAD is on no branch.
-	if branch == "" && checkout.Operation() == "" {
-		owner = nil
+	if err != nil || branch != "" {
+		return branch, owner, err
 	}
-	return branch, owner, err
+	// In the middle of a rebase, HEAD is on no branch.
+	if operation, err := checkout.Operation(ctx); err != nil || operation == "" {
+		return "", nil, err
+	}
+	return "", owner, nil
 }
 
 // aim fixes the run's target, so that it stays when the user switches branches.

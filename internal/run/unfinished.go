@@ -64,7 +64,7 @@ func (r *runner) makeWay(ctx context.Context, next *task.Task, settings *config.
 			}
 			continue
 		} else if t.ID == next.ID {
-			if pause, err := r.offItsBranch(t, current); pause != nil || err != nil {
+			if pause, err := r.offItsBranch(ctx, t, current); pause != nil || err != nil {
 				return pause, err
 			}
 			continue
@@ -104,13 +104,16 @@ func (r *runner) makeWay(ctx context.Context, next *task.Task, settings *config.
 }
 
 // offItsBranch pauses rather than let a task go on in place away from the rest of its work.
-func (r *runner) offItsBranch(t *task.Task, current func() (string, error)) (*task.Pause, error) {
+func (r *runner) offItsBranch(ctx context.Context, t *task.Task, current func() (string, error)) (*task.Pause, error) {
 	if t.Place.Isolation != task.InPlace || t.Work.On == "" || r.Session != nil {
 		return nil, nil
 	}
 	branch, err := current()
+	if err != nil || branch == t.Work.On {
+		return nil, err
+	}
 	// In the middle of a rebase, HEAD is on no branch.
-	if err != nil || branch == t.Work.On || branch == "" && r.checkout.Operation() != "" {
+	if operation, err := r.checkout.Operation(ctx); err != nil || branch == "" && operation != "" {
 		return nil, err
 	}
 	return &task.Pause{

@@ -3,10 +3,8 @@ package run
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/belay-run/belay/internal/decision"
 	"github.com/belay-run/belay/internal/git"
@@ -48,24 +46,12 @@ func (r *runner) withWays(ctx context.Context, pause *task.Pause, t *task.Task, 
 }
 
 // remedies are for what the agent may not be to blame for.
-func (a *attempt) remedies() (ways []task.Way) {
+func (a *attempt) remedies() []task.Way {
 	report := a.result.Report
-	if report == nil {
+	if report == nil || report.UnpushedCount == 0 || a.gate.Gate != nil {
 		return nil
 	}
-	if report.UnpushedCount > 0 && a.gate.Gate == nil {
-		ways = append(ways, task.Way{To: "push it yourself", Command: "git push"})
-	}
-	// belay cannot tell where a pipe ends, as in belay run | tee run.log.
-	for _, change := range report.Uncommitted {
-		if change.Code == "??" && slices.Contains(report.Mixed, change.Path) && text.Path(change.Path) == change.Path {
-			return append(ways, task.Way{
-				To:      fmt.Sprintf("if %s is a log, and no work", change.Path),
-				Command: fmt.Sprintf("echo %s >>%s", text.ShellWord("/"+a.prefix+change.Path), text.ShellWord(a.repo.ExcludeFile())),
-			})
-		}
-	}
-	return ways
+	return []task.Way{{To: "push it yourself", Command: text.ShellLine([]string{"git", "push", report.Remote, "HEAD:" + report.RemoteBranch})}}
 }
 
 // indexLock is the path of git's lock on the index, if somebody holds it.

@@ -70,7 +70,10 @@ func (t tree) apply(ctx context.Context, plan Plan) (err error) {
 			return err
 		}
 	}
-	if err := errors.Join(repo.CheckOut(ctx, todo.checkOut), t.write(ctx, todo.write)); err != nil {
+	if err := repo.CheckOut(ctx, todo.checkOut); err != nil {
+		return err
+	}
+	if err := t.write(ctx, todo.write); err != nil {
 		return err
 	}
 	for _, item := range todo.repositories {

@@ -38,7 +38,10 @@ func (t tree) applyNested(ctx context.Context, item Item) error {
 	if err := (tree{state: now, attic: t.attic.under(at), unsaved: unsaved}).apply(ctx, plan); err != nil {
 		return err
 	}
-	return errors.Join(restoreRefs(ctx, now, want), restoreStashes(ctx, now, want))
+	if err := restoreRefs(ctx, now, want); err != nil {
+		return err
+	}
+	return restoreStashes(ctx, now, want)
 }
 
 // openNested returns the repository at the item's path, made anew if it is
@@ -61,7 +64,10 @@ func (t tree) openNested(ctx context.Context, item Item) (*git.Repo, error) {
 	}
 	repo, err := scan.OpenNested(ctx, outer, at)
 	if err == nil {
-		err = errors.Join(repo.SetShallow(nested.Shallow), nested.unpack(ctx, outer, repo))
+		err = repo.SetShallow(nested.Shallow)
+		if err == nil {
+			err = nested.unpack(ctx, outer, repo)
+		}
 	}
 	if err != nil {
 		// The empty repository would stand in the way of a clone.

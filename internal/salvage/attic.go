@@ -9,7 +9,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -54,19 +53,10 @@ func PruneAttics(dir string) error {
 	return err
 }
 
-// IsCache reports a directory name that only ever holds what a tool can make again.
-func IsCache(name string) bool {
-	return slices.Contains([]string{
-		"node_modules", "bower_components", ".pnpm-store", ".next", ".nuxt", ".turbo", ".parcel-cache", ".svelte-kit",
-		".venv", "venv", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".tox",
-		".gradle", ".terraform", ".zig-cache", ".dart_tool", "Pods",
-	}, name)
-}
-
 func isCacheAt(repo *git.Repo, ignored text.Raw) bool {
 	// Cargo, and others, mark their build directory as a cache.
 	_, untagged := os.Stat(repo.Path(ignored + "/CACHEDIR.TAG"))
-	return strings.HasSuffix(string(ignored), "/") && IsCache(path.Base(string(ignored))) || untagged == nil
+	return strings.HasSuffix(string(ignored), "/") && scan.IsCache(path.Base(string(ignored))) || untagged == nil
 }
 
 func (a Attic) under(at text.Raw) Attic { return Attic(filepath.Join(string(a), string(at))) }

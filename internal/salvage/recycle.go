@@ -155,7 +155,10 @@ func (s Scrub) empty(ctx context.Context, outer *git.Repo, at text.Raw, attic At
 	if err != nil {
 		return err
 	}
-	return errors.Join(RemoveAll(string(repo.Top)), os.Mkdir(string(repo.Top), 0o777))
+	if err := RemoveAll(string(repo.Top)); err != nil {
+		return err
+	}
+	return os.Mkdir(string(repo.Top), 0o777)
 }
 
 // changedSince errs on the side of yes.

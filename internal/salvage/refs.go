@@ -10,8 +10,10 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
 )
 
 // The namespaces of snapshots. A ref in any of them is never moved.
@@ -125,10 +127,32 @@ func Push(ctx context.Context, repo *git.Repo, tip git.Tip) (string, error) {
 	if remote == "" {
 		return "", errors.New("the repository has no remote to push to; add one with: git remote add origin URL")
 	}
+	if err := refuseConcealed(ctx, repo, tip); err != nil {
+		return "", err
+	}
 	branch := strings.TrimPrefix(string(tip.Ref), "refs/")
 	err = repo.Push(ctx, git.Push{Remote: remote, Updates: []git.Update{{To: git.BranchRef(branch), OID: tip.OID}}})
 	crash.At(crash.SnapshotPushed)
 	return remote + "/" + branch, err
+}
+
+// refuseConcealed keeps a snapshot's raw bytes at home where the repository's filters exist to hide them.
+func refuseConcealed(ctx context.Context, repo *git.Repo, tip git.Tip) error {
+	manifest, err := Read(ctx, repo, tip.OID)
+	if err != nil {
+		return err
+	}
+	var paths []text.Raw
+	for _, item := range manifest.Items {
+		if IsFile(item.Saved) {
+			paths = append(paths, item.Path)
+		}
+	}
+	concealed, err := repo.Concealed(ctx, paths)
+	if err != nil || len(concealed) == 0 {
+		return err
+	}
+	return fault.Refused.Errorf("it holds %s without the repository's filter; make a branch to push with: belay salvage restore %s --branch NAME", text.Names(concealed), tip.Ref)
 }
 
 // maxUnpushed bounds the search for unpushed commits where no remote branch does.
@@ -147,7 +171,7 @@ func Unpushed(ctx context.Context, repo *git.Repo, head git.OID, branch, base st
 		return nil, "", err
 	}
 	remote := git.Ref("refs/remotes/" + config.DefaultRemote(branch) + "/")
-	for _, anchor := range []git.Ref{upstream.Tracking, remote + git.Ref(branch), remote + git.Ref(base), remote + "HEAD"} {
+	for _, anchor := range []git.Ref{config.PushTarget(branch).Tracking, upstream.Tracking, remote + git.Ref(branch), remote + git.Ref(base), remote + "HEAD"} {
 		if !anchor.Under("refs/remotes/") {
 			continue
 		}
@@ -165,7 +189,7 @@ func Unpushed(ctx context.Context, repo *git.Repo, head git.OID, branch, base st
 }
 
 // Branch makes a new branch of a snapshot: its HEAD and, if any of items
-// differ from that, one commit with their saved content.
+// differ from that, one commit with their saved content, which goes through the repository's filters.
 func Branch(ctx context.Context, repo *git.Repo, m Manifest, items []Item, branch, message string) (git.OID, error) {
 	var edits []git.Edit
 	for _, item := range items {
@@ -173,7 +197,11 @@ func Branch(ctx context.Context, repo *git.Repo, m Manifest, items []Item, branc
 			edits = append(edits, git.Edit{Path: item.Path, Object: item.Saved})
 		}
 	}
-	tip, err := m.Head, error(nil)
+	edits, err := repo.Filtered(ctx, m.Head, edits)
+	if err != nil {
+		return "", fmt.Errorf("the branch %s was not made: %w", branch, err)
+	}
+	tip := m.Head
 	if len(edits) > 0 {
 		tip, err = repo.Import(ctx, func(im *git.Importer) (git.Parent, error) {
 			return im.Commit(message+"\n", git.Parent(m.Head), edits), nil

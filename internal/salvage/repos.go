@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,9 +15,6 @@ import (
 	"github.com/belay-run/belay/internal/scan"
 )
 
-// MaxContained bounds how many repositories below a directory are looked after.
-const MaxContained = 16
-
 // Repos returns the repository that dir is in or, if there is none, those that it contains.
 func Repos(ctx context.Context, dir string) ([]*git.Repo, error) {
 	repo, err := git.Open(ctx, dir)
@@ -25,13 +23,13 @@ func Repos(ctx context.Context, dir string) ([]*git.Repo, error) {
 	} else if !errors.Is(err, git.ErrNotRepository) {
 		return nil, err
 	}
-	repos, _, err := Below(ctx, dir, false)
+	repos, _, err := Below(ctx, dir, false, math.MaxInt)
 	return repos, err
 }
 
-// Below finds the repositories under dir, at most scan.MaxDepth levels down,
-// and with nested those inside them too. more says that it stopped at MaxContained.
-func Below(ctx context.Context, dir string, nested bool) (repos []*git.Repo, more bool, err error) {
+// Below finds the repositories under dir, at most scan.MaxDepth levels down, and
+// with nested those inside them too. It opens no more than most, and names the rest in beyond.
+func Below(ctx context.Context, dir string, nested bool, most int) (repos []*git.Repo, beyond []string, err error) {
 	err = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || path == dir {
 			return nil
@@ -39,17 +37,18 @@ func Below(ctx context.Context, dir string, nested bool) (repos []*git.Repo, mor
 		if err != nil || !entry.IsDir() {
 			return err
 		}
-		if name := entry.Name(); name == ".git" || name == scan.StateDir || IsCache(name) {
+		if name := entry.Name(); name == ".git" || name == scan.StateDir || scan.IsCache(name) {
 			return filepath.SkipDir
 		}
-		repo, err := topAt(ctx, path)
-		if err != nil {
-			return err
+		var repo *git.Repo
+		if len(repos) < most {
+			if repo, err = topAt(ctx, path); err != nil {
+				return err
+			}
+		} else if _, err := os.Lstat(filepath.Join(path, ".git")); err == nil {
+			beyond = append(beyond, path)
 		}
 		if repo != nil {
-			if more = len(repos) == MaxContained; more {
-				return filepath.SkipAll
-			}
 			repos = append(repos, repo)
 		}
 		if repo != nil && !nested || strings.Count(path[len(dir):], "/") >= scan.MaxDepth || isLeaf(entry) {
@@ -57,7 +56,7 @@ func Below(ctx context.Context, dir string, nested bool) (repos []*git.Repo, mor
 		}
 		return nil
 	})
-	return repos, more, err
+	return repos, beyond, err
 }
 
 // topAt opens the repository whose top is dir, or returns nil.

@@ -120,7 +120,14 @@ func (t *taker) miss(path text.Raw, why string) {
 
 // findLoose keeps those of the loose commits that exist and that HEAD lacks.
 func (t *taker) findLoose(ctx context.Context) (err error) {
-	candidates := slices.Concat(t.Loose, t.repo.OperationCommits())
+	candidates := slices.Clone(t.Loose)
+	if t.State.Operation != "" {
+		remembered, err := t.repo.OperationCommits(ctx)
+		if err != nil {
+			return err
+		}
+		candidates = append(candidates, remembered...)
+	}
 	if t.refs {
 		if t.manifest.Refs, err = t.repo.CommitRefs(ctx); err != nil {
 			return err

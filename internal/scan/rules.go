@@ -24,6 +24,8 @@ type Rules struct {
 	Filters    []Filter `json:"filters,omitempty"`
 	FileMode   bool     `json:"file_mode"`
 	IgnoreCase bool     `json:"ignore_case"`
+	// Ignored is what git ignored. It stays out of later scans, whatever becomes of the patterns.
+	Ignored Ignored `json:"ignored,omitempty"`
 }
 
 // Filter is a content filter, which git status runs on a touched file.

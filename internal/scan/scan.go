@@ -32,6 +32,10 @@ type State struct {
 	// Entries are the paths that differ from HEAD, sorted.
 	Entries []Entry `json:"entries,omitempty"`
 	Rules   Rules   `json:"rules"`
+	// Ignored is what git ignores now.
+	Ignored Ignored `json:"-"`
+	// Uncovered are the untracked files that the rules ignore and git no longer does. They are not among Entries.
+	Uncovered []text.Raw `json:"-"`
 	// Cut says that there were too many entries to list.
 	Cut bool `json:"cut,omitempty"`
 	// Unread says what could not be looked at, and why.
@@ -45,6 +49,8 @@ type Entry struct {
 	// Hidden says that plain git status omits it, because of an index flag or
 	// of an exclude pattern that is newer than the scan's rules.
 	Hidden bool `json:"hidden,omitempty"`
+	// WasIgnored says that the file is staged, and that the scan's rules ignore it.
+	WasIgnored bool `json:"was_ignored,omitempty"`
 	// Nested is the state of the submodule or repository at the path.
 	Nested *State `json:"nested,omitempty"`
 }
@@ -53,7 +59,7 @@ type Entry struct {
 func (e Entry) Same(other Entry) bool { return e.Change == other.Change && e.File.Same(other.File) }
 
 // Read scans repo. With since, settings changed after those rules were read
-// can neither hide a change nor run a program.
+// can neither hide a change, nor show a file that was ignored, nor run a program.
 func Read(ctx context.Context, repo *git.Repo, since *Rules) (*State, error) {
 	return read(ctx, repo, since, &reader{budget: maxHashedTotal}, 0)
 }
@@ -64,8 +70,11 @@ func read(ctx context.Context, repo *git.Repo, since *Rules, files *reader, dept
 		return nil, err
 	}
 	state := &State{
-		Repo: repo, Head: status.Head, Branch: text.Raw(status.Branch), Operation: repo.Operation(),
-		Rules: rules, Cut: status.Cut, Unread: status.Warnings,
+		Repo: repo, Head: status.Head, Branch: text.Raw(status.Branch),
+		Rules: rules, Ignored: NewIgnored(status.Ignored), Cut: status.Cut, Unread: status.Warnings,
+	}
+	if state.Operation, err = repo.Operation(ctx); err != nil {
+		return nil, err
 	}
 	if status.Stashes {
 		if state.Stashes, err = repo.Stashes(ctx); err != nil {
@@ -76,10 +85,18 @@ func read(ctx context.Context, repo *git.Repo, since *Rules, files *reader, dept
 		if err := context.Cause(ctx); err != nil {
 			return nil, err
 		}
-		if !strings.Contains("/"+string(change.Path), "/"+StateDir+"/") {
-			entry := Entry{Change: change, File: files.fingerprint(repo, change.Path), Hidden: hidden[change.Path]}
+		wasIgnored := change.Head.Mode == "" && !change.Conflicted() && rules.Ignored.Covers(change.Path)
+		switch {
+		case inStateDir(change.Path):
+		case wasIgnored && change.Code == "??":
+			state.Uncovered = append(state.Uncovered, change.Path)
+		default:
+			entry := Entry{Change: change, File: files.fingerprint(repo, change.Path), Hidden: hidden[change.Path], WasIgnored: wasIgnored}
 			state.Entries = append(state.Entries, state.descend(ctx, entry, files, depth))
 		}
+	}
+	if since == nil {
+		state.Rules.Ignored = state.Ignored
 	}
 	slices.SortFunc(state.Entries, func(a, b Entry) int { return strings.Compare(string(a.Path), string(b.Path)) })
 	return state, nil

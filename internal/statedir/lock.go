@@ -47,7 +47,10 @@ func (d Dir) LockRun(ctx context.Context) (*Lock, error) {
 		pid, _, err := d.Runner()
 		return nil, errors.Join(fault.Refused.Errorf("a run is already going in this project (pid %d); watch it with: %s events --follow", pid, d.Command()), err)
 	}
-	if err := errors.Join(os.RemoveAll(d.Path("stop")), os.WriteFile(d.Path("run.lock"), []byte(strconv.Itoa(os.Getpid())+"\n"), 0o600)); err != nil {
+	if err := os.RemoveAll(d.Path("stop")); err != nil {
+		return nil, errors.Join(err, lock.Unlock())
+	}
+	if err := os.WriteFile(d.Path("run.lock"), []byte(strconv.Itoa(os.Getpid())+"\n"), 0o600); err != nil {
 		return nil, errors.Join(err, lock.Unlock())
 	}
 	return lock, nil

@@ -26,10 +26,7 @@ type Dir struct{ Root string }
 
 // At returns the state directory that a project at dir would have.
 func At(dir string) (Dir, error) {
-	root, err := filepath.Abs(dir)
-	if err == nil {
-		root, err = filepath.EvalSymlinks(root + "/.")
-	}
+	root, err := git.RealPath(dir)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
@@ -114,15 +111,6 @@ func (d Dir) LastTask() (last task.ID, err error) {
 	return last, err
 }
 
-// Repo returns the repository that the project is in, or nil if it is in none.
-func (d Dir) Repo(ctx context.Context) (*git.Repo, error) {
-	repo, err := git.Open(ctx, d.Root)
-	if errors.Is(err, git.ErrNotRepository) {
-		return nil, nil
-	}
-	return repo, err
-}
-
 // Protect creates the directory and keeps git away from it. It is excluded, so
 // that it is never added, and is itself an empty repository, because git clean
 // -fdx and git stash --all take a directory that is only ignored.
@@ -142,7 +130,13 @@ func (d Dir) Protect(ctx context.Context, repo *git.Repo) error {
 	if err != nil {
 		return err
 	}
-	return addLine(repo.ExcludeFile(), git.IgnoreLine(prefix+scan.StateDir+"/"))
+	return addLine(repo.ExcludeFile(), excludeLine(prefix))
+}
+
+func excludeLine(prefix string) string { return git.IgnoreLine(prefix + scan.StateDir + "/") }
+
+func hasLine(data []byte, line string) bool {
+	return slices.Contains(strings.Split(strings.ReplaceAll(string(data), "\r\n", "\n"), "\n"), line)
 }
 
 func addLine(path, line string) error {
@@ -150,7 +144,7 @@ func addLine(path, line string) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if slices.Contains(strings.Split(strings.ReplaceAll(string(data), "\r\n", "\n"), "\n"), line) {
+	if hasLine(data, line) {
 		return nil
 	}
 	if len(data) > 0 && data[len(data)-1] != '\n' {

@@ -21,10 +21,10 @@ type History struct {
 // History returns the record of a run.
 func (tx *Tx) History(id task.RunID) (h History, err error) {
 	h, err = maybe(tx, func(row scanner) (h History, err error) {
-		err = row.Scan(&h.ID, asJSON(&h.Pause), moment{&h.Started}, moment{&h.Ended},
+		err = row.Scan(&h.ID, asJSON(&h.Pause), &h.Error, moment{&h.Started}, moment{&h.Ended},
 			&h.Usage.InputTokens, &h.Usage.CachedTokens, &h.Usage.OutputTokens, &h.Usage.USD)
 		return h, err
-	}, `SELECT runs.id, pause, started_at, ended_at, coalesce(sum(input_tokens), 0), coalesce(sum(cached_tokens), 0),
+	}, `SELECT runs.id, pause, error, started_at, ended_at, coalesce(sum(input_tokens), 0), coalesce(sum(cached_tokens), 0),
 		coalesce(sum(output_tokens), 0), sum(usd) FROM runs LEFT JOIN ledger ON run_id = runs.id WHERE runs.id = ? GROUP BY runs.id`, id)
 	if err == nil && h.ID == 0 {
 		err = fault.NotFound.Errorf("there is no run %d; see the runs with: belay events", id)

@@ -23,10 +23,16 @@ type Run struct {
 	Tag proc.Tag
 	// Pause is why it stopped for a person, if it did.
 	Pause *task.Pause
+	// Mode is nil for a run that had no task to start.
+	Mode *task.RunMode
+	// Error is why it failed, if it did.
+	Error string
 }
 
+const selectRuns = `SELECT runs.id, tag, pause, mode, error FROM runs `
+
 func scanRun(row scanner) (r Run, err error) {
-	err = row.Scan(&r.ID, &r.Tag, asJSON(&r.Pause))
+	err = row.Scan(&r.ID, &r.Tag, asJSON(&r.Pause), asJSON(&r.Mode), &r.Error)
 	return r, err
 }
 
@@ -40,6 +46,11 @@ func (tx *Tx) EndRun(id task.RunID, pause *task.Pause) error {
 	return tx.exec(`UPDATE runs SET ended_at = ?, pause = ? WHERE id = ?`, now(), asJSON(&pause), id)
 }
 
+// FailRun records the error that stopped a run.
+func (tx *Tx) FailRun(id task.RunID, cause string) error {
+	return tx.exec(`UPDATE runs SET error = ? WHERE id = ?`, cause, id)
+}
+
 // EndPause forgets a pause that was for a task, which a person has now dealt with.
 func (tx *Tx) EndPause(id task.ID) error {
 	last, err := tx.LastRun()
@@ -51,12 +62,12 @@ func (tx *Tx) EndPause(id task.ID) error {
 
 // LastRun returns the newest run. Its id is 0 before the first.
 func (tx *Tx) LastRun() (Run, error) {
-	return maybe(tx, scanRun, `SELECT id, tag, pause FROM runs ORDER BY id DESC LIMIT 1`)
+	return maybe(tx, scanRun, selectRuns+`ORDER BY id DESC LIMIT 1`)
 }
 
 // UnendedRuns returns the runs that are going or were killed.
 func (tx *Tx) UnendedRuns() ([]Run, error) {
-	return all(tx, scanRun, `SELECT id, tag, pause FROM runs WHERE ended_at IS NULL ORDER BY id`)
+	return all(tx, scanRun, selectRuns+`WHERE ended_at IS NULL ORDER BY id`)
 }
 
 // Attempt is one try at a task, with all that recovery needs to end it.

@@ -164,10 +164,19 @@ func (s *Store) Restore(ctx context.Context) error {
 		return s.explain(err)
 	}
 	// Closing deletes the log by name, so it must come before a new one exists.
-	err := errors.Join(s.db.Close(), os.RemoveAll(s.path+"-wal"), os.RemoveAll(s.path+"-shm"), os.Rename(draft, s.path), s.connect())
-	if err == nil {
-		_, err = s.db.ExecContext(ctx, `PRAGMA journal_mode = WAL`)
+	if err := s.db.Close(); err != nil {
+		return s.explain(err)
 	}
+	if err := errors.Join(os.RemoveAll(s.path+"-wal"), os.RemoveAll(s.path+"-shm")); err != nil {
+		return err
+	}
+	if err := os.Rename(draft, s.path); err != nil {
+		return err
+	}
+	if err := s.connect(); err != nil {
+		return s.explain(err)
+	}
+	_, err := s.db.ExecContext(ctx, `PRAGMA journal_mode = WAL`)
 	return s.explain(err)
 }
 

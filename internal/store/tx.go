@@ -41,7 +41,7 @@ func Read[T any](ctx context.Context, s *Store, fn func(*Tx) (T, error)) (value 
 	return value, err
 }
 
-func (s *Store) transact(ctx context.Context, readOnly bool, fn func(*Tx) error) error {
+func (s *Store) transact(ctx context.Context, readOnly bool, fn func(*Tx) error) (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	ctx = context.WithoutCancel(ctx)
@@ -52,9 +52,15 @@ func (s *Store) transact(ctx context.Context, readOnly bool, fn func(*Tx) error)
 	if err != nil {
 		return s.explain(err)
 	}
+	// A panic in fn, which the hub survives, must not leave the one connection in a transaction.
+	defer func() {
+		if rollbackErr := tx.Rollback(); !errors.Is(rollbackErr, sql.ErrTxDone) {
+			err = errors.Join(err, rollbackErr)
+		}
+	}()
 	within := &Tx{ctx: ctx, tx: tx, statements: s.statements}
 	if err := fn(within); err != nil {
-		return errors.Join(s.explain(err), tx.Rollback())
+		return s.explain(err)
 	}
 	if err := tx.Commit(); err != nil {
 		return s.explain(err)

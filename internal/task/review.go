@@ -92,8 +92,10 @@ type Review struct {
 	Mode     Mode           `json:"mode"`
 	Rounds   int            `json:"rounds"`
 	// Commits are the tips that the verdict covers.
-	Commits  []git.OID `json:"commits"`
-	Pushes   []Push    `json:"pushes"`
+	Commits []git.OID `json:"commits"`
+	Pushes  []Push    `json:"pushes"`
+	// Unread names what the verdict covers and the reviewer was not shown, such as binary files.
+	Unread   []string  `json:"unread,omitempty"`
 	Overrule *Overrule `json:"overrule,omitempty"`
 	Time     time.Time `json:"time"`
 }

@@ -53,7 +53,7 @@ type Task struct {
 	Guidance []string `json:"guidance"`
 	// Diagnosis says why the last attempt did not finish.
 	Diagnosis string `json:"diagnosis"`
-	// Result is the agent's last message: with reason needs_input, its question.
+	// Result is the agent's last message, after what it reported in earlier turns. With reason needs_input, it is its question.
 	Result string `json:"result"`
 	Work   Work   `json:"work"`
 	Place  Place  `json:"place"`
@@ -87,6 +87,10 @@ type Work struct {
 	Head    git.OID `json:"head"`
 	Branch  string  `json:"branch"`
 	Commits int     `json:"commits"`
+	// Own lists the task's commits, where not all from Base to Head are.
+	Own []git.OID `json:"own,omitempty"`
+	// LandedOn is the branch that has a done task's commits, where its agent left the one that the run was on.
+	LandedOn string `json:"landed_on,omitempty"`
 	// On is the branch that unfinished work was left on, unless a person has let it go on elsewhere.
 	On string `json:"on,omitempty"`
 	// Left summarises what was outstanding when the last attempt ended.
@@ -113,6 +117,9 @@ func (w Work) Paths() []text.Raw {
 	}
 	return text.Convert[text.Raw](w.Carry.Paths)
 }
+
+// Owns reports whether a commit between Base and Head is the task's.
+func (w Work) Owns(commit git.OID) bool { return w.Own == nil || slices.Contains(w.Own, commit) }
 
 // LeftUnfinished reports whether the last attempt ended in the middle of op.
 func (w Work) LeftUnfinished(op git.Operation) bool {
@@ -234,7 +241,7 @@ func (t *Task) Disown(prefix string, paths []text.Raw) string {
 		return text.ShellLine(words) + " PATH..."
 	}
 	for _, path := range paths {
-		name := strings.TrimPrefix(string(path), prefix)
+		name := git.FromPrefix(prefix, string(path))
 		if strings.HasPrefix(name, "-") {
 			name = "./" + name
 		}

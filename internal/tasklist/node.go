@@ -12,8 +12,9 @@ import (
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/lexer"
-	"github.com/goccy/go-yaml/parser"
 	"github.com/goccy/go-yaml/token"
+
+	"github.com/belay-run/belay/internal/yamlfile"
 )
 
 type kind int
@@ -36,7 +37,7 @@ type node struct {
 }
 
 func parseYAML(content string) (documents []node, err error) {
-	file, err := parser.ParseBytes([]byte(content), 0)
+	file, err := yamlfile.Parse(content)
 	if broken, ok := errors.AsType[yaml.Error](err); ok && broken.GetToken() != nil {
 		return nil, at(broken.GetToken().Position.Line, "broken YAML (%s); correct that line", broken.GetMessage())
 	} else if err != nil {

@@ -101,5 +101,11 @@ func (f *File) putBack() error {
 		return err
 	}
 	data, err := io.ReadAll(io.NewSectionReader(f.file, 0, 1<<62))
-	return errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, data, 0o600))
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(path, data, 0o600)
 }

@@ -26,7 +26,7 @@ func Attend(ctx context.Context, spec Spec, observer Observer, session Session) 
 	stop := w.checkpoints(ctx)
 	code, sessionErr := session(ctx, variables(w.Project, w.TaskID, w.Attempt, 1, w.Role).With(pinned...))
 	stop()
-	if err := w.inspect(context.WithoutCancel(ctx)); err != nil {
+	if err := w.inspect(context.WithoutCancel(ctx), code == 0 && sessionErr == nil); err != nil {
 		return w.result, err
 	}
 	why := fmt.Sprintf("the command exited with status %d", code)

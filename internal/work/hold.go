@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/belay-run/belay/donecheck"
-	"github.com/belay-run/belay/internal/gate/hold"
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/task"
 )
@@ -36,14 +35,15 @@ func (w *worker) arm(ctx context.Context) (pinned proc.Env, prompt string, err e
 
 // readPushes collects the held pushes, and returns how the done check is to count them.
 func (w *worker) readPushes(ctx context.Context) (opts donecheck.Options, err error) {
-	if opts.Pushed = w.Rules.Pushed; w.Hold == nil {
+	opts = w.Rules.Options()
+	if w.Hold == nil {
 		return opts, nil
 	}
 	if w.unheld != nil {
 		opts.NoPush = "pushes cannot be held here"
 	}
-	if w.result.Held, err = w.Hold.Pushes(); err == nil && opts.Pushed && w.Baseline != nil {
-		opts.HeldOn = hold.Pending(ctx, w.Baseline.Scan().Repo, w.result.Held)
+	if w.result.Held, err = w.Hold.Pushes(); err != nil || w.Baseline == nil {
+		return opts, err
 	}
-	return opts, err
+	return w.Hold.Counting(ctx, opts, w.Baseline.Scan().Repo, w.result.Held), nil
 }

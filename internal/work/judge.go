@@ -86,7 +86,7 @@ func judge(r Result, rules Rules, so Progress) verdict {
 
 // lacking says which step is missing, for a report with something outstanding.
 func lacking(report *donecheck.Report) string {
-	if report.UncommittedCount+report.StashCount+report.StrayCount == 0 && report.Operation == "" {
+	if !report.NotCommitted() {
 		return "not pushed: "
 	}
 	return "not committed: "

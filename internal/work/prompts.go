@@ -20,6 +20,7 @@ var promptFiles embed.FS
 var prompts = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"path":  text.Path,
+		"shell": func(words ...string) string { return text.ShellLine(words) },
 		"has":   slices.Contains[[]string],
 		"minus": func(a, b int) int { return a - b },
 		"gist":  gist,
@@ -43,6 +44,8 @@ type Brief struct {
 	// Before are the tasks that it depends on.
 	Before []*task.Task
 	Rules  Rules
+	// PushTo is where the branch is to be pushed, if that is known.
+	PushTo git.RemoteBranch
 	Check  string
 	Place  task.Place
 	// Role is "" unless a team works on the task. Plan is then its architect's, and Report its coder's.
@@ -53,6 +56,8 @@ type Brief struct {
 	// Carried are uncommitted paths of earlier attempts, and Others those that
 	// are somebody else's. Unsure may be either. All are cut to a readable length.
 	Carried, Others, Unsure []string
+	// Uncovered says that an earlier attempt has removed ignore rules which hid files of the user's.
+	Uncovered bool
 }
 
 // Prompt renders the brief.

@@ -57,6 +57,13 @@ type Spec struct {
 type Rules struct {
 	Committed bool `json:"committed"`
 	Pushed    bool `json:"pushed"`
+	// Branch is the task's own, if it has one.
+	Branch string `json:"branch,omitempty"`
+}
+
+// Options are those of the done check under the rules.
+func (r Rules) Options() donecheck.Options {
+	return donecheck.Options{Pushed: r.Pushed, PushTarget: true, Branch: r.Branch}
 }
 
 // Progress carries over from one piece of an attempt's WORK to the next.
@@ -65,6 +72,8 @@ type Progress struct {
 	HandBacks    int                `json:"hand_backs"`
 	Asked        bool               `json:"asked"`
 	Conversation agent.Conversation `json:"conversation"`
+	// Reports are what the agent has said of its work so far, oldest first.
+	Reports []string `json:"reports,omitempty"`
 }
 
 // Result is how WORK ended. It survives encoding/json.

@@ -10,6 +10,7 @@ import (
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/agent/providers"
 	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -27,6 +28,8 @@ type worker struct {
 	result   Result
 	// unheld is why the hold could not be set up for the latest turn.
 	unheld error
+	// tracing has the agent's git write to the trace.
+	tracing proc.Env
 }
 
 // Do runs turns until the task is finished or cannot be. However it ends, even
@@ -42,16 +45,32 @@ func Do(ctx context.Context, spec Spec, observer Observer) (Result, error) {
 		defer cancel()
 	}
 	w := &worker{Spec: spec, agent: coder, observer: observer, result: Result{Saved: spec.Saved}}
-	err = w.run(ctx)
+	err = w.traced(ctx, w.run)
 	w.result.So = w.So
 	return w.result, err
+}
+
+// traced has the agent's git log where it works during run, for the done check.
+// If belay is killed, the trace stays, and its time tells when the agent stopped.
+func (w *worker) traced(ctx context.Context, run func(context.Context) error) error {
+	if w.Baseline == nil {
+		return run(ctx)
+	}
+	trace := w.Baseline.Scan().Repo.Trace()
+	if err := trace.Start(); err != nil {
+		w.note("belay cannot tell which worktrees the agent makes: " + err.Error())
+		return run(ctx)
+	}
+	w.tracing = trace.Env()
+	err := run(proc.WithLastWord(ctx, string(trace)))
+	return errors.Join(err, trace.Remove())
 }
 
 func (w *worker) run(ctx context.Context) error {
 	for followUp := w.FollowUp; ; {
 		reply, turnErr := w.turn(ctx, followUp)
 		crash.At(crash.TurnEnded)
-		if err := w.inspect(context.WithoutCancel(ctx)); err != nil {
+		if err := w.inspect(context.WithoutCancel(ctx), turnErr == nil && claimsDone(reply)); err != nil {
 			return errors.Join(turnErr, err)
 		}
 		switch {
@@ -66,6 +85,7 @@ func (w *worker) run(ctx context.Context) error {
 			return w.end(reasonFor(reply.Failure.Kind), reply.Failure.Message)
 		}
 		w.result.Message, w.result.Signal = reply.Message, ParseSignal(reply.Message)
+		w.So.Remember(reply.Message)
 		if w.Role == task.Reviewer && w.result.Signal == SignalSkipped {
 			// It found nothing to mend. A hand-back would ask it to undo the coder's commits.
 			w.result.Signal = SignalDone
@@ -154,7 +174,7 @@ func (w *worker) prompt(ctx context.Context, followUp string, budget float64) (a
 		Dir: w.Dir, Prompt: prompt, Resume: w.So.Conversation, BudgetUSD: budget, Grace: w.Grace,
 		Log: w.observer, Activity: w.observer.Activity,
 		Began: func(id string) { beganErr = errors.Join(beganErr, w.observer.Began(id)) },
-		Env:   Environment(w.Project, w.Dir, w.TaskID, w.Attempt, w.So.Turns, w.Role).With(pinned...), Pinned: pinned,
+		Env:   Environment(w.Project, w.Dir, w.TaskID, w.Attempt, w.So.Turns, w.Role).With(w.tracing...).With(pinned...), Pinned: pinned,
 	}
 	turn.Say(fmt.Sprintf("\n== turn %d: prompt\n%s\n== turn %d: %s", w.So.Turns, prompt, w.So.Turns, w.Agent.Provider))
 	reply, err := w.agent.Turn(ctx, turn)
@@ -165,7 +185,8 @@ func (w *worker) prompt(ctx context.Context, followUp string, budget float64) (a
 func Environment(project, dir string, id task.ID, attempt, turn int, role task.Role) proc.Env {
 	env := proc.Environ()
 	if dir != project {
-		env = ownCode(env, project, dir)
+		// Other tasks commit in their worktrees at the same time.
+		env = ownCode(env, project, dir).With(git.Config{git.WaitForRefs}.Env())
 	}
 	return env.With(variables(project, id, attempt, turn, role)...)
 }
@@ -177,11 +198,20 @@ func variables(project string, id task.ID, attempt, turn int, role task.Role) pr
 	}
 }
 
-// inspect runs the done check and saves what it read.
-func (w *worker) inspect(ctx context.Context) error {
+// claimsDone reports whether a reply could pass for the end of a finished task.
+func claimsDone(reply agent.Reply) bool {
+	signal := ParseSignal(reply.Message)
+	return reply.Failure == nil && (signal == SignalDone || signal == "" && !IsQuestion(reply.Message))
+}
+
+// inspect runs the done check and saves what it read. Behind a claim to be done, it looks for work in the project's own directory too.
+func (w *worker) inspect(ctx context.Context, claimed bool) error {
 	opts, err := w.readPushes(ctx)
 	if err != nil {
 		return err
+	}
+	if claimed && w.Rules.Committed {
+		opts.Home = w.Project
 	}
 	reading, err := Read(ctx, w.Dir, w.Baseline, opts)
 	if err != nil {

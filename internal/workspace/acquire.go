@@ -60,8 +60,12 @@ func reuse(ctx context.Context, repo *git.Repo, need Need) error {
 	if err != nil {
 		return err
 	}
+	operation, err := repo.Operation(ctx)
+	if err != nil {
+		return err
+	}
 	scrub := salvage.Scrub{Caches: need.Caches}
-	if dirty || repo.Operation() != "" || slices.ContainsFunc(ignored, func(at text.Raw) bool { return !scrub.InCache(repo, at) }) {
+	if dirty || operation != "" || slices.ContainsFunc(ignored, func(at text.Raw) bool { return !scrub.InCache(repo, at) }) {
 		return errors.New("it has changed while idle")
 	}
 	return repo.DetachClean(ctx, need.Commit)
@@ -77,14 +81,20 @@ func (p Pool) claim(ctx context.Context, need Need) (path string, recycled bool,
 		taken := slices.Clone(need.Claimed)
 		for _, slot := range p.slots(all) {
 			if path, recycled = string(slot.Path), slot.Idle; recycled {
-				return errors.Join(os.Remove(path+idleSuffix), a.Lock(ctx, path, reason))
+				if err := os.Remove(path + idleSuffix); err != nil {
+					return err
+				}
+				return a.Lock(ctx, path, reason)
 			}
 			taken = append(taken, slot.Path)
 		}
 		for n := 1; ; n++ {
 			path = filepath.Join(p.Root, "w"+strconv.Itoa(n))
 			if _, err := os.Lstat(path); err != nil && !slices.Contains(taken, text.Raw(path)) {
-				return errors.Join(unmark(path), a.Add(ctx, path, need.Commit, reason))
+				if err := unmark(path); err != nil {
+					return err
+				}
+				return a.Add(ctx, path, need.Commit, reason)
 			}
 		}
 	})

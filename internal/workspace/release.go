@@ -95,7 +95,10 @@ func (p Pool) Release(ctx context.Context, path string, how Release) error {
 	}
 	crash.At(crash.WorktreeCleared)
 	return p.Repo.Administer(ctx, func(a git.Admin) error {
-		if err := errors.Join(unmark(path), os.WriteFile(path+idleSuffix, []byte(state.Head), 0o600)); err != nil || !slot.Locked {
+		if err := unmark(path); err != nil {
+			return err
+		}
+		if err := os.WriteFile(path+idleSuffix, []byte(state.Head), 0o600); err != nil || !slot.Locked {
 			return err
 		}
 		return a.Unlock(ctx, path)
@@ -118,7 +121,11 @@ func examine(ctx context.Context, repo *git.Repo, slot Slot, removing bool) (sta
 	if err = errors.Join(err, group.Wait()); err != nil {
 		return nil, nil, false, err
 	}
-	if !dirty && !flagged && !removing && slot.Branch != "" && slot.Head != "" && repo.Operation() == "" {
+	operation, err := repo.Operation(ctx)
+	if err != nil {
+		return nil, nil, false, err
+	}
+	if !dirty && !flagged && !removing && slot.Branch != "" && slot.Head != "" && operation == "" {
 		return &scan.State{Repo: repo, Head: slot.Head, Branch: text.Raw(slot.Branch.Short())}, ignored, false, nil
 	}
 	state, err = scan.Read(ctx, repo, nil)

@@ -95,14 +95,33 @@ func (a Anthropic) Turn(ctx context.Context, turn agent.Turn) (agent.Reply, erro
 		}
 		return response.answer()
 	}
-	return model{a.Config.Model, anthropicAccess.keyVariable, usualRoom, ask}.take(ctx, turn)
+	return model{a.Config.Model, anthropicAccess.keyVariable, a.Config.APIKey, usualRoom, ask}.take(ctx, turn)
+}
+
+// anthropicContent is a message of the model as it came or, where that had to be masked, built again without its thinking.
+func anthropicContent(e entry) (json.RawMessage, error) {
+	if e.Blocks != nil {
+		return e.Blocks, nil
+	}
+	var blocks []anthropicBlock
+	if e.Text != "" {
+		blocks = append(blocks, anthropicBlock{Type: "text", Text: e.Text})
+	}
+	for _, c := range e.Calls {
+		blocks = append(blocks, anthropicBlock{Type: "tool_use", ID: c.ID, Name: c.Tool, Input: json.RawMessage(c.Input)})
+	}
+	return json.Marshal(blocks)
 }
 
 func anthropicMessages(said history, cache bool) (messages []anthropicMessage, err error) {
 	for i, e := range said {
 		var blocks []anthropicBlock
 		if e.fromModel() {
-			messages = append(messages, anthropicMessage{"assistant", e.Blocks})
+			content, err := anthropicContent(e)
+			if err != nil {
+				return nil, err
+			}
+			messages = append(messages, anthropicMessage{"assistant", content})
 		} else {
 			blocks = append(blocks, anthropicBlock{Type: "text", Text: e.Prompt})
 		}

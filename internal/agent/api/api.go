@@ -25,6 +25,8 @@ type model struct {
 	name string
 	// keyVariable is kept from the shell.
 	keyVariable string
+	// key is the one from the settings, which is kept out of the stored conversation.
+	key string
 	// room is how many bytes of conversation one request may carry.
 	room int
 	ask  func(ctx context.Context, said history, tools []agent.Tool) (answer, error)
@@ -76,7 +78,7 @@ func (m model) take(ctx context.Context, turn agent.Turn) (agent.Reply, error) {
 	default:
 		shell := shell{dir: turn.Dir, env: turn.Env.Without(m.keyVariable), grace: turn.Grace, ended: &l.reply.Ended}
 		requests, l.tools = maxCoding, append([]agent.Tool{shell.tool(), files.readTool(), files.editTool()}, turn.Tools...)
-		if l.talk, l.reply.Failure = open(turn); l.reply.Failure != nil {
+		if l.talk, l.reply.Failure = open(turn, m.key); l.reply.Failure != nil {
 			l.reply.Conversation = turn.Resume
 			return l.reply, nil
 		}

@@ -1,14 +1,19 @@
 package api_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"io"
+	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/agent/providers"
+	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/testkit/modelserver"
 )
 
@@ -105,6 +110,37 @@ func TestOllamaNeverTruncatesSilently(t *testing.T) {
 		reply := ask(t, agent.Ollama, server, prompt)
 		if reply.Failure == nil || !strings.Contains(reply.Failure.Message, "review.part_size") || len(server.Requests()) != i+1 {
 			t.Errorf("with %d tokens: %+v after %d requests", length, reply, len(server.Requests()))
+		}
+	}
+}
+
+func TestAConversationIsStoredMaskedAndGoesOn(t *testing.T) {
+	const token = "ghp_0123456789abcdefghijklmnopqrstuvwxyz"
+	for provider := range keyVariables {
+		server := start(t, steps{{Shell: `echo "` + token + `" $DB_PASSWORD`}, {Text: "The key is dummy-key."}, {Text: "Again."}})
+		a, err := providers.New(agent.Config{Provider: provider, Model: "scripted", BaseURL: server.URL, APIKey: "dummy-key"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		home := t.TempDir()
+		turn := agent.Turn{
+			Dir: t.TempDir(), Prompt: "Use " + token, Env: proc.Env{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "DB_PASSWORD=hunter2hunter2"},
+			Log: io.Discard, Activity: func(string) {}, Began: func(string) {},
+		}
+		for range 2 {
+			reply, err := a.Turn(t.Context(), turn)
+			if err != nil || reply.Failure != nil {
+				t.Fatalf("%s: %v, %+v", provider, err, reply.Failure)
+			}
+			turn.Resume = reply.Conversation
+		}
+		stored, err := os.ReadFile(filepath.Join(home, ".local/state/belay/conversations", turn.Resume.ID+".json"))
+		if err != nil || regexp.MustCompile(token+"|hunter2|dummy-key").Match(stored) {
+			t.Errorf("%s stored (%v): %s", provider, err, stored)
+		}
+		requests := server.Requests()
+		if !bytes.Contains(requests[1].Body, []byte("hunter2")) || !bytes.Contains(requests[2].Body, []byte("The key is [masked].")) || !bytes.Contains(requests[2].Body, []byte("$DB_PASSWORD")) {
+			t.Errorf("%s sent:\n%s\n%s", provider, requests[1].Body, requests[2].Body)
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/transcript"
 )
 
 // keepFor is how long an untouched conversation can be resumed.
@@ -21,6 +22,8 @@ const keepFor = 30 * 24 * time.Hour
 // conversation is what a coder resumes from. One without an id is not kept.
 type conversation struct {
 	id, path string
+	// masker keeps credentials out of the file.
+	masker transcript.Masker
 
 	Said  history     `json:"said"`
 	Total agent.Usage `json:"total"`
@@ -28,7 +31,7 @@ type conversation struct {
 
 // open returns the conversation that turn continues, or a new one. They are kept
 // with the user's state, since sandboxes share their cache directory.
-func open(turn agent.Turn) (*conversation, *agent.Failure) {
+func open(turn agent.Turn, key string) (*conversation, *agent.Failure) {
 	state := turn.Env.Get("XDG_STATE_HOME")
 	if !filepath.IsAbs(state) {
 		state = filepath.Join(turn.Env.Get("HOME"), ".local", "state")
@@ -37,7 +40,7 @@ func open(turn agent.Turn) (*conversation, *agent.Failure) {
 		return nil, failure(unkept(errors.New("HOME is not set")))
 	}
 	dir := filepath.Join(state, "belay", "conversations")
-	c := &conversation{id: turn.Resume.ID}
+	c := &conversation{id: turn.Resume.ID, masker: transcript.NewMasker(turn.Env, key)}
 	if c.id == "" {
 		c.id = rand.Text()
 	}
@@ -65,7 +68,7 @@ func (c *conversation) save() error {
 	if c.id == "" {
 		return nil
 	}
-	data, err := json.Marshal(c)
+	data, err := json.Marshal(conversation{Said: c.Said.masked(c.masker.Mask), Total: c.Total})
 	if err == nil {
 		err = renameio.WriteFile(c.path, data, 0o600, renameio.WithTempDir(filepath.Dir(c.path)))
 	}

@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/text"
 )
 
 // history is a conversation, in no provider's format.
@@ -76,4 +79,39 @@ func (h history) within(limit int) history {
 		}
 	}
 	return kept
+}
+
+// masked is a copy of h with mask applied to all that was said. An entry that
+// changes loses its Blocks, whose signed thinking cannot be edited.
+func (h history) masked(mask func(string) string) history {
+	h = slices.Clone(h)
+	for i, e := range h {
+		h[i].Prompt, h[i].Text, h[i].Calls = mask(e.Prompt), mask(e.Text), slices.Clone(e.Calls)
+		changed := h[i].Text != e.Text || mask(string(e.Blocks)) != string(e.Blocks)
+		for j, c := range e.Calls {
+			input := maskJSON(c.Input, mask)
+			h[i].Calls[j].Input, h[i].Calls[j].Result = input, mask(c.Result)
+			changed = changed || input != c.Input
+		}
+		if changed {
+			h[i].Blocks = nil
+		}
+	}
+	return h
+}
+
+var jsonString = text.Pattern(`"(?:[^"\\]|\\.)*"`)
+
+// maskJSON masks each string in input as it reads once decoded, so that escapes neither hide a credential nor get broken.
+func maskJSON(input string, mask func(string) string) string {
+	if !json.Valid([]byte(input)) {
+		return mask(input)
+	}
+	return jsonString().ReplaceAllStringFunc(input, func(quoted string) string {
+		var plain string
+		if err := json.Unmarshal([]byte(quoted), &plain); err != nil || mask(plain) == plain {
+			return quoted
+		}
+		return agent.Literal(mask(plain))
+	})
 }

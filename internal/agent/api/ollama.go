@@ -138,5 +138,5 @@ func (a Ollama) Turn(ctx context.Context, turn agent.Turn) (agent.Reply, error) 
 	if showErr == nil {
 		room = min(room, int(shown.context*leastBytes))
 	}
-	return model{a.Config.Model, ollamaAccess.keyVariable, room, ask}.take(ctx, turn)
+	return model{a.Config.Model, ollamaAccess.keyVariable, a.Config.APIKey, room, ask}.take(ctx, turn)
 }

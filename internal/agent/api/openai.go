@@ -74,5 +74,5 @@ func (a OpenAI) Turn(ctx context.Context, turn agent.Turn) (agent.Reply, error) 
 		}
 		return response.answer()
 	}
-	return model{a.Config.Model, openAIAccess.keyVariable, usualRoom, ask}.take(ctx, turn)
+	return model{a.Config.Model, openAIAccess.keyVariable, a.Config.APIKey, usualRoom, ask}.take(ctx, turn)
 }

@@ -165,7 +165,10 @@ func (b *Box) Discard(ctx context.Context) error {
 	}
 	// The state goes first: what a kill leaves of the rest is no clone.
 	b.State = State{}
-	return errors.Join(os.RemoveAll(b.path(stateFile)), salvage.RemoveAll(b.Dir))
+	if err := os.RemoveAll(b.path(stateFile)); err != nil {
+		return err
+	}
+	return salvage.RemoveAll(b.Dir)
 }
 
 // gatherKeepsakes follows no link out of the box.

@@ -2,7 +2,6 @@ package box
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -70,7 +69,13 @@ func (b *Box) stow(ctx context.Context, cargo *wire.Cargo, at text.Raw, load Loa
 		c.Refs = append(c.Refs, slices.DeleteFunc(tracking, func(tip git.Tip) bool { return strings.Contains(string(tip.Ref), "/belay/recovered/") })...)
 	}
 	trees := slices.Compact(slices.DeleteFunc(append([]git.OID{load.Base, load.Snapshot}, load.Also...), func(oid git.OID) bool { return oid == "" }))
-	if err := errors.Join(b.send(ctx, load.From, c, trees), b.describe(ctx, &c, load, config), b.stowLFS(ctx, c.Store, load, config, trees)); err != nil {
+	if err := b.send(ctx, load.From, c, trees); err != nil {
+		return err
+	}
+	if err := b.describe(ctx, &c, load, config); err != nil {
+		return err
+	}
+	if err := b.stowLFS(ctx, c.Store, load, config, trees); err != nil {
 		return err
 	}
 	cargo.Repos = append(cargo.Repos, c)

@@ -35,7 +35,8 @@ func workIsHandedBack(t *testing.T, s Subject) {
 	r, seen := begin(t, s, "", "if test $BELAY_TURN = 1; then echo hello >greeting; else "+commit+"fi; echo TASK_DONE"), &witness{}
 	result := r.work(t.Context(), r.spec(), seen)
 	equal(t, "the reason", result.Reason, "")
-	equal(t, "the progress", result.So, work.Progress{Turns: 2, HandBacks: 1})
+	equal(t, "the turns", result.So.Turns, 2)
+	equal(t, "the hand-backs", result.So.HandBacks, 1)
 	equal(t, "the reports", strings.Join(seen.events, ", "), "turn 1, ended, uncommitted_work, turn 2, ended")
 	contains(t, "the last prompt", seen.prompts[len(seen.prompts)-1], "greeting")
 	r.saved(seen.soFar, "greeting", "hello")

@@ -44,7 +44,7 @@ func (g *guest) baseline(ctx context.Context) (*donecheck.Baseline, error) {
 		return b, err
 	}
 	carry := &donecheck.Carry{Top: wire.Work, Head: string(g.Terms.Base), Paths: text.Convert[string](g.Terms.Carried)}
-	if b, err = donecheck.Take(ctx, g.dir(), carry); err != nil {
+	if b, err = donecheck.TakeWhole(ctx, g.dir(), carry); err != nil {
 		return nil, err
 	}
 	return b, storeBaseline(b)

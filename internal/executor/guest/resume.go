@@ -39,7 +39,10 @@ func (g *guest) resume(ctx context.Context, r wire.Resume) error {
 		}
 	}
 	sides := cmp.Or(r.Sides, &wire.Sides{})
-	if err := errors.Join(g.restoreLoose(ctx, r.Loose, *sides), g.restoreSides(ctx, *sides)); err != nil || !r.Changed || len(sides.Operation) == 0 {
+	if err := g.restoreLoose(ctx, r.Loose, *sides); err != nil {
+		return err
+	}
+	if err := g.restoreSides(ctx, *sides); err != nil || !r.Changed || len(sides.Operation) == 0 {
 		return err
 	}
 	want, err := salvage.Read(ctx, g.repo, g.Cargo.Snapshot)

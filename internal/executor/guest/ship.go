@@ -115,7 +115,7 @@ func (g *guest) pushes(ctx context.Context) (pushes []wire.Push, err error) {
 			return nil, err
 		}
 		if push.OID == "" && h.OID != "" {
-			continue // Its tag is gone.
+			continue // Its branch or tag is gone.
 		}
 		if push.Repo == "" {
 			branch, err := h.Repo.Branch(ctx)

@@ -22,7 +22,10 @@ var operationFiles = []string{"MERGE_HEAD", "MERGE_MODE", "MERGE_AUTOSTASH", "ME
 func (g *guest) sides(ctx context.Context) (*wire.Sides, error) {
 	branches, err := g.repo.Refs(ctx, git.Branches)
 	sides := &wire.Sides{Branches: branches[:min(len(branches), maxBranches)]}
-	if err != nil || g.repo.Operation() == "" {
+	if err != nil {
+		return nil, err
+	}
+	if operation, err := g.repo.Operation(ctx); err != nil || operation == "" {
 		return sides, err
 	}
 	files, room, gitDir := map[string]text.Raw{}, maxOperation, os.DirFS(string(g.repo.GitDir))

@@ -20,7 +20,10 @@ func (s *Sandbox) openFleet(ctx context.Context, place sandbox.Place) (err error
 	}
 	s.registries, _ = registries(s.Dir.Root)
 	s.request.Agent = s.Agent.Portable()
-	return errors.Join(s.checkMounts(place), s.introduce(ctx))
+	if err := s.checkMounts(place); err != nil {
+		return err
+	}
+	return s.introduce(ctx)
 }
 
 // OnFleet is the link to the fleet, or nil for a sandbox on this machine.

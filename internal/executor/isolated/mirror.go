@@ -16,6 +16,7 @@ import (
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/work"
 )
 
@@ -168,7 +169,10 @@ func (m *Mirror) reread(ctx context.Context, spec work.Spec, r work.Result) (wor
 		return r, err
 	}
 	if inside, own := r.Report, reading.Report; inside != nil {
-		own.Operation = inside.Operation
+		own.Operation, own.OffBranch, own.Elsewhere = inside.Operation, inside.OffBranch, inside.Elsewhere[:min(len(inside.Elsewhere), donecheck.MaxListed)]
+		for _, note := range inside.Notes[:min(len(inside.Notes), donecheck.MaxListed)] {
+			own.Notes = append(own.Notes, text.Line(note, 1000))
+		}
 		if n := min(len(inside.Stashes), donecheck.MaxListed); n > 0 {
 			own.Stashes, own.StashCount = inside.Stashes[:n], max(inside.StashCount, n)
 		}

@@ -5,7 +5,6 @@ package isolated
 import (
 	"cmp"
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -89,7 +88,10 @@ func Open(ctx context.Context, needs Needs) (s *Sandbox, err error) {
 	if s.Kind == task.Fleet {
 		return s, s.openFleet(ctx, place)
 	}
-	if err := errors.Join(s.checkMounts(place), s.chooseEngine(ctx, place)); err != nil {
+	if err := s.checkMounts(place); err != nil {
+		return nil, err
+	}
+	if err := s.chooseEngine(ctx, place); err != nil {
 		return nil, err
 	}
 	return s, s.furnish(ctx)

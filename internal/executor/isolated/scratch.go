@@ -30,7 +30,10 @@ func WithScratch(ctx context.Context, dir statedir.Dir, fn func(dir string) erro
 
 // WithSlot is WithScratch for a kind of work of which only so many may go on at a time.
 func WithSlot(ctx context.Context, dir statedir.Dir, kind string, slots int, fn func(dir string) error) error {
-	if err := errors.Join(os.MkdirAll(dir.Scratch(), 0o700), SweepScratch(ctx, dir)); err != nil {
+	if err := os.MkdirAll(dir.Scratch(), 0o700); err != nil {
+		return err
+	}
+	if err := SweepScratch(ctx, dir); err != nil {
 		return err
 	}
 	for n := range slots {
@@ -73,7 +76,11 @@ func inSlot(ctx context.Context, dir string, fn func(dir string) error) (took bo
 	if took, err = lock.TryLock(); !took {
 		return false, err
 	}
-	if err = errors.Join(emptySlot(ctx, dir), os.Mkdir(dir, 0o700)); err == nil {
+	err = emptySlot(ctx, dir)
+	if err == nil {
+		err = os.Mkdir(dir, 0o700)
+	}
+	if err == nil {
 		err = errors.Join(fn(dir), emptySlot(ctx, dir))
 	}
 	return true, errors.Join(err, lock.Unlock())

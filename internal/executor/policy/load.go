@@ -13,11 +13,11 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/parser"
 
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/yamlfile"
 )
 
 const (
@@ -65,7 +65,7 @@ func Load(path string) (p Policy, err error) {
 }
 
 func (p *Policy) parse(content string) error {
-	file, err := parser.Parse(words(content), 0)
+	file, err := yamlfile.ParseTokens(words(content))
 	if err != nil {
 		return err
 	}

@@ -91,7 +91,10 @@ func (c *cache) open(ctx context.Context, job fleet.Job, i int) (want fleet.Stoc
 	var repo *git.Repo
 	if errors.Is(err, fs.ErrNotExist) {
 		if repo, err = git.Create(ctx, dir, described.SHA256); err == nil {
-			err = errors.Join(repo.SetShallow(described.Shallow), os.WriteFile(filepath.Join(dir, haveFile), nil, 0o600))
+			err = repo.SetShallow(described.Shallow)
+			if err == nil {
+				err = os.WriteFile(filepath.Join(dir, haveFile), nil, 0o600)
+			}
 		}
 	} else if err == nil {
 		repo, err = git.Open(ctx, dir)
@@ -153,7 +156,10 @@ func (p *piece) take(ctx context.Context, c *cache, part fleet.Part) error {
 	old, err := os.ReadFile(path)
 	head := string(p.job.Cargo.Repos[i].Head)
 	have := slices.DeleteFunc(strings.Fields(string(old)), func(oid string) bool { return oid == head })
-	return errors.Join(err, renameio.WriteFile(path, []byte(strings.Join(append(have[max(0, len(have)-maxHave):], head), "\n")), 0o600))
+	if err != nil {
+		return err
+	}
+	return renameio.WriteFile(path, []byte(strings.Join(append(have[max(0, len(have)-maxHave):], head), "\n")), 0o600)
 }
 
 // fetchLFS stores a large file, which is named by its hash as its blob is.

@@ -58,7 +58,10 @@ func (s *slot) empty() error {
 	s.box.Keepsakes = nil
 	err := s.box.Clear(context.Background(), s.attic, true)
 	if err == nil {
-		err = errors.Join(salvage.RemoveAll(s.dir), os.Remove(s.lock.Path()))
+		err = salvage.RemoveAll(s.dir)
+		if err == nil {
+			err = os.Remove(s.lock.Path())
+		}
 	}
 	return errors.Join(err, s.lock.Unlock())
 }

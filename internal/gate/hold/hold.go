@@ -102,9 +102,15 @@ func (s Spec) arm(ctx context.Context) (proc.Env, error) {
 	if allowed, set := os.LookupEnv("GIT_ALLOW_PROTOCOL"); set {
 		env = append(env, "GIT_ALLOW_PROTOCOL="+allowed+":"+strings.Join(protocols, ":"))
 	}
+	env = append(env, "PATH="+s.path("bin")+string(os.PathListSeparator)+os.Getenv("PATH"))
 	data, err := json.Marshal(st)
-	return append(env, "PATH="+s.path("bin")+string(os.PathListSeparator)+os.Getenv("PATH")),
-		errors.Join(err, s.put("state.json", data, 0o600), s.install(self))
+	if err != nil {
+		return env, err
+	}
+	if err := s.put("state.json", data, 0o600); err != nil {
+		return env, err
+	}
+	return env, s.install(self)
 }
 
 // install puts the helper in the hold's directory, under the name of each protocol.
@@ -127,7 +133,10 @@ func (s Spec) put(name string, content []byte, perm fs.FileMode) error {
 			return nil
 		}
 	}
-	return errors.Join(os.RemoveAll(at), os.WriteFile(at, content, perm))
+	if err := os.RemoveAll(at); err != nil {
+		return err
+	}
+	return os.WriteFile(at, content, perm)
 }
 
 // readRemotes notes where the supervised repositories push to, and returns their settings.

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/task"
@@ -79,14 +80,16 @@ func unsound(p task.HeldPush) bool {
 		p.Follows != "" && p.Follows != "HEAD" && !p.Follows.Plausible() || p.Tracking != "" && !p.Tracking.Under(git.Remotes)
 }
 
-// Current is the object that a held push would send now. A branch that is
-// gone is sent as it was, and a tag that is gone is not.
+// Current is the object that a held push would send now. It is "" for a branch or a tag that has
+// been deleted since, unless the branch was pushed to another and its work is merged into HEAD.
 func Current(ctx context.Context, push task.HeldPush) (git.OID, error) {
 	if push.Follows == "" || !push.Repo.Exists() {
 		return push.OID, nil
 	}
 	oid, err := push.Repo.ResolveObject(ctx, string(push.Follows))
-	if oid == "" && !push.Follows.Under(git.Tags) {
+	if err == nil && oid == "" && push.Follows.Under(git.Branches) {
+		return mergedAway(ctx, push)
+	} else if oid == "" && !push.Follows.Under(git.Tags) {
 		oid = push.OID
 	}
 	if err != nil || push.Follows != "HEAD" {
@@ -102,14 +105,43 @@ func Current(ctx context.Context, push task.HeldPush) (git.OID, error) {
 	return oid, nil
 }
 
-// Pending returns what lists the commits that held pushes will bring to the upstream of a branch of repo, which is at head.
-func Pending(ctx context.Context, repo *git.Repo, pushes []task.HeldPush) func(branch, head string) ([]string, error) {
+// mergedAway is Current for a push whose branch is gone.
+func mergedAway(ctx context.Context, push task.HeldPush) (git.OID, error) {
+	if push.To == push.Follows {
+		return "", nil
+	}
+	head, err := push.Repo.Resolve(ctx, "HEAD")
+	if err != nil {
+		return "", err
+	}
+	if merged, err := push.Repo.Contains(ctx, head, push.OID); !merged {
+		return "", err
+	}
+	return push.OID, nil
+}
+
+// Counting returns opts for a done check of repo that counts the held pushes as made.
+func (s Spec) Counting(ctx context.Context, opts donecheck.Options, repo *git.Repo, pushes []task.HeldPush) donecheck.Options {
+	if opts.Pushed {
+		opts.HeldOn = pending(ctx, repo, pushes)
+	}
+	for _, push := range pushes {
+		// Where only some branches will be sent, a push delivers nothing for sure.
+		if s.Branches == nil && push.Repo.CommonDir == repo.CommonDir {
+			opts.HeldAside = append(opts.HeldAside, string(push.OID))
+		}
+	}
+	return opts
+}
+
+// pending returns what lists the commits that held pushes will bring to where a branch of repo is pushed, which is at head.
+func pending(ctx context.Context, repo *git.Repo, pushes []task.HeldPush) func(branch, head string) ([]string, error) {
 	if len(pushes) == 0 {
 		return nil
 	}
 	return func(branch, head string) (commits []string, err error) {
 		config, err := repo.Config(ctx)
-		tracking := config.Upstream(branch)
+		tracking := config.PushTarget(branch).Tracking
 		for i := 0; i < len(pushes) && err == nil; i++ {
 			if push := pushes[i]; push.Repo.CommonDir == repo.CommonDir && push.Tracking == tracking {
 				oid := git.OID(head)

@@ -10,14 +10,17 @@ import (
 	"github.com/belay-run/belay/internal/salvage"
 )
 
+// maxSupervised bounds the repositories below a workspace whose working trees are read for a review.
+const maxSupervised = 16
+
 // Repos returns the repositories that a task in dir is supervised in: own, if
-// it is not nil, and those below dir. more says that there are too many to list.
-func Repos(ctx context.Context, dir string, own *git.Repo) (repos []*git.Repo, more bool, err error) {
-	repos, more, err = salvage.Below(ctx, dir, true)
+// it is not nil, and those below dir. beyond names those that are too many.
+func Repos(ctx context.Context, dir string, own *git.Repo) (repos []*git.Repo, beyond []string, err error) {
+	repos, beyond, err = salvage.Below(ctx, dir, true, maxSupervised)
 	if own != nil {
 		repos = slices.Insert(repos, 0, own)
 	}
-	return repos, more, err
+	return repos, beyond, err
 }
 
 // scratch reports whether repo and its remote both lie in the working tree of

@@ -2,7 +2,6 @@ package hold
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
@@ -30,8 +29,8 @@ func undivert(url string) string {
 	return url
 }
 
-// rules are the settings that travel in the environment. Unlike
-// GIT_CONFIG_COUNT, that variable survives a child that sets its own.
+// rules are the settings that hold a push. They travel twice, in GIT_CONFIG_PARAMETERS
+// and in the file that GIT_CONFIG_SYSTEM names, since some tools overwrite the one and some the other.
 func (s Spec) rules() (rules git.Config) {
 	for _, prefix := range []string{"", "http://", "https://"} {
 		rules = append(rules, git.Setting{Key: "url." + divert(prefix) + ".pushInsteadOf", Value: prefix})
@@ -39,7 +38,7 @@ func (s Spec) rules() (rules git.Config) {
 	for _, protocol := range protocols {
 		rules = append(rules, git.Setting{Key: "protocol." + protocol + ".allow", Value: "always"})
 	}
-	return append(rules,
+	return append(rules, git.WaitForRefs,
 		// git lfs push talks to the server by itself.
 		git.Setting{Key: "lfs.pushurl", Value: "file:///dev/null/held-by-belay"},
 		git.Setting{Key: "include.path", Value: s.path("remotes.config")})
@@ -49,16 +48,13 @@ func (s Spec) rules() (rules git.Config) {
 // pushInsteadOf does not apply, and the user's own longer prefixes.
 func (s Spec) writeRules(ctx context.Context, configs git.Config) (proc.Env, error) {
 	var rules git.Config
-	var contested bool
 	for _, setting := range configs {
 		rule := git.Setting{Key: "url." + divert(setting.Value), Value: setting.Value}
 		switch isURL := strings.HasPrefix(setting.Key, "url."); {
 		case strings.HasPrefix(setting.Key, "remote.") && strings.HasSuffix(setting.Key, ".pushurl") && setting.Value != "":
 			rule.Key += ".insteadOf"
-			contested = contested || configs.FetchURL(setting.Value) != git.URL(setting.Value)
 		case isURL && strings.HasSuffix(setting.Key, ".pushinsteadof"):
 			rule.Key += ".pushInsteadOf"
-			contested = true
 		default:
 			continue
 		}
@@ -66,14 +62,17 @@ func (s Spec) writeRules(ctx context.Context, configs git.Config) (proc.Env, err
 			rules = append(rules, rule)
 		}
 	}
-	if err := s.put("remotes.config", rules.File(), 0o600); err != nil || !contested {
+	if err := s.put("remotes.config", rules.File(), 0o600); err != nil {
+		return nil, err
+	}
+	system, err := git.SystemConfigFile(ctx)
+	if err != nil {
 		return nil, err
 	}
 	// Of two equal prefixes git takes the one that it read first, and it reads the system's file first.
-	system, err := git.SystemConfigFile(ctx)
+	first := s.rules()
 	if system != "" {
-		rules = append(rules, git.Setting{Key: "include.path", Value: system})
+		first = append(first, git.Setting{Key: "include.path", Value: system})
 	}
-	return proc.Env{"GIT_CONFIG_SYSTEM=" + s.path("system.config"), "GIT_CONFIG_NOSYSTEM=0"},
-		errors.Join(err, s.put("system.config", rules.File(), 0o600))
+	return proc.Env{"GIT_CONFIG_SYSTEM=" + s.path("system.config"), "GIT_CONFIG_NOSYSTEM=0"}, s.put("system.config", first.File(), 0o600)
 }

@@ -80,7 +80,7 @@ func aim(ctx context.Context, d *task.Delivery) (err error) {
 	}
 	current, err := hold.Current(ctx, d.HeldPush)
 	if err != nil || current == "" {
-		d.Fate, d.Why = task.Dropped, "the tag was deleted before the review"
+		d.Fate, d.Why = task.Dropped, d.Follows.Short()+" was deleted after it was pushed"
 		return err
 	}
 	if d.OID = current; d.Follows == "HEAD" {

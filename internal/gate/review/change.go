@@ -64,6 +64,8 @@ type Change struct {
 	Commits []git.Commit
 	// Files names each file in it, and Pushes what each push does.
 	Files, Pushes []string
+	// Unread names what it holds and cannot show, each with the reason.
+	Unread []string
 
 	scope    Scope
 	listed   map[string]bool
@@ -120,6 +122,13 @@ func (c *Change) write(s *section, content string) error {
 	}
 	s.text.WriteString(strings.ReplaceAll(strings.ToValidUTF8(content, "\uFFFD"), "\x00", "\uFFFD"))
 	return nil
+}
+
+// Omit notes something at path, as seen from the project, that the reviewer does not get to read.
+func (c *Change) Omit(path, why string) {
+	if about := text.Path(path) + " (" + why + ")"; !c.listed[about] {
+		c.Unread, c.listed[about] = append(c.Unread, about), true
+	}
 }
 
 // where is a path of repo as seen from the project.

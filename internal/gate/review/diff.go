@@ -108,8 +108,15 @@ func (o *opaqueFiles) own(p *git.Patch) bool {
 }
 
 func (o *opaqueFiles) take(p *git.Patch) bool {
+	// A pointer is shown, but stands for content that is not.
+	if p.Blob != "" && lfsPointerAdded.Match(p.Hunks[:min(len(p.Hunks), 1000)]) {
+		o.c.Omit(o.c.where(o.repo, p.Path), "in LFS")
+	}
 	if !o.own(p) && !p.Binary() {
 		return false
+	}
+	if p.Blob != "" && p.Binary() {
+		o.c.Omit(o.c.where(o.repo, p.Path), "binary")
 	}
 	o.patches = append(o.patches, git.Patch{Commit: p.Commit, Path: p.Path, Old: p.Old, Blob: p.Blob, Header: p.Header})
 	return true

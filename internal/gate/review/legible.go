@@ -23,6 +23,9 @@ const maxLFS = 100_000
 
 var lfsPointer = regexp.MustCompile(`\Aversion https://git-lfs\S+\noid sha256:([0-9a-f]{64})\nsize \d+\n\z`)
 
+// lfsPointerAdded matches the patch of a pointer to new content.
+var lfsPointerAdded = regexp.MustCompile(`\n[+ ]version https://git-lfs\S+\n(?:[-+ ].*\n)*?\+oid sha256:`)
+
 func hasByteOrderMark(content string) bool {
 	return strings.HasPrefix(content, "\xff\xfe") || strings.HasPrefix(content, "\xfe\xff")
 }

@@ -162,6 +162,7 @@ func (c *Change) followSubmodule(ctx context.Context, s *section, outer *git.Rep
 		present, openErr = repo.Existing(ctx, slices.DeleteFunc([]git.OID{from, delta.New.OID}, func(oid git.OID) bool { return oid == "" }))
 	}
 	if openErr != nil || !slices.Contains(present, delta.New.OID) {
+		c.Omit(c.where(outer, string(delta.Path)), "a submodule that is not checked out")
 		return c.write(s, fmt.Sprintf("\nThe submodule %s moves to %s, which is not checked out here: YOU CANNOT SEE what that commit holds.\n",
 			text.Path(string(delta.Path)), delta.New.OID))
 	}

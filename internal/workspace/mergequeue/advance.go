@@ -90,7 +90,9 @@ func (a Advance) checkedOutIn(ctx context.Context) (checkout *git.Repo, head git
 	if head, err = a.Project.Head(ctx); err != nil || head.Ref == git.BranchRef(a.Branch) {
 		return a.Project, head, err
 	}
-	if op := a.Project.Operation(); head.Ref == "" && op != "" {
+	if op, err := a.Project.Operation(ctx); err != nil {
+		return nil, head, err
+	} else if head.Ref == "" && op != "" {
 		return nil, head, fmt.Errorf("a %s is unfinished in %s", op, a.Project.Top)
 	}
 	all, err := a.Project.Worktrees(ctx)

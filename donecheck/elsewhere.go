@@ -1,0 +1,169 @@
+package donecheck
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Git does not record who made a worktree, and people and other agents make them
+// too. So the attempt's are those that its own git has traced. Without a trace,
+// a new one is the attempt's only if its own working tree shows no work.
+
+// since is when the task began, for files that only their time tells to be its own.
+func (b *Baseline) since() time.Time { return cmp.Or(b.carried().Since, b.Taken) }
+
+// blameElsewhere finds the attempt's work in other working trees. It adds the commits in those that the attempt made to m.
+func (b *Baseline) blameElsewhere(ctx context.Context, rep *Report, m *moves, home string) error {
+	if !b.found.Whole {
+		return nil
+	}
+	repo := rep.state.Repo
+	traced, err := repo.Trace().Read()
+	if err != nil {
+		return err
+	}
+	tops, err := repo.LinkedWorktrees()
+	if err != nil {
+		return err
+	}
+	idle := rep.Head == b.Head && rep.UncommittedCount+rep.StashCount == 0 && rep.Operation == ""
+	var shared []string
+	if idle && home != "" && !git.SameDir(home, b.Dir) {
+		shared = append(shared, home)
+	}
+	for _, top := range tops {
+		isNew := !slices.Contains(b.found.Worktrees, top)
+		untraced := !traced.Any && idle && home != "" && !b.mayBeBelays(top)
+		added := isNew && (traced.Added && traced.RanIn(top) || untraced)
+		if added || slices.Contains(b.carried().Worktrees, top) {
+			err = b.blameAdded(ctx, rep, m, top)
+		} else if idle && home != "" && traced.RanIn(top) && !strings.HasPrefix(home+"/", string(top)+"/") {
+			shared = append(shared, string(top))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, dir := range shared {
+		if err := b.blameShared(ctx, rep, dir, dir == home); err != nil {
+			return err
+		}
+	}
+	if !traced.Added {
+		return nil
+	}
+	return b.findLeftBranches(ctx, repo, m)
+}
+
+// mayBeBelays reports a worktree that lies where belay keeps those of its tasks.
+func (b *Baseline) mayBeBelays(top text.Raw) bool {
+	return strings.Contains(string(top), "/"+scan.StateDir+"/") || filepath.Dir(string(top)) == filepath.Dir(b.Top) && b.found.State.Repo.LockedByBelay()
+}
+
+// openOther opens another working tree of the same repository. It is nil if dir is in none.
+func (b *Baseline) openOther(ctx context.Context, dir string) (*git.Repo, error) {
+	own := b.found.State.Repo
+	other, err := git.Open(ctx, dir)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, git.ErrNotRepository) || err == nil && (other.CommonDir != own.CommonDir || other.GitDir == own.GitDir) {
+		return nil, nil
+	}
+	return other, err
+}
+
+// otherRules are the baseline's rules for another working tree, which has ignored files of its own.
+func (b *Baseline) otherRules() *scan.Rules {
+	rules := b.found.State.Rules
+	rules.Ignored = nil
+	return &rules
+}
+
+// blameAdded blames all that is in a worktree which the attempt added.
+func (b *Baseline) blameAdded(ctx context.Context, rep *Report, m *moves, top text.Raw) error {
+	repo, err := b.openOther(ctx, string(top))
+	if repo == nil || err != nil || repo.LockedByBelay() {
+		return err
+	}
+	state, err := scan.Read(ctx, repo, b.otherRules())
+	if err != nil {
+		return err
+	}
+	log, err := repo.Reflog(ctx, maxReflog)
+	if err != nil {
+		return err
+	}
+	for _, move := range log {
+		if move.Made() {
+			m.made, m.madeIn[move.To] = append(m.made, move.To), top
+		}
+	}
+	m.left = append(m.left, strayTip{state.Branch, state.Head})
+	rep.worktrees = append(rep.worktrees, top)
+	// One that lies in the attempt's own tree, and is not ignored there, is an uncommitted path already.
+	if inside, ok := strings.CutPrefix(string(top), b.Top+"/"); !ok || !slices.Contains(rep.blamed, text.Raw(inside+"/")) {
+		rep.addPlace(Place{Dir: string(top)}, state.Entries)
+	}
+	return nil
+}
+
+// blameShared blames what has changed since the task began in a working tree where others work too.
+func (b *Baseline) blameShared(ctx context.Context, rep *Report, dir string, isHome bool) error {
+	repo, err := b.openOther(ctx, dir)
+	if repo == nil || err != nil || repo.LockedByBelay() && !isHome {
+		return err
+	}
+	state, err := scan.Read(ctx, repo, b.otherRules())
+	if err != nil {
+		return err
+	}
+	log, err := repo.Reflog(ctx, shortReflog)
+	if err != nil {
+		return err
+	}
+	var made []git.OID
+	for _, move := range log {
+		if move.Made() && move.Time >= b.since().Unix() {
+			made = append(made, move.To)
+		}
+	}
+	lacking, err := repo.Commits(ctx, git.Range{Tips: []git.OID{state.Head}, Not: []git.OID{rep.state.Head}, Limit: shortReflog})
+	lacking = slices.DeleteFunc(lacking, func(c git.Commit) bool { return !slices.Contains(made, c.OID) })
+	changed := slices.DeleteFunc(state.Entries, func(e scan.Entry) bool {
+		return e.File.Modified < b.since().UnixNano() || b.hasLogLine(repo, e)
+	})
+	rep.addPlace(Place{Dir: string(repo.Top), Shared: true, CommitCount: len(lacking)}, changed)
+	return err
+}
+
+func (r *Report) addPlace(place Place, uncommitted []scan.Entry) {
+	place.UncommittedCount = len(uncommitted)
+	for _, entry := range uncommitted[:min(len(uncommitted), MaxListed)] {
+		place.Uncommitted = append(place.Uncommitted, Change{string(entry.Path), entry.Code})
+	}
+	if place.UncommittedCount+place.CommitCount > 0 {
+		r.Elsewhere = append(r.Elsewhere, place)
+	}
+}
+
+// findLeftBranches looks for the commits of a worktree that the attempt added
+// and removed. Its reflog has gone with it, and only a branch is left.
+func (b *Baseline) findLeftBranches(ctx context.Context, repo *git.Repo, m *moves) error {
+	tips, err := repo.IdleBranches(ctx, b.Taken)
+	for _, tip := range tips {
+		// A tip that HEAD's own reflog knows is dealt with already.
+		if !m.visited[tip.OID] && !strings.HasPrefix(tip.Ref.Short(), "belay/") {
+			m.made = append(m.made, tip.OID)
+			m.left = append(m.left, strayTip{text.Raw(tip.Ref.Short()), tip.OID})
+		}
+	}
+	return err
+}
