@@ -69,7 +69,8 @@ func Take(ctx context.Context, dir string, carry *Carry) (*Baseline, error) {
 
 // TakeWhole is [Take] for an attempt that answers for the whole repository. [Check]
 // then also blames paths outside dir and work in worktrees that the attempt
-// added, notes what new ignore rules hide, and leaves out commits that were pulled.
+// added, and notes what new ignore rules hide. It blames neither commits that
+// were pulled, nor a file that was ignored at the start, whatever becomes of the rules.
 func TakeWhole(ctx context.Context, dir string, carry *Carry) (*Baseline, error) {
 	return open(ctx, dir, carry, true)
 }
@@ -121,7 +122,9 @@ func (b *Baseline) take(ctx context.Context, repo *git.Repo, carry *Carry) (err 
 	if err != nil {
 		return err
 	}
-	if rules != nil {
+	if !b.found.Whole {
+		b.found.State.Rules.Ignored = nil
+	} else if rules != nil {
 		b.addIgnored()
 	}
 	if b.found.Worktrees, err = repo.LinkedWorktrees(); err != nil {

@@ -14,8 +14,7 @@
 // were local at the start need not be pushed. Stray commits are those that this
 // working tree's HEAD reflog shows being made; amended, rebased, pulled, pushed
 // and held ones never are. Edits hidden by index flags or by new exclude
-// patterns are found all the same. A file that was ignored at the start stays
-// its owner's, whatever becomes of the ignore rules.
+// patterns are found all the same.
 //
 // [Take] covers one directory. [TakeWhole] covers its whole repository, with the
 // worktrees that the attempt adds.

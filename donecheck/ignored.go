@@ -23,6 +23,9 @@ func (b *Baseline) addIgnored() {
 
 // ignoreNotes tells what the attempt's changes to the ignore rules have shown or hidden.
 func (b *Baseline) ignoreNotes(ctx context.Context, now *scan.State) (notes []string, err error) {
+	if !b.found.Whole {
+		return nil, nil
+	}
 	note := func(format string, paths []text.Raw) {
 		names := make([]string, min(len(paths), MaxListed))
 		for i := range names {
@@ -33,9 +36,6 @@ func (b *Baseline) ignoreNotes(ctx context.Context, now *scan.State) (notes []st
 		}
 	}
 	note("git no longer ignores %s, which is yours and was left as it is; put the ignore rule back before anyone runs git add", now.Uncovered)
-	if !b.found.Whole {
-		return notes, nil
-	}
 	committed, err := b.committedIgnored(ctx, now)
 	if err != nil {
 		return nil, err

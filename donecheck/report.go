@@ -63,6 +63,8 @@ type Report struct {
 	// Hidden names those of Uncommitted that git status does not show, and
 	// Mixed those that already held somebody else's edits.
 	Hidden, Mixed []string
+	// The next four are set only after [TakeWhole], or for [Options.Branch].
+	//
 	// WereIgnored names those of Uncommitted that are staged, and were ignored at the baseline.
 	WereIgnored []string
 	// Uncovered counts the untracked files that were ignored at the baseline and no longer are. They are never blamed.

@@ -90,7 +90,7 @@ func (c *conversation) prompt(ctx context.Context, in Input, rules func() (Rules
 		err = c.disownCommitted(ctx, repo)
 	}
 	if err == nil {
-		c.Baseline, err = donecheck.Take(ctx, string(repo.Top), c.Carry)
+		c.Baseline, err = donecheck.TakeWhole(ctx, string(repo.Top), c.Carry)
 	}
 	if err == nil {
 		state := c.Baseline.Scan()

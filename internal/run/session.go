@@ -34,7 +34,7 @@ func SettleSession(ctx context.Context, h *home.Home, checkout *git.Repo, t *tas
 	if t.Wraps == nil || t.Status == task.InProgress || judged && t.Work.Commits > 0 || t.Gate != nil && len(t.Gate.Held) > 0 || t.Reason == task.CheckFailed {
 		return false, nil
 	}
-	baseline, err := donecheck.Take(ctx, string(checkout.Top), t.Work.Carry)
+	baseline, err := donecheck.TakeWhole(ctx, string(checkout.Top), t.Work.Carry)
 	if err != nil {
 		return false, err
 	}
