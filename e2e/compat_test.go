@@ -37,6 +37,14 @@ var everyState = story{"testdata/compat", `cat >"$WORK/prompt-$BELAY_TASK_ID"
 // Its agent pushes nothing, so what reaches the remote is what the release held.
 var undelivered = story{"testdata/compat-undelivered", `echo "$BELAY_TASK_ID" >>"$WORK/turns"; echo TASK_DONE`}
 
+// withFeature has the tasks: 1 done, 2 approved and not merged, and 3 crashed in a worktree, with an open decision.
+// Its feature search-box has the tasks 1 done and 2 pending, and an uncommitted file.
+var withFeature = story{"testdata/compat-feature", `job=$(grep -o '[a-z]*\.job' | head -n 1); echo "$job" >>"$WORK/turns"
+	case $job in
+	box.job) echo right >box; git add box ;;
+	crash.job) git add checkout ;;
+	esac; git commit -qm "Do $job"; echo TASK_DONE`}
+
 // eachRelease runs a test on the project that each released belay wrote for a story.
 func eachRelease(t *testing.T, of story, test func(s scene, fixture string)) {
 	t.Parallel()
@@ -59,7 +67,7 @@ func eachRelease(t *testing.T, of story, test func(s scene, fixture string)) {
 // restore puts the project of $FIXTURE in the scene's place, as if it had just been written there.
 func (s scene) restore() {
 	s.Helper()
-	s.sh(`cd ..; rm -rf repo; cp "$FIXTURE/../../../../scripts/fixture/reviewer" .; ln -s agent undelivered-agent
+	s.sh(`cd ..; rm -rf repo; cp "$FIXTURE/../../../../scripts/fixture/reviewer" .; ln -s agent undelivered-agent; ln -s agent feature-agent
 		git init -q --bare -b main origin.git; git init -qb main repo; cd repo
 		git remote add origin "$WORK/origin.git"; git fetch -qu "$FIXTURE/refs.bundle" 'refs/*:refs/*'
 		git reset -q --hard; git push -q origin origin/main:refs/heads/main; git branch -qu origin/main
@@ -68,20 +76,36 @@ func (s scene) restore() {
 			git worktree add -q --lock --reason "$reason" ".belay/worktrees/$name" "$branch"
 			cp "$FIXTURE/worktrees/$name"/* ".belay/worktrees/$name"
 		done <"$FIXTURE/locks"
-		if [ -d "$FIXTURE/holds" ]; then cp -R "$FIXTURE/holds" .git/belay; fi`)
+		if [ -d "$FIXTURE/holds" ]; then cp -R "$FIXTURE/holds" .git/belay; fi
+		for feature in "$FIXTURE"/features/*; do
+			[ -d "$feature" ] || continue
+			read -r branch reason <"$feature/lock"; dir=.belay/features/${feature##*/}
+			git worktree add -q --lock --reason "$reason" "$dir" "$branch"; echo >"$dir.ready"
+			cp -R "$feature/state" "$dir/.belay"; git init -q "$dir/.belay"; cp "$feature"/tree/* "$dir"
+		done`)
 	journals, err := filepath.Glob(s.path("repo/.git/belay/*/*"))
 	s.check(err)
 	for _, path := range journals {
 		s.check(os.WriteFile(path, []byte(s.moved(path)), 0o600))
 	}
+	features, err := filepath.Glob(s.path("repo/.belay/features/*/.belay"))
+	s.check(err)
+	for _, dir := range append(features, s.path("repo/.belay")) {
+		s.moveState(dir)
+	}
+}
+
+// moveState puts the scene's paths and today's date in the store and the carries of a state directory.
+func (s scene) moveState(dir string) {
+	s.Helper()
 	// A carry counts for a week.
 	now := time.Now().UTC().Format(time.RFC3339)
-	carries, err := filepath.Glob(s.path("repo/.belay/artifacts/*.json"))
+	carries, err := filepath.Glob(filepath.Join(dir, "artifacts/*.json"))
 	s.check(err)
 	for _, path := range carries {
 		s.check(os.WriteFile(path, []byte(regexp.MustCompile(`"at":"[^"]*"`).ReplaceAllString(s.moved(path), `"at":"`+now+`"`)), 0o600))
 	}
-	db, err := sql.Open("sqlite", s.path("repo/.belay/state.db"))
+	db, err := sql.Open("sqlite", filepath.Join(dir, "state.db"))
 	s.check(err)
 	var updates string
 	s.check(db.QueryRow(`SELECT group_concat(format('UPDATE "%w" SET "%w" = replace("%w", %Q, %Q);', t.name, c.name, c.name, ?, ?) ||
@@ -145,13 +169,13 @@ func lost(at string, old, now any) (differences []string) {
 	return differences
 }
 
-// showsAll wants of each command all that the release printed for it.
-func (s scene) showsAll(fixture string) {
+// showsAll wants of each command all that the release printed for it, in the project at dir.
+func (s scene) showsAll(fixture, dir string) {
 	s.Helper()
 	shown, err := os.ReadDir(filepath.Join(fixture, "shown"))
 	s.check(err)
 	for _, file := range shown {
-		command := "belay " + strings.ReplaceAll(strings.TrimSuffix(file.Name(), ".json"), "_", " ") + " --json"
+		command := "belay -C " + dir + " " + strings.ReplaceAll(strings.TrimSuffix(file.Name(), ".json"), "_", " ") + " --json"
 		for _, difference := range lost(command, s.values(s.moved(filepath.Join(fixture, "shown", file.Name()))), s.values(s.sh(command))) {
 			s.Error(difference)
 		}
@@ -160,7 +184,7 @@ func (s scene) showsAll(fixture string) {
 
 func TestAReleasedProjectShowsAllThatItShowed(t *testing.T) {
 	eachRelease(t, everyState, func(s scene, fixture string) {
-		s.showsAll(fixture)
+		s.showsAll(fixture, ".")
 		s.matches(s.sh("belay task diff 1"), `\+right`)
 		s.matches(s.sh("belay task log 4"), "out of memory")
 		s.matches(s.sh("belay decision show 1"), `\+half`)
@@ -202,7 +226,7 @@ func TestAReleasedProjectCarriesOn(t *testing.T) {
 
 func TestAReleasedProjectDeliversWhatItHeld(t *testing.T) {
 	eachRelease(t, undelivered, func(s scene, fixture string) {
-		s.showsAll(fixture)
+		s.showsAll(fixture, ".")
 		const published = `git -C ../origin.git for-each-ref --format='%(refname:short): %(subject)'`
 		s.prints(published, "main: Start\n")
 		s.start("belay run").exits(1) // The other two tasks are still failed.
@@ -214,6 +238,45 @@ func TestAReleasedProjectDeliversWhatItHeld(t *testing.T) {
 		s.prints("cat one", "mine\n")
 		s.sh("rm one; belay review retry 1")
 		s.prints("git show main:one main:two main:three; git status --short; cat ../turns", "right\nright\nright\n3\n")
+
+		var tasks []standing
+		s.decode("belay task list --json", &tasks)
+		if want := []standing{{"done", "", 1}, {"done", "", 1}, {"done", "", 2}}; !reflect.DeepEqual(tasks, want) {
+			s.Errorf("the tasks are %+v, want %+v", tasks, want)
+		}
+	})
+}
+
+func TestAReleasedProjectGoesOnWithItsFeatureAndItsDecision(t *testing.T) {
+	eachRelease(t, withFeature, func(s scene, fixture string) {
+		const feature = ".belay/features/search-box"
+		s.showsAll(fixture, ".")
+		s.showsAll(filepath.Join(fixture, "features/search-box"), feature)
+
+		var valid, revoked struct{ Token string }
+		s.decode(`cat "$FIXTURE/token.json"`, &valid)
+		s.decode(`cat "$FIXTURE/revoked.json"`, &revoked)
+		hub := s.serve("")
+		hub.answers(303, "", "GET /login?token="+valid.Token, "")
+		s.matches(hub.answers(200, valid.Token, "GET /api/tasks?project=repo/search-box", "").body, `box\.job`)
+		hub.answers(403, valid.Token, "GET /api/tokens?project=repo", "")
+		hub.answers(401, revoked.Token, "GET /api/tasks?project=repo", "")
+		hub.end()
+
+		// The approval still counts: the task is merged with no reviewer, and without its agent.
+		s.sh("mv ../reviewer ../away; rm prices; belay review retry 2; mv ../away ../reviewer")
+
+		var saved []struct{ Ref string }
+		s.decode(`cat "$FIXTURE/shown/salvage_list.json"`, &saved)
+		s.prints("belay salvage restore "+saved[1].Ref+" --branch kept >&2; git show kept:checkout", "half\n")
+
+		s.sh("belay decision resolve 1 recover; belay run -j 2")
+		s.prints("belay decision list --json; git show main:cart main:prices main:checkout; git status --short", "[]\nright\nright\nhalf\n")
+
+		s.sh("belay -C " + feature + " run")
+		s.prints("cd "+feature+"; git log --format=%s; git status --short; cat sketch", "Do box.job\nAdd index\nStart\n?? sketch\nsketch\n")
+		s.matches(s.sh("belay feature list"), `search-box +main +idle +2 of 2`)
+		s.prints("cat ../turns", "crash.job\nbox.job\n")
 
 		var tasks []standing
 		s.decode("belay task list --json", &tasks)

@@ -1,0 +1,1 @@
+# Settings of this project on this machine. See them all with: belay config show
