@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/belay-run/belay/internal/testkit/binary"
 	"github.com/belay-run/belay/internal/testkit/engines"
 	"github.com/belay-run/belay/internal/testkit/gittest"
 	"github.com/belay-run/belay/internal/testkit/servers"
@@ -26,7 +27,7 @@ type farm struct {
 
 func newFarm(b *testing.B, agent string) *farm {
 	engines.RequireBubblewrap(b)
-	built(b, "belay-fleet")
+	built(b, binary.Fleet)
 	b.Setenv("PATH", filepath.Dir(belay(b))+string(os.PathListSeparator)+os.Getenv("PATH"))
 	server := servers.StartTemporal(b)
 	name, value, _ := strings.Cut(server.Env[0], "=")

@@ -2,15 +2,12 @@ package bench
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
 
+	"github.com/belay-run/belay/internal/testkit/binary"
 	"github.com/belay-run/belay/internal/testkit/gittest"
 )
-
-// buildEnv is the environment from before gittest moved HOME away from Go's caches.
-var buildEnv = os.Environ()
 
 func TestMain(m *testing.M) { gittest.Main(m) }
 
@@ -33,17 +30,13 @@ func shared(b *testing.B, name string) (path string, made bool) {
 }
 
 // belay is the path of the real binary, built once.
-func belay(b *testing.B) string { return built(b, "belay") }
+func belay(b *testing.B) string { return built(b, binary.Belay) }
 
-func built(b *testing.B, program string) string {
+func built(b *testing.B, program binary.Program) string {
 	b.Helper()
-	path, made := shared(b, program)
+	path, made := shared(b, string(program))
 	if !made {
-		build := exec.Command("go", "build", "-o", path, "../cmd/"+program)
-		build.Env = buildEnv
-		if out, err := build.CombinedOutput(); err != nil {
-			b.Fatalf("build %s: %v\n%s", program, err, out)
-		}
+		must(b, binary.InstallRelease(filepath.Dir(path), program))
 	}
 	return path
 }

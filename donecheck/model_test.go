@@ -13,6 +13,7 @@ import (
 
 	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/testkit/gittest"
+	"github.com/belay-run/belay/internal/testkit/suite"
 )
 
 var modelPaths = []string{"a", "b", "new", "sub/c", "sub/new"}
@@ -85,7 +86,7 @@ func (m *model) blamed(start map[string]versions, carried []string, prefix strin
 func TestAgreesWithTheModel(t *testing.T) {
 	given := map[string]bool{}
 	flag.Visit(func(f *flag.Flag) { given[f.Name] = true })
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "40", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": suite.Pick("10", "40"), "rapid.nofailfile": "true"} {
 		if !given[name] {
 			must(t, flag.Set(name, value))
 		}

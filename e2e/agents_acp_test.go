@@ -10,10 +10,23 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/belay-run/belay/internal/testkit/engines"
+	"github.com/belay-run/belay/internal/testkit/suite"
 	"github.com/belay-run/belay/internal/testkit/tools"
 )
 
 func TestACP(t *testing.T) { tellACP(t, "testdata/agents/acp") }
+
+func TestACPMore(t *testing.T) {
+	suite.FullOnly(t)
+	tellACP(t, "testdata/agents/acp_full")
+}
+
+func TestACPInASandbox(t *testing.T) {
+	suite.FullOnly(t)
+	engines.RequireBubblewrap(t)
+	tellACP(t, "testdata/agents/acp_sandbox")
+}
 
 func tellACP(t *testing.T, dir string) {
 	t.Parallel()

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -10,6 +11,9 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/belay-run/belay/internal/testkit/binary"
+	"github.com/belay-run/belay/internal/testkit/gittest"
 )
 
 // binDir holds the belay under test, which has its crash points compiled in.
@@ -28,33 +32,11 @@ func withBinary(m *testing.M) (code int, err error) {
 	if binDir, err = os.MkdirTemp("", "belay-e2e-"); err != nil {
 		return 0, err
 	}
-	if err := buildBelay(binDir, false); err != nil {
+	if err := binary.Install(binDir, binary.Belay); err != nil {
 		return 0, err
 	}
-	return m.Run(), os.RemoveAll(binDir)
-}
-
-// buildBelay puts belay in dir. Only the race detector needs cgo.
-func buildBelay(dir string, race bool) error { return build(dir, "belay", race) }
-
-// build takes the program from $BELAY_TEST_BUILT if that is set: scripts/test-versions
-// runs the stories as a user who cannot read Go's caches.
-func build(dir, program string, race bool) error {
-	if built := os.Getenv("BELAY_TEST_BUILT"); built != "" && !race {
-		// A copy, since belay looks for belay-fleet beside its own file.
-		if out, err := exec.Command("cp", filepath.Join(built, program), dir).CombinedOutput(); err != nil {
-			return fmt.Errorf("copy %s: %w\n%s", program, err, out)
-		}
-		return nil
-	}
-	build := exec.Command("go", "build", "-tags=crashpoints", fmt.Sprint("-race=", race), "-o", filepath.Join(dir, program), "../cmd/"+program)
-	if build.Env = append(os.Environ(), "CGO_ENABLED=0"); race {
-		build.Env = append(build.Env, "CGO_ENABLED=1")
-	}
-	if out, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("build %s: %w\n%s", program, err, out)
-	}
-	return nil
+	code = m.Run()
+	return code, errors.Join(staleNames(), os.RemoveAll(binDir))
 }
 
 func TestDone(t *testing.T) { tell(t, "testdata/done") }
@@ -67,6 +49,7 @@ func tell(t *testing.T, dir string) {
 }
 
 func setUp(env *testscript.Env) error {
+	skipUnlessQuick(env.T().(testing.TB))
 	home, bin := filepath.Join(env.WorkDir, "home"), filepath.Join(env.WorkDir, "bin")
 	for _, dir := range []string{home, bin} {
 		if err := os.MkdirAll(dir, 0o755); err != nil {
@@ -88,7 +71,7 @@ func setUp(env *testscript.Env) error {
 	env.Values[testKey{}] = env.T()
 	env.Values[modelKey{}] = &storyModel{}
 	return os.WriteFile(filepath.Join(home, ".gitconfig"),
-		[]byte("[user]\n\tname = tester\n\temail = tester@example.invalid\n[init]\n\tdefaultBranch = main\n"), 0o644)
+		[]byte("[user]\n\tname = tester\n\temail = tester@example.invalid\n[init]\n\tdefaultBranch = main\n"+gittest.RefFormatConfig()), 0o644)
 }
 
 type testKey struct{}

@@ -13,14 +13,47 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/belay-run/belay/internal/testkit/binary"
+	"github.com/belay-run/belay/internal/testkit/engines"
 	"github.com/belay-run/belay/internal/testkit/proctest"
 	"github.com/belay-run/belay/internal/testkit/servers"
+	"github.com/belay-run/belay/internal/testkit/suite"
 	"github.com/belay-run/belay/internal/testkit/tools"
 )
 
-var buildFleet = sync.OnceValue(func() error { return build(binDir, "belay-fleet", false) })
+var buildFleet = sync.OnceValue(func() error { return binary.Install(binDir, binary.Fleet) })
 
 func TestFleet(t *testing.T) { tellIsolated(t, onFleet, "testdata/fleet") }
+
+// What holds in a sandbox holds on a worker.
+func TestFleetAsASandbox(t *testing.T) {
+	suite.FullOnly(t)
+	for _, dir := range []string{"quick", "more"} {
+		t.Run(dir, func(t *testing.T) { tellIsolated(t, onFleet, "testdata/sandbox/"+dir) })
+	}
+}
+
+func TestFleetFailures(t *testing.T) {
+	suite.FullOnly(t)
+	tellIsolated(t, onFleet, "testdata/fleet/full")
+}
+
+func TestFleetChaos(t *testing.T) {
+	suite.FullOnly(t)
+	tellIsolated(t, onFleet, "testdata/fleet/chaos")
+}
+
+// A worker runs in containers what a project's sandbox.yaml names an image for.
+func TestFleetInContainers(t *testing.T) {
+	suite.FullOnly(t)
+	engine := engines.Podman(t)
+	tellIsolated(t, onFleet, "testdata/fleet/container", append(engine.Env, "ENGINE=podman", "IMAGE="+engine.Image)...)
+}
+
+func TestFleetOutage(t *testing.T) {
+	suite.FullOnly(t)
+	tellIsolated(t, onFleet, "testdata/fleet/outage")
+}
 
 // startFleet starts a Temporal for some stories, and gives them its variables and the commands for it.
 func startFleet(t *testing.T, cmds map[string]command) (vars []string) {

@@ -11,6 +11,7 @@ import (
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/testkit/suite"
 )
 
 // served is a running belay ui.
@@ -22,8 +23,12 @@ type served struct {
 }
 
 // serve starts a hub on a free port of the loopback, and ends it with the test.
+// In the full suite, the hub and all that the scene runs after it have the race detector.
 func (s scene) serve(args string) *served {
 	s.Helper()
+	if suite.Full {
+		s.detectRaces()
+	}
 	s.sh("rm -f $WORK/hub.json")
 	h := &served{scene: s, process: s.start("exec belay ui --json --addr 127.0.0.1:0 " + args + " >$WORK/hub.json")}
 	s.Cleanup(func() {

@@ -6,12 +6,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/belay-run/belay/internal/testkit/suite"
 )
 
-type crowdSize struct {
-	tasks, jobs int
-	race        bool
-}
+type crowdSize struct{ tasks, jobs int }
+
+var crowd = suite.Pick(crowdSize{tasks: 8, jobs: 8}, crowdSize{tasks: 64, jobs: 16})
 
 // fates is what becomes of the tasks, in turn. Each task's title is its fate.
 var fates = []string{"plain", "conflicts", "crashes", "rejected", "conflicts", "corrected", "forgets", "pushes"}
@@ -49,11 +50,10 @@ fi`
 
 func TestCrowdOfTasks(t *testing.T) {
 	s := newScene(t, crowdAgent)
-	if crowd.race {
-		// It comes first on PATH, so the hold's helper is this binary too.
-		s.check(buildBelay(s.path("bin"), true))
+	if suite.Full {
+		s.detectRaces()
 	}
-	s.env = append(s.env, "REVIEWER="+crowdReviewer, "GORACE=atexit_sleep_ms=0 log_path="+s.path("race"))
+	s.env = append(s.env, "REVIEWER="+crowdReviewer)
 	s.sh(`echo 'line 0' >list; git add list; git commit -qm 'Add the list'
 		git init -q --bare ../remote.git; git remote add origin "$WORK/remote.git"; git push -qu origin main
 		echo mine >>README.md; echo mine >notes
@@ -92,7 +92,6 @@ func (s scene) runCrowd() (events string) {
 	run := exec.CommandContext(s.Context(), "sh", "-c", fmt.Sprint("exec belay run -j ", crowd.jobs))
 	run.Dir, run.Env = s.path("repo"), s.env
 	output, err := run.CombinedOutput()
-	s.prints(`find "$WORK" -maxdepth 1 -name 'race.*' -exec cat {} +`, "")
 	if run.ProcessState.ExitCode() != 1 {
 		s.Fatalf("the run: %v, want exit status 1\n%s", err, output)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/belay-run/belay/internal/testkit/gitea"
+	"github.com/belay-run/belay/internal/testkit/suite"
 )
 
 func TestPushes(t *testing.T) {
@@ -20,6 +21,7 @@ func TestPushes(t *testing.T) {
 }
 
 func TestPushesOverHTTP(t *testing.T) {
+	suite.FullOnly(t)
 	t.Parallel()
 	server := gitea.Start(t)
 	user := server.CreateUser("tester")

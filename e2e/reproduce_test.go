@@ -14,9 +14,15 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/belay-run/belay/internal/testkit/engines"
+	"github.com/belay-run/belay/internal/testkit/suite"
 )
 
 func TestReproduce(t *testing.T) { tellReproduced(t, "testdata/reproduce") }
+
+func TestReproduceInFull(t *testing.T) {
+	suite.FullOnly(t)
+	tellReproduced(t, "testdata/reproduce/full")
+}
 
 // tellReproduced is tell with bubblewrap, Go, and the commands below. No registry is reached unless a story serves one.
 func tellReproduced(t *testing.T, dir string) {

@@ -10,7 +10,9 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/testkit/engines"
+	"github.com/belay-run/belay/internal/testkit/suite"
 )
 
 // stageTools are on the PATH of every story about sandboxes. $STAGE is the one
@@ -53,6 +55,30 @@ func TestSandbox(t *testing.T) { tellIsolated(t, inBubblewrap, "testdata/sandbox
 func TestSandboxHost(t *testing.T) { tellIsolated(t, inBubblewrap, "testdata/sandbox/bubblewrap") }
 
 func TestSandboxImage(t *testing.T) { tellIsolated(t, inPodman, "testdata/sandbox/image") }
+
+func TestSandboxMore(t *testing.T) {
+	suite.FullOnly(t)
+	tellIsolated(t, inBubblewrap, "testdata/sandbox/more")
+}
+
+func TestSandboxContainers(t *testing.T) {
+	suite.FullOnly(t)
+	t.Parallel()
+	for _, in := range []isolation{inPodman, inDocker} {
+		t.Run(string(in), func(t *testing.T) {
+			t.Parallel()
+			for _, dir := range []string{"quick", "more"} {
+				t.Run(dir, func(t *testing.T) { tellIsolated(t, in, "testdata/sandbox/"+dir) })
+			}
+			t.Run("dying", func(t *testing.T) { dieIsolated(t, in, crash.BundleAdmitted, "on") })
+		})
+	}
+}
+
+func TestSandboxImageInDocker(t *testing.T) {
+	suite.FullOnly(t)
+	tellIsolated(t, inDocker, "testdata/sandbox/image")
+}
 
 // tellIsolated tells stories with vars in their environment, where $EXECUTOR names
 // the executor and, for a container, $ENGINE and $IMAGE its engine and image.

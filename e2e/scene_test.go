@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/belay-run/belay/internal/testkit/gittest"
 )
 
 // scene is a project in $WORK/repo, for stories that need a table, a signal or
@@ -25,6 +27,7 @@ type scene struct {
 // has one task for it. The test runs in parallel.
 func newScene(t *testing.T, script string) scene {
 	t.Helper()
+	skipUnlessQuick(t)
 	t.Parallel()
 	system, err := linkSystemTools()
 	s := scene{T: t, work: t.TempDir()}
@@ -35,8 +38,10 @@ func newScene(t *testing.T, script string) scene {
 	s.env = []string{
 		"WORK=" + s.work, "HOME=" + s.work, "PATH=" + s.path("bin") + ":" + binDir + ":" + system,
 		"GIT_CONFIG_NOSYSTEM=1", "GIT_CEILING_DIRECTORIES=" + filepath.Dir(s.work),
+		"GORACE=atexit_sleep_ms=0 log_path=" + s.path("race"), // For detectRaces.
 	}
 	s.check(os.WriteFile(s.path("agent"), []byte(script), 0o644))
+	s.check(os.WriteFile(s.path(".gitconfig"), []byte(gittest.RefFormatConfig()), 0o644))
 	s.sh(`git config --global user.name tester; git config --global user.email tester@example.invalid
 		git init -qb main; echo readme >README.md; git add README.md; git commit -qm start
 		belay init --command 'sh -e $WORK/agent'; belay require-committed committed; belay task add 'The task'`)

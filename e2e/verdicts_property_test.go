@@ -6,6 +6,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/belay-run/belay/internal/testkit/suite"
 )
 
 // moves are what the agent may do in a turn. Each commit has a line of its own.
@@ -26,6 +28,8 @@ const randomAgent = `
 	set +e; eval "$(sed -n "$(grep -c agent "$WORK/calls")p" "$WORK/moves")" >&2`
 
 func pick(r *rand.Rand, from ...string) string { return from[r.IntN(len(from))] }
+
+var verdictSeeds = suite.Pick(2, 60)
 
 func TestVerdictCoversEveryPublishedCommit(t *testing.T) {
 	t.Parallel()

@@ -8,10 +8,13 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/belay-run/belay/internal/testkit/gittest"
+	"github.com/belay-run/belay/internal/testkit/suite"
 )
 
-// TestVersions holds the stories to the git and the user that scripts/test-versions
-// names, or else to those of the test itself.
+// TestVersions holds the stories to the git, the user and the ref format that scripts/test-versions
+// or scripts/test-reftable names, or else to those of the test itself.
 func TestVersions(t *testing.T) {
 	t.Parallel()
 	own, err := exec.Command("git", "--version").Output()
@@ -26,6 +29,7 @@ func TestVersions(t *testing.T) {
 		s.sh(`git init -q --bare ../remote.git; git remote add origin "$WORK/remote.git"
 			git config --global trace2.eventTarget "$WORK/trace"; belay run`)
 		s.prints(`cat ../uid`, uid+"\n")
+		s.prints(`git config --default= extensions.refStorage`, gittest.RefFormat()+"\n")
 		trace := s.sh(`cat ../trace`)
 		// One command each of belay, the agent and the remote.
 		for _, name := range []string{"status", "commit", "receive-pack"} {
@@ -36,6 +40,11 @@ func TestVersions(t *testing.T) {
 		}
 	})
 	for _, in := range []isolation{inBubblewrap, inPodman} {
-		t.Run(string(in), func(t *testing.T) { tellIsolated(t, in, "testdata/versions", "WANT_GIT="+git, "WANT_UID="+uid) })
+		t.Run(string(in), func(t *testing.T) {
+			if in == inPodman && os.Getenv("BELAY_TEST_GIT") == "" {
+				suite.FullOnly(t)
+			}
+			tellIsolated(t, in, "testdata/versions", "WANT_GIT="+git, "WANT_UID="+uid)
+		})
 	}
 }

@@ -7,10 +7,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/belay-run/belay/internal/testkit/suite"
 )
 
 // TestCheckerFires doctors a scene that ended well, in one way at a time.
 func TestCheckerFires(t *testing.T) {
+	suite.FullOnly(t)
 	t.Parallel()
 	ended := newScene(t, scenario{
 		name: "doctored", setUp: `gate block; belay require-committed pushed; tasks 'It forgets'`, ends: "done", gated: true, merges: true, pushed: true,
@@ -50,6 +53,7 @@ func TestCheckerFires(t *testing.T) {
 
 // Under --pr, main never moves: the run's branch is the one that is merged into.
 func TestCheckerWatchesARunsBranch(t *testing.T) {
+	suite.FullOnly(t)
 	t.Parallel()
 	ended := newScene(t, named(t, "pull-request"))
 	ended.play(append(slices.Clone(ended.steps), belay("worktree prune")))

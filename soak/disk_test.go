@@ -11,10 +11,13 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/belay-run/belay/internal/testkit/suite"
 )
 
 // TestFullDisk fills the project's disk at a random moment of a command. Once there is room again, the user goes on.
 func TestFullDisk(t *testing.T) {
+	suite.FullOnly(t)
 	t.Parallel()
 	if os.Getenv(sharedVariable) == "" {
 		inNamespace(t)
@@ -28,7 +31,7 @@ func TestFullDisk(t *testing.T) {
 			t.Parallel()
 			defer func() {
 				if t.Failed() {
-					t.Logf("repeat it with: go test ./soak -run TestFullDisk -seed %d", own)
+					t.Logf("repeat it with: go test -tags full ./soak -run TestFullDisk -seed %d", own)
 				}
 			}()
 			random, visits := rand.New(rand.NewPCG(own, 1)), slices.Clone(rehearse(t, sc))

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/belay-run/belay/internal/testkit/binary"
 	"github.com/belay-run/belay/internal/testkit/servers"
 )
 
@@ -16,7 +17,7 @@ var onFleet = scenario{
 	steps: []step{belay("run --executor fleet")}, ends: "done", gated: true, merges: true, pushed: true,
 }
 
-var buildFleet = sync.OnceValue(func() error { return build("belay-fleet") })
+var buildFleet = sync.OnceValue(func() error { return binary.Install(filepath.Join(shared, "bin"), binary.Fleet) })
 
 // serveFleet starts Temporal and a worker, which outlive the kills.
 func serveFleet(s *scene) {

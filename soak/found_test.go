@@ -3,10 +3,13 @@ package soak
 import (
 	"strings"
 	"testing"
+
+	"github.com/belay-run/belay/internal/testkit/suite"
 )
 
 // TestKillsThatOnceBrokeAPromise keeps what the sweep has found.
 func TestKillsThatOnceBrokeAPromise(t *testing.T) {
+	suite.FullOnly(t)
 	t.Parallel()
 	for name, text := range map[string]string{
 		"a merged task's branch is deleted":        "ungated,0,place-vacated:1+0s",
@@ -28,6 +31,7 @@ func TestKillsThatOnceBrokeAPromise(t *testing.T) {
 
 // Ended half way, git would leave some of the task's files in the user's tree, in the way of the next merge.
 func TestRecoveryLetsAMergeFinishWritingFiles(t *testing.T) {
+	suite.FullOnly(t)
 	t.Parallel()
 	s := newScene(t, scenario{
 		name: "slow-merge", ends: "done", merges: true,
@@ -39,6 +43,7 @@ func TestRecoveryLetsAMergeFinishWritingFiles(t *testing.T) {
 
 // A set-up that ran on would write into the worktree that is made in place of its own.
 func TestFeatureMadeAgainEndsTheKilledSetUp(t *testing.T) {
+	suite.FullOnly(t)
 	t.Parallel()
 	s := newScene(t, scenario{name: "killed-set-up", setUp: `belay config set workspace.setup '` + once(`kill -9 $PPID; sleep 600`) + `'`})
 	s.play([]step{belay("feature new search").exiting(killed), belay("feature new search")})
@@ -49,6 +54,7 @@ func TestFeatureMadeAgainEndsTheKilledSetUp(t *testing.T) {
 
 // The git that holds the lock stands for one that a killed restore left running.
 func TestRestoreThatMeetsARefLockCanBeRepeated(t *testing.T) {
+	suite.FullOnly(t)
 	t.Parallel()
 	const branching = 4
 	sc := named(t, "salvage")
@@ -68,6 +74,7 @@ func TestRestoreThatMeetsARefLockCanBeRepeated(t *testing.T) {
 
 // A fetch that left a commit without its files would never be repeated, and no merge with that commit could succeed.
 func TestFetchThatIsCutOffLeavesNothing(t *testing.T) {
+	suite.FullOnly(t)
 	t.Parallel()
 	s := newScene(t, scenario{
 		name: "cut-fetch", ends: "done", merges: true, pushed: true,

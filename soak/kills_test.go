@@ -7,16 +7,19 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/belay-run/belay/internal/testkit/suite"
 )
 
 // soaking says that the sets are the wide ones of make soak.
 func soaking() bool { return *kills > 0 }
 
+// TestRandomKills has the sweep's one trial in make test.
 func TestRandomKills(t *testing.T) {
 	t.Parallel()
 	// A seed names its scenario, so that it can be repeated alone. Modes come up twice as often.
 	turns := slices.Concat(modes, modes, errands)
-	for i := range uint64(cmp.Or(*kills, len(modes))) {
+	for i := range uint64(cmp.Or(*kills, suite.Pick(1, len(modes)))) {
 		own := *seed + i
 		sc := turns[(own-1)%uint64(len(turns))]
 		t.Run(fmt.Sprintf("%d-%s", own, sc.name), func(t *testing.T) {

@@ -15,6 +15,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/belay-run/belay/internal/testkit/binary"
 )
 
 var (
@@ -50,7 +52,11 @@ func withBinary(m *testing.M) (code int, err error) {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(shared)) }()
-	if err := errors.Join(build("belay"), linkPrograms(filepath.Join(shared, "bin"))); err != nil {
+	bin := filepath.Join(shared, "bin")
+	if err := os.Mkdir(bin, 0o755); err != nil {
+		return 0, err
+	}
+	if err := errors.Join(binary.Install(bin, binary.Belay), linkPrograms(bin)); err != nil {
 		return 0, err
 	}
 	if flag.Parse(); soaking() || strings.HasPrefix(*repeat, onFleet.name) {
@@ -61,15 +67,6 @@ func withBinary(m *testing.M) (code int, err error) {
 	code = m.Run()
 	fmt.Printf("belay was killed %d times in %s\n", strikes.Load(), time.Since(began).Round(time.Second))
 	return code, nil
-}
-
-func build(program string) error {
-	cmd := exec.Command("go", "build", "-tags=crashpoints", "-o", filepath.Join(shared, "bin", program), "../cmd/"+program)
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("build %s: %w\n%s", program, err, out)
-	}
-	return nil
 }
 
 // linkPrograms names what a scene may run, so that none reaches this machine's own agents or sleep inhibitor.

@@ -15,6 +15,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/belay-run/belay/internal/testkit/suite"
 )
 
 // unswept are the fleet's points, which only make soak has a scenario for.
@@ -23,6 +25,7 @@ var unswept = []string{"piece-recorded", "piece-started", "segment-played", "pie
 // TestCrashPoints requires a scenario for each point. Under make soak it dies at every visit in every scenario;
 // otherwise only at the first visit of those that e2e leaves out, in the scenario that gets there soonest.
 func TestCrashPoints(t *testing.T) {
+	suite.FullOnly(t)
 	t.Parallel()
 	var mu sync.Mutex
 	reaching, cost := map[string][]trial{}, map[string]int{}
@@ -101,7 +104,7 @@ func declaredPoints(t *testing.T) map[string]string {
 	return points
 }
 
-// storySource is the source of the crash tests in e2e that make test runs.
+// storySource is the source of the crash tests in e2e, all of which make test-full runs.
 func storySource(t *testing.T) (source []byte) {
 	files, err := filepath.Glob("../e2e/*crash*_test.go")
 	for _, file := range files {

@@ -3,6 +3,8 @@ package soak
 import (
 	"strings"
 	"testing"
+
+	"github.com/belay-run/belay/internal/testkit/suite"
 )
 
 // killsBelay is shell for a hook or a filter. It kills the run, and keeps git busy until recovery has begun.
@@ -15,6 +17,7 @@ func once(line string) string {
 
 // TestRemoteFailsMidPush has the first push fail at each stage, in place and after a merge: in turn, or both under make soak.
 func TestRemoteFailsMidPush(t *testing.T) {
+	suite.FullOnly(t)
 	t.Parallel()
 	// A hook's parent is the remote's own git.
 	const updated, dies = `[ $1 = committed ] || exit 0; `, "kill -9 $PPID"

@@ -18,6 +18,7 @@ import (
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/testkit/engines"
 	"github.com/belay-run/belay/internal/testkit/servers"
+	"github.com/belay-run/belay/internal/testkit/suite"
 )
 
 func TestMain(m *testing.M) { executortest.Main(m) }
@@ -100,4 +101,7 @@ func keepsTheContract(t *testing.T, blobURL string) {
 	}
 }
 
-func TestContract(t *testing.T) { keepsTheContract(t, "file://"+filepath.Join(t.TempDir(), "blobs")) }
+func TestContract(t *testing.T) {
+	suite.FullOnly(t)
+	keepsTheContract(t, "file://"+filepath.Join(t.TempDir(), "blobs"))
+}

@@ -19,6 +19,8 @@ import (
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/testkit/gittest"
+	"github.com/belay-run/belay/internal/testkit/suite"
 )
 
 // maxFile is the tests' limit on a saved file, and oversize makes one beyond it.
@@ -36,9 +38,12 @@ func TestMain(m *testing.M) {
 			err = errors.Join(err, os.Unsetenv(key))
 		}
 	}
+	if format := gittest.RefFormat(); format != "" {
+		err = errors.Join(err, os.Setenv("GIT_DEFAULT_REF_FORMAT", format))
+	}
 	if err := errors.Join(err,
 		os.Setenv("GIT_CONFIG_GLOBAL", os.DevNull), os.Setenv("GIT_CONFIG_NOSYSTEM", "1"), os.Setenv("XDG_CONFIG_HOME", os.DevNull),
-		flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "30"), flag.Set("rapid.nofailfile", "true"),
+		flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", suite.Pick("6", "30")), flag.Set("rapid.nofailfile", "true"),
 	); err != nil {
 		log.Fatal(err)
 	}

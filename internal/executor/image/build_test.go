@@ -12,7 +12,9 @@ import (
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/executor/image"
+	"github.com/belay-run/belay/internal/testkit/binary"
 	"github.com/belay-run/belay/internal/testkit/engines"
+	"github.com/belay-run/belay/internal/testkit/suite"
 )
 
 var binDir string
@@ -29,16 +31,10 @@ func TestMain(m *testing.M) {
 	}
 }
 
-var buildBelay = sync.OnceValues(func() ([]byte, error) {
-	build := exec.Command("go", "build", "-ldflags=-s", "-o", binDir, "../../../cmd/belay")
-	build.Env = append(os.Environ(), "GOOS=linux", "CGO_ENABLED=0")
-	return build.CombinedOutput()
-})
+var installBelay = sync.OnceValue(func() error { return binary.Install(binDir, binary.Belay) })
 
 func belay(t *testing.T) string {
-	if out, err := buildBelay(); err != nil {
-		t.Fatalf("build belay: %v\n%s", err, out)
-	}
+	must(t, installBelay())
 	return filepath.Join(binDir, "belay")
 }
 
@@ -94,6 +90,7 @@ func eachEngine(t *testing.T, test func(*testing.T, engines.Engine)) {
 }
 
 func TestBelayAndGitRunInTheImageForAnyUser(t *testing.T) {
+	suite.FullOnly(t)
 	eachEngine(t, func(t *testing.T, engine engines.Engine) {
 		from := base(t, engine, "USER 1000\nENTRYPOINT [\"false\"]")
 		scratch := t.TempDir()
@@ -127,6 +124,7 @@ func TestBelayAndGitRunInTheImageForAnyUser(t *testing.T) {
 const ownCodex = `RUN printf '#!/bin/sh\necho codex-cli 1.2.34\n' >/usr/bin/codex && chmod `
 
 func TestTheBasesOwnAgentIsKept(t *testing.T) {
+	suite.FullOnly(t)
 	engine := engines.Podman(t)
 	from := base(t, engine, ownCodex+"755 /usr/bin/codex")
 	for _, version := range []string{"", "1.2.34"} {
@@ -139,6 +137,7 @@ func TestTheBasesOwnAgentIsKept(t *testing.T) {
 }
 
 func TestAnImageThatWouldNotWorkIsNotTagged(t *testing.T) {
+	suite.FullOnly(t)
 	eachEngine(t, func(t *testing.T, engine engines.Engine) {
 		goRoot, err := exec.Command("go", "env", "GOROOT").Output()
 		must(t, err)

@@ -11,6 +11,7 @@ import (
 	"github.com/belay-run/belay/internal/executor/policy"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/testkit/engines"
+	"github.com/belay-run/belay/internal/testkit/suite"
 )
 
 func TestMain(m *testing.M) { executortest.Main(m) }
@@ -30,7 +31,10 @@ func TestContractOnBubblewrap(t *testing.T) {
 	}})
 }
 
-func TestContractOnPodman(t *testing.T) { inContainers(t, policy.Podman, engines.Podman(t)) }
+func TestContractOnPodman(t *testing.T) {
+	suite.FullOnly(t)
+	inContainers(t, policy.Podman, engines.Podman(t))
+}
 
 func TestContractOnDocker(t *testing.T) { inContainers(t, policy.Docker, engines.Docker(t)) }
 

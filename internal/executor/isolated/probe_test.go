@@ -8,6 +8,7 @@ import (
 	"github.com/belay-run/belay/internal/executor/isolated"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/testkit/engines"
+	"github.com/belay-run/belay/internal/testkit/suite"
 )
 
 func ready(t *testing.T, kind task.Executor, policy, command, want string) {
@@ -26,6 +27,7 @@ func TestTheProbeNamesTheFixInBubblewrap(t *testing.T) {
 }
 
 func TestTheProbeNamesTheFixInAContainer(t *testing.T) {
+	suite.FullOnly(t)
 	engine := engines.Podman(t)
 	use(t, engine)
 	ready(t, task.Host, "image: "+engine.Image, "git status", "")

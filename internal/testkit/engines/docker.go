@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"sync"
 	"time"
+
+	"github.com/belay-run/belay/internal/testkit/suite"
 )
 
 // The daemon has namespaces of its own, so it has no route out and its
@@ -26,9 +28,7 @@ rm -rf "$2"`
 // Docker returns a docker with a daemon of its own, which needs root. Without
 // -tags full the test is skipped. Where there is no docker it is skipped too, or in CI fails.
 func Docker(t T) Engine {
-	if !full {
-		t.Skip("skipped: docker is tested by make test-full")
-	}
+	suite.FullOnly(t)
 	return ready(t, docker)
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/belay-run/belay/internal/testkit/engines"
+	"github.com/belay-run/belay/internal/testkit/suite"
 )
 
 var _ engines.T = testscript.T(nil)
@@ -23,6 +24,7 @@ var _ engines.T = testscript.T(nil)
 var all = map[string]func(engines.T) engines.Engine{"podman": engines.Podman, "docker": engines.Docker}
 
 func TestGitWorksInTheImageForAnyUserAndHome(t *testing.T) {
+	suite.FullOnly(t)
 	for name, start := range all {
 		t.Run(name, func(t *testing.T) {
 			engine, shared := start(t), t.TempDir()
@@ -43,6 +45,7 @@ func TestGitWorksInTheImageForAnyUserAndHome(t *testing.T) {
 }
 
 func TestABuildHasNoRouteOut(t *testing.T) {
+	suite.FullOnly(t)
 	for name, start := range all {
 		t.Run(name, func(t *testing.T) {
 			engine, dir := start(t), t.TempDir()
@@ -65,6 +68,7 @@ func child(test string, env ...string) *exec.Cmd {
 }
 
 func TestAKilledTestLeavesNothing(t *testing.T) {
+	suite.FullOnly(t)
 	for name, start := range all {
 		t.Run(name, func(t *testing.T) {
 			engine := start(t)

@@ -55,5 +55,5 @@ func isolate(home string) (err error) {
 		os.Setenv("HOME", home),
 		os.Setenv("GIT_CONFIG_NOSYSTEM", "1"),
 		os.Setenv("GIT_CEILING_DIRECTORIES", os.TempDir()),
-		os.WriteFile(filepath.Join(home, ".gitconfig"), []byte(userConfig), 0o600))
+		os.WriteFile(filepath.Join(home, ".gitconfig"), []byte(userConfig+RefFormatConfig()), 0o600))
 }

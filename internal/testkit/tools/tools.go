@@ -22,6 +22,7 @@ const (
 	Gemini     Name = "gemini"
 	Opencode   Name = "opencode"
 	Inspector  Name = "mcp-inspector"
+	Git        Name = "git" // 2.56, which has reftable and hooks in its configuration.
 	Gitea      Name = "gitea"
 	Goreleaser Name = "goreleaser"
 	Temporal   Name = "temporal"
@@ -43,7 +44,7 @@ func Find(name Name) (path string, err error) {
 		group, dir = string(name), string(name)+"/node_modules/.bin"
 	case Inspector:
 		group, dir = "inspector", "inspector/node_modules/.bin"
-	case Gitea, Temporal:
+	case Git, Gitea, Temporal:
 		group, dir = string(name), string(name)+"/bin"
 	case Seaweed:
 		group, dir = "seaweed", "seaweed/bin"

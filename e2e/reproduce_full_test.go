@@ -1,7 +1,0 @@
-//go:build full
-
-package e2e
-
-import "testing"
-
-func TestReproduceInFull(t *testing.T) { tellReproduced(t, "testdata/reproduce/full") }

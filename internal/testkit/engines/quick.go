@@ -1,5 +1,0 @@
-//go:build !full
-
-package engines
-
-const full = false
