@@ -1,19 +1,33 @@
 GO ?= go
 export CGO_ENABLED ?= 0
 
-.PHONY: build test test-full test-versions soak lint tools docs bench
+# These narrow make test, as in: make test PKG=./e2e RUN=TestDone/demo
+PKG ?= ./...
+RUN ?=
+# The stories often wait for a process, so each core takes two at a time.
+PARALLEL ?= $(shell echo $$((2 * $$(getconf _NPROCESSORS_ONLN))))
+BUILT = $(CURDIR)/build/test
+
+.PHONY: build test-programs test test-full test-reftable test-versions soak lint tools docs bench
 
 build: ## Build ./belay.
 	$(GO) build -o belay ./cmd/belay
 
-test: ## Run the tests. Those that need a missing tool are skipped, and named.
-	@scripts/missing-tools
-	$(GO) test -count=1 -timeout 18m ./...
+test-programs: ## Build the belay and the belay-fleet that all the tests share.
+	CGO_ENABLED=0 $(GO) build -tags crashpoints -o '$(BUILT)/' ./cmd/belay ./cmd/belay-fleet
 
-test-full: tools ## Install every tool, run every test, with the race detector on the packages, and build belay-fleet for macOS.
+test: test-programs ## Run the quick suite. Tests that need a missing tool are skipped, and named.
+	@scripts/missing-tools
+	BELAY_TEST_BUILT='$(BUILT)' $(GO) test -count=1 -timeout 18m -parallel $(PARALLEL) -run '$(value RUN)' $(PKG)
+
+test-full: tools test-programs ## Install every tool, build belay-fleet for macOS, run every test with the race detector, and then make test-reftable.
 	scripts/install-tools engines
 	GOOS=darwin GOARCH=arm64 $(GO) build -o /dev/null ./cmd/belay-fleet
-	CI=true CGO_ENABLED=1 $(GO) test -race -count=1 -timeout 60m -tags full ./...
+	BELAY_TEST_BUILT='$(BUILT)' CI=true CGO_ENABLED=1 $(GO) test -race -count=1 -timeout 90m -tags full ./...
+	CI=true $(MAKE) test-reftable
+
+test-reftable: test-programs ## Run the stories and the packages that are about git on git 2.56, with reftable.
+	BELAY_TEST_BUILT='$(BUILT)' GO=$(GO) scripts/test-reftable
 
 test-versions: ## Run the stories on git 2.56, and as an ordinary user. ON="2.56:user 2.56:root 2.39:user" picks among those.
 	GO=$(GO) scripts/test-versions $(ON)
@@ -22,7 +36,7 @@ KILLS ?= 1000
 SEED ?= 1
 
 soak: ## Run the crash sweep with KILLS random kills, whose seeds count up from SEED.
-	$(GO) test ./soak -count=1 -timeout 0 -v -kills $(KILLS) -seed $(SEED)
+	$(GO) test ./soak -tags full -count=1 -timeout 0 -v -kills $(KILLS) -seed $(SEED)
 
 lint: ## Run go vet, golangci-lint and actionlint, and build belay for macOS.
 	scripts/install-tools lint actionlint

@@ -51,7 +51,7 @@ jobs:
         with:
           micromamba-binary-path: ${{ runner.temp }}/bin/micromamba
           init-shell: none
-      - run: sudo apt-get update -qq && sudo apt-get install -y -qq --no-install-recommends bubblewrap podman runc busybox-static
+      - run: sudo apt-get update -qq && sudo apt-get install -y -qq --no-install-recommends bubblewrap podman runc busybox-static socat
       # The user nobody must reach the checkout, and Ubuntu keeps user namespaces from ordinary users.
       - run: chmod o+x "$HOME" && sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       # git 2.39 is taken from PATH, and the runner's is newer.
