@@ -2,6 +2,7 @@ package donecheck
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/belay-run/belay/internal/git"
@@ -11,10 +12,12 @@ import (
 type Authors struct {
 	// Own are the attempt's, newest first. Pulled came from a remote, and Others are those that [Baseline.Disowning] named.
 	Own, Pulled, Others []git.OID
+	// Arrived says that HEAD has more, which were on a branch before the attempt switched to it.
+	Arrived bool
 }
 
 // Mixed reports whether any commit is not the attempt's.
-func (a Authors) Mixed() bool { return len(a.Pulled)+len(a.Others) > 0 }
+func (a Authors) Mixed() bool { return len(a.Pulled)+len(a.Others) > 0 || a.Arrived }
 
 // Authors is for belay's own packages.
 func (r *Report) Authors() Authors {
@@ -33,7 +36,8 @@ func (b *Baseline) Disowning(stamps []git.Stamp) *Baseline {
 }
 
 // sortByAuthor takes the commits out of gained that are surely not the attempt's.
-func (b *Baseline) sortByAuthor(ctx context.Context, rep *Report, gained history) (history, error) {
+func (b *Baseline) sortByAuthor(ctx context.Context, rep *Report, gained history, m moves) (history, error) {
+	rep.authors.Arrived = len(m.arrivals) > 0
 	made := set(rep.made)
 	allMade := !slices.ContainsFunc(gained.commits, func(c git.Commit) bool { return !made[c.OID] })
 	if !b.found.Whole || allMade && len(b.found.Others) == 0 {
@@ -55,9 +59,13 @@ func (b *Baseline) sortByAuthor(ctx context.Context, rep *Report, gained history
 	if err != nil {
 		return gained, err
 	}
+	replayed, err := b.replayedOfOthers(ctx, rep, m)
+	if err != nil {
+		return gained, err
+	}
 	// Without a reflog nothing is known to be made here, and a commit that was pushed cannot be told from one that was pulled.
 	logged := len(b.found.Reflog) > 0 || len(made) > 0
-	local, recent, disowned := set(git.Names(unpushed)), set(git.Names(sinceBaseline)), set(b.found.Others)
+	local, recent, disowned := set(git.Names(unpushed)), set(git.Names(sinceBaseline)), set(slices.Concat(b.found.Others, replayed))
 	for _, commit := range git.Names(gained.commits) {
 		list := &rep.authors.Own
 		if logged && !made[commit] && !local[commit] && (recent[commit] || disowned[stamps[commit]]) {
@@ -69,4 +77,13 @@ func (b *Baseline) sortByAuthor(ctx context.Context, rep *Report, gained history
 	}
 	gained.others = set(slices.Concat(rep.authors.Pulled, rep.authors.Others))
 	return gained.dropOthers(), nil
+}
+
+// replayedOfOthers stamps the commits that the task started on, and that a rebase has since replayed as they were.
+func (b *Baseline) replayedOfOthers(ctx context.Context, rep *Report, m moves) ([]git.Stamp, error) {
+	if !m.picked || m.edited {
+		return nil, nil
+	}
+	stamps, err := rep.state.Repo.Stamps(ctx, git.Between(rep.state.Head, git.OID(b.Head)))
+	return slices.Collect(maps.Values(stamps)), err
 }

@@ -122,10 +122,8 @@ func (b *Baseline) take(ctx context.Context, repo *git.Repo, carry *Carry) (err 
 	if err != nil {
 		return err
 	}
-	if !b.found.Whole {
-		b.found.State.Rules.Ignored = nil
-	} else if rules != nil {
-		b.addIgnored()
+	if b.found.Whole {
+		b.rememberIgnored()
 	}
 	if b.found.Worktrees, err = repo.LinkedWorktrees(); err != nil {
 		return err

@@ -97,7 +97,7 @@ func check(ctx context.Context, b *Baseline, opts Options) (*Report, error) {
 		switch {
 		case !opts.Pushed || opts.NoPush != "":
 		case opts.PushTarget:
-			upstream, err = now.Repo.PushTarget(ctx, string(now.Branch))
+			upstream, err = pushTarget(ctx, now)
 		default:
 			upstream, err = now.Repo.Upstream(ctx, string(now.Branch))
 		}
@@ -119,6 +119,27 @@ func check(ctx context.Context, b *Baseline, opts Options) (*Report, error) {
 		return rep, nil
 	}
 	return rep, blameUnpushed(ctx, rep, own, upstream, held)
+}
+
+// pushTarget is where git push sends the branch. The remote is asked only if git keeps
+// no record of that branch, as in a single-branch clone. One that does not answer has nothing.
+func pushTarget(ctx context.Context, now *scan.State) (git.RemoteBranch, error) {
+	target, err := now.Repo.PushTarget(ctx, string(now.Branch))
+	if err != nil || target.Remote == "" || target.Tracking != "" {
+		return target, err
+	}
+	config, err := now.Repo.Config(ctx)
+	urls := config.PushURLs(target.Remote)
+	if err != nil || len(urls) == 0 {
+		return target, err
+	}
+	listing, _ := now.Repo.ListRemote(ctx, urls[0])
+	known, err := now.Repo.Existing(ctx, fullNames([]string{string(listing.At(target.RemoteRef))}))
+	if len(known) > 0 {
+		target.OID = known[0]
+	}
+	target.Tracking = git.Remotes + git.Ref(git.URL(target.Remote).Shown()+"/"+target.RemoteRef.Short())
+	return target, err
 }
 
 // history is a range with its commits.
@@ -177,7 +198,7 @@ func (b *Baseline) blameCommits(ctx context.Context, rep *Report, opts Options, 
 			return own, err
 		}
 	}
-	if own, err = b.sortByAuthor(ctx, rep, own); err != nil {
+	if own, err = b.sortByAuthor(ctx, rep, own, moves); err != nil {
 		return own, err
 	}
 	rep.Commits, rep.CommitCount = listed(own.commits), len(own.commits)

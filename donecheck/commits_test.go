@@ -117,7 +117,7 @@ func TestCommitsThatAreNeverStray(t *testing.T) {
 		"reset away":                 {during: "commit a; git reset -q --hard HEAD~"},
 		"deleted with their branch":  {during: aside + "git branch -qD side"},
 		"the reflog expired":         {before: aside, during: "git reflog expire --expire=now --all; commit c"},
-		"there is no reflog":         {before: "git config core.logAllRefUpdates false; rm -r .git/logs", during: "commit a"},
+		"there is no reflog":         {before: "git config core.logAllRefUpdates false; git reflog expire --expire=now --all; rm -rf .git/logs", during: "commit a"},
 	})
 }
 

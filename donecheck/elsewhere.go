@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -37,32 +38,36 @@ func (b *Baseline) blameElsewhere(ctx context.Context, rep *Report, m *moves, ho
 		return err
 	}
 	idle := rep.Head == b.Head && rep.UncommittedCount+rep.StashCount == 0 && rep.Operation == ""
-	var shared []string
-	if idle && home != "" && !git.SameDir(home, b.Dir) {
-		shared = append(shared, home)
-	}
+	// A worktree's git directory lies in the main working tree's.
+	all := append([]text.Raw{repo.Top, text.Raw(filepath.Dir(string(repo.CommonDir)))}, tops...)
+	addedByGit := traced.Added(all)
 	for _, top := range tops {
 		isNew := !slices.Contains(b.found.Worktrees, top)
-		untraced := !traced.Any && idle && home != "" && !b.mayBeBelays(top)
-		added := isNew && (traced.Added && traced.RanIn(top) || untraced)
-		if added || slices.Contains(b.carried().Worktrees, top) {
+		untraced := traced.Empty() && idle && home != "" && !b.mayBeBelays(top)
+		if isNew && (len(addedByGit) > 0 && traced.RanIn(top) || untraced) || slices.Contains(b.carried().Worktrees, top) {
 			err = b.blameAdded(ctx, rep, m, top)
 		} else if idle && home != "" && traced.RanIn(top) && !strings.HasPrefix(home+"/", string(top)+"/") {
-			shared = append(shared, string(top))
+			err = b.blameShared(ctx, rep, string(top), traced, false)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	for _, dir := range shared {
-		if err := b.blameShared(ctx, rep, dir, dir == home); err != nil {
+	wroteHome := slices.ContainsFunc(all, func(top text.Raw) bool {
+		return top != repo.Top && strings.HasPrefix(home+"/", string(top)+"/") && (traced.StagedIn(top) || traced.CommittedIn(top))
+	})
+	if home != "" && !git.SameDir(home, b.Dir) && (idle || wroteHome) {
+		if err := b.blameShared(ctx, rep, home, traced, true); err != nil {
 			return err
 		}
 	}
-	if !traced.Added {
-		return nil
-	}
-	return b.findLeftBranches(ctx, repo, m)
+	removed := slices.DeleteFunc(addedByGit, func(top text.Raw) bool { return !traced.CommittedIn(top) || exists(top) })
+	return b.findLeftBranches(ctx, rep, m, removed, all)
+}
+
+func exists(path text.Raw) bool {
+	_, err := os.Lstat(string(path))
+	return err == nil
 }
 
 // mayBeBelays reports a worktree that lies where belay keeps those of its tasks.
@@ -116,7 +121,7 @@ func (b *Baseline) blameAdded(ctx context.Context, rep *Report, m *moves, top te
 }
 
 // blameShared blames what has changed since the task began in a working tree where others work too.
-func (b *Baseline) blameShared(ctx context.Context, rep *Report, dir string, isHome bool) error {
+func (b *Baseline) blameShared(ctx context.Context, rep *Report, dir string, traced git.Traced, isHome bool) error {
 	repo, err := b.openOther(ctx, dir)
 	if repo == nil || err != nil || repo.LockedByBelay() && !isHome {
 		return err
@@ -129,16 +134,18 @@ func (b *Baseline) blameShared(ctx context.Context, rep *Report, dir string, isH
 	if err != nil {
 		return err
 	}
+	// Commits are other people's if the attempt's git was traced, and made none there.
+	mayBeOwn := traced.Empty() || traced.CommittedIn(repo.Top) || !b.carried().Since.IsZero()
 	var made []git.OID
 	for _, move := range log {
-		if move.Made() && move.Time >= b.since().Unix() {
+		if mayBeOwn && move.Made() && move.Time >= b.since().Unix() {
 			made = append(made, move.To)
 		}
 	}
 	lacking, err := repo.Commits(ctx, git.Range{Tips: []git.OID{state.Head}, Not: []git.OID{rep.state.Head}, Limit: shortReflog})
 	lacking = slices.DeleteFunc(lacking, func(c git.Commit) bool { return !slices.Contains(made, c.OID) })
 	changed := slices.DeleteFunc(state.Entries, func(e scan.Entry) bool {
-		return e.File.Modified < b.since().UnixNano() || b.hasLogLine(repo, e)
+		return scan.ChangedAt(repo, e.Path).Before(b.since()) || b.hasLogLine(repo, e)
 	})
 	rep.addPlace(Place{Dir: string(repo.Top), Shared: true, CommitCount: len(lacking)}, changed)
 	return err
@@ -154,16 +161,47 @@ func (r *Report) addPlace(place Place, uncommitted []scan.Entry) {
 	}
 }
 
-// findLeftBranches looks for the commits of a worktree that the attempt added
-// and removed. Its reflog has gone with it, and only a branch is left.
-func (b *Baseline) findLeftBranches(ctx context.Context, repo *git.Repo, m *moves) error {
-	tips, err := repo.IdleBranches(ctx, b.Taken)
+// findLeftBranches looks for the commits of the worktrees that the attempt added and removed. Their
+// reflogs have gone with them, and only branches are left. remaining are the working trees that still exist.
+func (b *Baseline) findLeftBranches(ctx context.Context, rep *Report, m *moves, removed, remaining []text.Raw) error {
+	if len(removed) == 0 {
+		return nil
+	}
+	tips, err := rep.state.Repo.IdleBranches(ctx, b.Taken)
+	if err != nil {
+		return err
+	}
+	if len(tips) == 0 {
+		rep.Notes = append(rep.Notes, "the agent committed in "+text.Names(removed)+" and removed that worktree; git fsck --lost-found finds commits that no branch has")
+	}
+	madeByOthers, err := b.madeIn(ctx, remaining)
 	for _, tip := range tips {
 		// A tip that HEAD's own reflog knows is dealt with already.
-		if !m.visited[tip.OID] && !strings.HasPrefix(tip.Ref.Short(), "belay/") {
+		if !m.visited[tip.OID] && !madeByOthers[tip.OID] && !strings.HasPrefix(tip.Ref.Short(), "belay/") {
 			m.made = append(m.made, tip.OID)
 			m.left = append(m.left, strayTip{text.Raw(tip.Ref.Short()), tip.OID})
 		}
 	}
 	return err
+}
+
+// madeIn finds the commits that were made lately in other working trees.
+func (b *Baseline) madeIn(ctx context.Context, tops []text.Raw) (map[git.OID]bool, error) {
+	made := map[git.OID]bool{}
+	for _, top := range tops {
+		repo, err := b.openOther(ctx, string(top))
+		if err != nil {
+			return nil, err
+		} else if repo == nil {
+			continue
+		}
+		log, err := repo.Reflog(ctx, shortReflog)
+		if err != nil {
+			return nil, err
+		}
+		for _, move := range log {
+			made[move.To] = made[move.To] || move.Made()
+		}
+	}
+	return made, nil
 }

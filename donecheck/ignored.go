@@ -12,13 +12,13 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// addIgnored adds what git ignores now to a carry's rules, but for what hides the task's own work.
-func (b *Baseline) addIgnored() {
+// rememberIgnored adds what git ignores now to the baseline's rules, but for what hides the task's own work.
+func (b *Baseline) rememberIgnored() {
 	state := b.found.State
 	more := slices.DeleteFunc(slices.Clone(state.Ignored), func(ignored text.Raw) bool {
 		return slices.ContainsFunc(state.Entries, func(e scan.Entry) bool { return e.Hidden && scan.Ignored{ignored}.Covers(e.Path) })
 	})
-	state.Rules.Ignored = scan.NewIgnored(slices.Concat(state.Rules.Ignored, more))
+	state.RememberIgnored(more)
 }
 
 // ignoreNotes tells what the attempt's changes to the ignore rules have shown or hidden.
@@ -35,7 +35,7 @@ func (b *Baseline) ignoreNotes(ctx context.Context, now *scan.State) (notes []st
 			notes = append(notes, fmt.Sprintf(format, text.Paths(names, len(paths))))
 		}
 	}
-	note("git no longer ignores %s, which is yours and was left as it is; put the ignore rule back before anyone runs git add", now.Uncovered)
+	note(scan.UncoveredNote("%s"), now.Uncovered)
 	committed, err := b.committedIgnored(ctx, now)
 	if err != nil {
 		return nil, err
@@ -67,7 +67,7 @@ func (b *Baseline) newlyIgnored(ctx context.Context, now *scan.State) (paths []t
 	candidates := slices.DeleteFunc(slices.Clone(now.Ignored), func(path text.Raw) bool {
 		_, wasDirty := before.Find(path)
 		carried := b.found.Carry != nil && slices.Contains(b.found.Carry.Paths, string(path))
-		return before.Rules.Ignored.Covers(path) || wasDirty && !carried || slices.ContainsFunc(strings.Split(string(path), "/"), scan.IsCache)
+		return before.Rules.Ignored.Touches(path) || wasDirty && !carried || slices.ContainsFunc(strings.Split(string(path), "/"), scan.IsCache)
 	})
 	rules, err := now.Repo.IgnoreRules(ctx, candidates)
 	if err != nil {

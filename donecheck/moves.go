@@ -22,6 +22,7 @@ var (
 	switchMessage = regexp.MustCompile(`^checkout: moving from (\S+) to (.+)$`)
 	// "git rebase UPSTREAM BRANCH" changes branch without a switchMessage.
 	rebaseMessage = regexp.MustCompile(`^rebase(?: \(\w+\): returning to refs/heads/|: checkout )(\S+)$`)
+	editMessage   = regexp.MustCompile(`^[^:]*\((amend|edit|squash|fixup|continue)\)`)
 )
 
 // moves is what HEAD did during an attempt.
@@ -36,6 +37,8 @@ type moves struct {
 	branches map[text.Raw]bool
 	// madeIn has the worktree of each commit that was made in one which the attempt added.
 	madeIn map[git.OID]text.Raw
+	// picked says that a rebase replayed a commit, and edited that some commit's content may have been changed.
+	picked, edited bool
 }
 
 // strayTip is a place where commits may have been left.
@@ -80,6 +83,8 @@ func (b *Baseline) readMoves(ctx context.Context, now *scan.State) (moves, error
 			}
 		} else if move.Made() {
 			m.made, working.Tip = append(m.made, move.To), move.To
+			m.picked = m.picked || strings.Contains(move.Message, "(pick): ")
+			m.edited = m.edited || editMessage.MatchString(move.Message)
 		}
 		at, m.visited[move.To] = move.To, true
 	}

@@ -4,17 +4,33 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strconv"
+	"testing"
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/belay-run/belay/internal/testkit/tools"
 )
 
 type command = func(ts *testscript.TestScript, neg bool, args []string)
 
 func commands() map[string]command {
-	return map[string]command{"repo": repo, "exits": exits, "await": await, "model": model, "agents": agents, "requests": requests}
+	return map[string]command{
+		"repo": repo, "exits": exits, "await": await, "model": model, "agents": agents, "requests": requests, "newestgit": newestGit,
+	}
+}
+
+// newestGit puts the pinned git on PATH, for a story about what older ones lack.
+func newestGit(ts *testscript.TestScript, _ bool, _ []string) {
+	program := tools.Require(ts.Value(testKey{}).(testing.TB), tools.Git)
+	for _, name := range []string{"git", "git-receive-pack", "git-upload-pack"} {
+		link := filepath.Join(ts.Getenv("WORK"), "bin", name)
+		ts.Check(os.RemoveAll(link))
+		ts.Check(os.Symlink(filepath.Join(filepath.Dir(program), name), link))
+	}
 }
 
 // repo makes $WORK/repo, with a README.md that is pushed to $WORK/remote.git,

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/belay-run/belay/internal/testkit/gittest"
 )
 
 // mergeTools are on the PATH of every story about merges.
@@ -44,7 +46,7 @@ func TestMerges(t *testing.T) {
 			maps.Copy(cmds, map[string]command{"project": mergeProject, "next": mergeNext, "ended": mergeEnded, "called": mergeCalled, "history": mergeHistory})
 			testscript.Run(t, testscript.Params{
 				Dir: "testdata/merges", Cmds: cmds, RequireExplicitExec: true,
-				Condition: func(name string) (bool, error) { return name == gate, nil },
+				Condition: func(name string) (bool, error) { return name == gate || name == gittest.RefFormat(), nil },
 				Setup: func(env *testscript.Env) error {
 					env.Setenv("GATE", gate)
 					err := setUp(env)

@@ -71,6 +71,6 @@ func (a *app) play(ctx context.Context, stage *demo.Stage) error {
 			return fmt.Errorf("the demo expected exit status %d from that step, and got %d", step.Exit, code)
 		}
 	}
-	a.out.line("\n%s belay init, belay task add \"TITLE\", belay run --require-committed", strong("# Now in a repository of yours:"))
+	a.out.line("\n%s belay init, belay task add \"TITLE\", belay run", strong("# Now in a repository of yours:"))
 	return nil
 }

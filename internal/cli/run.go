@@ -97,7 +97,8 @@ func (a *app) follow(ctx context.Context, start func(run.Observer) (*project.Sum
 	watch := newWatcher(a.err)
 	watch.underWay = a.underWay
 	summary, err := start(watch)
-	if err = errors.Join(err, watch.close()); summary == nil {
+	// A run that failed before its first task has only its error to show.
+	if err = errors.Join(err, watch.close()); summary == nil || err != nil && len(summary.Tasks) == 0 && !a.json {
 		return err
 	}
 	if err = errors.Join(err, show(a, summary, func() { a.out.summary(summary) })); err != nil {

@@ -14,9 +14,38 @@ import (
 )
 
 // Filtered returns edits, whose blobs hold files byte for byte, as git add would
-// store them on top of the commit base. The attributes are those of the result,
-// whatever is checked out. A filter that fails is an error, also one that is not required.
-func (r *Repo) Filtered(ctx context.Context, base OID, edits []Edit) (filtered []Edit, err error) {
+// store them on top of the commit base. The attributes are those of the result, whatever
+// is checked out, but a file keeps a concealing filter that only base gives it.
+// A filter that fails is an error, also one that is not required.
+func (r *Repo) Filtered(ctx context.Context, base OID, edits []Edit) ([]Edit, error) {
+	filtered, err := r.added(ctx, base, edits)
+	changesAttributes := func(edit Edit) bool { return filepath.Base(string(edit.Path)) == ".gitattributes" }
+	if err != nil || !slices.ContainsFunc(edits, changesAttributes) {
+		return filtered, err
+	}
+	var paths []text.Raw
+	for i, edit := range edits {
+		if edit.Object.isFile() && !changesAttributes(edit) && filtered[i].Object == edit.Object {
+			paths = append(paths, edit.Path)
+		}
+	}
+	config, err := r.Config(ctx)
+	if err != nil {
+		return nil, err
+	}
+	exposed, err := r.Concealed(ctx, config.Subsections("filter"), paths, base)
+	if err != nil {
+		return nil, err
+	}
+	concealed, err := r.added(ctx, base, slices.DeleteFunc(slices.Clone(edits), func(edit Edit) bool { return !slices.Contains(exposed, edit.Path) }))
+	for _, edit := range concealed {
+		filtered[slices.IndexFunc(filtered, func(other Edit) bool { return other.Path == edit.Path })] = edit
+	}
+	return filtered, err
+}
+
+// added returns edits as git add would store them on top of base.
+func (r *Repo) added(ctx context.Context, base OID, edits []Edit) (filtered []Edit, err error) {
 	config, err := r.Config(ctx)
 	if err != nil {
 		return nil, err
@@ -113,18 +142,40 @@ func (r *Repo) addFrom(ctx context.Context, tree string, config Config, base OID
 	return r.Tree(ctx, OID(written))
 }
 
-// Concealed lists those of paths that a filter other than Git LFS's changes on their way into a commit, as encryption does.
-func (r *Repo) Concealed(ctx context.Context, paths []text.Raw) (concealed []text.Raw, err error) {
-	config, err := r.Config(ctx)
-	filters := slices.DeleteFunc(config.Subsections("filter"), func(name string) bool { return name == "lfs" })
-	if err != nil || len(filters) == 0 || len(paths) == 0 {
-		return nil, err
+// Concealed lists those of paths that one of the named filters changes on their way into a commit, as
+// encryption does, by the attributes of any of the commits. The filter of Git LFS conceals nothing.
+func (r *Repo) Concealed(ctx context.Context, filters []string, paths []text.Raw, commits ...OID) (concealed []text.Raw, err error) {
+	filters = slices.DeleteFunc(slices.Clone(filters), func(name string) bool { return name == "lfs" })
+	if len(filters) == 0 || len(paths) == 0 {
+		return nil, nil
 	}
-	out, err := r.output(ctx, command("check-attr", "-z", "--stdin", "filter").input(joined(paths, "\x00")))
-	for record := range slices.Chunk(records(out, "\x00"), 3) {
-		if len(record) == 3 && slices.Contains(filters, record[2]) {
-			concealed = append(concealed, text.Raw(record[0]))
+	for _, commit := range commits {
+		out, err := r.filterAttributes(ctx, commit, paths)
+		if err != nil {
+			return nil, err
+		}
+		for record := range slices.Chunk(records(out, "\x00"), 3) {
+			if len(record) == 3 && slices.Contains(filters, record[2]) {
+				concealed = append(concealed, text.Raw(record[0]))
+			}
 		}
 	}
-	return concealed, err
+	slices.Sort(concealed)
+	return slices.Compact(concealed), nil
+}
+
+// filterAttributes is what git check-attr says of paths in commit.
+func (r *Repo) filterAttributes(ctx context.Context, commit OID, paths []text.Raw) (out string, err error) {
+	err = withTempDir(func(dir string) error {
+		read := command("read-tree", r.orEmptyTree(commit))
+		check := command("check-attr", "--cached", "-z", "--stdin", "filter").input(joined(paths, "\x00"))
+		read.env = []string{"GIT_INDEX_FILE=" + filepath.Join(dir, "index")}
+		check.env = read.env
+		if err := r.run(ctx, read); err != nil {
+			return err
+		}
+		out, err = r.output(ctx, check)
+		return err
+	})
+	return out, err
 }

@@ -95,7 +95,7 @@ func (r *Repo) MoveRef(ctx context.Context, ref Ref, from, to OID, why string) e
 	line := fmt.Sprintf("update %s\x00%s\x00%s\x00", ref, cmp.Or(to, r.zero()), cmp.Or(from, r.zero()))
 	c := command("update-ref", "-m", why, "-z", "--stdin").input(line)
 	c.config = durable
-	return r.run(ctx, c)
+	return r.namingLock(r.run(ctx, c))
 }
 
 // DeleteRefs deletes all of the refs, or none if one has moved.

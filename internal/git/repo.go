@@ -100,6 +100,9 @@ func (r *Repo) Exists() bool {
 // ExcludeFile is the repository's info/exclude.
 func (r *Repo) ExcludeFile() string { return r.shared("info/exclude") }
 
+// ShieldFile is where belay lists the working tree's files that stay the user's, though git may no longer ignore them.
+func (r *Repo) ShieldFile() string { return r.private("belay-ignored") }
+
 // IgnoreLine is the line of such a file that ignores just path.
 func IgnoreLine(path string) string {
 	return "/" + strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "\n", "?").Replace(path)

@@ -92,7 +92,8 @@ func (r *Repo) status(ctx context.Context, config Config, unflag []text.Raw) (st
 			return err
 		}
 		status, err = ParseStatus(out)
-		status.Cut = cut
+		// Ignored files come last, so a listing that reached them has every change.
+		status.Cut = cut && len(status.Ignored) == 0
 		return err
 	})
 	for line := range strings.Lines(stderr.String()) {

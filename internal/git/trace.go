@@ -5,7 +5,10 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,16 +42,55 @@ func (t Trace) LastWritten() time.Time {
 
 // Traced is what a trace says.
 type Traced struct {
-	// Any says that git ran at all, and Added that it added a worktree.
-	Any, Added bool
-	tops       map[string]bool
+	// runs has the commands that git ran in each working tree, by its top.
+	runs map[string]map[string]bool
+	// additions are the command lines that added a worktree, by the top where each ran.
+	additions map[string][]string
+	any       bool
 }
+
+// The commands that make commits, and those that check out another branch.
+var (
+	committing = []string{"commit", "merge", "cherry-pick", "revert", "am", "rebase"}
+	switching  = []string{"checkout", "switch", "rebase", "bisect"}
+)
 
 // unquoted drops what git adds to a path in a trace.
 var unquoted = strings.NewReplacer("'", "", `\`, "")
 
+// Empty reports that git wrote nothing. It may have run all the same, without the trace's variables.
+func (t Traced) Empty() bool { return !t.any }
+
 // RanIn reports whether git ran in the working tree at top.
-func (t Traced) RanIn(top text.Raw) bool { return t.tops[unquoted.Replace(string(top))] }
+func (t Traced) RanIn(top text.Raw) bool { return t.runs[unquoted.Replace(string(top))] != nil }
+
+// CommittedIn reports whether git ran a command there that makes commits.
+func (t Traced) CommittedIn(top text.Raw) bool { return t.ran(top, committing) }
+
+// StagedIn reports whether git ran a command there that stages changes.
+func (t Traced) StagedIn(top text.Raw) bool { return t.ran(top, []string{"add", "rm", "mv"}) }
+
+// SwitchedIn reports whether git ran a command there that can check out another branch.
+func (t Traced) SwitchedIn(top text.Raw) bool { return t.ran(top, switching) }
+
+func (t Traced) ran(top text.Raw, commands []string) bool {
+	ran := t.runs[unquoted.Replace(string(top))]
+	return slices.ContainsFunc(commands, func(name string) bool { return ran[name] })
+}
+
+// Added lists the worktrees in which git ran, after it had added them from one of the working trees at from.
+func (t Traced) Added(from []text.Raw) (tops []text.Raw) {
+	var lines []string
+	for _, top := range from {
+		lines = append(lines, t.additions[unquoted.Replace(string(top))]...)
+	}
+	for _, top := range slices.Sorted(maps.Keys(t.runs)) {
+		if slices.ContainsFunc(lines, func(line string) bool { return strings.Contains(line, filepath.Base(top)) }) {
+			tops = append(tops, text.Raw(top))
+		}
+	}
+	return tops
+}
 
 // Read reads the trace. A missing one says nothing.
 func (t Trace) Read() (traced Traced, err error) {
@@ -59,7 +101,9 @@ func (t Trace) Read() (traced Traced, err error) {
 		return traced, err
 	}
 	defer func() { err = errors.Join(err, file.Close()) }()
-	traced.tops = map[string]bool{}
+	traced.runs, traced.additions = map[string]map[string]bool{}, map[string][]string{}
+	// Each git writes its command line, then its working tree if it has one, and then its command's name.
+	var commandLine, top string
 	for lines := bufio.NewReader(file); ; {
 		line, err := lines.ReadString('\n')
 		if errors.Is(err, io.EOF) {
@@ -69,10 +113,25 @@ func (t Trace) Read() (traced Traced, err error) {
 		}
 		switch kind, rest, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " "); kind {
 		case "start":
-			traced.Any = true
-			traced.Added = traced.Added || strings.Contains(rest, " worktree add ")
+			traced.any, commandLine = true, unquoted.Replace(rest)
 		case "worktree":
-			traced.tops[unquoted.Replace(rest)] = true
+			top = unquoted.Replace(rest)
+			if traced.runs[top] == nil {
+				traced.runs[top] = map[string]bool{}
+			}
+		case "cmd_name":
+			name, _, _ := strings.Cut(rest, " ")
+			traced.note(top, name, commandLine)
 		}
+	}
+}
+
+func (t Traced) note(top, name, commandLine string) {
+	if top == "" {
+		return
+	}
+	t.runs[top][name] = true
+	if _, arguments, adds := strings.Cut(commandLine, " worktree add "); adds && name == "worktree" {
+		t.additions[top] = append(t.additions[top], arguments)
 	}
 }

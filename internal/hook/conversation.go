@@ -14,6 +14,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/google/renameio/v2"
+
 	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
@@ -78,11 +80,10 @@ func (c *conversation) save() error {
 	if err != nil || c.file == "" {
 		return err
 	}
-	draft := c.file + "." + strconv.Itoa(os.Getpid())
-	if err := errors.Join(os.MkdirAll(filepath.Dir(c.file), 0o700), os.WriteFile(draft, data, 0o600)); err != nil {
+	if err := os.MkdirAll(filepath.Dir(c.file), 0o700); err != nil {
 		return err
 	}
-	return os.Rename(draft, c.file)
+	return renameio.WriteFile(c.file, data, 0o600)
 }
 
 func (c *conversation) forget() error { return os.RemoveAll(c.file) }

@@ -19,11 +19,11 @@ const WatchdogVerb = "__end-orphans"
 // input ends instead, belay has died. It is a shell, and the program's name is in
 // a variable, so that it costs little and a pkill meant for belay passes it by.
 // If the program is gone too, all it can do is to kill the process group.
-const watchdogScript = `read -r pid; read -r done && exit; "$PROGRAM" ` + WatchdogVerb + ` "$TAG" "$pid" "$LAST_WORD"; [ $? -lt 126 ] || kill -KILL "-$pid"`
+const watchdogScript = `read -r pid; read -r done && exit; "$PROGRAM" ` + WatchdogVerb + ` "$TAG" "$pid" "$STAMP_FILE"; [ $? -lt 126 ] || kill -KILL "-$pid"`
 
 type watchdogKey struct{}
 
-type lastWordKey struct{}
+type endStampKey struct{}
 
 // WithWatchdog has the supervised and attended commands under the returned
 // context end when this process does, however it dies. The program must answer to [WatchdogVerb].
@@ -31,9 +31,9 @@ func WithWatchdog(ctx context.Context) context.Context {
 	return context.WithValue(ctx, watchdogKey{}, true)
 }
 
-// WithLastWord has a watchdog add an empty line to file once it has ended a command, so that the file's time says when.
-func WithLastWord(ctx context.Context, file string) context.Context {
-	return context.WithValue(ctx, lastWordKey{}, file)
+// WithEndStamp has a watchdog add an empty line to file once it has ended a command, so that the file's time says when.
+func WithEndStamp(ctx context.Context, file string) context.Context {
+	return context.WithValue(ctx, endStampKey{}, file)
 }
 
 // watchdog is a process that ends a command if belay dies. A nil one does nothing.
@@ -51,9 +51,9 @@ func startWatchdog(ctx context.Context, tag Tag) (*watchdog, error) {
 	if err != nil {
 		return nil, err
 	}
-	lastWord, _ := ctx.Value(lastWordKey{}).(string)
+	stampFile, _ := ctx.Value(endStampKey{}).(string)
 	w := &watchdog{cmd: exec.Command("/bin/sh", "-c", watchdogScript)}
-	w.cmd.Dir, w.cmd.Env = "/", []string{"PROGRAM=" + program, "TAG=" + string(tag), "LAST_WORD=" + lastWord}
+	w.cmd.Dir, w.cmd.Env = "/", []string{"PROGRAM=" + program, "TAG=" + string(tag), "STAMP_FILE=" + stampFile}
 	w.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if w.input, err = w.cmd.StdinPipe(); err == nil {
 		err = w.cmd.Start()
@@ -80,7 +80,7 @@ func (w *watchdog) dismiss() {
 }
 
 // EndOrphans is what a watchdog runs once belay has died. pid is "" if belay died as the command started.
-func EndOrphans(ctx context.Context, tag Tag, pid, lastWord string) error {
+func EndOrphans(ctx context.Context, tag Tag, pid, stampFile string) error {
 	orphans := newFamily(tag)
 	if first, err := strconv.Atoi(pid); err == nil && tag != "" {
 		orphans.sessions[first] = true
@@ -88,10 +88,10 @@ func EndOrphans(ctx context.Context, tag Tag, pid, lastWord string) error {
 		// An attended command is in the user's own session.
 		orphans.known[first] = true
 	}
-	if _, err := orphans.end(ctx, 0); err != nil || lastWord == "" {
+	if _, err := orphans.end(ctx, 0); err != nil || stampFile == "" {
 		return err
 	}
-	file, err := os.OpenFile(lastWord, os.O_WRONLY|os.O_APPEND, 0)
+	file, err := os.OpenFile(stampFile, os.O_WRONLY|os.O_APPEND, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {

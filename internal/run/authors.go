@@ -48,7 +48,7 @@ func (a *attempt) disownCommitsAfterKill(ctx context.Context) error {
 	if err != nil || last <= 0 {
 		return err
 	}
-	// The baseline has disowned already whatever in that range is not the task's.
+	// The baseline has disowned already whatever in that range is not the task's. Any count but 0 makes the rest its own.
 	left := task.Work{Base: git.OID(a.row.Baseline.Head), Head: moves[last].To, Commits: 1, Carry: a.row.Carry}
 	return a.disown(ctx, left, moves[0].To)
 }

@@ -70,11 +70,7 @@ func (r *runner) begin(ctx context.Context, j *job, settings *config.Config) (*a
 	if err != nil {
 		return nil, err
 	}
-	for _, start := range a.row.Starts {
-		if len(start.Missing) > 0 && !row.Reopened {
-			a.note("INCOMPLETE: the starting snapshot could not save " + salvage.DescribeGaps(start.Missing))
-		}
-	}
+	a.noteIncompleteStart()
 	if err := a.noteProposedDependencies(ctx); err != nil {
 		return nil, err
 	}
@@ -129,6 +125,9 @@ func (a *attempt) survey(ctx context.Context) (reading work.Reading, err error) 
 		if err == nil {
 			err = a.disownOthersCommits(ctx)
 		}
+		if err == nil {
+			err = baseline.Scan().Shield(ctx)
+		}
 		reading.Trees = []salvage.Request{{State: baseline.Scan(), Loose: a.usersStashes(baseline.Scan())}}
 	}
 	return reading, err
@@ -144,6 +143,14 @@ func (a *attempt) saveStart(ctx context.Context, reading work.Reading) (err erro
 		return fmt.Errorf("the tree could not be saved first: %w", err)
 	}
 	return nil
+}
+
+func (a *attempt) noteIncompleteStart() {
+	for _, start := range a.row.Starts {
+		if len(start.Missing) > 0 && !a.row.Reopened {
+			a.note("INCOMPLETE: the starting snapshot could not save " + salvage.DescribeGaps(start.Missing))
+		}
+	}
 }
 
 // takeBaseline returns nil where the task's work cannot be checked.
@@ -181,7 +188,11 @@ func (a *attempt) usersStashes(state *scan.State) (stashes []git.OID) {
 func (a *attempt) prepareSpec(ctx context.Context) error {
 	// Only commits can be merged, and it is belay that pushes them then.
 	merges := a.place.Isolation.Merges()
-	rules := work.Rules{Committed: (a.settings.Committed || merges) && a.row.Baseline != nil, Pushed: a.settings.Requirement() == config.RequirePushed && !merges, Branch: a.place.Branch}
+	rules := work.Rules{
+		Committed: (a.settings.Committed || merges) && a.row.Baseline != nil,
+		Pushed:    a.settings.Requirement() == config.RequirePushed && !merges,
+		Branch:    a.place.Branch,
+	}
 	brief := &a.brief
 	*brief = work.Brief{Goal: a.settings.Goal, Instructions: a.settings.Instructions, Task: a.task, Rules: rules, Check: a.settings.Check, Place: a.place}
 	if a.MultiAgent {

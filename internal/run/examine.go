@@ -156,16 +156,13 @@ func examineRemote(ctx context.Context, h *home.Home, repo *git.Repo) Finding {
 		subject, ref = branch, text.ShellLine([]string{branch})
 	}
 	upstream, err := repo.PushTarget(ctx, branch)
-	if err == nil && upstream.Tracking == "" {
+	if err == nil && upstream.Remote == "" {
 		gitConfig, err := repo.Config(ctx)
 		if err != nil {
 			return Found("remote", Problem, "", err)
 		}
 		fix := "git remote add origin URL; git push -u origin " + ref
-		if upstream.Remote != "" {
-			return Finding{"remote", Warning, fmt.Sprintf("%s is pushed to %s on %s, of which git keeps no record here, so pushes are not checked",
-				subject, upstream.RemoteRef.Short(), git.URL(upstream.Remote).Shown())}
-		} else if remote := gitConfig.DefaultRemote(branch); remote != "" {
+		if remote := gitConfig.DefaultRemote(branch); remote != "" {
 			fix = "git push -u " + remote + " " + ref
 		}
 		return Finding{"remote", Warning, subject + " has no upstream, so pushes are not checked; give it one with: " + fix}
@@ -175,7 +172,7 @@ func examineRemote(ctx context.Context, h *home.Home, repo *git.Repo) Finding {
 			err = fmt.Errorf("the remote %s takes no push without a prompt (%w)", upstream.Remote, err)
 		}
 	}
-	return Found("remote", Problem, upstream.Tracking.Short()+" takes pushes", withFix(err, "repair that, or run: belay require-committed committed"))
+	return Found("remote", Problem, git.URL(upstream.Remote).Shown()+"/"+upstream.RemoteRef.Short()+" takes pushes", withFix(err, "repair that, or run: belay require-committed committed"))
 }
 
 func withFix(err error, fix string) error {

@@ -33,6 +33,7 @@ func (a *attempt) finish(ctx context.Context) error {
 	a.keepOrigin(ctx, status)
 	crash.At(crash.WorkSaved)
 	a.noteMissingScript()
+	a.narrowShield(ctx)
 	// The task lets go of its worktree on record, and only then is that recycled.
 	worktree, keeps := string(a.place.Worktree), a.keepsWorktree(ctx, status)
 	if !keeps {
@@ -131,10 +132,7 @@ func (a *attempt) keepResult(ctx context.Context, status task.Status) {
 // summary is what the agent has said of its work, in at most limit bytes.
 func (a *attempt) summary(limit int) string {
 	masked := a.result
-	masked.Message, masked.So.Reports = a.masker.Mask(masked.Message), nil
-	for _, report := range a.result.So.Reports {
-		masked.So.Reports = append(masked.So.Reports, a.masker.Mask(report))
-	}
+	masked.Mask(a.masker.Mask)
 	return masked.Summary(limit)
 }
 

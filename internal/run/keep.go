@@ -78,6 +78,9 @@ func (a *attempt) keepWork(ctx context.Context, k *kept, status task.Status, sta
 	if report != nil && !report.Changed() || report == nil && end.Digest == start.Digest {
 		return nil
 	}
+	for i := 0; report != nil && i < len(report.Elsewhere); i++ {
+		a.note("the task's changes in " + text.Path(report.Elsewhere[i].Dir) + " stay there, and no snapshot has them")
+	}
 	if !a.result.Unsaved {
 		var reuseErr error
 		if end.Digest == start.Digest {
@@ -111,6 +114,24 @@ func (a *attempt) keepWork(ctx context.Context, k *kept, status task.Status, sta
 	a.leftWork.Known = entriesAt(now, a.leftWork.Paths)
 	k.decisions = append(k.decisions, a.leftWork)
 	return errors.Join(err, scanErr)
+}
+
+// narrowShield keeps protecting only those of the user's ignored files that the attempt has uncovered.
+func (a *attempt) narrowShield(ctx context.Context) {
+	if a.result.Report == nil || a.repo == nil || !a.repo.Exists() {
+		return
+	}
+	state, err := a.stateOf(ctx, a.repo)
+	if a.mirror != nil {
+		// The report is of the sandbox's copy.
+		state, err = scan.Read(ctx, a.repo, nil)
+	}
+	if err == nil {
+		err = state.NarrowShield(ctx)
+	}
+	if err != nil {
+		a.note("the files that git ignored as the task began stay out of snapshots, even if you stop ignoring them: " + err.Error())
+	}
 }
 
 // stateOf is the tree as the last turn left it.

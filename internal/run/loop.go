@@ -38,6 +38,8 @@ type streak struct {
 	passed bool
 	// start is what was checked out at the first of those attempts.
 	start git.Tip
+	// switched says that the task's agent may have checked out another branch since.
+	switched bool
 }
 
 // alone reports whether the job needs the project's directory to itself.

@@ -27,7 +27,7 @@ func (a *attempt) basePushes(ctx context.Context) (pushes []*task.Delivery, err 
 	if err != nil {
 		return nil, err
 	}
-	target := settings.PushTarget(a.place.Home())
+	target := a.pushTarget(settings)
 	for _, d := range a.deliveries() {
 		toTarget := d.Remote == target.Remote && d.To == target.RemoteRef
 		switch {
@@ -56,6 +56,18 @@ func (a *attempt) basePushes(ctx context.Context) (pushes []*task.Delivery, err 
 		a.setDeliveries(append(a.deliveries(), d))
 	}
 	return pushes, nil
+}
+
+// pushTarget is where belay pushes the target. Settings that have changed since
+// the run began, which an agent can do, cannot lead to a branch of another name.
+func (a *attempt) pushTarget(settings git.Config) git.RemoteBranch {
+	branch := a.place.Home()
+	now, before := settings.PushTarget(branch), a.gitConfig.PushTarget(branch)
+	if now.RemoteRef == before.RemoteRef || now.RemoteRef == git.BranchRef(branch) || now.Remote == "" {
+		return now
+	}
+	a.note(fmt.Sprintf("git's settings changed during the run, and now push %s to %s; belay goes by those from before", branch, now.RemoteRef.Short()))
+	return before
 }
 
 // sides lists what the approved commit must be merged with: the target and,

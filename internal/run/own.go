@@ -76,7 +76,9 @@ func (r *runner) confined(t *task.Task) *task.Pause {
 	if t.Place.Executor != task.Host {
 		kind = t.Place.Executor.String()
 	}
-	if kind == "" || r.Executor != task.Host || r.ExecutorGiven || t.Work.Open {
+	// A run that goes on in an earlier one's mode was not itself told to use the host.
+	asked := r.ExecutorGiven && r.GoesOn == 0
+	if kind == "" || r.Executor != task.Host || asked || t.Work.Open {
 		return nil
 	}
 	return &task.Pause{

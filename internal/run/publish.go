@@ -66,6 +66,8 @@ func (a *attempt) publish(ctx context.Context) error {
 		for i, push := range a.shown() {
 			if push.Fate == task.Refused {
 				refusals = append(refusals, fmt.Sprintf("%s: %s", push, push.Reason))
+			} else if push.Fate == task.Dropped && plan[i].OID != "" && a.place.ForPullRequest == "" {
+				a.note(fmt.Sprintf("the push of %s was not sent: %s", push, push.Reason))
 			} else if push.Fate == task.Delivered && before[i].Fate != task.Delivered && !slices.Contains(sent, push.String()) {
 				if a.place.Isolation.Merges() {
 					a.place.Sent = append(a.place.Sent, push.String())

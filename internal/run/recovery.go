@@ -60,7 +60,7 @@ func EndOrphans(ctx context.Context, h *home.Home) error {
 	return h.AsRunner(ctx, func() error {
 		attempts, err := store.Read(ctx, h.Store, (*store.Tx).UnendedAttempts)
 		for _, row := range attempts {
-			_, endErr := proc.End(ctx, row.Tag, 0)
+			_, endErr := endLeftovers(ctx, h, row)
 			err = errors.Join(err, endErr)
 		}
 		return err
@@ -87,7 +87,7 @@ func (r *runner) recoverRuns(ctx context.Context, settings *config.Config) (*tas
 	}
 	ended := map[task.ID]int{}
 	for _, row := range attempts {
-		if ended[row.TaskID], err = proc.End(ctx, row.Tag, 0); err != nil {
+		if ended[row.TaskID], err = endLeftovers(ctx, r.Home, row); err != nil {
 			return nil, fmt.Errorf("end the processes of task %d: %w", row.TaskID, err)
 		}
 	}

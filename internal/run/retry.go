@@ -29,7 +29,10 @@ func (r *runner) after(ctx, waits context.Context, a *attempt) (*task.Pause, err
 		return nil, nil
 	}
 	if a.pause != nil {
-		return a.pause, nil
+		// The pause is for the sake of later tasks.
+		if next, err := r.next(ctx, []task.ID{a.task.ID}); next != nil || err != nil {
+			return a.pause, err
+		}
 	}
 	if a.unserved {
 		return &task.Pause{Reason: fleetReason, TaskID: a.task.ID, Detail: fmt.Sprintf("task %d: %s", a.task.ID, a.task.Diagnosis), Ways: []task.Way{checkFleet, runAgain}}, nil

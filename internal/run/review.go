@@ -102,7 +102,7 @@ func (a *attempt) gather(ctx context.Context, rejected task.Rejections) (*review
 		g.Commits = append(g.Commits, commit.OID)
 	}
 	for _, dir := range a.unreadRepos() {
-		change.Omit(review.Relative(a.dir, dir), "a repository past belay's limits, but for what is pushed or committed of it")
+		change.Omit(review.Relative(a.dir, dir), "a repository past belay's limits; its uncommitted changes were not read")
 	}
 	a.gate.unread = change.Unread
 	return change, err

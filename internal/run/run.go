@@ -117,6 +117,7 @@ func (r *runner) run(ctx context.Context) error {
 	if err != nil && ctx.Err() == nil {
 		err = errors.Join(err, Fail(ctx, r.Home, settings, r.outcome.ID, err))
 	}
+	// The run is closed whether or not it failed.
 	return errors.Join(err, r.end(ctx, pause))
 }
 
@@ -205,7 +206,10 @@ func (r *runner) prepare(ctx context.Context) (settings *config.Config, pause *t
 	if err := r.placeRun(settings); err != nil {
 		return nil, nil, err
 	}
-	if err := errors.Join(r.checkOnly(ctx), r.aim(ctx)); err != nil {
+	if err := r.checkOnly(ctx); err != nil {
+		return nil, nil, err
+	}
+	if err := r.aim(ctx); err != nil {
 		return nil, nil, err
 	}
 	next, err := r.next(ctx, nil)

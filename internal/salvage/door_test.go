@@ -173,7 +173,7 @@ func TestPlanStaysInTheWorkingTree(t *testing.T) {
 		if err := p.change(p.door(), func(plan salvage.Plan) { plan.Reset(path) }); err == nil {
 			t.Errorf("%s was accepted", path)
 		}
-		p.expect("cat ../beside .git/HEAD", "kept\nref: refs/heads/main")
+		p.expect("cat ../beside; git symbolic-ref HEAD", "kept\nrefs/heads/main")
 	}
 }
 
@@ -208,7 +208,8 @@ func TestReturnAcceptsTheSameMoveByAnother(t *testing.T) {
 	check(t, err)
 	branch := string(door.State.Branch)
 	// As another git would, it locks the branch, and moves it a moment later.
-	p.sh(`ref=.git/refs/heads/$1; echo $2 >$ref.lock; (sleep 0.3; mv $ref.lock $ref) >/dev/null 2>&1 &`, branch, string(to))
+	p.sh(`(printf 'start\nupdate refs/heads/%s %s\nprepare\n' $1 $2; sleep 0.3; echo commit) 2>/dev/null | git update-ref --stdin >../locked 2>&1 &
+		until grep -qs prepare ../locked; do sleep 0.01; done`, branch, string(to))
 	check(t, opened.Return(t.Context(), branch, from, to))
 	if err := opened.Return(t.Context(), branch, from, other); err == nil {
 		t.Error("a branch that had moved elsewhere was returned")

@@ -231,7 +231,10 @@ func (p *project) work() picture {
 func (p *project) everything() picture {
 	p.t.Helper()
 	return p.files(func(path string) bool {
-		return strings.Contains(path, "/.git/") && (strings.Contains(path, "/objects/") && !strings.Contains(path, "/lfs/") || strings.Contains(path, "/refs/belay/"))
+		isObject := strings.Contains(path, "/objects/") && !strings.Contains(path, "/lfs/")
+		// A reftable has belay's refs in the same files as all others.
+		hasOwnRef := strings.Contains(path, "/refs/belay/") || strings.Contains(path, "/reftable/")
+		return strings.Contains(path, "/.git/") && (isObject || hasOwnRef)
 	}, func(info fs.FileInfo) string {
 		if strings.HasPrefix(info.Name(), "sharedindex.") {
 			return "" // git touches it whenever it reads a split index.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -142,17 +143,46 @@ func refuseConcealed(ctx context.Context, repo *git.Repo, tip git.Tip) error {
 	if err != nil {
 		return err
 	}
-	var paths []text.Raw
-	for _, item := range manifest.Items {
-		if IsFile(item.Saved) {
-			paths = append(paths, item.Path)
-		}
+	config, err := repo.Config(ctx)
+	if err != nil {
+		return err
 	}
-	concealed, err := repo.Concealed(ctx, paths)
+	filters := slices.Concat(manifest.Filters, config.Subsections("filter"))
+	concealed, err := repo.Concealed(ctx, filters, savedFiles(manifest.Items), tip.OID, manifest.Head)
 	if err != nil || len(concealed) == 0 {
 		return err
 	}
 	return fault.Refused.Errorf("it holds %s without the repository's filter; make a branch to push with: belay salvage restore %s --branch NAME", text.Names(concealed), tip.Ref)
+}
+
+// refuseMissingFilter keeps a file off a branch if the filter that concealed it has been taken away since the snapshot.
+func refuseMissingFilter(ctx context.Context, repo *git.Repo, m Manifest, edits []git.Edit, items []Item) error {
+	config, err := repo.Config(ctx)
+	missing := slices.DeleteFunc(slices.Clone(m.Filters), func(name string) bool { return slices.Contains(config.Subsections("filter"), name) })
+	if err != nil || len(missing) == 0 || len(edits) == 0 {
+		return err
+	}
+	raw, err := repo.Import(ctx, func(im *git.Importer) (git.Parent, error) {
+		return im.Commit("belay: attributes\n", git.Parent(m.Head), edits), nil
+	})
+	if err != nil {
+		return err
+	}
+	concealed, err := repo.Concealed(ctx, missing, savedFiles(items), raw, m.Head)
+	if err != nil || len(concealed) == 0 {
+		return err
+	}
+	return fault.Refused.Errorf("%s needs a filter that is no longer set up (%s); set that up again, as with: git-crypt unlock",
+		text.Names(concealed), strings.Join(missing, ", "))
+}
+
+func savedFiles(items []Item) (paths []text.Raw) {
+	for _, item := range items {
+		if IsFile(item.Saved) {
+			paths = append(paths, item.Path)
+		}
+	}
+	return paths
 }
 
 // maxUnpushed bounds the search for unpushed commits where no remote branch does.
@@ -197,7 +227,10 @@ func Branch(ctx context.Context, repo *git.Repo, m Manifest, items []Item, branc
 			edits = append(edits, git.Edit{Path: item.Path, Object: item.Saved})
 		}
 	}
-	edits, err := repo.Filtered(ctx, m.Head, edits)
+	err := refuseMissingFilter(ctx, repo, m, edits, items)
+	if err == nil {
+		edits, err = repo.Filtered(ctx, m.Head, edits)
+	}
 	if err != nil {
 		return "", fmt.Errorf("the branch %s was not made: %w", branch, err)
 	}

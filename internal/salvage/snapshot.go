@@ -82,6 +82,8 @@ type Manifest struct {
 	Refs    []git.Tip   `json:"refs,omitempty"`
 	Stashes []git.Stash `json:"stashes,omitempty"`
 	Missing []Gap       `json:"missing,omitempty"`
+	// Filters names the content filters that were set up. A locked git-crypt takes its own away.
+	Filters []string `json:"filters,omitempty"`
 }
 
 // Item is one path of a snapshot.

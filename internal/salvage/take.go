@@ -78,6 +78,9 @@ func take(ctx context.Context, r Request) (_ Snapshot, _ Manifest, err error) {
 	state := r.State
 	t := &taker{Request: r, repo: state.Repo, packs: map[*Nested]*os.File{}}
 	t.manifest = Manifest{Format: manifestFormat, Head: state.Head, Branch: state.Branch}
+	for _, filter := range state.Rules.Filters {
+		t.manifest.Filters = append(t.manifest.Filters, filter.Name)
+	}
 	if err := t.findLoose(ctx); err != nil {
 		return Snapshot{}, Manifest{}, err
 	}

@@ -9,8 +9,12 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/text"
@@ -161,4 +165,14 @@ func hashFile(name string) string {
 	}
 	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:16])
+}
+
+// ChangedAt is when path was last written or renamed or, if it is gone, when its directory was.
+func ChangedAt(repo *git.Repo, path text.Raw) time.Time {
+	var stat unix.Stat_t
+	at := filepath.Clean(repo.Path(path))
+	for unix.Lstat(at, &stat) != nil && at != filepath.Dir(at) {
+		at = filepath.Dir(at)
+	}
+	return time.Unix(stat.Ctim.Unix())
 }

@@ -1,9 +1,15 @@
 package scan
 
 import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/text"
 )
 
@@ -29,6 +35,72 @@ func (list Ignored) Covers(path text.Raw) bool {
 		}
 	}
 	return false
+}
+
+// Touches reports whether the list covers path or, for a directory, anything below it.
+func (list Ignored) Touches(path text.Raw) bool {
+	next, _ := slices.BinarySearch(list, path)
+	hasBelow := strings.HasSuffix(string(path), "/") && next < len(list) && strings.HasPrefix(string(list[next]), string(path))
+	return hasBelow || list.Covers(path)
+}
+
+// An ignored directory is remembered file by file if it has at most maxPerDirectory entries, until maxSpelledOut are listed.
+const maxPerDirectory, maxSpelledOut = 1000, 20_000
+
+// RememberIgnored adds paths that git ignores now to the state's rules. A directory
+// is added as its files, so that one which is made there later is not taken for the user's.
+func (s *State) RememberIgnored(paths Ignored) {
+	all := slices.Clone(s.Rules.Ignored)
+	budget := maxSpelledOut
+	for _, path := range paths {
+		if !strings.HasSuffix(string(path), "/") {
+			all = append(all, path)
+			continue
+		}
+		files, visited := filesBelow(s.Repo, path, min(budget, maxPerDirectory))
+		all = append(all, files...)
+		budget -= visited
+	}
+	s.Rules.Ignored = NewIgnored(all)
+}
+
+// filesBelow lists the files in dir. A cache, a repository, and a directory
+// that cannot be read or has more than limit entries, each stand for their content.
+func filesBelow(repo *git.Repo, dir text.Raw, limit int) (files []text.Raw, visited int) {
+	for waiting := []text.Raw{dir}; len(waiting) > 0; waiting = waiting[1:] {
+		current := waiting[0]
+		entries, ok := listable(repo.Path(current), limit-visited+1)
+		if visited += len(entries); visited > limit {
+			return []text.Raw{dir}, limit
+		}
+		if !ok {
+			files = append(files, current)
+			continue
+		}
+		for _, entry := range entries {
+			if path := current + text.Raw(entry.Name()); entry.IsDir() {
+				waiting = append(waiting, path+"/")
+			} else {
+				files = append(files, path)
+			}
+		}
+	}
+	return files, visited
+}
+
+// listable reads up to limit entries of a directory, and reports whether those can stand for it.
+func listable(dir string, limit int) ([]fs.DirEntry, bool) {
+	if IsCache(filepath.Base(dir)) {
+		return nil, false
+	}
+	file, err := os.Open(dir)
+	if err != nil {
+		return nil, false
+	}
+	entries, err := file.ReadDir(limit)
+	isRepository := slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == ".git" })
+	closeErr := file.Close()
+	return entries, !isRepository && closeErr == nil && (err == nil || errors.Is(err, io.EOF))
 }
 
 // IsCache reports a directory name that only ever holds what a tool can make again.

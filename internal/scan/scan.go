@@ -58,6 +58,12 @@ type Entry struct {
 // Same reports whether two entries have the same content, staged and on disk.
 func (e Entry) Same(other Entry) bool { return e.Change == other.Change && e.File.Same(other.File) }
 
+// onlyUncovered reports a submodule that git lists for nothing but files which were ignored there.
+func (e Entry) onlyUncovered() bool {
+	inner := e.Nested
+	return inner != nil && len(inner.Uncovered) > 0 && len(inner.Entries) == 0 && !e.Staged() && inner.Head == e.Index.OID
+}
+
 // Read scans repo. With since, settings changed after those rules were read
 // can neither hide a change, nor show a file that was ignored, nor run a program.
 func Read(ctx context.Context, repo *git.Repo, since *Rules) (*State, error) {
@@ -68,6 +74,13 @@ func read(ctx context.Context, repo *git.Repo, since *Rules, files *reader, dept
 	status, hidden, rules, err := unhiddenStatus(ctx, repo, since, depth > 0)
 	if err != nil {
 		return nil, err
+	}
+	shielded, err := readShield(repo)
+	if err != nil {
+		return nil, err
+	}
+	if len(shielded) > 0 {
+		rules.Ignored = NewIgnored(slices.Concat(rules.Ignored, shielded))
 	}
 	state := &State{
 		Repo: repo, Head: status.Head, Branch: text.Raw(status.Branch),
@@ -92,11 +105,10 @@ func read(ctx context.Context, repo *git.Repo, since *Rules, files *reader, dept
 			state.Uncovered = append(state.Uncovered, change.Path)
 		default:
 			entry := Entry{Change: change, File: files.fingerprint(repo, change.Path), Hidden: hidden[change.Path], WasIgnored: wasIgnored}
-			state.Entries = append(state.Entries, state.descend(ctx, entry, files, depth))
+			if entry = state.descend(ctx, entry, files, depth); !entry.onlyUncovered() {
+				state.Entries = append(state.Entries, entry)
+			}
 		}
-	}
-	if since == nil {
-		state.Rules.Ignored = state.Ignored
 	}
 	slices.SortFunc(state.Entries, func(a, b Entry) int { return strings.Compare(string(a.Path), string(b.Path)) })
 	return state, nil
@@ -119,6 +131,9 @@ func (s *State) descend(ctx context.Context, entry Entry, files *reader, depth i
 		return entry
 	}
 	entry.File.Hash = entry.Nested.Digest()
+	for _, path := range entry.Nested.Uncovered {
+		s.Uncovered = append(s.Uncovered, text.Raw(strings.TrimSuffix(string(entry.Path), "/"))+"/"+path)
+	}
 	return entry
 }
 

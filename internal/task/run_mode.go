@@ -45,18 +45,20 @@ func (m RunMode) Flags() (flags []string) {
 // ask for, and chosen says that one of them chooses a mode. isolates says that the settings choose a sandbox.
 // Whatever else the flags say, only --executor leads out of a sandbox.
 func (m RunMode) GoOn(last RunMode, chosen, isolates bool) RunMode {
-	if !chosen {
+	// Tasks in a shared tree are not checked, so that has to be asked for each time.
+	if !chosen && last.Isolation != SharedTree {
 		m.Isolation, m.Jobs, m.PullRequest = last.Isolation, last.Jobs, last.PullRequest
 	}
-	switch {
-	case m.ExecutorGiven:
-	case last.Executor != Host && (last.ExecutorGiven || !isolates):
+	if m.ExecutorGiven {
+		return m
+	}
+	if last.Executor != Host && (last.ExecutorGiven || !isolates) {
 		m.Executor, m.ExecutorGiven = last.Executor, true
-	case !chosen && !isolates:
-		m.Executor, m.ExecutorGiven = last.Executor, last.ExecutorGiven
-	case !chosen:
+	} else if !chosen && isolates {
 		// The settings' sandbox holds again, and works only with worktrees.
 		m.Isolation = OwnWorktree
+	} else if !chosen {
+		m.Executor, m.ExecutorGiven = last.Executor, last.ExecutorGiven
 	}
 	return m
 }

@@ -19,14 +19,15 @@ func TestARunGoesOnInTheLastMode(t *testing.T) {
 		chosen, isolates bool
 		want             string
 	}{
-		"a bare run":                         {plain, proposing, false, false, "--git --pr"},
-		"a flag leaves the mode":             {two, proposing, true, false, "-j 2"},
-		"a flag does not leave a sandbox":    {two, byFlag, true, false, "--executor container -j 2"},
-		"nor does a change of the settings":  {plain, bySettings, false, false, "--executor sandbox -j 3"},
-		"--executor host does":               {host, byFlag, true, false, "--executor host"},
-		"a flag outranks the settings":       {plain, byFlag, false, true, "--executor container"},
-		"the settings choose their sandbox":  {plain, bySettings, false, true, "-j 3"},
-		"the host does not outlast its flag": {plain, host, false, true, "-j 1"},
+		"a bare run":                           {plain, proposing, false, false, "--git --pr"},
+		"a shared tree is asked for each time": {plain, task.RunMode{Isolation: task.SharedTree, Jobs: 3}, false, false, ""},
+		"a flag leaves the mode":               {two, proposing, true, false, "-j 2"},
+		"a flag does not leave a sandbox":      {two, byFlag, true, false, "--executor container -j 2"},
+		"nor does a change of the settings":    {plain, bySettings, false, false, "--executor sandbox -j 3"},
+		"--executor host does":                 {host, byFlag, true, false, "--executor host"},
+		"a flag outranks the settings":         {plain, byFlag, false, true, "--executor container"},
+		"the settings choose their sandbox":    {plain, bySettings, false, true, "-j 3"},
+		"the host does not outlast its flag":   {plain, host, false, true, "-j 1"},
 	} {
 		if got := strings.Join(c.asked.GoOn(c.last, c.chosen, c.isolates).Flags(), " "); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)

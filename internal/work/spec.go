@@ -74,6 +74,8 @@ type Progress struct {
 	Conversation agent.Conversation `json:"conversation"`
 	// Reports are what the agent has said of its work so far, oldest first.
 	Reports []string `json:"reports,omitempty"`
+	// Switched says that the agent's git has run a command that can check out another branch.
+	Switched bool `json:"switched,omitempty"`
 }
 
 // Result is how WORK ended. It survives encoding/json.

@@ -36,3 +36,17 @@ func (r Result) Summary(limit int) string {
 	before := text.Head(strings.Join(earlier, "\n\n"), limit/2) + "\n\n"
 	return strings.TrimSpace(before + text.Tail(r.Message, limit-len(before)))
 }
+
+// Mask passes all that the agent has said through mask.
+func (r *Result) Mask(mask func(string) string) {
+	r.Message, r.Why = mask(r.Message), mask(r.Why)
+	if r.Failure != nil {
+		failure := *r.Failure
+		failure.Message = mask(failure.Message)
+		r.Failure = &failure
+	}
+	r.So.Reports = slices.Clone(r.So.Reports)
+	for i, report := range r.So.Reports {
+		r.So.Reports[i] = mask(report)
+	}
+}

@@ -56,14 +56,17 @@ func (w *worker) traced(ctx context.Context, run func(context.Context) error) er
 	if w.Baseline == nil {
 		return run(ctx)
 	}
-	trace := w.Baseline.Scan().Repo.Trace()
+	repo := w.Baseline.Scan().Repo
+	trace := repo.Trace()
 	if err := trace.Start(); err != nil {
 		w.note("belay cannot tell which worktrees the agent makes: " + err.Error())
 		return run(ctx)
 	}
 	w.tracing = trace.Env()
-	err := run(proc.WithLastWord(ctx, string(trace)))
-	return errors.Join(err, trace.Remove())
+	err := run(proc.WithEndStamp(ctx, string(trace)))
+	traced, readErr := trace.Read()
+	w.So.Switched = w.So.Switched || traced.SwitchedIn(repo.Top)
+	return errors.Join(err, readErr, trace.Remove())
 }
 
 func (w *worker) run(ctx context.Context) error {

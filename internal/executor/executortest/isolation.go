@@ -40,11 +40,11 @@ func showsWhatIsNamed(t *testing.T, s Subject) {
 	p := NewProject(t, "")
 	beside := p.Root.In("..")
 	beside.Sh(`mkdir 'in, "quoted"' out; echo shown >'in, "quoted"/file'; echo hidden >other`)
-	p.SetPolicy(fmt.Sprintf("mounts: [%q, %q]\nenv: [GREETING=hello there, GIT_CONFIG_NOSYSTEM]", beside.Path(`in, "quoted"`)+":/data", beside.Path("out")+":/out:rw"))
+	p.SetPolicy(fmt.Sprintf("mounts: [%q, %q]\nenv: [GREETING=hello there, BELAY_TEST_OUTSIDE]", beside.Path(`in, "quoted"`)+":/data", beside.Path("out")+":/out:rw"))
 	e, err := s.Open(t, p)
 	must(t, err)
-	// The tests' own environment has both of git's variables.
-	trial{p, e}.prints(fmt.Sprintf(`cat /data/file; echo "$GREETING, $GIT_CONFIG_NOSYSTEM, ${GIT_CEILING_DIRECTORIES-unset}"; echo written >/out/file
+	// The tests' own environment has both variables.
+	trial{p, e}.prints(fmt.Sprintf(`cat /data/file; echo "$GREETING, $BELAY_TEST_OUTSIDE, ${GIT_CEILING_DIRECTORIES-unset}"; echo written >/out/file
 		touch /data/file 2>/dev/null && echo /data is writable
 		for path in %q %q %q; do test ! -e "$path" || echo "$path is visible"; done`, beside.Path("other"), p.Root.Dir, os.Getenv("HOME")+"/.gitconfig"),
 		"shown\nhello there, 1, unset\n")

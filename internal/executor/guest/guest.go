@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -83,8 +84,7 @@ func (g *guest) prepare() error {
 		err = errors.Join(err, os.Setenv(name, value))
 	}
 	for name, content := range g.Files {
-		path := filepath.Join(wire.Home, name)
-		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o600))
+		err = errors.Join(err, writeNew(filepath.Join(wire.Home, name), content, 0o600))
 	}
 	return errors.Join(err, checkLimits(g.Memory, g.Processes))
 }
@@ -163,4 +163,13 @@ func (g *guest) exec(ctx context.Context) (err error) {
 	command.Hold.Refuse = command.Hold.Refuse || command.Setup
 	g.done.Exit, err = host.Executor{}.Exec(ctx, command, g.conn)
 	return err
+}
+
+// writeNew writes a file, and makes its directories for those who may read it.
+func writeNew(path, content string, perm fs.FileMode) error {
+	searchable := perm & 0o444 >> 2
+	if err := os.MkdirAll(filepath.Dir(path), perm|searchable); err != nil {
+		return err
+	}
+	return os.WriteFile(path, []byte(content), perm)
 }

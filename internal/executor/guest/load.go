@@ -68,8 +68,8 @@ func open(ctx context.Context, c wire.Repo, branch string, mayMake bool) (repo *
 	if err := os.CopyFS(filepath.Join(top, ".git", "hooks"), os.DirFS(c.Store.In(wire.Inbound, "hooks"))); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, false, err
 	}
-	err = errors.Join(repo.Configure(c.Config), os.MkdirAll(filepath.Dir(repo.ExcludeFile()), 0o777),
-		os.WriteFile(repo.ExcludeFile(), []byte(c.Exclude), 0o666), repo.MoveHead(ctx, branch, c.Head, "clone: from the project"))
+	err = errors.Join(repo.Configure(c.Config), writeNew(repo.ExcludeFile(), string(c.Exclude), 0o666),
+		repo.MoveHead(ctx, branch, c.Head, "clone: from the project"))
 	if err != nil {
 		return nil, false, err
 	}

@@ -62,8 +62,7 @@ func (g *guest) restoreSides(ctx context.Context, sides wire.Sides) (err error) 
 		return !slices.Contains(sent, tip.OID) || git.Listing{Refs: had}.At(tip.Ref) != ""
 	}))
 	for name, content := range sides.Operation {
-		file := path.Join(string(g.repo.GitDir), name)
-		err = errors.Join(err, os.MkdirAll(path.Dir(file), 0o777), os.WriteFile(file, []byte(content), 0o666))
+		err = errors.Join(err, writeNew(path.Join(string(g.repo.GitDir), name), string(content), 0o666))
 	}
 	return err
 }

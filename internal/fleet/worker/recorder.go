@@ -199,9 +199,7 @@ func (r *recorder) tell(m wire.Message) error {
 
 // mask hides the worker's own secrets, which the coordinator cannot know.
 func (r *recorder) mask(result *work.Result) {
-	if result.Message, result.Why = r.masker.Mask(result.Message), r.masker.Mask(result.Why); result.Failure != nil {
-		result.Failure.Message = r.masker.Mask(result.Failure.Message)
-	}
+	result.Mask(r.masker.Mask)
 }
 
 // add makes a part one of the checkpoints from now on.

@@ -126,7 +126,7 @@ func (s Spec) Counting(ctx context.Context, opts donecheck.Options, repo *git.Re
 		opts.HeldOn = pending(ctx, repo, pushes)
 	}
 	for _, push := range pushes {
-		// Where only some branches will be sent, a push delivers nothing for sure.
+		// A push does not count if the run may yet refuse it for its branch.
 		if s.Branches == nil && push.Repo.CommonDir == repo.CommonDir {
 			opts.HeldAside = append(opts.HeldAside, string(push.OID))
 		}

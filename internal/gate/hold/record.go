@@ -23,10 +23,10 @@ const (
 	submoduleHint = "hint: belay sends this submodule's push first; push the repository that holds it with --recurse-submodules=no"
 )
 
-// git tells a helper of neither flag, so they are read from its command line.
+// git tells a helper of neither flag, so they are read from its command line. The refspec :NAME deletes too.
 var (
 	upstreamFlag = regexp.MustCompile(`^(--set-u[a-z]*|-[dfnqv46]*u[dfnqv46]*)$`)
-	deleteFlag   = regexp.MustCompile(`^(--de[a-z]*|-[fnquv46]*d[fnquv46]*)$`)
+	deleteFlag   = regexp.MustCompile(`^(--de[a-z]*|-[fnquv46]*d[fnquv46]*|\+?:.+)$`)
 )
 
 func pushedWith(flag *regexp.Regexp) bool {

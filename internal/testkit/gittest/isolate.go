@@ -54,6 +54,8 @@ func isolate(home string) (err error) {
 	return errors.Join(err,
 		os.Setenv("HOME", home),
 		os.Setenv("GIT_CONFIG_NOSYSTEM", "1"),
+		// Tests of sandboxes pass this one in.
+		os.Setenv("BELAY_TEST_OUTSIDE", "1"),
 		os.Setenv("GIT_CEILING_DIRECTORIES", os.TempDir()),
 		os.WriteFile(filepath.Join(home, ".gitconfig"), []byte(userConfig+RefFormatConfig()), 0o600))
 }

@@ -55,7 +55,7 @@ func (a Advance) Do(ctx context.Context) (notes []string, err error) {
 	if checkout == nil {
 		err = a.Project.MoveRef(ctx, git.BranchRef(a.Branch), a.From, a.To, "belay: merge")
 	} else {
-		err = a.fastForward(ctx, checkout, head, deltas)
+		notes, err = shielding(ctx, checkout, deltas, func() error { return a.fastForward(ctx, checkout, head, deltas) })
 	}
 	// The branch has the last word: the user may have switched or committed meanwhile.
 	switch at, resolveErr := a.Project.Resolve(ctx, string(git.BranchRef(a.Branch))); {
@@ -69,7 +69,30 @@ func (a Advance) Do(ctx context.Context) (notes []string, err error) {
 		return nil, ErrMoved
 	}
 	crash.At(crash.FastForwarded)
-	return Follow(ctx, a.Project, checkout, deltas), nil
+	return append(notes, Follow(ctx, a.Project, checkout, deltas)...), nil
+}
+
+// shielding runs change, which applies deltas to checkout. If they alter the
+// ignore rules, the user's files that this uncovers stay the user's, and a note names them.
+func shielding(ctx context.Context, checkout *git.Repo, deltas []git.Delta, change func() error) (notes []string, err error) {
+	altersRules := func(d git.Delta) bool { return d.Old.Mode != "" && filepath.Base(string(d.Path)) == ".gitignore" }
+	if !slices.ContainsFunc(deltas, altersRules) {
+		return nil, change()
+	}
+	if err := scan.ShieldIgnored(ctx, checkout); err != nil {
+		return nil, err
+	}
+	changeErr := change()
+	state, err := scan.Read(ctx, checkout, nil)
+	if err == nil {
+		err = state.NarrowShield(ctx)
+	}
+	if err != nil {
+		notes = append(notes, "the merge changes the ignore rules, and belay could not tell what that uncovers: "+err.Error())
+	} else if len(state.Uncovered) > 0 {
+		notes = append(notes, scan.UncoveredNote(text.Names(state.Uncovered)))
+	}
+	return notes, changeErr
 }
 
 // Finish moves the submodules after an advance that was cut off once the branch had moved.

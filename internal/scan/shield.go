@@ -1,0 +1,100 @@
+package scan
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// A working tree's shield is a list in its git directory of the files that are the user's
+// because git once ignored them. Every scan treats them as ignored until they are committed.
+
+const maxShieldBytes = 64 << 20
+
+// Shield protects what the state's rules ignore, and what its submodules ignore
+// now, from whatever becomes of the patterns. Call it before an agent starts.
+func (s *State) Shield(ctx context.Context) error {
+	if err := writeShield(s.Repo, s.Rules.Ignored); err != nil {
+		return err
+	}
+	return eachSubmodule(ctx, s.Repo, func(inner *git.Repo) error { return ShieldIgnored(ctx, inner) })
+}
+
+// ShieldIgnored is [State.Shield] for a working tree as it is now.
+func ShieldIgnored(ctx context.Context, repo *git.Repo) error {
+	state, err := Read(ctx, repo, nil)
+	if err != nil {
+		return err
+	}
+	state.RememberIgnored(state.Ignored)
+	return state.Shield(ctx)
+}
+
+// NarrowShield leaves on the shield only the files that git no longer ignores. Call it once the agent has
+// ended, so that a file which the user stops ignoring later is an ordinary one.
+func (s *State) NarrowShield(ctx context.Context) error {
+	var exposed []text.Raw
+	for _, entry := range s.Entries {
+		if entry.WasIgnored {
+			exposed = append(exposed, entry.Path)
+		}
+	}
+	if err := writeShield(s.Repo, NewIgnored(append(exposed, s.Uncovered...))); err != nil {
+		return err
+	}
+	return eachSubmodule(ctx, s.Repo, func(inner *git.Repo) error {
+		state, err := Read(ctx, inner, nil)
+		if err != nil {
+			return err
+		}
+		return state.NarrowShield(ctx)
+	})
+}
+
+// eachSubmodule calls visit for the submodules that are checked out.
+func eachSubmodule(ctx context.Context, repo *git.Repo, visit func(*git.Repo) error) error {
+	submodules, err := repo.Submodules(ctx)
+	if err != nil {
+		return err
+	}
+	for _, submodule := range submodules {
+		inner, err := OpenNested(ctx, repo, submodule.Path)
+		if errors.Is(err, git.ErrNotRepository) || errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		if err := visit(inner); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func readShield(repo *git.Repo) (Ignored, error) {
+	data, err := ReadFile(repo.ShieldFile(), maxShieldBytes)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	paths := strings.FieldsFunc(string(data), func(r rune) bool { return r == 0 })
+	return NewIgnored(text.Convert[text.Raw](paths)), err
+}
+
+func writeShield(repo *git.Repo, list Ignored) error {
+	if len(list) == 0 {
+		return os.RemoveAll(repo.ShieldFile())
+	}
+	return renameio.WriteFile(repo.ShieldFile(), []byte(strings.Join(text.Convert[string](list), "\x00")), 0o600)
+}
+
+// UncoveredNote tells the user of the named files, which only the shield protects.
+func UncoveredNote(names string) string {
+	return "git no longer ignores " + names + ", which is yours and was left as it is; put the ignore rule back before anyone runs git add"
+}
