@@ -49,6 +49,14 @@ type Review struct {
 	Timeout      time.Duration `json:"-"`
 }
 
+// Gate is the mode in force, or "" while the gate is off.
+func (r Review) Gate() task.Mode {
+	if !r.Enabled {
+		return ""
+	}
+	return r.Mode
+}
+
 // FixRounds is how often the fix mode sends a task back.
 func (r Review) FixRounds() int { return cmp.Or(r.MaxFixRounds, defaultFixRounds) }
 

@@ -69,11 +69,6 @@ func (h *Home) Pool(checkout *git.Repo, settings *config.Config) (workspace.Pool
 	return pool, nil
 }
 
-// Unvouched returns those of commits that no task delivered or, with reviewed, no review covered.
-func (h *Home) Unvouched(ctx context.Context, commits []git.OID, reviewed bool) ([]git.OID, error) {
-	return store.Read(ctx, h.Store, func(tx *store.Tx) ([]git.OID, error) { return tx.Unvouched(commits, reviewed) })
-}
-
 // Pushing switches hooks off for the pushes under the returned context, if a
 // sandbox has worked on the project or must: a hook may be a file of its making.
 // Where that skips a pre-push hook, it warns, and says so in the journal.

@@ -35,7 +35,11 @@ func Open(ctx context.Context, dir statedir.Dir) (*Home, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Home{Dir: dir, Store: s}, nil
+	h := &Home{Dir: dir, Store: s}
+	if err := h.moveOldApprovals(ctx); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return h, nil
 }
 
 // Update is the store's Update, after making sure during a run that the store

@@ -237,7 +237,7 @@ func describeRef(ref git.Ref) string {
 	return "the snapshot " + string(ref)
 }
 
-// ownDir has belay's holds and locks.
+// ownDir has belay's holds, locks and approvals.
 func (r *holding) ownDir() string { return filepath.Join(string(r.CommonDir), "belay") }
 
 func (r *holding) countRefs(snapshots []git.Tip) string {

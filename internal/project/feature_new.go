@@ -208,7 +208,6 @@ func (p *Project) startFeature(ctx context.Context, f Feature, titles []string) 
 	defer func() { err = errors.Join(err, own.Close()) }()
 	crash.At(crash.FeatureStoreMade)
 	delete(stored, proposedBranch)
-	delete(stored, leftUnapproved)
 	stored[featureName], stored[featureBase], stored[featureFrom] = f.Name, f.Base, string(f.from)
 	err = h.Update(ctx, func(tx *store.Tx) (err error) {
 		for key, value := range stored {

@@ -47,12 +47,11 @@ func (p *Project) RemoveFeature(ctx context.Context, name string, force bool) (r
 		return removed, err
 	}
 	f, own, err := p.openFeature(ctx, name)
-	undo := func() error { return nil }
 	if own != nil {
 		// No run may start there from now on.
 		lock, emptyErr := own.empty(ctx, force, &removed)
 		if err = errors.Join(err, emptyErr); err == nil {
-			undo, err = p.takeOverUnapproved(ctx, checkout, own)
+			err = own.withholdUnapproved(ctx, checkout)
 		}
 		if err = errors.Join(err, own.Close()); lock != nil {
 			defer func() { err = errors.Join(err, lock.Unlock()) }()
@@ -72,9 +71,6 @@ func (p *Project) RemoveFeature(ctx context.Context, name string, force bool) (r
 		return record(saved, givenUp)
 	}
 	if err := f.release(ctx, checkout, workspace.Release{Door: door, Caches: settings.Workspace.Caches, Remove: true}); err != nil {
-		if _, gone := os.Stat(statedir.Dir{Root: f.Path}.Store()); gone == nil {
-			err = errors.Join(err, undo())
-		}
 		return removed, err
 	}
 	crash.At(crash.FeatureRemoved)

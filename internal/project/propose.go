@@ -5,15 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/internal/approval"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/forge"
 	"github.com/belay-run/belay/internal/gate/publish"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/run"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -26,7 +27,9 @@ type proposal struct {
 	branch, base string
 	title        string
 	tasks        []*task.Task
-	// vet refuses what the push would add to the remote.
+	// origin is who chose the commits.
+	origin approval.Origin
+	// vet, if set, may refuse what the push would add to the remote, for a reason that the ledger does not know.
 	vet func(adds []git.OID) error
 }
 
@@ -76,7 +79,8 @@ func (p *Project) propose(ctx context.Context, repo *git.Repo, settings *config.
 	if err := publish.Redirect(ctx, d, repo, pr.head); err != nil {
 		return forge.Opened{}, err
 	}
-	if err := pr.vet(d.Adds.Names()); err != nil {
+	grant, err := p.authorize(ctx, d, settings, pr)
+	if err != nil {
 		return forge.Opened{}, err
 	}
 	if ctx, err = p.home.Pushing(ctx, settings); err != nil {
@@ -87,7 +91,7 @@ func (p *Project) propose(ctx context.Context, repo *git.Repo, settings *config.
 	if err := p.home.Record(ctx, task.Proposing, 0, intent); err != nil {
 		return forge.Opened{}, err
 	}
-	if err := publish.Deliver(ctx, []*task.Delivery{d}); err != nil || d.Fate != task.Delivered {
+	if err := publish.Deliver(ctx, []*task.Delivery{d}, map[*task.Delivery]approval.Grant{d: grant}); err != nil || d.Fate != task.Delivered {
 		return forge.Opened{}, cmp.Or(err, fmt.Errorf("%s was not pushed: %s", pr.branch, d.Why))
 	}
 	opened, err := to.forge.Open(ctx, forge.Request{Head: pr.branch, Base: pr.base, Title: text.Line(pr.title, 200), Body: describeTasks(pr.tasks)})
@@ -101,17 +105,22 @@ func (p *Project) propose(ctx context.Context, repo *git.Repo, settings *config.
 	return opened, err
 }
 
-// onlyTasks refuses commits that are neither a task's finished work nor among approved.
-func (p *Project) onlyTasks(ctx context.Context, settings *config.Config, approved []git.OID) func([]git.OID) error {
-	return func(adds []git.OID) error {
-		adds = slices.DeleteFunc(adds, func(oid git.OID) bool { return slices.Contains(approved, oid) })
-		foreign, err := p.home.Unvouched(ctx, adds, settings.Review.Enabled)
-		if len(foreign) > 0 {
-			return fault.Refused.Errorf("nothing was pushed: that would publish %s of yours (%s); push that yourself first",
-				text.Count(len(foreign), "unreviewed commit"), foreign[len(foreign)-1].Short())
+// authorize asks for the grant to push a proposal.
+func (p *Project) authorize(ctx context.Context, d *task.Delivery, settings *config.Config, pr proposal) (approval.Grant, error) {
+	if pr.vet != nil {
+		if err := pr.vet(d.Adds.Names()); err != nil {
+			return approval.Grant{}, err
 		}
-		return err
 	}
+	ledger, err := p.home.Approvals(ctx, d.Repo)
+	if err != nil {
+		return approval.Grant{}, err
+	}
+	grant, err := publish.Authorize(ctx, ledger, d, approval.Policy{Gate: settings.Review.Gate(), Origin: pr.origin})
+	if refusal, ok := errors.AsType[*approval.Refusal](err); ok {
+		return grant, fault.Refused.Errorf("nothing was pushed: %w; %s first", refusal, run.Remedy(refusal))
+	}
+	return grant, err
 }
 
 // describeTasks is the body of a pull request, in Markdown.

@@ -6,11 +6,13 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/belay-run/belay/internal/approval"
+	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/forge"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/run"
 	"github.com/belay-run/belay/internal/store"
-	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
 
@@ -31,7 +33,7 @@ func (p *Project) ProposeFeature(ctx context.Context, name string) (opened forge
 		if err != nil {
 			return err
 		}
-		pr := proposal{branch: f.Branch, base: f.Base, title: f.Name}
+		pr := proposal{branch: f.Branch, base: f.Base, title: f.Name, origin: approval.ByPerson}
 		if pr.head, err = repo.Resolve(ctx, string(git.BranchRef(f.Branch))); err != nil || pr.head == "" {
 			return cmp.Or(err, fault.Refused.Errorf("the feature's branch %s is gone", f.Branch))
 		}
@@ -39,10 +41,10 @@ func (p *Project) ProposeFeature(ctx context.Context, name string) (opened forge
 			return err
 		}
 		pr.vet = func(adds []git.OID) error {
-			if !settings.Review.Enabled || settings.Review.Mode == task.Advisory {
+			if !settings.Review.Gate().Blocks() {
 				return nil
 			}
-			return cmp.Or(p.refuseUnapproved(ctx, repo, adds), p.refuseBasesOwn(ctx, repo, f.Base, adds))
+			return cmp.Or(p.refuseUnapproved(ctx, repo, adds), own.refuseBasesOwn(ctx, repo, settings, f.Base, adds))
 		}
 		// The forge is the project's, which may have been named or corrected after the feature was made.
 		if current, err := p.Config(ctx); err != nil {
@@ -59,17 +61,26 @@ func (p *Project) ProposeFeature(ctx context.Context, name string) (opened forge
 }
 
 // refuseBasesOwn keeps the unpushed, unreviewed commits of a feature's base from going out with it.
-func (p *Project) refuseBasesOwn(ctx context.Context, repo *git.Repo, base string, adds []git.OID) error {
+func (p *Project) refuseBasesOwn(ctx context.Context, repo *git.Repo, settings *config.Config, base string, adds []git.OID) error {
 	tip, err := repo.Resolve(ctx, string(git.BranchRef(base)))
 	if err != nil {
 		return err
 	}
 	own, err := repo.Commits(ctx, git.Range{Tips: adds, Not: []git.OID{tip}})
+	if err != nil {
+		return err
+	}
 	inherited := slices.DeleteFunc(slices.Clone(adds), func(oid git.OID) bool { return slices.Contains(git.Names(own), oid) })
-	foreign, vouchErr := p.home.Unvouched(ctx, inherited, true)
-	if err = cmp.Or(err, vouchErr); err == nil && len(foreign) > 0 {
-		err = fault.Refused.Errorf("nothing was pushed: the feature stands on %s of yours on %s (%s); push that yourself first",
-			text.Count(len(foreign), "unreviewed commit"), base, foreign[0].Short())
+	ledger, err := p.home.Approvals(ctx, repo)
+	if err != nil {
+		return err
+	}
+	_, err = ledger.Authorize(tip, inherited, approval.Policy{Gate: settings.Review.Gate(), Origin: approval.ByBelay})
+	if refusal, ok := errors.AsType[*approval.Refusal](err); ok && refusal.Cause == approval.Unreviewed {
+		return fault.Refused.Errorf("nothing was pushed: the feature stands on %s of yours on %s (%s); push that yourself first",
+			text.Count(len(refusal.Commits), "unreviewed commit"), base, refusal.Commits[0].Short())
+	} else if ok {
+		return fault.Refused.Errorf("nothing was pushed: %w; %s first", refusal, run.Remedy(refusal))
 	}
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay-run/belay/internal/approval"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/fault"
@@ -96,10 +97,18 @@ func (p *Project) branchToPropose(ctx context.Context, repo *git.Repo, settings 
 	if err != nil {
 		return "", "", err
 	}
-	foreign, err := run.Foreign(ctx, p.home, repo, git.BranchRef(base), published, settings.Review.Enabled)
-	if err != nil || len(foreign) > 0 {
-		return "", "", cmp.Or(err, fault.Usage.Errorf("%s has %s of yours that %s lacks, and a pull request would publish that; push it first, or switch to a branch without it",
-			base, text.Count(len(foreign), "unreviewed commit"), to.push.Remote))
+	ledger, err := p.home.Approvals(ctx, repo)
+	if err != nil {
+		return "", "", err
+	}
+	err = run.MayPush(ctx, ledger, repo, git.BranchRef(base), published, settings)
+	if refusal, ok := errors.AsType[*approval.Refusal](err); ok && refusal.Cause == approval.Unreviewed {
+		return "", "", fault.Usage.Errorf("%s has %s of yours that %s lacks, and a pull request would publish that; push it first, or switch to a branch without it",
+			base, text.Count(len(refusal.Commits), "unreviewed commit"), to.push.Remote)
+	} else if ok {
+		return "", "", fault.Usage.Errorf("no pull request can be opened for %s: %w; %s first", base, refusal, run.Remedy(refusal))
+	} else if err != nil {
+		return "", "", err
 	}
 	return branch, base, p.home.Update(ctx, func(tx *store.Tx) error { return tx.SetSetting(proposedBranch, branch+" "+base) })
 }
@@ -112,7 +121,7 @@ func (p *Project) proposeRun(ctx context.Context, repo *git.Repo, settings *conf
 	if err != nil || len(merged) == 0 {
 		return nil, err
 	}
-	pr := proposal{branch: opts.Propose, base: opts.ProposeFor, title: merged[0].Title, tasks: tasks, vet: p.onlyTasks(ctx, settings, nil)}
+	pr := proposal{branch: opts.Propose, base: opts.ProposeFor, title: merged[0].Title, tasks: tasks}
 	if len(merged) > 1 {
 		pr.title = cmp.Or(settings.Goal, text.Line(pr.title, 150)+", and "+text.Count(len(merged)-1, "more task"))
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/belay-run/belay/internal/approval"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/forge"
 	"github.com/belay-run/belay/internal/git"
@@ -35,23 +36,34 @@ func (p *Project) ProposeTask(ctx context.Context, id task.ID) (opened forge.Ope
 	case t.Work.Commits == 0 || pr.base == "":
 		return opened, fault.Refused.Errorf("task %d has no commits on a branch to propose", id)
 	}
-	var approved []git.OID
-	if t.Gate != nil {
-		approved = t.Gate.Commits
-	} else if t.Place.Approved != "" && !settings.Review.Enabled {
-		target, err := repo.Resolve(ctx, string(git.BranchRef(t.Place.Target)))
-		commits, listErr := repo.Commits(ctx, git.Range{Tips: []git.OID{pr.head}, Not: []git.OID{target, t.Work.Base}})
-		if approved = git.Names(commits); err != nil || listErr != nil {
-			return opened, cmp.Or(err, listErr)
+	if t.Gate == nil && t.Place.Approved != "" {
+		if err := p.recordUnmerged(ctx, repo, t); err != nil {
+			return opened, err
 		}
 	}
-	pr.vet = p.onlyTasks(ctx, settings, approved)
 	proposed := *t
 	proposed.Status, proposed.Reason, pr.tasks[0] = task.Done, "", &proposed
 	if opened, err = p.propose(ctx, repo, settings, pr); err != nil {
 		return opened, err
 	}
 	return opened, p.home.Update(ctx, func(tx *store.Tx) error { return p.recordProposed(tx, id, opened) })
+}
+
+// recordUnmerged puts the commits of a task that could not be merged on record as its finished work.
+func (p *Project) recordUnmerged(ctx context.Context, repo *git.Repo, t *task.Task) error {
+	target, err := repo.Resolve(ctx, string(git.BranchRef(t.Place.Target)))
+	if err != nil {
+		return err
+	}
+	commits, err := repo.Commits(ctx, git.Range{Tips: []git.OID{t.Place.Approved}, Not: []git.OID{target, t.Work.Base}})
+	if err != nil {
+		return err
+	}
+	ledger, err := p.home.Approvals(ctx, repo)
+	if err != nil {
+		return err
+	}
+	return ledger.Append(ctx, approval.Completion(t.ID, nil, git.Names(commits)))
 }
 
 func (p *Project) recordProposed(tx *store.Tx, id task.ID, opened forge.Opened) error {

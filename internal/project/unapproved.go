@@ -1,13 +1,12 @@
 package project
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
+	"github.com/belay-run/belay/internal/approval"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/store"
@@ -15,21 +14,16 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// leftUnapproved stands beside the project's settings: the commits that removed
-// features had not got approved, with spaces between them.
-const leftUnapproved = "feature.left_unapproved"
-
-// refuseUnapproved refuses commits that the project or any feature of it holds
-// back, since a feature can start from another's branch, or outlive its store.
+// refuseUnapproved refuses commits that a task of the project or of any feature
+// still holds back, since a feature can start from another's branch.
 func (p *Project) refuseUnapproved(ctx context.Context, repo *git.Repo, commits []git.OID) error {
 	held, err := p.unapproved(ctx, repo)
-	features, listErr := p.Features(ctx)
-	stored, storeErr := store.Read(ctx, p.home.Store, (*store.Tx).Settings)
-	if err = cmp.Or(err, listErr, storeErr); err != nil {
+	if err != nil {
 		return err
 	}
-	for commit := range strings.FieldsSeq(stored[leftUnapproved]) {
-		held[git.OID(commit)] = fmt.Sprintf("%s was rejected, or never reviewed, in a feature that is removed; take it off the branch, or push it yourself", git.OID(commit).Short())
+	features, err := p.Features(ctx)
+	if err != nil {
+		return err
 	}
 	for _, f := range features {
 		if f.State == "" {
@@ -52,13 +46,20 @@ func (p *Project) refuseUnapproved(ctx context.Context, repo *git.Repo, commits 
 	return nil
 }
 
-// unapproved returns the commits that a review rejected, or that an unfinished
-// task made in place or got past the gate, each with the reason and the way out.
+// unapproved returns the commits that the project's unfinished tasks made in place, got
+// past the gate or had rejected, each with the reason and the way out.
 func (p *Project) unapproved(ctx context.Context, repo *git.Repo) (map[git.OID]string, error) {
 	held, belay := map[git.OID]string{}, "belay -C "+text.Path(p.Root())
-	rejected, err := store.Read(ctx, p.home.Store, (*store.Tx).Rejections)
-	open, openErr := store.Read(ctx, p.home.Store, (*store.Tx).OpenTasks)
-	if err = cmp.Or(err, openErr); err != nil {
+	ledger, err := p.home.Approvals(ctx, repo)
+	if err != nil {
+		return nil, err
+	}
+	rejected, err := ledger.Rejections()
+	if err != nil {
+		return nil, err
+	}
+	open, err := store.Read(ctx, p.home.Store, (*store.Tx).OpenTasks)
+	if err != nil {
 		return nil, err
 	}
 	for _, t := range open {
@@ -77,7 +78,7 @@ func (p *Project) unapproved(ctx context.Context, repo *git.Repo) (map[git.OID]s
 			return nil, err
 		}
 		// A task's branch may have merged other tasks' approved work.
-		own, err := p.home.Unvouched(ctx, git.Names(made), true)
+		own, err := ledger.Unfinished(git.Names(made))
 		if err != nil {
 			return nil, err
 		}
@@ -86,31 +87,24 @@ func (p *Project) unapproved(ctx context.Context, repo *git.Repo) (map[git.OID]s
 		}
 	}
 	for commit, r := range rejected {
-		if !slices.ContainsFunc(open, func(t *task.Task) bool { return t.ID == r.Task && t.Reopens() }) {
-			held[commit] = fmt.Sprintf("the review of task %d rejected %s; take that commit off the branch, or amend it", r.Task, commit.Short())
-			continue
+		if !r.Foreign && slices.ContainsFunc(open, func(t *task.Task) bool { return t.ID == r.Task && t.Reopens() }) {
+			held[commit] = fmt.Sprintf(`the review of task %d rejected %s; overrule it with: %s review approve %[1]d --reason "WHY"`, r.Task, commit.Short(), belay)
 		}
-		held[commit] = fmt.Sprintf(`the review of task %d rejected %s; overrule it with: %s review approve %[1]d --reason "WHY"`, r.Task, commit.Short(), belay)
 	}
 	return held, nil
 }
 
-// takeOverUnapproved records what a feature holds back, before its store goes.
-// undo is for a feature that stays after all, and can still be overruled.
-func (p *Project) takeOverUnapproved(ctx context.Context, repo *git.Repo, own *Project) (undo func() error, err error) {
-	held, err := own.unapproved(ctx, repo)
+// withholdUnapproved puts what a feature's tasks hold back on the ledger, before its store goes.
+func (p *Project) withholdUnapproved(ctx context.Context, repo *git.Repo) error {
+	held, err := p.unapproved(ctx, repo)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	commits := text.Convert[string](slices.Sorted(maps.Keys(held)))
-	change := func(add []string) error {
-		return p.home.Update(context.WithoutCancel(ctx), func(tx *store.Tx) error {
-			stored, err := tx.Settings()
-			others := slices.DeleteFunc(strings.Fields(stored[leftUnapproved]), func(commit string) bool { return held[git.OID(commit)] != "" })
-			return cmp.Or(err, tx.SetSetting(leftUnapproved, strings.Join(append(others, add...), " ")))
-		})
+	ledger, err := p.home.Approvals(ctx, repo)
+	if err != nil {
+		return err
 	}
-	return func() error { return change(nil) }, change(commits)
+	return ledger.Append(ctx, approval.Entry{Kind: approval.Withheld, Commits: slices.Sorted(maps.Keys(held))})
 }
 
 // unapprovedOnBranch warns of the commits that the user's next push would
@@ -119,7 +113,11 @@ func (p *Project) unapprovedOnBranch(ctx context.Context, repo *git.Repo, s *Sta
 	waiting := slices.DeleteFunc(slices.Clone(s.Attention), func(t *task.Task) bool {
 		return s.State == Running || !t.Work.Open || t.Gate == nil || t.Gate.Cleared || t.Place.Isolation.Merges()
 	})
-	rejected, err := store.Read(ctx, p.home.Store, (*store.Tx).Rejections)
+	ledger, err := p.home.Approvals(ctx, repo)
+	if err != nil {
+		return nil, err
+	}
+	rejected, err := ledger.Rejections()
 	if err != nil || repo == nil || len(rejected)+len(waiting) == 0 {
 		return nil, err
 	}
@@ -132,23 +130,31 @@ func (p *Project) unapprovedOnBranch(ctx context.Context, repo *git.Repo, s *Sta
 	if err != nil {
 		return nil, err
 	}
-	byTask := map[task.ID][]string{}
+	byReview := map[approval.Rejection][]string{}
 	for _, commit := range commits {
 		if rejection, ok := rejected[commit.OID]; ok {
-			byTask[rejection.Task] = append(byTask[rejection.Task], commit.OID.Short())
+			rejection.Grounds = ""
+			byReview[rejection] = append(byReview[rejection], commit.OID.Short())
 		}
 	}
-	for _, id := range slices.Sorted(maps.Keys(byTask)) {
-		names := byTask[id]
-		warnings = append(warnings, fmt.Sprintf("this branch has %s that the review of task %d rejected (%s), and a push of your own would publish that; see why: belay task show %[2]d",
-			text.Count(len(names), "commit"), id, text.Paths(names, len(names))))
+	warned := map[task.ID]bool{}
+	for rejection, names := range byReview {
+		belay := "belay"
+		if rejection.Foreign {
+			belay += " -C " + text.ShellWord(rejection.Project.Dir)
+		} else {
+			warned[rejection.Task] = true
+		}
+		warnings = append(warnings, fmt.Sprintf("this branch has %s that the review of %s rejected (%s), and a push of your own would publish that; see why: %s task show %d",
+			text.Count(len(names), "commit"), rejection.Whose(), text.Paths(names, len(names)), belay, rejection.Task))
 	}
+	slices.Sort(warnings)
 	for _, t := range waiting {
 		unpushed.Not = []git.OID{t.Work.Base}
 		if commits, err = repo.Commits(ctx, unpushed); err != nil {
 			return nil, err
 		}
-		if len(commits) > 0 && byTask[t.ID] == nil {
+		if len(commits) > 0 && !warned[t.ID] {
 			warnings = append(warnings, fmt.Sprintf("this branch has %s since task %d began that no review has approved, and a push of your own would publish that",
 				text.Count(len(commits), "commit"), t.ID))
 		}

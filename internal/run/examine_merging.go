@@ -2,11 +2,12 @@ package run
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
+	"github.com/belay-run/belay/internal/approval"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/git"
-	"github.com/belay-run/belay/internal/home"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -21,26 +22,28 @@ func (r *runner) examineMerging(ctx context.Context, settings *config.Config) (f
 		return findings
 	}
 	upstream, err := r.checkout.PushTarget(ctx, r.target)
-	var foreign []git.OID
 	if err == nil && upstream.OID != "" {
-		foreign, err = Foreign(ctx, r.Home, r.checkout, git.BranchRef(r.target), upstream.OID, settings.Review.Enabled)
+		err = MayPush(ctx, r.approvals, r.checkout, git.BranchRef(r.target), upstream.OID, settings)
 	}
-	if len(foreign) > 0 {
+	if refusal, ok := errors.AsType[*approval.Refusal](err); ok && refusal.Cause == approval.Unreviewed {
 		err = fmt.Errorf("%s has %s of yours that %s lacks, so belay will merge and not push; first run: git push",
-			r.target, text.Count(len(foreign), "unreviewed commit"), upstream.Tracking.Short())
+			r.target, text.Count(len(refusal.Commits), "unreviewed commit"), upstream.Tracking.Short())
+	} else if ok {
+		err = fmt.Errorf("belay will merge and not push %s: %w; %s", r.target, refusal, Remedy(refusal))
 	}
 	return append(findings, Found("unpushed", Warning, "", err))
 }
 
-// Foreign lists the commits of branch since published that are no task's finished work.
-func Foreign(ctx context.Context, h *home.Home, repo *git.Repo, branch git.Ref, published git.OID, reviewed bool) ([]git.OID, error) {
+// MayPush returns an [*approval.Refusal] if belay could not push the commits that branch has gained since published.
+func MayPush(ctx context.Context, ledger *approval.Ledger, repo *git.Repo, branch git.Ref, published git.OID, settings *config.Config) error {
 	tip, err := repo.Resolve(ctx, string(branch))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	commits, err := repo.Commits(ctx, git.Between(published, tip))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return h.Unvouched(ctx, git.Names(commits), reviewed)
+	_, err = ledger.Authorize(tip, git.Names(commits), approval.Policy{Gate: settings.Review.Gate(), Origin: approval.ByBelay})
+	return err
 }

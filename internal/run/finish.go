@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belay-run/belay/internal/approval"
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
@@ -47,6 +48,13 @@ func (a *attempt) finish(ctx context.Context) error {
 			a.note("done with " + report.Summary() + "; to require commits: belay require-committed committed")
 		}
 	}
+	// A merge has recorded its own commits.
+	if !a.place.Isolation.Merges() && (status == task.Done || a.result.Reason == task.NotDelivered) {
+		finished := approval.Completion(a.task.ID, a.gate.verdict(), slices.Concat(own, a.result.Report.Authors().Pulled))
+		if err := a.approvals.Append(ctx, finished); err != nil {
+			return fmt.Errorf("record the end of task %d: %w", a.row.TaskID, err)
+		}
+	}
 	err := a.Update(ctx, func(tx *store.Tx) (err error) {
 		a.task, err = tx.ChangeTask(a.task.ID, func(t *task.Task) error {
 			a.describeWork(&t.Work, kept)
@@ -64,11 +72,6 @@ func (a *attempt) finish(ctx context.Context) error {
 		a.row.Reason, a.row.Ended, a.row.Baseline, a.row.Carry = a.result.Reason, time.Now(), nil, a.result.Carry
 		if err := errors.Join(tx.SaveAttempt(a.row), tx.SetProvenance(a.task.ID, a.origin), a.announce(tx), a.flushNotes(tx), kept.record(tx, a)); err != nil {
 			return err
-		}
-		if !a.place.Isolation.Merges() && (status == task.Done || a.result.Reason == task.NotDelivered) {
-			if err := tx.Vouch(slices.Concat(own, a.result.Report.Authors().Pulled), a.gate.judged); err != nil {
-				return err
-			}
 		}
 		if status.Finished() {
 			return nil

@@ -43,13 +43,16 @@ func (a *attempt) adoptGate() {
 	a.gate.hold = &hold.Spec{Dir: a.holdDir(), Workspace: text.Raw(a.dir), Own: a.repo, Earlier: a.gate.Held}
 }
 
-// holdDir is inside git's own directory, where no clean or stash takes it away.
 func (a *attempt) holdDir() text.Raw {
-	dir := a.Dir.Path()
-	if a.checkout != nil {
-		dir = filepath.Join(string(a.checkout.CommonDir), "belay")
+	return text.Raw(filepath.Join(a.SharedDir(a.checkout), "hold-"+string(a.row.Tag)))
+}
+
+// verdict is the review that lets the attempt's work through, or nil if it has passed no gate.
+func (g *gating) verdict() *task.Review {
+	if g.Gate == nil {
+		return nil
 	}
-	return text.Raw(filepath.Join(dir, "hold-"+string(a.row.Tag)))
+	return g.review
 }
 
 // openGate notes the state of every repository before the agent starts.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/belay-run/belay/donecheck"
+	"github.com/belay-run/belay/internal/approval"
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/store"
@@ -51,6 +52,11 @@ func (a *attempt) brings(ctx context.Context, base, merged git.OID) ([]git.OID, 
 
 // advance records the intent, then moves the target.
 func (a *attempt) advance(ctx context.Context, base, merged git.OID, brought []git.OID) error {
+	// The merges that belay made add nothing of their own.
+	grant, err := a.approvals.Authorize(merged, without(brought, a.place.Made), approval.Policy{Gate: a.settings.Review.Gate(), Origin: approval.ByAgent})
+	if err != nil {
+		return err
+	}
 	own := without(brought, slices.Concat(a.place.Made, a.othersCommits()))
 	if a.gate.Gate == nil {
 		// Unreviewed, the user's commits on the task's branch are not belay's to push.
@@ -62,20 +68,26 @@ func (a *attempt) advance(ctx context.Context, base, merged git.OID, brought []g
 		intent.From, intent.Commits = earlier.From, earlier.Commits+intent.Commits
 	}
 	a.place.Merge = intent
-	if err := a.Update(ctx, func(tx *store.Tx) error { return errors.Join(a.save(tx), tx.Vouch(brought, a.gate.Gate != nil)) }); err != nil {
+	if err := a.approvals.Append(ctx, approval.Completion(a.task.ID, a.gate.verdict(), brought)); err != nil {
+		return err
+	}
+	if err := a.Update(ctx, a.save); err != nil {
 		return err
 	}
 	crash.At(crash.MergeRecorded)
-	if err := a.moveTarget(ctx, mergequeue.Advance.Do, base, merged); err != nil {
+	if err := a.moveTarget(ctx, mergequeue.Advance.Do, base, merged, grant); err != nil {
 		return err
 	}
 	crash.At(crash.Merged)
 	return a.recordMerge(ctx)
 }
 
-func (a *attempt) moveTarget(ctx context.Context, how func(mergequeue.Advance, context.Context) ([]string, error), from, to git.OID) error {
+// advanceStep is a method of [mergequeue.Advance].
+type advanceStep func(mergequeue.Advance, context.Context) (notes []string, err error)
+
+func (a *attempt) moveTarget(ctx context.Context, how advanceStep, from, to git.OID, grant approval.Grant) error {
 	return a.WithTree(ctx, func() error {
-		notes, err := how(mergequeue.Advance{Project: a.checkout, Source: a.repo, Branch: a.place.Target, From: from, To: to}, ctx)
+		notes, err := how(mergequeue.Advance{Project: a.checkout, Source: a.repo, Branch: a.place.Target, From: from, To: to, Grant: grant}, ctx)
 		a.note(notes...)
 		return err
 	})
@@ -105,7 +117,7 @@ func (a *attempt) mergedBefore(ctx context.Context, base git.OID) (git.OID, erro
 		return base, err
 	}
 	if !m.Done {
-		if err := a.moveTarget(ctx, mergequeue.Advance.Finish, m.From, base); err != nil {
+		if err := a.moveTarget(ctx, mergequeue.Advance.Finish, m.From, base, approval.Grant{}); err != nil {
 			return base, err
 		}
 	}

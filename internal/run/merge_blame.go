@@ -28,8 +28,8 @@ func (a *attempt) mergedItself(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// What belay itself has merged is vouched for.
-	made, err = a.Unvouched(ctx, made, true)
+	// What belay itself has merged is on record as finished.
+	made, err = a.approvals.Unfinished(made)
 	if i := slices.IndexFunc(commits, func(c git.Commit) bool { return slices.Contains(made, c.OID) }); i >= 0 {
 		a.bypassed(fmt.Sprintf("%s gained the unapproved commit %s (%s)", a.place.Target, commits[i].OID.Short(), commits[i].Subject), "Check that branch")
 	}

@@ -5,14 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/gate/publish"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/task"
-	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/workspace/mergequeue"
 )
 
@@ -109,16 +107,6 @@ func (a *attempt) pushBase(ctx context.Context, pushes []*task.Delivery, merged 
 		if err := publish.Redirect(ctx, d, a.checkout, merged); err != nil {
 			return err
 		}
-		adds := slices.DeleteFunc(d.Adds.Names(), func(oid git.OID) bool { return a.gate.Gate != nil && slices.Contains(a.gate.Commits, oid) })
-		foreign, err := a.Unvouched(ctx, adds, a.gate.Gate != nil)
-		if err != nil {
-			return err
-		}
-		if len(foreign) > 0 {
-			d.Fate, d.Barred = task.Refused, true
-			d.Why = fmt.Sprintf("that would publish %s of yours (%s); push that yourself, then run: belay review retry %d",
-				text.Count(len(foreign), "unreviewed commit"), foreign[len(foreign)-1].Short(), a.task.ID)
-		}
 	}
 	if len(a.deliveries()) == 0 && (a.gate.Gate == nil || !a.gate.Cleared) {
 		return nil
@@ -129,7 +117,7 @@ func (a *attempt) pushBase(ctx context.Context, pushes []*task.Delivery, merged 
 			return err
 		}
 	}
-	if err := a.publish(ctx); err != nil || len(pushes) == 0 || pushes[0].Fate != task.Refused || pushes[0].Barred || pushes[0].Forced {
+	if err := a.publish(ctx, pushes...); err != nil || len(pushes) == 0 || pushes[0].Fate != task.Refused || pushes[0].Barred || pushes[0].Forced {
 		return err
 	}
 	if theirs, _ := publish.Tip(ctx, pushes[0]); theirs != "" && theirs != a.place.Remote {

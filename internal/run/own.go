@@ -7,11 +7,13 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/belay-run/belay/internal/approval"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/home"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
 )
 
 func gatesItself(t *task.Task) bool { return t.Settings[string(config.ReviewEnabled)] == "true" }
@@ -68,6 +70,41 @@ func (r *runner) inheritGate(ctx context.Context, t *task.Task, settings *config
 		})
 		return errors.Join(err, tx.Note(t.ID, fmt.Sprintf("the review gate is on, since commits of task %d are on this branch, unapproved and unpushed", from.ID)))
 	})
+}
+
+// awaitOtherGates pauses rather than start an agent whose pushes nothing
+// holds, on a branch with a commit that another project's gate has rejected.
+func (r *runner) awaitOtherGates(ctx context.Context, t *task.Task, settings *config.Config) (*task.Pause, error) {
+	if settings.Review.Enabled || r.Executor != task.Host || r.checkout == nil || len(r.gitConfig.Subsections("remote")) == 0 {
+		return nil, nil
+	}
+	rejected, err := r.approvals.Rejections()
+	maps.DeleteFunc(rejected, func(_ git.OID, rejection approval.Rejection) bool { return !rejection.Foreign })
+	if err != nil || len(rejected) == 0 {
+		return nil, err
+	}
+	head, err := r.checkout.Resolve(ctx, "HEAD")
+	if err != nil {
+		return nil, err
+	}
+	unpushed, err := r.checkout.Commits(ctx, git.Range{Tips: []git.OID{head}, NotRemotes: true})
+	if err != nil {
+		return nil, err
+	}
+	for _, commit := range unpushed {
+		if rejection, ok := rejected[commit.OID]; ok {
+			return &task.Pause{
+				Reason: "another project has rejected a commit", TaskID: t.ID,
+				Detail: fmt.Sprintf("the review of %s rejected %s, and a push by this project's agent would publish that", rejection.Whose(), commit.OID.Short()),
+				Ways: []task.Way{
+					{To: "see why", Command: fmt.Sprintf("belay -C %s task show %d", text.ShellWord(rejection.Project.Dir), rejection.Task)},
+					{To: "hold this project's pushes too", Command: "belay review gate --enable"},
+					{To: "or publish it on your own word", Command: "git push"}, runAgain,
+				},
+			}, nil
+		}
+	}
+	return nil, nil
 }
 
 // confined pauses rather than let a task that was given a sandbox, or last ran in one, run on the host unasked.

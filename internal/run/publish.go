@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/internal/approval"
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/gate/publish"
 	"github.com/belay-run/belay/internal/gate/review"
@@ -35,8 +36,43 @@ func (a *attempt) setDeliveries(plan []*task.Delivery) {
 	}
 }
 
-// publish carries out the plan that a stored verdict has cleared.
-func (a *attempt) publish(ctx context.Context) error {
+// authorize asks for a grant for each push that waits, and blocks those that get none. ofTarget
+// are the pushes that belay has moved to a merge, which may carry more than the agent chose.
+func (a *attempt) authorize(ctx context.Context, ofTarget []*task.Delivery) (map[*task.Delivery]approval.Grant, error) {
+	grants := map[*task.Delivery]approval.Grant{}
+	for _, d := range a.deliveries() {
+		if d.Barred || d.Fate != task.Held && d.Fate != task.Refused {
+			continue
+		}
+		origin := approval.ByAgent
+		if slices.Contains(ofTarget, d) {
+			origin = approval.ByBelay
+		}
+		grant, err := publish.Authorize(ctx, a.approvals, d, approval.Policy{Gate: a.settings.Review.Gate(), Origin: origin})
+		if refusal, ok := errors.AsType[*approval.Refusal](err); ok {
+			d.Fate, d.Barred = task.Refused, true
+			d.Why = fmt.Sprintf("%v; %s, then run: belay review retry %d", refusal, Remedy(refusal), a.task.ID)
+		} else if err != nil {
+			return nil, err
+		}
+		grants[d] = grant
+	}
+	return grants, nil
+}
+
+// Remedy says what a person can do about commits that belay refuses to publish.
+func Remedy(refusal *approval.Refusal) string {
+	switch {
+	case refusal.Cause == approval.Unreviewed:
+		return "push that yourself"
+	case refusal.Cause == approval.Rejected && refusal.Rejection.Foreign:
+		return "have it approved in that project, or take it off the branch"
+	}
+	return "take it off the branch, or push it yourself"
+}
+
+// publish makes the pushes that have waited for the task.
+func (a *attempt) publish(ctx context.Context, ofTarget ...*task.Delivery) error {
 	g, plan := &a.gate, a.deliveries()
 	if err := a.enter(ctx, task.Publishing, ""); err != nil {
 		return err
@@ -46,11 +82,15 @@ func (a *attempt) publish(ctx context.Context) error {
 			return err
 		}
 	}
+	grants, err := a.authorize(ctx, ofTarget)
+	if err != nil {
+		return err
+	}
 	if err := a.prePush(ctx); err != nil {
 		return err
 	}
 	before, sent := a.shown(), a.place.Sent
-	stopped := publish.Deliver(ctx, plan)
+	stopped := publish.Deliver(ctx, plan, grants)
 	if g.Gate != nil {
 		// What was delivered or dropped no longer waits, for another attempt either.
 		g.Held = slices.DeleteFunc(slices.Clone(g.Held), func(push task.HeldPush) bool {
@@ -61,7 +101,7 @@ func (a *attempt) publish(ctx context.Context) error {
 	}
 	a.showPushes()
 	var refusals []string
-	err := a.Update(ctx, func(tx *store.Tx) error {
+	err = a.Update(ctx, func(tx *store.Tx) error {
 		var err error
 		for i, push := range a.shown() {
 			if push.Fate == task.Refused {

@@ -35,7 +35,7 @@ func Recover(ctx context.Context, h *home.Home, settings *config.Config) error {
 		return err
 	}
 	r := &runner{Home: h}
-	if r.checkout, err = h.Dir.Repo(ctx); err != nil {
+	if err = r.openRepository(ctx); err != nil {
 		return err
 	}
 	return h.AsRunner(ctx, func() error {

@@ -49,12 +49,14 @@ func (a *attempt) firstStep(ctx context.Context) (step, error) {
 	if g.review != nil && a.row.Reopened {
 		g.rounds = g.review.Rounds
 	}
+	// What only an advisory gate let through is reviewed again once the gate blocks.
+	outdated := g.review != nil && !g.review.Verdict.Approves() && a.settings.Review.Gate().Blocks()
 	switch {
 	case err != nil:
 		return 0, err
 	case a.Overrule != nil:
 		return atOverrule, nil
-	case g.Cleared && !lost && len(g.Tips) > 0 && (!a.row.Reopened || !barred && !moved):
+	case g.Cleared && !outdated && !lost && len(g.Tips) > 0 && (!a.row.Reopened || !barred && !moved):
 		return atPublish, nil
 	}
 	if a.place.Approved = ""; g.Cleared {

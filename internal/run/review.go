@@ -11,6 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/belay-run/belay/internal/approval"
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/gate/publish"
 	"github.com/belay-run/belay/internal/gate/review"
@@ -31,7 +32,7 @@ func (a *attempt) review(ctx context.Context) (fix string, err error) {
 		return "", err
 	}
 	crash.At(crash.ReviewRecorded)
-	rejected, err := store.Read(ctx, a.Store, (*store.Tx).Rejections)
+	rejected, err := a.approvals.Rejections()
 	if err != nil {
 		return "", err
 	}
@@ -59,7 +60,7 @@ func (a *attempt) review(ctx context.Context) (fix string, err error) {
 }
 
 // opinion has no verdict where there is nothing to review.
-func (a *attempt) opinion(ctx context.Context, rejected task.Rejections) (task.Opinion, error) {
+func (a *attempt) opinion(ctx context.Context, rejected approval.Rejections) (task.Opinion, error) {
 	// A reviewer's own pushes are refused. Where that cannot be set up they fail, which serves as well.
 	refusing := *a.gate.hold
 	refusing.Refuse = true
@@ -81,7 +82,7 @@ func (a *attempt) opinion(ctx context.Context, rejected task.Rejections) (task.O
 }
 
 // gather fixes the ids that the verdict will cover, and reads the change.
-func (a *attempt) gather(ctx context.Context, rejected task.Rejections) (*review.Change, error) {
+func (a *attempt) gather(ctx context.Context, rejected approval.Rejections) (*review.Change, error) {
 	g := a.gate.Gate
 	g.Tips, g.Commits, g.Plan, a.gate.unread = nil, nil, nil, nil
 	trees, err := a.trees(ctx)
@@ -156,6 +157,9 @@ func (a *attempt) decide(ctx context.Context, r *task.Review) (fix string, err e
 	detail := a.detail(message + ": " + text.Line(r.Grounds(), 500))
 	if detail.Verdict = r.Verdict; r.Verdict.Approves() {
 		detail.Message = message + r.By()
+	}
+	if err := a.approvals.Append(ctx, approval.Judgment(a.task.ID, r, g.Commits)); err != nil {
+		return "", err
 	}
 	err = a.Update(ctx, func(tx *store.Tx) error {
 		err := errors.Join(a.save(tx), tx.AddReview(a.task.ID, a.row.Number, r, g.Commits), tx.Record(event, a.task.ID, detail))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/agent/providers"
+	"github.com/belay-run/belay/internal/approval"
 	"github.com/belay-run/belay/internal/gate/review"
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/store"
@@ -18,7 +19,7 @@ import (
 )
 
 // ask has the reviewer read a change, and bills the task. pinned carries its hold. The error is belay's own.
-func (a *attempt) ask(ctx context.Context, change *review.Change, rejected task.Rejections, pinned proc.Env) (task.Opinion, error) {
+func (a *attempt) ask(ctx context.Context, change *review.Change, rejected approval.Rejections, pinned proc.Env) (task.Opinion, error) {
 	by, settings := a.settings.Reviewer(), a.settings.Review
 	reviewer, err := providers.New(by)
 	if err != nil {

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/belay-run/belay/internal/approval"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/fault"
@@ -34,6 +35,8 @@ type runner struct {
 	observer Observer
 	// checkout is the project's own working tree. It is nil in a directory that is no repository.
 	checkout *git.Repo
+	// approvals is the ledger of that repository.
+	approvals *approval.Ledger
 	// target is the branch that new tasks are merged into.
 	target string
 	queue  mergequeue.Queue
@@ -189,7 +192,7 @@ func (r *runner) prepare(ctx context.Context) (settings *config.Config, pause *t
 	if err := errors.Join(settings.With(r.Settings...), r.Store.Verify(ctx)); err != nil {
 		return nil, nil, err
 	}
-	if r.checkout, err = r.Dir.Repo(ctx); err != nil {
+	if err := r.openRepository(ctx); err != nil {
 		return nil, nil, err
 	}
 	if r.checkout != nil {
@@ -234,6 +237,15 @@ func (r *runner) prepare(ctx context.Context) (settings *config.Config, pause *t
 	}
 	r.observer.Starting(r.Options, settings, warnings)
 	return settings, pause, nil
+}
+
+// openRepository finds the project's working tree, if it has one, and the ledger of approvals.
+func (r *runner) openRepository(ctx context.Context) (err error) {
+	if r.checkout, err = r.Dir.Repo(ctx); err != nil {
+		return err
+	}
+	r.approvals, err = r.Approvals(ctx, r.checkout)
+	return err
 }
 
 // ownSettings applies those of the task that the run starts with.

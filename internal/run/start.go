@@ -46,6 +46,9 @@ func (r *runner) clearToStart(ctx context.Context, t *task.Task, idle bool) (*co
 	if pause, err := r.awaitDependencies(ctx, t); pause != nil || err != nil {
 		return settings, pause, err
 	}
+	if pause, err := r.awaitOtherGates(ctx, t, settings); pause != nil || err != nil {
+		return settings, pause, err
+	}
 	if inherited, err := r.inheritGate(ctx, t, settings); !inherited || err != nil {
 		return settings, nil, err
 	}

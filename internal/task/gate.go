@@ -57,15 +57,6 @@ func (t *Task) LeaveGate(why string) {
 	t.Gate = nil
 }
 
-// Rejection is why a commit was rejected.
-type Rejection struct {
-	Task    ID
-	Grounds string
-}
-
-// Rejections are the commits whose last verdict was a rejection.
-type Rejections map[git.OID]Rejection
-
 // Found is a repository before a task touched it.
 type Found struct {
 	Head  git.OID      `json:"head"`

@@ -21,6 +21,9 @@ const (
 	Advisory Mode = "advisory"
 )
 
+// Blocks reports whether a gate in this mode holds back what it has not approved.
+func (m Mode) Blocks() bool { return m != "" && m != Advisory }
+
 // Verdict is how a review ended.
 type Verdict string
 

@@ -7,17 +7,35 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/internal/approval"
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/task"
 )
 
-// Deliver carries out a plan and sets each push's fate. It can be repeated:
-// what the remote has already is not sent again. The error is ctx's cause.
-func Deliver(ctx context.Context, plan []*task.Delivery) error {
+// Authorize asks the ledger for the grant that a push needs.
+func Authorize(ctx context.Context, ledger *approval.Ledger, d *task.Delivery, policy approval.Policy) (approval.Grant, error) {
+	adds := d.Adds.Names()
+	// A plan that was stored has lost its list of commits, but knows where they begin.
+	if d.Adds == nil && d.Commit != "" && !slices.Contains(d.StandsOn, d.Commit) {
+		commits, err := d.Repo.Commits(ctx, git.Range{Tips: []git.OID{d.Commit}, Not: d.StandsOn})
+		if err != nil {
+			return approval.Grant{}, err
+		}
+		adds = git.Names(commits)
+	}
+	return ledger.Authorize(d.OID, adds, policy)
+}
+
+// Deliver sends the pushes of a plan that have a grant, and sets each push's fate. It can
+// be repeated: what the remote has already is not sent again. The error is ctx's cause.
+func Deliver(ctx context.Context, plan []*task.Delivery, grants map[*task.Delivery]approval.Grant) error {
 	for _, d := range plan {
 		if d.Fate == task.Refused && !d.Barred {
 			d.Fate, d.Why = task.Held, ""
+		}
+		if !grants[d].Covers(d.OID) {
+			bar(d, "nothing on record allows it")
 		}
 	}
 	// A submodule's commits go out before the commit that names them.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/belay-run/belay/internal/approval"
 	"github.com/belay-run/belay/internal/gate/hold"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/task"
@@ -11,7 +12,7 @@ import (
 
 // Plan fixes the object that each held push would send, and the commits that
 // this would add and remove. A push that must not go out is barred.
-func Plan(ctx context.Context, gate *task.Gate, rejected task.Rejections) ([]*task.Delivery, error) {
+func Plan(ctx context.Context, gate *task.Gate, rejected approval.Rejections) ([]*task.Delivery, error) {
 	var plan []*task.Delivery
 	for _, push := range gate.Held {
 		plan = append(plan, &task.Delivery{HeldPush: push, Fate: task.Held})
@@ -93,7 +94,7 @@ func aim(ctx context.Context, d *task.Delivery) (err error) {
 	return err
 }
 
-func (r remote) plan(ctx context.Context, pushes []*task.Delivery, rejected task.Rejections, rejectedHeads []git.OID) (err error) {
+func (r remote) plan(ctx context.Context, pushes []*task.Delivery, rejected approval.Rejections, rejectedHeads []git.OID) (err error) {
 	// HEAD matters only to a tag, and after a rejection.
 	var head git.OID
 	if len(rejected)+len(rejectedHeads) > 0 || slices.ContainsFunc(pushes, func(d *task.Delivery) bool { return d.To.Under(git.Tags) }) {

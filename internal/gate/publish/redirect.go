@@ -17,7 +17,7 @@ func Tip(ctx context.Context, d *task.Delivery) (git.OID, error) {
 }
 
 // Redirect makes d a push of commit from repo, and works out what that adds.
-// The caller must vouch for all of it. The error is ctx's cause.
+// The error is ctx's cause.
 func Redirect(ctx context.Context, d *task.Delivery, repo *git.Repo, commit git.OID) error {
 	d.Repo, d.OID, d.Commit, d.Follows, d.Adds = repo, commit, commit, "", nil
 	d.Fate, d.Why = task.Held, ""

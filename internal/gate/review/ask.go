@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/belay-run/belay/internal/approval"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -38,7 +39,7 @@ type Brief struct {
 	Notes   []string
 	// Asked is what the reviewer asked for last time.
 	Asked    string
-	Rejected task.Rejections
+	Rejected approval.Rejections
 	PartSize int
 }
 
@@ -86,8 +87,8 @@ func (p *page) describeCommits() {
 	for i, commit := range p.Commits {
 		about := commit.OID.Short() + " " + commit.Subject
 		if rejection, ok := p.Rejected[commit.OID]; ok {
-			about += fmt.Sprintf(" (was in the rejected review of task %d)", rejection.Task)
-			if earlier := fmt.Sprintf("On task %d:\n%s", rejection.Task, rejection.Grounds); rejection.Grounds != p.Asked && !slices.Contains(p.Earlier, earlier) {
+			about += fmt.Sprintf(" (was in the rejected review of %s)", rejection.Whose())
+			if earlier := fmt.Sprintf("On %s:\n%s", rejection.Whose(), rejection.Grounds); rejection.Grounds != p.Asked && !slices.Contains(p.Earlier, earlier) {
 				p.Earlier = append(p.Earlier, earlier)
 			}
 		}

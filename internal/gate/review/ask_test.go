@@ -17,7 +17,7 @@ func TestEveryPartMustApprove(t *testing.T) {
 		asked  int32
 		want   task.Verdict
 	}{
-		"approval":   {approval, 1, task.Approve},
+		"approval":   {approving, 1, task.Approve},
 		"rejection":  {rejection, 1, task.RequestChanges},
 		"outage":     {"", 1, task.Unavailable},
 		"no verdict": {"Looks fine.", 2, task.Unavailable},
@@ -27,7 +27,7 @@ func TestEveryPartMustApprove(t *testing.T) {
 			change := new(Change).with("H", "first file\n").with("H", "middle file\n").with("H", "last file\n")
 			got := Ask(t.Context(), func(_ context.Context, prompt string) (string, error) {
 				if !strings.Contains(prompt, "middle file") {
-					return approval, nil
+					return approving, nil
 				}
 				if again := asked.Add(1) > 1; again != strings.Contains(prompt, "held no verdict") {
 					t.Errorf("try %d was prompted:\n%s", asked.Load(), prompt)

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belay-run/belay/internal/approval"
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/scan"
@@ -35,12 +36,17 @@ type Advance struct {
 	Project, Source *git.Repo
 	Branch          string
 	From, To        git.OID
+	// Grant must be for To.
+	Grant approval.Grant
 }
 
 // Do advances the branch. Where that is checked out the files follow, unless
 // that would harm one that is uncommitted or ignored: nothing changes then.
 // The notes say what a person has left to do.
 func (a Advance) Do(ctx context.Context) (notes []string, err error) {
+	if !a.Grant.Covers(a.To) {
+		return nil, errors.New("nothing on record allows that merge")
+	}
 	deltas, err := a.Project.Deltas(ctx, a.From, a.To)
 	if err != nil {
 		return nil, err
