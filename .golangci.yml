@@ -28,6 +28,20 @@ linters:
             - {pkg: go.temporal.io, desc: only belay-fleet links Temporal}
             - {pkg: gocloud.dev, desc: only belay-fleet links the blob stores}
             - {pkg: github.com/belay-run/belay/internal/fleet/backend, desc: only belay-fleet links it}
+        config:
+          files: ["**/internal/config/**", "!$test"]
+          list-mode: strict
+          allow:
+            - $gostd
+            - github.com/belay-run/belay/internal/agent$
+            - github.com/belay-run/belay/internal/fault
+            - github.com/belay-run/belay/internal/task$
+            - github.com/belay-run/belay/internal/text
+            - github.com/belay-run/belay/internal/transcript
+            - github.com/belay-run/belay/internal/yamlfile
+            - github.com/dustin/go-humanize
+            - github.com/goccy/go-yaml
+            - github.com/google/renameio/v2
         work:
           files: ["**/internal/work/**", "**/internal/executor/**", "**/internal/fleet/**", "**/internal/agent/**", "**/donecheck/**"]
           deny: [{pkg: github.com/belay-run/belay/internal/store, desc: WORK has no database}]

@@ -109,5 +109,6 @@ func TestAnAdminOverrulesAReviewInTheHub(t *testing.T) {
 	h.gives("POST /api/tasks/1/review/approve", `{"reason": "--it is fine"}`, 200, "")
 	s.await("belay task list | grep -q done")
 	s.prints("git -C ../remote.git log -1 --format=%s main", "work\n")
-	h.gives("GET /tasks/1", "", 200, `--it is fine \(from the owner, in the hub\)`)
+	h.gives("GET /tasks/1", "", 200, `--it is fine`)
+	h.gives("GET /api/tasks/1", "", 200, `"overrule":{"by":"the owner, in the hub","reason":"--it is fine"`)
 }

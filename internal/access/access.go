@@ -68,6 +68,9 @@ type Token struct {
 	CreatedAt time.Time `json:"created_at"`
 }
 
+// Actor names who asked for something, for the record: a user of this machine, or the holder of a token.
+type Actor string
+
 // Secret is a token as its holder has it.
 type Secret string
 

@@ -11,25 +11,6 @@ import (
 	"github.com/belay-run/belay/internal/proc"
 )
 
-// Provider names a kind of agent.
-type Provider string
-
-// The providers.
-const (
-	ClaudeCode Provider = "claudecode"
-	Codex      Provider = "codex"
-	Gemini     Provider = "gemini"
-	Opencode   Provider = "opencode"
-	ACP        Provider = "acp"
-	Command    Provider = "command"
-	Anthropic  Provider = "anthropic"
-	OpenAI     Provider = "openai"
-	Ollama     Provider = "ollama"
-)
-
-// HasCommand reports whether the user names the provider's program.
-func (p Provider) HasCommand() bool { return p == Command || p == ACP }
-
 // Config chooses an agent.
 type Config struct {
 	Provider Provider `json:"provider"`

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/belay-run/belay/internal/agent/providers"
+	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/project"
@@ -57,7 +57,7 @@ func (a *app) doCommand() *cobra.Command {
 		return oneText(cobra.ArbitraryArgs)(cmd, args)
 	}
 	settings := &settingFlags{cmd: cmd}
-	settings.add("provider", config.Provider, "the agent: "+strings.Join(providers.Names(), ", "), providers.Names()...)
+	settings.add("provider", config.Provider, "the agent: "+strings.Join(agent.Names(), ", "), agent.Names()...)
 	settings.add("model", config.Model, "the agent's model")
 	settings.add("effort", config.Effort, "the agent's reasoning effort, such as low, medium or high", "low", "medium", "high")
 	settings.add("command", config.Command, "a shell command to use as the agent")

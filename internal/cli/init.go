@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay-run/belay/internal/agent"
-	"github.com/belay-run/belay/internal/agent/providers"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/text"
@@ -48,7 +47,7 @@ func (a *app) initCommand() *cobra.Command {
 		Args:    oneText(cobra.ArbitraryArgs),
 	}
 	flags := settingFlags{cmd: cmd}
-	flags.add("provider", config.Provider, "the agent: "+strings.Join(providers.Names(), ", "), providers.Names()...)
+	flags.add("provider", config.Provider, "the agent: "+strings.Join(agent.Names(), ", "), agent.Names()...)
 	flags.add("model", config.Model, "the agent's model")
 	flags.add("effort", config.Effort, "the agent's reasoning effort, such as low, medium or high", "low", "medium", "high")
 	flags.add("command", config.Command, "a shell command to use as the agent; with --provider acp, one that starts the agent's server")

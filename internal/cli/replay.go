@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay-run/belay/internal/agent"
-	"github.com/belay-run/belay/internal/agent/providers"
 	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -28,7 +27,7 @@ func (a *app) replayCommand() *cobra.Command {
 		})
 	})
 	cmd.Example = "  belay task replay 3 --model claude-sonnet-5"
-	asked = otherAgent(cmd, slices.DeleteFunc(providers.Reviewers(), func(name string) bool { return name == string(agent.Command) }))
+	asked = otherAgent(cmd, slices.DeleteFunc(agent.Reviewers(), func(name string) bool { return name == string(agent.Command) }))
 	cobra.CheckErr(cmd.MarkFlagRequired("model"))
 	return cmd
 }

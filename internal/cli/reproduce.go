@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay-run/belay/internal/agent"
-	"github.com/belay-run/belay/internal/agent/providers"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/task"
@@ -55,7 +54,7 @@ func (a *app) reproduceCommand() *cobra.Command {
 	flags.IntVar(&again.Runs, "runs", 1, "reproduce `N` times, and count the verdicts")
 	flags.StringVar(&command, "command", "", "use this `CMD` as the agent, and not the original's")
 	executorFlag(cmd, &again.Executor, "sandbox, container or fleet; else the fleet if the task ran there, or container if sandbox.yaml names an image")
-	asked := otherAgent(cmd, providers.Names())
+	asked := otherAgent(cmd, agent.Names())
 	cmd.RunE = a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
 		if flags.Changed("executor") && again.Executor == task.Host {
 			return fault.Usage.Errorf("a reproduction never runs on the host; use --executor sandbox, container or fleet")

@@ -4,13 +4,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
+	"os/user"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/belay-run/belay/internal/access"
 	"github.com/belay-run/belay/internal/agent"
-	"github.com/belay-run/belay/internal/agent/providers"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/run"
@@ -22,12 +24,23 @@ func (a *app) reviewCommand() *cobra.Command {
 	retry := a.onTask("retry", "Repeat only the review, or only the delivery, of a task that the gate stopped", func(ctx context.Context, p *project.Project, id task.ID) error {
 		return a.follow(ctx, func(watch run.Observer) (*project.Summary, error) { return p.RetryReview(ctx, id, watch) })
 	})
-	var reason string
+	var reason, actor string
 	approve := a.onTask("approve", "Overrule a review, on the record, and publish what it covered", func(ctx context.Context, p *project.Project, id task.ID) error {
-		return a.follow(ctx, func(watch run.Observer) (*project.Summary, error) { return p.Approve(ctx, id, reason, watch) })
+		by := cmp.Or(access.Actor(actor), localUser())
+		return a.follow(ctx, func(watch run.Observer) (*project.Summary, error) { return p.Approve(ctx, id, by, reason, watch) })
 	})
 	approve.Flags().StringVar(&reason, "reason", "", "why, for the record (required)")
+	approve.Flags().StringVar(&actor, "actor", "", "who asked the hub for it")
+	cobra.CheckErr(approve.Flags().MarkHidden("actor"))
 	return group("review", "Have a second model approve each task before it is published", a.gateCommand(), retry, approve)
+}
+
+// localUser is whoever runs this command.
+func localUser() access.Actor {
+	if account, err := user.Current(); err == nil {
+		return access.Actor(account.Username)
+	}
+	return access.Actor(fmt.Sprintf("user %d", os.Getuid()))
 }
 
 func (a *app) gateCommand() *cobra.Command {
@@ -45,7 +58,7 @@ func (a *app) gateCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&disable, "disable", false, "turn the gate off, and keep its other settings")
 	cmd.MarkFlagsMutuallyExclusive("enable", "disable")
 	flags := settingFlags{cmd: cmd}
-	flags.add("provider", config.ReviewProvider, "the reviewer: "+strings.Join(providers.Reviewers(), ", ")+`, or "" for the project's agent`, providers.Reviewers()...)
+	flags.add("provider", config.ReviewProvider, "the reviewer: "+strings.Join(agent.Reviewers(), ", ")+`, or "" for the project's agent`, agent.Reviewers()...)
 	flags.add("model", config.ReviewModel, "the reviewer's model")
 	flags.add("effort", config.ReviewEffort, "the reviewer's reasoning effort, for claudecode and codex", "low", "medium", "high")
 	flags.add("command", config.ReviewCommand, "a shell command to use as the reviewer")

@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay-run/belay/internal/agent"
-	"github.com/belay-run/belay/internal/agent/providers"
 	"github.com/belay-run/belay/internal/executor/image"
 	"github.com/belay-run/belay/internal/executor/policy"
 	"github.com/belay-run/belay/internal/project"
@@ -35,7 +34,7 @@ func (a *app) sandboxCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&recipe.From, "from", image.DefaultFrom, "start from this `IMAGE`, which should have your toolchain")
 	flags.StringVar(&recipe.Tag, "tag", "", "the image's name; else localhost/belay-PROVIDER:latest")
-	flags.StringVar(&provider, "provider", "", "install this agent, and not the project's: "+strings.Join(providers.Names(), ", "))
+	flags.StringVar(&provider, "provider", "", "install this agent, and not the project's: "+strings.Join(agent.Names(), ", "))
 	flags.StringVar(&recipe.AgentVersion, "agent-version", "", "install this `VERSION` of the agent")
 	flags.StringVar(&recipe.Binary, "binary", "", "a static Linux belay at `PATH`; else the running one")
 	return group("sandbox", "Prepare isolation for tasks and reproductions", cmd)

@@ -81,7 +81,7 @@ func (w *watcher) goLive() {
 
 func (w *watcher) Event(e task.Event) {
 	if e.Type == task.SessionStarted || e.Type == task.SessionPaused || e.Type == task.SessionFailed || e.Type == task.SettingChanged ||
-		e.Type == task.SessionEnded && !strings.Contains(e.Detail.Message, "killed") {
+		e.Type == task.SessionEnded && e.Detail.Cut != task.Killed {
 		return
 	}
 	w.mu.Lock()

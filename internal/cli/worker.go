@@ -16,7 +16,6 @@ import (
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/fault"
-	"github.com/belay-run/belay/internal/fleet"
 	"github.com/belay-run/belay/internal/fleet/worker"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -72,7 +71,7 @@ func completeWorker(opts *worker.Options) error {
 	case opts.Name != text.Line(opts.Name, 100):
 		return fault.Usage.Errorf("--name must be one line of at most 100 characters")
 	}
-	if err := errors.Join(fleet.CheckURL(opts.BlobURL), fleet.CheckQueue(opts.Queue)); err != nil {
+	if err := errors.Join(config.CheckBlobURL(opts.BlobURL), config.CheckQueue(opts.Queue)); err != nil {
 		return fault.Usage.Errorf("%w", err)
 	}
 	if opts.Name == "" {

@@ -7,11 +7,7 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/internal/agent"
-	"github.com/belay-run/belay/internal/agent/providers"
 	"github.com/belay-run/belay/internal/fault"
-	"github.com/belay-run/belay/internal/fleet"
-	"github.com/belay-run/belay/internal/forge"
-	"github.com/belay-run/belay/internal/notify"
 )
 
 // Config is the settings in force.
@@ -36,9 +32,9 @@ type Config struct {
 	Review    Review
 	Workspace Workspace
 	Executor  Executor
-	Fleet     fleet.Settings
-	Forge     forge.Settings
-	Notify    notify.Settings
+	Fleet     Fleet
+	Forge     Forge
+	Notify    Notify
 	// MaxJobs is 0 for no bound.
 	MaxJobs int
 
@@ -146,7 +142,7 @@ func (c *Config) Coder() agent.Config {
 
 // Agent completes a choice of agent with this machine's account for it.
 func (c *Config) Agent(choice agent.Config) agent.Config {
-	choice = providers.Resolve(choice)
+	choice = choice.Resolved()
 	account := cmp.Or(c.accounts[choice.Provider], &account{})
 	choice.Model, choice.BaseURL, choice.APIKey = cmp.Or(choice.Model, account.model), account.baseURL, account.apiKey
 	return choice

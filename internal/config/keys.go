@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/internal/agent"
-	"github.com/belay-run/belay/internal/agent/providers"
 	"github.com/belay-run/belay/internal/fault"
 )
 
@@ -54,7 +53,7 @@ func Keys() []Key {
 	keys := []Key{
 		{Name: Goal, Stored: true, Help: "What the project is for; part of every prompt", set: prose(func(c *Config) *string { return &c.Goal })},
 		{Name: Instructions, Stored: true, Help: "Rules for the agent; part of every prompt", set: prose(func(c *Config) *string { return &c.Instructions })},
-		{Name: Provider, Stored: true, Help: "The agent: " + strings.Join(providers.Names(), ", "), set: choice(func(c *Config) *agent.Provider { return &c.Provider }, providers.Names())},
+		{Name: Provider, Stored: true, Help: "The agent: " + strings.Join(agent.Names(), ", "), set: choice(func(c *Config) *agent.Provider { return &c.Provider }, agent.Names())},
 		{Name: Model, Stored: true, Help: "Its model; else <provider>.model, else the agent's own default", set: word(func(c *Config) *string { return &c.Model })},
 		{Name: Effort, Stored: true, Help: "Its reasoning effort: " + strings.Join(efforts(), ", "), set: choice(func(c *Config) *string { return &c.Effort }, efforts())},
 		{Name: Command, Stored: true, Help: "The shell command of the command provider, or of acp", set: prose(func(c *Config) *string { return &c.Command })},
@@ -69,10 +68,10 @@ func Keys() []Key {
 		{Name: "salvage.push", Default: "false", Help: "Push each recovery ref that a run makes, unreviewed", set: toggle(func(c *Config) *bool { return &c.Salvage.Push })},
 	}
 	keys = slices.Concat(keys, reviewKeys(), workspaceKeys(), executorKeys(), fleetKeys(), notifyKeys())
-	for _, kind := range providers.All() {
-		if p := kind.Name; !p.HasCommand() {
+	for _, p := range agent.Providers() {
+		if !p.HasCommand() {
 			keys = append(keys,
-				Key{Name: Name(p + ".model"), Default: kind.Model, Help: "The default model for " + string(p), set: word(func(c *Config) *string { return &c.account(p).model })},
+				Key{Name: Name(p + ".model"), Default: p.DefaultModel(), Help: "The default model for " + string(p), set: word(func(c *Config) *string { return &c.account(p).model })},
 				Key{Name: Name(p + ".base_url"), Help: "Another server for " + string(p), set: address(func(c *Config) *string { return &c.account(p).baseURL })},
 				Key{Name: Name(p + ".api_key"), Secret: true, Help: "Its key, if the environment has none", set: word(func(c *Config) *string { return &c.account(p).apiKey })},
 			)

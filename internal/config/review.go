@@ -10,7 +10,6 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/belay-run/belay/internal/agent"
-	"github.com/belay-run/belay/internal/agent/providers"
 	"github.com/belay-run/belay/internal/task"
 )
 
@@ -79,7 +78,7 @@ func reviewKeys() []Key {
 	modes := []string{string(task.Fix), string(task.Block), string(task.Advisory)}
 	keys := []Key{
 		{Name: ReviewEnabled, Default: "false", Help: "Hold pushes until a reviewer approves the task", set: toggle(func(c *Config) *bool { return &c.Review.Enabled })},
-		{Name: ReviewProvider, Help: "The reviewer, if not the project's agent: " + strings.Join(providers.Reviewers(), ", "), set: choice(func(c *Config) *agent.Provider { return &c.Review.Provider }, providers.Names())},
+		{Name: ReviewProvider, Help: "The reviewer, if not the project's agent: " + strings.Join(agent.Reviewers(), ", "), set: choice(func(c *Config) *agent.Provider { return &c.Review.Provider }, agent.Names())},
 		{Name: ReviewModel, Help: "Its model; else the project's for the same provider, else <provider>.model", set: word(func(c *Config) *string { return &c.Review.Model })},
 		{Name: ReviewEffort, Help: "Its reasoning effort, for claudecode and codex", set: choice(func(c *Config) *string { return &c.Review.Effort }, efforts())},
 		{Name: ReviewCommand, Help: "The shell command of a command reviewer; else the project's", set: prose(func(c *Config) *string { return &c.Review.Command })},

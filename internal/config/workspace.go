@@ -5,8 +5,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/belay-run/belay/internal/forge"
 )
 
 // MaxJobs is the most tasks that one run takes at a time.
@@ -19,6 +17,15 @@ type Workspace struct {
 	Caches       []string
 }
 
+// ForgeKind is the software that a forge runs: gitea or github.
+type ForgeKind string
+
+// Forge names a server for pull requests other than github.com.
+type Forge struct {
+	Kind ForgeKind
+	URL  string
+}
+
 func workspaceKeys() []Key {
 	return []Key{
 		{Name: "workspace.setup", Help: "A shell command that readies each worktree, such as npm ci", set: prose(func(c *Config) *string { return &c.Workspace.Setup })},
@@ -27,7 +34,7 @@ func workspaceKeys() []Key {
 		{Name: "workspace.caches", Help: "More names of ignored directories that a recycled worktree keeps, with commas between them", set: caches},
 		{Name: "max_concurrent_tasks", Help: "The most that -j may be, and the number for --worktree-parallel; else any, and 4", set: jobs},
 		{Name: "forge.url", Help: "The server for pull requests, if not github.com; its token goes nowhere else", set: address(func(c *Config) *string { return &c.Forge.URL })},
-		{Name: "forge.kind", Default: string(forge.Gitea), Help: "What that server is: gitea (Forgejo too) or github", set: choice(func(c *Config) *forge.Kind { return &c.Forge.Kind }, []string{string(forge.Gitea), string(forge.GitHub)})},
+		{Name: "forge.kind", Default: "gitea", Help: "What that server is: gitea (Forgejo too) or github", set: choice(func(c *Config) *ForgeKind { return &c.Forge.Kind }, []string{"gitea", "github"})},
 	}
 }
 

@@ -82,7 +82,7 @@ func (c change) done(message string) Done {
 
 // open saves the tree so that paths may be changed. If it is still as in last,
 // that snapshot serves.
-func (d Desk) open(ctx context.Context, id task.ID, now *scan.State, last salvage.Snapshot, why string, paths []text.Raw) (change, error) {
+func (d Desk) open(ctx context.Context, id task.ID, now *scan.State, last salvage.Snapshot, why purpose, paths []text.Raw) (change, error) {
 	run, err := store.Read(ctx, d.Store, (*store.Tx).LastRun)
 	if err != nil {
 		return change{}, err
@@ -93,7 +93,11 @@ func (d Desk) open(ctx context.Context, id task.ID, now *scan.State, last salvag
 		return change{}, err
 	}
 	var gaps []salvage.Gap
-	door := d.Door(d.Settings, salvage.Scope{Run: run.ID, Feature: d.Dir.Feature(), Task: id}, why)
+	newDoor := d.Door
+	if why.clears {
+		newDoor = d.ClearingDoor
+	}
+	door := newDoor(d.Settings, salvage.Scope{Run: run.ID, Feature: d.Dir.Feature(), Task: id}, why.text)
 	door.State, door.Loose, door.Last, door.Force = now, earlier.Loose, last, d.Force
 	record := door.Record
 	door.Record = func(saved salvage.Snapshot, givenUp []salvage.Gap) error {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/scan"
@@ -16,8 +15,15 @@ import (
 // A command can be killed after it has changed the tree and before it has
 // recorded that. What it saved first is in the journal, and tells the next one.
 
-func whyClear(id task.ID) string { return fmt.Sprintf("clearing task %d", id) }
-func whyAside(id task.ID) string { return fmt.Sprintf("setting task %d aside", id) }
+// purpose is why a command changes the tree.
+type purpose struct {
+	text string
+	// clears says that it takes a task's work out.
+	clears bool
+}
+
+func whyClear(id task.ID) purpose { return purpose{fmt.Sprintf("clearing task %d", id), true} }
+func whyAside(id task.ID) purpose { return purpose{fmt.Sprintf("setting task %d aside", id), true} }
 
 // lastSaving returns the latest match among the events that saved a task's
 // work since its last attempt began or it was set aside. Its Seq is 0 if there is none.
@@ -42,9 +48,7 @@ func (d Desk) events(ctx context.Context, q store.EventQuery) ([]task.Event, err
 // refuseHalfCleared keeps recover from promising work that a killed command
 // has taken out of the tree.
 func (d Desk) refuseHalfCleared(ctx context.Context, q *task.Decision) error {
-	began, err := d.lastSaving(ctx, q.TaskID, func(saved task.Detail) bool {
-		return strings.HasSuffix(saved.Message, whyClear(q.TaskID)) || strings.HasSuffix(saved.Message, whyAside(q.TaskID))
-	})
+	began, err := d.lastSaving(ctx, q.TaskID, func(saved task.Detail) bool { return saved.Clears })
 	if err != nil || began.Seq == 0 {
 		return err
 	}

@@ -86,7 +86,8 @@ func (d Desk) answerWithoutWorktree(ctx context.Context, q *task.Decision, answe
 		done.Message, done.Next = done.Message+", of which the next attempt is told", "belay run"
 	}
 	return d.answer(ctx, q, answer, done, func(t *task.Task) error {
-		t.Work.Left, t.Work.Unsure, t.Work.Carry, t.Work.Open = "", nil, nil, t.Work.Commits > 0
+		t.Work.ClearLeft()
+		t.Work.Unsure, t.Work.Carry, t.Work.Open = nil, nil, t.Work.Commits > 0
 		if answer == task.Discard {
 			return nil
 		}
@@ -179,7 +180,8 @@ func (d Desk) clear(ctx context.Context, q *task.Decision, answer task.Answer) (
 		done.Next = "belay run"
 	}
 	return d.answer(ctx, q, answer, done, func(t *task.Task) error {
-		t.Work.Left, t.Work.Unsure, t.Work.Carry = "", nil, nil
+		t.Work.ClearLeft()
+		t.Work.Unsure, t.Work.Carry = nil, nil
 		// What was put back is the user's again, who may go on editing it.
 		maps.DeleteFunc(t.Work.Origins, func(path text.Raw, _ git.OID) bool { return plan.Steps[path] != nil })
 		if t.Work.Open = t.Work.Commits > 0; t.Work.Open {
@@ -215,7 +217,7 @@ func (d Desk) putBack(ctx context.Context, q *task.Decision) (Done, error) {
 	if err := refuseClashes(ctx, plan, now, q); err != nil {
 		return Done{}, err
 	}
-	c, err := d.open(ctx, q.TaskID, now, salvage.Snapshot{}, "putting your edits back", plan.Paths())
+	c, err := d.open(ctx, q.TaskID, now, salvage.Snapshot{}, purpose{text: "putting your edits back"}, plan.Paths())
 	if err != nil {
 		return Done{}, err
 	}

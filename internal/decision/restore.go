@@ -51,7 +51,7 @@ func (d Desk) Restore(ctx context.Context, saved salvage.Saved) (Done, error) {
 			return Done{}, fault.Refused.Errorf("nothing was changed: restoring would overwrite your edits to %s; "+
 				"use --branch NAME, or --force to save them and overwrite", text.Names(clashes))
 		}
-		c, err := d.open(ctx, 0, now, salvage.Snapshot{}, "restoring "+saved.Commit.Short(), plan.Paths())
+		c, err := d.open(ctx, 0, now, salvage.Snapshot{}, purpose{text: "restoring " + saved.Commit.Short()}, plan.Paths())
 		if err != nil {
 			return Done{}, err
 		}

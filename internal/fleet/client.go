@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/text"
@@ -23,14 +24,14 @@ const askPatience = 5 * time.Second
 
 // Client is a project's link to a fleet.
 type Client struct {
-	Settings
+	config.Fleet
 	dir      statedir.Dir
 	temporal Temporal
 	bucket   Bucket
 }
 
 // Dial reads the settings, and asks no server anything yet.
-func Dial(ctx context.Context, settings Settings, dir statedir.Dir) (c *Client, err error) {
+func Dial(ctx context.Context, settings config.Fleet, dir statedir.Dir) (c *Client, err error) {
 	if settings.BlobURL == "" {
 		return nil, fault.Usage.Errorf("the fleet needs a blob store that its workers share; name one with: belay config set fleet.blob_url s3://BUCKET (or file:///DIR)")
 	}
@@ -38,7 +39,7 @@ func Dial(ctx context.Context, settings Settings, dir statedir.Dir) (c *Client, 
 	if err != nil {
 		return nil, err
 	}
-	c = &Client{Settings: settings, dir: dir}
+	c = &Client{Fleet: settings, dir: dir}
 	if c.temporal, err = backend.Temporal(); err == nil {
 		c.bucket, err = backend.Bucket(ctx, settings.BlobURL)
 	}
@@ -102,7 +103,7 @@ func (c *Client) NoWorker(queue string) string {
 
 func (c *Client) startOne() string {
 	flag := ""
-	if c.Queue != DefaultQueue {
+	if c.Queue != config.DefaultQueue {
 		flag = " --queue " + c.Queue
 	}
 	return fmt.Sprintf("start one with: belay worker%s --blob-url %s", flag, ShownURL(c.BlobURL))

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/executor"
 	"github.com/belay-run/belay/internal/executor/executortest"
 	"github.com/belay-run/belay/internal/executor/isolated"
@@ -41,12 +42,12 @@ func setenv(t *testing.T, entries []string) {
 type farm struct {
 	backend  *backend.Backend
 	temporal *servers.Temporal
-	settings fleet.Settings
+	settings config.Fleet
 }
 
 func newFarm(t *testing.T, blobURL string) *farm {
 	engines.RequireBubblewrap(t)
-	f := &farm{backend: backend.New(), temporal: servers.StartTemporal(t), settings: fleet.Settings{BlobURL: blobURL, Queue: "belay", Heartbeat: time.Minute}}
+	f := &farm{backend: backend.New(), temporal: servers.StartTemporal(t), settings: config.Fleet{BlobURL: blobURL, Queue: "belay", Heartbeat: time.Minute}}
 	setenv(t, f.temporal.Env)
 	for _, name := range []string{"one", "two"} {
 		ctx, drain := context.WithCancel(fleet.With(context.Background(), f.backend))

@@ -20,6 +20,15 @@ import (
 
 // Door is salvage's door with the project's attic and journal. It lacks only the tree's state.
 func (h *Home) Door(settings *config.Config, scope salvage.Scope, why string) salvage.Door {
+	return h.door(settings, scope, why, false)
+}
+
+// ClearingDoor is Door for a command that takes a task's work out of the tree. The journal says so, in case that is cut off halfway.
+func (h *Home) ClearingDoor(settings *config.Config, scope salvage.Scope, why string) salvage.Door {
+	return h.door(settings, scope, why, true)
+}
+
+func (h *Home) door(settings *config.Config, scope salvage.Scope, why string, clears bool) salvage.Door {
 	return salvage.Door{
 		Request: salvage.Request{Subject: "before " + why, MaxFile: settings.Salvage.MaxFile},
 		Scope:   scope, Attic: salvage.NewAttic(h.Dir.Attics()),
@@ -34,7 +43,7 @@ func (h *Home) Door(settings *config.Config, scope salvage.Scope, why string) sa
 				if err != nil || saved.Ref == "" {
 					return err
 				}
-				return tx.Record(task.WorkSaved, scope.Task, task.Detail{Message: fmt.Sprintf("saved to %s before %s", saved.Ref, why), Ref: saved.Ref})
+				return tx.Record(task.WorkSaved, scope.Task, task.Detail{Message: fmt.Sprintf("saved to %s before %s", saved.Ref, why), Ref: saved.Ref, Clears: clears})
 			})
 		},
 	}

@@ -119,7 +119,7 @@ func (h *Hub) addTaskRoutes() {
 		if _, err := v.project.Task(ctx, in.ID); err != nil {
 			return project.Launched{}, err
 		}
-		return v.project.StartApproval(ctx, in.ID, fmt.Sprintf("%s (from %s, in the hub)", text.Safe(in.Body.Reason), v.who))
+		return v.project.StartApproval(ctx, in.ID, access.Actor(v.who+", in the hub"), text.Safe(in.Body.Reason))
 	})
 	route(h, "GET /api/tasks/{id}/provenance", access.ProjectRead, "Show what a task's result came from", func(ctx context.Context, v *visit, in *oneTask) (*project.Traced, error) {
 		return v.project.Provenance(ctx, in.ID)

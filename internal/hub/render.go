@@ -16,7 +16,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/belay-run/belay/internal/access"
-	"github.com/belay-run/belay/internal/agent/providers"
+	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -55,7 +55,7 @@ func (f frame[Data]) URL(address string, query ...string) string {
 
 var helpers = template.FuncMap{
 	"safe": text.Safe, "line": text.Line, "count": text.Count, "ids": task.Join, "statuses": task.Statuses, "roles": access.Roles,
-	"providers": providers.Names, "reviewers": providers.Reviewers, "executors": task.Executors,
+	"providers": agent.Names, "reviewers": agent.Reviewers, "executors": task.Executors,
 	"words":     func(s string) string { return strings.ReplaceAll(s, "_", " ") },
 	"split":     strings.Fields,
 	"tasksWith": func(counts map[task.Status]int, status task.Status) int { return counts[status] },

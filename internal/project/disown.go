@@ -102,6 +102,6 @@ func disown(w *task.Work, paths []text.Raw, unfinished git.Operation) {
 	w.Unsure = slices.DeleteFunc(slices.Clone(w.Unsure), theirs)
 	maps.DeleteFunc(w.Origins, func(path text.Raw, _ git.OID) bool { return theirs(path) })
 	if len(w.Carry.Paths) == 0 && unfinished == "" {
-		w.Left = ""
+		w.ClearLeft()
 	}
 }

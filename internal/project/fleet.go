@@ -44,7 +44,7 @@ type Worker struct {
 // fleetView is Temporal's last answer. A fresh one is not waited for, so that an outage slows few pages.
 type fleetView struct {
 	mu       sync.Mutex
-	settings fleet.Settings
+	settings config.Fleet
 	asked    time.Time
 	workers  []fleet.Worker
 	problem  string
@@ -98,7 +98,7 @@ func (p *Project) AddFleet(ctx context.Context, s *Status) {
 	}
 }
 
-func (p *Project) askFleet(ctx context.Context, settings fleet.Settings) (workers []fleet.Worker, problem string) {
+func (p *Project) askFleet(ctx context.Context, settings config.Fleet) (workers []fleet.Worker, problem string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), fleetPatience)
 	defer cancel()
 	client, err := fleet.Dial(ctx, settings, p.home.Dir)

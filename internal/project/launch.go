@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/belay-run/belay/internal/access"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/proc"
@@ -72,8 +73,8 @@ func (p *Project) StartRetry(ctx context.Context, id task.ID) (Launched, error) 
 }
 
 // StartApproval is Approve in the background.
-func (p *Project) StartApproval(ctx context.Context, id task.ID, reason string) (Launched, error) {
-	return p.launch(ctx, "review", "approve", id.String(), "--reason="+reason)
+func (p *Project) StartApproval(ctx context.Context, id task.ID, by access.Actor, reason string) (Launched, error) {
+	return p.launch(ctx, "review", "approve", id.String(), "--reason="+reason, "--actor="+string(by))
 }
 
 // launch returns, as an error, what kept the command from getting under way.

@@ -34,7 +34,7 @@ type herald struct {
 func (h *herald) Starting(opts run.Options, settings *config.Config, warnings []run.Finding) {
 	// Whoever starts one of these is there to see it.
 	if opts.Session == nil && !opts.Reopen {
-		h.to, h.masker = settings.Notify, transcript.NewMasker(os.Environ(), settings.Secrets()...)
+		h.to, h.masker = notify.Settings(settings.Notify), transcript.NewMasker(os.Environ(), settings.Secrets()...)
 	}
 	h.Observer.Starting(opts, settings, warnings)
 }

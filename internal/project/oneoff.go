@@ -117,7 +117,7 @@ func secondOpinion(author, projects agent.Provider) (agent.Provider, error) {
 	}
 	for _, choice := range append(choices, author, projects) {
 		// A script that codes would be handed the review as another task.
-		if choice != agent.Command && slices.Contains(providers.Reviewers(), string(choice)) {
+		if choice != agent.Command && slices.Contains(agent.Reviewers(), string(choice)) {
 			return choice, nil
 		}
 	}

@@ -55,7 +55,7 @@ func findDestination(ctx context.Context, repo *git.Repo, settings *config.Confi
 	if host, _ := address.Split(); host == "" {
 		address = git.URL(to.git.Get("remote." + remote + ".url"))
 	}
-	to.forge, err = forge.Find(ctx, address, settings.Forge)
+	to.forge, err = forge.Find(ctx, address, forge.Settings{Kind: forge.Kind(settings.Forge.Kind), URL: settings.Forge.URL})
 	return to, err
 }
 

@@ -113,7 +113,8 @@ func (p *Project) MarkDone(ctx context.Context, id task.ID, commit string) (*tas
 			return nil
 		}
 		commits, err := repo.Commits(ctx, git.Between(origin.Base, origin.Commit))
-		t.Work.Base, t.Work.Head, t.Work.Commits, t.Work.Left = origin.Base, origin.Commit, len(commits), ""
+		t.Work.Base, t.Work.Head, t.Work.Commits = origin.Base, origin.Commit, len(commits)
+		t.Work.ClearLeft()
 		// What an attempt was approved for, or merged, is not this commit.
 		t.Place.Approved, t.Place.Merge = "", nil
 		defer crash.At(crash.ResultKept)

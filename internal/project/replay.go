@@ -37,7 +37,7 @@ func (p *Project) Replay(ctx context.Context, id task.ID, asked agent.Config) (R
 	if traced.prompt() == "" || traced.task.Result == "" || traced.task.Status == task.InProgress {
 		return Replayed{}, fault.Refused.Errorf("task %d has no prompt and answer on record; see it with: belay task provenance %[1]d", id)
 	}
-	models := slices.DeleteFunc(providers.Reviewers(), func(name string) bool { return name == string(agent.Command) })
+	models := slices.DeleteFunc(agent.Reviewers(), func(name string) bool { return name == string(agent.Command) })
 	by, err := chooseAgain(settings, traced.Config, asked, models)
 	if err != nil {
 		return Replayed{}, err

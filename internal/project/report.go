@@ -5,7 +5,6 @@ import (
 	"context"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/belay-run/belay/internal/agent"
@@ -174,9 +173,9 @@ func ending(h store.History, running bool) Ending {
 		case e.Type == task.SessionPaused:
 			return WasPaused
 		case e.Type != task.SessionEnded:
-		case strings.Contains(e.Detail.Message, " was killed"):
+		case e.Detail.Cut == task.Killed:
 			return WasKilled
-		case strings.Contains(e.Detail.Message, " ended: "):
+		case e.Detail.Cut == task.Stopped:
 			return WasStopped
 		default:
 			return Ended
@@ -196,7 +195,7 @@ func (r *Reported) readEvents(t *task.Task, events []task.Event) {
 		case e.Type == task.TaskStarted:
 			r.Then, r.Check = "", ""
 		case e.Type == task.TaskChecked:
-			r.Check = strings.TrimPrefix(e.Detail.Message, "the check ")
+			r.Check = e.Detail.Check
 		case ended && (status != t.Status || e.Detail.Reason != t.Reason):
 			r.Then = (&task.Task{Status: status, Reason: e.Detail.Reason}).Outcome()
 		case ended:

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/internal/agent"
-	"github.com/belay-run/belay/internal/agent/providers"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/executor/policy"
 	"github.com/belay-run/belay/internal/fault"
@@ -142,7 +141,7 @@ func (p *Project) jobFor(ctx context.Context, id task.ID, again Again) (job repr
 	if traced.Attempt == 0 {
 		job.Origin.Config = settings.Coder().Portable()
 	}
-	if job.Agent, err = chooseAgain(settings, job.Origin.Config, again.Agent, providers.Names()); err != nil {
+	if job.Agent, err = chooseAgain(settings, job.Origin.Config, again.Agent, agent.Names()); err != nil {
 		return job, err
 	}
 	if again.Agent.Command == "" && settings.Provider == agent.Command && job.Agent.Provider == agent.Command && settings.Command != job.Agent.Command &&

@@ -2,19 +2,18 @@ package project
 
 import (
 	"context"
-	"fmt"
 	"maps"
-	"os"
-	"os/user"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/belay-run/belay/internal/access"
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/agent/providers"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/run"
 	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
 )
 
 const (
@@ -69,15 +68,11 @@ func (p *Project) RetryReview(ctx context.Context, id task.ID, observer run.Obse
 }
 
 // Approve overrules the review of a task, on the record, and delivers what that covered.
-func (p *Project) Approve(ctx context.Context, id task.ID, reason string, observer run.Observer) (*Summary, error) {
+func (p *Project) Approve(ctx context.Context, id task.ID, by access.Actor, reason string, observer run.Observer) (*Summary, error) {
 	if reason = strings.TrimSpace(reason); reason == "" || len(reason) > maxReason || !utf8.ValidString(reason) {
 		return nil, fault.Usage.Errorf("an approval needs a reason, in at most %d bytes of text; add: --reason TEXT", maxReason)
 	}
-	by := fmt.Sprintf("user %d", os.Getuid())
-	if account, err := user.Current(); err == nil {
-		by = account.Username
-	}
 	opts := run.Defaults()
-	opts.Only, opts.Reopen, opts.Overrule = id, true, &task.Overrule{By: by, Reason: reason}
+	opts.Only, opts.Reopen, opts.Overrule = id, true, &task.Overrule{By: text.Line(string(by), 200), Reason: reason}
 	return p.Run(ctx, opts, observer)
 }

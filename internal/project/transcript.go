@@ -13,6 +13,7 @@ import (
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/transcript"
 )
 
 // Transcript returns the last bytes of an attempt's transcript. Attempt 0 is the latest.
@@ -56,27 +57,21 @@ type Part struct {
 func (p *Project) TranscriptParts(ctx context.Context, id task.ID, attempt, limit int) ([]Part, error) {
 	const maxRead, maxParts = 16 << 20, 200
 	whole, err := p.readTranscript(ctx, id, attempt, maxRead)
+	start, sections := transcript.Split(whole, maxParts)
 	var parts []Part
 	room := map[bool]int{false: limit, true: limit}
-	add := func(heading, body string) {
-		part := Part{Heading: text.Line(heading, 200), Aside: strings.HasPrefix(heading, "review ") || strings.HasSuffix(heading, ": prompt")}
+	add := func(heading string, aside bool, body string) {
 		body = strings.Trim(body, "\n")
-		kept := min(len(body), room[part.Aside])
-		part.Text, part.Cut = readable(body[len(body)-kept:]), kept < len(body)
-		parts, room[part.Aside] = append(parts, part), room[part.Aside]-kept
+		kept := min(len(body), room[aside])
+		room[aside] -= kept
+		parts = append(parts, Part{Heading: text.Line(heading, 200), Text: readable(body[len(body)-kept:]), Aside: aside, Cut: kept < len(body)})
 	}
-	for at := len(whole); len(parts) < maxParts; {
-		if at = strings.LastIndex(whole[:at], "\n== "); at < 0 {
-			break
-		}
-		heading, body, _ := strings.Cut(whole[at+len("\n== "):], "\n")
-		if kind, _, _ := strings.Cut(heading, " "); strings.Contains(heading, ": ") && slices.Contains([]string{"turn", "review", "check:"}, kind) {
-			add(heading, body)
-			whole = whole[:at]
-		}
+	// The newest sections get the room first.
+	for _, section := range slices.Backward(sections) {
+		add(section.String(), section.Step == transcript.Review || section.IsPrompt(), section.Text)
 	}
-	if strings.TrimSpace(whole) != "" {
-		add("start", whole)
+	if strings.TrimSpace(start) != "" {
+		add("start", false, start)
 	}
 	slices.Reverse(parts)
 	return parts, err

@@ -61,11 +61,11 @@ func choose(ctx context.Context, config agent.Config) (agent.Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	if kind.Name == agent.Command || kind.CodesOnly {
-		others := slices.DeleteFunc(providers.Reviewers(), func(name string) bool { return name == string(agent.Command) })
+	if kind.Name == agent.Command || kind.Name.CodesOnly() {
+		others := slices.DeleteFunc(agent.Reviewers(), func(name string) bool { return name == string(agent.Command) })
 		return nil, fault.Usage.Errorf("the %s provider cannot be replayed without its tools; pass --provider with one of %s", kind.Name, strings.Join(others, ", "))
 	}
-	if config.Model = cmp.Or(config.Model, kind.Model); config.Model == "" && kind.Program == "" {
+	if config.Model = cmp.Or(config.Model, kind.Name.DefaultModel()); config.Model == "" && kind.Program == "" {
 		return nil, fault.Usage.Errorf("%s has no default model; pass --model", kind.Name)
 	}
 	config.Reviews = true

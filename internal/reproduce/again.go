@@ -18,6 +18,7 @@ import (
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/transcript"
 	"github.com/belay-run/belay/internal/work"
 )
 
@@ -38,9 +39,7 @@ func (r *reproduction) clone(name string, s side, refs []git.Tip, also ...git.OI
 // exec runs a command, and returns the end of what it printed.
 func (r *reproduction) exec(ctx context.Context, c *isolated.Clone, what string, command executor.Command) (executor.Exit, string, error) {
 	r.Progress(what + ": " + text.Line(command.Line, 200))
-	if _, err := fmt.Fprintf(r.Log, "\n== %s: %s\n", what, command.Line); err != nil {
-		return executor.Exit{}, "", err
-	}
+	r.Log.Begin(transcript.Heading{Step: transcript.Step(what), Title: command.Line})
 	output := &text.TailBuffer{Limit: work.CheckOutput}
 	command.TaskID, command.Attempt, command.Timeout = r.Task.ID, max(r.Origin.Attempt, 1), cmp.Or(command.Timeout, r.Settings.CheckTimeout)
 	exit, err := c.Exec(ctx, command, io.MultiWriter(r.Log, output))
@@ -181,9 +180,13 @@ type listener struct {
 }
 
 func (listener) Activity(string)                {}
-func (listener) Prompting(int, string) error    { return nil }
 func (listener) Began(string) error             { return nil }
 func (listener) Saved([]salvage.Snapshot) error { return nil }
+
+func (l listener) Prompting(turn int, prompt string) error {
+	l.r.Log.Prompt(transcript.Turn, turn, prompt, string(l.r.Agent.Provider))
+	return nil
+}
 
 func (l listener) TurnEnded(reply agent.Reply) error {
 	l.r.Usage, l.r.Model = l.r.Usage.Plus(reply.Usage), cmp.Or(reply.Model, l.r.Model)

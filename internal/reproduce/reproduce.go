@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"time"
 
 	"github.com/belay-run/belay/internal/agent"
@@ -42,9 +41,8 @@ type Job struct {
 	SkipTests bool
 	Timeout   time.Duration
 
-	Masker transcript.Masker
-	// Log takes the transcript, and must be safe for concurrent use.
-	Log      io.Writer
+	Masker   transcript.Masker
+	Log      *transcript.File
 	Progress func(step string)
 }
 

@@ -3,7 +3,6 @@ package run
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/transcript"
 	"github.com/belay-run/belay/internal/work"
 )
 
@@ -27,9 +27,7 @@ func (a *attempt) check(ctx context.Context, phase task.Phase) (*work.CheckFailu
 		return nil, err
 	}
 	crash.At(crash.CheckRecorded)
-	if _, err := fmt.Fprintf(a.log, "\n== check: %s\n", line); err != nil {
-		return nil, err
-	}
+	a.log.Begin(transcript.Heading{Step: transcript.Check, Title: line})
 	output := &text.TailBuffer{Limit: work.CheckOutput}
 	exit, err := a.executor.Exec(ctx, executor.Command{
 		Line: line, Project: a.Dir.Root, Dir: a.spec.Dir, Timeout: a.settings.CheckTimeout,
@@ -55,11 +53,13 @@ func (a *attempt) check(ctx context.Context, phase task.Phase) (*work.CheckFailu
 		a.note("the check command changed " + text.Paths(left, len(left)) + ", which is not blamed on the agent")
 	}
 	err = a.Update(ctx, func(tx *store.Tx) error {
-		message := "the check " + exit.String()
+		outcome := exit.String()
 		if phase == task.Merging {
-			message += " on the merge with " + a.place.Target
+			outcome += " on the merge with " + a.place.Target
 		}
-		err := errors.Join(tx.SaveAttempt(a.row), tx.Record(task.TaskChecked, a.task.ID, a.detail(message)))
+		detail := a.detail("the check " + outcome)
+		detail.Check = a.masker.Mask(outcome)
+		err := errors.Join(tx.SaveAttempt(a.row), tx.Record(task.TaskChecked, a.task.ID, detail))
 		if a.place.Worktree != "" {
 			return err
 		}

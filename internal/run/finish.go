@@ -167,7 +167,7 @@ func (a *attempt) describeWork(w *task.Work, kept kept) {
 		return
 	}
 	w.Head, w.Commits, w.Left = git.OID(report.Head), report.CommitCount, report.Summary()
-	w.Own, w.LandedOn = nil, a.landedOn
+	w.Own, w.LandedOn, w.Operation = nil, a.landedOn, git.Operation(report.Operation)
 	if authors := report.Authors(); authors.Mixed() {
 		w.Own = authors.Own
 	}

@@ -80,7 +80,7 @@ func (a *attempt) joined(ctx context.Context, j fleet.Joined, work bool) error {
 		message = "starts over on the worker " + j.Worker
 	}
 	if a.log != nil {
-		if _, err := fmt.Fprintf(a.log, "\n== %s\n", strings.TrimPrefix(message, "is ")); err != nil {
+		if _, err := fmt.Fprintf(a.log, "\n(%s)\n", strings.TrimPrefix(message, "is ")); err != nil {
 			return err
 		}
 	}

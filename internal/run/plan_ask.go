@@ -21,6 +21,7 @@ import (
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/transcript"
 	"github.com/belay-run/belay/internal/work"
 )
 
@@ -41,7 +42,7 @@ func (p *planner) askOnHost(ctx context.Context, n int, prompt string) (string, 
 		Dir: p.Dir.Root, Prompt: prompt, ReadOnly: true, BudgetUSD: p.budget(), Grace: p.settings.ExitGrace, Log: p.log, Activity: p.activity, Began: func(string) {},
 		Env: work.Environment(p.Dir.Root, p.Dir.Root, 0, 1, n, task.Planner).With(pinned...), Pinned: pinned,
 	}
-	turn.Say(fmt.Sprintf("\n== turn %d: prompt\n%s\n== turn %[1]d: %[3]s", n, prompt, by.Provider))
+	p.log.Prompt(transcript.Turn, n, prompt, string(by.Provider))
 	reply, err := model.Turn(ctx, turn)
 	if err == nil && reply.Failure != nil {
 		err = fmt.Errorf("the planner (%s) failed: %s", by.Provider, text.Line(reply.Failure.Message, 600))
@@ -52,7 +53,7 @@ func (p *planner) askOnHost(ctx context.Context, n int, prompt string) (string, 
 // watchTree is for an agent that nothing makes read-only for sure. The function that
 // it returns fails if the tree has changed, and keeps what that was.
 func (p *planner) watchTree(ctx context.Context) (unchanged func(context.Context) error, err error) {
-	if kind, err := providers.Find(p.settings.Provider); err != nil || kind.Name != agent.Command && !kind.CodesOnly || p.checkout == nil {
+	if kind, err := providers.Find(p.settings.Provider); err != nil || kind.Name != agent.Command && !kind.Name.CodesOnly() || p.checkout == nil {
 		return func(context.Context) error { return nil }, err
 	}
 	baseline, err := donecheck.Take(ctx, p.Dir.Root, nil)
@@ -116,7 +117,11 @@ type planWatcher struct {
 
 func (w planWatcher) Activity(line string)                             { w.p.activity(line) }
 func (w planWatcher) TurnEnded(reply agent.Reply) error                { return w.p.bill(w.ctx, reply) }
-func (planWatcher) Prompting(int, string) error                        { return nil }
 func (planWatcher) Began(string) error                                 { return nil }
 func (planWatcher) Saved([]salvage.Snapshot) error                     { return nil }
 func (planWatcher) HandingBack(task.Reason, string, work.Result) error { return nil }
+
+func (w planWatcher) Prompting(turn int, prompt string) error {
+	w.p.log.Prompt(transcript.Turn, turn, prompt, string(w.p.settings.Provider))
+	return nil
+}

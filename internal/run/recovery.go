@@ -109,12 +109,17 @@ func (r *runner) recoverRuns(ctx context.Context, settings *config.Config) (*tas
 	if err != nil {
 		return nil, fmt.Errorf("recover from the killed run: %w", err)
 	}
-	return pause, r.Update(ctx, func(tx *store.Tx) (err error) {
+	return pause, r.Update(ctx, func(tx *store.Tx) error {
 		for _, dead := range runs {
-			err = errors.Join(err, tx.EndRun(dead.ID, pause),
-				tx.Record(task.SessionEnded, 0, task.Detail{Message: fmt.Sprintf("run %d was killed, and has been cleaned up after", dead.ID), Run: dead.ID}))
+			if err := tx.EndRun(dead.ID, pause); err != nil {
+				return err
+			}
+			message := fmt.Sprintf("run %d was killed, and has been cleaned up after", dead.ID)
+			if err := tx.Record(task.SessionEnded, 0, task.Detail{Message: message, Run: dead.ID, Cut: task.Killed}); err != nil {
+				return err
+			}
 		}
-		return err
+		return nil
 	})
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/transcript"
 	"github.com/belay-run/belay/internal/work"
 )
 
@@ -42,7 +43,7 @@ func (a *attempt) ask(ctx context.Context, change *review.Change, rejected appro
 		defer cancel()
 		turn := turn
 		turn.Prompt = prompt
-		turn.Say(fmt.Sprintf("\n== review %d: prompt\n%s\n== review %[1]d: %[3]s", a.gate.rounds+1, prompt, by.Provider))
+		a.log.Prompt(transcript.Review, a.gate.rounds+1, prompt, string(by.Provider))
 		reply, err := reviewer.Turn(ctx, turn)
 		mu.Lock()
 		defer mu.Unlock()

@@ -304,13 +304,13 @@ func (r *runner) end(ctx context.Context, pause *task.Pause) error {
 		if pause != nil {
 			return tx.Record(task.SessionPaused, pause.TaskID, task.Detail{Message: pause.Reason + ": " + pause.Detail, Run: r.outcome.ID})
 		}
-		message := fmt.Sprintf("run %d ended", r.outcome.ID)
+		detail := task.Detail{Message: fmt.Sprintf("run %d ended", r.outcome.ID), Run: r.outcome.ID}
 		if ctx.Err() != nil {
-			message += ": " + context.Cause(ctx).Error()
+			detail.Message, detail.Cut = detail.Message+": "+context.Cause(ctx).Error(), task.Stopped
 		} else if r.outcome.Stopped {
-			message += ": belay stop asked for it"
+			detail.Message, detail.Cut = detail.Message+": belay stop asked for it", task.Stopped
 		}
-		return tx.Record(task.SessionEnded, 0, task.Detail{Message: message, Run: r.outcome.ID})
+		return tx.Record(task.SessionEnded, 0, detail)
 	})
 	if pause != nil {
 		crash.At(crash.PauseRecorded)

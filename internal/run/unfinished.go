@@ -192,7 +192,8 @@ func commitsOn(ctx context.Context, repo *git.Repo, t *task.Task, head git.OID) 
 func (r *runner) forgetWork(ctx context.Context, id task.ID) error {
 	return r.Update(ctx, func(tx *store.Tx) error {
 		t, err := tx.ChangeTask(id, func(t *task.Task) error {
-			t.Work.Open, t.Work.Origins, t.Work.Unsure, t.Work.Left = false, nil, nil, ""
+			t.Work.Open, t.Work.Origins, t.Work.Unsure = false, nil, nil
+			t.Work.ClearLeft()
 			t.LeaveGate("the task's work is no longer in the tree")
 			if t.Work.Carry != nil {
 				t.Work.Carry.Paths = nil

@@ -12,6 +12,7 @@ import (
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/transcript"
 	"github.com/belay-run/belay/internal/work"
 )
 
@@ -26,6 +27,7 @@ type watcher struct {
 func (w watcher) Activity(line string) { w.a.progress(line) }
 
 func (w watcher) Prompting(turn int, prompt string) error {
+	w.a.log.Prompt(transcript.Turn, turn, prompt, string(w.a.row.Agent.Provider))
 	return w.a.Update(w.ctx, func(tx *store.Tx) error {
 		return tx.AddPrompt(w.a.task.ID, task.Prompt{Attempt: w.a.row.Number, Turn: turn, Role: w.role, Text: prompt})
 	})

@@ -83,7 +83,22 @@ type Detail struct {
 	Unpushed []string `json:"unpushed,omitempty"`
 	Upstream string   `json:"upstream,omitempty"`
 	Ref      git.Ref  `json:"ref,omitempty"`
+	// Cut says why a run ended before it was through.
+	Cut Cut `json:"cut,omitempty"`
+	// Check is how the check command ended, as a report shows it.
+	Check string `json:"check,omitempty"`
+	// Clears says that work was saved because it is about to be taken out of the tree.
+	Clears bool `json:"clears,omitempty"`
 }
+
+// Cut is what ended a run early.
+type Cut string
+
+// A run is Stopped by a signal or by belay stop, and records that itself. That it was Killed is recorded by the next.
+const (
+	Stopped Cut = "stopped"
+	Killed  Cut = "killed"
+)
 
 // RunID numbers a project's runs from 1.
 type RunID int

@@ -95,6 +95,8 @@ type Work struct {
 	On string `json:"on,omitempty"`
 	// Left summarises what was outstanding when the last attempt ended.
 	Left string `json:"left"`
+	// Operation is the merge, rebase or the like that the last attempt ended in the middle of.
+	Operation git.Operation `json:"operation,omitempty"`
 	// Next is the command that delivers the work, where trying again would not.
 	Next string `json:"next,omitempty"`
 	// Saved is the latest recovery ref with the task's work, and Aside the
@@ -121,10 +123,11 @@ func (w Work) Paths() []text.Raw {
 // Owns reports whether a commit between Base and Head is the task's.
 func (w Work) Owns(commit git.OID) bool { return w.Own == nil || slices.Contains(w.Own, commit) }
 
+// ClearLeft records that nothing of what the last attempt left is outstanding any more.
+func (w *Work) ClearLeft() { w.Left, w.Operation = "", "" }
+
 // LeftUnfinished reports whether the last attempt ended in the middle of op.
-func (w Work) LeftUnfinished(op git.Operation) bool {
-	return op != "" && strings.Contains(w.Left, "an unfinished "+string(op))
-}
+func (w Work) LeftUnfinished(op git.Operation) bool { return op != "" && w.Operation == op }
 
 // BranchPrefix starts the name of every task's own branch.
 const BranchPrefix = "belay/task-"

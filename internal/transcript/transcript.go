@@ -31,7 +31,9 @@ type File struct {
 	// line waits for its end, since a credential can be split between writes.
 	line []byte
 	tail text.TailBuffer
-	err  error
+	// marked is how many bytes of headingMark the current line consists of so far.
+	marked int
+	err    error
 }
 
 // Create opens the transcript at path for adding to.
@@ -46,13 +48,19 @@ func Create(path string, masker Masker) (*File, error) {
 	return &File{masker: masker, file: file, room: headBytes, tail: text.TailBuffer{Limit: tailBytes}}, nil
 }
 
-// Write never fails, so that a full disk does not break an agent's pipe.
+// Write adds text, which cannot begin a section. It never fails, so that a full disk does not break an agent's pipe.
 // Close reports what went wrong.
 func (f *File) Write(p []byte) (int, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	f.write(f.quote(p))
+	return len(p), nil
+}
+
+func (f *File) write(p []byte) {
 	if f.room == 0 {
-		return f.tail.Write(p)
+		_, _ = f.tail.Write(p) // It cannot fail.
+		return
 	}
 	head := p[:min(len(p), f.room)]
 	f.room -= len(head)
@@ -66,7 +74,6 @@ func (f *File) Write(p []byte) (int, error) {
 		_, _ = f.tail.Write(append(f.line, p[len(head):]...)) // It cannot fail.
 		f.line = nil
 	}
-	return len(p), nil
 }
 
 func (f *File) emit(s string) {
@@ -85,7 +92,10 @@ func (f *File) Close() error {
 		// The cut may fall inside a credential, whose remainder nothing would match.
 		const longestSecret = 4096
 		cut := min(longestSecret, strings.IndexByte(rest+"\n", '\n'))
-		rest = rest[cut:]
+		if rest = rest[cut:]; strings.HasPrefix(rest, headingMark) {
+			// This was the middle of a line.
+			rest = " " + rest
+		}
 		f.emit(fmt.Sprintf("[... %d bytes left out ...]\n", dropped+int64(cut)))
 	}
 	f.emit(rest)

@@ -111,7 +111,7 @@ type Observer interface {
 	io.Writer
 	// Activity is what the agent is doing now.
 	Activity(line string)
-	// Prompting gives a turn's exact prompt, before the agent gets it.
+	// Prompting gives a turn's exact prompt, before the agent gets it. The transcript has it from nowhere else.
 	Prompting(turn int, prompt string) error
 	// Began gives the conversation's id as soon as there is one.
 	Began(id string) error

@@ -179,7 +179,6 @@ func (w *worker) prompt(ctx context.Context, followUp string, budget float64) (a
 		Began: func(id string) { beganErr = errors.Join(beganErr, w.observer.Began(id)) },
 		Env:   Environment(w.Project, w.Dir, w.TaskID, w.Attempt, w.So.Turns, w.Role).With(w.tracing...).With(pinned...), Pinned: pinned,
 	}
-	turn.Say(fmt.Sprintf("\n== turn %d: prompt\n%s\n== turn %d: %s", w.So.Turns, prompt, w.So.Turns, w.Agent.Provider))
 	reply, err := w.agent.Turn(ctx, turn)
 	return reply, errors.Join(err, beganErr)
 }

@@ -36,14 +36,6 @@ var presets = map[agent.Provider]preset{
 	agent.Opencode: {"opencode-ai", startOpencode},
 }
 
-// Preset returns the provider that a bare command stands for, or else agent.ACP.
-func Preset(command string) agent.Provider {
-	if _, known := presets[agent.Provider(command)]; known {
-		return agent.Provider(command)
-	}
-	return agent.ACP
-}
-
 // CannotReview says why an agent of this kind is no reviewer.
 func CannotReview(name agent.Provider) error {
 	return fmt.Errorf("%s cannot review: the protocol cannot take away its tools, or the repository's say in its settings; "+

@@ -23,10 +23,6 @@ type Kind struct {
 	ReportsCost bool
 	// API says that belay itself talks to the model, and needs no program.
 	API bool
-	// CodesOnly says that it cannot be made read-only for sure, so it neither reviews nor replays.
-	CodesOnly bool
-	// Model is the default, where the provider has none of its own.
-	Model string
 	// Login is the command that renews its login.
 	Login string
 	New   func(agent.Config) agent.Agent
@@ -45,19 +41,19 @@ func All() []Kind {
 			Name: agent.Codex, Program: codex.Program, Login: "codex login", gateway: codex.Gateway,
 			New: func(c agent.Config) agent.Agent { return codex.Agent{Config: c} },
 		},
-		{Name: agent.Gemini, Program: string(agent.Gemini), CodesOnly: true, Login: "gemini", gateway: acp.GeminiGateway, New: overACP},
+		{Name: agent.Gemini, Program: string(agent.Gemini), Login: "gemini", gateway: acp.GeminiGateway, New: overACP},
 		{
-			Name: agent.Opencode, Program: string(agent.Opencode), CodesOnly: true, ReportsCost: true, Login: "opencode auth login",
+			Name: agent.Opencode, Program: string(agent.Opencode), ReportsCost: true, Login: "opencode auth login",
 			gateway: acp.OpencodeGateway, New: overACP,
 		},
-		{Name: agent.ACP, CodesOnly: true, Login: "belay config get command", gateway: noGateway, New: overACP},
+		{Name: agent.ACP, Login: "belay config get command", gateway: noGateway, New: overACP},
 		{Name: agent.Command, gateway: noGateway, New: func(c agent.Config) agent.Agent { return command.Agent{Config: c} }},
 		{
-			Name: agent.Anthropic, API: true, Model: "claude-opus-5-5", Login: "export ANTHROPIC_API_KEY=KEY", gateway: api.AnthropicGateway,
+			Name: agent.Anthropic, API: true, Login: "export ANTHROPIC_API_KEY=KEY", gateway: api.AnthropicGateway,
 			New: func(c agent.Config) agent.Agent { return api.Anthropic{Config: c} },
 		},
 		{
-			Name: agent.OpenAI, API: true, Model: "gpt-5.5", Login: "export OPENAI_API_KEY=KEY", gateway: api.OpenAIGateway,
+			Name: agent.OpenAI, API: true, Login: "export OPENAI_API_KEY=KEY", gateway: api.OpenAIGateway,
 			New: func(c agent.Config) agent.Agent { return api.OpenAI{Config: c} },
 		},
 		{
@@ -69,35 +65,12 @@ func All() []Kind {
 
 func overACP(c agent.Config) agent.Agent { return acp.Agent{Config: c} }
 
-// Resolve is choice, with a preset for its provider if its command only names one.
-func Resolve(choice agent.Config) agent.Config {
-	if preset := acp.Preset(choice.Command); choice.Provider == agent.ACP && preset != agent.ACP {
-		choice.Provider, choice.Command = preset, ""
-	}
-	return choice
-}
-
-// Reviewers lists the names of those that can review.
-func Reviewers() []string {
-	return names(slices.DeleteFunc(All(), func(k Kind) bool { return k.CodesOnly }))
-}
-
 // CheckReviewer refuses a provider that cannot review.
 func CheckReviewer(name agent.Provider) error {
-	if slices.ContainsFunc(All(), func(k Kind) bool { return k.Name == name && k.CodesOnly }) {
+	if name.CodesOnly() {
 		return fault.Usage.Errorf("%w", acp.CannotReview(name))
 	}
 	return nil
-}
-
-// Names lists the providers' names.
-func Names() []string { return names(All()) }
-
-func names(kinds []Kind) (names []string) {
-	for _, kind := range kinds {
-		names = append(names, string(kind.Name))
-	}
-	return names
 }
 
 // Find returns the provider called name.
@@ -109,7 +82,7 @@ func Find(name agent.Provider) (Kind, error) {
 	if name == "" {
 		return Kind{}, fault.Usage.Errorf("no agent is chosen; install claude or codex, then run: belay init")
 	}
-	return Kind{}, fault.Usage.Errorf("unknown provider %q; use one of %s", name, strings.Join(Names(), ", "))
+	return Kind{}, fault.Usage.Errorf("unknown provider %q; use one of %s", name, strings.Join(agent.Names(), ", "))
 }
 
 // New returns the agent that config describes.

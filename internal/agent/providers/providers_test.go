@@ -1,6 +1,7 @@
 package providers_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/belay-run/belay/internal/agent"
@@ -15,5 +16,15 @@ func TestOnlyAPIProvidersUseNoProgram(t *testing.T) {
 		if got := providers.UsesProgram(provider); got != want {
 			t.Errorf("UsesProgram(%s) = %t", provider, got)
 		}
+	}
+}
+
+func TestEveryProviderHasAnImplementation(t *testing.T) {
+	var implemented []agent.Provider
+	for _, kind := range providers.All() {
+		implemented = append(implemented, kind.Name)
+	}
+	if !slices.Equal(implemented, agent.Providers()) {
+		t.Errorf("implemented are %v, and named %v", implemented, agent.Providers())
 	}
 }

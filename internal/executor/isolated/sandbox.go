@@ -13,6 +13,7 @@ import (
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/agent/providers"
+	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/executor/box"
 	"github.com/belay-run/belay/internal/executor/container"
 	"github.com/belay-run/belay/internal/executor/policy"
@@ -37,7 +38,7 @@ type Needs struct {
 	Agent    agent.Config
 	Commands []string
 	// Fleet is where the fleet is, if that is the Kind, and Caller who uses it.
-	Fleet  fleet.Settings
+	Fleet  config.Fleet
 	Caller fleet.Caller
 	// Given is set on a worker, whose Dir and Checkout are its cache.
 	Given *fleet.Terms

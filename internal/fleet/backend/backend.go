@@ -32,7 +32,7 @@ func New() *Backend { return &Backend{temporal: sync.OnceValues(dial), buckets: 
 // Temporal is the server that Temporal's own variables and settings name.
 func (b *Backend) Temporal() (fleet.Temporal, error) { return b.temporal() }
 
-// Bucket opens the blob store at a URL that has passed fleet.CheckURL.
+// Bucket opens the blob store at a URL that has passed config.CheckBlobURL.
 func (b *Backend) Bucket(ctx context.Context, address string) (fleet.Bucket, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

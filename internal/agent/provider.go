@@ -1,0 +1,59 @@
+package agent
+
+import "slices"
+
+// Provider names a kind of agent.
+type Provider string
+
+// The providers.
+const (
+	ClaudeCode Provider = "claudecode"
+	Codex      Provider = "codex"
+	Gemini     Provider = "gemini"
+	Opencode   Provider = "opencode"
+	ACP        Provider = "acp"
+	Command    Provider = "command"
+	Anthropic  Provider = "anthropic"
+	OpenAI     Provider = "openai"
+	Ollama     Provider = "ollama"
+)
+
+// Providers lists every provider.
+func Providers() []Provider {
+	return []Provider{ClaudeCode, Codex, Gemini, Opencode, ACP, Command, Anthropic, OpenAI, Ollama}
+}
+
+// Names lists the providers' names.
+func Names() []string { return names(Providers()) }
+
+// Reviewers lists the names of the providers that can review.
+func Reviewers() []string { return names(slices.DeleteFunc(Providers(), Provider.CodesOnly)) }
+
+func names(providers []Provider) (names []string) {
+	for _, provider := range providers {
+		names = append(names, string(provider))
+	}
+	return names
+}
+
+// HasCommand reports whether the user names the provider's program.
+func (p Provider) HasCommand() bool { return p == Command || p == ACP }
+
+// CodesOnly reports a provider that cannot be made read-only for sure, so that it neither reviews nor replays.
+func (p Provider) CodesOnly() bool { return p == ACP || p.isPreset() }
+
+// isPreset reports a provider that speaks ACP, with a command line that belay knows.
+func (p Provider) isPreset() bool { return p == Gemini || p == Opencode }
+
+// DefaultModel is the model to use if none is chosen. It is "" for a provider that has a default of its own.
+func (p Provider) DefaultModel() string {
+	return map[Provider]string{Anthropic: "claude-opus-5-5", OpenAI: "gpt-5.5"}[p]
+}
+
+// Resolved returns the choice with a preset as its provider, if it is an ACP command that only names one.
+func (c Config) Resolved() Config {
+	if preset := Provider(c.Command); c.Provider == ACP && preset.isPreset() {
+		c.Provider, c.Command = preset, ""
+	}
+	return c
+}
