@@ -11,6 +11,7 @@ func TestLargeFilesAreReadPromptly(t *testing.T) {
 	const n = 400_000
 	for name, c := range map[string]struct{ content, description string }{
 		"margin.md":  {"- a\n" + strings.Repeat(" ", n) + "b\n  c\n", strings.Repeat(" ", n-2) + "b\nc"},
+		"quotes.md":  {"- a\n" + strings.Repeat(">", n), strings.Repeat(">", n)},
 		"notes.json": {`{"title":"a","notes":[` + strings.Repeat(`"b",`, n) + `"c"]}`, strings.Repeat("- b\n", n) + "- c"},
 	} {
 		began := time.Now()

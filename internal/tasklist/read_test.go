@@ -38,6 +38,11 @@ var samples = []struct{ name, content, want string }{
 	{"a.md", "```\n- [ ] No\n```\n- [ ] Café\n  ````md\n  - [ ] nor\n  ```\n  ````\n  - [ ] step\n", "Café|````md\n- [ ] nor\n```\n````\n- [ ] step; finished 0, passed []"},
 	{"a.md", "## Café\n```sh\n# comment\n```\n### Detail\n## Ship\n", "Café|```sh\n# comment\n```\n### Detail; Ship|; finished 0, passed []"},
 	{"a.md", "- [x](http://example.invalid) stays\n", "[x](http://example.invalid) stays|; finished 0, passed []"},
+	// A CommonMark parser would lose tasks in each of these four.
+	{"a.md", "Plan\n\n    - [ ] Café\n    - [ ] Ship\n", plain},
+	{"a.md", "<details>\n- [ ] Café\n- [ ] Ship\n\n</details>\n", plain},
+	{"a.md", "## Café\n<img src=a.png>\n## Ship\n", "Café|<img src=a.png>; Ship|; finished 0, passed []"},
+	{"a.md", "- [ ] Café\n  ```\ncode\n  ```\n- [ ] Ship\n", "Café|  ```\ncode\n  ```; Ship|; finished 0, passed []"},
 	{"a.YML", "- Café\n- 'Ship'\n", plain},
 	{"a.yaml", "tasks: #all\n- Café # first\n#- Old\n- 'Ship' #2\n", plain},
 	{"a.yaml", "- title: 'Fix #1'\n  description: |\n    see #2\n", "Fix #1|see #2; finished 0, passed []"},
