@@ -1,4 +1,5 @@
-// Package tasklist reads lists of tasks as people write them: in Markdown, YAML or JSON.
+// Package tasklist reads lists of tasks as people write them, in Markdown, YAML or JSON,
+// and checks that a list can be added to a project as a whole.
 package tasklist
 
 import (
@@ -41,6 +42,7 @@ func Check(drafts []Draft) error {
 	return nil
 }
 
+// firstBad returns the index of a draft that keeps the list from being added, and why.
 func firstBad(drafts []Draft) (index int, err error) {
 	if len(drafts) > MaxTasks {
 		return MaxTasks, fmt.Errorf("a list holds at most %d tasks; split it", MaxTasks)
@@ -59,7 +61,7 @@ func firstBad(drafts []Draft) (index int, err error) {
 	if cycle == nil {
 		return 0, nil
 	}
-	// It is told from its first task in the list, and back to that.
+	// The message starts and ends with the task of the cycle that comes first in the list.
 	first := slices.Index(cycle, slices.Min(cycle))
 	var titles []string
 	for _, i := range slices.Concat(cycle[first:], cycle[:first+1]) {
@@ -68,25 +70,29 @@ func firstBad(drafts []Draft) (index int, err error) {
 	return cycle[first], fmt.Errorf("the dependencies form a cycle (%s); leave one of them out", strings.Join(titles, " → "))
 }
 
-// findCycle returns the indexes of drafts that each depend on the next, and the last on the first, or nil. It follows each dependency once.
+// findCycle returns the indexes of drafts that each depend on the next, and the last on the first, or nil.
+// It follows each dependency once.
 func findCycle(drafts []Draft) []int {
-	entered, cleared := make([]bool, len(drafts)), make([]bool, len(drafts))
+	entered := make([]bool, len(drafts))
+	finished := make([]bool, len(drafts))
 	var path []int
 	var walk func(i int) []int
 	walk = func(i int) []int {
 		switch {
-		case cleared[i]:
+		case finished[i]:
 			return nil
 		case entered[i]:
 			return path[slices.Index(path, i):]
 		}
-		entered[i], path = true, append(path, i)
+		entered[i] = true
+		path = append(path, i)
 		for _, position := range drafts[i].DependsOn {
 			if cycle := walk(position - 1); cycle != nil {
 				return cycle
 			}
 		}
-		cleared[i], path = true, path[:len(path)-1]
+		finished[i] = true
+		path = path[:len(path)-1]
 		return nil
 	}
 	for i := range drafts {
@@ -103,12 +109,15 @@ func quote(s string) string { return `"` + text.Line(s, 60) + `"` }
 func Preview(drafts []Draft) []*task.Task {
 	tasks := make([]*task.Task, len(drafts))
 	for i, d := range drafts {
-		tasks[i] = d.Task()
-		tasks[i].ID, tasks[i].Status = task.ID(i+1), task.Pending
-		tasks[i].DependsOn, tasks[i].Notes, tasks[i].Guidance = []task.ID{}, []string{}, []string{}
+		t := d.Task()
+		t.ID = task.ID(i + 1)
+		t.Status = task.Pending
+		// Empty lists, so that JSON shows [] and not null.
+		t.DependsOn, t.Notes, t.Guidance = []task.ID{}, []string{}, []string{}
 		for _, position := range d.DependsOn {
-			tasks[i].DependsOn = append(tasks[i].DependsOn, task.ID(position))
+			t.DependsOn = append(t.DependsOn, task.ID(position))
 		}
+		tasks[i] = t
 	}
 	return tasks
 }

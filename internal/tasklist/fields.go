@@ -10,9 +10,10 @@ import (
 
 var separators = strings.NewReplacer("_", "", "-", "", " ", "")
 
-// word is a key or a status, whatever its case and its separators.
+// word returns a key or a status in lower case and without separators, so that Depends-On matches depends_on.
 func (n node) word() string { return separators.Replace(strings.ToLower(n.text)) }
 
+// get returns the value of a mapping's key.
 func (n node) get(word string) (node, bool) {
 	if i := slices.IndexFunc(n.keys, func(key node) bool { return key.word() == word }); i >= 0 {
 		return n.values[i], true
@@ -28,34 +29,29 @@ func (n node) scalars() ([]node, error) {
 	}
 	for _, value := range values {
 		if value.kind == sequence || value.kind == mapping {
-			return nil, at(value.line, "expected text; put text that has a colon or brackets in quotes")
+			return nil, errorAt(value.line, "expected text; put text that has a colon or brackets in quotes")
 		}
 	}
 	return values, nil
 }
 
-// fromDocuments reads documents that are each a list of tasks, one under "tasks", or one task.
-func fromDocuments(documents []node, err error) (entries []entry, _ error) {
+// fromDocuments parses YAML or JSON, and reads the tasks of each document in it.
+func fromDocuments(content string, parse func(string) ([]node, error)) ([]entry, error) {
+	documents, err := parse(content)
 	if err != nil {
 		return nil, err
 	}
+	var entries []entry
 	for _, document := range documents {
-		items := []node{document}
-		if under, ok := document.get("tasks"); ok {
-			document = under
-			items = nil
-		}
-		switch {
-		case document.kind == null || document.kind == sequence:
-			items = document.values
-		case document.kind == scalar || items == nil:
-			return nil, at(document.line, "expected a list of tasks, alone or under the key tasks")
+		items, err := taskNodes(document)
+		if err != nil {
+			return nil, err
 		}
 		for _, item := range items {
 			if item.kind == null {
 				continue
 			}
-			e, err := fromItem(item)
+			e, err := fromNode(item)
 			if err != nil {
 				return nil, err
 			}
@@ -65,8 +61,22 @@ func fromDocuments(documents []node, err error) (entries []entry, _ error) {
 	return entries, nil
 }
 
-// field is the usual name of what a key sets, or "".
-func field(word string) string {
+// taskNodes returns the tasks of a document that is a list of them, has a list under "tasks", or is one task.
+func taskNodes(document node) ([]node, error) {
+	list := document
+	if under, ok := document.get("tasks"); ok {
+		list = under
+	} else if document.kind == mapping {
+		return []node{document}, nil
+	}
+	if list.kind != null && list.kind != sequence {
+		return nil, errorAt(list.line, "expected a list of tasks, alone or under the key tasks")
+	}
+	return list.values, nil
+}
+
+// fieldName returns the documented name of the field that a key sets, or "".
+func fieldName(word string) string {
 	switch word {
 	case "title", "name", "task":
 		return "title"
@@ -84,23 +94,25 @@ func field(word string) string {
 	return ""
 }
 
-func fromItem(item node) (e entry, err error) {
-	e.line, e.Title = item.line, strings.TrimSpace(item.text)
+// fromNode reads one task: a bare title, or a mapping.
+func fromNode(item node) (entry, error) {
+	e := entry{Draft: Draft{Title: strings.TrimSpace(item.text)}, line: item.line}
 	if item.kind == sequence {
-		return e, at(item.line, "a task is a title, or keys and values; put a title that has brackets in quotes")
+		return e, errorAt(item.line, "a task is a title, or keys and values; put a title that has brackets in quotes")
 	}
-	// What belay prints has a task's history too, and notes that are not the author's.
-	_, printed := item.get("attempts")
+	// The output of belay task list --json also has each task's history and belay's own notes. Both are skipped.
+	_, exported := item.get("attempts")
 	seen := map[string]bool{}
 	for i, key := range item.keys {
-		name := field(key.word())
+		name := fieldName(key.word())
 		switch {
-		case printed && (name == "" || name == "notes"):
+		case exported && (name == "" || name == "notes"):
 			continue
 		case name == "":
-			return e, at(key.line, "unknown key %s; use title, description, priority, depends_on, id or status, and put a title that has a colon in quotes", quote(key.text))
+			return e, errorAt(key.line, "unknown key %s; use title, description, priority, depends_on, id or status, "+
+				"and put a title that has a colon in quotes", quote(key.text))
 		case seen[name]:
-			return e, at(key.line, "the task has its %s twice; remove one", name)
+			return e, errorAt(key.line, "the task has its %s twice; remove one", name)
 		}
 		seen[name] = true
 		if err := e.set(name, item.values[i]); err != nil {
@@ -110,6 +122,7 @@ func fromItem(item node) (e entry, err error) {
 	return e, nil
 }
 
+// set stores value in the field that fieldName calls name. An empty value changes nothing.
 func (e *entry) set(name string, value node) error {
 	values, err := value.scalars()
 	if err != nil || value.kind == null {
@@ -118,16 +131,11 @@ func (e *entry) set(name string, value node) error {
 	content := strings.TrimSpace(value.text)
 	switch {
 	case name == "depends_on":
-		e.after = values
+		e.dependencies = values
 	case name == "description" || name == "notes":
-		var added strings.Builder
-		added.WriteString(strings.TrimRight(value.text, " \t\n"))
-		for _, point := range value.values {
-			added.WriteString("- " + point.text + "\n")
-		}
-		e.Description = strings.Trim(e.Description+"\n\n"+added.String(), "\n")
+		e.appendDescription(value)
 	case value.kind == sequence:
-		return at(value.line, "the %s must be one value; put text that has brackets in quotes", name)
+		return errorAt(value.line, "the %s must be one value; put text that has brackets in quotes", name)
 	case content == "":
 	case name == "title":
 		e.Title = content
@@ -135,14 +143,34 @@ func (e *entry) set(name string, value node) error {
 		e.id = content
 	case name == "priority":
 		priority, err := strconv.Atoi(strings.TrimSuffix(content, ".0"))
-		if e.Priority = &priority; err != nil {
-			return at(value.line, "the priority %s is not a whole number; use 0 (first) to %d", quote(content), task.MaxPriority)
+		if err != nil {
+			return errorAt(value.line, "the priority %s is not a whole number; use 0 (first) to %d", quote(content), task.MaxPriority)
 		}
+		e.Priority = &priority
+	case name == "status":
+		return e.setStatus(value)
+	}
+	return nil
+}
+
+// appendDescription adds a text as a new paragraph, or a list as bullet points.
+func (e *entry) appendDescription(value node) {
+	var added strings.Builder
+	added.WriteString(strings.TrimRight(value.text, " \t\n"))
+	for _, point := range value.values {
+		added.WriteString("- " + point.text + "\n")
+	}
+	e.Description = strings.Trim(e.Description+"\n\n"+added.String(), "\n")
+}
+
+func (e *entry) setStatus(value node) error {
+	switch value.word() {
+	case "done", "skipped", "completed", "closed", "true", "yes":
+		e.finished = true
+	case "pending", "inprogress", "failed", "todo", "open", "false", "no":
+		e.finished = false
 	default:
-		e.finished = slices.Contains([]string{"done", "skipped", "completed", "closed", "true", "yes"}, value.word())
-		if !e.finished && !slices.Contains([]string{"pending", "inprogress", "failed", "todo", "open", "false", "no"}, value.word()) {
-			return at(value.line, "unknown status %s; use pending or done", quote(content))
-		}
+		return errorAt(value.line, "unknown status %s; use pending or done", quote(strings.TrimSpace(value.text)))
 	}
 	return nil
 }

@@ -1,18 +1,21 @@
 package tasklist
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/belay-run/belay/internal/text"
 )
 
+// role is what a line of Markdown is.
 type role int
 
 const (
 	blank role = iota
 	prose
-	// code is a fence, and all within it.
+	// code is a code fence, or a line inside one.
 	code
+	// rule is a horizontal rule, or the underline of a heading.
 	rule
 	heading
 	item
@@ -23,15 +26,20 @@ type line struct {
 	role   role
 	number int
 	raw    string
-	// indent is in columns. That of code is its opening fence's.
+	// indent is in columns. A line of code has the indent of its opening fence.
 	indent int
-	// level is a heading's. title is a heading's or an item's words.
-	level         int
-	title         string
+	// level is a heading's level, from 1 to 6.
+	level int
+	// title is the text of a heading or an item, without its marker and its checkbox.
+	title string
+	// boxed is true if the title had a checkbox, and ticked if that was ticked.
 	boxed, ticked bool
 }
 
-const space = `[\t\p{Zs}]`
+const (
+	space      = `[\t\p{Zs}]`
+	commentEnd = "-->"
+)
 
 var (
 	frontMatter = text.Pattern(`\A---\n[\w-]+:.*\n(?:.+\n)*?---\n`)
@@ -40,77 +48,114 @@ var (
 	headingLine = text.Pattern(`^(#{1,6})` + space + `+(.*?)(?:\s+#+)?$`)
 	bullet      = text.Pattern(`^(?:[-*+•◦▪‣–—]|\d{1,9}[.)])`)
 	gap         = text.Pattern(`^(?:` + space + `|$)`)
-	box         = text.Pattern(`^(?:\[` + space + `*([xX✓✔]?)` + space + `*\]|☐|([☑☒✅])\x{FE0F}?)([^(\[].*|)$`)
+	// checkbox captures a tick in brackets, a ticked symbol, and the text after. A link such as [x](url) is no checkbox.
+	checkbox = text.Pattern(`^(?:\[` + space + `*([xX✓✔]?)` + space + `*\]|☐|([☑☒✅])\x{FE0F}?)([^(\[].*|)$`)
 )
 
-// split classifies the lines of content. Front matter and comments are left out.
-func split(content string) (lines []line, err error) {
+// parseLines classifies the lines of content. Front matter and comments are left out.
+//
+// It is looser than CommonMark on purpose. People write bullets such as •, indent whole lists, and put items
+// right under HTML tags; a CommonMark parser reads those as prose, code or HTML, and so loses tasks.
+func parseLines(content string) (lines []line, err error) {
 	skipped := strings.Count(frontMatter().FindString(content), "\n")
-	// opener began the code or the comment that closer will end.
+	// Inside a code block or a comment, opener is its first line and closer is the text that will end it.
 	var opener line
 	var closer string
 	for i, raw := range strings.Split(content, "\n")[skipped:] {
-		l, words := line{number: skipped + i + 1, raw: raw}, strings.TrimSpace(raw)
-		l.indent = columns(raw[:strings.Index(raw, words)])
-		switch fence := fenceStart().FindStringSubmatch(words); {
-		case closer == "-->" || closer == "" && strings.HasPrefix(words, "<!--"):
-			if closer == "" {
-				opener, closer = l, "-->"
-			}
-			if strings.Contains(words, closer) {
+		l := line{number: skipped + i + 1, raw: raw, indent: columns(margin(raw))}
+		words := strings.TrimSpace(raw)
+		if closer == "" && strings.HasPrefix(words, "<!--") {
+			opener, closer = l, commentEnd
+		}
+		fence := fenceStart().FindStringSubmatch(words)
+		switch {
+		case closer == commentEnd:
+			if strings.Contains(words, commentEnd) {
 				closer = ""
 			}
 			continue
 		case closer != "":
-			l.role, l.indent = code, opener.indent
-			if strings.HasPrefix(words, closer) && strings.Trim(words, closer[:1]) == "" {
+			l.role = code
+			l.indent = opener.indent
+			if closesFence(words, closer) {
 				closer = ""
 			}
 		case fence != nil:
-			l.role, opener, closer = code, l, fence[1]+fence[2]
-		case underlines(words, lines):
-			above := &lines[len(lines)-1]
-			above.role, above.level = heading, 1+strings.Count(words[:1], "-")
-			above.setTitle(above.raw)
+			l.role = code
+			opener, closer = l, fence[1]+fence[2]
+		case isUnderline(words) && endsInLoneProse(lines):
 			l.role = rule
+			lines[len(lines)-1].underline(words)
 		default:
 			l.classify(words)
 		}
 		lines = append(lines, l)
 	}
 	if closer != "" {
-		return nil, at(opener.number, "what starts here hides the rest of the file; end it with %s", closer)
+		return nil, errorAt(opener.number, "what starts here hides the rest of the file; end it with %s", closer)
 	}
 	return lines, nil
 }
 
+// margin returns the white space before a line's text, or "" if the line is blank.
+func margin(raw string) string {
+	return raw[:strings.Index(raw, strings.TrimSpace(raw))]
+}
+
+// columns returns the width of white space, with a tab stop every four columns.
 func columns(indent string) (n int) {
 	for _, r := range indent {
-		if n++; r == '\t' {
+		n++
+		if r == '\t' {
 			n = (n + 3) / 4 * 4
 		}
 	}
 	return n
 }
 
-// underlines reports whether words make a heading of a paragraph of one line.
-func underlines(words string, above []line) bool {
-	n := len(above)
-	return len(words) >= 3 && (strings.Trim(words, "=") == "" || strings.Trim(words, "-") == "") &&
-		n > 0 && above[n-1].role == prose && above[n-1].indent == 0 && (n == 1 || above[n-2].role != prose && above[n-2].role != item)
+// closesFence reports whether words are the opening fence again, or a longer one.
+func closesFence(words, fence string) bool {
+	return strings.HasPrefix(words, fence) && strings.Trim(words, fence[:1]) == ""
 }
 
+func isUnderline(words string) bool {
+	return len(words) >= 3 && (strings.Trim(words, "=") == "" || strings.Trim(words, "-") == "")
+}
+
+// endsInLoneProse reports whether the last of lines is an unindented paragraph of one line.
+func endsInLoneProse(lines []line) bool {
+	n := len(lines)
+	if n == 0 || lines[n-1].role != prose || lines[n-1].indent != 0 {
+		return false
+	}
+	return n == 1 || lines[n-2].role != prose && lines[n-2].role != item
+}
+
+// underline makes l a heading: of level 1 for an underline of ===, and of level 2 for one of ---.
+func (l *line) underline(with string) {
+	l.role = heading
+	l.level = 1
+	if with[0] == '-' {
+		l.level = 2
+	}
+	l.setTitle(l.raw)
+}
+
+// classify sets the role of a line that is outside code and comments.
 func (l *line) classify(words string) {
 	marker := bullet().FindString(words)
 	rest := words[len(marker):]
-	switch head := headingLine().FindStringSubmatch(words); {
+	head := headingLine().FindStringSubmatch(words)
+	switch {
 	case words == "":
+		l.role = blank
 	case ruleLine().MatchString(words):
 		l.role = rule
 	case head != nil && l.indent < 2:
-		l.role, l.level = heading, len(head[1])
+		l.role = heading
+		l.level = len(head[1])
 		l.setTitle(head[2])
-	case marker != "" && gap().MatchString(rest) || box().MatchString(rest):
+	case marker != "" && gap().MatchString(rest) || checkbox().MatchString(rest):
 		l.role = item
 		l.setTitle(rest)
 	default:
@@ -120,12 +165,14 @@ func (l *line) classify(words string) {
 
 func (l *line) setTitle(words string) {
 	l.title = strings.TrimSpace(words)
-	if m := box().FindStringSubmatch(l.title); m != nil {
-		l.boxed, l.ticked, l.title = true, m[1]+m[2] != "", strings.TrimSpace(m[3])
+	if m := checkbox().FindStringSubmatch(l.title); m != nil {
+		l.boxed = true
+		l.ticked = m[1]+m[2] != ""
+		l.title = strings.TrimSpace(m[3])
 	}
 }
 
-func sharedStart(a, b string) string {
+func commonPrefix(a, b string) string {
 	for i, r := range a {
 		if !strings.HasPrefix(b[i:], string(r)) {
 			return a[:i]
@@ -134,22 +181,32 @@ func sharedStart(a, b string) string {
 	return a
 }
 
-// body is the text of lines, without the margin that they share.
-func body(lines []line) string {
-	margin, found := "", false
-	for _, l := range lines {
-		if words := strings.TrimSpace(l.raw); words != "" && !found {
-			margin, found = l.raw[:strings.Index(l.raw, words)], true
-		} else if words != "" {
-			margin = sharedStart(margin, l.raw)
+// commonMargin returns the white space that all lines start with, blank ones aside.
+func commonMargin(lines []line) string {
+	first := slices.IndexFunc(lines, hasText)
+	if first < 0 {
+		return ""
+	}
+	common := margin(lines[first].raw)
+	for _, l := range lines[first+1:] {
+		if hasText(l) {
+			common = commonPrefix(common, l.raw)
 		}
 	}
+	return common
+}
+
+func hasText(l line) bool { return strings.TrimSpace(l.raw) != "" }
+
+// dedent joins lines, without the margin that they share.
+func dedent(lines []line) string {
+	common := commonMargin(lines)
 	var b strings.Builder
 	for _, l := range lines {
 		if l.role != code {
 			l.raw = strings.TrimRight(l.raw, " \t")
 		}
-		b.WriteString(strings.TrimPrefix(l.raw, margin) + "\n")
+		b.WriteString(strings.TrimPrefix(l.raw, common) + "\n")
 	}
 	return strings.Trim(b.String(), "\n")
 }

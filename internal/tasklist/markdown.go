@@ -2,57 +2,75 @@ package tasklist
 
 import "slices"
 
-func is(r role) func(line) bool { return func(l line) bool { return l.role == r } }
+func isItem(l line) bool { return l.role == item }
 
 func isBox(l line) bool { return l.role == item && l.boxed }
 
-// fromMarkdown reads a checklist if there is one, and otherwise the headings or the plain list.
+// section is a heading, and the lines under it.
+type section []line
+
+func (s section) hasBoxedHeading() bool { return s[0].boxed }
+
+// isOnlyList reports whether s has a list and no unindented prose.
+func (s section) isOnlyList() bool {
+	hasProse := slices.ContainsFunc(s, func(l line) bool { return l.role == prose && l.indent == 0 })
+	return !hasProse && slices.ContainsFunc(s, isItem)
+}
+
+// isOnlyText reports whether s has prose or code, and no item with a checkbox.
+func (s section) isOnlyText() bool {
+	hasWords := slices.ContainsFunc(s, func(l line) bool { return l.role == prose || l.role == code })
+	return hasWords && !slices.ContainsFunc(s, isBox)
+}
+
+// fromMarkdown reads list items or headings as tasks. It also returns the lines for List.Passed.
 func fromMarkdown(content string, format Format) (entries []entry, passed []int, err error) {
-	lines, err := split(content)
+	lines, err := parseLines(content)
 	if err != nil {
 		return nil, nil, err
 	}
-	parts, boxes := sections(lines), slices.ContainsFunc(lines, isBox)
+	sections := splitSections(lines)
 	if format == markdown {
-		switch {
-		case boxes && !slices.ContainsFunc(parts, func(s []line) bool { return s[0].boxed }):
-			if i := slices.IndexFunc(parts, onlyProse); i >= 0 && len(parts) > 1 {
-				first := parts[i][0]
-				return nil, nil, at(first.number, "%s has text and no box, so it may be a task or a note; say which are the tasks with --as headings or --as list", quote(first.title))
-			}
-			format = Items
-		case !slices.ContainsFunc(lines, is(item)) || len(parts) > 0 && parts[0][0].boxed:
-			format = Headings
-		case len(parts) < 2:
-			format = Items
-		case slices.ContainsFunc(parts, onlyList):
-			first := parts[slices.IndexFunc(parts, onlyList)][0]
-			return nil, nil, at(first.number, "%s may be a task with notes, or a group of tasks; say which are the tasks with --as headings or --as list", quote(first.title))
-		default:
-			format = Headings
+		format, err = itemsOrHeadings(lines, sections)
+		if err != nil {
+			return nil, nil, err
 		}
 	}
 	if format == Items {
-		entries, passed = fromItems(lines, boxes)
+		entries, passed = fromItems(lines)
 		return entries, passed, nil
 	}
-	for _, section := range parts {
-		entries = append(entries, newEntry(section))
+	for _, s := range sections {
+		entries = append(entries, newEntry(s))
 	}
 	return entries, nil, nil
 }
 
-// onlyList reports a section that has a list and no words of its own.
-func onlyList(section []line) bool {
-	return slices.ContainsFunc(section, is(item)) && !slices.ContainsFunc(section, func(l line) bool { return l.role == prose && l.indent == 0 })
+// itemsOrHeadings decides which of the two are the tasks, and refuses a file that could mean either.
+func itemsOrHeadings(lines []line, sections []section) (Format, error) {
+	if slices.ContainsFunc(lines, isBox) && !slices.ContainsFunc(sections, section.hasBoxedHeading) {
+		if i := slices.IndexFunc(sections, section.isOnlyText); i >= 0 && len(sections) > 1 {
+			return "", ambiguous(sections[i], "has text and no box, so it may be a task or a note")
+		}
+		return Items, nil
+	}
+	if !slices.ContainsFunc(lines, isItem) || len(sections) > 0 && sections[0].hasBoxedHeading() {
+		return Headings, nil
+	}
+	if len(sections) < 2 {
+		return Items, nil
+	}
+	if i := slices.IndexFunc(sections, section.isOnlyList); i >= 0 {
+		return "", ambiguous(sections[i], "may be a task with notes, or a group of tasks")
+	}
+	return Headings, nil
 }
 
-// onlyProse reports a section that has words of its own and no box.
-func onlyProse(section []line) bool {
-	return !slices.ContainsFunc(section, isBox) && slices.ContainsFunc(section, func(l line) bool { return l.role == prose || l.role == code })
+func ambiguous(s section, why string) error {
+	return errorAt(s[0].number, "%s %s; say which are the tasks with --as headings or --as list", quote(s[0].title), why)
 }
 
-// newEntry makes a task of a line and those that belong to it.
+// newEntry makes a task whose title is the first line, and whose description is the rest.
 func newEntry(lines []line) entry {
 	first, rest := lines[0], lines[1:]
 	for len(rest) > 0 && rest[0].role == rule {
@@ -61,21 +79,33 @@ func newEntry(lines []line) entry {
 	for len(rest) > 0 && (rest[len(rest)-1].role == rule || rest[len(rest)-1].role == blank) {
 		rest = rest[:len(rest)-1]
 	}
-	return entry{Draft: Draft{Title: first.title, Description: body(rest)}, line: first.number, finished: first.ticked}
+	draft := Draft{Title: first.title, Description: dedent(rest)}
+	return entry{Draft: draft, line: first.number, finished: first.ticked}
 }
 
-// sections cuts lines at the highest level of heading that occurs twice. A heading above that is a title.
-func sections(lines []line) (all [][]line) {
+// sectionLevel returns the highest level of heading that occurs twice; a heading above it is the file's title.
+// If no level does, it returns the highest one in use below level 1, or else 1.
+func sectionLevel(lines []line) int {
 	var counts [7]int
 	for _, l := range lines {
 		if l.role == heading {
 			counts[l.level]++
 		}
 	}
-	level := slices.IndexFunc(counts[:], func(n int) bool { return n > 1 })
-	if level < 0 {
-		level = max(1, 2+slices.Index(counts[2:], 1))
+	if level := slices.IndexFunc(counts[:], func(n int) bool { return n > 1 }); level >= 0 {
+		return level
 	}
+	for level := 2; level < len(counts); level++ {
+		if counts[level] > 0 {
+			return level
+		}
+	}
+	return 1
+}
+
+// splitSections cuts lines at the headings of sectionLevel.
+func splitSections(lines []line) (all []section) {
+	level := sectionLevel(lines)
 	for i, l := range lines {
 		if l.role == heading && l.level == level {
 			end := i + 1
@@ -88,40 +118,54 @@ func sections(lines []line) (all [][]line) {
 	return all
 }
 
-// fromItems makes tasks of the outermost items or, with boxes, of the outermost that have one.
-func fromItems(lines []line, boxes bool) (entries []entry, passed []int) {
+// fromItems makes tasks of the outermost items or, in a checklist, of the outermost that have a checkbox.
+func fromItems(lines []line) (entries []entry, passed []int) {
+	checklist := slices.ContainsFunc(lines, isBox)
 	for i := 0; i < len(lines); i++ {
 		if lines[i].role != item {
 			continue
 		}
-		own := lines[i : i+extent(lines[i:])]
-		switch e := newEntry(own); {
-		case boxes && !own[0].boxed && slices.ContainsFunc(own, isBox):
-			continue // It is a group, whose boxes are tasks.
-		case e.Title == "" && e.Description == "":
-		case boxes && !own[0].boxed:
-			passed = append(passed, e.line)
-		default:
-			entries = append(entries, e)
-			for _, l := range own {
-				if e.finished && isBox(l) && !l.ticked {
-					passed = append(passed, l.number)
-				}
-			}
+		own := lines[i : i+itemLength(lines[i:])]
+		lacksBox := checklist && !own[0].boxed
+		if lacksBox && slices.ContainsFunc(own, isBox) {
+			continue // It is a group: the boxes inside it are the tasks.
 		}
 		i += len(own) - 1
+		e := newEntry(own)
+		if e.Title == "" && e.Description == "" {
+			continue
+		}
+		if lacksBox {
+			passed = append(passed, e.line)
+			continue
+		}
+		entries = append(entries, e)
+		if e.finished {
+			passed = append(passed, untickedBoxes(own)...)
+		}
 	}
 	return entries, passed
 }
 
-// extent counts the lines of the item that lines start with: those indented
-// under it, and the code and unbroken text that follow it without a margin.
-func extent(lines []line) int {
+// untickedBoxes returns the numbers of the lines that have an empty checkbox.
+func untickedBoxes(lines []line) (numbers []int) {
+	for _, l := range lines {
+		if isBox(l) && !l.ticked {
+			numbers = append(numbers, l.number)
+		}
+	}
+	return numbers
+}
+
+// itemLength counts the lines of the item that lines start with: those indented
+// under it, and any code or unbroken prose that follows it without being indented.
+func itemLength(lines []line) int {
+	indent := lines[0].indent
 	for n := 1; n < len(lines); n++ {
-		switch l := lines[n]; {
-		case l.role == blank || l.role == code || l.indent >= lines[0].indent+2:
-		case l.role == prose && (lines[n-1].role != blank || l.indent > lines[0].indent):
-		default:
+		l := lines[n]
+		nested := l.role == blank || l.role == code || l.indent >= indent+2
+		runsOn := l.role == prose && (lines[n-1].role != blank || l.indent > indent)
+		if !nested && !runsOn {
 			return n
 		}
 	}

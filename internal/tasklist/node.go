@@ -39,8 +39,9 @@ type node struct {
 func parseYAML(content string) (documents []node, err error) {
 	file, err := yamlfile.Parse(content)
 	if broken, ok := errors.AsType[yaml.Error](err); ok && broken.GetToken() != nil {
-		return nil, at(broken.GetToken().Position.Line, "broken YAML (%s); correct that line", broken.GetMessage())
-	} else if err != nil {
+		return nil, errorAt(broken.GetToken().Position.Line, "broken YAML (%s); correct that line", broken.GetMessage())
+	}
+	if err != nil {
 		return nil, fmt.Errorf("broken YAML: %w", err)
 	}
 	if err := checkComments(content); err != nil {
@@ -62,35 +63,36 @@ func checkComments(content string) error {
 	lines := strings.Split(content, "\n")
 	for _, t := range lexer.Tokenize(content) {
 		n := t.Position.Line
-		if t.Type != token.CommentType || t.Prev == nil || n < 1 || n > len(lines) || strings.HasPrefix(strings.TrimSpace(lines[n-1]), "#") {
+		if t.Type != token.CommentType || t.Prev == nil || n < 1 || n > len(lines) {
 			continue
 		}
+		if strings.HasPrefix(strings.TrimSpace(lines[n-1]), "#") {
+			continue // The comment has the line to itself.
+		}
 		first, _ := utf8.DecodeRuneInString(t.Value)
-		noValue := t.Prev.Type == token.SequenceEntryType || t.Prev.Type == token.MappingValueType
-		if t.Prev.Type == token.StringType && unicode.In(first, unicode.Letter, unicode.Digit) || noValue && unicode.IsDigit(first) {
-			return at(n, "YAML drops %s as a comment; put the text in quotes or, if it is a comment, a space after the #", quote("#"+t.Value))
+		afterText := t.Prev.Type == token.StringType
+		insteadOfValue := t.Prev.Type == token.SequenceEntryType || t.Prev.Type == token.MappingValueType
+		if afterText && unicode.In(first, unicode.Letter, unicode.Digit) || insteadOfValue && unicode.IsDigit(first) {
+			return errorAt(n, "YAML drops %s as a comment; put the text in quotes or, if it is a comment, a space after the #",
+				quote("#"+t.Value))
 		}
 	}
 	return nil
 }
 
+// anchors holds the value of each YAML anchor (&name) seen so far.
 type anchors map[string]node
 
+// convert turns YAML's syntax tree into nodes, and replaces each alias (*name) with its anchor's value.
 func (a anchors) convert(from ast.Node) (n node, err error) {
 	if from == nil {
 		return n, nil
 	}
 	n.line = from.GetToken().Position.Line
-	add := func(to *[]node, child ast.Node) {
-		converted, childErr := a.convert(child)
-		if *to = append(*to, converted); err == nil {
-			err = childErr
-		}
-	}
 	switch from := from.(type) {
 	case *ast.NullNode, *ast.DirectiveNode:
 	case *ast.TagNode:
-		return n, at(n.line, "text that starts with ! needs quotes in YAML")
+		return n, errorAt(n.line, "text that starts with ! needs quotes in YAML")
 	case *ast.AnchorNode:
 		n, err = a.convert(from.Value)
 		a[from.Name.GetToken().Value] = n
@@ -98,17 +100,29 @@ func (a anchors) convert(from ast.Node) (n node, err error) {
 		if anchored, ok := a[from.Value.GetToken().Value]; ok {
 			return anchored, nil
 		}
-		return n, at(n.line, "text that starts with * needs quotes in YAML")
+		return n, errorAt(n.line, "text that starts with * needs quotes in YAML")
 	case *ast.SequenceNode:
 		n.kind = sequence
 		for _, value := range from.Values {
-			add(&n.values, value)
+			child, err := a.convert(value)
+			if err != nil {
+				return n, err
+			}
+			n.values = append(n.values, child)
 		}
 	case *ast.MappingNode:
 		n.kind = mapping
 		for _, pair := range from.Values {
-			add(&n.keys, pair.Key)
-			add(&n.values, pair.Value)
+			key, err := a.convert(pair.Key)
+			if err != nil {
+				return n, err
+			}
+			value, err := a.convert(pair.Value)
+			if err != nil {
+				return n, err
+			}
+			n.keys = append(n.keys, key)
+			n.values = append(n.values, value)
 		}
 	case *ast.LiteralNode:
 		n.kind, n.text = scalar, from.Value.Value
@@ -125,21 +139,31 @@ type jsonReader struct {
 	offset, line int
 }
 
-// parseJSON also reads one value after another, as in JSON Lines.
-func parseJSON(content string) (documents []node, err error) {
-	// Decode checks the syntax and bounds the depth; Token does neither in full.
-	for check := json.NewDecoder(strings.NewReader(content)); err == nil; {
-		err = check.Decode(new(json.RawMessage))
+// checkJSON checks the syntax and bounds the depth. Decoder.Token, which parseJSON uses, does neither in full.
+func checkJSON(content string) error {
+	decoder := json.NewDecoder(strings.NewReader(content))
+	var err error
+	for err == nil {
+		err = decoder.Decode(new(json.RawMessage))
 	}
-	if !errors.Is(err, io.EOF) {
-		end := len(strings.TrimSpace(content))
-		if broken, ok := errors.AsType[*json.SyntaxError](err); ok {
-			end = min(len(content), max(int(broken.Offset)-1, 0))
-		}
-		return nil, at(1+strings.Count(content[:end], "\n"), "broken JSON (%w); correct that line", err)
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	end := len(strings.TrimSpace(content))
+	if broken, ok := errors.AsType[*json.SyntaxError](err); ok {
+		end = min(len(content), max(int(broken.Offset)-1, 0))
+	}
+	return errorAt(1+strings.Count(content[:end], "\n"), "broken JSON (%w); correct that line", err)
+}
+
+// parseJSON reads one value, or several in a row as in JSON Lines.
+func parseJSON(content string) (documents []node, err error) {
+	if err := checkJSON(content); err != nil {
+		return nil, err
 	}
 	r := jsonReader{Decoder: json.NewDecoder(strings.NewReader(content)), content: content, line: 1}
-	for r.UseNumber(); r.More(); {
+	r.UseNumber()
+	for r.More() {
 		n, err := r.next()
 		if err != nil {
 			return nil, err
@@ -149,13 +173,15 @@ func parseJSON(content string) (documents []node, err error) {
 	return documents, nil
 }
 
+// next reads one value, with all that is inside it.
 func (r *jsonReader) next() (n node, err error) {
 	token, err := r.Token()
 	if err != nil {
 		return n, err
 	}
 	r.line += strings.Count(r.content[r.offset:r.InputOffset()], "\n")
-	r.offset, n.line = int(r.InputOffset()), r.line
+	r.offset = int(r.InputOffset())
+	n.line = r.line
 	switch token {
 	case nil:
 		return n, nil
@@ -178,6 +204,6 @@ func (r *jsonReader) next() (n node, err error) {
 			n.values = append(n.values, child)
 		}
 	}
-	_, err = r.Token()
+	_, err = r.Token() // The closing bracket.
 	return n, err
 }
