@@ -7,29 +7,42 @@ import (
 	"code.gitea.io/sdk/gitea"
 )
 
-func (f *Forge) onGitea(ctx context.Context, transport *http.Client, r Request) (Opened, error) {
-	// Forgejo's version numbers are not Gitea's, so none is asked for.
-	client, err := gitea.NewClient(f.url, gitea.SetContext(ctx), gitea.SetHTTPClient(transport), gitea.SetToken(f.token), gitea.SetGiteaVersion(""))
+func (f *Forge) openOnGitea(ctx context.Context, httpClient *http.Client, r Request) (Opened, error) {
+	client, err := gitea.NewClient(f.url,
+		gitea.SetContext(ctx),
+		gitea.SetHTTPClient(httpClient),
+		gitea.SetToken(f.token),
+		// Skip the library's version check: Forgejo's version numbers are not Gitea's.
+		gitea.SetGiteaVersion(""),
+	)
 	if err != nil {
 		return Opened{}, err
 	}
 	pull, err := f.findOnGitea(client, r.Head)
-	updated := pull != nil
-	if err == nil && updated {
-		pull, _, err = client.EditPullRequest(f.owner, f.name, pull.Index, gitea.EditPullRequestOption{Title: pull.Title, Body: &r.Body})
-	} else if err == nil {
-		pull, _, err = client.CreatePullRequest(f.owner, f.name, gitea.CreatePullRequestOption{Head: r.Head, Base: r.Base, Title: r.Title, Body: r.Body})
+	if err != nil {
+		return Opened{}, err
+	}
+	exists := pull != nil
+	if exists {
+		edit := gitea.EditPullRequestOption{Title: pull.Title, Body: &r.Body}
+		pull, _, err = client.EditPullRequest(f.owner, f.name, pull.Index, edit)
+	} else {
+		create := gitea.CreatePullRequestOption{Head: r.Head, Base: r.Base, Title: r.Title, Body: r.Body}
+		pull, _, err = client.CreatePullRequest(f.owner, f.name, create)
 	}
 	if err != nil {
 		return Opened{}, err
 	}
-	return Opened{pull.HTMLURL, pull.Index, updated}, nil
+	return Opened{URL: pull.HTMLURL, Number: pull.Index, Updated: exists}, nil
 }
 
-// findOnGitea returns the open pull request for a branch of the repository itself, or nil.
+// findOnGitea returns the open pull request for the branch head, or nil. It ignores those from forks.
 func (f *Forge) findOnGitea(client *gitea.Client, head string) (*gitea.PullRequest, error) {
 	for page := 1; page != 0; {
-		open, response, err := client.ListRepoPullRequests(f.owner, f.name, gitea.ListPullRequestsOptions{State: gitea.StateOpen, ListOptions: gitea.ListOptions{Page: page, PageSize: 50}})
+		open, response, err := client.ListRepoPullRequests(f.owner, f.name, gitea.ListPullRequestsOptions{
+			State:       gitea.StateOpen,
+			ListOptions: gitea.ListOptions{Page: page, PageSize: 50},
+		})
 		if err != nil {
 			return nil, err
 		}

@@ -7,8 +7,8 @@ import (
 	"github.com/google/go-github/v93/github"
 )
 
-func (f *Forge) onGitHub(ctx context.Context, transport *http.Client, r Request) (Opened, error) {
-	options := []github.ClientOptionsFunc{github.WithHTTPClient(transport), github.WithAuthToken(f.token)}
+func (f *Forge) openOnGitHub(ctx context.Context, httpClient *http.Client, r Request) (Opened, error) {
+	options := []github.ClientOptionsFunc{github.WithHTTPClient(httpClient), github.WithAuthToken(f.token)}
 	if f.url != "https://"+dotCom {
 		options = append(options, github.WithEnterpriseURLs(f.url, f.url))
 	}
@@ -16,15 +16,19 @@ func (f *Forge) onGitHub(ctx context.Context, transport *http.Client, r Request)
 	if err != nil {
 		return Opened{}, err
 	}
-	open, _, err := client.PullRequests.List(ctx, f.owner, f.name, &github.PullRequestListOptions{State: "open", Head: f.owner + ":" + r.Head})
+	filter := &github.PullRequestListOptions{State: "open", Head: f.owner + ":" + r.Head}
+	open, _, err := client.PullRequests.List(ctx, f.owner, f.name, filter)
 	if err != nil {
 		return Opened{}, err
 	}
 	var pull *github.PullRequest
-	if len(open) > 0 {
-		pull, _, err = client.PullRequests.Edit(ctx, f.owner, f.name, open[0].GetNumber(), &github.PullRequest{Body: &r.Body})
+	exists := len(open) > 0
+	if exists {
+		edit := &github.PullRequest{Body: &r.Body}
+		pull, _, err = client.PullRequests.Edit(ctx, f.owner, f.name, open[0].GetNumber(), edit)
 	} else {
-		pull, _, err = client.PullRequests.Create(ctx, f.owner, f.name, github.CreatePullRequest{Title: &r.Title, Head: r.Head, Base: r.Base, Body: &r.Body})
+		create := github.CreatePullRequest{Title: &r.Title, Head: r.Head, Base: r.Base, Body: &r.Body}
+		pull, _, err = client.PullRequests.Create(ctx, f.owner, f.name, create)
 	}
-	return Opened{pull.GetHTMLURL(), int64(pull.GetNumber()), len(open) > 0}, err
+	return Opened{URL: pull.GetHTMLURL(), Number: int64(pull.GetNumber()), Updated: exists}, err
 }

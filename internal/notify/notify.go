@@ -1,5 +1,5 @@
-// Package notify tells a person who is away what a run has come to, through a
-// command of theirs and a webhook.
+// Package notify tells the user when a run ends, pauses, waits or needs a decision.
+// It runs the user's command and posts to the user's webhook.
 package notify
 
 import (
@@ -21,7 +21,7 @@ import (
 const (
 	// Limit is how long the command and the webhook may each take.
 	Limit = 10 * time.Second
-	// linger lets a sound that the command started in the background play.
+	// linger is how long the command's background processes may go on, for example to play a sound.
 	linger = 2 * time.Second
 	// maxMessage fits into one environment variable and one chat message.
 	maxMessage = 3000
@@ -47,7 +47,7 @@ const (
 	Decision Kind = "decision"
 )
 
-// Notice is one thing to tell.
+// Notice is one message to the user.
 type Notice struct {
 	Kind Kind `json:"event"`
 	// Project is the project's directory.
@@ -56,11 +56,11 @@ type Notice struct {
 	// TaskID is 0 for a notice about the whole run.
 	TaskID  task.ID `json:"task_id,omitempty"`
 	Message string  `json:"message"`
-	// Time is the present if it is left out.
+	// Time defaults to now.
 	Time time.Time `json:"time"`
 }
 
-// Send gives n to the command and the webhook side by side, and returns when
+// Send gives n to the command and the webhook concurrently, and returns when
 // both have finished or Limit has passed. Credentials in the message are
 // masked, and an error names no more of the webhook than its host.
 func Send(ctx context.Context, to Settings, n Notice) error {
@@ -79,16 +79,17 @@ func Send(ctx context.Context, to Settings, n Notice) error {
 	posted := make(chan error, 1)
 	go func() { posted <- post(ctx, to.Webhook, n) }()
 	var failures []error
-	if err := run(ctx, to.Command, n); err != nil {
-		failures = append(failures, fmt.Errorf("notify.command: %s", hide(masker.Mask(err.Error()), to.Webhook)))
+	if err := runCommand(ctx, to.Command, n); err != nil {
+		failures = append(failures, fmt.Errorf("notify.command: %s", maskWebhook(masker.Mask(err.Error()), to.Webhook)))
 	}
 	if err := <-posted; err != nil {
-		failures = append(failures, fmt.Errorf("notify.webhook: %s", hide(err.Error(), to.Webhook)))
+		failures = append(failures, fmt.Errorf("notify.webhook: %s", maskWebhook(err.Error(), to.Webhook)))
 	}
 	return errors.Join(failures...)
 }
 
-func run(ctx context.Context, command string, n Notice) error {
+// runCommand passes n to a shell command, as JSON on standard input and in the environment.
+func runCommand(ctx context.Context, command string, n Notice) error {
 	if command == "" {
 		return nil
 	}
@@ -102,12 +103,18 @@ func run(ctx context.Context, command string, n Notice) error {
 	}
 	output := &text.TailBuffer{Limit: 8 << 10}
 	exit, err := proc.Supervise(ctx, proc.Command{
-		Argv: proc.Shell(command), Dir: n.Project, Stdin: bytes.NewReader(append(input, '\n')), Stdout: output, Stderr: output,
-		Env: proc.Environ().With("BELAY_EVENT="+string(n.Kind), "BELAY_MESSAGE="+n.Message, "BELAY_TASK_ID="+id),
+		Argv:   proc.Shell(command),
+		Dir:    n.Project,
+		Env:    proc.Environ().With("BELAY_EVENT="+string(n.Kind), "BELAY_MESSAGE="+n.Message, "BELAY_TASK_ID="+id),
+		Stdin:  bytes.NewReader(append(input, '\n')),
+		Stdout: output,
+		Stderr: output,
 	}, linger)
 	if err != nil || exit.Code == 0 {
 		return err
 	}
-	// The line is not cut, since half a secret would not be masked.
-	return errors.New(strings.TrimSuffix(fmt.Sprintf("exit status %d: %s", exit.Code, text.Safe(text.LastLine(output.String()))), ": "))
+	// The line is not shortened, since half a secret would not be masked.
+	lastLine := text.Safe(text.LastLine(output.String()))
+	message := fmt.Sprintf("exit status %d: %s", exit.Code, lastLine)
+	return errors.New(strings.TrimSuffix(message, ": "))
 }

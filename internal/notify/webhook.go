@@ -16,23 +16,24 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// inert escapes Slack's three control characters, and breaks with a zero-width
+// chatEscaper escapes Slack's three control characters, and breaks with a zero-width
 // space the @names that other chat servers take from plain text.
-var inert = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u200b")
+var chatEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u200b")
 
-// chat is the notice as a chat server shows it.
-func (n Notice) chat() string {
-	return inert.Replace(fmt.Sprintf("belay in %s, %s: %s", text.Line(filepath.Base(n.Project), 100), n.Kind, n.Message))
+// chatText is the notice as a chat server shows it.
+func (n Notice) chatText() string {
+	return chatEscaper.Replace(fmt.Sprintf("belay in %s, %s: %s", text.Line(filepath.Base(n.Project), 100), n.Kind, n.Message))
 }
 
-func post(ctx context.Context, address string, n Notice) error {
+// post sends n to the webhook at address, with up to two retries.
+func post(ctx context.Context, address string, n Notice) (err error) {
 	if address == "" {
 		return nil
 	}
 	body, err := json.Marshal(struct {
 		Notice
 		Text string `json:"text"`
-	}{n, n.chat()})
+	}{n, n.chatText()})
 	if err != nil {
 		return err
 	}
@@ -42,7 +43,9 @@ func post(ctx context.Context, address string, n Notice) error {
 	}
 	request.Header.Set("Content-Type", "application/json")
 	client := retryablehttp.NewClient()
-	client.Logger, client.RetryMax, client.RetryWaitMin = nil, 2, time.Second/2
+	client.Logger = nil
+	client.RetryMax = 2
+	client.RetryWaitMin = time.Second / 2
 	client.ErrorHandler = retryablehttp.PassthroughErrorHandler
 	// A redirect would turn the POST into a GET, and pass the URL on as the referrer.
 	client.HTTPClient.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
@@ -57,15 +60,16 @@ func post(ctx context.Context, address string, n Notice) error {
 		}
 		return fmt.Errorf("%s: %w", request.URL.Host, err)
 	}
-	// The body is not quoted: a server's error page repeats the path.
+	defer func() { err = errors.Join(err, response.Body.Close()) }()
 	if code := response.StatusCode; code/100 != 2 {
-		err = fmt.Errorf("%s answered %d %s", request.URL.Host, code, http.StatusText(code))
+		// The body is not quoted: a server's error page repeats the path, which is secret.
+		return fmt.Errorf("%s answered %d %s", request.URL.Host, code, http.StatusText(code))
 	}
-	return errors.Join(err, response.Body.Close())
+	return nil
 }
 
-// hide takes the secret parts of the webhook's address out of message.
-func hide(message, address string) string {
+// maskWebhook takes the secret parts of the webhook's address out of message.
+func maskWebhook(message, address string) string {
 	u, err := url.Parse(address)
 	if err != nil {
 		return message

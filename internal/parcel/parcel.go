@@ -1,5 +1,5 @@
-// Package parcel writes work into a git bundle that needs neither belay nor the
-// repository that it came from.
+// Package parcel writes the git bundle in which belay deinit saves a project's work.
+// The bundle can be read without belay, and without the repository that it came from.
 package parcel
 
 import (
@@ -18,14 +18,16 @@ import (
 )
 
 const (
-	// saved starts the branch of a ref that was no branch.
-	saved = "belay/saved/"
-	// The commit on filesBranch has one file, archive. A tree could not hold a .git directory.
-	filesBranch, archive = saved + "files", "files.tar"
-	everyBranch          = "refs/heads/*:refs/heads/*"
+	// savedPrefix starts the branch name that each of belay's own refs gets in the bundle.
+	savedPrefix = "belay/saved/"
+	// filesBranch holds Parcel.Files as one tar archive, since a git tree cannot hold a .git directory.
+	filesBranch = savedPrefix + "files"
+	archiveName = "files.tar"
+	// everyBranch is the refspec that fetches a whole bundle.
+	everyBranch = "refs/heads/*:refs/heads/*"
 )
 
-// Parcel is work of one repository.
+// Parcel is what goes into the bundle of one repository.
 type Parcel struct {
 	Repo *git.Repo
 	Tips []git.Tip
@@ -59,75 +61,94 @@ func (p Parcel) Write(ctx context.Context, path string) (w Written, err error) {
 	if err != nil {
 		return w, err
 	}
-	tips := slices.Clone(p.Tips)
-	for i, tip := range tips {
-		if name, own := strings.CutPrefix(string(tip.Ref), string(git.Namespace)); own {
-			tips[i].Ref = git.BranchRef(saved + name)
-		}
-	}
+	tips := asBranches(p.Tips)
 	inRepo := "git -C " + text.ShellWord(string(p.Repo.Top))
-	w = Written{Path: path, Restore: []string{inRepo + " fetch " + text.ShellWord(path) + " " + text.ShellWord(everyBranch)}}
+	fetch := inRepo + " fetch " + text.ShellWord(path) + " " + text.ShellWord(everyBranch)
+	w = Written{Path: path, Restore: []string{fetch}}
 	if len(p.Files) > 0 {
-		commit, err := p.commitFiles(ctx, stage, filepath.Join(dir, archive))
+		commit, err := p.commitFiles(ctx, stage, filepath.Join(dir, archiveName))
 		if err != nil {
 			return w, err
 		}
 		tips = append(tips, git.Tip{Ref: git.BranchRef(filesBranch), OID: commit})
-		w.Restore = append(w.Restore, fmt.Sprintf("mkdir belay-files && %s cat-file blob %s:%s | tar -xf - -C belay-files", inRepo, filesBranch, archive))
+		unpack := fmt.Sprintf("mkdir belay-files && %s cat-file blob %s:%s | tar -xf - -C belay-files", inRepo, filesBranch, archiveName)
+		w.Restore = append(w.Restore, unpack)
 	}
 	for _, tip := range tips {
 		w.Branches = append(w.Branches, tip.Ref.Short())
 	}
-	made := filepath.Join(dir, "bundle")
+	bundle := filepath.Join(dir, "bundle")
 	if err := stage.SetRefs(ctx, tips); err != nil {
 		return w, err
 	}
-	if _, err := git.Do(ctx, string(stage.Top), "bundle", "create", "--quiet", made, "--branches"); err != nil {
+	if _, err := git.Do(ctx, string(stage.Top), "bundle", "create", "--quiet", bundle, "--branches"); err != nil {
 		return w, err
 	}
-	if err := copyNew(made, path); err != nil {
+	if err := copyNew(bundle, path); err != nil {
 		return w, err
 	}
-	if err := p.verify(ctx, filepath.Join(dir, "proof"), path, shallow, tips); err != nil {
+	if err := p.verify(ctx, filepath.Join(dir, "verify"), path, shallow, tips); err != nil {
 		return w, errors.Join(fmt.Errorf("the bundle does not read back: %w", err), os.Remove(path))
 	}
 	return w, nil
 }
 
+// asBranches returns a copy of tips in which belay's own refs are branches under savedPrefix.
+func asBranches(tips []git.Tip) []git.Tip {
+	tips = slices.Clone(tips)
+	for i, tip := range tips {
+		if name, own := strings.CutPrefix(string(tip.Ref), string(git.Namespace)); own {
+			tips[i].Ref = git.BranchRef(savedPrefix + name)
+		}
+	}
+	return tips
+}
+
+// verify fetches the bundle at path into an empty repository in dir, and checks that every tip arrived.
 func (p Parcel) verify(ctx context.Context, dir, path string, shallow []git.OID, tips []git.Tip) error {
-	nothing := dir + "-objects"
-	if err := os.Mkdir(nothing, 0o700); err != nil {
+	noObjects := dir + "-objects"
+	if err := os.Mkdir(noObjects, 0o700); err != nil {
 		return err
 	}
-	proof, err := git.Borrower(ctx, dir, nothing, p.Repo.SHA256, shallow)
+	repo, err := git.Borrower(ctx, dir, noObjects, p.Repo.SHA256, shallow)
 	if err != nil {
 		return err
 	}
 	if _, err := git.Do(ctx, dir, "fetch", "--quiet", "--no-auto-gc", path, everyBranch); err != nil {
 		return err
 	}
-	got, err := proof.Refs(ctx, git.Branches)
-	for _, tip := range tips {
-		if err == nil && !slices.Contains(got, tip) {
-			err = fmt.Errorf("it lacks %s", tip.Ref)
-		}
-	}
-	return err
-}
-
-// copyNew returns once the copy is on disk. Only its owner may read it: ignored files hold secrets.
-func copyNew(from, to string) error {
-	f, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	fetched, err := repo.Refs(ctx, git.Branches)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(pour(f, from), f.Sync(), f.Close()); err != nil {
-		return errors.Join(err, os.Remove(to))
+	for _, tip := range tips {
+		if !slices.Contains(fetched, tip) {
+			return fmt.Errorf("it lacks %s", tip.Ref)
+		}
 	}
 	return nil
 }
 
-func pour(w io.Writer, path string) error {
+// copyNew copies a file to a path that must not exist, and returns once the copy is on disk.
+// Only its owner may read the copy: ignored files hold secrets.
+func copyNew(from, to string) (err error) {
+	f, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		err = errors.Join(err, f.Close())
+		if err != nil {
+			err = errors.Join(err, os.Remove(to))
+		}
+	}()
+	if err := copyFileTo(f, from); err != nil {
+		return err
+	}
+	return f.Sync()
+}
+
+func copyFileTo(w io.Writer, path string) error {
 	f, err := os.Open(path)
 	if err != nil {
 		return err
@@ -136,15 +157,16 @@ func pour(w io.Writer, path string) error {
 	return errors.Join(err, f.Close())
 }
 
-func (p Parcel) commitFiles(ctx context.Context, stage *git.Repo, scratch string) (_ git.OID, err error) {
-	f, err := os.Create(scratch)
+// commitFiles writes p.Files to an archive at archivePath, and makes a commit in stage that holds it.
+func (p Parcel) commitFiles(ctx context.Context, stage *git.Repo, archivePath string) (_ git.OID, err error) {
+	f, err := os.Create(archivePath)
 	if err != nil {
 		return "", err
 	}
 	defer func() { err = errors.Join(err, f.Close()) }()
 	w := tar.NewWriter(f)
 	for _, name := range p.Files {
-		if err := p.pack(w, name); err != nil {
+		if err := p.addToArchive(w, name); err != nil {
 			return "", err
 		}
 	}
@@ -160,26 +182,34 @@ func (p Parcel) commitFiles(ctx context.Context, stage *git.Repo, scratch string
 		if err != nil {
 			return "", err
 		}
-		return im.Commit("Files that git did not have", "", []git.Edit{{Path: archive, Object: git.Object{Mode: git.ModeFile, OID: blob}}}), nil
+		add := git.Edit{Path: archiveName, Object: git.Object{Mode: git.ModeFile, OID: blob}}
+		return im.Commit("Files that git did not have", "", []git.Edit{add}), nil
 	})
 }
 
-func (p Parcel) pack(w *tar.Writer, name string) error {
-	path, target := filepath.Join(p.Root, name), ""
+func (p Parcel) addToArchive(w *tar.Writer, name string) error {
+	path := filepath.Join(p.Root, name)
 	info, err := os.Lstat(path)
-	if err == nil && info.Mode()&os.ModeSymlink != 0 {
-		target, err = os.Readlink(path)
-	}
 	if err != nil {
 		return err
+	}
+	var target string
+	if info.Mode()&os.ModeSymlink != 0 {
+		target, err = os.Readlink(path)
+		if err != nil {
+			return err
+		}
 	}
 	header, err := tar.FileInfoHeader(info, target)
 	if err != nil {
 		return err
 	}
 	header.Name = name
-	if err := w.WriteHeader(header); err != nil || !info.Mode().IsRegular() {
+	if err := w.WriteHeader(header); err != nil {
 		return err
 	}
-	return pour(w, path)
+	if !info.Mode().IsRegular() {
+		return nil
+	}
+	return copyFileTo(w, path)
 }
