@@ -1,4 +1,4 @@
-// Package plan has a model split a goal into tasks.
+// Package plan asks a model to split a goal into tasks, and reads the tasks from its answer.
 package plan
 
 import (
@@ -20,8 +20,10 @@ import (
 const (
 	// MaxTasks is the most that one plan holds.
 	MaxTasks = 50
-	// tries is how often the model is asked, and maxListed how many existing tasks it is told of.
-	tries, maxListed = 2, 200
+	// maxTurns is how often the model is asked.
+	maxTurns = 2
+	// maxListed is how many of the existing tasks the prompt lists.
+	maxListed = 200
 )
 
 //go:embed plan.tmpl
@@ -33,60 +35,72 @@ type Brief struct {
 	Existing                  []*task.Task
 }
 
-// Make asks for a plan, and once more with the fault if the answer holds none.
+// promptData is what the prompt's template reads.
+type promptData struct {
+	Brief
+	// Most is the most tasks that the plan may have.
+	Most int
+	// Fault is what was wrong with the previous answer, or nil.
+	Fault error
+}
+
+// Make asks for a plan. If the answer cannot be used, it says why and asks once more.
 func Make(ctx context.Context, b Brief, ask func(ctx context.Context, turn int, prompt string) (string, error)) ([]tasklist.Draft, error) {
-	form := template.Must(template.New("").Funcs(template.FuncMap{"line": func(s string) string { return text.Line(s, 200) }}).Parse(prompt))
+	funcs := template.FuncMap{"line": func(s string) string { return text.Line(s, 200) }}
+	tmpl := template.Must(template.New("").Funcs(funcs).Parse(prompt))
 	b.Existing = b.Existing[max(0, len(b.Existing)-maxListed):]
-	var fault error
-	for turn := 1; turn <= tries; turn++ {
+	data := promptData{Brief: b, Most: MaxTasks}
+	for turn := 1; turn <= maxTurns; turn++ {
 		var question strings.Builder
-		if err := form.Execute(&question, struct {
-			Brief
-			Most  int
-			Fault error
-		}{b, MaxTasks, fault}); err != nil {
+		if err := tmpl.Execute(&question, data); err != nil {
 			return nil, err
 		}
 		answer, err := ask(ctx, turn, question.String())
 		if err != nil {
 			return nil, err
 		}
-		var drafts []tasklist.Draft
-		if drafts, fault = Read(answer); fault == nil {
+		drafts, err := Read(answer)
+		if err == nil {
 			return drafts, nil
 		}
+		data.Fault = err
 	}
-	// The fault is the model's, whatever kind it has.
-	return nil, errors.New("the planner's answer could not be used: " + fault.Error())
+	// The error is not wrapped: the model's mistake must not count as the user's usage error.
+	return nil, errors.New("the planner's answer could not be used: " + data.Fault.Error())
 }
 
-// opening matches where a plan, or a bare list of tasks, may start.
-var opening = regexp.MustCompile(`(?m)\{\s*"tasks"\s*:|^\s*\{|^\s*\[\s*\{`)
+// planStart matches where a plan, or a bare list of tasks, may start.
+var planStart = regexp.MustCompile(`(?m)\{\s*"tasks"\s*:|^\s*\{|^\s*\[\s*\{`)
 
 // Read finds the last plan in an answer, bare or in a code fence.
 func Read(answer string) ([]tasklist.Draft, error) {
-	for _, at := range slices.Backward(opening.FindAllStringIndex(answer, -1)) {
-		var plan struct{ Tasks []tasklist.Draft }
-		rest := strings.TrimSpace(answer[at[0]:])
-		decoder, bare := json.NewDecoder(strings.NewReader(rest)), rest[0] == '['
-		var err error
-		if bare {
-			err = decoder.Decode(&plan.Tasks)
-		} else {
-			err = decoder.Decode(&plan)
-		}
+	for _, match := range slices.Backward(planStart.FindAllStringIndex(answer, -1)) {
+		rest := strings.TrimSpace(answer[match[0]:])
+		drafts, err := decode(rest)
 		switch {
 		case err != nil && strings.HasPrefix(strings.TrimLeft(rest, "{ \t\r\n"), `"tasks"`):
-			// An earlier object is a draft that the model has replaced.
+			// Do not fall back on an earlier plan, which the model has replaced with this one.
 			return nil, fmt.Errorf("its JSON is broken (%w)", err)
-		case err != nil || plan.Tasks == nil:
-		case len(plan.Tasks) == 0 || plan.Tasks[0].Title == "TITLE":
+		case err != nil || drafts == nil:
+			continue // It is not a plan.
+		case len(drafts) == 0 || drafts[0].Title == "TITLE": // TITLE is the prompt's own example.
 			return nil, errors.New("it lists no task")
-		case len(plan.Tasks) > MaxTasks:
+		case len(drafts) > MaxTasks:
 			return nil, fmt.Errorf("it has over %d tasks", MaxTasks)
 		default:
-			return plan.Tasks, tasklist.Check(plan.Tasks)
+			return drafts, tasklist.Check(drafts)
 		}
 	}
 	return nil, errors.New(`it has no JSON object with "tasks"`)
+}
+
+// decode reads the JSON value that s starts with: a list of tasks, or an object that has one under "tasks".
+func decode(s string) ([]tasklist.Draft, error) {
+	var plan struct{ Tasks []tasklist.Draft }
+	var into any = &plan
+	if s[0] == '[' {
+		into = &plan.Tasks
+	}
+	err := json.NewDecoder(strings.NewReader(s)).Decode(into)
+	return plan.Tasks, err
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// word keeps an identifier such as TASK_DONE whole.
+// word matches one word. An identifier such as TASK_DONE counts as one.
 var word = text.Pattern(`[\pL\pM\pN]+(?:_+[\pL\pM\pN]+)*`)
 
 // overlap is the share of the two texts' words that both have, or 0 if they have none.
@@ -19,12 +19,15 @@ func overlap(a, b string) float64 {
 			shared++
 		}
 	}
-	return float64(shared) / float64(max(len(first)+len(second)-shared, 1))
+	total := len(first) + len(second) - shared
+	return float64(shared) / float64(max(total, 1))
 }
 
-func words(text string) map[string]bool {
+// words returns the set of words in s, ignoring case and how accents are encoded.
+func words(s string) map[string]bool {
+	folded := norm.NFC.String(cases.Fold().String(s))
 	set := map[string]bool{}
-	for _, w := range word().FindAllString(norm.NFC.String(cases.Fold().String(text)), -1) {
+	for _, w := range word().FindAllString(folded, -1) {
 		set[w] = true
 	}
 	return set

@@ -40,32 +40,37 @@ func Ask(ctx context.Context, config agent.Config, prompt, original string) (Res
 	if strings.TrimSpace(prompt) == "" {
 		return result, fault.Refused.Errorf("there is no recorded prompt to replay")
 	}
-	model, err := choose(ctx, config)
+	model, err := newAgent(ctx, config)
 	if err != nil {
 		return result, err
 	}
-	reply, err := answer(ctx, model, prompt)
-	result.Model, result.Usage = cmp.Or(reply.Model, config.Model), reply.Usage
+	reply, err := runTurn(ctx, model, prompt)
+	result.Model = cmp.Or(reply.Model, config.Model)
+	result.Usage = reply.Usage
 	if err != nil {
 		return result, err
 	}
 	if reply.Failure != nil {
 		return result, fmt.Errorf("%s gave no answer: %s", config.Provider, reply.Failure.Message)
 	}
-	result.Answer, result.Overlap = reply.Message, overlap(original, reply.Message)
+	result.Answer = reply.Message
+	result.Overlap = overlap(original, reply.Message)
 	return result, nil
 }
 
-func choose(ctx context.Context, config agent.Config) (agent.Agent, error) {
+// newAgent returns the agent that config names, if it is ready and can answer without tools.
+func newAgent(ctx context.Context, config agent.Config) (agent.Agent, error) {
 	kind, err := providers.Find(config.Provider)
 	if err != nil {
 		return nil, err
 	}
 	if kind.Name == agent.Command || kind.CodesOnly {
 		others := slices.DeleteFunc(providers.Reviewers(), func(name string) bool { return name == string(agent.Command) })
-		return nil, fault.Usage.Errorf("the %s provider cannot be replayed without its tools; pass --provider with one of %s", kind.Name, strings.Join(others, ", "))
+		return nil, fault.Usage.Errorf("the %s provider cannot be replayed without its tools; pass --provider with one of %s",
+			kind.Name, strings.Join(others, ", "))
 	}
-	if config.Model = cmp.Or(config.Model, kind.Model); config.Model == "" && kind.Program == "" {
+	config.Model = cmp.Or(config.Model, kind.Model)
+	if config.Model == "" && kind.Program == "" {
 		return nil, fault.Usage.Errorf("%s has no default model; pass --model", kind.Name)
 	}
 	config.Reviews = true
@@ -76,7 +81,8 @@ func choose(ctx context.Context, config agent.Config) (agent.Agent, error) {
 	return model, nil
 }
 
-func answer(ctx context.Context, model agent.Agent, prompt string) (reply agent.Reply, err error) {
+// runTurn sends prompt to model in a temporary directory.
+func runTurn(ctx context.Context, model agent.Agent, prompt string) (reply agent.Reply, err error) {
 	dir, err := os.MkdirTemp("", "belay-replay-")
 	if err != nil {
 		return reply, fmt.Errorf("make a directory for the replay: %w", err)

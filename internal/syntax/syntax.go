@@ -1,4 +1,4 @@
-// Package syntax finds the comments, strings, numbers and keywords in pieces of code.
+// Package syntax highlights the hub's diffs: it finds the comments, strings, numbers and keywords in lines of code.
 //
 // It runs chroma's engine on small lexers of its own. chroma's lexers package reads
 // hundreds of files when a program starts, and belay starts at every hook and push.
@@ -15,40 +15,44 @@ import (
 )
 
 const (
-	// A longer line is no code that a person wrote.
+	// longestLine is the longest line that is highlighted. A longer one was not written by a person.
 	longestLine = 1000
-	maxBytes    = 128 << 10
-	// patience is for text that is slow in spite of those two.
-	patience = 500 * time.Millisecond
+	// maxBytes is how much code one Marker highlights.
+	maxBytes = 128 << 10
+	// timeout stops a Marker on text that is slow even within those limits.
+	timeout = 500 * time.Millisecond
 )
 
 // Span is a part of a line. Class is chroma's name for what it is, or "" for plain text.
 type Span struct{ Class, Text string }
 
-// Marker marks the code of one page, and leaves plain what is beyond its bounds.
+// Marker highlights the code of one page. Once it is out of bytes or time, it leaves the rest plain.
 type Marker struct {
-	room  int
-	until time.Time
+	bytesLeft int
+	deadline  time.Time
 }
 
-// NewMarker starts the clock.
-func NewMarker() *Marker { return &Marker{maxBytes, time.Now().Add(patience)} }
+// NewMarker returns a Marker whose time starts now.
+func NewMarker() *Marker { return &Marker{bytesLeft: maxBytes, deadline: time.Now().Add(timeout)} }
 
-// Mark takes consecutive lines of the named file. The spans of each add up to that line.
+// Mark splits consecutive lines of the named file into spans. The spans of each line add up to that line.
 func (m *Marker) Mark(name string, lines []string) [][]Span {
-	marked, code := make([][]Span, len(lines)), slices.Clone(lines)
+	marked := make([][]Span, len(lines))
+	code := slices.Clone(lines)
 	for i, line := range lines {
-		if marked[i] = []Span{{Text: line}}; len(line) > longestLine {
+		marked[i] = []Span{{Text: line}}
+		if len(line) > longestLine {
 			code[i] = ""
 		}
 	}
 	name = strings.ToLower(path.Base(name))
-	lexer, source := cmp.Or(lexers()[name], lexers()[path.Ext(name)]), strings.Join(code, "\n")+"\n"
-	if lexer == nil || len(source) > m.room {
+	lexer := cmp.Or(lexers()[name], lexers()[path.Ext(name)])
+	source := strings.Join(code, "\n") + "\n"
+	if lexer == nil || len(source) > m.bytesLeft {
 		return marked
 	}
-	m.room -= len(source)
-	for i, spans := range m.split(lexer, source) {
+	m.bytesLeft -= len(source)
+	for i, spans := range m.tokenize(lexer, source) {
 		var whole strings.Builder
 		for _, span := range spans {
 			whole.WriteString(span.Text)
@@ -61,24 +65,25 @@ func (m *Marker) Mark(name string, lines []string) [][]Span {
 	return marked
 }
 
-// split returns the lines that it finishes in time.
-func (m *Marker) split(lexer chroma.Lexer, source string) (lines [][]Span) {
+// tokenize returns the spans of each line of source that it finishes before the deadline.
+func (m *Marker) tokenize(lexer chroma.Lexer, source string) (lines [][]Span) {
 	next, err := lexer.Tokenise(&chroma.TokeniseOptions{State: "root"}, source)
 	if err != nil {
 		panic(err) // Only a mistake in this package's patterns causes it.
 	}
 	var line []Span
-	for token := next(); token != chroma.EOF && time.Now().Before(m.until); token = next() {
+	for token := next(); token != chroma.EOF && time.Now().Before(m.deadline); token = next() {
 		class := chroma.StandardTypes[token.Type]
-		for piece := range strings.Lines(token.Value) {
-			piece, ended := strings.CutSuffix(piece, "\n")
+		for part := range strings.Lines(token.Value) {
+			part, ended := strings.CutSuffix(part, "\n")
 			if last := len(line) - 1; last >= 0 && line[last].Class == class {
-				line[last].Text += piece
-			} else if piece != "" {
-				line = append(line, Span{class, piece})
+				line[last].Text += part
+			} else if part != "" {
+				line = append(line, Span{class, part})
 			}
 			if ended {
-				lines, line = append(lines, line), nil
+				lines = append(lines, line)
+				line = nil
 			}
 		}
 	}
