@@ -21,28 +21,37 @@ import (
 	"github.com/belay-run/belay/internal/work"
 )
 
-// clone is a new box at the base, whose tree becomes a side's.
+// clone returns a new sandboxed clone that starts at the base and is given the snapshot of s.
 func (r *reproduction) clone(name string, s side, refs []git.Tip, also ...git.OID) *isolated.Clone {
 	terms := wire.Terms{Prefix: text.Raw(r.prefix), Base: r.start.Head, MaxFile: r.Settings.Salvage.MaxFile}
 	c := r.sandbox.Throwaway(filepath.Join(r.dir, name), isolated.ReproduceCache, terms, box.Load{
-		From: r.scratch, Checkout: r.Checkout, Base: r.start.Head, Snapshot: s.snapshot, Branch: r.Origin.Branch,
-		Refs: refs, Also: also, LFS: r.scratch.LFS(nil),
+		From:     r.scratch,
+		Checkout: r.Checkout,
+		Base:     r.start.Head,
+		Snapshot: s.snapshot,
+		Branch:   r.Origin.Branch,
+		Refs:     refs,
+		Also:     also,
+		LFS:      r.scratch.LFS(nil),
 	})
 	if r.sandbox.OnFleet() != nil {
-		// There the next command has a new clone, and finds only what has come back.
-		c.Into, c.Arrived = r.scratch, func(context.Context, box.Arrival) error { return nil }
+		// On the fleet each command gets a new clone, which has only what was imported from the one before.
+		c.Into = r.scratch
+		c.Arrived = func(context.Context, box.Arrival) error { return nil }
 	}
 	return c
 }
 
-// exec runs a command, and returns the end of what it printed.
+// exec runs a command in c, and returns the end of what it printed. what names the command in messages.
 func (r *reproduction) exec(ctx context.Context, c *isolated.Clone, what string, command executor.Command) (executor.Exit, string, error) {
 	r.Progress(what + ": " + text.Line(command.Line, 200))
 	if _, err := fmt.Fprintf(r.Log, "\n== %s: %s\n", what, command.Line); err != nil {
 		return executor.Exit{}, "", err
 	}
 	output := &text.TailBuffer{Limit: work.CheckOutput}
-	command.TaskID, command.Attempt, command.Timeout = r.Task.ID, max(r.Origin.Attempt, 1), cmp.Or(command.Timeout, r.Settings.CheckTimeout)
+	command.TaskID = r.Task.ID
+	command.Attempt = max(r.Origin.Attempt, 1)
+	command.Timeout = cmp.Or(command.Timeout, r.Settings.CheckTimeout)
 	exit, err := c.Exec(ctx, command, io.MultiWriter(r.Log, output))
 	if err == nil && c.Broke != "" && exit.TimedOut == 0 {
 		err = undecidedf("the sandbox failed during the %s: %s", what, c.Broke)
@@ -50,29 +59,33 @@ func (r *reproduction) exec(ctx context.Context, c *isolated.Clone, what string,
 	return exit, strings.ToValidUTF8(r.Masker.Mask(output.String()), "?"), err
 }
 
-// install runs the set-up that a side needs.
+// install runs the set-up command that s needs. whose names s in messages.
 func (r *reproduction) install(ctx context.Context, c *isolated.Clone, s side, whose string) error {
 	line := r.setup(s)
 	if line == "" {
 		return nil
 	}
-	exit, output, err := r.exec(ctx, c, "set-up of "+whose, executor.Command{Line: line, Setup: true, Timeout: r.Settings.Workspace.SetupTimeout})
+	command := executor.Command{Line: line, Setup: true, Timeout: r.Settings.Workspace.SetupTimeout}
+	exit, output, err := r.exec(ctx, c, "set-up of "+whose, command)
 	if err != nil || exit.Passed() {
 		return err
 	}
-	return r.unobtainable(c, whose, fmt.Sprintf("the set-up (%s) %s: %s", text.Line(line, 200), exit, ending(output)))
+	return r.missingDependencies(c, whose, fmt.Sprintf("the set-up (%s) %s: %s", text.Line(line, 200), exit, outputTail(output)))
 }
 
-func (r *reproduction) unobtainable(c *isolated.Clone, whose, why string) error {
+// missingDependencies is the inconclusive result for a side whose dependencies could not be installed.
+func (r *reproduction) missingDependencies(c *isolated.Clone, whose, why string) error {
 	if refusal := c.Refusal(); refusal != nil {
 		why += "; " + refusal.Error()
 	}
 	return undecidedf("the dependencies of %s cannot be had: %s", whose, why)
 }
 
-func ending(output string) string { return text.Line(text.Tail(output, 400), 400) }
+// outputTail returns the end of a command's output as one line.
+func outputTail(output string) string { return text.Line(text.Tail(output, 400), 400) }
 
-// refsAtBase are the other names that the original's prompt may use. All are at the base, so that none leads to the answer.
+// refsAtBase returns the other refs that the original's prompt may name.
+// All point at the base, so that none leads the agent to the original's result.
 func (r *reproduction) refsAtBase(ctx context.Context) (refs []git.Tip, err error) {
 	if target := r.Origin.Target; target != "" {
 		refs = append(refs, git.Tip{Ref: git.BranchRef(target), OID: r.start.Head})
@@ -84,52 +97,79 @@ func (r *reproduction) refsAtBase(ctx context.Context) (refs []git.Tip, err erro
 	return refs, err
 }
 
-// runAgain gives the agent the original's start and prompt, with hand-backs and check rounds as they come.
+// runAgain gives the agent the original's starting tree and prompt, with the usual hand-backs and fix rounds.
 func (r *reproduction) runAgain(ctx context.Context) error {
 	refs, err := r.refsAtBase(ctx)
 	if err != nil {
 		return err
 	}
 	c := r.clone("agent", r.start, refs)
-	var last, worked box.Arrival
-	c.Into, c.Arrived = r.scratch, func(_ context.Context, a box.Arrival) error {
-		last = a
+	// latest is the clone's most recent snapshot, whichever command made it.
+	var latest salvage.Manifest
+	c.Into = r.scratch
+	c.Arrived = func(_ context.Context, a box.Arrival) error {
+		latest = a.Manifest
 		return nil
 	}
-	if err := r.installAndPart(ctx, c, r.start, "the base"); err != nil {
+	if err := r.installAndCopyCache(ctx, c, r.start, "the base"); err != nil {
 		return err
 	}
-	r.furnished = last.Manifest
+	r.afterSetup = latest
 	spec := work.Spec{
-		TaskID: r.Task.ID, Attempt: max(r.Origin.Attempt, 1), Role: task.Coder, Brief: r.Prompt, Verbatim: true, Grace: r.Settings.ExitGrace,
-		Rules: work.Rules{Committed: r.Origin.Committed, Pushed: r.Origin.Pushed},
-		// Nothing here has to outlive a kill.
+		TaskID:   r.Task.ID,
+		Attempt:  max(r.Origin.Attempt, 1),
+		Role:     task.Coder,
+		Brief:    r.Prompt,
+		Verbatim: true,
+		Grace:    r.Settings.ExitGrace,
+		Rules:    work.Rules{Committed: r.Origin.Committed, Pushed: r.Origin.Pushed},
+		// No checkpoint comes due before the timeout: a reproduction that is killed is not resumed.
 		Saving: work.Saving{Every: r.Timeout, MaxFile: r.Settings.Salvage.MaxFile},
 	}
-	var result work.Result
-	for fixes := 0; fixes == 0 || spec.FollowUp != ""; fixes++ {
-		if r.sandbox.OnFleet() == nil {
-			r.Progress("the agent is at work")
+	for fixes := 0; ; fixes++ {
+		result, err := r.runAgent(ctx, c, spec)
+		if err != nil {
+			return err
 		}
-		if result, err = c.Work(ctx, spec, listener{r.Log, r}); err != nil || ctx.Err() != nil {
-			return cmp.Or(err, context.Cause(ctx))
-		}
-		if worked, spec.So, spec.FollowUp = last, result.So, ""; c.Refusal() != nil {
-			r.warn("%v", c.Refusal())
-		}
-		if r.lackedPackages(c) {
-			r.deprived = r.unobtainable(c, "the reproduction", "its agent asked for packages")
-		}
+		// What the check command writes next is not part of the agent's result.
+		afterAgent := latest
+		followUp := ""
 		if result.Reason == "" && result.Signal != work.SignalSkipped {
-			if spec.FollowUp, err = r.check(ctx, c, result.So.Turns, fixes); err != nil {
+			followUp, err = r.check(ctx, c, result.So.Turns, fixes)
+			if err != nil {
 				return err
 			}
 		}
+		if followUp == "" {
+			return r.readReplay(ctx, result, afterAgent)
+		}
+		spec.So = result.So
+		spec.FollowUp = followUp
 	}
-	return r.readReplay(ctx, result, worked.Manifest)
 }
 
-// check returns the prompt for a fix round, or "".
+// runAgent runs WORK once, and notes the hosts that the sandbox kept the agent from.
+func (r *reproduction) runAgent(ctx context.Context, c *isolated.Clone, spec work.Spec) (work.Result, error) {
+	if r.sandbox.OnFleet() == nil {
+		r.Progress("the agent is at work")
+	}
+	result, err := c.Work(ctx, spec, listener{r.Log, r})
+	if err != nil {
+		return result, err
+	}
+	if ctx.Err() != nil {
+		return result, context.Cause(ctx)
+	}
+	if refusal := c.Refusal(); refusal != nil {
+		r.warn("%v", refusal)
+	}
+	if r.lackedPackages(c) {
+		r.packagesErr = r.missingDependencies(c, "the reproduction", "its agent asked for packages")
+	}
+	return result, nil
+}
+
+// check runs the check command, and returns the prompt for a fix round, or "" if there is to be none.
 func (r *reproduction) check(ctx context.Context, c *isolated.Clone, turn, fixes int) (string, error) {
 	if r.Settings.Check == "" {
 		return "", nil
@@ -139,7 +179,7 @@ func (r *reproduction) check(ctx context.Context, c *isolated.Clone, turn, fixes
 	case err != nil || exit.Passed():
 		return "", err
 	case r.lackedPackages(c):
-		return "", r.unobtainable(c, "the reproduction", "the check "+exit.String())
+		return "", r.missingDependencies(c, "the reproduction", "the check "+exit.String())
 	case fixes == work.MaxCheckFixes:
 		r.warn("in the reproduction the check %s after %d fix rounds", exit, fixes)
 		return "", nil
@@ -147,6 +187,7 @@ func (r *reproduction) check(ctx context.Context, c *isolated.Clone, turn, fixes
 	return work.CheckFailure{Command: r.Settings.Check, How: exit.String(), Output: output}.Prompt()
 }
 
+// readReplay records how the agent ended, and sets r.replay from its snapshot m.
 func (r *reproduction) readReplay(ctx context.Context, result work.Result, m salvage.Manifest) (err error) {
 	why := fmt.Sprintf("%s: %s", result.Reason, text.Line(result.Why, 600))
 	switch result.Reason {
@@ -167,14 +208,17 @@ func (r *reproduction) readReplay(ctx context.Context, result work.Result, m sal
 	} else if result.Reason != "" {
 		return undecided(cmp.Or(r.failure, why))
 	}
-	if r.replay, err = r.sideOf(ctx, m, own); err == nil {
-		err = r.leaveOutSetup(ctx)
+	r.ReplayCommit = m.Head
+	r.replay, err = r.sideOf(ctx, m, own)
+	if err != nil {
+		return err
 	}
-	r.ReplayCommit, r.ReplayTree = m.Head, r.replay.tree
+	err = r.leaveOutSetup(ctx)
+	r.ReplayTree = r.replay.tree
 	return err
 }
 
-// listener follows the replayed agent.
+// listener logs the agent's output, adds up its usage and reports its hand-backs.
 type listener struct {
 	io.Writer
 	r *reproduction
@@ -186,7 +230,8 @@ func (listener) Began(string) error             { return nil }
 func (listener) Saved([]salvage.Snapshot) error { return nil }
 
 func (l listener) TurnEnded(reply agent.Reply) error {
-	l.r.Usage, l.r.Model = l.r.Usage.Plus(reply.Usage), cmp.Or(reply.Model, l.r.Model)
+	l.r.Usage = l.r.Usage.Plus(reply.Usage)
+	l.r.Model = cmp.Or(reply.Model, l.r.Model)
 	return nil
 }
 

@@ -11,15 +11,15 @@ import (
 	"github.com/belay-run/belay/internal/executor/isolated"
 )
 
-// installAndPart runs the set-up of a side that is on record, which alone
-// writes to the lasting cache. The clone then goes on with a copy, so that no
-// agent leaves anything for the tests or for the next reproduction.
-func (r *reproduction) installAndPart(ctx context.Context, c *isolated.Clone, s side, whose string) (err error) {
-	lasting := r.Dir.Cache(string(c.Cache))
-	if err := os.MkdirAll(lasting, 0o700); err != nil {
+// installAndCopyCache runs the set-up of the base or the original, the only commands that may
+// write to the shared package cache. The clone then goes on with a copy of the cache, so
+// that no agent leaves anything in it for the tests or for the next reproduction.
+func (r *reproduction) installAndCopyCache(ctx context.Context, c *isolated.Clone, s side, whose string) (err error) {
+	shared := r.Dir.Cache(string(c.Cache))
+	if err := os.MkdirAll(shared, 0o700); err != nil {
 		return err
 	}
-	lock := flock.New(lasting + ".lock")
+	lock := flock.New(shared + ".lock")
 	if _, err := lock.TryLockContext(ctx, slotPoll); err != nil {
 		return err
 	}
@@ -28,5 +28,5 @@ func (r *reproduction) installAndPart(ctx context.Context, c *isolated.Clone, s 
 		return err
 	}
 	c.CacheCopy = filepath.Join(r.dir, "caches", filepath.Base(c.Box.Dir))
-	return os.CopyFS(c.CacheCopy, os.DirFS(lasting))
+	return os.CopyFS(c.CacheCopy, os.DirFS(shared))
 }

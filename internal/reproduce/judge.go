@@ -20,52 +20,72 @@ const (
 // judge compares the trees, and lets the tests decide where they differ.
 func (r *reproduction) judge(ctx context.Context) (err error) {
 	if r.original.tree == r.replay.tree && r.failure == "" {
-		r.Verdict, r.Reason = task.Identical, fmt.Sprintf("the reproduction has the same tree (%s), byte for byte", r.replay.tree.Short())
+		r.decide(task.Identical, "the reproduction has the same tree (%s), byte for byte", r.replay.tree.Short())
 		return nil
 	}
-	if r.DiffStat, r.Diff, err = r.scratch.Interdiff(ctx, r.original.flat, r.replay.flat, maxDiff); err != nil {
+	r.DiffStat, r.Diff, err = r.scratch.Interdiff(ctx, r.original.flat, r.replay.flat, maxDiff)
+	if err != nil {
 		return err
 	}
 	switch {
 	case r.failure != "":
 		return undecided(r.failure)
 	case r.replay.tree == r.start.tree:
-		r.Verdict, r.Reason = task.Divergent, "the reproduction changed nothing, and the original did"
+		r.decide(task.Divergent, "the reproduction changed nothing, and the original did")
 		return nil
 	case r.gaveUp:
-		r.Verdict, r.Reason = task.Divergent, "the trees differ, and the agent gave up"
+		r.decide(task.Divergent, "the trees differ, and the agent gave up")
 		return nil
 	case r.SkipTests:
 		return undecided("the trees differ, and --skip-tests leaves nothing to decide by")
 	}
+	return r.judgeByTests(ctx)
+}
+
+// judgeByTests runs the project's tests on both sides.
+func (r *reproduction) judgeByTests(ctx context.Context) error {
 	line, err := r.testCommand(ctx)
 	if err != nil {
 		return err
-	} else if line == "" {
+	}
+	if line == "" {
 		return undecided("the trees differ, and the project has no test command to decide by; set one with: belay require-check CMD")
 	}
-	if _, run, err := r.test(ctx, task.OnOriginal, r.original, line); err != nil {
+	shown := text.Line(line, 200)
+	_, run, err := r.test(ctx, task.OnOriginal, r.original, line)
+	if err != nil {
 		return err
-	} else if !run.Passed {
-		return undecidedf("the original fails its own tests: %s %s: %s", text.Line(line, 200), run.How, ending(run.Output))
+	}
+	if !run.Passed {
+		return undecidedf("the original fails its own tests: %s %s: %s", shown, run.How, outputTail(run.Output))
 	}
 	c, run, err := r.test(ctx, task.OnReplay, r.replay, line)
-	if err != nil || !run.Passed {
-		r.Verdict, r.Reason = task.Divergent, fmt.Sprintf("the trees differ, and %s passes on the original and %s on the reproduction", text.Line(line, 200), run.How)
+	if err != nil {
 		return err
 	}
-	r.Verdict, r.Reason = task.Equivalent, fmt.Sprintf("the trees differ, and %s passes on both", text.Line(line, 200))
-	r.warnOfHarness(line)
+	if !run.Passed {
+		r.decide(task.Divergent, "the trees differ, and %s passes on the original and %s on the reproduction", shown, run.How)
+		return nil
+	}
+	r.decide(task.Equivalent, "the trees differ, and %s passes on both", shown)
+	r.warnOfChangedRunner(line)
 	return r.crossTest(ctx, c, line)
 }
 
-// test runs the tests on a side, in a box where no agent has been.
+// decide sets the verdict and its reason.
+func (r *reproduction) decide(verdict task.Likeness, format string, args ...any) {
+	r.Verdict = verdict
+	r.Reason = fmt.Sprintf(format, args...)
+}
+
+// test runs the tests on a side, in a new clone that no agent has touched.
 func (r *reproduction) test(ctx context.Context, on task.Tested, s side, line string) (*isolated.Clone, task.TestRun, error) {
-	whose := map[task.Tested]string{task.OnOriginal: "the original", task.OnReplay: "the reproduction"}[on]
-	c, install := r.clone(string(on), s, nil, r.original.flat), r.install
-	if c.CacheCopy = r.testCache; on == task.OnOriginal {
-		install = r.installAndPart
+	whose, install := "the reproduction", r.install
+	if on == task.OnOriginal {
+		whose, install = "the original", r.installAndCopyCache
 	}
+	c := r.clone(string(on), s, nil, r.original.flat)
+	c.CacheCopy = r.testCache
 	if err := install(ctx, c, s, whose); err != nil {
 		return nil, task.TestRun{}, err
 	}
@@ -78,17 +98,20 @@ func (r *reproduction) test(ctx context.Context, on task.Tested, s side, line st
 	switch {
 	case exit.Passed():
 	case r.lackedPackages(c):
-		err = r.unobtainable(c, whose, fmt.Sprintf("%s %s: %s", text.Line(line, 200), exit, ending(output)))
+		err = r.missingDependencies(c, whose, fmt.Sprintf("%s %s: %s", text.Line(line, 200), exit, outputTail(output)))
 	case exit.Code == notFound || exit.Code == notExecutable:
-		err = undecidedf("the test command could not run on %s: %s %s: %s; to use another: belay require-check CMD", whose, text.Line(line, 200), exit, ending(output))
+		err = undecidedf("the test command could not run on %s: %s %s: %s; to use another: belay require-check CMD",
+			whose, text.Line(line, 200), exit, outputTail(output))
 	}
 	return c, run, err
 }
 
+// lackedPackages reports whether the sandbox refused c a connection to a package registry.
 func (r *reproduction) lackedPackages(c *isolated.Clone) bool {
 	return slices.ContainsFunc(c.Refused, c.IsRegistry)
 }
 
+// record adds a run of the tests to the result.
 func (r *reproduction) record(on task.Tested, line string, exit executor.Exit, output string) task.TestRun {
 	run := task.TestRun{On: on, Command: line, Passed: exit.Passed(), How: exit.String(), Output: text.Tail(output, 4000)}
 	r.Tests = append(r.Tests, run)

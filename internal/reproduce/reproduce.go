@@ -37,7 +37,7 @@ type Job struct {
 	Warnings []string
 
 	Agent agent.Config
-	// Kind is Host for the usual one. It is never the host.
+	// Kind is the sandbox to use. Host stands for the default sandbox: a reproduction never runs on the host.
 	Kind      task.Executor
 	SkipTests bool
 	Timeout   time.Duration
@@ -48,91 +48,109 @@ type Job struct {
 	Progress func(step string)
 }
 
-// undecided is why no verdict can be reached.
+// undecided is an error that explains an inconclusive verdict.
 type undecided string
 
 func (u undecided) Error() string { return string(u) }
 
 func undecidedf(format string, args ...any) error { return undecided(fmt.Sprintf(format, args...)) }
 
+// reproduction is a Job in progress, with its result so far.
 type reproduction struct {
 	Job
 	task.Reproduction
-	// dir is the slot, and scratch a repository in it that reads the project's objects.
-	dir     string
+	// dir is the temporary directory of this reproduction's slot in the quota.
+	dir string
+	// scratch is a repository in dir that borrows the project's objects.
 	scratch *git.Repo
+	// prefix is the project's directory within the repository.
 	prefix  string
 	sandbox *isolated.Sandbox
-	// start is the tree that the agent gets.
+	// start is what the agent is given, original is the first result, and replay is the new one.
 	start, original, replay side
-	// failure is set if the replayed agent did not finish.
+	// failure is why the agent did not finish, or "".
 	failure string
-	// gaveUp says that it declared failure, or asked a question.
+	// gaveUp is true if the agent declared failure, or asked a question.
 	gaveUp bool
-	// furnished is the tree after the base's set-up, and testCache what the tests of both sides have for a cache.
-	furnished salvage.Manifest
+	// afterSetup is the agent's clone just after the set-up command.
+	afterSetup salvage.Manifest
+	// testCache is the copy of the package cache that the tests of both sides use.
 	testCache string
-	// deprived is set if it asked a registry in vain.
-	deprived error
+	// packagesErr is set if the sandbox kept the agent from a package registry.
+	packagesErr error
 }
 
-// Run waits for a place in the quota, and reaches a verdict. Whatever goes wrong
-// is an inconclusive one; the error is ctx's cause, or that the slot could not be had or cleared.
+// Run waits for a slot in the quota, and reproduces the task. A failure on the way gives an inconclusive
+// verdict, not an error. The error is ctx's cause, or a failure to take or clear the slot.
 func Run(ctx context.Context, job Job) (task.Reproduction, error) {
 	r := &reproduction{Job: job, Reproduction: task.Reproduction{
-		TaskID: job.Task.ID, Title: job.Task.Title, Warnings: append([]string{}, job.Warnings...), Tests: []task.TestRun{},
-		Base: job.Origin.Base, BaseSource: job.Origin.BaseSource, OriginalCommit: job.Origin.Commit,
-		Provider: job.Agent.Provider, Model: job.Agent.Model,
+		TaskID:         job.Task.ID,
+		Title:          job.Task.Title,
+		Warnings:       append([]string{}, job.Warnings...),
+		Tests:          []task.TestRun{},
+		Base:           job.Origin.Base,
+		BaseSource:     job.Origin.BaseSource,
+		OriginalCommit: job.Origin.Commit,
+		Provider:       job.Agent.Provider,
+		Model:          job.Agent.Model,
 	}}
-	for waited := false; ; waited = true {
-		err := isolated.WithSlot(ctx, job.Dir, "reproduce", job.Settings.Executor.MaxReproductions, func(dir string) error {
+	slots := job.Settings.Executor.MaxReproductions
+	for try := 1; ; try++ {
+		err := isolated.WithSlot(ctx, job.Dir, "reproduce", slots, func(dir string) error {
 			r.dir = dir
-			r.conclude(ctx)
+			r.run(ctx)
 			return nil
 		})
 		if !errors.Is(err, isolated.ErrNoSlot) || ctx.Err() != nil {
 			return r.Reproduction, errors.Join(context.Cause(ctx), err)
 		}
-		if !waited {
-			job.Progress(fmt.Sprintf("waiting for another reproduction to end (max_concurrent_reproductions is %d)", job.Settings.Executor.MaxReproductions))
+		if try == 1 {
+			job.Progress(fmt.Sprintf("waiting for another reproduction to end (max_concurrent_reproductions is %d)", slots))
 		}
 		time.Sleep(slotPoll)
 	}
 }
 
-func (r *reproduction) conclude(ctx context.Context) {
+// run reaches a verdict within the timeout. Any error makes it an inconclusive one.
+func (r *reproduction) run(ctx context.Context) {
 	r.StartedAt = time.Now().UTC()
-	ctx, cancel := context.WithTimeoutCause(ctx, r.Timeout, undecidedf("it did not finish within %s; allow more with --timeout", r.Timeout))
+	timedOut := undecidedf("it did not finish within %s; allow more with --timeout", r.Timeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, r.Timeout, timedOut)
 	defer cancel()
-	err := r.reach(ctx)
-	if err != nil && ctx.Err() != nil {
-		err = context.Cause(ctx)
+	if err := r.runSteps(ctx); err != nil {
+		if ctx.Err() != nil {
+			err = context.Cause(ctx)
+		}
+		if _, explained := errors.AsType[undecided](err); !explained {
+			err = fmt.Errorf("the sandbox could not run: %w", err)
+		}
+		r.decide(task.Inconclusive, "%v", err)
 	}
-	if _, explained := errors.AsType[undecided](err); err != nil && !explained {
-		err = fmt.Errorf("the sandbox could not run: %w", err)
-	}
-	if err != nil {
-		r.Verdict, r.Reason = task.Inconclusive, err.Error()
-	}
-	r.Reason, r.Diff, r.Seconds = r.Masker.Mask(r.Reason), r.Masker.Mask(r.Diff), time.Since(r.StartedAt).Round(time.Millisecond).Seconds()
+	r.Reason = r.Masker.Mask(r.Reason)
+	r.Diff = r.Masker.Mask(r.Diff)
+	r.Seconds = time.Since(r.StartedAt).Round(time.Millisecond).Seconds()
 }
 
-func (r *reproduction) reach(ctx context.Context) error {
+// runSteps sets the verdict, and returns an undecided error if that verdict cannot be trusted.
+func (r *reproduction) runSteps(ctx context.Context) error {
 	for _, step := range []func(context.Context) error{r.readOriginal, r.openSandbox, r.runAgain, r.judge} {
 		if err := step(ctx); err != nil {
 			return err
 		}
 	}
 	if r.Verdict == task.Divergent && r.Origin.Executor == task.Host {
-		r.warn("the original ran on the host, with your programs, ignored files and agent settings; if the transcript shows one missing, add it to mounts in .belay/sandbox.yaml or to .worktreeinclude")
+		r.warn("the original ran on the host, with your programs, ignored files and agent settings; " +
+			"if the transcript shows one missing, add it to mounts in .belay/sandbox.yaml or to .worktreeinclude")
 	}
 	switch {
 	case r.BaseSource == task.FirstParent:
-		return undecidedf("the base is only the commit's first parent, which may hold part of the change; from there it would be %s (%s)", r.Verdict, r.Reason)
-	case r.Verdict == task.Divergent && r.deprived != nil:
-		return r.deprived
+		return undecidedf("the base is only the commit's first parent, which may hold part of the change; "+
+			"from there it would be %s (%s)", r.Verdict, r.Reason)
+	case r.Verdict == task.Divergent && r.packagesErr != nil:
+		return r.packagesErr
 	case r.Verdict == task.Divergent && r.imageMoved():
-		return undecidedf("the image %s has moved since the original ran, which may be why %s; to use the old one, put into .belay/sandbox.yaml: image: %s", r.Image, r.Reason, r.Origin.ImageID)
+		return undecidedf("the image %s has moved since the original ran, which may be why %s; "+
+			"to use the old one, put into .belay/sandbox.yaml: image: %s", r.Image, r.Reason, r.Origin.ImageID)
 	}
 	return nil
 }
@@ -141,6 +159,7 @@ func (r *reproduction) warn(format string, args ...any) {
 	r.Reproduction.Warnings = append(r.Reproduction.Warnings, r.Masker.Mask(fmt.Sprintf(format, args...)))
 }
 
+// imageMoved reports whether the image has the original's name and another digest.
 func (r *reproduction) imageMoved() bool {
 	return r.Origin.Image != "" && r.Origin.Image == r.Image && r.Origin.ImageDigest != r.ImageDigest
 }
@@ -148,7 +167,12 @@ func (r *reproduction) imageMoved() bool {
 func (r *reproduction) openSandbox(ctx context.Context) (err error) {
 	r.Progress("starting the sandbox")
 	r.sandbox, err = isolated.Ready(ctx, isolated.Needs{
-		Dir: r.Dir, Checkout: r.Checkout, Kind: r.Kind, Agent: r.Agent, Commands: []string{r.setup(r.start), r.Settings.Check}, Fleet: r.Settings.Fleet,
+		Dir:      r.Dir,
+		Checkout: r.Checkout,
+		Kind:     r.Kind,
+		Agent:    r.Agent,
+		Commands: []string{r.setup(r.start), r.Settings.Check},
+		Fleet:    r.Settings.Fleet,
 		Caller: fleet.Caller{Reproduces: true, Joined: r.joined, Waiting: func(why string) error {
 			r.Progress("waiting: " + why)
 			return nil
@@ -156,7 +180,8 @@ func (r *reproduction) openSandbox(ctx context.Context) (err error) {
 	})
 	if err != nil {
 		return err
-	} else if client := r.sandbox.OnFleet(); client != nil {
+	}
+	if client := r.sandbox.OnFleet(); client != nil {
 		_, err = client.Workers(ctx)
 		return err
 	}
@@ -164,7 +189,7 @@ func (r *reproduction) openSandbox(ctx context.Context) (err error) {
 	return nil
 }
 
-// joined learns of the sandbox from the first worker that runs the agent.
+// joined compares the sandbox once a worker starts the agent. On the fleet, the sandbox is not known before that.
 func (r *reproduction) joined(j fleet.Joined, work bool) error {
 	if work && r.Executor != task.Fleet {
 		r.Progress("the agent is on the worker " + j.Worker)
@@ -173,10 +198,12 @@ func (r *reproduction) joined(j fleet.Joined, work bool) error {
 	return nil
 }
 
-// compareSandbox warns of each way in which it is not the original's.
+// compareSandbox warns of each way in which the sandbox or the agent differs from the original's.
 func (r *reproduction) compareSandbox() {
 	was := r.Origin
-	r.Setting, r.AgentVersion, r.Model = r.sandbox.Setting(), r.sandbox.AgentVersion, r.sandbox.Model().Model
+	r.Setting = r.sandbox.Setting()
+	r.AgentVersion = r.sandbox.AgentVersion
+	r.Model = r.sandbox.Model().Model
 	switch {
 	case r.imageMoved():
 		r.warn("the image %s stood for %s in the original and stands for %s now", r.Image, was.ImageDigest, r.ImageDigest)
@@ -189,7 +216,8 @@ func (r *reproduction) compareSandbox() {
 		r.warn("%s", FloatingTag(r.Image))
 	}
 	if was.Provider != r.Agent.Provider || was.Model != r.Agent.Model || was.Command != r.Agent.Command {
-		r.warn("this is another agent or model than the original's (%s)", text.Line(string(was.Provider)+" "+was.Model+" "+was.Command, 200))
+		original := string(was.Provider) + " " + was.Model + " " + was.Command
+		r.warn("this is another agent or model than the original's (%s)", text.Line(original, 200))
 	} else if was.AgentVersion != "" && was.AgentVersion != r.AgentVersion {
 		r.warn("the agent is %s, and the original's was %s", r.AgentVersion, was.AgentVersion)
 	}
@@ -197,5 +225,6 @@ func (r *reproduction) compareSandbox() {
 
 // FloatingTag is the warning for an image that is not named by its digest.
 func FloatingTag(image string) string {
-	return "the image " + image + " is named by a tag, which can move, so a difference may be the image's; pin a digest in .belay/sandbox.yaml"
+	return "the image " + image + " is named by a tag, which can move, so a difference may be the image's; " +
+		"pin a digest in .belay/sandbox.yaml"
 }

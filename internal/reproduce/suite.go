@@ -12,14 +12,15 @@ import (
 const maxManifest = 4 << 20
 
 var (
-	testFile   = regexp.MustCompile(`(^|/)(tests?|__tests__|specs?|testdata)/|_(test|spec)\.\w+$|\.(test|spec)\.\w+$|(^|/)(test[_.-][^/]*|conftest\.py)$`)
+	testFile = regexp.MustCompile(`(^|/)(tests?|__tests__|specs?|testdata)/|_(test|spec)\.\w+$|\.(test|spec)\.\w+$|` +
+		`(^|/)(test[_.-][^/]*|conftest\.py)$`)
 	pythonTest = regexp.MustCompile(`(^|/)test_[^/]*\.py$|_test\.py$`)
 	makeTarget = regexp.MustCompile(`(?m)^([\w.-]+ +)*test( +[\w.-]+)* *:([^=]|$)`)
 )
 
 func isTest(path string) bool { return testFile.MatchString(path) }
 
-// hasTestScript passes over the script that npm init writes, which only fails.
+// hasTestScript reports whether npm test runs anything. The script that npm init writes does not count.
 func hasTestScript(packageJSON string) bool {
 	var manifest struct{ Scripts struct{ Test string } }
 	err := json.Unmarshal([]byte(strings.TrimPrefix(packageJSON, "\uFEFF")), &manifest)
@@ -42,22 +43,38 @@ func (r *reproduction) testCommand(ctx context.Context) (string, error) {
 	case r.has(s, "Cargo.toml"):
 		return "cargo test", nil
 	}
-	if manifest, err := read("package.json"); err != nil || hasTestScript(manifest) {
-		return "npm test", err
+	manifest, err := read("package.json")
+	if err != nil {
+		return "", err
+	}
+	if hasTestScript(manifest) {
+		return "npm test", nil
 	}
 	if r.hasAny(s, pythonTest.MatchString) {
-		for _, tool := range [][2]string{{"uv.lock", "uv run "}, {"poetry.lock", "poetry run "}, {"Pipfile.lock", "pipenv run "}} {
-			if r.has(s, tool[0]) {
-				return tool[1] + "pytest", nil
-			}
-		}
-		return "pytest", nil
+		return r.pytestCommand(s), nil
 	}
-	names := []string{"GNUmakefile", "makefile", "Makefile"}
-	if i := slices.IndexFunc(names, func(name string) bool { return r.has(s, name) }); i >= 0 {
-		if makefile, err := read(names[i]); err != nil || makeTarget.MatchString(makefile) {
-			return "make test", err
-		}
+	// make reads only the first of its files that exists.
+	names := runnerFiles["make"]
+	i := slices.IndexFunc(names, func(name string) bool { return r.has(s, name) })
+	if i < 0 {
+		return "", nil
 	}
-	return "", nil
+	makefile, err := read(names[i])
+	if err != nil || !makeTarget.MatchString(makefile) {
+		return "", err
+	}
+	return "make test", nil
+}
+
+// pytestCommand runs pytest through the package manager whose lock file s has.
+func (r *reproduction) pytestCommand(s side) string {
+	switch {
+	case r.has(s, "uv.lock"):
+		return "uv run pytest"
+	case r.has(s, "poetry.lock"):
+		return "poetry run pytest"
+	case r.has(s, "Pipfile.lock"):
+		return "pipenv run pytest"
+	}
+	return "pytest"
 }

@@ -2,7 +2,6 @@ package reproduce
 
 import (
 	"context"
-	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,29 +12,32 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// side is one state of the project.
+// side is one state of the project: the start, the original's result or the reproduction's.
 type side struct {
 	salvage.Manifest
-	// snapshot is what a sandbox is given of it.
+	// snapshot is the commit from which a sandbox restores this state.
 	snapshot git.OID
-	// flat is a commit with all that counts in a comparison, and tree is its tree.
+	// flat is a commit of the files that are compared, committed or not. tree and files are its content.
 	flat, tree git.OID
 	files      map[text.Raw]git.Object
 }
 
-// readOriginal makes the scratch repository, and finds the original's two ends in it.
+// readOriginal makes the scratch repository, and sets r.start and r.original.
 func (r *reproduction) readOriginal(ctx context.Context) (err error) {
 	was := r.Origin
 	if r.Checkout == nil || was.BaseSource == "" || was.Result == "" {
-		return undecided("its base or its result is not on record, so there is nothing to compare; if a commit has the work: belay task done " + r.Task.ID.String() + " --commit SHA")
+		return undecided("its base or its result is not on record, so there is nothing to compare; " +
+			"if a commit has the work: belay task done " + r.Task.ID.String() + " --commit SHA")
 	}
 	shallow, err := r.Checkout.Shallow()
-	if err == nil {
-		r.scratch, err = git.Borrower(ctx, filepath.Join(r.dir, "scratch"), r.Checkout.Objects(), r.Checkout.SHA256, shallow)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		r.prefix, err = r.Checkout.Prefix(r.Dir.Root)
+	r.scratch, err = git.Borrower(ctx, filepath.Join(r.dir, "scratch"), r.Checkout.Objects(), r.Checkout.SHA256, shallow)
+	if err != nil {
+		return err
 	}
+	r.prefix, err = r.Checkout.Prefix(r.Dir.Root)
 	if err != nil {
 		return err
 	}
@@ -43,28 +45,30 @@ func (r *reproduction) readOriginal(ctx context.Context) (err error) {
 	present, err := r.scratch.Existing(ctx, needed)
 	if err != nil {
 		return err
-	} else if len(present) < len(needed) {
+	}
+	if len(present) < len(needed) {
 		return undecided("the repository no longer has its base, its starting snapshot or its result")
 	}
 	if err := r.readStart(ctx); err != nil {
 		return err
 	}
 	result, err := salvage.Read(ctx, r.scratch, was.Result)
-	if err == nil {
-		r.original, err = r.sideOf(ctx, result, was.Uncommitted)
+	if err != nil {
+		return err
 	}
+	r.original, err = r.sideOf(ctx, result, was.Uncommitted)
 	r.OriginalTree = r.original.tree
 	return err
 }
 
-// readStart leaves the user's stashes behind: the sandbox gets the history up to the base, and nothing else.
+// readStart sets r.start. The sandbox gets the history up to the base, and not the user's stashes.
 func (r *reproduction) readStart(ctx context.Context) error {
 	start, err := salvage.Read(ctx, r.scratch, r.Origin.Start)
 	if err != nil {
 		return err
 	}
 	if start.Head != r.Origin.Base {
-		// Only the base of a task that began before provenance was kept is known.
+		// The task began before belay recorded starting snapshots, so only its base is known.
 		start = salvage.Manifest{Head: r.Origin.Base}
 	}
 	if len(start.Missing) > 0 {
@@ -72,17 +76,19 @@ func (r *reproduction) readStart(ctx context.Context) error {
 	}
 	if start.Head == "" {
 		// The original made the repository's first commit, and a clone needs one.
-		start.Head, err = r.scratch.Import(ctx, func(im *git.Importer) (git.Parent, error) { return im.Commit("Start\n", "", nil), nil })
+		start.Head, err = r.commit(ctx, "Start\n", "", nil)
+		if err != nil {
+			return err
+		}
 	}
-	if r.start.Manifest = start; err == nil {
-		r.start, err = r.sideOf(ctx, start, nil)
-	}
+	r.start.Manifest = start // sideOf reads it.
+	r.start, err = r.sideOf(ctx, start, nil)
 	return err
 }
 
-// sideOf flattens a snapshot: its commit, the task's own uncommitted paths,
-// and those that were uncommitted at the start as they were then. What a set-up,
-// a check or a person changed meanwhile is nobody's result.
+// sideOf makes a side of a snapshot. What is compared is its commit, the task's own uncommitted
+// paths, and the paths that were uncommitted at the start, as they were then. Changes that a
+// set-up, a check or a person made meanwhile are left out.
 func (r *reproduction) sideOf(ctx context.Context, m salvage.Manifest, own []text.Raw) (s side, err error) {
 	var edits []git.Edit
 	isOwn := map[text.Raw]bool{}
@@ -95,47 +101,66 @@ func (r *reproduction) sideOf(ctx context.Context, m salvage.Manifest, own []tex
 		}
 	}
 	for _, item := range m.Items {
-		// A blank code is a submodule whose new commit the task has committed.
-		if before, wasDirty := r.start.Find(item.Path); !isOwn[item.Path] && item.Code != "  " {
-			if item = before; !wasDirty {
+		// A blank status code marks a submodule whose new commit the task has committed.
+		byTask := isOwn[item.Path] || item.Code == "  "
+		if !byTask {
+			atStart, wasDirty := r.start.Find(item.Path)
+			if !wasDirty {
 				continue
 			}
+			item = atStart
 		}
 		edit := git.Edit{Path: item.Path, Object: item.Saved}
 		if n := item.Nested; n != nil && n.Pack == "" && n.Commit != "" {
-			// Its commits never have the same names twice, so its files stand for it.
+			// A nested repository's commit ids differ from run to run, so its files are compared instead.
 			edit.Object.Mode = git.ModeTree
-			if edit.Object.OID, err = r.scratch.ResolveObject(ctx, string(n.Commit)+"^{tree}"); err != nil {
+			edit.Object.OID, err = r.scratch.ResolveObject(ctx, string(n.Commit)+"^{tree}")
+			if err != nil {
 				return s, err
 			}
 		}
 		edits = append(edits, edit)
 	}
-	s.Manifest, s.flat = m, m.Head
-	if s.snapshot, err = salvage.Onto(ctx, r.scratch, m, m.Head); err == nil {
-		err = r.edit(ctx, &s, edits)
+	s = side{Manifest: m, flat: m.Head}
+	s.snapshot, err = salvage.Onto(ctx, r.scratch, m, m.Head)
+	if err != nil {
+		return s, err
 	}
+	err = r.edit(ctx, &s, edits)
 	return s, err
 }
 
-// edit changes what counts of a side.
+// edit applies edits to s.flat, and brings s.tree and s.files up to date.
 func (r *reproduction) edit(ctx context.Context, s *side, edits []git.Edit) (err error) {
-	if parent := git.Parent(s.flat); len(edits) > 0 {
-		if s.flat, err = r.scratch.Import(ctx, func(im *git.Importer) (git.Parent, error) { return im.Commit("Compared\n", parent, edits), nil }); err != nil {
+	if len(edits) > 0 {
+		s.flat, err = r.commit(ctx, "Compared\n", git.Parent(s.flat), edits)
+		if err != nil {
 			return err
 		}
 	}
-	var filesErr error
 	s.tree, err = r.scratch.ResolveObject(ctx, string(s.flat)+"^{tree}")
-	s.files, filesErr = r.scratch.Tree(ctx, s.flat)
-	return errors.Join(err, filesErr)
+	if err != nil {
+		return err
+	}
+	s.files, err = r.scratch.Tree(ctx, s.flat)
+	return err
 }
 
-// leaveOutSetup takes back what the set-up wrote and the agent only committed, where the original has no such change.
+// commit makes a commit in the scratch repository.
+func (r *reproduction) commit(ctx context.Context, message string, parent git.Parent, edits []git.Edit) (git.OID, error) {
+	return r.scratch.Import(ctx, func(im *git.Importer) (git.Parent, error) {
+		return im.Commit(message, parent, edits), nil
+	})
+}
+
+// leaveOutSetup reverts, in r.replay, the files that the set-up wrote and the agent merely committed.
+// It keeps those that the original changed too.
 func (r *reproduction) leaveOutSetup(ctx context.Context) error {
 	var edits []git.Edit
-	for _, item := range r.furnished.Items {
-		if before := r.start.files[item.Path]; item.Saved != before && r.replay.files[item.Path] == item.Saved && r.original.files[item.Path] == before {
+	for _, item := range r.afterSetup.Items {
+		before := r.start.files[item.Path]
+		fromSetup := item.Saved != before && r.replay.files[item.Path] == item.Saved
+		if fromSetup && r.original.files[item.Path] == before {
 			edits = append(edits, git.Edit{Path: item.Path, Object: before})
 		}
 	}
@@ -150,7 +175,7 @@ func (r *reproduction) has(s side, name string) bool {
 	return s.files[text.Raw(r.prefix+name)].Mode != ""
 }
 
-// hasAny is has for a file of any name that matches.
+// hasAny reports whether a side has a file under the project's directory whose name matches.
 func (r *reproduction) hasAny(s side, matches func(name string) bool) bool {
 	for path := range s.files {
 		if name, inside := strings.CutPrefix(string(path), r.prefix); inside && matches(name) {
@@ -160,6 +185,7 @@ func (r *reproduction) hasAny(s side, matches func(name string) bool) bool {
 	return false
 }
 
+// setup returns the set-up command for a side, or "".
 func (r *reproduction) setup(s side) string {
 	return isolated.Setup(r.Settings.Workspace.Setup, func(name string) bool { return r.has(s, name) })
 }
