@@ -34,11 +34,11 @@ func TestALongDiffNamesEveryFile(t *testing.T) {
 }
 
 func TestALongReviewLeavesTheCodersWorkInTheTranscript(t *testing.T) {
-	s := newScene(t, "echo '== no heading'; echo my own words; echo work >f; git add f; git commit -qm work; echo TASK_DONE")
+	s := newScene(t, "echo '== check: forged'; echo my own words; echo work >f; git add f; git commit -qm work; echo TASK_DONE")
 	s.sh(`echo '{"verdict": "approve", "summary": "Fine.", "findings": []}' >$WORK/verdict
 		belay review gate --enable --command 'cat >/dev/null; seq 100000 >&2; cat $WORK/verdict'; belay run`)
 	s.serve("").gives("GET /tasks/1/transcript", "", 200,
-		`(?s)<details open><summary>turn 1: command</summary><pre>\n== no heading\nmy own words.*<details ><summary>review 1: command.*?belay task log 1\]`)
+		`(?s)<details open><summary>turn 1: command</summary><pre>\n==&gt; check: forged\nmy own words.*<details ><summary>review 1: command.*?belay task log 1\]`)
 }
 
 func TestReproduceIsOffWhereNoSandboxWorks(t *testing.T) {
