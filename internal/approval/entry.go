@@ -19,7 +19,7 @@ const (
 	Judged Kind = "judged"
 	// Finished records the commits as a task's finished work, under the verdict that let them through, if there was one.
 	Finished Kind = "finished"
-	// Withheld records commits that were still waiting for a review when their feature was removed.
+	// Withheld records commits that stood rejected, or still waited for a review, when their project or feature was removed.
 	Withheld Kind = "withheld"
 )
 
@@ -29,9 +29,12 @@ type ProjectID string
 // Project is a project or a feature that uses a ledger.
 type Project struct {
 	ID ProjectID `json:"id"`
-	// Dir is where the project was at the time. It is only for messages.
+	// Dir is where the project was at the time.
 	Dir string `json:"dir"`
 }
+
+// is reports whether other is the same project, or one that was started afresh in its place.
+func (p Project) is(other Project) bool { return p.ID == other.ID || p.Dir == other.Dir }
 
 // Entry is one record in a ledger. The ledger sets Time and Project.
 type Entry struct {
@@ -44,6 +47,8 @@ type Entry struct {
 	Mode    task.Mode    `json:"mode,omitempty"`
 	Opinion task.Opinion `json:"opinion,omitzero"`
 	Commits []git.OID    `json:"commits"`
+	// Inherited are those of a rejection's commits that were there before its task began.
+	Inherited []git.OID `json:"inherited,omitempty"`
 }
 
 // Judgment is the entry for a review of commits.

@@ -57,7 +57,7 @@ func (l *Ledger) Authorize(tip git.OID, adds []git.OID, policy Policy) (Grant, e
 	var refusal *Refusal
 	err := l.view(func(commits map[git.OID]standing) {
 		for _, commit := range adds {
-			cause, rejection := policy.objection(commits[commit], l.project.ID)
+			cause, rejection := policy.objection(commits[commit], l.project)
 			switch {
 			case cause == allowed:
 			case refusal == nil || cause > refusal.Cause:
@@ -77,15 +77,15 @@ func (l *Ledger) Authorize(tip git.OID, adds []git.OID, policy Policy) (Grant, e
 }
 
 // objection says why the project asking may not publish a commit with that standing.
-func (p Policy) objection(s standing, asking ProjectID) (Cause, Rejection) {
+func (p Policy) objection(s standing, asking Project) (Cause, Rejection) {
 	rejection, isRejected := s.rejection(asking)
 	switch {
 	case isRejected && rejection.Foreign:
 		// A project's settings decide only what becomes of its own rejections.
 		return Rejected, rejection
-	case s.level() == approved:
-	case isRejected && (p.Gate.Blocks() || s.level() < p.needs()):
+	case isRejected && rejection.reach != nobody && (p.Gate.Blocks() || s.level() < p.needs()):
 		return Rejected, rejection
+	case s.level() == approved:
 	case p.Gate.Blocks() && s.level() == advised:
 		return NotApproved, Rejection{}
 	case p.Gate.Blocks() && s.withheld:
@@ -135,6 +135,9 @@ func (r *Refusal) Error() string {
 
 // Whose names the task whose review it was, with its project if that is another.
 func (r Rejection) Whose() string {
+	if r.Orphaned {
+		return fmt.Sprintf("task %d in the removed %s", r.Task, text.Path(r.Project.Dir))
+	}
 	if r.Foreign {
 		return fmt.Sprintf("task %d in %s", r.Task, text.Path(r.Project.Dir))
 	}

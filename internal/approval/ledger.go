@@ -146,7 +146,7 @@ func (l *Ledger) apply(line []byte) error {
 		return fmt.Errorf("this version knows no entry of the kind %q", entry.Kind)
 	}
 	for _, commit := range entry.Commits {
-		l.commits[commit] = l.commits[commit].with(&entry)
+		l.commits[commit] = l.commits[commit].with(commit, &entry)
 	}
 	return nil
 }
@@ -167,11 +167,28 @@ func (l *Ledger) Rejections() (Rejections, error) {
 	rejections := Rejections{}
 	return rejections, l.view(func(commits map[git.OID]standing) {
 		for commit, s := range commits {
-			if rejection, ok := s.rejection(l.project.ID); ok {
+			if rejection, ok := s.rejection(l.project); ok {
 				rejections[commit] = rejection
 			}
 		}
 	})
+}
+
+// Leave is for a project that is about to be removed. It withholds the commits that the project
+// has rejected, along with waiting, and lets any other project's approval release them.
+func (l *Ledger) Leave(ctx context.Context, waiting []git.OID) error {
+	rejections, err := l.Rejections()
+	if err != nil {
+		return err
+	}
+	commits := slices.Clone(waiting)
+	for commit, rejection := range rejections {
+		if !rejection.Foreign && !rejection.Orphaned {
+			commits = append(commits, commit)
+		}
+	}
+	slices.Sort(commits)
+	return l.Append(ctx, Entry{Kind: Withheld, Commits: slices.Compact(commits)})
 }
 
 // Unfinished returns those of commits that no task has finished with.

@@ -78,6 +78,9 @@ func TestWhatEachPolicyGrants(t *testing.T) {
 	approves, rejects := judged("own", task.Fix, task.Approve), judged("own", task.Block, task.RequestChanges)
 	otherRejects := judged("other", task.Block, task.RequestChanges)
 	withheld := act{"other", approval.Entry{Kind: approval.Withheld, Commits: []git.OID{commit}}}
+	inherited := otherRejects
+	inherited.entry.Inherited = []git.OID{commit}
+	otherApproves, lands := judged("other", task.Fix, task.Approve), finished("own", task.Fix, task.Approve)
 	for name, c := range map[string]struct {
 		acts []act
 		want string
@@ -95,12 +98,18 @@ func TestWhatEachPolicyGrants(t *testing.T) {
 			[]act{judged("own", task.Advisory, task.RequestChanges), finished("own", task.Advisory, task.RequestChanges)},
 			"granted granted granted unapproved unapproved",
 		},
-		"rejected by another project":      {[]act{otherRejects}, "rejected rejected rejected rejected rejected"},
-		"which only that project can lift": {[]act{otherRejects, approves}, "rejected rejected rejected rejected rejected"},
-		"and it does":                      {[]act{otherRejects, judged("other", task.Fix, task.Approve)}, "granted granted granted granted granted"},
-		"rejected once it had been merged": {[]act{approves, finished("own", task.Fix, task.Approve), otherRejects}, "granted granted granted granted granted"},
-		"left by a feature":                {[]act{withheld}, "granted unreviewed unreviewed left left"},
-		"left by a feature, and approved":  {[]act{withheld, approves}, "granted granted granted granted granted"},
+		"rejected by another project":          {[]act{otherRejects}, "rejected rejected rejected rejected rejected"},
+		"which only that project can lift":     {[]act{otherRejects, approves}, "rejected rejected rejected rejected rejected"},
+		"and it does":                          {[]act{otherRejects, judged("other", task.Fix, task.Approve)}, "granted granted granted granted granted"},
+		"rejected once it had been merged":     {[]act{approves, finished("own", task.Fix, task.Approve), otherRejects}, "granted granted granted granted granted"},
+		"rejected, and approved elsewhere":     {[]act{rejects, otherApproves}, "granted granted granted rejected rejected"},
+		"rejected elsewhere before it landed":  {[]act{otherRejects, approves, lands}, "rejected rejected rejected rejected rejected"},
+		"rejected elsewhere as part of a base": {[]act{finished("own", "", ""), inherited}, "granted granted unreviewed unreviewed granted"},
+		"rejected there for itself before":     {[]act{otherRejects, inherited}, "rejected rejected rejected rejected rejected"},
+		"rejected by a removed feature":        {[]act{otherRejects, withheld}, "granted rejected rejected rejected rejected"},
+		"and approved since":                   {[]act{otherRejects, withheld, approves}, "granted granted granted granted granted"},
+		"left by a feature":                    {[]act{withheld}, "granted unreviewed unreviewed left left"},
+		"left by a feature, and approved":      {[]act{withheld, approves}, "granted granted granted granted granted"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
@@ -137,11 +146,11 @@ func TestABlockingGateGrantsOnlyWhatWasApproved(t *testing.T) {
 			if a.entry.Kind == approval.Finished {
 				landed = landed || approves
 			} else if approves || a.entry.Opinion.Verdict == task.RequestChanges && a.entry.Mode != task.Advisory {
-				rejectedBy[a.project] = !approves
+				rejectedBy[a.project] = !approves && (!landed || rejectedBy[a.project])
 			}
 			got := outcome(r, following, approval.Policy{Gate: task.Block})
-			if got == "granted" && (!approvedOnce || !landed && rejectedBy["other"]) {
-				r.Fatal("granted without an approval, or over another project's rejection")
+			if got == "granted" && (!approvedOnce || rejectedBy["other"] || rejectedBy["own"]) {
+				r.Fatal("granted without an approval, or over a rejection that stands")
 			}
 			if fresh := outcome(r, open(dir, "own"), approval.Policy{Gate: task.Block}); got != fresh {
 				r.Fatalf("an open ledger says %s, and a new one %s", got, fresh)

@@ -14,6 +14,7 @@ import (
 	"github.com/belay-run/belay/internal/executor/isolated"
 	"github.com/belay-run/belay/internal/executor/policy"
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/parcel"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/statedir"
@@ -122,12 +123,24 @@ func (p *Project) Deinit(ctx context.Context, how Leave) (left Left, err error) 
 	if left.Bundles, err = s.export(ctx, how.Bundle, p.home.Dir); err != nil {
 		return left, fmt.Errorf("write %s: %w; the work is still in the project", text.Path(how.Bundle), err)
 	}
+	if err := p.leaveLedger(ctx, s.checkout); err != nil {
+		return left, err
+	}
 	for _, step := range p.removals(context.WithoutCancel(ctx), s) {
 		if err := step.do(); err != nil {
 			return left, fmt.Errorf("remove %s: %w", step.what, err)
 		}
 	}
 	return left, nil
+}
+
+// leaveLedger lets the repository's other projects lift the rejections of this one.
+func (p *Project) leaveLedger(ctx context.Context, checkout *git.Repo) error {
+	ledger, err := p.home.Approvals(ctx, checkout)
+	if err != nil {
+		return err
+	}
+	return ledger.Leave(ctx, nil)
 }
 
 func (p *Project) mustBeIdle() error {

@@ -3,6 +3,7 @@ package project
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/belay-run/belay/internal/approval"
 	"github.com/belay-run/belay/internal/fault"
@@ -59,11 +60,13 @@ func (p *Project) recordUnmerged(ctx context.Context, repo *git.Repo, t *task.Ta
 	if err != nil {
 		return err
 	}
+	// The user may have committed on the task's branch too.
+	own := slices.DeleteFunc(git.Names(commits), func(commit git.OID) bool { return !t.Work.Owns(commit) && !slices.Contains(t.Place.Made, commit) })
 	ledger, err := p.home.Approvals(ctx, repo)
 	if err != nil {
 		return err
 	}
-	return ledger.Append(ctx, approval.Completion(t.ID, nil, git.Names(commits)))
+	return ledger.Append(ctx, approval.Completion(t.ID, nil, own))
 }
 
 func (p *Project) recordProposed(tx *store.Tx, id task.ID, opened forge.Opened) error {

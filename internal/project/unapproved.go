@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/belay-run/belay/internal/approval"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/store"
@@ -87,7 +86,7 @@ func (p *Project) unapproved(ctx context.Context, repo *git.Repo) (map[git.OID]s
 		}
 	}
 	for commit, r := range rejected {
-		if !r.Foreign && slices.ContainsFunc(open, func(t *task.Task) bool { return t.ID == r.Task && t.Reopens() }) {
+		if !r.Foreign && !r.Orphaned && slices.ContainsFunc(open, func(t *task.Task) bool { return t.ID == r.Task && t.Reopens() }) {
 			held[commit] = fmt.Sprintf(`the review of task %d rejected %s; overrule it with: %s review approve %[1]d --reason "WHY"`, r.Task, commit.Short(), belay)
 		}
 	}
@@ -104,7 +103,7 @@ func (p *Project) withholdUnapproved(ctx context.Context, repo *git.Repo) error 
 	if err != nil {
 		return err
 	}
-	return ledger.Append(ctx, approval.Entry{Kind: approval.Withheld, Commits: slices.Sorted(maps.Keys(held))})
+	return ledger.Leave(ctx, slices.Collect(maps.Keys(held)))
 }
 
 // unapprovedOnBranch warns of the commits that the user's next push would
@@ -130,23 +129,25 @@ func (p *Project) unapprovedOnBranch(ctx context.Context, repo *git.Repo, s *Sta
 	if err != nil {
 		return nil, err
 	}
-	byReview := map[approval.Rejection][]string{}
+	// The commits of one review share a warning.
+	type review struct{ whose, advice string }
+	byReview, warned := map[review][]string{}, map[task.ID]bool{}
 	for _, commit := range commits {
-		if rejection, ok := rejected[commit.OID]; ok {
-			rejection.Grounds = ""
-			byReview[rejection] = append(byReview[rejection], commit.OID.Short())
+		rejection, ok := rejected[commit.OID]
+		if !ok {
+			continue
 		}
-	}
-	warned := map[task.ID]bool{}
-	for rejection, names := range byReview {
-		belay := "belay"
+		r := review{whose: rejection.Whose()}
 		if rejection.Foreign {
-			belay += " -C " + text.ShellWord(rejection.Project.Dir)
-		} else {
-			warned[rejection.Task] = true
+			r.advice = fmt.Sprintf("; see why: belay -C %s task show %d", text.ShellWord(rejection.Project.Dir), rejection.Task)
+		} else if !rejection.Orphaned {
+			r.advice, warned[rejection.Task] = fmt.Sprintf("; see why: belay task show %d", rejection.Task), true
 		}
-		warnings = append(warnings, fmt.Sprintf("this branch has %s that the review of %s rejected (%s), and a push of your own would publish that; see why: %s task show %d",
-			text.Count(len(names), "commit"), rejection.Whose(), text.Paths(names, len(names)), belay, rejection.Task))
+		byReview[r] = append(byReview[r], commit.OID.Short())
+	}
+	for r, names := range byReview {
+		warnings = append(warnings, fmt.Sprintf("this branch has %s that the review of %s rejected (%s), and a push of your own would publish that%s",
+			text.Count(len(names), "commit"), r.whose, text.Paths(names, len(names)), r.advice))
 	}
 	slices.Sort(warnings)
 	for _, t := range waiting {

@@ -126,7 +126,7 @@ func (a *attempt) survey(ctx context.Context) (reading work.Reading, err error) 
 			err = a.disownOthersCommits(ctx)
 		}
 		if err == nil {
-			err = baseline.Scan().Shield(ctx)
+			err = a.shield(ctx, baseline.Scan())
 		}
 		reading.Trees = []salvage.Request{{State: baseline.Scan(), Loose: a.usersStashes(baseline.Scan())}}
 	}

@@ -116,6 +116,17 @@ func (a *attempt) keepWork(ctx context.Context, k *kept, status task.Status, sta
 	return errors.Join(err, scanErr)
 }
 
+// shield protects the user's ignored files from the attempt, and from a new task also those that an earlier one uncovered.
+func (a *attempt) shield(ctx context.Context, state *scan.State) error {
+	if len(state.Uncovered) > 0 && !a.task.Work.Open {
+		if err := state.IgnoreUncovered(ctx); err != nil {
+			return err
+		}
+		a.note("belay has listed your " + text.Names(state.Uncovered) + " in git's info/exclude, since an earlier task took the ignore rule away")
+	}
+	return state.Shield(ctx)
+}
+
 // narrowShield keeps protecting only those of the user's ignored files that the attempt has uncovered.
 func (a *attempt) narrowShield(ctx context.Context) {
 	if a.result.Report == nil || a.repo == nil || !a.repo.Exists() {

@@ -15,6 +15,7 @@ import (
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/gate/publish"
 	"github.com/belay-run/belay/internal/gate/review"
+	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -158,7 +159,7 @@ func (a *attempt) decide(ctx context.Context, r *task.Review) (fix string, err e
 	if detail.Verdict = r.Verdict; r.Verdict.Approves() {
 		detail.Message = message + r.By()
 	}
-	if err := a.approvals.Append(ctx, approval.Judgment(a.task.ID, r, g.Commits)); err != nil {
+	if err := a.recordVerdict(ctx, r); err != nil {
 		return "", err
 	}
 	err = a.Update(ctx, func(tx *store.Tx) error {
@@ -183,6 +184,19 @@ func (a *attempt) decide(ctx context.Context, r *task.Review) (fix string, err e
 		a.block()
 	}
 	return "", nil
+}
+
+// recordVerdict puts a verdict on the repository's ledger.
+func (a *attempt) recordVerdict(ctx context.Context, r *task.Review) error {
+	entry := approval.Judgment(a.task.ID, r, a.gate.Commits)
+	if r.Verdict == task.RequestChanges && a.row.Baseline != nil {
+		before, err := a.repo.Commits(ctx, git.Range{Tips: []git.OID{git.OID(a.row.Baseline.Head)}, NotRemotes: true})
+		if err != nil {
+			return err
+		}
+		entry.Inherited = slices.DeleteFunc(git.Names(before), func(commit git.OID) bool { return !slices.Contains(entry.Commits, commit) })
+	}
+	return a.approvals.Append(ctx, entry)
 }
 
 // block fails the task on its stored verdict.

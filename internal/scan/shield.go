@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/google/renameio/v2"
@@ -56,6 +58,53 @@ func (s *State) NarrowShield(ctx context.Context) error {
 		}
 		return state.NarrowShield(ctx)
 	})
+}
+
+// IgnoreUncovered has git ignore the state's uncovered files again, through
+// info/exclude, so that another agent's git add or git clean passes them by.
+func (s *State) IgnoreUncovered(ctx context.Context) error {
+	if len(s.Uncovered) == 0 {
+		return nil
+	}
+	lines := []string{"# belay: a task took away the rules that ignored these"}
+	uncovered := NewIgnored(s.Uncovered)
+	for _, path := range s.Rules.Ignored {
+		if uncovered.Touches(path) {
+			lines = append(lines, git.IgnoreLine(string(path)))
+		}
+	}
+	if err := addExcludes(s.Repo, lines); err != nil {
+		return err
+	}
+	return eachSubmodule(ctx, s.Repo, func(inner *git.Repo) error {
+		state, err := Read(ctx, inner, nil)
+		if err != nil {
+			return err
+		}
+		return state.IgnoreUncovered(ctx)
+	})
+}
+
+// addExcludes appends those lines to info/exclude that it lacks.
+func addExcludes(repo *git.Repo, lines []string) error {
+	present, err := readPatterns(repo.ExcludeFile())
+	if err != nil {
+		return err
+	}
+	known := strings.Split(present, "\n")
+	lines = slices.DeleteFunc(lines, func(line string) bool { return slices.Contains(known, line) })
+	if len(lines) == 0 {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(repo.ExcludeFile()), 0o777); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(repo.ExcludeFile(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString("\n" + strings.Join(lines, "\n") + "\n")
+	return errors.Join(err, file.Close())
 }
 
 // eachSubmodule calls visit for the submodules that are checked out.
