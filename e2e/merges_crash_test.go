@@ -56,7 +56,8 @@ func TestMergesCheckIsRepeatedAfterAKill(t *testing.T) {
 	for run, gated := range map[string]bool{"run -j 2": true, "run --git": false} {
 		t.Run(run, func(t *testing.T) {
 			s := behindATeammate(t, gated)
-			s.sh(`belay require-check 'if [ -e b.txt ]; then echo check >>"$WORK/checks"; ` + untilGo + `; fi'`)
+			// The first check lets the clock move on, so that belay's merge is dated after the agent's last turn.
+			s.sh(`belay require-check 'if [ -e b.txt ]; then echo check >>"$WORK/checks"; ` + untilGo + `; else sleep 1; fi'`)
 			first := s.start("exec belay " + run)
 			s.await(`[ -s "$WORK/checks" ]`)
 			s.check(first.Process.Kill())

@@ -36,6 +36,10 @@ func (a *attempt) disownCommitsAfterKill(ctx context.Context) error {
 	if a.row.Baseline == nil || !a.peopleCommitHere() || a.task.Wraps != nil {
 		return nil
 	}
+	// Once a commit is approved, belay's own merges follow it, and nothing else that follows it is delivered.
+	if a.place.Approved != "" {
+		return nil
+	}
 	stopped := a.repo.Trace().LastWritten()
 	if a.row.Phase != task.Working && a.row.Carry != nil {
 		stopped = a.row.Carry.At
