@@ -12,7 +12,7 @@ import (
 type Authors struct {
 	// Own are the attempt's, newest first. Pulled came from a remote, and Others are those that [Baseline.Disowning] named.
 	Own, Pulled, Others []git.OID
-	// Arrived says that HEAD has more, which were on a branch before the attempt switched to it.
+	// Arrived says that the attempt switched to another branch, whose earlier commits are not its own.
 	Arrived bool
 }
 

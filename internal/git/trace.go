@@ -16,7 +16,7 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// Trace is a file in which git logs each of its runs, for the processes that have Env.
+// Trace is a file in which git logs each of its runs, if it is started with the variables from [Trace.Env].
 // It tells where an agent's git has worked, which the repository does not.
 type Trace string
 
