@@ -11,7 +11,7 @@ import (
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/testkit/gittest"
-	"github.com/belay-run/belay/internal/workspace"
+	"github.com/belay-run/belay/internal/worktree"
 )
 
 // In each round a task commits 20 files, and the base moves by 20 too. Only
@@ -21,10 +21,10 @@ func BenchmarkRecycledWorktree(b *testing.B) {
 	project, err := git.Open(ctx, r.Dir)
 	must(b, err)
 	root, _ := shared(b, "worktrees")
-	pool := workspace.Pool{Repo: project, Root: root}
+	pool := worktree.Pool{Repo: project, Root: root}
 	path := filepath.Join(root, "w1")
-	release := workspace.Release{KeepCaches: true, Door: salvage.Door{
-		Request: salvage.Request{MaxFile: 1 << 20}, Attic: salvage.NewAttic(b.TempDir()),
+	release := worktree.Release{KeepCaches: true, Door: salvage.Door{
+		Request: salvage.Request{MaxFile: 1 << 20}, Trash: salvage.NewTrash(b.TempDir()),
 		Record: func(salvage.Snapshot, []salvage.Gap) error { return nil },
 	}}
 	tasks := 0
@@ -33,11 +33,11 @@ func BenchmarkRecycledWorktree(b *testing.B) {
 		branch, base := fmt.Sprint("belay/task-", tasks), r.Git("rev-parse", "main")
 		r.Git("branch", branch, base)
 		watch.time(func() {
-			repo, err := pool.Acquire(ctx, workspace.Need{Task: 1, Branch: branch, Commit: git.OID(base)})
+			repo, err := pool.Acquire(ctx, worktree.Need{Task: 1, Branch: branch, Commit: git.OID(base)})
 			must(b, err)
-			_, err = workspace.Furnish(ctx, project, repo, path, false)
+			_, err = worktree.Prepare(ctx, project, repo, path, false)
 			must(b, err)
-			must(b, workspace.MarkReady(path))
+			must(b, worktree.MarkReady(path))
 		})
 		if head := r.Git("-C", path, "rev-parse", "HEAD"); head != base {
 			b.Fatalf("the first worktree is at %s, so it was not recycled to %s", head, base)

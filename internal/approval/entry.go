@@ -7,6 +7,7 @@ package approval
 import (
 	"time"
 
+	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/task"
 )
@@ -52,7 +53,7 @@ type Entry struct {
 }
 
 // Judgment is the entry for a review of commits.
-func Judgment(id task.ID, review *task.Review, commits []git.OID) Entry {
+func Judgment(id task.ID, review *gate.Review, commits []git.OID) Entry {
 	entry := Completion(id, review, commits)
 	entry.Kind = Judged
 	if review.Verdict == task.RequestChanges {
@@ -63,7 +64,7 @@ func Judgment(id task.ID, review *task.Review, commits []git.OID) Entry {
 }
 
 // Completion is the entry for a task's finished commits. review is nil if the task passed no gate.
-func Completion(id task.ID, review *task.Review, commits []git.OID) Entry {
+func Completion(id task.ID, review *gate.Review, commits []git.OID) Entry {
 	entry := Entry{Kind: Finished, Task: id, Commits: commits}
 	if review == nil {
 		return entry

@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/belay-run/belay/internal/approval"
+	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/task"
 )
@@ -35,7 +36,7 @@ type act struct {
 }
 
 func judged(project string, mode task.Mode, verdict task.Verdict) act {
-	return act{project, approval.Judgment(1, &task.Review{Mode: mode, Opinion: task.Opinion{Verdict: verdict}}, []git.OID{commit})}
+	return act{project, approval.Judgment(1, &gate.Review{Mode: mode, Opinion: task.Opinion{Verdict: verdict}}, []git.OID{commit})}
 }
 
 func finished(project string, mode task.Mode, verdict task.Verdict) act {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay-run/belay/internal/decision"
 	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -60,16 +61,16 @@ func (a *app) showDecision(ctx context.Context, p *project.Project, args []strin
 		return err
 	}
 	value := &struct {
-		*task.Decision
-		Paths  []text.Raw `json:"paths"`
-		Unsure []text.Raw `json:"unsure"`
-		Diff   string     `json:"diff"`
-	}{Decision: d, Paths: append([]text.Raw{}, d.Paths...), Unsure: append([]text.Raw{}, d.Unsure...)}
+		*record.Decision
+		Paths        []text.Raw `json:"paths"`
+		Unattributed []text.Raw `json:"unsure"`
+		Diff         string     `json:"diff"`
+	}{Decision: d, Paths: append([]text.Raw{}, d.Paths...), Unattributed: append([]text.Raw{}, d.Unattributed...)}
 	return showWithDiff(a, value, &value.Diff, func() {
 		a.out.line("%s %s", strong(fmt.Sprintf("Decision %d (task %d):", d.ID, d.TaskID)), text.Safe(d.Question))
 		for _, path := range d.Paths {
 			mark := ""
-			if slices.Contains(d.Unsure, path) {
+			if slices.Contains(d.Unattributed, path) {
 				mark = warn("  (changed while no run was watching: it may be yours)")
 			}
 			a.out.line("  %s%s", text.Path(string(path)), mark)
@@ -140,8 +141,8 @@ func (a *app) done(done decision.Done, err error) error {
 		if done.Saved != "" {
 			ways = append(ways, task.Way{To: "saved", Command: "belay salvage show " + string(done.Saved)})
 		}
-		if done.Attic != "" {
-			ways = append(ways, task.Way{To: "what no snapshot holds, kept for 30 days", Command: done.Attic})
+		if done.Trash != "" {
+			ways = append(ways, task.Way{To: "what no snapshot holds, kept for 30 days", Command: done.Trash})
 		}
 		if done.Next != "" {
 			ways = append(ways, task.Way{To: "next", Command: done.Next})

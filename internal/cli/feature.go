@@ -49,7 +49,7 @@ func (a *app) featureCommand() *cobra.Command {
 				a.out.line("Removed the feature %s", text.Line(args[0], 100))
 				a.out.fields("  ", [][]string{
 					{"its commits stay on:", removed.Branch}, {"saved:", strings.Join(text.Convert[string](removed.Saved), ", ")},
-					{"its tasks and ignored files, for 30 days:", text.Safe(removed.Attic)},
+					{"its tasks and ignored files, for 30 days:", text.Safe(removed.Trash)},
 				})
 			})
 		}),

@@ -14,6 +14,7 @@ import (
 	"github.com/belay-run/belay/internal/fleet"
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/sandbox/backends"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/version"
@@ -55,7 +56,7 @@ func (a *app) reachFleet(cmd *cobra.Command, args []string) error {
 	return fmt.Errorf("start %s: %w", program, proc.Replace(program, a.args, a.underWay != nil, callerVariable+"="+own))
 }
 
-func (p *printer) fleet(f *project.Fleet) {
+func (p *printer) fleet(f *backends.Workers) {
 	if f == nil {
 		return
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -34,7 +35,7 @@ func (a *app) planCommand() *cobra.Command {
 	return cmd
 }
 
-func (p *printer) plan(tasks []*task.Task, dryRun bool) {
+func (p *printer) plan(tasks []*record.Task, dryRun bool) {
 	for _, t := range tasks {
 		heading := strong(t.ID.String() + ". " + text.Line(t.Title, 200))
 		if len(t.DependsOn) > 0 {

@@ -14,6 +14,7 @@ import (
 	"github.com/charmbracelet/colorprofile"
 	"golang.org/x/term"
 
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -141,7 +142,7 @@ func byStatus(status task.Status, reason task.Reason, s string) string {
 	return s
 }
 
-func outcome(t *task.Task) string { return byStatus(t.Status, t.Reason, t.Outcome()) }
+func outcome(t *record.Task) string { return byStatus(t.Status, t.Reason, t.Outcome()) }
 
 func dollars(usd *float64) string {
 	if usd == nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -83,7 +84,7 @@ func (p *printer) provenance(t *project.Traced, full bool) {
 	}
 }
 
-func describeBase(base git.OID, source task.BaseSource) string {
+func describeBase(base git.OID, source record.BaseSource) string {
 	return fmt.Sprintf("%s (%s)", cmp.Or(base, "before the first commit"), source)
 }
 

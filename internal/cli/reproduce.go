@@ -14,6 +14,7 @@ import (
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -72,7 +73,7 @@ func (a *app) reproduce(ctx context.Context, p *project.Project, args []string, 
 	if err != nil {
 		return err
 	}
-	results, worst := []*project.Reproduced{}, task.Identical
+	results, worst := []*project.Reproduced{}, record.Identical
 	for i, id := range ids {
 		result, err := p.Reproduce(ctx, id, again)
 		if err != nil {
@@ -95,7 +96,7 @@ func (a *app) reproduce(ctx context.Context, p *project.Project, args []string, 
 	} else {
 		err = show(a, results, func() { a.out.tally(results) })
 	}
-	if code, ok := map[task.Likeness]exitCode{task.Divergent: exitFailed, task.Inconclusive: exitPaused}[worst]; ok && err == nil {
+	if code, ok := map[record.Likeness]exitCode{record.Divergent: exitFailed, record.Inconclusive: exitPaused}[worst]; ok && err == nil {
 		return code
 	}
 	return err
@@ -113,20 +114,20 @@ func toReproduce(ctx context.Context, p *project.Project, args []string) (ids []
 	return ids, err
 }
 
-func likeness(verdict task.Likeness) string {
+func likeness(verdict record.Likeness) string {
 	switch verdict {
-	case task.Divergent:
+	case record.Divergent:
 		return bad(string(verdict))
-	case task.Inconclusive:
+	case record.Inconclusive:
 		return warn(string(verdict))
 	default:
 		return good(string(verdict))
 	}
 }
 
-func counted(counts map[task.Likeness]int) string {
+func counted(counts map[record.Likeness]int) string {
 	var parts []string
-	for _, verdict := range task.Likenesses() {
+	for _, verdict := range record.Likenesses() {
 		if counts[verdict] > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", counts[verdict], likeness(verdict)))
 		}
@@ -154,7 +155,7 @@ func (p *printer) reproduced(r *project.Reproduced, showDiff bool) error {
 	add("executor", r.Executor != task.Host, "%s %s", r.Executor, r.Image)
 	add("took", true, "%s", time.Duration(r.Seconds*float64(time.Second)).Round(100*time.Millisecond))
 	add("cost", r.Usage.USD != nil, "%s", dollars(r.Usage.USD))
-	add("transcript", r.Verdict != task.Identical && r.Executor != task.Host, "%s", r.Transcript)
+	add("transcript", r.Verdict != record.Identical && r.Executor != task.Host, "%s", r.Transcript)
 	p.fields("  ", rows)
 	if r.Diff == "" {
 		return nil
@@ -171,7 +172,7 @@ func (p *printer) reproduced(r *project.Reproduced, showDiff bool) error {
 }
 
 func (p *printer) tally(results []*project.Reproduced) {
-	counts := map[task.Likeness]int{}
+	counts := map[record.Likeness]int{}
 	for _, r := range results {
 		counts[r.Verdict]++
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/belay-run/belay/internal/access"
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/run"
 	"github.com/belay-run/belay/internal/task"
@@ -129,7 +130,7 @@ func reviewMeans(c *config.Config) string {
 }
 
 // reviewed marks a task in a list.
-func reviewed(r *task.Review) string {
+func reviewed(r *gate.Review) string {
 	switch {
 	case r == nil:
 		return ""
@@ -141,7 +142,7 @@ func reviewed(r *task.Review) string {
 	return bad(r.Label())
 }
 
-func (p *printer) review(r *task.Review) {
+func (p *printer) review(r *gate.Review) {
 	if r == nil {
 		return
 	}
@@ -157,7 +158,7 @@ func (p *printer) review(r *task.Review) {
 		rows = append(rows, []string{"Finding:", text.Line(finding.String(), 2000)})
 	}
 	for _, push := range r.Pushes {
-		rows = append(rows, []string{"Push:", text.Line(strings.TrimSuffix(fmt.Sprintf("%s: %s: %s", push, push.Fate, push.Reason), ": "), 2000)})
+		rows = append(rows, []string{"Push:", text.Line(strings.TrimSuffix(fmt.Sprintf("%s: %s: %s", push, push.Status, push.Reason), ": "), 2000)})
 	}
 	p.fields("  ", rows)
 }

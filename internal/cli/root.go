@@ -16,12 +16,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay-run/belay/internal/executor/guest"
-	"github.com/belay-run/belay/internal/executor/wire"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/gate/hold"
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/sandbox/guest"
+	"github.com/belay-run/belay/internal/sandbox/wire"
 	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/version"
 )

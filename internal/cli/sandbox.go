@@ -7,9 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay-run/belay/internal/agent"
-	"github.com/belay-run/belay/internal/executor/image"
-	"github.com/belay-run/belay/internal/executor/policy"
 	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/sandbox/image"
+	"github.com/belay-run/belay/internal/sandbox/policy"
 	"github.com/belay-run/belay/internal/text"
 )
 

@@ -13,7 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/run"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -91,7 +93,7 @@ func (p *printer) status(s *project.Status) {
 }
 
 // needsYou prints a pause and the open decisions, each with its ways out.
-func (p *printer) needsYou(pause *task.Pause, open []*task.Decision) {
+func (p *printer) needsYou(pause *task.Pause, open []*record.Decision) {
 	if pause != nil {
 		p.line("\n%s %s\n  %s", bad("Paused:"), pause.Reason, text.Line(pause.Detail, 2000))
 		p.ways(pause.Ways)
@@ -112,7 +114,7 @@ func (a *app) eventsCommand() *cobra.Command {
 		RunE: a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
 			encoder := json.NewEncoder(a.out.raw)
 			encoder.SetEscapeHTML(false)
-			return p.EachEvent(ctx, id, follow, func(e task.Event) error {
+			return p.EachEvent(ctx, id, follow, func(e journal.Event) error {
 				if a.json {
 					return encoder.Encode(e)
 				}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -56,8 +57,8 @@ func taskChoices(ctx context.Context, p *project.Project) (choices []string, err
 }
 
 // changed reports the result of an operation on a task.
-func (a *app) changed(verb string) func(*task.Task, error) error {
-	return func(t *task.Task, err error) error {
+func (a *app) changed(verb string) func(*record.Task, error) error {
+	return func(t *record.Task, err error) error {
 		if err != nil {
 			return err
 		}
@@ -88,7 +89,7 @@ func (a *app) editFlags(cmd *cobra.Command) func() (project.Edit, error) {
 	flags := cmd.Flags()
 	desc := flags.String("desc", "", "what to do, in detail")
 	file := flags.String("desc-file", "", "read the description from `FILE`, or from stdin with -")
-	priority := flags.Int("priority", task.DefaultPriority, "the lowest number runs first")
+	priority := flags.Int("priority", record.DefaultPriority, "the lowest number runs first")
 	depends := flags.StringArray("depends-on", nil, "`IDS` of tasks that must be done first, as in 1,2")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("depends-on", a.completing(taskChoices)))
 	return func() (edit project.Edit, err error) {
@@ -129,8 +130,8 @@ func readText(stdin io.Reader, name string) (_ string, err error) {
 		defer func() { err = errors.Join(err, f.Close()) }()
 		stdin = f
 	}
-	data, err := io.ReadAll(io.LimitReader(stdin, task.MaxText+1))
-	if err != nil || len(data) > task.MaxText {
+	data, err := io.ReadAll(io.LimitReader(stdin, record.MaxText+1))
+	if err != nil || len(data) > record.MaxText {
 		return string(data), err // Validate names the limit.
 	}
 	return text.Decode(data)

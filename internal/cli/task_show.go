@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/transcript"
@@ -63,8 +64,8 @@ func (a *app) taskShowCommand() *cobra.Command {
 }
 
 // inProgress replaces what the last attempt left on a task by what is known of the present one.
-func inProgress(t task.Task, status *project.Status) (_ *task.Task, next string) {
-	t.Work, t.Diagnosis, t.Result = task.Work{}, "", ""
+func inProgress(t record.Task, status *project.Status) (_ *record.Task, next string) {
+	t.Work, t.Diagnosis, t.Result = record.Work{}, "", ""
 	for _, saved := range status.Saved {
 		if *saved.TaskID == t.ID {
 			t.Work.Saved = saved.Ref
@@ -86,8 +87,8 @@ func (a *app) sayIfNeverRan(ctx context.Context, p *project.Project, id task.ID)
 	return err
 }
 
-func (p *printer) task(t *task.Task, next string) {
-	p.line("%s", strong(fmt.Sprintf("Task %d: %s", t.ID, text.Line(t.Title, task.MaxTitle))))
+func (p *printer) task(t *record.Task, next string) {
+	p.line("%s", strong(fmt.Sprintf("Task %d: %s", t.ID, text.Line(t.Title, record.MaxTitle))))
 	var rows [][]string
 	add := func(name, value string) { rows = append(rows, []string{name + ":", value}) }
 	add("Status", outcome(t))

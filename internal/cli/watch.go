@@ -13,6 +13,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/run"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -79,9 +80,9 @@ func (w *watcher) goLive() {
 	}()
 }
 
-func (w *watcher) Event(e task.Event) {
-	if e.Type == task.SessionStarted || e.Type == task.SessionPaused || e.Type == task.SessionFailed || e.Type == task.SettingChanged ||
-		e.Type == task.SessionEnded && e.Detail.Cut != task.Killed {
+func (w *watcher) Event(e journal.Event) {
+	if e.Type == journal.SessionStarted || e.Type == journal.SessionPaused || e.Type == journal.SessionFailed || e.Type == journal.SettingChanged ||
+		e.Type == journal.SessionEnded && e.Detail.Cut != journal.Killed {
 		return
 	}
 	w.mu.Lock()
@@ -114,16 +115,16 @@ func (w *watcher) close() error {
 	return <-w.finished
 }
 
-func eventLine(e task.Event) string {
+func eventLine(e journal.Event) string {
 	message := text.Line(e.Detail.Message, 1000)
 	switch e.Type {
-	case task.TaskDone:
+	case journal.TaskDone:
 		message = good(message)
-	case task.TaskFailed, task.SessionPaused, task.SessionFailed:
+	case journal.TaskFailed, journal.SessionPaused, journal.SessionFailed:
 		message = bad(message)
-	case task.TaskHandedBack, task.ReviewRound, task.TaskAborted, task.DecisionOpened, task.NotifyFailed:
+	case journal.TaskHandedBack, journal.ReviewRound, journal.TaskAborted, journal.DecisionOpened, journal.NotifyFailed:
 		message = warn(message)
-	case task.TaskNoted:
+	case journal.TaskNoted:
 		message = "note: " + message
 	default:
 	}

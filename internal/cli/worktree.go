@@ -61,6 +61,6 @@ func (p *printer) swept(all []run.Swept) {
 			continue
 		}
 		p.line("Removed %s", text.Path(swept.Path))
-		p.fields("  ", [][]string{{"saved:", string(swept.Saved)}, {"ignored files, for 30 days:", text.Safe(swept.Attic)}})
+		p.fields("  ", [][]string{{"saved:", string(swept.Saved)}, {"ignored files, for 30 days:", text.Safe(swept.Trash)}})
 	}
 }

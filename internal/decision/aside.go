@@ -9,6 +9,8 @@ import (
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/store"
@@ -50,8 +52,8 @@ func (d Desk) recordAside(ctx context.Context, id task.ID, done Done, branch str
 		done.Message = fmt.Sprintf("task %d's work is on the branch %s", id, branch)
 	}
 	return done, d.Update(ctx, func(tx *store.Tx) error {
-		t, err := tx.ChangeTask(id, func(t *task.Task) error {
-			t.Work = task.Work{Saved: t.Work.Saved, Aside: branch, Base: t.Work.Base, Head: t.Work.Head}
+		t, err := tx.ChangeTask(id, func(t *record.Task) error {
+			t.Work = record.Work{Saved: t.Work.Saved, Aside: branch, Base: t.Work.Base, Head: t.Work.Head}
 			t.Note(done.Message)
 			t.LeaveGate("the task was set aside")
 			return nil
@@ -60,7 +62,7 @@ func (d Desk) recordAside(ctx context.Context, id task.ID, done Done, branch str
 			err = errors.Join(tx.Supersede(id, "the task was set aside"), tx.EndPause(id))
 		}
 		if err == nil {
-			err = tx.Record(task.TaskSetAside, id, task.Detail{Message: done.Message, Ref: done.Saved})
+			err = tx.Record(journal.TaskSetAside, id, journal.Detail{Message: done.Message, Ref: done.Saved})
 		}
 		if err != nil {
 			return err
@@ -71,7 +73,7 @@ func (d Desk) recordAside(ctx context.Context, id task.ID, done Done, branch str
 
 // aside is a task about to be set aside.
 type aside struct {
-	task *task.Task
+	task *record.Task
 	cut  cutOff
 	now  *scan.State
 	last salvage.Snapshot
@@ -105,7 +107,7 @@ func (d Desk) prepareAside(ctx context.Context, id task.ID) (*aside, error) {
 	if repo == nil || !t.Work.Open {
 		return nil, fault.Refused.Errorf("task %d has no unfinished work in the tree to set aside", id)
 	}
-	q, err := store.Read(ctx, d.Store, func(tx *store.Tx) (*task.Decision, error) { return tx.LeftWork(id) })
+	q, err := store.Read(ctx, d.Store, func(tx *store.Tx) (*record.Decision, error) { return tx.LeftWork(id) })
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +115,7 @@ func (d Desk) prepareAside(ctx context.Context, id task.ID) (*aside, error) {
 		return nil, err
 	}
 	var known []scan.Entry
-	unsure := t.Work.Unsure
+	unsure := t.Work.Unattributed
 	if q != nil {
 		a.last, known, unsure = salvage.Snapshot{Repo: repo, Commit: q.Commit, Ref: q.Ref, Digest: q.Digest}, q.Known, nil
 	}
@@ -156,7 +158,7 @@ func (d Desk) prepareAside(ctx context.Context, id task.ID) (*aside, error) {
 }
 
 // onOwnBranch reports whether a task still has the project's directory on its branch.
-func onOwnBranch(ctx context.Context, repo *git.Repo, t *task.Task) bool {
+func onOwnBranch(ctx context.Context, repo *git.Repo, t *record.Task) bool {
 	if repo == nil || t.Place.Isolation != task.OwnBranch {
 		return false
 	}

@@ -6,8 +6,8 @@ import (
 
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/salvage"
-	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
 
@@ -42,7 +42,7 @@ func (d Desk) branchFor(ctx context.Context, a *aside, saved salvage.Snapshot) (
 		return "", err
 	}
 	subject := fmt.Sprintf("Unfinished work of task %d: %s", a.task.ID, text.Line(a.task.Title, 200))
-	if err := d.Record(ctx, task.WorkSaved, a.task.ID, task.Detail{Message: "saved to the branch " + branch, Ref: git.BranchRef(branch)}); err != nil {
+	if err := d.Record(ctx, journal.WorkSaved, a.task.ID, journal.Detail{Message: "saved to the branch " + branch, Ref: git.BranchRef(branch)}); err != nil {
 		return "", err
 	}
 	crash.At(crash.AsideRecorded)

@@ -8,6 +8,8 @@ import (
 
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/task"
@@ -26,7 +28,7 @@ type cutOff struct {
 
 // FinishAside completes a setting aside that was cut off. It refuses one that
 // would change a checkout which a person has moved since.
-func (d Desk) FinishAside(ctx context.Context, t *task.Task) error {
+func (d Desk) FinishAside(ctx context.Context, t *record.Task) error {
 	cut, err := d.cutOff(ctx, t)
 	if err != nil || cut.branch == "" {
 		return err
@@ -38,7 +40,7 @@ func (d Desk) FinishAside(ctx context.Context, t *task.Task) error {
 }
 
 // RefuseHalfAside keeps anything from building on what is left of a task whose setting aside was cut off.
-func (d Desk) RefuseHalfAside(ctx context.Context, t *task.Task) error {
+func (d Desk) RefuseHalfAside(ctx context.Context, t *record.Task) error {
 	branch, err := d.asideBranch(ctx, t)
 	if branch != "" {
 		return fault.Refused.Errorf("setting task %d aside was cut off; finish it with: belay task set-aside %[1]d", t.ID)
@@ -47,12 +49,12 @@ func (d Desk) RefuseHalfAside(ctx context.Context, t *task.Task) error {
 }
 
 // asideBranch returns the branch that an unfinished set-aside made, or "".
-func (d Desk) asideBranch(ctx context.Context, t *task.Task) (string, error) {
+func (d Desk) asideBranch(ctx context.Context, t *record.Task) (string, error) {
 	const branches = "refs/heads/"
 	if !t.Work.Open {
 		return "", nil
 	}
-	made, err := d.lastSaving(ctx, t.ID, func(saved task.Detail) bool { return saved.Ref.Under(branches) })
+	made, err := d.lastSaving(ctx, t.ID, func(saved journal.Detail) bool { return saved.Ref.Under(branches) })
 	if err != nil || made.Seq == 0 {
 		return "", err
 	}
@@ -66,7 +68,7 @@ func (d Desk) asideBranch(ctx context.Context, t *task.Task) (string, error) {
 	return strings.TrimPrefix(string(made.Detail.Ref), branches), nil
 }
 
-func (d Desk) cutOff(ctx context.Context, t *task.Task) (cut cutOff, err error) {
+func (d Desk) cutOff(ctx context.Context, t *record.Task) (cut cutOff, err error) {
 	if cut.branch, err = d.asideBranch(ctx, t); err != nil || cut.branch == "" {
 		return cut, err
 	}
@@ -110,7 +112,7 @@ func (d Desk) cutOff(ctx context.Context, t *task.Task) (cut cutOff, err error) 
 }
 
 // hasCommits reports whether place has an unpushed commit of the task that was set aside on branch, or a copy of one.
-func hasCommits(ctx context.Context, repo *git.Repo, place git.Ref, t *task.Task, branch string) (bool, error) {
+func hasCommits(ctx context.Context, repo *git.Repo, place git.Ref, t *record.Task, branch string) (bool, error) {
 	tip, err := repo.Resolve(ctx, string(place))
 	if err != nil || tip == "" {
 		return false, err
@@ -133,7 +135,7 @@ func hasCommits(ctx context.Context, repo *git.Repo, place git.Ref, t *task.Task
 	return slices.ContainsFunc(unpushed, func(c git.Commit) bool { return t.Work.Owns(c.OID) }), err
 }
 
-func lastSnapshot(ctx context.Context, repo *git.Repo, t *task.Task) (salvage.Manifest, error) {
+func lastSnapshot(ctx context.Context, repo *git.Repo, t *record.Task) (salvage.Manifest, error) {
 	commit, err := repo.Resolve(ctx, string(t.Work.Saved))
 	if err != nil {
 		return salvage.Manifest{}, err

@@ -11,6 +11,7 @@ import (
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/home"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/store"
@@ -29,9 +30,9 @@ type Desk struct {
 // Done tells a person what was done.
 type Done struct {
 	Message string `json:"message"`
-	// Saved holds the tree as it was, and Attic any ignored files that were in the way.
+	// Saved holds the tree as it was, and Trash any ignored files that were in the way.
 	Saved git.Ref `json:"saved,omitempty"`
-	Attic string  `json:"attic,omitempty"`
+	Trash string  `json:"attic,omitempty"`
 	// GivenUp names what Force let go without a snapshot.
 	GivenUp string `json:"given_up,omitempty"`
 	// Next is the command to go on with.
@@ -51,7 +52,7 @@ func (d Desk) idle(ctx context.Context, fn func() (Done, error)) (done Done, err
 
 // refuseBusy refuses while a task works in repo or, without one, in the project's own directory.
 func (d Desk) refuseBusy(ctx context.Context, repo *git.Repo) error {
-	running, err := store.Read(ctx, d.Store, func(tx *store.Tx) ([]*task.Task, error) { return tx.TasksWith(task.InProgress) })
+	running, err := store.Read(ctx, d.Store, func(tx *store.Tx) ([]*record.Task, error) { return tx.TasksWith(task.InProgress) })
 	for _, t := range running {
 		// A task's worktree is never the project's directory, nor one that holds it.
 		inWorktree := repo != nil && !strings.HasPrefix(d.Dir.Root+"/", string(repo.Top)+"/") && repo.GitDir != repo.CommonDir
@@ -65,7 +66,7 @@ func (d Desk) refuseBusy(ctx context.Context, repo *git.Repo) error {
 // change is one passage through the door.
 type change struct {
 	*salvage.Opened
-	attic   salvage.Attic
+	attic   salvage.Trash
 	givenUp []salvage.Gap
 }
 
@@ -75,7 +76,7 @@ func (c change) done(message string) Done {
 		done.GivenUp = salvage.DescribeGaps(c.givenUp)
 	}
 	if c.attic.Used() {
-		done.Attic = string(c.attic)
+		done.Trash = string(c.attic)
 	}
 	return done
 }
@@ -105,13 +106,13 @@ func (d Desk) open(ctx context.Context, id task.ID, now *scan.State, last salvag
 		return record(saved, givenUp)
 	}
 	opened, err := door.Open(ctx, paths)
-	return change{opened, door.Attic, gaps}, err
+	return change{opened, door.Trash, gaps}, err
 }
 
 // clearing plans to take a task's changes out of paths, for a tree whose HEAD
 // will be at base. A path that held the user's edits gets them back, unless
 // base has them.
-func clearing(ctx context.Context, repo *git.Repo, t *task.Task, base git.OID, paths []text.Raw) (salvage.Plan, error) {
+func clearing(ctx context.Context, repo *git.Repo, t *record.Task, base git.OID, paths []text.Raw) (salvage.Plan, error) {
 	plan, err := salvage.NewPlan(ctx, repo, base)
 	if err != nil {
 		return plan, err

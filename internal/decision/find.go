@@ -7,15 +7,16 @@ import (
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/home"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
-	"github.com/belay-run/belay/internal/workspace"
+	"github.com/belay-run/belay/internal/worktree"
 )
 
 // Find returns a decision, open or answered, with its repository where that is
 // now. The stored path is another directory's once the project is moved or copied.
-func Find(ctx context.Context, h *home.Home, id task.DecisionID) (*task.Decision, error) {
-	q, err := store.Read(ctx, h.Store, func(tx *store.Tx) (*task.Decision, error) { return tx.Decision(id) })
+func Find(ctx context.Context, h *home.Home, id task.DecisionID) (*record.Decision, error) {
+	q, err := store.Read(ctx, h.Store, func(tx *store.Tx) (*record.Decision, error) { return tx.Decision(id) })
 	if err != nil {
 		return nil, err
 	}
@@ -42,14 +43,14 @@ func Find(ctx context.Context, h *home.Home, id task.DecisionID) (*task.Decision
 }
 
 // inKeptWorktree reports whether a decision is about a worktree of checkout that its task still has.
-func inKeptWorktree(ctx context.Context, h *home.Home, q *task.Decision, checkout *git.Repo) (bool, error) {
+func inKeptWorktree(ctx context.Context, h *home.Home, q *record.Decision, checkout *git.Repo) (bool, error) {
 	t, err := h.Task(ctx, q.TaskID)
 	if fault.KindOf(err) == fault.NotFound {
 		return false, nil
 	} else if err != nil || t.Place.Worktree != q.Repo.Top {
 		return false, err
 	}
-	_, err = workspace.Pool{Repo: checkout}.Open(ctx, string(q.Repo.Top))
+	_, err = worktree.Pool{Repo: checkout}.Open(ctx, string(q.Repo.Top))
 	if errors.Is(err, git.ErrNotRepository) {
 		return false, nil
 	}
@@ -58,6 +59,6 @@ func inKeptWorktree(ctx context.Context, h *home.Home, q *task.Decision, checkou
 
 // worktreeGone reports left work whose worktree is no more. Find then gives the
 // project's own directory, where the same paths are the user's.
-func worktreeGone(t *task.Task, q *task.Decision) bool {
+func worktreeGone(t *record.Task, q *record.Decision) bool {
 	return t.Place.Isolation == task.OwnWorktree && t.Place.Worktree != q.Repo.Top
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -27,34 +29,34 @@ func whyAside(id task.ID) purpose { return purpose{fmt.Sprintf("setting task %d 
 
 // lastSaving returns the latest match among the events that saved a task's
 // work since its last attempt began or it was set aside. Its Seq is 0 if there is none.
-func (d Desk) lastSaving(ctx context.Context, id task.ID, match func(task.Detail) bool) (task.Event, error) {
+func (d Desk) lastSaving(ctx context.Context, id task.ID, match func(journal.Detail) bool) (journal.Event, error) {
 	events, err := d.events(ctx, store.EventQuery{Task: id})
 	for _, event := range slices.Backward(events) {
-		if event.Type == task.TaskStarted || event.Type == task.TaskSetAside {
+		if event.Type == journal.TaskStarted || event.Type == journal.TaskSetAside {
 			break
 		}
-		if event.Type == task.WorkSaved && match(event.Detail) {
+		if event.Type == journal.WorkSaved && match(event.Detail) {
 			return event, err
 		}
 	}
-	return task.Event{}, err
+	return journal.Event{}, err
 }
 
-func (d Desk) events(ctx context.Context, q store.EventQuery) ([]task.Event, error) {
+func (d Desk) events(ctx context.Context, q store.EventQuery) ([]journal.Event, error) {
 	q.Limit = math.MaxInt
-	return store.Read(ctx, d.Store, func(tx *store.Tx) ([]task.Event, error) { return tx.Events(q) })
+	return store.Read(ctx, d.Store, func(tx *store.Tx) ([]journal.Event, error) { return tx.Events(q) })
 }
 
 // refuseHalfCleared keeps recover from promising work that a killed command
 // has taken out of the tree.
-func (d Desk) refuseHalfCleared(ctx context.Context, q *task.Decision) error {
-	began, err := d.lastSaving(ctx, q.TaskID, func(saved task.Detail) bool { return saved.Clears })
+func (d Desk) refuseHalfCleared(ctx context.Context, q *record.Decision) error {
+	began, err := d.lastSaving(ctx, q.TaskID, func(saved journal.Detail) bool { return saved.Clears })
 	if err != nil || began.Seq == 0 {
 		return err
 	}
 	since, err := d.events(ctx, store.EventQuery{After: began.Seq})
-	putBack := func(e task.Event) bool {
-		return e.Type == task.WorkRestored && (e.Detail.Ref == q.Ref || e.Detail.Ref == began.Detail.Ref)
+	putBack := func(e journal.Event) bool {
+		return e.Type == journal.WorkRestored && (e.Detail.Ref == q.Ref || e.Detail.Ref == began.Detail.Ref)
 	}
 	if err != nil || slices.ContainsFunc(since, putBack) {
 		return err

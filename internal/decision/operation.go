@@ -6,15 +6,15 @@ import (
 
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/scan"
-	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
 
 // ownsOperation reports whether the tree is in the merge or rebase that a task
 // left: it is of that kind, and remembers only commits that the task's snapshot has.
-func ownsOperation(ctx context.Context, now *scan.State, work task.Work, saved salvage.Manifest) (bool, error) {
+func ownsOperation(ctx context.Context, now *scan.State, work record.Work, saved salvage.Manifest) (bool, error) {
 	if !work.LeftUnfinished(now.Operation) {
 		return false, nil
 	}
@@ -27,7 +27,7 @@ func ownsOperation(ctx context.Context, now *scan.State, work task.Work, saved s
 }
 
 // refuseOthersOperation keeps a person's merge or rebase from being ended as the task's.
-func refuseOthersOperation(ctx context.Context, now *scan.State, t *task.Task, saved salvage.Manifest) error {
+func refuseOthersOperation(ctx context.Context, now *scan.State, t *record.Task, saved salvage.Manifest) error {
 	own, err := ownsOperation(ctx, now, t.Work, saved)
 	if err == nil && !own && now.Operation != "" {
 		return fault.Refused.Errorf("nothing was changed: a %s is under way that task %d did not leave; finish or end it first", now.Operation, t.ID)
@@ -36,7 +36,7 @@ func refuseOthersOperation(ctx context.Context, now *scan.State, t *task.Task, s
 }
 
 // beforeOperation reports whether ending the rebase or bisect that a task left puts HEAD back at tip.
-func beforeOperation(work task.Work, saved salvage.Manifest, tip git.OID) bool {
+func beforeOperation(work record.Work, saved salvage.Manifest, tip git.OID) bool {
 	return (work.LeftUnfinished("rebase") || work.LeftUnfinished("bisect")) && slices.Contains(saved.Loose, tip)
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/store"
@@ -61,7 +62,7 @@ func (d Desk) resolve(ctx context.Context, id task.DecisionID, answer task.Answe
 	return d.clear(ctx, q, answer)
 }
 
-func (d Desk) unanswered(ctx context.Context, id task.DecisionID) (*task.Decision, error) {
+func (d Desk) unanswered(ctx context.Context, id task.DecisionID) (*record.Decision, error) {
 	q, err := Find(ctx, d.Home, id)
 	if err == nil && q.Answer != "" {
 		err = fault.Refused.Errorf("decision %d is already answered (%s); find its work with: belay salvage list", id, q.Answer)
@@ -69,25 +70,25 @@ func (d Desk) unanswered(ctx context.Context, id task.DecisionID) (*task.Decisio
 	return q, err
 }
 
-func (d Desk) keep(ctx context.Context, q *task.Decision) (Done, error) {
+func (d Desk) keep(ctx context.Context, q *record.Decision) (Done, error) {
 	if err := d.refuseHalfCleared(ctx, q); err != nil {
 		return Done{}, err
 	}
 	done := Done{Message: "the work stays, and the next attempt will finish it", Saved: q.Ref, Next: "belay run"}
-	return d.answer(ctx, q, task.Recover, done, func(t *task.Task) error {
-		t.Work.Unsure = nil
+	return d.answer(ctx, q, task.Recover, done, func(t *record.Task) error {
+		t.Work.Unattributed = nil
 		return requeue(t)
 	})
 }
 
-func (d Desk) answerWithoutWorktree(ctx context.Context, q *task.Decision, answer task.Answer) (Done, error) {
+func (d Desk) answerWithoutWorktree(ctx context.Context, q *record.Decision, answer task.Answer) (Done, error) {
 	done := Done{Message: fmt.Sprintf("task %d's worktree is gone, and its uncommitted changes are only on the recovery ref", q.TaskID), Saved: q.Ref}
 	if answer != task.Discard {
 		done.Message, done.Next = done.Message+", of which the next attempt is told", "belay run"
 	}
-	return d.answer(ctx, q, answer, done, func(t *task.Task) error {
+	return d.answer(ctx, q, answer, done, func(t *record.Task) error {
 		t.Work.ClearLeft()
-		t.Work.Unsure, t.Work.Carry, t.Work.Open = nil, nil, t.Work.Commits > 0
+		t.Work.Unattributed, t.Work.Carry, t.Work.Open = nil, nil, t.Work.Commits > 0
 		if answer == task.Discard {
 			return nil
 		}
@@ -95,14 +96,14 @@ func (d Desk) answerWithoutWorktree(ctx context.Context, q *task.Decision, answe
 	})
 }
 
-func requeue(t *task.Task) error {
+func requeue(t *record.Task) error {
 	if t.Status != task.Failed {
 		return nil
 	}
 	return t.Move(task.Pending, "")
 }
 
-func (d Desk) answer(ctx context.Context, q *task.Decision, answer task.Answer, done Done, change func(*task.Task) error) (Done, error) {
+func (d Desk) answer(ctx context.Context, q *record.Decision, answer task.Answer, done Done, change func(*record.Task) error) (Done, error) {
 	return done, d.Update(ctx, func(tx *store.Tx) error {
 		err := tx.Answer(q, answer, done.Message)
 		if err == nil && q.Kind == task.LeftWork {
@@ -120,7 +121,7 @@ func (d Desk) answer(ctx context.Context, q *task.Decision, answer task.Answer, 
 }
 
 // prepareClear plans to clear a decision's paths, or refuses.
-func prepareClear(ctx context.Context, t *task.Task, q *task.Decision) (now *scan.State, paths []text.Raw, plan salvage.Plan, err error) {
+func prepareClear(ctx context.Context, t *record.Task, q *record.Decision) (now *scan.State, paths []text.Raw, plan salvage.Plan, err error) {
 	if now, err = scan.Read(ctx, q.Repo, t.Work.Carry.Rules()); err != nil {
 		return nil, nil, plan, err
 	}
@@ -135,7 +136,7 @@ func prepareClear(ctx context.Context, t *task.Task, q *task.Decision) (now *sca
 	return now, paths, plan, err
 }
 
-func (d Desk) clear(ctx context.Context, q *task.Decision, answer task.Answer) (Done, error) {
+func (d Desk) clear(ctx context.Context, q *record.Decision, answer task.Answer) (Done, error) {
 	t, err := d.Task(ctx, q.TaskID)
 	if err != nil {
 		return Done{}, err
@@ -179,9 +180,9 @@ func (d Desk) clear(ctx context.Context, q *task.Decision, answer task.Answer) (
 	if answer == task.Retry {
 		done.Next = "belay run"
 	}
-	return d.answer(ctx, q, answer, done, func(t *task.Task) error {
+	return d.answer(ctx, q, answer, done, func(t *record.Task) error {
 		t.Work.ClearLeft()
-		t.Work.Unsure, t.Work.Carry = nil, nil
+		t.Work.Unattributed, t.Work.Carry = nil, nil
 		// What was put back is the user's again, who may go on editing it.
 		maps.DeleteFunc(t.Work.Origins, func(path text.Raw, _ git.OID) bool { return plan.Steps[path] != nil })
 		if t.Work.Open = t.Work.Commits > 0; t.Work.Open {
@@ -194,7 +195,7 @@ func (d Desk) clear(ctx context.Context, q *task.Decision, answer task.Answer) (
 	})
 }
 
-func (d Desk) putBack(ctx context.Context, q *task.Decision) (Done, error) {
+func (d Desk) putBack(ctx context.Context, q *record.Decision) (Done, error) {
 	start, err := salvage.Read(ctx, q.Repo, q.Commit)
 	if err != nil {
 		return Done{}, err
@@ -225,10 +226,10 @@ func (d Desk) putBack(ctx context.Context, q *task.Decision) (Done, error) {
 		return Done{}, interrupted(err, c)
 	}
 	crash.At(crash.TreeChanged)
-	var disown func(*task.Task) error
+	var disown func(*record.Task) error
 	if _, err := d.Task(ctx, q.TaskID); fault.KindOf(err) != fault.NotFound {
 		// The paths are the user's again.
-		disown = func(t *task.Task) error {
+		disown = func(t *record.Task) error {
 			if carry := t.Work.Carry; carry != nil {
 				carry.Paths = slices.DeleteFunc(carry.Paths, func(path string) bool { _, put := plan.Steps[text.Raw(path)]; return put })
 			}
@@ -238,7 +239,7 @@ func (d Desk) putBack(ctx context.Context, q *task.Decision) (Done, error) {
 	return d.answer(ctx, q, task.Recover, c.done("your edits are back: "+text.Names(q.Paths)), disown)
 }
 
-func refuseClashes(ctx context.Context, plan salvage.Plan, now *scan.State, q *task.Decision) error {
+func refuseClashes(ctx context.Context, plan salvage.Plan, now *scan.State, q *record.Decision) error {
 	clashes, err := editsInTheWay(ctx, plan, now, q.Known)
 	if err == nil && len(clashes) > 0 {
 		return fault.Refused.Errorf("nothing was changed: %s changed since decision %d opened; commit or move that edit and answer again, "+

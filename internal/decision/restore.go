@@ -8,9 +8,9 @@ import (
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/scan"
-	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
 
@@ -111,5 +111,5 @@ func (d Desk) restored(ctx context.Context, ref git.Ref, manifest salvage.Manife
 	if len(manifest.Missing) > 0 {
 		done.Message += "; INCOMPLETE: it lacks " + salvage.DescribeGaps(manifest.Missing)
 	}
-	return done, d.Record(ctx, task.WorkRestored, 0, task.Detail{Message: done.Message, Ref: ref})
+	return done, d.Record(ctx, journal.WorkRestored, 0, journal.Detail{Message: done.Message, Ref: ref})
 }

@@ -6,11 +6,12 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
 )
 
 // Ways lists the commands for a decision on left work, less the answers that would be refused now.
-func (d Desk) Ways(ctx context.Context, q *task.Decision) ([]task.Way, error) {
+func (d Desk) Ways(ctx context.Context, q *record.Decision) ([]task.Way, error) {
 	t, err := d.Task(ctx, q.TaskID)
 	if err != nil {
 		return nil, err

@@ -19,8 +19,8 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// askPatience is how long a question to Temporal or the blob store may take, where a person waits for the answer.
-const askPatience = 5 * time.Second
+// askTimeout is how long a question to Temporal or the blob store may take, where a person waits for the answer.
+const askTimeout = 5 * time.Second
 
 // Client is a project's link to a fleet.
 type Client struct {
@@ -78,7 +78,7 @@ func (c *Client) Workers(ctx context.Context) ([]Worker, error) {
 
 // WorkersOn lists a queue's by name. Its error names the fix.
 func WorkersOn(ctx context.Context, temporal Temporal, queue string) ([]Worker, error) {
-	ctx, cancel := context.WithTimeout(ctx, askPatience)
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	workers, err := temporal.Workers(ctx, queue)
 	if fault.KindOf(err) != fault.Usage && err != nil {
@@ -114,7 +114,7 @@ func (c *Client) CheckStore(ctx context.Context) error { return CheckBucket(ctx,
 
 // CheckBucket writes, reads and deletes a blob.
 func CheckBucket(ctx context.Context, bucket Bucket, url string) error {
-	ctx, cancel := context.WithTimeout(ctx, 3*askPatience)
+	ctx, cancel := context.WithTimeout(ctx, 3*askTimeout)
 	defer cancel()
 	shelf := Shelf{Bucket: bucket, Piece: PieceID("belay-check-" + rand.Text())}
 	ref, err := PutJSON(ctx, shelf, Label{Kind: DataBlob}, []Part{})

@@ -10,8 +10,9 @@ import (
 	"os"
 	"path"
 
-	"github.com/belay-run/belay/internal/executor/box"
-	"github.com/belay-run/belay/internal/executor/policy"
+	"github.com/belay-run/belay/internal/sandbox"
+	"github.com/belay-run/belay/internal/sandbox/box"
+	"github.com/belay-run/belay/internal/sandbox/policy"
 	"github.com/belay-run/belay/internal/text"
 )
 
@@ -61,7 +62,7 @@ func (p *player) conclude(ctx context.Context, ending Ending) (outcome Outcome, 
 	if err := p.save(); err != nil || end.Refusal == "" {
 		return outcome, err
 	}
-	return outcome, Unserved{errors.New(text.Line(end.Refusal, 2000))}
+	return outcome, sandbox.Unavailable{Cause: errors.New(text.Line(end.Refusal, 2000))}
 }
 
 // maxListed bounds a worker's lists.

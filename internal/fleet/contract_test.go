@@ -12,10 +12,10 @@ import (
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/executor"
 	"github.com/belay-run/belay/internal/executor/executortest"
-	"github.com/belay-run/belay/internal/executor/isolated"
 	"github.com/belay-run/belay/internal/fleet"
 	"github.com/belay-run/belay/internal/fleet/backend"
 	"github.com/belay-run/belay/internal/fleet/worker"
+	"github.com/belay-run/belay/internal/sandbox/backends"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/testkit/engines"
 	"github.com/belay-run/belay/internal/testkit/servers"
@@ -80,9 +80,7 @@ func (f *farm) blobs(t *testing.T) []fleet.Ref {
 }
 
 func (f *farm) open(t *testing.T, p *executortest.Project) (executor.Executor, error) {
-	needs := p.Needs(task.Fleet)
-	needs.Fleet = f.settings
-	s, err := isolated.Open(fleet.With(t.Context(), f.backend), needs)
+	s, err := backends.Open(fleet.With(t.Context(), f.backend), &config.Config{Fleet: f.settings}, p.Needs(task.Fleet))
 	if err != nil {
 		return nil, err
 	}

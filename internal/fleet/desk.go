@@ -11,9 +11,10 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/belay-run/belay/internal/executor"
-	"github.com/belay-run/belay/internal/executor/box"
-	"github.com/belay-run/belay/internal/executor/wire"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/sandbox"
+	"github.com/belay-run/belay/internal/sandbox/box"
+	"github.com/belay-run/belay/internal/sandbox/wire"
 	"github.com/belay-run/belay/internal/task"
 )
 
@@ -27,26 +28,11 @@ const (
 	unlandedDir = "work/unlanded"
 )
 
-// Caller is whoever sends pieces out.
-type Caller struct {
-	// Name is what their ids are derived from. Without one, nothing in them is anybody's work.
-	Name string
-	// Reproduces sends them to the queue of reproductions.
-	Reproduces bool
-	// Joined is told of each worker that takes one up, and Waiting why none is at it.
-	Joined  func(joined Joined, work bool) error
-	Waiting func(why string) error
-	// Resumed is told when a wait that was mentioned is over.
-	Resumed func() error
-	// Stray gets the work of a run whose result did not count.
-	Stray func(snapshot git.OID) error
-}
-
 // Desk sends out the pieces of one box, one at a time, and takes in what comes back.
 type Desk struct {
 	client *Client
 	box    *box.Box
-	Caller
+	sandbox.Caller
 	record
 }
 
@@ -96,7 +82,7 @@ func readRecord(dir string) (r record, err error) {
 }
 
 // Desk opens that of a box.
-func (c *Client) Desk(b *box.Box, caller Caller) (d *Desk, err error) {
+func (c *Client) Desk(b *box.Box, caller sandbox.Caller) (d *Desk, err error) {
 	d = &Desk{client: c, box: b, Caller: caller}
 	d.record, err = readRecord(b.Dir)
 	return d, err

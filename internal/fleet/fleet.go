@@ -124,9 +124,3 @@ type Setback struct {
 }
 
 func (s Setback) Error() string { return s.Why }
-
-// Unserved is a piece that the fleet did not run to its end, for a cause that is not the task's.
-type Unserved struct{ Cause error }
-
-func (u Unserved) Error() string { return u.Cause.Error() }
-func (u Unserved) Unwrap() error { return u.Cause }

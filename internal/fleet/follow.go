@@ -9,9 +9,10 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/internal/crash"
-	"github.com/belay-run/belay/internal/executor/box"
-	"github.com/belay-run/belay/internal/executor/policy"
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/sandbox"
+	"github.com/belay-run/belay/internal/sandbox/box"
+	"github.com/belay-run/belay/internal/sandbox/policy"
 	"github.com/belay-run/belay/internal/text"
 )
 
@@ -20,8 +21,8 @@ const (
 	quickLook, slowLook = 20 * time.Millisecond, time.Second
 	// quiet is how long a wait goes unmentioned, and askAgain how often its cause is looked for.
 	quiet, askAgain = 3 * time.Second, 5 * time.Second
-	// stopPatience is how long a stopped piece gets to bring its work back.
-	stopPatience = 45 * time.Second
+	// stopTimeout is how long a stopped piece gets to bring its work back.
+	stopTimeout = 45 * time.Second
 )
 
 // Outcome is how a piece went.
@@ -77,14 +78,14 @@ func (d *Desk) Follow(stop context.Context, op box.Op) (outcome Outcome, err err
 
 // failed stops a piece that cannot be followed. One whose blobs are spoilt is given up, so that the task can go on.
 func (d *Desk) failed(ctx context.Context, cause error) error {
-	limited, cancel := context.WithTimeout(ctx, askPatience)
+	limited, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	_ = d.client.temporal.Cancel(limited, d.Piece.Order.Piece) // Whoever follows it next, or the janitor, tries again.
 	if spoilt(cause) {
 		d.Piece = nil
-		return Unserved{errors.Join(fmt.Errorf("%w; the task goes on from its last checkpoint that came back whole", cause), d.close(ctx))}
+		return sandbox.Unavailable{Cause: errors.Join(fmt.Errorf("%w; the task goes on from its last checkpoint that came back whole", cause), d.close(ctx))}
 	} else if errors.Is(cause, ErrStore) || fault.KindOf(cause) == fault.Usage {
-		return Unserved{cause}
+		return sandbox.Unavailable{Cause: cause}
 	}
 	return cause
 }
@@ -149,7 +150,7 @@ func (f *follower) await(ctx context.Context) (Ending, error) {
 		case end := <-ended:
 			return end.Ending, end.err
 		case <-unstopped:
-			return Ending{}, Unserved{fmt.Errorf("%w, and the fleet has not confirmed the stop; the next run takes the work up", context.Cause(f.stop))}
+			return Ending{}, sandbox.Unavailable{Cause: fmt.Errorf("%w, and the fleet has not confirmed the stop; the next run takes the work up", context.Cause(f.stop))}
 		case <-time.After(min(max(time.Since(began)/10, quickLook), slowLook)):
 		}
 		if err := f.look(ctx); errors.Is(err, errComplete) {
@@ -173,7 +174,7 @@ func (f *follower) insist(ctx context.Context, shelf Shelf) bool {
 	began, heard := time.Now(), f.ask(context.WithoutCancel(ctx), shelf.AskStop) == nil
 	for ctx.Err() == nil {
 		heard = f.cancel(ctx, shelf.Piece) == nil || heard
-		if waited := time.Since(began); waited > stopPatience || !heard && waited > askPatience {
+		if waited := time.Since(began); waited > stopTimeout || !heard && waited > askTimeout {
 			return false
 		}
 		select {

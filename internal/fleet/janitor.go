@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay-run/belay/internal/executor/box"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/sandbox/box"
 	"github.com/belay-run/belay/internal/task"
 
 	"github.com/belay-run/belay/internal/text"
@@ -65,8 +65,8 @@ func (c *Client) Stop(ctx context.Context, id PieceID) (bool, error) {
 	if err := (Shelf{Bucket: c.bucket, Piece: id}).AskStop(ctx); err != nil {
 		return false, err
 	}
-	for going, deadline := false, time.Now().Add(stopPatience); ; going = true {
-		asking, cancel := context.WithTimeout(ctx, askPatience)
+	for going, deadline := false, time.Now().Add(stopTimeout); ; going = true {
+		asking, cancel := context.WithTimeout(ctx, askTimeout)
 		seen, err := c.temporal.Look(asking, id)
 		if err == nil && !seen.Over && (!going || seen.Queued) {
 			err = c.temporal.Cancel(asking, id)
@@ -110,7 +110,7 @@ func (c *Client) sweepOne(ctx context.Context, j Janitor, shelf Shelf) error {
 		b, boxErr := box.Receiving(ctx, j.Into)
 		if err = errors.Join(idErr, boxErr); err == nil {
 			intake := func() box.Intake { return b.Intake(box.Op{Into: j.Into, MaxWriteBack: j.MaxWriteBack}) }
-			notes, err = strays{shelf, intake, func(snapshot git.OID) error { return j.Keep(id, snapshot) }, c.dir.Attics()}.save(ctx, nil)
+			notes, err = strays{shelf, intake, func(snapshot git.OID) error { return j.Keep(id, snapshot) }, c.dir.TrashDir()}.save(ctx, nil)
 		}
 	}
 	if err == nil {

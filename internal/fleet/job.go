@@ -3,11 +3,10 @@ package fleet
 import (
 	"time"
 
-	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/executor"
-	"github.com/belay-run/belay/internal/executor/policy"
-	"github.com/belay-run/belay/internal/executor/wire"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/sandbox"
+	"github.com/belay-run/belay/internal/sandbox/wire"
 	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/work"
 )
@@ -43,19 +42,9 @@ type Mark struct {
 	Want Ref `json:"want,omitzero"`
 }
 
-// Terms say in what kind of sandbox a project's pieces run.
-type Terms struct {
-	Policy   policy.Policy `json:"policy"`
-	Agent    agent.Config  `json:"agent"`
-	Commands []string      `json:"commands"`
-	// Identity is git's settings inside, and Registries are those that the coordinator knows.
-	Identity   string        `json:"identity"`
-	Registries []policy.Host `json:"registries"`
-}
-
 // Job is one start of a sandbox, with all that a new clone needs for it.
 type Job struct {
-	Terms Terms `json:"terms"`
+	Terms sandbox.Recipe `json:"terms"`
 	// Reproduces says that it must find nothing that another piece has left.
 	Reproduces bool       `json:"reproduces,omitempty"`
 	Clone      wire.Terms `json:"clone"`

@@ -8,8 +8,8 @@ import (
 	"io"
 
 	"github.com/belay-run/belay/internal/crash"
-	"github.com/belay-run/belay/internal/executor/box"
-	"github.com/belay-run/belay/internal/executor/wire"
+	"github.com/belay-run/belay/internal/sandbox/box"
+	"github.com/belay-run/belay/internal/sandbox/wire"
 	"github.com/belay-run/belay/internal/text"
 )
 

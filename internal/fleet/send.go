@@ -15,15 +15,16 @@ import (
 
 	"github.com/belay-run/belay/internal/archive"
 	"github.com/belay-run/belay/internal/crash"
-	"github.com/belay-run/belay/internal/executor/box"
-	"github.com/belay-run/belay/internal/executor/wire"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/sandbox"
+	"github.com/belay-run/belay/internal/sandbox/box"
+	"github.com/belay-run/belay/internal/sandbox/wire"
 	"github.com/belay-run/belay/internal/version"
 )
 
 // Send readies a piece for Follow to start. Order: record its id, upload its
 // job, mark the box, record the order. So no blob and no workflow is ever unclaimed.
-func (d *Desk) Send(ctx context.Context, terms Terms, op box.Op) error {
+func (d *Desk) Send(ctx context.Context, terms sandbox.Recipe, op box.Op) error {
 	project, err := d.client.project()
 	if err != nil {
 		return err
@@ -49,7 +50,7 @@ func (d *Desk) Send(ctx context.Context, terms Terms, op box.Op) error {
 		ref, err = PutJSON(ctx, d.shelf(), Label{Kind: JobBlob}, job)
 	}
 	if err != nil {
-		return Unserved{fmt.Errorf("send the work to the fleet: %w", err)}
+		return sandbox.Unavailable{Cause: fmt.Errorf("send the work to the fleet: %w", err)}
 	}
 	if op.Digest != "" {
 		d.box.Seen = op.Digest
@@ -63,7 +64,7 @@ func (d *Desk) Send(ctx context.Context, terms Terms, op box.Op) error {
 	return d.save()
 }
 
-func (d *Desk) describe(ctx context.Context, terms Terms, op box.Op) (Job, error) {
+func (d *Desk) describe(ctx context.Context, terms sandbox.Recipe, op box.Op) (Job, error) {
 	request := op.Request
 	request.Terms.Travels = true
 	job := Job{

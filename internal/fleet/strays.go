@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/belay-run/belay/internal/executor/box"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/sandbox/box"
 )
 
 // strays are the checkpoints of a piece that did not count.
@@ -28,7 +28,7 @@ func (p *player) saveStrays(ctx context.Context, outcome *Outcome) error {
 	if p.Stray == nil || p.op.Into == nil {
 		return nil
 	}
-	notes, err := strays{p.shelf(), func() box.Intake { return p.box.Intake(p.op) }, p.Stray, p.client.dir.Attics()}.save(ctx, p.Piece.Heard)
+	notes, err := strays{p.shelf(), func() box.Intake { return p.box.Intake(p.op) }, p.Stray, p.client.dir.TrashDir()}.save(ctx, p.Piece.Heard)
 	outcome.Notes = append(outcome.Notes, notes...)
 	return err
 }
@@ -67,7 +67,7 @@ func (s strays) saveOne(ctx context.Context, ref Ref) (note string, err error) {
 	} else if errors.Is(refusal, ErrStore) || ctx.Err() != nil {
 		return "", refusal
 	}
-	attic := salvage.NewAttic(s.attics)
+	attic := salvage.NewTrash(s.attics)
 	for _, part := range checkpoint.Parts {
 		if err := s.shelf.Download(ctx, part.Data, filepath.Join(string(attic), filepath.Base(unlandedFile(part)))); err != nil && !spoilt(err) {
 			return "", err

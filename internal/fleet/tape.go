@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/internal/agent"
-	"github.com/belay-run/belay/internal/executor/box"
-	"github.com/belay-run/belay/internal/executor/policy"
-	"github.com/belay-run/belay/internal/executor/wire"
-	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/sandbox"
+	"github.com/belay-run/belay/internal/sandbox/box"
+	"github.com/belay-run/belay/internal/sandbox/policy"
+	"github.com/belay-run/belay/internal/sandbox/wire"
 )
 
 // Segment is one link of a tape.
@@ -32,22 +32,11 @@ type Standing struct {
 
 // Entry is one thing that happened. One field is set.
 type Entry struct {
-	Joined     *Joined       `json:"joined,omitempty"`
-	Output     []byte        `json:"output,omitempty"`
-	Message    *wire.Message `json:"message,omitempty"`
-	Checkpoint Ref           `json:"checkpoint,omitzero"`
-	End        *End          `json:"end,omitempty"`
-}
-
-// Joined is a worker's taking up the piece.
-type Joined struct {
-	Worker       string       `json:"worker"`
-	Setting      task.Setting `json:"setting"`
-	Agent        agent.Config `json:"agent"`
-	AgentVersion string       `json:"agent_version,omitempty"`
-	// Again says that another run came before, and Resumed that this one goes on from its checkpoint.
-	Again   bool `json:"again,omitempty"`
-	Resumed bool `json:"resumed,omitempty"`
+	Joined     *sandbox.Joined `json:"joined,omitempty"`
+	Output     []byte          `json:"output,omitempty"`
+	Message    *wire.Message   `json:"message,omitempty"`
+	Checkpoint Ref             `json:"checkpoint,omitzero"`
+	End        *End            `json:"end,omitempty"`
 }
 
 // End is the last entry.

@@ -60,7 +60,7 @@ func (a Admin) List(ctx context.Context) (list []Worktree, err error) {
 		}
 		switch w := &list[len(list)-1]; name {
 		case "HEAD":
-			w.Head = oid(value)
+			w.Head = printedOID(value)
 		case "branch":
 			w.Branch = Ref(value)
 		case "locked":

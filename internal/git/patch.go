@@ -133,7 +133,7 @@ func (p *Patch) readHeader(line string) {
 	switch word, rest, _ := strings.Cut(line, " "); word {
 	case "index":
 		from, to, _ := strings.Cut(strings.Fields(rest + " ?")[0], "..")
-		p.Old, p.Blob = oid(from), oid(to)
+		p.Old, p.Blob = printedOID(from), printedOID(to)
 	case "---", "+++":
 		if rest = Unquote(rest); rest != "/dev/null" {
 			_, p.Path, _ = strings.Cut(rest, "/")

@@ -1,34 +1,29 @@
 package git
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/belay-run/belay/internal/git/oid"
+)
 
 // OID is the full name of an object. The empty OID is no object.
-type OID string
+type OID = oid.ID
 
 // ParseOID accepts only a full SHA-1 or SHA-256 name.
 func ParseOID(s string) (OID, bool) {
-	if len(s) != 40 && len(s) != 64 || strings.Trim(s, "0123456789abcdef") != "" {
+	if s == "" || !OID(s).Sound() {
 		return "", false
 	}
-	return oid(s), true
+	return printedOID(s), true
 }
 
-// oid reads a name that git printed, where all zeros means none.
-func oid(s string) OID {
+// printedOID reads a name that git printed, where all zeros means none.
+func printedOID(s string) OID {
 	if strings.Trim(s, "0") == "" {
 		return ""
 	}
 	return OID(s)
 }
-
-// Sound reports whether an OID from an untrusted source is a full name, or empty.
-func (o OID) Sound() bool {
-	_, ok := ParseOID(string(o))
-	return ok || o == ""
-}
-
-// Short is the abbreviation that belay shows.
-func (o OID) Short() string { return string(o[:min(len(o), 12)]) }
 
 // Ref is the full name of a ref, such as refs/heads/main.
 type Ref string
@@ -83,7 +78,7 @@ func object(mode, name string) Object {
 	if mode == "000000" {
 		return Object{}
 	}
-	return Object{Mode: Mode(mode), OID: oid(name)}
+	return Object{Mode: Mode(mode), OID: printedOID(name)}
 }
 
 // Commit is a commit and its subject line.

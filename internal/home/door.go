@@ -11,11 +11,11 @@ import (
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/store"
-	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
-	"github.com/belay-run/belay/internal/workspace"
+	"github.com/belay-run/belay/internal/worktree"
 )
 
 // Door is salvage's door with the project's attic and journal. It lacks only the tree's state.
@@ -31,30 +31,30 @@ func (h *Home) ClearingDoor(settings *config.Config, scope salvage.Scope, why st
 func (h *Home) door(settings *config.Config, scope salvage.Scope, why string, clears bool) salvage.Door {
 	return salvage.Door{
 		Request: salvage.Request{Subject: "before " + why, MaxFile: settings.Salvage.MaxFile},
-		Scope:   scope, Attic: salvage.NewAttic(h.Dir.Attics()),
+		Scope:   scope, Trash: salvage.NewTrash(h.Dir.TrashDir()),
 		Record: func(saved salvage.Snapshot, givenUp []salvage.Gap) error {
 			if len(givenUp) == 0 && !saved.Ref.Under(salvage.Recovered) {
 				return nil
 			}
 			return h.Update(context.Background(), func(tx *store.Tx) (err error) {
 				if len(givenUp) > 0 {
-					err = tx.Record(task.WorkGivenUp, scope.Task, task.Detail{Message: "--force gave up " + salvage.DescribeGaps(givenUp)})
+					err = tx.Record(journal.WorkGivenUp, scope.Task, journal.Detail{Message: "--force gave up " + salvage.DescribeGaps(givenUp)})
 				}
 				if err != nil || saved.Ref == "" {
 					return err
 				}
-				return tx.Record(task.WorkSaved, scope.Task, task.Detail{Message: fmt.Sprintf("saved to %s before %s", saved.Ref, why), Ref: saved.Ref, Clears: clears})
+				return tx.Record(journal.WorkSaved, scope.Task, journal.Detail{Message: fmt.Sprintf("saved to %s before %s", saved.Ref, why), Ref: saved.Ref, Clears: clears})
 			})
 		},
 	}
 }
 
 // Pool is the project's task worktrees.
-func (h *Home) Pool(checkout *git.Repo, settings *config.Config) (workspace.Pool, error) {
+func (h *Home) Pool(checkout *git.Repo, settings *config.Config) (worktree.Pool, error) {
 	// Several projects may share one root.
 	sum := sha256.Sum256([]byte(h.Dir.Root))
 	name, inside := fmt.Sprintf("%s-%x", filepath.Base(h.Dir.Root), sum[:4]), h.Dir.Path("worktrees")
-	pool := workspace.Pool{Repo: checkout, Root: inside, Former: func(root string) bool { return root == inside || filepath.Base(root) == name }}
+	pool := worktree.Pool{Repo: checkout, Root: inside, Former: func(root string) bool { return root == inside || filepath.Base(root) == name }}
 	root := settings.Workspace.Root
 	if root == "" {
 		return pool, nil
@@ -65,14 +65,14 @@ func (h *Home) Pool(checkout *git.Repo, settings *config.Config) (workspace.Pool
 		root = filepath.Join(h.Dir.Root, root)
 	}
 	if rel, err := filepath.Rel(string(checkout.Top), root); err == nil && filepath.IsLocal(rel) {
-		return workspace.Pool{}, fault.Usage.Errorf("workspace.root is inside the repository; name a directory outside it with: belay config set workspace.root DIR")
+		return worktree.Pool{}, fault.Usage.Errorf("workspace.root is inside the repository; name a directory outside it with: belay config set workspace.root DIR")
 	}
 	err := os.MkdirAll(root, 0o777)
 	if err == nil {
 		root, err = filepath.EvalSymlinks(root)
 	}
 	if err != nil {
-		return workspace.Pool{}, fault.Usage.Errorf("workspace.root: %w; correct it with: belay config set workspace.root DIR", err)
+		return worktree.Pool{}, fault.Usage.Errorf("workspace.root: %w; correct it with: belay config set workspace.root DIR", err)
 	}
 	pool.Root = filepath.Join(root, name)
 	return pool, nil
@@ -101,5 +101,5 @@ func (h *Home) Pushing(ctx context.Context, settings *config.Config) (context.Co
 	}
 	message := fmt.Sprintf("the pre-push hook %s is skipped: %s; to have it run, push with git yourself", text.Path(hook), why)
 	warn(ctx, message)
-	return ctx, h.Record(ctx, task.HookSkipped, 0, task.Detail{Message: message})
+	return ctx, h.Record(ctx, journal.HookSkipped, 0, journal.Detail{Message: message})
 }

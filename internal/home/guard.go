@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/store"
-	"github.com/belay-run/belay/internal/task"
 )
 
 // guardInterval is how long the state can be gone unnoticed during a turn.
@@ -110,6 +110,6 @@ func (h *Home) writeBack(ctx context.Context, g *guard, configLost bool) error {
 		return err
 	}
 	return h.Store.Update(ctx, func(tx *store.Tx) error {
-		return tx.Record(task.StateRestored, 0, task.Detail{Message: ".belay/ was deleted; its store and settings were written back, but earlier transcripts are gone"})
+		return tx.Record(journal.StateRestored, 0, journal.Detail{Message: ".belay/ was deleted; its store and settings were written back, but earlier transcripts are gone"})
 	})
 }

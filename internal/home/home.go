@@ -13,6 +13,8 @@ import (
 	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/store"
@@ -52,13 +54,13 @@ func (h *Home) Update(ctx context.Context, fn func(*store.Tx) error) error {
 }
 
 // Record adds one event to the journal.
-func (h *Home) Record(ctx context.Context, kind task.EventType, id task.ID, detail task.Detail) error {
+func (h *Home) Record(ctx context.Context, kind journal.Type, id task.ID, detail journal.Detail) error {
 	return h.Update(ctx, func(tx *store.Tx) error { return tx.Record(kind, id, detail) })
 }
 
 // Task returns one task.
-func (h *Home) Task(ctx context.Context, id task.ID) (*task.Task, error) {
-	return store.Read(ctx, h.Store, func(tx *store.Tx) (*task.Task, error) { return tx.Task(id) })
+func (h *Home) Task(ctx context.Context, id task.ID) (*record.Task, error) {
+	return store.Read(ctx, h.Store, func(tx *store.Tx) (*record.Task, error) { return tx.Task(id) })
 }
 
 // Config reads the settings as they are now.
@@ -100,7 +102,7 @@ func (h *Home) Configure(ctx context.Context, changes []config.Change) error {
 			}
 			shown := text.Line(transcript.NewMasker(os.Environ()).Mask(change.Key.Show(change.Value)), 200)
 			if err == nil {
-				err = tx.Record(task.SettingChanged, 0, task.Detail{Message: fmt.Sprintf("%s = %s", name, shown)})
+				err = tx.Record(journal.SettingChanged, 0, journal.Detail{Message: fmt.Sprintf("%s = %s", name, shown)})
 			}
 		}
 		return err
@@ -110,7 +112,7 @@ func (h *Home) Configure(ctx context.Context, changes []config.Change) error {
 // Carry returns the blame that a task's next attempt inherits, or nil. The
 // file has the last word on paths, and the store on the base and wherever the
 // file was lost or spoilt.
-func (h *Home) Carry(t *task.Task) *donecheck.Carry {
+func (h *Home) Carry(t *record.Task) *donecheck.Carry {
 	if t.Work.Carry == nil {
 		return nil
 	}
@@ -132,7 +134,7 @@ func (h *Home) Carry(t *task.Task) *donecheck.Carry {
 }
 
 // WriteCarry makes the carry file agree with a task.
-func (h *Home) WriteCarry(t *task.Task) error {
+func (h *Home) WriteCarry(t *record.Task) error {
 	if t.Work.Carry == nil {
 		return donecheck.ClearCarry(h.Dir.Carry(t.ID))
 	}

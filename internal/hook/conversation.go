@@ -107,7 +107,7 @@ func (c *conversation) snapshot(ctx context.Context, request salvage.Request) er
 
 // prune deletes the snapshots and the records of conversations, once they are as old as files in an attic get.
 func prune(ctx context.Context, repo *git.Repo) error {
-	cutoff := time.Now().Add(-salvage.AtticAge)
+	cutoff := time.Now().Add(-salvage.TrashAge)
 	tips, err := repo.Refs(ctx, salvage.Conversations)
 	if err != nil {
 		return err

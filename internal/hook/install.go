@@ -24,8 +24,8 @@ import (
 )
 
 const (
-	// Patience is how long a hook may take. The CLI is told a little more.
-	Patience = 50 * time.Second
+	// Timeout is how long a hook may take. The CLI is told a little more.
+	Timeout = 50 * time.Second
 	// ending marks belay's own entries. Whatever belay exits with, the CLI must not take it for a block.
 	ending      = " hook run || true # belay"
 	maxSettings = 16 << 20
@@ -70,7 +70,7 @@ func Install(file, program string) (Edited, error) {
 		if err != nil {
 			return "", err
 		}
-		group := fmt.Sprintf(`{"hooks":[{"type":"command","command":%s,"timeout":%.0f}]}`, agent.Literal(command), (Patience + 10*time.Second).Seconds())
+		group := fmt.Sprintf(`{"hooks":[{"type":"command","command":%s,"timeout":%.0f}]}`, agent.Literal(command), (Timeout + 10*time.Second).Seconds())
 		return sjson.SetRaw(settings, "hooks."+string(event)+".-1", group)
 	})
 }

@@ -9,7 +9,9 @@ import (
 
 	"github.com/belay-run/belay/internal/access"
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 )
@@ -72,14 +74,14 @@ func (h *Hub) addProjectRoutes() {
 		status, err := v.project.Status(ctx)
 		if err == nil {
 			v.project.AddFleet(ctx, status)
-			status.Attention, status.Decisions = append([]*task.Task{}, status.Attention...), append([]*task.Decision{}, status.Decisions...)
+			status.Attention, status.Decisions = append([]*record.Task{}, status.Attention...), append([]*record.Decision{}, status.Decisions...)
 		}
 		return status, err
 	})
 	route(h, "GET /api/features", access.ProjectRead, "List the features", func(ctx context.Context, v *visit, _ *none) ([]project.Feature, error) {
 		return list(v.Features(ctx))
 	})
-	route(h, "GET /api/events", access.ProjectRead, "List events, newest first", func(ctx context.Context, v *visit, in *eventQuery) ([]task.Event, error) {
+	route(h, "GET /api/events", access.ProjectRead, "List events, newest first", func(ctx context.Context, v *visit, in *eventQuery) ([]journal.Event, error) {
 		return list(v.project.LatestEvents(ctx, in.Task, in.Before, in.Limit))
 	})
 	route(h, "GET /api/attempts", access.ProjectRead, "List attempts, newest first", func(ctx context.Context, v *visit, in *history) ([]store.Span, error) {

@@ -7,6 +7,7 @@ import (
 	"github.com/belay-run/belay/internal/access"
 	"github.com/belay-run/belay/internal/decision"
 	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/task"
 )
@@ -29,10 +30,10 @@ type restoration struct {
 }
 
 func (h *Hub) addSavedRoutes() {
-	route(h, "GET /api/decisions", access.ProjectRead, "List the open decisions", func(ctx context.Context, v *visit, _ *none) ([]*task.Decision, error) {
+	route(h, "GET /api/decisions", access.ProjectRead, "List the open decisions", func(ctx context.Context, v *visit, _ *none) ([]*record.Decision, error) {
 		return list(v.project.Decisions(ctx))
 	})
-	route(h, "GET /api/decisions/{id}", access.ProjectRead, "Show a decision", func(ctx context.Context, v *visit, in *oneDecision) (*task.Decision, error) {
+	route(h, "GET /api/decisions/{id}", access.ProjectRead, "Show a decision", func(ctx context.Context, v *visit, in *oneDecision) (*record.Decision, error) {
 		return v.project.Decision(ctx, in.ID)
 	})
 	route(h, "GET /api/decisions/{id}/diff", access.ProjectRead, "Read the changes that a decision is about", func(ctx context.Context, v *visit, in *oneDecision) (patch, error) {

@@ -14,6 +14,7 @@ import (
 	"github.com/belay-run/belay/internal/decision"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -81,19 +82,19 @@ func (h *Hub) addTaskRoutes() {
 	route(h, "GET /api/tasks", access.ProjectRead, "List tasks, by id", func(ctx context.Context, v *visit, in *taskQuery) ([]project.Listed, error) {
 		return v.project.TaskPage(ctx, store.TaskQuery{Status: in.Status, Search: in.Search, From: in.After, Limit: in.Limit})
 	})
-	route(h, "POST /api/tasks", access.TaskChange, "Add a task", func(ctx context.Context, v *visit, in *struct{ Body taskEdit }) (*task.Task, error) {
+	route(h, "POST /api/tasks", access.TaskChange, "Add a task", func(ctx context.Context, v *visit, in *struct{ Body taskEdit }) (*record.Task, error) {
 		return v.project.AddTask(ctx, in.Body.edit())
 	})
-	route(h, "GET /api/tasks/{id}", access.ProjectRead, "Show a task", func(ctx context.Context, v *visit, in *oneTask) (*task.Task, error) {
+	route(h, "GET /api/tasks/{id}", access.ProjectRead, "Show a task", func(ctx context.Context, v *visit, in *oneTask) (*record.Task, error) {
 		return v.project.Task(ctx, in.ID)
 	})
-	route(h, "PATCH /api/tasks/{id}", access.TaskChange, "Change a task", func(ctx context.Context, v *visit, in *onTask[taskEdit]) (*task.Task, error) {
+	route(h, "PATCH /api/tasks/{id}", access.TaskChange, "Change a task", func(ctx context.Context, v *visit, in *onTask[taskEdit]) (*record.Task, error) {
 		return v.project.EditTask(ctx, in.ID, in.Body.edit())
 	})
-	route(h, "POST /api/tasks/{id}/reset", access.TaskChange, "Put a task back in the queue", func(ctx context.Context, v *visit, in *onTask[*resetRequest]) (*task.Task, error) {
+	route(h, "POST /api/tasks/{id}/reset", access.TaskChange, "Put a task back in the queue", func(ctx context.Context, v *visit, in *onTask[*resetRequest]) (*record.Task, error) {
 		return v.project.ResetTask(ctx, in.ID, cmp.Or(in.Body, &resetRequest{}).Note)
 	})
-	route(h, "POST /api/tasks/{id}/skip", access.TaskChange, "Give a task up", func(ctx context.Context, v *visit, in *oneTask) (*task.Task, error) {
+	route(h, "POST /api/tasks/{id}/skip", access.TaskChange, "Give a task up", func(ctx context.Context, v *visit, in *oneTask) (*record.Task, error) {
 		return v.project.SkipTask(ctx, in.ID)
 	})
 	route(h, "POST /api/tasks/{id}/set-aside", access.TaskChange, "Move a task's unfinished work to a branch", func(ctx context.Context, v *visit, in *oneTask) (decision.Done, error) {
@@ -124,12 +125,12 @@ func (h *Hub) addTaskRoutes() {
 	route(h, "GET /api/tasks/{id}/provenance", access.ProjectRead, "Show what a task's result came from", func(ctx context.Context, v *visit, in *oneTask) (*project.Traced, error) {
 		return v.project.Provenance(ctx, in.ID)
 	})
-	route(h, "GET /api/tasks/{id}/reproductions", access.ProjectRead, "List a task's verdicts", func(ctx context.Context, v *visit, in *oneTask) ([]task.Reproduction, error) {
+	route(h, "GET /api/tasks/{id}/reproductions", access.ProjectRead, "List a task's verdicts", func(ctx context.Context, v *visit, in *oneTask) ([]record.Reproduction, error) {
 		return list(v.project.Reproductions(ctx, in.ID))
 	})
 	route(h, "GET /api/reproductions/{id}", access.ProjectRead, "Show a verdict", func(ctx context.Context, v *visit, in *struct {
 		ID int `path:"id" minimum:"1"`
-	}) (task.Reproduction, error) {
+	}) (record.Reproduction, error) {
 		return v.project.Reproduction(ctx, in.ID)
 	})
 	route(h, "POST /api/tasks/{id}/reproduce", access.RunStart, "Reproduce a task in a sandbox, and wait for the verdict", h.reproduce)

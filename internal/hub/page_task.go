@@ -7,7 +7,9 @@ import (
 	"slices"
 
 	"github.com/belay-run/belay/internal/access"
+	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -38,12 +40,12 @@ type taskView struct {
 	transcriptView
 	Repository    bool
 	Provenance    *project.Traced
-	Reproductions []task.Reproduction
+	Reproductions []record.Reproduction
 	// NoReproduction is why the button is off, or "".
 	NoReproduction string
 	Spans          []spanBar
-	Events         []task.Event
-	Decisions      []*task.Decision
+	Events         []journal.Event
+	Decisions      []*record.Decision
 	Diff           diffView
 }
 
@@ -62,7 +64,7 @@ func (h *Hub) loadTask(r *http.Request, v *visit) (t taskView, err error) {
 	t.Events, errs[2] = p.LatestEvents(ctx, t.ID, 0, pageSize)
 	t.Decisions, errs[3] = p.Decisions(ctx)
 	spans, errs[4] = p.LatestAttempts(ctx, t.ID, pageSize)
-	t.Spans, t.Decisions = timelineOf(spans).Bars, slices.DeleteFunc(t.Decisions, func(d *task.Decision) bool { return d.TaskID != t.ID })
+	t.Spans, t.Decisions = timelineOf(spans).Bars, slices.DeleteFunc(t.Decisions, func(d *record.Decision) bool { return d.TaskID != t.ID })
 	if slices.Reverse(t.Reproductions); len(t.Reproductions) > 0 {
 		t.Reproduced = t.Reproductions[0].Verdict
 	}

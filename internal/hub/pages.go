@@ -13,7 +13,9 @@ import (
 
 	"github.com/belay-run/belay/internal/access"
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -53,7 +55,7 @@ func number(r *http.Request, name string) (int, error) {
 type overview struct {
 	*project.Status
 	// Stuck are tasks that need a person and have no decision, of which More are not listed.
-	Stuck, Working []*task.Task
+	Stuck, Working []*record.Task
 	More           int
 	// Mode is the flags of the latest run, which the next one from here has too.
 	Mode string
@@ -71,7 +73,7 @@ func loadOverview(r *http.Request, v *visit) (o overview, err error) {
 	}
 	p.AddFleet(ctx, o.Status)
 	for _, t := range o.Attention {
-		decided := slices.ContainsFunc(o.Decisions, func(d *task.Decision) bool { return d.TaskID == t.ID })
+		decided := slices.ContainsFunc(o.Decisions, func(d *record.Decision) bool { return d.TaskID == t.ID })
 		switch {
 		case t.Status == task.InProgress:
 			o.Working = append(o.Working, t)
@@ -120,7 +122,7 @@ func loadTasks(r *http.Request, v *visit) (l taskList, err error) {
 }
 
 type savedView struct {
-	Decisions []*task.Decision
+	Decisions []*record.Decision
 	Saved     []salvage.Saved
 }
 
@@ -145,7 +147,7 @@ func loadSnapshot(r *http.Request, v *visit) (s snapshotView, err error) {
 }
 
 type decisionView struct {
-	*task.Decision
+	*record.Decision
 	Diff diffView
 }
 
@@ -161,7 +163,7 @@ func loadDecision(r *http.Request, v *visit) (d decisionView, err error) {
 }
 
 type eventList struct {
-	Events        []task.Event
+	Events        []journal.Event
 	Task          string
 	Before, Older int64
 }

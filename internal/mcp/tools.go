@@ -6,7 +6,9 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/internal/decision"
+	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -49,17 +51,17 @@ func (s *server) addReadingTools() {
 	p := s.project
 	add(s, "get_status", reads, "Where the project stands: its state, task counts, promises, and what needs a person.",
 		func(ctx context.Context, _ none) (*project.Status, error) { return p.Status(ctx) })
-	add(s, "list_tasks", reads, "Every task, with its status and reason.", func(ctx context.Context, _ none) (map[string][]*task.Task, error) {
-		return named[*task.Task]("tasks")(p.Tasks(ctx))
+	add(s, "list_tasks", reads, "Every task, with its status and reason.", func(ctx context.Context, _ none) (map[string][]*record.Task, error) {
+		return named[*record.Task]("tasks")(p.Tasks(ctx))
 	})
 	add(s, "get_task", reads, "One task, with its diagnosis and notes.",
-		func(ctx context.Context, in oneTask) (*task.Task, error) { return p.Task(ctx, task.ID(in.TaskID)) })
-	add(s, "list_events", reads, "The journal, oldest first.", func(ctx context.Context, in eventQuery) (map[string][]task.Event, error) {
+		func(ctx context.Context, in oneTask) (*record.Task, error) { return p.Task(ctx, task.ID(in.TaskID)) })
+	add(s, "list_events", reads, "The journal, oldest first.", func(ctx context.Context, in eventQuery) (map[string][]journal.Event, error) {
 		limit := min(cmp.Or(max(in.Limit, 0), defaultEvents), maxEvents)
-		return named[task.Event]("events")(p.Events(ctx, store.EventQuery{Task: task.ID(in.TaskID), After: in.After, Limit: limit}))
+		return named[journal.Event]("events")(p.Events(ctx, store.EventQuery{Task: task.ID(in.TaskID), After: in.After, Limit: limit}))
 	})
-	add(s, "list_decisions", reads, "The open decisions about saved work.", func(ctx context.Context, _ none) (map[string][]*task.Decision, error) {
-		return named[*task.Decision]("decisions")(p.Decisions(ctx))
+	add(s, "list_decisions", reads, "The open decisions about saved work.", func(ctx context.Context, _ none) (map[string][]*record.Decision, error) {
+		return named[*record.Decision]("decisions")(p.Decisions(ctx))
 	})
 	add(s, "get_decision", reads, "One decision, with the diff that it is about.", s.getDecision)
 	add(s, "list_saved_work", reads, "The recovery refs.", func(ctx context.Context, _ none) (map[string][]salvage.Saved, error) {
@@ -77,7 +79,7 @@ func named[T any](key string) func([]T, error) (map[string][]T, error) {
 }
 
 type decisionWithDiff struct {
-	*task.Decision
+	*record.Decision
 	Diff string `json:"diff"`
 	Cut  bool   `json:"diff_cut"`
 }

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"text/template"
 
-	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/tasklist"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -32,7 +32,7 @@ var prompt string
 // Brief is what the planner is told.
 type Brief struct {
 	Goal, Instructions, Check string
-	Existing                  []*task.Task
+	Existing                  []*record.Task
 }
 
 // promptData is what the prompt's template reads.

@@ -10,13 +10,13 @@ import (
 
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/executor"
-	"github.com/belay-run/belay/internal/executor/box"
 	"github.com/belay-run/belay/internal/executor/host"
-	"github.com/belay-run/belay/internal/executor/isolated"
-	"github.com/belay-run/belay/internal/executor/wire"
 	"github.com/belay-run/belay/internal/fault"
-	"github.com/belay-run/belay/internal/fleet"
 	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/sandbox"
+	"github.com/belay-run/belay/internal/sandbox/backends"
+	"github.com/belay-run/belay/internal/sandbox/box"
+	"github.com/belay-run/belay/internal/sandbox/wire"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -43,10 +43,10 @@ func (p *Project) testInSandbox(ctx context.Context, settings *config.Config, ch
 	if err != nil {
 		return exit, err
 	}
-	setup := isolated.Setup(settings.Workspace.Setup, isolated.In(p.Root()))
-	sandbox, err := isolated.Ready(ctx, isolated.Needs{
-		Dir: p.home.Dir, Checkout: repo, Kind: settings.Executor.Kind, Commands: []string{setup, check.Line}, Fleet: settings.Fleet,
-		Caller: fleet.Caller{Waiting: func(why string) error {
+	setup := sandbox.Setup(settings.Workspace.Setup, sandbox.In(p.Root()))
+	boxed, err := backends.Ready(ctx, settings, sandbox.Needs{
+		Dir: p.home.Dir, Checkout: repo, Kind: settings.Executor.Kind, Commands: []string{setup, check.Line},
+		Caller: sandbox.Caller{Waiting: func(why string) error {
 			_, err := fmt.Fprintln(output, "belay: waiting:", why)
 			return err
 		}},
@@ -63,10 +63,10 @@ func (p *Project) testInSandbox(ctx context.Context, settings *config.Config, ch
 	if err = errors.Join(err, prefixErr); err != nil {
 		return exit, err
 	}
-	err = isolated.WithScratch(ctx, p.home.Dir, func(dir string) (err error) {
+	err = sandbox.WithScratch(ctx, p.home.Dir, func(dir string) (err error) {
 		terms := wire.Terms{Prefix: text.Raw(prefix), Base: now.Head, MaxFile: settings.Salvage.MaxFile}
 		load := box.Load{From: repo, Checkout: repo, Base: now.Head, Snapshot: snapshot.Commit, Branch: string(now.Branch), Remotes: true}
-		clone := sandbox.Throwaway(filepath.Join(dir, "test"), isolated.TaskCache, terms, load)
+		clone := boxed.Throwaway(filepath.Join(dir, "test"), sandbox.TaskCache, terms, load)
 		if setup != "" {
 			exit, err = clone.Exec(ctx, executor.Command{Line: setup, Setup: true, Timeout: settings.Workspace.SetupTimeout}, output)
 			if err != nil || !exit.Passed() {

@@ -5,23 +5,24 @@ import (
 	"io"
 
 	"github.com/belay-run/belay/internal/decision"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 )
 
 // Decisions lists the open decisions.
-func (p *Project) Decisions(ctx context.Context) ([]*task.Decision, error) {
-	return store.Read(ctx, p.home.Store, func(tx *store.Tx) ([]*task.Decision, error) { return tx.OpenDecisions(0) })
+func (p *Project) Decisions(ctx context.Context) ([]*record.Decision, error) {
+	return store.Read(ctx, p.home.Store, func(tx *store.Tx) ([]*record.Decision, error) { return tx.OpenDecisions(0) })
 }
 
 // Decision returns one decision, open or answered.
-func (p *Project) Decision(ctx context.Context, id task.DecisionID) (*task.Decision, error) {
+func (p *Project) Decision(ctx context.Context, id task.DecisionID) (*record.Decision, error) {
 	return decision.Find(ctx, p.home, id)
 }
 
 // WriteDecisionDiff writes the changes that a decision is about.
-func WriteDecisionDiff(ctx context.Context, w io.Writer, d *task.Decision) error {
+func WriteDecisionDiff(ctx context.Context, w io.Writer, d *record.Decision) error {
 	if len(d.Paths) == 0 {
 		return nil
 	}

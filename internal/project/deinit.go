@@ -11,12 +11,12 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"github.com/belay-run/belay/internal/executor/isolated"
-	"github.com/belay-run/belay/internal/executor/policy"
+	"github.com/belay-run/belay/internal/bundle"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
-	"github.com/belay-run/belay/internal/parcel"
 	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/sandbox"
+	"github.com/belay-run/belay/internal/sandbox/policy"
 	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -38,7 +38,7 @@ type Left struct {
 	Work []string `json:"work"`
 	// Kept is belay's, and stays for the reason that it gives.
 	Kept    []string         `json:"kept"`
-	Bundles []parcel.Written `json:"bundles"`
+	Bundles []bundle.Written `json:"bundles"`
 }
 
 // removal is one thing that Deinit removes, once all work is safe.
@@ -54,7 +54,7 @@ func (p *Project) removals(ctx context.Context, s *survey) (steps []removal) {
 		steps = append(steps, r.removals(ctx)...)
 	}
 	steps = append(steps, removal{text.Path(p.home.Dir.Path()) + ", with the tasks, settings and transcripts", func() error {
-		if err := isolated.SweepScratch(ctx, p.home.Dir); err != nil {
+		if err := sandbox.SweepScratch(ctx, p.home.Dir); err != nil {
 			return err
 		}
 		return salvage.RemoveAll(p.home.Dir.Path())
@@ -72,7 +72,7 @@ func (p *Project) removals(ctx context.Context, s *survey) (steps []removal) {
 // Order: look, and refuse; take the worktrees through the door, which turns
 // what they hold into refs and attics; look again; write the bundle; remove.
 func (p *Project) Deinit(ctx context.Context, how Leave) (left Left, err error) {
-	left = Left{DryRun: how.DryRun, Removed: []string{}, Bundles: []parcel.Written{}}
+	left = Left{DryRun: how.DryRun, Removed: []string{}, Bundles: []bundle.Written{}}
 	if err := byPerson(p.home.Dir); err != nil {
 		return left, err
 	}
@@ -181,7 +181,7 @@ func (s *survey) checkBundle(name string, state statedir.Dir) (string, error) {
 		doomed = append(doomed, own.Root)
 	}
 	for _, worktree := range s.worktrees {
-		doomed = append(doomed, worktree, isolated.BoxOf(worktree))
+		doomed = append(doomed, worktree, sandbox.BoxOf(worktree))
 	}
 	for _, r := range s.repos {
 		doomed = append(doomed, r.ownDir())
@@ -195,13 +195,13 @@ func (s *survey) checkBundle(name string, state statedir.Dir) (string, error) {
 }
 
 // export writes the first repository that has work to path, and each further one to path.2, path.3 and so on.
-func (s *survey) export(ctx context.Context, path string, state statedir.Dir) ([]parcel.Written, error) {
-	all := []parcel.Written{}
+func (s *survey) export(ctx context.Context, path string, state statedir.Dir) ([]bundle.Written, error) {
+	all := []bundle.Written{}
 	if len(s.repos) == 0 && len(s.files) > 0 {
 		return all, fault.Refused.Errorf("there is no repository to make a bundle of; move %s away yourself", text.Path(state.Path(s.files[0])))
 	}
 	for i, r := range s.repos {
-		one, name := parcel.Parcel{Repo: r.Repo, Tips: r.unique, Root: state.Path()}, path
+		one, name := bundle.Bundle{Repo: r.Repo, Tips: r.unique, Root: state.Path()}, path
 		if i == 0 {
 			one.Files = s.files
 		}

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/belay-run/belay/internal/bundle"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
-	"github.com/belay-run/belay/internal/parcel"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/text"
@@ -24,7 +24,7 @@ func HasProject(dir string) bool {
 // DeinitHooks is Deinit where there is no project: it removes the snapshots that
 // the hooks have taken in dir's repository. Any other ref may be a project's, and stays.
 func DeinitHooks(ctx context.Context, dir string, how Leave) (left Left, err error) {
-	left = Left{DryRun: how.DryRun, Removed: []string{}, Work: []string{}, Kept: []string{}, Bundles: []parcel.Written{}}
+	left = Left{DryRun: how.DryRun, Removed: []string{}, Work: []string{}, Kept: []string{}, Bundles: []bundle.Written{}}
 	here, err := statedir.At(dir)
 	if err != nil {
 		return left, err

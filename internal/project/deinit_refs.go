@@ -11,10 +11,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay-run/belay/internal/executor/policy"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/sandbox/policy"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/store"

@@ -10,15 +10,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay-run/belay/internal/executor/box"
-	"github.com/belay-run/belay/internal/executor/isolated"
-	"github.com/belay-run/belay/internal/executor/policy"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/sandbox"
+	"github.com/belay-run/belay/internal/sandbox/box"
+	"github.com/belay-run/belay/internal/sandbox/policy"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/text"
-	"github.com/belay-run/belay/internal/workspace"
+	"github.com/belay-run/belay/internal/worktree"
 )
 
 // survey is all that a project and its features have added.
@@ -108,7 +108,7 @@ func (s *survey) addProject(ctx context.Context, p *Project) error {
 func (s *survey) addCheckout(ctx context.Context, p *Project) error {
 	settings, err := p.Config(ctx)
 	for i := 0; i < len(s.features) && err == nil; i++ {
-		err = s.addWorktree(ctx, workspace.Pool{Repo: s.checkout}, s.features[i].worktree, settings.Workspace.Caches)
+		err = s.addWorktree(ctx, worktree.Pool{Repo: s.checkout}, s.features[i].worktree, settings.Workspace.Caches)
 	}
 	if err != nil {
 		return err
@@ -131,10 +131,10 @@ func (s *survey) addCheckout(ctx context.Context, p *Project) error {
 	return err
 }
 
-func (s *survey) addWorktree(ctx context.Context, pool workspace.Pool, path string, caches []string) error {
+func (s *survey) addWorktree(ctx context.Context, pool worktree.Pool, path string, caches []string) error {
 	s.worktrees = append(s.worktrees, path)
 	has := func(what string) { s.work = append(s.work, what+" in "+text.Path(path)) }
-	if b, err := box.Open(isolated.BoxOf(path)); err != nil || b.Dirty || len(b.Missing)+len(b.Keepsakes) > 0 {
+	if b, err := box.Open(sandbox.BoxOf(path)); err != nil || b.Dirty || len(b.Missing)+len(b.Keepsakes) > 0 {
 		has("files of the sandbox")
 	}
 	repo, err := pool.Open(ctx, path)
@@ -154,7 +154,7 @@ func (s *survey) addWorktree(ctx context.Context, pool workspace.Pool, path stri
 		ignored, err = repo.Ignored(ctx)
 	}
 	ignored = slices.DeleteFunc(ignored, func(at text.Raw) bool { return strings.Contains("/"+string(at), "/"+scan.StateDir+"/") })
-	if kept := (salvage.Scrub{Ignored: ignored, Since: workspace.ReadyAt(path), Caches: caches}).Keepsakes(repo); len(kept) > 0 {
+	if kept := (salvage.Scrub{Ignored: ignored, Since: worktree.ReadyAt(path), Caches: caches}).Keepsakes(repo); len(kept) > 0 {
 		has("ignored files (" + text.Paths(text.Convert[string](kept), len(kept)) + ")")
 	}
 	return err
@@ -163,7 +163,7 @@ func (s *survey) addWorktree(ctx context.Context, pool workspace.Pool, path stri
 // addFiles adds the attics, and whatever lies among the worktrees and is none.
 func (s *survey) addFiles(p *Project) error {
 	state := p.home.Dir
-	for _, root := range []string{state.Attics(), state.Path("worktrees"), state.Features()} {
+	for _, root := range []string{state.TrashDir(), state.Path("worktrees"), state.Features()} {
 		before := len(s.files)
 		err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 			name := strings.TrimPrefix(path, state.Path()+"/")
@@ -171,10 +171,10 @@ func (s *survey) addFiles(p *Project) error {
 			case errors.Is(err, fs.ErrNotExist):
 			case err != nil:
 				return err
-			case entry.IsDir() && slices.Contains(s.worktrees, strings.TrimSuffix(path, isolated.BoxOf(""))):
+			case entry.IsDir() && slices.Contains(s.worktrees, strings.TrimSuffix(path, sandbox.BoxOf(""))):
 				return filepath.SkipDir
 			case !entry.Type().IsRegular() && entry.Type() != fs.ModeSymlink || isFeatureState(name):
-			case root == state.Attics() || filepath.Dir(path) != root || !slices.Contains([]string{".idle", ".ready"}, filepath.Ext(path)):
+			case root == state.TrashDir() || filepath.Dir(path) != root || !slices.Contains([]string{".idle", ".ready"}, filepath.Ext(path)):
 				s.files = append(s.files, name)
 			}
 			return nil

@@ -9,6 +9,8 @@ import (
 
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -16,8 +18,8 @@ import (
 
 // Disowned is the uncommitted paths that count as the user's again, from the project's directory.
 type Disowned struct {
-	Task  *task.Task `json:"task"`
-	Paths []text.Raw `json:"paths"`
+	Task  *record.Task `json:"task"`
+	Paths []text.Raw   `json:"paths"`
 }
 
 // Disown stops blaming a task for uncommitted files or directories, named from the project's
@@ -37,7 +39,7 @@ func (p *Project) Disown(ctx context.Context, id task.ID, names []string) (d Dis
 	if err != nil {
 		return d, err
 	}
-	d.Task, err = p.changeTask(ctx, id, task.TaskDisowned, "a person has claimed uncommitted changes as their own", func(t *task.Task) error {
+	d.Task, err = p.changeTask(ctx, id, journal.TaskDisowned, "a person has claimed uncommitted changes as their own", func(t *record.Task) error {
 		if t.Place.Isolation == task.OwnWorktree {
 			return fault.Refused.Errorf("task %d works in a worktree of its own, and is blamed for none of your files", id)
 		}
@@ -47,7 +49,7 @@ func (p *Project) Disown(ctx context.Context, id task.ID, names []string) (d Dis
 			t.Note("you said that the changes to " + text.Names(d.Paths) + " are yours")
 		}
 		return err
-	}, func(tx *store.Tx, t *task.Task) error {
+	}, func(tx *store.Tx, t *record.Task) error {
 		// An answer to that decision would clear the user's files.
 		if err := tx.Supersede(id, "some of the changes are a person's"); err != nil {
 			return err
@@ -58,7 +60,7 @@ func (p *Project) Disown(ctx context.Context, id task.ID, names []string) (d Dis
 }
 
 // claimed lists, in order, the task's paths that names stand for.
-func (p *Project) claimed(t *task.Task, prefix string, names []string) (paths []text.Raw, err error) {
+func (p *Project) claimed(t *record.Task, prefix string, names []string) (paths []text.Raw, err error) {
 	blamed := t.Work.Paths()
 	shown := text.Names(within(prefix, blamed))
 	switch {
@@ -96,10 +98,10 @@ func within(prefix string, paths []text.Raw) (names []text.Raw) {
 	return names
 }
 
-func disown(w *task.Work, paths []text.Raw, unfinished git.Operation) {
+func disown(w *record.Work, paths []text.Raw, unfinished git.Operation) {
 	theirs := func(path text.Raw) bool { _, found := slices.BinarySearch(paths, path); return found }
 	w.Carry.Paths = text.Convert[string](slices.DeleteFunc(w.Paths(), theirs))
-	w.Unsure = slices.DeleteFunc(slices.Clone(w.Unsure), theirs)
+	w.Unattributed = slices.DeleteFunc(slices.Clone(w.Unattributed), theirs)
 	maps.DeleteFunc(w.Origins, func(path text.Raw, _ git.OID) bool { return theirs(path) })
 	if len(w.Carry.Paths) == 0 && unfinished == "" {
 		w.ClearLeft()

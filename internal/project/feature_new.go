@@ -17,12 +17,13 @@ import (
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/run"
 	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
-	"github.com/belay-run/belay/internal/workspace"
+	"github.com/belay-run/belay/internal/worktree"
 )
 
 // NewFeature makes a feature from base, or from the current branch, with the
@@ -34,7 +35,7 @@ func (p *Project) NewFeature(ctx context.Context, name, base string, titles []st
 	}
 	f, checkout, err := p.locate(ctx, text.Line(name, 200))
 	for i := 0; i < len(titles) && err == nil; i++ {
-		err = (&task.Task{Title: titles[i]}).Validate()
+		err = (&record.Task{Title: titles[i]}).Validate()
 	}
 	if err != nil {
 		return f, err
@@ -156,7 +157,7 @@ func claimBranch(ctx context.Context, checkout *git.Repo, f Feature) error {
 }
 
 func (p *Project) furnishFeature(ctx context.Context, checkout *git.Repo, f *Feature, tip git.OID, settings *config.Config, output io.Writer) error {
-	repo, err := workspace.Pool{Repo: checkout, Root: filepath.Dir(f.worktree)}.Open(ctx, f.worktree)
+	repo, err := worktree.Pool{Repo: checkout, Root: filepath.Dir(f.worktree)}.Open(ctx, f.worktree)
 	if err != nil {
 		return err
 	}
@@ -166,7 +167,7 @@ func (p *Project) furnishFeature(ctx context.Context, checkout *git.Repo, f *Fea
 	if err := repo.PointHead(ctx, f.Branch, tip); err != nil {
 		return err
 	}
-	warnings, err := workspace.Furnish(ctx, checkout, repo, f.Path, !settings.Executor.AllowHost)
+	warnings, err := worktree.Prepare(ctx, checkout, repo, f.Path, !settings.Executor.AllowHost)
 	if f.Warnings = append(f.Warnings, warnings...); err != nil {
 		return err
 	}
@@ -177,13 +178,13 @@ func (p *Project) furnishFeature(ctx context.Context, checkout *git.Repo, f *Fea
 		}
 	}
 	gitConfig, err := repo.Config(ctx)
-	if warning := workspace.MissingHooks(gitConfig, checkout, repo); warning != "" {
+	if warning := worktree.MissingHooks(gitConfig, checkout, repo); warning != "" {
 		f.Warnings = append(f.Warnings, warning)
 	}
 	if err != nil {
 		return err
 	}
-	if err := workspace.MarkReady(f.worktree); err != nil {
+	if err := worktree.MarkReady(f.worktree); err != nil {
 		return err
 	}
 	return statedir.Dir{Root: f.Path}.Protect(ctx, repo)
@@ -214,7 +215,7 @@ func (p *Project) startFeature(ctx context.Context, f Feature, titles []string) 
 			err = errors.Join(err, tx.SetSetting(key, value))
 		}
 		for _, title := range titles {
-			err = errors.Join(err, addTask(tx, &task.Task{Title: strings.TrimSpace(title), Priority: task.DefaultPriority}))
+			err = errors.Join(err, addTask(tx, &record.Task{Title: strings.TrimSpace(title), Priority: record.DefaultPriority}))
 		}
 		if err != nil {
 			return err

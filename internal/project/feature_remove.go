@@ -16,7 +16,7 @@ import (
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
-	"github.com/belay-run/belay/internal/workspace"
+	"github.com/belay-run/belay/internal/worktree"
 )
 
 // Removed is what removing a feature kept.
@@ -24,8 +24,8 @@ type Removed struct {
 	// Branch is "" if its base had all of it.
 	Branch string    `json:"branch"`
 	Saved  []git.Ref `json:"saved"`
-	// Attic has its tasks, its transcripts and its ignored files.
-	Attic string `json:"attic"`
+	// Trash has its tasks, its transcripts and its ignored files.
+	Trash string `json:"attic"`
 }
 
 // RemoveFeature saves all that a feature's worktrees hold, then removes them.
@@ -70,12 +70,12 @@ func (p *Project) RemoveFeature(ctx context.Context, name string, force bool) (r
 		}
 		return record(saved, givenUp)
 	}
-	if err := f.release(ctx, checkout, workspace.Release{Door: door, Caches: settings.Workspace.Caches, Remove: true}); err != nil {
+	if err := f.release(ctx, checkout, worktree.Release{Door: door, Caches: settings.Workspace.Caches, Remove: true}); err != nil {
 		return removed, err
 	}
 	crash.At(crash.FeatureRemoved)
-	if door.Attic.Used() {
-		removed.Attic = string(door.Attic)
+	if door.Trash.Used() {
+		removed.Trash = string(door.Trash)
 	}
 	removed.Branch, err = f.dropBranch(ctx, checkout)
 	return removed, err
@@ -84,7 +84,7 @@ func (p *Project) RemoveFeature(ctx context.Context, name string, force bool) (r
 func (f Feature) lockReason() string { return "belay: feature " + f.Slug }
 
 // release lifts the feature's own lock, and no other, to remove its worktree. One that stays is locked again.
-func (f Feature) release(ctx context.Context, checkout *git.Repo, how workspace.Release) error {
+func (f Feature) release(ctx context.Context, checkout *git.Repo, how worktree.Release) error {
 	var lifted bool
 	err := checkout.Administer(ctx, func(a git.Admin) error {
 		all, err := a.List(ctx)
@@ -97,7 +97,7 @@ func (f Feature) release(ctx context.Context, checkout *git.Repo, how workspace.
 		return err
 	}
 	crash.At(crash.FeatureUnlocked)
-	err = workspace.Pool{Repo: checkout, Root: filepath.Dir(f.worktree)}.Release(ctx, f.worktree, how)
+	err = worktree.Pool{Repo: checkout, Root: filepath.Dir(f.worktree)}.Release(ctx, f.worktree, how)
 	if _, gone := os.Lstat(f.worktree); gone != nil {
 		return err
 	}

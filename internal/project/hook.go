@@ -45,7 +45,7 @@ func Hook(ctx context.Context, in hook.Input) (hook.Output, error) {
 	if os.Getenv(work.ProjectVariable) != "" {
 		return hook.Output{}, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, hook.Patience)
+	ctx, cancel := context.WithTimeout(ctx, hook.Timeout)
 	defer cancel()
 	return hook.Handle(ctx, in, func() (hook.Rules, error) { return rulesAt(ctx, in.Dir) })
 }

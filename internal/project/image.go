@@ -5,9 +5,9 @@ import (
 	"context"
 	"io"
 
-	"github.com/belay-run/belay/internal/executor/container"
-	"github.com/belay-run/belay/internal/executor/image"
-	"github.com/belay-run/belay/internal/executor/policy"
+	"github.com/belay-run/belay/internal/sandbox/container"
+	"github.com/belay-run/belay/internal/sandbox/image"
+	"github.com/belay-run/belay/internal/sandbox/policy"
 )
 
 // BuildImage builds an image for the container executor, by default with the project's agent.

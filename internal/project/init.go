@@ -14,7 +14,7 @@ import (
 	"github.com/belay-run/belay/internal/home"
 	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/store"
-	"github.com/belay-run/belay/internal/workspace"
+	"github.com/belay-run/belay/internal/worktree"
 )
 
 // Started is what Init did.
@@ -87,7 +87,7 @@ func Init(ctx context.Context, dir string, changes []config.Change) (started Sta
 		return started, err
 	}
 	if started.Settings, err = h.Config(ctx); err == nil && repo != nil && started.Settings.Workspace.Setup == "" {
-		started.Setup = workspace.ProposeSetup(state.Root)
+		started.Setup = worktree.ProposeSetup(state.Root)
 	}
 	return started, err
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/notify"
 	"github.com/belay-run/belay/internal/run"
 	"github.com/belay-run/belay/internal/task"
@@ -39,13 +40,13 @@ func (h *herald) Starting(opts run.Options, settings *config.Config, warnings []
 	h.Observer.Starting(opts, settings, warnings)
 }
 
-func (h *herald) Event(e task.Event) {
+func (h *herald) Event(e journal.Event) {
 	switch h.Observer.Event(e); {
-	case e.Type == task.SessionStarted:
+	case e.Type == journal.SessionStarted:
 		h.run = e.Detail.Run
-	case e.Type == task.DecisionOpened:
+	case e.Type == journal.DecisionOpened:
 		h.send(notify.Decision, *e.TaskID, fmt.Sprintf("task %d, %s", *e.TaskID, e.Detail.Message))
-	case e.Type == task.SessionWaiting && e.Detail.Reason == task.ProviderUnavailable:
+	case e.Type == journal.SessionWaiting && e.Detail.Reason == task.ProviderUnavailable:
 		h.send(notify.Waiting, *e.TaskID, fmt.Sprintf("task %d waits: %s", *e.TaskID, e.Detail.Message))
 	}
 }
@@ -84,7 +85,7 @@ func (h *herald) end(s *Summary, runErr error) (err error) {
 	h.project.home.Store.Listen(h.Observer.Event)
 	defer h.project.home.Store.Listen(nil)
 	for _, failure := range h.failures {
-		err = errors.Join(err, h.project.home.Record(h.ctx, task.NotifyFailed, 0, task.Detail{Message: failure.Error(), Run: h.run}))
+		err = errors.Join(err, h.project.home.Record(h.ctx, journal.NotifyFailed, 0, journal.Detail{Message: failure.Error(), Run: h.run}))
 	}
 	return err
 }

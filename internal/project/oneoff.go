@@ -12,6 +12,8 @@ import (
 	"github.com/belay-run/belay/internal/agent/providers"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -128,7 +130,7 @@ func secondOpinion(author, projects agent.Provider) (agent.Provider, error) {
 func (p *Project) Do(ctx context.Context, prompt string, asked OneOff, start func(task.ID) (*Summary, error)) (*Summary, error) {
 	prompt = strings.TrimSpace(prompt)
 	first, _, _ := strings.Cut(prompt, "\n")
-	t := &task.Task{Title: text.Line(strings.TrimLeft(first, "# "), maxShortTitle), Priority: task.DefaultPriority, Own: task.Own{OneOff: true}}
+	t := &record.Task{Title: text.Line(strings.TrimLeft(first, "# "), maxShortTitle), Priority: record.DefaultPriority, Own: record.Own{OneOff: true}}
 	if t.Title != prompt {
 		t.Title, t.Description = cmp.Or(t.Title, text.Line(prompt, maxShortTitle)), prompt
 	}
@@ -139,7 +141,7 @@ func (p *Project) Do(ctx context.Context, prompt string, asked OneOff, start fun
 	return p.runNew(ctx, t, start)
 }
 
-func (p *Project) runNew(ctx context.Context, t *task.Task, start func(task.ID) (*Summary, error)) (*Summary, error) {
+func (p *Project) runNew(ctx context.Context, t *record.Task, start func(task.ID) (*Summary, error)) (*Summary, error) {
 	if err := t.Validate(); err != nil {
 		return nil, err
 	}
@@ -152,7 +154,7 @@ func (p *Project) runNew(ctx context.Context, t *task.Task, start func(task.ID) 
 		if err := tx.AddTask(t); err != nil {
 			return err
 		}
-		return tx.Record(task.TaskAdded, t.ID, task.Detail{Message: "added: " + t.Title})
+		return tx.Record(journal.TaskAdded, t.ID, journal.Detail{Message: "added: " + t.Title})
 	})
 	if err = errors.Join(err, lock.Unlock()); err != nil {
 		return nil, err

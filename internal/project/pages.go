@@ -8,16 +8,18 @@ import (
 	"strconv"
 
 	"github.com/belay-run/belay/internal/agent"
-	"github.com/belay-run/belay/internal/executor/isolated"
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/sandbox"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 )
 
 // Listed is a task with the verdict of its latest reproduction.
 type Listed struct {
-	*task.Task
-	Reproduced task.Likeness `json:"reproduced"`
+	*record.Task
+	Reproduced record.Likeness `json:"reproduced"`
 }
 
 // TaskPage returns the tasks that q selects.
@@ -34,8 +36,8 @@ func (p *Project) TaskPage(ctx context.Context, q store.TaskQuery) ([]Listed, er
 }
 
 // LatestEvents returns events newest first, of one task or, with 0, of all.
-func (p *Project) LatestEvents(ctx context.Context, id task.ID, before int64, limit int) ([]task.Event, error) {
-	return store.Read(ctx, p.home.Store, func(tx *store.Tx) ([]task.Event, error) { return tx.LatestEvents(id, before, limit) })
+func (p *Project) LatestEvents(ctx context.Context, id task.ID, before int64, limit int) ([]journal.Event, error) {
+	return store.Read(ctx, p.home.Store, func(tx *store.Tx) ([]journal.Event, error) { return tx.LatestEvents(id, before, limit) })
 }
 
 // LatestAttempts returns attempts newest first, of one task or, with 0, of all.
@@ -49,8 +51,8 @@ func (p *Project) LatestSpend(ctx context.Context, limit int) ([]store.TaskSpend
 }
 
 // Reproduction returns one stored verdict.
-func (p *Project) Reproduction(ctx context.Context, id int) (task.Reproduction, error) {
-	r, err := store.Read(ctx, p.home.Store, func(tx *store.Tx) (task.Reproduction, error) { return tx.Reproduction(id) })
+func (p *Project) Reproduction(ctx context.Context, id int) (record.Reproduction, error) {
+	r, err := store.Read(ctx, p.home.Store, func(tx *store.Tx) (record.Reproduction, error) { return tx.Reproduction(id) })
 	if err == nil && r.ID == 0 {
 		err = fault.NotFound.Errorf("there is no reproduction %d", id)
 	}
@@ -104,7 +106,7 @@ func (p *Project) TrySandbox(ctx context.Context) error {
 	repo, err := p.home.Dir.Repo(ctx)
 	// A project with a fleet may reproduce there.
 	if err == nil && !UsesFleet(p.Root()) {
-		_, err = isolated.Ready(ctx, isolated.Needs{Dir: p.home.Dir, Checkout: repo})
+		_, err = sandbox.Ready(ctx, sandbox.Needs{Dir: p.home.Dir, Checkout: repo})
 	}
 	return err
 }

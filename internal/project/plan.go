@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/run"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/tasklist"
@@ -21,7 +22,7 @@ type Planning struct {
 }
 
 // Plan has the agent split the goal into tasks, and adds them. In a dry run, their ids are their positions.
-func (p *Project) Plan(ctx context.Context, how Planning, observer run.Observer) (tasks []*task.Task, err error) {
+func (p *Project) Plan(ctx context.Context, how Planning, observer run.Observer) (tasks []*record.Task, err error) {
 	settings, err := p.settle(ctx)
 	if err != nil {
 		return nil, err
@@ -36,7 +37,7 @@ func (p *Project) Plan(ctx context.Context, how Planning, observer run.Observer)
 		return nil, err
 	case settings.Goal == "":
 		return nil, fault.Usage.Errorf(`the project has no goal to plan for; give one with: belay plan "GOAL"`)
-	case !how.DryRun && !how.Add && slices.ContainsFunc(existing, func(t *task.Task) bool { return t.Status == task.Pending && t.Wraps == nil }):
+	case !how.DryRun && !how.Add && slices.ContainsFunc(existing, func(t *record.Task) bool { return t.Status == task.Pending && t.Wraps == nil }):
 		return nil, fault.Refused.Errorf("tasks are waiting already (see: belay task list); to plan more beside them, add --add")
 	}
 	drafts, err := run.Plan(ctx, p.home, settings, observer)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/run"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -64,7 +65,7 @@ func (p *Project) Pool(ctx context.Context) ([]Pooled, error) {
 			w.State, w.TaskID = "running", &owner.ID
 		case run.Keeps(owner, slot):
 			w.State, w.TaskID, w.Left, w.Next = "kept", &owner.ID, owner.Work.Left, owner.Next()
-			if q, err := store.Read(ctx, p.home.Store, func(tx *store.Tx) (*task.Decision, error) { return tx.LeftWork(owner.ID) }); err != nil {
+			if q, err := store.Read(ctx, p.home.Store, func(tx *store.Tx) (*record.Decision, error) { return tx.LeftWork(owner.ID) }); err != nil {
 				return nil, err
 			} else if q != nil {
 				w.Next = fmt.Sprintf("belay decision show %d", q.ID)

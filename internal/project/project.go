@@ -10,6 +10,7 @@ import (
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/home"
 	"github.com/belay-run/belay/internal/run"
+	"github.com/belay-run/belay/internal/sandbox/backends"
 	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/work"
 )
@@ -17,7 +18,7 @@ import (
 // Project is an open project.
 type Project struct {
 	home  *home.Home
-	fleet fleetView
+	fleet backends.WorkerCache
 	// founding is set where Ensure has started the project.
 	founding founding
 }

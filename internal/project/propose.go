@@ -12,10 +12,12 @@ import (
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/forge"
+	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/gate/publish"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/run"
-	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
 
@@ -26,7 +28,7 @@ type proposal struct {
 	head         git.OID
 	branch, base string
 	title        string
-	tasks        []*task.Task
+	tasks        []*record.Task
 	// origin is who chose the commits.
 	origin approval.Origin
 	// vet, if set, may refuse what the push would add to the remote, for a reason that the ledger does not know.
@@ -36,7 +38,7 @@ type proposal struct {
 // destination is where a pull request for a base goes.
 type destination struct {
 	forge *forge.Forge
-	push  task.HeldPush
+	push  gate.HeldPush
 	git   git.Config
 }
 
@@ -49,7 +51,7 @@ func findDestination(ctx context.Context, repo *git.Repo, settings *config.Confi
 	if len(urls) == 0 {
 		return to, fault.Usage.Errorf("the repository has no remote for a pull request; add one with: git remote add origin URL")
 	}
-	to.push = task.HeldPush{Repo: repo, Remote: remote, URL: urls[0]}
+	to.push = gate.HeldPush{Repo: repo, Remote: remote, URL: urls[0]}
 	// A rule that leads to a mirror on this machine does not say where the forge is.
 	address := urls[0]
 	if host, _ := address.Split(); host == "" {
@@ -65,7 +67,7 @@ func (p *Project) propose(ctx context.Context, repo *git.Repo, settings *config.
 	if err != nil {
 		return forge.Opened{}, err
 	}
-	d := &task.Delivery{HeldPush: to.push}
+	d := &gate.Delivery{HeldPush: to.push}
 	d.To = git.BranchRef(pr.base)
 	base, err := publish.Tip(ctx, d)
 	if err != nil || base == "" {
@@ -87,11 +89,11 @@ func (p *Project) propose(ctx context.Context, repo *git.Repo, settings *config.
 		return forge.Opened{}, err
 	}
 	// The journal has the push before the remote does, so that a kill or a failing forge cannot hide it.
-	intent := task.Detail{Message: fmt.Sprintf("pushing %s to %s, to propose it for %s", pr.branch, d.Remote, pr.base), Head: pr.head, Ref: d.To}
-	if err := p.home.Record(ctx, task.Proposing, 0, intent); err != nil {
+	intent := journal.Detail{Message: fmt.Sprintf("pushing %s to %s, to propose it for %s", pr.branch, d.Remote, pr.base), Head: pr.head, Ref: d.To}
+	if err := p.home.Record(ctx, journal.Proposing, 0, intent); err != nil {
 		return forge.Opened{}, err
 	}
-	if err := publish.Deliver(ctx, []*task.Delivery{d}, map[*task.Delivery]approval.Grant{d: grant}); err != nil || d.Fate != task.Delivered {
+	if err := publish.Deliver(ctx, []*gate.Delivery{d}, map[*gate.Delivery]approval.Grant{d: grant}); err != nil || d.Status != gate.Delivered {
 		return forge.Opened{}, cmp.Or(err, fmt.Errorf("%s was not pushed: %s", pr.branch, d.Why))
 	}
 	opened, err := to.forge.Open(ctx, forge.Request{Head: pr.branch, Base: pr.base, Title: text.Line(pr.title, 200), Body: describeTasks(pr.tasks)})
@@ -99,14 +101,14 @@ func (p *Project) propose(ctx context.Context, repo *git.Repo, settings *config.
 		return opened, fmt.Errorf("%s is pushed, and belay could not %w; the command can be repeated", pr.branch, err)
 	}
 	crash.At(crash.PullRequestOpened)
-	detail := task.Detail{Message: fmt.Sprintf("proposed %s for %s: %s", pr.branch, pr.base, opened.URL), Head: pr.head, Ref: d.To}
-	err = p.home.Record(ctx, task.PullRequest, 0, detail)
+	detail := journal.Detail{Message: fmt.Sprintf("proposed %s for %s: %s", pr.branch, pr.base, opened.URL), Head: pr.head, Ref: d.To}
+	err = p.home.Record(ctx, journal.PullRequest, 0, detail)
 	crash.At(crash.PullRequestRecorded)
 	return opened, err
 }
 
 // authorize asks for the grant to push a proposal.
-func (p *Project) authorize(ctx context.Context, d *task.Delivery, settings *config.Config, pr proposal) (approval.Grant, error) {
+func (p *Project) authorize(ctx context.Context, d *gate.Delivery, settings *config.Config, pr proposal) (approval.Grant, error) {
 	if pr.vet != nil {
 		if err := pr.vet(d.Adds.Names()); err != nil {
 			return approval.Grant{}, err
@@ -124,7 +126,7 @@ func (p *Project) authorize(ctx context.Context, d *task.Delivery, settings *con
 }
 
 // describeTasks is the body of a pull request, in Markdown.
-func describeTasks(tasks []*task.Task) string {
+func describeTasks(tasks []*record.Task) string {
 	const room = 60_000
 	var body strings.Builder
 	body.WriteString("The tasks that belay ran for this change:\n")

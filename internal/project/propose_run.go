@@ -14,6 +14,7 @@ import (
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/forge"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/run"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/store"
@@ -58,7 +59,7 @@ func (p *Project) runAndPropose(ctx context.Context, opts run.Options, observer 
 	}
 	// The summary of a run with --task leaves the other tasks out.
 	tasks, err := p.Tasks(ctx)
-	if err != nil || slices.ContainsFunc(tasks, func(t *task.Task) bool { return !t.Status.Finished() }) {
+	if err != nil || slices.ContainsFunc(tasks, func(t *record.Task) bool { return !t.Status.Finished() }) {
 		return summary, err
 	}
 	current, err := repo.Branch(ctx)
@@ -116,8 +117,8 @@ func (p *Project) branchToPropose(ctx context.Context, repo *git.Repo, settings 
 // proposeRun returns nil if no task has merged anything.
 func (p *Project) proposeRun(ctx context.Context, repo *git.Repo, settings *config.Config, opts run.Options) (*forge.Opened, error) {
 	tasks, err := p.Tasks(ctx)
-	tasks = slices.DeleteFunc(tasks, func(t *task.Task) bool { return t.Place.Target != opts.Propose })
-	merged := slices.DeleteFunc(slices.Clone(tasks), func(t *task.Task) bool { return t.Place.Merge == nil || !t.Place.Merge.Done })
+	tasks = slices.DeleteFunc(tasks, func(t *record.Task) bool { return t.Place.Target != opts.Propose })
+	merged := slices.DeleteFunc(slices.Clone(tasks), func(t *record.Task) bool { return t.Place.Merge == nil || !t.Place.Merge.Done })
 	if err != nil || len(merged) == 0 {
 		return nil, err
 	}

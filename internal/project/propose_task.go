@@ -9,6 +9,8 @@ import (
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/forge"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 )
@@ -28,7 +30,7 @@ func (p *Project) ProposeTask(ctx context.Context, id task.ID) (opened forge.Ope
 		return opened, err
 	}
 	pr := proposal{
-		head: cmp.Or(t.Place.Approved, t.Work.Head), title: t.Title, tasks: []*task.Task{t},
+		head: cmp.Or(t.Place.Approved, t.Work.Head), title: t.Title, tasks: []*record.Task{t},
 		branch: cmp.Or(t.Place.Branch, t.Branch(p.home.Dir.Feature())), base: cmp.Or(t.Place.Home(), t.Work.Branch),
 	}
 	switch undelivered := t.Reason == task.NotDelivered && t.Reopens() && (t.Gate == nil || t.Gate.Cleared); {
@@ -51,7 +53,7 @@ func (p *Project) ProposeTask(ctx context.Context, id task.ID) (opened forge.Ope
 }
 
 // recordUnmerged puts the commits of a task that could not be merged on record as its finished work.
-func (p *Project) recordUnmerged(ctx context.Context, repo *git.Repo, t *task.Task) error {
+func (p *Project) recordUnmerged(ctx context.Context, repo *git.Repo, t *record.Task) error {
 	target, err := repo.Resolve(ctx, string(git.BranchRef(t.Place.Target)))
 	if err != nil {
 		return err
@@ -71,7 +73,7 @@ func (p *Project) recordUnmerged(ctx context.Context, repo *git.Repo, t *task.Ta
 
 func (p *Project) recordProposed(tx *store.Tx, id task.ID, opened forge.Opened) error {
 	var finishes bool
-	t, err := tx.ChangeTask(id, func(t *task.Task) error {
+	t, err := tx.ChangeTask(id, func(t *record.Task) error {
 		t.Note("proposed in " + opened.URL)
 		if finishes = t.Reason == task.NotDelivered; !finishes {
 			return nil
@@ -83,5 +85,5 @@ func (p *Project) recordProposed(tx *store.Tx, id task.ID, opened forge.Opened) 
 	if err != nil || !finishes {
 		return err
 	}
-	return cmp.Or(tx.EndPause(id), tx.Record(task.TaskDone, id, task.Detail{Message: "done, as a pull request", Base: t.Work.Base, Head: t.Work.Head}), p.home.WriteCarry(t))
+	return cmp.Or(tx.EndPause(id), tx.Record(journal.TaskDone, id, journal.Detail{Message: "done, as a pull request", Base: t.Work.Base, Head: t.Work.Head}), p.home.WriteCarry(t))
 }

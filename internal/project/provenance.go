@@ -11,6 +11,8 @@ import (
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/reproduce"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/store"
@@ -21,19 +23,19 @@ import (
 // Traced is a task's provenance, with what is missing from it.
 type Traced struct {
 	TaskID task.ID `json:"task_id"`
-	task.Provenance
-	Prompts []task.Prompt `json:"prompts"`
+	record.Provenance
+	Prompts []record.Prompt `json:"prompts"`
 	// Reproducible says that the task is done, and has a base and a result.
 	Reproducible bool     `json:"reproducible"`
 	Warnings     []string `json:"warnings"`
 
-	task *task.Task
+	task *record.Task
 }
 
 // Provenance returns what a task's result came from.
 func (p *Project) Provenance(ctx context.Context, id task.ID) (*Traced, error) {
 	return store.Read(ctx, p.home.Store, func(tx *store.Tx) (traced *Traced, err error) {
-		traced = &Traced{TaskID: id, Prompts: []task.Prompt{}}
+		traced = &Traced{TaskID: id, Prompts: []record.Prompt{}}
 		if traced.task, err = tx.Task(id); err != nil {
 			return nil, err
 		}
@@ -44,7 +46,7 @@ func (p *Project) Provenance(ctx context.Context, id task.ID) (*Traced, error) {
 		if err == nil && traced.Attempt > 0 {
 			traced.Prompts, err = tx.Prompts(id, traced.Attempt)
 		}
-		traced.Uncommitted, traced.Helps = append([]text.Raw{}, traced.Uncommitted...), append([]task.Help{}, traced.Helps...)
+		traced.Uncommitted, traced.Helps = append([]text.Raw{}, traced.Uncommitted...), append([]record.Help{}, traced.Helps...)
 		traced.Reproducible = traced.task.Status == task.Done && traced.BaseSource != "" && traced.Result != ""
 		traced.Warnings = traced.warnings()
 		return traced, err
@@ -53,7 +55,7 @@ func (p *Project) Provenance(ctx context.Context, id task.ID) (*Traced, error) {
 
 // prompt is the coder's first, or "".
 func (t *Traced) prompt() string {
-	if i := slices.IndexFunc(t.Prompts, func(p task.Prompt) bool { return p.Role == task.Coder }); i >= 0 {
+	if i := slices.IndexFunc(t.Prompts, func(p record.Prompt) bool { return p.Role == task.Coder }); i >= 0 {
 		return t.Prompts[i].Text
 	}
 	return ""
@@ -69,7 +71,7 @@ func (t *Traced) warnings() []string {
 	ran, hasModel := t.Attempt > 0, t.Provider != "" && t.Provider != agent.Command
 	drivesCLI := hasModel && !t.Provider.HasCommand() && providers.UsesProgram(t.Provider)
 	warn(t.BaseSource == "", "no base is on record")
-	warn(t.BaseSource == task.FirstParent, "the base is only the commit's first parent, so no verdict is better than INCONCLUSIVE")
+	warn(t.BaseSource == record.FirstParent, "the base is only the commit's first parent, so no verdict is better than INCONCLUSIVE")
 	warn(t.Result == "", "no result is on record")
 	warn(!ran, "no agent, executor or starting snapshot is on record: a reproduction uses the project's agent and the base as it was committed")
 	warn(t.prompt() == "", "no prompt is on record: a reproduction writes one from the task as it is now")
@@ -84,7 +86,7 @@ func (t *Traced) warnings() []string {
 
 // MarkDone records that a task was done elsewhere: with commit, by that commit.
 // It approves nothing, so belay will publish none of it.
-func (p *Project) MarkDone(ctx context.Context, id task.ID, commit string) (*task.Task, error) {
+func (p *Project) MarkDone(ctx context.Context, id task.ID, commit string) (*record.Task, error) {
 	was, err := p.Provenance(ctx, id)
 	if err != nil {
 		return nil, err
@@ -102,7 +104,7 @@ func (p *Project) MarkDone(ctx context.Context, id task.ID, commit string) (*tas
 		}
 		message += ", in " + origin.Commit.Short()
 	}
-	return p.changeTask(ctx, id, task.TaskDone, message, func(t *task.Task) error {
+	return p.changeTask(ctx, id, journal.TaskDone, message, func(t *record.Task) error {
 		if t.Status == task.Done && commit == "" {
 			return fault.Refused.Errorf("task %d is done already", id)
 		} else if was.Reproducible && was.Attempt > 0 {
@@ -122,7 +124,7 @@ func (p *Project) MarkDone(ctx context.Context, id task.ID, commit string) (*tas
 			return err
 		}
 		return repo.CreateRef(ctx, salvage.Results+git.Ref(fmt.Sprintf("task-%d/elsewhere-%s", id, origin.Commit.Short())), origin.Commit)
-	}, func(tx *store.Tx, t *task.Task) error {
+	}, func(tx *store.Tx, t *record.Task) error {
 		if err := tx.SetProvenance(id, origin); err != nil {
 			return err
 		}
@@ -134,7 +136,7 @@ func (p *Project) MarkDone(ctx context.Context, id task.ID, commit string) (*tas
 }
 
 // originOf finds the base of work that belay did not see being done.
-func originOf(ctx context.Context, repo *git.Repo, name string) (*task.Provenance, error) {
+func originOf(ctx context.Context, repo *git.Repo, name string) (*record.Provenance, error) {
 	commit, err := repo.Resolve(ctx, name)
 	if err != nil || commit == "" {
 		return nil, errors.Join(err, fault.Usage.Errorf("%q names no commit here; fetch it, or see the commits with: git log --all", name))
@@ -143,9 +145,9 @@ func originOf(ctx context.Context, repo *git.Repo, name string) (*task.Provenanc
 	if err != nil {
 		return nil, err
 	}
-	origin := &task.Provenance{Result: commit, Commit: commit, BaseSource: task.ForkPoint, Branch: head.Ref.Short(), Committed: true}
+	origin := &record.Provenance{Result: commit, Commit: commit, BaseSource: record.ForkPoint, Branch: head.Ref.Short(), Committed: true}
 	if origin.Base, err = repo.MergeBase(ctx, head.OID, commit); err == nil && (origin.Base == commit || origin.Base == "") {
-		origin.BaseSource = task.FirstParent
+		origin.BaseSource = record.FirstParent
 		origin.Base, err = repo.Resolve(ctx, string(commit)+"^")
 	}
 	origin.Start = origin.Base

@@ -17,7 +17,7 @@ import (
 	"github.com/belay-run/belay/internal/transcript"
 )
 
-const replayPatience = 20 * time.Minute
+const replayTimeout = 20 * time.Minute
 
 // Replayed is two answers to one prompt.
 type Replayed struct {
@@ -45,7 +45,7 @@ func (p *Project) Replay(ctx context.Context, id task.ID, asked agent.Config) (R
 	if !settings.Executor.AllowHost && providers.UsesProgram(by.Provider) {
 		return Replayed{}, fault.Usage.Errorf("executor.allow_host is false, and %s would run on the host; ask through an API with: --provider %s", by.Provider, agent.Anthropic)
 	}
-	limited, cancel := context.WithTimeoutCause(ctx, replayPatience, fmt.Errorf("no answer within %s", replayPatience))
+	limited, cancel := context.WithTimeoutCause(ctx, replayTimeout, fmt.Errorf("no answer within %s", replayTimeout))
 	defer cancel()
 	result, err := replay.Ask(limited, by, traced.prompt(), traced.task.Result)
 	result.Answer = transcript.NewMasker(os.Environ(), settings.Secrets()...).Mask(result.Answer)

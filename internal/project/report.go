@@ -9,7 +9,10 @@ import (
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/run"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -31,14 +34,14 @@ const (
 
 // Report is one run's outcome, for people who were not there. Its tasks are as they stand now.
 type Report struct {
-	Run       task.RunID       `json:"run"`
-	State     Ending           `json:"state"`
-	Started   time.Time        `json:"started_at"`
-	Ended     time.Time        `json:"ended_at,omitzero"`
-	Tasks     []Reported       `json:"tasks"`
-	Decisions []*task.Decision `json:"decisions"`
-	Pause     *task.Pause      `json:"pause"`
-	Usage     agent.Usage      `json:"usage"`
+	Run       task.RunID         `json:"run"`
+	State     Ending             `json:"state"`
+	Started   time.Time          `json:"started_at"`
+	Ended     time.Time          `json:"ended_at,omitzero"`
+	Tasks     []Reported         `json:"tasks"`
+	Decisions []*record.Decision `json:"decisions"`
+	Pause     *task.Pause        `json:"pause"`
+	Usage     agent.Usage        `json:"usage"`
 	// Error is why the run failed, or "".
 	Error string `json:"error"`
 	// Next is the command that goes on with what the latest run left, if that failed, or was stopped or cut off.
@@ -58,7 +61,7 @@ type Reported struct {
 	// Check is the run's last result of the check command, or "".
 	Check     string       `json:"check"`
 	Diagnosis string       `json:"diagnosis"`
-	Verdict   *task.Review `json:"verdict"`
+	Verdict   *gate.Review `json:"verdict"`
 	Notes     []string     `json:"notes"`
 	// Log is its newest commits.
 	Log []git.Commit `json:"log"`
@@ -101,7 +104,7 @@ func (p *Project) Report(ctx context.Context, id task.RunID) (*Report, error) {
 	foreign := func(id task.ID) bool { return !whole && !slices.Contains(outcome.Touched, id) }
 	r := &Report{
 		Run: history.ID, State: ending(history, running && latest), Started: history.Started, Ended: history.Ended, Tasks: []Reported{}, Usage: history.Usage, Error: history.Error,
-		Decisions: slices.DeleteFunc(summary.Decisions, func(d *task.Decision) bool { return foreign(d.TaskID) }),
+		Decisions: slices.DeleteFunc(summary.Decisions, func(d *record.Decision) bool { return foreign(d.TaskID) }),
 	}
 	if latest {
 		r.Pause = history.Pause
@@ -109,7 +112,7 @@ func (p *Project) Report(ctx context.Context, id task.RunID) (*Report, error) {
 	mask := transcript.NewMasker(os.Environ(), settings.Secrets()...).Mask
 	r.Undelivered = []string{}
 	for _, e := range history.Events {
-		if e.Type == task.NotifyFailed {
+		if e.Type == journal.NotifyFailed {
 			r.Undelivered = append(r.Undelivered, mask(e.Detail.Message))
 		}
 	}
@@ -156,9 +159,9 @@ func (p *Project) goOn(r *Report, whole bool) string {
 
 // oneOff reports a run of belay do or wrap, which is for its own task alone. Only
 // these give a task settings of its own, and they make its first attempt.
-func oneOff(h store.History, tasks []*task.Task) bool {
-	return slices.ContainsFunc(h.Events, func(e task.Event) bool {
-		return e.Type == task.TaskStarted && e.TaskID != nil && slices.ContainsFunc(tasks, func(t *task.Task) bool {
+func oneOff(h store.History, tasks []*record.Task) bool {
+	return slices.ContainsFunc(h.Events, func(e journal.Event) bool {
+		return e.Type == journal.TaskStarted && e.TaskID != nil && slices.ContainsFunc(tasks, func(t *record.Task) bool {
 			return t.ID == *e.TaskID && (t.Wraps != nil || t.OneOff && e.Detail.Attempt == 1)
 		})
 	})
@@ -170,12 +173,12 @@ func ending(h store.History, running bool) Ending {
 	}
 	for _, e := range slices.Backward(h.Events) {
 		switch {
-		case e.Type == task.SessionPaused:
+		case e.Type == journal.SessionPaused:
 			return WasPaused
-		case e.Type != task.SessionEnded:
-		case e.Detail.Cut == task.Killed:
+		case e.Type != journal.SessionEnded:
+		case e.Detail.Cut == journal.Killed:
 			return WasKilled
-		case e.Detail.Cut == task.Stopped:
+		case e.Detail.Cut == journal.Stopped:
 			return WasStopped
 		default:
 			return Ended
@@ -187,17 +190,17 @@ func ending(h store.History, running bool) Ending {
 	return WasKilled
 }
 
-func (r *Reported) readEvents(t *task.Task, events []task.Event) {
-	ends := map[task.EventType]task.Status{task.TaskDone: task.Done, task.TaskFailed: task.Failed, task.TaskSkipped: task.Skipped, task.TaskAborted: task.Pending}
+func (r *Reported) readEvents(t *record.Task, events []journal.Event) {
+	ends := map[journal.Type]task.Status{journal.TaskDone: task.Done, journal.TaskFailed: task.Failed, journal.TaskSkipped: task.Skipped, journal.TaskAborted: task.Pending}
 	for _, e := range events {
 		switch status, ended := ends[e.Type]; {
 		case e.TaskID == nil || *e.TaskID != t.ID:
-		case e.Type == task.TaskStarted:
+		case e.Type == journal.TaskStarted:
 			r.Then, r.Check = "", ""
-		case e.Type == task.TaskChecked:
+		case e.Type == journal.TaskChecked:
 			r.Check = e.Detail.Check
 		case ended && (status != t.Status || e.Detail.Reason != t.Reason):
-			r.Then = (&task.Task{Status: status, Reason: e.Detail.Reason}).Outcome()
+			r.Then = (&record.Task{Status: status, Reason: e.Detail.Reason}).Outcome()
 		case ended:
 			r.Then = ""
 		}

@@ -12,9 +12,10 @@ import (
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/config"
-	"github.com/belay-run/belay/internal/executor/policy"
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/reproduce"
+	"github.com/belay-run/belay/internal/sandbox/policy"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/transcript"
@@ -38,25 +39,25 @@ type Again struct {
 
 // Reproduced is the worst of a task's reproductions, and how often each verdict came.
 type Reproduced struct {
-	task.Reproduction
-	Counts map[task.Likeness]int `json:"counts"`
+	record.Reproduction
+	Counts map[record.Likeness]int `json:"counts"`
 	// Runs has them all, where there are several.
-	Runs []task.Reproduction `json:"runs,omitempty"`
+	Runs []record.Reproduction `json:"runs,omitempty"`
 }
 
 // Worse reports whether a verdict is worse than another.
-func Worse(verdict, than task.Likeness) bool {
-	return slices.Index(task.Likenesses(), verdict) > slices.Index(task.Likenesses(), than)
+func Worse(verdict, than record.Likeness) bool {
+	return slices.Index(record.Likenesses(), verdict) > slices.Index(record.Likenesses(), than)
 }
 
 // DoneTasks lists the tasks that can be asked to reproduce.
-func (p *Project) DoneTasks(ctx context.Context) ([]*task.Task, error) {
-	return store.Read(ctx, p.home.Store, func(tx *store.Tx) ([]*task.Task, error) { return tx.TasksWith(task.Done) })
+func (p *Project) DoneTasks(ctx context.Context) ([]*record.Task, error) {
+	return store.Read(ctx, p.home.Store, func(tx *store.Tx) ([]*record.Task, error) { return tx.TasksWith(task.Done) })
 }
 
 // Reproductions lists a task's stored verdicts, oldest first.
-func (p *Project) Reproductions(ctx context.Context, id task.ID) ([]task.Reproduction, error) {
-	all, err := store.Read(ctx, p.home.Store, func(tx *store.Tx) ([]task.Reproduction, error) { return tx.Reproductions(id) })
+func (p *Project) Reproductions(ctx context.Context, id task.ID) ([]record.Reproduction, error) {
+	all, err := store.Read(ctx, p.home.Store, func(tx *store.Tx) ([]record.Reproduction, error) { return tx.Reproductions(id) })
 	if err == nil && len(all) == 0 {
 		_, err = p.Task(ctx, id)
 	}
@@ -69,8 +70,8 @@ func (p *Project) Reproduce(ctx context.Context, id task.ID, again Again) (*Repr
 	if err != nil {
 		return nil, err
 	}
-	all := &Reproduced{Counts: map[task.Likeness]int{}}
-	for _, verdict := range task.Likenesses() {
+	all := &Reproduced{Counts: map[record.Likeness]int{}}
+	for _, verdict := range record.Likenesses() {
 		all.Counts[verdict] = 0
 	}
 	for n := 1; n <= again.Runs; n++ {
@@ -94,11 +95,11 @@ func (p *Project) Reproduce(ctx context.Context, id task.ID, again Again) (*Repr
 	return all, nil
 }
 
-func (p *Project) reproduceOnce(ctx context.Context, job reproduce.Job, noSave bool) (task.Reproduction, error) {
+func (p *Project) reproduceOnce(ctx context.Context, job reproduce.Job, noSave bool) (record.Reproduction, error) {
 	path := p.home.Dir.Reproduction(job.Task.ID, time.Now())
 	log, err := transcript.Create(path, job.Masker)
 	if err != nil {
-		return task.Reproduction{}, err
+		return record.Reproduction{}, err
 	}
 	job.Log = log
 	one, err := reproduce.Run(ctx, job)
@@ -145,7 +146,7 @@ func (p *Project) jobFor(ctx context.Context, id task.ID, again Again) (job repr
 		return job, err
 	}
 	if again.Agent.Command == "" && settings.Provider == agent.Command && job.Agent.Provider == agent.Command && settings.Command != job.Agent.Command &&
-		!slices.Contains(traced.Helps, task.Person) {
+		!slices.Contains(traced.Helps, record.Person) {
 		job.Warnings = append(job.Warnings, "the project's command has changed since, and the original's is used; to try another, add: --command CMD")
 	}
 	// A file that cannot be read is the user's to correct, and no verdict.
@@ -178,7 +179,7 @@ func promptOf(traced *Traced, settings *config.Config) (string, error) {
 	t := traced.task
 	return work.Brief{
 		Goal: settings.Goal, Instructions: settings.Instructions, Check: settings.Check, Rules: work.Rules{Committed: true},
-		Task: &task.Task{ID: t.ID, Title: t.Title, Description: t.Description, Guidance: t.Guidance},
+		Task: &record.Task{ID: t.ID, Title: t.Title, Description: t.Description, Guidance: t.Guidance},
 	}.Prompt()
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/belay-run/belay/internal/agent/providers"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/run"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -73,6 +74,6 @@ func (p *Project) Approve(ctx context.Context, id task.ID, by access.Actor, reas
 		return nil, fault.Usage.Errorf("an approval needs a reason, in at most %d bytes of text; add: --reason TEXT", maxReason)
 	}
 	opts := run.Defaults()
-	opts.Only, opts.Reopen, opts.Overrule = id, true, &task.Overrule{By: text.Line(string(by), 200), Reason: reason}
+	opts.Only, opts.Reopen, opts.Overrule = id, true, &gate.Overrule{By: text.Line(string(by), 200), Reason: reason}
 	return p.Run(ctx, opts, observer)
 }

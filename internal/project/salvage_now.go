@@ -8,6 +8,7 @@ import (
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/task"
 )
@@ -59,7 +60,7 @@ func (p *Project) salvage(ctx context.Context, scope Scope, commitsOnly bool) ([
 			if where.Feature != p.home.Dir.Feature() {
 				where.Task = 0 // That id is the feature's own.
 			}
-			err = p.home.Record(ctx, task.WorkSaved, where.Task, task.Detail{Message: "saved to " + string(saved.Ref), Ref: saved.Ref})
+			err = p.home.Record(ctx, journal.WorkSaved, where.Task, journal.Detail{Message: "saved to " + string(saved.Ref), Ref: saved.Ref})
 		}
 	}
 	return salvaged, err

@@ -11,6 +11,8 @@ import (
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -110,7 +112,7 @@ func (p *Project) push(ctx context.Context, repo *git.Repo, tip git.Tip) (Pushed
 	if err != nil {
 		return Pushed{Ref: tip.Ref, Error: err.Error()}, nil //nolint:nilerr // It is reported in the entry.
 	}
-	return Pushed{Ref: tip.Ref, Branch: branch}, p.home.Record(ctx, task.WorkPushed, 0, task.Detail{Message: "pushed " + branch, Ref: tip.Ref})
+	return Pushed{Ref: tip.Ref, Branch: branch}, p.home.Record(ctx, journal.WorkPushed, 0, journal.Detail{Message: "pushed " + branch, Ref: tip.Ref})
 }
 
 func (p *Project) findRecovered(ctx context.Context, name string) (salvage.Saved, error) {
@@ -132,11 +134,11 @@ func (p *Project) DropSaved(ctx context.Context, name string) (salvage.Saved, er
 	}
 	err = p.home.Update(ctx, func(tx *store.Tx) error {
 		open, err := tx.OpenDecisions(0)
-		if i := slices.IndexFunc(open, func(d *task.Decision) bool { return d.Ref == saved.Ref }); i >= 0 {
+		if i := slices.IndexFunc(open, func(d *record.Decision) bool { return d.Ref == saved.Ref }); i >= 0 {
 			return fault.Refused.Errorf("decision %d is about that work; answer it first: belay decision show %[1]d", open[i].ID)
 		}
 		if err == nil && saved.TaskID != nil {
-			_, err = tx.ChangeTask(*saved.TaskID, func(t *task.Task) error {
+			_, err = tx.ChangeTask(*saved.TaskID, func(t *record.Task) error {
 				if t.Work.Saved == saved.Ref {
 					t.Work.Saved = ""
 				}
@@ -146,7 +148,7 @@ func (p *Project) DropSaved(ctx context.Context, name string) (salvage.Saved, er
 		if err != nil && fault.KindOf(err) != fault.NotFound {
 			return err
 		}
-		return tx.Record(task.WorkDropped, 0, task.Detail{Message: fmt.Sprintf("dropped %s (was %s)", saved.Ref, saved.Commit), Ref: saved.Ref})
+		return tx.Record(journal.WorkDropped, 0, journal.Detail{Message: fmt.Sprintf("dropped %s (was %s)", saved.Ref, saved.Commit), Ref: saved.Ref})
 	})
 	if err != nil {
 		return saved, err

@@ -11,8 +11,8 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/belay-run/belay/internal/config"
-	"github.com/belay-run/belay/internal/executor/policy"
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/sandbox/policy"
 	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/transcript"
 )

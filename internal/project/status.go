@@ -11,7 +11,10 @@ import (
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/sandbox/backends"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 )
@@ -41,14 +44,14 @@ type Status struct {
 	ReviewGate       config.Review       `json:"review_gate"`
 	Tasks            map[task.Status]int `json:"tasks"`
 	// Attention lists the tasks that are running, failed or unfinished.
-	Attention     []*task.Task     `json:"attention"`
-	OpenDecisions int              `json:"open_decisions"`
-	Decisions     []*task.Decision `json:"decisions"`
+	Attention     []*record.Task     `json:"attention"`
+	OpenDecisions int                `json:"open_decisions"`
+	Decisions     []*record.Decision `json:"decisions"`
 	// Saved is the latest saved work of each of those tasks.
 	Saved    []salvage.Saved `json:"saved"`
 	Warnings []string        `json:"warnings"`
 	// Fleet is there after AddFleet, in a project that has one.
-	Fleet *Fleet `json:"fleet,omitempty"`
+	Fleet *backends.Workers `json:"fleet,omitempty"`
 	// Repository says that the project is in a git repository, and Ready that a task can run.
 	Repository bool           `json:"repository"`
 	Ready      bool           `json:"-"`
@@ -84,7 +87,7 @@ func (p *Project) Status(ctx context.Context) (*Status, error) {
 		return nil, err
 	}
 	var last store.Run
-	var next *task.Task
+	var next *record.Task
 	var stored map[string]string
 	err = p.home.Store.View(ctx, func(tx *store.Tx) (err error) {
 		if last, err = tx.LastRun(); err != nil {
@@ -109,7 +112,7 @@ func (p *Project) Status(ctx context.Context) (*Status, error) {
 		return nil, err
 	}
 	s.OpenDecisions, s.Repository = len(s.Decisions), repo != nil
-	s.Ready = next != nil && !slices.ContainsFunc(s.Attention, func(t *task.Task) bool { return t.Work.Open && t.ID != next.ID && !t.Place.Isolation.Merges() })
+	s.Ready = next != nil && !slices.ContainsFunc(s.Attention, func(t *record.Task) bool { return t.Work.Open && t.ID != next.ID && !t.Place.Isolation.Merges() })
 	if last.Error != "" && !running {
 		s.Error, s.Warnings = last.Error, append(s.Warnings, fmt.Sprintf("run %d failed: %s", last.ID, last.Error))
 	}
@@ -162,13 +165,13 @@ func (p *Project) addSaved(ctx context.Context, s *Status) error {
 }
 
 // Events returns the oldest events that q selects.
-func (p *Project) Events(ctx context.Context, q store.EventQuery) ([]task.Event, error) {
-	return store.Read(ctx, p.home.Store, func(tx *store.Tx) ([]task.Event, error) { return tx.Events(q) })
+func (p *Project) Events(ctx context.Context, q store.EventQuery) ([]journal.Event, error) {
+	return store.Read(ctx, p.home.Store, func(tx *store.Tx) ([]journal.Event, error) { return tx.Events(q) })
 }
 
 // EachEvent passes the journal to fn, for one task or, with 0, for all. With
 // follow it goes on with new events until ctx ends.
-func (p *Project) EachEvent(ctx context.Context, id task.ID, follow bool, fn func(task.Event) error) error {
+func (p *Project) EachEvent(ctx context.Context, id task.ID, follow bool, fn func(journal.Event) error) error {
 	const page, poll = 1000, 200 * time.Millisecond
 	for q := (store.EventQuery{Task: id, Limit: page}); ctx.Err() == nil; {
 		events, err := p.Events(ctx, q)

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay-run/belay/internal/fleet"
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/run"
+	"github.com/belay-run/belay/internal/sandbox/backends"
 	"github.com/belay-run/belay/internal/store"
 )
 
@@ -69,11 +69,9 @@ func (p *Project) stopLeftovers(ctx context.Context, afterTask bool) (stopped St
 	if stopped.Orphans > 0 {
 		err = run.EndOrphans(ctx, p.home)
 	}
-	if fleet.Used(p.home.Dir) {
-		var fleetErr error
-		stopped.OnFleet, fleetErr = p.stopFleet(ctx)
-		err = errors.Join(err, fleetErr)
-	}
+	var fleetErr error
+	stopped.OnFleet, fleetErr = backends.Stop(ctx, p.home.Dir, p.Config)
+	err = errors.Join(err, fleetErr)
 	unended, readErr := store.Read(ctx, p.home.Store, (*store.Tx).UnendedAttempts)
 	if err = errors.Join(err, readErr); err == nil && len(unended) > 0 && stopped.OnFleet == 0 {
 		if _, err = p.settle(ctx); err != nil {

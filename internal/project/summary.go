@@ -9,6 +9,7 @@ import (
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/forge"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/run"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -16,11 +17,11 @@ import (
 
 // Summary is how a run ended, task by task.
 type Summary struct {
-	Run         task.RunID       `json:"run"`
-	Tasks       []Row            `json:"tasks"`
-	Decisions   []*task.Decision `json:"decisions"`
-	Pause       *task.Pause      `json:"pause"`
-	Interrupted bool             `json:"interrupted"`
+	Run         task.RunID         `json:"run"`
+	Tasks       []Row              `json:"tasks"`
+	Decisions   []*record.Decision `json:"decisions"`
+	Pause       *task.Pause        `json:"pause"`
+	Interrupted bool               `json:"interrupted"`
 	// Stopped says that belay stop --after-task ended it.
 	Stopped     bool          `json:"stopped,omitempty"`
 	USD         *float64      `json:"cost_usd"`
@@ -29,7 +30,7 @@ type Summary struct {
 	Branch string `json:"branch,omitempty"`
 
 	// tasks has the task of each row.
-	tasks []*task.Task
+	tasks []*record.Task
 }
 
 // Row is one task that the run worked on, or that is not finished.
@@ -59,12 +60,12 @@ func (s *Summary) AllWell() bool {
 
 func (p *Project) summarize(ctx context.Context, outcome run.Outcome, only task.ID) (*Summary, error) {
 	s := &Summary{Run: outcome.ID, Tasks: []Row{}, Pause: outcome.Pause, Interrupted: outcome.Interrupted, Stopped: outcome.Stopped, USD: outcome.USD}
-	var tasks []*task.Task
+	var tasks []*record.Task
 	err := p.home.Store.View(ctx, func(tx *store.Tx) (err error) {
 		if tasks, err = tx.Tasks(); err != nil {
 			return err
 		}
-		tasks = slices.DeleteFunc(tasks, func(t *task.Task) bool {
+		tasks = slices.DeleteFunc(tasks, func(t *record.Task) bool {
 			return !slices.Contains(outcome.Touched, t.ID) && (t.Status.Finished() || only != 0 && t.ID != only)
 		})
 		if s.Decisions, err = tx.OpenDecisions(0); err != nil {
@@ -110,7 +111,7 @@ func (p *Project) summarize(ctx context.Context, outcome run.Outcome, only task.
 	return s, errors.Join(err, countPushed(ctx, repo, s.Tasks, tasks))
 }
 
-func leftCheckedOut(ctx context.Context, repo *git.Repo, tasks []*task.Task) (string, error) {
+func leftCheckedOut(ctx context.Context, repo *git.Repo, tasks []*record.Task) (string, error) {
 	for _, t := range tasks {
 		if t.Work.Open && t.Place.Isolation == task.OwnBranch {
 			if branch, err := repo.Branch(ctx); err != nil || branch == t.Place.Branch {
@@ -122,17 +123,17 @@ func leftCheckedOut(ctx context.Context, repo *git.Repo, tasks []*task.Task) (st
 }
 
 // NextFor is the command that moves a task on, given the open decisions.
-func NextFor(t *task.Task, open []*task.Decision) string {
+func NextFor(t *record.Task, open []*record.Decision) string {
 	// The task's own work goes first: that is what holds a run up.
 	for _, kind := range []task.DecisionKind{task.LeftWork, task.LostEdits} {
-		if i := slices.IndexFunc(open, func(d *task.Decision) bool { return d.TaskID == t.ID && d.Kind == kind }); i >= 0 {
+		if i := slices.IndexFunc(open, func(d *record.Decision) bool { return d.TaskID == t.ID && d.Kind == kind }); i >= 0 {
 			return fmt.Sprintf("belay decision show %d", open[i].ID)
 		}
 	}
 	return t.Next()
 }
 
-func countPushed(ctx context.Context, repo *git.Repo, rows []Row, tasks []*task.Task) (err error) {
+func countPushed(ctx context.Context, repo *git.Repo, rows []Row, tasks []*record.Task) (err error) {
 	for i := 0; err == nil && i < len(tasks); i++ {
 		if w := tasks[i].Work; w.Commits > 0 {
 			var local []git.Commit

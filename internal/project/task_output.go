@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -64,7 +65,7 @@ func (p *Project) WriteDiff(ctx context.Context, w io.Writer, id task.ID) error 
 }
 
 // writeCommits writes one diff of a task's commits or, where other people's lie between them, one for each.
-func writeCommits(ctx context.Context, w io.Writer, repo *git.Repo, t *task.Task) error {
+func writeCommits(ctx context.Context, w io.Writer, repo *git.Repo, t *record.Task) error {
 	work := t.Work
 	all, err := repo.Graph(ctx, git.Between(work.Base, work.Head))
 	if err != nil {
@@ -106,7 +107,7 @@ func writeCommits(ctx context.Context, w io.Writer, repo *git.Repo, t *task.Task
 	return nil
 }
 
-func (p *Project) writeUncommitted(ctx context.Context, w io.Writer, repo *git.Repo, t *task.Task) error {
+func (p *Project) writeUncommitted(ctx context.Context, w io.Writer, repo *git.Repo, t *record.Task) error {
 	last, err := store.Read(ctx, p.home.Store, func(tx *store.Tx) (*store.Attempt, error) { return tx.LastAttempt(t.ID) })
 	if err != nil {
 		return err

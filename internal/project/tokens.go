@@ -9,8 +9,8 @@ import (
 
 	"github.com/belay-run/belay/internal/access"
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/store"
-	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
 
@@ -42,7 +42,7 @@ func (p *Project) CreateToken(ctx context.Context, name string, role access.Role
 			return err
 		}
 		issued = Issued{*token, secret}
-		return tx.Record(task.TokenChanged, 0, task.Detail{Message: fmt.Sprintf("token %d created, as %s", token.ID, role)})
+		return tx.Record(journal.TokenChanged, 0, journal.Detail{Message: fmt.Sprintf("token %d created, as %s", token.ID, role)})
 	})
 	return issued, err
 }
@@ -66,7 +66,7 @@ func (p *Project) RevokeToken(ctx context.Context, id access.TokenID) (token *ac
 		if token, err = tx.RemoveToken(id); err != nil || token == nil {
 			return cmp.Or(err, fault.NotFound.Errorf("there is no token %d; see: belay token list", id))
 		}
-		return tx.Record(task.TokenChanged, 0, task.Detail{Message: fmt.Sprintf("token %d revoked", id)})
+		return tx.Record(journal.TokenChanged, 0, journal.Detail{Message: fmt.Sprintf("token %d revoked", id)})
 	})
 	return token, err
 }

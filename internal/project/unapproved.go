@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -86,7 +87,7 @@ func (p *Project) unapproved(ctx context.Context, repo *git.Repo) (map[git.OID]s
 		}
 	}
 	for commit, r := range rejected {
-		if !r.Foreign && !r.Orphaned && slices.ContainsFunc(open, func(t *task.Task) bool { return t.ID == r.Task && t.Reopens() }) {
+		if !r.Foreign && !r.Orphaned && slices.ContainsFunc(open, func(t *record.Task) bool { return t.ID == r.Task && t.Reopens() }) {
 			held[commit] = fmt.Sprintf(`the review of task %d rejected %s; overrule it with: %s review approve %[1]d --reason "WHY"`, r.Task, commit.Short(), belay)
 		}
 	}
@@ -109,7 +110,7 @@ func (p *Project) withholdUnapproved(ctx context.Context, repo *git.Repo) error 
 // unapprovedOnBranch warns of the commits that the user's next push would
 // publish, and that a review rejected or an unfinished task has yet to get past one.
 func (p *Project) unapprovedOnBranch(ctx context.Context, repo *git.Repo, s *Status) (warnings []string, err error) {
-	waiting := slices.DeleteFunc(slices.Clone(s.Attention), func(t *task.Task) bool {
+	waiting := slices.DeleteFunc(slices.Clone(s.Attention), func(t *record.Task) bool {
 		return s.State == Running || !t.Work.Open || t.Gate == nil || t.Gate.Cleared || t.Place.Isolation.Merges()
 	})
 	ledger, err := p.home.Approvals(ctx, repo)

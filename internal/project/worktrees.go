@@ -9,6 +9,7 @@ import (
 	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/store"
@@ -75,9 +76,9 @@ func (p *Project) Worktrees(ctx context.Context, scope Scope) (all []Worktree, e
 func (p *Project) ownWorktrees(ctx context.Context, only task.ID) (all []Worktree, err error) {
 	owners, err := store.Read(ctx, p.home.Store, (*store.Tx).OpenTasks)
 	if only != 0 && err == nil {
-		owners = make([]*task.Task, 1)
+		owners = make([]*record.Task, 1)
 		owners[0], err = p.Task(ctx, only)
-	} else if !slices.ContainsFunc(owners, func(t *task.Task) bool { return !t.Place.Isolation.Merges() }) {
+	} else if !slices.ContainsFunc(owners, func(t *record.Task) bool { return !t.Place.Isolation.Merges() }) {
 		owners = slices.Insert(owners, 0, nil)
 	}
 	for i := 0; i < len(owners) && err == nil; i++ {
@@ -89,7 +90,7 @@ func (p *Project) ownWorktrees(ctx context.Context, only task.ID) (all []Worktre
 }
 
 // worktreesOf reads where a task works or, for nil, the project's directory.
-func (p *Project) worktreesOf(ctx context.Context, owner *task.Task) (all []Worktree, err error) {
+func (p *Project) worktreesOf(ctx context.Context, owner *record.Task) (all []Worktree, err error) {
 	last, err := store.Read(ctx, p.home.Store, (*store.Tx).LastRun)
 	if err != nil || owner != nil && owner.Attempts == 0 {
 		return nil, err
@@ -122,7 +123,7 @@ func (p *Project) worktreesOf(ctx context.Context, owner *task.Task) (all []Work
 	return all, err
 }
 
-func (p *Project) treesOf(ctx context.Context, owner *task.Task, baseline *donecheck.Baseline) ([]salvage.Request, error) {
+func (p *Project) treesOf(ctx context.Context, owner *record.Task, baseline *donecheck.Baseline) ([]salvage.Request, error) {
 	dir := p.Root()
 	if owner != nil && owner.Place.Isolation.Merges() && baseline == nil {
 		repo, err := p.checkout(ctx)

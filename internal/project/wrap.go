@@ -10,7 +10,9 @@ import (
 	"github.com/belay-run/belay/internal/agent/providers"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/run"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -30,7 +32,7 @@ func (p *Project) Wrap(ctx context.Context, argv []string, asked OneOff, opts ru
 			coder = kind.Name
 		}
 	}
-	own := task.Own{Wraps: text.Convert[text.Raw](argv), OneOff: true}
+	own := record.Own{Wraps: text.Convert[text.Raw](argv), OneOff: true}
 	if own.Settings, err = p.own(ctx, asked, t.Settings, &coder); err != nil {
 		return nil, err
 	}
@@ -44,10 +46,10 @@ func (p *Project) Wrap(ctx context.Context, argv []string, asked OneOff, opts ru
 		t.Description = "A person led this work in an interactive session, so no task is written down. Judge the change by itself and by its commit messages."
 		return p.runNew(ctx, t, start)
 	}
-	_, err = p.changeTask(ctx, t.ID, task.TaskReset, "goes on in another session", func(t *task.Task) error {
+	_, err = p.changeTask(ctx, t.ID, journal.TaskReset, "goes on in another session", func(t *record.Task) error {
 		t.Own = own
 		return t.Move(task.Pending, "")
-	}, func(*store.Tx, *task.Task) error { return nil })
+	}, func(*store.Tx, *record.Task) error { return nil })
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +57,7 @@ func (p *Project) Wrap(ctx context.Context, argv []string, asked OneOff, opts ru
 }
 
 // openSession returns a task with no id if no earlier session has left anything.
-func (p *Project) openSession(ctx context.Context) (*task.Task, error) {
+func (p *Project) openSession(ctx context.Context) (*record.Task, error) {
 	if _, err := p.settle(ctx); err != nil {
 		return nil, err
 	}
@@ -70,7 +72,7 @@ func (p *Project) openSession(ctx context.Context) (*task.Task, error) {
 			return waiting[i], err
 		}
 	}
-	return &task.Task{Priority: task.DefaultPriority}, err
+	return &record.Task{Priority: record.DefaultPriority}, err
 }
 
 // FindCommand refuses a session whose program does not exist, before anything is recorded.

@@ -11,11 +11,11 @@ import (
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/executor"
-	"github.com/belay-run/belay/internal/executor/box"
-	"github.com/belay-run/belay/internal/executor/isolated"
-	"github.com/belay-run/belay/internal/executor/wire"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/sandbox"
+	"github.com/belay-run/belay/internal/sandbox/box"
+	"github.com/belay-run/belay/internal/sandbox/wire"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/transcript"
@@ -23,9 +23,9 @@ import (
 )
 
 // clone returns a new sandboxed clone that starts at the base and is given the snapshot of s.
-func (r *reproduction) clone(name string, s side, refs []git.Tip, also ...git.OID) *isolated.Clone {
+func (r *reproduction) clone(name string, s side, refs []git.Tip, also ...git.OID) *sandbox.Clone {
 	terms := wire.Terms{Prefix: text.Raw(r.prefix), Base: r.start.Head, MaxFile: r.Settings.Salvage.MaxFile}
-	c := r.sandbox.Throwaway(filepath.Join(r.dir, name), isolated.ReproduceCache, terms, box.Load{
+	c := r.sandbox.Throwaway(filepath.Join(r.dir, name), sandbox.ReproduceCache, terms, box.Load{
 		From:     r.scratch,
 		Checkout: r.Checkout,
 		Base:     r.start.Head,
@@ -35,8 +35,8 @@ func (r *reproduction) clone(name string, s side, refs []git.Tip, also ...git.OI
 		Also:     also,
 		LFS:      r.scratch.LFS(nil),
 	})
-	if r.sandbox.OnFleet() != nil {
-		// On the fleet each command gets a new clone, which has only what was imported from the one before.
+	if r.sandbox.Backend.Remote() {
+		// On a remote backend each command gets a new clone, which has only what was imported from the one before.
 		c.Into = r.scratch
 		c.Arrived = func(context.Context, box.Arrival) error { return nil }
 	}
@@ -44,7 +44,7 @@ func (r *reproduction) clone(name string, s side, refs []git.Tip, also ...git.OI
 }
 
 // exec runs a command in c, and returns the end of what it printed. what names the command in messages.
-func (r *reproduction) exec(ctx context.Context, c *isolated.Clone, what string, command executor.Command) (executor.Exit, string, error) {
+func (r *reproduction) exec(ctx context.Context, c *sandbox.Clone, what string, command executor.Command) (executor.Exit, string, error) {
 	r.Progress(what + ": " + text.Line(command.Line, 200))
 	r.Log.Begin(transcript.Heading{Step: transcript.Step(what), Title: command.Line})
 	output := &text.TailBuffer{Limit: work.CheckOutput}
@@ -59,7 +59,7 @@ func (r *reproduction) exec(ctx context.Context, c *isolated.Clone, what string,
 }
 
 // install runs the set-up command that s needs. whose names s in messages.
-func (r *reproduction) install(ctx context.Context, c *isolated.Clone, s side, whose string) error {
+func (r *reproduction) install(ctx context.Context, c *sandbox.Clone, s side, whose string) error {
 	line := r.setup(s)
 	if line == "" {
 		return nil
@@ -73,7 +73,7 @@ func (r *reproduction) install(ctx context.Context, c *isolated.Clone, s side, w
 }
 
 // missingDependencies is the inconclusive result for a side whose dependencies could not be installed.
-func (r *reproduction) missingDependencies(c *isolated.Clone, whose, why string) error {
+func (r *reproduction) missingDependencies(c *sandbox.Clone, whose, why string) error {
 	if refusal := c.Refusal(); refusal != nil {
 		why += "; " + refusal.Error()
 	}
@@ -148,8 +148,8 @@ func (r *reproduction) runAgain(ctx context.Context) error {
 }
 
 // runAgent runs WORK once, and notes the hosts that the sandbox kept the agent from.
-func (r *reproduction) runAgent(ctx context.Context, c *isolated.Clone, spec work.Spec) (work.Result, error) {
-	if r.sandbox.OnFleet() == nil {
+func (r *reproduction) runAgent(ctx context.Context, c *sandbox.Clone, spec work.Spec) (work.Result, error) {
+	if !r.sandbox.Backend.Remote() {
 		r.Progress("the agent is at work")
 	}
 	result, err := c.Work(ctx, spec, listener{r.Log, r})
@@ -169,7 +169,7 @@ func (r *reproduction) runAgent(ctx context.Context, c *isolated.Clone, spec wor
 }
 
 // check runs the check command, and returns the prompt for a fix round, or "" if there is to be none.
-func (r *reproduction) check(ctx context.Context, c *isolated.Clone, turn, fixes int) (string, error) {
+func (r *reproduction) check(ctx context.Context, c *sandbox.Clone, turn, fixes int) (string, error) {
 	if r.Settings.Check == "" {
 		return "", nil
 	}

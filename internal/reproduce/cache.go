@@ -8,13 +8,13 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/belay-run/belay/internal/executor/isolated"
+	"github.com/belay-run/belay/internal/sandbox"
 )
 
 // installAndCopyCache runs the set-up of the base or the original, the only commands that may
 // write to the shared package cache. The clone then goes on with a copy of the cache, so
 // that no agent leaves anything in it for the tests or for the next reproduction.
-func (r *reproduction) installAndCopyCache(ctx context.Context, c *isolated.Clone, s side, whose string) (err error) {
+func (r *reproduction) installAndCopyCache(ctx context.Context, c *sandbox.Clone, s side, whose string) (err error) {
 	shared := r.Dir.Cache(string(c.Cache))
 	if err := os.MkdirAll(shared, 0o700); err != nil {
 		return err

@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/internal/executor"
-	"github.com/belay-run/belay/internal/executor/isolated"
-	"github.com/belay-run/belay/internal/executor/wire"
 	"github.com/belay-run/belay/internal/git"
-	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/sandbox"
+	"github.com/belay-run/belay/internal/sandbox/wire"
 	"github.com/belay-run/belay/internal/text"
 )
 
@@ -76,7 +76,7 @@ func (r *reproduction) overlayCommand(paths []string) string {
 }
 
 // crossTest runs the original's tests on the reproduction's code, which so far has passed only its own.
-func (r *reproduction) crossTest(ctx context.Context, c *isolated.Clone, line string) error {
+func (r *reproduction) crossTest(ctx context.Context, c *sandbox.Clone, line string) error {
 	paths, changedByOriginal := r.differingTests()
 	if len(paths) == 0 {
 		return nil
@@ -99,14 +99,14 @@ func (r *reproduction) crossTest(ctx context.Context, c *isolated.Clone, line st
 	if err != nil {
 		return err
 	}
-	r.record(task.OnBoth, line, exit, output)
+	r.record(record.OnBoth, line, exit, output)
 	if exit.Passed() {
 		return nil
 	}
 	names := text.Paths(paths, len(paths))
 	if !changedByOriginal {
 		// The project had these tests before the task, so they cannot depend on names that the original chose.
-		r.decide(task.Divergent, "the reproduction changed or removed tests that the project had (%s), and fails them", names)
+		r.decide(record.Divergent, "the reproduction changed or removed tests that the project had (%s), and fails them", names)
 		return nil
 	}
 	warning := fmt.Sprintf("THE ORIGINAL'S TESTS FAIL on the reproduced code (%s), so the two may not behave alike: %s",

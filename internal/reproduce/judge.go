@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/belay-run/belay/internal/executor"
-	"github.com/belay-run/belay/internal/executor/isolated"
-	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/sandbox"
 	"github.com/belay-run/belay/internal/text"
 )
 
@@ -20,7 +20,7 @@ const (
 // judge compares the trees, and lets the tests decide where they differ.
 func (r *reproduction) judge(ctx context.Context) (err error) {
 	if r.original.tree == r.replay.tree && r.failure == "" {
-		r.decide(task.Identical, "the reproduction has the same tree (%s), byte for byte", r.replay.tree.Short())
+		r.decide(record.Identical, "the reproduction has the same tree (%s), byte for byte", r.replay.tree.Short())
 		return nil
 	}
 	r.DiffStat, r.Diff, err = r.scratch.Interdiff(ctx, r.original.flat, r.replay.flat, maxDiff)
@@ -31,10 +31,10 @@ func (r *reproduction) judge(ctx context.Context) (err error) {
 	case r.failure != "":
 		return undecided(r.failure)
 	case r.replay.tree == r.start.tree:
-		r.decide(task.Divergent, "the reproduction changed nothing, and the original did")
+		r.decide(record.Divergent, "the reproduction changed nothing, and the original did")
 		return nil
 	case r.gaveUp:
-		r.decide(task.Divergent, "the trees differ, and the agent gave up")
+		r.decide(record.Divergent, "the trees differ, and the agent gave up")
 		return nil
 	case r.SkipTests:
 		return undecided("the trees differ, and --skip-tests leaves nothing to decide by")
@@ -52,47 +52,47 @@ func (r *reproduction) judgeByTests(ctx context.Context) error {
 		return undecided("the trees differ, and the project has no test command to decide by; set one with: belay require-check CMD")
 	}
 	shown := text.Line(line, 200)
-	_, run, err := r.test(ctx, task.OnOriginal, r.original, line)
+	_, run, err := r.test(ctx, record.OnOriginal, r.original, line)
 	if err != nil {
 		return err
 	}
 	if !run.Passed {
 		return undecidedf("the original fails its own tests: %s %s: %s", shown, run.How, outputTail(run.Output))
 	}
-	c, run, err := r.test(ctx, task.OnReplay, r.replay, line)
+	c, run, err := r.test(ctx, record.OnReplay, r.replay, line)
 	if err != nil {
 		return err
 	}
 	if !run.Passed {
-		r.decide(task.Divergent, "the trees differ, and %s passes on the original and %s on the reproduction", shown, run.How)
+		r.decide(record.Divergent, "the trees differ, and %s passes on the original and %s on the reproduction", shown, run.How)
 		return nil
 	}
-	r.decide(task.Equivalent, "the trees differ, and %s passes on both", shown)
+	r.decide(record.Equivalent, "the trees differ, and %s passes on both", shown)
 	r.warnOfChangedRunner(line)
 	return r.crossTest(ctx, c, line)
 }
 
 // decide sets the verdict and its reason.
-func (r *reproduction) decide(verdict task.Likeness, format string, args ...any) {
+func (r *reproduction) decide(verdict record.Likeness, format string, args ...any) {
 	r.Verdict = verdict
 	r.Reason = fmt.Sprintf(format, args...)
 }
 
 // test runs the tests on a side, in a new clone that no agent has touched.
-func (r *reproduction) test(ctx context.Context, on task.Tested, s side, line string) (*isolated.Clone, task.TestRun, error) {
+func (r *reproduction) test(ctx context.Context, on record.Tested, s side, line string) (*sandbox.Clone, record.TestRun, error) {
 	whose, install := "the reproduction", r.install
-	if on == task.OnOriginal {
+	if on == record.OnOriginal {
 		whose, install = "the original", r.installAndCopyCache
 	}
 	c := r.clone(string(on), s, nil, r.original.flat)
 	c.CacheCopy = r.testCache
 	if err := install(ctx, c, s, whose); err != nil {
-		return nil, task.TestRun{}, err
+		return nil, record.TestRun{}, err
 	}
 	r.testCache = c.CacheCopy
 	exit, output, err := r.exec(ctx, c, "tests of "+whose, executor.Command{Line: line})
 	if err != nil {
-		return nil, task.TestRun{}, err
+		return nil, record.TestRun{}, err
 	}
 	run := r.record(on, line, exit, output)
 	switch {
@@ -107,13 +107,13 @@ func (r *reproduction) test(ctx context.Context, on task.Tested, s side, line st
 }
 
 // lackedPackages reports whether the sandbox refused c a connection to a package registry.
-func (r *reproduction) lackedPackages(c *isolated.Clone) bool {
+func (r *reproduction) lackedPackages(c *sandbox.Clone) bool {
 	return slices.ContainsFunc(c.Refused, c.IsRegistry)
 }
 
 // record adds a run of the tests to the result.
-func (r *reproduction) record(on task.Tested, line string, exit executor.Exit, output string) task.TestRun {
-	run := task.TestRun{On: on, Command: line, Passed: exit.Passed(), How: exit.String(), Output: text.Tail(output, 4000)}
+func (r *reproduction) record(on record.Tested, line string, exit executor.Exit, output string) record.TestRun {
+	run := record.TestRun{On: on, Command: line, Passed: exit.Passed(), How: exit.String(), Output: text.Tail(output, 4000)}
 	r.Tests = append(r.Tests, run)
 	return run
 }

@@ -11,10 +11,11 @@ import (
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/config"
-	"github.com/belay-run/belay/internal/executor/isolated"
-	"github.com/belay-run/belay/internal/fleet"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/sandbox"
+	"github.com/belay-run/belay/internal/sandbox/backends"
 	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -29,8 +30,8 @@ type Job struct {
 	Dir      statedir.Dir
 	Checkout *git.Repo
 	Settings *config.Config
-	Task     *task.Task
-	Origin   task.Provenance
+	Task     *record.Task
+	Origin   record.Provenance
 	Prompt   string
 	// Warnings are those of the provenance.
 	Warnings []string
@@ -56,14 +57,14 @@ func undecidedf(format string, args ...any) error { return undecided(fmt.Sprintf
 // reproduction is a Job in progress, with its result so far.
 type reproduction struct {
 	Job
-	task.Reproduction
+	record.Reproduction
 	// dir is the temporary directory of this reproduction's slot in the quota.
 	dir string
 	// scratch is a repository in dir that borrows the project's objects.
 	scratch *git.Repo
 	// prefix is the project's directory within the repository.
 	prefix  string
-	sandbox *isolated.Sandbox
+	sandbox *sandbox.Sandbox
 	// start is what the agent is given, original is the first result, and replay is the new one.
 	start, original, replay side
 	// failure is why the agent did not finish, or "".
@@ -80,12 +81,12 @@ type reproduction struct {
 
 // Run waits for a slot in the quota, and reproduces the task. A failure on the way gives an inconclusive
 // verdict, not an error. The error is ctx's cause, or a failure to take or clear the slot.
-func Run(ctx context.Context, job Job) (task.Reproduction, error) {
-	r := &reproduction{Job: job, Reproduction: task.Reproduction{
+func Run(ctx context.Context, job Job) (record.Reproduction, error) {
+	r := &reproduction{Job: job, Reproduction: record.Reproduction{
 		TaskID:         job.Task.ID,
 		Title:          job.Task.Title,
 		Warnings:       append([]string{}, job.Warnings...),
-		Tests:          []task.TestRun{},
+		Tests:          []record.TestRun{},
 		Base:           job.Origin.Base,
 		BaseSource:     job.Origin.BaseSource,
 		OriginalCommit: job.Origin.Commit,
@@ -94,12 +95,12 @@ func Run(ctx context.Context, job Job) (task.Reproduction, error) {
 	}}
 	slots := job.Settings.Executor.MaxReproductions
 	for try := 1; ; try++ {
-		err := isolated.WithSlot(ctx, job.Dir, "reproduce", slots, func(dir string) error {
+		err := sandbox.WithSlot(ctx, job.Dir, "reproduce", slots, func(dir string) error {
 			r.dir = dir
 			r.run(ctx)
 			return nil
 		})
-		if !errors.Is(err, isolated.ErrNoSlot) || ctx.Err() != nil {
+		if !errors.Is(err, sandbox.ErrNoSlot) || ctx.Err() != nil {
 			return r.Reproduction, errors.Join(context.Cause(ctx), err)
 		}
 		if try == 1 {
@@ -122,7 +123,7 @@ func (r *reproduction) run(ctx context.Context) {
 		if _, explained := errors.AsType[undecided](err); !explained {
 			err = fmt.Errorf("the sandbox could not run: %w", err)
 		}
-		r.decide(task.Inconclusive, "%v", err)
+		r.decide(record.Inconclusive, "%v", err)
 	}
 	r.Reason = r.Masker.Mask(r.Reason)
 	r.Diff = r.Masker.Mask(r.Diff)
@@ -136,17 +137,17 @@ func (r *reproduction) runSteps(ctx context.Context) error {
 			return err
 		}
 	}
-	if r.Verdict == task.Divergent && r.Origin.Executor == task.Host {
+	if r.Verdict == record.Divergent && r.Origin.Executor == task.Host {
 		r.warn("the original ran on the host, with your programs, ignored files and agent settings; " +
 			"if the transcript shows one missing, add it to mounts in .belay/sandbox.yaml or to .worktreeinclude")
 	}
 	switch {
-	case r.BaseSource == task.FirstParent:
+	case r.BaseSource == record.FirstParent:
 		return undecidedf("the base is only the commit's first parent, which may hold part of the change; "+
 			"from there it would be %s (%s)", r.Verdict, r.Reason)
-	case r.Verdict == task.Divergent && r.packagesErr != nil:
+	case r.Verdict == record.Divergent && r.packagesErr != nil:
 		return r.packagesErr
-	case r.Verdict == task.Divergent && r.imageMoved():
+	case r.Verdict == record.Divergent && r.imageMoved():
 		return undecidedf("the image %s has moved since the original ran, which may be why %s; "+
 			"to use the old one, put into .belay/sandbox.yaml: image: %s", r.Image, r.Reason, r.Origin.ImageID)
 	}
@@ -164,32 +165,27 @@ func (r *reproduction) imageMoved() bool {
 
 func (r *reproduction) openSandbox(ctx context.Context) (err error) {
 	r.Progress("starting the sandbox")
-	r.sandbox, err = isolated.Ready(ctx, isolated.Needs{
+	r.sandbox, err = backends.Ready(ctx, r.Settings, sandbox.Needs{
 		Dir:      r.Dir,
 		Checkout: r.Checkout,
 		Kind:     r.Kind,
 		Agent:    r.Agent,
 		Commands: []string{r.setup(r.start), r.Settings.Check},
-		Fleet:    r.Settings.Fleet,
-		Caller: fleet.Caller{Reproduces: true, Joined: r.joined, Waiting: func(why string) error {
+		Caller: sandbox.Caller{Reproduces: true, Joined: r.joined, Waiting: func(why string) error {
 			r.Progress("waiting: " + why)
 			return nil
 		}},
 	})
-	if err != nil {
-		return err
-	}
-	if client := r.sandbox.OnFleet(); client != nil {
-		_, err = client.Workers(ctx)
+	if err != nil || r.sandbox.Backend.Remote() {
 		return err
 	}
 	r.compareSandbox()
 	return nil
 }
 
-// joined compares the sandbox once a worker starts the agent. On the fleet, the sandbox is not known before that.
-func (r *reproduction) joined(j fleet.Joined, work bool) error {
-	if work && r.Executor != task.Fleet {
+// joined compares the sandbox once a worker starts the agent. A remote sandbox is not known before that.
+func (r *reproduction) joined(j sandbox.Joined, work bool) error {
+	if work && !backends.IsRemote(r.Executor) {
 		r.Progress("the agent is on the worker " + j.Worker)
 		r.compareSandbox()
 	}

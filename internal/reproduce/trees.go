@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay-run/belay/internal/executor/isolated"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/sandbox"
 	"github.com/belay-run/belay/internal/text"
 )
 
@@ -187,5 +187,5 @@ func (r *reproduction) hasAny(s side, matches func(name string) bool) bool {
 
 // setup returns the set-up command for a side, or "".
 func (r *reproduction) setup(s side) string {
-	return isolated.Setup(r.Settings.Workspace.Setup, func(name string) bool { return r.has(s, name) })
+	return sandbox.Setup(r.Settings.Workspace.Setup, func(name string) bool { return r.has(s, name) })
 }

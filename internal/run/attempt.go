@@ -12,11 +12,13 @@ import (
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/executor"
 	"github.com/belay-run/belay/internal/executor/host"
-	"github.com/belay-run/belay/internal/executor/isolated"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/sandbox"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -35,17 +37,17 @@ type attempt struct {
 	// dir is where the task works, and repo the working tree that holds it, if any.
 	dir   string
 	repo  *git.Repo
-	place task.Place
+	place record.Place
 	// executor is mirror, where the task works in sandbox.
 	executor executor.Executor
-	sandbox  *isolated.Sandbox
-	mirror   *isolated.Mirror
+	sandbox  *sandbox.Sandbox
+	mirror   *sandbox.Mirror
 	// origin is the task's provenance.
-	origin *task.Provenance
+	origin *record.Provenance
 	// fresh says that the worktree has just been set up for the task.
 	fresh bool
 	// task is as the attempt found it, until finish replaces it.
-	task  *task.Task
+	task  *record.Task
 	row   *store.Attempt
 	log   *transcript.File
 	brief work.Brief
@@ -62,7 +64,7 @@ type attempt struct {
 	// unsure are paths that changed while no run was watching.
 	unsure []text.Raw
 	// leftWork is the decision that the attempt's end opened, if any.
-	leftWork *task.Decision
+	leftWork *record.Decision
 	gate     gating
 	merge    merging
 	// way is the command that delivers the work, where a retry would not.
@@ -76,7 +78,7 @@ type attempt struct {
 	reviewModel string
 }
 
-func (r *runner) newAttempt(settings *config.Config, t *task.Task, row *store.Attempt) *attempt {
+func (r *runner) newAttempt(settings *config.Config, t *record.Task, row *store.Attempt) *attempt {
 	return &attempt{
 		runner: r, settings: settings, masker: transcript.NewMasker(os.Environ(), settings.Secrets()...), streak: &streak{},
 		executor: host.Executor{}, dir: r.Dir.Root, repo: r.checkout, place: t.Place, task: t, row: row,
@@ -169,8 +171,8 @@ func (a *attempt) carried() map[text.Raw]bool {
 	return paths
 }
 
-func (a *attempt) detail(message string) task.Detail {
-	return task.Detail{Message: a.masker.Mask(message), Run: a.row.Run, Attempt: a.row.Number}
+func (a *attempt) detail(message string) journal.Detail {
+	return journal.Detail{Message: a.masker.Mask(message), Run: a.row.Run, Attempt: a.row.Number}
 }
 
 func (a *attempt) note(notes ...string) {
@@ -196,16 +198,16 @@ func (a *attempt) progress(action string) {
 }
 
 // writeTo copies where the attempt stands with its workspace and the gate to the stored task.
-func (a *attempt) writeTo(t *task.Task) {
-	t.Place, t.Gate, t.Review = a.place, a.gate.Gate, a.gate.review
+func (a *attempt) writeTo(t *record.Task) {
+	t.Place, t.Gate, t.Review = a.place, a.gate.State, a.gate.review
 }
 
 // save also stores the agent's message, which a review after a crash is shown.
 func (a *attempt) save(tx *store.Tx) error {
-	if err := tx.SaveAttempt(a.row); err != nil || a.gate.Gate == nil && !a.place.Isolation.Merges() {
+	if err := tx.SaveAttempt(a.row); err != nil || a.gate.State == nil && !a.place.Isolation.Merges() {
 		return err
 	}
-	_, err := tx.ChangeTask(a.task.ID, func(t *task.Task) error {
+	_, err := tx.ChangeTask(a.task.ID, func(t *record.Task) error {
 		a.writeTo(t)
 		t.Result = a.summary(maxResult)
 		return nil

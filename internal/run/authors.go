@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -53,13 +54,13 @@ func (a *attempt) disownCommitsAfterKill(ctx context.Context) error {
 		return err
 	}
 	// The baseline has disowned already whatever in that range is not the task's. Any count but 0 makes the rest its own.
-	left := task.Work{Base: git.OID(a.row.Baseline.Head), Head: moves[last].To, Commits: 1, Carry: a.row.Carry}
+	left := record.Work{Base: git.OID(a.row.Baseline.Head), Head: moves[last].To, Commits: 1, Carry: a.row.Carry}
 	return a.disown(ctx, left, moves[0].To)
 }
 
 // disown leaves out of the baseline the commits up to head that are not those of the work w. Commits in
 // which a person has carried that work on stay in: a rebase, a squash, a new message, or a commit of what it left.
-func (a *attempt) disown(ctx context.Context, w task.Work, head git.OID) error {
+func (a *attempt) disown(ctx context.Context, w record.Work, head git.OID) error {
 	before, err := a.repo.Stamps(ctx, git.Between(w.Base, w.Head))
 	if err != nil {
 		return err
@@ -92,7 +93,7 @@ func (a *attempt) disown(ctx context.Context, w task.Work, head git.OID) error {
 }
 
 // carryingOn lists the new, unpushed commits of head that change a path which w left uncommitted, or which one of its rewritten commits changed.
-func (a *attempt) carryingOn(ctx context.Context, w task.Work, head git.OID, rewritten []git.OID) (commits []git.OID, err error) {
+func (a *attempt) carryingOn(ctx context.Context, w record.Work, head git.OID, rewritten []git.OID) (commits []git.OID, err error) {
 	added, err := a.repo.Commits(ctx, git.Range{Tips: []git.OID{head}, Not: []git.OID{w.Base, w.Head}, NotRemotes: true})
 	if err != nil {
 		return nil, err

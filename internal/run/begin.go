@@ -15,7 +15,9 @@ import (
 	"github.com/belay-run/belay/internal/decision"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/store"
@@ -85,9 +87,9 @@ func (r *runner) begin(ctx context.Context, j *job, settings *config.Config) (*a
 		return nil, err
 	}
 	return a, r.Update(ctx, func(tx *store.Tx) error {
-		_, err := tx.ChangeTask(id, func(t *task.Task) error {
+		_, err := tx.ChangeTask(id, func(t *record.Task) error {
 			if b := a.row.Baseline; b != nil && !a.task.Work.Open {
-				t.Work = task.Work{Base: git.OID(b.Head), Branch: string(b.Scan().Branch), Saved: t.Work.Saved, Aside: t.Work.Aside, Carry: a.task.Work.Carry}
+				t.Work = record.Work{Base: git.OID(b.Head), Branch: string(b.Scan().Branch), Saved: t.Work.Saved, Aside: t.Work.Aside, Carry: a.task.Work.Carry}
 			}
 			t.Attempts, t.Work.Open = a.row.Number, a.row.Baseline != nil
 			a.writeTo(t)
@@ -102,7 +104,7 @@ func (r *runner) begin(ctx context.Context, j *job, settings *config.Config) (*a
 		} else if a.row.Number > 1 {
 			message = fmt.Sprintf("attempt %d %s", a.row.Number, message)
 		}
-		return errors.Join(tx.SaveAttempt(a.row), tx.SetProvenance(id, a.origin), r.enlist(tx, id), tx.Record(task.TaskStarted, id, a.detail(message)),
+		return errors.Join(tx.SaveAttempt(a.row), tx.SetProvenance(id, a.origin), r.enlist(tx, id), tx.Record(journal.TaskStarted, id, a.detail(message)),
 			tx.Supersede(id, "the next attempt takes the work over"), a.flushNotes(tx))
 	})
 }
@@ -202,8 +204,8 @@ func (a *attempt) prepareSpec(ctx context.Context) error {
 		carried := a.carried()
 		for _, entry := range b.Scan().Entries {
 			list := &brief.Others
-			if _, unsure := slices.BinarySearch(a.task.Work.Unsure, entry.Path); unsure {
-				list = &brief.Unsure
+			if _, unsure := slices.BinarySearch(a.task.Work.Unattributed, entry.Path); unsure {
+				list = &brief.Unattributed
 			} else if carried[entry.Path] {
 				list = &brief.Carried
 			}
@@ -217,7 +219,7 @@ func (a *attempt) prepareSpec(ctx context.Context) error {
 		}
 		brief.Uncovered, brief.PushTo = len(b.Scan().Uncovered) > 0, gitConfig.PushTarget(string(b.Scan().Branch))
 	}
-	if a.gate.Gate != nil && !strings.Contains(a.task.Diagnosis, a.gate.Asked) {
+	if a.gate.State != nil && !strings.Contains(a.task.Diagnosis, a.gate.Asked) {
 		brief.Asked = a.gate.Asked
 	}
 	for _, id := range a.task.DependsOn {

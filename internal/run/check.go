@@ -10,6 +10,7 @@ import (
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/executor"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -59,7 +60,7 @@ func (a *attempt) check(ctx context.Context, phase task.Phase) (*work.CheckFailu
 		}
 		detail := a.detail("the check " + outcome)
 		detail.Check = a.masker.Mask(outcome)
-		err := errors.Join(tx.SaveAttempt(a.row), tx.Record(task.TaskChecked, a.task.ID, detail))
+		err := errors.Join(tx.SaveAttempt(a.row), tx.Record(journal.TaskChecked, a.task.ID, detail))
 		if a.place.Worktree != "" {
 			return err
 		}

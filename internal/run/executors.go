@@ -9,10 +9,11 @@ import (
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/agent/providers"
 	"github.com/belay-run/belay/internal/config"
-	"github.com/belay-run/belay/internal/executor/isolated"
-	"github.com/belay-run/belay/internal/executor/policy"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/sandbox"
+	"github.com/belay-run/belay/internal/sandbox/backends"
+	"github.com/belay-run/belay/internal/sandbox/policy"
 	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/task"
 )
@@ -24,7 +25,7 @@ func (r *runner) placeRun(settings *config.Config) error {
 	}
 	if r.Executor == task.Host && !r.ExecutorGiven && !settings.Executor.AllowHost {
 		p, err := policy.Load(r.Dir.Sandbox())
-		if r.Executor = isolated.Usual(p); err != nil {
+		if r.Executor = sandbox.Usual(p); err != nil {
 			return err
 		}
 	}
@@ -52,23 +53,23 @@ func strictReviewer(settings *config.Config) error {
 	return nil
 }
 
-func sandboxNeeds(dir statedir.Dir, repo *git.Repo, kind task.Executor, settings *config.Config) isolated.Needs {
-	return isolated.Needs{
-		Dir: dir, Checkout: repo, Kind: kind, Agent: settings.Coder(), Fleet: settings.Fleet,
-		Commands: []string{isolated.Setup(settings.Workspace.Setup, isolated.In(dir.Root)), settings.Check},
+func sandboxNeeds(dir statedir.Dir, repo *git.Repo, kind task.Executor, settings *config.Config) sandbox.Needs {
+	return sandbox.Needs{
+		Dir: dir, Checkout: repo, Kind: kind, Agent: settings.Coder(),
+		Commands: []string{sandbox.Setup(settings.Workspace.Setup, sandbox.In(dir.Root)), settings.Check},
 	}
 }
 
 // ExamineIsolation starts an empty sandbox of a kind, where Host stands for the usual one.
 func ExamineIsolation(ctx context.Context, dir statedir.Dir, repo *git.Repo, kind task.Executor, settings *config.Config, level Level) Finding {
-	s, err := isolated.Ready(ctx, sandboxNeeds(dir, repo, kind, settings))
+	s, err := backends.Ready(ctx, settings, sandboxNeeds(dir, repo, kind, settings))
 	if err != nil {
 		if level == Warning {
 			err = fmt.Errorf("sandboxes and belay task reproduce will not work: %w", err)
 		}
 		return Found("isolation", level, "", err)
 	}
-	if err := s.ForeseeClone(ctx, isolated.Setup(settings.Workspace.Setup, isolated.In(dir.Root))); err != nil {
+	if err := s.ForeseeClone(ctx, sandbox.Setup(settings.Workspace.Setup, sandbox.In(dir.Root))); err != nil {
 		return Found("isolation", level, "", err)
 	}
 	if kind == task.Fleet {
@@ -79,7 +80,7 @@ func ExamineIsolation(ctx context.Context, dir statedir.Dir, repo *git.Repo, kin
 
 // examineSandbox leaves the project's own programs to each task, whose branch need not be HEAD.
 func (r *runner) examineSandbox(ctx context.Context, settings *config.Config) Finding {
-	_, err := isolated.Ready(ctx, sandboxNeeds(r.Dir, r.checkout, r.Executor, settings))
+	_, err := backends.Ready(ctx, settings, sandboxNeeds(r.Dir, r.checkout, r.Executor, settings))
 	if err == nil && r.Executor == task.Fleet {
 		return ExamineFleet(ctx, r.Dir, settings, Problem)
 	}

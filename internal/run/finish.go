@@ -11,6 +11,8 @@ import (
 	"github.com/belay-run/belay/internal/approval"
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -56,7 +58,7 @@ func (a *attempt) finish(ctx context.Context) error {
 		}
 	}
 	err := a.Update(ctx, func(tx *store.Tx) (err error) {
-		a.task, err = tx.ChangeTask(a.task.ID, func(t *task.Task) error {
+		a.task, err = tx.ChangeTask(a.task.ID, func(t *record.Task) error {
 			a.describeWork(&t.Work, kept)
 			a.countCommits(&t.Work, status, own)
 			a.writeTo(t)
@@ -96,7 +98,7 @@ func (a *attempt) finish(ctx context.Context) error {
 	if !a.place.Isolation.Merges() || stays || a.checkout == nil {
 		return err
 	}
-	a.vacate(ctx, worktree, status == task.Done && !a.isolated() && (a.gate.Gate == nil || a.gate.Asked == ""))
+	a.vacate(ctx, worktree, status == task.Done && !a.isolated() && (a.gate.State == nil || a.gate.Asked == ""))
 	if len(a.notes) == 0 {
 		return err
 	}
@@ -158,7 +160,7 @@ func (a *attempt) status() task.Status {
 	return a.result.Reason.Status()
 }
 
-func (a *attempt) describeWork(w *task.Work, kept kept) {
+func (a *attempt) describeWork(w *record.Work, kept kept) {
 	if kept.work != "" {
 		w.Saved = kept.work
 	}
@@ -177,19 +179,19 @@ func (a *attempt) describeWork(w *task.Work, kept kept) {
 		}
 	}
 	if w.Open, w.Carry = report.Changed() || w.Commits > 0 || a.sandboxHoldsMore(a.place.Worktree), a.result.Carry; !w.Open {
-		w.Carry, w.Origins, w.Unsure, w.On = nil, nil, nil, ""
+		w.Carry, w.Origins, w.Unattributed, w.On = nil, nil, nil, ""
 		return
 	}
 	// A new origin is of a path that was not the task's when this attempt began, so it replaces an old one.
 	origins := map[text.Raw]git.OID{}
 	maps.Copy(origins, w.Origins)
 	maps.Copy(origins, kept.origins)
-	w.Origins, w.Unsure = origins, a.stillUnsure()
+	w.Origins, w.Unattributed = origins, a.stillUnsure()
 }
 
 // stillUnsure is those uncommitted paths that may be the user's.
 func (a *attempt) stillUnsure() []text.Raw {
-	unsure := slices.Compact(slices.Sorted(slices.Values(slices.Concat(a.task.Work.Unsure, a.unsure))))
+	unsure := slices.Compact(slices.Sorted(slices.Values(slices.Concat(a.task.Work.Unattributed, a.unsure))))
 	return slices.DeleteFunc(unsure, func(path text.Raw) bool {
 		_, blamed := slices.BinarySearch(a.result.Carry.Paths, string(path))
 		return !blamed
@@ -197,19 +199,19 @@ func (a *attempt) stillUnsure() []text.Raw {
 }
 
 func (a *attempt) announce(tx *store.Tx) error {
-	t, kind := a.task, task.TaskAborted
+	t, kind := a.task, journal.TaskAborted
 	message := t.Outcome() + ": " + text.Line(t.Diagnosis, 500)
 	switch t.Status {
 	case task.Done:
-		if kind, message = task.TaskDone, t.Outcome(); t.Work.Commits > 0 {
+		if kind, message = journal.TaskDone, t.Outcome(); t.Work.Commits > 0 {
 			message += ", " + text.Count(t.Work.Commits, "commit")
 		}
 	case task.Skipped:
-		if kind, message = task.TaskSkipped, "skipped by the agent"; a.Session != nil {
+		if kind, message = journal.TaskSkipped, "skipped by the agent"; a.Session != nil {
 			message = "skipped"
 		}
 	case task.Failed:
-		kind = task.TaskFailed
+		kind = journal.TaskFailed
 	case task.Pending, task.InProgress:
 	}
 	detail := a.outstanding(message, t.Reason, a.result.Report)

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
 )
 
@@ -37,7 +38,7 @@ func (a *attempt) ownCommits(ctx context.Context) []git.OID {
 }
 
 // countCommits corrects the done check's count, where not all that the branch has gained is the task's.
-func (a *attempt) countCommits(w *task.Work, status task.Status, own []git.OID) {
+func (a *attempt) countCommits(w *record.Work, status task.Status, own []git.OID) {
 	if a.place.Isolation.Merges() && a.result.Report != nil {
 		if w.Commits = len(own); a.place.Merge != nil && len(own) == 0 {
 			w.Commits = a.place.Merge.Commits
@@ -55,7 +56,7 @@ func (a *attempt) countCommits(w *task.Work, status task.Status, own []git.OID) 
 // approvedBeforeHead is the commit that the gate cleared in place, if the branch has
 // gone on from it. What follows it is somebody else's, made while belay was not running.
 func (a *attempt) approvedBeforeHead() git.OID {
-	g := a.gate.Gate
+	g := a.gate.State
 	if g == nil || !g.Cleared || len(g.Tips) == 0 || a.result.Report == nil || a.place.Isolation.Merges() || string(g.Tips[0].OID) == a.result.Report.Head {
 		return ""
 	}

@@ -7,11 +7,13 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/internal/config"
-	"github.com/belay-run/belay/internal/executor/isolated"
-	"github.com/belay-run/belay/internal/executor/policy"
 	"github.com/belay-run/belay/internal/fleet"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/sandbox"
+	"github.com/belay-run/belay/internal/sandbox/policy"
 	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -45,14 +47,14 @@ func ExamineFleet(ctx context.Context, dir statedir.Dir, settings *config.Config
 }
 
 // caller derives the ids of the attempt's pieces from its key. The run's id tells a reopened attempt's apart.
-func (a *attempt) caller(ctx context.Context) fleet.Caller {
+func (a *attempt) caller(ctx context.Context) sandbox.Caller {
 	ctx = context.WithoutCancel(ctx)
-	return fleet.Caller{
+	return sandbox.Caller{
 		Name:   fmt.Sprintf("%s.run-%d", strings.ReplaceAll(a.row.Key(), "/", "."), a.row.Run),
-		Joined: func(joined fleet.Joined, work bool) error { return a.joined(ctx, joined, work) },
+		Joined: func(joined sandbox.Joined, work bool) error { return a.joined(ctx, joined, work) },
 		Waiting: func(why string) error {
 			a.progress("waiting: " + why)
-			return errors.Join(a.waits(ctx, why), a.Record(ctx, task.SessionWaiting, a.task.ID, a.detail("waits: "+why)))
+			return errors.Join(a.waits(ctx, why), a.Record(ctx, journal.SessionWaiting, a.task.ID, a.detail("waits: "+why)))
 		},
 		Resumed: func() error { return a.waits(ctx, "") },
 		Stray:   func(snapshot git.OID) error { return a.keepStray(ctx, a.scope(), snapshot) },
@@ -62,7 +64,7 @@ func (a *attempt) caller(ctx context.Context) fleet.Caller {
 func (a *attempt) waits(ctx context.Context, why string) error {
 	a.place.Waits = a.masker.Mask(why)
 	return a.Update(ctx, func(tx *store.Tx) error {
-		_, err := tx.ChangeTask(a.task.ID, func(t *task.Task) error {
+		_, err := tx.ChangeTask(a.task.ID, func(t *record.Task) error {
 			t.Place.Waits = a.place.Waits
 			return nil
 		})
@@ -71,7 +73,7 @@ func (a *attempt) waits(ctx context.Context, why string) error {
 }
 
 // joined records where the agent is.
-func (a *attempt) joined(ctx context.Context, j fleet.Joined, work bool) error {
+func (a *attempt) joined(ctx context.Context, j sandbox.Joined, work bool) error {
 	message := "is on the worker " + j.Worker
 	switch {
 	case j.Resumed:
@@ -88,9 +90,9 @@ func (a *attempt) joined(ctx context.Context, j fleet.Joined, work bool) error {
 		return nil
 	}
 	a.place.Worker = j.Worker
-	a.helped(task.TakenOver, j.Resumed)
+	a.helped(record.TakenOver, j.Resumed)
 	return a.Update(ctx, func(tx *store.Tx) error {
-		_, err := tx.ChangeTask(a.task.ID, func(t *task.Task) error {
+		_, err := tx.ChangeTask(a.task.ID, func(t *record.Task) error {
 			t.Place.Worker = j.Worker
 			return nil
 		})
@@ -100,7 +102,7 @@ func (a *attempt) joined(ctx context.Context, j fleet.Joined, work bool) error {
 			}
 			p.Worker, err = j.Worker, errors.Join(err, tx.SetProvenance(a.task.ID, p))
 		}
-		return errors.Join(err, tx.Record(task.TaskPlaced, a.task.ID, a.detail(message)))
+		return errors.Join(err, tx.Record(journal.TaskPlaced, a.task.ID, a.detail(message)))
 	})
 }
 
@@ -111,18 +113,18 @@ func (r *runner) keepStray(ctx context.Context, scope salvage.Scope, snapshot gi
 		return err
 	}
 	message := "had work on the fleet that did not count; it is saved to " + string(saved.Ref)
-	return r.Record(ctx, task.WorkSaved, scope.Task, task.Detail{Message: message, Run: r.outcome.ID, Ref: saved.Ref})
+	return r.Record(ctx, journal.WorkSaved, scope.Task, journal.Detail{Message: message, Run: r.outcome.ID, Ref: saved.Ref})
 }
 
 // attaches reports whether the attempt's first WORK is the one that a killed run left on the fleet.
 func (a *attempt) attaches() bool {
 	cleared := a.place.Approved != "" || a.task.Gate != nil && a.task.Gate.Cleared
-	return a.task.Reason == task.Interrupted && !a.row.Reopened && !cleared && fleet.Working(isolated.BoxOf(string(a.place.Worktree)))
+	return a.task.Reason == task.Interrupted && !a.row.Reopened && !cleared && fleet.Working(sandbox.BoxOf(string(a.place.Worktree)))
 }
 
 // unserved reports whether the fleet, and not the task, is why err happened.
 func unserved(err error) bool {
-	_, is := errors.AsType[fleet.Unserved](err)
+	_, is := errors.AsType[sandbox.Unavailable](err)
 	return is
 }
 
@@ -142,7 +144,7 @@ func (r *runner) sweepFleet(ctx context.Context, settings *config.Config) error 
 	}}
 	for _, t := range open {
 		if t.Place.Worktree != "" && !t.Status.Finished() {
-			janitor.Boxes = append(janitor.Boxes, isolated.BoxOf(string(t.Place.Worktree)))
+			janitor.Boxes = append(janitor.Boxes, sandbox.BoxOf(string(t.Place.Worktree)))
 		}
 	}
 	return client.Sweep(ctx, janitor)

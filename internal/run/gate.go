@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/belay-run/belay/donecheck"
+	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/gate/hold"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/scan"
@@ -17,9 +18,9 @@ import (
 // gating is an attempt's way through the review gate.
 type gating struct {
 	// Gate is nil while the gate is off.
-	*task.Gate
+	*gate.State
 	hold   *hold.Spec
-	review *task.Review
+	review *gate.Review
 	// repos are the repositories in the workspace, as of the last thing that ran there.
 	repos []*git.Repo
 	// beyond are those that are too many to be among them.
@@ -29,15 +30,15 @@ type gating struct {
 	// rounds counts verdicts, and fixes those that sent the task back.
 	rounds, fixes int
 	// ownPlan stands in for the gate's plan while that is off.
-	ownPlan []*task.Delivery
+	ownPlan []*gate.Delivery
 	// judged says that this attempt had something to review or deliver.
 	judged bool
 }
 
 // adoptGate takes over what the task's earlier attempts left at the gate.
 func (a *attempt) adoptGate() {
-	a.gate = gating{Gate: a.task.Gate, review: a.task.Review}
-	if a.gate.Gate == nil {
+	a.gate = gating{State: a.task.Gate, review: a.task.Review}
+	if a.gate.State == nil {
 		return
 	}
 	a.gate.hold = &hold.Spec{Dir: a.holdDir(), Workspace: text.Raw(a.dir), Own: a.repo, Earlier: a.gate.Held}
@@ -48,8 +49,8 @@ func (a *attempt) holdDir() text.Raw {
 }
 
 // verdict is the review that lets the attempt's work through, or nil if it has passed no gate.
-func (g *gating) verdict() *task.Review {
-	if g.Gate == nil {
+func (g *gating) verdict() *gate.Review {
+	if g.State == nil {
 		return nil
 	}
 	return g.review
@@ -69,7 +70,7 @@ func (a *attempt) openGate(ctx context.Context) error {
 		}
 		return nil
 	case first:
-		a.task.Gate, a.task.Review = &task.Gate{Found: map[text.Raw]task.Found{}}, nil
+		a.task.Gate, a.task.Review = &gate.State{Found: map[text.Raw]gate.Found{}}, nil
 	}
 	if a.fresh {
 		a.task.Gate.MoveTo(a.repo)
@@ -89,7 +90,7 @@ func (a *attempt) openGate(ctx context.Context) error {
 			for i := range state.Entries {
 				state.Entries[i].Nested = nil
 			}
-			a.gate.Found[repo.Top] = task.Found{Head: state.Head, Dirty: state.Entries}
+			a.gate.Found[repo.Top] = gate.Found{Head: state.Head, Dirty: state.Entries}
 		}
 	}
 	return a.mark(ctx, a.row.Baseline)
@@ -136,7 +137,7 @@ func (a *attempt) unreadRepos() []string {
 }
 
 // takePushes keeps the pushes that wait, and fails the task if one got past the hold.
-func (a *attempt) takePushes(ctx context.Context, held []task.HeldPush) error {
+func (a *attempt) takePushes(ctx context.Context, held []gate.HeldPush) error {
 	ctx, a.gate.Held = context.WithoutCancel(ctx), held
 	// A sandbox has no way past the hold.
 	if err := a.findRepos(ctx); err != nil || a.isolated() {
@@ -145,8 +146,8 @@ func (a *attempt) takePushes(ctx context.Context, held []task.HeldPush) error {
 	marks := slices.Clone(a.gate.Marks)
 	for _, repo := range a.gate.repos {
 		// All that was made in a new clone or worktree is the task's.
-		if !slices.ContainsFunc(marks, func(m task.Mark) bool { return m.Repo.GitDir == repo.GitDir }) {
-			marks = append(marks, task.Mark{Repo: repo})
+		if !slices.ContainsFunc(marks, func(m gate.Mark) bool { return m.Repo.GitDir == repo.GitDir }) {
+			marks = append(marks, gate.Mark{Repo: repo})
 		}
 	}
 	for _, mark := range marks {
@@ -171,7 +172,7 @@ func (a *attempt) bypassed(how, advice string) {
 
 // rereadPushes is takePushes after something other than WORK has run.
 func (a *attempt) rereadPushes(ctx context.Context) error {
-	if a.gate.Gate == nil {
+	if a.gate.State == nil {
 		return nil
 	}
 	held, err := a.gate.hold.Pushes()

@@ -9,12 +9,13 @@ import (
 	"slices"
 
 	"github.com/belay-run/belay/internal/agent"
-	"github.com/belay-run/belay/internal/executor/box"
-	"github.com/belay-run/belay/internal/executor/isolated"
-	"github.com/belay-run/belay/internal/executor/wire"
 	"github.com/belay-run/belay/internal/gate/hold"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/sandbox"
+	"github.com/belay-run/belay/internal/sandbox/backends"
+	"github.com/belay-run/belay/internal/sandbox/box"
+	"github.com/belay-run/belay/internal/sandbox/wire"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -51,7 +52,7 @@ func (a *attempt) chooseExecutor(ctx context.Context) (err error) {
 	if needs.Caller = a.caller(ctx); a.row.Reopened {
 		needs.Agent = agent.Config{}
 	}
-	if a.sandbox, err = isolated.Ready(ctx, needs); err != nil {
+	if a.sandbox, err = backends.Ready(ctx, a.settings, needs); err != nil {
 		return a.unready("the sandbox cannot run", err, task.Way{To: "check it", Command: "belay doctor"})
 	}
 	return nil
@@ -70,7 +71,7 @@ func (a *attempt) reflect(base git.OID) (err error) {
 	if a.settings.Review.Enabled {
 		reviewer = a.settings.Reviewer().Command
 	}
-	a.mirror, err = a.sandbox.Mirror(isolated.Reflection{
+	a.mirror, err = a.sandbox.Mirror(sandbox.Reflection{
 		Worktree: a.repo, Branch: a.place.Branch, Targets: []string{a.place.Target, a.place.Home()}, Saving: a.saving(), Extras: a.extras, Note: a.note,
 		Commands: []string{a.settings.Coder().Command, a.settings.Workspace.Setup, a.settings.Check}, Reviewer: reviewer,
 		Remote: func() git.OID { return a.place.Remote },
@@ -104,7 +105,7 @@ func (a *attempt) resumeSandbox(ctx context.Context, tip git.OID) error {
 	}
 	if err := a.mirror.Collect(ctx); unserved(err) {
 		return a.unready(fleetReason, err, checkFleet)
-	} else if errors.Is(err, isolated.ErrRuined) {
+	} else if errors.Is(err, sandbox.ErrRuined) {
 		a.place.Approved = ""
 		if err := a.openSandbox(ctx, tip, fmt.Sprintf("the task goes on from its last write-back in a new sandbox, since %v; the old one's files", err)); err != nil {
 			return err
@@ -125,7 +126,7 @@ func (a *attempt) resumeSandbox(ctx context.Context, tip git.OID) error {
 
 // recoverSandbox ends what a killed run left of the task's sandbox, and fetches the work in it.
 func (a *attempt) recoverSandbox(ctx context.Context) error {
-	b, err := box.Open(isolated.BoxOf(string(a.place.Worktree)))
+	b, err := box.Open(sandbox.BoxOf(string(a.place.Worktree)))
 	if err == nil {
 		err = b.Stop(ctx)
 	}
@@ -133,7 +134,7 @@ func (a *attempt) recoverSandbox(ctx context.Context) error {
 	if err != nil || a.repo == a.checkout || a.place.Executor == task.Fleet {
 		return err
 	}
-	if a.sandbox, err = isolated.Open(ctx, isolated.Needs{Dir: a.Dir, Checkout: a.checkout, Kind: a.place.Executor}); err == nil {
+	if a.sandbox, err = sandbox.Open(ctx, sandbox.Needs{Dir: a.Dir, Checkout: a.checkout, Kind: a.place.Executor}); err == nil {
 		err = a.reflect(a.task.Work.Base)
 	}
 	if err == nil {
@@ -150,33 +151,33 @@ func (a *attempt) sandboxHoldsMore(worktree text.Raw) bool {
 	if !a.isolated() || worktree == "" {
 		return false
 	}
-	b, err := box.Open(isolated.BoxOf(string(worktree)))
+	b, err := box.Open(sandbox.BoxOf(string(worktree)))
 	return err != nil || b.HoldsMore()
 }
 
 // clearBox is the first step in giving up a worktree, which may have a sandbox beside it.
 func clearBox(ctx context.Context, worktree string) func(salvage.Door) error {
 	return func(door salvage.Door) error {
-		b, err := box.Open(isolated.BoxOf(worktree))
+		b, err := box.Open(sandbox.BoxOf(worktree))
 		if err != nil && door.Force {
 			// Without its state, all of it may be work.
-			b, err = &box.Box{Dir: isolated.BoxOf(worktree), State: box.State{Dirty: true}}, nil
+			b, err = &box.Box{Dir: sandbox.BoxOf(worktree), State: box.State{Dirty: true}}, nil
 		}
 		if err != nil {
 			return err
 		}
-		return b.Clear(ctx, door.Attic, door.Force)
+		return b.Clear(ctx, door.Trash, door.Force)
 	}
 }
 
 // openSandbox gives the worktree a new clone. An old one goes to the attic, and a note calls that oldFiles.
 func (a *attempt) openSandbox(ctx context.Context, tip git.OID, oldFiles string) error {
-	door := salvage.Door{Attic: salvage.NewAttic(a.Dir.Attics()), Force: true}
+	door := salvage.Door{Trash: salvage.NewTrash(a.Dir.TrashDir()), Force: true}
 	if err := clearBox(ctx, string(a.repo.Top))(door); err != nil || !a.isolated() {
 		return err
 	}
-	if door.Attic.Used() {
-		a.note(oldFiles + " are kept for 30 days in " + string(door.Attic))
+	if door.Trash.Used() {
+		a.note(oldFiles + " are kept for 30 days in " + string(door.Trash))
 	}
 	return a.reflect(tip)
 }

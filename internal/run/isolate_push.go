@@ -6,22 +6,22 @@ import (
 	"io"
 
 	"github.com/belay-run/belay/internal/executor"
+	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/gate/publish"
 	"github.com/belay-run/belay/internal/gate/review"
 	"github.com/belay-run/belay/internal/git"
-	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/work"
 )
 
 // planSandboxPushes stands in for the gate while that is off: a sandbox's pushes are held all the same.
 func (a *attempt) planSandboxPushes(ctx context.Context) error {
-	if a.mirror == nil || a.gate.Gate != nil {
+	if a.mirror == nil || a.gate.State != nil {
 		return nil
 	}
 	held, err := a.mirror.Pushes(ctx)
 	if err == nil {
-		a.gate.ownPlan, err = publish.Plan(ctx, &task.Gate{Held: held}, nil)
+		a.gate.ownPlan, err = publish.Plan(ctx, &gate.State{Held: held}, nil)
 	}
 	return err
 }
@@ -29,7 +29,7 @@ func (a *attempt) planSandboxPushes(ctx context.Context) error {
 // prePush runs the pre-push hook inside the sandbox, and bars the pushes that it refuses.
 func (a *attempt) prePush(ctx context.Context) error {
 	for _, d := range a.deliveries() {
-		if a.mirror == nil || d.Barred || d.Fate != task.Held && d.Fate != task.Refused {
+		if a.mirror == nil || d.Blocked || d.Status != gate.Held && d.Status != gate.Refused {
 			continue
 		}
 		repo := ""
@@ -54,7 +54,7 @@ func (a *attempt) prePush(ctx context.Context) error {
 			return err
 		}
 		if !exit.Passed() {
-			d.Fate, d.Barred = task.Refused, true
+			d.Status, d.Blocked = gate.Refused, true
 			d.Why = fmt.Sprintf("the pre-push hook %s in the sandbox: %s", exit, text.Line(text.Tail(output.String(), 1500), 1500))
 		}
 	}

@@ -11,10 +11,11 @@ import (
 
 	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/config"
-	"github.com/belay-run/belay/internal/executor/isolated"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/sandbox"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 )
@@ -23,7 +24,7 @@ import (
 // are still there on the morning after. It never touches a recovery ref.
 func (r *runner) tidy(ctx context.Context, settings *config.Config) error {
 	_, _, err := donecheck.PruneCarries(r.Dir.Artifacts(), time.Now().Add(-donecheck.CarryMaxAge), false)
-	err = errors.Join(err, salvage.PruneAttics(r.Dir.Attics()), isolated.SweepScratch(ctx, r.Dir))
+	err = errors.Join(err, salvage.PruneTrash(r.Dir.TrashDir()), sandbox.SweepScratch(ctx, r.Dir))
 	if r.checkout != nil {
 		_, sweepErr := Sweep{Home: r.Home, Checkout: r.checkout, Settings: settings}.Do(ctx)
 		if fault.KindOf(sweepErr) == fault.Refused {
@@ -42,7 +43,7 @@ func (r *runner) tidy(ctx context.Context, settings *config.Config) error {
 // tidied records a failure to tidy up, which is no reason to leave the tasks undone.
 func (r *runner) tidied(ctx context.Context, err error) error {
 	if err != nil && context.Cause(ctx) == nil {
-		return r.Record(ctx, task.JanitorFailed, 0, task.Detail{Message: fmt.Sprintf("could not tidy up: %v", err)})
+		return r.Record(ctx, journal.JanitorFailed, 0, journal.Detail{Message: fmt.Sprintf("could not tidy up: %v", err)})
 	}
 	return context.Cause(ctx)
 }

@@ -9,6 +9,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/store"
@@ -23,7 +25,7 @@ type kept struct {
 	// work is the ref with the task's own unfinished work.
 	work      git.Ref
 	origins   map[text.Raw]git.OID
-	decisions []*task.Decision
+	decisions []*record.Decision
 }
 
 // keep gives every snapshot that still matters a lasting ref. A failure is
@@ -97,11 +99,11 @@ func (a *attempt) keepWork(ctx context.Context, k *kept, status task.Status, sta
 	if !died {
 		how = "keeps ending its turn"
 	}
-	a.leftWork = &task.Decision{
+	a.leftWork = &record.Decision{
 		TaskID: a.task.ID, Kind: task.LeftWork, Ref: k.work,
 		Question: fmt.Sprintf("The agent %s with %s. Recover, retry or discard?", how, report.Summary()),
-		Subject: task.Subject{
-			Repo: a.repo, Paths: text.Convert[text.Raw](a.result.Carry.Paths), Unsure: a.stillUnsure(),
+		Subject: record.Subject{
+			Repo: a.repo, Paths: text.Convert[text.Raw](a.result.Carry.Paths), Unattributed: a.stillUnsure(),
 			Operation: git.Operation(report.Operation),
 		},
 	}
@@ -169,7 +171,7 @@ func (k kept) record(tx *store.Tx, a *attempt) error {
 	for _, saved := range k.refs {
 		detail := a.detail("saved to " + string(saved.Ref))
 		detail.Ref = saved.Ref
-		if err := tx.Record(task.WorkSaved, a.task.ID, detail); err != nil {
+		if err := tx.Record(journal.WorkSaved, a.task.ID, detail); err != nil {
 			return err
 		}
 	}

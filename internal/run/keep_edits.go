@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/task"
@@ -63,9 +64,9 @@ func (a *attempt) keepEdits(ctx context.Context, k *kept, start, end salvage.Sna
 	if len(fate.Lost) > 0 {
 		lost := "your own uncommitted edits to " + text.Names(fate.Lost) + " were " + how
 		a.note(lost + "; they are saved at " + string(start.Ref))
-		k.decisions = append(k.decisions, &task.Decision{
+		k.decisions = append(k.decisions, &record.Decision{
 			TaskID: a.task.ID, Kind: task.LostEdits, Ref: start.Ref, Question: fmt.Sprintf("During task %d, %s. Put them back?", a.task.ID, lost),
-			Subject: task.Subject{Repo: start.Repo, Commit: start.Commit, Paths: fate.Lost, Known: entriesAt(now, fate.Lost)},
+			Subject: record.Subject{Repo: start.Repo, Commit: start.Commit, Paths: fate.Lost, Known: entriesAt(now, fate.Lost)},
 		})
 	}
 	return err

@@ -6,6 +6,7 @@ import (
 
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -21,7 +22,7 @@ func (a *attempt) pushSaved(ctx context.Context, refs ...salvage.Snapshot) error
 				a.note(fmt.Sprintf("%s is only local (%v); try again with: belay salvage push", saved.Ref, pushErr))
 				return a.flushNotes(tx)
 			}
-			return tx.Record(task.WorkPushed, a.task.ID, task.Detail{Message: "pushed " + where, Ref: saved.Ref})
+			return tx.Record(journal.WorkPushed, a.task.ID, journal.Detail{Message: "pushed " + where, Ref: saved.Ref})
 		})
 		if err != nil {
 			return err
@@ -35,7 +36,7 @@ func (r *runner) pushOwed(ctx context.Context, settings *config.Config, dead tas
 	if !settings.Salvage.Push {
 		return nil
 	}
-	owed, err := store.Read(ctx, r.Store, func(tx *store.Tx) ([]task.Event, error) { return tx.SavedUnpushed(dead) })
+	owed, err := store.Read(ctx, r.Store, func(tx *store.Tx) ([]journal.Event, error) { return tx.SavedUnpushed(dead) })
 	if err != nil || len(owed) == 0 {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 )
@@ -117,7 +118,7 @@ func (s *scheduler) unavailable(more ...task.ID) []task.ID {
 }
 
 // jobFor lets a task with unfinished work go on where that is, whatever this run's mode.
-func (s *scheduler) jobFor(ctx context.Context, t *task.Task) (*job, error) {
+func (s *scheduler) jobFor(ctx context.Context, t *record.Task) (*job, error) {
 	if s.streaks[t.ID] == nil {
 		s.streaks[t.ID] = &streak{}
 	}
@@ -136,8 +137,8 @@ func (s *scheduler) jobFor(ctx context.Context, t *task.Task) (*job, error) {
 	return j, err
 }
 
-func (r *runner) next(ctx context.Context, except []task.ID) (*task.Task, error) {
-	return store.Read(ctx, r.Store, func(tx *store.Tx) (*task.Task, error) { return tx.NextTask(r.Only, except) })
+func (r *runner) next(ctx context.Context, except []task.ID) (*record.Task, error) {
+	return store.Read(ctx, r.Store, func(tx *store.Tx) (*record.Task, error) { return tx.NextTask(r.Only, except) })
 }
 
 func (r *runner) do(ctx, waits context.Context, j *job, settings *config.Config) (*task.Pause, error) {

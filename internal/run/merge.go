@@ -7,6 +7,8 @@ import (
 
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -41,7 +43,7 @@ func (m *merging) giveWay() {
 // deliver sends approved work where it is to go. It returns the prompt for a fix round, or "".
 func (a *attempt) deliver(ctx context.Context) (fix string, err error) {
 	if !a.place.Isolation.Merges() {
-		if a.gate.Gate == nil || !a.gate.Cleared {
+		if a.gate.State == nil || !a.gate.Cleared {
 			return "", nil
 		}
 		return "", a.publish(ctx)
@@ -119,7 +121,7 @@ func (a *attempt) land(ctx context.Context) (fix string, err error) {
 		}
 		return "", a.pushBase(ctx, pushes, merged)
 	}
-	if a.place.Made = append(a.place.Made, made...); a.gate.Gate != nil {
+	if a.place.Made = append(a.place.Made, made...); a.gate.State != nil {
 		// A conflict-free merge of approved commits counts as approved.
 		a.gate.Commits = append(a.gate.Commits, made...)
 	}
@@ -139,7 +141,7 @@ func (a *attempt) land(ctx context.Context) (fix string, err error) {
 
 // handBackMerge voids the approval, since what the agent makes of the merge is checked and reviewed again.
 func (a *attempt) handBackMerge(ctx context.Context, failure work.MergeFailure, reason task.Reason, why string) (string, error) {
-	a.helped(task.MergeFix, true)
+	a.helped(record.MergeFix, true)
 	if a.merge.fixes == maxMergeFixes || a.row.Reopened {
 		a.way = "belay task reset " + a.task.ID.String()
 		a.conclude(reason, fmt.Sprintf("%s: %s;\nhave the agent mend that with: %s", a.undelivered(), why, a.way))
@@ -147,14 +149,14 @@ func (a *attempt) handBackMerge(ctx context.Context, failure work.MergeFailure, 
 	}
 	a.merge.fixes++
 	a.place.Approved = ""
-	if g := &a.gate; g.Gate != nil {
+	if g := &a.gate; g.State != nil {
 		g.Cleared, g.hold.Earlier = false, g.Held
 		if err := a.mark(ctx, nil); err != nil {
 			return "", err
 		}
 	}
 	err := a.Update(ctx, func(tx *store.Tx) error {
-		return errors.Join(a.save(tx), tx.SetProvenance(a.task.ID, a.origin), tx.Record(task.TaskHandedBack, a.task.ID, a.detail("handed back: "+text.Line(why, 500))))
+		return errors.Join(a.save(tx), tx.SetProvenance(a.task.ID, a.origin), tx.Record(journal.TaskHandedBack, a.task.ID, a.detail("handed back: "+text.Line(why, 500))))
 	})
 	if err != nil {
 		return "", err

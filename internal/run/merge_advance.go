@@ -10,8 +10,9 @@ import (
 	"github.com/belay-run/belay/internal/approval"
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/store"
-	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/workspace/mergequeue"
 )
@@ -25,7 +26,7 @@ func (a *attempt) brings(ctx context.Context, base, merged git.OID) ([]git.OID, 
 		return nil, err
 	}
 	brought := git.Names(commits)
-	gated := a.gate.Gate != nil
+	gated := a.gate.State != nil
 	if gated && slices.ContainsFunc(brought, func(oid git.OID) bool { return !slices.Contains(a.gate.Commits, oid) }) {
 		a.gate.Cleared, a.place.Approved = false, ""
 		return nil, errors.New("that would bring in commits that the review did not cover")
@@ -58,11 +59,11 @@ func (a *attempt) advance(ctx context.Context, base, merged git.OID, brought []g
 		return err
 	}
 	own := without(brought, slices.Concat(a.place.Made, a.othersCommits()))
-	if a.gate.Gate == nil {
+	if a.gate.State == nil {
 		// Unreviewed, the user's commits on the task's branch are not belay's to push.
 		brought = without(brought, a.result.Report.Authors().Others)
 	}
-	intent := &task.Merge{From: base, To: merged, Commits: len(own)}
+	intent := &record.Merge{From: base, To: merged, Commits: len(own)}
 	if earlier := a.place.Merge; earlier != nil && earlier.Done && !slices.Contains(brought, earlier.To) {
 		// What follows a task's merge is the integration of a teammate's commits.
 		intent.From, intent.Commits = earlier.From, earlier.Commits+intent.Commits
@@ -102,7 +103,7 @@ func (a *attempt) recordMerge(ctx context.Context) error {
 	detail := a.detail(fmt.Sprintf("merged into %s at %s", a.place.Target, m.To.Short()))
 	detail.Base, detail.Head, detail.Ref = m.From, m.To, git.BranchRef(a.place.Target)
 	return a.Update(ctx, func(tx *store.Tx) error {
-		return errors.Join(a.save(tx), tx.Record(task.TaskMerged, a.task.ID, detail))
+		return errors.Join(a.save(tx), tx.Record(journal.TaskMerged, a.task.ID, detail))
 	})
 }
 

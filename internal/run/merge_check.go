@@ -10,8 +10,8 @@ import (
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/work"
-	"github.com/belay-run/belay/internal/workspace"
 	"github.com/belay-run/belay/internal/workspace/mergequeue"
+	"github.com/belay-run/belay/internal/worktree"
 )
 
 // checkMerged moves the task's own branch to the merge and runs the check
@@ -42,7 +42,7 @@ func (a *attempt) refresh(ctx context.Context, from, to git.OID) error {
 		a.note(mergequeue.Follow(ctx, a.checkout, a.repo, deltas)...)
 		err = a.look(ctx)
 	}
-	if err == nil && a.place.Worktree != "" && workspace.ChangesDependencies(deltas) {
+	if err == nil && a.place.Worktree != "" && worktree.ChangesDependencies(deltas) {
 		err = a.setUp(ctx, a.log)
 	}
 	return err
@@ -81,7 +81,7 @@ func (a *attempt) checkOut(ctx context.Context, merged git.OID) error {
 func (a *attempt) passApproval(from, to git.OID) {
 	a.place.Approved = to
 	// The first tip is the workspace's own. A held push keeps the id that was reviewed.
-	if g := a.gate.Gate; g != nil && len(g.Tips) > 0 && g.Tips[0].OID == from {
+	if g := a.gate.State; g != nil && len(g.Tips) > 0 && g.Tips[0].OID == from {
 		g.Tips[0].OID = to
 	}
 }

@@ -8,15 +8,15 @@ import (
 
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/gate/publish"
 	"github.com/belay-run/belay/internal/git"
-	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/workspace/mergequeue"
 )
 
 // basePushes finds the pushes that go to the target's copy on a remote: those
 // that the agent made, and belay's own where pushing is required, which goes where git push would.
-func (a *attempt) basePushes(ctx context.Context) (pushes []*task.Delivery, err error) {
+func (a *attempt) basePushes(ctx context.Context) (pushes []*gate.Delivery, err error) {
 	required := a.settings.Requirement() == config.RequirePushed && a.result.Report.Changed() && a.place.ForPullRequest == ""
 	if !required && len(a.deliveries()) == 0 {
 		return nil, nil
@@ -31,10 +31,10 @@ func (a *attempt) basePushes(ctx context.Context) (pushes []*task.Delivery, err 
 		switch {
 		case d.Repo.CommonDir != a.repo.CommonDir || d.OID == "" || !toTarget && d.To != git.BranchRef(a.place.Home()):
 		case a.place.ForPullRequest != "":
-			d.Fate, d.Why, d.Barred = task.Dropped, "the run opens a pull request instead", false
-		case d.Fate != task.Dropped:
+			d.Status, d.Why, d.Blocked = gate.Dropped, "the run opens a pull request instead", false
+		case d.Status != gate.Dropped:
 			required = required && !toTarget
-			if !d.Barred {
+			if !d.Blocked {
 				pushes = append(pushes, d)
 			}
 		}
@@ -47,7 +47,7 @@ func (a *attempt) basePushes(ctx context.Context) (pushes []*task.Delivery, err 
 		a.note("branch " + a.place.Target + " has no upstream: it was not pushed")
 	}
 	for _, url := range urls {
-		d := &task.Delivery{Fate: task.Held, HeldPush: task.HeldPush{
+		d := &gate.Delivery{Status: gate.Held, HeldPush: gate.HeldPush{
 			Repo: a.checkout, Remote: target.Remote, URL: url, Tracking: target.Tracking, Update: git.Update{To: target.RemoteRef, OID: a.place.Approved},
 		}}
 		pushes = append(pushes, d)
@@ -70,7 +70,7 @@ func (a *attempt) pushTarget(settings git.Config) git.RemoteBranch {
 
 // sides lists what the approved commit must be merged with: the target and,
 // where that is pushed, what a teammate has pushed first.
-func (a *attempt) sides(ctx context.Context, pushes []*task.Delivery) (base git.OID, sides []mergequeue.Side, err error) {
+func (a *attempt) sides(ctx context.Context, pushes []*gate.Delivery) (base git.OID, sides []mergequeue.Side, err error) {
 	head, err := a.repo.Resolve(ctx, "HEAD")
 	if err != nil {
 		return "", nil, err
@@ -101,14 +101,14 @@ func (a *attempt) sides(ctx context.Context, pushes []*task.Delivery) (base git.
 }
 
 // pushBase sends every push that waited, those of the target at the merged id.
-func (a *attempt) pushBase(ctx context.Context, pushes []*task.Delivery, merged git.OID) error {
+func (a *attempt) pushBase(ctx context.Context, pushes []*gate.Delivery, merged git.OID) error {
 	crash.At(crash.MergeAnnounced)
 	for _, d := range pushes {
 		if err := publish.Redirect(ctx, d, a.checkout, merged); err != nil {
 			return err
 		}
 	}
-	if len(a.deliveries()) == 0 && (a.gate.Gate == nil || !a.gate.Cleared) {
+	if len(a.deliveries()) == 0 && (a.gate.State == nil || !a.gate.Cleared) {
 		return nil
 	}
 	// The pre-push hook runs in the sandbox, and must find there what is pushed.
@@ -117,7 +117,7 @@ func (a *attempt) pushBase(ctx context.Context, pushes []*task.Delivery, merged 
 			return err
 		}
 	}
-	if err := a.publish(ctx, pushes...); err != nil || len(pushes) == 0 || pushes[0].Fate != task.Refused || pushes[0].Barred || pushes[0].Forced {
+	if err := a.publish(ctx, pushes...); err != nil || len(pushes) == 0 || pushes[0].Status != gate.Refused || pushes[0].Blocked || pushes[0].Forced {
 		return err
 	}
 	if theirs, _ := publish.Tip(ctx, pushes[0]); theirs != "" && theirs != a.place.Remote {

@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/gate"
+	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/work"
 )
@@ -35,7 +37,7 @@ type Options struct {
 	// Reopen takes Only through the review gate again, without its agent. With
 	// Overrule, a person's approval stands in for the review.
 	Reopen   bool
-	Overrule *task.Overrule
+	Overrule *gate.Overrule
 }
 
 // Defaults are the options of a plain belay run.
@@ -47,7 +49,7 @@ func Defaults() Options {
 type Observer interface {
 	// Starting is called once the checks have passed, with those that warn.
 	Starting(opts Options, settings *config.Config, warnings []Finding)
-	Event(task.Event)
+	Event(journal.Event)
 	Progress(Progress)
 }
 

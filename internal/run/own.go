@@ -11,16 +11,17 @@ import (
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/home"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
 
-func gatesItself(t *task.Task) bool { return t.Settings[string(config.ReviewEnabled)] == "true" }
+func gatesItself(t *record.Task) bool { return t.Settings[string(config.ReviewEnabled)] == "true" }
 
 // Unapproved returns a task that had a gate of its own, did not pass it, and
 // has commits on HEAD that a push would publish. It is nil if there is none.
-func Unapproved(ctx context.Context, h *home.Home, checkout *git.Repo) (*task.Task, error) {
+func Unapproved(ctx context.Context, h *home.Home, checkout *git.Repo) (*record.Task, error) {
 	gated, err := store.Read(ctx, h.Store, (*store.Tx).OwnGated)
 	if err != nil || len(gated) == 0 || checkout == nil {
 		return nil, err
@@ -50,7 +51,7 @@ func Unapproved(ctx context.Context, h *home.Home, checkout *git.Repo) (*task.Ta
 }
 
 // inheritGate gives t the gate of a task whose unapproved commits t's pushes would carry, and reports whether it did.
-func (r *runner) inheritGate(ctx context.Context, t *task.Task, settings *config.Config) (bool, error) {
+func (r *runner) inheritGate(ctx context.Context, t *record.Task, settings *config.Config) (bool, error) {
 	if settings.Review.Enabled {
 		return false, nil
 	}
@@ -61,7 +62,7 @@ func (r *runner) inheritGate(ctx context.Context, t *task.Task, settings *config
 	gate := maps.Clone(from.Settings)
 	maps.DeleteFunc(gate, func(name, _ string) bool { return !strings.HasPrefix(name, "review.") })
 	return true, r.Update(ctx, func(tx *store.Tx) error {
-		_, err := tx.ChangeTask(t.ID, func(t *task.Task) error {
+		_, err := tx.ChangeTask(t.ID, func(t *record.Task) error {
 			own := map[string]string{}
 			maps.Copy(own, t.Settings)
 			maps.Copy(own, gate)
@@ -74,7 +75,7 @@ func (r *runner) inheritGate(ctx context.Context, t *task.Task, settings *config
 
 // awaitOtherGates pauses rather than start an agent whose pushes nothing
 // holds, on a branch with a commit that another project's gate has rejected.
-func (r *runner) awaitOtherGates(ctx context.Context, t *task.Task, settings *config.Config) (*task.Pause, error) {
+func (r *runner) awaitOtherGates(ctx context.Context, t *record.Task, settings *config.Config) (*task.Pause, error) {
 	if settings.Review.Enabled || r.Executor != task.Host || r.checkout == nil || len(r.gitConfig.Subsections("remote")) == 0 {
 		return nil, nil
 	}
@@ -108,7 +109,7 @@ func (r *runner) awaitOtherGates(ctx context.Context, t *task.Task, settings *co
 }
 
 // confined pauses rather than let a task that was given a sandbox, or last ran in one, run on the host unasked.
-func (r *runner) confined(t *task.Task) *task.Pause {
+func (r *runner) confined(t *record.Task) *task.Pause {
 	kind := t.Settings[string(config.ExecutorKind)]
 	if t.Place.Executor != task.Host {
 		kind = t.Place.Executor.String()

@@ -128,7 +128,7 @@ func (a *attempt) work(ctx context.Context, spec work.Spec) error {
 	if result.Reason == task.TimedOut && (!a.isolated() || result.Why == "") {
 		a.result.Why = fmt.Sprintf("the agent did not finish within %s (--task-timeout)", a.TaskTimeout)
 	}
-	if err := a.recordResult(ctx); err != nil || a.gate.Gate == nil {
+	if err := a.recordResult(ctx); err != nil || a.gate.State == nil {
 		return err
 	}
 	return a.takePushes(ctx, result.Held)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -82,7 +83,7 @@ func (a *attempt) newPlace(ctx context.Context, isolation task.Isolation) (err e
 		a.place.Isolation = task.OwnWorktree
 		a.vacate(ctx, string(a.place.Worktree), false)
 	}
-	if a.place = (task.Place{Isolation: isolation, Executor: a.Executor}); !isolation.Merges() {
+	if a.place = (record.Place{Isolation: isolation, Executor: a.Executor}); !isolation.Merges() {
 		return nil
 	}
 	a.place.Target, a.place.ForPullRequest = a.target, a.ProposeFor
@@ -90,7 +91,7 @@ func (a *attempt) newPlace(ctx context.Context, isolation task.Isolation) (err e
 		return err
 	}
 	return a.Update(ctx, func(tx *store.Tx) error {
-		_, err := tx.ChangeTask(a.task.ID, func(t *task.Task) error {
+		_, err := tx.ChangeTask(a.task.ID, func(t *record.Task) error {
 			t.Place = a.place
 			return nil
 		})
@@ -117,7 +118,7 @@ func (a *attempt) branchTip(ctx context.Context) (git.OID, error) {
 		return tip, a.checkout.CreateRef(ctx, own, tip)
 	case a.task.Work.Open:
 		a.note("the branch " + a.place.Branch + " was deleted, so the task starts afresh")
-		a.task.Work, a.task.Gate = task.Work{Saved: a.task.Work.Saved}, nil
+		a.task.Work, a.task.Gate = record.Work{Saved: a.task.Work.Saved}, nil
 		a.place.Approved, a.place.Merge = "", nil
 	}
 	return at(target), a.checkout.CreateRef(ctx, own, at(target))

@@ -12,6 +12,7 @@ import (
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/home"
+	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/plan"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -20,8 +21,8 @@ import (
 	"github.com/belay-run/belay/internal/transcript"
 )
 
-// planPatience bounds the making of a plan.
-const planPatience = 30 * time.Minute
+// planTimeout bounds the making of a plan.
+const planTimeout = 30 * time.Minute
 
 // Plan has the project's agent split a goal into tasks, and stores none of them.
 func Plan(ctx context.Context, h *home.Home, settings *config.Config, observer Observer) (drafts []tasklist.Draft, err error) {
@@ -53,7 +54,7 @@ func (r *runner) planIfEmpty(ctx context.Context, settings *config.Config) error
 	if wanted, err := r.wantsPlan(ctx, settings); !wanted {
 		return err
 	}
-	if err := r.Record(ctx, task.Planning, 0, task.Detail{Message: "planning: " + text.Line(settings.Goal, 200), Run: r.outcome.ID}); err != nil {
+	if err := r.Record(ctx, journal.Planning, 0, journal.Detail{Message: "planning: " + text.Line(settings.Goal, 200), Run: r.outcome.ID}); err != nil {
 		return err
 	}
 	drafts, err := r.plan(ctx, settings)
@@ -85,7 +86,7 @@ func (r *runner) plan(ctx context.Context, settings *config.Config) (drafts []ta
 	if p.log, err = transcript.Create(path, p.masker); err != nil {
 		return nil, err
 	}
-	limited, cancel := context.WithTimeoutCause(ctx, planPatience, fmt.Errorf("there was no plan within %s", planPatience))
+	limited, cancel := context.WithTimeoutCause(ctx, planTimeout, fmt.Errorf("there was no plan within %s", planTimeout))
 	defer cancel()
 	ask := p.askOnHost
 	if r.Executor != task.Host {

@@ -11,14 +11,15 @@ import (
 	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/agent/providers"
-	"github.com/belay-run/belay/internal/executor/box"
-	"github.com/belay-run/belay/internal/executor/isolated"
-	"github.com/belay-run/belay/internal/executor/wire"
 	"github.com/belay-run/belay/internal/fault"
-	"github.com/belay-run/belay/internal/fleet"
 	"github.com/belay-run/belay/internal/gate/hold"
+	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/sandbox"
+	"github.com/belay-run/belay/internal/sandbox/backends"
+	"github.com/belay-run/belay/internal/sandbox/box"
+	"github.com/belay-run/belay/internal/sandbox/wire"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/transcript"
@@ -77,10 +78,10 @@ func (p *planner) watchTree(ctx context.Context) (unchanged func(context.Context
 
 // askInSandbox takes a turn in a clone of HEAD, from which nothing comes back.
 func (p *planner) askInSandbox(ctx context.Context, n int, prompt string) (answer string, err error) {
-	sandbox, err := isolated.Ready(ctx, isolated.Needs{
-		Dir: p.Dir, Checkout: p.checkout, Kind: p.Executor, Agent: p.settings.Coder(), Fleet: p.settings.Fleet,
-		Caller: fleet.Caller{Waiting: func(why string) error {
-			return p.Record(ctx, task.SessionWaiting, 0, task.Detail{Message: "the planner waits: " + why})
+	boxed, err := backends.Ready(ctx, p.settings, sandbox.Needs{
+		Dir: p.Dir, Checkout: p.checkout, Kind: p.Executor, Agent: p.settings.Coder(),
+		Caller: sandbox.Caller{Waiting: func(why string) error {
+			return p.Record(ctx, journal.SessionWaiting, 0, journal.Detail{Message: "the planner waits: " + why})
 		}},
 	})
 	if err != nil {
@@ -91,9 +92,9 @@ func (p *planner) askInSandbox(ctx context.Context, n int, prompt string) (answe
 	if err = errors.Join(err, prefixErr); err != nil || head.OID == "" {
 		return "", cmp.Or(err, fault.Usage.Errorf("a sandbox needs a commit to start from; make one with: git commit --allow-empty -m Start"))
 	}
-	err = isolated.WithScratch(ctx, p.Dir, func(dir string) error {
-		saving := work.Saving{Every: planPatience, MaxFile: p.settings.Salvage.MaxFile}
-		clone := sandbox.Throwaway(filepath.Join(dir, "plan"), isolated.TaskCache, wire.Terms{Prefix: text.Raw(prefix), Base: head.OID, MaxFile: saving.MaxFile},
+	err = sandbox.WithScratch(ctx, p.Dir, func(dir string) error {
+		saving := work.Saving{Every: planTimeout, MaxFile: p.settings.Salvage.MaxFile}
+		clone := boxed.Throwaway(filepath.Join(dir, "plan"), sandbox.TaskCache, wire.Terms{Prefix: text.Raw(prefix), Base: head.OID, MaxFile: saving.MaxFile},
 			box.Load{From: p.checkout, Checkout: p.checkout, Base: head.OID, Snapshot: head.OID, Branch: head.Ref.Short()})
 		result, err := clone.Work(ctx, work.Spec{
 			Attempt: 1, Role: task.Planner, Brief: prompt, Verbatim: true, BudgetUSD: p.budget(), Grace: p.settings.ExitGrace, Saving: saving,

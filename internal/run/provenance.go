@@ -9,7 +9,9 @@ import (
 
 	"github.com/belay-run/belay/internal/agent/providers"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -37,20 +39,20 @@ func (a *attempt) trace(ctx context.Context) (err error) {
 	if !goesOn {
 		a.origin = now
 	} else {
-		a.helped(task.Reworded, a.origin.Wording != now.Wording)
-		a.helped(task.OtherAgent, last.Agent != a.row.Agent.Portable())
+		a.helped(record.Reworded, a.origin.Wording != now.Wording)
+		a.helped(record.OtherAgent, last.Agent != a.row.Agent.Portable())
 	}
-	a.helped(task.LaterAttempt, a.task.Work.Open && (a.task.Work.Head != "" || len(a.task.Work.Paths()) > 0))
-	a.helped(task.RecoveryRef, a.task.Work.Saved != "" || a.task.Work.Aside != "")
-	a.helped(task.Findings, a.gate.Gate != nil && a.gate.Asked != "")
-	a.helped(task.TeamReviewer, a.MultiAgent)
-	a.helped(task.Person, a.Session != nil)
+	a.helped(record.LaterAttempt, a.task.Work.Open && (a.task.Work.Head != "" || len(a.task.Work.Paths()) > 0))
+	a.helped(record.RecoveryRef, a.task.Work.Saved != "" || a.task.Work.Aside != "")
+	a.helped(record.Findings, a.gate.State != nil && a.gate.Asked != "")
+	a.helped(record.TeamReviewer, a.MultiAgent)
+	a.helped(record.Person, a.Session != nil)
 	return nil
 }
 
-func (a *attempt) newProvenance(ctx context.Context) *task.Provenance {
+func (a *attempt) newProvenance(ctx context.Context) *record.Provenance {
 	t := a.task
-	p := &task.Provenance{
+	p := &record.Provenance{
 		Attempt: a.row.Number, Config: a.row.Agent.Portable(), Target: a.place.Target, Committed: a.spec.Rules.Committed, Pushed: a.spec.Rules.Pushed,
 		Wording: fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", []string{a.settings.Goal, a.settings.Instructions, t.Title, t.Description, fmt.Sprint(t.Guidance)}))),
 	}
@@ -61,12 +63,12 @@ func (a *attempt) newProvenance(ctx context.Context) *task.Provenance {
 	}
 	if b := a.row.Baseline; b != nil {
 		start, _ := work.SnapshotOf(a.row.Starts, a.repo)
-		p.Base, p.BaseSource, p.Start, p.Branch = git.OID(b.Head), task.Recorded, start.Commit, string(b.Scan().Branch)
+		p.Base, p.BaseSource, p.Start, p.Branch = git.OID(b.Head), record.Recorded, start.Commit, string(b.Scan().Branch)
 	}
 	return p
 }
 
-func (a *attempt) sameStart(ctx context.Context, now *task.Provenance) bool {
+func (a *attempt) sameStart(ctx context.Context, now *record.Provenance) bool {
 	if was := a.origin; a.repo == nil || was.Base != now.Base || was.Wording != now.Wording || was.Setting != now.Setting || was.Target != now.Target {
 		return false
 	}
@@ -75,7 +77,7 @@ func (a *attempt) sameStart(ctx context.Context, now *task.Provenance) bool {
 }
 
 // helped notes, if so, that the task had something which a reproduction lacks.
-func (a *attempt) helped(help task.Help, so bool) {
+func (a *attempt) helped(help record.Help, so bool) {
 	if so && a.origin != nil && !slices.Contains(a.origin.Helps, help) {
 		a.origin.Helps = append(a.origin.Helps, help)
 	}
@@ -87,9 +89,9 @@ func (a *attempt) recordResult(ctx context.Context) error {
 	if p == nil || report == nil || a.Session != nil {
 		return nil
 	}
-	a.helped(task.MergeFix, len(a.place.Made) > 0)
+	a.helped(record.MergeFix, len(a.place.Made) > 0)
 	end, _ := work.SnapshotOf(a.result.Saved, a.repo)
-	if !slices.Contains(p.Helps, task.MergeFix) {
+	if !slices.Contains(p.Helps, record.MergeFix) {
 		if p.Result, p.Commit, p.Uncommitted = end.Commit, git.OID(report.Head), text.Convert[text.Raw](a.result.Carry.Paths); a.result.Unsaved {
 			p.Result = ""
 		}
@@ -101,7 +103,7 @@ func (a *attempt) recordResult(ctx context.Context) error {
 		}
 		detail := a.detail(fmt.Sprintf("written back from the %s: %s", a.place.Executor, text.Count(report.CommitCount, "commit")))
 		detail.Base, detail.Head, detail.Ref = git.OID(a.row.Baseline.Head), git.OID(report.Head), end.Ref
-		return errors.Join(err, tx.Record(task.WriteBack, a.task.ID, detail))
+		return errors.Join(err, tx.Record(journal.WriteBack, a.task.ID, detail))
 	})
 }
 

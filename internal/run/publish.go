@@ -9,11 +9,12 @@ import (
 
 	"github.com/belay-run/belay/internal/approval"
 	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/gate/publish"
 	"github.com/belay-run/belay/internal/gate/review"
+	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
-
 	"github.com/belay-run/belay/internal/text"
 )
 
@@ -21,15 +22,15 @@ import (
 var protected = text.Pattern(`(?i)protected|pre-receive hook declined|pull request|rule violation`)
 
 // deliveries are the pushes that are to follow the approval. Without the gate, they are belay's own.
-func (a *attempt) deliveries() []*task.Delivery {
-	if a.gate.Gate == nil {
+func (a *attempt) deliveries() []*gate.Delivery {
+	if a.gate.State == nil {
 		return a.gate.ownPlan
 	}
 	return a.gate.Plan
 }
 
-func (a *attempt) setDeliveries(plan []*task.Delivery) {
-	if a.gate.Gate == nil {
+func (a *attempt) setDeliveries(plan []*gate.Delivery) {
+	if a.gate.State == nil {
 		a.gate.ownPlan = plan
 	} else {
 		a.gate.Plan = plan
@@ -38,10 +39,10 @@ func (a *attempt) setDeliveries(plan []*task.Delivery) {
 
 // authorize asks for a grant for each push that waits, and blocks those that get none. ofTarget
 // are the pushes that belay has moved to a merge, which may carry more than the agent chose.
-func (a *attempt) authorize(ctx context.Context, ofTarget []*task.Delivery) (map[*task.Delivery]approval.Grant, error) {
-	grants := map[*task.Delivery]approval.Grant{}
+func (a *attempt) authorize(ctx context.Context, ofTarget []*gate.Delivery) (map[*gate.Delivery]approval.Grant, error) {
+	grants := map[*gate.Delivery]approval.Grant{}
 	for _, d := range a.deliveries() {
-		if d.Barred || d.Fate != task.Held && d.Fate != task.Refused {
+		if d.Blocked || d.Status != gate.Held && d.Status != gate.Refused {
 			continue
 		}
 		origin := approval.ByAgent
@@ -50,7 +51,7 @@ func (a *attempt) authorize(ctx context.Context, ofTarget []*task.Delivery) (map
 		}
 		grant, err := publish.Authorize(ctx, a.approvals, d, approval.Policy{Gate: a.settings.Review.Gate(), Origin: origin})
 		if refusal, ok := errors.AsType[*approval.Refusal](err); ok {
-			d.Fate, d.Barred = task.Refused, true
+			d.Status, d.Blocked = gate.Refused, true
 			d.Why = fmt.Sprintf("%v; %s, then run: belay review retry %d", refusal, Remedy(refusal), a.task.ID)
 		} else if err != nil {
 			return nil, err
@@ -72,12 +73,12 @@ func Remedy(refusal *approval.Refusal) string {
 }
 
 // publish makes the pushes that have waited for the task.
-func (a *attempt) publish(ctx context.Context, ofTarget ...*task.Delivery) error {
+func (a *attempt) publish(ctx context.Context, ofTarget ...*gate.Delivery) error {
 	g, plan := &a.gate, a.deliveries()
 	if err := a.enter(ctx, task.Publishing, ""); err != nil {
 		return err
 	}
-	if g.Gate != nil && g.Cleared {
+	if g.State != nil && g.Cleared {
 		if ready, err := a.readyToPublish(ctx); err != nil || !ready {
 			return err
 		}
@@ -91,11 +92,11 @@ func (a *attempt) publish(ctx context.Context, ofTarget ...*task.Delivery) error
 	}
 	before, sent := a.shown(), a.place.Sent
 	stopped := publish.Deliver(ctx, plan, grants)
-	if g.Gate != nil {
+	if g.State != nil {
 		// What was delivered or dropped no longer waits, for another attempt either.
-		g.Held = slices.DeleteFunc(slices.Clone(g.Held), func(push task.HeldPush) bool {
-			return !slices.ContainsFunc(plan, func(d *task.Delivery) bool {
-				return d.Target() == push.Target() && (d.Fate == task.Held || d.Fate == task.Refused)
+		g.Held = slices.DeleteFunc(slices.Clone(g.Held), func(push gate.HeldPush) bool {
+			return !slices.ContainsFunc(plan, func(d *gate.Delivery) bool {
+				return d.Target() == push.Target() && (d.Status == gate.Held || d.Status == gate.Refused)
 			})
 		})
 	}
@@ -104,17 +105,17 @@ func (a *attempt) publish(ctx context.Context, ofTarget ...*task.Delivery) error
 	err = a.Update(ctx, func(tx *store.Tx) error {
 		var err error
 		for i, push := range a.shown() {
-			if push.Fate == task.Refused {
+			if push.Status == gate.Refused {
 				refusals = append(refusals, fmt.Sprintf("%s: %s", push, push.Reason))
-			} else if push.Fate == task.Dropped && plan[i].OID != "" && a.place.ForPullRequest == "" {
+			} else if push.Status == gate.Dropped && plan[i].OID != "" && a.place.ForPullRequest == "" {
 				a.note(fmt.Sprintf("the push of %s was not sent: %s", push, push.Reason))
-			} else if push.Fate == task.Delivered && before[i].Fate != task.Delivered && !slices.Contains(sent, push.String()) {
+			} else if push.Status == gate.Delivered && before[i].Status != gate.Delivered && !slices.Contains(sent, push.String()) {
 				if a.place.Isolation.Merges() {
 					a.place.Sent = append(a.place.Sent, push.String())
 				}
 				detail := a.detail("pushed " + push.String())
 				detail.Ref, detail.Head = push.Ref, push.Commit
-				err = errors.Join(err, tx.Record(task.PushDelivered, a.task.ID, detail))
+				err = errors.Join(err, tx.Record(journal.PushDelivered, a.task.ID, detail))
 			}
 		}
 		return errors.Join(err, a.save(tx))
@@ -135,7 +136,7 @@ func (a *attempt) readyToPublish(ctx context.Context) (bool, error) {
 		a.conclude(task.NotDelivered, "the held pushes were not sent: "+g.review.Summary)
 		return false, nil
 	}
-	return true, barRewritten(ctx, g.Gate)
+	return true, barRewritten(ctx, g.State)
 }
 
 func (a *attempt) refused(refusals string) {
@@ -161,8 +162,8 @@ func (a *attempt) refused(refusals string) {
 	a.conclude(task.NotDelivered, why)
 }
 
-func (a *attempt) shown() []task.Push {
-	pushes := []task.Push{}
+func (a *attempt) shown() []gate.Push {
+	pushes := []gate.Push{}
 	for _, d := range a.deliveries() {
 		at := "."
 		if a.repo == nil || d.Repo.CommonDir != a.repo.CommonDir {
@@ -177,7 +178,7 @@ func (a *attempt) shown() []task.Push {
 
 // showPushes copies the plan's fates to the review, which is what people see.
 func (a *attempt) showPushes() {
-	if a.gate.review != nil && a.gate.Gate != nil {
+	if a.gate.review != nil && a.gate.State != nil {
 		a.gate.review.Pushes = a.shown()
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/home"
+	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -17,10 +18,10 @@ import (
 )
 
 const (
-	// gitPatience is how long a dead run's git commands get to finish.
-	gitPatience = time.Minute
-	// lockPatience is how long an editor's lock gets to go away.
-	lockPatience = 2 * time.Second
+	// gitTimeout is how long a dead run's git commands get to finish.
+	gitTimeout = time.Minute
+	// lockTimeout is how long an editor's lock gets to go away.
+	lockTimeout  = 2 * time.Second
 	lockedReason = "git is locked"
 )
 
@@ -115,7 +116,7 @@ func (r *runner) recoverRuns(ctx context.Context, settings *config.Config) (*tas
 				return err
 			}
 			message := fmt.Sprintf("run %d was killed, and has been cleaned up after", dead.ID)
-			if err := tx.Record(task.SessionEnded, 0, task.Detail{Message: message, Run: dead.ID, Cut: task.Killed}); err != nil {
+			if err := tx.Record(journal.SessionEnded, 0, journal.Detail{Message: message, Run: dead.ID, Cut: journal.Killed}); err != nil {
 				return err
 			}
 		}
@@ -129,9 +130,9 @@ func (r *runner) outlast(ctx context.Context, dead store.Run) error {
 	if busy == 0 || err != nil {
 		return err
 	}
-	message := fmt.Sprintf("waiting up to %.0f s for %s that run %d had started, such as a push", gitPatience.Seconds(), text.Count(busy, "process"), dead.ID)
-	recordErr := r.Record(ctx, task.SessionWaiting, 0, task.Detail{Message: message, Run: dead.ID})
-	_, err = proc.End(ctx, dead.Tag, gitPatience)
+	message := fmt.Sprintf("waiting up to %.0f s for %s that run %d had started, such as a push", gitTimeout.Seconds(), text.Count(busy, "process"), dead.ID)
+	recordErr := r.Record(ctx, journal.SessionWaiting, 0, journal.Detail{Message: message, Run: dead.ID})
+	_, err = proc.End(ctx, dead.Tag, gitTimeout)
 	return errors.Join(recordErr, err)
 }
 
@@ -141,8 +142,8 @@ func (r *runner) checkLocks(ctx context.Context) (*task.Pause, error) {
 		return nil, nil
 	}
 	locks, err := r.checkout.ClearOwnLocks()
-	for deadline := time.Now().Add(lockPatience); len(locks) > 0 && err == nil && ctx.Err() == nil && time.Now().Before(deadline); {
-		time.Sleep(lockPatience / 20)
+	for deadline := time.Now().Add(lockTimeout); len(locks) > 0 && err == nil && ctx.Err() == nil && time.Now().Before(deadline); {
+		time.Sleep(lockTimeout / 20)
 		locks, err = r.checkout.ClearOwnLocks()
 	}
 	if len(locks) == 0 {

@@ -57,7 +57,7 @@ func (r *runner) recoverAttempt(ctx context.Context, settings *config.Config, ro
 	}
 	a.result = work.Result{Report: reading.Report}
 	a.rememberResult()
-	if row.Phase != task.Working || a.gate.Gate != nil && a.gate.Cleared {
+	if row.Phase != task.Working || a.gate.State != nil && a.gate.Cleared {
 		a.result.Message = t.Result
 	}
 	if row.Baseline != nil {

@@ -9,7 +9,9 @@ import (
 
 	"github.com/belay-run/belay/internal/decision"
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/work"
@@ -30,22 +32,22 @@ const (
 // approval that was not carried out, and for belay review retry and approve.
 func (a *attempt) firstStep(ctx context.Context) (step, error) {
 	g := &a.gate
-	if a.Session != nil && g.Gate != nil {
+	if a.Session != nil && g.State != nil {
 		// A person has asked for the session, and what it adds is reviewed with the rest.
 		g.Cleared = false
 	}
-	if !a.row.Reopened && a.place.Approved == "" && (g.Gate == nil || !g.Cleared) {
+	if !a.row.Reopened && a.place.Approved == "" && (g.State == nil || !g.Cleared) {
 		return atWork, nil
 	}
 	if err := a.look(ctx); err != nil {
 		return 0, err
 	}
-	if g.Gate == nil {
+	if g.State == nil {
 		return a.firstStepUngated(ctx)
 	}
 	moved, lost, err := compareTips(ctx, g.Tips)
 	// Only another review can lift a bar.
-	barred := slices.ContainsFunc(g.Plan, func(d *task.Delivery) bool { return d.Barred })
+	barred := slices.ContainsFunc(g.Plan, func(d *gate.Delivery) bool { return d.Blocked })
 	if g.review != nil && a.row.Reopened {
 		g.rounds = g.review.Rounds
 	}
@@ -99,7 +101,7 @@ func (a *attempt) look(ctx context.Context) error {
 	if a.row.Baseline == nil {
 		return nil
 	}
-	if a.gate.Gate != nil {
+	if a.gate.State != nil {
 		opts = a.gate.hold.Counting(ctx, opts, a.repo, a.gate.Held)
 	}
 	reading, err := work.Read(ctx, a.dir, a.row.Baseline, opts)
@@ -111,7 +113,7 @@ func (a *attempt) look(ctx context.Context) error {
 }
 
 // reopen takes a task that the gate stopped through it again, without its agent.
-func (r *runner) reopen(ctx context.Context, t *task.Task) (*store.Attempt, error) {
+func (r *runner) reopen(ctx context.Context, t *record.Task) (*store.Attempt, error) {
 	row, err := store.Read(ctx, r.Store, func(tx *store.Tx) (*store.Attempt, error) { return tx.LastAttempt(t.ID) })
 	if err == nil {
 		row.Run, row.Phase, row.Reopened = r.outcome.ID, task.Reviewing, true
@@ -121,7 +123,7 @@ func (r *runner) reopen(ctx context.Context, t *task.Task) (*store.Attempt, erro
 }
 
 // checkReopen explains why a task cannot go through the gate again.
-func (r *runner) checkReopen(ctx context.Context, t *task.Task) error {
+func (r *runner) checkReopen(ctx context.Context, t *record.Task) error {
 	switch {
 	case t.Reason == task.ReviewBypassed:
 		return fault.Refused.Errorf("task %d got past the review gate, and may be unfinished; go on with: belay task reset %[1]d", t.ID)
@@ -156,7 +158,7 @@ func (r *runner) checkReopen(ctx context.Context, t *task.Task) error {
 	return err
 }
 
-func (r *runner) checkStillThere(ctx context.Context, t *task.Task) error {
+func (r *runner) checkStillThere(ctx context.Context, t *record.Task) error {
 	if t.Place.Isolation.Merges() {
 		tip, err := r.checkout.Resolve(ctx, string(git.BranchRef(t.Place.Branch)))
 		if tip == "" && err == nil {
@@ -181,7 +183,7 @@ func (r *runner) checkStillThere(ctx context.Context, t *task.Task) error {
 // overrule records a person's approval of what the last review covered.
 func (a *attempt) overrule(ctx context.Context) error {
 	r := *a.gate.review
-	r.Overrule = &task.Overrule{By: a.Overrule.By, Reason: a.masker.Mask(a.Overrule.Reason), Of: r.Verdict}
+	r.Overrule = &gate.Overrule{By: a.Overrule.By, Reason: a.masker.Mask(a.Overrule.Reason), Of: r.Verdict}
 	r.Verdict = task.Overruled
 	a.note(fmt.Sprintf("%s overruled the review (%s): %s", r.Overrule.By, r.Overrule.Of, r.Overrule.Reason))
 	_, err := a.decide(ctx, &r)

@@ -10,15 +10,16 @@ import (
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/decision"
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
 
-// A provider that names no reset time is tried outagePatience times
+// A provider that names no reset time is tried outageTimeout times
 // --max-failures times, with waits that double maxDoublings times.
 const (
-	outagePatience = 4
-	maxDoublings   = 6
+	outageTimeout = 4
+	maxDoublings  = 6
 )
 
 // after decides what follows an attempt: the next task, a wait, or a pause.
@@ -99,7 +100,7 @@ func (r *runner) awaitProvider(ctx context.Context, a *attempt) (*task.Pause, er
 	case failure.ResetAt.After(time.Now()):
 		return nil, r.wait(ctx, a, failure.ResetAt, "the usage limit resets")
 	}
-	if a.streak.outages++; a.streak.outages >= outagePatience*r.MaxFailures {
+	if a.streak.outages++; a.streak.outages >= outageTimeout*r.MaxFailures {
 		pause.Reason = "provider unavailable"
 		return pause, nil
 	}
@@ -113,11 +114,11 @@ func (r *runner) wait(ctx context.Context, a *attempt, until time.Time, what str
 		return nil
 	}
 	message := fmt.Sprintf("%s in %s, at %s", what, time.Until(until).Round(time.Second), until.Format("Mon 15:04:05"))
-	detail := task.Detail{Message: message, Run: r.outcome.ID}
+	detail := journal.Detail{Message: message, Run: r.outcome.ID}
 	if failure := a.result.Failure; failure != nil && failure.Kind == agent.UsageLimit {
 		detail.Reason = task.ProviderUnavailable
 	}
-	if err := r.Record(ctx, task.SessionWaiting, a.task.ID, detail); err != nil {
+	if err := r.Record(ctx, journal.SessionWaiting, a.task.ID, detail); err != nil {
 		return err
 	}
 	r.observer.Progress(Progress{a.task.ID, a.task.Title, task.Waiting, time.Now(), message, r.spending()})

@@ -13,10 +13,13 @@ import (
 
 	"github.com/belay-run/belay/internal/approval"
 	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/gate/publish"
 	"github.com/belay-run/belay/internal/gate/review"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -26,7 +29,7 @@ import (
 // review takes finished work through one round at the gate. It returns the
 // prompt for a fix round, or "" once the task is blocked or cleared.
 func (a *attempt) review(ctx context.Context) (fix string, err error) {
-	if a.gate.Gate == nil {
+	if a.gate.State == nil {
 		return "", nil
 	}
 	if err := a.enter(ctx, task.Reviewing, ""); err != nil {
@@ -37,24 +40,24 @@ func (a *attempt) review(ctx context.Context) (fix string, err error) {
 	if err != nil {
 		return "", err
 	}
-	before := *a.gate.Gate
+	before := *a.gate.State
 	opinion, err := a.opinion(ctx, rejected)
 	switch err = cmp.Or(err, context.Cause(ctx)); {
 	case err != nil:
 		// A person may still overrule the last verdict, which covers only what it did.
-		*a.gate.Gate = before
+		*a.gate.State = before
 		return "", err
 	case opinion.Verdict == "" && a.place.Merge != nil && a.place.Merge.Done:
 		// The target has it all, and the review that let it in stands.
 		return "", nil
 	case opinion.Verdict == "":
 		a.gate.review, a.gate.judged = nil, false
-		return "", a.Record(ctx, task.Reviewed, a.task.ID, a.detail("nothing to review"))
+		return "", a.Record(ctx, journal.Reviewed, a.task.ID, a.detail("nothing to review"))
 	}
 	crash.At(crash.ReviewEnded)
 	a.gate.rounds++
 	by := a.settings.Reviewer()
-	return a.decide(ctx, &task.Review{
+	return a.decide(ctx, &gate.Review{
 		Opinion: a.masked(opinion), Provider: by.Provider, Model: cmp.Or(a.reviewModel, by.Model), Mode: a.settings.Review.Mode, Rounds: a.gate.rounds,
 		Unread: a.gate.unread,
 	})
@@ -84,7 +87,7 @@ func (a *attempt) opinion(ctx context.Context, rejected approval.Rejections) (ta
 
 // gather fixes the ids that the verdict will cover, and reads the change.
 func (a *attempt) gather(ctx context.Context, rejected approval.Rejections) (*review.Change, error) {
-	g := a.gate.Gate
+	g := a.gate.State
 	g.Tips, g.Commits, g.Plan, a.gate.unread = nil, nil, nil, nil
 	trees, err := a.trees(ctx)
 	if err != nil {
@@ -119,7 +122,7 @@ func (a *attempt) masked(o task.Opinion) task.Opinion {
 }
 
 // decide stores a verdict together with what follows from it, and only then acts.
-func (a *attempt) decide(ctx context.Context, r *task.Review) (fix string, err error) {
+func (a *attempt) decide(ctx context.Context, r *gate.Review) (fix string, err error) {
 	g := &a.gate
 	r.Time, r.Commits = time.Now().UTC(), g.TipNames()
 	g.review, g.judged, g.Cleared = r, true, r.Verdict.Approves() || r.Mode == task.Advisory
@@ -136,7 +139,7 @@ func (a *attempt) decide(ctx context.Context, r *task.Review) (fix string, err e
 	a.showPushes()
 	// A merge is of the commit that this verdict covers.
 	a.place.Approved = ""
-	event, message := task.Reviewed, "review: "+r.Label()
+	event, message := journal.Reviewed, "review: "+r.Label()
 	switch {
 	case g.Cleared:
 		if len(r.Unread) > 0 {
@@ -147,8 +150,8 @@ func (a *attempt) decide(ctx context.Context, r *task.Review) (fix string, err e
 		}
 	case r.Verdict == task.RequestChanges && r.Mode == task.Fix && a.canFix() && g.fixes < a.settings.Review.FixRounds():
 		g.fixes++
-		a.helped(task.Findings, true)
-		event, message = task.ReviewRound, fmt.Sprintf("%s, fix round %d of %d", message, g.fixes, a.settings.Review.FixRounds())
+		a.helped(record.Findings, true)
+		event, message = journal.ReviewRound, fmt.Sprintf("%s, fix round %d of %d", message, g.fixes, a.settings.Review.FixRounds())
 		if fix, err = work.FixPrompt(r); err != nil {
 			return "", err
 		}
@@ -187,7 +190,7 @@ func (a *attempt) decide(ctx context.Context, r *task.Review) (fix string, err e
 }
 
 // recordVerdict puts a verdict on the repository's ledger.
-func (a *attempt) recordVerdict(ctx context.Context, r *task.Review) error {
+func (a *attempt) recordVerdict(ctx context.Context, r *gate.Review) error {
 	entry := approval.Judgment(a.task.ID, r, a.gate.Commits)
 	if r.Verdict == task.RequestChanges && a.row.Baseline != nil {
 		before, err := a.repo.Commits(ctx, git.Range{Tips: []git.OID{git.OID(a.row.Baseline.Head)}, NotRemotes: true})

@@ -21,6 +21,7 @@ import (
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/home"
+	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -103,7 +104,7 @@ func (r *runner) run(ctx context.Context) error {
 		if r.Session != nil {
 			message = fmt.Sprintf("run %d started as an interactive session", r.outcome.ID)
 		}
-		return tx.Record(task.SessionStarted, 0, task.Detail{Message: message, Run: r.outcome.ID})
+		return tx.Record(journal.SessionStarted, 0, journal.Detail{Message: message, Run: r.outcome.ID})
 	})
 	if err != nil {
 		return err
@@ -131,7 +132,7 @@ func Fail(ctx context.Context, h *home.Home, settings *config.Config, id task.Ru
 		if err := tx.FailRun(id, why); err != nil {
 			return err
 		}
-		return tx.Record(task.SessionFailed, 0, task.Detail{Message: fmt.Sprintf("run %d failed: %s", id, why), Run: id})
+		return tx.Record(journal.SessionFailed, 0, journal.Detail{Message: fmt.Sprintf("run %d failed: %s", id, why), Run: id})
 	})
 }
 
@@ -302,15 +303,15 @@ func (r *runner) end(ctx context.Context, pause *task.Pause) error {
 			return err
 		}
 		if pause != nil {
-			return tx.Record(task.SessionPaused, pause.TaskID, task.Detail{Message: pause.Reason + ": " + pause.Detail, Run: r.outcome.ID})
+			return tx.Record(journal.SessionPaused, pause.TaskID, journal.Detail{Message: pause.Reason + ": " + pause.Detail, Run: r.outcome.ID})
 		}
-		detail := task.Detail{Message: fmt.Sprintf("run %d ended", r.outcome.ID), Run: r.outcome.ID}
+		detail := journal.Detail{Message: fmt.Sprintf("run %d ended", r.outcome.ID), Run: r.outcome.ID}
 		if ctx.Err() != nil {
-			detail.Message, detail.Cut = detail.Message+": "+context.Cause(ctx).Error(), task.Stopped
+			detail.Message, detail.Cut = detail.Message+": "+context.Cause(ctx).Error(), journal.Stopped
 		} else if r.outcome.Stopped {
-			detail.Message, detail.Cut = detail.Message+": belay stop asked for it", task.Stopped
+			detail.Message, detail.Cut = detail.Message+": belay stop asked for it", journal.Stopped
 		}
-		return tx.Record(task.SessionEnded, 0, detail)
+		return tx.Record(journal.SessionEnded, 0, detail)
 	})
 	if pause != nil {
 		crash.At(crash.PauseRecorded)

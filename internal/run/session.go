@@ -9,6 +9,8 @@ import (
 	"github.com/belay-run/belay/internal/executor/host"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/home"
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/work"
@@ -29,7 +31,7 @@ func (a *attempt) canFix() bool { return !a.row.Reopened && a.Session == nil }
 
 // SettleSession closes the task of an earlier session of which nothing waits
 // any more: nothing outstanding, and nothing for its gate or check. It reports whether it did.
-func SettleSession(ctx context.Context, h *home.Home, checkout *git.Repo, t *task.Task) (bool, error) {
+func SettleSession(ctx context.Context, h *home.Home, checkout *git.Repo, t *record.Task) (bool, error) {
 	judged := t.Gate != nil || t.Settings[string(config.CheckCommand)] != ""
 	if t.Wraps == nil || t.Status == task.InProgress || judged && t.Work.Commits > 0 || t.Gate != nil && len(t.Gate.Held) > 0 || t.Reason == task.CheckFailed {
 		return false, nil
@@ -48,14 +50,14 @@ func SettleSession(ctx context.Context, h *home.Home, checkout *git.Repo, t *tas
 	}
 	const why = "you have dealt with what the session left"
 	return true, h.Update(ctx, func(tx *store.Tx) error {
-		t, err := tx.ChangeTask(t.ID, func(t *task.Task) error { return t.Move(task.Skipped, "") })
+		t, err := tx.ChangeTask(t.ID, func(t *record.Task) error { return t.Move(task.Skipped, "") })
 		if err != nil {
 			return err
 		}
 		if err := tx.Supersede(t.ID, why); err != nil {
 			return err
 		}
-		if err := tx.Record(task.TaskSkipped, t.ID, task.Detail{Message: "closed: " + why}); err != nil {
+		if err := tx.Record(journal.TaskSkipped, t.ID, journal.Detail{Message: "closed: " + why}); err != nil {
 			return err
 		}
 		return h.WriteCarry(t)
@@ -63,7 +65,7 @@ func SettleSession(ctx context.Context, h *home.Home, checkout *git.Repo, t *tas
 }
 
 // adoptCommits makes the commits since a session's base its own, if a person has committed what it left. It reports whether so.
-func adoptCommits(ctx context.Context, h *home.Home, checkout *git.Repo, t *task.Task, head git.OID) (bool, error) {
+func adoptCommits(ctx context.Context, h *home.Home, checkout *git.Repo, t *record.Task, head git.OID) (bool, error) {
 	deltas, err := checkout.Deltas(ctx, t.Work.Base, head)
 	left := t.Work.Paths()
 	if err != nil || !slices.ContainsFunc(deltas, func(d git.Delta) bool { return slices.Contains(left, d.Path) }) {
@@ -75,7 +77,7 @@ func adoptCommits(ctx context.Context, h *home.Home, checkout *git.Repo, t *task
 	}
 	t.Work.Head, t.Work.Commits = head, len(commits)
 	return true, h.Update(ctx, func(tx *store.Tx) error {
-		_, err := tx.ChangeTask(t.ID, func(stored *task.Task) error {
+		_, err := tx.ChangeTask(t.ID, func(stored *record.Task) error {
 			stored.Work.Head, stored.Work.Commits = head, len(commits)
 			return nil
 		})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -43,12 +44,12 @@ func (a *attempt) findNeighbours(ctx context.Context) error {
 }
 
 // askedByNeighbour reports whether a task that overlapped with this one has asked about the same lost edits.
-func (a *attempt) askedByNeighbour(tx *store.Tx, d *task.Decision) (bool, error) {
+func (a *attempt) askedByNeighbour(tx *store.Tx, d *record.Decision) (bool, error) {
 	if a.place.Isolation != task.SharedTree {
 		return false, nil
 	}
 	open, err := tx.OpenDecisions(0)
-	return slices.ContainsFunc(open, func(other *task.Decision) bool {
+	return slices.ContainsFunc(open, func(other *record.Decision) bool {
 		return other.Kind == d.Kind && other.CreatedAt.After(a.row.Started) && other.Repo.Top == d.Repo.Top && slices.Equal(other.Paths, d.Paths)
 	}), err
 }

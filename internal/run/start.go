@@ -7,13 +7,14 @@ import (
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
 )
 
 var runAgain = task.Way{To: "then go on", Command: "belay run"}
 
 // clearToStart reads the settings afresh, and pauses if t must not start.
-func (r *runner) clearToStart(ctx context.Context, t *task.Task, idle bool) (*config.Config, *task.Pause, error) {
+func (r *runner) clearToStart(ctx context.Context, t *record.Task, idle bool) (*config.Config, *task.Pause, error) {
 	if pause := r.confined(t); pause != nil {
 		return nil, pause, nil
 	}

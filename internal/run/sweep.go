@@ -10,10 +10,11 @@ import (
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/home"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
-	"github.com/belay-run/belay/internal/workspace"
+	"github.com/belay-run/belay/internal/worktree"
 )
 
 // Sweep clears away the worktrees that nobody needs. It saves first, and leaves
@@ -36,9 +37,9 @@ type Swept struct {
 	Removed bool   `json:"removed"`
 	// Why says why it stays.
 	Why string `json:"why,omitempty"`
-	// Saved holds what it had, and Attic its ignored files.
+	// Saved holds what it had, and Trash its ignored files.
 	Saved git.Ref `json:"saved,omitempty"`
-	Attic string  `json:"attic,omitempty"`
+	Trash string  `json:"attic,omitempty"`
 }
 
 // Do sweeps. The error names each worktree that should have gone and could not.
@@ -60,7 +61,7 @@ func (s Sweep) Do(ctx context.Context) (all []Swept, err error) {
 	return all, err
 }
 
-func (s Sweep) one(ctx context.Context, pool workspace.Pool, slot workspace.Slot) (swept Swept, err error) {
+func (s Sweep) one(ctx context.Context, pool worktree.Pool, slot worktree.Slot) (swept Swept, err error) {
 	swept.Path = string(slot.Path)
 	owner, err := s.Owner(ctx, slot)
 	if err != nil {
@@ -87,7 +88,7 @@ func (s Sweep) one(ctx context.Context, pool workspace.Pool, slot workspace.Slot
 	return swept, nil
 }
 
-func (s Sweep) remove(ctx context.Context, pool workspace.Pool, swept Swept, owner *task.Task) (Swept, error) {
+func (s Sweep) remove(ctx context.Context, pool worktree.Pool, swept Swept, owner *record.Task) (Swept, error) {
 	last, err := store.Read(ctx, s.Store, (*store.Tx).LastRun)
 	if err != nil {
 		return swept, err
@@ -99,7 +100,7 @@ func (s Sweep) remove(ctx context.Context, pool workspace.Pool, swept Swept, own
 	// The task lets go on record first, since another may get the same path.
 	if owner != nil && string(owner.Place.Worktree) == swept.Path && !s.Kept {
 		if err := s.Update(ctx, func(tx *store.Tx) error {
-			_, err := tx.ChangeTask(owner.ID, func(t *task.Task) error {
+			_, err := tx.ChangeTask(owner.ID, func(t *record.Task) error {
 				t.Place.Worktree = ""
 				return nil
 			})
@@ -115,10 +116,10 @@ func (s Sweep) remove(ctx context.Context, pool workspace.Pool, swept Swept, own
 		swept.Saved = saved.Ref
 		return record(saved, givenUp)
 	}
-	err = pool.Release(ctx, swept.Path, workspace.Release{Door: door, Caches: s.Settings.Workspace.Caches, Remove: true, First: clearBox(ctx, swept.Path)})
+	err = pool.Release(ctx, swept.Path, worktree.Release{Door: door, Caches: s.Settings.Workspace.Caches, Remove: true, First: clearBox(ctx, swept.Path)})
 	crash.At(crash.WorktreeSwept)
-	if swept.Removed = err == nil; door.Attic.Used() {
-		swept.Attic = string(door.Attic)
+	if swept.Removed = err == nil; door.Trash.Used() {
+		swept.Trash = string(door.Trash)
 	}
 	if err == nil && owner != nil && !owner.Work.Open && owner.Place.Isolation == task.OwnWorktree {
 		_, err = salvage.DropBranch(ctx, s.Checkout, owner.Place.Branch, git.BranchRef(owner.Place.Target))
@@ -127,13 +128,13 @@ func (s Sweep) remove(ctx context.Context, pool workspace.Pool, swept Swept, own
 }
 
 // Keeps reports whether a worktree's owner, which may be nil, still has work in it.
-func Keeps(owner *task.Task, slot workspace.Slot) bool {
+func Keeps(owner *record.Task, slot worktree.Slot) bool {
 	return owner != nil && owner.Place.Worktree == slot.Path && (owner.Work.Open || owner.Status == task.InProgress || owner.Reason.AtGate())
 }
 
 // Owner is the task that a worktree was locked for or is claimed by, or nil.
-func (s Sweep) Owner(ctx context.Context, slot workspace.Slot) (*task.Task, error) {
-	return store.Read(ctx, s.Store, func(tx *store.Tx) (*task.Task, error) {
+func (s Sweep) Owner(ctx context.Context, slot worktree.Slot) (*record.Task, error) {
+	return store.Read(ctx, s.Store, func(tx *store.Tx) (*record.Task, error) {
 		open, err := tx.Attention()
 		for _, t := range open {
 			if Keeps(t, slot) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -126,7 +127,7 @@ func (a *attempt) noteStart() {
 }
 
 // awaitDependencies pauses rather than start t without the commits of a task that it depends on and that landed on another branch.
-func (r *runner) awaitDependencies(ctx context.Context, t *task.Task) (*task.Pause, error) {
+func (r *runner) awaitDependencies(ctx context.Context, t *record.Task) (*task.Pause, error) {
 	for _, id := range t.DependsOn {
 		other, err := r.Task(ctx, id)
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/home"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -40,12 +41,12 @@ func Target(ctx context.Context, h *home.Home, checkout *git.Repo) (string, erro
 }
 
 // currentBranch also returns the task that has the project's directory on its own branch, if any.
-func currentBranch(ctx context.Context, h *home.Home, checkout *git.Repo) (string, *task.Task, error) {
+func currentBranch(ctx context.Context, h *home.Home, checkout *git.Repo) (string, *record.Task, error) {
 	branch, err := checkout.Branch(ctx)
 	if err != nil || branch != "" && !strings.HasPrefix(branch, task.BranchPrefix) {
 		return branch, nil, err
 	}
-	owner, err := store.Read(ctx, h.Store, func(tx *store.Tx) (*task.Task, error) { return tx.TaskOnBranch(branch) })
+	owner, err := store.Read(ctx, h.Store, func(tx *store.Tx) (*record.Task, error) { return tx.TaskOnBranch(branch) })
 	if err != nil || branch != "" {
 		return branch, owner, err
 	}

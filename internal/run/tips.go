@@ -4,26 +4,26 @@ import (
 	"context"
 	"slices"
 
+	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/gate/review"
 	"github.com/belay-run/belay/internal/git"
-	"github.com/belay-run/belay/internal/task"
 )
 
 // tipsOf lists the objects that a verdict will cover, each with the ref that names it.
-func tipsOf(ctx context.Context, trees []review.Tree, plan []*task.Delivery) (tips []task.Tip, err error) {
+func tipsOf(ctx context.Context, trees []review.Tree, plan []*gate.Delivery) (tips []gate.Tip, err error) {
 	for _, tree := range trees {
 		tip := git.Tip{Ref: "HEAD", OID: tree.State.Head}
 		if tree.State.Branch != "" {
 			tip.Ref = git.BranchRef(string(tree.State.Branch))
 		}
-		tips = append(tips, task.Tip{Repo: tree.State.Repo, Tip: tip})
+		tips = append(tips, gate.Tip{Repo: tree.State.Repo, Tip: tip})
 	}
 	for _, d := range plan {
-		if d.Fate != task.Held || d.OID == "" {
+		if d.Status != gate.Held || d.OID == "" {
 			continue
 		}
 		tip := git.Tip{Ref: d.Follows, OID: d.OID}
-		if tip.Ref != "" && !slices.ContainsFunc(tips[:len(trees)], func(t task.Tip) bool { return t.Tip == tip && *t.Repo == *d.Repo }) {
+		if tip.Ref != "" && !slices.ContainsFunc(tips[:len(trees)], func(t gate.Tip) bool { return t.Tip == tip && *t.Repo == *d.Repo }) {
 			// A branch that was deleted after its push names nothing.
 			if now, err := d.Repo.ResolveObject(ctx, string(tip.Ref)); err != nil {
 				return nil, err
@@ -31,14 +31,14 @@ func tipsOf(ctx context.Context, trees []review.Tree, plan []*task.Delivery) (ti
 				tip.Ref = ""
 			}
 		}
-		tips = append(tips, task.Tip{Repo: d.Repo, Tip: tip})
+		tips = append(tips, gate.Tip{Repo: d.Repo, Tip: tip})
 	}
 	return tips, nil
 }
 
 // compareTips reports whether a reviewed ref has moved, and whether one no
 // longer contains what was reviewed.
-func compareTips(ctx context.Context, tips []task.Tip) (moved, lost bool, err error) {
+func compareTips(ctx context.Context, tips []gate.Tip) (moved, lost bool, err error) {
 	for _, tip := range tips {
 		now := tip.OID
 		if !tip.Repo.Exists() {
@@ -61,19 +61,19 @@ func compareTips(ctx context.Context, tips []task.Tip) (moved, lost bool, err er
 }
 
 // barRewritten keeps back a push whose commit was amended or dropped during its review.
-func barRewritten(ctx context.Context, g *task.Gate) error {
+func barRewritten(ctx context.Context, g *gate.State) error {
 	for _, d := range g.Plan {
-		if d.Fate != task.Held {
+		if d.Status != gate.Held {
 			continue
 		}
-		own := slices.DeleteFunc(slices.Clone(g.Tips), func(tip task.Tip) bool {
+		own := slices.DeleteFunc(slices.Clone(g.Tips), func(tip gate.Tip) bool {
 			return tip.Tip != git.Tip{Ref: d.Follows, OID: d.OID} || tip.Repo.Top != d.Repo.Top
 		})
-		own = slices.CompactFunc(own, func(a, b task.Tip) bool { return *a.Repo == *b.Repo })
+		own = slices.CompactFunc(own, func(a, b gate.Tip) bool { return *a.Repo == *b.Repo })
 		if _, lost, err := compareTips(ctx, own); err != nil {
 			return err
 		} else if lost {
-			d.Fate, d.Why, d.Barred = task.Refused, "the reviewed commit is no longer on its branch or tag", true
+			d.Status, d.Why, d.Blocked = gate.Refused, "the reviewed commit is no longer on its branch or tag", true
 		}
 	}
 	return nil

@@ -13,6 +13,7 @@ import (
 	"github.com/belay-run/belay/internal/decision"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -41,7 +42,7 @@ func (r *runner) finishAside(ctx context.Context, settings *config.Config) (*tas
 
 // makeWay pauses rather than let next start on top of another task's changes
 // or commits. With KeepGoing it sets them aside.
-func (r *runner) makeWay(ctx context.Context, next *task.Task, settings *config.Config) (*task.Pause, error) {
+func (r *runner) makeWay(ctx context.Context, next *record.Task, settings *config.Config) (*task.Pause, error) {
 	open, err := store.Read(ctx, r.Store, (*store.Tx).OpenTasks)
 	if err != nil || len(open) == 0 {
 		return nil, err
@@ -104,7 +105,7 @@ func (r *runner) makeWay(ctx context.Context, next *task.Task, settings *config.
 }
 
 // offItsBranch pauses rather than let a task go on in place away from the rest of its work.
-func (r *runner) offItsBranch(ctx context.Context, t *task.Task, current func() (string, error)) (*task.Pause, error) {
+func (r *runner) offItsBranch(ctx context.Context, t *record.Task, current func() (string, error)) (*task.Pause, error) {
 	if t.Place.Isolation != task.InPlace || t.Work.On == "" || r.Session != nil {
 		return nil, nil
 	}
@@ -128,7 +129,7 @@ func (r *runner) offItsBranch(ctx context.Context, t *task.Task, current func() 
 
 // stillInTree describes what is left of a task's work, which the user may have
 // committed or reverted since. It is "" if nothing is.
-func (r *runner) stillInTree(ctx context.Context, t *task.Task) (string, error) {
+func (r *runner) stillInTree(ctx context.Context, t *record.Task) (string, error) {
 	carry := r.Carry(t)
 	now, err := scan.Read(ctx, r.checkout, carry.Rules())
 	if err != nil {
@@ -156,7 +157,7 @@ func (r *runner) stillInTree(ctx context.Context, t *task.Task) (string, error) 
 }
 
 // waitsOnItsBranch reports whether a task with nothing in the tree has work on a branch that is not checked out.
-func (r *runner) waitsOnItsBranch(ctx context.Context, t *task.Task) (bool, error) {
+func (r *runner) waitsOnItsBranch(ctx context.Context, t *record.Task) (bool, error) {
 	if t.Place.Isolation == task.OwnBranch || t.Work.On == "" {
 		return t.Place.Isolation == task.OwnBranch, nil
 	}
@@ -169,7 +170,7 @@ func (r *runner) waitsOnItsBranch(ctx context.Context, t *task.Task) (bool, erro
 }
 
 // commitsOn lists the commits of a task that head contains. For one under the gate, copies of them count.
-func commitsOn(ctx context.Context, repo *git.Repo, t *task.Task, head git.OID) ([]git.OID, error) {
+func commitsOn(ctx context.Context, repo *git.Repo, t *record.Task, head git.OID) ([]git.OID, error) {
 	if t.Work.Commits == 0 || head == "" {
 		return nil, nil
 	}
@@ -191,8 +192,8 @@ func commitsOn(ctx context.Context, repo *git.Repo, t *task.Task, head git.OID) 
 // more, since other tasks' commits will follow it.
 func (r *runner) forgetWork(ctx context.Context, id task.ID) error {
 	return r.Update(ctx, func(tx *store.Tx) error {
-		t, err := tx.ChangeTask(id, func(t *task.Task) error {
-			t.Work.Open, t.Work.Origins, t.Work.Unsure = false, nil, nil
+		t, err := tx.ChangeTask(id, func(t *record.Task) error {
+			t.Work.Open, t.Work.Origins, t.Work.Unattributed = false, nil, nil
 			t.Work.ClearLeft()
 			t.LeaveGate("the task's work is no longer in the tree")
 			if t.Work.Carry != nil {

@@ -7,10 +7,11 @@ import (
 	"slices"
 
 	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/task"
-	"github.com/belay-run/belay/internal/workspace"
+	"github.com/belay-run/belay/internal/worktree"
 )
 
 // keepsWorktree reports whether the worktree holds something that the task's
@@ -25,7 +26,7 @@ func (a *attempt) keepsWorktree(ctx context.Context, status task.Status) bool {
 		return report.Changed() || a.sandboxHoldsMore(a.place.Worktree)
 	case report.Outstanding() || report.Branch != a.place.Branch:
 		return report.Changed()
-	case a.gate.Gate != nil && slices.ContainsFunc(a.gate.Held, func(p task.HeldPush) bool { return p.Repo.CommonDir != a.repo.CommonDir }):
+	case a.gate.State != nil && slices.ContainsFunc(a.gate.Held, func(p gate.HeldPush) bool { return p.Repo.CommonDir != a.repo.CommonDir }):
 		return true
 	case !report.Changed():
 		return false
@@ -71,21 +72,21 @@ func (a *attempt) switchHome(ctx context.Context) error {
 }
 
 // recycle gives a worktree back to the pool. Only one that is trusted hands its caches on.
-func (a *attempt) recycle(ctx context.Context, worktree string, trusted bool) bool {
-	how := workspace.Release{
+func (a *attempt) recycle(ctx context.Context, path string, trusted bool) bool {
+	how := worktree.Release{
 		Door: a.Door(a.settings, a.scope(), fmt.Sprintf("recycling the worktree of task %d", a.task.ID)),
-		Task: a.task.ID, Caches: a.settings.Workspace.Caches, KeepCaches: trusted, First: clearBox(ctx, worktree),
+		Task: a.task.ID, Caches: a.settings.Workspace.Caches, KeepCaches: trusted, First: clearBox(ctx, path),
 	}
 	if a.task.Status == task.Done {
 		// What a done task leaves is its set-up's or its check's, and no work to recover.
 		how.Door.On = salvage.Results + git.Ref(a.row.Key()+"-left")
 	}
-	err := a.poolOf(worktree).Release(ctx, worktree, how)
-	if how.Door.Attic.Used() {
-		a.note("ignored files from its worktree are kept for 30 days in " + string(how.Door.Attic))
+	err := a.poolOf(path).Release(ctx, path, how)
+	if how.Door.Trash.Used() {
+		a.note("ignored files from its worktree are kept for 30 days in " + string(how.Door.Trash))
 	}
 	if err != nil {
-		a.note(fmt.Sprintf("its worktree %s is kept (%v); remove it with: belay worktree prune", worktree, err))
+		a.note(fmt.Sprintf("its worktree %s is kept (%v); remove it with: belay worktree prune", path, err))
 	}
 	return err == nil
 }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -29,7 +31,7 @@ func (w watcher) Activity(line string) { w.a.progress(line) }
 func (w watcher) Prompting(turn int, prompt string) error {
 	w.a.log.Prompt(transcript.Turn, turn, prompt, string(w.a.row.Agent.Provider))
 	return w.a.Update(w.ctx, func(tx *store.Tx) error {
-		return tx.AddPrompt(w.a.task.ID, task.Prompt{Attempt: w.a.row.Number, Turn: turn, Role: w.role, Text: prompt})
+		return tx.AddPrompt(w.a.task.ID, record.Prompt{Attempt: w.a.row.Number, Turn: turn, Role: w.role, Text: prompt})
 	})
 }
 
@@ -67,11 +69,11 @@ func (a *attempt) bill(tx *store.Tx, role task.Role, by agent.Config, model stri
 func (w watcher) HandingBack(reason task.Reason, why string, soFar work.Result) error {
 	a := w.a
 	a.handedBack = append(a.handedBack, soFar)
-	return a.Record(w.ctx, task.TaskHandedBack, a.task.ID, a.outstanding("handed back: "+text.Line(why, 500), reason, soFar.Report))
+	return a.Record(w.ctx, journal.TaskHandedBack, a.task.ID, a.outstanding("handed back: "+text.Line(why, 500), reason, soFar.Report))
 }
 
 // outstanding is the detail of an event about unfinished work.
-func (a *attempt) outstanding(message string, reason task.Reason, report *donecheck.Report) task.Detail {
+func (a *attempt) outstanding(message string, reason task.Reason, report *donecheck.Report) journal.Detail {
 	detail := a.detail(message)
 	detail.Reason = reason
 	if report == nil {

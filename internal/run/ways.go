@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay-run/belay/internal/decision"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -16,9 +17,9 @@ import (
 // withWays adds the commands that deal with a task's unfinished work: those of
 // its decision if it has one, and otherwise the given ones. It leaves out any
 // that would be refused.
-func (r *runner) withWays(ctx context.Context, pause *task.Pause, t *task.Task, otherwise ...task.Way) (*task.Pause, error) {
+func (r *runner) withWays(ctx context.Context, pause *task.Pause, t *record.Task, otherwise ...task.Way) (*task.Pause, error) {
 	desk := decision.Desk{Home: r.Home}
-	open, err := store.Read(ctx, r.Store, func(tx *store.Tx) (*task.Decision, error) { return tx.LeftWork(t.ID) })
+	open, err := store.Read(ctx, r.Store, func(tx *store.Tx) (*record.Decision, error) { return tx.LeftWork(t.ID) })
 	if open != nil {
 		otherwise, err = desk.Ways(ctx, open)
 	}
@@ -26,7 +27,7 @@ func (r *runner) withWays(ctx context.Context, pause *task.Pause, t *task.Task, 
 		pause.Detail += "; " + lockedOut(lock)
 		pause.Ways = append(pause.Ways, task.Way{To: "first, if no git is running", Command: "rm " + text.ShellWord(lock)})
 	}
-	if unsure := t.Work.Unsure; len(unsure) > 0 && t.Place.Isolation != task.OwnWorktree {
+	if unsure := t.Work.Unattributed; len(unsure) > 0 && t.Place.Isolation != task.OwnWorktree {
 		prefix, prefixErr := r.checkout.Prefix(r.Dir.Root)
 		err = errors.Join(err, prefixErr)
 		pause.Ways = append(pause.Ways, task.Way{To: "if these changes are yours", Command: t.Disown(prefix, unsure)})
@@ -48,7 +49,7 @@ func (r *runner) withWays(ctx context.Context, pause *task.Pause, t *task.Task, 
 // remedies are for what the agent may not be to blame for.
 func (a *attempt) remedies() []task.Way {
 	report := a.result.Report
-	if report == nil || report.UnpushedCount == 0 || a.gate.Gate != nil {
+	if report == nil || report.UnpushedCount == 0 || a.gate.State != nil {
 		return nil
 	}
 	return []task.Way{{To: "push it yourself", Command: text.ShellLine([]string{"git", "push", report.Remote, "HEAD:" + report.RemoteBranch})}}

@@ -10,15 +10,15 @@ import (
 
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/executor"
-	"github.com/belay-run/belay/internal/executor/isolated"
-	"github.com/belay-run/belay/internal/executor/policy"
 	"github.com/belay-run/belay/internal/gate/hold"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/sandbox"
+	"github.com/belay-run/belay/internal/sandbox/policy"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/work"
-	"github.com/belay-run/belay/internal/workspace"
+	"github.com/belay-run/belay/internal/worktree"
 )
 
 var correctSetup = task.Way{To: "correct the command", Command: "belay config set workspace.setup CMD"}
@@ -43,7 +43,7 @@ func (a *attempt) keptWorktree(ctx context.Context) (*git.Repo, error) {
 }
 
 func (a *attempt) openWorktree(ctx context.Context, tip git.OID) error {
-	need := workspace.Need{Task: a.task.ID, Branch: a.place.Branch, Commit: tip, Caches: a.settings.Workspace.Caches}
+	need := worktree.Need{Task: a.task.ID, Branch: a.place.Branch, Commit: tip, Caches: a.settings.Workspace.Caches}
 	others, err := store.Read(ctx, a.Store, (*store.Tx).OpenTasks)
 	if err != nil {
 		return err
@@ -91,8 +91,8 @@ func (a *attempt) setUpFailed(reason string, cause error) error {
 	return a.unready(reason, cause, correctSetup)
 }
 
-func (r *runner) poolOf(worktree string) workspace.Pool {
-	return workspace.Pool{Repo: r.checkout, Root: filepath.Dir(worktree)}
+func (r *runner) poolOf(path string) worktree.Pool {
+	return worktree.Pool{Repo: r.checkout, Root: filepath.Dir(path)}
 }
 
 // moveInto makes repo the attempt's working tree.
@@ -103,7 +103,7 @@ func (a *attempt) moveInto(repo *git.Repo) error {
 }
 
 func (a *attempt) furnish(ctx context.Context) error {
-	warnings, err := workspace.Furnish(ctx, a.checkout, a.repo, a.dir, a.isolated())
+	warnings, err := worktree.Prepare(ctx, a.checkout, a.repo, a.dir, a.isolated())
 	if a.note(warnings...); err == nil {
 		err = a.setUp(ctx, io.Discard)
 	}
@@ -111,16 +111,16 @@ func (a *attempt) furnish(ctx context.Context) error {
 		return err
 	}
 	if !a.isolated() {
-		a.note(workspace.MissingHooks(a.gitConfig, a.checkout, a.repo))
+		a.note(worktree.MissingHooks(a.gitConfig, a.checkout, a.repo))
 	}
-	return workspace.MarkReady(string(a.repo.Top))
+	return worktree.MarkReady(string(a.repo.Top))
 }
 
 // setUp runs workspace.setup. Under the review gate it may push nothing.
 func (a *attempt) setUp(ctx context.Context, log io.Writer) error {
 	line := a.settings.Workspace.Setup
 	if a.isolated() {
-		line = isolated.Setup(line, isolated.In(a.dir))
+		line = sandbox.Setup(line, sandbox.In(a.dir))
 	}
 	if line == "" {
 		return nil

@@ -21,7 +21,7 @@ import (
 // tree is a working tree whose state is saved.
 type tree struct {
 	state *scan.State
-	attic Attic
+	attic Trash
 	// committed is the tree of HEAD: a clean file is saved by being there.
 	committed map[text.Raw]git.Object
 	// unsaved marks a nested repository that the snapshot passed over, as it does an ignored one.

@@ -9,9 +9,9 @@ import (
 	"github.com/belay-run/belay/internal/salvage"
 )
 
-const listAttic = `cd "$ATTIC"; find . -name .git -prune -print -o -type f -print | LC_ALL=C sort`
+const listTrash = `cd "$ATTIC"; find . -name .git -prune -print -o -type f -print | LC_ALL=C sort`
 
-func TestRemovedRepositoryLeavesItsIgnoredFilesInTheAttic(t *testing.T) {
+func TestRemovedRepositoryLeavesItsIgnoredFilesInTheTrash(t *testing.T) {
 	t.Parallel()
 	const ignore = `printf '%s\n' .env out node_modules target venv >.git/info/exclude` + "\n"
 	for _, c := range []struct{ name, setup, want string }{
@@ -30,13 +30,13 @@ func TestRemovedRepositoryLeavesItsIgnoredFilesInTheAttic(t *testing.T) {
 			p := newProject(t, nested+"cd n;"+ignore+c.setup)
 			check(t, p.discard(p.door()))
 			p.expect("ls", "a\nb\nd")
-			p.expect(listAttic, c.want)
+			p.expect(listTrash, c.want)
 			p.expect(`git cat-file -e "$(echo key | git hash-object --stdin)" || echo not in git`, "not in git")
 		})
 	}
 }
 
-func TestIgnoredFilesInTheWayGoToTheAttic(t *testing.T) {
+func TestIgnoredFilesInTheWayGoToTheTrash(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, committed+"mkdir z; echo saved | tee x y z/f")
 	saved := p.save(p.request())
@@ -56,26 +56,26 @@ func TestDiscardLeavesIgnoredFilesWhereTheyAre(t *testing.T) {
 	}
 }
 
-func TestOnlyOldAtticsArePruned(t *testing.T) {
+func TestOnlyOldTrashDirArePruned(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	stamp := func(age time.Duration) string { return time.Now().Add(-age).UTC().Format("20060102T150405.000Z") }
 	stays := map[string]bool{
-		filepath.Base(string(salvage.NewAttic(dir))): true, "notes": true,
-		stamp(salvage.AtticAge - time.Hour): true, stamp(salvage.AtticAge + time.Hour): false,
+		filepath.Base(string(salvage.NewTrash(dir))): true, "notes": true,
+		stamp(salvage.TrashAge - time.Hour): true, stamp(salvage.TrashAge + time.Hour): false,
 	}
 	for name := range stays {
 		check(t, os.MkdirAll(filepath.Join(dir, name, "content"), 0o700))
 	}
-	check(t, salvage.PruneAttics(dir))
+	check(t, salvage.PruneTrash(dir))
 	for name, want := range stays {
-		if got := salvage.Attic(filepath.Join(dir, name)).Used(); got != want {
+		if got := salvage.Trash(filepath.Join(dir, name)).Used(); got != want {
 			t.Errorf("%s stayed: %t, want %t", name, got, want)
 		}
 	}
 }
 
-func TestEditsInAnIgnoredRepositoryGoToTheAttic(t *testing.T) {
+func TestEditsInAnIgnoredRepositoryGoToTheTrash(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, nested+"echo saved | tee n/f n/g")
 	saved := p.save(p.request())

@@ -20,8 +20,8 @@ type Door struct {
 	// Request describes the tree as it is now.
 	Request
 	Scope Scope
-	// Attic receives what git ignores, where that is in the way.
-	Attic Attic
+	// Trash receives what git ignores, where that is in the way.
+	Trash Trash
 	// Force is a person's word that what cannot be saved may go.
 	Force bool
 	// On, if set, takes the snapshot in place of a recovery ref.
@@ -69,7 +69,7 @@ func (d Door) open(ctx context.Context, touches func(text.Raw) bool) (*Opened, e
 		return nil, err
 	}
 	crash.At(crash.DoorOpened)
-	return &Opened{Saved: saved, tree: tree{state: d.State, attic: d.Attic}}, nil
+	return &Opened{Saved: saved, tree: tree{state: d.State, attic: d.Trash}}, nil
 }
 
 // Opened is a working tree that may be changed.
@@ -108,12 +108,12 @@ func (o *Opened) Return(ctx context.Context, branch string, from, commit git.OID
 	return repo.PointHead(ctx, branch, commit)
 }
 
-// lockPatience is how long another git gets to let go of a branch.
-const lockPatience = 2 * time.Second
+// lockTimeout is how long another git gets to let go of a branch.
+const lockTimeout = 2 * time.Second
 
 // rewind moves a branch. The git of a killed command may still be making the same move.
 func rewind(ctx context.Context, repo *git.Repo, branch git.Ref, from, to git.OID) error {
-	for deadline := time.Now().Add(lockPatience); ; time.Sleep(lockPatience / 40) {
+	for deadline := time.Now().Add(lockTimeout); ; time.Sleep(lockTimeout / 40) {
 		err := repo.MoveRef(ctx, branch, from, to, "belay: set aside")
 		if err == nil {
 			return nil

@@ -11,16 +11,16 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// Fate is what became of the edits that a tree held when an attempt started.
-type Fate struct {
+// Edits is what became of the edits that a tree held when an attempt started.
+type Edits struct {
 	// Lost were reverted, deleted, stashed or overwritten. Committed went into the attempt's commits.
 	Lost, Committed []text.Raw
 }
 
 // Trace compares a starting snapshot with the tree now. The paths in own were
 // the task's already, and are passed over.
-func Trace(ctx context.Context, start Manifest, now *scan.State, own map[text.Raw]bool) (Fate, error) {
-	var fate Fate
+func Trace(ctx context.Context, start Manifest, now *scan.State, own map[text.Raw]bool) (Edits, error) {
+	var fate Edits
 	var committed map[text.Raw]git.Object
 	for _, item := range start.Items {
 		entry, dirty := now.Find(item.Path)
@@ -30,7 +30,7 @@ func Trace(ctx context.Context, start Manifest, now *scan.State, own map[text.Ra
 		if committed == nil {
 			var err error
 			if committed, err = now.Repo.Tree(ctx, now.Head); err != nil {
-				return Fate{}, err
+				return Edits{}, err
 			}
 		}
 		held := committed[name(item.Path)]
@@ -40,14 +40,14 @@ func Trace(ctx context.Context, start Manifest, now *scan.State, own map[text.Ra
 		}
 		switch {
 		case err != nil:
-			return Fate{}, err
+			return Edits{}, err
 		case !kept:
 			fate.Lost = append(fate.Lost, item.Path)
 		case held != item.Head && !item.Conflicted():
 			// A commit may change the file and still leave the user's edit out.
 			in, err := InCommit(ctx, now.Repo, item, held)
 			if err != nil {
-				return Fate{}, err
+				return Edits{}, err
 			}
 			if in || held == item.Index || !dirty && item.File.Kind != scan.Absent {
 				fate.Committed = append(fate.Committed, item.Path)

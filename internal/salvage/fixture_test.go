@@ -63,7 +63,7 @@ type reporter interface {
 type project struct {
 	t     reporter
 	dir   string
-	attic salvage.Attic
+	attic salvage.Trash
 }
 
 // committed starts most projects.
@@ -75,7 +75,7 @@ func newProject(t reporter, script string) *project {
 	root, err := os.MkdirTemp("", "salvage-")
 	check(t, err)
 	t.Cleanup(func() { check(t, os.RemoveAll(root)) })
-	p := &project{t: t, dir: filepath.Join(root, "project"), attic: salvage.NewAttic(filepath.Join(root, "attics"))}
+	p := &project{t: t, dir: filepath.Join(root, "project"), attic: salvage.NewTrash(filepath.Join(root, "attics"))}
 	check(t, os.Mkdir(p.dir, 0o777))
 	p.sh(script)
 	return p
@@ -153,7 +153,7 @@ func (p *project) collect() {
 func (p *project) door() salvage.Door {
 	p.t.Helper()
 	return salvage.Door{
-		Request: p.request(), Scope: salvage.Scope{Run: 1}, Attic: p.attic,
+		Request: p.request(), Scope: salvage.Scope{Run: 1}, Trash: p.attic,
 		Record: func(salvage.Snapshot, []salvage.Gap) error { return nil },
 	}
 }

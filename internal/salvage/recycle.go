@@ -87,9 +87,9 @@ func (o *Opened) Remove(ctx context.Context, scrub Scrub) error {
 }
 
 // Stow moves a directory that git cannot read to the attic, whole.
-func (a Attic) Stow(dir string) error { return a.keep(dir, text.Raw(filepath.Base(dir))) }
+func (a Trash) Stow(dir string) error { return a.keep(dir, text.Raw(filepath.Base(dir))) }
 
-func (s Scrub) run(ctx context.Context, state *scan.State, attic Attic) error {
+func (s Scrub) run(ctx context.Context, state *scan.State, attic Trash) error {
 	repo, lastCache := state.Repo, ""
 	for _, at := range s.Ignored {
 		if lastCache != "" && strings.HasPrefix(string(at), lastCache) {
@@ -126,7 +126,7 @@ func (s Scrub) run(ctx context.Context, state *scan.State, attic Attic) error {
 
 // empty takes a submodule's files and history away. A history in which
 // something was committed or stashed goes to the attic.
-func (s Scrub) empty(ctx context.Context, outer *git.Repo, at text.Raw, attic Attic) error {
+func (s Scrub) empty(ctx context.Context, outer *git.Repo, at text.Raw, attic Trash) error {
 	if scan.Fingerprint(outer, at).Kind != scan.Repository {
 		return nil
 	}

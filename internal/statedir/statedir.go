@@ -78,8 +78,8 @@ func (d Dir) Scratch() string { return d.Path("scratch") }
 // Artifacts holds transcripts and carries.
 func (d Dir) Artifacts() string { return d.Path("artifacts") }
 
-// Attics holds ignored files that were moved out of harm's way.
-func (d Dir) Attics() string { return d.Path("artifacts", "kept") }
+// TrashDir holds ignored files that were moved out of harm's way.
+func (d Dir) TrashDir() string { return d.Path("artifacts", "kept") }
 
 // Carry is the carry file of a task.
 func (d Dir) Carry(id task.ID) string { return d.Path("artifacts", id.String()+donecheck.CarrySuffix) }

@@ -1,13 +1,15 @@
 package store
 
 import (
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/tasklist"
 	"github.com/belay-run/belay/internal/text"
 )
 
 // AddDrafts stores drafts, in their order and with their events.
-func (tx *Tx) AddDrafts(drafts []tasklist.Draft) (added []*task.Task, err error) {
+func (tx *Tx) AddDrafts(drafts []tasklist.Draft) (added []*record.Task, err error) {
 	// Drafts depend only on each other, so this one check finds any cycle.
 	if err := tasklist.Check(drafts); err != nil {
 		return nil, err
@@ -17,7 +19,7 @@ func (tx *Tx) AddDrafts(drafts []tasklist.Draft) (added []*task.Task, err error)
 		if err := tx.AddTask(t); err != nil {
 			return nil, err
 		}
-		if err := tx.Record(task.TaskAdded, t.ID, task.Detail{Message: "added: " + text.Line(t.Title, 200)}); err != nil {
+		if err := tx.Record(journal.TaskAdded, t.ID, journal.Detail{Message: "added: " + text.Line(t.Title, 200)}); err != nil {
 			return nil, err
 		}
 		added = append(added, t)

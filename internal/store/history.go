@@ -6,6 +6,7 @@ import (
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/task"
 )
 
@@ -14,7 +15,7 @@ type History struct {
 	Run
 	// Ended is zero for a run that is going, or was killed.
 	Started, Ended time.Time
-	Events         []task.Event
+	Events         []journal.Event
 	Usage          agent.Usage
 }
 

@@ -1,16 +1,19 @@
 package store
 
-import "github.com/belay-run/belay/internal/task"
+import (
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/task"
+)
 
 // Record adds an event to the journal. An id of 0 means the whole project.
-func (tx *Tx) Record(kind task.EventType, id task.ID, detail task.Detail) error {
+func (tx *Tx) Record(kind journal.Type, id task.ID, detail journal.Detail) error {
 	event, err := one(tx, scanEvent, `INSERT INTO events (time, type, task_id, detail) VALUES (?, ?, nullif(?, 0), ?)
 		RETURNING seq, time, type, task_id, detail`, now(), kind, id, asJSON(&detail))
 	tx.recorded = append(tx.recorded, event)
 	return err
 }
 
-func scanEvent(row scanner) (e task.Event, err error) {
+func scanEvent(row scanner) (e journal.Event, err error) {
 	err = row.Scan(&e.Seq, moment{&e.Time}, &e.Type, &e.TaskID, asJSON(&e.Detail))
 	return e, err
 }
@@ -24,7 +27,7 @@ type EventQuery struct {
 }
 
 // Events returns the oldest events that q selects.
-func (tx *Tx) Events(q EventQuery) ([]task.Event, error) {
+func (tx *Tx) Events(q EventQuery) ([]journal.Event, error) {
 	filter := `?1 = 0`
 	if q.Task != 0 {
 		filter = `task_id = ?1`
@@ -33,9 +36,9 @@ func (tx *Tx) Events(q EventQuery) ([]task.Event, error) {
 }
 
 // SavedUnpushed returns the events of a run's attempts that saved work which no later event has pushed.
-func (tx *Tx) SavedUnpushed(run task.RunID) ([]task.Event, error) {
+func (tx *Tx) SavedUnpushed(run task.RunID) ([]journal.Event, error) {
 	return all(tx, scanEvent, `SELECT seq, time, type, task_id, detail FROM events saved
 		WHERE task_id IN (SELECT id FROM tasks) AND type = ?1 AND detail ->> 'run' = ?2 AND detail ->> 'attempt' IS NOT NULL AND NOT EXISTS (
 			SELECT 1 FROM events WHERE task_id = saved.task_id AND seq > saved.seq AND type = ?3 AND detail ->> 'ref' = saved.detail ->> 'ref')
-		ORDER BY seq`, task.WorkSaved, run, task.WorkPushed)
+		ORDER BY seq`, journal.WorkSaved, run, journal.WorkPushed)
 }

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
 )
 
@@ -20,7 +22,7 @@ type TaskQuery struct {
 }
 
 // TaskPage returns the tasks that q selects.
-func (tx *Tx) TaskPage(q TaskQuery) ([]*task.Task, error) {
+func (tx *Tx) TaskPage(q TaskQuery) ([]*record.Task, error) {
 	status, order := `?1 = ''`, `id > ?3 ORDER BY id`
 	if q.Status != "" {
 		status = `status = ?1`
@@ -32,7 +34,7 @@ func (tx *Tx) TaskPage(q TaskQuery) ([]*task.Task, error) {
 }
 
 // LatestEvents returns events newest first, from before a sequence number or, with 0, from the end.
-func (tx *Tx) LatestEvents(id task.ID, before int64, limit int) ([]task.Event, error) {
+func (tx *Tx) LatestEvents(id task.ID, before int64, limit int) ([]journal.Event, error) {
 	filter := `?1 = 0`
 	if id != 0 {
 		filter = `task_id = ?1`
@@ -96,6 +98,6 @@ func (tx *Tx) Spent() (agent.Usage, error) {
 }
 
 // LastVerdict is that of a task's latest reproduction, or "".
-func (tx *Tx) LastVerdict(id task.ID) (task.Likeness, error) {
-	return maybe(tx, scalar[task.Likeness], `SELECT verdict FROM reproductions WHERE task_id = ? ORDER BY id DESC LIMIT 1`, id)
+func (tx *Tx) LastVerdict(id task.ID) (record.Likeness, error) {
+	return maybe(tx, scalar[record.Likeness], `SELECT verdict FROM reproductions WHERE task_id = ? ORDER BY id DESC LIMIT 1`, id)
 }

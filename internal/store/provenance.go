@@ -3,19 +3,21 @@ package store
 import (
 	"fmt"
 
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
 )
 
 // Provenance returns what a task's result came from, or nil if nothing is on record.
-func (tx *Tx) Provenance(id task.ID) (*task.Provenance, error) {
-	return maybe(tx, func(row scanner) (p *task.Provenance, err error) {
+func (tx *Tx) Provenance(id task.ID) (*record.Provenance, error) {
+	return maybe(tx, func(row scanner) (p *record.Provenance, err error) {
 		err = row.Scan(asJSON(&p))
 		return p, err
 	}, `SELECT record FROM provenance WHERE task_id = ?`, id)
 }
 
 // SetProvenance replaces that. With nil it changes nothing.
-func (tx *Tx) SetProvenance(id task.ID, p *task.Provenance) error {
+func (tx *Tx) SetProvenance(id task.ID, p *record.Provenance) error {
 	if p == nil {
 		return nil
 	}
@@ -23,39 +25,39 @@ func (tx *Tx) SetProvenance(id task.ID, p *task.Provenance) error {
 }
 
 // AddPrompt keeps what a turn is told.
-func (tx *Tx) AddPrompt(id task.ID, p task.Prompt) error {
+func (tx *Tx) AddPrompt(id task.ID, p record.Prompt) error {
 	return tx.exec(`INSERT INTO prompts (task_id, attempt, turn, role, text) VALUES (?, ?, ?, ?, ?)`, id, p.Attempt, p.Turn, p.Role, p.Text)
 }
 
 // Prompts returns a task's prompts from one attempt on, oldest first.
-func (tx *Tx) Prompts(id task.ID, fromAttempt int) ([]task.Prompt, error) {
-	return all(tx, func(row scanner) (p task.Prompt, err error) {
+func (tx *Tx) Prompts(id task.ID, fromAttempt int) ([]record.Prompt, error) {
+	return all(tx, func(row scanner) (p record.Prompt, err error) {
 		err = row.Scan(&p.Attempt, &p.Turn, &p.Role, &p.Text)
 		return p, err
 	}, `SELECT attempt, turn, role, text FROM prompts WHERE task_id = ? AND attempt >= ? ORDER BY id`, id, fromAttempt)
 }
 
 // AddReproduction stores a verdict with its event, and sets its id.
-func (tx *Tx) AddReproduction(r *task.Reproduction) (err error) {
+func (tx *Tx) AddReproduction(r *record.Reproduction) (err error) {
 	r.ID, err = one(tx, scalar[int], `INSERT INTO reproductions (task_id, verdict, reason, started_at, record) VALUES (?, ?, ?, ?, ?) RETURNING id`,
 		r.TaskID, r.Verdict, r.Reason, moment{&r.StartedAt}, asJSON(r))
 	if err != nil {
 		return err
 	}
-	return tx.Record(task.TaskReproduced, r.TaskID, task.Detail{Message: fmt.Sprintf("reproduction %d: %s: %s", r.ID, r.Verdict, r.Reason), Base: r.Base})
+	return tx.Record(journal.TaskReproduced, r.TaskID, journal.Detail{Message: fmt.Sprintf("reproduction %d: %s: %s", r.ID, r.Verdict, r.Reason), Base: r.Base})
 }
 
 // Reproductions returns a task's verdicts, oldest first.
-func (tx *Tx) Reproductions(id task.ID) ([]task.Reproduction, error) {
+func (tx *Tx) Reproductions(id task.ID) ([]record.Reproduction, error) {
 	return all(tx, scanReproduction, `SELECT record, id FROM reproductions WHERE task_id = ? ORDER BY id`, id)
 }
 
 // Reproduction returns one verdict, whose id is 0 if there is none.
-func (tx *Tx) Reproduction(id int) (task.Reproduction, error) {
+func (tx *Tx) Reproduction(id int) (record.Reproduction, error) {
 	return maybe(tx, scanReproduction, `SELECT record, id FROM reproductions WHERE id = ?`, id)
 }
 
-func scanReproduction(row scanner) (r task.Reproduction, err error) {
+func scanReproduction(row scanner) (r record.Reproduction, err error) {
 	err = row.Scan(asJSON(&r), &r.ID)
 	return r, err
 }
@@ -63,5 +65,5 @@ func scanReproduction(row scanner) (r task.Reproduction, err error) {
 // AnyIsolated reports whether some attempt of the project has run in a sandbox.
 func (tx *Tx) AnyIsolated() (bool, error) {
 	return one(tx, scalar[bool], `SELECT EXISTS (SELECT 1 FROM tasks WHERE place ->> 'executor' != 'host')
-		OR EXISTS (SELECT 1 FROM events WHERE type = ?)`, task.WriteBack)
+		OR EXISTS (SELECT 1 FROM events WHERE type = ?)`, journal.WriteBack)
 }

@@ -1,12 +1,13 @@
 package store
 
 import (
+	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/task"
 )
 
 // AddReview adds a review of commits to a task's history.
-func (tx *Tx) AddReview(id task.ID, attempt int, r *task.Review, commits []git.OID) error {
+func (tx *Tx) AddReview(id task.ID, attempt int, r *gate.Review, commits []git.OID) error {
 	return tx.exec(`INSERT INTO reviews (task_id, attempt, review, commits) VALUES (?, ?, ?, ?)`, id, attempt, asJSON(r), asJSON(&commits))
 }
 

@@ -21,7 +21,7 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/belay-run/belay/internal/fault"
-	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/journal"
 )
 
 //go:embed migrations/*.sql
@@ -35,7 +35,7 @@ type Store struct {
 	db         *sql.DB
 	statements *statements
 	file       fs.FileInfo
-	listener   func(task.Event)
+	listener   func(journal.Event)
 }
 
 // Create makes a new store at path. It appears there whole or not at all.

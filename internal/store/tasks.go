@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
 )
 
@@ -15,8 +17,8 @@ const selectTasks = `SELECT id, title, description, priority, status, reason, at
 const unblocked = `NOT EXISTS (SELECT 1 FROM dependencies d JOIN tasks t ON t.id = d.depends_on
 	WHERE d.task_id = tasks.id AND t.status NOT IN ('done', 'skipped'))`
 
-func scanTask(row scanner) (*task.Task, error) {
-	var t task.Task
+func scanTask(row scanner) (*record.Task, error) {
+	var t record.Task
 	err := row.Scan(&t.ID, &t.Title, &t.Description, &t.Priority, &t.Status, &t.Reason, &t.Attempts,
 		asJSON(&t.Notes), asJSON(&t.Guidance), &t.Diagnosis, &t.Result, asJSON(&t.Work), asJSON(&t.Work.Carry),
 		asJSON(&t.Place), asJSON(&t.Review), asJSON(&t.Gate), asJSON(&t.Own), moment{&t.CreatedAt}, moment{&t.UpdatedAt}, asJSON(&t.DependsOn))
@@ -25,7 +27,7 @@ func scanTask(row scanner) (*task.Task, error) {
 }
 
 // Task returns one task.
-func (tx *Tx) Task(id task.ID) (*task.Task, error) {
+func (tx *Tx) Task(id task.ID) (*record.Task, error) {
 	t, err := maybe(tx, scanTask, selectTasks+`WHERE id = ?`, id)
 	if t == nil && err == nil {
 		return nil, fault.NotFound.Errorf("there is no task %d; see the ids with: belay task list", id)
@@ -34,20 +36,20 @@ func (tx *Tx) Task(id task.ID) (*task.Task, error) {
 }
 
 // Tasks returns every task, by id.
-func (tx *Tx) Tasks() ([]*task.Task, error) { return all(tx, scanTask, selectTasks+`ORDER BY id`) }
+func (tx *Tx) Tasks() ([]*record.Task, error) { return all(tx, scanTask, selectTasks+`ORDER BY id`) }
 
 // TasksWith returns the tasks of one status, by id.
-func (tx *Tx) TasksWith(status task.Status) ([]*task.Task, error) {
+func (tx *Tx) TasksWith(status task.Status) ([]*record.Task, error) {
 	return all(tx, scanTask, selectTasks+`WHERE status = ? ORDER BY id`, status)
 }
 
 // OpenTasks returns the tasks whose work is neither delivered nor set aside.
-func (tx *Tx) OpenTasks() ([]*task.Task, error) {
+func (tx *Tx) OpenTasks() ([]*record.Task, error) {
 	return all(tx, scanTask, selectTasks+`WHERE open ORDER BY id`)
 }
 
 // OwnGated returns the tasks that had a review gate of their own, and are not done.
-func (tx *Tx) OwnGated() ([]*task.Task, error) {
+func (tx *Tx) OwnGated() ([]*record.Task, error) {
 	return all(tx, scanTask, selectTasks+`INDEXED BY tasks_own_gated
 		WHERE status != 'done' AND own ->> '$.settings."review.enabled"' = 'true' ORDER BY id DESC`)
 }
@@ -59,7 +61,7 @@ func (tx *Tx) HasList() (bool, error) {
 
 // TaskOnBranch returns the task that ran on branch in the project's directory,
 // or nil. With "" it is any such task that is unfinished.
-func (tx *Tx) TaskOnBranch(branch string) (*task.Task, error) {
+func (tx *Tx) TaskOnBranch(branch string) (*record.Task, error) {
 	return maybe(tx, scanTask, selectTasks+`WHERE place ->> 'isolation' = 'branch' AND (place ->> 'branch' = ?1 OR ?1 = '' AND open)
 		ORDER BY updated_at DESC LIMIT 1`, branch)
 }
@@ -71,7 +73,7 @@ func (tx *Tx) BranchesInPlace() (bool, error) {
 
 // NextTask returns the task to run next, or nil. Work that is already begun
 // goes before any priority. With only, no other task is considered; without, no session of belay wrap is.
-func (tx *Tx) NextTask(only task.ID, except []task.ID) (*task.Task, error) {
+func (tx *Tx) NextTask(only task.ID, except []task.ID) (*record.Task, error) {
 	return maybe(tx, scanTask, selectTasks+`WHERE status = 'pending' AND (?1 = id OR ?1 = 0 AND own ->> 'wraps' IS NULL) AND `+unblocked+
 		` AND id NOT IN (SELECT value FROM json_each(?2) WHERE value IS NOT NULL) ORDER BY open DESC, priority, id LIMIT 1`, only, asJSON(&except))
 }
@@ -96,7 +98,7 @@ func (tx *Tx) CountTasks() (map[task.Status]int, error) {
 }
 
 // AddTask stores a new pending task and sets its id.
-func (tx *Tx) AddTask(t *task.Task) (err error) {
+func (tx *Tx) AddTask(t *record.Task) (err error) {
 	t.Status = task.Pending
 	t.ID, err = one(tx, scalar[task.ID], `INSERT INTO tasks (title, description, priority, status, reason, open, attempts,
 		notes, guidance, work, carry, diagnosis, result, created_at, updated_at, own)
@@ -117,7 +119,7 @@ func (tx *Tx) StartIDsAfter(last task.ID) error {
 }
 
 // ChangeTask applies change to the stored task, and returns the result.
-func (tx *Tx) ChangeTask(id task.ID, change func(*task.Task) error) (*task.Task, error) {
+func (tx *Tx) ChangeTask(id task.ID, change func(*record.Task) error) (*record.Task, error) {
 	t, err := tx.Task(id)
 	if err != nil {
 		return nil, err
@@ -186,19 +188,19 @@ func (tx *Tx) Note(id task.ID, notes ...string) error {
 		return nil
 	}
 	var known int
-	t, err := tx.ChangeTask(id, func(t *task.Task) error {
+	t, err := tx.ChangeTask(id, func(t *record.Task) error {
 		known = len(t.Notes)
 		t.Note(notes...)
 		return nil
 	})
 	for i := known; err == nil && i < len(t.Notes); i++ {
-		err = tx.Record(task.TaskNoted, id, task.Detail{Message: t.Notes[i]})
+		err = tx.Record(journal.TaskNoted, id, journal.Detail{Message: t.Notes[i]})
 	}
 	return err
 }
 
 // Attention returns the tasks that are running, failed, or pending after an attempt.
-func (tx *Tx) Attention() ([]*task.Task, error) {
+func (tx *Tx) Attention() ([]*record.Task, error) {
 	return all(tx, scanTask, selectTasks+`WHERE id IN (SELECT id FROM tasks WHERE status IN ('in_progress', 'failed')
 		UNION SELECT id FROM tasks WHERE open UNION SELECT id FROM tasks INDEXED BY tasks_tried WHERE status = 'pending' AND reason != '') ORDER BY id`)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pressly/goose/v3"
 
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/tasklist"
@@ -34,16 +35,16 @@ func TestTasksWithAGateOfTheirOwnAreFoundAfterAnUpgrade(t *testing.T) {
 		finds := func(want ...task.ID) {
 			t.Helper()
 			gated, err := tx.OwnGated()
-			if !slices.EqualFunc(gated, want, func(t *task.Task, id task.ID) bool { return t.ID == id }) || err != nil {
+			if !slices.EqualFunc(gated, want, func(t *record.Task, id task.ID) bool { return t.ID == id }) || err != nil {
 				t.Errorf("found %v (%v), want the tasks %v", gated, err, want)
 			}
 		}
 		finds(4)
 		for _, enabled := range []string{"false", "true"} {
-			must(t, tx.AddTask(&task.Task{Title: "Ship", Own: task.Own{Settings: map[string]string{"review.enabled": enabled}}}))
+			must(t, tx.AddTask(&record.Task{Title: "Ship", Own: record.Own{Settings: map[string]string{"review.enabled": enabled}}}))
 		}
 		finds(6, 4)
-		_, err := tx.ChangeTask(4, func(t *task.Task) error {
+		_, err := tx.ChangeTask(4, func(t *record.Task) error {
 			t.Status = task.Done
 			return nil
 		})

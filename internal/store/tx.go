@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/journal"
 )
 
 // Tx is a transaction. Every query of the store is one of its methods.
@@ -18,7 +18,7 @@ type Tx struct {
 	tx         *sql.Tx
 	statements *statements
 	// recorded is told to the store's listener once it has committed.
-	recorded []task.Event
+	recorded []journal.Event
 }
 
 // Update runs fn in a transaction that commits if fn succeeds. It goes through
@@ -73,7 +73,7 @@ func (s *Store) transact(ctx context.Context, readOnly bool, fn func(*Tx) error)
 
 // Listen has the events that this process records told to fn, which must not
 // use the store.
-func (s *Store) Listen(fn func(task.Event)) {
+func (s *Store) Listen(fn func(journal.Event)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.listener = fn

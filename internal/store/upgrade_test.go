@@ -11,6 +11,7 @@ import (
 
 	"github.com/pressly/goose/v3"
 
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 )
@@ -81,9 +82,9 @@ func TestAStoreOfTheFirstFormatOpensWhole(t *testing.T) {
 			t.Errorf("a task from before provenance has %+v (%v)", provenance, err)
 		}
 
-		added, prompt := &task.Task{Title: "Ship"}, task.Prompt{Attempt: 1, Turn: 1, Role: task.Coder, Text: "Print it."}
+		added, prompt := &record.Task{Title: "Ship"}, record.Prompt{Attempt: 1, Turn: 1, Role: task.Coder, Text: "Print it."}
 		must(t, errors.Join(tx.AddTask(added), tx.AddPrompt(4, prompt)))
-		if prompts, err := tx.Prompts(4, 1); err != nil || !slices.Equal(prompts, []task.Prompt{prompt}) || added.ID != 5 {
+		if prompts, err := tx.Prompts(4, 1); err != nil || !slices.Equal(prompts, []record.Prompt{prompt}) || added.ID != 5 {
 			t.Errorf("the prompts are %v (%v), and a new task has the id %d", prompts, err, added.ID)
 		}
 		return nil

@@ -1,11 +1,5 @@
 package task
 
-import (
-	"slices"
-
-	"github.com/belay-run/belay/internal/fault"
-)
-
 // Status is where a task stands.
 type Status string
 
@@ -65,36 +59,5 @@ func (r Reason) Status() Status {
 		return Pending
 	default:
 		return Failed
-	}
-}
-
-// Move changes the task's status, if that is a legal step. Only an attempt leads
-// to failed, and only that, a pull request of approved work or Accept to done.
-func (t *Task) Move(to Status, why Reason) error {
-	from := map[Status][]Status{
-		Pending:    {Pending, InProgress, Done, Failed, Skipped},
-		InProgress: {Pending},
-		Done:       {InProgress},
-		Failed:     {InProgress},
-		Skipped:    {Pending, InProgress, Failed, Skipped},
-	}[to]
-	reopens := to == InProgress && t.Reason.AtGate()
-	proposed := to == Done && t.Reason == NotDelivered
-	if !slices.Contains(from, t.Status) && !reopens && !proposed || why != "" && why.Status() != to {
-		return fault.Refused.Errorf("task %d is %s and cannot become %s", t.ID, t.Status, to)
-	}
-	t.settle(to, why)
-	return nil
-}
-
-// Accept is a person's word that the task is done. It approves nothing.
-func (t *Task) Accept() { t.settle(Done, "") }
-
-func (t *Task) settle(to Status, why Reason) {
-	t.Status, t.Reason = to, why
-	if to.Finished() {
-		t.Work.Open, t.Work.Carry = false, nil
-		t.Place.Worktree = ""
-		t.LeaveGate("the task is " + string(to))
 	}
 }

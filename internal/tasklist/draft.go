@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -26,8 +27,8 @@ type Draft struct {
 }
 
 // Task is the draft without its dependencies, which need ids.
-func (d Draft) Task() *task.Task {
-	t := &task.Task{Title: strings.TrimSpace(d.Title), Description: d.Description, Priority: task.DefaultPriority}
+func (d Draft) Task() *record.Task {
+	t := &record.Task{Title: strings.TrimSpace(d.Title), Description: d.Description, Priority: record.DefaultPriority}
 	if d.Priority != nil {
 		t.Priority = *d.Priority
 	}
@@ -106,8 +107,8 @@ func findCycle(drafts []Draft) []int {
 func quote(s string) string { return `"` + text.Line(s, 60) + `"` }
 
 // Preview is the tasks that drafts would become in an empty project.
-func Preview(drafts []Draft) []*task.Task {
-	tasks := make([]*task.Task, len(drafts))
+func Preview(drafts []Draft) []*record.Task {
+	tasks := make([]*record.Task, len(drafts))
 	for i, d := range drafts {
 		t := d.Task()
 		t.ID = task.ID(i + 1)

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/record"
 )
 
 var separators = strings.NewReplacer("_", "", "-", "", " ", "")
@@ -144,7 +144,7 @@ func (e *entry) set(name string, value node) error {
 	case name == "priority":
 		priority, err := strconv.Atoi(strings.TrimSuffix(content, ".0"))
 		if err != nil {
-			return errorAt(value.line, "the priority %s is not a whole number; use 0 (first) to %d", quote(content), task.MaxPriority)
+			return errorAt(value.line, "the priority %s is not a whole number; use 0 (first) to %d", quote(content), record.MaxPriority)
 		}
 		e.Priority = &priority
 	case name == "status":

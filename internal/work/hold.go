@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/belay-run/belay/donecheck"
+	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/proc"
-	"github.com/belay-run/belay/internal/task"
 )
 
 // arm sets the hold up for a turn. It returns the variables that carry it, and what to tell the agent.
@@ -21,14 +21,14 @@ func (w *worker) arm(ctx context.Context) (pinned proc.Env, prompt string, err e
 	if w.Verbatim {
 		return pinned, "", nil
 	}
-	var earlier []task.Push
+	var earlier []gate.Push
 	for _, push := range w.Hold.Earlier {
-		earlier = append(earlier, (&task.Delivery{HeldPush: push}).Shown("."))
+		earlier = append(earlier, (&gate.Delivery{HeldPush: push}).Shown("."))
 	}
 	prompt, err = render("gate", struct {
 		Holds, Unreviewed bool
 		Branches          []string
-		Earlier           []task.Push
+		Earlier           []gate.Push
 	}{w.unheld == nil, w.Hold.Unreviewed, w.Hold.Branches, earlier})
 	return pinned, prompt, err
 }

@@ -9,7 +9,9 @@ import (
 	"text/template"
 
 	"github.com/belay-run/belay/donecheck"
+	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -40,22 +42,22 @@ func render[T any](name string, data T) (string, error) {
 type Brief struct {
 	Goal, Instructions string
 	// Task is as the last attempt left it.
-	Task *task.Task
+	Task *record.Task
 	// Before are the tasks that it depends on.
-	Before []*task.Task
+	Before []*record.Task
 	Rules  Rules
 	// PushTo is where the branch is to be pushed, if that is known.
 	PushTo git.RemoteBranch
 	Check  string
-	Place  task.Place
+	Place  record.Place
 	// Role is "" unless a team works on the task. Plan is then its architect's, and Report its coder's.
 	Role         task.Role
 	Plan, Report string
 	// Asked is what the task's reviewer last asked for.
 	Asked string
 	// Carried are uncommitted paths of earlier attempts, and Others those that
-	// are somebody else's. Unsure may be either. All are cut to a readable length.
-	Carried, Others, Unsure []string
+	// are somebody else's. Unattributed may be either. All are cut to a readable length.
+	Carried, Others, Unattributed []string
 	// Uncovered says that an earlier attempt has removed ignore rules which hid files of the user's.
 	Uncovered bool
 }
@@ -87,7 +89,7 @@ func handBack(g gap, report *donecheck.Report, rules Rules) (string, error) {
 }
 
 // FixPrompt asks the agent to answer a review.
-func FixPrompt(r *task.Review) (string, error) { return render("fix", r) }
+func FixPrompt(r *gate.Review) (string, error) { return render("fix", r) }
 
 // CheckFailure is a run of the check command that did not pass.
 type CheckFailure struct {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/gate/hold"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/task"
@@ -95,7 +96,7 @@ type Result struct {
 	Report *donecheck.Report `json:"report"`
 	Carry  *donecheck.Carry  `json:"carry"`
 	// Held are all of the task's pushes that wait for a review.
-	Held []task.HeldPush `json:"held,omitempty"`
+	Held []gate.HeldPush `json:"held,omitempty"`
 	// Saved is the latest snapshot of each repository. With Unsaved, the tree
 	// has changed since, because the last snapshot failed.
 	Saved   []salvage.Snapshot `json:"saved"`

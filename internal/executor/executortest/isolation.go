@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belay-run/belay/internal/executor/policy"
+	"github.com/belay-run/belay/internal/sandbox/policy"
 	"github.com/belay-run/belay/internal/task"
 )
 

@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"github.com/belay-run/belay/internal/executor"
-	"github.com/belay-run/belay/internal/executor/guest"
-	"github.com/belay-run/belay/internal/executor/wire"
 	"github.com/belay-run/belay/internal/gate/hold"
+	"github.com/belay-run/belay/internal/sandbox/guest"
+	"github.com/belay-run/belay/internal/sandbox/wire"
 	"github.com/belay-run/belay/internal/testkit/gittest"
 )
 

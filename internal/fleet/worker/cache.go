@@ -25,9 +25,9 @@ import (
 )
 
 const (
-	// supplyPatience is how long a coordinator has to notice a want, and packPatience to fill it.
-	supplyPatience = 20 * time.Second
-	packPatience   = 30 * time.Minute
+	// supplyTimeout is how long a coordinator has to notice a want, and packTimeout to fill it.
+	supplyTimeout = 20 * time.Second
+	packTimeout   = 30 * time.Minute
 	// maxHave is how many of its latest tips a cache names, and maxPacks how many packs it may have.
 	maxHave, maxPacks = 500, 50
 	haveFile          = "have"
@@ -120,17 +120,17 @@ func (p *piece) want(ctx context.Context, wants []fleet.Stock) ([]fleet.Part, er
 	}
 	p.ask(want)
 	answers := func(kind fleet.Kind) ([]fleet.Ref, error) { return p.shelf.List(ctx, kind+"."+fleet.Kind(want.Sum())) }
-	for asked, patience := time.Now(), supplyPatience; ctx.Err() == nil; time.Sleep(min(10*time.Millisecond+time.Since(asked)/10, pulse)) {
+	for asked, patience := time.Now(), supplyTimeout; ctx.Err() == nil; time.Sleep(min(10*time.Millisecond+time.Since(asked)/10, pulse)) {
 		if supplies, err := answers(fleet.SupplyBlob); err != nil {
 			return nil, err
 		} else if len(supplies) > 0 {
 			return fleet.GetJSON[[]fleet.Part](ctx, p.shelf, supplies[0])
 		}
 		if time.Since(asked) > patience {
-			if promises, err := answers(fleet.PromiseBlob); len(promises) == 0 || patience == packPatience {
+			if promises, err := answers(fleet.PromiseBlob); len(promises) == 0 || patience == packTimeout {
 				return nil, errors.Join(errUnanswered, err)
 			}
-			patience = packPatience
+			patience = packTimeout
 		}
 	}
 	return nil, context.Cause(ctx)

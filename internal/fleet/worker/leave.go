@@ -5,14 +5,14 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/belay-run/belay/internal/executor/box"
-	"github.com/belay-run/belay/internal/executor/isolated"
 	"github.com/belay-run/belay/internal/fleet"
+	"github.com/belay-run/belay/internal/sandbox"
+	"github.com/belay-run/belay/internal/sandbox/box"
 )
 
 // leave uploads what the clone still holds, and ends the tape unless another run is to go on
 // with it. stop is why the sandbox was stopped, if it was. A box that is left dirty is kept.
-func (p *piece) leave(stop error, clone *isolated.Clone, slot *slot, outcome box.Outcome) (err error) {
+func (p *piece) leave(stop error, clone *sandbox.Clone, slot *slot, outcome box.Outcome) (err error) {
 	works := p.job.Work != nil && p.job.Ship
 	finished := p.job.Work != nil && outcome.Death == nil && outcome.Error == "" && outcome.Work.Reason == ""
 	keep := p.job.Ship && outcome.Stranded != nil

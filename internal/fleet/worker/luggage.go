@@ -10,9 +10,9 @@ import (
 	"slices"
 
 	"github.com/belay-run/belay/internal/archive"
-	"github.com/belay-run/belay/internal/executor/wire"
 	"github.com/belay-run/belay/internal/fleet"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/sandbox/wire"
 	"github.com/belay-run/belay/internal/text"
 )
 

@@ -8,10 +8,10 @@ import (
 	"math"
 	"time"
 
-	"github.com/belay-run/belay/internal/executor/box"
-	"github.com/belay-run/belay/internal/executor/isolated"
-	"github.com/belay-run/belay/internal/executor/wire"
 	"github.com/belay-run/belay/internal/fleet"
+	"github.com/belay-run/belay/internal/sandbox"
+	"github.com/belay-run/belay/internal/sandbox/box"
+	"github.com/belay-run/belay/internal/sandbox/wire"
 	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/work"
 )
@@ -28,7 +28,7 @@ type piece struct {
 
 	cache   *cache
 	box     *box.Box
-	lodging *isolated.Lodging
+	lodging *sandbox.Lodging
 	luggage fleet.Luggage
 	notes   []string
 }
@@ -40,7 +40,7 @@ func (p *piece) run(ctx context.Context) (err error) {
 	if p.cache, err = p.stock(ctx); err != nil {
 		return err
 	}
-	sandbox, err := p.sandbox(ctx, p.cache, p.job.Terms)
+	boxed, err := p.sandbox(ctx, p.cache, p.job.Terms)
 	if err != nil {
 		return err
 	}
@@ -48,17 +48,17 @@ func (p *piece) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	p.box, p.lodging = slot.box, &isolated.Lodging{Cargo: p.job.Cargo, Fill: func() error { return p.fill(ctx, slot) }}
+	p.box, p.lodging = slot.box, &sandbox.Lodging{Cargo: p.job.Cargo, Fill: func() error { return p.fill(ctx, slot) }}
 	defer func() { p.tidying.Go(func() { p.tidy(slot) }) }()
 	if from := p.from; from != nil {
 		p.lodging.Cargo.Resume = &wire.Resume{Snapshot: from.Shipment.Snapshot, Detached: from.Shipment.Detached, Sides: from.Shipment.Sides}
 	}
-	clone := sandbox.Lodge(p.box, p.job.Clone, p.lodging)
+	clone := boxed.Lodge(p.box, p.job.Clone, p.lodging)
 	if p.job.Reproduces {
 		clone.CacheCopy = slot.path(cacheDir)
 	}
-	err = p.join(fleet.Joined{
-		Worker: p.Name, Setting: sandbox.Setting(), Agent: sandbox.Model().Portable(), AgentVersion: sandbox.AgentVersion,
+	err = p.join(sandbox.Joined{
+		Worker: p.Name, Setting: boxed.Setting(), Agent: boxed.Model().Portable(), AgentVersion: boxed.AgentVersion,
 		Again: p.again, Resumed: p.from != p.job.Unlanded,
 	})
 	if err != nil {
@@ -102,7 +102,7 @@ func (p *piece) findStart(ctx context.Context) error {
 }
 
 // start runs the set-up, since the clone is new, and then the job itself.
-func (p *piece) start(ctx context.Context, clone *isolated.Clone) (box.Outcome, error) {
+func (p *piece) start(ctx context.Context, clone *sandbox.Clone) (box.Outcome, error) {
 	if setup := p.job.Setup; setup != nil {
 		output := &text.TailBuffer{Limit: work.CheckOutput}
 		outcome, err := clone.Start(ctx, nil, setup, output, p.tell)

@@ -8,8 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/belay-run/belay/internal/executor/wire"
 	"github.com/belay-run/belay/internal/fleet"
+	"github.com/belay-run/belay/internal/sandbox"
+	"github.com/belay-run/belay/internal/sandbox/wire"
 	"github.com/belay-run/belay/internal/transcript"
 	"github.com/belay-run/belay/internal/work"
 )
@@ -146,7 +147,7 @@ func (r *recorder) flush() error {
 }
 
 // join records, before any sandbox starts, that this run has the piece.
-func (r *recorder) join(joined fleet.Joined) error {
+func (r *recorder) join(joined sandbox.Joined) error {
 	return r.locked(func() error {
 		r.standing.Runs++
 		r.pending = append(r.pending, fleet.Entry{Joined: &joined})

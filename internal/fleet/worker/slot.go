@@ -13,10 +13,9 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/belay-run/belay/internal/executor/box"
-	"github.com/belay-run/belay/internal/executor/isolated"
-	"github.com/belay-run/belay/internal/fleet"
 	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/sandbox"
+	"github.com/belay-run/belay/internal/sandbox/box"
 )
 
 // What a worker's directory holds. Several workers may share one.
@@ -35,13 +34,13 @@ type slot struct {
 	dir   string
 	lock  *flock.Flock
 	box   *box.Box
-	attic salvage.Attic
+	attic salvage.Trash
 }
 
 func (s *slot) path(name string) string { return filepath.Join(s.dir, name) }
 
 func (w *worker) openSlot(name string) (s *slot, took bool, err error) {
-	s = &slot{dir: w.path(boxesDir, name), lock: flock.New(w.path(boxesDir, name+".lock")), attic: salvage.NewAttic(w.path(keptDir))}
+	s = &slot{dir: w.path(boxesDir, name), lock: flock.New(w.path(boxesDir, name+".lock")), attic: salvage.NewTrash(w.path(keptDir))}
 	if took, err = s.lock.TryLock(); took {
 		s.box, err = box.Open(s.path("box"))
 	}
@@ -77,7 +76,7 @@ func (p *piece) tidy(s *slot) {
 // sweepHourly empties the slots of killed workers, and deletes what has not been used for 30 days.
 func (w *worker) sweepHourly(ctx context.Context) {
 	for ticks := time.Tick(time.Hour); ctx.Err() == nil; {
-		if err := errors.Join(w.sweepSlots(), w.sweepProjects(), salvage.PruneAttics(w.path(keptDir))); err != nil {
+		if err := errors.Join(w.sweepSlots(), w.sweepProjects(), salvage.PruneTrash(w.path(keptDir))); err != nil {
 			w.Say("could not tidy up: " + err.Error())
 		}
 		select {
@@ -107,7 +106,7 @@ func (w *worker) sweepSlots() error {
 func (w *worker) sweepProjects() (err error) {
 	entries, _ := os.ReadDir(w.path(projectsDir)) // A new worker has none.
 	for _, entry := range entries {
-		if info, statErr := entry.Info(); statErr == nil && time.Since(info.ModTime()) > salvage.AtticAge {
+		if info, statErr := entry.Info(); statErr == nil && time.Since(info.ModTime()) > salvage.TrashAge {
 			err = errors.Join(err, salvage.RemoveAll(w.path(projectsDir, entry.Name())))
 		}
 	}
@@ -115,12 +114,12 @@ func (w *worker) sweepProjects() (err error) {
 }
 
 type probed struct {
-	sandbox *isolated.Sandbox
+	sandbox *sandbox.Sandbox
 	at      time.Time
 }
 
 // sandbox is one by a project's terms, with this machine's programs and credentials.
-func (w *worker) sandbox(ctx context.Context, c *cache, terms fleet.Terms) (*isolated.Sandbox, error) {
+func (w *worker) sandbox(ctx context.Context, c *cache, terms sandbox.Recipe) (*sandbox.Sandbox, error) {
 	encoded, err := json.Marshal(terms)
 	if err != nil {
 		return nil, err
@@ -133,11 +132,11 @@ func (w *worker) sandbox(ctx context.Context, c *cache, terms fleet.Terms) (*iso
 	if known.sandbox != nil {
 		return known.sandbox, nil
 	}
-	needs := isolated.Needs{Dir: c.dir, Checkout: c.repos[0], Kind: w.Kind, Commands: terms.Commands, Given: &terms}
+	needs := sandbox.Needs{Dir: c.dir, Checkout: c.repos[0], Kind: w.Kind, Commands: terms.Commands, Given: &terms}
 	if terms.Agent.Provider != "" {
 		needs.Agent = w.Account(terms.Agent)
 	}
-	s, err := isolated.Ready(ctx, needs)
+	s, err := sandbox.Ready(ctx, needs)
 	if err == nil {
 		w.mu.Lock()
 		defer w.mu.Unlock()

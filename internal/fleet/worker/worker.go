@@ -22,8 +22,8 @@ import (
 const (
 	// maxTurns is how often a piece is offered before a worker's own failure ends it.
 	maxTurns = 8
-	// An upload is tried for storePatience, while the agent waits, or for startPatience once that has been stopped.
-	storePatience, startPatience = 10 * time.Minute, 30 * time.Second
+	// An upload is tried for storeTimeout, while the agent waits, or for startTimeout once that has been stopped.
+	storeTimeout, startTimeout = 10 * time.Minute, 30 * time.Second
 	// stopPoll is how often the blob store is asked for an order to stop.
 	stopPoll = 5 * time.Second
 )
@@ -106,7 +106,7 @@ func (w *worker) handle(ctx context.Context, turn fleet.Turn) (fleet.Mark, error
 	complain := sync.OnceFunc(func() { w.sayf(id, "%v, and is tried again", fleet.ErrStore) })
 	shelf := fleet.Shelf{Bucket: w.bucket, Piece: id, Insist: func(failing time.Duration) bool {
 		complain()
-		return failing < startPatience || failing < storePatience && ctx.Err() == nil
+		return failing < startTimeout || failing < storeTimeout && ctx.Err() == nil
 	}}
 	r := newRecorder(ctx, shelf, turn, w.Masker)
 	defer r.stop()
@@ -139,7 +139,7 @@ func (w *worker) letGo(ctx context.Context, turn fleet.Turn, r *recorder, cause 
 	case ctx.Err() != nil:
 		return setback("lost touch with Temporal", 0)
 	case errors.Is(cause, errUnanswered):
-		return setback("got no answer from the coordinator", supplyPatience)
+		return setback("got no answer from the coordinator", supplyTimeout)
 	case errors.Is(cause, fleet.ErrStore):
 		return setback(noStore, 5*time.Second)
 	case turn.Number < maxTurns:
@@ -170,10 +170,10 @@ func (w *worker) awaitTemporal(ctx context.Context, temporal fleet.Temporal) err
 	for began, said := time.Now(), false; ; said = true {
 		// The server caches its answer, so asking about the real queue would hide this worker for a while.
 		_, err := fleet.WorkersOn(ctx, temporal, w.Queue+"-check")
-		if !errors.Is(err, fleet.ErrNoAnswer) || time.Since(began) > startPatience || ctx.Err() != nil {
+		if !errors.Is(err, fleet.ErrNoAnswer) || time.Since(began) > startTimeout || ctx.Err() != nil {
 			return err
 		} else if !said {
-			w.Say(fmt.Sprintf("waiting up to %s, since %v", startPatience, err))
+			w.Say(fmt.Sprintf("waiting up to %s, since %v", startTimeout, err))
 		}
 		time.Sleep(time.Second / 2)
 	}

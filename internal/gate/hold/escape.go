@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/git"
-	"github.com/belay-run/belay/internal/task"
 )
 
 const (
@@ -17,7 +17,7 @@ const (
 )
 
 // Mark notes how far a repository and its remotes have come. reflog is the newest of HEAD's, if that has just been read.
-func Mark(ctx context.Context, repo *git.Repo, reflog []git.Move) (mark task.Mark, err error) {
+func Mark(ctx context.Context, repo *git.Repo, reflog []git.Move) (mark gate.Mark, err error) {
 	mark.Repo, mark.Reflog = repo, reflog
 	err = git.Together(func() error {
 		remotes, err := remoteTips(ctx, repo)
@@ -42,7 +42,7 @@ func remoteTips(ctx context.Context, repo *git.Repo) ([]git.Tip, error) {
 
 // Escaped describes a commit that was made since the mark and that a
 // remote-tracking ref has gained, or returns "".
-func Escaped(ctx context.Context, mark task.Mark) (string, error) {
+func Escaped(ctx context.Context, mark gate.Mark) (string, error) {
 	repo := mark.Repo
 	tips, err := remoteTips(ctx, repo)
 	known := map[git.OID]bool{}
@@ -83,7 +83,7 @@ func Escaped(ctx context.Context, mark task.Mark) (string, error) {
 	return "", nil
 }
 
-func madeSince(ctx context.Context, mark task.Mark) (map[git.OID]bool, error) {
+func madeSince(ctx context.Context, mark gate.Mark) (map[git.OID]bool, error) {
 	log, err := mark.Repo.Reflog(ctx, maxReflog)
 	made := map[git.OID]bool{}
 	for i, move := range log {

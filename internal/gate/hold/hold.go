@@ -17,10 +17,10 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/scan"
-	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
 
@@ -40,7 +40,7 @@ type Spec struct {
 	// Own is the repository that the workspace is in, if any.
 	Own *git.Repo `json:"own"`
 	// Earlier are the pushes that the task's earlier attempts left waiting.
-	Earlier []task.HeldPush `json:"earlier,omitempty"`
+	Earlier []gate.HeldPush `json:"earlier,omitempty"`
 	// Refuse turns away the pushes that would be held.
 	Refuse bool `json:"refuse,omitempty"`
 	// Unreviewed says that pushes wait only for the end of the task, as a sandbox's do without a review gate.

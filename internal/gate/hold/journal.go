@@ -12,9 +12,9 @@ import (
 	"syscall"
 
 	"github.com/belay-run/belay/donecheck"
+	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/scan"
-	"github.com/belay-run/belay/internal/task"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 )
 
 // record adds one git push to the journal, in one write.
-func (s Spec) record(pushes []task.HeldPush) error {
+func (s Spec) record(pushes []gate.HeldPush) error {
 	line, err := json.Marshal(pushes)
 	if err != nil {
 		return err
@@ -43,7 +43,7 @@ func (s Spec) appendLine(line []byte) error {
 }
 
 // Pushes returns the pushes that wait: the latest for each remote ref.
-func (s Spec) Pushes() ([]task.HeldPush, error) {
+func (s Spec) Pushes() ([]gate.HeldPush, error) {
 	data, err := scan.ReadFile(s.path(journal), maxJournal)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
 		return s.Earlier, fmt.Errorf("read the held pushes: %w", err)
@@ -55,7 +55,7 @@ func (s Spec) Pushes() ([]task.HeldPush, error) {
 			all = nil
 			continue
 		}
-		var pushes []task.HeldPush
+		var pushes []gate.HeldPush
 		if json.Unmarshal(line, &pushes) != nil || slices.ContainsFunc(pushes, unsound) {
 			return s.Earlier, fmt.Errorf("the journal of held pushes is damaged: %s", s.path(journal))
 		}
@@ -65,7 +65,7 @@ func (s Spec) Pushes() ([]task.HeldPush, error) {
 	for i, push := range all {
 		latest[push.Target()] = i
 	}
-	var waiting []task.HeldPush
+	var waiting []gate.HeldPush
 	for i, push := range all {
 		if latest[push.Target()] == i {
 			waiting = append(waiting, push)
@@ -75,14 +75,14 @@ func (s Spec) Pushes() ([]task.HeldPush, error) {
 }
 
 // unsound finds a record that the helper cannot have written.
-func unsound(p task.HeldPush) bool {
+func unsound(p gate.HeldPush) bool {
 	return p.Repo == nil || p.URL == "" || !p.To.Plausible() || p.To.Under(git.Namespace) || !p.OID.Sound() || !p.Lease.Sound() ||
 		p.Follows != "" && p.Follows != "HEAD" && !p.Follows.Plausible() || p.Tracking != "" && !p.Tracking.Under(git.Remotes)
 }
 
 // Current is the object that a held push would send now. It is "" for a branch or a tag that has
 // been deleted since, unless the branch was pushed to another and its work is merged into HEAD.
-func Current(ctx context.Context, push task.HeldPush) (git.OID, error) {
+func Current(ctx context.Context, push gate.HeldPush) (git.OID, error) {
 	if push.Follows == "" || !push.Repo.Exists() {
 		return push.OID, nil
 	}
@@ -106,7 +106,7 @@ func Current(ctx context.Context, push task.HeldPush) (git.OID, error) {
 }
 
 // mergedAway is Current for a push whose branch is gone.
-func mergedAway(ctx context.Context, push task.HeldPush) (git.OID, error) {
+func mergedAway(ctx context.Context, push gate.HeldPush) (git.OID, error) {
 	if push.To == push.Follows {
 		return "", nil
 	}
@@ -121,7 +121,7 @@ func mergedAway(ctx context.Context, push task.HeldPush) (git.OID, error) {
 }
 
 // Counting returns opts for a done check of repo that counts the held pushes as made.
-func (s Spec) Counting(ctx context.Context, opts donecheck.Options, repo *git.Repo, pushes []task.HeldPush) donecheck.Options {
+func (s Spec) Counting(ctx context.Context, opts donecheck.Options, repo *git.Repo, pushes []gate.HeldPush) donecheck.Options {
 	if opts.Pushed {
 		opts.HeldOn = pending(ctx, repo, pushes)
 	}
@@ -135,7 +135,7 @@ func (s Spec) Counting(ctx context.Context, opts donecheck.Options, repo *git.Re
 }
 
 // pending returns what lists the commits that held pushes will bring to where a branch of repo is pushed, which is at head.
-func pending(ctx context.Context, repo *git.Repo, pushes []task.HeldPush) func(branch, head string) ([]string, error) {
+func pending(ctx context.Context, repo *git.Repo, pushes []gate.HeldPush) func(branch, head string) ([]string, error) {
 	if len(pushes) == 0 {
 		return nil
 	}

@@ -8,17 +8,17 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/git"
-	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
 
 // FuzzJournal checks that any journal gives sound pushes or an error, and what a further line does to it.
 func FuzzJournal(f *testing.F) {
-	held := func(to git.Ref, digit string) task.HeldPush {
-		return task.HeldPush{Repo: &git.Repo{CommonDir: "/r/\xff"}, URL: "/origin", Update: git.Update{To: to, OID: git.OID(strings.Repeat(digit, 40))}}
+	held := func(to git.Ref, digit string) gate.HeldPush {
+		return gate.HeldPush{Repo: &git.Repo{CommonDir: "/r/\xff"}, URL: "/origin", Update: git.Update{To: to, OID: git.OID(strings.Repeat(digit, 40))}}
 	}
-	line := func(pushes ...task.HeldPush) string {
+	line := func(pushes ...gate.HeldPush) string {
 		data, err := json.Marshal(pushes)
 		if err != nil {
 			f.Fatal(err)
@@ -31,9 +31,9 @@ func FuzzJournal(f *testing.F) {
 	f.Add(line(next) + "withdraw\n" + line(forced) + `[{"repo":`)
 	f.Add(line(held(git.Namespace+"a", "a")))
 	f.Add("[{}]\nwithdraw\n")
-	spec, nextLine := Spec{Dir: text.Raw(f.TempDir()), Earlier: []task.HeldPush{earlier}}, line(next)
+	spec, nextLine := Spec{Dir: text.Raw(f.TempDir()), Earlier: []gate.HeldPush{earlier}}, line(next)
 	f.Fuzz(func(t *testing.T, content string) {
-		read := func(content string) ([]task.HeldPush, error) {
+		read := func(content string) ([]gate.HeldPush, error) {
 			// A file system may flush a file that is rewritten in place.
 			if err := os.RemoveAll(spec.path(journal)); err != nil {
 				t.Fatal(err)
@@ -44,7 +44,7 @@ func FuzzJournal(f *testing.F) {
 			return spec.Pushes()
 		}
 		waiting, err := read(content)
-		if err != nil && !reflect.DeepEqual(waiting, []task.HeldPush{earlier}) {
+		if err != nil && !reflect.DeepEqual(waiting, []gate.HeldPush{earlier}) {
 			t.Fatalf("a damaged journal gives %+v", waiting)
 		}
 		targets := map[string]bool{}
@@ -62,8 +62,8 @@ func FuzzJournal(f *testing.F) {
 
 		// An unfinished line counts for nothing, a push replaces only its own ref's, and nothing hides damage.
 		finished := content[:strings.LastIndexByte(content, '\n')+1]
-		for added, want := range map[string][]task.HeldPush{
-			nextLine:     append(slices.DeleteFunc(waiting, func(p task.HeldPush) bool { return p.Target() == next.Target() }), next),
+		for added, want := range map[string][]gate.HeldPush{
+			nextLine:     append(slices.DeleteFunc(waiting, func(p gate.HeldPush) bool { return p.Target() == next.Target() }), next),
 			"withdraw\n": nil,
 		} {
 			if got, laterErr := read(finished + added); (laterErr == nil) != (err == nil) || err == nil && !reflect.DeepEqual(got, want) {

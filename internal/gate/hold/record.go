@@ -10,9 +10,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/proc"
-	"github.com/belay-run/belay/internal/task"
 )
 
 const (
@@ -82,10 +82,10 @@ func (h *helper) hold(ctx context.Context, requests []request, opts options) (ma
 	if i := slices.IndexFunc(h.Repos, func(repo *git.Repo) bool { return repo.CommonDir == home.CommonDir }); i >= 0 {
 		home = h.Repos[i]
 	}
-	var pushes []task.HeldPush
+	var pushes []gate.HeldPush
 	batch := rand.Text()
 	for _, r := range requests {
-		push := task.HeldPush{
+		push := gate.HeldPush{
 			Repo: home, Remote: h.remote, URL: h.url, Update: git.Update{To: r.to, Forced: r.forced || r.source == ""},
 			Tracking: h.config.Tracking(h.remote, r.to), Batch: batch, Atomic: opts.atomic, Options: opts.forServer,
 		}
@@ -117,7 +117,7 @@ func (h *helper) hold(ctx context.Context, requests []request, opts options) (ma
 }
 
 // resolve finds what source names now, and the ref that will lead to its successor.
-func (h *helper) resolve(ctx context.Context, push *task.HeldPush, source string) (err error) {
+func (h *helper) resolve(ctx context.Context, push *gate.HeldPush, source string) (err error) {
 	if source == "" {
 		return nil
 	}
@@ -145,7 +145,7 @@ func (h *helper) resolve(ctx context.Context, push *task.HeldPush, source string
 }
 
 // lease ties each forced push and deletion to what the agent saw.
-func (h *helper) lease(ctx context.Context, pushes []task.HeldPush, given map[git.Ref]git.OID) (err error) {
+func (h *helper) lease(ctx context.Context, pushes []gate.HeldPush, given map[git.Ref]git.OID) (err error) {
 	var untracked *git.Listing
 	for i := 0; i < len(pushes) && err == nil; i++ {
 		push := &pushes[i]
@@ -166,7 +166,7 @@ func (h *helper) lease(ctx context.Context, pushes []task.HeldPush, given map[gi
 }
 
 // setUpstreams honours -u at once, so that the agent's next plain git push works.
-func (h *helper) setUpstreams(ctx context.Context, pushes []task.HeldPush) error {
+func (h *helper) setUpstreams(ctx context.Context, pushes []gate.HeldPush) error {
 	asked, automatic := pushedWith(upstreamFlag), h.config.Bool("push.autosetupremote", false)
 	for _, push := range pushes {
 		lacksOne := h.config.Get("branch."+push.Follows.Short()+".merge") == "" && push.Follows == push.To

@@ -9,12 +9,12 @@ import (
 
 	"github.com/belay-run/belay/internal/approval"
 	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/git"
-	"github.com/belay-run/belay/internal/task"
 )
 
 // Authorize asks the ledger for the grant that a push needs.
-func Authorize(ctx context.Context, ledger *approval.Ledger, d *task.Delivery, policy approval.Policy) (approval.Grant, error) {
+func Authorize(ctx context.Context, ledger *approval.Ledger, d *gate.Delivery, policy approval.Policy) (approval.Grant, error) {
 	adds := d.Adds.Names()
 	// A plan that was stored has lost its list of commits, but knows where they begin.
 	if d.Adds == nil && d.Commit != "" && !slices.Contains(d.StandsOn, d.Commit) {
@@ -29,10 +29,10 @@ func Authorize(ctx context.Context, ledger *approval.Ledger, d *task.Delivery, p
 
 // Deliver sends the pushes of a plan that have a grant, and sets each push's fate. It can
 // be repeated: what the remote has already is not sent again. The error is ctx's cause.
-func Deliver(ctx context.Context, plan []*task.Delivery, grants map[*task.Delivery]approval.Grant) error {
+func Deliver(ctx context.Context, plan []*gate.Delivery, grants map[*gate.Delivery]approval.Grant) error {
 	for _, d := range plan {
-		if d.Fate == task.Refused && !d.Barred {
-			d.Fate, d.Why = task.Held, ""
+		if d.Status == gate.Refused && !d.Blocked {
+			d.Status, d.Why = gate.Held, ""
 		}
 		if !grants[d].Covers(d.OID) {
 			bar(d, "nothing on record allows it")
@@ -40,13 +40,13 @@ func Deliver(ctx context.Context, plan []*task.Delivery, grants map[*task.Delive
 	}
 	// A submodule's commits go out before the commit that names them.
 	remotes := byRemote(plan)
-	slices.SortStableFunc(remotes, func(a, b []*task.Delivery) int { return cmp.Compare(len(b[0].Repo.Top), len(a[0].Repo.Top)) })
+	slices.SortStableFunc(remotes, func(a, b []*gate.Delivery) int { return cmp.Compare(len(b[0].Repo.Top), len(a[0].Repo.Top)) })
 	for _, pushes := range remotes {
 		inside := string(pushes[0].Repo.Top) + "/"
-		if slices.ContainsFunc(plan, func(d *task.Delivery) bool { return refused(d) && strings.HasPrefix(string(d.Repo.Top), inside) }) {
+		if slices.ContainsFunc(plan, func(d *gate.Delivery) bool { return refused(d) && strings.HasPrefix(string(d.Repo.Top), inside) }) {
 			refuse(pushes, "a push from a repository inside this one was refused")
 		}
-		for _, batch := range groups(pushes, func(d *task.Delivery) string { return d.Batch }) {
+		for _, batch := range groups(pushes, func(d *gate.Delivery) string { return d.Batch }) {
 			if err := send(ctx, batch); ctx.Err() != nil {
 				return context.Cause(ctx)
 			} else if err != nil {
@@ -57,15 +57,15 @@ func Deliver(ctx context.Context, plan []*task.Delivery, grants map[*task.Delive
 	return nil
 }
 
-func refused(d *task.Delivery) bool { return d.Fate == task.Refused }
+func refused(d *gate.Delivery) bool { return d.Status == gate.Refused }
 
-func waiting(batch []*task.Delivery) []*task.Delivery {
-	return slices.DeleteFunc(slices.Clone(batch), func(d *task.Delivery) bool { return d.Fate != task.Held })
+func waiting(batch []*gate.Delivery) []*gate.Delivery {
+	return slices.DeleteFunc(slices.Clone(batch), func(d *gate.Delivery) bool { return d.Status != gate.Held })
 }
 
 // send makes what was one git push.
-func send(ctx context.Context, batch []*task.Delivery) error {
-	if d := batch[0]; len(batch) == 1 && d.Fate == task.Held && extendsOnly(d) {
+func send(ctx context.Context, batch []*gate.Delivery) error {
+	if d := batch[0]; len(batch) == 1 && d.Status == gate.Held && extendsOnly(d) {
 		// The lease asks the remote, within the push, for all that the review took for granted.
 		config, err := d.Repo.Config(ctx)
 		if err != nil {
@@ -79,13 +79,13 @@ func send(ctx context.Context, batch []*task.Delivery) error {
 }
 
 // extendsOnly reports whether d is a fast-forward of a branch, and its review left out nothing but that branch's history.
-func extendsOnly(d *task.Delivery) bool {
+func extendsOnly(d *gate.Delivery) bool {
 	return !d.Forced && d.To.Under(git.Branches) && !d.To.Under(salvaged) &&
 		len(d.Adds) > 0 && d.Adds[0].OID == d.OID && slices.Equal(d.StandsOn, []git.OID{d.Was})
 }
 
 // sendAfterAsking leaves out what the remote has already, and bars what would publish more than was reviewed.
-func sendAfterAsking(ctx context.Context, batch []*task.Delivery) error {
+func sendAfterAsking(ctx context.Context, batch []*gate.Delivery) error {
 	if len(waiting(batch)) == 0 {
 		return nil
 	}
@@ -113,7 +113,7 @@ func sendAfterAsking(ctx context.Context, batch []*task.Delivery) error {
 }
 
 // push sends the updates of those in batch that wait.
-func push(ctx context.Context, config git.Config, batch []*task.Delivery, updates ...git.Update) error {
+func push(ctx context.Context, config git.Config, batch []*gate.Delivery, updates ...git.Update) error {
 	first := batch[0]
 	p := git.Push{URL: first.URL, Updates: updates, Atomic: first.Atomic, Options: first.Options}
 	// By name, git moves the tracking refs and tells hooks the remote.
@@ -129,7 +129,7 @@ func push(ctx context.Context, config git.Config, batch []*task.Delivery, update
 		return cmp.Or(pushErr, err)
 	}
 	for _, d := range waiting(batch) {
-		if d.Fate = task.Delivered; p.Remote == "" {
+		if d.Status = gate.Delivered; p.Remote == "" {
 			track(ctx, d, d.OID)
 		}
 	}
@@ -137,12 +137,12 @@ func push(ctx context.Context, config git.Config, batch []*task.Delivery, update
 }
 
 // reconcile marks the pushes that the remote has already.
-func reconcile(ctx context.Context, pushes []*task.Delivery) (remote, error) {
+func reconcile(ctx context.Context, pushes []*gate.Delivery) (remote, error) {
 	r, err := connect(ctx, pushes)
 	for i := 0; i < len(pushes) && err == nil; i++ {
 		var landed bool
 		if landed, err = r.landed(ctx, pushes[i]); landed {
-			pushes[i].Fate = task.Delivered
+			pushes[i].Status = gate.Delivered
 			track(ctx, pushes[i], r.At(pushes[i].To))
 		}
 	}
@@ -150,7 +150,7 @@ func reconcile(ctx context.Context, pushes []*task.Delivery) (remote, error) {
 }
 
 // landed reports whether the remote's ref contains the push's id.
-func (r remote) landed(ctx context.Context, d *task.Delivery) (bool, error) {
+func (r remote) landed(ctx context.Context, d *gate.Delivery) (bool, error) {
 	at := r.At(d.To)
 	if at == d.OID || at == "" || d.OID == "" || !d.To.Under(git.Branches) || d.Forced && at == d.Lease || buildsOn(d, at) {
 		return at == d.OID, nil
@@ -168,7 +168,7 @@ func (r remote) landed(ctx context.Context, d *task.Delivery) (bool, error) {
 }
 
 // track moves the tracking ref. A failure is told, and the push stays delivered.
-func track(ctx context.Context, d *task.Delivery, to git.OID) {
+func track(ctx context.Context, d *gate.Delivery, to git.OID) {
 	if d.Tracking == "" {
 		return
 	}

@@ -5,22 +5,22 @@ import (
 	"slices"
 
 	"github.com/belay-run/belay/internal/approval"
+	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/gate/hold"
 	"github.com/belay-run/belay/internal/git"
-	"github.com/belay-run/belay/internal/task"
 )
 
 // Plan fixes the object that each held push would send, and the commits that
 // this would add and remove. A push that must not go out is barred.
-func Plan(ctx context.Context, gate *task.Gate, rejected approval.Rejections) ([]*task.Delivery, error) {
-	var plan []*task.Delivery
-	for _, push := range gate.Held {
-		plan = append(plan, &task.Delivery{HeldPush: push, Fate: task.Held})
+func Plan(ctx context.Context, state *gate.State, rejected approval.Rejections) ([]*gate.Delivery, error) {
+	var plan []*gate.Delivery
+	for _, push := range state.Held {
+		plan = append(plan, &gate.Delivery{HeldPush: push, Status: gate.Held})
 	}
 	for _, pushes := range byRemote(plan) {
 		var r remote
 		var silent error
-		had := marked(gate, pushes)
+		had := marked(state, pushes)
 		err := git.Together(func() (err error) {
 			for i := 0; i < len(pushes) && err == nil; i++ {
 				err = aim(ctx, pushes[i])
@@ -41,36 +41,36 @@ func Plan(ctx context.Context, gate *task.Gate, rejected approval.Rejections) ([
 			}
 			continue
 		}
-		if err := r.plan(ctx, pushes, rejected, gate.RejectedHeads); err != nil {
+		if err := r.plan(ctx, pushes, rejected, state.RejectedHeads); err != nil {
 			return nil, err
 		}
 	}
 	// git push --tags names every tag, the old ones too.
-	return slices.DeleteFunc(plan, func(d *task.Delivery) bool { return d.To.Under(git.Tags) && d.OID != "" && d.OID == d.Was }), nil
+	return slices.DeleteFunc(plan, func(d *gate.Delivery) bool { return d.To.Under(git.Tags) && d.OID != "" && d.OID == d.Was }), nil
 }
 
 // marked lists what the tracking refs named as the attempt began. Should one be gone
 // since, the review only reads more. A forced push must know all that it drops.
-func marked(gate *task.Gate, pushes []*task.Delivery) []git.OID {
-	i := slices.IndexFunc(gate.Marks, func(m task.Mark) bool { return m.Repo.CommonDir == pushes[0].Repo.CommonDir })
-	if i < 0 || slices.ContainsFunc(pushes, func(d *task.Delivery) bool { return d.Forced }) {
+func marked(state *gate.State, pushes []*gate.Delivery) []git.OID {
+	i := slices.IndexFunc(state.Marks, func(m gate.Mark) bool { return m.Repo.CommonDir == pushes[0].Repo.CommonDir })
+	if i < 0 || slices.ContainsFunc(pushes, func(d *gate.Delivery) bool { return d.Forced }) {
 		return nil
 	}
-	return slices.Clone(gate.Marks[i].Remotes)
+	return slices.Clone(state.Marks[i].Remotes)
 }
 
-func bar(d *task.Delivery, why string) {
-	if d.Fate == task.Held {
-		d.Fate, d.Why, d.Barred = task.Refused, why, true
+func bar(d *gate.Delivery, why string) {
+	if d.Status == gate.Held {
+		d.Status, d.Why, d.Blocked = gate.Refused, why, true
 	}
 }
 
 // aim moves a push to the tip of what it follows.
-func aim(ctx context.Context, d *task.Delivery) (err error) {
+func aim(ctx context.Context, d *gate.Delivery) (err error) {
 	if !d.Repo.Exists() {
 		bar(d, "the repository that it came from is gone")
 	}
-	if d.OID == "" || d.Barred {
+	if d.OID == "" || d.Blocked {
 		return nil
 	}
 	if d.Follows.Under(git.Branches) {
@@ -81,7 +81,7 @@ func aim(ctx context.Context, d *task.Delivery) (err error) {
 	}
 	current, err := hold.Current(ctx, d.HeldPush)
 	if err != nil || current == "" {
-		d.Fate, d.Why = task.Dropped, d.Follows.Short()+" was deleted after it was pushed"
+		d.Status, d.Why = gate.Dropped, d.Follows.Short()+" was deleted after it was pushed"
 		return err
 	}
 	if d.OID = current; d.Follows == "HEAD" {
@@ -94,10 +94,10 @@ func aim(ctx context.Context, d *task.Delivery) (err error) {
 	return err
 }
 
-func (r remote) plan(ctx context.Context, pushes []*task.Delivery, rejected approval.Rejections, rejectedHeads []git.OID) (err error) {
+func (r remote) plan(ctx context.Context, pushes []*gate.Delivery, rejected approval.Rejections, rejectedHeads []git.OID) (err error) {
 	// HEAD matters only to a tag, and after a rejection.
 	var head git.OID
-	if len(rejected)+len(rejectedHeads) > 0 || slices.ContainsFunc(pushes, func(d *task.Delivery) bool { return d.To.Under(git.Tags) }) {
+	if len(rejected)+len(rejectedHeads) > 0 || slices.ContainsFunc(pushes, func(d *gate.Delivery) bool { return d.To.Under(git.Tags) }) {
 		if head, err = r.repo.Resolve(ctx, "HEAD"); err != nil {
 			return err
 		}
@@ -106,7 +106,7 @@ func (r remote) plan(ctx context.Context, pushes []*task.Delivery, rejected appr
 	// Branches go first, since a tag may stand at one's tip.
 	for _, tags := range []bool{false, true} {
 		for _, d := range pushes {
-			if err != nil || d.Fate != task.Held || d.To.Under(git.Tags) != tags {
+			if err != nil || d.Status != gate.Held || d.To.Under(git.Tags) != tags {
 				continue
 			}
 			if d.Was = r.At(d.To); d.Was == d.OID {
@@ -125,7 +125,7 @@ func (r remote) plan(ctx context.Context, pushes []*task.Delivery, rejected appr
 			} else if d.Commit != head && !tags {
 				err = r.barIfSuperseded(ctx, d, rejectedHeads, false)
 			}
-			if d.Fate == task.Held {
+			if d.Status == gate.Held {
 				tips = append(tips, d.Commit)
 			}
 		}
@@ -135,7 +135,7 @@ func (r remote) plan(ctx context.Context, pushes []*task.Delivery, rejected appr
 
 // barIfSuperseded keeps a commit from going out without its fix: one that
 // lies under any of heads or, with pinned, is the tip of nothing.
-func (r remote) barIfSuperseded(ctx context.Context, d *task.Delivery, heads []git.OID, pinned bool) error {
+func (r remote) barIfSuperseded(ctx context.Context, d *gate.Delivery, heads []git.OID, pinned bool) error {
 	if len(heads) == 0 {
 		return nil
 	}
@@ -147,7 +147,7 @@ func (r remote) barIfSuperseded(ctx context.Context, d *task.Delivery, heads []g
 	switch {
 	case len(apart) > 0 && (!pinned || follows == d.Commit):
 	case d.Follows.Under(git.Branches) && follows == "":
-		d.Fate, d.Why = task.Dropped, "an earlier review rejected that commit, and its branch was deleted"
+		d.Status, d.Why = gate.Dropped, "an earlier review rejected that commit, and its branch was deleted"
 	case d.Follows.Under(git.Branches):
 		bar(d, "an earlier review rejected that commit; move "+d.Follows.Short()+" to the fix, or delete it")
 	default:
@@ -157,7 +157,7 @@ func (r remote) barIfSuperseded(ctx context.Context, d *task.Delivery, heads []g
 }
 
 // measure finds the commits that a push adds to its ref, and those that it takes away.
-func (r remote) measure(ctx context.Context, d *task.Delivery) (err error) {
+func (r remote) measure(ctx context.Context, d *gate.Delivery) (err error) {
 	known := r.published("")
 	// What sits on another branch is still new to this one, unless that is the main line.
 	if d.Was != "" && d.To.Under(git.Branches) && !d.To.Under(salvaged) {

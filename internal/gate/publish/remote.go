@@ -6,8 +6,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/git"
-	"github.com/belay-run/belay/internal/task"
 )
 
 // salvaged holds recovery refs that the user pushed. Nobody has reviewed those.
@@ -22,7 +22,7 @@ type remote struct {
 
 // connect lists the remote of pushes, which all go from one repository to one
 // URL, and fetches what it takes to tell which commits that has. The repository is taken to have those in had.
-func connect(ctx context.Context, pushes []*task.Delivery, had ...git.OID) (r remote, err error) {
+func connect(ctx context.Context, pushes []*gate.Delivery, had ...git.OID) (r remote, err error) {
 	first := pushes[0]
 	r.repo = first.Repo
 	err = git.Together(func() (err error) {
@@ -62,7 +62,7 @@ func connect(ctx context.Context, pushes []*task.Delivery, had ...git.OID) (r re
 
 // buildsOn reports whether this process has read commit as a parent of what d adds.
 // The repository has it then, and it cannot contain d's own commit.
-func buildsOn(d *task.Delivery, commit git.OID) bool {
+func buildsOn(d *gate.Delivery, commit git.OID) bool {
 	return len(d.Adds) > 0 && slices.Contains(d.StandsOn, commit)
 }
 
@@ -83,7 +83,7 @@ func (r remote) has(ctx context.Context, commits ...git.OID) (bool, error) {
 }
 
 // groups sorts deliveries by key, in the order that each key first appears.
-func groups(deliveries []*task.Delivery, key func(*task.Delivery) string) (all [][]*task.Delivery) {
+func groups(deliveries []*gate.Delivery, key func(*gate.Delivery) string) (all [][]*gate.Delivery) {
 	index := map[string]int{}
 	for _, d := range deliveries {
 		i, seen := index[key(d)]
@@ -96,14 +96,14 @@ func groups(deliveries []*task.Delivery, key func(*task.Delivery) string) (all [
 	return all
 }
 
-func byRemote(deliveries []*task.Delivery) [][]*task.Delivery {
-	return groups(deliveries, func(d *task.Delivery) string { return string(d.Repo.CommonDir) + "\x00" + string(d.URL) })
+func byRemote(deliveries []*gate.Delivery) [][]*gate.Delivery {
+	return groups(deliveries, func(d *gate.Delivery) string { return string(d.Repo.CommonDir) + "\x00" + string(d.URL) })
 }
 
-func refuse(deliveries []*task.Delivery, why string) {
+func refuse(deliveries []*gate.Delivery, why string) {
 	for _, d := range deliveries {
-		if d.Fate == task.Held {
-			d.Fate, d.Why = task.Refused, why
+		if d.Status == gate.Held {
+			d.Status, d.Why = gate.Refused, why
 		}
 	}
 }

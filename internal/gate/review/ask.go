@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/belay-run/belay/internal/approval"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -33,7 +34,7 @@ var promptTemplate = sync.OnceValue(func() *template.Template { return template.
 // Brief is what the reviewer is told besides the change.
 type Brief struct {
 	Goal, Instructions, Criteria string
-	Task                         *task.Task
+	Task                         *record.Task
 	// Message is the agent's last, and Notes are belay's on the task.
 	Message string
 	Notes   []string

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
 )
 
@@ -36,7 +37,7 @@ func TestEveryPartMustApprove(t *testing.T) {
 					return "", errors.New("down")
 				}
 				return tt.answer, nil
-			}, Brief{Task: &task.Task{}, PartSize: 15}, change)
+			}, Brief{Task: &record.Task{}, PartSize: 15}, change)
 			if got.Verdict != tt.want || asked.Load() != tt.asked {
 				t.Errorf("got %+v after %d tries, want %s after %d", got, asked.Load(), tt.want, tt.asked)
 			}

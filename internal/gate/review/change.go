@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/scan"
-	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
 
@@ -35,7 +35,7 @@ type Scope struct {
 	// Project is the directory that paths are relative to.
 	Project string
 	Trees   []Tree
-	Plan    []*task.Delivery
+	Plan    []*gate.Delivery
 	// Bypassed says that commits which a remote has may be unreviewed.
 	Bypassed bool
 	// MaxSize bounds the text, and MaxFile an uncommitted file.
@@ -144,8 +144,8 @@ func Relative(project, path string) string {
 	return path
 }
 
-func (c *Change) describePush(ctx context.Context, d *task.Delivery) error {
-	if d.Fate != task.Held {
+func (c *Change) describePush(ctx context.Context, d *gate.Delivery) error {
+	if d.Status != gate.Held {
 		return nil
 	}
 	about := d.Shown(c.where(d.Repo, "")).String()

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/scan"
-	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
 
@@ -25,7 +25,7 @@ type line struct {
 // findLines finds what each push would publish, then each tree's other commits.
 func (c *Change) findLines(ctx context.Context) error {
 	for _, d := range c.scope.Plan {
-		if d.Fate != task.Held || len(d.Adds) == 0 {
+		if d.Status != gate.Held || len(d.Adds) == 0 {
 			continue
 		}
 		from, err := d.Repo.Fork(ctx, d.Adds)

@@ -3,14 +3,14 @@ package review
 import (
 	"context"
 
+	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/git"
-	"github.com/belay-run/belay/internal/task"
 )
 
 // readMergedOver shows what a push does to the files that its branch had changed
 // before. After a merge the push's diff may start on the other side, which never had them.
-func (c *Change) readMergedOver(ctx context.Context, d *task.Delivery) error {
-	if d.Fate != task.Held || d.Was == "" || len(d.Adds.Boundary()) < 2 {
+func (c *Change) readMergedOver(ctx context.Context, d *gate.Delivery) error {
+	if d.Status != gate.Held || d.Was == "" || len(d.Adds.Boundary()) < 2 {
 		return nil
 	}
 	from, err := d.Repo.Fork(ctx, d.Adds)

@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// lockPatience is how long an editor's lock on the index gets to go away.
-	lockPatience = 3 * time.Second
+	// lockTimeout is how long an editor's lock on the index gets to go away.
+	lockTimeout = 3 * time.Second
 	// merged keeps a task's commits alive in the project's submodule.
 	merged = git.Namespace + "merged/"
 )
@@ -142,7 +142,7 @@ func (a Advance) fastForward(ctx context.Context, checkout *git.Repo, head git.T
 			break
 		}
 	}
-	for deadline := time.Now().Add(lockPatience); ; {
+	for deadline := time.Now().Add(lockTimeout); ; {
 		err := a.unchanged(checkout, head)
 		if err == nil {
 			// Once it has begun to change files, git is not cut short.
@@ -151,7 +151,7 @@ func (a Advance) fastForward(ctx context.Context, checkout *git.Repo, head git.T
 		if !git.Busy(err) && !errors.Is(err, errLocked) || ctx.Err() != nil || time.Now().After(deadline) {
 			return err
 		}
-		time.Sleep(lockPatience / 60)
+		time.Sleep(lockTimeout / 60)
 		if head, err = checkout.Head(ctx); err != nil {
 			return err
 		}

@@ -1,0 +1,131 @@
+// Package gate holds what the review gate keeps of a task: the pushes that wait, and the review that decides on them.
+// The packages below it hold the pushes, ask the reviewer and publish.
+package gate
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// State is what the review gate keeps of a task until its work is delivered or
+// set aside. It is never shown: a URL may hold a password.
+type State struct {
+	Held []HeldPush `json:"held,omitempty"`
+	// Found is each repository inside the project as the task found it, by its top.
+	Found map[text.Raw]Found `json:"found"`
+	// Marks are the repositories as the latest attempt found them.
+	Marks []Mark `json:"marks,omitempty"`
+	// Bypassed says that a push got past the hold.
+	Bypassed bool `json:"bypassed,omitempty"`
+	// Asked is the grounds of the latest rejection.
+	Asked string `json:"asked,omitempty"`
+	// RejectedHeads are the commits that were checked out at each rejection.
+	RejectedHeads []git.OID `json:"rejected_heads,omitempty"`
+
+	// Tips and Commits are what the latest review covers, and Plan is what it would publish.
+	Tips    []Tip       `json:"tips,omitempty"`
+	Commits []git.OID   `json:"commits,omitempty"`
+	Plan    []*Delivery `json:"plan,omitempty"`
+	// Cleared is the intent to carry out the plan.
+	Cleared bool `json:"cleared,omitempty"`
+}
+
+// TipNames lists the reviewed objects.
+func (g *State) TipNames() []git.OID {
+	names := []git.OID{}
+	for _, tip := range g.Tips {
+		if tip.OID != "" && !slices.Contains(names, tip.OID) {
+			names = append(names, tip.OID)
+		}
+	}
+	return names
+}
+
+// Found is a repository before a task touched it.
+type Found struct {
+	Head  git.OID      `json:"head"`
+	Dirty []scan.Entry `json:"dirty,omitempty"`
+}
+
+// Mark is a repository's place in its history, and that of its remotes.
+type Mark struct {
+	Repo    *git.Repo  `json:"repo"`
+	Remotes []git.OID  `json:"remotes,omitempty"`
+	Reflog  []git.Move `json:"reflog,omitempty"`
+}
+
+// Tip is an object that was reviewed, and the local ref that named it, if any.
+type Tip struct {
+	Repo *git.Repo `json:"repo"`
+	git.Tip
+}
+
+// HeldPush is one ref of a push that waits for a review.
+type HeldPush struct {
+	Repo *git.Repo `json:"repo"`
+	// Remote is the name of the remote at URL, or "".
+	Remote string  `json:"remote,omitempty"`
+	URL    git.URL `json:"url"`
+	git.Update
+	// Follows is the local ref whose reviewed tip goes out in place of OID.
+	Follows  git.Ref `json:"follows,omitempty"`
+	Tracking git.Ref `json:"tracking,omitempty"`
+	// Batch is the same for the refs of one git push.
+	Batch   string   `json:"batch"`
+	Atomic  bool     `json:"atomic,omitempty"`
+	Options []string `json:"options,omitempty"`
+}
+
+// Target is the same for two pushes of which only the later counts.
+func (p HeldPush) Target() string {
+	return string(p.Repo.CommonDir) + "\x00" + string(p.URL) + "\x00" + string(p.To)
+}
+
+// Delivery is a held push whose OID is the one under review.
+type Delivery struct {
+	HeldPush
+	// Commit is the one that OID leads to, and Was is what the remote's ref named.
+	Commit git.OID `json:"commit,omitempty"`
+	Was    git.OID `json:"was,omitempty"`
+	// StandsOn are the commits that the review left out because the remote had them.
+	StandsOn []git.OID `json:"stands_on,omitempty"`
+	// Adds and Drops are the commits that the remote's ref gains and loses.
+	Adds   git.Graph    `json:"-"`
+	Drops  []git.Commit `json:"-"`
+	Status PushStatus   `json:"fate"`
+	Why    string       `json:"why,omitempty"`
+	// Blocked is a refusal that only another review can lift.
+	Blocked bool `json:"barred,omitempty"`
+}
+
+// Shown is the push as people see it. repo is its repository's path from the project.
+func (d *Delivery) Shown(repo string) Push {
+	return Push{
+		Repo: repo, Remote: cmp.Or(d.Remote, d.URL.Shown()), Ref: d.To, Commit: cmp.Or(d.Commit, d.OID),
+		Forced: d.Forced, Status: d.Status, Reason: d.Why,
+	}
+}
+
+// MoveTo takes what the gate keeps from a worktree that is gone to the task's new one.
+func (g *State) MoveTo(repo *git.Repo) {
+	g.Found = map[text.Raw]Found{}
+	g.Tips = slices.DeleteFunc(g.Tips, func(tip Tip) bool { return tip.Repo.CommonDir != repo.CommonDir })
+	for i := range g.Tips {
+		g.Tips[i].Repo = repo
+	}
+	move := func(push *HeldPush) {
+		if push.Repo.CommonDir == repo.CommonDir {
+			push.Repo = repo
+		}
+	}
+	for i := range g.Held {
+		move(&g.Held[i])
+	}
+	for _, d := range g.Plan {
+		move(&d.HeldPush)
+	}
+}

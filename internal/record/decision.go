@@ -1,0 +1,53 @@
+package record
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Decision is a question about saved work that only a person can answer.
+type Decision struct {
+	ID       task.DecisionID   `json:"id"`
+	TaskID   task.ID           `json:"task_id"`
+	Kind     task.DecisionKind `json:"kind"`
+	Question string            `json:"question"`
+	// Ref holds the work, whatever the answer. It is "" if saving failed.
+	Ref git.Ref `json:"ref"`
+	// Answer is "" while the decision is open.
+	Answer     task.Answer `json:"answer"`
+	CreatedAt  time.Time   `json:"created_at"`
+	AnsweredAt time.Time   `json:"answered_at,omitzero"`
+	Subject    `json:"-"`
+}
+
+// Subject is exactly what a decision's answer may touch.
+type Subject struct {
+	Repo   *git.Repo  `json:"repo"`
+	Commit git.OID    `json:"commit"`
+	Digest string     `json:"digest"`
+	Paths  []text.Raw `json:"paths"`
+	// Unattributed are those of Paths that may be the user's.
+	Unattributed []text.Raw `json:"unsure,omitempty"`
+	// Known is what stood at the paths when the decision opened. Anything else
+	// there later is somebody's new edit.
+	Known     []scan.Entry  `json:"known"`
+	Operation git.Operation `json:"operation,omitempty"`
+}
+
+// Ways lists the commands that deal with the decision.
+func (d *Decision) Ways() []task.Way {
+	id := strconv.Itoa(int(d.ID))
+	resolve := "belay decision resolve " + id + " "
+	if d.Kind == task.LostEdits {
+		return []task.Way{{To: "see them", Command: "belay decision show " + id}, {To: "put them back", Command: resolve + "recover"}, {To: "let them go", Command: resolve + "discard"}}
+	}
+	return []task.Way{
+		{To: "see it", Command: "belay decision show " + id}, {To: "keep it and go on", Command: resolve + "recover"},
+		{To: "clear it and try again", Command: resolve + "retry"}, {To: "clear it", Command: resolve + "discard"},
+	}
+}

@@ -1,0 +1,62 @@
+package record
+
+import (
+	"cmp"
+
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Place is where a task works, if not in place, and where its work is to go.
+type Place struct {
+	Isolation task.Isolation `json:"isolation,omitempty"`
+	// Executor is Host, or else Isolation is OwnWorktree.
+	Executor task.Executor `json:"executor,omitempty"`
+	Branch   string        `json:"branch,omitempty"`
+	Target   string        `json:"target,omitempty"`
+	// Worker is the one of the fleet that its agent last ran on.
+	Worker string `json:"worker,omitempty"`
+	// Waits is why no worker is at it, while a run goes.
+	Waits string `json:"waits,omitempty"`
+	// Worktree is the one that the task holds, if any.
+	Worktree text.Raw `json:"worktree,omitempty"`
+	// ForPullRequest is the branch that a pull request will propose Target for.
+	ForPullRequest string `json:"for_pull_request,omitempty"`
+	// Approved is the intent to merge that commit.
+	Approved git.OID `json:"approved,omitempty"`
+	// Checked is the latest commit that passed the check command.
+	Checked git.OID `json:"checked,omitempty"`
+	// Remote is what the target's remote had when the task was last merged with it.
+	Remote git.OID `json:"remote,omitempty"`
+	// Seen is the latest commit of the target that belay merged into the task's
+	// branch, and Made lists the merge commits that belay made for the task.
+	Seen git.OID   `json:"seen,omitempty"`
+	Made []git.OID `json:"made,omitempty"`
+	// Merge is the latest intent to advance the target.
+	Merge *Merge `json:"merge,omitempty"`
+	// Sent describes the pushes that are on record, which a replay finds delivered again.
+	Sent []string `json:"sent,omitempty"`
+}
+
+// Home is the user's branch that the task began from.
+func (p Place) Home() string { return cmp.Or(p.ForPullRequest, p.Target) }
+
+// Merge is one advance of a target branch.
+type Merge struct {
+	From git.OID `json:"from"`
+	To   git.OID `json:"to"`
+	// Commits counts the task's own among those that it brings.
+	Commits int `json:"commits"`
+	// Done says that the advance is on record as having happened.
+	Done bool `json:"done,omitempty"`
+}
+
+// Since is the commit that the task's change is measured from: its base, or
+// what its target had when it was merged.
+func (t *Task) Since() git.OID {
+	if t.Place.Merge != nil {
+		return t.Place.Merge.From
+	}
+	return t.Work.Base
+}

@@ -1,0 +1,88 @@
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/internal/gate"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/sandbox/policy"
+	"github.com/belay-run/belay/internal/sandbox/wire"
+	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// maxPushes bounds the refs that one task's sandbox can have pushed.
+const maxPushes = 100
+
+// Pushes are the clone's held pushes that the allow-list lets through, as
+// pushes from the worktree to the project's own remotes. The rest are noted.
+func (m *Mirror) Pushes(ctx context.Context) (held []gate.HeldPush, err error) {
+	pushes := m.clone.Box.Pushes
+	if len(pushes) > maxPushes {
+		m.Note(fmt.Sprintf("belay dropped the sandbox's pushes: there are more than %d", maxPushes))
+		return nil, nil
+	}
+	for _, push := range pushes {
+		why := m.barred(push)
+		if why == "" {
+			own, err := m.translate(ctx, push)
+			if held = append(held, own...); err != nil {
+				return nil, err
+			} else if len(own) > 0 {
+				continue
+			}
+			why = "the project has no such remote"
+		}
+		m.Note(text.Line(fmt.Sprintf("belay dropped the sandbox's push of %s: %s", strings.TrimSuffix(push.To.Short()+" to "+push.Remote, " to "), why), 600))
+	}
+	return held, nil
+}
+
+func (m *Mirror) barred(push wire.Push) (why string) {
+	branch, allowed := push.To.Short(), m.clone.Terms.Hold.Branches
+	switch {
+	case !push.To.Plausible() || !push.OID.Sound() || !push.Lease.Sound():
+		return "it is malformed"
+	case !push.To.Under(git.Branches):
+		return "a sandbox pushes only branches"
+	case strings.HasPrefix(branch, "belay/recovered/"):
+		return "those branches are for saved work"
+	case !policy.Matches(allowed, branch):
+		return fmt.Sprintf(`it is not an allowed branch; to allow it, add to %s: branches: ["%s"]`, policy.File, strings.Join(append(slices.Clone(allowed), branch), `", "`))
+	case (push.Forced || push.OID == "") && slices.Contains(m.Targets, branch):
+		return "a sandbox never forces or deletes the run's branch"
+	}
+	return ""
+}
+
+func (m *Mirror) translate(ctx context.Context, push wire.Push) (held []gate.HeldPush, err error) {
+	repo := m.Worktree
+	if push.Repo != "" {
+		if !slices.Contains(m.clone.Box.Stores, push.Repo) || scan.Fingerprint(repo, push.Repo).Kind != scan.Repository {
+			return nil, nil
+		}
+		if repo, err = scan.OpenNested(ctx, repo, push.Repo); err != nil {
+			return nil, err
+		}
+	}
+	config, err := repo.Config(ctx)
+	for _, url := range config.PushURLs(push.Remote) {
+		// A relative path was written for the project's own directory.
+		if host, path := url.Split(); host == "" && !filepath.IsAbs(path) && !strings.HasPrefix(path, "file:") && !strings.HasPrefix(path, "~") {
+			url = git.URL(filepath.Join(m.clone.Checkout.Path(push.Repo), path))
+		}
+		h := gate.HeldPush{
+			Repo: repo, Remote: push.Remote, URL: url, Update: push.Update, Tracking: config.Tracking(push.Remote, push.To),
+			Batch: text.Head(push.Batch, 64), Atomic: push.Atomic,
+		}
+		if h.Forced = h.Forced || h.OID == ""; push.OfHead && push.Repo == "" && h.OID != "" {
+			h.Follows = git.BranchRef(m.Branch)
+		}
+		held = append(held, h)
+	}
+	return held, err
+}

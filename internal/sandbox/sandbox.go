@@ -1,0 +1,175 @@
+// Package sandbox runs WORK and EXEC behind a boundary, on either engine. What
+// comes back is checked, and lands in a repository that no sandbox can write.
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/sandbox/box"
+	"github.com/belay-run/belay/internal/sandbox/bwrap"
+	"github.com/belay-run/belay/internal/sandbox/policy"
+	"github.com/belay-run/belay/internal/sandbox/wire"
+	"github.com/belay-run/belay/internal/statedir"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/worktree"
+)
+
+// Needs says what a sandbox is for.
+type Needs struct {
+	Dir      statedir.Dir
+	Checkout *git.Repo
+	// Kind is Host to let the policy choose.
+	Kind task.Executor
+	// Agent has no provider where only commands will run.
+	Agent    agent.Config
+	Commands []string
+	// Backend starts the sandbox. It is [Local] unless given.
+	Backend Backend
+	Caller  Caller
+	// Given is set on a worker, whose Dir and Checkout are its cache.
+	Given *Recipe
+}
+
+// Sandbox is an engine with a project's policy.
+type Sandbox struct {
+	Needs
+	Policy policy.Policy
+	// Digest and ImageID are those of the image, if there is one.
+	Digest, ImageID string
+	// AgentVersion is known after Probe.
+	AgentVersion string
+
+	engine  box.Engine
+	gateway agent.Gateway
+	mounts  []policy.Mount
+	// request has what is the same for every start.
+	request    wire.Request
+	registries []policy.Host
+	// unfound are the programs that Probe has left to the clone's own environment.
+	unfound []string
+}
+
+// Open reads the policy, and refuses what cannot be honoured. It starts nothing.
+func Open(ctx context.Context, needs Needs) (s *Sandbox, err error) {
+	if needs.Checkout == nil {
+		return nil, fault.Usage.Errorf("a sandbox works on a clone, so it needs a git repository; make this one with: git init")
+	}
+	s = &Sandbox{Needs: needs, request: wire.Request{Format: wire.Format, Files: map[string]string{}}}
+	if needs.Given != nil {
+		s.Policy = needs.Given.Policy
+	} else if s.Policy, err = policy.Load(needs.Dir.Sandbox()); err != nil {
+		return nil, err
+	}
+	if s.Kind == task.Host {
+		s.Kind = Usual(s.Policy)
+	}
+	if s.Backend == nil {
+		s.Backend = Local{}
+	}
+	return s, s.Backend.Open(ctx, s)
+}
+
+// OpenRemote is the part of [Backend.Open] that a remote backend can do on this machine.
+func (s *Sandbox) OpenRemote(ctx context.Context) error {
+	s.registries, _ = registries(s.Dir.Root)
+	s.request.Agent = s.Agent.Portable()
+	if err := s.checkMounts(s.place()); err != nil {
+		return err
+	}
+	return s.introduce(ctx)
+}
+
+// place names the directories of this machine that a sandbox must not see.
+func (s *Sandbox) place() bwrap.Place {
+	home, _ := filepath.EvalSymlinks(os.Getenv("HOME")) // One that does not exist has nothing to hide.
+	return bwrap.Place{Home: cmp.Or(home, "/nonexistent"), Private: []string{string(s.Checkout.Top), string(s.Checkout.CommonDir), s.Dir.Family()}}
+}
+
+// Usual is the executor that isolates where none is named.
+func Usual(p policy.Policy) task.Executor {
+	if p.Image != "" || runtime.GOOS != "linux" {
+		return task.Container
+	}
+	return task.Sandbox
+}
+
+// Ready is Open and Probe.
+func Ready(ctx context.Context, needs Needs) (*Sandbox, error) {
+	s, err := Open(ctx, needs)
+	if err != nil {
+		return nil, err
+	}
+	return s, s.Backend.Probe(ctx, s)
+}
+
+// Setup is the configured set-up or, since a sandbox lacks what the user has
+// installed, the one that the project's files call for.
+func Setup(configured string, has func(name string) bool) string {
+	proposed := worktree.SetupFor(has)
+	if has("package.json") && !slices.ContainsFunc([]string{"package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock"}, has) {
+		proposed = strings.TrimSuffix("npm install --no-package-lock && "+proposed, " && ")
+	}
+	return cmp.Or(configured, proposed)
+}
+
+// In says which files a directory has, for Setup.
+func In(dir string) func(name string) bool {
+	return func(name string) bool {
+		_, err := os.Stat(filepath.Join(dir, name))
+		return err == nil
+	}
+}
+
+// checkMounts refuses those that would take the boundary away.
+func (s *Sandbox) checkMounts(place bwrap.Place) error {
+	for _, m := range s.Policy.Mounts {
+		source, err := filepath.EvalSymlinks(m.Source)
+		if err != nil && s.Backend.Remote() {
+			continue // The workers may have it.
+		}
+		holds := func(dir string) bool { return policy.Within(dir, source) }
+		inside := func(dir string) bool { return policy.Within(source, dir) }
+		var why string
+		switch {
+		case err != nil:
+			why = "it does not exist"
+		case holds(place.Home):
+			why = "that would show your whole home"
+		case slices.ContainsFunc(place.Private, holds), inside(string(s.Checkout.CommonDir)), inside(statedir.Dir{Root: s.Dir.Family()}.Path()):
+			why = "the project, its git directory and .belay/ stay outside"
+		case m.Writable && slices.ContainsFunc(place.Private, inside):
+			why = "nothing in the project can be writable"
+		case wire.Reserved(m.Target) && !beside(m.Target):
+			why = m.Target + " is the sandbox's own"
+		default:
+			s.mounts = append(s.mounts, policy.Mount{Source: source, Target: m.Target, Writable: m.Writable})
+			continue
+		}
+		return fault.Usage.Errorf("%s cannot be mounted: %s; correct the mounts in %s", m.Source, why, policy.File)
+	}
+	return nil
+}
+
+// beside reports whether a path inside is in a sibling of the clone that belay has no use for.
+func beside(path string) bool {
+	own := []string{wire.Work, wire.Home, wire.State, wire.Cache, wire.Inbound, filepath.Dir(wire.Binary), certificatesDir}
+	return path != wire.Root && policy.Within(path, wire.Root) && !slices.ContainsFunc(own, func(dir string) bool { return policy.Within(path, dir) })
+}
+
+// Setting is where a task ran, for its provenance.
+func (s *Sandbox) Setting() record.Setting {
+	return record.Setting{Executor: s.Kind, Image: s.Policy.Image, ImageDigest: s.Digest, ImageID: s.ImageID, SpecHash: s.Policy.Hash()}
+}
+
+// Model is the agent as it runs inside, where the user's own agent settings have filled in what belay's leave open.
+func (s *Sandbox) Model() agent.Config { return s.request.Agent }

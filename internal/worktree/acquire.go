@@ -1,0 +1,102 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Need is a task's need for a worktree, with Branch checked out at Commit.
+type Need struct {
+	Task   task.ID
+	Branch string
+	Commit git.OID
+	// Caches names more cache directories.
+	Caches []string
+	// Claimed are the paths that other tasks will come back to, even if somebody has deleted them.
+	Claimed []text.Raw
+}
+
+// Acquire locks a worktree for a task.
+// Order: lock it, so that nothing prunes it, then change its files.
+func (p Pool) Acquire(ctx context.Context, need Need) (*git.Repo, error) {
+	for {
+		path, recycled, err := p.claim(ctx, need)
+		if err != nil {
+			return nil, err
+		}
+		crash.At(crash.WorktreeClaimed)
+		repo, err := p.Open(ctx, path)
+		if err == nil && recycled {
+			err = reuse(ctx, repo, need)
+		} else if err == nil {
+			err = repo.Fill(ctx)
+		}
+		if err == nil {
+			return repo, repo.PointHead(ctx, need.Branch, need.Commit)
+		}
+		if !recycled || ctx.Err() != nil {
+			return nil, err
+		}
+		// Somebody has changed it. It is left for the sweep, which saves what it holds.
+		if err := p.Repo.Administer(ctx, func(a git.Admin) error { return a.Unlock(ctx, path) }); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// reuse fails unless an idle worktree still holds nothing but its commit and caches.
+func reuse(ctx context.Context, repo *git.Repo, need Need) error {
+	dirty, ignored, err := repo.Extras(ctx)
+	if err != nil {
+		return err
+	}
+	operation, err := repo.Operation(ctx)
+	if err != nil {
+		return err
+	}
+	scrub := salvage.Scrub{Caches: need.Caches}
+	if dirty || operation != "" || slices.ContainsFunc(ignored, func(at text.Raw) bool { return !scrub.InCache(repo, at) }) {
+		return errors.New("it has changed while idle")
+	}
+	return repo.DetachClean(ctx, need.Commit)
+}
+
+func (p Pool) claim(ctx context.Context, need Need) (path string, recycled bool, err error) {
+	reason := lockPrefix + need.Task.String()
+	err = p.Repo.Administer(ctx, func(a git.Admin) error {
+		all, err := a.List(ctx)
+		if err != nil {
+			return err
+		}
+		taken := slices.Clone(need.Claimed)
+		for _, slot := range p.slots(all) {
+			if path, recycled = string(slot.Path), slot.Idle; recycled {
+				if err := os.Remove(path + idleSuffix); err != nil {
+					return err
+				}
+				return a.Lock(ctx, path, reason)
+			}
+			taken = append(taken, slot.Path)
+		}
+		for n := 1; ; n++ {
+			path = filepath.Join(p.Root, "w"+strconv.Itoa(n))
+			if _, err := os.Lstat(path); err != nil && !slices.Contains(taken, text.Raw(path)) {
+				if err := unmark(path); err != nil {
+					return err
+				}
+				return a.Add(ctx, path, need.Commit, reason)
+			}
+		}
+	})
+	return path, recycled, err
+}
