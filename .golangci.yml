@@ -23,11 +23,11 @@ linters:
             - {pkg: github.com/belay-run/belay/internal/mcp, desc: nothing below a front end imports one}
             - {pkg: github.com/belay-run/belay/internal/hub, desc: nothing below a front end imports one}
         fleet:
-          files: ["!**/internal/fleet/backend/**", "!**/cmd/belay-fleet/**", "!$test"]
+          files: ["!**/internal/fleet/drivers/**", "!**/cmd/belay-fleet/**", "!$test"]
           deny:
             - {pkg: go.temporal.io, desc: only belay-fleet links Temporal}
             - {pkg: gocloud.dev, desc: only belay-fleet links the blob stores}
-            - {pkg: github.com/belay-run/belay/internal/fleet/backend, desc: only belay-fleet links it}
+            - {pkg: github.com/belay-run/belay/internal/fleet/drivers, desc: only belay-fleet links it}
         config:
           files: ["**/internal/config/**", "!$test"]
           list-mode: strict

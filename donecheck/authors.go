@@ -35,7 +35,7 @@ func (b *Baseline) Disowning(stamps []git.Stamp) *Baseline {
 	return &disowning
 }
 
-// sortByAuthor takes the commits out of gained that are surely not the attempt's.
+// sortByAuthor fills in the report's authors, and returns gained without the commits that are surely not the attempt's.
 func (b *Baseline) sortByAuthor(ctx context.Context, rep *Report, gained history, m moves) (history, error) {
 	rep.authors.Arrived = len(m.arrivals) > 0
 	made := set(rep.made)
@@ -44,7 +44,8 @@ func (b *Baseline) sortByAuthor(ctx context.Context, rep *Report, gained history
 		rep.authors.Own = git.Names(gained.commits)
 		return gained, nil
 	}
-	repo, onNoRemote := rep.state.Repo, gained.Range
+	repo := rep.state.Repo
+	onNoRemote := gained.Range
 	onNoRemote.NotRemotes = true
 	stamps, err := repo.Stamps(ctx, gained.Range)
 	if err != nil {
@@ -65,7 +66,8 @@ func (b *Baseline) sortByAuthor(ctx context.Context, rep *Report, gained history
 	}
 	// Without a reflog nothing is known to be made here, and a commit that was pushed cannot be told from one that was pulled.
 	logged := len(b.found.Reflog) > 0 || len(made) > 0
-	local, recent, disowned := set(git.Names(unpushed)), set(git.Names(sinceBaseline)), set(slices.Concat(b.found.Others, replayed))
+	local, recent := set(git.Names(unpushed)), set(git.Names(sinceBaseline))
+	disowned := set(slices.Concat(b.found.Others, replayed))
 	for _, commit := range git.Names(gained.commits) {
 		list := &rep.authors.Own
 		if logged && !made[commit] && !local[commit] && (recent[commit] || disowned[stamps[commit]]) {
@@ -79,7 +81,7 @@ func (b *Baseline) sortByAuthor(ctx context.Context, rep *Report, gained history
 	return gained.dropOthers(), nil
 }
 
-// replayedOfOthers stamps the commits that the task started on, and that a rebase has since replayed as they were.
+// replayedOfOthers returns the stamps of the commits that the task started on, if a rebase has since replayed them unchanged.
 func (b *Baseline) replayedOfOthers(ctx context.Context, rep *Report, m moves) ([]git.Stamp, error) {
 	if !m.picked || m.edited {
 		return nil, nil

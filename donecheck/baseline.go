@@ -50,7 +50,7 @@ type found struct {
 	Excused []scan.Entry `json:"excused,omitempty"`
 	// Logs are the paths that the caller keeps writing to.
 	Logs []text.Raw `json:"logs,omitempty"`
-	// LogLine tells more such files by their content.
+	// LogLine is a line that the caller has printed. A file that contains it is a log too.
 	LogLine string   `json:"log_line,omitempty"`
 	Notes   []string `json:"notes,omitempty"`
 	// Whole marks a baseline from TakeWhole, and Worktrees are the linked ones that it found.
@@ -108,12 +108,11 @@ func (b *Baseline) take(ctx context.Context, repo *git.Repo, carry *Carry) (err 
 	if b.Prefix, err = repo.Prefix(b.Dir); err != nil {
 		return err
 	}
-	var rules *scan.Rules
 	if carry != nil && carry.Top == b.Top && !carry.expired() && !carry.postdated() {
-		b.found.Carry, rules = carry, carry.rules()
+		b.found.Carry = carry
 	}
 	err = git.Together(func() (err error) {
-		b.found.State, err = scan.Read(ctx, repo, rules)
+		b.found.State, err = scan.Read(ctx, repo, b.found.Carry.Rules())
 		return err
 	}, func() (err error) {
 		b.found.Reflog, err = repo.Reflog(ctx, reflogMark)
@@ -135,24 +134,24 @@ func (b *Baseline) take(ctx context.Context, repo *git.Repo, carry *Carry) (err 
 // adoptHead moves Head back to where the carry's first attempt started.
 func (b *Baseline) adoptHead(ctx context.Context, repo *git.Repo) error {
 	carry := b.found.Carry
-	switch {
-	case carry == nil || carry.Head == b.Head:
-	case carry.Head == "":
+	if carry == nil || carry.Head == b.Head {
+		return nil
+	}
+	if carry.Head == "" {
 		if carry.Unborn {
 			b.Head = ""
 		}
-	default:
-		first, err := git.OID(""), error(nil)
-		if _, ok := git.ParseOID(carry.Head); ok {
-			first, err = repo.Resolve(ctx, carry.Head)
-		}
-		if first != "" {
-			b.Head = string(first)
-		} else {
-			b.found.Notes = append(b.found.Notes, "the commit that an earlier attempt started at is gone: commits are counted from this attempt's start")
-		}
-		return err
+		return nil
 	}
+	if _, ok := git.ParseOID(carry.Head); ok {
+		first, err := repo.Resolve(ctx, carry.Head)
+		if err != nil || first != "" {
+			b.Head = string(first)
+			return err
+		}
+	}
+	const gone = "the commit that an earlier attempt started at is gone: commits are counted from this attempt's start"
+	b.found.Notes = append(b.found.Notes, gone)
 	return nil
 }
 
@@ -183,11 +182,11 @@ func (b *Baseline) Excuse(ctx context.Context, rep *Report) (*Baseline, []string
 // shown is a path of the working tree as seen from Dir.
 func (b *Baseline) shown(path text.Raw) string { return git.FromPrefix(b.Prefix, string(path)) }
 
-// Scan is the reading behind the baseline. It is for belay's own packages,
+// Scan returns the scan that the baseline was taken from. It is for belay's own packages,
 // which snapshot a tree without scanning it again.
 func (b *Baseline) Scan() *scan.State { return b.found.State }
 
-// Reflog is the newest of HEAD's reflog at that reading. It is for belay's own packages.
+// Reflog returns the newest entries of HEAD's reflog at the baseline. It is for belay's own packages.
 func (b *Baseline) Reflog() []git.Move { return b.found.Reflog }
 
 type baselineJSON struct {

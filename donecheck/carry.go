@@ -1,6 +1,7 @@
 package donecheck
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -32,7 +33,7 @@ const (
 )
 
 // Carry hands the blame for unfinished work from one attempt at a task to the
-// next. It is a record and no defence: an agent may be able to write to it.
+// next. It is not a security measure: an agent may be able to write to it.
 type Carry struct {
 	Format int `json:"format"`
 	TaskID int `json:"task_id"`
@@ -66,24 +67,24 @@ type carried struct {
 	Since     time.Time  `json:"since,omitzero"`
 }
 
-func (b *Baseline) carried() carried {
-	if b.found.Carry == nil || b.found.Carry.more == nil {
+func (b *Baseline) carried() carried { return b.found.Carry.rest() }
+
+// rest returns the unexported part of c, which is empty if c is nil or was built by hand.
+func (c *Carry) rest() carried {
+	if c == nil || c.more == nil {
 		return carried{}
 	}
-	return *b.found.Carry.more
+	return *c.more
 }
 
 func (c *Carry) expired() bool { return !c.At.IsZero() && time.Since(c.At) > CarryMaxAge }
 
-// postdated reports a date by which the carry would never expire.
+// postdated reports whether the carry is dated in the future, which would keep it from expiring.
 func (c *Carry) postdated() bool { return time.Until(c.At) > maxClockSkew }
 
-func (c *Carry) rules() *scan.Rules {
-	if c.more == nil {
-		return nil
-	}
-	return c.more.Rules
-}
+// Rules returns the settings under which c's paths show, or nil for the
+// current ones. It is for belay's own packages.
+func (c *Carry) Rules() *scan.Rules { return c.rest().Rules }
 
 // Next is the carry for the attempt after the one that rep describes: all that
 // is blamed now, and the commit that the task started from.
@@ -101,15 +102,17 @@ func (b *Baseline) Next(taskID int, rep *Report) *Carry {
 	}
 	c.Paths = text.Convert[string](rep.blamed)
 	c.more = &carried{
-		Mixed: rep.mixed, Stashes: rep.stashes, Strays: rep.strays, Made: rep.made, Arrivals: rep.arrivals,
+		Mixed: rep.mixed, Stashes: rep.stashes, Strays: rep.strays, Made: rep.made, Arrivals: rep.arrivals, Worktrees: rep.worktrees,
 		Operation: git.Operation(rep.Operation), OnBranch: b.found.State.Branch != "" || b.carried().OnBranch,
 	}
-	c.more.Worktrees = rep.worktrees
 	if slices.ContainsFunc(rep.Elsewhere, func(p Place) bool { return p.Shared }) {
 		c.more.Since = b.since()
 	}
 	// Settings changed between attempts are the user's, unless they hide this work or show the user's ignored files.
-	misread := func(path text.Raw) bool { entry, _ := rep.state.Find(path); return entry.Hidden || entry.WasIgnored }
+	misread := func(path text.Raw) bool {
+		entry, _ := rep.state.Find(path)
+		return entry.Hidden || entry.WasIgnored
+	}
 	if rep.Uncovered > 0 || slices.ContainsFunc(rep.blamed, misread) {
 		c.more.Rules = &b.found.State.Rules
 	}
@@ -119,11 +122,8 @@ func (b *Baseline) Next(taskID int, rep *Report) *Carry {
 // Commits lists the stashes and the stray branch tips that c carries. It is
 // for belay's own packages.
 func (c *Carry) Commits() []git.OID {
-	if c == nil || c.more == nil {
-		return nil
-	}
-	commits := slices.Clone(c.more.Stashes)
-	for _, stray := range c.more.Strays {
+	commits := slices.Clone(c.rest().Stashes)
+	for _, stray := range c.rest().Strays {
 		commits = append(commits, stray.Tip)
 	}
 	return commits
@@ -151,13 +151,12 @@ func (c *Carry) UnmarshalJSON(data []byte) error {
 		return err
 	}
 	*c = Carry(stored.plainCarry)
-	c.Top, c.Paths, c.more = string(stored.Top), text.Convert[string](stored.Paths), stored.More
-	if c.more != nil {
-		// These names become arguments of git.
-		for _, name := range slices.Concat(c.Commits(), c.more.Made, c.more.Arrivals) {
-			if _, ok := git.ParseOID(string(name)); !ok {
-				return fmt.Errorf("%q is not a commit name", text.Head(string(name), 80))
-			}
+	c.Top, c.Paths = string(stored.Top), text.Convert[string](stored.Paths)
+	c.more = stored.More
+	// These names become arguments of git.
+	for _, name := range slices.Concat(c.Commits(), c.rest().Made, c.rest().Arrivals) {
+		if _, ok := git.ParseOID(string(name)); !ok {
+			return fmt.Errorf("%q is not a commit name", text.Head(string(name), 80))
 		}
 	}
 	return nil
@@ -170,9 +169,7 @@ func WriteCarry(path string, c *Carry) error {
 		return errors.New("donecheck: write carry: it is nil")
 	}
 	stored := *c
-	if stored.Format == 0 {
-		stored.Format = carryFormat
-	}
+	stored.Format = cmp.Or(stored.Format, carryFormat)
 	if stored.At.IsZero() {
 		stored.At = time.Now()
 	}
@@ -252,7 +249,8 @@ func PruneCarries(dir string, cutoff time.Time, dryRun bool) (int, int64, error)
 			failure = os.Remove(filepath.Join(dir, entry.Name()))
 		}
 		if failure == nil {
-			count, size = count+1, size+info.Size()
+			count++
+			size += info.Size()
 		} else if !errors.Is(failure, fs.ErrNotExist) {
 			err = errors.Join(err, failure)
 		}

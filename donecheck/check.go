@@ -109,7 +109,8 @@ func check(ctx context.Context, b *Baseline, opts Options) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	rep.Notes, rep.Uncovered = append(rep.Notes, ignoreNotes...), len(now.Uncovered)
+	rep.Notes = append(rep.Notes, ignoreNotes...)
+	rep.Uncovered = len(now.Uncovered)
 	rep.Moved = now.Branch == before.Branch && rep.Head != b.Head
 	switch {
 	case !opts.Pushed:
@@ -121,8 +122,8 @@ func check(ctx context.Context, b *Baseline, opts Options) (*Report, error) {
 	return rep, blameUnpushed(ctx, rep, own, upstream, held)
 }
 
-// pushTarget is where git push sends the branch. The remote is asked only if git keeps
-// no record of that branch, as in a single-branch clone. One that does not answer has nothing.
+// pushTarget returns where git push sends the branch. It asks the remote only if there is no remote-tracking ref,
+// as in a single-branch clone. A remote that does not answer counts as not having the branch.
 func pushTarget(ctx context.Context, now *scan.State) (git.RemoteBranch, error) {
 	target, err := now.Repo.PushTarget(ctx, string(now.Branch))
 	if err != nil || target.Remote == "" || target.Tracking != "" {
@@ -155,7 +156,7 @@ func (h history) dropOthers() history {
 	return h
 }
 
-// without asks git only where tips can take something away.
+// without returns h less the commits that tips reach. It runs git only if that can change the result.
 func (h history) without(ctx context.Context, repo *git.Repo, tips ...git.OID) (_ history, err error) {
 	if len(h.commits) > 0 && slices.ContainsFunc(tips, func(tip git.OID) bool { return !slices.Contains(h.Not, tip) }) {
 		h.Not = slices.Concat(h.Not, tips)
@@ -192,7 +193,8 @@ func (b *Baseline) blameCommits(ctx context.Context, rep *Report, opts Options, 
 	if err := b.blameBranch(ctx, rep, opts.Branch); err != nil {
 		return own, err
 	}
-	own.Limit, own.Not = 0, append(own.Not, moves.arrivals...)
+	own.Limit = 0
+	own.Not = append(own.Not, moves.arrivals...)
 	if len(moves.arrivals) > 0 || len(own.commits) == few {
 		if own.commits, err = now.Repo.Commits(ctx, own.Range); err != nil {
 			return own, err
@@ -231,16 +233,14 @@ func (b *Baseline) blamePaths(rep *Report) {
 		excused[entry.Path] = entry
 	}
 	for _, entry := range rep.state.Entries {
-		path, inside := b.shown(entry.Path), b.found.Whole || strings.HasPrefix(string(entry.Path), b.Prefix)
+		inside := b.found.Whole || strings.HasPrefix(string(entry.Path), b.Prefix)
 		before, wasDirty := b.found.State.Find(entry.Path)
 		wasCarried := carried[string(entry.Path)]
-		if b.isLog(entry) {
+		other, isExcused := excused[entry.Path]
+		if b.isLog(entry) || !inside || isExcused && (entry.Code == "??" || untouched(other, entry)) {
 			continue
 		}
-		if other, ok := excused[entry.Path]; !inside || ok && (entry.Code == "??" || untouched(other, entry)) {
-			continue
-		}
-		// Past the cut of a baseline, only its time tells whether a file is new.
+		// If the baseline's listing was cut short, only a file's time tells whether it is new.
 		unknown := !wasDirty && b.found.State.Cut && entry.File.Modified < b.Taken.UnixNano()
 		if !wasCarried && (unknown || wasDirty && untouched(before, entry)) {
 			continue
@@ -250,9 +250,11 @@ func (b *Baseline) blamePaths(rep *Report) {
 		if isMixed {
 			rep.mixed = append(rep.mixed, entry.Path)
 		}
-		if rep.UncommittedCount++; rep.UncommittedCount > MaxListed {
+		rep.UncommittedCount++
+		if rep.UncommittedCount > MaxListed {
 			continue
 		}
+		path := b.shown(entry.Path)
 		rep.Uncommitted = append(rep.Uncommitted, Change{path, entry.Code})
 		if entry.Hidden {
 			rep.Hidden = append(rep.Hidden, path)
@@ -292,6 +294,7 @@ func blameUnpushed(ctx context.Context, rep *Report, own history, upstream git.R
 	if err != nil {
 		return err
 	}
-	rep.Unpushed, rep.UnpushedCount, rep.Pending = listed(unpushed.commits), len(unpushed.commits), len(missing.commits)-len(unpushed.commits)
+	rep.Unpushed, rep.UnpushedCount = listed(unpushed.commits), len(unpushed.commits)
+	rep.Pending = len(missing.commits) - len(unpushed.commits)
 	return nil
 }

@@ -20,7 +20,7 @@ import (
 // too. So the attempt's are those that its own git has traced. Without a trace,
 // a new one is the attempt's only if its own working tree shows no work.
 
-// since is when the task began, for files that only their time tells to be its own.
+// since returns when the task began. In a shared working tree, only files that changed later can be the task's.
 func (b *Baseline) since() time.Time { return cmp.Or(b.carried().Since, b.Taken) }
 
 // blameElsewhere finds the attempt's work in other working trees. It adds the commits in those that the attempt made to m.
@@ -70,26 +70,34 @@ func exists(path text.Raw) bool {
 	return err == nil
 }
 
-// mayBeBelays reports a worktree that lies where belay keeps those of its tasks.
+// mayBeBelays reports whether a worktree lies where belay keeps those of its tasks.
 func (b *Baseline) mayBeBelays(top text.Raw) bool {
-	return strings.Contains(string(top), "/"+scan.StateDir+"/") || filepath.Dir(string(top)) == filepath.Dir(b.Top) && b.found.State.Repo.LockedByBelay()
+	sibling := filepath.Dir(string(top)) == filepath.Dir(b.Top)
+	return strings.Contains(string(top), "/"+scan.StateDir+"/") || sibling && b.found.State.Repo.LockedByBelay()
 }
 
 // openOther opens another working tree of the same repository. It is nil if dir is in none.
 func (b *Baseline) openOther(ctx context.Context, dir string) (*git.Repo, error) {
 	own := b.found.State.Repo
 	other, err := git.Open(ctx, dir)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, git.ErrNotRepository) || err == nil && (other.CommonDir != own.CommonDir || other.GitDir == own.GitDir) {
+	unrelated := err == nil && (other.CommonDir != own.CommonDir || other.GitDir == own.GitDir)
+	if unrelated || errors.Is(err, fs.ErrNotExist) || errors.Is(err, git.ErrNotRepository) {
 		return nil, nil
 	}
 	return other, err
 }
 
-// otherRules are the baseline's rules for another working tree, which has ignored files of its own.
-func (b *Baseline) otherRules() *scan.Rules {
+// readOther scans another working tree and reads up to limit entries of its reflog. It uses the
+// baseline's rules without their ignored files, since that tree has its own.
+func (b *Baseline) readOther(ctx context.Context, repo *git.Repo, limit int) (*scan.State, []git.Move, error) {
 	rules := b.found.State.Rules
 	rules.Ignored = nil
-	return &rules
+	state, err := scan.Read(ctx, repo, &rules)
+	if err != nil {
+		return nil, nil, err
+	}
+	log, err := repo.Reflog(ctx, limit)
+	return state, log, err
 }
 
 // blameAdded blames all that is in a worktree which the attempt added.
@@ -98,22 +106,19 @@ func (b *Baseline) blameAdded(ctx context.Context, rep *Report, m *moves, top te
 	if repo == nil || err != nil || repo.LockedByBelay() {
 		return err
 	}
-	state, err := scan.Read(ctx, repo, b.otherRules())
-	if err != nil {
-		return err
-	}
-	log, err := repo.Reflog(ctx, maxReflog)
+	state, log, err := b.readOther(ctx, repo, maxReflog)
 	if err != nil {
 		return err
 	}
 	for _, move := range log {
 		if move.Made() {
-			m.made, m.madeIn[move.To] = append(m.made, move.To), top
+			m.made = append(m.made, move.To)
+			m.madeIn[move.To] = top
 		}
 	}
 	m.left = append(m.left, strayTip{state.Branch, state.Head})
 	rep.worktrees = append(rep.worktrees, top)
-	// One that lies in the attempt's own tree, and is not ignored there, is an uncommitted path already.
+	// A worktree inside the attempt's own tree, unless it is ignored there, is reported as an uncommitted path already.
 	if inside, ok := strings.CutPrefix(string(top), b.Top+"/"); !ok || !slices.Contains(rep.blamed, text.Raw(inside+"/")) {
 		rep.addPlace(Place{Dir: string(top)}, state.Entries)
 	}
@@ -126,11 +131,7 @@ func (b *Baseline) blameShared(ctx context.Context, rep *Report, dir string, tra
 	if repo == nil || err != nil || repo.LockedByBelay() && !isHome {
 		return err
 	}
-	state, err := scan.Read(ctx, repo, b.otherRules())
-	if err != nil {
-		return err
-	}
-	log, err := repo.Reflog(ctx, shortReflog)
+	state, log, err := b.readOther(ctx, repo, shortReflog)
 	if err != nil {
 		return err
 	}
@@ -172,7 +173,8 @@ func (b *Baseline) findLeftBranches(ctx context.Context, rep *Report, m *moves, 
 		return err
 	}
 	if len(tips) == 0 {
-		rep.Notes = append(rep.Notes, "the agent committed in "+text.Names(removed)+" and removed that worktree; git fsck --lost-found finds commits that no branch has")
+		rep.Notes = append(rep.Notes, "the agent committed in "+text.Names(removed)+
+			" and removed that worktree; git fsck --lost-found finds commits that no branch has")
 	}
 	madeByOthers, err := b.madeIn(ctx, remaining)
 	for _, tip := range tips {

@@ -12,7 +12,7 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// rememberIgnored adds what git ignores now to the baseline's rules, but for what hides the task's own work.
+// rememberIgnored adds what git ignores now to the baseline's rules, except where that would hide the task's own work.
 func (b *Baseline) rememberIgnored() {
 	state := b.found.State
 	more := slices.DeleteFunc(slices.Clone(state.Ignored), func(ignored text.Raw) bool {

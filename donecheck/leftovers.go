@@ -23,7 +23,8 @@ func (b *Baseline) Excusing(paths []string) (*Baseline, []string) {
 	var present []string
 	for _, path := range paths {
 		if entry, ok := b.found.State.Find(text.Raw(git.FromTop(b.Prefix, path))); ok && entry.Code == "??" {
-			excused.found.Excused, present = append(excused.found.Excused, entry), append(present, path)
+			excused.found.Excused = append(excused.found.Excused, entry)
+			present = append(present, path)
 		}
 	}
 	return &excused, present
@@ -48,8 +49,8 @@ func (b *Baseline) Logging(files ...fs.FileInfo) *Baseline {
 	return &logging
 }
 
-// LoggingLine is [Baseline.Logging] for files that the caller writes to through
-// a pipe, as with tee. They are told by line, which the caller has printed.
+// LoggingLine is [Baseline.Logging] for files that the caller writes to through a pipe,
+// as with tee. Such a file is recognised by containing line, which the caller has printed.
 func (b *Baseline) LoggingLine(line string) *Baseline {
 	logging := *b
 	logging.found.LogLine = line
@@ -65,7 +66,7 @@ func (b *Baseline) isLog(entry scan.Entry) bool {
 // maxLogBytes is how much of the end of a file is searched for the caller's line.
 const maxLogBytes = 32 << 20
 
-// hasLogLine is false for a file that cannot be read, which is then blamed as any other.
+// hasLogLine reports whether a file contains the caller's line. One that cannot be read does not, and is blamed like any other.
 func (b *Baseline) hasLogLine(repo *git.Repo, entry scan.Entry) bool {
 	if b.found.LogLine == "" {
 		return false
@@ -91,15 +92,6 @@ func (b *Baseline) Excused() []string {
 	return paths
 }
 
-// Rules returns the settings under which c's paths show, or nil for the
-// current ones. It is for belay's own packages.
-func (c *Carry) Rules() *scan.Rules {
-	if c == nil {
-		return nil
-	}
-	return c.rules()
-}
-
 // KeepExcused records in c the changes to tracked files that b excuses. It is
 // for belay's own packages.
 func (c *Carry) KeepExcused(b *Baseline) {
@@ -108,10 +100,5 @@ func (c *Carry) KeepExcused(b *Baseline) {
 	}
 }
 
-// Excused returns those changes, oldest first.
-func (c *Carry) Excused() []scan.Entry {
-	if c == nil || c.more == nil {
-		return nil
-	}
-	return c.more.Excused
-}
+// Excused returns the changes that [Carry.KeepExcused] recorded, oldest first.
+func (c *Carry) Excused() []scan.Entry { return c.rest().Excused }

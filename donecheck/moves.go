@@ -35,7 +35,7 @@ type moves struct {
 	arrivals []git.OID
 	visited  map[git.OID]bool
 	branches map[text.Raw]bool
-	// madeIn has the worktree of each commit that was made in one which the attempt added.
+	// madeIn maps each commit that was made in a worktree which the attempt added to that worktree.
 	madeIn map[git.OID]text.Raw
 	// picked says that a rebase replayed a commit, and edited that some commit's content may have been changed.
 	picked, edited bool
@@ -82,11 +82,13 @@ func (b *Baseline) readMoves(ctx context.Context, now *scan.State) (moves, error
 				working = strayTip{Branch: to}
 			}
 		} else if move.Made() {
-			m.made, working.Tip = append(m.made, move.To), move.To
+			m.made = append(m.made, move.To)
+			working.Tip = move.To
 			m.picked = m.picked || strings.Contains(move.Message, "(pick): ")
 			m.edited = m.edited || editMessage.MatchString(move.Message)
 		}
-		at, m.visited[move.To] = move.To, true
+		at = move.To
+		m.visited[at] = true
 	}
 	return m, err
 }
@@ -115,9 +117,8 @@ func (b *Baseline) reflogSince(ctx context.Context, now *scan.State) (log []git.
 	return slices.DeleteFunc(log, func(m git.Move) bool { return m.Time < b.Taken.Unix() || slices.Contains(mark, m) }), nil
 }
 
-// blameStashes picks the attempt's own out of a stash that every worktree
-// shares. A branch is checked out in one worktree only, and git writes it into
-// the entry's subject.
+// blameStashes finds the attempt's entries in the stash, which all worktrees share. It goes by the branch
+// in each entry's subject, since a branch is checked out in only one worktree.
 func (b *Baseline) blameStashes(rep *Report, m moves) {
 	var own []git.Commit
 	for _, stash := range rep.state.Stashes {

@@ -183,9 +183,8 @@ func describePaths(changes []Change, count int) string {
 	return fmt.Sprintf("%s (%s)", text.Count(count, "uncommitted path"), text.Paths(names, count))
 }
 
-// Scan is the reading behind the report, and the commits of the attempt that
-// HEAD may not reach. It is for belay's own packages, which snapshot a tree
-// without scanning it again.
+// Scan returns the scan that the report was made from, and the commits of the attempt that HEAD
+// may not reach. It is for belay's own packages, which snapshot a tree without scanning it again.
 func (r *Report) Scan() (state *scan.State, loose []git.OID) {
 	loose = append(append(loose, r.stashes...), r.made...)
 	for _, stray := range r.strays {

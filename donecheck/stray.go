@@ -19,7 +19,7 @@ func (b *Baseline) blameStrays(ctx context.Context, rep *Report, m moves, held [
 	}
 	now := rep.state
 	places := m.left
-	// A task that starts detached may end so, and a rebase is reported as itself.
+	// A task that started detached may end detached, and an unfinished rebase is reported separately.
 	startedOnBranch := b.found.State.Branch != "" || b.carried().OnBranch
 	if now.Branch == "" && startedOnBranch && now.Operation == "" {
 		places = append(places, strayTip{Tip: now.Head})
@@ -42,7 +42,7 @@ func (b *Baseline) blameStrays(ctx context.Context, rep *Report, m moves, held [
 	unreported, seen := set(m.made), map[strayTip]bool{}
 	for _, place := range slices.Backward(places) {
 		if place.Branch != "" {
-			place = asItIsNow(place, branches)
+			place = currentTip(place, branches)
 		}
 		if seen[place] {
 			continue
@@ -58,7 +58,8 @@ func (b *Baseline) blameStrays(ctx context.Context, rep *Report, m moves, held [
 		}
 		for _, c := range commits {
 			delete(unreported, c.OID)
-			if rep.StrayCount++; rep.StrayCount <= MaxListed {
+			rep.StrayCount++
+			if rep.StrayCount <= MaxListed {
 				rep.Stray = append(rep.Stray, Stray{Commit{string(c.OID), c.Subject}, string(place.Branch), string(m.madeIn[c.OID])})
 			}
 		}
@@ -66,7 +67,7 @@ func (b *Baseline) blameStrays(ctx context.Context, rep *Report, m moves, held [
 	return nil
 }
 
-// blameBranch finds an attempt that has left the branch it is to work on for one with other commits.
+// blameBranch sets OffBranch if the attempt has left the wanted branch for one that has other commits.
 func (b *Baseline) blameBranch(ctx context.Context, rep *Report, wanted string) error {
 	if wanted == "" || rep.Branch == "" || rep.Branch == wanted || len(rep.arrivals) == 0 {
 		return nil
@@ -76,9 +77,9 @@ func (b *Baseline) blameBranch(ctx context.Context, rep *Report, wanted string) 
 	return err
 }
 
-// asItIsNow follows a branch to its present tip, since what was amended or
-// deleted is no longer on it. One that is gone may have been renamed.
-func asItIsNow(place strayTip, branches []git.Tip) strayTip {
+// currentTip moves place to its branch's present tip, since commits that were amended or
+// dropped are no longer on it. A branch that is gone may have been renamed.
+func currentTip(place strayTip, branches []git.Tip) strayTip {
 	i := slices.IndexFunc(branches, func(b git.Tip) bool { return b.Ref == git.BranchRef(string(place.Branch)) })
 	if i < 0 {
 		i = slices.IndexFunc(branches, func(b git.Tip) bool { return b.OID == place.Tip })

@@ -110,7 +110,7 @@ func TestTaskWaitsForTheBranchThatItWasLeftOn(t *testing.T) {
 			s.diesAt(crash.TurnEnded, "")
 			s.sh("git switch -qc mine HEAD^")
 			out, _ := s.start("belay run").exits(3)
-			s.matches(out, `(?s)you are on mine, and task 1 was last seen at work on main.*git switch 'main'.*belay task reset 1`)
+			s.matches(out, `(?s)you are on mine, and task 1 was last seen at work on main.*git switch main\n.*belay task reset 1`)
 			s.prints("git log --format=%s; belay task diff 1 | grep -c '^+1$'", "start\n1\n")
 			s.sh(way + "; belay run")
 			s.stands(standing{"done", "", 2})

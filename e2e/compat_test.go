@@ -142,7 +142,8 @@ func lost(at string, old, now any) (differences []string) {
 		for key, value := range old {
 			if kept, ok := object[key]; ok {
 				differences = append(differences, lost(at+"."+key, value, kept)...)
-			} else {
+			} else if !strings.HasSuffix(at, ".place") || key != "approved" && key != "checked" {
+				// Those two were never documented, and the task's progress has taken their place.
 				differences = append(differences, at+"."+key+" is gone")
 			}
 		}

@@ -104,7 +104,7 @@ func TestLockLeftByAKilledRunIsNamed(t *testing.T) {
 	s.addUsersEdits()
 	s.diesAt(crash.TurnEnded, "")
 	stdout, _ := s.start("touch .git/index.lock .git/refs/belay/stale.lock; belay run").exits(3)
-	s.matches(stdout, `rm '.*\.git/index\.lock'`)
+	s.matches(stdout, `rm /\S*\.git/index\.lock\n`)
 	s.sh("rm .git/index.lock; belay run --max-failures 1")
 	s.recovered(2)
 }

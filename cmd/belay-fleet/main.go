@@ -1,5 +1,5 @@
 // Command belay-fleet is belay with Temporal and the blob stores linked in. belay
-// becomes it for the commands that need a fleet, so nobody has to type its name.
+// execs it for the commands that need a fleet, so nobody has to type its name.
 package main
 
 import (
@@ -8,7 +8,7 @@ import (
 
 	"github.com/belay-run/belay/internal/cli"
 	"github.com/belay-run/belay/internal/fleet"
-	"github.com/belay-run/belay/internal/fleet/backend"
+	"github.com/belay-run/belay/internal/fleet/drivers"
 )
 
-func main() { os.Exit(cli.MainWith(fleet.With(context.Background(), backend.New()), os.Args)) }
+func main() { os.Exit(cli.MainWith(fleet.With(context.Background(), drivers.New()), os.Args)) }

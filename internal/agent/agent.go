@@ -4,11 +4,14 @@ package agent
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/text"
 )
 
 // Config chooses an agent.
@@ -18,21 +21,32 @@ type Config struct {
 	Effort   string   `json:"effort,omitempty"`
 	// Command is the shell command of a provider that has one.
 	Command string `json:"command,omitempty"`
-	// Reviews says that its turns will be read-only, so that Check counts no login that those lack.
+	// Reviews says that the agent's turns will be read-only. Check then ignores a login that such turns cannot use.
 	Reviews bool `json:"-"`
 	// BaseURL and APIKey belong to the machine, and are never stored or sent with a task.
 	BaseURL string `json:"-"`
 	APIKey  string `json:"-"`
 }
 
+// AddTo returns env with the base URL and the key in the named variables. A key that env has already is kept.
+func (c Config) AddTo(env proc.Env, keyVariable, urlVariable string) proc.Env {
+	if c.APIKey != "" && env.Get(keyVariable) == "" {
+		env = env.With(keyVariable + "=" + c.APIKey)
+	}
+	if c.BaseURL != "" {
+		env = env.With(urlVariable + "=" + c.BaseURL)
+	}
+	return env
+}
+
 // Agent takes turns in a directory.
 type Agent interface {
-	// Check finds what would stop a turn, without calling a model. It returns a
-	// few words on what it found; its error names the fix.
+	// Check looks for what would stop a turn, without calling a model. It returns a
+	// short status, such as "logged in". Its error says how to fix the problem.
 	Check(ctx context.Context) (string, error)
-	// Turn gives the agent a prompt and waits for its answer. A fault of the
-	// agent or its provider is in the reply. The error is belay's own, or ctx's
-	// cause, and the reply then holds what was learnt until that moment.
+	// Turn gives the agent a prompt and waits for its answer. A failure of the agent
+	// or its provider is in Reply.Failure. The error is belay's own or ctx's cause,
+	// and the reply then holds what was known at that moment.
 	Turn(ctx context.Context, turn Turn) (Reply, error)
 }
 
@@ -43,7 +57,7 @@ type Turn struct {
 	// Pinned is the part of Env that must reach the agent's shell, whatever its settings say.
 	Pinned proc.Env
 	Prompt string
-	// ReadOnly takes away the tools that write or run, and the repository's say in the agent's settings.
+	// ReadOnly takes away the tools that write or run, and makes the agent ignore the repository's settings for it.
 	ReadOnly bool
 	// NoTools is ReadOnly, and takes away the agent's other tools too. The command provider cannot honour it.
 	NoTools bool
@@ -57,9 +71,9 @@ type Turn struct {
 	Grace time.Duration
 	// Log receives the transcript. It must be safe for concurrent use.
 	Log io.Writer
-	// Activity is told what the agent is doing, in one line.
+	// Activity is called with one line about what the agent is doing.
 	Activity func(string)
-	// Began is told the conversation's id as soon as there is one.
+	// Began is called with the conversation's id as soon as there is one.
 	Began func(id string)
 }
 
@@ -77,23 +91,23 @@ type Reply struct {
 	Message string
 	// Conversation has no id if the agent cannot resume.
 	Conversation Conversation
-	// Usage is this turn's alone.
+	// Usage counts this turn only.
 	Usage Usage
 	// Model is the one that answered, where the agent says.
 	Model   string
 	Failure *Failure
-	// Ended counts the processes that belay had to end after it.
+	// Ended counts the processes that the agent left running, which belay ended.
 	Ended int
 }
 
-// Conversation is what it takes to resume.
+// Conversation identifies an agent's session, so that a later turn can resume it.
 type Conversation struct {
 	ID string `json:"id,omitempty"`
 	// Total is the usage so far. The CLIs report totals, not turns.
 	Total Usage `json:"total,omitzero"`
 }
 
-// Usage is what a model was asked to do.
+// Usage is the tokens and the money that a model has used.
 type Usage struct {
 	// InputTokens includes CachedTokens.
 	InputTokens  int64 `json:"input_tokens"`
@@ -113,23 +127,23 @@ func (u Usage) Dollars() float64 {
 
 // Plus is the sum of two usages. It never falls: a part below zero counts as nothing, and a count does not wrap around.
 func (u Usage) Plus(other Usage) Usage {
-	u, other = u.sound(), other.sound()
+	u, other = u.nonNegative(), other.nonNegative()
 	other.InputTokens = min(other.InputTokens, math.MaxInt64-u.InputTokens)
 	other.CachedTokens = min(other.CachedTokens, math.MaxInt64-u.CachedTokens)
 	other.OutputTokens = min(other.OutputTokens, math.MaxInt64-u.OutputTokens)
 	return u.add(other, 1)
 }
 
-// Since is the part of the total u that came after the total before. A total
-// that went down was started afresh. No part is below zero, which would raise a cost limit.
+// Since returns how much the running total u has grown since before. A total that went down
+// is taken to have restarted at zero. No part is negative, since that would raise a cost limit.
 func (u Usage) Since(before Usage) Usage {
 	if u.InputTokens >= before.InputTokens && u.OutputTokens >= before.OutputTokens && u.Dollars() >= before.Dollars() {
 		u = u.add(before, -1)
 	}
-	return u.sound()
+	return u.nonNegative()
 }
 
-func (u Usage) sound() Usage {
+func (u Usage) nonNegative() Usage {
 	u.InputTokens, u.CachedTokens, u.OutputTokens = max(u.InputTokens, 0), max(u.CachedTokens, 0), max(u.OutputTokens, 0)
 	if u.Dollars() < 0 {
 		u.USD = nil
@@ -173,7 +187,7 @@ type Failure struct {
 	ResetAt time.Time `json:"reset_at,omitzero"`
 }
 
-// KindOfStatus sorts the HTTP status of a failed model request.
+// KindOfStatus classifies the HTTP status of a failed model request.
 func KindOfStatus(status int) FailureKind {
 	switch {
 	case status == 401 || status == 403:
@@ -186,4 +200,23 @@ func KindOfStatus(status int) FailureKind {
 		return Outage
 	}
 	return Crash
+}
+
+// MaxResult is about the most that a tool tells a model at once.
+const MaxResult = 24 << 10
+
+// Numbered formats a file for a model: the lines from number first on, each after its number, up to MaxResult bytes.
+func Numbered(content string, first int) string {
+	var out strings.Builder
+	n := 0
+	for line := range strings.Lines(strings.ToValidUTF8(content, "\uFFFD")) {
+		n++
+		if out.Len() > MaxResult {
+			return out.String() + fmt.Sprintf("(more from line %d)", n)
+		}
+		if n >= first {
+			fmt.Fprintf(&out, "%d\t%s\n", n, text.Head(strings.TrimSuffix(line, "\n"), MaxResult))
+		}
+	}
+	return out.String()
 }

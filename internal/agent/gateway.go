@@ -3,6 +3,8 @@ package agent
 import (
 	"net/http"
 	"net/url"
+	"regexp"
+	"slices"
 
 	"github.com/belay-run/belay/internal/fault"
 )
@@ -16,12 +18,12 @@ type Gateway struct {
 	// Upstream is the provider's base URL as the user has it configured, or nil for
 	// the command provider. Its query, if it has one, belongs on every request.
 	Upstream *url.URL
-	// Routes are the requests that the agent needs. The key would open the account, its files and its batches too.
+	// Routes are the only requests that get the key, which would otherwise open the account's files and batches too.
 	Routes []Route
 	// Credentials are the headers that the proxy sets on a request, after deleting Authorization
 	// and X-Api-Key. Call it for each request: a login may have been renewed meanwhile.
 	Credentials func() (http.Header, error)
-	// Inside takes the loopback URL that stands for Upstream: "<baseURL>/x" is "<Upstream>/x".
+	// Inside returns the agent's set-up in a sandbox, where the proxy serves "<Upstream>/x" at "<baseURL>/x".
 	Inside func(baseURL string) Inside
 	// Program is the agent's executable as it is looked up on the host, or "" if belay knows none.
 	Program string
@@ -37,13 +39,13 @@ type Inside struct {
 	Files map[string]string
 }
 
-// Portable is c without what belongs to the machine.
+// Portable returns c without the base URL and the key, which belong to this machine.
 func (c Config) Portable() Config {
 	c.BaseURL, c.APIKey = "", ""
 	return c
 }
 
-// Fixed is the Credentials of a key that does not change.
+// Fixed returns a Gateway.Credentials function for headers that never change.
 func Fixed(header http.Header) func() (http.Header, error) {
 	return func() (http.Header, error) { return header.Clone(), nil }
 }
@@ -55,4 +57,25 @@ func ParseUpstream(value, setting string) (*url.URL, error) {
 		return nil, fault.Usage.Errorf("a sandbox needs a base URL like https://HOST/PATH, with no user or password; correct %s", setting)
 	}
 	return u, nil
+}
+
+// Route is a regular expression for all of "METHOD PATH". The path is what the agent
+// adds to its base URL, so a prefix in that URL makes no difference.
+type Route string
+
+// MessagesRoutes returns the inference routes of Anthropic's API, under the path prefix version.
+func MessagesRoutes(version string) []Route {
+	return []Route{Route("POST " + version + "/messages(/count_tokens)?"), Route("GET " + version + "/models")}
+}
+
+// OpenAIRoutes returns the inference routes of OpenAI's API, whose base URL includes the version.
+func OpenAIRoutes() []Route {
+	return []Route{`POST /responses(/[\w-]+)*`, "POST /chat/completions", "GET /models"}
+}
+
+// Serves reports whether a request may have the key. The path must be clean.
+func (g Gateway) Serves(method, path string) bool {
+	return slices.ContainsFunc(g.Routes, func(route Route) bool {
+		return regexp.MustCompile("^(?:" + string(route) + ")$").MatchString(method + " " + path)
+	})
 }

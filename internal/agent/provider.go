@@ -1,6 +1,10 @@
 package agent
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/belay-run/belay/internal/text"
+)
 
 // Provider names a kind of agent.
 type Provider string
@@ -24,16 +28,11 @@ func Providers() []Provider {
 }
 
 // Names lists the providers' names.
-func Names() []string { return names(Providers()) }
+func Names() []string { return text.Convert[string](Providers()) }
 
 // Reviewers lists the names of the providers that can review.
-func Reviewers() []string { return names(slices.DeleteFunc(Providers(), Provider.CodesOnly)) }
-
-func names(providers []Provider) (names []string) {
-	for _, provider := range providers {
-		names = append(names, string(provider))
-	}
-	return names
+func Reviewers() []string {
+	return text.Convert[string](slices.DeleteFunc(Providers(), Provider.CodesOnly))
 }
 
 // HasCommand reports whether the user names the provider's program.
@@ -50,7 +49,7 @@ func (p Provider) DefaultModel() string {
 	return map[Provider]string{Anthropic: "claude-opus-5-5", OpenAI: "gpt-5.5"}[p]
 }
 
-// Resolved returns the choice with a preset as its provider, if it is an ACP command that only names one.
+// Resolved turns the acp provider whose command is just "gemini" or "opencode" into that provider.
 func (c Config) Resolved() Config {
 	if preset := Provider(c.Command); c.Provider == ACP && preset.isPreset() {
 		c.Provider, c.Command = preset, ""

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"os"
 	"strings"
 	"time"
 
@@ -27,7 +28,7 @@ type Progress int
 
 // The kinds of progress.
 const (
-	// Unchanged is an event that says nothing about it.
+	// Unchanged means that the event says nothing about the turn's progress.
 	Unchanged Progress = iota
 	// Busy means that the agent is at work.
 	Busy
@@ -37,12 +38,12 @@ const (
 	Hopeless
 )
 
-var errEnough = errors.New("the turn is over")
+var errTurnOver = errors.New("the turn is over")
 
 // Exit is how an agent's process ended.
 type Exit struct {
 	proc.Exit
-	// Stderr is the end of what it printed there.
+	// Stderr is the end of the process's standard error.
 	Stderr string
 }
 
@@ -63,7 +64,7 @@ func (t Turn) Run(ctx context.Context, argv []string, stdout io.Writer) (Exit, e
 	return t.Pipe(ctx, argv, strings.NewReader(t.Prompt), stdout)
 }
 
-// Pipe is Run with another input than the prompt.
+// Pipe is like Run, but the process reads stdin instead of the prompt.
 func (t Turn) Pipe(ctx context.Context, argv []string, stdin io.Reader, stdout io.Writer) (Exit, error) {
 	stderr := &text.TailBuffer{Limit: 8 << 10}
 	exit, err := proc.Supervise(ctx, proc.Command{
@@ -78,8 +79,8 @@ func (t Turn) Pipe(ctx context.Context, argv []string, stdin io.Reader, stdout i
 func (t Turn) Stream(ctx context.Context, argv []string, handle func(line []byte) Progress) (Exit, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	// The timer is only set by an answer: with no grace it would fire before it could be stopped.
-	overdue := time.AfterFunc(math.MaxInt64, func() { stop(errEnough) })
+// The timer must not run until an answer resets it: with a grace of zero it would fire before it could be stopped.
+	overdue := time.AfterFunc(math.MaxInt64, func() { stop(errTurnOver) })
 	defer overdue.Stop()
 	lines := &lineWriter{emit: func(line []byte) {
 		switch handle(line) {
@@ -88,13 +89,13 @@ func (t Turn) Stream(ctx context.Context, argv []string, handle func(line []byte
 		case Answered:
 			overdue.Reset(t.Grace)
 		case Hopeless:
-			stop(errEnough)
+			stop(errTurnOver)
 		case Unchanged:
 		}
 	}}
 	exit, err := t.Run(ctx, argv, lines)
 	lines.flush()
-	if errors.Is(err, errEnough) {
+	if errors.Is(err, errTurnOver) {
 		err = nil
 	}
 	return exit, err
@@ -116,7 +117,7 @@ func (t Turn) Do(action string) {
 	}
 }
 
-// EachLine passes each line of r to handle, but for one that is too long to be an event.
+// EachLine passes each line of r to handle. It skips lines longer than maxEvent.
 func EachLine(r io.Reader, handle func(line []byte)) (int64, error) {
 	lines := &lineWriter{emit: handle}
 	defer lines.flush()
@@ -131,7 +132,8 @@ type lineWriter struct {
 
 func (w *lineWriter) Write(p []byte) (int, error) {
 	for part := range bytes.Lines(p) {
-		if w.tooLong = w.tooLong || len(w.line)+len(part) > maxEvent; !w.tooLong {
+		w.tooLong = w.tooLong || len(w.line)+len(part) > maxEvent
+		if !w.tooLong {
 			w.line = append(w.line, part...)
 		}
 		if part[len(part)-1] == '\n' {
@@ -150,12 +152,26 @@ func (w *lineWriter) flush() {
 
 // Ask runs a quick command of an agent's CLI, such as its login status.
 func Ask(ctx context.Context, env proc.Env, argv ...string) (stdout string, exit Exit, err error) {
-	const patience = 30 * time.Second
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("%s gave no answer within %s", argv[0], patience))
+	const timeout = 30 * time.Second
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("%s gave no answer within %s", argv[0], timeout))
 	defer cancel()
 	out := &text.TailBuffer{Limit: 64 << 10}
 	exit, err = Turn{Env: env, Log: io.Discard}.Run(ctx, argv, out)
 	return out.String(), exit, err
+}
+
+// WithJSONFile calls use with the path of a private temporary file that holds value, and then removes the file.
+// If the file cannot be written, the error starts with action.
+func WithJSONFile(action, prefix string, value any, use func(path string) error) (err error) {
+	file, err := os.CreateTemp("", prefix+"-*.json")
+	if err != nil {
+		return fmt.Errorf("%s: %w", action, err)
+	}
+	defer func() { err = errors.Join(err, os.Remove(file.Name())) }()
+	if err := errors.Join(json.NewEncoder(file).Encode(value), file.Close()); err != nil {
+		return fmt.Errorf("%s: %w", action, err)
+	}
+	return use(file.Name())
 }
 
 // Literal writes a value for a CLI's settings. Strings and lists read the same as JSON and as TOML.

@@ -2,6 +2,7 @@ package approval
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/task"
@@ -50,6 +51,23 @@ type Grant struct {
 
 // Covers reports whether the grant is for tip. The empty tip stands for the deletion of a ref.
 func (g Grant) Covers(tip git.OID) bool { return g.granted && g.tip == tip }
+
+// ForSavedWork grants the push of a recovery ref to a branch of the same name, which is never one that work is merged into.
+// No review has seen such work. It goes out only because a person asks for that, by a command or by the setting salvage.push.
+func ForSavedWork(saved git.Tip) (SavedGrant, error) {
+	if !saved.Ref.Under(git.Namespace + "recovered/") {
+		return SavedGrant{}, fmt.Errorf("%s is not a recovery ref", saved.Ref)
+	}
+	return SavedGrant{saved}, nil
+}
+
+// SavedGrant allows one recovery ref to be pushed. It is no [Grant], so it can deliver no task's work.
+type SavedGrant struct{ saved git.Tip }
+
+// Update is the push that the grant allows.
+func (g SavedGrant) Update() git.Update {
+	return git.Update{To: git.BranchRef(strings.TrimPrefix(string(g.saved.Ref), "refs/")), OID: g.saved.OID}
+}
 
 // Authorize grants the publishing of tip, which adds the given commits to its destination.
 // If the policy does not allow one of them, the error is a [*Refusal].
@@ -131,6 +149,17 @@ func (r *Refusal) Error() string {
 		return first + " was rejected, or never reviewed, in a feature that is removed"
 	}
 	return fmt.Sprintf("that would publish %s of yours (%s)", text.Count(len(r.Commits), "unreviewed commit"), last)
+}
+
+// Advice says what a person can do about the refused commits.
+func (r *Refusal) Advice() string {
+	switch {
+	case r.Cause == Unreviewed:
+		return "push that yourself"
+	case r.Cause == Rejected && r.Rejection.Foreign:
+		return "have it approved in that project, or take it off the branch"
+	}
+	return "take it off the branch, or push it yourself"
 }
 
 // Whose names the task whose review it was, with its project if that is another.

@@ -1,4 +1,4 @@
-// Package archive packs and unpacks files that a sandbox has had its hands on.
+// Package archive packs and unpacks files that a sandbox can write, and which are therefore not trusted.
 package archive
 
 import (
@@ -15,8 +15,8 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// Pack writes what is at the given paths of dir as an archive, or nothing if there are no
-// files. A sandbox may be changing them, so no link leads out and no pipe is opened.
+// Pack writes the given paths of dir as a gzipped tar, or nothing if there are no files. A sandbox
+// may be changing them, so Pack follows no link out of dir and never blocks on a pipe.
 func Pack(w io.Writer, dir string, limit int64, paths ...string) (err error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
@@ -72,22 +72,26 @@ func (p *packer) add(name string) (err error) {
 	} else if err != nil {
 		return err
 	}
-	if header.Mode, header.ModTime = int64(info.Mode().Perm()), info.ModTime(); info.IsDir() {
+	header.Mode, header.ModTime = int64(info.Mode().Perm()), info.ModTime()
+	if info.IsDir() {
 		header.Typeflag = tar.TypeDir
 	} else if info.Mode().IsRegular() {
 		header.Size = info.Size()
 	}
-	if p.room -= blockSize + header.Size; p.room < 0 {
+	p.room -= blockSize + header.Size
+	if p.room < 0 {
 		return errNoRoom
 	}
 	if name != "." {
-		p.used, err = true, p.out.WriteHeader(header)
+		p.used = true
+		if err := p.out.WriteHeader(header); err != nil {
+			return err
+		}
 	}
-	switch {
-	case err != nil:
-	case info.IsDir():
+	if info.IsDir() {
 		return p.addEntries(name, file)
-	case header.Size > 0:
+	}
+	if header.Size > 0 {
 		_, err = io.CopyN(p.out, file, header.Size)
 	}
 	return err
@@ -95,10 +99,15 @@ func (p *packer) add(name string) (err error) {
 
 func (p *packer) addEntries(name string, dir *os.File) error {
 	names, err := dir.Readdirnames(0)
-	for i := 0; i < len(names) && err == nil; i++ {
-		err = p.add(path.Join(name, names[i]))
+	if err != nil {
+		return err
 	}
-	return err
+	for _, entry := range names {
+		if err := p.add(path.Join(name, entry)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Unpack puts an archive's files into dir, and nowhere else. A file that is there already stays.
@@ -112,7 +121,8 @@ func Unpack(archive io.Reader, dir string) (err error) {
 	if err != nil {
 		return err
 	}
-	for in := tar.NewReader(zipped); ; {
+	in := tar.NewReader(zipped)
+	for {
 		header, err := in.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
@@ -140,5 +150,8 @@ func unpackOne(root *os.Root, header *tar.Header, content io.Reader) error {
 		return err
 	}
 	_, err = io.Copy(file, content)
-	return errors.Join(err, file.Close(), root.Chtimes(header.Name, header.ModTime, header.ModTime))
+	if err := errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	return root.Chtimes(header.Name, header.ModTime, header.ModTime)
 }

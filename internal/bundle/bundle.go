@@ -46,27 +46,27 @@ type Written struct {
 
 // Write makes a new file at the absolute path, with a branch for each tip and
 // all of its history. It succeeds only once an empty repository has fetched
-// them from that file. It writes nothing to p.Repo.
-func (p Bundle) Write(ctx context.Context, path string) (w Written, err error) {
+// them from that file. It writes nothing to b.Repo.
+func (b Bundle) Write(ctx context.Context, path string) (w Written, err error) {
 	dir, err := os.MkdirTemp("", "belay-bundle-")
 	if err != nil {
 		return w, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	shallow, err := p.Repo.Shallow()
+	shallow, err := b.Repo.Shallow()
 	if err != nil {
 		return w, err
 	}
-	stage, err := git.Borrower(ctx, filepath.Join(dir, "stage"), p.Repo.Objects(), p.Repo.SHA256, shallow)
+	stage, err := git.Borrower(ctx, filepath.Join(dir, "stage"), b.Repo.Objects(), b.Repo.SHA256, shallow)
 	if err != nil {
 		return w, err
 	}
-	tips := asBranches(p.Tips)
-	inRepo := "git -C " + text.ShellWord(string(p.Repo.Top))
+	tips := asBranches(b.Tips)
+	inRepo := "git -C " + text.ShellWord(string(b.Repo.Top))
 	fetch := inRepo + " fetch " + text.ShellWord(path) + " " + text.ShellWord(everyBranch)
 	w = Written{Path: path, Restore: []string{fetch}}
-	if len(p.Files) > 0 {
-		commit, err := p.commitFiles(ctx, stage, filepath.Join(dir, archiveName))
+	if len(b.Files) > 0 {
+		commit, err := b.commitFiles(ctx, stage, filepath.Join(dir, archiveName))
 		if err != nil {
 			return w, err
 		}
@@ -87,7 +87,7 @@ func (p Bundle) Write(ctx context.Context, path string) (w Written, err error) {
 	if err := copyNew(bundle, path); err != nil {
 		return w, err
 	}
-	if err := p.verify(ctx, filepath.Join(dir, "verify"), path, shallow, tips); err != nil {
+	if err := b.verify(ctx, filepath.Join(dir, "verify"), path, shallow, tips); err != nil {
 		return w, errors.Join(fmt.Errorf("the bundle does not read back: %w", err), os.Remove(path))
 	}
 	return w, nil
@@ -105,12 +105,12 @@ func asBranches(tips []git.Tip) []git.Tip {
 }
 
 // verify fetches the bundle at path into an empty repository in dir, and checks that every tip arrived.
-func (p Bundle) verify(ctx context.Context, dir, path string, shallow []git.OID, tips []git.Tip) error {
+func (b Bundle) verify(ctx context.Context, dir, path string, shallow []git.OID, tips []git.Tip) error {
 	noObjects := dir + "-objects"
 	if err := os.Mkdir(noObjects, 0o700); err != nil {
 		return err
 	}
-	repo, err := git.Borrower(ctx, dir, noObjects, p.Repo.SHA256, shallow)
+	repo, err := git.Borrower(ctx, dir, noObjects, b.Repo.SHA256, shallow)
 	if err != nil {
 		return err
 	}
@@ -157,16 +157,16 @@ func copyFileTo(w io.Writer, path string) error {
 	return errors.Join(err, f.Close())
 }
 
-// commitFiles writes p.Files to an archive at archivePath, and makes a commit in stage that holds it.
-func (p Bundle) commitFiles(ctx context.Context, stage *git.Repo, archivePath string) (_ git.OID, err error) {
+// commitFiles writes b.Files to an archive at archivePath, and makes a commit in stage that holds it.
+func (b Bundle) commitFiles(ctx context.Context, stage *git.Repo, archivePath string) (_ git.OID, err error) {
 	f, err := os.Create(archivePath)
 	if err != nil {
 		return "", err
 	}
 	defer func() { err = errors.Join(err, f.Close()) }()
 	w := tar.NewWriter(f)
-	for _, name := range p.Files {
-		if err := p.addToArchive(w, name); err != nil {
+	for _, name := range b.Files {
+		if err := b.addToArchive(w, name); err != nil {
 			return "", err
 		}
 	}
@@ -187,8 +187,8 @@ func (p Bundle) commitFiles(ctx context.Context, stage *git.Repo, archivePath st
 	})
 }
 
-func (p Bundle) addToArchive(w *tar.Writer, name string) error {
-	path := filepath.Join(p.Root, name)
+func (b Bundle) addToArchive(w *tar.Writer, name string) error {
+	path := filepath.Join(b.Root, name)
 	info, err := os.Lstat(path)
 	if err != nil {
 		return err

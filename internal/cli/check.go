@@ -9,7 +9,7 @@ import (
 	"github.com/belay-run/belay/internal/project"
 )
 
-func (a *app) testCommand() *cobra.Command {
+func (a *invocation) testCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "test", Short: "Run the project's check command, as a run would", Args: cobra.NoArgs,
 		RunE: a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
@@ -17,7 +17,7 @@ func (a *app) testCommand() *cobra.Command {
 			if a.json {
 				output = a.err.raw
 			}
-			exit, err := p.Test(ctx, output)
+			exit, err := p.Doctor.Test(ctx, output)
 			if err != nil {
 				return err
 			}

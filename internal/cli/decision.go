@@ -9,6 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/belay-run/belay/internal/api"
+	"github.com/belay-run/belay/internal/app/saved"
 	"github.com/belay-run/belay/internal/decision"
 	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/record"
@@ -18,9 +20,9 @@ import (
 
 const forceUsage = "give up files that no snapshot can hold; this is recorded"
 
-func (a *app) decisionCommand() *cobra.Command {
+func (a *invocation) decisionCommand() *cobra.Command {
 	open := a.completing(func(ctx context.Context, p *project.Project) (choices []string, err error) {
-		decisions, err := p.Decisions(ctx)
+		decisions, err := p.Saved.Decisions(ctx)
 		for _, d := range decisions {
 			choices = append(choices, fmt.Sprintf("%d\t%s", d.ID, text.Line(d.Question, 60)))
 		}
@@ -33,8 +35,8 @@ func (a *app) decisionCommand() *cobra.Command {
 	)
 }
 
-func (a *app) listDecisions(ctx context.Context, p *project.Project, _ []string) error {
-	decisions, err := p.Decisions(ctx)
+func (a *invocation) listDecisions(ctx context.Context, p *project.Project, _ []string) error {
+	decisions, err := p.Saved.Decisions(ctx)
 	if err != nil {
 		return err
 	}
@@ -51,12 +53,12 @@ func (a *app) listDecisions(ctx context.Context, p *project.Project, _ []string)
 	})
 }
 
-func (a *app) showDecision(ctx context.Context, p *project.Project, args []string) error {
+func (a *invocation) showDecision(ctx context.Context, p *project.Project, args []string) error {
 	id, err := task.ParseDecisionID(args[0])
 	if err != nil {
 		return err
 	}
-	d, err := p.Decision(ctx, id)
+	d, err := p.Saved.Decision(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -81,15 +83,15 @@ func (a *app) showDecision(ctx context.Context, p *project.Project, args []strin
 			a.out.line("%s", warn("The work could not be saved: it is only in the tree, and no answer clears it until it can be."))
 		}
 		if d.Answer == "" {
-			a.out.ways(d.Ways()[1:])
+			a.out.ways(api.Ways(d.Remedies()[1:]...))
 		} else {
 			a.out.line("Answered: %s", d.Answer)
 		}
 		a.out.line("")
-	}, func(w io.Writer) error { return project.WriteDecisionDiff(ctx, w, d) })
+	}, func(w io.Writer) error { return saved.WriteDecisionDiff(ctx, w, d) })
 }
 
-func (a *app) resolveCommand(open cobra.CompletionFunc) *cobra.Command {
+func (a *invocation) resolveCommand(open cobra.CompletionFunc) *cobra.Command {
 	var force bool
 	cmd := &cobra.Command{
 		Use: "resolve ID recover|discard|retry", Short: "Answer a decision", Args: cobra.ExactArgs(2),
@@ -112,23 +114,24 @@ func (a *app) resolveCommand(open cobra.CompletionFunc) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.done(p.Resolve(ctx, id, answer, force))
+			return a.done(p.Saved.Resolve(ctx, id, answer, force))
 		}),
 	}
 	cmd.Flags().BoolVar(&force, "force", false, forceUsage)
 	return cmd
 }
 
-func (a *app) setAsideCommand() *cobra.Command {
+func (a *invocation) setAsideCommand() *cobra.Command {
 	var force bool
 	cmd := a.onTask("set-aside", "Move an unfinished task's commits and changes to a branch", func(ctx context.Context, p *project.Project, id task.ID) error {
-		return a.done(p.SetAside(ctx, id, force))
+		return a.done(p.Saved.SetAside(ctx, id, force))
 	})
 	cmd.Flags().BoolVar(&force, "force", false, forceUsage)
 	return cmd
 }
 
-func (a *app) done(done decision.Done, err error) error {
+func (a *invocation) done(result decision.Done, err error) error {
+	done, err := api.DoneOf(result, err)
 	if err != nil {
 		return err
 	}
@@ -137,15 +140,15 @@ func (a *app) done(done decision.Done, err error) error {
 		if done.GivenUp != "" {
 			a.out.line("%s %s", bad("Given up, unsaved:"), text.Safe(done.GivenUp))
 		}
-		var ways []task.Way
+		var ways []api.Way
 		if done.Saved != "" {
-			ways = append(ways, task.Way{To: "saved", Command: "belay salvage show " + string(done.Saved)})
+			ways = append(ways, api.Way{To: "saved", Command: "belay salvage show " + string(done.Saved)})
 		}
 		if done.Trash != "" {
-			ways = append(ways, task.Way{To: "what no snapshot holds, kept for 30 days", Command: done.Trash})
+			ways = append(ways, api.Way{To: "what no snapshot holds, kept for 30 days", Command: done.Trash})
 		}
 		if done.Next != "" {
-			ways = append(ways, task.Way{To: "next", Command: done.Next})
+			ways = append(ways, api.Way{To: "next", Command: done.Next})
 		}
 		a.out.ways(ways)
 	})

@@ -5,13 +5,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/belay-run/belay/internal/app/deinit"
 	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/text"
 )
 
-func (a *app) deinitCommand() *cobra.Command {
-	var how project.Leave
-	tell := func(left project.Left, err error) error {
+func (a *invocation) deinitCommand() *cobra.Command {
+	var how deinit.Options
+	tell := func(left deinit.Left, err error) error {
 		if err != nil {
 			a.err.bundles(left)
 			return err
@@ -24,10 +25,12 @@ func (a *app) deinitCommand() *cobra.Command {
 			"It refuses while work exists only there, unless --bundle exports that work first.",
 		Example: "  belay deinit --dry-run\n  belay deinit --bundle ../work.bundle",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if !project.HasProject(a.dir) {
-				return tell(project.DeinitHooks(cmd.Context(), a.dir, how))
+			if !deinit.HasProject(a.dir) {
+				return tell(deinit.Hooks(cmd.Context(), a.dir, how))
 			}
-			return a.inProject(func(ctx context.Context, p *project.Project, _ []string) error { return tell(p.Deinit(ctx, how)) })(cmd, args)
+			return a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
+				return tell(p.Deinit.Deinit(ctx, how))
+			})(cmd, args)
 		},
 	}
 	cmd.Flags().BoolVar(&how.DryRun, "dry-run", false, "show what would go, and remove nothing")
@@ -45,7 +48,7 @@ func (p *printer) items(heading string, items []string) {
 	}
 }
 
-func (p *printer) left(left project.Left, how project.Leave) {
+func (p *printer) left(left deinit.Left, how deinit.Options) {
 	if !how.DryRun {
 		p.items("Removed:", left.Removed)
 		p.items("Kept:", left.Kept)
@@ -62,7 +65,7 @@ func (p *printer) left(left project.Left, how project.Leave) {
 	}
 }
 
-func (p *printer) bundles(left project.Left) {
+func (p *printer) bundles(left deinit.Left) {
 	for _, bundle := range left.Bundles {
 		p.items("Saved in "+text.Path(bundle.Path)+", as branches:", bundle.Branches)
 		p.items("Get it back with:", bundle.Restore)

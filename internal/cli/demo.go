@@ -13,7 +13,7 @@ import (
 	"github.com/belay-run/belay/internal/fault"
 )
 
-func (a *app) demoCommand() *cobra.Command {
+func (a *invocation) demoCommand() *cobra.Command {
 	var keep, ui bool
 	var how serving
 	cmd := &cobra.Command{
@@ -46,7 +46,7 @@ func (a *app) demoCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) play(ctx context.Context, stage *demo.Stage) error {
+func (a *invocation) play(ctx context.Context, stage *demo.Stage) error {
 	for _, step := range demo.Steps() {
 		if step.Say != "" {
 			a.out.line("\n%s", strong("# "+step.Say))

@@ -16,8 +16,8 @@ import (
 
 // detach has another belay carry the same command out in the background.
 // What keeps that from starting is reported here, with its exit code.
-func (a *app) detach(ctx context.Context, p *project.Project, prompt *string) error {
-	log, err := p.RunLog()
+func (a *invocation) detach(ctx context.Context, p *project.Project, prompt *string) error {
+	log, err := p.Runs.RunLog()
 	if err != nil {
 		return err
 	}
@@ -51,12 +51,12 @@ func (a *app) detach(ctx context.Context, p *project.Project, prompt *string) er
 	})
 }
 
-func (a *app) stopCommand() *cobra.Command {
+func (a *invocation) stopCommand() *cobra.Command {
 	var afterTask bool
 	cmd := &cobra.Command{
 		Use: "stop", Short: "Stop the project's run cleanly, as Ctrl-C would", Args: cobra.NoArgs,
 		RunE: a.inProjectAsItIs(func(ctx context.Context, p *project.Project, _ []string) error {
-			result, err := p.Stop(ctx, afterTask)
+			result, err := p.Runs.Stop(ctx, afterTask)
 			if err != nil {
 				return err
 			}

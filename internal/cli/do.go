@@ -13,37 +13,39 @@ import (
 	"golang.org/x/term"
 
 	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/app/runs"
 	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/engine"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/project"
-	"github.com/belay-run/belay/internal/run"
+	"github.com/belay-run/belay/internal/report"
 	"github.com/belay-run/belay/internal/task"
 )
 
 // oneOffFlags adds the flags that do and wrap share, and returns what reads them with those of settings.
-func oneOffFlags(settings *settingFlags) func() project.OneOff {
+func oneOffFlags(settings *settingFlags) func() runs.OneOff {
 	settings.add("check", config.CheckCommand, "a shell command that must pass, such as the tests")
 	review := settings.cmd.Flags().Bool("review", false, "hold pushes until a reviewer approves: the project's, else another vendor's CLI")
-	return func() project.OneOff { return project.OneOff{Values: settings.given(), Review: *review} }
+	return func() runs.OneOff { return runs.OneOff{Values: settings.given(), Review: *review} }
 }
 
 // inAnyRepository is inProject for a command that needs no belay init.
-func (a *app) inAnyRepository(cmd *cobra.Command, args []string, do action) error {
-	p, err := project.Ensure(cmd.Context(), a.dir)
+func (a *invocation) inAnyRepository(cmd *cobra.Command, args []string, do action) error {
+	p, abandon, err := project.Ensure(cmd.Context(), a.dir, a.by())
 	if err != nil {
 		return err
 	}
 	if err = do(cmd.Context(), p, args); err == nil {
 		return p.Close()
 	}
-	removed, closeErr := p.Abandon(cmd.Context())
+	removed, closeErr := abandon(cmd.Context())
 	if removed && (suggested.MatchString(err.Error()) || strings.Contains(err.Error(), "sandbox.yaml")) {
 		err = fmt.Errorf("%w\nthat needs a project; start one with: belay init", err)
 	}
 	return errors.Join(err, closeErr)
 }
 
-func (a *app) doCommand() *cobra.Command {
+func (a *invocation) doCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "do [PROMPT] [-]", Short: "Have an agent do one thing, and commit it; needs no set-up",
 		Long: "Run one task in this repository with an installed agent, until its work is committed. Without PROMPT, the\n" +
@@ -82,10 +84,10 @@ func (a *app) doCommand() *cobra.Command {
 				asked.Values[config.ExecutorKind] = flags.opts.Executor.String()
 			}
 			a.out.results, flags.opts.OneOff = true, true
-			return a.follow(ctx, func(watch run.Observer) (*project.Summary, error) {
-				return p.Do(ctx, prompt, asked, func(id task.ID) (*project.Summary, error) {
+			return a.follow(ctx, func(watch engine.Observer) (*report.Summary, error) {
+				return p.Runs.Do(ctx, prompt, asked, func(id task.ID) (*report.Summary, error) {
 					flags.opts.Only = id
-					return p.Run(ctx, flags.opts, watch)
+					return p.Runs.Run(ctx, flags.opts, watch)
 				})
 			})
 		})
@@ -94,7 +96,7 @@ func (a *app) doCommand() *cobra.Command {
 }
 
 // promptOf also returns the part that came from stdin, if any did.
-func (a *app) promptOf(cmd *cobra.Command, args []string) (prompt string, piped *string, err error) {
+func (a *invocation) promptOf(cmd *cobra.Command, args []string) (prompt string, piped *string, err error) {
 	if len(args) > 0 && args[0] != "-" {
 		prompt = args[0]
 	}

@@ -7,15 +7,17 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/belay-run/belay/internal/api"
+	"github.com/belay-run/belay/internal/app/features"
 	"github.com/belay-run/belay/internal/forge"
 	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
 
-func (a *app) featureCommand() *cobra.Command {
+func (a *invocation) featureCommand() *cobra.Command {
 	names := a.completing(func(ctx context.Context, p *project.Project) (choices []string, err error) {
-		features, err := p.Features(ctx)
+		features, err := p.Features.List(ctx)
 		for _, f := range features {
 			choices = append(choices, f.Slug)
 		}
@@ -24,7 +26,7 @@ func (a *app) featureCommand() *cobra.Command {
 	list := &cobra.Command{
 		Use: "list", Aliases: []string{"ls"}, Short: "List the features", Args: cobra.NoArgs,
 		RunE: a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
-			features, err := p.Features(ctx)
+			features, err := p.Features.List(ctx)
 			if err != nil {
 				return err
 			}
@@ -34,14 +36,14 @@ func (a *app) featureCommand() *cobra.Command {
 	pr := &cobra.Command{
 		Use: "pr NAME", Short: "Push a feature, and open or update its pull request", Args: cobra.ExactArgs(1), ValidArgsFunction: names,
 		RunE: a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
-			return a.proposed(p.ProposeFeature(ctx, args[0]))
+			return a.proposed(p.PullRequests.Feature(ctx, args[0]))
 		}),
 	}
 	var force bool
 	remove := &cobra.Command{
 		Use: "remove NAME", Short: "Remove a feature's worktree, after saving what it holds", Args: cobra.ExactArgs(1), ValidArgsFunction: names,
 		RunE: a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
-			removed, err := p.RemoveFeature(ctx, args[0], force)
+			removed, err := p.Features.Remove(ctx, args[0], force)
 			if err != nil {
 				return err
 			}
@@ -58,7 +60,7 @@ func (a *app) featureCommand() *cobra.Command {
 	return group("feature", "Work on a branch beside the project, with its own tasks and settings", a.featureNewCommand(), list, pr, remove)
 }
 
-func (a *app) featureNewCommand() *cobra.Command {
+func (a *invocation) featureNewCommand() *cobra.Command {
 	var base string
 	var titles []string
 	cmd := &cobra.Command{
@@ -66,7 +68,7 @@ func (a *app) featureNewCommand() *cobra.Command {
 		Long:    "Make a locked worktree on the branch belay/feature/NAME. It is a project of its own, with a copy of this one's settings.",
 		Example: "  belay feature new search --task \"Index the titles\" --task \"Add the search box\"",
 		RunE: a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
-			f, err := p.NewFeature(ctx, args[0], base, titles, a.err.raw)
+			f, err := p.Features.New(ctx, args[0], base, titles, a.err.raw)
 			if err != nil {
 				return err
 			}
@@ -75,7 +77,7 @@ func (a *app) featureNewCommand() *cobra.Command {
 				for _, warning := range f.Warnings {
 					a.out.line("%s %s", warn("warning:"), text.Safe(warning))
 				}
-				a.out.ways([]task.Way{{To: "run it", Command: "belay -C " + text.Path(f.Path) + " run"}, {To: "propose it", Command: "belay feature pr " + f.Slug}})
+				a.out.ways([]api.Way{{To: "run it", Command: "belay -C " + text.Path(f.Path) + " run"}, {To: "propose it", Command: "belay feature pr " + f.Slug}})
 			})
 		}),
 	}
@@ -84,7 +86,7 @@ func (a *app) featureNewCommand() *cobra.Command {
 	return cmd
 }
 
-func (p *printer) features(features []project.Feature) {
+func (p *printer) features(features []features.Feature) {
 	if len(features) == 0 {
 		p.line("No features. Make one with: belay feature new NAME")
 		return
@@ -101,7 +103,7 @@ func (p *printer) features(features []project.Feature) {
 	p.table("", withoutEmpty(4, rows))
 }
 
-func (a *app) proposed(opened forge.Opened, err error) error {
+func (a *invocation) proposed(opened forge.Opened, err error) error {
 	if err != nil {
 		return err
 	}

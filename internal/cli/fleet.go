@@ -13,7 +13,6 @@ import (
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/fleet"
 	"github.com/belay-run/belay/internal/proc"
-	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/sandbox/backends"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -27,9 +26,9 @@ const callerVariable = "BELAY_CALLER_VERSION"
 var fleetCommands = []string{"run", "do", "plan", "test", "stop", "status", "doctor", "ui", "deinit", "task reproduce", "review retry", "review approve"}
 
 // reachFleet makes this process belay-fleet, if the command needs that. Nothing has been done yet.
-func (a *app) reachFleet(cmd *cobra.Command, args []string) error {
+func (a *invocation) reachFleet(cmd *cobra.Command, args []string) error {
 	own := version.Current().Version
-	if _, err := fleet.BackendOf(cmd.Context()); err == nil {
+	if _, err := fleet.DriversOf(cmd.Context()); err == nil {
 		if caller := os.Getenv(callerVariable); caller != "" && caller != own {
 			return fault.Usage.Errorf("belay is %s, and the %s beside it is %s; install both of one version", text.Line(caller, 100), fleet.Program, own)
 		}
@@ -39,7 +38,7 @@ func (a *app) reachFleet(cmd *cobra.Command, args []string) error {
 	if name == "ui" {
 		dirs = a.projectDirs(args)
 	}
-	if name != "worker" && (!slices.Contains(fleetCommands, name) || !slices.ContainsFunc(dirs, project.UsesFleet)) {
+	if name != "worker" && (!slices.Contains(fleetCommands, name) || !slices.ContainsFunc(dirs, backends.HasRemoteAt)) {
 		return nil
 	}
 	self, err := os.Executable()

@@ -10,15 +10,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/app/setup"
 	"github.com/belay-run/belay/internal/hook"
-	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/text"
 )
 
 // maxHookInput is far above a prompt that a model takes.
 const maxHookInput = 64 << 20
 
-func (a *app) hookCommand() *cobra.Command {
+func (a *invocation) hookCommand() *cobra.Command {
 	run := &cobra.Command{
 		Use: "run", Short: "Answer one event of an agent's CLI, from stdin; the installed hooks call this", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -48,10 +48,10 @@ func answerHook(ctx context.Context, stdin io.Reader) (out hook.Output, err erro
 	if err := json.NewDecoder(io.LimitReader(stdin, maxHookInput)).Decode(&in); err != nil {
 		return out, fmt.Errorf("read the event: %w", err)
 	}
-	return project.Hook(ctx, in)
+	return setup.Hook(ctx, in)
 }
 
-func (a *app) setHooksCommand(name, short string, on bool) *cobra.Command {
+func (a *invocation) setHooksCommand(name, short string, on bool) *cobra.Command {
 	return &cobra.Command{
 		Use: name + " " + strings.Join(hook.Providers(), "|"), Short: short, Args: cobra.ExactArgs(1), ValidArgsFunction: fixedChoices(hook.Providers()...),
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -59,7 +59,7 @@ func (a *app) setHooksCommand(name, short string, on bool) *cobra.Command {
 			if provider == "claude" {
 				provider = agent.ClaudeCode
 			}
-			edited, err := project.SetHooks(provider, on)
+			edited, err := setup.SetHooks(provider, on)
 			if err != nil {
 				return err
 			}

@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/app/setup"
 	"github.com/belay-run/belay/internal/config"
-	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/text"
 )
 
@@ -37,7 +37,7 @@ func (f *settingFlags) given() map[config.Name]string {
 	return values
 }
 
-func (a *app) initCommand() *cobra.Command {
+func (a *invocation) initCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init [GOAL]",
 		Short: "Make this directory a belay project",
@@ -61,7 +61,7 @@ func (a *app) initCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		started, err := project.Init(cmd.Context(), a.dir, changes)
+		started, err := setup.Init(cmd.Context(), a.dir, a.by(), changes)
 		if err != nil {
 			return err
 		}
@@ -73,7 +73,7 @@ func (a *app) initCommand() *cobra.Command {
 	return cmd
 }
 
-func (p *printer) started(s project.Started) {
+func (p *printer) started(s setup.Started) {
 	verb := "Started a"
 	if s.Existed {
 		verb = "Updated the"

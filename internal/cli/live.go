@@ -10,7 +10,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
 
-	"github.com/belay-run/belay/internal/run"
+	"github.com/belay-run/belay/internal/attempt"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -18,7 +18,7 @@ import (
 // liveView is the lines that stay at the bottom of the terminal: the running tasks, and the merge queue.
 type liveView struct {
 	// tasks are in the order that they started, and queue in the order that they will merge.
-	tasks                []run.Progress
+	tasks                []attempt.Progress
 	queue                []task.ID
 	usd                  *float64
 	width, height, frame int
@@ -37,7 +37,7 @@ func (v liveView) Init() tea.Cmd { return nextTick() }
 
 func (v liveView) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	switch msg := msg.(type) {
-	case run.Progress:
+	case attempt.Progress:
 		v.follow(msg)
 	case closing:
 		v.tasks = nil
@@ -50,14 +50,14 @@ func (v liveView) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	return v, nil
 }
 
-func (v *liveView) follow(p run.Progress) {
+func (v *liveView) follow(p attempt.Progress) {
 	v.usd = p.USD
 	if waits := slices.Contains(v.queue, p.TaskID); p.Phase != task.Queued {
 		v.queue = slices.DeleteFunc(v.queue, func(id task.ID) bool { return id == p.TaskID })
 	} else if !waits {
 		v.queue = append(v.queue, p.TaskID)
 	}
-	switch i := slices.IndexFunc(v.tasks, func(t run.Progress) bool { return t.TaskID == p.TaskID }); {
+	switch i := slices.IndexFunc(v.tasks, func(t attempt.Progress) bool { return t.TaskID == p.TaskID }); {
 	case i < 0 && p.Phase != "":
 		v.tasks = append(v.tasks, p)
 	case i < 0:

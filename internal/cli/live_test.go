@@ -7,7 +7,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
-	"github.com/belay-run/belay/internal/run"
+	"github.com/belay-run/belay/internal/attempt"
 	"github.com/belay-run/belay/internal/task"
 )
 
@@ -15,7 +15,7 @@ func TestLiveViewFitsTheTerminal(t *testing.T) {
 	for _, size := range [][2]int{{80, 24}, {30, 6}, {200, 12}} {
 		v := liveView{width: size[0], height: size[1]}
 		for id := range task.ID(40) {
-			v.follow(run.Progress{TaskID: id + 1, Title: strings.Repeat("長い", 50), Phase: task.Working, Since: time.Now(), Action: strings.Repeat("x", 300)})
+			v.follow(attempt.Progress{TaskID: id + 1, Title: strings.Repeat("長い", 50), Phase: task.Working, Since: time.Now(), Action: strings.Repeat("x", 300)})
 		}
 		lines := strings.Split(v.View().Content, "\n")
 		if len(lines) >= v.height || !strings.Contains(lines[len(lines)-1], "more") {
@@ -31,7 +31,7 @@ func TestLiveViewFitsTheTerminal(t *testing.T) {
 
 func TestLiveViewListsTheQueueInItsOrder(t *testing.T) {
 	var v liveView
-	for _, p := range []run.Progress{
+	for _, p := range []attempt.Progress{
 		{TaskID: 1, Phase: task.Queued}, {TaskID: 2, Phase: task.Working}, {TaskID: 3, Phase: task.Queued}, {TaskID: 4, Phase: task.Working},
 		{TaskID: 2, Phase: task.Queued}, {TaskID: 3, Phase: task.Queued}, {TaskID: 1, Phase: task.Merging}, {TaskID: 4},
 	} {

@@ -9,7 +9,7 @@ import (
 	"github.com/belay-run/belay/internal/project"
 )
 
-func (a *app) mcpCommand() *cobra.Command {
+func (a *invocation) mcpCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "mcp", Short: "Serve the project to an MCP client, over stdio", Args: cobra.NoArgs,
 		Example: "  claude mcp add belay -- belay mcp",

@@ -7,14 +7,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/belay-run/belay/internal/app/runs"
 	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
 
-func (a *app) planCommand() *cobra.Command {
-	var how project.Planning
+func (a *invocation) planCommand() *cobra.Command {
+	var how runs.Planning
 	cmd := &cobra.Command{
 		Use: "plan [GOAL]", Short: "Have the agent split the goal into tasks, reading only", Args: oneText(cobra.ArbitraryArgs),
 		Long:    "Have the agent read the project and split its goal into tasks with dependencies, then add and show them.\nA GOAL that is given becomes the project's.",
@@ -23,7 +24,7 @@ func (a *app) planCommand() *cobra.Command {
 			how.Goal = strings.Join(args, "")
 			watch := newWatcher(a.err)
 			watch.goLive()
-			tasks, err := p.Plan(ctx, how, watch)
+			tasks, err := p.Runs.Plan(ctx, how, watch)
 			if err = errors.Join(err, watch.close()); err != nil {
 				return err
 			}

@@ -14,6 +14,7 @@ import (
 	"github.com/charmbracelet/colorprofile"
 	"golang.org/x/term"
 
+	"github.com/belay-run/belay/internal/api"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -75,7 +76,7 @@ func (p *printer) block(heading, body string) {
 	}
 }
 
-func (p *printer) ways(ways []task.Way) {
+func (p *printer) ways(ways []api.Way) {
 	var rows [][]string
 	for _, way := range ways {
 		rows = append(rows, []string{way.To + ":", strong(text.Safe(way.Command))})
@@ -111,7 +112,7 @@ func (p *printer) patch(write func(io.Writer) error) error {
 }
 
 // show prints value as JSON if that was asked for, and otherwise lets forPeople.
-func show[T any](a *app, value T, forPeople func()) error {
+func show[T any](a *invocation, value T, forPeople func()) error {
 	if !a.json {
 		forPeople()
 		return nil

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/belay-run/belay/internal/app/rerun"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/project"
@@ -16,23 +17,23 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-func (a *app) taskDoneCommand() *cobra.Command {
+func (a *invocation) taskDoneCommand() *cobra.Command {
 	var commit string
 	var cmd *cobra.Command
 	cmd = a.onTask("done", "Record that a task was done elsewhere; this approves and publishes nothing", func(ctx context.Context, p *project.Project, id task.ID) error {
 		if commit = strings.TrimSpace(commit); commit == "" && cmd.Flags().Changed("commit") {
 			return fault.Usage.Errorf("--commit is empty; name a commit, or leave it out")
 		}
-		return a.changed("Recorded as done:")(p.MarkDone(ctx, id, commit))
+		return a.changed("Recorded as done:")(p.Tasks.MarkDone(ctx, id, commit))
 	})
 	cmd.Flags().StringVar(&commit, "commit", "", "the `SHA` that the work ends at, so that it can be reproduced")
 	return cmd
 }
 
-func (a *app) provenanceCommand() *cobra.Command {
+func (a *invocation) provenanceCommand() *cobra.Command {
 	var full bool
 	cmd := a.onTask("provenance", "Show what a task's result came from", func(ctx context.Context, p *project.Project, id task.ID) error {
-		traced, err := p.Provenance(ctx, id)
+		traced, err := p.Reruns.Provenance(ctx, id)
 		if err != nil {
 			return err
 		}
@@ -42,7 +43,7 @@ func (a *app) provenanceCommand() *cobra.Command {
 	return cmd
 }
 
-func (p *printer) provenance(t *project.Traced, full bool) {
+func (p *printer) provenance(t *rerun.Traced, full bool) {
 	p.line("%s", strong(fmt.Sprintf("Provenance of task %d", t.TaskID)))
 	var rows [][]string
 	add := func(name, value string) { rows = append(rows, []string{name + ":", text.Safe(value)}) }

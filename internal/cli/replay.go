@@ -12,10 +12,10 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-func (a *app) replayCommand() *cobra.Command {
+func (a *invocation) replayCommand() *cobra.Command {
 	var asked func() agent.Config
 	cmd := a.onTask("replay", "Send a task's prompt to a model without tools, and compare only the words", func(ctx context.Context, p *project.Project, id task.ID) error {
-		r, err := p.Replay(ctx, id, asked())
+		r, err := p.Reruns.Replay(ctx, id, asked())
 		if err != nil {
 			return err
 		}

@@ -6,12 +6,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/belay-run/belay/internal/api"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/task"
 )
 
-func (a *app) reportCommand() *cobra.Command {
+func (a *invocation) reportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "report", Short: "Write a run's outcome as Markdown, for a pull request or a CI summary", Args: cobra.NoArgs,
 		Example: `  belay report >>"$GITHUB_STEP_SUMMARY"`,
@@ -21,10 +22,11 @@ func (a *app) reportCommand() *cobra.Command {
 		if cmd.Flags().Changed("run") && *id < 1 {
 			return fault.Usage.Errorf("--run must be 1 or more")
 		}
-		report, err := p.Report(ctx, task.RunID(*id))
+		found, err := p.Status.Report(ctx, task.RunID(*id))
 		if err != nil {
 			return err
 		}
+		report := api.ReportOf(found, p.Command())
 		return show(a, report, func() { _, a.out.failure = io.WriteString(a.out.raw, report.Markdown()) })
 	})
 	return cmd

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/app/rerun"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/record"
@@ -29,8 +30,8 @@ func otherAgent(cmd *cobra.Command, choices []string) func() agent.Config {
 	}
 }
 
-func (a *app) reproduceCommand() *cobra.Command {
-	again := project.Again{Progress: func(id task.ID, step string) { a.err.line("%s %s", faint("task "+id.String()+":"), text.Safe(step)) }}
+func (a *invocation) reproduceCommand() *cobra.Command {
+	again := rerun.Again{Progress: func(id task.ID, step string) { a.err.line("%s %s", faint("task "+id.String()+":"), text.Safe(step)) }}
 	var all, showDiff bool
 	var command string
 	cmd := &cobra.Command{
@@ -68,18 +69,18 @@ func (a *app) reproduceCommand() *cobra.Command {
 }
 
 // reproduce takes every done task if args names none.
-func (a *app) reproduce(ctx context.Context, p *project.Project, args []string, again project.Again, showDiff bool) error {
+func (a *invocation) reproduce(ctx context.Context, p *project.Project, args []string, again rerun.Again, showDiff bool) error {
 	ids, err := toReproduce(ctx, p, args)
 	if err != nil {
 		return err
 	}
-	results, worst := []*project.Reproduced{}, record.Identical
+	results, worst := []*rerun.Reproduced{}, record.Identical
 	for i, id := range ids {
-		result, err := p.Reproduce(ctx, id, again)
+		result, err := p.Reruns.Reproduce(ctx, id, again)
 		if err != nil {
 			return err
 		}
-		if results = append(results, result); project.Worse(result.Verdict, worst) {
+		if results = append(results, result); rerun.Worse(result.Verdict, worst) {
 			worst = result.Verdict
 		}
 		if !a.json && i > 0 {
@@ -107,7 +108,7 @@ func toReproduce(ctx context.Context, p *project.Project, args []string) (ids []
 		id, err := task.ParseID(args[0])
 		return []task.ID{id}, err
 	}
-	done, err := p.DoneTasks(ctx)
+	done, err := p.Reruns.DoneTasks(ctx)
 	for _, t := range done {
 		ids = append(ids, t.ID)
 	}
@@ -135,7 +136,7 @@ func counted(counts map[record.Likeness]int) string {
 	return strings.Join(parts, ", ")
 }
 
-func (p *printer) reproduced(r *project.Reproduced, showDiff bool) error {
+func (p *printer) reproduced(r *rerun.Reproduced, showDiff bool) error {
 	if len(r.Runs) > 0 {
 		p.line("%s of task %d: %s. The worst:", text.Count(len(r.Runs), "run"), r.TaskID, counted(r.Counts))
 	}
@@ -171,7 +172,7 @@ func (p *printer) reproduced(r *project.Reproduced, showDiff bool) error {
 	})
 }
 
-func (p *printer) tally(results []*project.Reproduced) {
+func (p *printer) tally(results []*rerun.Reproduced) {
 	counts := map[record.Likeness]int{}
 	for _, r := range results {
 		counts[r.Verdict]++
@@ -183,9 +184,9 @@ func (p *printer) tally(results []*project.Reproduced) {
 	}
 }
 
-func (a *app) reproductionsCommand() *cobra.Command {
+func (a *invocation) reproductionsCommand() *cobra.Command {
 	return a.onTask("reproductions", "List the verdicts on a task's reproductions", func(ctx context.Context, p *project.Project, id task.ID) error {
-		all, err := p.Reproductions(ctx, id)
+		all, err := p.Reruns.Reproductions(ctx, id)
 		if err != nil {
 			return err
 		}

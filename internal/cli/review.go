@@ -4,47 +4,34 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
-	"os/user"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay-run/belay/internal/access"
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/engine"
 	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/project"
-	"github.com/belay-run/belay/internal/run"
+	"github.com/belay-run/belay/internal/report"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
 
-func (a *app) reviewCommand() *cobra.Command {
+func (a *invocation) reviewCommand() *cobra.Command {
 	retry := a.onTask("retry", "Repeat only the review, or only the delivery, of a task that the gate stopped", func(ctx context.Context, p *project.Project, id task.ID) error {
-		return a.follow(ctx, func(watch run.Observer) (*project.Summary, error) { return p.RetryReview(ctx, id, watch) })
+		return a.follow(ctx, func(watch engine.Observer) (*report.Summary, error) { return p.Runs.RetryReview(ctx, id, watch) })
 	})
-	var reason, actor string
+	var reason string
 	approve := a.onTask("approve", "Overrule a review, on the record, and publish what it covered", func(ctx context.Context, p *project.Project, id task.ID) error {
-		by := cmp.Or(access.Actor(actor), localUser())
-		return a.follow(ctx, func(watch run.Observer) (*project.Summary, error) { return p.Approve(ctx, id, by, reason, watch) })
+		return a.follow(ctx, func(watch engine.Observer) (*report.Summary, error) { return p.Runs.Approve(ctx, id, reason, watch) })
 	})
 	approve.Flags().StringVar(&reason, "reason", "", "why, for the record (required)")
-	approve.Flags().StringVar(&actor, "actor", "", "who asked the hub for it")
-	cobra.CheckErr(approve.Flags().MarkHidden("actor"))
 	return group("review", "Have a second model approve each task before it is published", a.gateCommand(), retry, approve)
 }
 
-// localUser is whoever runs this command.
-func localUser() access.Actor {
-	if account, err := user.Current(); err == nil {
-		return access.Actor(account.Username)
-	}
-	return access.Actor(fmt.Sprintf("user %d", os.Getuid()))
-}
-
-func (a *app) gateCommand() *cobra.Command {
+func (a *invocation) gateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "gate",
 		Short: "Show or set up the review gate",
@@ -71,7 +58,7 @@ func (a *app) gateCommand() *cobra.Command {
 		if enable || disable {
 			values[config.ReviewEnabled] = strconv.FormatBool(enable)
 		}
-		settings, err := p.ConfigureGate(ctx, values)
+		settings, err := p.Settings.ConfigureGate(ctx, values)
 		if err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"os/user"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -16,8 +17,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/belay-run/belay/internal/access"
+	"github.com/belay-run/belay/internal/api"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/gate/hold"
+	"github.com/belay-run/belay/internal/home"
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/sandbox/guest"
@@ -48,16 +52,29 @@ type stopped struct{ signal syscall.Signal }
 
 func (s stopped) Error() string { return "stopped by a signal (" + s.signal.String() + ")" }
 
-// app is one invocation.
-type app struct {
+// invocation is one call of belay.
+type invocation struct {
 	args []string
 	// underWay is set in a belay that another has detached.
 	underWay func()
 	dir      string
 	json     bool
+	// actor is set where the hub has started this command for the holder of a token.
+	actor    string
 	out, err *printer
 	// parsed says that the command line was understood.
 	parsed bool
+}
+
+// by is who the record is to name: the holder of a token, or else whoever runs this command.
+func (a *invocation) by() access.Actor {
+	if a.actor != "" {
+		return access.Actor(a.actor)
+	}
+	if account, err := user.Current(); err == nil {
+		return access.Actor(account.Username)
+	}
+	return access.Actor(fmt.Sprintf("user %d", os.Getuid()))
 }
 
 // Main runs belay with a process's arguments, and returns its exit status.
@@ -105,7 +122,7 @@ func exitOf(err error) int {
 }
 
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	a := &app{args: args, underWay: proc.AsDetached(), out: newPrinter(stdout), err: newPrinter(stderr)}
+	a := &invocation{args: args, underWay: proc.AsDetached(), out: newPrinter(stdout), err: newPrinter(stderr)}
 	root := a.root()
 	root.SetArgs(args)
 	root.SetOut(stdout)
@@ -117,7 +134,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	if code, reported := errors.AsType[exitCode](err); reported || err == nil {
 		return int(code)
 	}
-	message := strings.TrimSpace(text.Safe(err.Error()))
+	message := strings.TrimSpace(text.Safe(api.Message(err)))
 	if !a.parsed {
 		message = fmt.Sprintf("%s; see: %s --help", text.Line(suggestions.ReplaceAllString(message, "; did you mean $1"), 500), cmd.CommandPath())
 	}
@@ -135,9 +152,9 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 }
 
 // Root is the tree of commands, for generating their reference.
-func Root() *cobra.Command { return (&app{}).root() }
+func Root() *cobra.Command { return (&invocation{}).root() }
 
-func (a *app) root() *cobra.Command {
+func (a *invocation) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "belay",
 		Short: "Run coding agents unattended, and trust the result",
@@ -155,6 +172,8 @@ func (a *app) root() *cobra.Command {
 	root.Version = version.Current().Version
 	root.PersistentFlags().StringVarP(&a.dir, "directory", "C", ".", "work as if started in `DIR`")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON")
+	root.PersistentFlags().StringVar(&a.actor, "actor", "", "who asked the hub for it")
+	cobra.CheckErr(root.PersistentFlags().MarkHidden("actor"))
 	for _, section := range []struct {
 		title    string
 		commands []*cobra.Command
@@ -193,9 +212,9 @@ func oneText(otherwise cobra.PositionalArgs) cobra.PositionalArgs {
 type action func(ctx context.Context, p *project.Project, args []string) error
 
 // inProject makes a command's RunE of an action on the open project. It first saves what a killed run has left.
-func (a *app) inProject(do action) func(*cobra.Command, []string) error {
+func (a *invocation) inProject(do action) func(*cobra.Command, []string) error {
 	return a.inProjectAsItIs(func(ctx context.Context, p *project.Project, args []string) error {
-		if saved, err := p.SaveKilled(ctx); err != nil {
+		if saved, err := p.Runs.SaveKilled(ctx); err != nil {
 			a.err.warnings([]string{"the last run was cut off, and its work could not be saved yet: " + err.Error()})
 		} else if saved {
 			a.err.line("The last run was cut off, and its work is now saved. See it with: belay salvage list --all")
@@ -205,9 +224,9 @@ func (a *app) inProject(do action) func(*cobra.Command, []string) error {
 }
 
 // inProjectAsItIs is inProject for a command that deals with a killed run itself, or must change nothing.
-func (a *app) inProjectAsItIs(do action) func(*cobra.Command, []string) error {
+func (a *invocation) inProjectAsItIs(do action) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		p, err := project.Open(cmd.Context(), a.dir)
+		p, err := project.Open(cmd.Context(), a.dir, a.by())
 		if err != nil {
 			return err
 		}
@@ -215,13 +234,13 @@ func (a *app) inProjectAsItIs(do action) func(*cobra.Command, []string) error {
 		if cmd.Flags().Changed("directory") {
 			a.out.command, a.err.command = p.Command(), p.Command()
 		}
-		ctx := project.WithWarnings(cmd.Context(), func(message string) { a.err.warnings([]string{message}) })
+		ctx := home.WithWarnings(cmd.Context(), func(message string) { a.err.warnings([]string{message}) })
 		return errors.Join(do(ctx, p, args), p.Close())
 	}
 }
 
 // completing offers what list returns, as "value\tdescription", for a command's first argument.
-func (a *app) completing(list func(context.Context, *project.Project) ([]string, error)) cobra.CompletionFunc {
+func (a *invocation) completing(list func(context.Context, *project.Project) ([]string, error)) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, _ string) (choices []string, directive cobra.ShellCompDirective) {
 		if len(args) > 0 {
 			return nil, cobra.ShellCompDirectiveNoFileComp

@@ -11,13 +11,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/belay-run/belay/internal/api"
 	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/engine"
 	"github.com/belay-run/belay/internal/project"
-	"github.com/belay-run/belay/internal/run"
+	"github.com/belay-run/belay/internal/report"
 	"github.com/belay-run/belay/internal/task"
 )
 
-func (a *app) runCommand() *cobra.Command {
+func (a *invocation) runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run",
 		Short: "Work through the tasks",
@@ -51,7 +53,7 @@ func (a *app) runCommand() *cobra.Command {
 		if err := a.goOn(ctx, p, cmd, &flags.opts); err != nil {
 			return err
 		}
-		return a.follow(ctx, func(watch run.Observer) (*project.Summary, error) { return p.Run(ctx, flags.opts, watch) })
+		return a.follow(ctx, func(watch engine.Observer) (*report.Summary, error) { return p.Runs.Run(ctx, flags.opts, watch) })
 	})
 	return cmd
 }
@@ -59,14 +61,14 @@ func (a *app) runCommand() *cobra.Command {
 // runFlags are those that run and do share.
 type runFlags struct {
 	cmd      *cobra.Command
-	opts     run.Options
+	opts     engine.Options
 	require  string
 	detach   bool
 	readMode func(context.Context, *project.Project) error
 }
 
 func addRunFlags(cmd *cobra.Command) *runFlags {
-	f := &runFlags{cmd: cmd, opts: run.Defaults()}
+	f := &runFlags{cmd: cmd, opts: engine.Defaults()}
 	flags, opts := cmd.Flags(), &f.opts
 	flags.StringVar(&f.require, "require-committed", "", "save what done means, for later runs too: =committed, =pushed or =off; alone, at least committed")
 	flags.Lookup("require-committed").NoOptDefVal = "on"
@@ -91,7 +93,7 @@ func (f *runFlags) read(ctx context.Context, p *project.Project) ([]config.Chang
 }
 
 // follow shows a run as it goes, and then how it ended.
-func (a *app) follow(ctx context.Context, start func(run.Observer) (*project.Summary, error)) error {
+func (a *invocation) follow(ctx context.Context, start func(engine.Observer) (*report.Summary, error)) error {
 	// A closed pipe must not end a run in the middle of a task.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	watch := newWatcher(a.err)
@@ -101,7 +103,8 @@ func (a *app) follow(ctx context.Context, start func(run.Observer) (*project.Sum
 	if err = errors.Join(err, watch.close()); summary == nil || err != nil && len(summary.Tasks) == 0 && !a.json {
 		return err
 	}
-	if err = errors.Join(err, show(a, summary, func() { a.out.summary(summary) })); err != nil {
+	shown := api.SummaryOf(summary)
+	if err = errors.Join(err, show(a, shown, func() { a.out.summary(shown) })); err != nil {
 		return err
 	}
 	return exitFor(ctx, summary)
@@ -119,7 +122,7 @@ func requirement(ctx context.Context, p *project.Project, value string) ([]confi
 	return config.RequireCommitted.Changes()
 }
 
-func exitFor(ctx context.Context, s *project.Summary) error {
+func exitFor(ctx context.Context, s *report.Summary) error {
 	signalled, _ := errors.AsType[stopped](context.Cause(ctx))
 	switch {
 	case s.Interrupted:

@@ -10,9 +10,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/engine"
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/preflight"
 	"github.com/belay-run/belay/internal/project"
-	"github.com/belay-run/belay/internal/run"
+	"github.com/belay-run/belay/internal/sandbox/backends"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -21,7 +23,7 @@ import (
 const usualJobs = 4
 
 // modeFlags adds the flags that say where tasks run, and returns what puts them into opts.
-func modeFlags(cmd *cobra.Command, opts *run.Options) func(context.Context, *project.Project) error {
+func modeFlags(cmd *cobra.Command, opts *engine.Options) func(context.Context, *project.Project) error {
 	flags := cmd.Flags()
 	flags.IntVarP(&opts.Jobs, "jobs", "j", 1, "run `N` tasks at a time, each in a worktree of its own")
 	flags.Lookup("jobs").DefValue = "0"
@@ -55,8 +57,8 @@ func modeFlags(cmd *cobra.Command, opts *run.Options) func(context.Context, *pro
 }
 
 // goOn puts a run into the mode of the last one, while that has a task unfinished and no flag chooses another.
-func (a *app) goOn(ctx context.Context, p *project.Project, cmd *cobra.Command, opts *run.Options) error {
-	last, err := p.Unfinished(ctx, opts.Only)
+func (a *invocation) goOn(ctx context.Context, p *project.Project, cmd *cobra.Command, opts *engine.Options) error {
+	last, err := p.Runs.Unfinished(ctx, opts.Only)
 	if err != nil || last.ID == 0 {
 		return err
 	}
@@ -98,21 +100,18 @@ func executorFlag(cmd *cobra.Command, kind *task.Executor, help string) {
 }
 
 // inMode returns the settings as a run's mode enforces them, and says where its tasks run.
-func inMode(opts run.Options, settings *config.Config) (*config.Config, string) {
-	enforced, atOnce := *settings, text.Count(opts.Jobs, "task")+" at a time"
-	if opts.Isolation.Merges() && !enforced.Committed {
-		enforced.Committed, enforced.Pushed = true, false
-	}
+func inMode(opts engine.Options, settings *config.Config) (*config.Config, string) {
+	enforced, atOnce := preflight.Enforced(opts.RunMode, settings), text.Count(opts.Jobs, "task")+" at a time"
 	into := ", merged into the current branch"
 	if opts.Propose != "" {
-		enforced.Pushed, into = false, ", merged into "+opts.Propose+" for a pull request"
+		into = ", merged into " + opts.Propose + " for a pull request"
 	}
-	if opts.Executor == task.Fleet {
-		return &enforced, atOnce + ", on the workers of the queue " + settings.Fleet.Queue + into
+	if backends.IsRemote(opts.Executor) {
+		return enforced, atOnce + ", on the workers of the queue " + settings.Fleet.Queue + into
 	} else if opts.Executor != task.Host {
-		return &enforced, atOnce + ", each in a " + opts.Executor.String() + into
+		return enforced, atOnce + ", each in a " + opts.Executor.String() + into
 	}
-	return &enforced, map[task.Isolation]string{
+	return enforced, map[task.Isolation]string{
 		task.OwnWorktree: atOnce + ", each in a worktree" + into,
 		task.OwnBranch:   "each task on a branch" + into,
 		task.SharedTree:  atOnce + " in this directory; " + warn("tasks that overlap are not checked"),

@@ -5,13 +5,13 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/api"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/work"
 )
 
-func (p *printer) summary(s *project.Summary) {
+func (p *printer) summary(s *api.Summary) {
 	if len(s.Tasks) == 1 && p.results {
 		p.block("The agent says", work.WithoutSignal(s.Tasks[0].Result))
 	}
@@ -31,12 +31,12 @@ func (p *printer) summary(s *project.Summary) {
 		p.line("\nYou are on %s, which has a task's unfinished work; what you commit here becomes part of that task.", strong(text.Safe(s.Branch)))
 	}
 	p.needsYou(s.Pause, s.Decisions)
-	if s.Interrupted || s.Stopped && slices.ContainsFunc(s.Tasks, func(row project.Row) bool { return row.Status == task.Pending }) {
+	if s.Interrupted || s.Stopped && slices.ContainsFunc(s.Tasks, func(row api.Row) bool { return row.Status == task.Pending }) {
 		p.line("\nStopped; nothing is lost. Go on with: %s", strong("belay run"))
 	}
 }
 
-func summaryRows(tasks []project.Row) [][]string {
+func summaryRows(tasks []api.Row) [][]string {
 	rows := [][]string{header("ID", "TASK", "OUTCOME", "REVIEW", "COMMITS", "ON REMOTE", "LEFT", "NEXT")}
 	orDash := func(s string) string {
 		if s == "" {

@@ -8,6 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/belay-run/belay/internal/app/saved"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/project"
@@ -15,9 +16,9 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-func (a *app) salvageCommand() *cobra.Command {
+func (a *invocation) salvageCommand() *cobra.Command {
 	refs := a.completing(func(ctx context.Context, p *project.Project) (choices []string, err error) {
-		saved, err := p.Saved(ctx, false)
+		saved, err := p.Saved.List(ctx, false)
 		for _, s := range saved {
 			choices = append(choices, string(s.Ref)+"\t"+text.Line(s.Subject, 60))
 		}
@@ -33,7 +34,7 @@ func (a *app) salvageCommand() *cobra.Command {
 	restore := &cobra.Command{
 		Use: "restore REF", Short: "Put saved work back into the tree, or onto a new branch", Args: cobra.ExactArgs(1), ValidArgsFunction: refs,
 		RunE: a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
-			return a.done(p.Restore(ctx, args[0], branch, force))
+			return a.done(p.Saved.Restore(ctx, args[0], branch, force))
 		}),
 		// A script's unset variable must not turn "leave the tree alone" into its opposite.
 		PreRunE: func(cmd *cobra.Command, _ []string) error {
@@ -55,7 +56,7 @@ func (a *app) salvageCommand() *cobra.Command {
 		&cobra.Command{
 			Use: "drop REF", Short: "Delete a recovery ref", Args: cobra.ExactArgs(1), ValidArgsFunction: refs,
 			RunE: a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
-				saved, err := p.DropSaved(ctx, args[0])
+				saved, err := p.Saved.Drop(ctx, args[0])
 				if err != nil {
 					return err
 				}
@@ -67,8 +68,8 @@ func (a *app) salvageCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) listSaved(ctx context.Context, p *project.Project, all bool) error {
-	saved, err := p.Saved(ctx, all)
+func (a *invocation) listSaved(ctx context.Context, p *project.Project, all bool) error {
+	saved, err := p.Saved.List(ctx, all)
 	if err != nil {
 		return err
 	}
@@ -92,13 +93,13 @@ func (a *app) listSaved(ctx context.Context, p *project.Project, all bool) error
 	})
 }
 
-func (a *app) showSaved(ctx context.Context, p *project.Project, args []string) error {
-	c, err := p.Contents(ctx, args[0])
+func (a *invocation) showSaved(ctx context.Context, p *project.Project, args []string) error {
+	c, err := p.Saved.Contents(ctx, args[0])
 	if err != nil {
 		return err
 	}
 	value := &struct {
-		*project.Contents
+		*saved.Contents
 		Diff string `json:"diff"`
 	}{Contents: c}
 	return showWithDiff(a, value, &value.Diff, func() {
@@ -128,28 +129,28 @@ func (p *printer) incomplete(missing []salvage.Gap) {
 	}
 }
 
-func (a *app) salvageNow(ctx context.Context, p *project.Project, _ []string) error {
-	saved, err := p.SalvageNow(ctx, project.Scope{})
+func (a *invocation) salvageNow(ctx context.Context, p *project.Project, _ []string) error {
+	all, err := p.Saved.SalvageNow(ctx, saved.Scope{})
 	if err != nil {
 		return err
 	}
-	err = show(a, saved, func() {
-		if len(saved) == 0 {
+	err = show(a, all, func() {
+		if len(all) == 0 {
 			a.err.line("Nothing to save: no change is uncommitted, and no commit unpushed.")
 		}
-		for _, s := range saved {
+		for _, s := range all {
 			a.out.line("%s", s.Ref)
 			a.err.incomplete(s.Missing)
 		}
 	})
-	if err == nil && slices.ContainsFunc(saved, func(s project.Salvaged) bool { return !s.Complete }) {
+	if err == nil && slices.ContainsFunc(all, func(s saved.Salvaged) bool { return !s.Complete }) {
 		return exitFailed
 	}
 	return err
 }
 
-func (a *app) pushSaved(ctx context.Context, p *project.Project, args []string) error {
-	pushed, err := p.PushSaved(ctx, append(args, "")[0])
+func (a *invocation) pushSaved(ctx context.Context, p *project.Project, args []string) error {
+	pushed, err := p.Saved.Push(ctx, append(args, "")[0])
 	if err != nil {
 		return err
 	}
@@ -165,7 +166,7 @@ func (a *app) pushSaved(ctx context.Context, p *project.Project, args []string) 
 			}
 		}
 	})
-	if err == nil && slices.ContainsFunc(pushed, func(one project.Pushed) bool { return one.Error != "" }) {
+	if err == nil && slices.ContainsFunc(pushed, func(one saved.Pushed) bool { return one.Error != "" }) {
 		return exitFailed
 	}
 	return err

@@ -13,7 +13,7 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-func (a *app) sandboxCommand() *cobra.Command {
+func (a *invocation) sandboxCommand() *cobra.Command {
 	var recipe image.Recipe
 	var provider string
 	cmd := &cobra.Command{
@@ -21,7 +21,7 @@ func (a *app) sandboxCommand() *cobra.Command {
 		Example: "  belay sandbox image\n  belay sandbox image --from my-toolchain:1 --tag my-agent:1",
 		RunE: a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
 			recipe.Provider = agent.Provider(strings.ToLower(provider))
-			built, err := p.BuildImage(ctx, recipe, a.err.raw)
+			built, err := p.Settings.BuildImage(ctx, recipe, a.err.raw)
 			if err != nil {
 				return err
 			}

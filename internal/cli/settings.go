@@ -21,10 +21,10 @@ func configure(ctx context.Context, p *project.Project, values map[config.Name]s
 	if err != nil {
 		return nil, err
 	}
-	return p.Configure(ctx, changes)
+	return p.Settings.Configure(ctx, changes)
 }
 
-func (a *app) configCommand() *cobra.Command {
+func (a *invocation) configCommand() *cobra.Command {
 	var keys []string
 	for _, key := range config.Keys() {
 		keys = append(keys, string(key.Name)+"\t"+key.Help)
@@ -86,7 +86,7 @@ func (a *app) configCommand() *cobra.Command {
 	)
 }
 
-func (a *app) requireCommittedCommand() *cobra.Command {
+func (a *invocation) requireCommittedCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "require-committed [committed|pushed|off]",
 		Short: "Count a task as done only once its work is committed, or pushed",
@@ -97,7 +97,7 @@ func (a *app) requireCommittedCommand() *cobra.Command {
 			if err == nil && len(args) > 0 {
 				var changes []config.Change
 				if changes, err = config.Requirement(strings.ToLower(args[0])).Changes(); err == nil {
-					settings, err = p.Configure(ctx, changes)
+					settings, err = p.Settings.Configure(ctx, changes)
 				}
 			}
 			if err != nil {
@@ -115,7 +115,7 @@ func (a *app) requireCommittedCommand() *cobra.Command {
 	}
 }
 
-func (a *app) requireCheckCommand() *cobra.Command {
+func (a *invocation) requireCheckCommand() *cobra.Command {
 	var turnOff bool
 	cmd := &cobra.Command{
 		Use:   "require-check [CMD]",

@@ -9,16 +9,17 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/belay-run/belay/internal/app/settings"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/text"
 )
 
-func (a *app) configExportCommand() *cobra.Command {
+func (a *invocation) configExportCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "export [FILE]", Short: "Write the settings, without keys, for another machine", Args: cobra.MaximumNArgs(1),
 		RunE: a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
-			export, err := p.ExportSettings(ctx)
+			export, err := p.Settings.Export(ctx)
 			if err != nil {
 				return err
 			}
@@ -26,7 +27,7 @@ func (a *app) configExportCommand() *cobra.Command {
 				a.err.line("Left out %s: it holds a credential. Set it on the other machine.", name)
 			}
 			if len(args) > 0 && args[0] != "-" {
-				if err := p.WriteExport(args[0], export); err != nil {
+				if err := p.Settings.WriteExport(args[0], export); err != nil {
 					return err
 				}
 				return show(a, export, func() { a.out.line("Wrote %s to %s", text.Count(len(export.Values), "setting"), text.Path(args[0])) })
@@ -36,7 +37,7 @@ func (a *app) configExportCommand() *cobra.Command {
 	}
 }
 
-func (a *app) configImportCommand() *cobra.Command {
+func (a *invocation) configImportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "import FILE", Short: "Apply exported settings, and show what changes", Args: cobra.ExactArgs(1),
 		Long: "Apply exported settings, and show what changes. With - they come from stdin. A bad file changes nothing.\n" +
@@ -48,24 +49,24 @@ func (a *app) configImportCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		var changes []project.Difference
+		var changes []settings.Difference
 		in, err := config.ReadImport(name, data)
 		if err == nil {
-			changes, err = p.ImportSettings(ctx, in, *dryRun)
+			changes, err = p.Settings.Import(ctx, in, *dryRun)
 		}
 		if err != nil {
 			return fmt.Errorf("nothing was imported: %w", err)
 		}
 		return show(a, struct {
-			DryRun  bool                 `json:"dry_run"`
-			Changes []project.Difference `json:"changes"`
+			DryRun  bool                  `json:"dry_run"`
+			Changes []settings.Difference `json:"changes"`
 		}{*dryRun, changes}, func() { a.out.differences(changes, *dryRun) })
 	})
 	return cmd
 }
 
 // differences ends with the values that need reading, each in full.
-func (p *printer) differences(changes []project.Difference, dryRun bool) {
+func (p *printer) differences(changes []settings.Difference, dryRun bool) {
 	var rows [][]string
 	for _, change := range changes {
 		rows = append(rows, []string{string(change.Key), cmp.Or(text.Line(change.From, 40), "(unset)") + " → " + cmp.Or(text.Line(change.To, 60), "(unset)")})

@@ -13,31 +13,35 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/api"
+	"github.com/belay-run/belay/internal/app"
+	"github.com/belay-run/belay/internal/app/doctor"
+	"github.com/belay-run/belay/internal/app/status"
 	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/preflight"
 	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/record"
-	"github.com/belay-run/belay/internal/run"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
 
-func (a *app) statusCommand() *cobra.Command {
+func (a *invocation) statusCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "status", Short: "Show where the project stands, and what needs you", Args: cobra.NoArgs,
 		RunE: a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
-			status, err := p.Status(ctx)
+			s, err := api.StatusOf(p.Status.Status(ctx))
 			if err != nil {
 				return err
 			}
-			p.AddFleet(ctx, status)
-			return show(a, status, func() { a.out.status(status) })
+			p.Status.AddWorkers(ctx, s.Status)
+			return show(a, s, func() { a.out.status(s) })
 		}),
 	}
 }
 
-func (p *printer) status(s *project.Status) {
+func (p *printer) status(s *api.Status) {
 	state := string(s.State)
-	if s.State == project.Running {
+	if s.State == app.Running {
 		state += fmt.Sprintf(" (pid %d)", s.PID)
 	}
 	var counts []string
@@ -52,7 +56,7 @@ func (p *printer) status(s *project.Status) {
 	p.line("State: %s\nTasks: %s\nAgent: %s", strong(state), strings.Join(counts, ", "), agentName(s.Settings.Coder()))
 	enforced := s.Settings
 	if enforced.Executor.Isolates() {
-		enforced, _ = inMode(run.Options{RunMode: task.RunMode{Isolation: task.OwnWorktree}}, enforced)
+		enforced = preflight.Enforced(task.RunMode{Isolation: task.OwnWorktree}, enforced)
 	}
 	for _, promise := range promises(enforced, s.Repository) {
 		p.line("%s", strings.Join(promise, " "))
@@ -60,7 +64,7 @@ func (p *printer) status(s *project.Status) {
 	p.fleet(s.Fleet)
 	for _, t := range s.Attention {
 		p.line("\ntask %d %s: %s", t.ID, outcome(t), text.Line(t.Title, 100))
-		if t.Place.Waits != "" && s.State == project.Running {
+		if t.Place.Waits != "" && s.State == app.Running {
 			p.line("  waits: %s", text.Line(t.Place.Waits, 1000))
 		} else if t.Place.Worker != "" {
 			p.line("  on the worker %s", text.Safe(t.Place.Worker))
@@ -72,41 +76,42 @@ func (p *printer) status(s *project.Status) {
 		if t.Work.Aside != "" && !t.Work.Open {
 			p.line("  its work is set aside on the branch %s", t.Work.Aside)
 		}
-		var ways []task.Way
+		var remedies []task.Remedy
 		for _, saved := range s.Saved {
 			if *saved.TaskID == t.ID {
-				ways = append(ways, task.Way{To: "saved work", Command: "belay salvage show " + string(saved.Ref)})
+				remedies = append(remedies, task.ShowSaved.With(string(saved.Ref)).To("saved work"))
 			}
 		}
-		if next := project.NextFor(t, s.Decisions); next != "" && (s.State != project.Running || next != "belay run") {
-			ways = append(ways, task.Way{To: "next", Command: next})
+		if next := t.NextAmong(s.Decisions); next.Action != "" && (s.State != app.Running || next.Action != task.Run) {
+			remedies = append(remedies, next.To("next"))
 		}
-		p.ways(ways)
+		p.ways(api.Ways(remedies...))
 	}
 	for _, warning := range s.Warnings {
 		p.line("\n%s %s", warn("warning:"), text.Safe(warning))
 	}
 	p.needsYou(s.Pause, s.Decisions)
-	if s.State == project.Idle && s.Ready {
+	if s.State == app.Idle && s.Ready {
 		p.line("\nGo on with: %s", strong("belay run"))
 	}
 }
 
 // needsYou prints a pause and the open decisions, each with its ways out.
-func (p *printer) needsYou(pause *task.Pause, open []*record.Decision) {
+func (p *printer) needsYou(pause *api.Pause, open []*record.Decision) {
 	if pause != nil {
 		p.line("\n%s %s\n  %s", bad("Paused:"), pause.Reason, text.Line(pause.Detail, 2000))
 		p.ways(pause.Ways)
 	}
 	for _, d := range open {
-		if pause == nil || !slices.Contains(pause.Ways, d.Ways()[0]) {
+		ways := api.Ways(d.Remedies()...)
+		if pause == nil || !slices.Contains(pause.Ways, ways[0]) {
 			p.line("\n%s %s", warn(fmt.Sprintf("Decision %d (task %d):", d.ID, d.TaskID)), text.Safe(d.Question))
-			p.ways(d.Ways())
+			p.ways(ways)
 		}
 	}
 }
 
-func (a *app) eventsCommand() *cobra.Command {
+func (a *invocation) eventsCommand() *cobra.Command {
 	var id task.ID
 	var follow bool
 	cmd := &cobra.Command{
@@ -114,7 +119,7 @@ func (a *app) eventsCommand() *cobra.Command {
 		RunE: a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
 			encoder := json.NewEncoder(a.out.raw)
 			encoder.SetEscapeHTML(false)
-			return p.EachEvent(ctx, id, follow, func(e journal.Event) error {
+			return p.Status.EachEvent(ctx, id, follow, func(e journal.Event) error {
 				if a.json {
 					return encoder.Encode(e)
 				}
@@ -128,12 +133,12 @@ func (a *app) eventsCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) costCommand() *cobra.Command {
+func (a *invocation) costCommand() *cobra.Command {
 	var id task.ID
 	cmd := &cobra.Command{
 		Use: "cost", Short: "Show what each task spent, by role, provider and model", Args: cobra.NoArgs,
 		RunE: a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
-			cost, err := p.Cost(ctx, id)
+			cost, err := p.Status.Cost(ctx, id)
 			if err != nil {
 				return err
 			}
@@ -144,7 +149,7 @@ func (a *app) costCommand() *cobra.Command {
 	return cmd
 }
 
-func (p *printer) cost(cost project.Cost) {
+func (p *printer) cost(cost status.Cost) {
 	amounts := func(u agent.Usage) []string {
 		return []string{humanize.Comma(u.InputTokens), humanize.Comma(u.CachedTokens), humanize.Comma(u.OutputTokens), dollars(u.USD)}
 	}
@@ -168,27 +173,36 @@ func (p *printer) cost(cost project.Cost) {
 	}
 }
 
-func (a *app) doctorCommand() *cobra.Command {
+func (a *invocation) doctorCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "doctor", Short: "Check everything that a run needs", Args: cobra.NoArgs,
 		Long: "Check everything that a run needs, without prompting and without calling a model. It exits with 1 if it finds a problem.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			findings, err := project.Doctor(cmd.Context(), a.dir)
+			findings, err := a.examine(cmd.Context())
 			if err != nil {
 				return err
 			}
 			err = show(a, findings, func() {
-				marks := map[run.Level]string{run.OK: good("ok"), run.Warning: warn("warning"), run.Problem: bad("problem")}
+				marks := map[preflight.Level]string{preflight.OK: good("ok"), preflight.Warning: warn("warning"), preflight.Problem: bad("problem")}
 				var rows [][]string
 				for _, f := range findings {
 					rows = append(rows, []string{marks[f.Level], f.Name, text.Line(f.Detail, 2000)})
 				}
 				a.out.table("", rows)
 			})
-			if err == nil && slices.ContainsFunc(findings, func(f run.Finding) bool { return f.Level == run.Problem }) {
+			if err == nil && slices.ContainsFunc(findings, func(f preflight.Finding) bool { return f.Level == preflight.Problem }) {
 				return exitFailed
 			}
 			return err
 		},
 	}
+}
+
+// examine makes a finding of a project that cannot be opened, too.
+func (a *invocation) examine(ctx context.Context) ([]preflight.Finding, error) {
+	p, err := project.Open(ctx, a.dir, a.by())
+	if err != nil {
+		return doctor.Unopened(ctx, err), nil
+	}
+	return p.Doctor.Examine(ctx), p.Close()
 }

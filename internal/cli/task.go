@@ -9,6 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/belay-run/belay/internal/api"
+	"github.com/belay-run/belay/internal/app/tasks"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/record"
@@ -16,25 +18,25 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-func (a *app) taskCommand() *cobra.Command {
+func (a *invocation) taskCommand() *cobra.Command {
 	return group("task", "Add, inspect and steer tasks",
 		a.taskAddCommand(), a.taskImportCommand(), a.taskListCommand(), a.taskShowCommand(), a.taskEditCommand(), a.taskResetCommand(),
 		a.onTask("skip", "Give a task up; what it left stays, and tasks that depend on it can run", func(ctx context.Context, p *project.Project, id task.ID) error {
-			return a.changed("Skipped")(p.SkipTask(ctx, id))
+			return a.changed("Skipped")(p.Tasks.Skip(ctx, id))
 		}),
 		a.onTask("remove", "Delete a task; its commits and saved work stay", func(ctx context.Context, p *project.Project, id task.ID) error {
-			return a.changed("Removed")(p.RemoveTask(ctx, id))
+			return a.changed("Removed")(p.Tasks.Remove(ctx, id))
 		}),
 		a.taskLogCommand(), a.taskDiffCommand(), a.setAsideCommand(), a.taskDisownCommand(), a.taskDoneCommand(),
 		a.provenanceCommand(), a.reproduceCommand(), a.reproductionsCommand(), a.replayCommand(),
 		a.onTask("pr", "Push a task's commits as a branch, and open a pull request", func(ctx context.Context, p *project.Project, id task.ID) error {
-			return a.proposed(p.ProposeTask(ctx, id))
+			return a.proposed(p.PullRequests.Task(ctx, id))
 		}),
 	)
 }
 
 // onTask is a command whose one argument is a task's id.
-func (a *app) onTask(name, short string, do func(context.Context, *project.Project, task.ID) error) *cobra.Command {
+func (a *invocation) onTask(name, short string, do func(context.Context, *project.Project, task.ID) error) *cobra.Command {
 	return &cobra.Command{
 		Use: name + " ID", Short: short, Args: cobra.ExactArgs(1),
 		ValidArgsFunction: a.completing(taskChoices),
@@ -49,7 +51,7 @@ func (a *app) onTask(name, short string, do func(context.Context, *project.Proje
 }
 
 func taskChoices(ctx context.Context, p *project.Project) (choices []string, err error) {
-	tasks, err := p.Tasks(ctx)
+	tasks, err := p.Tasks.List(ctx)
 	for _, t := range tasks {
 		choices = append(choices, t.ID.String()+"\t"+text.Line(t.Title, 60))
 	}
@@ -57,7 +59,7 @@ func taskChoices(ctx context.Context, p *project.Project) (choices []string, err
 }
 
 // changed reports the result of an operation on a task.
-func (a *app) changed(verb string) func(*record.Task, error) error {
+func (a *invocation) changed(verb string) func(*record.Task, error) error {
 	return func(t *record.Task, err error) error {
 		if err != nil {
 			return err
@@ -85,14 +87,14 @@ func (f taskID) Set(value string) (err error) {
 }
 
 // editFlags adds the flags that describe a task, and returns what reads them.
-func (a *app) editFlags(cmd *cobra.Command) func() (project.Edit, error) {
+func (a *invocation) editFlags(cmd *cobra.Command) func() (tasks.Edit, error) {
 	flags := cmd.Flags()
 	desc := flags.String("desc", "", "what to do, in detail")
 	file := flags.String("desc-file", "", "read the description from `FILE`, or from stdin with -")
 	priority := flags.Int("priority", record.DefaultPriority, "the lowest number runs first")
 	depends := flags.StringArray("depends-on", nil, "`IDS` of tasks that must be done first, as in 1,2")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("depends-on", a.completing(taskChoices)))
-	return func() (edit project.Edit, err error) {
+	return func() (edit tasks.Edit, err error) {
 		if flags.Changed("desc") && flags.Changed("desc-file") {
 			return edit, fault.Usage.Errorf("give either --desc or --desc-file")
 		}
@@ -137,7 +139,7 @@ func readText(stdin io.Reader, name string) (_ string, err error) {
 	return text.Decode(data)
 }
 
-func (a *app) taskAddCommand() *cobra.Command {
+func (a *invocation) taskAddCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "add TITLE", Short: "Add a task", Args: oneText(cobra.ExactArgs(1)),
 		Example: "  belay task add \"Fix the flaky login test\"\n  belay task add \"Document it\" --depends-on 1 --desc-file notes.md",
@@ -149,14 +151,14 @@ func (a *app) taskAddCommand() *cobra.Command {
 			return err
 		}
 		edit.Title = &args[0]
-		return a.changed("Added")(p.AddTask(ctx, edit))
+		return a.changed("Added")(p.Tasks.Add(ctx, edit))
 	})
 	return cmd
 }
 
-func (a *app) taskEditCommand() *cobra.Command {
+func (a *invocation) taskEditCommand() *cobra.Command {
 	var cmd *cobra.Command
-	var read func() (project.Edit, error)
+	var read func() (tasks.Edit, error)
 	var title, check string
 	cmd = a.onTask("edit", "Change a task", func(ctx context.Context, p *project.Project, id task.ID) error {
 		edit, err := read()
@@ -169,7 +171,7 @@ func (a *app) taskEditCommand() *cobra.Command {
 		if cmd.Flags().Changed("check") {
 			edit.Check = &check
 		}
-		return a.changed("Changed")(p.EditTask(ctx, id, edit))
+		return a.changed("Changed")(p.Tasks.Edit(ctx, id, edit))
 	})
 	read = a.editFlags(cmd)
 	cmd.Flags().StringVar(&title, "title", "", "a new title")
@@ -177,16 +179,16 @@ func (a *app) taskEditCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) taskResetCommand() *cobra.Command {
+func (a *invocation) taskResetCommand() *cobra.Command {
 	var note string
 	cmd := a.onTask("reset", "Put a task back in the queue; its work stays", func(ctx context.Context, p *project.Project, id task.ID) error {
-		return a.changed("Requeued")(p.ResetTask(ctx, id, note))
+		return a.changed("Requeued")(p.Tasks.Reset(ctx, id, note))
 	})
 	cmd.Flags().StringVar(&note, "note", "", "tell the next attempt this, such as the answer to its question")
 	return cmd
 }
 
-func (a *app) taskDisownCommand() *cobra.Command {
+func (a *invocation) taskDisownCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "disown ID PATH...", Short: "Say that uncommitted changes are yours, and not the task's", Args: cobra.MinimumNArgs(1),
 		Long: "Say that uncommitted changes are yours, so that the task need not commit them. No file is touched. " +
@@ -196,12 +198,12 @@ func (a *app) taskDisownCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			d, err := p.Disown(ctx, id, args[1:])
+			d, err := p.Tasks.Disown(ctx, id, args[1:])
 			if err != nil {
 				return err
 			}
 			return show(a, d, func() {
-				a.out.line("Task %d is no longer blamed for %s. Go on with: %s", id, text.Names(d.Paths), strong(d.Task.Next()))
+				a.out.line("Task %d is no longer blamed for %s. Go on with: %s", id, text.Names(d.Paths), strong(api.Command(d.Task.Next())))
 			})
 		}),
 	}

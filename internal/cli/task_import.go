@@ -50,7 +50,7 @@ type listedTask struct {
 	DependsOn   []task.ID `json:"depends_on"`
 }
 
-func (a *app) taskImportCommand() *cobra.Command {
+func (a *invocation) taskImportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "import FILE", Short: "Add the tasks of a Markdown, YAML or JSON file", Args: cobra.ExactArgs(1),
 		Long: fmt.Sprintf("Add the tasks of a Markdown, YAML or JSON file, or of stdin with -. Ticked boxes and finished tasks\n"+
@@ -71,7 +71,7 @@ func (a *app) taskImportCommand() *cobra.Command {
 		}
 		tasks := tasklist.Preview(list.Drafts)
 		if !*dryRun {
-			if tasks, err = p.AddTasks(ctx, list.Drafts); err != nil {
+			if tasks, err = p.Tasks.AddAll(ctx, list.Drafts); err != nil {
 				return err
 			}
 		}

@@ -12,6 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/belay-run/belay/internal/api"
+	"github.com/belay-run/belay/internal/app"
+	"github.com/belay-run/belay/internal/app/status"
 	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
@@ -19,11 +22,11 @@ import (
 	"github.com/belay-run/belay/internal/transcript"
 )
 
-func (a *app) taskListCommand() *cobra.Command {
+func (a *invocation) taskListCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "list", Aliases: []string{"ls"}, Short: "List the tasks", Args: cobra.NoArgs,
 		RunE: a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
-			tasks, err := p.Tasks(ctx)
+			tasks, err := p.Tasks.List(ctx)
 			if err != nil {
 				return err
 			}
@@ -42,20 +45,20 @@ func (a *app) taskListCommand() *cobra.Command {
 	}
 }
 
-func (a *app) taskShowCommand() *cobra.Command {
+func (a *invocation) taskShowCommand() *cobra.Command {
 	return a.onTask("show", "Show a task and how it went", func(ctx context.Context, p *project.Project, id task.ID) error {
-		t, err := p.Task(ctx, id)
+		t, err := p.Tasks.Get(ctx, id)
 		if err != nil {
 			return err
 		}
-		open, err := p.Decisions(ctx)
+		open, err := p.Saved.Decisions(ctx)
 		if err != nil {
 			return err
 		}
 		if t.Status != task.InProgress || a.json {
-			return show(a, t, func() { a.out.task(t, project.NextFor(t, open)) })
+			return show(a, t, func() { a.out.task(t, api.Command(t.NextAmong(open))) })
 		}
-		status, err := p.Status(ctx)
+		status, err := p.Status.Status(ctx)
 		if err == nil {
 			a.out.task(inProgress(*t, status))
 		}
@@ -64,14 +67,14 @@ func (a *app) taskShowCommand() *cobra.Command {
 }
 
 // inProgress replaces what the last attempt left on a task by what is known of the present one.
-func inProgress(t record.Task, status *project.Status) (_ *record.Task, next string) {
+func inProgress(t record.Task, status *status.Status) (_ *record.Task, next string) {
 	t.Work, t.Diagnosis, t.Result = record.Work{}, "", ""
 	for _, saved := range status.Saved {
 		if *saved.TaskID == t.ID {
 			t.Work.Saved = saved.Ref
 		}
 	}
-	if status.State == project.Running {
+	if status.State == app.Running {
 		return &t, "belay task diff " + t.ID.String()
 	}
 	t.Diagnosis = fmt.Sprintf("belay was cut off during attempt %d; its work is kept", t.Attempts)
@@ -79,8 +82,8 @@ func inProgress(t record.Task, status *project.Status) (_ *record.Task, next str
 }
 
 // sayIfNeverRan explains why a task has nothing to print.
-func (a *app) sayIfNeverRan(ctx context.Context, p *project.Project, id task.ID) error {
-	t, err := p.Task(ctx, id)
+func (a *invocation) sayIfNeverRan(ctx context.Context, p *project.Project, id task.ID) error {
+	t, err := p.Tasks.Get(ctx, id)
 	if err == nil && t.Attempts == 0 && !a.json {
 		a.err.line("Task %d has not run yet.", id)
 	}
@@ -128,16 +131,16 @@ func (p *printer) task(t *record.Task, next string) {
 	p.block("The agent's last message", t.Result)
 }
 
-func (a *app) taskLogCommand() *cobra.Command {
+func (a *invocation) taskLogCommand() *cobra.Command {
 	return a.onTask("log", "Print a task's transcripts", func(ctx context.Context, p *project.Project, id task.ID) error {
 		if err := a.sayIfNeverRan(ctx, p, id); err != nil {
 			return err
 		}
 		if !a.json {
-			return p.WriteLog(ctx, a.out.raw, id)
+			return p.Output.WriteLog(ctx, a.out.raw, id)
 		}
 		var log strings.Builder
-		if err := p.WriteLog(ctx, &log, id); err != nil {
+		if err := p.Output.WriteLog(ctx, &log, id); err != nil {
 			return err
 		}
 		return show(a, struct {
@@ -147,7 +150,7 @@ func (a *app) taskLogCommand() *cobra.Command {
 	})
 }
 
-func (a *app) taskDiffCommand() *cobra.Command {
+func (a *invocation) taskDiffCommand() *cobra.Command {
 	return a.onTask("diff", "Print what a task committed, then what it left uncommitted", func(ctx context.Context, p *project.Project, id task.ID) error {
 		if err := a.sayIfNeverRan(ctx, p, id); err != nil {
 			return err
@@ -156,12 +159,12 @@ func (a *app) taskDiffCommand() *cobra.Command {
 			TaskID task.ID `json:"task_id"`
 			Diff   string  `json:"diff"`
 		}{TaskID: id}
-		return showWithDiff(a, value, &value.Diff, func() {}, func(w io.Writer) error { return p.WriteDiff(ctx, w, id) })
+		return showWithDiff(a, value, &value.Diff, func() {}, func(w io.Writer) error { return p.Output.WriteDiff(ctx, w, id) })
 	})
 }
 
 // showWithDiff is show for a value with a diff, which JSON has in a field and people get last.
-func showWithDiff[T any](a *app, value T, field *string, forPeople func(), write func(io.Writer) error) error {
+func showWithDiff[T any](a *invocation, value T, field *string, forPeople func(), write func(io.Writer) error) error {
 	if !a.json {
 		forPeople()
 		return a.out.patch(write)

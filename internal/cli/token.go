@@ -14,12 +14,12 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-func (a *app) tokenCommand() *cobra.Command {
+func (a *invocation) tokenCommand() *cobra.Command {
 	var name, role string
 	create := &cobra.Command{
 		Use: "create", Short: "Make a token, which is shown once", Args: cobra.NoArgs, Example: "  belay token create --role viewer --name grafana",
 		RunE: a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
-			issued, err := p.CreateToken(ctx, name, access.Role(strings.ToLower(role)))
+			issued, err := p.Tokens.Create(ctx, name, access.Role(strings.ToLower(role)))
 			if err != nil {
 				return err
 			}
@@ -36,7 +36,7 @@ func (a *app) tokenCommand() *cobra.Command {
 	list := &cobra.Command{
 		Use: "list", Short: "List the tokens", Args: cobra.NoArgs,
 		RunE: a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
-			tokens, err := p.Tokens(ctx)
+			tokens, err := p.Tokens.List(ctx)
 			if err != nil {
 				return err
 			}
@@ -50,7 +50,7 @@ func (a *app) tokenCommand() *cobra.Command {
 			if err != nil {
 				return fault.Usage.Errorf("a token is revoked by its id; see: belay token list")
 			}
-			token, err := p.RevokeToken(ctx, access.TokenID(id))
+			token, err := p.Tokens.Revoke(ctx, access.TokenID(id))
 			if err != nil {
 				return err
 			}

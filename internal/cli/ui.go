@@ -23,7 +23,7 @@ type serving struct {
 	plain           bool
 }
 
-func (a *app) uiCommand() *cobra.Command {
+func (a *invocation) uiCommand() *cobra.Command {
 	var how serving
 	cmd := &cobra.Command{
 		Use: "ui [PROJECT...]", Short: "Serve the dashboard and the HTTP API",
@@ -46,7 +46,7 @@ func (a *app) uiCommand() *cobra.Command {
 func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
 
 // projectDirs are those that the arguments name, or else the present one.
-func (a *app) projectDirs(args []string) (dirs []string) {
+func (a *invocation) projectDirs(args []string) (dirs []string) {
 	for _, dir := range args {
 		if !filepath.IsAbs(dir) {
 			dir = filepath.Join(a.dir, dir)
@@ -88,7 +88,7 @@ func (s *serving) listen(ctx context.Context) (listener net.Listener, base strin
 	return listener, "http://" + address, err
 }
 
-func (a *app) serve(cmd *cobra.Command, how serving, dirs []string) (err error) {
+func (a *invocation) serve(cmd *cobra.Command, how serving, dirs []string) (err error) {
 	ctx := cmd.Context()
 	opts := hub.Options{Version: cmd.Root().Version, Warn: func(err error) { a.err.warnings([]string{err.Error()}) }}
 	defer func() {
@@ -97,13 +97,13 @@ func (a *app) serve(cmd *cobra.Command, how serving, dirs []string) (err error) 
 		}
 	}()
 	for _, dir := range dirs {
-		p, err := project.Open(ctx, dir)
+		p, err := project.Open(ctx, dir, a.by())
 		if err != nil {
 			return err
 		}
 		opts.Projects = append(opts.Projects, p)
 		// This also refuses a task, which must not become its own project's owner.
-		if err := p.Recover(ctx); err != nil {
+		if err := p.Runs.Recover(ctx); err != nil {
 			return err
 		}
 	}

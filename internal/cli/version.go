@@ -6,7 +6,7 @@ import (
 	"github.com/belay-run/belay/internal/version"
 )
 
-func (a *app) versionCommand() *cobra.Command {
+func (a *invocation) versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "version", Short: "Show which build of belay this is", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {

@@ -12,9 +12,11 @@ import (
 	"github.com/charmbracelet/colorprofile"
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/belay-run/belay/internal/attempt"
 	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/engine"
 	"github.com/belay-run/belay/internal/journal"
-	"github.com/belay-run/belay/internal/run"
+	"github.com/belay-run/belay/internal/preflight"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -37,7 +39,7 @@ func startedLine() string {
 
 func newWatcher(out *printer) *watcher { return &watcher{out: out} }
 
-func (w *watcher) Starting(opts run.Options, settings *config.Config, warnings []run.Finding) {
+func (w *watcher) Starting(opts engine.Options, settings *config.Config, warnings []preflight.Finding) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.underWay != nil {
@@ -47,7 +49,7 @@ func (w *watcher) Starting(opts run.Options, settings *config.Config, warnings [
 		w.out.fields("", promises(settings, true)[1:])
 	} else if !opts.Reopen {
 		enforced, mode := inMode(opts, settings)
-		repository := !slices.Contains(warnings, run.NoRepository())
+		repository := !slices.Contains(warnings, preflight.NoRepository())
 		kept := promises(enforced, repository)
 		if opts.Isolation == task.SharedTree && opts.Jobs > 1 && enforced.Committed && repository {
 			kept[0][1] = warn("when the agent says so") + "; for a task that overlaps with none, " + doneMeans(enforced)
@@ -98,7 +100,7 @@ func (w *watcher) Event(e journal.Event) {
 	}
 }
 
-func (w *watcher) Progress(p run.Progress) {
+func (w *watcher) Progress(p attempt.Progress) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.live != nil {

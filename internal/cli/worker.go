@@ -19,10 +19,9 @@ import (
 	"github.com/belay-run/belay/internal/fleet/worker"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
-	"github.com/belay-run/belay/internal/transcript"
 )
 
-func (a *app) workerCommand() *cobra.Command {
+func (a *invocation) workerCommand() *cobra.Command {
 	var opts worker.Options
 	var drain time.Duration
 	cmd := &cobra.Command{
@@ -92,13 +91,13 @@ func completeWorker(opts *worker.Options) error {
 		defer mu.Unlock()
 		return settings.Agent(choice)
 	}
-	opts.Masker = transcript.NewMasker(os.Environ(), settings.Secrets()...)
+	opts.Masker = settings.Masker()
 	opts.Dir, err = filepath.Abs(opts.Dir)
 	return err
 }
 
 // work serves until a signal, and then until the running pieces end or are handed over.
-func (a *app) work(ctx context.Context, opts worker.Options, drain time.Duration) error {
+func (a *invocation) work(ctx context.Context, opts worker.Options, drain time.Duration) error {
 	var mu sync.Mutex
 	opts.Say = func(line string) {
 		mu.Lock()

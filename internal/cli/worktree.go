@@ -6,16 +6,17 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/belay-run/belay/internal/api"
+	"github.com/belay-run/belay/internal/engine/janitor"
 	"github.com/belay-run/belay/internal/project"
-	"github.com/belay-run/belay/internal/run"
 	"github.com/belay-run/belay/internal/text"
 )
 
-func (a *app) worktreeCommand() *cobra.Command {
+func (a *invocation) worktreeCommand() *cobra.Command {
 	list := &cobra.Command{
 		Use: "list", Aliases: []string{"ls"}, Short: "List the task worktrees", Args: cobra.NoArgs,
 		RunE: a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
-			pool, err := p.Pool(ctx)
+			pool, err := api.WorktreesOf(p.Pool.List(ctx))
 			if err != nil {
 				return err
 			}
@@ -40,7 +41,7 @@ func (a *app) worktreeCommand() *cobra.Command {
 	prune := &cobra.Command{
 		Use: "prune", Short: "Remove the idle and the abandoned ones, after saving what they hold", Args: cobra.NoArgs,
 		RunE: a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
-			all, err := p.Prune(ctx, force)
+			all, err := p.Pool.Prune(ctx, force)
 			if all == nil {
 				return err
 			}
@@ -51,7 +52,7 @@ func (a *app) worktreeCommand() *cobra.Command {
 	return group("worktree", "See and tidy the worktrees that tasks run in", list, prune)
 }
 
-func (p *printer) swept(all []run.Swept) {
+func (p *printer) swept(all []janitor.Swept) {
 	if len(all) == 0 {
 		p.line("No worktrees.")
 	}

@@ -10,12 +10,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/belay-run/belay/internal/app/runs"
+	"github.com/belay-run/belay/internal/engine"
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/project"
-	"github.com/belay-run/belay/internal/run"
+	"github.com/belay-run/belay/internal/report"
 )
 
-func (a *app) wrapCommand() *cobra.Command {
+func (a *invocation) wrapCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "wrap [flags] -- COMMAND...", Short: "Run an interactive agent, or any command, under belay's promises",
 		Long: "Run a command on this terminal, with a baseline and checkpoints, and with --review hold its pushes. When it\n" +
@@ -31,7 +33,7 @@ func (a *app) wrapCommand() *cobra.Command {
 	cmd.Flags().SetInterspersed(false)
 	read := oneOffFlags(&settingFlags{cmd: cmd})
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := project.FindCommand(a.dir, args[0]); err != nil {
+		if err := runs.FindCommand(a.dir, args[0]); err != nil {
 			return err
 		}
 		return a.inAnyRepository(cmd, args, func(ctx context.Context, p *project.Project, args []string) error {
@@ -41,7 +43,7 @@ func (a *app) wrapCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) wrap(ctx context.Context, p *project.Project, argv []string, asked project.OneOff) error {
+func (a *invocation) wrap(ctx context.Context, p *project.Project, argv []string, asked runs.OneOff) error {
 	// While the command runs, signals are its own. Before and after, they stop belay.
 	var attending atomic.Bool
 	ctx, stop := context.WithCancelCause(context.WithoutCancel(ctx))
@@ -57,7 +59,7 @@ func (a *app) wrap(ctx context.Context, p *project.Project, argv []string, asked
 		}
 	}()
 	var status *exitCode
-	opts := run.Defaults()
+	opts := engine.Defaults()
 	opts.Session = func(ctx context.Context, env proc.Env) (int, error) {
 		attending.Store(true)
 		defer attending.Store(false)
@@ -71,7 +73,9 @@ func (a *app) wrap(ctx context.Context, p *project.Project, argv []string, asked
 	if !a.json {
 		a.out = a.err
 	}
-	err := a.follow(ctx, func(watch run.Observer) (*project.Summary, error) { return p.Wrap(ctx, argv, asked, opts, watch) })
+	err := a.follow(ctx, func(watch engine.Observer) (*report.Summary, error) {
+		return p.Runs.Wrap(ctx, argv, asked, opts, watch)
+	})
 	switch _, reported := errors.AsType[exitCode](err); {
 	case status == nil && err == nil:
 		return exitFailed

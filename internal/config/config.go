@@ -4,6 +4,8 @@ package config
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/belay-run/belay/internal/agent"
@@ -23,7 +25,7 @@ type Config struct {
 	ExitGrace time.Duration
 	accounts  map[agent.Provider]*account
 
-	// Pushed counts only with Committed, and is remembered without it.
+	// Pushed has an effect only with Committed, but keeps its value without it.
 	Committed, Pushed bool
 	Check             string
 	CheckTimeout      time.Duration
@@ -82,8 +84,9 @@ type Value struct {
 
 // Load reads the user's file, then the project's at path, then stored.
 func Load(path string, stored map[string]string) (*Config, error) {
-	c := &Config{accounts: map[agent.Provider]*account{}, values: map[Name]Value{}}
-	for _, key := range Keys() {
+	c := newConfig()
+	keys := c.keys()
+	for _, key := range keys {
 		if err := c.apply(key, key.Default, FromDefault); err != nil {
 			return nil, err
 		}
@@ -94,7 +97,7 @@ func Load(path string, stored map[string]string) (*Config, error) {
 	if err := c.readFile(path, FromFile); err != nil {
 		return nil, err
 	}
-	for _, key := range Keys() {
+	for _, key := range keys {
 		if value, ok := stored[string(key.Name)]; ok {
 			if err := c.apply(key, value, FromStore); err != nil {
 				return nil, fault.Usage.Errorf("%w; correct it with: belay config set %s VALUE", err, key.Name)
@@ -104,18 +107,46 @@ func Load(path string, stored map[string]string) (*Config, error) {
 	return c, nil
 }
 
+func newConfig() *Config {
+	c := &Config{accounts: map[agent.Provider]*account{}, values: map[Name]Value{}}
+	for _, provider := range slices.DeleteFunc(agent.Providers(), agent.Provider.HasCommand) {
+		c.accounts[provider] = &account{}
+	}
+	return c
+}
+
 // With applies changes that are not stored yet.
 func (c *Config) With(changes ...Change) error {
 	for _, change := range changes {
-		if err := c.apply(change.Key, cmp.Or(change.Value, change.Key.Default), FromStore); err != nil {
+		if err := c.override(change.Key.Name, change.Value); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// WithOwn applies a task's own settings.
+func (c *Config) WithOwn(own map[string]string) error {
+	for _, name := range slices.Sorted(maps.Keys(own)) {
+		if err := c.override(Name(name), own[name]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// override sets one value as if it came from the store. An empty value means the default.
+func (c *Config) override(name Name, value string) error {
+	key, err := c.find(name)
+	if err != nil {
+		return err
+	}
+	return c.apply(key, cmp.Or(value, key.Default), FromStore)
+}
+
+// apply sets one value, and records its source. The key must come from c.keys.
 func (c *Config) apply(key Key, value string, from Source) error {
-	value, err := key.set(c, value)
+	value, err := key.set(value)
 	if err != nil {
 		return fault.Usage.Errorf("%s: %w", key.Name, err)
 	}
@@ -140,20 +171,13 @@ func (c *Config) Coder() agent.Config {
 	return c.Agent(agent.Config{Provider: c.Provider, Model: c.Model, Effort: c.Effort, Command: c.Command})
 }
 
-// Agent completes a choice of agent with this machine's account for it.
+// Agent fills in a choice of agent with this machine's default model, base URL and key for its provider.
 func (c *Config) Agent(choice agent.Config) agent.Config {
 	choice = choice.Resolved()
 	account := cmp.Or(c.accounts[choice.Provider], &account{})
-	choice.Model, choice.BaseURL, choice.APIKey = cmp.Or(choice.Model, account.model), account.baseURL, account.apiKey
+	choice.Model = cmp.Or(choice.Model, account.model)
+	choice.BaseURL, choice.APIKey = account.baseURL, account.apiKey
 	return choice
-}
-
-// account adds the provider if it is new, so only a setter may call it: settings are read from many goroutines.
-func (c *Config) account(provider agent.Provider) *account {
-	if c.accounts[provider] == nil {
-		c.accounts[provider] = &account{}
-	}
-	return c.accounts[provider]
 }
 
 // Secrets lists the configured keys, for masking.
@@ -197,4 +221,19 @@ func (r Requirement) Changes() ([]Change, error) {
 		return Parse(map[Name]string{DoneCommitted: "true", DonePushed: "true"})
 	}
 	return nil, fault.Usage.Errorf("done cannot mean %q; use committed, pushed or off", r)
+}
+
+// Notify says where notices go. An empty field is off.
+type Notify struct {
+	Command string
+	// Webhook is a secret: whoever has the URL can post to it.
+	Webhook string
+}
+
+func (c *Config) notifyKeys() []Key {
+	return []Key{
+		{Name: "notify.command", set: prose(&c.Notify.Command),
+			Help: "A shell command that is told when a run ends, pauses, waits on a usage limit or opens a decision"},
+		{Name: "notify.webhook", Secret: true, Help: "A URL that gets the same notices as a JSON POST; never printed", set: address(&c.Notify.Webhook)},
+	}
 }

@@ -44,7 +44,7 @@ func (c *Config) readFile(path string, from Source) error {
 	}
 	seen := map[Name]bool{}
 	for _, l := range lines {
-		key, err := Find(l.name)
+		key, err := c.find(l.name)
 		if err == nil && l.value != "" {
 			err = c.apply(key, l.value, from)
 		}
@@ -82,7 +82,7 @@ func parseFile(path string) (content string, lines []line, err error) {
 	return parseData(path, data)
 }
 
-// parseData is parseFile for what was read from path.
+// parseData is like parseFile, for data that has been read already. path only appears in errors.
 func parseData(path string, data []byte) (content string, lines []line, err error) {
 	if content, err = text.Decode(data); err != nil {
 		return "", nil, fault.Usage.Errorf("%s: %w", path, err)
@@ -146,10 +146,12 @@ func Write(path string, change Change) error {
 	}
 	kept := ""
 	if len(settings) == 0 && strings.HasPrefix(strings.TrimSpace(content), "#") {
-		kept, comments = strings.TrimRight(content, "\n")+"\n", yaml.CommentMap{}
+		kept = strings.TrimRight(content, "\n") + "\n"
+		comments = yaml.CommentMap{}
 	}
 	var data []byte
-	if settings = put(settings, string(change.Key.Name), change.Value); len(settings) > 0 {
+	settings = put(settings, string(change.Key.Name), change.Value)
+	if len(settings) > 0 {
 		if data, err = yaml.MarshalWithOptions(settings, yaml.WithComment(comments), yaml.CustomMarshaler(writeText)); err != nil {
 			return err
 		}
@@ -167,29 +169,39 @@ func writeText(value string) ([]byte, error) {
 
 var plainText = text.Pattern(`^[\w/][ -~]*$`)
 
-// put sets a dotted name where the file already has it, or else nested.
+// put sets a dotted name where the file already has it, or else as nested keys. An empty value removes it.
 func put(settings yaml.MapSlice, name, value string) yaml.MapSlice {
 	find := func(name string) int {
 		return slices.IndexFunc(settings, func(item yaml.MapItem) bool { return strings.EqualFold(fmt.Sprint(item.Key), name) })
 	}
 	section, rest, nested := strings.Cut(name, ".")
-	item, i := yaml.MapItem{Key: name, Value: value}, find(name)
+	i := find(name)
+	var next any = value
 	empty := value == ""
 	if i < 0 && nested {
+		name, i = section, find(section)
 		var inner yaml.MapSlice
-		if i = find(section); i >= 0 {
+		if i >= 0 {
 			inner, _ = settings[i].Value.(yaml.MapSlice)
 		}
 		inner = put(inner, rest, value)
-		item, empty = yaml.MapItem{Key: section, Value: inner}, len(inner) == 0
+		next, empty = inner, len(inner) == 0
 	}
 	switch {
 	case i >= 0 && empty:
 		return slices.Delete(settings, i, i+1)
 	case i >= 0:
-		settings[i].Value = item.Value
+		settings[i].Value = next
 	case !empty:
-		return append(settings, item)
+		return append(settings, yaml.MapItem{Key: name, Value: next})
 	}
 	return settings
+}
+
+// Create writes a project's first config.yaml, unless it has one.
+func Create(path string) error {
+	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return os.WriteFile(path, []byte("# Settings of this project on this machine. See them all with: belay config show\n"), 0o600)
 }

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/fault"
@@ -35,7 +34,8 @@ type Key struct {
 	// Stored says that it lives in the project's store and not in config.yaml.
 	Stored bool
 	Secret bool
-	set    setter
+	// set writes to the Config whose keys method made this Key.
+	set setter
 }
 
 // Show hides the value of a secret.
@@ -49,31 +49,36 @@ func (k Key) Show(value string) string {
 func efforts() []string { return []string{"minimal", "low", "medium", "high", "xhigh", "max"} }
 
 // Keys lists every setting.
-func Keys() []Key {
+func Keys() []Key { return newConfig().keys() }
+
+// keys lists every setting, with setters that write to c.
+func (c *Config) keys() []Key {
 	keys := []Key{
-		{Name: Goal, Stored: true, Help: "What the project is for; part of every prompt", set: prose(func(c *Config) *string { return &c.Goal })},
-		{Name: Instructions, Stored: true, Help: "Rules for the agent; part of every prompt", set: prose(func(c *Config) *string { return &c.Instructions })},
-		{Name: Provider, Stored: true, Help: "The agent: " + strings.Join(agent.Names(), ", "), set: choice(func(c *Config) *agent.Provider { return &c.Provider }, agent.Names())},
-		{Name: Model, Stored: true, Help: "Its model; else <provider>.model, else the agent's own default", set: word(func(c *Config) *string { return &c.Model })},
-		{Name: Effort, Stored: true, Help: "Its reasoning effort: " + strings.Join(efforts(), ", "), set: choice(func(c *Config) *string { return &c.Effort }, efforts())},
-		{Name: Command, Stored: true, Help: "The shell command of the command provider, or of acp", set: prose(func(c *Config) *string { return &c.Command })},
-		{Name: DoneCommitted, Stored: true, Default: "true", Help: "A task is done only once its work is committed", set: toggle(func(c *Config) *bool { return &c.Committed })},
-		{Name: DonePushed, Stored: true, Default: "false", Help: "With done.committed: and pushed", set: toggle(func(c *Config) *bool { return &c.Pushed })},
-		{Name: CheckCommand, Stored: true, Help: "A shell command that must pass for a task to be done", set: prose(func(c *Config) *string { return &c.Check })},
-		{Name: CheckTimeout, Stored: true, Default: "30m", Help: "How long the check command may take", set: duration(func(c *Config) *time.Duration { return &c.CheckTimeout })},
-		{Name: "agent.exit_grace", Default: "5s", Help: "How long an agent's processes may outlive its answer", set: duration(func(c *Config) *time.Duration { return &c.ExitGrace })},
-		{Name: "salvage.checkpoint_every", Default: "60s", Help: "How often changes are snapshotted during a turn", set: duration(func(c *Config) *time.Duration { return &c.Salvage.CheckpointEvery })},
-		{Name: "salvage.max_file_size", Default: "512MiB", Help: "The largest file that a snapshot saves", set: size(1, func(c *Config) *int64 { return &c.Salvage.MaxFile })},
-		{Name: "salvage.on_exit", Default: string(Ask), Help: "When an agent dies with work left: ask a person, or recover unattended", set: choice(func(c *Config) *OnExit { return &c.Salvage.OnExit }, []string{string(Ask), string(Recover)})},
-		{Name: "salvage.push", Default: "false", Help: "Push each recovery ref that a run makes, unreviewed", set: toggle(func(c *Config) *bool { return &c.Salvage.Push })},
+		{Name: Goal, Stored: true, Help: "What the project is for; part of every prompt", set: prose(&c.Goal)},
+		{Name: Instructions, Stored: true, Help: "Rules for the agent; part of every prompt", set: prose(&c.Instructions)},
+		{Name: Provider, Stored: true, Help: "The agent: " + strings.Join(agent.Names(), ", "), set: choice(&c.Provider, agent.Names())},
+		{Name: Model, Stored: true, Help: "Its model; else <provider>.model, else the agent's own default", set: word(&c.Model)},
+		{Name: Effort, Stored: true, Help: "Its reasoning effort: " + strings.Join(efforts(), ", "), set: choice(&c.Effort, efforts())},
+		{Name: Command, Stored: true, Help: "The shell command of the command provider, or of acp", set: prose(&c.Command)},
+		{Name: DoneCommitted, Stored: true, Default: "true", Help: "A task is done only once its work is committed", set: toggle(&c.Committed)},
+		{Name: DonePushed, Stored: true, Default: "false", Help: "With done.committed: and pushed", set: toggle(&c.Pushed)},
+		{Name: CheckCommand, Stored: true, Help: "A shell command that must pass for a task to be done", set: prose(&c.Check)},
+		{Name: CheckTimeout, Stored: true, Default: "30m", Help: "How long the check command may take", set: duration(&c.CheckTimeout)},
+		{Name: "agent.exit_grace", Default: "5s", Help: "How long an agent's processes may outlive its answer", set: duration(&c.ExitGrace)},
+		{Name: "salvage.checkpoint_every", Default: "60s", Help: "How often changes are snapshotted during a turn",
+			set: duration(&c.Salvage.CheckpointEvery)},
+		{Name: "salvage.max_file_size", Default: "512MiB", Help: "The largest file that a snapshot saves", set: size(1, &c.Salvage.MaxFile)},
+		{Name: "salvage.on_exit", Default: string(Ask), Help: "When an agent dies with work left: ask a person, or recover unattended",
+			set: choice(&c.Salvage.OnExit, []string{string(Ask), string(Recover)})},
+		{Name: "salvage.push", Default: "false", Help: "Push each recovery ref that a run makes, unreviewed", set: toggle(&c.Salvage.Push)},
 	}
-	keys = slices.Concat(keys, reviewKeys(), workspaceKeys(), executorKeys(), fleetKeys(), notifyKeys())
+	keys = slices.Concat(keys, c.reviewKeys(), c.workspaceKeys(), c.executorKeys(), c.fleetKeys(), c.notifyKeys())
 	for _, p := range agent.Providers() {
 		if !p.HasCommand() {
 			keys = append(keys,
-				Key{Name: Name(p + ".model"), Default: p.DefaultModel(), Help: "The default model for " + string(p), set: word(func(c *Config) *string { return &c.account(p).model })},
-				Key{Name: Name(p + ".base_url"), Help: "Another server for " + string(p), set: address(func(c *Config) *string { return &c.account(p).baseURL })},
-				Key{Name: Name(p + ".api_key"), Secret: true, Help: "Its key, if the environment has none", set: word(func(c *Config) *string { return &c.account(p).apiKey })},
+				Key{Name: Name(p + ".model"), Default: p.DefaultModel(), Help: "The default model for " + string(p), set: word(&c.accounts[p].model)},
+				Key{Name: Name(p + ".base_url"), Help: "Another server for " + string(p), set: address(&c.accounts[p].baseURL)},
+				Key{Name: Name(p + ".api_key"), Secret: true, Help: "Its key, if the environment has none", set: word(&c.accounts[p].apiKey)},
 			)
 		}
 	}
@@ -81,8 +86,10 @@ func Keys() []Key {
 }
 
 // Find returns the setting called name, in any case.
-func Find(name Name) (Key, error) {
-	keys := Keys()
+func Find(name Name) (Key, error) { return newConfig().find(name) }
+
+func (c *Config) find(name Name) (Key, error) {
+	keys := c.keys()
 	wanted := Name(strings.ToLower(strings.TrimSpace(string(name))))
 	if i := slices.IndexFunc(keys, func(k Key) bool { return k.Name == wanted }); i >= 0 {
 		return keys[i], nil
@@ -96,7 +103,7 @@ type Change struct {
 	Value string
 }
 
-// Parse checks new values, and puts them into their usual spelling.
+// Parse checks new values, and puts them into their canonical spelling. It changes no Config in use.
 func Parse(values map[Name]string) ([]Change, error) {
 	var changes []Change
 	for _, name := range slices.Sorted(maps.Keys(values)) {
@@ -106,7 +113,7 @@ func Parse(values map[Name]string) ([]Change, error) {
 		}
 		value := values[name]
 		if value != "" {
-			if value, err = key.set(&Config{accounts: map[agent.Provider]*account{}}, value); err != nil {
+			if value, err = key.set(value); err != nil {
 				return nil, fault.Usage.Errorf("%s: %w", key.Name, err)
 			}
 		}

@@ -157,3 +157,27 @@ func (n Name) Caution() string {
 	}
 	return ""
 }
+
+// literal matches a value that is written out, and not a variable, a substitution or the next flag.
+const literal = `["']?([^\s$"'\\\x60<|;&-][^\s"']*)`
+
+var (
+	// alwaysCredential matches text that is a credential in any context.
+	alwaysCredential = text.Pattern(`(?i)https?://[^/\s@]+@|hooks\.slack\.com/\w|/api/webhooks/\w|` +
+		`(password|passwd|[_?&-](key|token|secret))=["']?[^\s$"']|` +
+		`\bcurl\b(.|\\\n)*\s(-[a-z]*u\s*|--(proxy-)?user[\s=]+)["']?([^\s:$"'][^\s:]*:["']?([^$"']|$)|\S+:[^\s$"'])`)
+	// afterSecretName matches a literal after a secret's name, in an assignment, a flag or a header.
+	afterSecretName = text.Pattern(`(?i)(?:(?:token|secret|apikey)=|` +
+		`(?:^|\s)--?[\w-]*(?:token|secret|password|passwd|(?:api|access|secret)[_-]?key)[ \t]+|` +
+		`\bbearer[ \t]+|(?:authorization:|auth\w*=)[ \t"']*(?:basic|token)[ \t]+|(?:api-?key|-token):[ \t]*)` + literal)
+	ordinaryWord = text.Pattern(`^\pL\p{Ll}{0,14}[.,;:!?)\x60]*$`)
+)
+
+// holdsCredential looks for credentials that transcript.Masker does not recognize.
+// The goal is prose, so there an ordinary word may follow a secret's name.
+func holdsCredential(v Value) bool {
+	matches := afterSecretName().FindAllStringSubmatch(v.Value, -1)
+	return alwaysCredential().MatchString(v.Value) || slices.ContainsFunc(matches, func(match []string) bool {
+		return v.Key != Goal || !ordinaryWord().MatchString(match[1])
+	})
+}

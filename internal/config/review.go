@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
@@ -74,31 +73,26 @@ func (c *Config) Reviewer() agent.Config {
 	return c.Agent(choice)
 }
 
-func reviewKeys() []Key {
+func (c *Config) reviewKeys() []Key {
 	modes := []string{string(task.Fix), string(task.Block), string(task.Advisory)}
+	rounds := number(&c.Review.MaxFixRounds, 0, maxFixRounds, fmt.Sprintf(", or 0 for the default of %d", defaultFixRounds))
 	keys := []Key{
-		{Name: ReviewEnabled, Default: "false", Help: "Hold pushes until a reviewer approves the task", set: toggle(func(c *Config) *bool { return &c.Review.Enabled })},
-		{Name: ReviewProvider, Help: "The reviewer, if not the project's agent: " + strings.Join(agent.Reviewers(), ", "), set: choice(func(c *Config) *agent.Provider { return &c.Review.Provider }, agent.Names())},
-		{Name: ReviewModel, Help: "Its model; else the project's for the same provider, else <provider>.model", set: word(func(c *Config) *string { return &c.Review.Model })},
-		{Name: ReviewEffort, Help: "Its reasoning effort, for claudecode and codex", set: choice(func(c *Config) *string { return &c.Review.Effort }, efforts())},
-		{Name: ReviewCommand, Help: "The shell command of a command reviewer; else the project's", set: prose(func(c *Config) *string { return &c.Review.Command })},
-		{Name: ReviewMode, Default: string(task.Fix), Help: "When changes are requested: " + strings.Join(modes, ", "), set: choice(func(c *Config) *task.Mode { return &c.Review.Mode }, modes)},
-		{Name: ReviewFixRounds, Default: "0", Help: "How often fix sends a task back: 1 to 5, or 0 for 2", set: fixRounds},
-		{Name: ReviewInstructions, Help: "Your own criteria; part of every review", set: prose(func(c *Config) *string { return &c.Review.Instructions })},
-		{Name: "review.max_size", Default: "2MB", Help: "The largest diff that is reviewed; a larger one blocks", set: size(1, func(c *Config) *int64 { return &c.Review.MaxSize })},
-		{Name: "review.part_size", Default: "60KB", Help: "How much of a diff one review request holds", set: size(minPart, func(c *Config) *int64 { return &c.Review.PartSize })},
-		{Name: "review.timeout", Default: "20m", Help: "How long the reviewer may take for one part", set: duration(func(c *Config) *time.Duration { return &c.Review.Timeout })},
+		{Name: ReviewEnabled, Default: "false", Help: "Hold pushes until a reviewer approves the task", set: toggle(&c.Review.Enabled)},
+		{Name: ReviewProvider, Help: "The reviewer, if not the project's agent: " + strings.Join(agent.Reviewers(), ", "),
+			set: choice(&c.Review.Provider, agent.Names())},
+		{Name: ReviewModel, Help: "Its model; else the project's for the same provider, else <provider>.model", set: word(&c.Review.Model)},
+		{Name: ReviewEffort, Help: "Its reasoning effort, for claudecode and codex", set: choice(&c.Review.Effort, efforts())},
+		{Name: ReviewCommand, Help: "The shell command of a command reviewer; else the project's", set: prose(&c.Review.Command)},
+		{Name: ReviewMode, Default: string(task.Fix), Help: "When changes are requested: " + strings.Join(modes, ", "),
+			set: choice(&c.Review.Mode, modes)},
+		{Name: ReviewFixRounds, Default: "0", Help: "How often fix sends a task back: 1 to 5, or 0 for 2", set: rounds},
+		{Name: ReviewInstructions, Help: "Your own criteria; part of every review", set: prose(&c.Review.Instructions)},
+		{Name: "review.max_size", Default: "2MB", Help: "The largest diff that is reviewed; a larger one blocks", set: size(1, &c.Review.MaxSize)},
+		{Name: "review.part_size", Default: "60KB", Help: "How much of a diff one review request holds", set: size(minPart, &c.Review.PartSize)},
+		{Name: "review.timeout", Default: "20m", Help: "How long the reviewer may take for one part", set: duration(&c.Review.Timeout)},
 	}
 	for i := range keys {
 		keys[i].Stored = true
 	}
 	return keys
-}
-
-func fixRounds(c *Config, value string) (_ string, err error) {
-	rounds := &c.Review.MaxFixRounds
-	if *rounds, err = strconv.Atoi(strings.TrimSpace(value)); err != nil || *rounds < 0 || *rounds > maxFixRounds {
-		return "", fmt.Errorf("%q is out of range; use 1 to %d, or 0 for the default of %d", value, maxFixRounds, defaultFixRounds)
-	}
-	return strconv.Itoa(*rounds), nil
 }

@@ -2,7 +2,6 @@ package decision
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -21,7 +20,7 @@ import (
 // SetAside moves an unfinished task's commits and changes to a branch of their
 // own, so that other tasks can run. Order: save the tree, make the branch,
 // change the files, move HEAD, record. Every step can be repeated.
-func (d Desk) SetAside(ctx context.Context, id task.ID) (Done, error) {
+func (d Handler) SetAside(ctx context.Context, id task.ID) (Done, error) {
 	return d.idle(ctx, func() (Done, error) {
 		a, err := d.prepareAside(ctx, id)
 		if err != nil {
@@ -46,25 +45,27 @@ func (d Desk) SetAside(ctx context.Context, id task.ID) (Done, error) {
 	})
 }
 
-func (d Desk) recordAside(ctx context.Context, id task.ID, done Done, branch string) (Done, error) {
-	done.Message, done.Next = fmt.Sprintf("task %d had nothing left to set aside", id), "belay run"
+func (d Handler) recordAside(ctx context.Context, id task.ID, done Done, branch string) (Done, error) {
+	done.Message, done.Next = fmt.Sprintf("task %d had nothing left to set aside", id), task.Run.With()
 	if branch != "" {
 		done.Message = fmt.Sprintf("task %d's work is on the branch %s", id, branch)
 	}
 	return done, d.Update(ctx, func(tx *store.Tx) error {
-		t, err := tx.ChangeTask(id, func(t *record.Task) error {
+		t, err := tx.ChangeTask(id, func(t *record.Task) {
 			t.Work = record.Work{Saved: t.Work.Saved, Aside: branch, Base: t.Work.Base, Head: t.Work.Head}
 			t.Note(done.Message)
 			t.LeaveGate("the task was set aside")
-			return nil
-		})
-		if err == nil {
-			err = errors.Join(tx.Supersede(id, "the task was set aside"), tx.EndPause(id))
-		}
-		if err == nil {
-			err = tx.Record(journal.TaskSetAside, id, journal.Detail{Message: done.Message, Ref: done.Saved})
-		}
+		}, task.Withdraw{})
 		if err != nil {
+			return err
+		}
+		if err := tx.EndPause(id); err != nil {
+			return err
+		}
+		if err := tx.Supersede(id, "the task was set aside"); err != nil {
+			return err
+		}
+		if err := tx.Record(journal.TaskSetAside, id, journal.Detail{Message: done.Message, Ref: done.Saved}); err != nil {
 			return err
 		}
 		return d.WriteCarry(t)
@@ -85,7 +86,7 @@ type aside struct {
 	tip, target git.OID
 }
 
-func (d Desk) prepareAside(ctx context.Context, id task.ID) (*aside, error) {
+func (d Handler) prepareAside(ctx context.Context, id task.ID) (*aside, error) {
 	t, err := d.Task(ctx, id)
 	if err != nil {
 		return nil, err

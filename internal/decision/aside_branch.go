@@ -13,7 +13,7 @@ import (
 
 // branchFor records the task's branch and makes it, unless a killed set-aside
 // has. It returns "" if the task has nothing to put on one.
-func (d Desk) branchFor(ctx context.Context, a *aside, saved salvage.Snapshot) (string, error) {
+func (d Handler) branchFor(ctx context.Context, a *aside, saved salvage.Snapshot) (string, error) {
 	repo := a.now.Repo
 	if a.cut.branch != "" || len(a.own) == 0 && a.now.Head == a.target && a.tip == a.target {
 		return a.cut.branch, nil

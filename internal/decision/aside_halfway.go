@@ -28,7 +28,7 @@ type cutOff struct {
 
 // FinishAside completes a setting aside that was cut off. It refuses one that
 // would change a checkout which a person has moved since.
-func (d Desk) FinishAside(ctx context.Context, t *record.Task) error {
+func (d Handler) FinishAside(ctx context.Context, t *record.Task) error {
 	cut, err := d.cutOff(ctx, t)
 	if err != nil || cut.branch == "" {
 		return err
@@ -40,7 +40,7 @@ func (d Desk) FinishAside(ctx context.Context, t *record.Task) error {
 }
 
 // RefuseHalfAside keeps anything from building on what is left of a task whose setting aside was cut off.
-func (d Desk) RefuseHalfAside(ctx context.Context, t *record.Task) error {
+func (d Handler) RefuseHalfAside(ctx context.Context, t *record.Task) error {
 	branch, err := d.asideBranch(ctx, t)
 	if branch != "" {
 		return fault.Refused.Errorf("setting task %d aside was cut off; finish it with: belay task set-aside %[1]d", t.ID)
@@ -49,7 +49,7 @@ func (d Desk) RefuseHalfAside(ctx context.Context, t *record.Task) error {
 }
 
 // asideBranch returns the branch that an unfinished set-aside made, or "".
-func (d Desk) asideBranch(ctx context.Context, t *record.Task) (string, error) {
+func (d Handler) asideBranch(ctx context.Context, t *record.Task) (string, error) {
 	const branches = "refs/heads/"
 	if !t.Work.Open {
 		return "", nil
@@ -68,7 +68,7 @@ func (d Desk) asideBranch(ctx context.Context, t *record.Task) (string, error) {
 	return strings.TrimPrefix(string(made.Detail.Ref), branches), nil
 }
 
-func (d Desk) cutOff(ctx context.Context, t *record.Task) (cut cutOff, err error) {
+func (d Handler) cutOff(ctx context.Context, t *record.Task) (cut cutOff, err error) {
 	if cut.branch, err = d.asideBranch(ctx, t); err != nil || cut.branch == "" {
 		return cut, err
 	}

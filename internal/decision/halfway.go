@@ -29,7 +29,7 @@ func whyAside(id task.ID) purpose { return purpose{fmt.Sprintf("setting task %d 
 
 // lastSaving returns the latest match among the events that saved a task's
 // work since its last attempt began or it was set aside. Its Seq is 0 if there is none.
-func (d Desk) lastSaving(ctx context.Context, id task.ID, match func(journal.Detail) bool) (journal.Event, error) {
+func (d Handler) lastSaving(ctx context.Context, id task.ID, match func(journal.Detail) bool) (journal.Event, error) {
 	events, err := d.events(ctx, store.EventQuery{Task: id})
 	for _, event := range slices.Backward(events) {
 		if event.Type == journal.TaskStarted || event.Type == journal.TaskSetAside {
@@ -42,14 +42,14 @@ func (d Desk) lastSaving(ctx context.Context, id task.ID, match func(journal.Det
 	return journal.Event{}, err
 }
 
-func (d Desk) events(ctx context.Context, q store.EventQuery) ([]journal.Event, error) {
+func (d Handler) events(ctx context.Context, q store.EventQuery) ([]journal.Event, error) {
 	q.Limit = math.MaxInt
 	return store.Read(ctx, d.Store, func(tx *store.Tx) ([]journal.Event, error) { return tx.Events(q) })
 }
 
 // refuseHalfCleared keeps recover from promising work that a killed command
 // has taken out of the tree.
-func (d Desk) refuseHalfCleared(ctx context.Context, q *record.Decision) error {
+func (d Handler) refuseHalfCleared(ctx context.Context, q *record.Decision) error {
 	began, err := d.lastSaving(ctx, q.TaskID, func(saved journal.Detail) bool { return saved.Clears })
 	if err != nil || began.Seq == 0 {
 		return err

@@ -23,7 +23,7 @@ import (
 // Resolve answers a decision, once. Order: save the tree, change it, record
 // the answer. Killed in between, the decision is still open and answering it
 // again finishes the job.
-func (d Desk) Resolve(ctx context.Context, id task.DecisionID, answer task.Answer) (done Done, err error) {
+func (d Handler) Resolve(ctx context.Context, id task.DecisionID, answer task.Answer) (done Done, err error) {
 	// An answer that changes no file takes the tree too, or it could be recorded
 	// while another caller is carrying out the opposite.
 	err = d.WithTree(ctx, func() error {
@@ -33,12 +33,12 @@ func (d Desk) Resolve(ctx context.Context, id task.DecisionID, answer task.Answe
 	return done, err
 }
 
-func (d Desk) resolve(ctx context.Context, id task.DecisionID, answer task.Answer) (Done, error) {
+func (d Handler) resolve(ctx context.Context, id task.DecisionID, answer task.Answer) (Done, error) {
 	q, err := d.unanswered(ctx, id)
 	switch {
 	case err != nil:
 		return Done{}, err
-	case q.Kind == task.LostEdits && answer == task.Retry:
+	case q.Kind == task.LostEdits && answer == task.StartOver:
 		return Done{}, fault.Usage.Errorf("decision %d is about your own edits; answer recover to put them back, or discard", id)
 	case q.Kind == task.LostEdits && answer == task.Discard:
 		return d.answer(ctx, q, answer, Done{Message: "the edits were not put back", Saved: q.Ref}, nil)
@@ -62,7 +62,7 @@ func (d Desk) resolve(ctx context.Context, id task.DecisionID, answer task.Answe
 	return d.clear(ctx, q, answer)
 }
 
-func (d Desk) unanswered(ctx context.Context, id task.DecisionID) (*record.Decision, error) {
+func (d Handler) unanswered(ctx context.Context, id task.DecisionID) (*record.Decision, error) {
 	q, err := Find(ctx, d.Home, id)
 	if err == nil && q.Answer != "" {
 		err = fault.Refused.Errorf("decision %d is already answered (%s); find its work with: belay salvage list", id, q.Answer)
@@ -70,54 +70,49 @@ func (d Desk) unanswered(ctx context.Context, id task.DecisionID) (*record.Decis
 	return q, err
 }
 
-func (d Desk) keep(ctx context.Context, q *record.Decision) (Done, error) {
+func (d Handler) keep(ctx context.Context, q *record.Decision) (Done, error) {
 	if err := d.refuseHalfCleared(ctx, q); err != nil {
 		return Done{}, err
 	}
-	done := Done{Message: "the work stays, and the next attempt will finish it", Saved: q.Ref, Next: "belay run"}
-	return d.answer(ctx, q, task.Recover, done, func(t *record.Task) error {
-		t.Work.Unattributed = nil
-		return requeue(t)
-	})
+	done := Done{Message: "the work stays, and the next attempt will finish it", Saved: q.Ref, Next: task.Run.With()}
+	return d.answer(ctx, q, task.Recover, done, func(t *record.Task) { t.Work.Unattributed = nil })
 }
 
-func (d Desk) answerWithoutWorktree(ctx context.Context, q *record.Decision, answer task.Answer) (Done, error) {
+func (d Handler) answerWithoutWorktree(ctx context.Context, q *record.Decision, answer task.Answer) (Done, error) {
 	done := Done{Message: fmt.Sprintf("task %d's worktree is gone, and its uncommitted changes are only on the recovery ref", q.TaskID), Saved: q.Ref}
 	if answer != task.Discard {
-		done.Message, done.Next = done.Message+", of which the next attempt is told", "belay run"
+		done.Message, done.Next = done.Message+", of which the next attempt is told", task.Run.With()
 	}
-	return d.answer(ctx, q, answer, done, func(t *record.Task) error {
+	return d.answer(ctx, q, answer, done, func(t *record.Task) {
 		t.Work.ClearLeft()
 		t.Work.Unattributed, t.Work.Carry, t.Work.Open = nil, nil, t.Work.Commits > 0
-		if answer == task.Discard {
-			return nil
-		}
-		return requeue(t)
 	})
 }
 
-func requeue(t *record.Task) error {
-	if t.Status != task.Failed {
-		return nil
-	}
-	return t.Move(task.Pending, "")
-}
-
-func (d Desk) answer(ctx context.Context, q *record.Decision, answer task.Answer, done Done, change func(*record.Task) error) (Done, error) {
+// answer records an answer, and change to its task if that is not nil. Unless left work is discarded, a failed task runs again.
+func (d Handler) answer(ctx context.Context, q *record.Decision, answer task.Answer, done Done, change func(*record.Task)) (Done, error) {
 	return done, d.Update(ctx, func(tx *store.Tx) error {
-		err := tx.Answer(q, answer, done.Message)
-		if err == nil && q.Kind == task.LeftWork {
-			err = tx.EndPause(q.TaskID)
-		}
-		if err != nil || change == nil {
+		if err := tx.Answer(q, answer, done.Message); err != nil || change == nil {
 			return err
 		}
 		t, err := tx.ChangeTask(q.TaskID, change)
+		if err == nil && q.Kind == task.LeftWork {
+			err = requeue(tx, t, answer)
+		}
 		if err != nil {
 			return err
 		}
 		return d.WriteCarry(t)
 	})
+}
+
+func requeue(tx *store.Tx, t *record.Task, answer task.Answer) error {
+	if t.Status == task.Failed && answer != task.Discard {
+		if _, err := tx.Apply(t.ID, task.Reset{}); err != nil {
+			return err
+		}
+	}
+	return tx.EndPause(t.ID)
 }
 
 // prepareClear plans to clear a decision's paths, or refuses.
@@ -136,7 +131,7 @@ func prepareClear(ctx context.Context, t *record.Task, q *record.Decision) (now 
 	return now, paths, plan, err
 }
 
-func (d Desk) clear(ctx context.Context, q *record.Decision, answer task.Answer) (Done, error) {
+func (d Handler) clear(ctx context.Context, q *record.Decision, answer task.Answer) (Done, error) {
 	t, err := d.Task(ctx, q.TaskID)
 	if err != nil {
 		return Done{}, err
@@ -177,25 +172,22 @@ func (d Desk) clear(ctx context.Context, q *record.Decision, answer task.Answer)
 		done.Message += "; its stashes and its commits on other branches stay"
 	}
 	done.Saved = cmp.Or(done.Saved, q.Ref)
-	if answer == task.Retry {
-		done.Next = "belay run"
+	if answer == task.StartOver {
+		done.Next = task.Run.With()
 	}
-	return d.answer(ctx, q, answer, done, func(t *record.Task) error {
+	return d.answer(ctx, q, answer, done, func(t *record.Task) {
 		t.Work.ClearLeft()
 		t.Work.Unattributed, t.Work.Carry = nil, nil
 		// What was put back is the user's again, who may go on editing it.
 		maps.DeleteFunc(t.Work.Origins, func(path text.Raw, _ git.OID) bool { return plan.Steps[path] != nil })
-		if t.Work.Open = t.Work.Commits > 0; t.Work.Open {
+		t.Work.Open = t.Work.Commits > 0
+		if t.Work.Open {
 			t.Work.Carry = (&donecheck.Baseline{Top: string(q.Repo.Top), Head: string(t.Work.Base)}).Next(int(t.ID), nil)
 		}
-		if answer == task.Retry {
-			return requeue(t)
-		}
-		return nil
 	})
 }
 
-func (d Desk) putBack(ctx context.Context, q *record.Decision) (Done, error) {
+func (d Handler) putBack(ctx context.Context, q *record.Decision) (Done, error) {
 	start, err := salvage.Read(ctx, q.Repo, q.Commit)
 	if err != nil {
 		return Done{}, err
@@ -226,14 +218,13 @@ func (d Desk) putBack(ctx context.Context, q *record.Decision) (Done, error) {
 		return Done{}, interrupted(err, c)
 	}
 	crash.At(crash.TreeChanged)
-	var disown func(*record.Task) error
+	var disown func(*record.Task)
 	if _, err := d.Task(ctx, q.TaskID); fault.KindOf(err) != fault.NotFound {
 		// The paths are the user's again.
-		disown = func(t *record.Task) error {
+		disown = func(t *record.Task) {
 			if carry := t.Work.Carry; carry != nil {
 				carry.Paths = slices.DeleteFunc(carry.Paths, func(path string) bool { _, put := plan.Steps[text.Raw(path)]; return put })
 			}
-			return nil
 		}
 	}
 	return d.answer(ctx, q, task.Recover, c.done("your edits are back: "+text.Names(q.Paths)), disown)

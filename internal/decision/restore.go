@@ -11,12 +11,13 @@ import (
 	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
 
 // Restore puts a snapshot's changes back into the working tree: bytes, modes,
 // links and what was staged. Without Force it overwrites no edit.
-func (d Desk) Restore(ctx context.Context, saved salvage.Saved) (Done, error) {
+func (d Handler) Restore(ctx context.Context, saved salvage.Saved) (Done, error) {
 	return d.idle(ctx, func() (Done, error) {
 		manifest, err := salvage.Read(ctx, saved.Repo, saved.Commit)
 		if err != nil {
@@ -69,17 +70,17 @@ func (d Desk) Restore(ctx context.Context, saved salvage.Saved) (Done, error) {
 		}
 		if len(lacking) > 0 {
 			done.Message += "; the snapshot also holds commits that this branch lacks"
-			done.Next = "belay salvage show " + string(saved.Ref)
+			done.Next = task.ShowSaved.With(string(saved.Ref))
 		}
 		if slices.ContainsFunc(lacking, func(c git.Commit) bool { return c.OID == manifest.Head }) {
-			done.Next = fmt.Sprintf("belay salvage restore %s --branch NAME", saved.Ref)
+			done.Next = task.BranchSaved.With(string(saved.Ref))
 		}
 		return d.restored(ctx, saved.Ref, manifest, done)
 	})
 }
 
 // RestoreBranch makes a new branch of a snapshot, and leaves the tree alone.
-func (d Desk) RestoreBranch(ctx context.Context, saved salvage.Saved, branch string) (Done, error) {
+func (d Handler) RestoreBranch(ctx context.Context, saved salvage.Saved, branch string) (Done, error) {
 	if !saved.Repo.ValidBranch(ctx, branch) {
 		return Done{}, fault.Usage.Errorf("%q is not a valid branch name", branch)
 	}
@@ -101,13 +102,13 @@ func (d Desk) RestoreBranch(ctx context.Context, saved salvage.Saved, branch str
 	}
 	if len(manifest.Loose) > 0 {
 		done.Message += fmt.Sprintf("; it also holds %s off that branch", text.Count(len(manifest.Loose), "stash or commit"))
-		done.Next = "belay salvage show " + string(saved.Ref)
+		done.Next = task.ShowSaved.With(string(saved.Ref))
 	}
 	return d.restored(ctx, git.BranchRef(branch), manifest, done)
 }
 
 // restored records a restore. ref is the snapshot that is now in the tree, or the branch that was made of one.
-func (d Desk) restored(ctx context.Context, ref git.Ref, manifest salvage.Manifest, done Done) (Done, error) {
+func (d Handler) restored(ctx context.Context, ref git.Ref, manifest salvage.Manifest, done Done) (Done, error) {
 	if len(manifest.Missing) > 0 {
 		done.Message += "; INCOMPLETE: it lacks " + salvage.DescribeGaps(manifest.Missing)
 	}

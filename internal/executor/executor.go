@@ -31,7 +31,7 @@ type Command struct {
 	Attempt int           `json:"attempt,omitempty"`
 	Turn    int           `json:"turn,omitempty"`
 	Timeout time.Duration `json:"timeout"`
-	// Setup says that it installs dependencies: in a sandbox it may reach the package registries, and push nothing.
+	// Setup marks a command that installs dependencies. In a sandbox it may reach the package registries, and push nothing.
 	Setup bool `json:"setup,omitempty"`
 	// Hold keeps the command's pushes back, if set.
 	Hold *hold.Spec `json:"hold,omitempty"`
@@ -40,7 +40,7 @@ type Command struct {
 // Exit is how a command ended.
 type Exit struct {
 	Code int `json:"code"`
-	// TimedOut is the limit that it ran into, if any.
+	// TimedOut is the time limit that the command ran into, if any.
 	TimedOut time.Duration `json:"timed_out,omitempty"`
 }
 

@@ -13,7 +13,7 @@ import (
 	"github.com/belay-run/belay/internal/executor"
 	"github.com/belay-run/belay/internal/executor/executortest"
 	"github.com/belay-run/belay/internal/fleet"
-	"github.com/belay-run/belay/internal/fleet/backend"
+	"github.com/belay-run/belay/internal/fleet/drivers"
 	"github.com/belay-run/belay/internal/fleet/worker"
 	"github.com/belay-run/belay/internal/sandbox/backends"
 	"github.com/belay-run/belay/internal/task"
@@ -40,17 +40,17 @@ func setenv(t *testing.T, entries []string) {
 
 // farm is a real Temporal with two workers in this process, each with a directory of its own.
 type farm struct {
-	backend  *backend.Backend
+	drivers  *drivers.Drivers
 	temporal *servers.Temporal
 	settings config.Fleet
 }
 
 func newFarm(t *testing.T, blobURL string) *farm {
 	engines.RequireBubblewrap(t)
-	f := &farm{backend: backend.New(), temporal: servers.StartTemporal(t), settings: config.Fleet{BlobURL: blobURL, Queue: "belay", Heartbeat: time.Minute}}
+	f := &farm{drivers: drivers.New(), temporal: servers.StartTemporal(t), settings: config.Fleet{BlobURL: blobURL, Queue: "belay", Heartbeat: time.Minute}}
 	setenv(t, f.temporal.Env)
 	for _, name := range []string{"one", "two"} {
-		ctx, drain := context.WithCancel(fleet.With(context.Background(), f.backend))
+		ctx, drain := context.WithCancel(fleet.With(context.Background(), f.drivers))
 		ended, ready := make(chan error), make(chan struct{})
 		opts := worker.Options{
 			Name: name, Dir: t.TempDir(), BlobURL: blobURL, Queue: f.settings.Queue, Tasks: 4, HandOver: ctx,
@@ -72,7 +72,7 @@ func newFarm(t *testing.T, blobURL string) *farm {
 }
 
 func (f *farm) blobs(t *testing.T) []fleet.Ref {
-	bucket, err := f.backend.Bucket(context.Background(), f.settings.BlobURL)
+	bucket, err := f.drivers.Bucket(context.Background(), f.settings.BlobURL)
 	must(t, err)
 	refs, err := bucket.List(context.Background(), "")
 	must(t, err)
@@ -80,13 +80,13 @@ func (f *farm) blobs(t *testing.T) []fleet.Ref {
 }
 
 func (f *farm) open(t *testing.T, p *executortest.Project) (executor.Executor, error) {
-	s, err := backends.Open(fleet.With(t.Context(), f.backend), &config.Config{Fleet: f.settings}, p.Needs(task.Fleet))
+	s, err := backends.Open(fleet.With(t.Context(), f.drivers), &config.Config{Fleet: f.settings}, p.Needs(task.Fleet))
 	if err != nil {
 		return nil, err
 	}
 	mirror, err := p.Mirror(s)
 	if err == nil && p.Policy != "" {
-		// What a worker cannot honour shows at its first piece.
+		// What a worker cannot honour shows at its first job.
 		_, err = mirror.Exec(t.Context(), p.Command("true"), io.Discard)
 	}
 	return mirror, err

@@ -1,9 +1,9 @@
-// Package fleet runs a sandbox's starts on other machines. Each start is a piece:
-// one workflow, whose data travel through a blob store and are named by hash.
+// Package fleet runs sandboxes on other machines. Each start of a sandbox is a job:
+// one Temporal workflow, whose data go through a blob store and are named by hash.
 //
-// A worker says what happens in a tape, a chain of segments whose end it names
-// in its heartbeats. A piece that is run again continues that chain, so there is
-// one history. The coordinator plays it, and trusts it no more than a sandbox.
+// A worker writes what happens to a log, a chain of segments whose end it names in its heartbeats.
+// A job that is run again continues that chain, so there is one history. The coordinator
+// plays the log, and trusts it no more than a sandbox.
 package fleet
 
 import (
@@ -15,112 +15,112 @@ import (
 	"github.com/belay-run/belay/internal/fault"
 )
 
-// Program is the build of belay that has a Backend. Its libraries would slow every start of belay itself.
+// Program is the build of belay that links the Drivers. Their libraries would slow every start of belay itself.
 const Program = "belay-fleet"
 
-// Backend connects to Temporal and to blob stores. Connections last as long as the process.
-type Backend interface {
+// Drivers connects to Temporal and to blob stores. Connections last as long as the process.
+type Drivers interface {
 	Temporal() (Temporal, error)
 	Bucket(ctx context.Context, url string) (Bucket, error)
 }
 
-type backendKey struct{}
+type driversKey struct{}
 
-// With makes a fleet reachable for all that is done under ctx.
-func With(ctx context.Context, b Backend) context.Context {
-	return context.WithValue(ctx, backendKey{}, b)
+// With returns a context that carries the drivers.
+func With(ctx context.Context, b Drivers) context.Context {
+	return context.WithValue(ctx, driversKey{}, b)
 }
 
-// BackendOf is the one that ctx was given.
-func BackendOf(ctx context.Context) (Backend, error) {
-	if b, ok := ctx.Value(backendKey{}).(Backend); ok {
+// DriversOf returns the drivers that ctx carries. Its error says how to install them.
+func DriversOf(ctx context.Context) (Drivers, error) {
+	if b, ok := ctx.Value(driversKey{}).(Drivers); ok {
 		return b, nil
 	}
-	return nil, fault.Usage.Errorf("the fleet needs the program %s beside belay; install it as you did belay, such as with: go install ./cmd/%[1]s", Program)
+	return nil, fault.Usage.Errorf("the fleet needs the program %s beside belay; "+
+		"install it as you did belay, such as with: go install ./cmd/%[1]s", Program)
 }
 
 // Bucket is a blob store. A key that it lacks gives fs.ErrNotExist.
 type Bucket interface {
 	Put(ctx context.Context, key string, content io.Reader) error
 	Get(ctx context.Context, key string) (io.ReadCloser, error)
-	// List gives each key whole, as the Name.
+	// List returns the whole key as each Ref's Name.
 	List(ctx context.Context, prefix string) ([]Ref, error)
 	Delete(ctx context.Context, key string) error
 }
 
-// Temporal queues pieces, and runs them again when a worker dies. An error of
-// kind fault.Usage will not pass by itself.
+// Temporal queues jobs, and runs them again when a worker dies. A retry does not cure an error of kind fault.Usage.
 type Temporal interface {
 	// Address names the server and the namespace.
 	Address() string
-	// Start does nothing for a piece that has been started before.
+	// Start does nothing for a job that has been started before.
 	Start(ctx context.Context, queue string, order Order) error
-	Await(ctx context.Context, id PieceID) (Ending, error)
-	Look(ctx context.Context, id PieceID) (Sighting, error)
-	Cancel(ctx context.Context, id PieceID) error
+	Await(ctx context.Context, id JobID) (Result, error)
+	Describe(ctx context.Context, id JobID) (Status, error)
+	Cancel(ctx context.Context, id JobID) error
 	Workers(ctx context.Context, queue string) ([]Worker, error)
-	// Serve takes pieces until ctx ends, and returns when those that it has taken are over.
-	Serve(ctx context.Context, station Station, handle Handler) error
+	// Serve takes jobs until ctx ends, and returns when the running ones are over.
+	Serve(ctx context.Context, opts ServeOptions, handle Handler) error
 }
 
 var (
-	// ErrUnknown is Temporal's answer about a piece that it does not have.
+	// ErrUnknown means that Temporal has no workflow for a job.
 	ErrUnknown = errors.New("no such workflow")
 	// ErrCancelled is the cause of a handler's context when the coordinator has asked for a stop.
 	ErrCancelled = errors.New("the coordinator asked for a stop")
 )
 
-// Ending is how a workflow ended.
-type Ending struct {
-	Mark Mark
-	// Failure is set where no worker saw the piece through.
+// Result is how a workflow ended.
+type Result struct {
+	Position Position
+	// Failure is set if no worker finished the job.
 	Failure   string
 	Cancelled bool
 }
 
-// Sighting is a workflow at one moment.
-type Sighting struct {
-	Mark Mark
-	// Untouched says that no worker has answered at all, and Queued that none has the piece now.
+// Status is the state of a workflow at one moment.
+type Status struct {
+	Position Position
+	// Untouched is true if no worker has ever answered, and Queued if no worker has the job now.
 	Untouched, Queued bool
 	Over              bool
-	// Setback is why the last worker let go of it.
-	Setback string
+	// LastFailure is why the last worker gave the job up.
+	LastFailure string
 }
 
-// Worker is one that has asked a queue for work lately.
+// Worker is a worker that has polled a queue recently.
 type Worker struct {
 	Name  string    `json:"name"`
 	Queue string    `json:"queue"`
 	Seen  time.Time `json:"seen"`
 }
 
-// Station is what one worker serves.
-type Station struct {
+// ServeOptions says what one worker serves.
+type ServeOptions struct {
 	Name string
-	// Slots says how many pieces it takes at a time from each queue.
+	// Slots says how many jobs the worker takes at a time from each queue.
 	Slots map[string]int
-	// Ready is called when it has begun to ask for work.
+	// Ready is called once the worker is polling.
 	Ready func()
 	Warn  func(message string)
 }
 
-// Handler runs a piece. Any error but a Setback ends the workflow, and its text enters the history.
-type Handler func(ctx context.Context, turn Turn) (Mark, error)
+// Handler runs a job. Any error but a RetryError ends the workflow, and its text enters Temporal's history.
+type Handler func(ctx context.Context, run JobRun) (Position, error)
 
-// Turn is one run of a piece's activity.
-type Turn struct {
+// JobRun is one run of a job's activity.
+type JobRun struct {
 	Order Order
 	// Number counts from 1, and Last is the latest heartbeat of an earlier run.
 	Number int
-	Last   Mark
-	Beat   func(Mark)
+	Last   Position
+	Beat   func(Position)
 }
 
-// Setback is a worker's letting go of a piece, which is offered again after Wait.
-type Setback struct {
+// RetryError means that a worker has given a job up. The job is offered again after Wait.
+type RetryError struct {
 	Why  string
 	Wait time.Duration
 }
 
-func (s Setback) Error() string { return s.Why }
+func (e RetryError) Error() string { return e.Why }

@@ -17,57 +17,58 @@ import (
 )
 
 const (
-	// A young piece is looked at often, since its worker may be waiting for the repository.
-	quickLook, slowLook = 20 * time.Millisecond, time.Second
-	// quiet is how long a wait goes unmentioned, and askAgain how often its cause is looked for.
+	// A new job is polled often, since its worker may be waiting for the repository.
+	quickPoll, slowPoll = 20 * time.Millisecond, time.Second
+	// quiet is how long a wait lasts before it is reported, and askAgain how often its cause is looked up.
 	quiet, askAgain = 3 * time.Second, 5 * time.Second
-	// stopTimeout is how long a stopped piece gets to bring its work back.
+	// stopTimeout is how long a stopped job gets to bring its work back.
 	stopTimeout = 45 * time.Second
 )
 
-// Outcome is how a piece went.
+// Outcome is how a job went.
 type Outcome struct {
 	box.Outcome
-	// Cancelled says that it was stopped, or never started.
+	// Cancelled is true if the job was stopped, or never started.
 	Cancelled bool
 	Refused   []policy.Host
 	Notes     []string
-	// Waited is how long no worker had it.
+	// Waited is how long the job had no worker.
 	Waited time.Duration
 }
 
-// follower follows one piece.
+// follower follows one job.
 type follower struct {
 	*player
 	stop context.Context
-	// answered is the last want that was supplied.
+	// answered is the worker's last request for objects that has been supplied.
 	answered Ref
-	// idle is when the wait began, if there is one; asked when its cause was looked for; and said that cause.
+	// idle is when the current wait began, asked is when its cause was last looked up, and said is the cause that was reported.
 	idle, asked time.Time
 	said        string
 	waited      time.Duration
-	// searched is when the blob store was last looked through for the tape's end.
+	// searched is when the blob store was last searched for the end of the log.
 	searched time.Time
 }
 
-// Follow starts the piece that is on record, or attaches to it, and plays its tape to the end.
-// When stop ends, the piece is cancelled. After an error it may still be out, and can be followed again.
-func (d *Desk) Follow(stop context.Context, op box.Op) (outcome Outcome, err error) {
+// Follow starts the recorded job, or attaches to it, and plays its log to the end.
+// When stop ends, the job is cancelled. After an error the job may still be running, and can be followed again.
+func (d *Dispatcher) Follow(stop context.Context, op box.Op) (outcome Outcome, err error) {
 	ctx := context.WithoutCancel(stop)
-	if !d.Piece.out() {
+	if !d.Current.active() {
 		return Outcome{Cancelled: true}, d.close(ctx)
 	}
-	f := &follower{stop: stop}
-	if f.player, err = d.newPlayer(ctx, op); err != nil {
+	f := &follower{stop: stop, player: &player{Dispatcher: d, op: op, tried: map[Ref]error{}}}
+	if f.job, err = GetJSON[JobSpec](ctx, d.store(), d.Current.Order.Spec); err != nil {
 		return outcome, d.failed(ctx, err)
 	}
-	ending, err := f.await(ctx)
+	result, err := f.await(ctx)
 	crash.At(crash.PieceEnded)
 	if err == nil {
-		outcome, err = f.conclude(ctx, ending)
+		outcome, err = f.finish(ctx, result)
 	}
 	err = errors.Join(err, f.endWait())
-	if outcome.Waited = f.waited; err != nil && !d.Piece.Over {
+	outcome.Waited = f.waited
+	if err != nil && !d.Current.Over {
 		return outcome, d.failed(ctx, err)
 	}
 	if closeErr := d.close(ctx); closeErr != nil {
@@ -76,149 +77,151 @@ func (d *Desk) Follow(stop context.Context, op box.Op) (outcome Outcome, err err
 	return outcome, err
 }
 
-// failed stops a piece that cannot be followed. One whose blobs are spoilt is given up, so that the task can go on.
-func (d *Desk) failed(ctx context.Context, cause error) error {
+// failed cancels a job that cannot be followed. A job with unreadable blobs is dropped, so that the task can go on.
+func (d *Dispatcher) failed(ctx context.Context, cause error) error {
 	limited, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	_ = d.client.temporal.Cancel(limited, d.Piece.Order.Piece) // Whoever follows it next, or the janitor, tries again.
-	if spoilt(cause) {
-		d.Piece = nil
-		return sandbox.Unavailable{Cause: errors.Join(fmt.Errorf("%w; the task goes on from its last checkpoint that came back whole", cause), d.close(ctx))}
+	_ = d.client.temporal.Cancel(limited, d.Current.Order.ID) // Whoever follows it next, or the janitor, tries again.
+	if unreadable(cause) {
+		d.Current = nil
+		cause = fmt.Errorf("%w; the task goes on from its last checkpoint that came back whole", cause)
+		return sandbox.Unavailable{Cause: errors.Join(cause, d.close(ctx))}
 	} else if errors.Is(cause, ErrStore) || fault.KindOf(cause) == fault.Usage {
 		return sandbox.Unavailable{Cause: cause}
 	}
 	return cause
 }
 
-// close deletes a piece's blobs, then forgets it. What a failure leaves is the janitor's.
-func (d *Desk) close(ctx context.Context) (err error) {
-	if d.Piece != nil {
+// close deletes a job's blobs, then forgets the job even if that failed. The janitor deletes what is left.
+func (d *Dispatcher) close(ctx context.Context) (err error) {
+	if d.Current != nil {
 		var blobs []Ref
-		if blobs, err = d.shelf().List(ctx, ""); err == nil {
-			err = d.shelf().Delete(ctx, blobs)
+		if blobs, err = d.store().List(ctx, ""); err == nil {
+			err = d.store().Delete(ctx, blobs)
 		}
 	}
-	d.Piece, d.box.Away, d.box.Dirty = nil, false, d.Unlanded != nil
+	d.Current = nil
+	d.box.OnFleet, d.box.Dirty = false, d.Rejected != nil
 	return errors.Join(err, d.box.Save(), d.save())
 }
 
-type awaited struct {
-	Ending
-	err error
-}
-
 // watch starts the workflow and waits for its end, through any outage of Temporal.
-func (f *follower) watch(ctx context.Context, queue string, order Order) (end awaited) {
-	for temporal := f.client.temporal; ctx.Err() == nil; time.Sleep(slowLook / 2) {
-		if end.err = nil; f.stop.Err() == nil {
-			end.err = temporal.Start(ctx, queue, order)
+func (f *follower) watch(ctx context.Context, queue string, order Order) (result Result, err error) {
+	for ctx.Err() == nil {
+		err = nil
+		if f.stop.Err() == nil {
+			err = f.client.temporal.Start(ctx, queue, order)
 			crash.At(crash.PieceStarted)
 		}
-		if end.err == nil {
-			end.Ending, end.err = temporal.Await(ctx, order.Piece)
+		if err == nil {
+			result, err = f.client.temporal.Await(ctx, order.ID)
 		}
-		if errors.Is(end.err, ErrUnknown) && f.stop.Err() != nil {
-			return awaited{Ending: Ending{Cancelled: true}}
-		} else if end.err == nil || fault.KindOf(end.err) == fault.Usage {
+		if errors.Is(err, ErrUnknown) && f.stop.Err() != nil {
+			return Result{Cancelled: true}, nil
+		} else if err == nil || fault.KindOf(err) == fault.Usage {
 			break
 		}
+		time.Sleep(slowPoll / 2)
 	}
-	return end
+	return result, err
 }
 
-func (f *follower) await(ctx context.Context) (Ending, error) {
+func (f *follower) await(ctx context.Context) (Result, error) {
 	watching, cancel := context.WithCancel(ctx)
-	ended := make(chan awaited, 1)
-	queue, order, shelf := f.Piece.Queue, f.Piece.Order, f.shelf()
-	go func() { ended <- f.watch(watching, queue, order) }()
+	ended := make(chan error, 1)
+	queue, order, store := f.Current.Queue, f.Current.Order, f.store()
+	var result Result
+	go func() {
+		var err error
+		result, err = f.watch(watching, queue, order)
+		ended <- err
+	}()
 	unstopped := make(chan struct{})
-	// The blobs are deleted next, so no order to stop may be on its way by then.
-	var insisting sync.WaitGroup
-	defer insisting.Wait()
+	// The blobs are deleted next, so no stop blob may still be uploading when this returns.
+	var cancelling sync.WaitGroup
+	defer cancelling.Wait()
 	defer cancel()
-	insisting.Go(func() {
+	cancelling.Go(func() {
 		select {
 		case <-watching.Done():
 		case <-f.stop.Done():
-			if !f.insist(watching, shelf) {
+			if !f.keepCancelling(watching, store) {
 				close(unstopped)
 			}
 		}
 	})
 	for began := time.Now(); ; {
 		select {
-		case end := <-ended:
-			return end.Ending, end.err
+		case err := <-ended:
+			return result, err
 		case <-unstopped:
-			return Ending{}, sandbox.Unavailable{Cause: fmt.Errorf("%w, and the fleet has not confirmed the stop; the next run takes the work up", context.Cause(f.stop))}
-		case <-time.After(min(max(time.Since(began)/10, quickLook), slowLook)):
+			err := fmt.Errorf("%w, and the fleet has not confirmed the stop; the next run takes the work up", context.Cause(f.stop))
+			return Result{}, sandbox.Unavailable{Cause: err}
+		case <-time.After(min(max(time.Since(began)/10, quickPoll), slowPoll)):
 		}
-		if err := f.look(ctx); errors.Is(err, errComplete) {
-			_ = f.cancel(ctx, order.Piece) // Otherwise the next worker ends it.
-			return Ending{}, nil
+		if err := f.poll(ctx); errors.Is(err, errComplete) {
+			_ = f.cancel(ctx, order.ID) // Otherwise the next worker ends it.
+			return Result{}, nil
 		} else if err != nil {
-			return Ending{}, err
+			return Result{}, err
 		}
 	}
 }
 
-// errComplete says that the tape has its end, though Temporal does not say so.
+// errComplete means that the log has its last entry, though Temporal does not say so.
 var errComplete = errors.New("the tape is complete")
 
-func (f *follower) cancel(ctx context.Context, id PieceID) error {
-	return f.ask(ctx, func(ctx context.Context) error { return f.client.temporal.Cancel(ctx, id) })
+func (f *follower) cancel(ctx context.Context, id JobID) error {
+	ctx, cancel := context.WithTimeout(ctx, quiet)
+	defer cancel()
+	return f.client.temporal.Cancel(ctx, id)
 }
 
-// insist cancels the piece until ctx ends, since its worker may die before it acts on that. It reports false once waiting is of no more use.
-func (f *follower) insist(ctx context.Context, shelf Shelf) bool {
-	began, heard := time.Now(), f.ask(context.WithoutCancel(ctx), shelf.AskStop) == nil
+// keepCancelling cancels the job until ctx ends, since its worker may die before it acts. It returns false if it times out.
+func (f *follower) keepCancelling(ctx context.Context, store JobStore) bool {
+	began := time.Now()
+	limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), quiet)
+	asked := store.AskStop(limited) == nil
+	cancel()
 	for ctx.Err() == nil {
-		heard = f.cancel(ctx, shelf.Piece) == nil || heard
-		if waited := time.Since(began); waited > stopTimeout || !heard && waited > askTimeout {
+		asked = f.cancel(ctx, store.Job) == nil || asked
+		if waited := time.Since(began); waited > stopTimeout || !asked && waited > askTimeout {
 			return false
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(slowLook / 2):
+		case <-time.After(slowPoll / 2):
 		}
 	}
 	return true
 }
 
-// stalled waits for a worker or for Temporal, unless the piece has been seen through.
+// stalled records a wait for a worker or for Temporal. It returns errComplete if the log shows that the job is over.
 func (f *follower) stalled(ctx context.Context, cause func() string) error {
-	if !f.idle.IsZero() && time.Since(f.idle) > slowLook && time.Since(f.searched) > askAgain {
+	if !f.idle.IsZero() && time.Since(f.idle) > slowPoll && time.Since(f.searched) > askAgain {
 		f.searched = time.Now()
-		if _, last, err := f.shelf().Onward(ctx, f.Piece.Played); err == nil && last.Ended() {
+		if _, last, err := f.store().LogEnd(ctx, f.Current.Played); err == nil && last.Ended() {
 			return errComplete
 		}
 	}
 	return f.wait(cause)
 }
 
-func (*follower) ask(ctx context.Context, question func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, quiet)
-	defer cancel()
-	return question(ctx)
-}
-
-// look acts on the latest heartbeat. An outage is waited out.
-func (f *follower) look(ctx context.Context) error {
-	var seen Sighting
-	err := f.ask(ctx, func(ctx context.Context) (err error) {
-		seen, err = f.client.temporal.Look(ctx, f.Piece.Order.Piece)
-		return err
-	})
+// poll acts on the latest heartbeat. An outage counts as a wait, not as an error.
+func (f *follower) poll(ctx context.Context) error {
+	limited, cancel := context.WithTimeout(ctx, quiet)
+	seen, err := f.client.temporal.Describe(limited, f.Current.Order.ID)
+	cancel()
 	if err != nil {
 		return f.stalled(ctx, func() string { return f.client.Address() + " does not answer" })
 	}
-	if want := seen.Mark.Want; want != (Ref{}) && want != f.answered && !seen.Queued {
+	if want := seen.Position.Want; want != (Ref{}) && want != f.answered && !seen.Queued {
 		if err = f.supply(ctx, f.job, want); err == nil {
 			f.answered = want
 		}
 	}
 	if err == nil {
-		err = f.playTo(ctx, seen.Mark.Tape)
+		err = f.playTo(ctx, seen.Position.Log)
 	}
 	switch {
 	case errors.Is(err, ErrStore):
@@ -233,7 +236,8 @@ func (f *follower) look(ctx context.Context) error {
 
 func (f *follower) endWait() error {
 	if !f.idle.IsZero() {
-		f.waited, f.idle = f.waited+time.Since(f.idle), time.Time{}
+		f.waited += time.Since(f.idle)
+		f.idle = time.Time{}
 	}
 	if f.said == "" || f.Resumed == nil {
 		return nil
@@ -242,30 +246,30 @@ func (f *follower) endWait() error {
 	return f.Resumed()
 }
 
-// wait says why, once for each cause, when it has lasted a while.
+// wait tells the caller about a wait that has lasted a while, once for each cause.
 func (f *follower) wait(cause func() string) error {
-	if f.idle = cmp.Or(f.idle, time.Now()); time.Since(f.idle) < quiet || time.Since(f.asked) < askAgain || f.Waiting == nil {
+	f.idle = cmp.Or(f.idle, time.Now())
+	if time.Since(f.idle) < quiet || time.Since(f.asked) < askAgain || f.Waiting == nil {
 		return nil
 	}
 	why := cause()
-	if f.asked = time.Now(); why == f.said {
+	f.asked = time.Now()
+	if why == f.said {
 		return nil
 	}
 	f.said = why
 	return f.Waiting(why)
 }
 
-func (f *follower) whyQueued(ctx context.Context, seen Sighting) string {
-	var workers []Worker
-	err := f.ask(ctx, func(ctx context.Context) (err error) {
-		workers, err = f.client.temporal.Workers(ctx, f.Piece.Queue)
-		return err
-	})
+func (f *follower) whyQueued(ctx context.Context, seen Status) string {
+	ctx, cancel := context.WithTimeout(ctx, quiet)
+	defer cancel()
+	workers, err := f.client.temporal.Workers(ctx, f.Current.Queue)
 	switch {
 	case seen.Untouched || err == nil && len(workers) == 0:
-		return f.client.NoWorker(f.Piece.Queue)
-	case seen.Setback != "":
-		return text.Line(seen.Setback, 300) + ", and no other has taken over yet; if there is none, " + f.client.startOne()
+		return f.client.NoWorker(f.Current.Queue)
+	case seen.LastFailure != "":
+		return text.Line(seen.LastFailure, 300) + ", and no other has taken over yet; if there is none, " + f.client.startOne()
 	}
-	return "every worker on the queue " + f.Piece.Queue + " is busy"
+	return "every worker on the queue " + f.Current.Queue + " is busy"
 }

@@ -30,8 +30,6 @@ type State struct {
 	Tips    []Tip       `json:"tips,omitempty"`
 	Commits []git.OID   `json:"commits,omitempty"`
 	Plan    []*Delivery `json:"plan,omitempty"`
-	// Cleared is the intent to carry out the plan.
-	Cleared bool `json:"cleared,omitempty"`
 }
 
 // TipNames lists the reviewed objects.
@@ -101,6 +99,12 @@ type Delivery struct {
 	// Blocked is a refusal that only another review can lift.
 	Blocked bool `json:"barred,omitempty"`
 }
+
+// Waits reports whether the push is still to be sent: it is held, or was refused for a cause that may pass.
+func (d *Delivery) Waits() bool { return !d.Blocked && (d.Status == Held || d.Status == Refused) }
+
+// Block refuses the push until another review has looked at it.
+func (d *Delivery) Block(why string) { d.Status, d.Why, d.Blocked = Refused, why, true }
 
 // Shown is the push as people see it. repo is its repository's path from the project.
 func (d *Delivery) Shown(repo string) Push {

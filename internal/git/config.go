@@ -18,11 +18,14 @@ type Config []Setting
 // Setting is one line of configuration.
 type Setting struct{ Key, Value string }
 
-// config also returns the files that the settings stand in.
+// listConfig is git config --list without belay's own overrides.
+func listConfig(options []string, source ...string) call {
+	return call{args: slices.Concat([]string{"config", "-z", "--list"}, options, source), asUser: true}
+}
+
+// config reads the repository's settings, or those of source, and lists the files that they come from.
 func (r *Repo) config(ctx context.Context, source ...string) (config Config, files []string, err error) {
-	c := command(append([]string{"config", "-z", "--list", "--includes", "--show-origin"}, source...)...)
-	c.asUser = true
-	out, err := r.output(ctx, c)
+	out, err := r.output(ctx, listConfig([]string{"--includes", "--show-origin"}, source...))
 	for pair := range slices.Chunk(records(out, "\x00"), 2) {
 		if file, ok := strings.CutPrefix(pair[0], "file:"); ok && !slices.Contains(files, file) {
 			files = append(files, file)
@@ -41,9 +44,7 @@ func FileConfig(ctx context.Context, file string) (Config, error) {
 }
 
 func outsideConfig(ctx context.Context, source ...string) (Config, error) {
-	c := command(append([]string{"config", "-z", "--list", "--includes"}, source...)...)
-	c.asUser = true
-	out, err := c.output(ctx, maxOutput, "/")
+	out, err := listConfig([]string{"--includes"}, source...).output(ctx, maxOutput, "/")
 	return parseConfig(out), err
 }
 
@@ -58,8 +59,7 @@ func parseConfig(out string) (config Config) {
 	return config
 }
 
-// SubmoduleConfig reads the own settings of every submodule, which git status
-// obeys when it looks into them.
+// SubmoduleConfig reads every submodule's own settings, which git status obeys inside that submodule.
 func (r *Repo) SubmoduleConfig(ctx context.Context) (Config, error) {
 	var all Config
 	err := filepath.WalkDir(r.private("modules"), func(path string, entry fs.DirEntry, err error) error {
@@ -69,7 +69,7 @@ func (r *Repo) SubmoduleConfig(ctx context.Context) (Config, error) {
 		case err != nil:
 			return err
 		case entry.IsDir() && slices.Contains([]string{"objects", "refs", "reftable", "logs", "lfs"}, entry.Name()):
-			if _, err := os.Stat(filepath.Join(path, "..", "HEAD")); err == nil {
+			if exists(filepath.Join(path, "..", "HEAD")) {
 				return filepath.SkipDir
 			}
 		case entry.Type().IsRegular() && entry.Name() == "config":
@@ -93,7 +93,7 @@ func (c Config) All(key string) []string {
 	return values
 }
 
-// Get returns the value of key that counts, or "".
+// Get returns the last value of key, as git does, or "".
 func (c Config) Get(key string) string {
 	if values := c.All(key); len(values) > 0 {
 		return values[len(values)-1]
@@ -131,7 +131,7 @@ func (c Config) Parameters(existing string) string {
 	return strings.TrimSpace(strings.Join(parts, " "))
 }
 
-// Env is the environment entry that puts c in force for git and its children.
+// Env returns the environment entry that applies c to git and its children.
 func (c Config) Env() string {
 	return "GIT_CONFIG_PARAMETERS=" + c.Parameters(os.Getenv("GIT_CONFIG_PARAMETERS"))
 }

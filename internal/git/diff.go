@@ -27,30 +27,26 @@ func (r *Repo) Deltas(ctx context.Context, from, to OID) ([]Delta, error) {
 	m := memoryOf(ctx)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if asked := (comparison{*r, from, to}); m.compared != asked {
+	if m.compared != (comparison{*r, from, to}) {
 		out, err := r.output(ctx, diffTree("-z", "--raw", "--no-abbrev", "--no-renames", r.orEmptyTree(from), r.orEmptyTree(to), "--"))
 		if err != nil {
 			return nil, err
 		}
-		m.compared, m.deltas = asked, parseDeltas(out)
+		m.compared, m.deltas = comparison{*r, from, to}, parseDeltas(out)
 	}
 	return slices.Clone(m.deltas), nil
 }
 
-// diffTree compares trees without the index, which git would otherwise read
-// whole. An empty name is an index that does not exist.
+// diffTree builds a git diff-tree command. An empty GIT_INDEX_FILE keeps git from reading the whole index.
 func diffTree(args ...string) call {
-	c := command(append([]string{"diff-tree", "-r", "--ignore-submodules=none"}, args...)...)
-	c.env = []string{"GIT_INDEX_FILE="}
-	return c
+	return command(append([]string{"diff-tree", "-r", "--ignore-submodules=none"}, args...)...).withEnv("GIT_INDEX_FILE=")
 }
 
 func parseDeltas(out string) []Delta {
 	var deltas []Delta
-	fields := records(out, "\x00")
-	for i := 0; i+1 < len(fields); i += 2 {
-		if f := strings.Fields(strings.TrimPrefix(fields[i], ":")); len(f) == 5 {
-			deltas = append(deltas, Delta{text.Raw(fields[i+1]), object(f[0], f[2]), object(f[1], f[3])})
+	for pair := range slices.Chunk(records(out, "\x00"), 2) {
+		if f := strings.Fields(strings.TrimPrefix(pair[0], ":")); len(pair) == 2 && len(f) == 5 {
+			deltas = append(deltas, Delta{text.Raw(pair[1]), object(f[0], f[2]), object(f[1], f[3])})
 		}
 	}
 	return deltas
@@ -59,17 +55,17 @@ func parseDeltas(out string) []Delta {
 // Interdiff returns the summary of the change between two commits and its
 // patch, each cut at limit bytes. No diff driver runs.
 func (r *Repo) Interdiff(ctx context.Context, from, to OID, limit int) (stat, patch string, err error) {
-	read := func(format string) string {
-		c := command("diff-tree", "-r", format, "--find-renames", "--ignore-submodules=none", "--src-prefix=original/", "--dst-prefix=replay/", string(from), string(to), "--")
-		out, readErr := c.output(ctx, limit, string(r.Top), r.location()...)
-		if errors.Is(readErr, errFull) {
-			return out[:strings.LastIndexByte(out, '\n')+1] + "[the rest is left out]\n"
+	read := func(format string) (string, error) {
+		out, err := r.outputUpTo(ctx, limit, command("diff-tree", "-r", format, "--find-renames", "--ignore-submodules=none",
+			"--src-prefix=original/", "--dst-prefix=replay/", string(from), string(to), "--"))
+		if errors.Is(err, errFull) {
+			return out[:strings.LastIndexByte(out, '\n')+1] + "[the rest is left out]\n", nil
 		}
-		err = errors.Join(err, readErr)
-		return out
+		return out, err
 	}
-	stat, patch = read("--stat=100"), read("--patch")
-	return stat, patch, err
+	stat, statErr := read("--stat=100")
+	patch, patchErr := read("--patch")
+	return stat, patch, errors.Join(statErr, patchErr)
 }
 
 // WriteDiff writes the patch between two commits for a person to read, with
@@ -99,14 +95,15 @@ func (r *Repo) ChangedBy(ctx context.Context, commits []OID) (map[OID][]text.Raw
 	}
 	out, err := r.output(ctx, diffTree("-z", "--raw", "--no-renames", "--root", "--stdin").input(joined(commits, "\n")))
 	var commit OID
-	for fields := records(out, "\x00"); len(fields) > 0; fields = fields[1:] {
-		if !strings.HasPrefix(fields[0], ":") {
-			commit = OID(fields[0])
-		} else if fields = fields[1:]; len(fields) > 0 {
-			changed[commit] = append(changed[commit], text.Raw(fields[0]))
-		} else {
-			break
+	// The output has each commit's name, then a ":mode ..." record and a path for each change.
+	var isPath bool
+	for _, field := range records(out, "\x00") {
+		if isPath {
+			changed[commit] = append(changed[commit], text.Raw(field))
+		} else if !strings.HasPrefix(field, ":") {
+			commit = OID(field)
 		}
+		isPath = !isPath && strings.HasPrefix(field, ":")
 	}
 	return changed, err
 }

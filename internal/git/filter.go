@@ -13,10 +13,9 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// Filtered returns edits, whose blobs hold files byte for byte, as git add would
-// store them on top of the commit base. The attributes are those of the result, whatever
-// is checked out, but a file keeps a concealing filter that only base gives it.
-// A filter that fails is an error, also one that is not required.
+// Filtered converts edits, whose blobs hold raw file content, to what git add would store on top of base.
+// It uses the attributes of the resulting tree, not of the checkout, but a file keeps an encrypting filter
+// that only base gives it. Any filter that fails is an error, even one that is not required.
 func (r *Repo) Filtered(ctx context.Context, base OID, edits []Edit) ([]Edit, error) {
 	filtered, err := r.added(ctx, base, edits)
 	changesAttributes := func(edit Edit) bool { return filepath.Base(string(edit.Path)) == ".gitattributes" }
@@ -37,7 +36,8 @@ func (r *Repo) Filtered(ctx context.Context, base OID, edits []Edit) ([]Edit, er
 	if err != nil {
 		return nil, err
 	}
-	concealed, err := r.added(ctx, base, slices.DeleteFunc(slices.Clone(edits), func(edit Edit) bool { return !slices.Contains(exposed, edit.Path) }))
+	again := slices.DeleteFunc(slices.Clone(edits), func(edit Edit) bool { return !slices.Contains(exposed, edit.Path) })
+	concealed, err := r.added(ctx, base, again)
 	for _, edit := range concealed {
 		filtered[slices.IndexFunc(filtered, func(other Edit) bool { return other.Path == edit.Path })] = edit
 	}
@@ -60,16 +60,20 @@ func (r *Repo) added(ctx context.Context, base OID, edits []Edit) (filtered []Ed
 		stored, err = r.addFrom(ctx, tree, config, base, edits, files)
 		return err
 	})
+	if err != nil {
+		return nil, err
+	}
 	filtered = slices.Clone(edits)
 	for i, edit := range filtered {
-		if edit.Object.isFile() {
-			filtered[i].Object.OID = stored[edit.Path].OID
+		if !edit.Object.isFile() {
+			continue
 		}
-		if err == nil && edit.Object.isFile() && stored[edit.Path].OID == "" {
-			err = fmt.Errorf("git does not store a file named %s", text.Path(string(edit.Path)))
+		if stored[edit.Path].OID == "" {
+			return nil, fmt.Errorf("git does not store a file named %s", text.Path(string(edit.Path)))
 		}
+		filtered[i].Object.OID = stored[edit.Path].OID
 	}
-	return filtered, err
+	return filtered, nil
 }
 
 func (o Object) isFile() bool { return o.Mode == ModeFile || o.Mode == ModeExecutable }
@@ -87,7 +91,8 @@ func (r *Repo) writeFiles(ctx context.Context, tree string, edits []Edit) (paths
 	var blobs []OID
 	for _, edit := range edits {
 		if edit.Object.isFile() {
-			paths, blobs = append(paths, edit.Path), append(blobs, edit.Object.OID)
+			paths = append(paths, edit.Path)
+			blobs = append(blobs, edit.Object.OID)
 		}
 	}
 	return paths, r.EachObject(ctx, blobs, func(i int, _ int64, content io.Reader) error {
@@ -133,7 +138,7 @@ func (r *Repo) addFrom(ctx context.Context, tree string, config Config, base OID
 		command("update-index", "--add", "--replace", "-z", "--stdin").input(joined(files, "\x00")),
 		command("write-tree", "--missing-ok"),
 	} {
-		c.env, c.config = []string{"GIT_INDEX_FILE=" + tree + ".index", settings.Env()}, durable
+		c = c.withEnv("GIT_INDEX_FILE="+tree+".index", settings.Env()).withConfig(durable...)
 		var err error
 		if written, err = scratch.line(ctx, c); err != nil {
 			return nil, err
@@ -142,8 +147,8 @@ func (r *Repo) addFrom(ctx context.Context, tree string, config Config, base OID
 	return r.Tree(ctx, OID(written))
 }
 
-// Concealed lists those of paths that one of the named filters changes on their way into a commit, as
-// encryption does, by the attributes of any of the commits. The filter of Git LFS conceals nothing.
+// Concealed lists the paths that go through one of the named filters, such as git-crypt's, according to the
+// attributes in any of the commits. The Git LFS filter does not count, since it hides no content.
 func (r *Repo) Concealed(ctx context.Context, filters []string, paths []text.Raw, commits ...OID) (concealed []text.Raw, err error) {
 	filters = slices.DeleteFunc(slices.Clone(filters), func(name string) bool { return name == "lfs" })
 	if len(filters) == 0 || len(paths) == 0 {
@@ -164,17 +169,14 @@ func (r *Repo) Concealed(ctx context.Context, filters []string, paths []text.Raw
 	return slices.Compact(concealed), nil
 }
 
-// filterAttributes is what git check-attr says of paths in commit.
+// filterAttributes returns the output of git check-attr for the filter attribute of paths in commit.
 func (r *Repo) filterAttributes(ctx context.Context, commit OID, paths []text.Raw) (out string, err error) {
 	err = withTempDir(func(dir string) error {
-		read := command("read-tree", r.orEmptyTree(commit))
-		check := command("check-attr", "--cached", "-z", "--stdin", "filter").input(joined(paths, "\x00"))
-		read.env = []string{"GIT_INDEX_FILE=" + filepath.Join(dir, "index")}
-		check.env = read.env
-		if err := r.run(ctx, read); err != nil {
+		index := "GIT_INDEX_FILE=" + filepath.Join(dir, "index")
+		if err := r.run(ctx, command("read-tree", r.orEmptyTree(commit)).withEnv(index)); err != nil {
 			return err
 		}
-		out, err = r.output(ctx, check)
+		out, err = r.output(ctx, command("check-attr", "--cached", "-z", "--stdin", "filter").withEnv(index).input(joined(paths, "\x00")))
 		return err
 	})
 	return out, err

@@ -5,12 +5,15 @@ package git
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/belay-run/belay/internal/proc"
@@ -18,8 +21,9 @@ import (
 )
 
 const (
-	// deadline bounds a command that sets no other.
-	deadline = 10 * time.Minute
+	// defaultTimeout bounds most commands, and longTimeout those that move many files or objects.
+	defaultTimeout = 10 * time.Minute
+	longTimeout    = time.Hour
 	// maxOutput bounds the output that is read into memory.
 	maxOutput = 64 << 20
 )
@@ -49,7 +53,7 @@ func exitedWith(err error, code int) bool {
 // noPrograms overrides the settings that may name a program in the working tree.
 var noPrograms = []string{"core.fsmonitor=false", "core.hooksPath=" + os.DevNull}
 
-// WaitForRefs has git wait its turn at a reftable, whose one lock all refs share. Git's own limit is 100 ms.
+// WaitForRefs makes git wait longer than its default 100 ms for a reftable's lock, which all refs share.
 var WaitForRefs = Setting{"reftable.lockTimeout", "10000"}
 
 // inert overrides the settings by which a repository runs programs, hides
@@ -71,7 +75,7 @@ type call struct {
 	stderr io.Writer
 	// asUser leaves the repository's settings and hooks in force.
 	asUser bool
-	// noHooks switches the hooks off all the same.
+	// noHooks switches the hooks off even with asUser.
 	noHooks bool
 	// namedHooks are the hooks in git's settings that are to be switched off.
 	namedHooks []string
@@ -81,6 +85,21 @@ type call struct {
 }
 
 func command(args ...string) call { return call{args: args} }
+
+func (c call) withEnv(entries ...string) call {
+	c.env = slices.Concat(c.env, entries)
+	return c
+}
+
+func (c call) withConfig(settings ...string) call {
+	c.config = slices.Concat(c.config, settings)
+	return c
+}
+
+func (c call) withTimeout(timeout time.Duration) call {
+	c.timeout = timeout
+	return c
+}
 
 func (c call) input(s string) call {
 	c.stdin = strings.NewReader(s)
@@ -92,7 +111,7 @@ func (c call) environment() proc.Env {
 		"GIT_GLOB_PATHSPECS", "GIT_ICASE_PATHSPECS", "GIT_NOGLOB_PATHSPECS").
 		With("LANGUAGE=C", "LC_MESSAGES=C", "GIT_OPTIONAL_LOCKS=0", "SSH_ASKPASS_REQUIRE=never")
 	if !c.asUser {
-		// An empty name is a graft file that does not exist.
+		// An empty GIT_GRAFT_FILE switches grafts off.
 		env = env.With("GIT_NO_LAZY_FETCH=1", "GIT_GRAFT_FILE=", "GIT_LITERAL_PATHSPECS=1")
 	}
 	if len(c.namedHooks) > 0 {
@@ -117,13 +136,11 @@ func (c call) run(ctx context.Context, dir string, location ...string) error {
 		// Unlike -c, this option can carry a name that contains an equals sign.
 		argv = append(argv, "--config-env=hook."+name+".enabled="+falseVariable)
 	}
-	if c.timeout == 0 {
-		c.timeout = deadline
-	}
+	c.timeout = cmp.Or(c.timeout, defaultTimeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout, fmt.Errorf("no answer within %s", c.timeout))
 	defer cancel()
 	if c.writesFiles {
-		// Recovery ends an attempt's processes at once, and waits for its run's.
+		// Count the process as the run's, not the attempt's, so that recovery waits for it instead of killing it.
 		ctx = proc.WithFirstTag(ctx)
 	}
 
@@ -179,7 +196,7 @@ func records(out, sep string) []string {
 	return parts[:len(parts)-1]
 }
 
-// joined is the input for a command that reads records ending in sep.
+// joined ends each item with sep, for a command that reads records.
 func joined[S ~string](items []S, sep string) string {
 	var b strings.Builder
 	for _, item := range items {
@@ -195,4 +212,15 @@ func withTempDir(fn func(dir string) error) error {
 		return err
 	}
 	return errors.Join(fn(dir), os.RemoveAll(dir))
+}
+
+// Together runs independent reads concurrently and waits for them all. It returns the first error in argument order.
+func Together(reads ...func() error) error {
+	errs := make([]error, len(reads))
+	var running sync.WaitGroup
+	for i, read := range reads {
+		running.Go(func() { errs[i] = read() })
+	}
+	running.Wait()
+	return cmp.Or(errs...)
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// Node is a commit with all that it says.
+// Node is a commit with its parents, author and message.
 type Node struct {
 	OID     OID
 	Parents []OID
@@ -43,7 +43,7 @@ func (r *Repo) Graph(ctx context.Context, g Range) (Graph, error) {
 	return graph, nil
 }
 
-// Boundary lists the commits that the range stands on.
+// Boundary lists the parents of the range's commits that are outside the range.
 func (g Graph) Boundary() (boundary []OID) {
 	seen := map[OID]bool{}
 	for _, node := range g {
@@ -52,14 +52,15 @@ func (g Graph) Boundary() (boundary []OID) {
 	for _, node := range g {
 		for _, parent := range node.Parents {
 			if !seen[parent] {
-				boundary, seen[parent] = append(boundary, parent), true
+				seen[parent] = true
+				boundary = append(boundary, parent)
 			}
 		}
 	}
 	return boundary
 }
 
-// Fork is the newest commit that a range with one tip stands on, or "" if it stands on none.
+// Fork returns the newest boundary commit of a range with one tip, or "" if it has no boundary.
 func (r *Repo) Fork(ctx context.Context, g Graph) (OID, error) {
 	boundary := g.Boundary()
 	if len(boundary) < 2 {
@@ -72,7 +73,7 @@ func (r *Repo) Fork(ctx context.Context, g Graph) (OID, error) {
 var making = regexp.MustCompile(`^(commit|cherry-pick|revert|am)\b|^(merge|pull)\b.*: Merge made by|` +
 	`^(rebase|pull)\b[^:]*\((pick|reword|edit|squash|fixup|continue|merge)\)`)
 
-// Made reports whether the move made the commit that it leads to.
+// Made reports whether the reflog entry created its commit, rather than moving to one that existed.
 func (m Move) Made() bool {
 	return making.MatchString(m.Message) && !strings.HasSuffix(m.Message, ": fast-forward")
 }
@@ -87,7 +88,7 @@ func (r *Repo) Sizes(ctx context.Context, names []OID) (map[OID]int64, error) {
 	for _, line := range records(out, "\n") {
 		var name OID
 		var size int64
-		if _, missing := fmt.Sscan(line, &name, &size); missing == nil {
+		if _, err := fmt.Sscan(line, &name, &size); err == nil { // A missing object has no size.
 			sizes[name] = size
 		}
 	}
@@ -97,8 +98,8 @@ func (r *Repo) Sizes(ctx context.Context, names []OID) (map[OID]int64, error) {
 // Grep lists the lines of a commit's files that match an extended regular
 // expression, up to limit bytes.
 func (r *Repo) Grep(ctx context.Context, commit OID, pattern string, limit int) (string, error) {
-	c := command("grep", "--line-number", "--no-color", "--no-column", "--text", "--no-textconv", "--extended-regexp", "--no-recurse-submodules", "-e", pattern, string(commit), "--")
-	out, err := c.output(ctx, limit, string(r.Top), r.location()...)
+	out, err := r.outputUpTo(ctx, limit, command("grep", "--line-number", "--no-color", "--no-column", "--text", "--no-textconv",
+		"--extended-regexp", "--no-recurse-submodules", "-e", pattern, string(commit), "--"))
 	if exitedWith(err, 1) || len(out) == limit {
 		err = nil
 	}
@@ -114,7 +115,7 @@ func (r *Repo) Show(ctx context.Context, commit OID, path string, limit int) (co
 	if err != nil || object == "" {
 		return "", false, err
 	}
-	content, err = command("cat-file", "-p", string(object)).output(ctx, limit, string(r.Top), r.location()...)
+	content, err = r.outputUpTo(ctx, limit, command("cat-file", "-p", string(object)))
 	if errors.Is(err, errFull) {
 		err = nil
 	}

@@ -16,9 +16,7 @@ const seeOutsideSparse = "sparse.expectFilesOutsideOfPatterns=false"
 // Flagged lists the paths whose assume-unchanged or skip-worktree bit hides
 // their edits from git status. A sparse checkout's own bits hide nothing.
 func (r *Repo) Flagged(ctx context.Context, sparse bool) ([]text.Raw, error) {
-	c := command("ls-files", "-v", "-z", "--sparse")
-	c.config = []string{seeOutsideSparse}
-	out, err := r.output(ctx, c)
+	out, err := r.output(ctx, command("ls-files", "-v", "-z", "--sparse").withConfig(seeOutsideSparse))
 	var paths []text.Raw
 	for record := range strings.SplitSeq(out, "\x00") {
 		if len(record) > 2 && (record[0] == 'h' || !sparse && (record[0] == 'S' || record[0] == 's')) {
@@ -48,8 +46,7 @@ func (r *Repo) unflaggedIndex(ctx context.Context, dir string, paths []text.Raw)
 	keepTime := func() error { return os.Chtimes(copied, info.ModTime(), info.ModTime()) }
 	// Given both options at once, git obeys only one.
 	for _, option := range []string{"--no-assume-unchanged", "--no-skip-worktree"} {
-		c := command("update-index", option, "-z", "--stdin").input(joined(paths, "\x00"))
-		c.env = []string{entry}
+		c := command("update-index", option, "-z", "--stdin").withEnv(entry).input(joined(paths, "\x00"))
 		if err := keepTime(); err != nil {
 			return "", err
 		}
@@ -60,8 +57,7 @@ func (r *Repo) unflaggedIndex(ctx context.Context, dir string, paths []text.Raw)
 	return entry, keepTime()
 }
 
-// Untracked lists the files that are untracked when patterns stand in for
-// info/exclude and the user's ignore file.
+// Untracked lists the files that would be untracked if patterns replaced info/exclude and the user's ignore file.
 func (r *Repo) Untracked(ctx context.Context, patterns string) (paths []text.Raw, err error) {
 	err = withTempDir(func(dir string) error {
 		file := filepath.Join(dir, "exclude")
@@ -75,7 +71,7 @@ func (r *Repo) Untracked(ctx context.Context, patterns string) (paths []text.Raw
 	return paths, err
 }
 
-// IgnoreRule is the pattern that has git ignore a path, and the file that it stands in.
+// IgnoreRule is the pattern that makes git ignore a path, and the file that has the pattern.
 type IgnoreRule struct {
 	Path, File text.Raw
 	Pattern    string
@@ -83,19 +79,30 @@ type IgnoreRule struct {
 
 // IgnoreRules finds the rule for each of paths that is ignored.
 func (r *Repo) IgnoreRules(ctx context.Context, paths []text.Raw) (rules []IgnoreRule, err error) {
-	if len(paths) == 0 {
-		return nil, nil
-	}
-	c := command("check-ignore", "--verbose", "--no-index", "-z", "--stdin").input("./" + strings.Join(text.Convert[string](paths), "\x00./") + "\x00")
-	c.env = []string{"GIT_LITERAL_PATHSPECS=0"}
-	out, err := r.output(ctx, c)
-	if exitedWith(err, 1) {
-		return nil, nil
-	}
-	for f := range slices.Chunk(records(out, "\x00"), 4) {
+	fields, err := r.checkIgnore(ctx, paths, "--verbose", "--no-index")
+	for f := range slices.Chunk(fields, 4) {
 		if len(f) == 4 {
 			rules = append(rules, IgnoreRule{text.Raw(strings.TrimPrefix(f[3], "./")), text.Raw(f[0]), f[2]})
 		}
 	}
 	return rules, err
+}
+
+// WouldIgnore lists those of the paths that git ignores. They need not exist.
+func (r *Repo) WouldIgnore(ctx context.Context, asked []text.Raw) (paths []text.Raw, err error) {
+	ignored, err := r.checkIgnore(ctx, asked)
+	for _, path := range ignored {
+		paths = append(paths, text.Raw(filepath.Clean(path)))
+	}
+	return paths, err
+}
+
+// checkIgnore returns the records that git check-ignore prints for paths. A leading "./" keeps a path from being read as pathspec magic.
+func (r *Repo) checkIgnore(ctx context.Context, paths []text.Raw, options ...string) ([]string, error) {
+	if len(paths) == 0 {
+		return nil, nil
+	}
+	c := command(slices.Concat([]string{"check-ignore"}, options, []string{"-z", "--stdin"})...).withEnv("GIT_LITERAL_PATHSPECS=0")
+	out, err := r.lookup(ctx, c.input("./"+strings.Join(text.Convert[string](paths), "\x00./")+"\x00"))
+	return records(out, "\x00"), err
 }

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/belay-run/belay/internal/text"
 )
 
 // Resolve returns the commit that rev names, or "" if it names none.
@@ -17,10 +19,7 @@ func (r *Repo) Resolve(ctx context.Context, rev string) (OID, error) {
 
 // ResolveObject returns the object that rev names, or "" if it names none.
 func (r *Repo) ResolveObject(ctx context.Context, rev string) (OID, error) {
-	out, err := r.line(ctx, command("rev-parse", "--quiet", "--verify", "--end-of-options", rev))
-	if exitedWith(err, 1) {
-		return "", nil
-	}
+	out, err := r.lookup(ctx, command("rev-parse", "--quiet", "--verify", "--end-of-options", rev))
 	return OID(out), err
 }
 
@@ -29,8 +28,7 @@ func (r *Repo) Branch(ctx context.Context) (string, error) {
 	return r.line(ctx, command("branch", "--show-current"))
 }
 
-// Range is the commits that Tips reach and Not does not. Empty and unknown
-// names are passed over.
+// Range is the commits that Tips reach and Not does not. Empty and unknown names are skipped.
 type Range struct {
 	Tips, Not []OID
 	// NotRemotes also leaves out what any remote-tracking ref reaches, and
@@ -95,14 +93,7 @@ func (r *Repo) Contains(ctx context.Context, tip, commit OID) (bool, error) {
 		return tip == commit || commit == "", nil
 	}
 	err := r.run(ctx, command("merge-base", "--is-ancestor", string(commit), string(tip)))
-	if exitedWith(err, 128) {
-		for _, name := range []OID{tip, commit} {
-			if found, resolveErr := r.Resolve(ctx, string(name)); resolveErr == nil && found == "" {
-				return false, nil
-			}
-		}
-	}
-	if exitedWith(err, 1) {
+	if exitedWith(err, 1) || exitedWith(err, 128) && (r.missing(ctx, string(tip)) || r.missing(ctx, string(commit))) {
 		return false, nil
 	}
 	return err == nil, err
@@ -113,25 +104,18 @@ func (r *Repo) MergeBase(ctx context.Context, a, b OID) (OID, error) {
 	if a == "" || b == "" {
 		return "", nil
 	}
-	out, err := r.line(ctx, command("merge-base", string(a), string(b)))
-	if exitedWith(err, 1) {
-		return "", nil
-	}
+	out, err := r.lookup(ctx, command("merge-base", string(a), string(b)))
 	return OID(out), err
 }
 
-// Unapplied lists the commits of tip whose patches onto lacks.
+// Unapplied lists the commits of tip that have no equivalent patch in onto, as git cherry does.
 func (r *Repo) Unapplied(ctx context.Context, onto, tip OID) ([]OID, error) {
 	revs := string(tip)
 	if onto != "" {
 		revs = string(onto) + "..." + revs
 	}
 	out, err := r.output(ctx, command("rev-list", "--cherry-pick", "--right-only", revs, "--"))
-	var names []OID
-	for _, line := range records(out, "\n") {
-		names = append(names, OID(line))
-	}
-	return names, err
+	return text.Convert[OID](records(out, "\n")), err
 }
 
 // Move is one entry of HEAD's reflog.
@@ -146,12 +130,16 @@ type Move struct {
 func (r *Repo) Reflog(ctx context.Context, limit int) ([]Move, error) {
 	out, err := r.output(ctx, command("log", "--walk-reflogs", "--date=unix", "--format=%H %gd %gs",
 		"--max-count="+strconv.Itoa(limit), "HEAD", "--"))
-	if err != nil {
-		if head, resolveErr := r.Resolve(ctx, "HEAD"); resolveErr == nil && head == "" {
-			return nil, nil
-		}
+	if err != nil && r.missing(ctx, "HEAD") {
+		return nil, nil
 	}
 	return parseReflog(out), err
+}
+
+// missing reports whether rev certainly names no commit.
+func (r *Repo) missing(ctx context.Context, rev string) bool {
+	commit, err := r.Resolve(ctx, rev)
+	return err == nil && commit == ""
 }
 
 func parseReflog(out string) (moves []Move) {
@@ -190,7 +178,7 @@ func (r *Repo) Head(ctx context.Context) (Tip, error) {
 	out, err := r.output(ctx, command("rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--"))
 	lines := records(out, "\n")
 	if err != nil || len(lines) < 2 {
-		if head, resolveErr := r.Resolve(ctx, "HEAD"); resolveErr == nil && head == "" {
+		if r.missing(ctx, "HEAD") {
 			return Tip{}, nil
 		}
 		return Tip{}, cmp.Or(err, errors.New("git rev-parse did not name HEAD"))
@@ -213,7 +201,7 @@ func (r *Repo) Copies(ctx context.Context, base, tip, head OID) (copies []OID, e
 	return copies, err
 }
 
-// Stamp tells a commit by what a rebase keeps: its author, its author's date and its subject.
+// Stamp identifies a commit by what a rebase keeps: its author, author date and subject.
 type Stamp string
 
 // Stamps returns the stamp of each commit in a range.

@@ -23,7 +23,7 @@ func (r *Repo) Hook(ctx context.Context, event string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	path := beside(string(r.Top)+"/", r.HooksDir(config)+"/"+event)
+	path := absFrom(string(r.Top)+"/", r.HooksDir(config)+"/"+event)
 	if info, statErr := os.Stat(path); statErr == nil && !info.IsDir() && info.Mode()&0o111 != 0 {
 		return path, nil
 	}
@@ -38,7 +38,7 @@ func (c Config) NamedHooks(event string) (hooks []Setting) {
 	for _, name := range c.Subsections("hook") {
 		key := "hook." + name
 		events := c.All(key + ".event")
-		// An empty value takes back the events before it.
+		// An empty value resets the list of events.
 		for slices.Contains(events, "") {
 			events = events[1:]
 		}
@@ -61,7 +61,7 @@ var hookless = []string{
 func (c call) hooksOff() bool { return !c.asUser || c.noHooks }
 
 // withoutNamedHooks switches off the hooks that git's settings define, which
-// core.hooksPath does not stop. Git 2.54 can only be told so name by name.
+// core.hooksPath does not stop. Git 2.54 can only disable them one name at a time.
 func (r *Repo) withoutNamedHooks(ctx context.Context, c call) (call, error) {
 	if !c.hooksOff() || slices.Contains(hookless, c.args[0]) {
 		return c, nil

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -32,7 +31,7 @@ type Importer struct {
 	marks int
 }
 
-// Parent names a commit to an Importer: an OID, or one that it has just made.
+// Parent names a commit to an Importer: an OID, or the mark of a commit that it has just made.
 type Parent string
 
 // Edit puts an object at a path of a tree. The zero Object removes the path.
@@ -41,7 +40,7 @@ type Edit struct {
 	Object Object
 }
 
-// Import lets write make objects, and returns the commit that it returns.
+// Import runs git fast-import while write creates objects, and returns the OID of the commit that write returns.
 func (r *Repo) Import(ctx context.Context, write func(*Importer) (Parent, error)) (OID, error) {
 	stream, feed := io.Pipe()
 	var writer errgroup.Group
@@ -51,7 +50,7 @@ func (r *Repo) Import(ctx context.Context, write func(*Importer) (Parent, error)
 		if err != nil {
 			commit = ""
 		}
-		// Even a failed import ends in good order, or git leaves a crash report behind.
+		// End the stream properly even after a failure, or git leaves a crash report behind.
 		im.printf("reset %s\n\n", importBranch)
 		if commit != "" {
 			im.printf("get-mark %s\n", commit)
@@ -59,20 +58,20 @@ func (r *Repo) Import(ctx context.Context, write func(*Importer) (Parent, error)
 		im.printf("done\n")
 		return errors.Join(err, im.out.Flush(), feed.Close())
 	})
-	c := command("fast-import", "--quiet", "--done", "--big-file-threshold=8m")
-	c.stdin, c.config = stream, append([]string{"core.ignoreCase=false"}, durable...)
+	c := command("fast-import", "--quiet", "--done", "--big-file-threshold=8m").withConfig("core.ignoreCase=false").withConfig(durable...)
+	c.stdin = stream
 	out, gitErr := r.line(ctx, c)
-	if err := errors.Join(stream.Close(), writer.Wait()); gitErr == nil {
-		return OID(out), err
+	writeErr := errors.Join(stream.Close(), writer.Wait())
+	if gitErr != nil {
+		return "", gitErr
 	}
-	return "", gitErr
+	return OID(out), writeErr
 }
 
-// printf leaves a failure for Flush to report.
+// printf writes to the stream. Flush reports any failure later.
 func (im *Importer) printf(format string, args ...any) { _, _ = fmt.Fprintf(im.out, format, args...) }
 
-// Blob stores size bytes of content. If content ends early or fails, the
-// stream stays sound and the error says so.
+// Blob stores size bytes of content. If content ends early or fails, Blob pads it to keep the stream valid, and returns the error.
 func (im *Importer) Blob(content io.Reader, size int64) (OID, error) {
 	name := sha1.New()
 	if im.repo.SHA256 {
@@ -114,8 +113,4 @@ func (im *Importer) Commit(message string, from Parent, edits []Edit, otherParen
 	}
 	im.printf("\n")
 	return mark
-}
-
-func quote(path text.Raw) string {
-	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(strings.TrimSuffix(string(path), "/")) + `"`
 }

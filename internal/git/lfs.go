@@ -13,15 +13,15 @@ import (
 // LFSID is the SHA-256 of a file that Git LFS stores.
 type LFSID string
 
-// Valid reports whether id can name such a file.
+// Valid reports whether id is a well-formed SHA-256.
 func (id LFSID) Valid() bool {
 	return len(id) == 64 && strings.Trim(string(id), "0123456789abcdef") == ""
 }
 
-// LFSStore is a directory of such files, laid out as Git LFS does.
+// LFSStore is a directory of Git LFS objects, laid out as Git LFS does.
 type LFSStore string
 
-// LFS is the repository's store under its settings. It need not exist.
+// LFS returns the repository's LFS store, as config places it. The store need not exist.
 func (r *Repo) LFS(config Config) LFSStore {
 	dir := cmp.Or(config.Get("lfs.storage"), "lfs")
 	if !filepath.IsAbs(dir) {
@@ -31,10 +31,7 @@ func (r *Repo) LFS(config Config) LFSStore {
 }
 
 // Exists reports whether anything was ever stored.
-func (s LFSStore) Exists() bool {
-	_, err := os.Stat(string(s))
-	return err == nil
-}
+func (s LFSStore) Exists() bool { return exists(string(s)) }
 
 // Path is where the file with a valid id is kept.
 func (s LFSStore) Path(id LFSID) string {
@@ -42,8 +39,10 @@ func (s LFSStore) Path(id LFSID) string {
 }
 
 // Has reports whether the file is there.
-func (s LFSStore) Has(id LFSID) bool {
-	_, err := os.Stat(s.Path(id))
+func (s LFSStore) Has(id LFSID) bool { return exists(s.Path(id)) }
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
 	return err == nil
 }
 
@@ -61,10 +60,8 @@ func (s LFSStore) List() (ids []LFSID) {
 // LFSFiles lists the files that a commit points to.
 func (r *Repo) LFSFiles(ctx context.Context, commit OID) (ids []LFSID, err error) {
 	err = withTempDir(func(dir string) error {
-		c := command("lfs", "ls-files", "--long", string(commit))
-		// It would otherwise make its own directories in the repository.
-		c.config = []string{"lfs.storage=" + dir}
-		out, err := r.output(ctx, c)
+		// Git LFS would otherwise create its directories in the repository.
+		out, err := r.output(ctx, command("lfs", "ls-files", "--long", string(commit)).withConfig("lfs.storage="+dir))
 		for _, line := range records(out, "\n") {
 			if id, _, _ := strings.Cut(line, " "); LFSID(id).Valid() {
 				ids = append(ids, LFSID(id))

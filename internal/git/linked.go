@@ -29,7 +29,7 @@ type Worktree struct {
 // fail when they overlap, so only one Admin exists at a time.
 type Admin struct{ repo *Repo }
 
-// Administer runs fn while no other belay administers the repository.
+// Administer runs fn under a lock that keeps other belay processes from changing the list of worktrees.
 func (r *Repo) Administer(ctx context.Context, fn func(Admin) error) error {
 	if err := os.MkdirAll(r.shared("belay"), 0o777); err != nil {
 		return err
@@ -58,7 +58,8 @@ func (a Admin) List(ctx context.Context) (list []Worktree, err error) {
 		if name == "worktree" {
 			list = append(list, Worktree{Path: text.Raw(value)})
 		}
-		switch w := &list[len(list)-1]; name {
+		w := &list[len(list)-1]
+		switch name {
 		case "HEAD":
 			w.Head = printedOID(value)
 		case "branch":
@@ -72,13 +73,14 @@ func (a Admin) List(ctx context.Context) (list []Worktree, err error) {
 
 // Add registers a locked worktree at commit, with no files yet.
 func (a Admin) Add(ctx context.Context, path string, commit OID, reason string) error {
-	return a.repo.run(ctx, command("worktree", "add", "--quiet", "--detach", "--no-checkout", "--lock", "--reason="+reason, "--", path, string(commit)))
+	c := command("worktree", "add", "--quiet", "--detach", "--no-checkout", "--lock", "--reason="+reason, "--", path, string(commit))
+	return a.repo.run(ctx, c)
 }
 
 // Lock keeps git and belay from pruning a worktree.
 func (a Admin) Lock(ctx context.Context, path, reason string) error {
 	err := a.repo.run(ctx, command("worktree", "lock", "--reason="+reason, "--", path))
-	// On a full disk git leaves a lock without its reason, which would pass for a person's.
+	// On a full disk git leaves a lock with no reason, which belay would mistake for the user's.
 	if failure, ok := errors.AsType[*Error](err); ok && strings.Contains(failure.Stderr, "could not write to") {
 		return errors.Join(err, a.Unlock(ctx, path))
 	}
@@ -101,9 +103,7 @@ func (a Admin) Forget(ctx context.Context, path string) error {
 
 // checkout is a command that writes files through the user's filters.
 func checkout(args ...string) call {
-	c := command(args...)
-	c.env, c.timeout, c.writesFiles = []string{"GIT_NO_LAZY_FETCH=0"}, 6*deadline, true
-	return c
+	return call{args: args, env: []string{"GIT_NO_LAZY_FETCH=0"}, timeout: longTimeout, writesFiles: true}
 }
 
 // Fill writes the files of a worktree that was just added.
@@ -111,8 +111,8 @@ func (r *Repo) Fill(ctx context.Context) error {
 	return r.run(ctx, checkout("read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"))
 }
 
-// DetachClean is Detach for a tree that has just been found clean, and may overwrite what
-// is ignored. It looks only at the files that change, where a checkout looks at them all.
+// DetachClean is a faster Detach for a tree that is known to be clean: it looks only at the files
+// that change. Unlike Detach, it may overwrite ignored files.
 func (r *Repo) DetachClean(ctx context.Context, commit OID) error {
 	// A reset would move a branch that is checked out.
 	if err := r.run(ctx, command("update-ref", "--no-deref", "HEAD", "HEAD")); err != nil {
@@ -120,7 +120,7 @@ func (r *Repo) DetachClean(ctx context.Context, commit OID) error {
 	}
 	err := r.run(ctx, checkout("reset", "--quiet", "--merge", "--no-recurse-submodules", string(commit), "--"))
 	if exitedWith(err, 128) {
-		// It refuses a file that was only touched.
+		// git reset --merge refuses a file whose timestamp alone has changed.
 		return r.Detach(ctx, commit)
 	}
 	return err
@@ -138,7 +138,8 @@ func (r *Repo) Switch(ctx context.Context, branch string) error {
 
 // Extras reports whether the tree differs from HEAD, and lists what is ignored there, in one pass.
 func (r *Repo) Extras(ctx context.Context) (dirty bool, ignored []text.Raw, err error) {
-	out, err := r.output(ctx, command("status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignored=matching", "--ignore-submodules=none"))
+	out, err := r.output(ctx, command("status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal",
+		"--ignored=matching", "--ignore-submodules=none"))
 	for _, record := range records(out, "\x00") {
 		if path, ok := strings.CutPrefix(record, "!! "); ok {
 			ignored = append(ignored, text.Raw(path))
@@ -158,24 +159,6 @@ func (r *Repo) Matching(ctx context.Context, file string) ([]text.Raw, error) {
 	return r.WouldIgnore(ctx, text.Convert[text.Raw](records(out, "\x00")))
 }
 
-// WouldIgnore lists those of the paths that git ignores. They need not exist.
-func (r *Repo) WouldIgnore(ctx context.Context, asked []text.Raw) ([]text.Raw, error) {
-	if len(asked) == 0 {
-		return nil, nil
-	}
-	c := command("check-ignore", "-z", "--stdin").input("./" + strings.Join(text.Convert[string](asked), "\x00./") + "\x00")
-	c.env = []string{"GIT_LITERAL_PATHSPECS=0"}
-	out, err := r.output(ctx, c)
-	if exitedWith(err, 1) {
-		return nil, nil
-	}
-	var paths []text.Raw
-	for _, path := range records(out, "\x00") {
-		paths = append(paths, text.Raw(filepath.Clean(path)))
-	}
-	return paths, err
-}
-
 // LinkedWorktrees lists where the repository's linked worktrees are, without starting git.
 func (r *Repo) LinkedWorktrees() (tops []text.Raw, err error) {
 	entries, err := os.ReadDir(r.shared("worktrees"))
@@ -184,9 +167,9 @@ func (r *Repo) LinkedWorktrees() (tops []text.Raw, err error) {
 	}
 	for _, entry := range entries {
 		dir := r.shared("worktrees/" + entry.Name())
-		// An entry that is being made or removed has no such file, and git passes it over too.
+		// An entry that is being made or removed has no such file, and git skips it too.
 		if link, err := os.ReadFile(filepath.Join(dir, "gitdir")); err == nil {
-			tops = append(tops, text.Raw(filepath.Dir(beside(dir+"/", strings.TrimSuffix(string(link), "\n")))))
+			tops = append(tops, text.Raw(filepath.Dir(absFrom(dir+"/", strings.TrimSuffix(string(link), "\n")))))
 		}
 	}
 	return tops, err

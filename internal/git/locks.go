@@ -17,7 +17,7 @@ const Namespace Ref = "refs/belay/"
 
 const reftableLock = "reftable/tables.list.lock"
 
-// namingLock adds to err the reftable's lock, which git does not name when it gives up on it.
+// namingLock adds the path of the reftable's lock to err, since git's own message leaves it out.
 func (r *Repo) namingLock(err error) error {
 	lock := r.shared(reftableLock)
 	if _, statErr := os.Lstat(lock); !Busy(err) || statErr != nil {

@@ -15,11 +15,11 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// memory holds answers that git would surely give again.
+// memory caches answers that git would certainly give again.
 type memory struct {
 	mu       sync.Mutex
 	settings map[Repo]remembered
-	// deltas is the answer to the latest comparison.
+	// deltas is the result of compared, the latest call of Deltas.
 	compared comparison
 	deltas   []Delta
 }
@@ -37,12 +37,12 @@ type remembered struct {
 
 type memoryKey struct{}
 
-// WithMemory spares asking git the same thing twice under the returned context, which is meant to last one attempt.
+// WithMemory returns a context that caches git's settings and the latest diff. It is meant to last one attempt.
 func WithMemory(ctx context.Context) context.Context {
 	return context.WithValue(ctx, memoryKey{}, &memory{settings: map[Repo]remembered{}})
 }
 
-// memoryOf is a new one where ctx has none.
+// memoryOf returns the cache in ctx, or an empty one.
 func memoryOf(ctx context.Context) *memory {
 	if m, ok := ctx.Value(memoryKey{}).(*memory); ok {
 		return m
@@ -50,8 +50,7 @@ func memoryOf(ctx context.Context) *memory {
 	return &memory{settings: map[Repo]remembered{}}
 }
 
-// Config reads the settings in force in the repository. Remembered ones are
-// used only while every file that git reads them from is the same, byte for byte.
+// Config reads the repository's settings. It uses cached ones only while every file that they come from is unchanged.
 func (r *Repo) Config(ctx context.Context) (Config, error) {
 	m := memoryOf(ctx)
 	m.mu.Lock()
@@ -62,13 +61,13 @@ func (r *Repo) Config(ctx context.Context) (Config, error) {
 		return slices.Clone(last.config), nil
 	}
 	config, origins, err := r.config(ctx)
-	// What is included can hang on the branch, and on files that do not exist yet.
+	// Includes can depend on the branch, and on files that do not exist yet, so they are never cached.
 	if err != nil || !readable || slices.ContainsFunc(config, func(s Setting) bool { return strings.HasPrefix(s.Key, "include") }) {
 		return config, err
 	}
 	for _, origin := range origins {
 		if _, read := files[origin]; !read {
-			// It was not read before git read it, so the next call must ask again.
+			// The file may have changed since git read it. No real content matches this, so the next call asks git again.
 			files[origin] = "\x00"
 		}
 	}
@@ -76,7 +75,7 @@ func (r *Repo) Config(ctx context.Context) (Config, error) {
 	return config, nil
 }
 
-// configFiles are those that git looks for. One that was built with another prefix names its system's file itself.
+// configFiles lists the usual places of git's settings. Config learns of any others from git's output.
 func (r *Repo) configFiles() []string {
 	home := os.Getenv("HOME")
 	return []string{
@@ -87,7 +86,7 @@ func (r *Repo) configFiles() []string {
 	}
 }
 
-// contents has "" for a file that is not there. ok is false if one is no small regular file.
+// contents reads the named files, with "" for a missing one. ok is false if any is unreadable, large or not a regular file.
 func (r *Repo) contents(names []string) (files map[string]string, ok bool) {
 	const largest = 1 << 20
 	files = map[string]string{}
@@ -97,16 +96,18 @@ func (r *Repo) contents(names []string) (files map[string]string, ok bool) {
 			at = r.Path(text.Raw(name))
 		}
 		info, err := os.Stat(at)
-		if files[name] = ""; name == os.DevNull || errors.Is(err, fs.ErrNotExist) {
+		if name == os.DevNull || errors.Is(err, fs.ErrNotExist) {
+			files[name] = ""
 			continue
 		}
 		if err != nil || !info.Mode().IsRegular() || info.Size() > largest {
 			return nil, false
 		}
 		data, err := os.ReadFile(at)
-		if files[name] = string(data); err != nil {
+		if err != nil {
 			return nil, false
 		}
+		files[name] = string(data)
 	}
 	return files, true
 }

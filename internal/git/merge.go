@@ -24,9 +24,10 @@ func (r *Repo) MergeTree(ctx context.Context, ours, theirs OID) (tree OID, confl
 
 // CommitMerge makes a merge commit as the user, signed if sign says so.
 func (r *Repo) CommitMerge(ctx context.Context, tree OID, message string, sign bool, ours, theirs OID) (OID, error) {
-	c := command("commit-tree", "-p", string(ours), "-p", string(theirs), string(tree)).input(message + "\n")
-	if c.config = durable; sign {
-		c.args, c.timeout = append(c.args, "-S"), probeDeadline
+	c := command("commit-tree", "-p", string(ours), "-p", string(theirs), string(tree)).withConfig(durable...).input(message + "\n")
+	if sign {
+		c.args = append(c.args, "-S")
+		c.timeout = probeTimeout
 	}
 	out, err := r.line(ctx, c)
 	return OID(out), err
@@ -36,11 +37,10 @@ func (r *Repo) CommitMerge(ctx context.Context, tree OID, message string, sign b
 // an edit or an ignored file, and runs no hook.
 func (r *Repo) FastForward(ctx context.Context, branch string, commit OID) error {
 	c := checkout("merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures", string(commit))
-	c.env = append(c.env, Config{{"branch." + branch + ".mergeOptions", ""}, {"submodule.recurse", "false"}}.Env())
-	return r.run(ctx, c)
+	return r.run(ctx, c.withEnv(Config{{"branch." + branch + ".mergeOptions", ""}, {"submodule.recurse", "false"}}.Env()))
 }
 
-// Busy reports a command that failed because another git held a lock.
+// Busy reports whether a command failed because another git held a lock.
 func Busy(err error) bool {
 	failure, ok := errors.AsType[*Error](err)
 	return ok && (strings.Contains(failure.Stderr, ".lock': File exists") || strings.Contains(failure.Stderr, "cannot lock references"))

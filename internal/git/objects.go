@@ -18,8 +18,7 @@ import (
 
 // Tree lists every file of a commit. An empty OID has none.
 func (r *Repo) Tree(ctx context.Context, commit OID) (map[text.Raw]Object, error) {
-	c := command("ls-tree", "-r", "-z", "--full-tree", r.orEmptyTree(commit))
-	out, err := c.output(ctx, 16*maxOutput, string(r.Top), r.location()...)
+	out, err := r.outputUpTo(ctx, 16*maxOutput, command("ls-tree", "-r", "-z", "--full-tree", r.orEmptyTree(commit)))
 	tree := map[text.Raw]Object{}
 	for _, record := range records(out, "\x00") {
 		about, path, _ := strings.Cut(record, "\t")
@@ -64,7 +63,7 @@ func (r *Repo) stream(ctx context.Context, c call, read func(*bufio.Reader) erro
 		return errors.Join(err, in.CloseWithError(err))
 	})
 	if err := read(bufio.NewReaderSize(out, 64<<10)); err != nil {
-		// git fails too, from the closed pipe or as the cause that err carries.
+		// Git's own error adds nothing: it is the closed pipe, or is in err already.
 		_, _ = out.Close(), process.Wait()
 		return err
 	}
@@ -74,7 +73,7 @@ func (r *Repo) stream(ctx context.Context, c call, read func(*bufio.Reader) erro
 
 // Content returns the object that rev names, as in "COMMIT:path".
 func (r *Repo) Content(ctx context.Context, kind, rev string) (string, error) {
-	return command("cat-file", kind, rev).output(ctx, 16*maxOutput, string(r.Top), r.location()...)
+	return r.outputUpTo(ctx, 16*maxOutput, command("cat-file", kind, rev))
 }
 
 // Existing returns those of names that the repository has.
@@ -92,11 +91,10 @@ func (r *Repo) Existing(ctx context.Context, names []OID) ([]OID, error) {
 	return found, err
 }
 
-// CanLend reports whether to can take over the whole history of r.
+// CanLend reports whether to can fetch the whole history of r: both have one object format, and r is neither shallow nor partial.
 func (r *Repo) CanLend(to *Repo) bool {
-	_, err := os.Stat(r.shared("shallow"))
 	promised, _ := filepath.Glob(r.shared("objects/pack/*.promisor")) // Fails only for a path that reads as a bad pattern.
-	return r.SHA256 == to.SHA256 && err != nil && len(promised) == 0
+	return r.SHA256 == to.SHA256 && !exists(r.shared("shallow")) && len(promised) == 0
 }
 
 // Shallow lists the commits whose parents a shallow clone lacks.
@@ -126,8 +124,8 @@ func (r *Repo) CheckHistory(ctx context.Context, commit OID) error {
 func (r *Repo) Borrow(ctx context.Context, from *Repo, commit OID) error {
 	c := command("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc",
 		"--no-prune", "--", string(from.GitDir), string(commit))
-	c.config = append([]string{"protocol.version=2", "protocol.file.allow=always", "fetch.fsckObjects=false", "fetch.writeCommitGraph=false"}, durable...)
-	return r.run(ctx, c)
+	c = c.withConfig("protocol.version=2", "protocol.file.allow=always", "fetch.fsckObjects=false", "fetch.writeCommitGraph=false")
+	return r.run(ctx, c.withConfig(durable...))
 }
 
 // WritePack writes a pack of what commit has and the repository's remotes lack.
@@ -147,8 +145,8 @@ func (r *Repo) WritePack(ctx context.Context, w io.Writer, commit OID) error {
 
 // ReadPack stores the objects of a pack.
 func (r *Repo) ReadPack(ctx context.Context, pack io.Reader) error {
-	c := command("index-pack", "--stdin")
-	c.stdin, c.timeout = pack, 6*deadline
+	c := command("index-pack", "--stdin").withTimeout(longTimeout)
+	c.stdin = pack
 	return r.run(ctx, c)
 }
 

@@ -32,7 +32,7 @@ func (r *Repo) Operation(ctx context.Context) (Operation, error) {
 	return "", nil
 }
 
-// OperationCommits lists the commits that only an unfinished merge or rebase remembers.
+// OperationCommits lists the commits that only the state of an unfinished merge or rebase refers to.
 func (r *Repo) OperationCommits(ctx context.Context) (commits []OID, err error) {
 	refs, err := r.operationRefs(ctx)
 	for _, name := range []string{
@@ -49,7 +49,7 @@ func (r *Repo) OperationCommits(ctx context.Context) (commits []OID, err error) 
 	return commits, err
 }
 
-// operationRefs reads the markers that a reftable holds in place of files.
+// operationRefs reads the pseudorefs that a reftable repository keeps as refs rather than as files.
 func (r *Repo) operationRefs(ctx context.Context) (map[string]OID, error) {
 	if _, err := os.Lstat(r.shared("reftable")); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil

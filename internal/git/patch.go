@@ -15,7 +15,7 @@ const sniffed = 8000
 
 // Patch is the change to one file, as a unified diff.
 type Patch struct {
-	// Commit made the change, where commits were asked for.
+	// Commit is the one that made the change. Only EachCommitPatch sets it.
 	Commit OID
 	// Path is "" for a change of name or mode alone.
 	Path string
@@ -29,8 +29,7 @@ type Patch struct {
 	added []byte
 }
 
-// Binary judges by the content alone, so that no attribute has a say. A stray
-// NUL does not hide a text file.
+// Binary reports whether the file is binary. It ignores git's attributes, and one stray NUL does not make text binary.
 func (p *Patch) Binary() bool {
 	start := p.Hunks[:min(len(p.Hunks), sniffed)]
 	if len(p.added) == 0 {
@@ -53,7 +52,8 @@ func garbled(sample []byte) bool {
 }
 
 func patchCommand(revs ...string) call {
-	return diffTree(append([]string{"--patch", "--text", "--full-index", "--find-renames", "--unified=5", "--no-textconv", "--no-ext-diff"}, revs...)...)
+	options := []string{"--patch", "--text", "--full-index", "--find-renames", "--unified=5", "--no-textconv", "--no-ext-diff"}
+	return diffTree(append(options, revs...)...)
 }
 
 // EachPatch passes fn the change to each file between two commits, keeping at
@@ -62,7 +62,8 @@ func (r *Repo) EachPatch(ctx context.Context, from, to OID, limit int, fn func(*
 	if from == to {
 		return nil
 	}
-	return r.stream(ctx, patchCommand(r.orEmptyTree(from), r.orEmptyTree(to), "--"), func(out *bufio.Reader) error { return readPatches(out, limit, fn) })
+	c := patchCommand(r.orEmptyTree(from), r.orEmptyTree(to), "--")
+	return r.stream(ctx, c, func(out *bufio.Reader) error { return readPatches(out, limit, fn) })
 }
 
 // EachCommitPatch is EachPatch for each of commits against its only parent.
@@ -70,62 +71,67 @@ func (r *Repo) EachCommitPatch(ctx context.Context, commits []OID, limit int, fn
 	if len(commits) == 0 {
 		return nil
 	}
-	return r.stream(ctx, patchCommand("--root", "--stdin").input(joined(commits, "\n")), func(out *bufio.Reader) error { return readPatches(out, limit, fn) })
+	c := patchCommand("--root", "--stdin").input(joined(commits, "\n"))
+	return r.stream(ctx, c, func(out *bufio.Reader) error { return readPatches(out, limit, fn) })
 }
 
-// readPatches can trust a line's first byte: git puts a mark before all content.
+// readPatches splits git's output into one Patch for each file. Content cannot pass for a header, since git
+// starts each line of content with a mark. A long line arrives in several chunks.
 func readPatches(out *bufio.Reader, limit int, fn func(*Patch) error) error {
 	var commit OID
 	var patch *Patch
 	flush := func() error {
-		done := patch
-		if patch = nil; done == nil {
+		if patch == nil {
 			return nil
 		}
+		done := patch
+		patch = nil
 		return fn(done)
 	}
 	var mark byte
 	for starts := true; ; {
-		piece, err := out.ReadSlice('\n')
+		chunk, err := out.ReadSlice('\n')
 		if errors.Is(err, io.EOF) {
 			return flush()
 		} else if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 			return err
 		}
 		if starts {
-			mark = piece[0]
+			mark = chunk[0]
 		}
 		name, isCommit := OID(""), false
-		if starts && len(piece) <= 65 {
-			name, isCommit = ParseOID(string(piece[:len(piece)-1]))
+		if starts && len(chunk) <= 65 {
+			name, isCommit = ParseOID(string(chunk[:len(chunk)-1]))
 		}
 		switch {
 		case isCommit:
-			commit, err = name, flush()
-		case starts && bytes.HasPrefix(piece, []byte("diff --git ")):
 			err = flush()
-			patch = &Patch{Commit: commit, Header: bytes.Clone(piece)}
+			commit = name
+		case starts && bytes.HasPrefix(chunk, []byte("diff --git ")):
+			err = flush()
+			patch = &Patch{Commit: commit, Header: bytes.Clone(chunk)}
 		case patch != nil:
-			patch.add(piece, mark, limit)
+			patch.add(chunk, mark, limit)
 		}
 		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 			return err
 		}
-		starts = piece[len(piece)-1] == '\n'
+		starts = chunk[len(chunk)-1] == '\n'
 	}
 }
 
-func (p *Patch) add(piece []byte, mark byte, limit int) {
+func (p *Patch) add(chunk []byte, mark byte, limit int) {
 	if p.Hunks == nil && mark != '@' {
-		p.readHeader(strings.TrimRight(string(piece), "\t\n"))
-		p.Header = append(p.Header, piece...)
+		p.readHeader(strings.TrimRight(string(chunk), "\t\n"))
+		p.Header = append(p.Header, chunk...)
 		return
 	}
 	if mark == '+' {
-		p.added = append(p.added, piece[:min(len(piece), sniffed-len(p.added))]...)
+		p.added = append(p.added, chunk[:min(len(chunk), sniffed-len(p.added))]...)
 	}
-	if p.Cut = p.Cut || p.Hunks != nil && len(p.Hunks)+len(piece) > limit; !p.Cut {
-		p.Hunks = append(p.Hunks, piece...)
+	p.Cut = p.Cut || p.Hunks != nil && len(p.Hunks)+len(chunk) > limit
+	if !p.Cut {
+		p.Hunks = append(p.Hunks, chunk...)
 	}
 }
 

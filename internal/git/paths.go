@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/belay-run/belay/internal/text"
@@ -48,7 +49,7 @@ func RealPath(dir string) (string, error) {
 	return stored, nil
 }
 
-// storedName is the name under which parent lists its directory name.
+// storedName returns name as the directory parent spells it, on a file system that ignores case.
 func storedName(parent, name string) string {
 	other := strings.ToUpper(name)
 	if other == name {
@@ -73,7 +74,8 @@ func storedName(parent, name string) string {
 func FromPrefix(prefix, name string) string {
 	var up string
 	for !strings.HasPrefix(name, prefix) {
-		up, prefix = up+"../", prefix[:strings.LastIndexByte(prefix[:len(prefix)-1], '/')+1]
+		up += "../"
+		prefix = parentPrefix(prefix)
 	}
 	return up + name[len(prefix):]
 }
@@ -81,7 +83,68 @@ func FromPrefix(prefix, name string) string {
 // FromTop undoes FromPrefix.
 func FromTop(prefix, name string) string {
 	for strings.HasPrefix(name, "../") && prefix != "" {
-		name, prefix = name[len("../"):], prefix[:strings.LastIndexByte(prefix[:len(prefix)-1], '/')+1]
+		name = name[len("../"):]
+		prefix = parentPrefix(prefix)
 	}
 	return prefix + name
+}
+
+// parentPrefix turns "a/b/" into "a/", and "a/" into "".
+func parentPrefix(prefix string) string {
+	return prefix[:strings.LastIndexByte(prefix[:len(prefix)-1], '/')+1]
+}
+
+// maxLinks is more than any kernel follows in one path.
+const maxLinks = 64
+
+// Trail resolves an absolute path, which need not exist. turns lists the paths that could redirect the
+// result: each symlink on the way, and each missing directory that a ".." steps back out of.
+func Trail(path string) (turns []string, end string) {
+	end = "/"
+	for rest := strings.Split(path, "/"); len(rest) > 0; {
+		name := rest[0]
+		rest = rest[1:]
+		if name == ".." {
+			if _, err := os.Lstat(end); err != nil {
+				turns = append(turns, end)
+			}
+		}
+		next := filepath.Join(end, name)
+		target, err := os.Readlink(next)
+		if err != nil || len(turns) > maxLinks {
+			end = next
+			continue
+		}
+		turns = append(turns, next)
+		rest = append(strings.Split(target, "/"), rest...)
+		if filepath.IsAbs(target) {
+			end = "/"
+		}
+	}
+	return turns, end
+}
+
+// escape prepares a string to stand between double quotes in git's input.
+var escape = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
+
+func quote(path text.Raw) string { return `"` + escape(strings.TrimSuffix(string(path), "/")) + `"` }
+
+// Unquote reads a name that git may have put in double quotes. Bytes that are not UTF-8 stay as they are.
+func Unquote(s string) string {
+	if !strings.HasPrefix(s, `"`) {
+		return s
+	}
+	// strconv.Unquote replaces invalid UTF-8, so escape those bytes first.
+	var ascii []byte
+	for _, c := range []byte(s) {
+		if c < 0x80 {
+			ascii = append(ascii, c)
+		} else {
+			ascii = fmt.Appendf(ascii, `\%03o`, c)
+		}
+	}
+	if unquoted, err := strconv.Unquote(string(ascii)); err == nil {
+		return unquoted
+	}
+	return s
 }

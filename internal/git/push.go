@@ -16,8 +16,8 @@ type Update struct {
 	// To is the ref on the remote, and OID what it will name: "" deletes it.
 	To  Ref `json:"to"`
 	OID OID `json:"oid"`
-	// Forced allows a rewind, if the remote's ref still is at Lease. An empty
-	// Lease means that it must not exist.
+	// Forced allows a non-fast-forward update, if the remote's ref is still at Lease.
+	// An empty Lease means that the ref must not exist.
 	Forced bool `json:"forced,omitempty"`
 	Lease  OID  `json:"lease,omitempty"`
 }
@@ -52,7 +52,7 @@ func WithoutHooks(ctx context.Context) context.Context {
 	return context.WithValue(ctx, hooksKey{}, true)
 }
 
-// PrePushInput is what a pre-push hook reads for updates. was has what each ref names on the remote, where that is known.
+// PrePushInput returns the standard input of a pre-push hook for updates. was has the remote's value of each ref, where known.
 func (r *Repo) PrePushInput(updates []Update, was map[Ref]OID) (lines string) {
 	for _, u := range updates {
 		lines += fmt.Sprintf("%s %s %s %s\n", cmp.Or(u.OID, "(delete)"), cmp.Or(u.OID, r.zero()), u.To, cmp.Or(was[u.To], r.zero()))
@@ -78,15 +78,14 @@ func (r *Repo) Push(ctx context.Context, p Push) error {
 		}
 	}
 	c := command(slices.Concat(args, []string{"--", cmp.Or(p.Remote, string(p.URL))}, specs)...)
-	c.asUser, c.timeout = true, 6*deadline
-	c.env = []string{Config{{"remote." + p.Remote + ".mirror", "false"}}.Env()}
+	c.asUser = true
 	if p.Remote == "" {
-		c.env = []string{p.URL.exactly().Env()}
-	} else if strings.Contains(p.Remote, ":") || strings.HasPrefix(p.Remote, "/") {
-		c.env = nil
+		c = c.withEnv(p.URL.exactly().Env())
+	} else if !strings.Contains(p.Remote, ":") && !strings.HasPrefix(p.Remote, "/") {
+		c = c.withEnv(Config{{"remote." + p.Remote + ".mirror", "false"}}.Env())
 	}
-	// What is sent is what was reviewed, and not its replacement.
-	c.config, c.env = []string{"core.useReplaceRefs=false"}, append(c.env, "GIT_GRAFT_FILE=")
+	// Replace refs and grafts must not change what is sent after it was reviewed.
+	c = c.withConfig("core.useReplaceRefs=false").withEnv("GIT_GRAFT_FILE=").withTimeout(longTimeout)
 	if ctx.Value(hooksKey{}) != nil {
 		c.noHooks = true
 		if err := r.uploadLFS(ctx, p, c); err != nil {
@@ -97,17 +96,20 @@ func (r *Repo) Push(ctx context.Context, p Push) error {
 	if err != nil {
 		return err
 	}
-	// A hook finds the repository as it would under a person's push.
+	// Pass no --git-dir, so that a hook gets the same environment as under the user's own push.
 	out, err := c.output(ctx, maxOutput, string(r.Top))
 	failure, refused := errors.AsType[*Error](withoutCredentials(err))
 	if !refused {
 		return err
 	}
 	var said []string
+	noise := func(line string) bool {
+		return strings.HasPrefix(line, "To ") || strings.HasPrefix(line, "hint:") || strings.HasPrefix(line, "error: failed to push some")
+	}
 	for line := range strings.Lines(out + failure.Stderr) {
 		if f := strings.Split(strings.TrimSpace(line), "\t"); len(f) == 3 && f[0] == "!" {
 			said = append(said, f[2])
-		} else if len(f) != 3 && f[0] != "Done" && !strings.HasPrefix(line, "To ") && !strings.HasPrefix(line, "hint:") && !strings.HasPrefix(line, "error: failed to push some") {
+		} else if len(f) != 3 && f[0] != "Done" && !noise(line) {
 			said = append(said, line)
 		}
 	}

@@ -52,7 +52,7 @@ func (c Config) PushTarget(branch string) RemoteBranch {
 	return RemoteBranch{}
 }
 
-// pushedBy is where a push refspec sends the checked-out branch own, if it does.
+// pushedBy returns the ref to which a push refspec sends the checked-out branch own, if the refspec matches it.
 func pushedBy(spec string, own Ref) (to Ref, ok bool) {
 	source, destination, _ := strings.Cut(strings.TrimPrefix(spec, "+"), ":")
 	if source == "HEAD" || source == "@" || source == own.Short() {
@@ -61,13 +61,14 @@ func pushedBy(spec string, own Ref) (to Ref, ok bool) {
 	if source == "" {
 		return "", false
 	}
-	if to, ok = expand(source, cmp.Or(destination, source), own); !to.Under("refs/") {
+	to, ok = expand(source, cmp.Or(destination, source), own)
+	if !to.Under("refs/") {
 		to = BranchRef(string(to))
 	}
 	return to, ok
 }
 
-// PushTarget is Config.PushTarget under the repository's settings, with the OID that is on record.
+// PushTarget is Config.PushTarget under the repository's settings, with the OID of the remote-tracking ref.
 func (r *Repo) PushTarget(ctx context.Context, branch string) (RemoteBranch, error) {
 	config, err := r.Config(ctx)
 	if err != nil {

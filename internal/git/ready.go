@@ -9,10 +9,10 @@ import (
 	"time"
 )
 
-// probeDeadline bounds a check that involves a signer or a remote.
-const probeDeadline = 30 * time.Second
+// probeTimeout bounds a check that involves a signer or a remote.
+const probeTimeout = 30 * time.Second
 
-// CheckIdentity reports whether git knows who is committing.
+// CheckIdentity returns the committer's name and address, or an error if git has no identity.
 func (r *Repo) CheckIdentity(ctx context.Context) (string, error) {
 	var identity string
 	for _, variable := range []string{"GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"} {
@@ -45,8 +45,7 @@ func (r *Repo) CheckWritable() error {
 func (r *Repo) CheckSigning(ctx context.Context) error {
 	return withTempDir(func(dir string) error {
 		c := command("commit-tree", "-S", "-m", "signing check", r.orEmptyTree(""))
-		c.env, c.timeout = []string{"GIT_OBJECT_DIRECTORY=" + dir}, probeDeadline
-		return r.run(ctx, c)
+		return r.run(ctx, c.withEnv("GIT_OBJECT_DIRECTORY="+dir).withTimeout(probeTimeout))
 	})
 }
 
@@ -55,9 +54,8 @@ func (r *Repo) CheckSigning(ctx context.Context) error {
 func (r *Repo) CheckPush(ctx context.Context, to RemoteBranch) error {
 	c := command("push", "--dry-run", "--porcelain", "--no-verify", "--no-follow-tags", "--recurse-submodules=no",
 		"--", to.Remote, "HEAD:"+string(to.RemoteRef))
-	c.timeout = probeDeadline
-	out, err := r.output(ctx, c)
-	// A branch that is behind was still let in; the agent can pull.
+	out, err := r.output(ctx, c.withTimeout(probeTimeout))
+	// A rejected ref shows that the remote accepted the user. The branch is only behind, and the agent can pull.
 	if strings.Contains(out, "\t[rejected]") {
 		return nil
 	}
@@ -67,8 +65,6 @@ func (r *Repo) CheckPush(ctx context.Context, to RemoteBranch) error {
 // Do runs a git command with the user's own settings, for setting up a
 // repository that belay made itself.
 func Do(ctx context.Context, dir string, args ...string) (string, error) {
-	c := command(args...)
-	c.asUser = true
-	out, err := c.output(ctx, maxOutput, dir)
+	out, err := call{args: args, asUser: true}.output(ctx, maxOutput, dir)
 	return strings.TrimSpace(out), err
 }

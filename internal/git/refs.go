@@ -24,7 +24,7 @@ func (r *Repo) Refs(ctx context.Context, prefixes ...Ref) ([]Tip, error) {
 	return parseTips(out), err
 }
 
-// refFields cuts a line at spaces and tabs only: a ref's name may hold any other white space of Unicode's.
+// refFields splits a line at spaces and tabs only, since a ref's name may hold other Unicode white space.
 func refFields(line string) []string {
 	return strings.FieldsFunc(line, func(r rune) bool { return r == ' ' || r == '\t' })
 }
@@ -41,8 +41,7 @@ func parseTips(out string) []Tip {
 
 // RemoteBranch is a branch on a remote that a local one is pulled from or pushed to.
 type RemoteBranch struct {
-	// Tracking is the local record of the remote's branch, and OID what it
-	// names: "" if the remote branch is gone or was never fetched.
+	// Tracking is the remote-tracking ref, and OID its commit: "" if the remote branch is gone or was never fetched.
 	Tracking Ref
 	OID      OID
 	// Remote is "." for an upstream in the same repository.
@@ -55,7 +54,7 @@ func (r *Repo) Upstream(ctx context.Context, branch string) (RemoteBranch, error
 	if branch == "" {
 		return RemoteBranch{}, nil
 	}
-	// An upstream of the same name, as most are, comes with the same listing.
+	// Most upstreams have the branch's own name, so list those too and save a second command.
 	out, err := r.output(ctx, command("for-each-ref",
 		"--format=%(refname)%00%(upstream)%00%(upstream:remotename)%00%(upstream:remoteref)%00%(objecttype)%00%(objectname)",
 		string(BranchRef(branch)), string(Remotes)+"*/"+branch))
@@ -93,8 +92,7 @@ func (r *Repo) CreateRef(ctx context.Context, ref Ref, commit OID) error {
 // MoveRef moves ref, if it still is at from. An empty OID is no ref.
 func (r *Repo) MoveRef(ctx context.Context, ref Ref, from, to OID, why string) error {
 	line := fmt.Sprintf("update %s\x00%s\x00%s\x00", ref, cmp.Or(to, r.zero()), cmp.Or(from, r.zero()))
-	c := command("update-ref", "-m", why, "-z", "--stdin").input(line)
-	c.config = durable
+	c := command("update-ref", "-m", why, "-z", "--stdin").withConfig(durable...).input(line)
 	return r.namingLock(r.run(ctx, c))
 }
 
@@ -153,7 +151,7 @@ func (r *Repo) CommitRefs(ctx context.Context) ([]Tip, error) {
 	return parseTips(out), err
 }
 
-// FreeBranch numbers name until no branch has it.
+// FreeBranch returns the first of name, name-2, name-3 and so on that no branch has.
 func (r *Repo) FreeBranch(ctx context.Context, name string) (string, error) {
 	for n, branch := 2, name; ; n++ {
 		if taken, err := r.Refs(ctx, BranchRef(branch)); err != nil || len(taken) == 0 {

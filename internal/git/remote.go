@@ -11,8 +11,8 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// Caller is the repository of the git that started this process, which may be
-// a bare one. It is nil if that git runs in none. One of known needs no opening.
+// Caller returns the repository, possibly bare, of the git that started this process, or nil if that git
+// runs in none. If the repository is among known, Caller starts no process.
 func Caller(ctx context.Context, known []*Repo) (*Repo, error) {
 	dir := os.Getenv("GIT_DIR")
 	if dir == "" {
@@ -55,7 +55,7 @@ func (l Listing) At(ref Ref) OID {
 	return ""
 }
 
-// Under is what the refs in the given namespaces name.
+// Under lists the OIDs of the refs in the given namespaces.
 func (l Listing) Under(namespaces ...Ref) (names []OID) {
 	for _, tip := range l.Refs {
 		if slices.ContainsFunc(namespaces, tip.Ref.Under) {
@@ -73,7 +73,8 @@ func contact(url URL, args ...string) call {
 // ListRemote asks url for its refs. r may be nil.
 func (r *Repo) ListRemote(ctx context.Context, url URL) (listing Listing, err error) {
 	var out string
-	if c := contact(url, "ls-remote", "--symref", "--", string(url)); r == nil {
+	c := contact(url, "ls-remote", "--symref", "--", string(url))
+	if r == nil {
 		out, err = c.output(ctx, maxOutput, "")
 	} else {
 		out, err = r.output(ctx, c)
@@ -103,13 +104,12 @@ func (r *Repo) FetchObjects(ctx context.Context, url URL, names []OID, flags ...
 	}
 	args := []string{"fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc", "--no-prune", "--stdin"}
 	c := contact(url, slices.Concat(args, flags, []string{"--", string(url)})...).input(joined(names, "\n"))
-	// A pack that is kept arrives whole or not at all. Unpacked, and cut off, it leaves commits without their files.
-	c.config = slices.Concat(c.config, []string{"fetch.unpackLimit=1"})
-	return withoutCredentials(r.run(ctx, c))
+	// Keep the pack whole. A fetch that is killed while it unpacks leaves commits without their files.
+	return withoutCredentials(r.run(ctx, c.withConfig("fetch.unpackLimit=1")))
 }
 
-// Relay makes a push whose hook has run already, and returns the reason for
-// each ref that was refused. What the remote says goes to messages.
+// Relay pushes without running the pre-push hook, which has run already, and returns the reason for
+// each ref that was refused. The remote's own output goes to messages.
 func (r *Repo) Relay(ctx context.Context, url URL, flags, specs []string, messages io.Writer) (map[Ref]string, error) {
 	args := []string{"push", "--porcelain", "--no-verify", "--no-follow-tags", "--recurse-submodules=no"}
 	c := contact(url, slices.Concat(args, flags, []string{"--", string(url)}, specs)...)
@@ -119,18 +119,16 @@ func (r *Repo) Relay(ctx context.Context, url URL, flags, specs []string, messag
 	for _, line := range records(out, "\n") {
 		if f := strings.Split(line, "\t"); len(f) == 3 && f[0] == "!" {
 			_, reason, _ := strings.Cut(strings.TrimSuffix(f[2], ")"), "(")
-			refused[Ref(f[1][strings.LastIndexByte(f[1], ':')+1:])], err = reason, nil
+			refused[Ref(f[1][strings.LastIndexByte(f[1], ':')+1:])] = reason
+			err = nil // The refusal explains git's exit status.
 		}
 	}
 	return refused, err
 }
 
-// FullName is the ref that rev spells: "HEAD" on a detached HEAD, and "" if it spells none.
+// FullName returns the full name of the ref rev: "HEAD" on a detached HEAD, and "" if rev is not a ref.
 func (r *Repo) FullName(ctx context.Context, rev string) (Ref, error) {
-	out, err := r.line(ctx, command("rev-parse", "--quiet", "--verify", "--symbolic-full-name", "--end-of-options", rev))
-	if exitedWith(err, 1) {
-		return "", nil
-	}
+	out, err := r.lookup(ctx, command("rev-parse", "--quiet", "--verify", "--symbolic-full-name", "--end-of-options", rev))
 	return Ref(out), err
 }
 
@@ -156,7 +154,7 @@ func SystemConfigFile(ctx context.Context) (string, error) {
 	return file, err
 }
 
-// systemFiles has the answer of findSystemConfig for each value of the variables that it depends on.
+// systemFiles caches findSystemConfig for each value of the variables that it depends on.
 var systemFiles sync.Map
 
 func findSystemConfig(ctx context.Context) (string, error) {
@@ -172,15 +170,14 @@ func findSystemConfig(ctx context.Context) (string, error) {
 
 // File is c in the syntax of a configuration file.
 func (c Config) File() []byte {
-	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
 	var file []byte
 	for _, setting := range c {
 		dot := strings.LastIndexByte(setting.Key, '.')
 		section, sub, hasSub := strings.Cut(setting.Key[:dot], ".")
 		if hasSub {
-			section += ` "` + quote(sub) + `"`
+			section += ` "` + escape(sub) + `"`
 		}
-		file = append(file, "["+section+"]\n\t"+setting.Key[dot+1:]+` = "`+quote(setting.Value)+"\"\n"...)
+		file = append(file, "["+section+"]\n\t"+setting.Key[dot+1:]+` = "`+escape(setting.Value)+"\"\n"...)
 	}
 	return file
 }

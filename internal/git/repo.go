@@ -37,24 +37,25 @@ func Open(ctx context.Context, dir string) (*Repo, error) {
 	ask := func(queries ...string) (string, error) {
 		c := command(append([]string{"rev-parse", "--path-format=absolute"}, queries...)...)
 		// Committed files can look like a bare repository, with settings of their own.
-		c.env, c.config = []string{"LC_ALL=C"}, []string{"safe.bareRepository=explicit"}
-		return c.output(ctx, maxOutput, dir)
+		return c.withEnv("LC_ALL=C").withConfig("safe.bareRepository=explicit").output(ctx, maxOutput, dir)
 	}
 	out, err := ask(queries...)
 	if failure, ok := errors.AsType[*Error](err); ok && noWorkingTree.MatchString(failure.Stderr) {
 		return nil, ErrNotRepository
 	}
-	answers := records(out, "\n")
-	if err == nil && len(answers) != len(queries) {
-		// A newline in a directory's name: ask one thing at a time.
-		answers = make([]string, len(queries))
-		for i := 0; i < len(queries) && err == nil; i++ {
-			out, err = ask(queries[i])
-			answers[i] = strings.TrimSuffix(out, "\n")
-		}
-	}
 	if err != nil {
 		return nil, err
+	}
+	answers := records(out, "\n")
+	if len(answers) != len(queries) {
+		// A directory's name holds a newline, so ask one thing at a time.
+		answers = nil
+		for _, query := range queries {
+			if out, err = ask(query); err != nil {
+				return nil, err
+			}
+			answers = append(answers, strings.TrimSuffix(out, "\n"))
+		}
 	}
 	return &Repo{
 		Top: text.Raw(answers[0]), GitDir: text.Raw(answers[1]), CommonDir: text.Raw(answers[2]),
@@ -69,9 +70,8 @@ func Init(ctx context.Context, dir string, args ...string) error {
 		return err
 	}
 	c := command(append([]string{"init", "--quiet", "--template="}, args...)...)
-	// Another git may open it, in a sandbox or on a worker, and an older one reads no reftable.
-	c.env = []string{"GIT_DEFAULT_REF_FORMAT=files"}
-	return c.run(ctx, dir)
+	// An older git in a sandbox or on a worker may open the repository, and cannot read a reftable.
+	return c.withEnv("GIT_DEFAULT_REF_FORMAT=files").run(ctx, dir)
 }
 
 // Version returns git's version, or an error if it is missing or older than 2.39.
@@ -100,14 +100,15 @@ func (r *Repo) Exists() bool {
 // ExcludeFile is the repository's info/exclude.
 func (r *Repo) ExcludeFile() string { return r.shared("info/exclude") }
 
-// ShieldFile is where belay lists the working tree's files that stay the user's, though git may no longer ignore them.
+// ShieldFile is where belay lists the files that git once ignored, which stay the user's whatever the rules become.
 func (r *Repo) ShieldFile() string { return r.private("belay-ignored") }
 
-// IgnoreLine is the line of such a file that ignores just path.
+// IgnoreLine returns the gitignore pattern that matches exactly path.
 func IgnoreLine(path string) string {
 	return "/" + strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "\n", "?").Replace(path)
 }
 
+// private is a path in this working tree's git directory, and shared one in the directory that all worktrees share.
 func (r *Repo) private(name string) string { return filepath.Join(string(r.GitDir), name) }
 func (r *Repo) shared(name string) string  { return filepath.Join(string(r.CommonDir), name) }
 
@@ -128,12 +129,26 @@ func (r *Repo) output(ctx context.Context, c call) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return c.output(ctx, maxOutput, string(r.Top), r.location()...)
+	return r.outputUpTo(ctx, maxOutput, c)
+}
+
+// outputUpTo reads at most limit bytes of output. Unlike output, it does not look for named hooks to switch off.
+func (r *Repo) outputUpTo(ctx context.Context, limit int, c call) (string, error) {
+	return c.output(ctx, limit, string(r.Top), r.location()...)
 }
 
 func (r *Repo) line(ctx context.Context, c call) (string, error) {
 	out, err := r.output(ctx, c)
 	return strings.TrimSuffix(out, "\n"), err
+}
+
+// lookup is line for a command that exits with status 1 when it finds nothing. The answer is then "".
+func (r *Repo) lookup(ctx context.Context, c call) (string, error) {
+	out, err := r.line(ctx, c)
+	if exitedWith(err, 1) {
+		return "", nil
+	}
+	return out, err
 }
 
 // zero is the name that stands for no object in this repository.

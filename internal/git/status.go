@@ -73,9 +73,9 @@ func (r *Repo) Status(ctx context.Context, config Config, unflag []text.Raw) (St
 
 func (r *Repo) status(ctx context.Context, config Config, unflag []text.Raw) (status Status, err error) {
 	c := command("status", "--porcelain=v2", "-z", "--untracked-files=all", "--ignored=matching", "--no-renames",
-		"--ignore-submodules=none", "--branch", "--no-ahead-behind", "--show-stash")
+		"--ignore-submodules=none", "--branch", "--no-ahead-behind", "--show-stash").withConfig(seeOutsideSparse)
 	var stderr strings.Builder
-	c.config, c.stderr = []string{seeOutsideSparse}, &stderr
+	c.stderr = &stderr
 	err = withTempDir(func(dir string) error {
 		// The LFS filter stores what it hashes; keep that out of the repository.
 		c.env = []string{"LC_ALL=C", append(slices.Clone(config), Setting{"lfs.storage", dir}).Env()}
@@ -86,7 +86,7 @@ func (r *Repo) status(ctx context.Context, config Config, unflag []text.Raw) (st
 			}
 			c.env = append(c.env, index)
 		}
-		out, err := c.output(ctx, maxStatusBytes, string(r.Top), r.location()...)
+		out, err := r.outputUpTo(ctx, maxStatusBytes, c)
 		cut := errors.Is(err, errFull)
 		if err != nil && !cut {
 			return err

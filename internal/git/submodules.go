@@ -9,7 +9,7 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// Submodule is one that .gitmodules names and the index has.
+// Submodule is a submodule that both .gitmodules and the index have.
 type Submodule struct {
 	Name   string
 	Path   text.Raw
@@ -21,10 +21,7 @@ func (r *Repo) Submodules(ctx context.Context) (list []Submodule, err error) {
 	if _, err := os.Lstat(r.Path(".gitmodules")); err != nil {
 		return nil, nil //nolint:nilerr // There are none.
 	}
-	out, err := r.output(ctx, command("config", "-z", "--file=.gitmodules", "--get-regexp", `^submodule\..*\.path$`))
-	if exitedWith(err, 1) {
-		return nil, nil
-	}
+	out, err := r.lookup(ctx, command("config", "-z", "--file=.gitmodules", "--get-regexp", `^submodule\..*\.path$`))
 	for _, record := range records(out, "\x00") {
 		key, path, _ := strings.Cut(record, "\n")
 		if !filepath.IsLocal(path) {
@@ -57,9 +54,8 @@ func (r *Repo) CloneSubmodule(ctx context.Context, s Submodule, from *Repo) erro
 	if err != nil {
 		return err
 	}
-	// git submodule finds its repository by itself, and passes a named one on to its children.
-	c.env = append(c.env, config.Env())
-	return c.run(ctx, string(r.Top))
+	// Pass no --git-dir: git submodule would hand it on to the commands that it runs in the submodule.
+	return c.withEnv(config.Env()).run(ctx, string(r.Top))
 }
 
 // AdoptOrigin makes a clone of from look like a clone of from's own origin.
@@ -69,12 +65,12 @@ func (r *Repo) AdoptOrigin(ctx context.Context, from *Repo) error {
 		return err
 	}
 	remote := config.DefaultRemote("")
-	c := command("fetch", "--quiet", "--prune", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--",
-		string(from.CommonDir), "+refs/remotes/"+remote+"/*:refs/remotes/origin/*")
-	if c.config = []string{"protocol.file.allow=always"}; remote == "" {
+	if remote == "" {
 		return r.run(ctx, command("remote", "remove", "origin"))
 	}
-	if err := r.run(ctx, c); err != nil {
+	c := command("fetch", "--quiet", "--prune", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--",
+		string(from.CommonDir), "+refs/remotes/"+remote+"/*:refs/remotes/origin/*")
+	if err := r.run(ctx, c.withConfig("protocol.file.allow=always")); err != nil {
 		return err
 	}
 	return r.run(ctx, command("config", "remote.origin.url", config.Get("remote."+remote+".url")))

@@ -23,16 +23,16 @@ type Trace string
 // Trace is the working tree's own trace. The file need not exist.
 func (r *Repo) Trace() Trace { return Trace(r.private("belay-trace")) }
 
-// Start makes the trace empty. It may come to hold a password that was on git's command line.
+// Start empties the trace. Only the user may read it, since a command line may hold a password.
 func (t Trace) Start() error { return os.WriteFile(string(t), nil, 0o600) }
 
 // Remove deletes the trace.
 func (t Trace) Remove() error { return os.RemoveAll(string(t)) }
 
-// Env has git write to the trace. A git that cannot do so says nothing.
+// Env returns the variables that make git write to the trace. A git that cannot write there fails silently.
 func (t Trace) Env() proc.Env { return proc.Env{"GIT_TRACE2=" + string(t), "GIT_TRACE2_BRIEF=1"} }
 
-// LastWritten is the zero time if nothing was.
+// LastWritten returns when git last wrote to the trace, or the zero time.
 func (t Trace) LastWritten() time.Time {
 	if info, err := os.Stat(string(t)); err == nil && info.Size() > 0 {
 		return info.ModTime()
@@ -40,40 +40,38 @@ func (t Trace) LastWritten() time.Time {
 	return time.Time{}
 }
 
-// Traced is what a trace says.
+// Traced is the parsed content of a trace.
 type Traced struct {
 	// runs has the commands that git ran in each working tree, by its top.
 	runs map[string]map[string]bool
 	// additions are the command lines that added a worktree, by the top where each ran.
 	additions map[string][]string
-	any       bool
+	started   bool
 }
 
-// The commands that make commits, and those that check out another branch.
-var (
-	committing = []string{"commit", "merge", "cherry-pick", "revert", "am", "rebase"}
-	switching  = []string{"checkout", "switch", "rebase", "bisect"}
-)
-
-// unquoted drops what git adds to a path in a trace.
+// unquoted strips the shell quoting that git adds to a path in a trace.
 var unquoted = strings.NewReplacer("'", "", `\`, "")
 
 // Empty reports that git wrote nothing. It may have run all the same, without the trace's variables.
-func (t Traced) Empty() bool { return !t.any }
+func (t Traced) Empty() bool { return !t.started }
 
 // RanIn reports whether git ran in the working tree at top.
 func (t Traced) RanIn(top text.Raw) bool { return t.runs[unquoted.Replace(string(top))] != nil }
 
 // CommittedIn reports whether git ran a command there that makes commits.
-func (t Traced) CommittedIn(top text.Raw) bool { return t.ran(top, committing) }
+func (t Traced) CommittedIn(top text.Raw) bool {
+	return t.ran(top, "commit", "merge", "cherry-pick", "revert", "am", "rebase")
+}
 
 // StagedIn reports whether git ran a command there that stages changes.
-func (t Traced) StagedIn(top text.Raw) bool { return t.ran(top, []string{"add", "rm", "mv"}) }
+func (t Traced) StagedIn(top text.Raw) bool { return t.ran(top, "add", "rm", "mv") }
 
 // SwitchedIn reports whether git ran a command there that can check out another branch.
-func (t Traced) SwitchedIn(top text.Raw) bool { return t.ran(top, switching) }
+func (t Traced) SwitchedIn(top text.Raw) bool {
+	return t.ran(top, "checkout", "switch", "rebase", "bisect")
+}
 
-func (t Traced) ran(top text.Raw, commands []string) bool {
+func (t Traced) ran(top text.Raw, commands ...string) bool {
 	ran := t.runs[unquoted.Replace(string(top))]
 	return slices.ContainsFunc(commands, func(name string) bool { return ran[name] })
 }
@@ -92,7 +90,7 @@ func (t Traced) Added(from []text.Raw) (tops []text.Raw) {
 	return tops
 }
 
-// Read reads the trace. A missing one says nothing.
+// Read parses the trace. A missing file reads as empty.
 func (t Trace) Read() (traced Traced, err error) {
 	file, err := os.Open(string(t))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -113,25 +111,22 @@ func (t Trace) Read() (traced Traced, err error) {
 		}
 		switch kind, rest, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " "); kind {
 		case "start":
-			traced.any, commandLine = true, unquoted.Replace(rest)
+			traced.started = true
+			commandLine = unquoted.Replace(rest)
 		case "worktree":
 			top = unquoted.Replace(rest)
 			if traced.runs[top] == nil {
 				traced.runs[top] = map[string]bool{}
 			}
 		case "cmd_name":
+			if top == "" {
+				continue
+			}
 			name, _, _ := strings.Cut(rest, " ")
-			traced.note(top, name, commandLine)
+			traced.runs[top][name] = true
+			if _, arguments, adds := strings.Cut(commandLine, " worktree add "); adds && name == "worktree" {
+				traced.additions[top] = append(traced.additions[top], arguments)
+			}
 		}
-	}
-}
-
-func (t Traced) note(top, name, commandLine string) {
-	if top == "" {
-		return
-	}
-	t.runs[top][name] = true
-	if _, arguments, adds := strings.Cut(commandLine, " worktree add "); adds && name == "worktree" {
-		t.additions[top] = append(t.additions[top], arguments)
 	}
 }

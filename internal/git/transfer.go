@@ -1,32 +1,33 @@
 package git
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/belay-run/belay/internal/text"
 )
 
-// The commands in this file move objects between repositories that must not run each other's git.
+// The commands in this file move objects between repositories that do not trust each other, so neither fetches from the other.
 
+// packing builds a git pack-objects command for what tips reach and not does not.
 func packing(tips, not []OID, args ...string) call {
 	revs := joined(tips, "\n")
 	for _, name := range not {
 		revs += "^" + string(name) + "\n"
 	}
 	// Deltas that exist are reused, and a search for new ones costs more than it saves on one machine.
-	args = append([]string{"pack-objects", "--quiet", "--revs", "--delta-base-offset", "--window=0", "--compression=1", "--missing=allow-any"}, args...)
-	c := command(args...).input(revs)
-	c.timeout = 6 * deadline
-	return c
+	pack := []string{"pack-objects", "--quiet", "--revs", "--delta-base-offset", "--window=0", "--compression=1", "--missing=allow-any"}
+	return command(append(pack, args...)...).withTimeout(longTimeout).input(revs)
 }
 
-// storingIn has a command write its objects to another directory than the repository's.
+// storingIn returns the variables that make git write new objects to another directory, and still read the repository's.
 func (r *Repo) storingIn(objects string) []string {
 	return []string{"GIT_OBJECT_DIRECTORY=" + objects, "GIT_ALTERNATE_OBJECT_DIRECTORIES=" + quote(text.Raw(r.Objects()))}
 }
@@ -34,15 +35,14 @@ func (r *Repo) storingIn(objects string) []string {
 // Objects is the repository's object directory.
 func (r *Repo) Objects() string { return r.shared("objects") }
 
-// Export adds what tips reach and not does not to the object directory objects.
+// Export packs the objects that are reachable from tips, but not from not, into the directory objects.
 // It writes nothing to the repository.
 func (r *Repo) Export(ctx context.Context, objects string, tips, not []OID) error {
 	if err := os.MkdirAll(filepath.Join(objects, "pack"), 0o777); err != nil {
 		return err
 	}
 	c := packing(tips, not, "--non-empty", filepath.Join(objects, "pack", "pack"))
-	c.env, c.config = r.storingIn(objects), []string{"core.fsync=none"}
-	return r.run(ctx, c)
+	return r.run(ctx, c.withEnv(r.storingIn(objects)...).withConfig("core.fsync=none"))
 }
 
 // Bundle writes a pack of what tips reach and not does not.
@@ -55,8 +55,8 @@ func (r *Repo) Bundle(ctx context.Context, w io.Writer, tips, not []OID) error {
 // quarantine makes a directory that git gc removes if a kill leaves it behind.
 func (r *Repo) quarantine() (string, error) { return os.MkdirTemp(r.Objects(), "tmp_objdir-belay-") }
 
-// Admit stores a pack from an untrusted source, if every object in it passes fsck and names only
-// objects that exist, and their inflated size, which it returns, fits into room. Otherwise it stores nothing.
+// Admit stores a pack from an untrusted source and returns its uncompressed size. It stores nothing unless every
+// object passes fsck and refers only to objects that exist, and the size fits into room.
 func (r *Repo) Admit(ctx context.Context, pack io.Reader, room int64) (size int64, err error) {
 	quarantine, err := r.quarantine()
 	if err != nil {
@@ -66,27 +66,29 @@ func (r *Repo) Admit(ctx context.Context, pack io.Reader, room int64) (size int6
 	if err := errors.Join(os.Mkdir(filepath.Join(quarantine, "pack"), 0o777), os.MkdirAll(r.shared("objects/pack"), 0o777)); err != nil {
 		return 0, err
 	}
-	c := command("index-pack", "--stdin", "--strict")
-	c.stdin, c.env, c.timeout = pack, r.storingIn(quarantine), 6*deadline
+	c := command("index-pack", "--stdin", "--strict").withEnv(r.storingIn(quarantine)...).withTimeout(longTimeout)
+	c.stdin = pack
 	out, err := r.line(ctx, c)
+	if err != nil {
+		return 0, err
+	}
 	var name string
-	if err == nil {
-		_, err = fmt.Sscanf(out, "pack\t%s", &name)
+	if _, err := fmt.Sscanf(out, "pack\t%s", &name); err != nil {
+		return 0, err
 	}
-	if err == nil {
-		size, err = r.inflated(ctx, quarantine, room)
+	if size, err = r.inflated(ctx, quarantine, room); err != nil {
+		return size, err
 	}
-	// git sees a pack once it has an index.
-	for _, suffix := range []string{".pack", ".idx"} {
-		if file := filepath.Join("pack", "pack-"+name+suffix); err == nil {
-			err = os.Rename(filepath.Join(quarantine, file), filepath.Join(r.Objects(), file))
+	// The index moves last, since git sees a pack once it has one.
+	for _, file := range []string{"pack/pack-" + name + ".pack", "pack/pack-" + name + ".idx"} {
+		if err := os.Rename(filepath.Join(quarantine, file), filepath.Join(r.Objects(), file)); err != nil {
+			return size, err
 		}
 	}
-	return size, err
+	return size, nil
 }
 
-// Borrower makes dir a repository that reads the objects in lent, and cannot
-// change them. It needs no git to open.
+// Borrower makes dir a repository that has the object directory lent as a read-only alternate.
 func Borrower(ctx context.Context, dir, lent string, sha256 bool, shallow []OID) (*Repo, error) {
 	r, err := Create(ctx, dir, sha256)
 	if err != nil {
@@ -146,16 +148,16 @@ func (r *Repo) Configure(settings Config) error {
 	return errors.Join(err, file.Close())
 }
 
-// SetRefs points refs, wherever they were.
+// SetRefs sets each ref to its OID, whatever its old value.
 func (r *Repo) SetRefs(ctx context.Context, tips []Tip) error {
 	if len(tips) == 0 {
 		return nil
 	}
-	var lines []string
+	var lines strings.Builder
 	for _, tip := range tips {
-		lines = append(lines, fmt.Sprintf("update %s\x00%s\x00", tip.Ref, tip.OID))
+		fmt.Fprintf(&lines, "update %s\x00%s\x00\x00", tip.Ref, tip.OID)
 	}
-	return r.run(ctx, command("update-ref", "-z", "--stdin").input(joined(lines, "\x00")))
+	return r.run(ctx, command("update-ref", "-z", "--stdin").input(lines.String()))
 }
 
 // TagsUpTo lists the tags of commit and its ancestors.
@@ -166,9 +168,7 @@ func (r *Repo) TagsUpTo(ctx context.Context, commit OID) ([]Tip, error) {
 
 // Compact merges small packs, and drops no object.
 func (r *Repo) Compact(ctx context.Context) error {
-	c := command("repack", "-d", "-q", "--geometric=2")
-	c.timeout = 6 * deadline
-	return r.run(ctx, c)
+	return r.run(ctx, command("repack", "-d", "-q", "--geometric=2").withTimeout(longTimeout))
 }
 
 // Restash puts a stash's commit back on the list.
@@ -178,8 +178,51 @@ func (r *Repo) Restash(ctx context.Context, commit OID, subject string) error {
 
 // UsesFilter reports whether an attribute sends some tracked file through the named filter.
 func (r *Repo) UsesFilter(ctx context.Context, name string) (bool, error) {
-	c := command("ls-files", "-z", "--", ":(attr:filter="+name+")")
-	c.env = []string{"GIT_LITERAL_PATHSPECS=0"}
-	out, err := r.output(ctx, c)
+	out, err := r.output(ctx, command("ls-files", "-z", "--", ":(attr:filter="+name+")").withEnv("GIT_LITERAL_PATHSPECS=0"))
 	return out != "", err
+}
+
+// ErrTooLarge is a pack whose objects, once inflated, take more room than there is.
+var ErrTooLarge = errors.New("the pack's objects are too large")
+
+// inflated sums the uncompressed sizes of the objects in one object directory, and fails if the sum is over room.
+func (r *Repo) inflated(ctx context.Context, objects string, room int64) (sum int64, err error) {
+	c := command("cat-file", "--batch-all-objects", "--unordered", "--buffer", "--batch-check=%(objectsize)")
+	err = r.stream(ctx, c.withEnv("GIT_OBJECT_DIRECTORY="+objects), func(out *bufio.Reader) error {
+		lines := bufio.NewScanner(out)
+		for lines.Scan() {
+			size, err := strconv.ParseInt(lines.Text(), 10, 64)
+			if err != nil {
+				return err
+			}
+			sum += size
+			if sum > room {
+				return ErrTooLarge
+			}
+		}
+		return lines.Err()
+	})
+	return sum, err
+}
+
+// VetPack checks another repository's untrusted pack, which is stored here as a blob. Its objects must pass fsck
+// and fit into room, but may refer to objects outside the pack. VetPack returns their size and stores nothing.
+func (r *Repo) VetPack(ctx context.Context, blob OID, sha256 bool, room int64) (size int64, err error) {
+	dir, err := r.quarantine()
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	scratch, err := Create(ctx, dir, sha256)
+	if err != nil {
+		return 0, err
+	}
+	if err := r.EachObject(ctx, []OID{blob}, func(_ int, _ int64, pack io.Reader) error {
+		c := command("index-pack", "--stdin", "--fsck-objects").withTimeout(longTimeout)
+		c.stdin = pack
+		return scratch.run(ctx, c)
+	}); err != nil {
+		return 0, err
+	}
+	return scratch.inflated(ctx, scratch.Objects(), room)
 }

@@ -48,7 +48,7 @@ func (r Ref) Short() string {
 	return string(r)
 }
 
-// Plausible reports whether a ref can stand in a refspec as itself.
+// Plausible reports whether r is a full ref name with no character that is special in a refspec.
 func (r Ref) Plausible() bool {
 	return r.Under("refs/") && !strings.ContainsFunc(string(r), func(c rune) bool { return c <= ' ' || strings.ContainsRune(`:*?[\~^`, c) })
 }

@@ -11,12 +11,12 @@ import (
 // URL is the address of a remote repository. It may hold a password.
 type URL string
 
-// Shown is the URL without its user name and password: a token may stand as either.
+// Shown returns the URL without its user name and password, either of which may be a token.
 func (u URL) Shown() string { return credentials.ReplaceAllString(string(u), "://") }
 
 var credentials = regexp.MustCompile(`://[^/]*@`)
 
-// withoutCredentials takes them out of what git said: it quotes a user name, which may be a token.
+// withoutCredentials removes user names and passwords from the URLs in git's error message.
 func withoutCredentials(err error) error {
 	if failure, ok := errors.AsType[*Error](err); ok {
 		failure.Stderr = URL(failure.Stderr).Shown()
@@ -43,7 +43,7 @@ func (c Config) FetchURL(url string) URL {
 	return rewritten
 }
 
-// PushURL is where a push goes that names url, itself or as one of remote's.
+// PushURL is where a push to url goes, whether url was given directly or is one of remote's.
 func (c Config) PushURL(remote, url string) URL {
 	if rewritten, ok := c.rewrite(url, "pushinsteadof"); ok && !slices.Contains(c.All("remote."+remote+".pushurl"), url) {
 		return rewritten
@@ -63,7 +63,7 @@ func (c Config) PushURLs(remote string) (urls []URL) {
 	return urls
 }
 
-// URLs are all the places that remote stands for.
+// URLs lists every URL that remote is pushed to or fetched from.
 func (c Config) URLs(remote string) []URL {
 	urls := c.PushURLs(remote)
 	for _, url := range c.All("remote." + remote + ".url") {
@@ -72,16 +72,16 @@ func (c Config) URLs(remote string) []URL {
 	return urls
 }
 
-// Tracking is the local ref that records ref of remote, or "".
+// Tracking returns the remote-tracking ref for ref of remote, or "".
 func (c Config) Tracking(remote string, ref Ref) Ref { return c.mapRef(remote, ref, false) }
 
-// Tracked is the ref of remote that a local ref records, or "".
+// Tracked returns the ref on remote that a remote-tracking ref follows, or "".
 func (c Config) Tracked(remote string, tracking Ref) Ref { return c.mapRef(remote, tracking, true) }
 
 func (c Config) mapRef(remote string, ref Ref, backwards bool) Ref {
 	for _, spec := range c.All("remote." + remote + ".fetch") {
 		from, to, _ := strings.Cut(strings.TrimPrefix(spec, "+"), ":")
-		// A mirror's own branches are no record of anything.
+		// A mirror fetches into local branches, which are not remote-tracking refs.
 		if !strings.HasPrefix(to, "refs/remotes/") {
 			continue
 		}
@@ -103,7 +103,7 @@ func expand(from, to string, ref Ref) (mapped Ref, ok bool) {
 	return Ref(strings.Replace(to, "*", middle, 1)), starts && ends && (pattern || middle == "")
 }
 
-// exactly keeps a URL that is rewritten already from being rewritten again.
+// exactly returns the settings that keep git from applying insteadOf rules to u a second time.
 func (u URL) exactly() Config {
 	return Config{{"url." + string(u) + ".insteadOf", string(u)}, {"url." + string(u) + ".pushInsteadOf", string(u)}}
 }

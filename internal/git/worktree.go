@@ -43,15 +43,14 @@ func (r *Repo) CheckOut(ctx context.Context, paths []text.Raw) error {
 	if len(paths) == 0 {
 		return nil
 	}
-	c := command("checkout-index", "--force", "--index", "-z", "--stdin")
-	c.env = []string{"GIT_NO_LAZY_FETCH=0"}
+	c := command("checkout-index", "--force", "--index", "-z", "--stdin").withEnv("GIT_NO_LAZY_FETCH=0")
 	return r.changeIndex(ctx, c, joined(paths, "\x00"))
 }
 
-// changeIndex gives the index's lock time to go away: an editor may hold it, or the git of a belay that was just killed.
+// changeIndex retries c while the index is locked, as by an editor or by the git of a belay that was just killed.
 func (r *Repo) changeIndex(ctx context.Context, c call, input string) error {
-	const patience = 3 * time.Second
-	for deadline := time.Now().Add(patience); ; time.Sleep(patience / 60) {
+	const timeout = 3 * time.Second
+	for deadline := time.Now().Add(timeout); ; time.Sleep(timeout / 60) {
 		if err := r.run(ctx, c.input(input)); !Busy(err) || time.Now().After(deadline) {
 			return err
 		}
@@ -63,7 +62,8 @@ func (r *Repo) IntendToAdd(ctx context.Context, paths []text.Raw) error {
 	if len(paths) == 0 {
 		return nil
 	}
-	return r.run(ctx, command("add", "--intent-to-add", "--force", "--sparse", "--pathspec-from-file=-", "--pathspec-file-nul").input(joined(paths, "\x00")))
+	c := command("add", "--intent-to-add", "--force", "--sparse", "--pathspec-from-file=-", "--pathspec-file-nul")
+	return r.run(ctx, c.input(joined(paths, "\x00")))
 }
 
 // PointHead puts HEAD on branch or, without one, detaches it at commit. It

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/donecheck"
+	"github.com/belay-run/belay/internal/access"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/journal"
@@ -27,8 +28,9 @@ import (
 type Home struct {
 	Dir   statedir.Dir
 	Store *store.Store
+	by    access.Actor
 	// guard is set while this process is the project's run.
-	guard atomic.Pointer[guard]
+	guard *atomic.Pointer[guard]
 }
 
 // Open opens the state in dir.
@@ -37,20 +39,27 @@ func Open(ctx context.Context, dir statedir.Dir) (*Home, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &Home{Dir: dir, Store: s}
+	h := &Home{Dir: dir, Store: s, guard: new(atomic.Pointer[guard])}
 	if err := h.moveOldApprovals(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return h, nil
 }
 
-// Update is the store's Update, after making sure during a run that the store
-// is still on disk.
-func (h *Home) Update(ctx context.Context, fn func(*store.Tx) error) error {
+// As returns the same project, with by named on every event that is recorded through it.
+func (h *Home) As(by access.Actor) *Home {
+	return &Home{Dir: h.Dir, Store: h.Store, by: by, guard: h.guard}
+}
+
+// Update makes writes in one transaction. During a run, it first makes sure that the store is still on disk.
+func (h *Home) Update(ctx context.Context, writes ...func(*store.Tx) error) error {
 	if err := h.mend(ctx); err != nil {
 		return err
 	}
-	return h.Store.Update(ctx, fn)
+	return h.Store.Update(ctx, func(tx *store.Tx) error {
+		tx.By = h.by
+		return store.Steps(writes...)(tx)
+	})
 }
 
 // Record adds one event to the journal.
@@ -141,6 +150,14 @@ func (h *Home) WriteCarry(t *record.Task) error {
 	return donecheck.WriteCarry(h.Dir.Carry(t.ID), t.Work.Carry)
 }
 
+// CloseLeftWork closes the decision on a task's uncommitted work, if there is one, and makes the carry file agree with the task.
+func (h *Home) CloseLeftWork(tx *store.Tx, t *record.Task, why string) error {
+	if err := tx.Supersede(t.ID, why); err != nil {
+		return err
+	}
+	return h.WriteCarry(t)
+}
+
 // WithTree runs fn while no other belay changes the working tree or starts an attempt.
 func (h *Home) WithTree(ctx context.Context, fn func() error) error {
 	if err := h.mend(ctx); err != nil {
@@ -157,3 +174,25 @@ func (h *Home) WithTree(ctx context.Context, fn func() error) error {
 func (h *Home) Repos(ctx context.Context) ([]*git.Repo, error) {
 	return salvage.Repos(ctx, h.Dir.Root)
 }
+
+// Create makes a new store in dir, and opens it. Its tasks take no id that the transcripts and refs of a lost one have.
+func Create(ctx context.Context, dir statedir.Dir) (*Home, error) {
+	last, err := dir.LastTask()
+	if err != nil {
+		return nil, err
+	}
+	if err := store.Create(ctx, dir.Store()); err != nil {
+		return nil, err
+	}
+	if err := config.Create(dir.Config()); err != nil {
+		return nil, err
+	}
+	h, err := Open(ctx, dir)
+	if err != nil || last == 0 {
+		return h, err
+	}
+	return h, h.Update(ctx, func(tx *store.Tx) error { return tx.StartIDsAfter(last) })
+}
+
+// Close closes the store.
+func (h *Home) Close() error { return h.Store.Close() }

@@ -23,36 +23,36 @@ import (
 	"github.com/belay-run/belay/internal/work"
 )
 
-// conversation is what belay keeps between the hooks of one.
+// conversation is the state that belay keeps between the hook calls of one conversation with an agent.
 type conversation struct {
-	// id stands for the CLI's own in file names and refs.
+	// id is a hash of the CLI's session id, for use in file names and refs.
 	id, file string
 
 	Rules    Rules               `json:"rules"`
 	Baseline *donecheck.Baseline `json:"baseline"`
-	// Start is the tree at the prompt, and Carried what was the agent's in it. Last is the latest snapshot.
+	// Start is the tree at the prompt, and Carried the agent's uncommitted paths in it. Last is the latest snapshot.
 	Start   salvage.Snapshot `json:"start"`
 	Carried []text.Raw       `json:"carried,omitempty"`
 	Last    salvage.Snapshot `json:"last"`
 	// Carry is what the agent had left at its last stop, when HEAD was at Head.
 	Carry *donecheck.Carry `json:"carry"`
 	Head  git.OID          `json:"head,omitempty"`
-	// Told are the states that a stop was blocked for, and Settled says that the last one needs no block.
+	// Told has the fingerprints of the states that a stop was blocked for. Settled says that the latest state needs no more blocks.
 	Told    []string `json:"told,omitempty"`
 	Settled bool     `json:"settled,omitempty"`
 	// InTurn says that no stop has followed the prompt, as when a turn is interrupted.
 	InTurn bool `json:"in_turn,omitempty"`
-	// Blocks counts those since the prompt.
+	// Blocks counts the stops that were blocked since the prompt.
 	Blocks int `json:"blocks,omitempty"`
 }
 
-// records is outside every repository, since an agent may change directory.
+// records returns the directory of stored conversations. It is outside every repository, since an agent may change directory.
 func records() (string, error) {
 	cache, err := os.UserCacheDir()
 	return filepath.Join(cache, "belay", "hooks"), err
 }
 
-// load returns a new conversation with an error too.
+// load reads a session's conversation. If there is none, or with an error, it returns a new one.
 func load(session string) (*conversation, error) {
 	c := conversation{id: fmt.Sprintf("%x", sha256.Sum256([]byte(session)))[:12]}
 	dir, err := records()
@@ -88,9 +88,10 @@ func (c *conversation) save() error {
 
 func (c *conversation) forget() error { return os.RemoveAll(c.file) }
 
-// snapshot puts the tree on a ref, unless the last one has it, or a branch that has not moved.
+// snapshot saves the tree on a ref, unless the last snapshot already has it, or it is clean and HEAD has not moved.
 func (c *conversation) snapshot(ctx context.Context, request salvage.Request) error {
-	if request.MaxFile = c.Rules.MaxFile; c.Last.Repo != nil && c.Last.Repo.Top == request.State.Repo.Top {
+	request.MaxFile = c.Rules.MaxFile
+	if c.Last.Repo != nil && c.Last.Repo.Top == request.State.Repo.Top {
 		request.Last = c.Last
 	}
 	last := c.Last
@@ -105,7 +106,7 @@ func (c *conversation) snapshot(ctx context.Context, request salvage.Request) er
 	return err
 }
 
-// prune deletes the snapshots and the records of conversations, once they are as old as files in an attic get.
+// prune deletes the snapshots and the records of conversations that are older than salvage.TrashAge.
 func prune(ctx context.Context, repo *git.Repo) error {
 	cutoff := time.Now().Add(-salvage.TrashAge)
 	tips, err := repo.Refs(ctx, salvage.Conversations)

@@ -36,7 +36,7 @@ type Input struct {
 	Session string `json:"session_id"`
 	Dir     string `json:"cwd"`
 	Message string `json:"last_assistant_message"`
-	// Background is what will wake the agent again.
+	// Background lists the agent's background tasks, which will wake it again.
 	Background []json.RawMessage `json:"background_tasks"`
 }
 
@@ -48,7 +48,7 @@ type Output struct {
 	Notice string `json:"systemMessage,omitempty"`
 }
 
-// Rules are what a project, if there is one, says of a conversation.
+// Rules are the project's settings for a conversation, or the defaults outside a project.
 type Rules struct {
 	Pushed  bool  `json:"pushed"`
 	MaxFile int64 `json:"max_file"`
@@ -99,7 +99,9 @@ func (c *conversation) prompt(ctx context.Context, in Input, rules func() (Rules
 	if err == nil && c.InTurn && c.Start.Repo != nil && c.Start.Repo.Top == repo.Top {
 		notice, err = c.lostEdits(ctx, c.Baseline.Scan())
 	}
-	if c.Start, c.Carried, c.InTurn = c.Last, nil, true; err == nil && c.Carry != nil && c.Carry.Top == string(repo.Top) {
+	c.Start, c.Carried = c.Last, nil
+	c.InTurn = true
+	if err == nil && c.Carry != nil && c.Carry.Top == string(repo.Top) {
 		c.Carried, err = untouched(ctx, c.Carry.Paths, stopped, c.Baseline.Scan())
 	}
 	if err == nil && first {
@@ -121,7 +123,7 @@ func untouched(ctx context.Context, left []string, stopped salvage.Snapshot, now
 	}), err
 }
 
-// disownCommitted gives back the leftovers that have been committed since. An edit to one after that is the user's.
+// disownCommitted stops counting leftovers as the agent's once they are committed. A later edit to one is the user's.
 func (c *conversation) disownCommitted(ctx context.Context, repo *git.Repo) error {
 	if c.Carry == nil || c.Carry.Top != string(repo.Top) {
 		return nil
@@ -151,13 +153,14 @@ func (c *conversation) stop(ctx context.Context, in Input) (out Output, err erro
 	report, request := reading.Report, reading.Trees[0]
 	c.InTurn = false
 	request.Subject = "a conversation, after a turn"
-	// A snapshot that fails is told, and is no reason to let the work stay uncommitted.
+	// A failed snapshot is reported to the user, and the agent is still asked to commit.
 	if err := c.snapshot(ctx, request); err != nil {
 		out.Notice = "belay could not save this turn's work: " + err.Error()
 	} else if out.Notice, err = c.lostEdits(ctx, request.State); err != nil {
 		out.Notice = "belay could not tell whether your own edits are still there: " + err.Error()
 	}
-	if c.Carry = nil; !report.Outstanding() {
+	if !report.Outstanding() {
+		c.Carry = nil
 		return out, c.save()
 	}
 	c.Carry, c.Head = c.Baseline.Next(0, report), request.State.Head
@@ -166,12 +169,14 @@ func (c *conversation) stop(ctx context.Context, in Input) (out Output, err erro
 	idle := c.Settled && request.State.Digest() == c.Baseline.Scan().Digest()
 	c.Settled = idle || slices.Contains(c.Told, state)
 	if !c.Settled && c.Blocks < work.MaxHandBacks && len(in.Background) == 0 && !work.IsQuestion(in.Message) {
-		c.Told, c.Blocks, c.Settled = append(c.Told[max(0, len(c.Told)-maxTold):], state), c.Blocks+1, true
+		c.Told = append(c.Told[max(0, len(c.Told)-maxTold):], state)
+		c.Blocks++
+		c.Settled = true
 		if out.Reason, err = work.Reminder(report, c.Rules.Pushed); err == nil {
 			out.Decision = "block"
 		}
 	}
-	// A block that is not on record would come again without end.
+	// If the block cannot be saved, let the agent stop: it would otherwise be blocked again and again.
 	if err = errors.Join(err, c.save()); err != nil {
 		return Output{}, err
 	}
@@ -201,11 +206,11 @@ func (c *conversation) lostEdits(ctx context.Context, now *scan.State) (string, 
 	for _, path := range c.Carried {
 		own[path] = true
 	}
-	fate, err := salvage.Trace(ctx, before, now, own)
-	if err != nil || len(fate.Lost) == 0 {
+	traced, err := salvage.Trace(ctx, before, now, own)
+	if err != nil || len(traced.Lost) == 0 {
 		return "", err
 	}
 	c.Start = salvage.Snapshot{}
-	return fmt.Sprintf("belay: your uncommitted edits to %s were reverted or overwritten in the last turn; get one back with: git restore --source=%s -- PATH",
-		text.Paths(text.Convert[string](fate.Lost), len(fate.Lost)), start.Ref), nil
+	return fmt.Sprintf("belay: your uncommitted edits to %s were reverted or overwritten in the last turn; "+
+		"get one back with: git restore --source=%s -- PATH", text.Names(traced.Lost), start.Ref), nil
 }

@@ -46,7 +46,7 @@ func File(provider agent.Provider) (string, error) {
 	return "", fault.Usage.Errorf("%q has no hooks; use %s, or run any command under: belay wrap -- COMMAND", provider, strings.Join(Providers(), " or "))
 }
 
-// Edited is what became of a settings file.
+// Edited says what Install or Uninstall did to a settings file.
 type Edited struct {
 	File    string `json:"file"`
 	Changed bool   `json:"changed"`
@@ -60,7 +60,7 @@ func Install(file, program string) (Edited, error) {
 	return edit(file, func(settings string, event Event) (string, error) {
 		own := ownEntries(settings, event)
 		if len(own) == 1 {
-			// It keeps its place, by which Codex knows that it is trusted.
+			// Edit the entry in place, since Codex remembers by position which hooks the user trusts.
 			if key := fmt.Sprintf("hooks.%s.%d.hooks.%d.command", event, own[0][0], own[0][1]); gjson.Get(settings, key).Str != command {
 				return sjson.Set(settings, key, command)
 			}
@@ -75,10 +75,10 @@ func Install(file, program string) (Edited, error) {
 	})
 }
 
-// Uninstall removes belay's entries, and whatever held nothing else.
+// Uninstall removes belay's entries, and any group or list that this leaves empty.
 func Uninstall(file string) (Edited, error) { return edit(file, remove) }
 
-// ownEntries gives the group and the place in it of each.
+// ownEntries returns the position of each of belay's entries: the index of its group, and its index in that group.
 func ownEntries(settings string, event Event) (own [][2]int) {
 	for i, group := range gjson.Get(settings, "hooks."+string(event)).Array() {
 		for j, entry := range group.Get("hooks").Array() {
@@ -111,7 +111,7 @@ func remove(settings string, event Event) (_ string, err error) {
 	return settings, nil
 }
 
-// edit keeps the file's order, indentation, line ends and mode, and a link to it.
+// edit applies change for each event. It keeps the file's key order, indentation, line endings and mode, and a symbolic link to it.
 func edit(file string, change func(settings string, event Event) (string, error)) (Edited, error) {
 	done, target := Edited{File: file}, file
 	if resolved, err := filepath.EvalSymlinks(file); err == nil {
@@ -134,7 +134,9 @@ func edit(file string, change func(settings string, event Event) (string, error)
 			return done, err
 		}
 	}
-	if done.Changed, done.Disabled = after != before, gjson.Get(after, "disableAllHooks").Bool(); !done.Changed {
+	done.Changed = after != before
+	done.Disabled = gjson.Get(after, "disableAllHooks").Bool()
+	if !done.Changed {
 		return done, nil
 	}
 	_, second, _ := strings.Cut(before, "\n")
@@ -152,7 +154,7 @@ func edit(file string, change func(settings string, event Event) (string, error)
 	return done, renameio.WriteFile(target, written, 0o600)
 }
 
-// parse refuses a file whose hooks are not as the CLIs read them.
+// parse returns a settings file's JSON. It refuses hooks that are not in the form that the CLIs read.
 func parse(data []byte) (string, error) {
 	content, err := text.Decode(data)
 	if err != nil || strings.TrimSpace(content) == "" {

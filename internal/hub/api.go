@@ -17,6 +17,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/belay-run/belay/internal/access"
+	"github.com/belay-run/belay/internal/api"
 	"github.com/belay-run/belay/internal/fault"
 )
 
@@ -77,7 +78,7 @@ func problemOf(err error) huma.StatusError {
 		return problem
 	}
 	status := map[fault.Kind]int{fault.Usage: http.StatusBadRequest, fault.NotFound: http.StatusNotFound, fault.Refused: http.StatusConflict}
-	return huma.NewError(cmp.Or(status[fault.KindOf(err)], http.StatusInternalServerError), err.Error())
+	return huma.NewError(cmp.Or(status[fault.KindOf(err)], http.StatusInternalServerError), api.Message(err))
 }
 
 // fail answers a browser with a page, and anything else with problem+json.

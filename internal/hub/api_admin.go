@@ -8,8 +8,8 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/belay-run/belay/internal/access"
+	"github.com/belay-run/belay/internal/app/tokens"
 	"github.com/belay-run/belay/internal/config"
-	"github.com/belay-run/belay/internal/project"
 )
 
 type options struct {
@@ -86,31 +86,31 @@ func (h *Hub) addAdminRoutes() {
 		if err != nil {
 			return nil, err
 		}
-		return valuesOf(v.project.Configure(ctx, changes))
+		return valuesOf(v.project.Settings.Configure(ctx, changes))
 	})
 	route(h, "PATCH /api/options", access.SettingsChange, "Change what done means", func(ctx context.Context, v *visit, in *struct{ Body options }) (options, error) {
-		settings, err := v.project.SetOptions(ctx, in.Body.Committed, in.Body.Pushed)
+		settings, err := v.project.Settings.SetOptions(ctx, in.Body.Committed, in.Body.Pushed)
 		if err != nil {
 			return options{}, err
 		}
 		return options{&settings.Committed, &settings.Pushed}, nil
 	})
 	route(h, "PATCH /api/review-gate", access.SettingsChange, "Change the review gate", func(ctx context.Context, v *visit, in *struct{ Body gateChange }) (config.Review, error) {
-		settings, err := v.project.ConfigureGate(ctx, in.Body.values())
+		settings, err := v.project.Settings.ConfigureGate(ctx, in.Body.values())
 		if err != nil {
 			return config.Review{}, err
 		}
 		return settings.Review, nil
 	})
 	route(h, "GET /api/tokens", access.TokensChange, "List the tokens", func(ctx context.Context, v *visit, _ *none) ([]*access.Token, error) {
-		return list(v.Tokens(ctx))
+		return list(v.Tokens.List(ctx))
 	})
-	route(h, "POST /api/tokens", access.TokensChange, "Make a token, which is shown once", func(ctx context.Context, v *visit, in *struct{ Body tokenRequest }) (project.Issued, error) {
-		return v.CreateToken(ctx, in.Body.Name, in.Body.Role)
+	route(h, "POST /api/tokens", access.TokensChange, "Make a token, which is shown once", func(ctx context.Context, v *visit, in *struct{ Body tokenRequest }) (tokens.Issued, error) {
+		return v.Tokens.Create(ctx, in.Body.Name, in.Body.Role)
 	})
 	route(h, "DELETE /api/tokens/{id}", access.TokensChange, "Revoke a token", func(ctx context.Context, v *visit, in *struct {
 		ID access.TokenID `path:"id" minimum:"1"`
 	}) (*access.Token, error) {
-		return v.RevokeToken(ctx, in.ID)
+		return v.Tokens.Revoke(ctx, in.ID)
 	})
 }

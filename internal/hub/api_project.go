@@ -8,10 +8,12 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/belay-run/belay/internal/access"
+	"github.com/belay-run/belay/internal/api"
+	"github.com/belay-run/belay/internal/app/features"
+	"github.com/belay-run/belay/internal/app/runs"
+	"github.com/belay-run/belay/internal/app/status"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/journal"
-	"github.com/belay-run/belay/internal/project"
-	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 )
@@ -59,7 +61,7 @@ type eventQuery struct {
 func (h *Hub) addProjectRoutes() {
 	route(h, "GET /api/projects", access.ProjectRead, "List the projects and features that the token is for", func(ctx context.Context, v *visit, _ *none) (all []served, _ error) {
 		for _, g := range v.grants {
-			features, err := g.Features(ctx)
+			features, err := g.Features.List(ctx)
 			if err != nil {
 				return nil, err
 			}
@@ -70,43 +72,42 @@ func (h *Hub) addProjectRoutes() {
 		}
 		return all, nil
 	})
-	route(h, "GET /api/status", access.ProjectRead, "Show where the project stands", func(ctx context.Context, v *visit, _ *none) (*project.Status, error) {
-		status, err := v.project.Status(ctx)
+	route(h, "GET /api/status", access.ProjectRead, "Show where the project stands", func(ctx context.Context, v *visit, _ *none) (*api.Status, error) {
+		s, err := api.StatusOf(v.project.Status.Status(ctx))
 		if err == nil {
-			v.project.AddFleet(ctx, status)
-			status.Attention, status.Decisions = append([]*record.Task{}, status.Attention...), append([]*record.Decision{}, status.Decisions...)
+			v.project.Status.AddWorkers(ctx, s.Status)
 		}
-		return status, err
+		return s, err
 	})
-	route(h, "GET /api/features", access.ProjectRead, "List the features", func(ctx context.Context, v *visit, _ *none) ([]project.Feature, error) {
-		return list(v.Features(ctx))
+	route(h, "GET /api/features", access.ProjectRead, "List the features", func(ctx context.Context, v *visit, _ *none) ([]features.Feature, error) {
+		return list(v.Features.List(ctx))
 	})
 	route(h, "GET /api/events", access.ProjectRead, "List events, newest first", func(ctx context.Context, v *visit, in *eventQuery) ([]journal.Event, error) {
-		return list(v.project.LatestEvents(ctx, in.Task, in.Before, in.Limit))
+		return list(v.project.Status.LatestEvents(ctx, in.Task, in.Before, in.Limit))
 	})
 	route(h, "GET /api/attempts", access.ProjectRead, "List attempts, newest first", func(ctx context.Context, v *visit, in *history) ([]store.Span, error) {
-		return list(v.project.LatestAttempts(ctx, in.Task, in.Limit))
+		return list(v.project.Status.LatestAttempts(ctx, in.Task, in.Limit))
 	})
 	route(h, "GET /api/cost", access.ProjectRead, "Sum the ledger", func(ctx context.Context, v *visit, in *struct {
 		Task task.ID `query:"task" minimum:"0"`
-	}) (project.Cost, error) {
-		cost, err := v.project.Cost(ctx, in.Task)
+	}) (status.Cost, error) {
+		cost, err := v.project.Status.Cost(ctx, in.Task)
 		cost.Entries, err = list(cost.Entries, err)
 		return cost, err
 	})
-	route(h, "POST /api/run", access.RunStart, "Start a run, which outlives the hub", func(ctx context.Context, v *visit, in *struct{ Body *runRequest }) (project.Launched, error) {
+	route(h, "POST /api/run", access.RunStart, "Start a run, which outlives the hub", func(ctx context.Context, v *visit, in *struct{ Body *runRequest }) (runs.Launched, error) {
 		how := cmp.Or(in.Body, &runRequest{})
 		settings, err := v.project.Config(ctx)
 		if err != nil {
-			return project.Launched{}, err
+			return runs.Launched{}, err
 		} else if settings.MaxJobs > 0 && how.Jobs > settings.MaxJobs {
-			return project.Launched{}, fault.Refused.Errorf("%d tasks at a time are over max_concurrent_tasks; ask for at most %d", how.Jobs, settings.MaxJobs)
+			return runs.Launched{}, fault.Refused.Errorf("%d tasks at a time are over max_concurrent_tasks; ask for at most %d", how.Jobs, settings.MaxJobs)
 		}
-		return v.project.StartRun(ctx, project.Launch{Jobs: how.Jobs, Executor: string(how.Executor), Task: how.Task, CostLimit: how.CostLimit, MayUnconfine: v.role.May(access.SettingsChange)})
+		return v.project.Runs.StartRun(ctx, runs.Launch{Jobs: how.Jobs, Executor: string(how.Executor), Task: how.Task, CostLimit: how.CostLimit, MayUnconfine: v.role.May(access.SettingsChange)})
 	})
-	route(h, "POST /api/run/stop", access.RunStop, "Stop the run", func(_ context.Context, v *visit, in *struct{ Body *stopRequest }) (project.Stopped, error) {
+	route(h, "POST /api/run/stop", access.RunStop, "Stop the run", func(_ context.Context, v *visit, in *struct{ Body *stopRequest }) (runs.Stopped, error) {
 		ctx, cancel := context.WithTimeoutCause(h.life, 2*time.Minute, fault.Refused.Errorf("the run was asked to stop, and has not ended yet"))
 		defer cancel()
-		return v.project.Stop(ctx, in.Body != nil && in.Body.AfterTask)
+		return v.project.Runs.Stop(ctx, in.Body != nil && in.Body.AfterTask)
 	})
 }

@@ -5,8 +5,8 @@ import (
 	"io"
 
 	"github.com/belay-run/belay/internal/access"
-	"github.com/belay-run/belay/internal/decision"
-	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/api"
+	"github.com/belay-run/belay/internal/app/saved"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/task"
@@ -31,35 +31,35 @@ type restoration struct {
 
 func (h *Hub) addSavedRoutes() {
 	route(h, "GET /api/decisions", access.ProjectRead, "List the open decisions", func(ctx context.Context, v *visit, _ *none) ([]*record.Decision, error) {
-		return list(v.project.Decisions(ctx))
+		return list(v.project.Saved.Decisions(ctx))
 	})
 	route(h, "GET /api/decisions/{id}", access.ProjectRead, "Show a decision", func(ctx context.Context, v *visit, in *oneDecision) (*record.Decision, error) {
-		return v.project.Decision(ctx, in.ID)
+		return v.project.Saved.Decision(ctx, in.ID)
 	})
 	route(h, "GET /api/decisions/{id}/diff", access.ProjectRead, "Read the changes that a decision is about", func(ctx context.Context, v *visit, in *oneDecision) (patch, error) {
-		d, err := v.project.Decision(ctx, in.ID)
+		d, err := v.project.Saved.Decision(ctx, in.ID)
 		if err != nil {
 			return patch{}, err
 		}
-		return readPatch(func(w io.Writer) error { return project.WriteDecisionDiff(ctx, w, d) })
+		return readPatch(func(w io.Writer) error { return saved.WriteDecisionDiff(ctx, w, d) })
 	})
 	route(h, "POST /api/decisions/{id}/resolve", access.DecisionChange, "Answer a decision", func(ctx context.Context, v *visit, in *struct {
 		ID   task.DecisionID `path:"id" minimum:"1"`
 		Body resolution
-	}) (decision.Done, error) {
-		return v.project.Resolve(ctx, in.ID, in.Body.Answer, false)
+	}) (api.Done, error) {
+		return api.DoneOf(v.project.Saved.Resolve(ctx, in.ID, in.Body.Answer, false))
 	})
 	route(h, "GET /api/saved", access.ProjectRead, "List the recovery refs", func(ctx context.Context, v *visit, _ *none) ([]salvage.Saved, error) {
-		return list(v.project.Saved(ctx, false))
+		return list(v.project.Saved.List(ctx, false))
 	})
 	route(h, "GET /api/saved/diff", access.ProjectRead, "Read what a snapshot holds", func(ctx context.Context, v *visit, in *oneSnapshot) (patch, error) {
-		contents, err := v.project.Contents(ctx, in.Ref)
+		contents, err := v.project.Saved.Contents(ctx, in.Ref)
 		if err != nil {
 			return patch{}, err
 		}
 		return readPatch(func(w io.Writer) error { return contents.WriteDiff(ctx, w) })
 	})
-	route(h, "POST /api/saved/restore", access.DecisionChange, "Restore a snapshot", func(ctx context.Context, v *visit, in *struct{ Body restoration }) (decision.Done, error) {
-		return v.project.Restore(ctx, in.Body.Ref, in.Body.Branch, false)
+	route(h, "POST /api/saved/restore", access.DecisionChange, "Restore a snapshot", func(ctx context.Context, v *visit, in *struct{ Body restoration }) (api.Done, error) {
+		return api.DoneOf(v.project.Saved.Restore(ctx, in.Body.Ref, in.Body.Branch, false))
 	})
 }

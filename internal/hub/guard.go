@@ -124,11 +124,11 @@ func (h *Hub) admit(w http.ResponseWriter, r *http.Request) error {
 	}
 	v.grant = v.grants[i]
 	ofAll := pattern == "GET /metrics" || pattern == "GET /api/projects" || pattern == "GET /api/openapi.json"
-	if err := v.Missing(); err != nil && !ofAll {
+	if err := v.Status.Missing(); err != nil && !ofAll {
 		return gone{huma.NewError(http.StatusGone, err.Error()), slices.Delete(v.grants, i, i+1)}
 	}
 	serve := func(p *project.Project) error {
-		v.project = p
+		v.project = p.As(access.Actor(v.who + ", in the hub"))
 		h.mux.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), visitKey{}, v)))
 		return nil
 	}
@@ -151,7 +151,7 @@ func (h *Hub) grantsOf(ctx context.Context, secret access.Secret) (grants []gran
 		if owner {
 			grants = append(grants, grant{s, access.Admin, "the owner"})
 		} else if secret != "" {
-			token, lookErr := s.TokenFor(ctx, secret)
+			token, lookErr := s.Tokens.For(ctx, secret)
 			if err = errors.Join(err, lookErr); token != nil && lookErr == nil {
 				grants = append(grants, grant{s, token.Role, cmp.Or(token.Name, fmt.Sprintf("token %d", token.ID))})
 			}

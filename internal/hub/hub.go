@@ -20,6 +20,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/belay-run/belay/internal/access"
+	"github.com/belay-run/belay/internal/app"
 	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/task"
 )
@@ -139,9 +140,9 @@ func (h *Hub) watch(ctx context.Context) {
 	steady := context.WithoutCancel(ctx)
 	for round := 0; ctx.Err() == nil; round++ {
 		for _, s := range h.sites {
-			err := s.Missing()
+			err := s.Status.Missing()
 			if err == nil {
-				err = s.Recover(steady)
+				err = s.Runs.Recover(steady)
 			}
 			if err == nil && round%featureRounds == 0 {
 				err = recoverFeatures(steady, s.Project)
@@ -158,10 +159,10 @@ func (h *Hub) watch(ctx context.Context) {
 }
 
 func recoverFeatures(ctx context.Context, p *project.Project) error {
-	features, err := p.Features(ctx)
+	features, err := p.Features.List(ctx)
 	for _, f := range features {
-		if f.State != "" && f.State != project.Running {
-			err = errors.Join(err, p.InFeature(ctx, f.Slug, func(own *project.Project) error { return own.Recover(ctx) }))
+		if f.State != "" && f.State != app.Running {
+			err = errors.Join(err, p.InFeature(ctx, f.Slug, func(own *project.Project) error { return own.Runs.Recover(ctx) }))
 		}
 	}
 	return err

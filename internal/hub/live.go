@@ -12,6 +12,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/belay-run/belay/internal/app/status"
 	"github.com/belay-run/belay/internal/project"
 )
 
@@ -29,10 +30,10 @@ const (
 type feed struct {
 	mu    sync.Mutex
 	read  time.Time
-	pulse project.Pulse
+	pulse status.Pulse
 
 	drawing sync.Mutex
-	state   project.Pulse
+	state   status.Pulse
 	drawn   time.Time
 	pages   map[string][]byte
 }
@@ -42,11 +43,11 @@ func (h *Hub) feedOf(v *visit) *feed {
 	return stored.(*feed)
 }
 
-func (f *feed) now(ctx context.Context, p *project.Project) (project.Pulse, error) {
+func (f *feed) now(ctx context.Context, p *project.Project) (status.Pulse, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if time.Since(f.read) > beat/2 {
-		pulse, err := p.Pulse(ctx)
+		pulse, err := p.Status.Pulse(ctx)
 		if err != nil {
 			return pulse, err
 		}
@@ -84,7 +85,7 @@ func (h *Hub) stream(w http.ResponseWriter, r *http.Request) {
 	f := h.feedOf(v)
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("X-Accel-Buffering", "no")
-	var last project.Pulse
+	var last status.Pulse
 	// A browser connects again when a stream ends, and its request then gets the error.
 	for n := 0; ; n++ {
 		pulse, err := f.now(ctx, v.project)
@@ -109,7 +110,7 @@ func (h *Hub) stream(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func send(w io.Writer, control *http.ResponseController, pulse project.Pulse) error {
+func send(w io.Writer, control *http.ResponseController, pulse status.Pulse) error {
 	data, err := json.Marshal(pulse)
 	if err = errors.Join(err, control.SetWriteDeadline(time.Now().Add(writeLimit))); err == nil {
 		_, err = fmt.Fprintf(w, "data: %s\n\n", data)

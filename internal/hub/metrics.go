@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/belay-run/belay/internal/app"
 	"github.com/belay-run/belay/internal/project"
 )
 
@@ -31,15 +32,15 @@ func (h *Hub) metrics(w http.ResponseWriter, r *http.Request) {
 	decisions := gauge("open_decisions", "Decisions that wait for a person.", "project")
 	spent := gauge("cost_usd", "All that the providers have reported.", "project")
 	measure := func(key string, p *project.Project) error {
-		status, err := p.Status(ctx)
-		usage, usageErr := p.Spent(ctx)
+		status, err := p.Status.Status(ctx)
+		usage, usageErr := p.Status.Spent(ctx)
 		if err = errors.Join(err, usageErr); err != nil {
 			return err
 		}
 		for name, n := range status.Tasks {
 			tasks.WithLabelValues(key, string(name)).Set(float64(n))
 		}
-		for _, name := range []project.State{project.Idle, project.Running, project.Paused} {
+		for _, name := range []app.State{app.Idle, app.Running, app.Paused} {
 			state.WithLabelValues(key, string(name)).Set(0)
 		}
 		state.WithLabelValues(key, string(status.State)).Set(1)
@@ -54,11 +55,11 @@ func (h *Hub) metrics(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	for _, g := range visitOf(ctx).grants {
-		if err := g.Missing(); err != nil {
+		if err := g.Status.Missing(); err != nil {
 			report(g.key, err)
 			continue
 		}
-		features, err := g.Features(ctx)
+		features, err := g.Features.List(ctx)
 		report(g.key, errors.Join(err, measure(g.key, g.Project)))
 		for _, f := range features {
 			key := g.key + "/" + f.Slug

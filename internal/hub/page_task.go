@@ -7,8 +7,10 @@ import (
 	"slices"
 
 	"github.com/belay-run/belay/internal/access"
+	"github.com/belay-run/belay/internal/app/output"
+	"github.com/belay-run/belay/internal/app/rerun"
+	"github.com/belay-run/belay/internal/app/tasks"
 	"github.com/belay-run/belay/internal/journal"
-	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -16,22 +18,22 @@ import (
 )
 
 type transcriptView struct {
-	project.Listed
+	tasks.Listed
 	// Attempt is 0 for the latest.
 	Attempt int
-	Parts   []project.Part
+	Parts   []output.Part
 }
 
 func loadTranscript(r *http.Request, v *visit) (t transcriptView, err error) {
 	id, err := task.ParseID(r.PathValue("id"))
 	if err == nil {
-		t.Task, err = v.project.Task(r.Context(), id)
+		t.Task, err = v.project.Tasks.Get(r.Context(), id)
 	}
 	if err == nil {
 		t.Attempt, err = number(r, "attempt")
 	}
 	if err == nil {
-		t.Parts, err = v.project.TranscriptParts(r.Context(), id, t.Attempt, maxTranscript)
+		t.Parts, err = v.project.Output.TranscriptParts(r.Context(), id, t.Attempt, maxTranscript)
 	}
 	return t, err
 }
@@ -39,7 +41,7 @@ func loadTranscript(r *http.Request, v *visit) (t transcriptView, err error) {
 type taskView struct {
 	transcriptView
 	Repository    bool
-	Provenance    *project.Traced
+	Provenance    *rerun.Traced
 	Reproductions []record.Reproduction
 	// NoReproduction is why the button is off, or "".
 	NoReproduction string
@@ -52,18 +54,18 @@ type taskView struct {
 func (h *Hub) loadTask(r *http.Request, v *visit) (t taskView, err error) {
 	ctx, p := r.Context(), v.project
 	if t.transcriptView, err = loadTranscript(r, v); err == nil {
-		t.Provenance, err = p.Provenance(ctx, t.ID)
+		t.Provenance, err = p.Reruns.Provenance(ctx, t.ID)
 	}
 	if err != nil {
 		return t, err
 	}
 	var spans []store.Span
 	var errs [5]error
-	t.Repository, errs[0] = p.InRepository(ctx)
-	t.Reproductions, errs[1] = p.Reproductions(ctx, t.ID)
-	t.Events, errs[2] = p.LatestEvents(ctx, t.ID, 0, pageSize)
-	t.Decisions, errs[3] = p.Decisions(ctx)
-	spans, errs[4] = p.LatestAttempts(ctx, t.ID, pageSize)
+	t.Repository, errs[0] = p.Status.InRepository(ctx)
+	t.Reproductions, errs[1] = p.Reruns.Reproductions(ctx, t.ID)
+	t.Events, errs[2] = p.Status.LatestEvents(ctx, t.ID, 0, pageSize)
+	t.Decisions, errs[3] = p.Saved.Decisions(ctx)
+	spans, errs[4] = p.Status.LatestAttempts(ctx, t.ID, pageSize)
 	t.Spans, t.Decisions = timelineOf(spans).Bars, slices.DeleteFunc(t.Decisions, func(d *record.Decision) bool { return d.TaskID != t.ID })
 	if slices.Reverse(t.Reproductions); len(t.Reproductions) > 0 {
 		t.Reproduced = t.Reproductions[0].Verdict
@@ -72,7 +74,7 @@ func (h *Hub) loadTask(r *http.Request, v *visit) (t taskView, err error) {
 	if t.Review != nil {
 		findings = t.Review.Findings
 	}
-	t.Diff = viewOf("belay task diff "+t.ID.String(), func(w io.Writer) error { return p.WriteDiff(ctx, w, t.ID) }, findings)
+	t.Diff = viewOf("belay task diff "+t.ID.String(), func(w io.Writer) error { return p.Output.WriteDiff(ctx, w, t.ID) }, findings)
 	t.NoReproduction = h.whyNotReproduce(v, t)
 	return t, errors.Join(errs[:]...)
 }

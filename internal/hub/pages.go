@@ -12,9 +12,13 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/internal/access"
+	"github.com/belay-run/belay/internal/api"
+	"github.com/belay-run/belay/internal/app"
+	"github.com/belay-run/belay/internal/app/features"
+	"github.com/belay-run/belay/internal/app/saved"
+	"github.com/belay-run/belay/internal/app/tasks"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/journal"
-	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/store"
@@ -38,7 +42,7 @@ func (h *Hub) addPages() error {
 		page(h, "/saved/snapshot", "snapshot", "Saved work", access.ProjectRead, loadSnapshot),
 		page(h, "/decisions/{id}", "decision", "Saved work", access.ProjectRead, loadDecision),
 		page(h, "/events", "events", "Events", access.ProjectRead, loadEvents),
-		page(h, "/tokens", "tokens", "Tokens", access.TokensChange, func(r *http.Request, v *visit) ([]*access.Token, error) { return v.Tokens(r.Context()) }),
+		page(h, "/tokens", "tokens", "Tokens", access.TokensChange, func(r *http.Request, v *visit) ([]*access.Token, error) { return v.Tokens.List(r.Context()) }),
 	)
 }
 
@@ -53,7 +57,7 @@ func number(r *http.Request, name string) (int, error) {
 }
 
 type overview struct {
-	*project.Status
+	*api.Status
 	// Stuck are tasks that need a person and have no decision, of which More are not listed.
 	Stuck, Working []*record.Task
 	More           int
@@ -61,23 +65,23 @@ type overview struct {
 	Mode string
 	Root string
 	// Troubled are those of Features in which something needs a person.
-	Features, Troubled []project.Feature
+	Features, Troubled []features.Feature
 	Timeline           timeline
 	Spend              spendChart
 }
 
 func loadOverview(r *http.Request, v *visit) (o overview, err error) {
 	ctx, p := r.Context(), v.project
-	if o.Status, err = p.Status(ctx); err != nil {
+	if o.Status, err = api.StatusOf(p.Status.Status(ctx)); err != nil {
 		return o, err
 	}
-	p.AddFleet(ctx, o.Status)
+	p.Status.AddWorkers(ctx, o.Status.Status)
 	for _, t := range o.Attention {
 		decided := slices.ContainsFunc(o.Decisions, func(d *record.Decision) bool { return d.TaskID == t.ID })
 		switch {
 		case t.Status == task.InProgress:
 			o.Working = append(o.Working, t)
-		case decided || t.Status != task.Failed && t.Reason != task.NeedsInput && (t.Reason != task.Interrupted || o.State == project.Running):
+		case decided || t.Status != task.Failed && t.Reason != task.NeedsInput && (t.Reason != task.Interrupted || o.State == app.Running):
 		case len(o.Stuck) < chartSize:
 			o.Stuck = append(o.Stuck, t)
 		default:
@@ -87,23 +91,23 @@ func loadOverview(r *http.Request, v *visit) (o overview, err error) {
 	if !o.Repository {
 		o.Warnings = append(o.Warnings, "this is no git repository, so nothing is checked, reviewed or saved; make it one with: git init")
 	}
-	spans, spansErr := p.LatestAttempts(ctx, 0, chartSize)
-	spends, spendsErr := p.LatestSpend(ctx, chartSize)
+	spans, spansErr := p.Status.LatestAttempts(ctx, 0, chartSize)
+	spends, spendsErr := p.Status.LatestSpend(ctx, chartSize)
 	o.Root, o.Timeline, o.Spend = v.key, timelineOf(spans), spendOf(spends)
-	mode, err := p.LastMode(ctx)
+	mode, err := p.Runs.LastMode(ctx)
 	o.Mode = strings.Join(mode.Flags(), " ")
 	if err == nil && p == v.Project && o.Repository {
-		o.Features, err = p.Features(ctx)
+		o.Features, err = p.Features.List(ctx)
 	}
-	o.Troubled = slices.DeleteFunc(slices.Clone(o.Features), func(f project.Feature) bool {
-		return f.State != project.Paused && f.OpenDecisions == 0 && f.Tasks[task.Failed] == 0
+	o.Troubled = slices.DeleteFunc(slices.Clone(o.Features), func(f features.Feature) bool {
+		return f.State != app.Paused && f.OpenDecisions == 0 && f.Tasks[task.Failed] == 0
 	})
 	return o, errors.Join(err, spansErr, spendsErr)
 }
 
 type taskList struct {
 	store.TaskQuery
-	Tasks []project.Listed
+	Tasks []tasks.Listed
 	// Older starts the next page, if there is one.
 	Older task.ID
 }
@@ -115,7 +119,7 @@ func loadTasks(r *http.Request, v *visit) (l taskList, err error) {
 	}
 	query := r.URL.Query()
 	l.TaskQuery = store.TaskQuery{Status: task.Status(query.Get("status")), Search: query.Get("q"), From: task.ID(before), Newest: true, Limit: pageSize + 1}
-	if l.Tasks, err = v.project.TaskPage(r.Context(), l.TaskQuery); len(l.Tasks) > pageSize {
+	if l.Tasks, err = v.project.Tasks.Page(r.Context(), l.TaskQuery); len(l.Tasks) > pageSize {
 		l.Tasks, l.Older = l.Tasks[:pageSize], l.Tasks[pageSize-1].ID
 	}
 	return l, err
@@ -127,20 +131,20 @@ type savedView struct {
 }
 
 func loadSaved(r *http.Request, v *visit) (s savedView, err error) {
-	if s.Decisions, err = v.project.Decisions(r.Context()); err == nil {
-		s.Saved, err = v.project.Saved(r.Context(), false)
+	if s.Decisions, err = v.project.Saved.Decisions(r.Context()); err == nil {
+		s.Saved, err = v.project.Saved.List(r.Context(), false)
 	}
 	slices.Reverse(s.Saved)
 	return s, err
 }
 
 type snapshotView struct {
-	*project.Contents
+	*saved.Contents
 	Diff diffView
 }
 
 func loadSnapshot(r *http.Request, v *visit) (s snapshotView, err error) {
-	if s.Contents, err = v.project.Contents(r.Context(), r.URL.Query().Get("ref")); err == nil {
+	if s.Contents, err = v.project.Saved.Contents(r.Context(), r.URL.Query().Get("ref")); err == nil {
 		s.Diff = viewOf("belay salvage show "+text.ShellWord(string(s.Ref)), func(w io.Writer) error { return s.WriteDiff(r.Context(), w) }, nil)
 	}
 	return s, err
@@ -154,10 +158,10 @@ type decisionView struct {
 func loadDecision(r *http.Request, v *visit) (d decisionView, err error) {
 	id, err := task.ParseDecisionID(r.PathValue("id"))
 	if err == nil {
-		d.Decision, err = v.project.Decision(r.Context(), id)
+		d.Decision, err = v.project.Saved.Decision(r.Context(), id)
 	}
 	if err == nil {
-		d.Diff = viewOf(fmt.Sprint("belay decision show ", id), func(w io.Writer) error { return project.WriteDecisionDiff(r.Context(), w, d.Decision) }, nil)
+		d.Diff = viewOf(fmt.Sprint("belay decision show ", id), func(w io.Writer) error { return saved.WriteDecisionDiff(r.Context(), w, d.Decision) }, nil)
 	}
 	return d, err
 }
@@ -175,7 +179,7 @@ func loadEvents(r *http.Request, v *visit) (l eventList, err error) {
 		return l, err
 	}
 	l.Task, l.Before = r.URL.Query().Get("task"), int64(before)
-	if l.Events, err = v.project.LatestEvents(r.Context(), task.ID(id), l.Before, pageSize+1); len(l.Events) > pageSize {
+	if l.Events, err = v.project.Status.LatestEvents(r.Context(), task.ID(id), l.Before, pageSize+1); len(l.Events) > pageSize {
 		l.Events, l.Older = l.Events[:pageSize], l.Events[pageSize-1].Seq
 	}
 	return l, err

@@ -27,7 +27,7 @@ func (h *Hub) sandboxProblem(p *project.Project) error {
 	t.mu.Lock()
 	if !t.busy && time.Since(t.ended) > trialAge {
 		t.busy = true
-		h.background.Go(func() { t.end(p.TrySandbox(h.life)) })
+		h.background.Go(func() { t.end(p.Reruns.TrySandbox(h.life)) })
 	}
 	t.mu.Unlock()
 	if !known {

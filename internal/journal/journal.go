@@ -4,6 +4,7 @@ package journal
 import (
 	"time"
 
+	"github.com/belay-run/belay/internal/access"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/task"
 )
@@ -85,6 +86,8 @@ type Detail struct {
 	Unpushed []string     `json:"unpushed,omitempty"`
 	Upstream string       `json:"upstream,omitempty"`
 	Ref      git.Ref      `json:"ref,omitempty"`
+	// By names who asked for it: a user of this machine, or the holder of a token. It is empty for what belay does by itself.
+	By access.Actor `json:"by,omitempty"`
 	// Cut says why a run ended before it was through.
 	Cut Cut `json:"cut,omitempty"`
 	// Check is how the check command ended, as a report shows it.

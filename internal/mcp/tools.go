@@ -5,9 +5,9 @@ import (
 	"context"
 	"strings"
 
-	"github.com/belay-run/belay/internal/decision"
+	"github.com/belay-run/belay/internal/api"
+	"github.com/belay-run/belay/internal/app/saved"
 	"github.com/belay-run/belay/internal/journal"
-	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/store"
@@ -43,33 +43,35 @@ type scope struct {
 	Feature string `json:"slice_id,omitempty" jsonschema:"only this feature's worktrees"`
 }
 
-func (s scope) scope() project.Scope {
-	return project.Scope{Task: task.ID(s.TaskID), Role: task.Role(s.Role), Feature: s.Feature}
+func (s scope) scope() saved.Scope {
+	return saved.Scope{Task: task.ID(s.TaskID), Role: task.Role(s.Role), Feature: s.Feature}
 }
 
 func (s *server) addReadingTools() {
 	p := s.project
 	add(s, "get_status", reads, "Where the project stands: its state, task counts, promises, and what needs a person.",
-		func(ctx context.Context, _ none) (*project.Status, error) { return p.Status(ctx) })
+		func(ctx context.Context, _ none) (*api.Status, error) { return api.StatusOf(p.Status.Status(ctx)) })
 	add(s, "list_tasks", reads, "Every task, with its status and reason.", func(ctx context.Context, _ none) (map[string][]*record.Task, error) {
-		return named[*record.Task]("tasks")(p.Tasks(ctx))
+		return named[*record.Task]("tasks")(p.Tasks.List(ctx))
 	})
 	add(s, "get_task", reads, "One task, with its diagnosis and notes.",
-		func(ctx context.Context, in oneTask) (*record.Task, error) { return p.Task(ctx, task.ID(in.TaskID)) })
+		func(ctx context.Context, in oneTask) (*record.Task, error) {
+			return p.Tasks.Get(ctx, task.ID(in.TaskID))
+		})
 	add(s, "list_events", reads, "The journal, oldest first.", func(ctx context.Context, in eventQuery) (map[string][]journal.Event, error) {
 		limit := min(cmp.Or(max(in.Limit, 0), defaultEvents), maxEvents)
-		return named[journal.Event]("events")(p.Events(ctx, store.EventQuery{Task: task.ID(in.TaskID), After: in.After, Limit: limit}))
+		return named[journal.Event]("events")(p.Status.Events(ctx, store.EventQuery{Task: task.ID(in.TaskID), After: in.After, Limit: limit}))
 	})
 	add(s, "list_decisions", reads, "The open decisions about saved work.", func(ctx context.Context, _ none) (map[string][]*record.Decision, error) {
-		return named[*record.Decision]("decisions")(p.Decisions(ctx))
+		return named[*record.Decision]("decisions")(p.Saved.Decisions(ctx))
 	})
 	add(s, "get_decision", reads, "One decision, with the diff that it is about.", s.getDecision)
 	add(s, "list_saved_work", reads, "The recovery refs.", func(ctx context.Context, _ none) (map[string][]salvage.Saved, error) {
-		return named[salvage.Saved]("saved")(p.Saved(ctx, false))
+		return named[salvage.Saved]("saved")(p.Saved.List(ctx, false))
 	})
 	add(s, "list_agent_local_commits", reads, "The commits in each agent worktree that the remote lacks.",
-		func(ctx context.Context, in scope) (map[string][]project.Worktree, error) {
-			return named[project.Worktree]("worktrees")(p.Worktrees(ctx, in.scope()))
+		func(ctx context.Context, in scope) (map[string][]saved.Worktree, error) {
+			return named[saved.Worktree]("worktrees")(p.Saved.Worktrees(ctx, in.scope()))
 		})
 }
 
@@ -85,12 +87,12 @@ type decisionWithDiff struct {
 }
 
 func (s *server) getDecision(ctx context.Context, in oneDecision) (decisionWithDiff, error) {
-	d, err := s.project.Decision(ctx, task.DecisionID(in.ID))
+	d, err := s.project.Saved.Decision(ctx, task.DecisionID(in.ID))
 	if err != nil {
 		return decisionWithDiff{}, err
 	}
 	var diff diffHead
-	err = project.WriteDecisionDiff(ctx, &diff, d)
+	err = saved.WriteDecisionDiff(ctx, &diff, d)
 	return decisionWithDiff{d, text.Head(string(diff), maxDiff), len(diff) > maxDiff}, err
 }
 
@@ -110,8 +112,8 @@ type salvageRequest struct {
 type salvaged struct {
 	// Refs are those that reached the remote, as "belay/recovered/...": git
 	// finds that name both there and here.
-	Refs    []string         `json:"recovery_refs"`
-	Results []project.Pushed `json:"results"`
+	Refs    []string       `json:"recovery_refs"`
+	Results []saved.Pushed `json:"results"`
 }
 
 func (s salvaged) failed() bool { return len(s.Refs) < len(s.Results) }
@@ -124,12 +126,12 @@ type answer struct {
 func (s *server) addSalvageTools() {
 	p := s.project
 	add(s, "salvage_now", saves, "Save all uncommitted and unpushed work on a local recovery ref. Nothing is pushed.",
-		func(ctx context.Context, in scope) (map[string][]project.Salvaged, error) {
-			return named[project.Salvaged]("saved")(p.SalvageNow(ctx, in.scope()))
+		func(ctx context.Context, in scope) (map[string][]saved.Salvaged, error) {
+			return named[saved.Salvaged]("saved")(p.Saved.SalvageNow(ctx, in.scope()))
 		})
 	add(s, "salvage_agent_commits", publishes, "Push unpushed commits, unreviewed, to belay/recovered/ branches on the remote. "+
 		"If a push fails, the local ref stays.", func(ctx context.Context, in salvageRequest) (salvaged, error) {
-		results, err := p.SalvageCommits(ctx, in.scope.scope(), in.Uncommitted)
+		results, err := p.Saved.SalvageCommits(ctx, in.scope.scope(), in.Uncommitted)
 		out := salvaged{Refs: []string{}, Results: results}
 		for _, result := range results {
 			if result.Error == "" {
@@ -139,11 +141,11 @@ func (s *server) addSalvageTools() {
 		return out, err
 	})
 	add(s, "resolve_decision", clears, "Answer a decision: recover keeps the work, retry clears it and requeues the task, "+
-		"discard clears it. The recovery ref outlives all three.", func(ctx context.Context, in answer) (decision.Done, error) {
+		"discard clears it. The recovery ref outlives all three.", func(ctx context.Context, in answer) (api.Done, error) {
 		parsed, err := task.ParseAnswer(in.Answer)
 		if err != nil {
-			return decision.Done{}, err
+			return api.Done{}, err
 		}
-		return p.Resolve(ctx, task.DecisionID(in.ID), parsed, false)
+		return api.DoneOf(p.Saved.Resolve(ctx, task.DecisionID(in.ID), parsed, false))
 	})
 }

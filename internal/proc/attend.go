@@ -15,8 +15,8 @@ import (
 // that keys, job control and the window's size reach it as they would from the
 // shell. Signals that only belay gets are passed on.
 //
-// It carries no tag: its session is the user's, whose processes are not belay's to end.
-// Only if belay dies is it ended, with its descendants.
+// The command carries no tag, because it runs in the user's session, whose other processes belay must not end.
+// It is ended, with its descendants, only if belay dies.
 func Attend(ctx context.Context, argv []string, dir string, env Env) (Exit, error) {
 	guard, err := startWatchdog(ctx, "")
 	if err != nil {
@@ -24,7 +24,8 @@ func Attend(ctx context.Context, argv []string, dir string, env Env) (Exit, erro
 	}
 	defer guard.dismiss()
 	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = dir, env, os.Stdin, os.Stdout, os.Stderr
+	cmd.Dir, cmd.Env = dir, env
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	signals := make(chan os.Signal, 8)
 	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGUSR2} {
 		if !ossignal.Ignored(sig) {
@@ -43,7 +44,7 @@ func Attend(ctx context.Context, argv []string, dir string, env Env) (Exit, erro
 		case err := <-waited:
 			return exitOf(cmd, err)
 		case sig := <-signals:
-			// A key's signal has gone to the whole group, and some agents quit at a second one.
+			// The terminal has sent a typed signal to the whole group already, and some agents quit on a second one.
 			if typed := sig == syscall.SIGINT || sig == syscall.SIGQUIT; !typed || !inForeground() {
 				_ = cmd.Process.Signal(sig) // It fails only for a process that has ended.
 			}

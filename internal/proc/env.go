@@ -17,7 +17,7 @@ var repositoryVars = []string{
 	"GIT_NAMESPACE", "GIT_CONFIG",
 }
 
-// Environ is belay's own environment, made fit for a child that nobody watches.
+// Environ returns belay's environment for an unattended child: git does not prompt, and is tied to no repository.
 func Environ() Env {
 	return Env(os.Environ()).Without(repositoryVars...).Without("PWD").
 		With("GIT_TERMINAL_PROMPT=0", "GCM_INTERACTIVE=never", "GIT_EDITOR=true")

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -35,16 +36,16 @@ func tagsOf(ctx context.Context) []string {
 	return entries
 }
 
-// WithFirstTag keeps only the outermost of ctx's tags, so that ending those within it spares a process.
+// WithFirstTag keeps only the outermost of ctx's tags, so that ending an inner tag spares the processes started under the result.
 func WithFirstTag(ctx context.Context) context.Context {
 	tags := tagsOf(ctx)
 	return context.WithValue(ctx, tagsKey{}, tags[:min(len(tags), 1)])
 }
 
-// End gives the processes that carry t patience to finish, then sends TERM,
+// End waits up to timeout for the processes that carry t to finish, then sends TERM,
 // then KILL. It returns how many it had to signal.
-func End(ctx context.Context, t Tag, patience time.Duration) (int, error) {
-	return newFamily(t).end(ctx, patience)
+func End(ctx context.Context, t Tag, timeout time.Duration) (int, error) {
+	return newFamily(t).end(ctx, timeout)
 }
 
 // Count is how many processes End would find.
@@ -53,13 +54,12 @@ func Count(t Tag) (int, error) {
 	return len(pids), err
 }
 
-// family is the processes that carry a tag, those that share a session with one,
-// since belay or a descendant made that session, and the children of all these.
-// Sessions and parents find a process whose environment was cleared or cannot be read, as a shell's on macOS.
+// family is the processes that carry a tag, those that share a session with one, and the descendants of both.
+// Sessions and parents catch a process whose environment was cleared or cannot be read, like a shell's on macOS.
 type family struct {
 	tag      Tag
 	sessions map[int]bool
-	// known were members at the last look, and stay so when their parent has gone.
+	// known holds the members of the last listing, which stay members after their parent has gone.
 	known map[int]bool
 }
 
@@ -114,8 +114,8 @@ func withDescendants(members, others []int) []int {
 	return members
 }
 
-func (f family) end(ctx context.Context, patience time.Duration) (int, error) {
-	left, err := f.await(ctx, patience)
+func (f family) end(ctx context.Context, timeout time.Duration) (int, error) {
+	left, err := f.await(ctx, timeout)
 	signalled := len(left)
 	for _, sig := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL, syscall.SIGKILL} {
 		if err != nil || len(left) == 0 {
@@ -145,4 +145,24 @@ func (f family) await(ctx context.Context, limit time.Duration) ([]int, error) {
 		}
 		time.Sleep(pause)
 	}
+}
+
+// AncestorHas reports whether any ancestor of this process was started with the
+// variable set to value, even if a process in between has unset it.
+func AncestorHas(name, value string) bool {
+	entry := []byte("\x00" + name + "=" + value + "\x00")
+	for pid := os.Getppid(); pid > 1; pid = parent(pid) {
+		if bytes.Contains(append([]byte{0}, environment(pid)...), entry) {
+			return true
+		}
+	}
+	return false
+}
+
+// Ancestors returns the command lines of the n processes above this one, nearest first.
+func Ancestors(n int) (lines [][]string) {
+	for pid := os.Getppid(); pid > 1 && len(lines) < n; pid = parent(pid) {
+		lines = append(lines, strings.Split(string(arguments(pid)), "\x00"))
+	}
+	return lines
 }

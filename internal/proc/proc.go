@@ -73,7 +73,7 @@ func exitOf(cmd *exec.Cmd, err error) (Exit, error) {
 	return Exit{Code: cmd.ProcessState.ExitCode()}, nil
 }
 
-// signal treats a process that is already gone as signalled.
+// signal sends sig to a process. One that is already gone is no error.
 func signal(pid int, sig syscall.Signal) error {
 	if err := syscall.Kill(pid, sig); err != nil && !errors.Is(err, syscall.ESRCH) {
 		return fmt.Errorf("signal process %d: %w", pid, err)

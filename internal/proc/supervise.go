@@ -16,10 +16,9 @@ import (
 // drainGrace bounds the wait for output from a process that escaped its family.
 const drainGrace = time.Second
 
-// Supervise runs an agent or a project command, and leaves none of its
-// processes running: those still there when it exits get linger to finish,
-// then TERM, then KILL. When ctx ends they are ended at once, and the error is
-// ctx's cause.
+// Supervise runs an agent or a project command, and leaves none of its processes running. Those that
+// outlive it get the linger time to finish, then TERM, then KILL. When ctx ends they are ended at once,
+// and the error is ctx's cause.
 func Supervise(ctx context.Context, c Command, linger time.Duration) (Exit, error) {
 	if ctx.Err() != nil {
 		return Exit{}, context.Cause(ctx)
@@ -114,8 +113,8 @@ func (p *plumbing) collect(to io.Writer) (*os.File, error) {
 	return w, nil
 }
 
-// copyBuffered takes what a pipe holds, without waiting for more. The deadline
-// may have passed only because to was slow, with the agent's answer still unread.
+// copyBuffered copies what a pipe holds now, without waiting for more. The read deadline
+// may have passed only because the writer was slow, with the agent's answer still in the pipe.
 func copyBuffered(to io.Writer, pipe *os.File) error {
 	const largestPipe = 1 << 20
 	conn, err := pipe.SyscallConn()
@@ -139,7 +138,8 @@ func copyBuffered(to io.Writer, pipe *os.File) error {
 }
 
 func (p *plumbing) add(theirs, ours *os.File, copyAll func() (int64, error)) {
-	p.theirs, p.ours = append(p.theirs, theirs), append(p.ours, ours)
+	p.theirs = append(p.theirs, theirs)
+	p.ours = append(p.ours, ours)
 	p.copies.Go(func() error {
 		_, err := copyAll()
 		// A process need not read its input.
@@ -150,6 +150,7 @@ func (p *plumbing) add(theirs, ours *os.File, copyAll func() (int64, error)) {
 	})
 }
 
+// release closes this process's copies of the child's ends of the pipes.
 func (p *plumbing) release() (err error) {
 	for _, f := range p.theirs {
 		err = errors.Join(err, f.Close())
@@ -157,6 +158,7 @@ func (p *plumbing) release() (err error) {
 	return err
 }
 
+// drain waits for the copies to finish, for at most drainGrace.
 func (p *plumbing) drain() error {
 	for _, f := range p.ours {
 		_ = f.SetDeadline(time.Now().Add(drainGrace)) // Fails only once the copy has finished and closed f.

@@ -24,3 +24,15 @@ func exited(pid int) bool {
 	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
 	return err != nil || info.Proc.P_stat == zombie
 }
+
+// parent is 0 for a process that is gone.
+func parent(pid int) int {
+	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
+	if err != nil {
+		return 0
+	}
+	return int(info.Eproc.Ppid)
+}
+
+// arguments returns the same buffer as environment: macOS keeps a process's arguments and environment together.
+func arguments(pid int) []byte { return environment(pid) }

@@ -15,23 +15,23 @@ import (
 // WatchdogVerb is the first argument with which a watchdog starts the program. The rest go to [EndOrphans].
 const WatchdogVerb = "__end-orphans"
 
-// watchdogScript reads a process id, and then waits for a second line. If its
-// input ends instead, belay has died. It is a shell, and the program's name is in
-// a variable, so that it costs little and a pkill meant for belay passes it by.
-// If the program is gone too, all it can do is to kill the process group.
-const watchdogScript = `read -r pid; read -r done && exit; "$PROGRAM" ` + WatchdogVerb + ` "$TAG" "$pid" "$STAMP_FILE"; [ $? -lt 126 ] || kill -KILL "-$pid"`
+// watchdogScript reads a process id, then waits for a second line. If its input ends instead, belay has died.
+// It is a shell script so that it is cheap, and the program's name is in a variable so that a pkill meant
+// for belay misses it. If the program's file is gone too, the script kills the process group itself.
+const watchdogScript = `read -r pid; read -r done && exit; "$PROGRAM" ` + WatchdogVerb +
+	` "$TAG" "$pid" "$STAMP_FILE"; [ $? -lt 126 ] || kill -KILL "-$pid"`
 
 type watchdogKey struct{}
 
 type endStampKey struct{}
 
-// WithWatchdog has the supervised and attended commands under the returned
-// context end when this process does, however it dies. The program must answer to [WatchdogVerb].
+// WithWatchdog makes the commands that Supervise and Attend start under the returned context end when
+// this process does, however it dies. The program must handle [WatchdogVerb].
 func WithWatchdog(ctx context.Context) context.Context {
 	return context.WithValue(ctx, watchdogKey{}, true)
 }
 
-// WithEndStamp has a watchdog add an empty line to file once it has ended a command, so that the file's time says when.
+// WithEndStamp makes a watchdog append an empty line to file after it has ended a command, so that the file's time says when.
 func WithEndStamp(ctx context.Context, file string) context.Context {
 	return context.WithValue(ctx, endStampKey{}, file)
 }
@@ -42,7 +42,7 @@ type watchdog struct {
 	input io.WriteCloser
 }
 
-// startWatchdog comes before the command starts, so that no moment is unwatched. tag is "" for an attended command.
+// startWatchdog must be called before the command starts, so that the command is never unwatched. tag is "" for Attend.
 func startWatchdog(ctx context.Context, tag Tag) (*watchdog, error) {
 	if ctx.Value(watchdogKey{}) == nil {
 		return nil, nil
@@ -53,7 +53,8 @@ func startWatchdog(ctx context.Context, tag Tag) (*watchdog, error) {
 	}
 	stampFile, _ := ctx.Value(endStampKey{}).(string)
 	w := &watchdog{cmd: exec.Command("/bin/sh", "-c", watchdogScript)}
-	w.cmd.Dir, w.cmd.Env = "/", []string{"PROGRAM=" + program, "TAG=" + string(tag), "STAMP_FILE=" + stampFile}
+	w.cmd.Dir = "/"
+	w.cmd.Env = []string{"PROGRAM=" + program, "TAG=" + string(tag), "STAMP_FILE=" + stampFile}
 	w.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if w.input, err = w.cmd.StdinPipe(); err == nil {
 		err = w.cmd.Start()
@@ -64,7 +65,8 @@ func startWatchdog(ctx context.Context, tag Tag) (*watchdog, error) {
 	return w, nil
 }
 
-// watch names the command's process. A watchdog that somebody has killed reads nothing, and the next command ends what is left.
+// watch tells the watchdog the command's process id. The write fails only if somebody has killed the watchdog,
+// and then the next belay command ends what is left.
 func (w *watchdog) watch(pid int) {
 	if w != nil {
 		_, _ = fmt.Fprintln(w.input, pid)

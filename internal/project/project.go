@@ -1,88 +1,92 @@
-// Package project is the operations on a belay project. The command line, the
-// hub and the MCP server call these and nothing below.
+// Package project opens a project and wires its use cases. The command line, the hub and the MCP server call these and nothing below.
 package project
 
 import (
 	"context"
-	"os"
 
+	"github.com/belay-run/belay/internal/access"
+	"github.com/belay-run/belay/internal/app"
+	"github.com/belay-run/belay/internal/app/deinit"
+	"github.com/belay-run/belay/internal/app/doctor"
+	"github.com/belay-run/belay/internal/app/features"
+	"github.com/belay-run/belay/internal/app/output"
+	"github.com/belay-run/belay/internal/app/pool"
+	"github.com/belay-run/belay/internal/app/pr"
+	"github.com/belay-run/belay/internal/app/rerun"
+	"github.com/belay-run/belay/internal/app/runs"
+	"github.com/belay-run/belay/internal/app/saved"
+	"github.com/belay-run/belay/internal/app/settings"
+	"github.com/belay-run/belay/internal/app/status"
+	"github.com/belay-run/belay/internal/app/tasks"
+	"github.com/belay-run/belay/internal/app/tokens"
 	"github.com/belay-run/belay/internal/config"
-	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/feature"
+	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/home"
-	"github.com/belay-run/belay/internal/run"
 	"github.com/belay-run/belay/internal/sandbox/backends"
-	"github.com/belay-run/belay/internal/statedir"
-	"github.com/belay-run/belay/internal/work"
 )
 
-// Project is an open project.
+// Project is an open project, with a handler for each group of use cases. They all act for one actor.
 type Project struct {
-	home  *home.Home
-	fleet backends.WorkerCache
-	// founding is set where Ensure has started the project.
-	founding founding
+	Tasks        tasks.Handler
+	Output       output.Handler
+	Runs         runs.Handler
+	Saved        saved.Handler
+	Pool         pool.Handler
+	PullRequests pr.Handler
+	Features     features.Handler
+	Reruns       rerun.Handler
+	Settings     settings.Handler
+	Tokens       tokens.Handler
+	Status       status.Handler
+	Doctor       doctor.Handler
+	Deinit       deinit.Handler
+
+	base app.Base
 }
 
-// Open opens the project that contains dir.
-func Open(ctx context.Context, dir string) (*Project, error) {
-	state, err := statedir.Find(dir)
-	// A task's worktree may lie outside its project.
-	if own := os.Getenv(work.ProjectVariable); fault.KindOf(err) == fault.Usage && own != "" {
-		state, err = inWorktreeOf(ctx, own, dir, err)
+func wire(h *home.Home, actor access.Actor, workers *backends.WorkerCache) *Project {
+	base := app.New(h, actor)
+	p := &Project{
+		Tasks:        tasks.Handler{Base: base},
+		Output:       output.Handler{Base: base},
+		Saved:        saved.Handler{Base: base},
+		Pool:         pool.Handler{Base: base},
+		PullRequests: pr.Handler{Base: base},
+		Features:     features.Handler{Base: base},
+		Reruns:       rerun.Handler{Base: base},
+		Settings:     settings.Handler{Base: base},
+		Tokens:       tokens.Handler{Base: base},
+		Status:       status.Handler{Base: base, Workers: workers},
+		Doctor:       doctor.Handler{Base: base},
+		base:         base,
 	}
-	if err != nil {
-		return nil, err
-	}
-	h, err := home.Open(ctx, state)
-	if err != nil {
-		return nil, err
-	}
-	return &Project{home: h}, nil
+	p.Runs = runs.Handler{Base: base, Tasks: p.Tasks, PullRequests: p.PullRequests}
+	p.Deinit = deinit.Handler{Base: base, RemoveFeature: func(ctx context.Context, slug string, force bool) ([]git.Ref, error) {
+		removed, err := p.Features.Remove(ctx, slug, force)
+		return removed.Saved, err
+	}}
+	return p
+}
+
+// As returns the same open project for another actor.
+func (p *Project) As(actor access.Actor) *Project { return wire(p.base.Home, actor, p.Status.Workers) }
+
+// InFeature opens one of the project's features for fn, with the same actor.
+func (p *Project) InFeature(ctx context.Context, slug string, fn func(*Project) error) error {
+	return feature.In(ctx, p.base.Home.Dir, slug, func(_ feature.Feature, own *home.Home) error {
+		return fn(wire(own, p.base.Actor, &backends.WorkerCache{}))
+	})
 }
 
 // Close closes the project.
-func (p *Project) Close() error { return p.home.Store.Close() }
+func (p *Project) Close() error { return p.base.Home.Close() }
 
 // Root is the project's directory.
-func (p *Project) Root() string { return p.home.Dir.Root }
+func (p *Project) Root() string { return p.base.Home.Dir.Root }
 
 // Command is how to call belay on this project from outside it.
-func (p *Project) Command() string { return p.home.Dir.Command() }
+func (p *Project) Command() string { return p.base.Home.Dir.Command() }
 
 // Config reads the project's settings.
-func (p *Project) Config(ctx context.Context) (*config.Config, error) { return p.home.Config(ctx) }
-
-// Configure checks and saves settings. A run picks them up at its next task.
-func (p *Project) Configure(ctx context.Context, changes []config.Change) (*config.Config, error) {
-	if err := byPerson(p.home.Dir); err != nil {
-		return nil, err
-	}
-	if _, err := p.Config(ctx); err != nil {
-		return nil, err
-	}
-	if err := p.home.Configure(ctx, changes); err != nil {
-		return nil, err
-	}
-	return p.Config(ctx)
-}
-
-// byPerson keeps an agent from changing the project that it works for: it must
-// not publish, approve itself or mark itself done.
-func byPerson(dir statedir.Dir) error {
-	if own := os.Getenv(work.ProjectVariable); own != "" && (statedir.Dir{Root: own}).Family() == dir.Family() {
-		return fault.Refused.Errorf("inside a task, only commands that read and belay salvage now work on its own project")
-	}
-	return nil
-}
-
-// settle readies the project for a person's change: a killed run is recovered first.
-func (p *Project) settle(ctx context.Context) (*config.Config, error) {
-	if err := byPerson(p.home.Dir); err != nil {
-		return nil, err
-	}
-	settings, err := p.Config(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return settings, run.Recover(ctx, p.home, settings)
-}
+func (p *Project) Config(ctx context.Context) (*config.Config, error) { return p.base.Home.Config(ctx) }

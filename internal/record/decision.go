@@ -1,7 +1,6 @@
 package record
 
 import (
-	"strconv"
 	"time"
 
 	"github.com/belay-run/belay/internal/git"
@@ -39,15 +38,18 @@ type Subject struct {
 	Operation git.Operation `json:"operation,omitempty"`
 }
 
-// Ways lists the commands that deal with the decision.
-func (d *Decision) Ways() []task.Way {
-	id := strconv.Itoa(int(d.ID))
-	resolve := "belay decision resolve " + id + " "
-	if d.Kind == task.LostEdits {
-		return []task.Way{{To: "see them", Command: "belay decision show " + id}, {To: "put them back", Command: resolve + "recover"}, {To: "let them go", Command: resolve + "discard"}}
+// Remedies lists what a person can do about the decision. The first is to look at it.
+func (d *Decision) Remedies() []task.Remedy {
+	do := func(action task.Action, purpose string) task.Remedy {
+		return task.Remedy{Action: action, Decision: d.ID, Purpose: purpose}
 	}
-	return []task.Way{
-		{To: "see it", Command: "belay decision show " + id}, {To: "keep it and go on", Command: resolve + "recover"},
-		{To: "clear it and try again", Command: resolve + "retry"}, {To: "clear it", Command: resolve + "discard"},
+	if d.Kind == task.LostEdits {
+		return []task.Remedy{do(task.ShowDecision, "see them"), do(task.RecoverDecision, "put them back"), do(task.DiscardDecision, "let them go")}
+	}
+	return []task.Remedy{
+		do(task.ShowDecision, "see it"),
+		do(task.RecoverDecision, "keep it and go on"),
+		do(task.RetryDecision, "clear it and try again"),
+		do(task.DiscardDecision, "clear it"),
 	}
 }

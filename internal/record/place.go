@@ -23,10 +23,6 @@ type Place struct {
 	Worktree text.Raw `json:"worktree,omitempty"`
 	// ForPullRequest is the branch that a pull request will propose Target for.
 	ForPullRequest string `json:"for_pull_request,omitempty"`
-	// Approved is the intent to merge that commit.
-	Approved git.OID `json:"approved,omitempty"`
-	// Checked is the latest commit that passed the check command.
-	Checked git.OID `json:"checked,omitempty"`
 	// Remote is what the target's remote had when the task was last merged with it.
 	Remote git.OID `json:"remote,omitempty"`
 	// Seen is the latest commit of the target that belay merged into the task's
@@ -60,3 +56,6 @@ func (t *Task) Since() git.OID {
 	}
 	return t.Work.Base
 }
+
+// Merged reports whether the task's merge into its target is on record as having happened.
+func (p Place) Merged() bool { return p.Merge != nil && p.Merge.Done }

@@ -66,6 +66,9 @@ type Provenance struct {
 	Helps []Help `json:"helps"`
 }
 
+// Complete reports whether both the base and the result are on record.
+func (p *Provenance) Complete() bool { return p.BaseSource != "" && p.Result != "" }
+
 // Help is something that an original had and a reproduction lacks.
 type Help string
 

@@ -31,11 +31,10 @@ type Task struct {
 	Title       string  `json:"title"`
 	Description string  `json:"description"`
 	// Priority orders the tasks that can run: the lowest number goes first.
-	Priority  int         `json:"priority"`
-	DependsOn []task.ID   `json:"depends_on"`
-	Status    task.Status `json:"status"`
-	Reason    task.Reason `json:"reason"`
-	Attempts  int         `json:"attempts"`
+	Priority  int       `json:"priority"`
+	DependsOn []task.ID `json:"depends_on"`
+	task.State
+	Attempts int `json:"attempts"`
 	// Notes are belay's remarks on the task, and Guidance is a person's for the agent.
 	Notes    []string `json:"notes"`
 	Guidance []string `json:"guidance"`
@@ -63,6 +62,14 @@ type Own struct {
 	OneOff bool `json:"one_off,omitempty"`
 }
 
+// Set gives the task a setting of its own.
+func (o *Own) Set(name, value string) {
+	if o.Settings == nil {
+		o.Settings = map[string]string{}
+	}
+	o.Settings[name] = value
+}
+
 // Session is the command of belay wrap as a shell would read it.
 func (o Own) Session() string { return text.ShellLine(text.Convert[string](o.Wraps)) }
 
@@ -85,8 +92,8 @@ type Work struct {
 	Left string `json:"left"`
 	// Operation is the merge, rebase or the like that the last attempt ended in the middle of.
 	Operation git.Operation `json:"operation,omitempty"`
-	// Next is the command that delivers the work, where trying again would not.
-	Next string `json:"next,omitempty"`
+	// Remedy is what delivers the work, where trying again would not.
+	Remedy task.Action `json:"remedy,omitempty"`
 	// Saved is the latest recovery ref with the task's work, and Aside the
 	// branch that it was set aside on.
 	Saved git.Ref `json:"saved,omitempty"`
@@ -148,90 +155,57 @@ func (t *Task) Note(notes ...string) {
 	}
 }
 
-// Outcome is the status as people read it, such as "failed (timed_out)".
-func (t *Task) Outcome() string {
-	if t.Reason == "" {
-		return string(t.Status)
-	}
-	return string(t.Status) + " (" + string(t.Reason) + ")"
-}
-
 // Reopens reports whether the task's review or delivery can be repeated without its agent.
 func (t *Task) Reopens() bool {
 	return t.Reason.AtGate() && (t.Gate != nil || t.Place.Isolation.Merges() && t.Work.Open)
 }
 
-// Next is the command that moves the task on, or "" if it needs none.
-func (t *Task) Next() string {
-	id := t.ID.String()
+// Next is what moves the task on. A task that is running or finished needs nothing.
+func (t *Task) Next() task.Remedy {
 	switch {
 	case t.Reason == task.NeedsInput:
-		return "belay task reset " + id + ` --note "ANSWER"`
+		return task.AnswerTask.For(t.ID)
 	case t.Gate != nil && t.Reason == task.ReviewUnavailable && t.Review.Verdict == task.TooLarge:
-		return "belay review approve " + id + ` --reason "WHY"`
-	case t.Reason == task.NotDelivered && t.Work.Next != "":
-		return t.Work.Next
+		return task.Overrule.For(t.ID)
+	case t.Reason == task.NotDelivered && t.Work.Remedy != "":
+		return t.Work.Remedy.For(t.ID)
 	case t.Reopens() && t.Reason != task.ReviewRejected:
-		return "belay review retry " + id
+		return task.RetryReview.For(t.ID)
 	case t.Wraps != nil && t.Reason == task.AgentExited && t.Gate != nil && len(t.Gate.Held) > 0:
 		// A held push may be why the command failed, and would be again.
-		return "belay wrap -- true"
+		return task.Wrap.With("true")
 	case t.Wraps != nil && (t.Status == task.Failed || t.Status == task.Pending):
-		return "belay wrap -- " + text.Line(t.Session(), 200)
+		return task.Wrap.With(text.Convert[string](t.Wraps)...)
 	case t.Status == task.Failed:
-		return "belay task reset " + id
+		return task.ResetTask.For(t.ID)
 	case t.Status == task.Pending:
-		return "belay run"
+		return task.Run.With()
 	}
-	return ""
+	return task.Remedy{}
 }
 
-// Disown is the command that takes paths back from the task, whose project is at prefix in its repository.
-func (t *Task) Disown(prefix string, paths []text.Raw) string {
-	const most = 10
-	words := []string{"belay", "task", "disown", t.ID.String()}
-	if len(paths) > most {
-		return text.ShellLine(words) + " PATH..."
-	}
-	for _, path := range paths {
-		name := git.FromPrefix(prefix, string(path))
-		if strings.HasPrefix(name, "-") {
-			name = "./" + name
+// NextAmong is [Task.Next], unless one of the open decisions is the task's.
+func (t *Task) NextAmong(open []*Decision) task.Remedy {
+	// The task's own work goes first, since that is what holds a run up.
+	for _, kind := range []task.DecisionKind{task.LeftWork, task.LostEdits} {
+		if i := slices.IndexFunc(open, func(d *Decision) bool { return d.TaskID == t.ID && d.Kind == kind }); i >= 0 {
+			return task.Remedy{Action: task.ShowDecision, Decision: open[i].ID}
 		}
-		words = append(words, name)
 	}
-	return text.ShellLine(words)
+	return t.Next()
 }
 
-// Move changes the task's status, if that is a legal step. Only an attempt leads
-// to failed, and only that, a pull request of approved work or Accept to done.
-func (t *Task) Move(to task.Status, why task.Reason) error {
-	from := map[task.Status][]task.Status{
-		task.Pending:    {task.Pending, task.InProgress, task.Done, task.Failed, task.Skipped},
-		task.InProgress: {task.Pending},
-		task.Done:       {task.InProgress},
-		task.Failed:     {task.InProgress},
-		task.Skipped:    {task.Pending, task.InProgress, task.Failed, task.Skipped},
-	}[to]
-	reopens := to == task.InProgress && t.Reason.AtGate()
-	proposed := to == task.Done && t.Reason == task.NotDelivered
-	if !slices.Contains(from, t.Status) && !reopens && !proposed || why != "" && why.Status() != to {
-		return fault.Refused.Errorf("task %d is %s and cannot become %s", t.ID, t.Status, to)
+// Apply takes the task through an event. A task that is finished lets go of its work, its worktree and its held pushes.
+func (t *Task) Apply(e task.Event) (err error) {
+	if t.State, err = task.Apply(t.State, e); err != nil {
+		return fmt.Errorf("task %d %w", t.ID, err)
 	}
-	t.settle(to, why)
-	return nil
-}
-
-// Accept is a person's word that the task is done. It approves nothing.
-func (t *Task) Accept() { t.settle(task.Done, "") }
-
-func (t *Task) settle(to task.Status, why task.Reason) {
-	t.Status, t.Reason = to, why
-	if to.Finished() {
+	if t.Status.Finished() {
 		t.Work.Open, t.Work.Carry = false, nil
 		t.Place.Worktree = ""
-		t.LeaveGate("the task is " + string(to))
+		t.LeaveGate("the task is " + string(t.Status))
 	}
+	return nil
 }
 
 // LeaveGate forgets what the gate keeps of a task. Its waiting pushes will never be sent.
@@ -239,9 +213,11 @@ func (t *Task) LeaveGate(why string) {
 	if t.Gate != nil && len(t.Gate.Held) > 0 {
 		t.Note(fmt.Sprintf("belay dropped %s: %s", text.Count(len(t.Gate.Held), "held push"), why))
 	}
-	for i := 0; t.Review != nil && i < len(t.Review.Pushes); i++ {
-		if push := &t.Review.Pushes[i]; push.Status == gate.Held {
-			push.Status, push.Reason = gate.Dropped, why
+	if t.Review != nil {
+		for i, push := range t.Review.Pushes {
+			if push.Status == gate.Held {
+				t.Review.Pushes[i].Status, t.Review.Pushes[i].Reason = gate.Dropped, why
+			}
 		}
 	}
 	t.Gate = nil

@@ -38,7 +38,7 @@ func (r *reproduction) clone(name string, s side, refs []git.Tip, also ...git.OI
 	if r.sandbox.Backend.Remote() {
 		// On a remote backend each command gets a new clone, which has only what was imported from the one before.
 		c.Into = r.scratch
-		c.Arrived = func(context.Context, box.Arrival) error { return nil }
+		c.OnOutput = func(context.Context, box.CheckedOutput) error { return nil }
 	}
 	return c
 }
@@ -52,8 +52,8 @@ func (r *reproduction) exec(ctx context.Context, c *sandbox.Clone, what string, 
 	command.Attempt = max(r.Origin.Attempt, 1)
 	command.Timeout = cmp.Or(command.Timeout, r.Settings.CheckTimeout)
 	exit, err := c.Exec(ctx, command, io.MultiWriter(r.Log, output))
-	if err == nil && c.Broke != "" && exit.TimedOut == 0 {
-		err = undecidedf("the sandbox failed during the %s: %s", what, c.Broke)
+	if err == nil && c.Failure != "" && exit.TimedOut == 0 {
+		err = undecidedf("the sandbox failed during the %s: %s", what, c.Failure)
 	}
 	return exit, strings.ToValidUTF8(r.Masker.Mask(output.String()), "?"), err
 }
@@ -106,7 +106,7 @@ func (r *reproduction) runAgain(ctx context.Context) error {
 	// latest is the clone's most recent snapshot, whichever command made it.
 	var latest salvage.Manifest
 	c.Into = r.scratch
-	c.Arrived = func(_ context.Context, a box.Arrival) error {
+	c.OnOutput = func(_ context.Context, a box.CheckedOutput) error {
 		latest = a.Manifest
 		return nil
 	}

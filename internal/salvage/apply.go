@@ -2,8 +2,10 @@ package salvage
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -21,10 +23,10 @@ import (
 // tree is a working tree whose state is saved.
 type tree struct {
 	state *scan.State
-	attic Trash
+	trash Trash
 	// committed is the tree of HEAD: a clean file is saved by being there.
 	committed map[text.Raw]git.Object
-	// unsaved marks a nested repository that the snapshot passed over, as it does an ignored one.
+	// unsaved marks a nested repository that is not in the snapshot, such as an ignored one.
 	unsaved bool
 }
 
@@ -44,10 +46,11 @@ type steps struct {
 	write, repositories []Item
 }
 
-// apply changes the index first, so that a lock on it stops everything.
+// apply carries out plan. It changes the index first, so that a locked index stops it before any file changes.
 func (t tree) apply(ctx context.Context, plan Plan) (err error) {
 	repo := t.state.Repo
-	if t.committed = plan.files; plan.Base != t.state.Head {
+	t.committed = plan.files
+	if plan.Base != t.state.Head {
 		if t.committed, err = repo.Tree(ctx, t.state.Head); err != nil {
 			return err
 		}
@@ -105,7 +108,8 @@ func (t tree) sort(plan Plan) (todo steps, err error) {
 		switch {
 		case item == nil && held.Mode == git.ModeGitlink:
 			if scan.Fingerprint(t.state.Repo, at).Kind == scan.Repository {
-				todo.repositories = append(todo.repositories, Item{Change: git.Change{Path: at}, Nested: &Nested{Manifest: Manifest{Head: held.OID}}})
+				nested := &Nested{Manifest: Manifest{Head: held.OID}}
+				todo.repositories = append(todo.repositories, Item{Change: git.Change{Path: at}, Nested: nested})
 			} else if _, err := os.Lstat(t.state.Repo.Path(at)); err != nil {
 				// git takes an empty directory for a submodule that is not checked out.
 				todo.checkOut = append(todo.checkOut, at)
@@ -133,13 +137,13 @@ func (t tree) entry(at text.Raw) (scan.Entry, bool) {
 	return t.state.Find(at)
 }
 
-// remove deletes what stands at a path, and the directories that leaves empty.
-// A plain directory is not that path's, but its files'.
+// remove deletes the file or repository at a path, and any parent directories that this leaves empty.
+// It leaves a plain directory alone, since the files in it are paths of their own.
 func (t tree) remove(ctx context.Context, at text.Raw) error {
 	if scan.Fingerprint(t.state.Repo, at).Kind == scan.Absent {
 		return nil
 	}
-	if err := t.vacate(ctx, at); err != nil {
+	if err := t.clear(ctx, at); err != nil {
 		return err
 	}
 	dir := path.Dir(string(at))
@@ -149,11 +153,11 @@ func (t tree) remove(ctx context.Context, at text.Raw) error {
 	return nil
 }
 
-// removeEmpty reports whether dir was an empty directory, and is gone.
+// removeEmpty removes dir if it is an empty directory, and reports whether it did.
 func removeEmpty(dir string) bool { return syscall.Rmdir(dir) == nil }
 
-// vacate deletes what the snapshot or HEAD holds, and moves anything else to the attic.
-func (t tree) vacate(ctx context.Context, at text.Raw) error {
+// clear frees a path. It deletes what the snapshot or HEAD holds, and moves anything else to the trash.
+func (t tree) clear(ctx context.Context, at text.Raw) error {
 	full := t.state.Repo.Path(at)
 	info, err := os.Lstat(full)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -164,39 +168,76 @@ func (t tree) vacate(ctx context.Context, at text.Raw) error {
 	entry, _ := t.entry(at)
 	switch {
 	case entry.Nested != nil && !t.unsaved:
-		return t.attic.under(at).removeTree(ctx, entry.Nested.Repo)
+		return t.trash.under(at).removeTree(ctx, entry.Nested.Repo)
 	case info.IsDir() && removeEmpty(full):
 		return nil
 	case !info.IsDir() && t.saved(at):
 		return os.Remove(full)
 	}
-	return t.attic.keep(full, at)
+	return t.trash.keep(full, at)
 }
 
-// makeRoom readies a path for a file. It never follows a link on the way there.
+// makeRoom prepares a path for a file to be written there. It never follows a symlink in a parent directory.
 func (t tree) makeRoom(ctx context.Context, at text.Raw) error {
-	if err := t.makeParents(ctx, at); err != nil {
-		return err
-	}
-	// A saved file is replaced in one step, so that a kill leaves one version or the other.
-	if kind := scan.Fingerprint(t.state.Repo, at).Kind; (kind == scan.Regular || kind == scan.Symlink) && t.saved(at) {
-		return nil
-	}
-	return t.vacate(ctx, at)
-}
-
-func (t tree) makeParents(ctx context.Context, at text.Raw) error {
 	for parent := range directories(at) {
 		dir := t.state.Repo.Path(parent)
 		if info, err := os.Lstat(dir); err == nil && info.IsDir() {
 			continue
 		}
-		if err := t.vacate(ctx, parent); err != nil {
+		if err := t.clear(ctx, parent); err != nil {
 			return err
 		}
 		if err := os.Mkdir(dir, 0o777); err != nil {
 			return err
 		}
 	}
-	return nil
+	// A saved file is replaced in one step, so that a kill leaves one version or the other.
+	if kind := scan.Fingerprint(t.state.Repo, at).Kind; (kind == scan.Regular || kind == scan.Symlink) && t.saved(at) {
+		return nil
+	}
+	return t.clear(ctx, at)
+}
+
+// write puts the items' saved content on disk, each in one step.
+func (t tree) write(ctx context.Context, items []Item) error {
+	blobs := make([]git.OID, len(items))
+	for i, item := range items {
+		blobs[i] = item.Saved.OID
+	}
+	return t.state.Repo.EachObject(ctx, blobs, func(i int, _ int64, content io.Reader) error {
+		item, full := items[i], t.state.Repo.Path(items[i].Path)
+		if err := t.makeRoom(ctx, item.Path); err != nil {
+			return err
+		}
+		// The temporary name is not derived from the file's, which may already be as long as a name can be.
+		pending := filepath.Join(filepath.Dir(full), ".belay-"+rand.Text())
+		err := create(pending, item, content)
+		if err == nil {
+			err = os.Rename(pending, full)
+		}
+		if err != nil {
+			return errors.Join(err, os.RemoveAll(pending))
+		}
+		return nil
+	})
+}
+
+// create makes the item's file or symlink at a path that does not exist.
+func create(at string, item Item, content io.Reader) (err error) {
+	if item.Saved.Mode == git.ModeSymlink {
+		target, err := io.ReadAll(content)
+		if err != nil {
+			return err
+		}
+		return os.Symlink(string(target), at)
+	}
+	file, err := os.OpenFile(at, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	if _, err := io.Copy(file, content); err != nil {
+		return err
+	}
+	return errors.Join(file.Chmod(item.File.Perm), file.Sync())
 }

@@ -12,8 +12,7 @@ import (
 	"github.com/belay-run/belay/internal/scan"
 )
 
-// applyNested makes a repository inside this one what item says, HEAD
-// included. It moves none of that repository's branches.
+// applyNested restores the nested repository that item describes, HEAD included. It moves none of that repository's branches.
 func (t tree) applyNested(ctx context.Context, item Item) error {
 	want, at := item.Nested.Manifest, name(item.Path)
 	repo, err := t.openNested(ctx, item)
@@ -35,7 +34,7 @@ func (t tree) applyNested(ctx context.Context, item Item) error {
 	if err != nil {
 		return err
 	}
-	if err := (tree{state: now, attic: t.attic.under(at), unsaved: unsaved}).apply(ctx, plan); err != nil {
+	if err := (tree{state: now, trash: t.trash.under(at), unsaved: unsaved}).apply(ctx, plan); err != nil {
 		return err
 	}
 	if err := restoreRefs(ctx, now, want); err != nil {
@@ -44,8 +43,7 @@ func (t tree) applyNested(ctx context.Context, item Item) error {
 	return restoreStashes(ctx, now, want)
 }
 
-// openNested returns the repository at the item's path, made anew if it is
-// gone, with the objects of its snapshot in it.
+// openNested opens the repository at the item's path, creating it if it is gone, and copies the snapshot's objects into it.
 func (t tree) openNested(ctx context.Context, item Item) (*git.Repo, error) {
 	outer, at, nested := t.state.Repo, name(item.Path), item.Nested
 	if scan.Fingerprint(outer, at).Kind == scan.Repository {
@@ -58,16 +56,15 @@ func (t tree) openNested(ctx context.Context, item Item) (*git.Repo, error) {
 	if err := t.makeRoom(ctx, at+"/.git"); err != nil {
 		return nil, err
 	}
-	format := map[bool]string{false: "sha1", true: "sha256"}[nested.SHA256]
-	if err := git.Init(ctx, outer.Path(at), "--object-format="+format); err != nil {
+	if _, err := git.Create(ctx, outer.Path(at), nested.SHA256); err != nil {
 		return nil, err
 	}
 	repo, err := scan.OpenNested(ctx, outer, at)
 	if err == nil {
 		err = repo.SetShallow(nested.Shallow)
-		if err == nil {
-			err = nested.unpack(ctx, outer, repo)
-		}
+	}
+	if err == nil {
+		err = nested.unpack(ctx, outer, repo)
 	}
 	if err != nil {
 		// The empty repository would stand in the way of a clone.
@@ -111,6 +108,9 @@ func restoreStashes(ctx context.Context, now *scan.State, want Manifest) error {
 func restoreRefs(ctx context.Context, now *scan.State, want Manifest) error {
 	repo := now.Repo
 	current, err := repo.CommitRefs(ctx)
+	if err != nil {
+		return err
+	}
 	tips := map[git.Ref]git.OID{}
 	for _, tip := range current {
 		tips[tip.Ref] = tip.OID
@@ -120,11 +120,14 @@ func restoreRefs(ctx context.Context, now *scan.State, want Manifest) error {
 		named = append(named, tip.OID)
 	}
 	// A tag may name a blob, which no commit of the snapshot keeps.
-	existing, existErr := repo.Existing(ctx, named)
-	err = errors.Join(err, existErr)
+	existing, err := repo.Existing(ctx, named)
+	if err != nil {
+		return err
+	}
 	for _, tip := range want.Refs {
 		if tips[tip.Ref] == "" && slices.Contains(existing, tip.OID) {
-			tips[tip.Ref], err = tip.OID, errors.Join(err, repo.CreateRef(ctx, tip.Ref, tip.OID))
+			tips[tip.Ref] = tip.OID
+			err = errors.Join(err, repo.CreateRef(ctx, tip.Ref, tip.OID))
 		}
 	}
 	branch := string(want.Branch)

@@ -3,6 +3,7 @@ package salvage
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -29,7 +30,7 @@ func (o *Opened) Become(ctx context.Context, want Manifest, branch, why string) 
 	return now.Repo.MoveHead(ctx, branch, want.Head, why)
 }
 
-// planFor plans the way from a tree to a snapshot, which clears the given entries.
+// planFor plans the changes that turn the tree now into the snapshot want, and that discard the edits in cleared.
 func planFor(ctx context.Context, now *scan.State, want Manifest, cleared []scan.Entry) (Plan, error) {
 	plan, err := NewPlan(ctx, now.Repo, want.Head)
 	if err != nil {
@@ -62,8 +63,7 @@ func Onto(ctx context.Context, repo *git.Repo, m Manifest, head git.OID) (git.OI
 	return repo.Import(ctx, t.assemble)
 }
 
-// Vet refuses a manifest from an untrusted source that Take cannot have
-// written. Its names become arguments and input of git.
+// Vet refuses an untrusted manifest that Take cannot have written, since the names in it become git's arguments and input.
 func (m Manifest) Vet() error {
 	names := append([]git.OID{m.Head}, m.Loose...)
 	sound := m.Branch == "" || git.BranchRef(string(m.Branch)).Plausible()
@@ -89,4 +89,26 @@ func (m Manifest) Vet() error {
 		return errors.New("the snapshot's manifest is malformed")
 	}
 	return nil
+}
+
+// VetPacks checks the nested repositories that an untrusted snapshot holds as packs, which
+// fsck of repo sees only as blobs. It returns how much of room their objects leave.
+func (m Manifest) VetPacks(ctx context.Context, repo *git.Repo, room int64) (left int64, err error) {
+	for _, item := range m.Items {
+		n := item.Nested
+		if n == nil {
+			continue
+		}
+		var size int64
+		if n.Pack != "" {
+			size, err = repo.VetPack(ctx, n.Pack, n.SHA256, room)
+		}
+		if err == nil {
+			room, err = n.Manifest.VetPacks(ctx, repo, room-size)
+		}
+		if err != nil {
+			return 0, fmt.Errorf("the repository in %q: %w", item.Path, err)
+		}
+	}
+	return room, nil
 }

@@ -22,18 +22,18 @@ type Door struct {
 	Scope Scope
 	// Trash receives what git ignores, where that is in the way.
 	Trash Trash
-	// Force is a person's word that what cannot be saved may go.
+	// Force is the user's permission to destroy what cannot be saved.
 	Force bool
-	// On, if set, takes the snapshot in place of a recovery ref.
+	// On, if set, is the ref that keeps the snapshot, instead of a recovery ref.
 	On git.Ref
 	// HeadKept says that a ref has the commit of a detached HEAD.
 	HeadKept bool
-	// Record is told the snapshot, and what Force gives up, before anything is touched.
+	// Record is called with the snapshot, and with what Force gives up, before anything is touched.
 	Record func(saved Snapshot, givenUp []Gap) error
 }
 
-// Open returns the means to change the given paths, once all that they hold
-// is on a recovery ref.
+// Open saves the tree on a recovery ref, and returns a handle that can change the given paths.
+// It refuses, unless Force is set, if something at those paths could not be saved.
 func (d Door) Open(ctx context.Context, paths []text.Raw) (*Opened, error) {
 	return d.open(ctx, newReach(paths).covers)
 }
@@ -44,7 +44,7 @@ func (d Door) OpenAll(ctx context.Context) (*Opened, error) {
 }
 
 func (d Door) open(ctx context.Context, touches func(text.Raw) bool) (*Opened, error) {
-	// The caller's memory of a snapshot is no proof that it exists and is complete.
+	// Reuse the caller's last snapshot only if it still exists and is complete.
 	if last, err := Read(ctx, d.State.Repo, d.Last.Commit); err != nil || len(last.Missing) > 0 {
 		d.Last = Snapshot{}
 	}
@@ -62,14 +62,15 @@ func (d Door) open(ctx context.Context, touches func(text.Raw) bool) (*Opened, e
 	}
 	unsaved := slices.DeleteFunc(slices.Clone(saved.Missing), func(gap Gap) bool { return gap.Path != "" && !touches(gap.Path) })
 	if len(unsaved) > 0 && !d.Force {
-		return nil, fault.Refused.Errorf("nothing was changed, because the snapshot is INCOMPLETE: it could not save %s; move that elsewhere, or give it up with --force", DescribeGaps(unsaved))
+		return nil, fault.Refused.Errorf("nothing was changed, because the snapshot is INCOMPLETE: it could not save %s; "+
+			"move that elsewhere, or give it up with --force", DescribeGaps(unsaved))
 	}
 	crash.At(crash.DoorSaved)
 	if err := d.Record(saved, unsaved); err != nil {
 		return nil, err
 	}
 	crash.At(crash.DoorOpened)
-	return &Opened{Saved: saved, tree: tree{state: d.State, attic: d.Trash}}, nil
+	return &Opened{Saved: saved, tree: tree{state: d.State, trash: d.Trash}}, nil
 }
 
 // Opened is a working tree that may be changed.

@@ -17,10 +17,9 @@ type Edits struct {
 	Lost, Committed []text.Raw
 }
 
-// Trace compares a starting snapshot with the tree now. The paths in own were
-// the task's already, and are passed over.
+// Trace compares a starting snapshot with the tree now. It skips the paths in own, which were the task's already.
 func Trace(ctx context.Context, start Manifest, now *scan.State, own map[text.Raw]bool) (Edits, error) {
-	var fate Edits
+	var edits Edits
 	var committed map[text.Raw]git.Object
 	for _, item := range start.Items {
 		entry, dirty := now.Find(item.Path)
@@ -42,7 +41,7 @@ func Trace(ctx context.Context, start Manifest, now *scan.State, own map[text.Ra
 		case err != nil:
 			return Edits{}, err
 		case !kept:
-			fate.Lost = append(fate.Lost, item.Path)
+			edits.Lost = append(edits.Lost, item.Path)
 		case held != item.Head && !item.Conflicted():
 			// A commit may change the file and still leave the user's edit out.
 			in, err := InCommit(ctx, now.Repo, item, held)
@@ -50,14 +49,14 @@ func Trace(ctx context.Context, start Manifest, now *scan.State, own map[text.Ra
 				return Edits{}, err
 			}
 			if in || held == item.Index || !dirty && item.File.Kind != scan.Absent {
-				fate.Committed = append(fate.Committed, item.Path)
+				edits.Committed = append(edits.Committed, item.Path)
 			}
 		}
 	}
-	return fate, nil
+	return edits, nil
 }
 
-// stagedApart reports a staged version that is neither HEAD's nor the one on disk.
+// stagedApart reports whether the item's staged version differs from both HEAD's and the one on disk.
 func stagedApart(item Item) bool {
 	return item.Index != item.Head && item.Index.Mode != "" && item.Code[1] != ' ' && !item.IntentToAdd()
 }
@@ -103,8 +102,8 @@ func nestedSurvives(ctx context.Context, item Item, outer *git.Repo) (bool, erro
 		return false, err
 	}
 	// The nested snapshot's blobs are in the nested repository too.
-	fate, err := Trace(ctx, before, now, nil)
-	return len(fate.Lost) == 0, err
+	edits, err := Trace(ctx, before, now, nil)
+	return len(edits.Lost) == 0, err
 }
 
 // versions reads a path as it was committed, as it was saved and as it is now.
@@ -115,14 +114,21 @@ func versions(ctx context.Context, repo *git.Repo, item Item) (base, saved, curr
 		return "", "", "", false, nil //nolint:nilerr // What cannot be compared counts as lost.
 	}
 	names := slices.DeleteFunc([]git.OID{item.Saved.OID, item.Head.OID}, func(o git.OID) bool { return o == "" })
-	into := []*string{&saved, &base}
+	blobs, ok, err := readBlobs(ctx, repo, names)
+	blobs = append(blobs, "", "") // A version that does not exist is empty.
+	return blobs[1], blobs[0], string(data), ok, err
+}
+
+// readBlobs reads the named blobs. ok is false if one is larger than MaxCompared.
+func readBlobs(ctx context.Context, repo *git.Repo, names []git.OID) (blobs []string, ok bool, err error) {
 	ok = true
-	err = repo.EachObject(ctx, names, func(i int, size int64, content io.Reader) error {
+	err = repo.EachObject(ctx, names, func(_ int, size int64, content io.Reader) error {
 		blob, err := io.ReadAll(io.LimitReader(content, MaxCompared))
-		*into[i], ok = string(blob), ok && size <= MaxCompared
+		blobs = append(blobs, string(blob))
+		ok = ok && size <= MaxCompared
 		return err
 	})
-	return base, saved, string(data), ok, err
+	return blobs, ok, err
 }
 
 // InCommit reports whether a commit's version of the item's path has its edit.
@@ -141,7 +147,7 @@ func InCommit(ctx context.Context, repo *git.Repo, item Item, held git.Object) (
 	return hasEdit(committed, base, saved), err
 }
 
-// onlyMode reports an edit that is nothing but a chmod.
+// onlyMode reports whether the item's edit is nothing but a chmod.
 func onlyMode(item Item, base, saved string) bool {
 	return base == saved && IsFile(item.Head) && item.Head.Mode != item.Saved.Mode
 }

@@ -11,7 +11,7 @@ import (
 // numbered has a file that is long enough for two edits not to touch.
 const numbered = committed + "seq 9 >f; git add f; git commit -qm f\n"
 
-func TestFateOfTheUsersEdits(t *testing.T) {
+func TestWhatBecameOfTheUsersEdits(t *testing.T) {
 	t.Parallel()
 	const edit = "echo mine >>f"
 	for _, c := range []struct{ name, user, agent, lost, committed string }{
@@ -58,9 +58,9 @@ func TestFateOfTheUsersEdits(t *testing.T) {
 			p := newProject(t, numbered+c.user)
 			start := p.manifest(p.save(p.request()))
 			p.sh(c.agent)
-			fate, err := salvage.Trace(t.Context(), start, p.scan(), nil)
+			edits, err := salvage.Trace(t.Context(), start, p.scan(), nil)
 			check(t, err)
-			if got, want := fmt.Sprint(fate.Lost, fate.Committed), "["+c.lost+"] ["+c.committed+"]"; got != want {
+			if got, want := fmt.Sprint(edits.Lost, edits.Committed), "["+c.lost+"] ["+c.committed+"]"; got != want {
 				t.Errorf("lost and committed are %s, want %s", got, want)
 			}
 		})
@@ -72,9 +72,9 @@ func TestTasksOwnEditsAreNotTheUsers(t *testing.T) {
 	p := newProject(t, committed+"echo mine >a; echo task >b")
 	start := p.manifest(p.save(p.request()))
 	p.sh(wipeAll)
-	fate, err := salvage.Trace(t.Context(), start, p.scan(), map[text.Raw]bool{"b": true})
-	if err != nil || fmt.Sprint(fate.Lost) != "[a]" {
-		t.Errorf("lost are %v, %v; want only a", fate.Lost, err)
+	edits, err := salvage.Trace(t.Context(), start, p.scan(), map[text.Raw]bool{"b": true})
+	if err != nil || fmt.Sprint(edits.Lost) != "[a]" {
+		t.Errorf("lost are %v, %v; want only a", edits.Lost, err)
 	}
 }
 

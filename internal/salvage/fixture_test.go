@@ -59,11 +59,11 @@ type reporter interface {
 	Fatalf(format string, args ...any)
 }
 
-// project is a working tree, with room beside it for an attic and other repositories.
+// project is a working tree, with room beside it for a trash directory and other repositories.
 type project struct {
 	t     reporter
 	dir   string
-	attic salvage.Trash
+	trash salvage.Trash
 }
 
 // committed starts most projects.
@@ -75,7 +75,7 @@ func newProject(t reporter, script string) *project {
 	root, err := os.MkdirTemp("", "salvage-")
 	check(t, err)
 	t.Cleanup(func() { check(t, os.RemoveAll(root)) })
-	p := &project{t: t, dir: filepath.Join(root, "project"), attic: salvage.NewTrash(filepath.Join(root, "attics"))}
+	p := &project{t: t, dir: filepath.Join(root, "project"), trash: salvage.NewTrash(filepath.Join(root, "trash"))}
 	check(t, os.Mkdir(p.dir, 0o777))
 	p.sh(script)
 	return p
@@ -94,7 +94,7 @@ func (p *project) sh(script string, args ...string) string {
 	cmd := exec.Command("sh", append([]string{"-ec", script, "sh"}, args...)...)
 	var stderr strings.Builder
 	cmd.Dir, cmd.Stderr = p.dir, &stderr
-	cmd.Env = append(os.Environ(), "ATTIC="+string(p.attic), "GIT_ALLOW_PROTOCOL=file", "GIT_EDITOR=true", "GIT_OPTIONAL_LOCKS=0",
+	cmd.Env = append(os.Environ(), "TRASH="+string(p.trash), "GIT_ALLOW_PROTOCOL=file", "GIT_EDITOR=true", "GIT_OPTIONAL_LOCKS=0",
 		// A newer git's maintenance goes on in the background, where its lock comes and goes under a test's eyes.
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=maintenance.auto", "GIT_CONFIG_VALUE_0=false",
 		"GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=test@example.com", "GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=test@example.com")
@@ -153,7 +153,7 @@ func (p *project) collect() {
 func (p *project) door() salvage.Door {
 	p.t.Helper()
 	return salvage.Door{
-		Request: p.request(), Scope: salvage.Scope{Run: 1}, Trash: p.attic,
+		Request: p.request(), Scope: salvage.Scope{Run: 1}, Trash: p.trash,
 		Record: func(salvage.Snapshot, []salvage.Gap) error { return nil },
 	}
 }

@@ -10,9 +10,10 @@ func hasEdit(current, base, edited string) bool {
 	added, gained := false, false
 	for line, n := range want {
 		if n > was[line] {
-			if added = true; now[line] == 0 {
+			if now[line] == 0 {
 				return false
 			}
+			added = true
 			gained = gained || now[line] > was[line]
 		}
 	}
@@ -23,24 +24,26 @@ func hasEdit(current, base, edited string) bool {
 	removed := false
 	for line := range was {
 		if want[line] == 0 {
-			if removed = true; now[line] > 0 {
+			if now[line] > 0 {
 				return false
 			}
+			removed = true
 		}
 	}
 	return removed || hasLayout(current, base, edited)
 }
 
-// hasLayout reports whether current has neighbouring lines that only the edit
-// put together or, if there are none, lacks some that the edit parted.
+// hasLayout detects an edit that changed only spacing or order. It reports whether current has a pair of adjacent
+// lines that the edit created or, if the edit created none, lacks a pair that it removed.
 func hasLayout(current, base, edited string) bool {
 	now, was, want := countPairs(current), countPairs(base), countPairs(edited)
 	joined := false
 	for pair, n := range want {
 		if n > was[pair] {
-			if joined = true; now[pair] > was[pair] {
+			if now[pair] > was[pair] {
 				return true
 			}
+			joined = true
 		}
 	}
 	for pair, n := range was {

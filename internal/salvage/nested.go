@@ -13,8 +13,7 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// nest snapshots a repository inside this one, and brings its objects over so
-// that they outlive its directory.
+// nest snapshots a nested repository, and copies its objects into the outer one so that they outlive its directory.
 func (t *taker) nest(ctx context.Context, path text.Raw, state *scan.State) *Nested {
 	if state == nil {
 		return nil
@@ -48,7 +47,11 @@ func (t *taker) pack(ctx context.Context, nested *Nested, repo *git.Repo) (err e
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(os.Remove(file.Name()), repo.WritePack(ctx, file, nested.Commit)); err != nil {
+	// The file is used only through its handle, so a kill leaves nothing behind.
+	if err := os.Remove(file.Name()); err != nil {
+		return errors.Join(err, file.Close())
+	}
+	if err := repo.WritePack(ctx, file, nested.Commit); err != nil {
 		return errors.Join(err, file.Close())
 	}
 	t.packs[nested] = file
@@ -58,18 +61,18 @@ func (t *taker) pack(ctx context.Context, nested *Nested, repo *git.Repo) (err e
 func (t *taker) storePacks(im *git.Importer) error {
 	for nested, file := range t.packs {
 		size, err := file.Seek(0, io.SeekEnd)
-		if err == nil {
-			nested.Pack, err = im.Blob(io.NewSectionReader(file, 0, size), size)
-		}
 		if err != nil {
+			return err
+		}
+		if nested.Pack, err = im.Blob(io.NewSectionReader(file, 0, size), size); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// keepCommittedSubmodules keeps the submodule commits that status no longer
-// shows, because the outer repository has committed their names.
+// keepCommittedSubmodules saves the unpushed submodule commits that git status no longer
+// shows, because the outer repository has committed the gitlinks to them.
 func (t *taker) keepCommittedSubmodules(ctx context.Context) error {
 	if t.Since == nil {
 		return nil

@@ -2,8 +2,10 @@ package salvage
 
 import (
 	"context"
+	"iter"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/scan"
@@ -25,10 +27,10 @@ func NewPlan(ctx context.Context, repo *git.Repo, base git.OID) (Plan, error) {
 	return Plan{Base: base, files: files, Steps: map[text.Raw]*Item{}}, err
 }
 
-// Reset makes path what Base has.
+// Reset plans to restore path to what Base has.
 func (p Plan) Reset(path text.Raw) { p.Steps[name(path)] = nil }
 
-// Put makes an item's path what it was. One whose content was not saved is left alone.
+// Put plans to restore a saved item. An item whose content was not saved is dropped from the plan.
 func (p Plan) Put(item Item) {
 	if item.missing() {
 		delete(p.Steps, name(item.Path))
@@ -55,8 +57,8 @@ func (p Plan) written() []text.Raw {
 	})
 }
 
-// Clashes lists the paths where the plan would overwrite an edit: they are
-// dirty now, and neither as they are in known nor as the plan wants them.
+// Clashes lists the paths where the plan would overwrite an edit: they are dirty now,
+// and match neither their entry in known nor what the plan would put there.
 func (p Plan) Clashes(now *scan.State, known []scan.Entry) []text.Raw {
 	earlier := scan.State{Entries: known}
 	written := newReach(p.written())
@@ -88,4 +90,39 @@ func (p Plan) Clashes(now *scan.State, known []scan.Entry) []text.Raw {
 		}
 	}
 	return clashes
+}
+
+// reach is all that writing some paths can destroy: the paths themselves, what
+// lies below them, and a file that stands where they need a directory.
+type reach struct{ paths, above map[text.Raw]bool }
+
+func newReach(paths []text.Raw) reach {
+	r := reach{paths: map[text.Raw]bool{}, above: map[text.Raw]bool{}}
+	for _, path := range paths {
+		r.paths[name(path)] = true
+		for dir := range directories(path) {
+			r.above[dir] = true
+		}
+	}
+	return r
+}
+
+func (r reach) covers(path text.Raw) bool {
+	for dir := range directories(path) {
+		if r.paths[dir] {
+			return true
+		}
+	}
+	return r.paths[name(path)] || r.above[name(path)]
+}
+
+// directories yields the parent directories of path, outermost first.
+func directories(path text.Raw) iter.Seq[text.Raw] {
+	return func(yield func(text.Raw) bool) {
+		for i, c := range []byte(strings.TrimSuffix(string(path), "/")) {
+			if c == '/' && !yield(path[:i]) {
+				return
+			}
+		}
+	}
 }

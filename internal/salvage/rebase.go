@@ -2,7 +2,6 @@ package salvage
 
 import (
 	"context"
-	"io"
 	"strings"
 
 	"github.com/belay-run/belay/internal/git"
@@ -12,10 +11,9 @@ import (
 // MaxCompared bounds the files that are compared or merged.
 const MaxCompared = 8 << 20
 
-// Rebased is item with what has been committed to its file since merged in,
-// on disk and in the index, so that putting an edit back undoes nobody's work.
-// It depends on held, HEAD's version, and not on the tree: an answer that was
-// killed halfway comes to the same result again.
+// Rebased merges into item's saved and staged versions whatever has since been committed to its file, so that
+// restoring the edit undoes nobody's work. It depends on held, HEAD's version, and not on the working tree,
+// so that a restore which was killed halfway gets the same result when it is repeated.
 func Rebased(ctx context.Context, repo *git.Repo, item Item, held git.Object) (Item, error) {
 	if held == item.Head || !IsFile(held) || !IsFile(item.Head) {
 		return item, nil
@@ -36,7 +34,7 @@ func Rebased(ctx context.Context, repo *git.Repo, item Item, held git.Object) (I
 		return item, err
 	}
 	item.Saved = saved
-	// A file that has the merged content already is no edit in the way.
+	// A file that has the merged content already must not count as an edit that the restore would overwrite.
 	if now, err := scan.ReadFile(repo.Path(item.Path), int64(len(content))); err == nil && string(now) == content {
 		item.File = scan.Fingerprint(repo, item.Path)
 	}
@@ -50,13 +48,7 @@ func IsFile(o git.Object) bool {
 
 // merge stores the merge of three files. Where they conflict or are too large, it returns edited.
 func merge(ctx context.Context, repo *git.Repo, held, base, edited git.Object) (result git.Object, content string, err error) {
-	var versions [3]string
-	small := true
-	err = repo.EachObject(ctx, []git.OID{held.OID, base.OID, edited.OID}, func(i int, size int64, blob io.Reader) error {
-		data, err := io.ReadAll(io.LimitReader(blob, MaxCompared))
-		versions[i], small = string(data), small && size <= MaxCompared
-		return err
-	})
+	versions, small, err := readBlobs(ctx, repo, []git.OID{held.OID, base.OID, edited.OID})
 	if err != nil || !small {
 		return edited, "", err
 	}

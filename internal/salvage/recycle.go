@@ -23,8 +23,8 @@ import (
 type Scrub struct {
 	// Ignored is what git ignores there.
 	Ignored []text.Raw
-	// Since is when the worktree was ready. What has changed since goes to the
-	// attic, and what is older was set up by belay and is deleted.
+	// Since is when the worktree was ready. Files that changed later go to the
+	// trash. Older ones came from belay's own set-up, and are deleted.
 	Since time.Time
 	// Caches names more cache directories. KeepCaches leaves them all in place.
 	Caches     []string
@@ -45,13 +45,13 @@ func (s Scrub) InCache(repo *git.Repo, ignored text.Raw) bool {
 	return false
 }
 
-// Keepsakes lists the ignored paths that would go to the attic.
+// Keepsakes lists the ignored paths that would go to the trash.
 func (s Scrub) Keepsakes(repo *git.Repo) []text.Raw {
-	return slices.DeleteFunc(slices.Clone(s.Ignored), func(at text.Raw) bool { return s.InCache(repo, at) || !changedSince(repo.Path(at), s.Since) })
+	disposable := func(at text.Raw) bool { return s.InCache(repo, at) || !changedSince(repo.Path(at), s.Since) }
+	return slices.DeleteFunc(slices.Clone(s.Ignored), disposable)
 }
 
-// Changed is the time of the last change to a file. Unlike its modification
-// time, no copy or unpacking sets it back.
+// Changed returns a file's ctime. Unlike the modification time, copying or unpacking cannot set it back.
 func Changed(path string) (time.Time, error) {
 	var stat unix.Stat_t
 	if err := unix.Lstat(path, &stat); err != nil {
@@ -60,10 +60,10 @@ func Changed(path string) (time.Time, error) {
 	return time.Unix(stat.Ctim.Unix()), nil
 }
 
-// Recycle makes a worktree what its HEAD has, with empty submodules.
+// Recycle resets a worktree to its HEAD, and empties its submodules.
 func (o *Opened) Recycle(ctx context.Context, scrub Scrub) error {
 	state := o.tree.state
-	if err := scrub.run(ctx, state, o.tree.attic); err != nil || len(state.Entries) == 0 {
+	if err := scrub.run(ctx, state, o.tree.trash); err != nil || len(state.Entries) == 0 {
 		return err
 	}
 	plan, err := NewPlan(ctx, state.Repo, state.Head)
@@ -80,20 +80,21 @@ func (o *Opened) Recycle(ctx context.Context, scrub Scrub) error {
 func (o *Opened) Remove(ctx context.Context, scrub Scrub) error {
 	// The caches go with the rest.
 	scrub.KeepCaches = true
-	if err := scrub.run(ctx, o.tree.state, o.tree.attic); err != nil {
+	if err := scrub.run(ctx, o.tree.state, o.tree.trash); err != nil {
 		return err
 	}
 	return RemoveAll(string(o.tree.state.Repo.Top))
 }
 
-// Stow moves a directory that git cannot read to the attic, whole.
-func (a Trash) Stow(dir string) error { return a.keep(dir, text.Raw(filepath.Base(dir))) }
+// Stow moves a directory that git cannot read to the trash, whole.
+func (t Trash) Stow(dir string) error { return t.keep(dir, text.Raw(filepath.Base(dir))) }
 
-func (s Scrub) run(ctx context.Context, state *scan.State, attic Trash) error {
+// run deletes or moves to the trash a tree's ignored files, submodules and nested repositories.
+func (s Scrub) run(ctx context.Context, state *scan.State, trash Trash) error {
 	repo, lastCache := state.Repo, ""
 	for _, at := range s.Ignored {
 		if lastCache != "" && strings.HasPrefix(string(at), lastCache) {
-			continue // One that ignores itself, as .venv does, is listed with its contents.
+			continue // A cache that ignores itself, as .venv does, is listed along with its contents.
 		}
 		cache := s.isCache(repo, at)
 		if cache {
@@ -103,7 +104,7 @@ func (s Scrub) run(ctx context.Context, state *scan.State, attic Trash) error {
 		switch {
 		case cache && s.KeepCaches:
 		case !cache && changedSince(repo.Path(at), s.Since):
-			err = attic.keep(repo.Path(at), at)
+			err = trash.keep(repo.Path(at), at)
 		default:
 			err = RemoveAll(repo.Path(at))
 		}
@@ -113,20 +114,27 @@ func (s Scrub) run(ctx context.Context, state *scan.State, attic Trash) error {
 		}
 	}
 	submodules, err := repo.Submodules(ctx)
-	for i := 0; i < len(submodules) && err == nil; i++ {
-		err = s.empty(ctx, repo, submodules[i].Path, attic)
+	if err != nil {
+		return err
 	}
-	for _, entry := range state.Entries {
-		if err == nil && entry.Nested != nil && scan.Fingerprint(repo, name(entry.Path)).Kind == scan.Repository {
-			err = attic.under(entry.Path).removeTree(ctx, entry.Nested.Repo)
+	for _, submodule := range submodules {
+		if err := s.empty(ctx, repo, submodule.Path, trash); err != nil {
+			return err
 		}
 	}
-	return err
+	for _, entry := range state.Entries {
+		if entry.Nested != nil && scan.Fingerprint(repo, name(entry.Path)).Kind == scan.Repository {
+			if err := trash.under(entry.Path).removeTree(ctx, entry.Nested.Repo); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
-// empty takes a submodule's files and history away. A history in which
-// something was committed or stashed goes to the attic.
-func (s Scrub) empty(ctx context.Context, outer *git.Repo, at text.Raw, attic Trash) error {
+// empty removes a submodule's files and git directory. A git directory in which
+// something was committed or stashed goes to the trash.
+func (s Scrub) empty(ctx context.Context, outer *git.Repo, at text.Raw, trash Trash) error {
 	if scan.Fingerprint(outer, at).Kind != scan.Repository {
 		return nil
 	}
@@ -143,12 +151,13 @@ func (s Scrub) empty(ctx context.Context, outer *git.Repo, at text.Raw, attic Tr
 	}
 	moves, err := repo.Reflog(ctx, 1000)
 	if err == nil {
-		err = s.run(ctx, state, attic.under(at))
+		err = s.run(ctx, state, trash.under(at))
 	}
-	switch inside := strings.HasPrefix(string(repo.GitDir), string(outer.GitDir)+"/") || string(repo.GitDir) == repo.Path(".git"); {
+	inside := strings.HasPrefix(string(repo.GitDir), string(outer.GitDir)+"/") || string(repo.GitDir) == repo.Path(".git")
+	switch {
 	case err != nil || !inside:
 	case len(state.Stashes) > 0 || slices.ContainsFunc(moves, git.Move.Made):
-		err = attic.keep(string(repo.GitDir), at+"/.git")
+		err = trash.keep(string(repo.GitDir), at+"/.git")
 	default:
 		err = RemoveAll(string(repo.GitDir))
 	}
@@ -161,7 +170,7 @@ func (s Scrub) empty(ctx context.Context, outer *git.Repo, at text.Raw, attic Tr
 	return os.Mkdir(string(repo.Top), 0o777)
 }
 
-// changedSince errs on the side of yes.
+// changedSince reports whether anything under root changed since the given time. What cannot be read counts as changed.
 func changedSince(root string, since time.Time) bool {
 	return filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
 		changed, statErr := Changed(path)

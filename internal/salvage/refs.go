@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay-run/belay/internal/approval"
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
@@ -116,6 +117,10 @@ func List(ctx context.Context, repo *git.Repo, namespaces ...git.Ref) ([]Saved, 
 // Push publishes a recovery ref as a branch of the same name, and returns it
 // as "origin/belay/recovered/...". The local ref stays, whatever happens.
 func Push(ctx context.Context, repo *git.Repo, tip git.Tip) (string, error) {
+	grant, err := approval.ForSavedWork(tip)
+	if err != nil {
+		return "", err
+	}
 	config, err := repo.Config(ctx)
 	if err != nil {
 		return "", err
@@ -131,13 +136,12 @@ func Push(ctx context.Context, repo *git.Repo, tip git.Tip) (string, error) {
 	if err := refuseConcealed(ctx, repo, tip); err != nil {
 		return "", err
 	}
-	branch := strings.TrimPrefix(string(tip.Ref), "refs/")
-	err = repo.Push(ctx, git.Push{Remote: remote, Updates: []git.Update{{To: git.BranchRef(branch), OID: tip.OID}}})
+	err = repo.Push(ctx, git.Push{Remote: remote, Updates: []git.Update{grant.Update()}})
 	crash.At(crash.SnapshotPushed)
-	return remote + "/" + branch, err
+	return remote + "/" + grant.Update().To.Short(), err
 }
 
-// refuseConcealed keeps a snapshot's raw bytes at home where the repository's filters exist to hide them.
+// refuseConcealed refuses to push a snapshot that holds, unfiltered, a file which a filter such as git-crypt should encrypt.
 func refuseConcealed(ctx context.Context, repo *git.Repo, tip git.Tip) error {
 	manifest, err := Read(ctx, repo, tip.OID)
 	if err != nil {
@@ -152,13 +156,15 @@ func refuseConcealed(ctx context.Context, repo *git.Repo, tip git.Tip) error {
 	if err != nil || len(concealed) == 0 {
 		return err
 	}
-	return fault.Refused.Errorf("it holds %s without the repository's filter; make a branch to push with: belay salvage restore %s --branch NAME", text.Names(concealed), tip.Ref)
+	return fault.Refused.Errorf("it holds %s without the repository's filter; make a branch to push with: belay salvage restore %s --branch NAME",
+		text.Names(concealed), tip.Ref)
 }
 
-// refuseMissingFilter keeps a file off a branch if the filter that concealed it has been taken away since the snapshot.
+// refuseMissingFilter refuses to commit a file whose encrypting filter has been removed since the snapshot.
 func refuseMissingFilter(ctx context.Context, repo *git.Repo, m Manifest, edits []git.Edit, items []Item) error {
 	config, err := repo.Config(ctx)
-	missing := slices.DeleteFunc(slices.Clone(m.Filters), func(name string) bool { return slices.Contains(config.Subsections("filter"), name) })
+	present := config.Subsections("filter")
+	missing := slices.DeleteFunc(slices.Clone(m.Filters), func(name string) bool { return slices.Contains(present, name) })
 	if err != nil || len(missing) == 0 || len(edits) == 0 {
 		return err
 	}
@@ -185,7 +191,7 @@ func savedFiles(items []Item) (paths []text.Raw) {
 	return paths
 }
 
-// maxUnpushed bounds the search for unpushed commits where no remote branch does.
+// maxUnpushed bounds the list of unpushed commits when there is no remote branch to compare with.
 const maxUnpushed = 200
 
 // Unpushed lists the commits of head that the remote lacks. It measures
@@ -201,7 +207,8 @@ func Unpushed(ctx context.Context, repo *git.Repo, head git.OID, branch, base st
 		return nil, "", err
 	}
 	remote := git.Ref("refs/remotes/" + config.DefaultRemote(branch) + "/")
-	for _, anchor := range []git.Ref{config.PushTarget(branch).Tracking, upstream.Tracking, remote + git.Ref(branch), remote + git.Ref(base), remote + "HEAD"} {
+	target := config.PushTarget(branch).Tracking
+	for _, anchor := range []git.Ref{target, upstream.Tracking, remote + git.Ref(branch), remote + git.Ref(base), remote + "HEAD"} {
 		if !anchor.Under("refs/remotes/") {
 			continue
 		}
@@ -246,4 +253,18 @@ func Branch(ctx context.Context, repo *git.Repo, m Manifest, items []Item, branc
 	err = repo.CreateRef(ctx, git.BranchRef(branch), tip)
 	crash.At(crash.SnapshotBranched)
 	return tip, err
+}
+
+// DropBranch deletes a branch if keeper has all of its commits, and reports whether it is gone.
+func DropBranch(ctx context.Context, repo *git.Repo, branch string, keeper git.Ref) (bool, error) {
+	tips, err := repo.Refs(ctx, git.BranchRef(branch), keeper)
+	at := git.Listing{Refs: tips}.At
+	tip := at(git.BranchRef(branch))
+	if err != nil || tip == "" {
+		return err == nil, err
+	}
+	if kept, err := repo.Contains(ctx, at(keeper), tip); err != nil || !kept {
+		return false, err
+	}
+	return true, repo.DeleteRefs(ctx, []git.Tip{{Ref: git.BranchRef(branch), OID: tip}})
 }

@@ -27,8 +27,8 @@ func Repos(ctx context.Context, dir string) ([]*git.Repo, error) {
 	return repos, err
 }
 
-// Below finds the repositories under dir, at most scan.MaxDepth levels down, and
-// with nested those inside them too. It opens no more than most, and names the rest in beyond.
+// Below finds the repositories under dir, at most scan.MaxDepth levels down. With nested it looks
+// inside repositories too. It opens up to most of them, and lists the paths of the rest in beyond.
 func Below(ctx context.Context, dir string, nested bool, most int) (repos []*git.Repo, beyond []string, err error) {
 	err = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || path == dir {
@@ -73,7 +73,7 @@ func topAt(ctx context.Context, dir string) (*git.Repo, error) {
 	return repo, nil
 }
 
-// isLeaf spares reading a directory whose link count shows that it holds no other.
+// isLeaf reports whether a directory's link count shows that it has no subdirectory, which saves reading it.
 func isLeaf(dir fs.DirEntry) bool {
 	info, err := dir.Info()
 	if err != nil {

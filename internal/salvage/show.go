@@ -32,7 +32,8 @@ func writeDiff(ctx context.Context, w io.Writer, repo *git.Repo, commit git.OID,
 		if item.Nested == nil || only != nil && !slices.Contains(paths, name(item.Path)) {
 			continue
 		}
-		at, err := prefix+string(name(item.Path))+"/", error(nil)
+		at := prefix + string(name(item.Path)) + "/"
+		var err error
 		if item.Nested.Pack != "" {
 			_, err = fmt.Fprintf(w, "# %s is saved as a pack; restore it to see its changes\n", text.Path(at))
 		} else if item.Nested.Commit != "" {

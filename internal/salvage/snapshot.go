@@ -37,7 +37,7 @@ type Snapshot struct {
 	Ref    git.Ref `json:"ref,omitempty"`
 	// Clean says that Commit is HEAD itself.
 	Clean bool `json:"clean,omitempty"`
-	// Digest is that of the scan and the loose commits that it was made from.
+	// Digest is a hash of the scan and the loose commits that the snapshot was made from.
 	Digest  string `json:"digest"`
 	Missing []Gap  `json:"missing,omitempty"`
 }
@@ -82,7 +82,7 @@ type Manifest struct {
 	Refs    []git.Tip   `json:"refs,omitempty"`
 	Stashes []git.Stash `json:"stashes,omitempty"`
 	Missing []Gap       `json:"missing,omitempty"`
-	// Filters names the content filters that were set up. A locked git-crypt takes its own away.
+	// Filters names the content filters that were configured. Locking git-crypt removes its filter.
 	Filters []string `json:"filters,omitempty"`
 }
 
@@ -113,7 +113,7 @@ func (i Item) missing() bool {
 	return i.File.Kind != scan.Absent && i.Saved == git.Object{} && i.Nested == nil
 }
 
-// name is the path without the slash that marks a nested repository.
+// name returns path without the trailing slash that marks a nested repository.
 func name(path text.Raw) text.Raw { return text.Raw(strings.TrimSuffix(string(path), "/")) }
 
 // Find returns the item at path.
@@ -129,7 +129,7 @@ func (m Manifest) Find(path text.Raw) (Item, bool) {
 	return Item{}, false
 }
 
-// Entries returns what stood at those of paths that were dirty, sorted.
+// Entries returns the saved scan entries of those paths that were dirty, sorted.
 func (m Manifest) Entries(paths []text.Raw) []scan.Entry {
 	var entries []scan.Entry
 	for _, path := range slices.Sorted(slices.Values(paths)) {
@@ -149,7 +149,7 @@ func (m Manifest) Paths() []text.Raw {
 	return paths
 }
 
-// BeyondOneCommit lists the paths that Branch carries only in part: nested
+// BeyondOneCommit lists the paths that Branch cannot commit in full: nested
 // repositories with edits, and files with a separate staged version.
 func (m Manifest) BeyondOneCommit() (paths []text.Raw) {
 	for _, item := range m.Items {
@@ -184,4 +184,29 @@ func Read(ctx context.Context, repo *git.Repo, commit git.OID) (Manifest, error)
 		return Manifest{}, fmt.Errorf("read snapshot %s: %w", commit.Short(), err)
 	}
 	return m, nil
+}
+
+// Reuse returns the snapshot on ref if that holds the same work as s, so that
+// an attempt that changed nothing adds no ref. Otherwise it returns s.
+func Reuse(ctx context.Context, s Snapshot, ref git.Ref) (Snapshot, error) {
+	if ref == "" || len(s.Missing) > 0 {
+		return s, nil
+	}
+	commit, err := s.Repo.Resolve(ctx, string(ref))
+	if err != nil || commit == "" {
+		return s, err
+	}
+	earlier, err := Read(ctx, s.Repo, commit)
+	if err != nil {
+		return s, err
+	}
+	now, err := Read(ctx, s.Repo, s.Commit)
+	same := func(a, b Item) bool {
+		return a.Change == b.Change && a.Saved == b.Saved && a.File.Same(b.File) && a.Nested == nil && b.Nested == nil
+	}
+	if err == nil && len(earlier.Missing) == 0 && earlier.Head == now.Head && earlier.Branch == now.Branch &&
+		slices.Equal(earlier.Loose, now.Loose) && slices.EqualFunc(earlier.Items, now.Items, same) {
+		s.Commit, s.Ref = commit, ref
+	}
+	return s, err
 }

@@ -27,7 +27,7 @@ type Request struct {
 	State *scan.State
 	// Loose are stashes and commits to keep that HEAD may not reach.
 	Loose []git.OID
-	// Since, if set, also keeps the submodule commits that HEAD has come to name since then.
+	// Since, if set, also keeps the submodule commits whose gitlinks were committed after that commit.
 	Since *git.OID
 	// Subject says what the snapshot is for.
 	Subject string
@@ -59,7 +59,7 @@ func AllStashes(state *scan.State) []git.OID {
 	return commits
 }
 
-// unreadDirectory reads git's warning, so that the gap blocks only changes to that directory.
+// unreadDirectory finds the path in git's warning, so that the gap blocks only changes to that directory.
 var unreadDirectory = regexp.MustCompile(`^could not open directory '(.+/)': ([^:]+)$`)
 
 // taker builds one snapshot.
@@ -110,7 +110,8 @@ func take(ctx context.Context, r Request) (_ Snapshot, _ Manifest, err error) {
 		return Snapshot{}, Manifest{}, err
 	}
 	snapshot := Snapshot{Repo: t.repo, Commit: state.Head, Digest: digest}
-	if snapshot.Clean = len(t.manifest.Items)+len(t.parents)+len(t.manifest.Missing) == 0; !snapshot.Clean {
+	snapshot.Clean = len(t.manifest.Items)+len(t.parents)+len(t.manifest.Missing) == 0
+	if !snapshot.Clean {
 		snapshot.Commit, err = t.repo.Import(ctx, t.write)
 	}
 	snapshot.Missing = t.manifest.Missing
@@ -256,7 +257,7 @@ func (t *taker) saveFile(im *git.Importer, at string) (git.OID, error) {
 	return blob, errors.Join(err, f.Close())
 }
 
-// reason leaves out the path, which a gap has already.
+// reason returns err's message without the path, which a Gap has already.
 func reason(err error) string {
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		return failure.Err.Error()

@@ -19,27 +19,27 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// TrashAge is how long files stay in an attic.
+// TrashAge is how long files stay in the trash.
 const TrashAge = 30 * 24 * time.Hour
 
-const atticStamp = "20060102T150405.000000Z"
+const trashStamp = "20060102T150405.000000Z"
 
 // Trash is a directory for files that must be neither lost nor put into git.
 // It is made when the first one arrives.
 type Trash string
 
-// NewTrash names an attic in dir for one act of destruction.
+// NewTrash names a new trash directory in dir, for the files that one operation removes.
 func NewTrash(dir string) Trash {
-	return Trash(filepath.Join(dir, time.Now().UTC().Format(atticStamp)))
+	return Trash(filepath.Join(dir, time.Now().UTC().Format(trashStamp)))
 }
 
 // Used reports whether anything was moved there.
-func (a Trash) Used() bool {
-	_, err := os.Stat(string(a))
+func (t Trash) Used() bool {
+	_, err := os.Stat(string(t))
 	return err == nil
 }
 
-// PruneTrash removes the attics in dir that are older than TrashAge.
+// PruneTrash removes the trash directories in dir that are older than TrashAge.
 func PruneTrash(dir string) error {
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -55,14 +55,15 @@ func PruneTrash(dir string) error {
 
 func isCacheAt(repo *git.Repo, ignored text.Raw) bool {
 	// Cargo, and others, mark their build directory as a cache.
-	_, untagged := os.Stat(repo.Path(ignored + "/CACHEDIR.TAG"))
-	return strings.HasSuffix(string(ignored), "/") && scan.IsCache(path.Base(string(ignored))) || untagged == nil
+	_, err := os.Stat(repo.Path(ignored + "/CACHEDIR.TAG"))
+	return err == nil || strings.HasSuffix(string(ignored), "/") && scan.IsCache(path.Base(string(ignored)))
 }
 
-func (a Trash) under(at text.Raw) Trash { return Trash(filepath.Join(string(a), string(at))) }
+func (t Trash) under(at text.Raw) Trash { return Trash(filepath.Join(string(t), string(at))) }
 
-func (a Trash) keep(from string, as text.Raw) error {
-	to := string(a.under(as))
+// keep moves the file or directory at from into the trash, under the name as.
+func (t Trash) keep(from string, as text.Raw) error {
+	to := string(t.under(as))
 	err := os.MkdirAll(filepath.Dir(to), 0o700)
 	if err == nil {
 		err = os.Rename(from, to)
@@ -70,8 +71,10 @@ func (a Trash) keep(from string, as text.Raw) error {
 	// Worktrees may be on another disk.
 	if errors.Is(err, syscall.EXDEV) {
 		said := &text.TailBuffer{Limit: 1000}
+		mv := proc.Command{Argv: []string{"mv", "--", filepath.Clean(from), to}, Env: proc.Environ(), Stderr: said}
 		var exit proc.Exit
-		if exit, err = proc.Run(context.Background(), proc.Command{Argv: []string{"mv", "--", filepath.Clean(from), to}, Env: proc.Environ(), Stderr: said}); exit.Code != 0 {
+		exit, err = proc.Run(context.Background(), mv)
+		if exit.Code != 0 {
 			err = errors.New(text.Line(said.String(), 1000))
 		}
 	}
@@ -81,10 +84,9 @@ func (a Trash) keep(from string, as text.Raw) error {
 	return nil
 }
 
-// removeTree deletes a saved working tree. What git ignores there, caches
-// aside, goes to the attic first, and so does the git directory: no snapshot
-// holds its settings and reflogs.
-func (a Trash) removeTree(ctx context.Context, repo *git.Repo) error {
+// removeTree deletes a working tree that a snapshot has saved. Its ignored files, other than caches, go to the
+// trash first. So does its git directory, since no snapshot holds the settings and reflogs.
+func (t Trash) removeTree(ctx context.Context, repo *git.Repo) error {
 	ignored, err := repo.Ignored(ctx)
 	if err != nil {
 		return err
@@ -96,28 +98,30 @@ func (a Trash) removeTree(ctx context.Context, repo *git.Repo) error {
 			continue
 		}
 		// A listing may name a directory and then what is in it.
-		if err := a.keep(repo.Path(at), at); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := t.keep(repo.Path(at), at); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
-	// A submodule needs this git directory, so it goes first.
-	if err := a.removeInner(ctx, repo, caches); err != nil {
+	// A submodule depends on this git directory, so inner repositories go first.
+	if err := t.removeInner(ctx, repo, caches); err != nil {
 		return err
 	}
-	if err := a.keep(repo.Path(".git"), ".git"); err != nil {
+	if err := t.keep(repo.Path(".git"), ".git"); err != nil {
 		return err
 	}
 	return os.RemoveAll(string(repo.Top))
 }
 
 // removeInner removes the repositories inside repo, which have ignored files
-// and git directories of their own. What it cannot look into goes to the attic whole.
-func (a Trash) removeInner(ctx context.Context, repo *git.Repo, caches map[string]bool) error {
+// and git directories of their own. What it cannot look into goes to the trash whole.
+func (t Trash) removeInner(ctx context.Context, repo *git.Repo, caches map[string]bool) error {
 	return filepath.WalkDir(string(repo.Top), func(dir string, entry fs.DirEntry, err error) error {
 		at := text.Raw(strings.TrimPrefix(dir, string(repo.Top)+"/"))
 		switch {
 		case errors.Is(err, fs.ErrPermission):
-			err = errors.Join(os.Chmod(dir, 0o700), a.keep(dir, at))
+			if err = os.Chmod(dir, 0o700); err == nil {
+				err = t.keep(dir, at)
+			}
 		case err != nil || !entry.IsDir() || dir == string(repo.Top):
 			return err
 		case caches[dir] || at == ".git":
@@ -125,9 +129,9 @@ func (a Trash) removeInner(ctx context.Context, repo *git.Repo, caches map[strin
 			return nil
 		default:
 			if inner, openErr := scan.OpenNested(ctx, repo, at); openErr == nil {
-				err = a.under(at).removeTree(ctx, inner)
+				err = t.under(at).removeTree(ctx, inner)
 			} else {
-				err = a.keep(dir, at)
+				err = t.keep(dir, at)
 			}
 		}
 		return cmp.Or(err, filepath.SkipDir)

@@ -16,7 +16,7 @@ import (
 // Backend starts sandboxes. [Local] starts them on this machine, and the fleet on others.
 // Every backend passes the contract suite in package executortest.
 type Backend interface {
-	// Open readies s for its policy and its agent, and refuses what cannot be honoured. It starts nothing.
+	// Open prepares s for its policy and its agent, and refuses what cannot be honoured. It starts nothing.
 	Open(ctx context.Context, s *Sandbox) error
 	// Probe finds what would stop a task in s. Its error names the fix.
 	Probe(ctx context.Context, s *Sandbox) error
@@ -44,7 +44,7 @@ func IsUnavailable(err error) bool {
 
 // Caller is who starts a sandbox. A remote backend tells it where its jobs are.
 type Caller struct {
-	// Name is what the jobs' ids are derived from. Without one, nothing in them is anybody's work.
+	// Name is the prefix of the jobs' ids. Without a name, the jobs hold nobody's work.
 	Name string
 	// Reproduces says that the jobs belong to a reproduction, which must find nothing that others have left.
 	Reproduces bool
@@ -83,7 +83,7 @@ func (s *Sandbox) Recipe() Recipe {
 	return Recipe{Policy: s.Policy, Agent: s.Agent.Portable(), Commands: s.Commands, Identity: s.request.Files[identityFile], Registries: s.registries}
 }
 
-// Joined learns from a worker what only that can know, and tells the caller.
+// Joined records the image and agent that a worker reports, and tells the caller.
 func (s *Sandbox) Joined(j Joined, work bool) error {
 	if work {
 		s.Digest, s.ImageID = text.Line(j.Setting.ImageDigest, 200), text.Line(j.Setting.ImageID, 200)

@@ -19,16 +19,16 @@ import (
 )
 
 const (
-	// overtime is how long past its limit a sandbox is trusted to keep that limit itself.
+	// overtime is how long past its time limit a sandbox gets to enforce that limit itself.
 	overtime = 30 * time.Second
-	// collectLimit bounds the fetching of a clone's tree. What does not come out stays for the next start.
+	// collectLimit bounds the import of a clone's tree. What is not imported stays for the next start.
 	collectLimit = 15 * time.Minute
 )
 
 var (
 	errOvertime = errors.New("the sandbox ran past its limit")
-	// ErrRuined says that a sandbox starts, and can no longer open its clone.
-	ErrRuined = errors.New("its clone cannot be opened")
+	// ErrBrokenClone means that a sandbox starts, but can no longer open its clone.
+	ErrBrokenClone = errors.New("its clone cannot be opened")
 )
 
 // Cache names one of a project's package caches.
@@ -40,7 +40,7 @@ const (
 	ReproduceCache Cache = "reproduce"
 )
 
-// Clone is a sandbox at work in one box.
+// Clone is a sandbox together with the box that holds its private clone.
 type Clone struct {
 	*Sandbox
 	Box   *box.Box
@@ -48,30 +48,36 @@ type Clone struct {
 	// CacheCopy, if set, is a directory that stands in for the cache.
 	CacheCopy string
 	Terms     wire.Terms
-	// Load says what goes in before each start, and gives the digest of that.
+	// Load returns what goes into the box before each start, and the digest of that tree.
 	Load func(context.Context) (box.Load, string, error)
-	// Into, if set, receives what comes out, and Arrived is told.
-	Into    *git.Repo
-	Arrived func(context.Context, box.Arrival) error
+	// Into, if set, receives each output, and then OnOutput is called.
+	Into     *git.Repo
+	OnOutput func(context.Context, box.CheckedOutput) error
 	// Note is told what a person should know.
 	Note func(notes ...string)
-	// Refused lists the hosts that the last start asked for in vain.
+	// Refused lists the hosts that the proxy refused during the last start.
 	Refused []policy.Host
-	// Broke says how the sandbox itself failed during the last command, if it did.
-	Broke string
-
-	// Waited is how long its starts have waited for a worker.
+	// Failure says how the sandbox itself failed during the last command, if it did.
+	Failure string
+	// Waited is how long the clone's starts have waited for a worker.
 	Waited time.Duration
 
 	throwaway bool
-	lodging   *Lodging
+	remote    *RemoteClone
 }
 
-func ignore(wire.Message) error { return nil }
-
-// op returns a start without a request. What the set-up leaves is nobody's work.
+// op returns a start without a request. What the set-up changes is nobody's work.
 func (s *Sandbox) op(setup bool, output io.Writer) box.Op {
-	return box.Op{Output: output, Tell: ignore, Precious: !setup, MaxWriteBack: s.Policy.Limits.MaxWriteBack()}
+	ignore := func(wire.Message) error { return nil }
+	return box.Op{Stdout: output, Report: ignore, MustKeep: !setup, MaxWriteBack: s.Policy.Limits.MaxWriteBack()}
+}
+
+// SetRefused records the hosts that the proxy refused during a start, and adds a note if there are any.
+func (c *Clone) SetRefused(hosts []policy.Host) {
+	c.Refused = hosts
+	if err := c.Refusal(); err != nil {
+		c.Note(err.Error())
+	}
 }
 
 // Refusal names the line that would allow the hosts in Refused, or is nil.
@@ -95,16 +101,17 @@ func (s *Sandbox) IsRegistry(host policy.Host) bool {
 	return slices.ContainsFunc(s.registries, func(registry policy.Host) bool { return registry.Covers(host) })
 }
 
-// Stow gives op its cargo, and says where its shipments go.
-func (c *Clone) Stow(ctx context.Context, op *box.Op, adjust func(*box.Load) error) error {
-	op.Request.Terms, op.Request.Ship, op.Into = c.Terms, c.Into != nil, c.Into
-	op.Arrived = func(a box.Arrival) error { return c.Arrived(context.WithoutCancel(ctx), a) }
+// LoadInput gives op its input, after adjust has changed the load, and says where its outputs go.
+func (c *Clone) LoadInput(ctx context.Context, op *box.Op, adjust func(*box.Load) error) error {
+	op.Request.Terms, op.Request.WantOutput, op.Into = c.Terms, c.Into != nil, c.Into
+	op.OnOutput = func(a box.CheckedOutput) error { return c.OnOutput(context.WithoutCancel(ctx), a) }
 	load, digest, err := c.Load(ctx)
-	if op.Digest = digest; err == nil {
+	op.Digest = digest
+	if err == nil {
 		err = adjust(&load)
 	}
 	if err == nil {
-		op.Request.Cargo, err = c.Box.Stow(ctx, load)
+		op.Request.Input, err = c.Box.WriteInput(ctx, load)
 	}
 	return err
 }
@@ -115,8 +122,8 @@ func (c *Clone) Collect(ctx context.Context) error { return c.Backend.Collect(ct
 // EmptyOp returns a start that runs nothing.
 func (c *Clone) EmptyOp() box.Op { return c.op(true, io.Discard) }
 
-// stranded tells where work is that could not come out.
-func (c *Clone) stranded(cause error) string {
+// describeOutputErr says why the sandbox's work was not imported, and where it is now.
+func (c *Clone) describeOutputErr(cause error) string {
 	why := "the sandbox's work was not taken: " + text.Line(cause.Error(), 1000)
 	if c.throwaway || c.Backend.Remote() && !c.Box.Dirty {
 		return why
@@ -124,34 +131,36 @@ func (c *Clone) stranded(cause error) string {
 	return why + "; it stays in " + c.Box.Work()
 }
 
-// broke describes a sandbox that failed after it had begun, or returns "".
-func (c *Clone) broke(outcome box.Outcome) string {
-	if outcome.Death == nil {
+// describeFailure describes a sandbox that failed after it had begun, or returns "".
+func (c *Clone) describeFailure(outcome box.Outcome) string {
+	if outcome.EarlyExit == nil {
 		return text.Line(outcome.Error, 1000)
 	}
 	if limit := c.Policy.Limits.Memory; limit > 0 {
-		return fmt.Sprintf("%s (limits.memory is %s)", outcome.Death, limit)
+		return fmt.Sprintf("%s (limits.memory is %s)", outcome.EarlyExit, limit)
 	}
-	return outcome.Death.Error()
+	return outcome.EarlyExit.Error()
 }
 
-// Exec runs a command at the project's place in the clone. If its changes cannot come out, it has failed.
+// Exec runs a command in the project's directory in the clone. It fails if its changes cannot be imported.
 func (c *Clone) Exec(ctx context.Context, command executor.Command, output io.Writer) (executor.Exit, error) {
 	op := c.op(command.Setup, output)
-	command.Project, command.Dir, command.Hold, command.Timeout = "", "", nil, c.Policy.Limits.Within(command.Timeout)
+	command.Project, command.Dir, command.Hold = "", "", nil
+	command.Timeout = c.Policy.Limits.Within(command.Timeout)
 	op.Request.Exec = &command
 	outcome, err := c.Backend.Run(ctx, c, op, command.Timeout)
 	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 		return executor.Exit{}, err
 	}
-	exit, why := outcome.Exit, c.broke(outcome)
-	if outcome.Stranded != nil {
-		why = c.stranded(outcome.Stranded)
+	exit, why := outcome.Exit, c.describeFailure(outcome)
+	if outcome.OutputErr != nil {
+		why = c.describeOutputErr(outcome.OutputErr)
 	}
 	if outcome.Overtime {
 		exit.TimedOut = command.Timeout
 	}
-	if c.Broke = why; why != "" {
+	c.Failure = why
+	if why != "" {
 		exit.Code = cmp.Or(exit.Code, 1)
 		_, err = fmt.Fprintln(output, "belay:", why)
 	}

@@ -20,16 +20,16 @@ const (
 )
 
 var (
-	// passed have the host's value, unless they are unset there.
-	passed = []string{"LANG", "LC_ALL", "TZ"}
-	// certificates name a file of authorities that the host trusts.
-	certificates = []string{"SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT", "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO"}
-	// caches each get a directory in the cache that persists.
-	caches = []string{"XDG_CACHE_HOME", "GOMODCACHE", "GOCACHE", "npm_config_cache", "YARN_CACHE_FOLDER", "PIP_CACHE_DIR", "CARGO_HOME", "GRADLE_USER_HOME"}
+	// passedVars keep the host's value, unless they are unset there.
+	passedVars = []string{"LANG", "LC_ALL", "TZ"}
+	// certificateVars each name a file of certificate authorities that the host trusts.
+	certificateVars = strings.Fields("SSL_CERT_FILE NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE CURL_CA_BUNDLE PIP_CERT GIT_SSL_CAINFO CARGO_HTTP_CAINFO")
+	// cacheVars each get a directory in the persistent cache.
+	cacheVars = strings.Fields("XDG_CACHE_HOME GOMODCACHE GOCACHE npm_config_cache YARN_CACHE_FOLDER PIP_CACHE_DIR CARGO_HOME GRADLE_USER_HOME")
 )
 
-// furnish makes the environment and the files that every start has.
-func (s *Sandbox) furnish(ctx context.Context) error {
+// prepare makes the environment and the files that every start has.
+func (s *Sandbox) prepare(ctx context.Context) error {
 	const proxy, direct = "http://" + wire.Proxy, "localhost,127.0.0.1,::1"
 	env := proc.Env{
 		"HOME=" + wire.Home, "TMPDIR=/tmp", "HTTP_PROXY=" + proxy, "HTTPS_PROXY=" + proxy, "NO_PROXY=" + direct,
@@ -37,19 +37,20 @@ func (s *Sandbox) furnish(ctx context.Context) error {
 		// Otherwise rm -r could not delete the cache, and npm would ask for hosts that it does not need.
 		"GOFLAGS=" + strings.TrimSpace("-modcacherw "+goSetting("GOFLAGS")), "npm_config_update_notifier=false", "npm_config_audit=false",
 	}.With(s.request.Env...)
-	for _, name := range caches {
+	for _, name := range cacheVars {
 		env = append(env, name+"="+wire.Cache+"/"+strings.ToLower(name))
 	}
-	for _, name := range certificates {
+	for _, name := range certificateVars {
 		if info, err := os.Stat(os.Getenv(name)); err == nil && info.Mode().IsRegular() {
 			m := policy.Mount{Source: os.Getenv(name), Target: certificatesDir + "/" + name}
-			s.mounts, env = append(s.mounts, m), append(env, name+"="+m.Target)
+			s.mounts = append(s.mounts, m)
+			env = append(env, name+"="+m.Target)
 		}
 	}
 	var settings proc.Env
 	s.registries, settings = registries(s.Dir.Root)
 	env = env.With(settings...)
-	for _, entry := range append(passed, s.Policy.Env...) {
+	for _, entry := range append(passedVars, s.Policy.Env...) {
 		if value, set := os.LookupEnv(entry); set {
 			env = append(env, entry+"="+value)
 		} else if strings.Contains(entry, "=") {
@@ -59,20 +60,22 @@ func (s *Sandbox) furnish(ctx context.Context) error {
 	if s.gateway.Inside != nil {
 		// These come last, so that no entry of the policy hands the agent its key.
 		inside := s.gateway.Inside(proxy)
-		env, s.request.Agent = env.With(inside.Env...), inside.Config
+		env = env.With(inside.Env...)
+		s.request.Agent = inside.Config
 		s.request.BaseURL, s.request.APIKey = inside.Config.BaseURL, inside.Config.APIKey
 		maps.Copy(s.request.Files, inside.Files)
 	}
 	s.request.Env, s.request.Memory, s.request.Processes = env, int64(s.Policy.Limits.Memory), int(s.Policy.Limits.Processes)
 	if s.Given != nil {
-		s.registries, s.request.Files[identityFile] = append(s.registries, s.Given.Registries...), s.Given.Identity
+		s.registries = append(s.registries, s.Given.Registries...)
+		s.request.Files[identityFile] = s.Given.Identity
 		return nil
 	}
-	return s.introduce(ctx)
+	return s.setGitIdentity(ctx)
 }
 
-// introduce tells git inside who the user is, and refuses a repository that it could not commit to.
-func (s *Sandbox) introduce(ctx context.Context) error {
+// setGitIdentity tells git inside who the user is, and refuses a repository whose filters a sandbox lacks.
+func (s *Sandbox) setGitIdentity(ctx context.Context) error {
 	config, err := s.Checkout.Config(ctx)
 	if err != nil {
 		return err

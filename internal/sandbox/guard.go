@@ -23,8 +23,8 @@ var (
 	shellWord  = text.Pattern(`[^\s"'!;&|<>()=]+`)
 )
 
-// guard refuses changes by which a merge, or the worktree itself, would steer belay or git on the host.
-// A path may be as the worktree's head has it, or the target, or the target's remote.
+// guard refuses changes to files that control belay or git on the host, in the worktree or after a merge.
+// Such a file is allowed if it is the same as in the worktree's head, in the target or in the target's remote.
 func (m *Mirror) guard(ctx context.Context, want salvage.Manifest, head, target git.OID) error {
 	config, included, err := m.settings(ctx)
 	if err != nil {
@@ -35,7 +35,7 @@ func (m *Mirror) guard(ctx context.Context, want salvage.Manifest, head, target 
 		return err
 	}
 	trusted := append(m.trusted(config), included...)
-	steers := func(path text.Raw) bool {
+	controlsHost := func(path text.Raw) bool {
 		lower := strings.ToLower(strings.TrimSuffix(string(path), "/"))
 		// A file or a link in place of a directory changes all that is below it.
 		return slices.ContainsFunc(trusted, func(own string) bool { return strings.HasPrefix(strings.ToLower(own)+"/", lower+"/") }) ||
@@ -52,13 +52,14 @@ func (m *Mirror) guard(ctx context.Context, want salvage.Manifest, head, target 
 		}
 		var still []text.Raw
 		for _, delta := range deltas {
-			if i == 0 && steers(delta.Path) || slices.Contains(found, delta.Path) {
+			if i == 0 && controlsHost(delta.Path) || slices.Contains(found, delta.Path) {
 				still = append(still, delta.Path)
 			}
 		}
 		found = still
 	}
-	if found = append(found, slices.DeleteFunc(want.Paths(), func(path text.Raw) bool { return !steers(path) })...); len(found) == 0 {
+	found = append(found, slices.DeleteFunc(want.Paths(), func(path text.Raw) bool { return !controlsHost(path) })...)
+	if len(found) == 0 {
 		return nil
 	}
 	var names []string
@@ -71,8 +72,8 @@ func (m *Mirror) guard(ctx context.Context, want salvage.Manifest, head, target 
 	return fmt.Errorf("a sandbox may not change %s; undo that", strings.Join(names, ", "))
 }
 
-// settings gives what git on the host may obey, in the worktree or in the
-// checkout, and the paths of either that it reads this from or through.
+// settings returns the git config that may apply on the host, in the worktree or in the checkout,
+// and the paths in either tree that git reads it from, symlinks included.
 func (m *Mirror) settings(ctx context.Context) (all git.Config, paths []string, err error) {
 	checkout := m.clone.Checkout
 	tops := []string{string(m.Worktree.Top), string(checkout.Top)}
@@ -126,8 +127,8 @@ func (m *Mirror) trusted(config git.Config) []string {
 	return paths
 }
 
-// named lists the files that a command may mean when it runs in dir. A path
-// counts as well after the checkout's own, or after a command that prints that.
+// named lists the files that a command line may refer to when it runs in dir. A path also
+// counts when it follows the checkout's own path, or a command that prints that path.
 func (m *Mirror) named(dir, line string) (paths []string) {
 	checkout := m.clone.Checkout
 	for _, word := range shellWord().FindAllString(strings.ReplaceAll(line, string(checkout.Top), ""), -1) {

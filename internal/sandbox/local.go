@@ -37,16 +37,16 @@ func (Local) Open(ctx context.Context, s *Sandbox) (err error) {
 			return err
 		}
 	}
-	if err := s.checkMounts(s.place()); err != nil {
+	if err := s.checkMounts(s.hidden()); err != nil {
 		return err
 	}
-	if err := s.chooseEngine(ctx, s.place()); err != nil {
+	if err := s.chooseEngine(ctx, s.hidden()); err != nil {
 		return err
 	}
-	return s.furnish(ctx)
+	return s.prepare(ctx)
 }
 
-func (s *Sandbox) chooseEngine(ctx context.Context, place bwrap.Place) error {
+func (s *Sandbox) chooseEngine(ctx context.Context, hidden bwrap.Hidden) error {
 	if s.Kind == task.Container {
 		engine, err := container.New(ctx, s.Policy)
 		if err == nil {
@@ -55,7 +55,7 @@ func (s *Sandbox) chooseEngine(ctx context.Context, place bwrap.Place) error {
 		return err
 	}
 	all, _ := s.programs()
-	engine, err := bwrap.New(s.Policy, place, all)
+	engine, err := bwrap.New(s.Policy, hidden, all)
 	if err == nil {
 		s.engine, s.request.Env = engine, engine.Env
 	}
@@ -69,38 +69,36 @@ func (Local) Run(ctx context.Context, c *Clone, op box.Op, limit time.Duration) 
 	if when := c.Policy.Network.Registries; when == policy.Always || setup && when != policy.Never {
 		allow = slices.Concat(allow, c.registries)
 	}
-	op, err := c.equip(op, c.cacheDir(), allow)
+	op, err := c.configure(op, c.cacheDir(), allow)
 	if err != nil {
 		return box.Outcome{}, err
 	}
-	outcome, err := c.once(ctx, op, limit)
-	if c.Refused = op.Proxy.Refused(); len(c.Refused) > 0 {
-		c.Note(c.Refusal().Error())
-	}
-	if outcome.Stranded != nil && err == nil {
+	outcome, err := c.startOnce(ctx, op, limit)
+	c.SetRefused(op.Proxy.Refused())
+	if outcome.OutputErr != nil && err == nil {
 		// An interrupted run still fetches its work, and does not wait long for it.
 		lingering, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 		defer cancel(nil)
 		defer context.AfterFunc(ctx, func() { time.AfterFunc(overtime, func() { cancel(errOvertime) }) })()
-		outcome.Stranded = c.Collect(lingering)
+		outcome.OutputErr = c.Collect(lingering)
 	}
 	return outcome, err
 }
 
 // Collect implements [Backend]. The sandbox can reach no host meanwhile.
 func (Local) Collect(ctx context.Context, c *Clone) error {
-	op, err := c.equip(c.EmptyOp(), c.cacheDir(), nil)
+	op, err := c.configure(c.EmptyOp(), c.cacheDir(), nil)
 	if err != nil {
 		return err
 	}
-	outcome, err := c.once(ctx, op, collectLimit)
-	return cmp.Or(err, outcome.Stranded)
+	outcome, err := c.startOnce(ctx, op, collectLimit)
+	return cmp.Or(err, outcome.OutputErr)
 }
 
 func (c *Clone) cacheDir() string { return cmp.Or(c.CacheCopy, c.Dir.Cache(string(c.Cache))) }
 
-// equip gives op the engine, the mounts, the environment and a proxy to the hosts in allow.
-func (s *Sandbox) equip(op box.Op, cache string, allow []policy.Host) (box.Op, error) {
+// configure gives op the engine, the mounts, the environment and a proxy to the hosts in allow.
+func (s *Sandbox) configure(op box.Op, cache string, allow []policy.Host) (box.Op, error) {
 	request := s.request
 	request.Work, request.Exec = op.Request.Work, op.Request.Exec
 	for _, host := range allow {
@@ -117,12 +115,12 @@ func (s *Sandbox) equip(op box.Op, cache string, allow []policy.Host) (box.Op, e
 	return op, os.MkdirAll(cache, 0o700)
 }
 
-func (c *Clone) once(ctx context.Context, op box.Op, limit time.Duration) (box.Outcome, error) {
-	err := c.Box.Begin(ctx)
-	if err == nil && c.lodging != nil {
-		err = c.lodging.stow(c, &op)
+func (c *Clone) startOnce(ctx context.Context, op box.Op, limit time.Duration) (box.Outcome, error) {
+	err := c.Box.Prepare(ctx)
+	if err == nil && c.remote != nil {
+		err = c.remote.loadInput(c, &op)
 	} else if err == nil {
-		err = c.Stow(ctx, &op, func(load *box.Load) (err error) {
+		err = c.LoadInput(ctx, &op, func(load *box.Load) (err error) {
 			if !c.Box.Loaded {
 				load.Exclude, err = worktree.IncludeAll(ctx, c.Checkout, c.Box.Work())
 			}
@@ -139,11 +137,13 @@ func (c *Clone) once(ctx context.Context, op box.Op, limit time.Duration) (box.O
 		defer cancel()
 	}
 	outcome, err := c.Box.Run(limited, op)
-	if outcome.Overtime = errors.Is(context.Cause(limited), errOvertime); err != nil || outcome.Began {
+	outcome.Overtime = errors.Is(context.Cause(limited), errOvertime)
+	if err != nil || outcome.Began {
 		return outcome, err
 	}
-	if err = c.unfit(outcome); c.Box.Loaded && outcome.Error != "" {
-		err = fmt.Errorf("%w (%w)", ErrRuined, err)
+	err = c.startError(outcome)
+	if c.Box.Loaded && outcome.Error != "" {
+		err = fmt.Errorf("%w (%w)", ErrBrokenClone, err)
 	}
 	return outcome, cmp.Or(context.Cause(limited), err, errors.New("the sandbox did nothing"))
 }

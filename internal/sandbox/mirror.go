@@ -5,9 +5,11 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/belay-run/belay/donecheck"
+	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/executor"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
@@ -19,24 +21,23 @@ import (
 	"github.com/belay-run/belay/internal/work"
 )
 
-// BoxOf is the directory of the box that goes with a worktree.
+// BoxOf returns the sandbox directory that goes with a worktree.
 func BoxOf(worktree string) string { return worktree + ".box" }
 
-// Mirror is an executor for a worktree that no sandbox ever sees. The work
-// happens in a clone; before each start the clone follows the worktree, and
-// with each shipment the worktree follows the clone. So the review, the merge
-// queue and decisions treat it as any other.
+// Mirror is an executor for a worktree that no sandbox ever sees. The work happens in a clone. Before each start
+// the clone is updated from the worktree, and with each output the worktree is updated from the clone.
+// So the review, the merge queue and decisions treat it as any other worktree.
 type Mirror struct {
-	Reflection
+	MirrorSpec
 	clone *Clone
-	// landed is the last shipment that the worktree has followed.
-	landed wire.Shipment
+	// applied is the last output that was applied to the worktree.
+	applied wire.Output
 }
 
-// Reflection describes a mirror.
-type Reflection struct {
+// MirrorSpec describes a mirror.
+type MirrorSpec struct {
 	Worktree *git.Repo
-	// Branch is the task's own, and Targets are those that it is for.
+	// Branch is the task's own branch, and Targets are the branches that it will be merged into.
 	Branch  string
 	Targets []string
 	Terms   wire.Terms
@@ -53,11 +54,11 @@ type Reflection struct {
 }
 
 // Mirror opens the box beside a worktree.
-func (s *Sandbox) Mirror(r Reflection) (*Mirror, error) {
+func (s *Sandbox) Mirror(r MirrorSpec) (*Mirror, error) {
 	b, err := box.Open(BoxOf(string(r.Worktree.Top)))
-	m := &Mirror{Reflection: r}
+	m := &Mirror{MirrorSpec: r}
 	r.Terms.Hold.Branches = s.Policy.PushableBranches(r.Targets...)
-	m.clone = &Clone{Sandbox: s, Box: b, Cache: TaskCache, Terms: r.Terms, Load: m.load, Into: r.Worktree, Arrived: m.follow, Note: r.Note}
+	m.clone = &Clone{Sandbox: s, Box: b, Cache: TaskCache, Terms: r.Terms, Load: m.load, Into: r.Worktree, OnOutput: m.follow, Note: r.Note}
 	return m, err
 }
 
@@ -67,7 +68,7 @@ func (m *Mirror) Loaded() bool { return m.clone.Box.Loaded }
 // Working reports whether an agent that an earlier belay started may still be at work. The next WORK then attaches to it.
 func (m *Mirror) Working() bool { return m.clone.Backend.Working(m.clone) }
 
-// Waited is how long it has waited for workers.
+// Waited returns how long the mirror has waited for workers.
 func (m *Mirror) Waited() time.Duration {
 	if m == nil {
 		return 0
@@ -78,25 +79,25 @@ func (m *Mirror) Waited() time.Duration {
 // Refusal names the hosts that the last start could not reach, or is nil.
 func (m *Mirror) Refusal() error { return m.clone.Refusal() }
 
-// Collect fetches what had not come out when belay was killed.
+// Collect imports the work that was still in the clone when belay was killed.
 func (m *Mirror) Collect(ctx context.Context) error {
 	if !m.clone.Box.Dirty {
 		return nil
 	}
 	err := m.clone.Collect(ctx)
-	if err == nil || IsUnavailable(err) || errors.Is(err, ErrRuined) {
+	if err == nil || IsUnavailable(err) || errors.Is(err, ErrBrokenClone) {
 		return err
 	}
-	return errors.New(m.clone.stranded(err))
+	return errors.New(m.clone.describeOutputErr(err))
 }
 
-// digest leaves out the stash, which all worktrees share.
+// digest identifies a tree's state. It leaves out the stash, which all worktrees share.
 func digest(state scan.State) string {
 	state.Stashes = nil
 	return state.Digest()
 }
 
-// load leaves a clone alone that agrees with the worktree, or that is ahead of it.
+// load returns the clone's input. It has no snapshot if the clone matches the worktree, or is ahead of it.
 func (m *Mirror) load(ctx context.Context) (box.Load, string, error) {
 	now, err := scan.Read(ctx, m.Worktree, nil)
 	if err != nil {
@@ -110,11 +111,12 @@ func (m *Mirror) load(ctx context.Context) (box.Load, string, error) {
 	if load.Refs, err = m.Worktree.Refs(ctx, slices.DeleteFunc(refs, func(ref git.Ref) bool { return ref == "" })...); err == nil {
 		load.Also, err = m.Worktree.Existing(ctx, slices.DeleteFunc(also, func(oid git.OID) bool { return oid == "" }))
 	}
-	if b := m.clone.Box; err != nil || !b.Remote && (b.Dirty || b.Seen == digest(*now)) {
+	if b := m.clone.Box; err != nil || !b.Remote && (b.Dirty || b.SyncedDigest == digest(*now)) {
 		return load, "", err
 	}
 	snapshot, err := salvage.Take(ctx, salvage.Request{State: now, Subject: "for a sandbox", MaxFile: m.Terms.MaxFile})
-	load.Snapshot, m.landed = snapshot.Commit, wire.Shipment{}
+	load.Snapshot = snapshot.Commit
+	m.applied = wire.Output{}
 	return load, digest(*now), err
 }
 
@@ -122,23 +124,24 @@ func (m *Mirror) load(ctx context.Context) (box.Load, string, error) {
 func (m *Mirror) Exec(ctx context.Context, command executor.Command, output io.Writer) (executor.Exit, error) {
 	if m.clone.Box.Dirty {
 		// The command would judge another tree than the worktree's.
-		return executor.Exit{}, errors.New(m.clone.stranded(errors.New("it has not come out")))
+		return executor.Exit{}, errors.New(m.clone.describeOutputErr(errors.New("it has not come out")))
 	}
 	return m.clone.Exec(ctx, command, output)
 }
 
 // Work implements executor.Executor.
 func (m *Mirror) Work(ctx context.Context, spec work.Spec, observer work.Observer) (work.Result, error) {
-	steady := context.WithoutCancel(ctx)
-	result, err := m.clone.Work(ctx, spec, rereading{observer, func(soFar work.Result) (work.Result, error) { return m.reread(steady, spec, soFar) }})
+	noCancel := context.WithoutCancel(ctx)
+	reread := func(r work.Result) (work.Result, error) { return m.reread(noCancel, spec, r) }
+	result, err := m.clone.Work(ctx, spec, rereadObserver{observer, reread})
 	if err != nil && m.clone.Box.Remote {
-		// Checkpoints may have landed before the fleet let go.
-		result, readErr := m.reread(steady, spec, result)
+		// Checkpoints may have been imported before the fleet failed.
+		result, readErr := reread(result)
 		return result, errors.Join(err, readErr)
 	} else if err != nil {
 		return result, err
 	}
-	if result, err = m.reread(steady, spec, result); err != nil {
+	if result, err = reread(result); err != nil {
 		return result, err
 	}
 	// Done means committed here, whatever the sandbox says.
@@ -146,17 +149,17 @@ func (m *Mirror) Work(ctx context.Context, spec work.Spec, observer work.Observe
 	if report := result.Report; result.Reason == "" && (spec.Rules.Committed && report.Outstanding() || skipped && report.Changed()) {
 		result.Reason, result.Why = task.UncommittedWork, "not committed: "+report.Summary()
 	}
-	result.Held, err = m.Pushes(steady)
+	result.Held, err = m.Pushes(noCancel)
 	return result, err
 }
 
-// rereading gives an observer the coordinator's own reading at a hand-back.
-type rereading struct {
+// rereadObserver replaces the sandbox's report with the coordinator's own at each hand-back.
+type rereadObserver struct {
 	work.Observer
 	reread func(work.Result) (work.Result, error)
 }
 
-func (r rereading) HandingBack(reason task.Reason, why string, soFar work.Result) error {
+func (r rereadObserver) HandingBack(reason task.Reason, why string, soFar work.Result) error {
 	soFar, err := r.reread(soFar)
 	if err != nil {
 		return err
@@ -164,7 +167,7 @@ func (r rereading) HandingBack(reason task.Reason, why string, soFar work.Result
 	return r.Observer.HandingBack(reason, why, soFar)
 }
 
-// reread replaces the sandbox's report by one of the worktree, but for what only the clone shows.
+// reread replaces the sandbox's report with one of the worktree, except for what only the clone can show.
 func (m *Mirror) reread(ctx context.Context, spec work.Spec, r work.Result) (work.Result, error) {
 	reading, err := work.Read(ctx, spec.Dir, spec.Baseline, donecheck.Options{})
 	if err != nil {
@@ -201,4 +204,70 @@ func (m *Mirror) Loose() []git.OID {
 		}
 	}
 	return loose
+}
+
+// follow makes the worktree match an output. Order: put the snapshot on a
+// ref, save the worktree, change it, record that the two agree.
+func (m *Mirror) follow(ctx context.Context, a box.CheckedOutput) error {
+	if a.Snapshot == m.applied.Snapshot && a.Detached == m.applied.Detached {
+		return nil
+	}
+	now, err := scan.Read(ctx, m.Worktree, nil)
+	if err != nil {
+		return err
+	}
+	target, err := m.Worktree.Resolve(ctx, string(git.BranchRef(m.Targets[0])))
+	if err != nil {
+		return err
+	}
+	if err := m.guard(ctx, a.Manifest, now.Head, target); err != nil {
+		return err
+	}
+	// The set-up sends its output before its attempt is on record, so no janitor would know that ref.
+	if m.clone.Box.Dirty {
+		if _, err := salvage.Keep(ctx, salvage.Snapshot{Repo: m.Worktree, Commit: a.Snapshot}, m.Saving.Next()); err != nil {
+			return err
+		}
+	}
+	opened, err := m.open(ctx, now, a.Manifest.Head)
+	if err != nil {
+		return err
+	}
+	// The reflog says whose commits they are, as it does on the host.
+	why, branch := "commit: written back from the sandbox", m.Branch
+	if caughtUp, err := m.Worktree.Contains(ctx, target, a.Manifest.Head); err != nil {
+		return err
+	} else if caughtUp {
+		why = "reset: following the sandbox"
+	}
+	if a.Detached {
+		branch = ""
+	}
+	m.applied.Snapshot = ""
+	if err := opened.Become(ctx, a.Manifest, branch, why); err != nil {
+		return err
+	}
+	crash.At(crash.WrittenBack)
+	if now, err = scan.Read(ctx, m.Worktree, nil); err != nil {
+		return err
+	}
+	m.applied = a.Output
+	m.clone.Box.SyncedDigest = digest(*now)
+	return nil
+}
+
+// open saves the worktree before it is overwritten. It uses a recovery ref if the worktree has changed since it last matched the clone.
+func (m *Mirror) open(ctx context.Context, now *scan.State, head git.OID) (*salvage.Opened, error) {
+	door := m.Door()
+	door.State = now
+	if digest(*now) == m.clone.Box.SyncedDigest {
+		door.On = git.Ref(strings.Replace(string(m.Saving.Next()), string(m.Saving.Under), strings.TrimSuffix(string(m.Saving.Under), "/")+"-mirror/", 1))
+	} else if kept, err := m.Worktree.Contains(ctx, head, now.Head); err != nil {
+		return nil, err
+	} else if !kept {
+		// The branch is about to move, so it will not keep its commits.
+		detached := *now
+		detached.Branch, door.State = "", &detached
+	}
+	return door.OpenAll(ctx)
 }

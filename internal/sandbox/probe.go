@@ -27,18 +27,19 @@ const probeTimeout = 2 * time.Minute
 // Probe implements [Backend]. It starts an empty sandbox.
 func (Local) Probe(ctx context.Context, s *Sandbox) error {
 	_, needed := s.programs()
-	for s.unfound = nil; ; {
+	s.unresolved = nil
+	for {
 		outcome, err := s.probe(ctx, needed)
 		if err != nil {
 			return err
 		}
 		s.AgentVersion = text.Line(outcome.AgentVersion, 200)
 		if !slices.Contains(needed, outcome.Lacking) || !s.ofProject(outcome.Lacking) {
-			return s.unfit(outcome)
+			return s.startError(outcome)
 		}
-		// The clone may have it, and a PATH of the user's may lead anywhere in that.
+		// The clone may have the program. If the policy sets PATH, it could be anywhere there, so it is not checked later.
 		if _, set := s.policyPath(); !set {
-			s.unfound = append(s.unfound, outcome.Lacking)
+			s.unresolved = append(s.unresolved, outcome.Lacking)
 		}
 		needed = slices.DeleteFunc(needed, func(name string) bool { return name == outcome.Lacking })
 	}
@@ -49,12 +50,12 @@ func (s *Sandbox) probe(ctx context.Context, programs []string) (outcome box.Out
 		limited, cancel := context.WithTimeout(ctx, probeTimeout)
 		defer cancel()
 		b := &box.Box{Dir: filepath.Join(dir, "probe")}
-		op, err := s.equip(s.op(true, io.Discard), s.Dir.Cache(string(TaskCache)), s.Policy.Network.Allow)
+		op, err := s.configure(s.op(true, io.Discard), s.Dir.Cache(string(TaskCache)), s.Policy.Network.Allow)
 		if err != nil {
 			return err
 		}
 		op.Request.Probe = programs
-		if err := b.Begin(ctx); err != nil {
+		if err := b.Prepare(ctx); err != nil {
 			return err
 		}
 		outcome, err = b.Run(limited, op)
@@ -63,23 +64,25 @@ func (s *Sandbox) probe(ctx context.Context, programs []string) (outcome box.Out
 	return outcome, err
 }
 
-// unfit explains a sandbox that failed before anything ran in it.
-func (s *Sandbox) unfit(outcome box.Outcome) error {
+// startError explains why a sandbox failed before anything ran in it, or returns nil.
+func (s *Sandbox) startError(outcome box.Outcome) error {
 	for _, m := range s.Policy.Mounts {
 		// bubblewrap ends the name of a mount point that it cannot make with a colon.
-		if outcome.Death != nil && strings.Contains(outcome.Death.Said, " "+m.Target+": ") {
-			return fault.Usage.Errorf("%s cannot be mounted at %s (%w); in a read-only directory such as /usr the target must exist already, so choose another in the mounts of %s",
-				m.Source, m.Target, outcome.Death, policy.File)
+		if outcome.EarlyExit != nil && strings.Contains(outcome.EarlyExit.Stderr, " "+m.Target+": ") {
+			return fault.Usage.Errorf("%s cannot be mounted at %s (%w); in a read-only directory such as /usr the target must exist already, "+
+				"so choose another in the mounts of %s", m.Source, m.Target, outcome.EarlyExit, policy.File)
 		}
 	}
 	switch said := text.Line(outcome.Error, 600); {
-	case outcome.Death != nil && s.Kind == task.Container && strings.Contains(outcome.Death.Said, "keep-id requires additional UIDs"):
+	case outcome.EarlyExit != nil && s.Kind == task.Container && strings.Contains(outcome.EarlyExit.Stderr, "keep-id requires additional UIDs"):
 		return fault.Usage.Errorf("the container does not start (%w); without root, podman needs the uidmap package and a range of ids for you "+
-			"in /etc/subuid and /etc/subgid (see: man subuid), or else use: --executor sandbox", outcome.Death)
-	case outcome.Death != nil && s.Kind == task.Container:
-		return fault.Usage.Errorf("the container does not start (%w); it needs a shell and git: build an image with: belay sandbox image", outcome.Death)
-	case outcome.Death != nil:
-		return fault.Usage.Errorf("bubblewrap does not start (%w); it needs version 0.8 or later and unprivileged user namespaces, or else use: --executor container", outcome.Death)
+			"in /etc/subuid and /etc/subgid (see: man subuid), or else use: --executor sandbox", outcome.EarlyExit)
+	case outcome.EarlyExit != nil && s.Kind == task.Container:
+		return fault.Usage.Errorf("the container does not start (%w); it needs a shell and git: build an image with: belay sandbox image",
+			outcome.EarlyExit)
+	case outcome.EarlyExit != nil:
+		return fault.Usage.Errorf("bubblewrap does not start (%w); it needs version 0.8 or later and unprivileged user namespaces, "+
+			"or else use: --executor container", outcome.EarlyExit)
 	case outcome.Lacking != "":
 		return fault.Usage.Errorf("%s does not run in the sandbox (%s); %s", text.Line(outcome.Lacking, 200), said, s.remedy(outcome.Lacking))
 	case said != "":
@@ -137,7 +140,7 @@ var interpreter = text.Pattern(`^((ba|da|z)?sh|python[\d.]*|node|ruby|perl|env|e
 
 var assignment = text.Pattern(`^\w+=`)
 
-// programs lists those that the agent and the commands name, and those of them that are surely needed.
+// programs lists all programs that the agent and the commands name, and those of them that are certain to run.
 func (s *Sandbox) programs() (all, needed []string) {
 	needed = []string{"sh"}
 	if s.gateway.Program != "" {
@@ -162,13 +165,12 @@ func (s *Sandbox) ofProject(name string) bool {
 // plainFlag matches an interpreter's flags, but for those after which comes code or a module's name.
 var plainFlag = text.Pattern(`^(-[^cm]+|--[\w=-]+)$`)
 
-// programsOf gives names and absolute paths. A relative path is a matter of the clone.
+// programsOf returns the programs that a command line names, as names or absolute paths. Relative paths are left to checkClone.
 func programsOf(line string) (all, needed []string) {
 	file, err := syntax.NewParser().Parse(strings.NewReader(line), "")
 	if err != nil {
 		return nil, nil // The shell says why, when it gets the line.
 	}
-	unknown := &expand.Config{Env: expand.FuncEnviron(func(string) string { return "\x00" })}
 	first := !strings.Contains(line, "||") && !strings.Contains(line, "PATH=")
 	for node := range syntax.Preorder(file) {
 		call, ok := node.(*syntax.CallExpr)
@@ -176,7 +178,7 @@ func programsOf(line string) (all, needed []string) {
 			first = false
 		}
 		for i := 0; ok && i < len(call.Args); i++ {
-			word, err := expand.Literal(unknown, call.Args[i])
+			word, err := expand.Literal(unknownVars(), call.Args[i])
 			if i > 0 && err == nil && (assignment().MatchString(word) || plainFlag().MatchString(word) && filepath.Base(all[len(all)-1]) != "env") {
 				continue
 			}
@@ -184,7 +186,8 @@ func programsOf(line string) (all, needed []string) {
 			if err != nil || word == "" || strings.Contains(word, "\x00") || !filepath.IsAbs(word) && !bare || wire.Reserved(word) {
 				break
 			}
-			if all = append(all, word); first && (i == 0 || !bare) {
+			all = append(all, word)
+			if first && (i == 0 || !bare) {
 				needed = append(needed, word)
 			}
 			if !interpreter().MatchString(filepath.Base(word)) {
@@ -194,4 +197,9 @@ func programsOf(line string) (all, needed []string) {
 		first = first && !ok
 	}
 	return all, needed
+}
+
+// unknownVars expands every variable to a NUL byte, which marks a word whose value is not known.
+func unknownVars() *expand.Config {
+	return &expand.Config{Env: expand.FuncEnviron(func(string) string { return "\x00" })}
 }

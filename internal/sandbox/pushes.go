@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 	"fmt"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,8 +19,8 @@ import (
 // maxPushes bounds the refs that one task's sandbox can have pushed.
 const maxPushes = 100
 
-// Pushes are the clone's held pushes that the allow-list lets through, as
-// pushes from the worktree to the project's own remotes. The rest are noted.
+// Pushes returns the clone's held pushes that the policy allows, as pushes from the
+// worktree to the project's own remotes. Each other push is dropped with a note.
 func (m *Mirror) Pushes(ctx context.Context) (held []gate.HeldPush, err error) {
 	pushes := m.clone.Box.Pushes
 	if len(pushes) > maxPushes {
@@ -27,22 +28,24 @@ func (m *Mirror) Pushes(ctx context.Context) (held []gate.HeldPush, err error) {
 		return nil, nil
 	}
 	for _, push := range pushes {
-		why := m.barred(push)
+		why := m.blocked(push)
 		if why == "" {
 			own, err := m.translate(ctx, push)
-			if held = append(held, own...); err != nil {
+			if err != nil {
 				return nil, err
 			} else if len(own) > 0 {
+				held = append(held, own...)
 				continue
 			}
 			why = "the project has no such remote"
 		}
-		m.Note(text.Line(fmt.Sprintf("belay dropped the sandbox's push of %s: %s", strings.TrimSuffix(push.To.Short()+" to "+push.Remote, " to "), why), 600))
+		what := strings.TrimSuffix(push.To.Short()+" to "+push.Remote, " to ")
+		m.Note(text.Line(fmt.Sprintf("belay dropped the sandbox's push of %s: %s", what, why), 600))
 	}
 	return held, nil
 }
 
-func (m *Mirror) barred(push wire.Push) (why string) {
+func (m *Mirror) blocked(push wire.Push) (why string) {
 	branch, allowed := push.To.Short(), m.clone.Terms.Hold.Branches
 	switch {
 	case !push.To.Plausible() || !push.OID.Sound() || !push.Lease.Sound():
@@ -52,7 +55,8 @@ func (m *Mirror) barred(push wire.Push) (why string) {
 	case strings.HasPrefix(branch, "belay/recovered/"):
 		return "those branches are for saved work"
 	case !policy.Matches(allowed, branch):
-		return fmt.Sprintf(`it is not an allowed branch; to allow it, add to %s: branches: ["%s"]`, policy.File, strings.Join(append(slices.Clone(allowed), branch), `", "`))
+		return fmt.Sprintf(`it is not an allowed branch; to allow it, add to %s: branches: ["%s"]`,
+			policy.File, strings.Join(append(slices.Clone(allowed), branch), `", "`))
 	case (push.Forced || push.OID == "") && slices.Contains(m.Targets, branch):
 		return "a sandbox never forces or deletes the run's branch"
 	}
@@ -79,10 +83,18 @@ func (m *Mirror) translate(ctx context.Context, push wire.Push) (held []gate.Hel
 			Repo: repo, Remote: push.Remote, URL: url, Update: push.Update, Tracking: config.Tracking(push.Remote, push.To),
 			Batch: text.Head(push.Batch, 64), Atomic: push.Atomic,
 		}
-		if h.Forced = h.Forced || h.OID == ""; push.OfHead && push.Repo == "" && h.OID != "" {
+		h.Forced = h.Forced || h.OID == ""
+		if push.OfHead && push.Repo == "" && h.OID != "" {
 			h.Follows = git.BranchRef(m.Branch)
 		}
 		held = append(held, h)
 	}
 	return held, err
+}
+
+// PrePushHook returns two paths inside the sandbox for the worktree's repository at a path: the directory that
+// its pre-push hook runs in, and the hook itself, which need not exist. The clone's settings affect neither.
+func (m *Mirror) PrePushHook(ctx context.Context, repo *git.Repo, at text.Raw) (dir, hook string, err error) {
+	config, err := repo.Config(ctx)
+	return path.Join(wire.Work, string(at)), m.clone.Box.Hook(repo, config, at, "pre-push"), err
 }

@@ -23,7 +23,7 @@ var (
 
 	address = text.Pattern(`(?i)https?://[^\s,|"']+`)
 	login   = text.Pattern(`://[^/\s]*@`)
-	// strayLogin is what is left of one that no URL can have. An npm scope follows a slash.
+	// strayLogin matches what is left of a login that is not valid in a URL. An npm scope's @ follows a slash.
 	strayLogin = text.Pattern(`[^/]@`)
 	// bareProxy is an entry of GOPROXY to which Go adds the scheme.
 	bareProxy = text.Pattern(`(^|[,|])([^/,|]*\.)`)
@@ -40,7 +40,8 @@ func registries(project string) (hosts []policy.Host, env proc.Env) {
 	}
 	pass := func(name string, values ...string) {
 		if value, named := withoutLogins(cmp.Or(values...)); value != "" {
-			hosts, env = append(hosts, named...), append(env, name+"="+value)
+			hosts = append(hosts, named...)
+			env = append(env, name+"="+value)
 		}
 	}
 	pass("GOPROXY", bareProxy().ReplaceAllString(goSetting("GOPROXY"), "${1}https://$2"))
@@ -48,7 +49,8 @@ func registries(project string) (hosts []policy.Host, env proc.Env) {
 		pass(name, goSetting(name))
 	}
 	home := os.Getenv("HOME")
-	npm := readSettings(cmp.Or(os.Getenv("npm_config_userconfig"), os.Getenv("NPM_CONFIG_USERCONFIG"), filepath.Join(home, ".npmrc")), filepath.Join(project, ".npmrc"))
+	userNpmrc := cmp.Or(os.Getenv("npm_config_userconfig"), os.Getenv("NPM_CONFIG_USERCONFIG"), filepath.Join(home, ".npmrc"))
+	npm := readSettings(userNpmrc, filepath.Join(project, ".npmrc"))
 	pass("npm_config_registry", os.Getenv("npm_config_registry"), os.Getenv("NPM_CONFIG_REGISTRY"), npm["registry"])
 	for _, key := range slices.Sorted(maps.Keys(npm)) {
 		if strings.HasSuffix(key, ":registry") {
@@ -72,10 +74,12 @@ func withoutLogins(value string) (clean string, hosts []policy.Host) {
 	clean = address().ReplaceAllStringFunc(value, func(found string) string {
 		u, err := url.Parse(found)
 		host, hostErr := policy.ParseHost(found)
-		if sound = sound && err == nil && hostErr == nil; !sound {
+		if err != nil || hostErr != nil {
+			sound = false
 			return ""
 		}
-		hosts, u.RawQuery = append(hosts, host), ""
+		hosts = append(hosts, host)
+		u.RawQuery = ""
 		return u.String()
 	})
 	if !sound {

@@ -1,5 +1,5 @@
-// Package sandbox runs WORK and EXEC behind a boundary, on either engine. What
-// comes back is checked, and lands in a repository that no sandbox can write.
+// Package sandbox runs WORK and EXEC in isolation, on a private clone, through a [Backend]. What
+// comes back is checked, and then imported into a repository that no sandbox can write.
 package sandbox
 
 import (
@@ -52,11 +52,11 @@ type Sandbox struct {
 	engine  box.Engine
 	gateway agent.Gateway
 	mounts  []policy.Mount
-	// request has what is the same for every start.
+	// request has the fields that are the same for every start.
 	request    wire.Request
 	registries []policy.Host
-	// unfound are the programs that Probe has left to the clone's own environment.
-	unfound []string
+	// unresolved are the programs that Probe did not find, and that the clone's virtual environment may have.
+	unresolved []string
 }
 
 // Open reads the policy, and refuses what cannot be honoured. It starts nothing.
@@ -71,7 +71,7 @@ func Open(ctx context.Context, needs Needs) (s *Sandbox, err error) {
 		return nil, err
 	}
 	if s.Kind == task.Host {
-		s.Kind = Usual(s.Policy)
+		s.Kind = DefaultKind(s.Policy)
 	}
 	if s.Backend == nil {
 		s.Backend = Local{}
@@ -83,20 +83,20 @@ func Open(ctx context.Context, needs Needs) (s *Sandbox, err error) {
 func (s *Sandbox) OpenRemote(ctx context.Context) error {
 	s.registries, _ = registries(s.Dir.Root)
 	s.request.Agent = s.Agent.Portable()
-	if err := s.checkMounts(s.place()); err != nil {
+	if err := s.checkMounts(s.hidden()); err != nil {
 		return err
 	}
-	return s.introduce(ctx)
+	return s.setGitIdentity(ctx)
 }
 
-// place names the directories of this machine that a sandbox must not see.
-func (s *Sandbox) place() bwrap.Place {
+// hidden names the directories of this machine that a sandbox must not see.
+func (s *Sandbox) hidden() bwrap.Hidden {
 	home, _ := filepath.EvalSymlinks(os.Getenv("HOME")) // One that does not exist has nothing to hide.
-	return bwrap.Place{Home: cmp.Or(home, "/nonexistent"), Private: []string{string(s.Checkout.Top), string(s.Checkout.CommonDir), s.Dir.Family()}}
+	return bwrap.Hidden{Home: cmp.Or(home, "/nonexistent"), Private: []string{string(s.Checkout.Top), string(s.Checkout.CommonDir), s.Dir.Family()}}
 }
 
-// Usual is the executor that isolates where none is named.
-func Usual(p policy.Policy) task.Executor {
+// DefaultKind returns the isolating executor to use when none is named.
+func DefaultKind(p policy.Policy) task.Executor {
 	if p.Image != "" || runtime.GOOS != "linux" {
 		return task.Container
 	}
@@ -112,7 +112,7 @@ func Ready(ctx context.Context, needs Needs) (*Sandbox, error) {
 	return s, s.Backend.Probe(ctx, s)
 }
 
-// Setup is the configured set-up or, since a sandbox lacks what the user has
+// Setup returns the configured set-up command or, since a sandbox lacks what the user has
 // installed, the one that the project's files call for.
 func Setup(configured string, has func(name string) bool) string {
 	proposed := worktree.SetupFor(has)
@@ -122,7 +122,7 @@ func Setup(configured string, has func(name string) bool) string {
 	return cmp.Or(configured, proposed)
 }
 
-// In says which files a directory has, for Setup.
+// In returns a function that reports whether dir has a file, for Setup.
 func In(dir string) func(name string) bool {
 	return func(name string) bool {
 		_, err := os.Stat(filepath.Join(dir, name))
@@ -130,8 +130,8 @@ func In(dir string) func(name string) bool {
 	}
 }
 
-// checkMounts refuses those that would take the boundary away.
-func (s *Sandbox) checkMounts(place bwrap.Place) error {
+// checkMounts resolves the policy's mounts, and refuses those that would break the isolation.
+func (s *Sandbox) checkMounts(hidden bwrap.Hidden) error {
 	for _, m := range s.Policy.Mounts {
 		source, err := filepath.EvalSymlinks(m.Source)
 		if err != nil && s.Backend.Remote() {
@@ -143,13 +143,13 @@ func (s *Sandbox) checkMounts(place bwrap.Place) error {
 		switch {
 		case err != nil:
 			why = "it does not exist"
-		case holds(place.Home):
+		case holds(hidden.Home):
 			why = "that would show your whole home"
-		case slices.ContainsFunc(place.Private, holds), inside(string(s.Checkout.CommonDir)), inside(statedir.Dir{Root: s.Dir.Family()}.Path()):
+		case slices.ContainsFunc(hidden.Private, holds), inside(string(s.Checkout.CommonDir)), inside(statedir.Dir{Root: s.Dir.Family()}.Path()):
 			why = "the project, its git directory and .belay/ stay outside"
-		case m.Writable && slices.ContainsFunc(place.Private, inside):
+		case m.Writable && slices.ContainsFunc(hidden.Private, inside):
 			why = "nothing in the project can be writable"
-		case wire.Reserved(m.Target) && !beside(m.Target):
+		case wire.Reserved(m.Target) && !besideClone(m.Target):
 			why = m.Target + " is the sandbox's own"
 		default:
 			s.mounts = append(s.mounts, policy.Mount{Source: source, Target: m.Target, Writable: m.Writable})
@@ -160,8 +160,8 @@ func (s *Sandbox) checkMounts(place bwrap.Place) error {
 	return nil
 }
 
-// beside reports whether a path inside is in a sibling of the clone that belay has no use for.
-func beside(path string) bool {
+// besideClone reports whether a path inside is in a sibling directory of the clone that belay does not use.
+func besideClone(path string) bool {
 	own := []string{wire.Work, wire.Home, wire.State, wire.Cache, wire.Inbound, filepath.Dir(wire.Binary), certificatesDir}
 	return path != wire.Root && policy.Within(path, wire.Root) && !slices.ContainsFunc(own, func(dir string) bool { return policy.Within(path, dir) })
 }
@@ -171,5 +171,5 @@ func (s *Sandbox) Setting() record.Setting {
 	return record.Setting{Executor: s.Kind, Image: s.Policy.Image, ImageDigest: s.Digest, ImageID: s.ImageID, SpecHash: s.Policy.Hash()}
 }
 
-// Model is the agent as it runs inside, where the user's own agent settings have filled in what belay's leave open.
+// Model returns the agent's config as it applies inside, where the user's own agent settings fill in what belay's leave open.
 func (s *Sandbox) Model() agent.Config { return s.request.Agent }

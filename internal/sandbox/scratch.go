@@ -44,7 +44,7 @@ func WithSlot(ctx context.Context, dir statedir.Dir, kind string, slots int, fn 
 	return ErrNoSlot
 }
 
-// Throwaway is a clone in a slot's directory. It is loaded once, and ships nothing unless it is given a repository.
+// Throwaway returns a clone in a slot's directory. It is loaded once, and sends no output unless Into is set.
 func (s *Sandbox) Throwaway(dir string, cache Cache, terms wire.Terms, load box.Load) *Clone {
 	c := &Clone{Sandbox: s, Box: &box.Box{Dir: dir}, Cache: cache, Terms: terms, Note: func(...string) {}, throwaway: true}
 	c.Load = func(context.Context) (box.Load, string, error) {

@@ -13,7 +13,7 @@ func TestAUserWithoutSubordinateIDsIsNotToldToBuildAnImage(t *testing.T) {
 	const said = "Error: keep-id requires additional UIDs or GIDs defined in /etc/subuid and /etc/subgid to function correctly"
 	var s Sandbox
 	s.Kind = task.Container
-	err := s.unfit(box.Outcome{Death: &box.Death{Code: 125, Said: said}})
+	err := s.startError(box.Outcome{EarlyExit: &box.EarlyExit{Code: 125, Stderr: said}})
 	if err == nil || !strings.Contains(err.Error(), "man subuid") || strings.Contains(err.Error(), "belay sandbox image") {
 		t.Errorf("the error is %v, want the advice on ids alone", err)
 	}

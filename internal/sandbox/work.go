@@ -25,7 +25,7 @@ const (
 	maxAdded = 4 << 20
 )
 
-var errFlood = errors.New("the sandbox reported more turns, or a longer prompt, than its agent can have had")
+var errTooManyReports = errors.New("the sandbox reported more turns, or a longer prompt, than its agent can have had")
 
 // Work runs an agent's turns in the clone. The result has no snapshot or
 // held push, and its report and carry are only the sandbox's word.
@@ -34,18 +34,21 @@ func (c *Clone) Work(ctx context.Context, spec work.Spec, observer work.Observer
 	asked := spec.Timeout
 	spec.Project, spec.Dir, spec.Baseline, spec.Hold, spec.Saved = "", "", nil, nil, nil
 	spec.Timeout = c.Policy.Limits.Within(spec.Timeout)
-	heard := hear(spec, observer)
-	op.Request.Work, op.Tell = &spec, heard.tell
+	filter := newReportFilter(spec, observer)
+	op.Request.Work, op.Report = &spec, filter.report
 	outcome, err := c.Backend.Run(ctx, c, op, spec.Timeout)
-	if errors.Is(err, errFlood) {
+	if errors.Is(err, errTooManyReports) {
 		// That is the task's failure, and no reason to end the run. What the clone holds is still to be fetched.
-		outcome.Death, outcome.Error, outcome.Stranded = nil, err.Error(), c.Collect(context.WithoutCancel(ctx))
+		outcome.EarlyExit, outcome.Error = nil, err.Error()
+		outcome.OutputErr = c.Collect(context.WithoutCancel(ctx))
 	} else if err != nil {
-		return work.Result{So: heard.so}, err
+		return work.Result{So: filter.so}, err
 	}
-	result, broke := c.unproxied(vet(outcome.Work)), c.broke(outcome)
-	if result.So.Conversation, result.Usage = vetConversation(result.So.Conversation), heard.usage; broke != "" {
-		result.So, result.Reason, result.Why = heard.so, task.AgentExited, broke
+	result := c.unproxied(vet(outcome.Work))
+	result.So.Conversation = vetConversation(result.So.Conversation)
+	result.Usage = filter.usage
+	if failure := c.describeFailure(outcome); failure != "" {
+		result.So, result.Reason, result.Why = filter.so, task.AgentExited, failure
 	}
 	if c.Backend.Remote() && result.Carry != nil {
 		// The next clone is a new one, and has to be told what is the agent's.
@@ -64,13 +67,13 @@ func (c *Clone) Work(ctx context.Context, spec work.Spec, observer work.Observer
 	} else if result.Reason == task.TimedOut {
 		result.Why = ""
 	}
-	if outcome.Stranded != nil {
-		result.Reason, result.Why = task.WriteBackRefused, c.stranded(outcome.Stranded)
+	if outcome.OutputErr != nil {
+		result.Reason, result.Why = task.WriteBackRefused, c.describeOutputErr(outcome.OutputErr)
 	}
 	return result, nil
 }
 
-// unproxied has an agent's failure name the user's server in place of the proxy.
+// unproxied replaces the proxy's address in an agent's failure with that of the user's server.
 func (c *Clone) unproxied(r work.Result) work.Result {
 	if c.gateway.Upstream == nil || r.Failure == nil {
 		return r
@@ -82,46 +85,47 @@ func (c *Clone) unproxied(r work.Result) work.Result {
 	return r
 }
 
-// hearing passes on what a sandbox reports, and keeps what is needed if that dies.
-type hearing struct {
+// reportFilter checks and passes on what a sandbox reports, and keeps the progress in case the sandbox dies.
+type reportFilter struct {
 	work.Observer
 	so    work.Progress
 	usage agent.Usage
-	// reports counts those that become rows, and maxPrompt is the longest that a prompt can be.
+	// reports counts the reports that become rows of the store, and maxPrompt is the longest that a prompt can be.
 	reports, maxPrompt int
 }
 
-func hear(spec work.Spec, observer work.Observer) *hearing {
-	// JSON makes three bytes of one that is no UTF-8.
-	return &hearing{Observer: observer, so: spec.So, maxPrompt: 3*(len(spec.Brief)+len(spec.FollowUp)) + maxAdded}
+func newReportFilter(spec work.Spec, observer work.Observer) *reportFilter {
+	// JSON turns each byte of invalid UTF-8 into three.
+	return &reportFilter{Observer: observer, so: spec.So, maxPrompt: 3*(len(spec.Brief)+len(spec.FollowUp)) + maxAdded}
 }
 
-func (h *hearing) tell(m wire.Message) error {
+func (f *reportFilter) report(m wire.Message) error {
 	if m.Prompting != nil || m.TurnEnded != nil || m.HandingBack != nil {
-		h.reports++
+		f.reports++
 	}
 	switch {
-	case h.reports > maxReports || m.Prompting != nil && len(m.Prompting.Text) > h.maxPrompt:
-		return errFlood
+	case f.reports > maxReports || m.Prompting != nil && len(m.Prompting.Text) > f.maxPrompt:
+		return errTooManyReports
 	case m.Prompting != nil:
-		h.so.Turns = m.Prompting.Turn
-		return h.Prompting(m.Prompting.Turn, m.Prompting.Text)
+		f.so.Turns = m.Prompting.Turn
+		return f.Prompting(m.Prompting.Turn, m.Prompting.Text)
 	case m.Began != "":
-		h.so.Conversation = vetConversation(agent.Conversation{ID: m.Began, Total: h.so.Conversation.Total})
-		return h.Began(h.so.Conversation.ID)
+		f.so.Conversation = vetConversation(agent.Conversation{ID: m.Began, Total: f.so.Conversation.Total})
+		return f.Began(f.so.Conversation.ID)
 	case m.TurnEnded != nil:
-		reply := agent.Reply{Conversation: vetConversation(m.TurnEnded.Conversation), Usage: vetUsage(m.TurnEnded.Usage), Model: text.Line(m.TurnEnded.Model, 200)}
-		h.so.Conversation, h.usage = reply.Conversation, h.usage.Plus(reply.Usage)
-		return h.TurnEnded(reply)
+		ended := m.TurnEnded
+		reply := agent.Reply{Conversation: vetConversation(ended.Conversation), Usage: vetUsage(ended.Usage), Model: text.Line(ended.Model, 200)}
+		f.so.Conversation, f.usage = reply.Conversation, f.usage.Plus(reply.Usage)
+		return f.TurnEnded(reply)
 	case m.HandingBack != nil:
-		h.so.HandBacks++
+		f.so.HandBacks++
 		reason := task.UnfinishedTurn
 		if m.HandingBack.Reason == task.UncommittedWork {
 			reason = task.UncommittedWork
 		}
-		return h.HandingBack(reason, text.Head(m.HandingBack.Why, 16<<10), vet(m.HandingBack.SoFar))
+		return f.HandingBack(reason, text.Head(m.HandingBack.Why, 16<<10), vet(m.HandingBack.SoFar))
 	}
-	h.Activity(text.Line(m.Activity, 200))
+	f.Activity(text.Line(m.Activity, 200))
 	return nil
 }
 
@@ -131,12 +135,13 @@ var workReasons = []task.Reason{
 	task.NeedsInput, task.AgentExited, task.TimedOut, task.AgentFailed,
 }
 
-// vet keeps of a sandbox's result what the coordinator can act on unharmed.
+// vet reduces a sandbox's untrusted result to what the coordinator can safely act on.
 func vet(r work.Result) work.Result {
 	if !slices.Contains(workReasons, r.Reason) || r.Reason == task.ProviderUnavailable && r.Failure == nil {
 		r.Reason = task.AgentExited
 	}
-	r.Why, r.Message, r.Notes = text.Head(r.Why, 16<<10), text.Tail(r.Message, agent.MaxMessage), r.Notes[:min(len(r.Notes), maxNotes)]
+	r.Why, r.Message = text.Head(r.Why, 16<<10), text.Tail(r.Message, agent.MaxMessage)
+	r.Notes = r.Notes[:min(len(r.Notes), maxNotes)]
 	for i, note := range r.Notes {
 		r.Notes[i] = text.Line(note, 1000)
 	}
@@ -154,7 +159,7 @@ func vetConversation(c agent.Conversation) agent.Conversation {
 	return c
 }
 
-// vetUsage keeps a sandbox from paying the cost limit back.
+// vetUsage clamps the usage, so that a sandbox cannot report a negative cost to get around the limit.
 func vetUsage(u agent.Usage) agent.Usage {
 	tokens := func(n int64) int64 { return min(max(n, 0), math.MaxInt32) }
 	u.InputTokens, u.CachedTokens, u.OutputTokens = tokens(u.InputTokens), tokens(u.CachedTokens), tokens(u.OutputTokens)

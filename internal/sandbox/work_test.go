@@ -40,12 +40,12 @@ func TestASandboxCannotFillTheStore(t *testing.T) {
 		"a task that is long": {brief, wire.Message{Prompting: &wire.Prompt{Text: brief}}, maxReports},
 	} {
 		store := &ledger{}
-		heard := hear(work.Spec{Brief: c.brief}, store)
+		filter := newReportFilter(work.Spec{Brief: c.brief}, store)
 		var err error
 		for i := 0; i < 1000 && err == nil; i++ {
-			err = heard.tell(c.message)
+			err = filter.report(c.message)
 		}
-		if !errors.Is(err, errFlood) || store.rows != c.rows {
+		if !errors.Is(err, errTooManyReports) || store.rows != c.rows {
 			t.Errorf("%s: %d rows and the error %v, want %d and a refusal", name, store.rows, err, c.rows)
 		}
 	}

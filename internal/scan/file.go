@@ -20,13 +20,13 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// Past these bounds a file is known by its size and modification time.
+// Past these bounds a file is compared by its size and modification time, not by a hash.
 const (
 	maxHashedFile  = 8 << 20
 	maxHashedTotal = 256 << 20
 )
 
-// Kind is what stands at a path on disk.
+// Kind is the type of what is at a path on disk.
 type Kind string
 
 // A plain directory counts as Absent: its files are entries of their own.
@@ -39,7 +39,7 @@ const (
 	Unreadable Kind = "unreadable"
 )
 
-// File is the fingerprint of what stands at a path.
+// File is the fingerprint of what is at a path.
 type File struct {
 	Kind     Kind        `json:"kind,omitempty"`
 	Perm     fs.FileMode `json:"perm,omitempty"`
@@ -67,11 +67,14 @@ func (f File) identity() string {
 	return fmt.Sprint(f)
 }
 
-// Fingerprint reads what stands at one path of repo.
+// Fingerprint reads the fingerprint of one path of repo.
 func Fingerprint(repo *git.Repo, name text.Raw) File {
-	return (&reader{budget: maxHashedTotal}).fingerprint(repo, name)
+	return newReader().fingerprint(repo, name)
 }
 
+func newReader() *reader { return &reader{budget: maxHashedTotal, directories: map[string]bool{}} }
+
+// reader takes fingerprints, and hashes at most budget more bytes.
 type reader struct {
 	budget int64
 	// directories remembers which paths are real directories.
@@ -115,16 +118,12 @@ func (r *reader) isDirectory(repo *git.Repo, dir string) bool {
 	if dir == "." {
 		return true
 	}
-	is, known := r.directories[repo.Path(text.Raw(dir))]
-	if !known {
-		info, err := os.Lstat(repo.Path(text.Raw(dir)))
-		is = r.isDirectory(repo, path.Dir(dir)) && (errors.Is(err, fs.ErrPermission) || err == nil && info.IsDir())
-		if r.directories == nil {
-			r.directories = map[string]bool{}
-		}
-		r.directories[repo.Path(text.Raw(dir))] = is
+	at := repo.Path(text.Raw(dir))
+	if _, known := r.directories[at]; !known {
+		info, err := os.Lstat(at)
+		r.directories[at] = r.isDirectory(repo, path.Dir(dir)) && (errors.Is(err, fs.ErrPermission) || err == nil && info.IsDir())
 	}
-	return is
+	return r.directories[at]
 }
 
 // OpenFile opens a regular file, and neither follows a link nor waits on a
@@ -157,7 +156,7 @@ func ReadFile(name string, limit int64) ([]byte, error) {
 	return data, errors.Join(err, f.Close())
 }
 
-// hashFile is "" for a file that cannot be read; its time stands in.
+// hashFile returns "" for a file that cannot be read, which is then compared by its time.
 func hashFile(name string) string {
 	data, err := ReadFile(name, maxHashedFile)
 	if err != nil {

@@ -44,14 +44,14 @@ func (list Ignored) Touches(path text.Raw) bool {
 	return hasBelow || list.Covers(path)
 }
 
-// An ignored directory is remembered file by file if it has at most maxPerDirectory entries, until maxSpelledOut are listed.
-const maxPerDirectory, maxSpelledOut = 1000, 20_000
+// An ignored directory is remembered file by file if it has at most maxPerDirectory entries, up to maxRemembered in all.
+const maxPerDirectory, maxRemembered = 1000, 20_000
 
 // RememberIgnored adds paths that git ignores now to the state's rules. A directory
 // is added as its files, so that one which is made there later is not taken for the user's.
 func (s *State) RememberIgnored(paths Ignored) {
 	all := slices.Clone(s.Rules.Ignored)
-	budget := maxSpelledOut
+	budget := maxRemembered
 	for _, path := range paths {
 		if !strings.HasSuffix(string(path), "/") {
 			all = append(all, path)
@@ -64,13 +64,14 @@ func (s *State) RememberIgnored(paths Ignored) {
 	s.Rules.Ignored = NewIgnored(all)
 }
 
-// filesBelow lists the files in dir. A cache, a repository, and a directory
-// that cannot be read or has more than limit entries, each stand for their content.
+// filesBelow lists the files in dir. A cache, a repository, an unreadable directory, and a dir
+// with more than limit entries are each listed as the directory itself.
 func filesBelow(repo *git.Repo, dir text.Raw, limit int) (files []text.Raw, visited int) {
 	for waiting := []text.Raw{dir}; len(waiting) > 0; waiting = waiting[1:] {
 		current := waiting[0]
 		entries, ok := listable(repo.Path(current), limit-visited+1)
-		if visited += len(entries); visited > limit {
+		visited += len(entries)
+		if visited > limit {
 			return []text.Raw{dir}, limit
 		}
 		if !ok {
@@ -88,7 +89,7 @@ func filesBelow(repo *git.Repo, dir text.Raw, limit int) (files []text.Raw, visi
 	return files, visited
 }
 
-// listable reads up to limit entries of a directory, and reports whether those can stand for it.
+// listable reads up to limit entries of a directory. It reports false for a cache, a repository or an unreadable directory.
 func listable(dir string, limit int) ([]fs.DirEntry, bool) {
 	if IsCache(filepath.Base(dir)) {
 		return nil, false
@@ -103,7 +104,7 @@ func listable(dir string, limit int) ([]fs.DirEntry, bool) {
 	return entries, !isRepository && closeErr == nil && (err == nil || errors.Is(err, io.EOF))
 }
 
-// IsCache reports a directory name that only ever holds what a tool can make again.
+// IsCache reports whether a directory of this name holds only what a tool can make again.
 func IsCache(name string) bool {
 	return slices.Contains([]string{
 		"node_modules", "bower_components", ".pnpm-store", ".next", ".nuxt", ".turbo", ".parcel-cache", ".svelte-kit",

@@ -66,7 +66,7 @@ func Excludes(repo *git.Repo, config git.Config) (excludes text.Raw, err error) 
 	return excludes, nil
 }
 
-// readPatterns finds none in a file that git would pass over too.
+// readPatterns reads an ignore file. Like git, it treats one that is missing or forbidden as empty.
 func readPatterns(file string) (string, error) {
 	target, err := filepath.EvalSymlinks(file)
 	if err != nil || target == os.DevNull {
@@ -93,8 +93,8 @@ func ignoreFile(repo *git.Repo, config git.Config) string {
 	return repo.Path(text.Raw(file))
 }
 
-// overrides are the settings that make git, configured as now, behave as it
-// did under r. A filter that r does not know is switched off.
+// overrides returns the settings that make git behave as it did under r, when its rules have become now.
+// They switch off any filter that r does not have.
 func (r *Rules) overrides(now Rules) git.Config {
 	var config git.Config
 	if r.FileMode != now.FileMode || r.IgnoreCase != now.IgnoreCase {

@@ -38,7 +38,7 @@ type State struct {
 	Uncovered []text.Raw `json:"-"`
 	// Cut says that there were too many entries to list.
 	Cut bool `json:"cut,omitempty"`
-	// Unread says what could not be looked at, and why.
+	// Unread lists what could not be read, and why.
 	Unread []string `json:"unread,omitempty"`
 }
 
@@ -58,16 +58,16 @@ type Entry struct {
 // Same reports whether two entries have the same content, staged and on disk.
 func (e Entry) Same(other Entry) bool { return e.Change == other.Change && e.File.Same(other.File) }
 
-// onlyUncovered reports a submodule that git lists for nothing but files which were ignored there.
+// onlyUncovered reports whether e is a submodule whose only changes are files that used to be ignored.
 func (e Entry) onlyUncovered() bool {
 	inner := e.Nested
 	return inner != nil && len(inner.Uncovered) > 0 && len(inner.Entries) == 0 && !e.Staged() && inner.Head == e.Index.OID
 }
 
-// Read scans repo. With since, settings changed after those rules were read
-// can neither hide a change, nor show a file that was ignored, nor run a program.
+// Read scans repo. If since is set, settings that changed after those rules were read
+// cannot hide a change, show a file that was ignored, or run a program.
 func Read(ctx context.Context, repo *git.Repo, since *Rules) (*State, error) {
-	return read(ctx, repo, since, &reader{budget: maxHashedTotal}, 0)
+	return read(ctx, repo, since, newReader(), 0)
 }
 
 func read(ctx context.Context, repo *git.Repo, since *Rules, files *reader, depth int) (*State, error) {
@@ -105,7 +105,8 @@ func read(ctx context.Context, repo *git.Repo, since *Rules, files *reader, dept
 			state.Uncovered = append(state.Uncovered, change.Path)
 		default:
 			entry := Entry{Change: change, File: files.fingerprint(repo, change.Path), Hidden: hidden[change.Path], WasIgnored: wasIgnored}
-			if entry = state.descend(ctx, entry, files, depth); !entry.onlyUncovered() {
+			entry = state.descend(ctx, entry, files, depth)
+			if !entry.onlyUncovered() {
 				state.Entries = append(state.Entries, entry)
 			}
 		}
@@ -114,7 +115,7 @@ func read(ctx context.Context, repo *git.Repo, since *Rules, files *reader, dept
 	return state, nil
 }
 
-// descend fingerprints a repository inside this one by its own state.
+// descend scans the nested repository at entry, if there is one, and uses the digest of its state as its hash.
 func (s *State) descend(ctx context.Context, entry Entry, files *reader, depth int) Entry {
 	if entry.File.Kind != Repository {
 		return entry
@@ -159,8 +160,7 @@ func (s *State) Find(path text.Raw) (Entry, bool) {
 
 // Digest changes whenever the commit, the index or a file changes.
 func (s *State) Digest() string {
-	var all []byte
-	all = fmt.Appendln(all, s.Head, s.Branch, s.Operation, s.Stashes)
+	all := fmt.Appendln(nil, s.Head, s.Branch, s.Operation, s.Stashes)
 	for _, entry := range s.Entries {
 		all = fmt.Appendln(all, entry.Change, entry.File.identity())
 	}

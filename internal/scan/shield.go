@@ -20,13 +20,13 @@ import (
 
 const maxShieldBytes = 64 << 20
 
-// Shield protects what the state's rules ignore, and what its submodules ignore
-// now, from whatever becomes of the patterns. Call it before an agent starts.
+// Shield writes the shield, so that the files which the state's rules ignore, and those which its submodules
+// ignore now, stay protected if the patterns change. Call it before an agent starts.
 func (s *State) Shield(ctx context.Context) error {
 	if err := writeShield(s.Repo, s.Rules.Ignored); err != nil {
 		return err
 	}
-	return eachSubmodule(ctx, s.Repo, func(inner *git.Repo) error { return ShieldIgnored(ctx, inner) })
+	return eachSubmodule(ctx, s.Repo, (*State).shieldIgnored)
 }
 
 // ShieldIgnored is [State.Shield] for a working tree as it is now.
@@ -35,8 +35,12 @@ func ShieldIgnored(ctx context.Context, repo *git.Repo) error {
 	if err != nil {
 		return err
 	}
-	state.RememberIgnored(state.Ignored)
-	return state.Shield(ctx)
+	return state.shieldIgnored(ctx)
+}
+
+func (s *State) shieldIgnored(ctx context.Context) error {
+	s.RememberIgnored(s.Ignored)
+	return s.Shield(ctx)
 }
 
 // NarrowShield leaves on the shield only the files that git no longer ignores. Call it once the agent has
@@ -51,17 +55,10 @@ func (s *State) NarrowShield(ctx context.Context) error {
 	if err := writeShield(s.Repo, NewIgnored(append(exposed, s.Uncovered...))); err != nil {
 		return err
 	}
-	return eachSubmodule(ctx, s.Repo, func(inner *git.Repo) error {
-		state, err := Read(ctx, inner, nil)
-		if err != nil {
-			return err
-		}
-		return state.NarrowShield(ctx)
-	})
+	return eachSubmodule(ctx, s.Repo, (*State).NarrowShield)
 }
 
-// IgnoreUncovered has git ignore the state's uncovered files again, through
-// info/exclude, so that another agent's git add or git clean passes them by.
+// IgnoreUncovered adds the state's uncovered files to info/exclude, so that another agent's git add or git clean skips them.
 func (s *State) IgnoreUncovered(ctx context.Context) error {
 	if len(s.Uncovered) == 0 {
 		return nil
@@ -76,13 +73,7 @@ func (s *State) IgnoreUncovered(ctx context.Context) error {
 	if err := addExcludes(s.Repo, lines); err != nil {
 		return err
 	}
-	return eachSubmodule(ctx, s.Repo, func(inner *git.Repo) error {
-		state, err := Read(ctx, inner, nil)
-		if err != nil {
-			return err
-		}
-		return state.IgnoreUncovered(ctx)
-	})
+	return eachSubmodule(ctx, s.Repo, (*State).IgnoreUncovered)
 }
 
 // addExcludes appends those lines to info/exclude that it lacks.
@@ -107,8 +98,8 @@ func addExcludes(repo *git.Repo, lines []string) error {
 	return errors.Join(err, file.Close())
 }
 
-// eachSubmodule calls visit for the submodules that are checked out.
-func eachSubmodule(ctx context.Context, repo *git.Repo, visit func(*git.Repo) error) error {
+// eachSubmodule scans each submodule that is checked out, and calls visit with its state.
+func eachSubmodule(ctx context.Context, repo *git.Repo, visit func(*State, context.Context) error) error {
 	submodules, err := repo.Submodules(ctx)
 	if err != nil {
 		return err
@@ -120,7 +111,11 @@ func eachSubmodule(ctx context.Context, repo *git.Repo, visit func(*git.Repo) er
 		} else if err != nil {
 			return err
 		}
-		if err := visit(inner); err != nil {
+		state, err := Read(ctx, inner, nil)
+		if err != nil {
+			return err
+		}
+		if err := visit(state, ctx); err != nil {
 			return err
 		}
 	}
@@ -143,7 +138,7 @@ func writeShield(repo *git.Repo, list Ignored) error {
 	return renameio.WriteFile(repo.ShieldFile(), []byte(strings.Join(text.Convert[string](list), "\x00")), 0o600)
 }
 
-// UncoveredNote tells the user of the named files, which only the shield protects.
+// UncoveredNote is the message for the named files, which git no longer ignores and only the shield protects.
 func UncoveredNote(names string) string {
 	return "git no longer ignores " + names + ", which is yours and was left as it is; put the ignore rule back before anyone runs git add"
 }

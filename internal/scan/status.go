@@ -8,24 +8,26 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// unhiddenStatus is a status that neither index flags nor settings newer than since can hide anything
-// from, and the rules that it went by. It costs a second status only where some path is flagged.
-func unhiddenStatus(ctx context.Context, repo *git.Repo, since *Rules, nested bool) (status git.Status, hidden map[text.Raw]bool, rules Rules, err error) {
-	var now Rules
+// unhiddenStatus runs git status so that neither index flags nor settings newer than since can hide a change.
+// It also returns the paths that they would hide, and the rules it used. Only flagged paths cost a second status.
+func unhiddenStatus(ctx context.Context, repo *git.Repo, since *Rules, nested bool) (git.Status, map[text.Raw]bool, Rules, error) {
+	var status git.Status
+	var now, rules Rules
 	var sparse bool
 	var overrides git.Config
 	var flagged []text.Raw
 	readSettings := sync.OnceValue(func() (err error) {
 		now, sparse, err = readRules(ctx, repo)
-		if rules = now; since != nil && nested {
-			// Only the filters are known from before; the rest is the repository's own.
+		rules = now
+		if since != nil && nested {
+			// since is the outer repository's, so only its filters apply here.
 			rules.Filters = since.Filters
 		} else if since != nil {
 			rules = *since
 		}
 		return err
 	})
-	err = git.Together(func() (err error) {
+	err := git.Together(func() (err error) {
 		if err = readSettings(); err == nil {
 			flagged, err = repo.Flagged(ctx, sparse)
 		}
@@ -44,7 +46,7 @@ func unhiddenStatus(ctx context.Context, repo *git.Repo, since *Rules, nested bo
 	if err == nil && len(flagged) > 0 {
 		status, err = repo.Status(ctx, overrides, flagged)
 	}
-	hidden = make(map[text.Raw]bool, len(flagged))
+	hidden := make(map[text.Raw]bool, len(flagged))
 	for _, path := range flagged {
 		hidden[path] = true
 	}

@@ -21,9 +21,9 @@ type Lock struct{ file *flock.Flock }
 // Unlock frees the lock.
 func (l *Lock) Unlock() error { return l.file.Unlock() }
 
-// tryLock returns nil if the lock stays taken for all of patience.
-func tryLock(ctx context.Context, path string, patience time.Duration) (*Lock, error) {
-	limited, cancel := context.WithTimeout(ctx, patience)
+// tryLock returns nil if the lock stays taken for the whole timeout.
+func tryLock(ctx context.Context, path string, timeout time.Duration) (*Lock, error) {
+	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	file := flock.New(path)
 	locked, err := file.TryLockContext(limited, 5*time.Millisecond)
@@ -45,7 +45,8 @@ func (d Dir) LockRun(ctx context.Context) (*Lock, error) {
 	}
 	if lock == nil {
 		pid, _, err := d.Runner()
-		return nil, errors.Join(fault.Refused.Errorf("a run is already going in this project (pid %d); watch it with: %s events --follow", pid, d.Command()), err)
+		busy := fault.Refused.Errorf("a run is already going in this project (pid %d); watch it with: %s events --follow", pid, d.Command())
+		return nil, errors.Join(busy, err)
 	}
 	if err := os.RemoveAll(d.Path("stop")); err != nil {
 		return nil, errors.Join(err, lock.Unlock())
@@ -66,8 +67,8 @@ func (d Dir) LockTree(ctx context.Context) (*Lock, error) {
 	return lock, err
 }
 
-// LockNewFeature is held while a feature is being made, and removed after.
-// cutOff says that its last holder never got that far.
+// LockNewFeature takes the lock that is held while a feature is being made, and whose file is
+// removed afterwards. cutOff says that the file was still there, so its last holder did not finish.
 func (d Dir) LockNewFeature(ctx context.Context, slug string) (lock *Lock, cutOff bool, err error) {
 	path := d.Path("new-feature-" + slug + ".lock")
 	_, absent := os.Lstat(path)
@@ -77,8 +78,8 @@ func (d Dir) LockNewFeature(ctx context.Context, slug string) (lock *Lock, cutOf
 	return lock, absent == nil, err
 }
 
-// TakeOver gives the processes of the lock's last holder a moment to finish, and
-// ends those that do not. The next holder does the same for those started under own.
+// TakeOver gives the processes of the lock's last holder a moment to finish, and ends those
+// that do not. It then stores own in the lock file, so that the next holder can do the same.
 func (l *Lock) TakeOver(ctx context.Context, own proc.Tag) error {
 	last, err := os.ReadFile(l.file.Path())
 	if len(last) > 0 {
@@ -90,7 +91,7 @@ func (l *Lock) TakeOver(ctx context.Context, own proc.Tag) error {
 	return os.WriteFile(l.file.Path(), []byte(own), 0o600)
 }
 
-// Remove is Unlock for a lock whose file is not to stay.
+// Remove deletes the lock's file and frees the lock.
 func (l *Lock) Remove() error { return errors.Join(os.RemoveAll(l.file.Path()), l.Unlock()) }
 
 // Runner reports whether a run is going, and its process id.
@@ -108,12 +109,12 @@ func (d Dir) Runner() (pid int, running bool, err error) {
 	return pid, true, err
 }
 
-// AskStop has the run of that process start no more tasks.
+// AskStop asks the run with the given process id to start no more tasks.
 func (d Dir) AskStop(pid int) error {
 	return os.WriteFile(d.Path("stop"), []byte(strconv.Itoa(pid)), 0o600)
 }
 
-// StopAsked reports whether that was asked of this process.
+// StopAsked reports whether AskStop was called for this process.
 func (d Dir) StopAsked() bool {
 	asked, _ := os.ReadFile(d.Path("stop")) // Mostly there is none.
 	return string(asked) == strconv.Itoa(os.Getpid())

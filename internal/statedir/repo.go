@@ -56,7 +56,8 @@ func Unusable(ctx context.Context, gitDir string) error {
 	case config.Bool("core.bare", false):
 		return fault.Usage.Errorf("core.bare is true in the repository's settings, %s; undo that with: %s core.bare false", stop, change)
 	case config.Get("core.worktree") != "":
-		return fault.Usage.Errorf("core.worktree in the repository's settings names another directory, %s; undo that with: %s --unset core.worktree", stop, change)
+		return fault.Usage.Errorf("core.worktree in the repository's settings names another directory, %s; "+
+			"undo that with: %s --unset core.worktree", stop, change)
 	}
 	return errors.Join(fault.Usage.Errorf("git does not take %s for a repository, %s; see what git says with: git status", text.Path(gitDir), stop), err)
 }

@@ -3,6 +3,7 @@
 package statedir
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/google/renameio/v2"
 
 	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/fault"
@@ -89,7 +92,7 @@ func (d Dir) Transcript(id task.ID, attempt int) string {
 	return d.Path("artifacts", fmt.Sprintf("%d_attempt_%d.log", id, attempt))
 }
 
-// Reproduction is the transcript of one that starts at the given time.
+// Reproduction is the transcript of a task's reproduction that starts at the given time.
 func (d Dir) Reproduction(id task.ID, at time.Time) string {
 	return d.Path("artifacts", fmt.Sprintf("%d_reproduction_%s.log", id, at.UTC().Format("20060102T150405.000000Z")))
 }
@@ -170,7 +173,7 @@ func (d Dir) Feature() string {
 	return name
 }
 
-// Family is the root of the project that this one is a feature of, or else its own.
+// Family is the root of the main project: this one, or the one that this is a feature of.
 func (d Dir) Family() string {
 	root, _ := d.split()
 	return root
@@ -188,4 +191,36 @@ func (d Dir) split() (family, feature string) {
 	family, below, _ := strings.Cut(d.Root, "/"+scan.StateDir+"/features/")
 	feature, _, _ = strings.Cut(below, "/")
 	return family, feature
+}
+
+// Checkout is [Dir.Repo] for a command that needs a repository.
+func (d Dir) Checkout(ctx context.Context) (*git.Repo, error) {
+	repo, err := d.Repo(ctx)
+	if repo == nil && err == nil {
+		err = fault.Usage.Errorf("this is not a git repository; make it one with: git init")
+	}
+	return repo, err
+}
+
+// HasLine reports whether the file at path has line. A file that cannot be read has none.
+func HasLine(path, line string) bool {
+	data, _ := os.ReadFile(path)
+	return hasLine(data, line)
+}
+
+// DropLine takes line out of the file at path.
+func DropLine(path, line string) error {
+	data, err := os.ReadFile(path)
+	var kept strings.Builder
+	for one := range strings.Lines(string(data)) {
+		if strings.TrimRight(one, "\r\n") != line {
+			kept.WriteString(one)
+		}
+	}
+	// The file may be a link, which a rename would replace.
+	target, linkErr := filepath.EvalSymlinks(path)
+	if err = cmp.Or(err, linkErr); err != nil {
+		return err
+	}
+	return renameio.WriteFile(target, []byte(kept.String()), 0o644)
 }

@@ -1,11 +1,9 @@
 package store
 
 import (
-	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/tasklist"
-	"github.com/belay-run/belay/internal/text"
 )
 
 // AddDrafts stores drafts, in their order and with their events.
@@ -17,9 +15,6 @@ func (tx *Tx) AddDrafts(drafts []tasklist.Draft) (added []*record.Task, err erro
 	for _, d := range drafts {
 		t := d.Task()
 		if err := tx.AddTask(t); err != nil {
-			return nil, err
-		}
-		if err := tx.Record(journal.TaskAdded, t.ID, journal.Detail{Message: "added: " + text.Line(t.Title, 200)}); err != nil {
 			return nil, err
 		}
 		added = append(added, t)

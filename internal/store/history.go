@@ -40,3 +40,13 @@ func (tx *Tx) History(id task.RunID) (h History, err error) {
 func (tx *Tx) NamedRefs() ([]git.Ref, error) {
 	return all(tx, scalar[git.Ref], `SELECT DISTINCT detail ->> 'ref' FROM events WHERE detail ->> 'ref' IS NOT NULL`)
 }
+
+// AddOutcome records how a run left its tasks. outcome is a JSON document.
+func (tx *Tx) AddOutcome(id task.RunID, outcome []byte) error {
+	return tx.exec(`INSERT INTO outcomes (run_id, record) VALUES (?, ?)`, id, string(outcome))
+}
+
+// Outcome returns the last one that was added for a run, or nothing.
+func (tx *Tx) Outcome(id task.RunID) ([]byte, error) {
+	return maybe(tx, scalar[[]byte], `SELECT record FROM outcomes WHERE run_id = ? ORDER BY id DESC LIMIT 1`, id)
+}

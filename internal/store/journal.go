@@ -1,12 +1,15 @@
 package store
 
 import (
+	"cmp"
+
 	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/task"
 )
 
 // Record adds an event to the journal. An id of 0 means the whole project.
 func (tx *Tx) Record(kind journal.Type, id task.ID, detail journal.Detail) error {
+	detail.By = cmp.Or(detail.By, tx.By)
 	event, err := one(tx, scanEvent, `INSERT INTO events (time, type, task_id, detail) VALUES (?, ?, nullif(?, 0), ?)
 		RETURNING seq, time, type, task_id, detail`, now(), kind, id, asJSON(&detail))
 	tx.recorded = append(tx.recorded, event)

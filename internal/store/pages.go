@@ -64,7 +64,7 @@ func scanSpan(row scanner) (s Span, err error) {
 // LatestSpans returns the newest attempts of one task or, with 0, of all.
 func (tx *Tx) LatestSpans(id task.ID, limit int) ([]Span, error) {
 	if id != 0 {
-		return all(tx, scanSpan, selectSpans+`WHERE task_id = ? ORDER BY number DESC LIMIT ?`, id, limit)
+		return all(tx, scanSpan, selectSpans+`WHERE task_id = ? ORDER BY number DESC, reopening DESC LIMIT ?`, id, limit)
 	}
 	return all(tx, scanSpan, selectSpans+`ORDER BY rowid DESC LIMIT ?`, limit)
 }

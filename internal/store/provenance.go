@@ -13,15 +13,16 @@ func (tx *Tx) Provenance(id task.ID) (*record.Provenance, error) {
 	return maybe(tx, func(row scanner) (p *record.Provenance, err error) {
 		err = row.Scan(asJSON(&p))
 		return p, err
-	}, `SELECT record FROM provenance WHERE task_id = ?`, id)
+	}, `SELECT record FROM provenance WHERE task_id = ? ORDER BY id DESC LIMIT 1`, id)
 }
 
-// SetProvenance replaces that. With nil it changes nothing.
-func (tx *Tx) SetProvenance(id task.ID, p *record.Provenance) error {
+// AddProvenance makes p the task's provenance. Earlier ones stay on record. With nil it adds nothing.
+func (tx *Tx) AddProvenance(id task.ID, p *record.Provenance) error {
 	if p == nil {
 		return nil
 	}
-	return tx.exec(`INSERT OR REPLACE INTO provenance VALUES (?, ?)`, id, asJSON(p))
+	return tx.exec(`INSERT INTO provenance (task_id, record) SELECT ?1, ?2
+		WHERE ?2 IS NOT (SELECT record FROM provenance WHERE task_id = ?1 ORDER BY id DESC LIMIT 1)`, id, asJSON(p))
 }
 
 // AddPrompt keeps what a turn is told.

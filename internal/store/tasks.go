@@ -7,10 +7,11 @@ import (
 	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
 )
 
 const selectTasks = `SELECT id, title, description, priority, status, reason, attempts, notes, guidance, diagnosis,
-	result, work, carry, place, review, gate, own, created_at, updated_at,
+	result, work, carry, place, review, gate, own, progress, created_at, updated_at,
 	(SELECT json_group_array(depends_on) FROM dependencies WHERE task_id = tasks.id) FROM tasks `
 
 // unblocked holds for a task whose dependencies are all finished.
@@ -21,7 +22,8 @@ func scanTask(row scanner) (*record.Task, error) {
 	var t record.Task
 	err := row.Scan(&t.ID, &t.Title, &t.Description, &t.Priority, &t.Status, &t.Reason, &t.Attempts,
 		asJSON(&t.Notes), asJSON(&t.Guidance), &t.Diagnosis, &t.Result, asJSON(&t.Work), asJSON(&t.Work.Carry),
-		asJSON(&t.Place), asJSON(&t.Review), asJSON(&t.Gate), asJSON(&t.Own), moment{&t.CreatedAt}, moment{&t.UpdatedAt}, asJSON(&t.DependsOn))
+		asJSON(&t.Place), asJSON(&t.Review), asJSON(&t.Gate), asJSON(&t.Own), asJSON(&t.Progress),
+		moment{&t.CreatedAt}, moment{&t.UpdatedAt}, asJSON(&t.DependsOn))
 	t.Notes, t.Guidance = append([]string{}, t.Notes...), append([]string{}, t.Guidance...)
 	return &t, err
 }
@@ -97,7 +99,7 @@ func (tx *Tx) CountTasks() (map[task.Status]int, error) {
 	return counts, nil
 }
 
-// AddTask stores a new pending task and sets its id.
+// AddTask stores a new pending task with its event, and sets its id.
 func (tx *Tx) AddTask(t *record.Task) (err error) {
 	t.Status = task.Pending
 	t.ID, err = one(tx, scalar[task.ID], `INSERT INTO tasks (title, description, priority, status, reason, open, attempts,
@@ -107,7 +109,10 @@ func (tx *Tx) AddTask(t *record.Task) (err error) {
 	if err != nil {
 		return err
 	}
-	return tx.SetDependencies(t.ID, t.DependsOn)
+	if err := tx.SetDependencies(t.ID, t.DependsOn); err != nil {
+		return err
+	}
+	return tx.Record(journal.TaskAdded, t.ID, journal.Detail{Message: "added: " + text.Line(t.Title, 200)})
 }
 
 // StartIDsAfter makes a new store number its tasks from the one after last.
@@ -118,19 +123,30 @@ func (tx *Tx) StartIDsAfter(last task.ID) error {
 	return tx.exec(`INSERT INTO sqlite_sequence (name, seq) VALUES ('tasks', ?)`, last)
 }
 
-// ChangeTask applies change to the stored task, and returns the result.
-func (tx *Tx) ChangeTask(id task.ID, change func(*record.Task) error) (*record.Task, error) {
+// Apply takes a task through events, and returns it. There is no other way to change a stored task's state.
+func (tx *Tx) Apply(id task.ID, events ...task.Event) (*record.Task, error) {
+	return tx.ChangeTask(id, func(*record.Task) {}, events...)
+}
+
+// ChangeTask is [Tx.Apply] after change has edited the task. An edit of its state is not stored.
+func (tx *Tx) ChangeTask(id task.ID, change func(*record.Task), events ...task.Event) (*record.Task, error) {
 	t, err := tx.Task(id)
 	if err != nil {
 		return nil, err
 	}
-	if err := change(t); err != nil {
-		return nil, err
+	state := t.State
+	change(t)
+	t.State = state
+	for _, event := range events {
+		if err := t.Apply(event); err != nil {
+			return nil, err
+		}
 	}
-	return t, tx.exec(`UPDATE tasks SET title = ?, description = ?, priority = ?, status = ?, reason = ?, open = ?,
-		attempts = ?, notes = ?, guidance = ?, work = ?, carry = ?, place = ?, review = ?, gate = ?, own = ?, diagnosis = ?, result = ?, updated_at = ? WHERE id = ?`,
-		t.Title, t.Description, t.Priority, t.Status, t.Reason, t.Work.Open, t.Attempts, asJSON(&t.Notes),
-		asJSON(&t.Guidance), asJSON(&t.Work), asJSON(&t.Work.Carry), asJSON(&t.Place), asJSON(&t.Review), asJSON(&t.Gate), asJSON(&t.Own), t.Diagnosis, t.Result, now(), id)
+	return t, tx.exec(`UPDATE tasks SET title = ?, description = ?, priority = ?, status = ?, reason = ?, progress = ?, open = ?, attempts = ?,
+		notes = ?, guidance = ?, work = ?, carry = ?, place = ?, review = ?, gate = ?, own = ?, diagnosis = ?, result = ?, updated_at = ? WHERE id = ?`,
+		t.Title, t.Description, t.Priority, t.Status, t.Reason, asJSON(&t.Progress), t.Work.Open, t.Attempts,
+		asJSON(&t.Notes), asJSON(&t.Guidance), asJSON(&t.Work), asJSON(&t.Work.Carry), asJSON(&t.Place), asJSON(&t.Review),
+		asJSON(&t.Gate), asJSON(&t.Own), t.Diagnosis, t.Result, now(), id)
 }
 
 // SetDependencies replaces what id depends on. It refuses an unknown task and a cycle.
@@ -188,15 +204,19 @@ func (tx *Tx) Note(id task.ID, notes ...string) error {
 		return nil
 	}
 	var known int
-	t, err := tx.ChangeTask(id, func(t *record.Task) error {
+	t, err := tx.ChangeTask(id, func(t *record.Task) {
 		known = len(t.Notes)
 		t.Note(notes...)
-		return nil
 	})
-	for i := known; err == nil && i < len(t.Notes); i++ {
-		err = tx.Record(journal.TaskNoted, id, journal.Detail{Message: t.Notes[i]})
+	if err != nil {
+		return err
 	}
-	return err
+	for _, note := range t.Notes[known:] {
+		if err := tx.Record(journal.TaskNoted, id, journal.Detail{Message: note}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Attention returns the tasks that are running, failed, or pending after an attempt.

@@ -44,10 +44,7 @@ func TestTasksWithAGateOfTheirOwnAreFoundAfterAnUpgrade(t *testing.T) {
 			must(t, tx.AddTask(&record.Task{Title: "Ship", Own: record.Own{Settings: map[string]string{"review.enabled": enabled}}}))
 		}
 		finds(6, 4)
-		_, err := tx.ChangeTask(4, func(t *record.Task) error {
-			t.Status = task.Done
-			return nil
-		})
+		_, err := tx.Apply(4, task.Accept{})
 		finds(6)
 		return err
 	}))

@@ -9,11 +9,15 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/belay-run/belay/internal/access"
 	"github.com/belay-run/belay/internal/journal"
 )
 
 // Tx is a transaction. Every query of the store is one of its methods.
 type Tx struct {
+	// By is who asked for the change. The events that it records name that actor.
+	By access.Actor
+
 	ctx        context.Context
 	tx         *sql.Tx
 	statements *statements
@@ -30,6 +34,18 @@ func (s *Store) Update(ctx context.Context, fn func(*Tx) error) error {
 // View runs fn on one consistent view of the store.
 func (s *Store) View(ctx context.Context, fn func(*Tx) error) error {
 	return s.transact(ctx, true, fn)
+}
+
+// Steps joins writes into one, which stops at the first that fails.
+func Steps(writes ...func(*Tx) error) func(*Tx) error {
+	return func(tx *Tx) error {
+		for _, write := range writes {
+			if err := write(tx); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 }
 
 // Read is View for a function that returns a value.

@@ -22,16 +22,16 @@ type Answer string
 
 // A person gives one of the first three.
 const (
-	Recover Answer = "recover"
-	Retry   Answer = "retry"
-	Discard Answer = "discard"
+	Recover   Answer = "recover"
+	StartOver Answer = "retry"
+	Discard   Answer = "discard"
 	// Superseded closes a decision whose work was taken up or moved some other way.
 	Superseded Answer = "superseded"
 )
 
 // ParseAnswer reads an answer as a person types it.
 func ParseAnswer(s string) (Answer, error) {
-	if a := Answer(strings.ToLower(strings.TrimSpace(s))); a == Recover || a == Retry || a == Discard {
+	if a := Answer(strings.ToLower(strings.TrimSpace(s))); a == Recover || a == StartOver || a == Discard {
 		return a, nil
 	}
 	return "", fault.Usage.Errorf("%q is no answer; use recover, retry or discard", s)

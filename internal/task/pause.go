@@ -1,17 +1,64 @@
 package task
 
+import "fmt"
+
 // Pause is a run's stop for something that only a person can settle.
+// It is an error too, so that it can be returned from wherever it is found.
 type Pause struct {
-	// Reason is short and fixed, such as "work left uncommitted".
-	Reason string `json:"reason"`
-	Detail string `json:"detail"`
-	TaskID ID     `json:"task_id,omitempty"`
-	// Ways are the commands that get the user out of it.
-	Ways []Way `json:"ways"`
+	Reason   PauseReason `json:"reason"`
+	Detail   string      `json:"detail"`
+	TaskID   ID          `json:"task_id,omitempty"`
+	Remedies []Remedy    `json:"remedies"`
 }
 
-// Way is a command and what it is for.
-type Way struct {
-	To      string `json:"to"`
-	Command string `json:"command"`
+func (p *Pause) Error() string { return p.Detail }
+
+// Pausef returns a pause for a task or, with 0, for the whole project.
+func (r PauseReason) Pausef(id ID, format string, args ...any) *Pause {
+	return &Pause{Reason: r, TaskID: id, Detail: fmt.Sprintf(format, args...)}
 }
+
+// Offer adds remedies to the pause, and returns it.
+func (p *Pause) Offer(remedies ...Remedy) *Pause {
+	p.Remedies = append(p.Remedies, remedies...)
+	return p
+}
+
+// ThenRun adds remedies, and after them the one that goes on with the run.
+func (p *Pause) ThenRun(remedies ...Remedy) *Pause {
+	return p.Offer(remedies...).Offer(Run.With().To("then go on"))
+}
+
+// PauseReason is the kind of a pause. Its value is shown to people as it is.
+type PauseReason string
+
+// The reasons for a pause.
+const (
+	BadSettings         PauseReason = "the settings need attention"
+	BadLogin            PauseReason = "bad login"
+	BadModel            PauseReason = "the provider refuses the model or the account"
+	ProviderDown        PauseReason = "provider unavailable"
+	OverBudget          PauseReason = "cost limit reached"
+	LeftUncommitted     PauseReason = "work left uncommitted"
+	LeftUnfinished      PauseReason = "turns left unfinished"
+	WorkInTheWay        PauseReason = "unfinished work in the way"
+	HalfSetAside        PauseReason = "a task is half set aside"
+	GitLocked           PauseReason = "git is locked"
+	RepositoryGone      PauseReason = "the repository is gone"
+	RepositoryUnusable  PauseReason = "the repository cannot be used"
+	OnAnotherBranch     PauseReason = "another branch is checked out"
+	OnTasksBranch       PauseReason = "a task's branch is checked out"
+	DependencyElsewhere PauseReason = "a dependency is on another branch"
+	RejectedElsewhere   PauseReason = "another project has rejected a commit"
+	TargetGone          PauseReason = "the target branch is gone"
+	CannotSwitch        PauseReason = "the task's branch cannot be checked out"
+	NoWorktree          PauseReason = "no worktree could be made"
+	WorktreeSetupFailed PauseReason = "the worktree's set-up failed"
+	NeedsSandbox        PauseReason = "a task needs its sandbox"
+	BeganOnHost         PauseReason = "unfinished work on the host"
+	BeganInSandbox      PauseReason = "unfinished work in a sandbox"
+	SandboxUnusable     PauseReason = "the sandbox cannot run"
+	SandboxSetupFailed  PauseReason = "the sandbox's set-up failed"
+	SandboxLacksProgram PauseReason = "the sandbox lacks a program"
+	BackendUnavailable  PauseReason = "the fleet cannot run the task"
+)

@@ -1,3 +1,7 @@
+// Package task is the state machine of a task, and the plain values that it speaks of.
+//
+// [Apply], [Resume] and [Retry] decide every change of a task's state. They are pure:
+// the caller reads git and the clock, and passes in what it found.
 package task
 
 // Status is where a task stands.
@@ -50,7 +54,7 @@ func (r Reason) AtGate() bool {
 	return r == ReviewRejected || r == ReviewUnavailable || r == NotDelivered
 }
 
-// Status is the only status that the reason goes with. No reason means done.
+// Status returns the only status that the reason goes with.
 func (r Reason) Status() Status {
 	switch r {
 	case "", NoChanges:

@@ -3,8 +3,10 @@ package text
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -38,7 +40,8 @@ func Line(s string, limit int) string {
 		if len(runes) > 0 {
 			runes = append(runes, ' ')
 		}
-		if runes = append(runes, []rune(Safe(Head(word, 8*limit)))...); len(runes) > limit {
+		runes = append(runes, []rune(Safe(Head(word, 8*limit)))...)
+		if len(runes) > limit {
 			break
 		}
 	}
@@ -102,7 +105,7 @@ func Decode(data []byte) (string, error) {
 	return strings.ReplaceAll(string(decoded), "\r\n", "\n"), nil
 }
 
-// Names is Paths for all of some raw ones.
+// Names is like Paths, for a complete list of raw paths.
 func Names(paths []Raw) string { return Paths(Convert[string](paths), len(paths)) }
 
 // Code is s as one line of Markdown code, in which nothing is markup, a link or a mention.
@@ -123,9 +126,15 @@ func ShellLine(words []string) string {
 		plain := func(r rune) bool {
 			return r < utf8.RuneSelf && (unicode.IsLetter(r) || unicode.IsDigit(r)) || strings.ContainsRune("_-./:=@+,", r)
 		}
-		if quoted[i] = word; word == "" || strings.TrimFunc(word, plain) != "" {
+		quoted[i] = word
+		if word == "" || strings.TrimFunc(word, plain) != "" {
 			quoted[i] = ShellWord(word)
 		}
 	}
 	return strings.Join(quoted, " ")
+}
+
+// Pattern compiles a regular expression when it is first used. belay starts at every hook and push, and most starts use none.
+func Pattern(source string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(source) })
 }

@@ -78,7 +78,8 @@ func (f *File) quote(p []byte) []byte {
 		case f.marked == notAtStart || b != headingMark[f.marked]:
 			f.marked = notAtStart
 		case f.marked == len(headingMark)-1:
-			quoted, f.marked = append(quoted, '>'), notAtStart
+			quoted = append(quoted, '>')
+			f.marked = notAtStart
 		default:
 			f.marked++
 		}
@@ -109,7 +110,7 @@ func Split(transcript string, limit int) (start string, sections []Section) {
 	return transcript, sections
 }
 
-// parseHeading undoes [Heading.String]. Earlier versions quoted nothing, so a line with the mark may be no heading.
+// parseHeading undoes [Heading.String]. In an old transcript, a line can start with the mark and not be a heading.
 func parseHeading(line string) (Heading, bool) {
 	name, title, ok := strings.Cut(line, ": ")
 	step, digits, _ := strings.Cut(name, " ")

@@ -28,7 +28,7 @@ type File struct {
 	mu     sync.Mutex
 	file   *os.File
 	room   int
-	// line waits for its end, since a credential can be split between writes.
+	// line buffers an unfinished line, since a credential can be split between writes.
 	line []byte
 	tail text.TailBuffer
 	// marked is how many bytes of headingMark the current line consists of so far.
@@ -92,7 +92,8 @@ func (f *File) Close() error {
 		// The cut may fall inside a credential, whose remainder nothing would match.
 		const longestSecret = 4096
 		cut := min(longestSecret, strings.IndexByte(rest+"\n", '\n'))
-		if rest = rest[cut:]; strings.HasPrefix(rest, headingMark) {
+		rest = rest[cut:]
+		if strings.HasPrefix(rest, headingMark) {
 			// This was the middle of a line.
 			rest = " " + rest
 		}

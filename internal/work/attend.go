@@ -11,14 +11,14 @@ import (
 // Session runs a person's interactive command with env added to their own, and returns its exit status.
 type Session func(ctx context.Context, env proc.Env) (int, error)
 
-// Attend is WORK with a session in place of the agent's turns. Nothing is handed back.
+// Attend is like Do, but runs a person's interactive session instead of the agent's turns. Nothing is handed back.
 func Attend(ctx context.Context, spec Spec, observer Observer, session Session) (Result, error) {
 	w := &worker{Spec: spec, observer: observer, result: Result{Saved: spec.Saved, So: Progress{Turns: 1}}}
 	w.So = w.result.So
 	pinned, _, err := w.arm(ctx)
 	if err == nil {
-		// A person would not hear of it until the pushes had failed.
-		err = w.unheld
+		// An agent is told in its prompt that pushes cannot be held. A person would only see them fail.
+		err = w.holdErr
 	}
 	if err != nil {
 		return w.result, err
@@ -33,7 +33,9 @@ func Attend(ctx context.Context, spec Spec, observer Observer, session Session) 
 	if sessionErr != nil {
 		why = sessionErr.Error()
 	}
-	switch report, failed := w.result.Report, code != 0 || sessionErr != nil; {
+	report := w.result.Report
+	failed := code != 0 || sessionErr != nil
+	switch {
 	case failed && !report.Changed() && len(w.result.Held) == 0:
 		w.result.Signal = SignalSkipped
 		w.note(why + ", and changed nothing")

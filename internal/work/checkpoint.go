@@ -26,7 +26,7 @@ type Saving struct {
 	MaxFile int64         `json:"max_file"`
 }
 
-// Reading is one look at the repositories that a task works in.
+// Reading is the state, at one moment, of the repositories that a task works in.
 type Reading struct {
 	// Report is nil in a directory that is no repository.
 	Report *donecheck.Report
@@ -97,7 +97,8 @@ func (w *worker) save(ctx context.Context, reading Reading, what string, maxFile
 	if err == nil {
 		err = w.observer.Saved(saved)
 	}
-	if w.result.Unsaved = err != nil; err != nil {
+	w.result.Unsaved = err != nil
+	if err != nil {
 		w.note("the work could not be saved: " + err.Error())
 		return
 	}
@@ -110,7 +111,8 @@ func (w *worker) checkpoints(ctx context.Context) (stop func()) {
 	var running sync.WaitGroup
 	running.Go(func() {
 		// A checkpoint that has begun is finished, so that git is never cut short.
-		ctx, seen := context.WithoutCancel(ctx), ""
+		ctx := context.WithoutCancel(ctx)
+		var seen string
 		for {
 			select {
 			case <-done:

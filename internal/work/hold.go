@@ -13,10 +13,11 @@ func (w *worker) arm(ctx context.Context) (pinned proc.Env, prompt string, err e
 	if w.Hold == nil {
 		return nil, "", nil
 	}
-	if pinned, w.unheld = w.Hold.Arm(ctx); ctx.Err() != nil {
+	pinned, w.holdErr = w.Hold.Arm(ctx)
+	if ctx.Err() != nil {
 		return nil, "", context.Cause(ctx)
-	} else if w.unheld != nil {
-		w.note(w.unheld.Error() + "; the agent was told not to push")
+	} else if w.holdErr != nil {
+		w.note(w.holdErr.Error() + "; the agent was told not to push")
 	}
 	if w.Verbatim {
 		return pinned, "", nil
@@ -29,7 +30,7 @@ func (w *worker) arm(ctx context.Context) (pinned proc.Env, prompt string, err e
 		Holds, Unreviewed bool
 		Branches          []string
 		Earlier           []gate.Push
-	}{w.unheld == nil, w.Hold.Unreviewed, w.Hold.Branches, earlier})
+	}{w.holdErr == nil, w.Hold.Unreviewed, w.Hold.Branches, earlier})
 	return pinned, prompt, err
 }
 
@@ -39,7 +40,7 @@ func (w *worker) readPushes(ctx context.Context) (opts donecheck.Options, err er
 	if w.Hold == nil {
 		return opts, nil
 	}
-	if w.unheld != nil {
+	if w.holdErr != nil {
 		opts.NoPush = "pushes cannot be held here"
 	}
 	if w.result.Held, err = w.Hold.Pushes(); err != nil || w.Baseline == nil {

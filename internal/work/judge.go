@@ -9,7 +9,7 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// gap is what stands between a turn and the end of WORK. It picks the hand-back.
+// gap is what a turn left unfinished. It selects the prompt that hands the turn back.
 type gap string
 
 const (
@@ -84,7 +84,7 @@ func judge(r Result, rules Rules, so Progress) verdict {
 	return verdict{}
 }
 
-// lacking says which step is missing, for a report with something outstanding.
+// lacking says whether a report with outstanding work lacks a commit or a push.
 func lacking(report *donecheck.Report) string {
 	if !report.NotCommitted() {
 		return "not pushed: "

@@ -7,10 +7,11 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
 
-// Signal is an agent's own word on its task.
+// Signal is the word with which an agent says how its task ended.
 type Signal string
 
 // The signals.
@@ -41,11 +42,12 @@ func WithoutSignal(message string) string {
 	return strings.Join(slices.DeleteFunc(strings.Split(message, "\n"), func(line string) bool { return ParseSignal(line) != "" }), "\n")
 }
 
-// These read only messages without a signal. A miss costs little: under
-// committed, the state of the repository decides.
+// These patterns apply only to messages without a signal. A miss costs little: when
+// done means committed, the state of the repository decides.
 var (
 	waitingWords = text.Pattern(`(?i)\b(still running|in the background|waiting (for|on)|awaiting|standing by|` +
-		`(I['’]ll|I will|I['’]m going to|I am going to|let me) (now |then |also )?(wait|commit|push|check back|report back|continue|address|re-?run|run|follow up)|` +
+		`(I['’]ll|I will|I['’]m going to|I am going to|let me) (now |then |also )?` +
+		`(wait|commit|push|check back|report back|continue|address|re-?run|run|follow up)|` +
 		`(I['’]ll|I will)\b[^.\n]*\b(once|when|after|as soon as)|(once|when|as soon as)\b[^.\n]*\b(I['’]ll|I will))\b`)
 	askingWords = text.Pattern(`(?i)\b(please (confirm|clarify|specify|advise|tell me|choose)|let me know (which|how|whether|what)|` +
 		`I need (you to|to know|more (information|details)))\b`)
@@ -83,7 +85,7 @@ func isProviderError(message string) bool {
 	return len(message) < 600 && strings.Count(message, "\n") < 3 && providerError().MatchString(message)
 }
 
-// usageLimit returns the limit that such an error names with a reset time to come.
+// usageLimit returns a failure if the message is a provider's usage limit error with a reset time, or else nil.
 func usageLimit(message string) *agent.Failure {
 	m := resetEpoch().FindStringSubmatch(message)
 	if m == nil || !isProviderError(message) {
@@ -91,4 +93,47 @@ func usageLimit(message string) *agent.Failure {
 	}
 	seconds, _ := strconv.ParseInt(m[1], 10, 64) // Ten digits.
 	return &agent.Failure{Kind: agent.UsageLimit, Message: message, ResetAt: time.Unix(seconds, 0)}
+}
+
+// maxReports is how much of an agent's earlier reports is kept. The first ones say the most.
+const maxReports = 8 << 10
+
+// Remember keeps a message if it is a report on the work, and not a question, a wait or an error.
+func (p *Progress) Remember(message string) {
+	signal, report := ParseSignal(message), strings.TrimSpace(WithoutSignal(message))
+	noReport := signal == SignalFailed || signal == "" && (IsQuestion(report) || isWaiting(report) || isProviderError(report))
+	kept := strings.Join(p.Reports, "")
+	if !noReport && !strings.Contains(kept, report) && len(kept) < maxReports {
+		p.Reports = append(slices.Clip(p.Reports), text.Head(report, maxReports-len(kept)))
+	}
+}
+
+// Summary is the agent's last message, after what it reported in earlier turns.
+// The answer to a hand-back is often no more than "Committed."
+func (r Result) Summary(limit int) string {
+	if r.Reason == task.NeedsInput {
+		return text.Tail(r.Message, limit)
+	}
+	earlier := slices.DeleteFunc(slices.Clone(r.So.Reports), func(report string) bool {
+		return strings.Contains(WithoutSignal(r.Message), report)
+	})
+	if len(earlier) == 0 {
+		return text.Tail(r.Message, limit)
+	}
+	before := text.Head(strings.Join(earlier, "\n\n"), limit/2) + "\n\n"
+	return strings.TrimSpace(before + text.Tail(r.Message, limit-len(before)))
+}
+
+// Mask passes all that the agent has said through mask.
+func (r *Result) Mask(mask func(string) string) {
+	r.Message, r.Why = mask(r.Message), mask(r.Why)
+	if r.Failure != nil {
+		failure := *r.Failure
+		failure.Message = mask(failure.Message)
+		r.Failure = &failure
+	}
+	r.So.Reports = slices.Clone(r.So.Reports)
+	for i, report := range r.So.Reports {
+		r.So.Reports[i] = mask(report)
+	}
 }

@@ -119,5 +119,5 @@ func (m MergeFailure) Prompt() (string, error) { return render("merge", m) }
 // Prompt asks the agent to make the check pass.
 func (c CheckFailure) Prompt() (string, error) { return render("check", c) }
 
-// Resumed is the prompt for an agent that goes on from a checkpoint. followUp is that of its spec.
+// Resumed returns the prompt for an agent that continues from a checkpoint. followUp is Spec.FollowUp.
 func Resumed(followUp string) (string, error) { return render("resumed", followUp) }

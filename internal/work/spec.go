@@ -20,7 +20,7 @@ const (
 	MaxHandBacks = 2
 	// MaxCheckFixes is how often a failing check goes back to the agent.
 	MaxCheckFixes = 2
-	// CheckOutput is how much of the end of its output the agent gets.
+	// CheckOutput is how many bytes from the end of the check command's output the agent gets.
 	CheckOutput = 16 << 10
 )
 
@@ -48,7 +48,7 @@ type Spec struct {
 	Saved []salvage.Snapshot `json:"saved"`
 	// So is how far the attempt has come.
 	So Progress `json:"progress"`
-	// Timeout and BudgetUSD bound this piece of WORK, if set.
+	// Timeout and BudgetUSD, if set, limit this call of Do.
 	Timeout   time.Duration `json:"timeout,omitempty"`
 	BudgetUSD float64       `json:"budget_usd,omitempty"`
 	Grace     time.Duration `json:"grace"`
@@ -62,12 +62,12 @@ type Rules struct {
 	Branch string `json:"branch,omitempty"`
 }
 
-// Options are those of the done check under the rules.
+// Options returns the done check's options for the rules.
 func (r Rules) Options() donecheck.Options {
 	return donecheck.Options{Pushed: r.Pushed, PushTarget: true, Branch: r.Branch}
 }
 
-// Progress carries over from one piece of an attempt's WORK to the next.
+// Progress carries over from one call of Do to the next within an attempt.
 type Progress struct {
 	Turns        int                `json:"turns"`
 	HandBacks    int                `json:"hand_backs"`

@@ -26,8 +26,8 @@ type worker struct {
 	agent    agent.Agent
 	observer Observer
 	result   Result
-	// unheld is why the hold could not be set up for the latest turn.
-	unheld error
+	// holdErr is why the hold could not be set up for the latest turn.
+	holdErr error
 	// tracing has the agent's git write to the trace.
 	tracing proc.Env
 }
@@ -45,32 +45,33 @@ func Do(ctx context.Context, spec Spec, observer Observer) (Result, error) {
 		defer cancel()
 	}
 	w := &worker{Spec: spec, agent: coder, observer: observer, result: Result{Saved: spec.Saved}}
-	err = w.traced(ctx, w.run)
+	err = w.runTraced(ctx)
 	w.result.So = w.So
 	return w.result, err
 }
 
-// traced has the agent's git log where it works during run, for the done check.
+// runTraced is run with the agent's git logging where it works, for the done check.
 // If belay is killed, the trace stays, and its time tells when the agent stopped.
-func (w *worker) traced(ctx context.Context, run func(context.Context) error) error {
+func (w *worker) runTraced(ctx context.Context) error {
 	if w.Baseline == nil {
-		return run(ctx)
+		return w.run(ctx)
 	}
 	repo := w.Baseline.Scan().Repo
 	trace := repo.Trace()
 	if err := trace.Start(); err != nil {
 		w.note("belay cannot tell which worktrees the agent makes: " + err.Error())
-		return run(ctx)
+		return w.run(ctx)
 	}
 	w.tracing = trace.Env()
-	err := run(proc.WithEndStamp(ctx, string(trace)))
+	err := w.run(proc.WithEndStamp(ctx, string(trace)))
 	traced, readErr := trace.Read()
 	w.So.Switched = w.So.Switched || traced.SwitchedIn(repo.Top)
 	return errors.Join(err, readErr, trace.Remove())
 }
 
 func (w *worker) run(ctx context.Context) error {
-	for followUp := w.FollowUp; ; {
+	followUp := w.FollowUp
+	for {
 		reply, turnErr := w.turn(ctx, followUp)
 		crash.At(crash.TurnEnded)
 		if err := w.inspect(context.WithoutCancel(ctx), turnErr == nil && claimsDone(reply)); err != nil {
@@ -90,7 +91,7 @@ func (w *worker) run(ctx context.Context) error {
 		w.result.Message, w.result.Signal = reply.Message, ParseSignal(reply.Message)
 		w.So.Remember(reply.Message)
 		if w.Role == task.Reviewer && w.result.Signal == SignalSkipped {
-			// It found nothing to mend. A hand-back would ask it to undo the coder's commits.
+			// The reviewer found nothing to fix. A hand-back would ask it to undo the coder's commits.
 			w.result.Signal = SignalDone
 		}
 		v := judge(w.result, w.Rules, w.So)
@@ -148,7 +149,8 @@ func (w *worker) turn(ctx context.Context, followUp string) (agent.Reply, error)
 		reply, err = w.prompt(ctx, followUp, max(budget, 0))
 	}
 	stop()
-	w.So.Conversation, w.result.Usage = reply.Conversation, w.result.Usage.Plus(reply.Usage)
+	w.So.Conversation = reply.Conversation
+	w.result.Usage = w.result.Usage.Plus(reply.Usage)
 	if reply.Ended > 0 {
 		w.note(fmt.Sprintf("the agent left %s running, which belay ended", text.Count(reply.Ended, "process")))
 	}
@@ -166,7 +168,7 @@ func (w *worker) prompt(ctx context.Context, followUp string, budget float64) (a
 		prompt = w.Brief + aboutGate
 	case w.So.Conversation.ID == "":
 		prompt = w.Brief + aboutGate + "\n# Where things stand\n\n" + followUp
-	case w.unheld != nil:
+	case w.holdErr != nil:
 		prompt += aboutGate
 	}
 	if err := w.observer.Prompting(w.So.Turns, prompt); err != nil {
@@ -183,7 +185,7 @@ func (w *worker) prompt(ctx context.Context, followUp string, budget float64) (a
 	return reply, errors.Join(err, beganErr)
 }
 
-// Environment is that of an agent, or of a command, run for a task.
+// Environment returns the environment of an agent or a command that runs for a task.
 func Environment(project, dir string, id task.ID, attempt, turn int, role task.Role) proc.Env {
 	env := proc.Environ()
 	if dir != project {
@@ -206,7 +208,8 @@ func claimsDone(reply agent.Reply) bool {
 	return reply.Failure == nil && (signal == SignalDone || signal == "" && !IsQuestion(reply.Message))
 }
 
-// inspect runs the done check and saves what it read. Behind a claim to be done, it looks for work in the project's own directory too.
+// inspect runs the done check and snapshots the tree. If the agent claimed to be done,
+// the check also looks for work that it left in the project's own directory.
 func (w *worker) inspect(ctx context.Context, claimed bool) error {
 	opts, err := w.readPushes(ctx)
 	if err != nil {
@@ -219,7 +222,8 @@ func (w *worker) inspect(ctx context.Context, claimed bool) error {
 	if err != nil {
 		return err
 	}
-	if w.result.Report = reading.Report; w.Baseline != nil {
+	w.result.Report = reading.Report
+	if w.Baseline != nil {
 		w.result.Carry = w.Baseline.Next(int(w.TaskID), reading.Report)
 	}
 	w.save(ctx, reading, fmt.Sprintf("after turn %d", w.So.Turns), w.Saving.MaxFile)
@@ -232,7 +236,7 @@ func (w *worker) note(note string) {
 	}
 }
 
-// obstacle finds why no further turn could commit either.
+// obstacle returns the reason, if there is one, why another turn could not commit either.
 func (w *worker) obstacle(ctx context.Context) error {
 	if w.result.Report.UncommittedCount == 0 {
 		return nil

@@ -15,7 +15,7 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// Need is a task's need for a worktree, with Branch checked out at Commit.
+// Need describes the worktree that a task needs, with Branch checked out at Commit.
 type Need struct {
 	Task   task.ID
 	Branch string
@@ -47,14 +47,14 @@ func (p Pool) Acquire(ctx context.Context, need Need) (*git.Repo, error) {
 		if !recycled || ctx.Err() != nil {
 			return nil, err
 		}
-		// Somebody has changed it. It is left for the sweep, which saves what it holds.
+		// Somebody changed the idle worktree. Leave it for the janitor, which saves what it holds, and claim another.
 		if err := p.Repo.Administer(ctx, func(a git.Admin) error { return a.Unlock(ctx, path) }); err != nil {
 			return nil, err
 		}
 	}
 }
 
-// reuse fails unless an idle worktree still holds nothing but its commit and caches.
+// reuse checks out the task's commit in an idle worktree. It fails if the worktree holds anything but its commit and caches.
 func reuse(ctx context.Context, repo *git.Repo, need Need) error {
 	dirty, ignored, err := repo.Extras(ctx)
 	if err != nil {
@@ -71,6 +71,7 @@ func reuse(ctx context.Context, repo *git.Repo, need Need) error {
 	return repo.DetachClean(ctx, need.Commit)
 }
 
+// claim locks an idle worktree for the task or, if there is none, adds a new one.
 func (p Pool) claim(ctx context.Context, need Need) (path string, recycled bool, err error) {
 	reason := lockPrefix + need.Task.String()
 	err = p.Repo.Administer(ctx, func(a git.Admin) error {
@@ -80,7 +81,8 @@ func (p Pool) claim(ctx context.Context, need Need) (path string, recycled bool,
 		}
 		taken := slices.Clone(need.Claimed)
 		for _, slot := range p.slots(all) {
-			if path, recycled = string(slot.Path), slot.Idle; recycled {
+			if slot.Idle {
+				path, recycled = string(slot.Path), true
 				if err := os.Remove(path + idleSuffix); err != nil {
 					return err
 				}

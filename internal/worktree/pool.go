@@ -24,7 +24,7 @@ const (
 	idleSuffix, readySuffix = ".idle", ".ready"
 )
 
-// errForeign is a worktree of another repository, such as the one that the project was copied from.
+// errForeign reports a worktree of another repository, such as the one that the project was copied from.
 var errForeign = fmt.Errorf("it is another repository's: %w", git.ErrNotRepository)
 
 // Pool is a project's task worktrees. A worktree keeps its path for life, since
@@ -33,7 +33,7 @@ type Pool struct {
 	// Repo is the project's own working tree.
 	Repo *git.Repo
 	Root string
-	// Former recognises a directory that Root named before. Its worktrees are listed, and never used again.
+	// Former reports whether a directory used to be Root. Its worktrees are listed, but never used again.
 	Former func(root string) bool
 }
 
@@ -42,7 +42,7 @@ type Slot struct {
 	git.Worktree
 	// Task is the one that belay locked it for, or 0.
 	Task task.ID
-	// Idle says that it is as belay recycled it.
+	// Idle says that the worktree was recycled, and is free for the next task.
 	Idle bool
 }
 
@@ -87,8 +87,8 @@ func (p Pool) Open(ctx context.Context, path string) (*git.Repo, error) {
 	return repo, nil
 }
 
-// MarkReady notes that a worktree is set up. It returns once the file system's
-// clock has moved on, so that all which changes later counts as later.
+// MarkReady records that a worktree is set up. It returns once the file system's
+// clock has ticked, so that every file of the set-up is older than the mark.
 func MarkReady(path string) error {
 	var first time.Time
 	for {
@@ -112,6 +112,7 @@ func ReadyAt(path string) time.Time {
 	return at
 }
 
+// unmark removes a worktree's idle and ready files.
 func unmark(path string) error {
 	return errors.Join(os.RemoveAll(path+idleSuffix), os.RemoveAll(path+readySuffix))
 }

@@ -21,15 +21,15 @@ const includeFile = ".worktreeinclude"
 
 var errOffline = errors.New("your checkout lacks its commit; get it with: git submodule update --init")
 
-// Prepare gives a worktree what git leaves out of one: the project's included
-// files, its submodules and dir. The warnings are of what the task must do without.
-// With offline, no submodule is cloned from a URL, which a sandboxed agent may have written.
+// Prepare gives a worktree what git leaves out: the project's included files, its submodules and the directory dir.
+// The warnings name what it could not provide. With offline, no submodule is cloned from its URL,
+// which a sandboxed agent may have written.
 func Prepare(ctx context.Context, project, worktree *git.Repo, dir string, offline bool) (warnings []string, err error) {
 	// A project in a subdirectory may have no commit yet.
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, err
 	}
-	if _, err := os.Stat(project.Path(includeFile)); err == nil {
+	if exists(project.Path(includeFile)) {
 		if warnings, err = include(ctx, project, worktree); err != nil {
 			return nil, fmt.Errorf("copy the files in %s: %w", includeFile, err)
 		}
@@ -38,39 +38,48 @@ func Prepare(ctx context.Context, project, worktree *git.Repo, dir string, offli
 	return append(warnings, more...), err
 }
 
-// include copies only what the worktree ignores too, or an agent would commit the user's secrets.
+// include copies the files that includeFile names. It skips those that the worktree would not ignore,
+// or an agent could commit the user's secrets.
 func include(ctx context.Context, project, worktree *git.Repo) (warnings []string, err error) {
 	wanted, err := project.Matching(ctx, project.Path(includeFile))
 	if err != nil {
 		return nil, err
 	}
 	paths, err := worktree.WouldIgnore(ctx, wanted)
+	if err != nil {
+		return nil, err
+	}
 	copied := map[text.Raw]bool{}
-	for i := 0; i < len(paths) && err == nil; i++ {
-		copied[paths[i]], err = true, copyFile(project.Path(paths[i]), string(worktree.Top), paths[i])
+	for _, path := range paths {
+		if err := copyFile(project.Path(path), string(worktree.Top), path); err != nil {
+			return nil, err
+		}
+		copied[path] = true
 	}
 	if left := slices.DeleteFunc(wanted, func(path text.Raw) bool { return copied[path] }); len(left) > 0 {
-		warnings = []string{"not copied to the worktree, where git would not ignore it: " + text.Paths(text.Convert[string](left), len(left)) + "; commit your .gitignore"}
+		names := text.Paths(text.Convert[string](left), len(left))
+		warnings = []string{"not copied to the worktree, where git would not ignore it: " + names + "; commit your .gitignore"}
 	}
-	return warnings, err
+	return warnings, nil
 }
 
 // IncludeAll copies the project's included files to top, which is no repository
 // yet. It returns the lines of an ignore file that keep them from being committed there.
 func IncludeAll(ctx context.Context, project *git.Repo, top string) (exclude string, err error) {
-	if _, err := os.Stat(project.Path(includeFile)); err != nil {
-		return "", nil //nolint:nilerr // There are none.
+	if !exists(project.Path(includeFile)) {
+		return "", nil
 	}
 	paths, err := project.Matching(ctx, project.Path(includeFile))
 	for _, path := range paths {
 		if !strings.Contains("/"+string(path), "/"+scan.StateDir+"/") {
-			exclude, err = exclude+git.IgnoreLine(string(path))+"\n", errors.Join(err, copyFile(project.Path(path), top, path))
+			exclude += git.IgnoreLine(string(path)) + "\n"
+			err = errors.Join(err, copyFile(project.Path(path), top, path))
 		}
 	}
 	return exclude, err
 }
 
-// copyFile never writes through a link that leads out of the worktree, or over a file that it has.
+// copyFile copies a file or symlink to path under top. It never overwrites a file, or follows a symlink out of top.
 func copyFile(from, top string, path text.Raw) (err error) {
 	info, err := os.Lstat(from)
 	if err != nil || !info.Mode().IsRegular() && info.Mode()&fs.ModeSymlink == 0 {
@@ -110,7 +119,7 @@ func Populate(ctx context.Context, project, worktree *git.Repo, offline bool) (w
 		source := nested(ctx, project, s.Path)
 		repo, err := populateOne(ctx, worktree, s, source, offline)
 		if err != nil && (source == nil || errors.Is(err, errOffline)) && ctx.Err() == nil {
-			// The user does without it too.
+			// The user's own checkout lacks it too, so this is only a warning.
 			warnings = append(warnings, fmt.Sprintf("the submodule %s is empty in the worktree: %v", text.Path(string(s.Path)), err))
 			continue
 		} else if err != nil {
@@ -158,23 +167,25 @@ func nested(ctx context.Context, outer *git.Repo, path text.Raw) *git.Repo {
 	if outer == nil {
 		return nil
 	}
-	repo, err := scan.OpenNested(ctx, outer, path)
-	if err != nil {
-		return nil
-	}
+	repo, _ := scan.OpenNested(ctx, outer, path) // What cannot be opened counts as not checked out.
 	return repo
 }
 
-// MissingHooks warns of hooks that run in the project and cannot in a
-// worktree, as husky's until it is installed there. It returns "" if there are none.
+// MissingHooks returns a warning if the project has a hooks directory that the worktree lacks,
+// as with husky before it is installed there. Otherwise it returns "".
 func MissingHooks(config git.Config, project, worktree *git.Repo) string {
 	dir := text.Raw(config.Get("core.hookspath"))
 	if dir == "" || !filepath.IsLocal(string(dir)) {
 		return ""
 	}
-	_, inProject := os.Stat(project.Path(dir))
-	if _, inWorktree := os.Stat(worktree.Path(dir)); inProject != nil || inWorktree == nil {
+	if !exists(project.Path(dir)) || exists(worktree.Path(dir)) {
 		return ""
 	}
-	return fmt.Sprintf("your git hooks did not run: the worktree has no %s; name it in %s, or install it with: belay config set workspace.setup CMD", text.Path(string(dir)), includeFile)
+	return fmt.Sprintf("your git hooks did not run: the worktree has no %s; name it in %s, or install it with: "+
+		"belay config set workspace.setup CMD", text.Path(string(dir)), includeFile)
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }

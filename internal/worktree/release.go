@@ -22,14 +22,14 @@ import (
 type Release struct {
 	// Task, if set, is the one that gives it up.
 	Task task.ID
-	// Door has all but the worktree's state.
+	// Door saves the worktree before it is changed. Release fills in its State.
 	Door salvage.Door
 	// Caches names more cache directories, and KeepCaches hands them all to the next task.
 	Caches     []string
 	KeepCaches bool
 	// Remove deletes the worktree instead of recycling it.
 	Remove bool
-	// First, if set, clears what goes with the worktree, or refuses.
+	// First, if set, runs before the worktree is touched, to clear what belongs with it. An error stops the release.
 	First func(salvage.Door) error
 }
 
@@ -62,24 +62,27 @@ func (p Pool) Release(ctx context.Context, path string, how Release) error {
 	} else if err != nil {
 		return err
 	}
-	scrub := salvage.Scrub{Since: ReadyAt(path), Caches: how.Caches, KeepCaches: how.KeepCaches}
-	door, flagged := how.Door, false
-	if door.State, scrub.Ignored, flagged, err = examine(ctx, repo, slot, how.Remove); err != nil {
+	state, ignored, flagged, err := inspect(ctx, repo, slot, how.Remove)
+	if err != nil {
 		return err
 	}
-	state := door.State
+	scrub := salvage.Scrub{Ignored: ignored, Since: ReadyAt(path), Caches: how.Caches, KeepCaches: how.KeepCaches}
+	door := how.Door
+	door.State = state
 	if state.Branch == "" {
 		own, err := repo.Commits(ctx, git.Range{Tips: []git.OID{state.Head}, NotBranches: true, NotRemotes: true, Limit: 1})
-		if door.HeadKept = len(own) == 0; err != nil {
+		if err != nil {
 			return err
 		}
+		door.HeadKept = len(own) == 0
 	}
 	opened, err := door.OpenAll(ctx)
 	if err != nil {
 		return err
 	}
-	// What a checkout would not undo rules out another use.
-	if how.Remove || state.Head == "" || state.Operation != "" || flagged || slices.ContainsFunc(state.Entries, func(e scan.Entry) bool { return e.Nested != nil }) {
+	// A worktree cannot be reused if it has state that a checkout would not undo.
+	hasNested := slices.ContainsFunc(state.Entries, func(e scan.Entry) bool { return e.Nested != nil })
+	if how.Remove || state.Head == "" || state.Operation != "" || flagged || hasNested {
 		if err := opened.Remove(ctx, scrub); err != nil {
 			return err
 		}
@@ -105,8 +108,9 @@ func (p Pool) Release(ctx context.Context, path string, how Release) error {
 	})
 }
 
-// examine reads a worktree. One that is clean and will be recycled needs no scan.
-func examine(ctx context.Context, repo *git.Repo, slot Slot, removing bool) (state *scan.State, ignored []text.Raw, flagged bool, err error) {
+// inspect reads a worktree's state, its ignored files and whether any path has an index flag.
+// It skips the full scan for a clean worktree that will be recycled.
+func inspect(ctx context.Context, repo *git.Repo, slot Slot, removing bool) (state *scan.State, ignored []text.Raw, flagged bool, err error) {
 	var group errgroup.Group
 	group.Go(func() error {
 		paths, err := repo.Flagged(ctx, false)
@@ -132,7 +136,7 @@ func examine(ctx context.Context, repo *git.Repo, slot Slot, removing bool) (sta
 	return state, ignored, flagged, err
 }
 
-// slot is the zero Slot for a path that git does not list.
+// slot finds the worktree at path. It returns the zero Slot if git does not list one.
 func (p Pool) slot(ctx context.Context, path string) (Slot, error) {
 	slots, err := p.Slots(ctx)
 	if i := slices.IndexFunc(slots, func(s Slot) bool { return string(s.Path) == path }); i >= 0 {
@@ -155,7 +159,8 @@ func (p Pool) forget(ctx context.Context, path string) error {
 func (p Pool) Reserve(ctx context.Context, path string) (reserved bool, err error) {
 	err = p.Repo.Administer(ctx, func(git.Admin) error {
 		err := os.Remove(path + idleSuffix)
-		if reserved = err == nil; errors.Is(err, fs.ErrNotExist) {
+		reserved = err == nil
+		if errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
 		return err

@@ -1,7 +1,6 @@
 package worktree
 
 import (
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -13,7 +12,7 @@ import (
 // installer is a lockfile, and the command that installs what it pins.
 type installer struct{ lockfile, command string }
 
-// installers has a list for each ecosystem, of which the first that is found counts.
+// installers returns a list for each ecosystem. In each list, the first lockfile that exists is used.
 func installers() [][]installer {
 	return [][]installer{
 		{
@@ -33,10 +32,7 @@ func installers() [][]installer {
 
 // ProposeSetup is the command that installs the dependencies of the project at dir, or "".
 func ProposeSetup(dir string) string {
-	return SetupFor(func(name string) bool {
-		_, err := os.Stat(filepath.Join(dir, name))
-		return err == nil
-	})
+	return SetupFor(func(name string) bool { return exists(filepath.Join(dir, name)) })
 }
 
 // SetupFor is ProposeSetup for a project that has the files for which has is true.

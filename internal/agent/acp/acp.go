@@ -14,12 +14,12 @@ import (
 	"github.com/belay-run/belay/internal/proc"
 )
 
-// patience is how long an agent may take to open a session.
-const patience = 3 * time.Minute
+// openTimeout is how long an agent may take to open a session.
+const openTimeout = 3 * time.Minute
 
 var (
-	errSilent = fmt.Errorf("it opened no session within %s", patience)
-	errEnough = errors.New("the turn is over")
+	errSilent   = fmt.Errorf("it opened no session within %s", openTimeout)
+	errTurnOver = errors.New("the turn is over")
 )
 
 // Agent starts its program once for each turn.
@@ -36,7 +36,7 @@ var presets = map[agent.Provider]preset{
 	agent.Opencode: {"opencode-ai", startOpencode},
 }
 
-// CannotReview says why an agent of this kind is no reviewer.
+// CannotReview returns the error that explains why an ACP agent cannot be a reviewer.
 func CannotReview(name agent.Provider) error {
 	return fmt.Errorf("%s cannot review: the protocol cannot take away its tools, or the repository's say in its settings; "+
 		"name claudecode, codex, anthropic, openai or ollama, as in: belay review gate --provider anthropic", name)
@@ -62,16 +62,16 @@ func (a Agent) Check(ctx context.Context) (string, error) {
 // Turn implements agent.Agent. In a read-only turn it refuses every request to
 // write or run, which does not bind an agent that acts without asking.
 func (a Agent) Turn(ctx context.Context, turn agent.Turn) (reply agent.Reply, err error) {
-	argv, env := proc.Shell(a.Config.Command), turn.Env
+	argv := proc.Shell(a.Config.Command)
 	if a.Config.Reviews || turn.NoTools {
 		err = CannotReview(a.Config.Provider)
 	} else if known, ok := presets[a.Config.Provider]; ok {
-		argv, env, err = known.start(a.Config, turn)
+		argv, turn.Env, err = known.start(a.Config, turn)
 	}
 	if err != nil {
 		return agent.Reply{Conversation: turn.Resume, Failure: &agent.Failure{Kind: agent.BadSetup, Message: err.Error()}}, nil
 	}
-	if turn.Env = env; len(turn.Pinned) > 0 {
+	if len(turn.Pinned) > 0 {
 		var dir string
 		if dir, err = os.MkdirTemp("", "belay-shell-"); err == nil {
 			defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
@@ -90,7 +90,7 @@ func (a Agent) run(ctx context.Context, argv []string, turn agent.Turn) (agent.R
 	s := &session{config: a.Config, client: &client{turn: turn}, reply: agent.Reply{Conversation: turn.Resume}}
 	s.link = start(running, argv, s.client)
 
-	silence := time.AfterFunc(patience, func() { stop(errSilent) })
+	silence := time.AfterFunc(openTimeout, func() { stop(errSilent) })
 	failed := s.open(running)
 	silence.Stop()
 	opened := failed == nil
@@ -99,13 +99,13 @@ func (a Agent) run(ctx context.Context, argv []string, turn agent.Turn) (agent.R
 	}
 	// An agent exits when its input ends.
 	s.link.hangUp()
-	defer time.AfterFunc(turn.Grace, func() { stop(errEnough) }).Stop()
+	defer time.AfterFunc(turn.Grace, func() { stop(errTurnOver) }).Stop()
 	exit, err := s.link.wait()
 	s.reply.Ended = exit.Ended
 	switch {
 	case errors.Is(err, errSilent):
 		failed = &failure{Kind: agent.BadSetup, Message: errSilent.Error() + notACP}
-	case err != nil && !errors.Is(err, errEnough):
+	case err != nil && !errors.Is(err, errTurnOver):
 		return s.reply, err
 	}
 	if failed != nil {

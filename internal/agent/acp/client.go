@@ -17,7 +17,7 @@ type client struct {
 	turn agent.Turn
 
 	mu sync.Mutex
-	// session is set with the prompt. Updates before that replay the past.
+	// session is empty until the prompt is sent. Updates before that only replay the history, and are ignored.
 	session sdk.SessionId
 	// message is the agent's words since its last tool call.
 	message   text.TailBuffer
@@ -47,6 +47,7 @@ func (c *client) answer() (string, *float64) {
 	return c.flush(), c.cost
 }
 
+// flush logs the message so far, returns it, and starts a new one.
 func (c *client) flush() string {
 	said := c.message.String()
 	c.turn.Do(said)
@@ -58,7 +59,7 @@ func (c *client) update(params json.RawMessage) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var note sdk.SessionNotification
-	// An update of a kind that the SDK lacks is none that belay needs.
+	// belay needs none of the updates that the SDK cannot decode.
 	if c.session == "" || json.Unmarshal(params, &note) != nil || note.SessionId != c.session {
 		return
 	}
@@ -92,7 +93,8 @@ func (c *client) progress(id sdk.ToolCallId, call toolCall, status sdk.ToolCallS
 	if call.title != c.calls[id].title {
 		c.turn.Do(text.Head(call.title, agent.MaxResult))
 	}
-	if c.calls[id] = call; status != sdk.ToolCallStatusCompleted && status != sdk.ToolCallStatusFailed {
+	c.calls[id] = call
+	if status != sdk.ToolCallStatusCompleted && status != sdk.ToolCallStatusFailed {
 		return
 	}
 	delete(c.calls, id)
@@ -115,7 +117,7 @@ func (c *client) handle(_ context.Context, method string, params json.RawMessage
 	return sdk.RequestPermissionResponse{Outcome: c.permit(request)}, nil
 }
 
-// permit prefers an answer for this once, since an agent may save any other in the user's settings.
+// permit answers a permission request. It prefers "once" to "always", which an agent may save in the user's settings.
 func (c *client) permit(request sdk.RequestPermissionRequest) sdk.RequestPermissionOutcome {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -16,33 +16,35 @@ const (
 	notACP       = "; check that its command starts it as an Agent Client Protocol server"
 )
 
-// failure is one whose kind is known already.
+// failure is an error whose kind is already known.
 type failure agent.Failure
 
 func (f *failure) Error() string { return f.Message }
 
-func words(refused *sdk.RequestError) string {
+func errorText(refused *sdk.RequestError) string {
 	return text.Line(refused.Message+" "+string(refused.Data), 1000)
 }
 
-// refusedAs gives a kind to the agent's refusal of a request, unless it asks for a login.
+// refusedAs turns the agent's error response into a failure of the given kind, unless the agent asks for a login.
 func refusedAs(kind agent.FailureKind, action string, err error) error {
 	if refused, ok := errors.AsType[*sdk.RequestError](err); ok && refused.Code != authRequired {
-		return &failure{Kind: kind, Message: action + ": " + words(refused)}
+		return &failure{Kind: kind, Message: action + ": " + errorText(refused)}
 	}
 	return err
 }
 
-// The protocol has a code only for a missing login, so the rest goes by the providers' words.
+// The protocol has an error code only for a missing login, so other failures are classified by their text.
 var (
 	signs = []struct {
 		kind  agent.FailureKind
 		words *regexp.Regexp
 	}{
-		{agent.BadLogin, regexp.MustCompile(`(?i)(invalid|incorrect|missing) (x-)?api.key|api.key (is )?(not valid|missing|expired)|unauthorized|authentication|AuthError`)},
+		{agent.BadLogin, regexp.MustCompile(`(?i)(invalid|incorrect|missing) (x-)?api.key|api.key (is )?(not valid|missing|expired)|` +
+			`unauthorized|authentication|AuthError`)},
 		{agent.BadSetup, regexp.MustCompile(`(?i)\bmodel.*(does not exist|not.?found)|credit balance|insufficient_quota`)},
 		{agent.UsageLimit, regexp.MustCompile(`(?i)rate.limit|usage limit|quota|too many requests`)},
-		{agent.Outage, regexp.MustCompile(`(?i)overloaded|service unavailable|internal server error|bad gateway|(cannot|unable to) connect|fetch failed|timed out|ECONN`)},
+		{agent.Outage, regexp.MustCompile(`(?i)overloaded|service unavailable|internal server error|bad gateway|` +
+			`(cannot|unable to) connect|fetch failed|timed out|ECONN`)},
 	}
 	status = regexp.MustCompile(`(?i)\b(?:error|status|HTTP|code)\W{1,3}([45]\d\d)\b`)
 )
@@ -51,7 +53,7 @@ func kindOf(refused *sdk.RequestError) agent.FailureKind {
 	if refused.Code == authRequired {
 		return agent.BadLogin
 	}
-	said := words(refused)
+	said := errorText(refused)
 	for _, sign := range signs {
 		if sign.words.MatchString(said) {
 			return sign.kind
@@ -65,14 +67,14 @@ func kindOf(refused *sdk.RequestError) agent.FailureKind {
 	return agent.KindOfStatus(code)
 }
 
-// classify sorts what ended a turn. An agent that opens no session would fail every task alike.
+// classify describes the error that ended a turn. A crash before the session opened would fail every task, so it is BadSetup.
 func classify(err error, program string, exit agent.Exit, opened bool) *agent.Failure {
 	if known, ok := errors.AsType[*failure](err); ok {
 		return (*agent.Failure)(known)
 	}
 	failed := exit.Crash(program)
 	if refused, ok := errors.AsType[*sdk.RequestError](err); ok {
-		failed = &agent.Failure{Kind: kindOf(refused), Message: words(refused)}
+		failed = &agent.Failure{Kind: kindOf(refused), Message: errorText(refused)}
 	} else if !opened {
 		failed.Message += notACP
 	}

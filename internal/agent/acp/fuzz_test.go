@@ -62,7 +62,7 @@ func routed(t *testing.T, c *client, out string) string {
 	output, heard := io.Pipe()
 	failed := make(chan error, 1)
 	go func() {
-		_, err := (&link{client: c, stdin: stdin, heard: heard}).ReadFrom(strings.NewReader(out))
+		_, err := (&link{client: c, stdin: stdin, toConn: heard}).ReadFrom(strings.NewReader(out))
 		failed <- err
 	}()
 	all, err := io.ReadAll(output)

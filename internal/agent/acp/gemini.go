@@ -2,24 +2,19 @@ package acp
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/text"
 )
 
 const geminiKey, geminiURL = "GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL"
-
-func geminiEnv(config agent.Config, env proc.Env) proc.Env {
-	if config.APIKey != "" && env.Get(geminiKey) == "" {
-		env = env.With(geminiKey + "=" + config.APIKey)
-	}
-	if config.BaseURL != "" {
-		env = env.With(geminiURL + "=" + config.BaseURL)
-	}
-	return env
-}
 
 func startGemini(config agent.Config, turn agent.Turn) ([]string, proc.Env, error) {
 	// In the default mode it asks before it writes or runs, whatever mode its settings prefer.
@@ -27,14 +22,16 @@ func startGemini(config agent.Config, turn agent.Turn) ([]string, proc.Env, erro
 	if config.Model != "" {
 		argv = append(argv, "--model="+config.Model)
 	}
-	// Its own container would lack the hold, and a worktree's git directory.
-	return argv, geminiEnv(config, turn.Env).With("GEMINI_SANDBOX=false"), nil
+	// Gemini's own sandbox would hide the push hold and a worktree's git directory from the agent.
+	return argv, config.AddTo(turn.Env, geminiKey, geminiURL).With("GEMINI_SANDBOX=false"), nil
 }
 
 // GeminiGateway finds the server and key that a turn with env would use, for a sandbox's proxy.
 func GeminiGateway(config agent.Config, env proc.Env) (agent.Gateway, error) {
-	if env = geminiEnv(config, env); env.Get(geminiKey) == "" {
-		return agent.Gateway{}, fault.Usage.Errorf("a sandbox can reach Gemini only with an API key; set %s or run: belay config set gemini.api_key KEY", geminiKey)
+	env = config.AddTo(env, geminiKey, geminiURL)
+	if env.Get(geminiKey) == "" {
+		return agent.Gateway{}, fault.Usage.Errorf(
+			"a sandbox can reach Gemini only with an API key; set %s or run: belay config set gemini.api_key KEY", geminiKey)
 	}
 	upstream, err := agent.ParseUpstream(cmp.Or(env.Get(geminiURL), "https://generativelanguage.googleapis.com"), "gemini.base_url or "+geminiURL)
 	config.Model = cmp.Or(config.Model, env.Get("GEMINI_MODEL"))
@@ -48,4 +45,29 @@ func GeminiGateway(config agent.Config, env proc.Env) (agent.Gateway, error) {
 			}
 		},
 	}, err
+}
+
+// pin writes a bash wrapper into dir and puts it first on PATH. The wrapper restores the pinned variables, because
+// Gemini CLI overwrites GIT_CONFIG_SYSTEM, and under GitHub Actions drops most others. Every ACP agent gets it,
+// since any command may start Gemini CLI. It acts only where GEMINI_CLI is set, as that CLI does for its commands.
+func pin(dir string, turn agent.Turn) (proc.Env, error) {
+	bash, err := proc.Find("bash")
+	if err != nil {
+		return turn.Env, nil //nolint:nilerr // Without bash the CLI can run no command.
+	}
+	exports := []string{text.ShellWord("PATH=" + turn.Env.Get("PATH"))}
+	for name, value := range turn.Env.Map() {
+		if _, pinned := turn.Pinned.Map()[name]; pinned || strings.HasPrefix(name, "BELAY_") {
+			exports = append(exports, text.ShellWord(name+"="+value))
+		}
+	}
+	script := fmt.Sprintf("#!/bin/sh\n[ -z \"$GEMINI_CLI\" ] || export %s\nexec %s \"$@\"\n", strings.Join(exports, " "), text.ShellWord(bash))
+	path := filepath.Join(dir, "bash")
+	if err := os.WriteFile(path, []byte(script), 0o700); err != nil {
+		return nil, err
+	}
+	if _, err := proc.Find(path); err != nil || strings.ContainsRune(dir, os.PathListSeparator) {
+		return nil, fmt.Errorf("a program in %s cannot be run from PATH; set TMPDIR to another directory", text.Path(dir))
+	}
+	return turn.Env.Without("GEMINI_CLI").With("PATH=" + dir + string(os.PathListSeparator) + turn.Env.Get("PATH")), nil
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"regexp"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -20,35 +21,28 @@ import (
 type link struct {
 	conn   *sdk.Connection
 	client *client
-	// stdin is the process's input, and heard is the connection's.
-	stdin, heard *io.PipeWriter
-	wait         func() (agent.Exit, error)
+	// stdin writes to the process, and toConn passes the process's output on to conn.
+	stdin, toConn *io.PipeWriter
+	wait          func() (agent.Exit, error)
 	// asked is closed when the latest request has returned.
 	asked atomic.Pointer[chan struct{}]
 }
 
 func start(ctx context.Context, argv []string, c *client) *link {
 	input, stdin := io.Pipe()
-	output, heard := io.Pipe()
-	l := &link{conn: sdk.NewConnection(c.handle, stdin, output), client: c, stdin: stdin, heard: heard}
+	output, toConn := io.Pipe()
+	l := &link{conn: sdk.NewConnection(c.handle, stdin, output), client: c, stdin: stdin, toConn: toConn}
 	l.conn.SetLogger(slog.New(slog.NewTextHandler(c.turn.Log, &slog.HandlerOptions{Level: slog.LevelError})))
 	// A connection that has given up reads no more, and must not block the process's output.
 	go func() {
 		<-l.conn.Done()
 		output.CloseWithError(io.ErrClosedPipe)
 	}()
-	var exit agent.Exit
-	var err error
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
+	l.wait = sync.OnceValues(func() (agent.Exit, error) {
 		defer l.close()
-		exit, err = c.turn.Pipe(ctx, argv, input, l)
-	}()
-	l.wait = func() (agent.Exit, error) {
-		<-done
-		return exit, err
-	}
+		return c.turn.Pipe(ctx, argv, input, l)
+	})
+	go func() { _, _ = l.wait() }() // This call runs the process, and a later one gets its result.
 	return l
 }
 
@@ -57,7 +51,7 @@ const strayAnswer = 5 * time.Second
 
 var errUnanswered = errors.New("the agent did not answer")
 
-// ask sends a request. The SDK words a lost connection as if the agent had refused, so that is told apart here.
+// ask sends a request. The SDK reports a lost connection like an error response; ask returns errUnanswered for it.
 func ask[Response, Request any](ctx context.Context, l *link, method string, request Request) (Response, error) {
 	returned := make(chan struct{})
 	defer close(returned)
@@ -75,10 +69,10 @@ func (l *link) hangUp() { l.stdin.CloseWithError(nil) }
 
 func (l *link) close() {
 	l.hangUp()
-	l.heard.CloseWithError(nil)
+	l.toConn.CloseWithError(nil)
 }
 
-// ReadFrom takes the process's output. Unlike Write it sees the end, which is the only sign of the agent's death.
+// ReadFrom reads the process's output. Unlike Write it sees the end of the stream, the only sign that the agent has died.
 func (l *link) ReadFrom(stdout io.Reader) (int64, error) {
 	defer l.close()
 	return agent.EachLine(stdout, l.route)
@@ -101,11 +95,11 @@ func (l *link) route(line []byte) {
 		l.client.update(message.Params)
 	default:
 		asked := l.asked.Load()
-		_, _ = l.heard.Write(line) // It fails only when the connection is over, which its caller learns.
+		_, _ = l.toConn.Write(line) // It fails only when the connection is over, which its caller learns.
 		if message.Method != "" || asked == nil {
 			return
 		}
-		// Given an answer and the connection's end at once, the SDK picks either. So the end waits for the answer to be taken.
+		// If an answer and the end of the stream arrive together, the SDK may report either. So wait until the answer is taken.
 		select {
 		case <-*asked:
 		case <-time.After(strayAnswer):

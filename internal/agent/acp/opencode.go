@@ -15,7 +15,8 @@ import (
 const opencodeSettings = "OPENCODE_CONFIG_CONTENT"
 
 func startOpencode(config agent.Config, turn agent.Turn) ([]string, proc.Env, error) {
-	argv, env := []string{string(agent.Opencode), "acp"}, turn.Env.With("OPENCODE_DISABLE_AUTOUPDATE=1")
+	argv := []string{string(agent.Opencode), "acp"}
+	env := turn.Env.With("OPENCODE_DISABLE_AUTOUPDATE=1")
 	if turn.ReadOnly {
 		// Left to itself it writes and runs without asking.
 		env = env.With(`OPENCODE_PERMISSION={"edit":"deny","bash":"deny","task":"deny"}`)
@@ -32,7 +33,8 @@ func startOpencode(config agent.Config, turn agent.Turn) ([]string, proc.Env, er
 	case len(options) == 0:
 		return argv, env, nil
 	case !named:
-		return nil, nil, errors.New("opencode.base_url and opencode.api_key go to the model's provider; name that with: belay config set model PROVIDER/MODEL")
+		return nil, nil, errors.New("opencode.base_url and opencode.api_key go to the model's provider; " +
+			"name that with: belay config set model PROVIDER/MODEL")
 	case env.Get(opencodeSettings) != "":
 		return nil, nil, fmt.Errorf("opencode.base_url and opencode.api_key would replace your %s; unset one or the other", opencodeSettings)
 	}
@@ -43,32 +45,37 @@ func startOpencode(config agent.Config, turn agent.Turn) ([]string, proc.Env, er
 func OpencodeGateway(config agent.Config, env proc.Env) (agent.Gateway, error) {
 	vendor, _, _ := strings.Cut(config.Model, "/")
 	prefix := strings.ToUpper(vendor)
-	key, header := cmp.Or(env.Get(prefix+"_API_KEY"), config.APIKey), http.Header{}
+	key := cmp.Or(env.Get(prefix+"_API_KEY"), config.APIKey)
+	var header http.Header
 	var routes []agent.Route
 	switch agent.Provider(vendor) {
 	case agent.Anthropic:
-		header.Set("X-Api-Key", key)
+		header = http.Header{"X-Api-Key": {key}}
 		routes = agent.MessagesRoutes("")
 	case agent.OpenAI:
-		header.Set("Authorization", "Bearer "+key)
+		header = http.Header{"Authorization": {"Bearer " + key}}
 		routes = agent.OpenAIRoutes()
 	default:
-		return agent.Gateway{}, fault.Usage.Errorf("in a sandbox, opencode reaches only anthropic or openai; name such a model with: belay config set model anthropic/MODEL")
+		return agent.Gateway{}, fault.Usage.Errorf(
+			"in a sandbox, opencode reaches only anthropic or openai; name such a model with: belay config set model anthropic/MODEL")
 	}
 	if key == "" {
-		return agent.Gateway{}, fault.Usage.Errorf("a sandbox cannot use opencode's own login; set %s_API_KEY or run: belay config set opencode.api_key KEY", prefix)
+		return agent.Gateway{}, fault.Usage.Errorf(
+			"a sandbox cannot use opencode's own login; set %s_API_KEY or run: belay config set opencode.api_key KEY", prefix)
 	}
-	upstream, err := agent.ParseUpstream(cmp.Or(config.BaseURL, env.Get(prefix+"_BASE_URL"), "https://api."+vendor+".com/v1"), "opencode.base_url or "+prefix+"_BASE_URL")
+	base := cmp.Or(config.BaseURL, env.Get(prefix+"_BASE_URL"), "https://api."+vendor+".com/v1")
+	upstream, err := agent.ParseUpstream(base, "opencode.base_url or "+prefix+"_BASE_URL")
 	return agent.Gateway{
 		Upstream: upstream, Routes: routes, Program: string(agent.Opencode), Credentials: agent.Fixed(header),
 		Inside: func(baseURL string) agent.Inside {
 			inside := config.Portable()
 			inside.BaseURL = baseURL
-			return agent.Inside{
-				Config: inside, Env: []string{prefix + "_API_KEY=" + agent.Placeholder, "OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_DISABLE_LSP_DOWNLOAD=1"},
-				// Nobody reads a session's title, and opencode would fetch a package for plugins that it has not got.
-				Files: map[string]string{".config/opencode/opencode.json": `{"agent": {"title": {"disable": true}}}`, ".config/opencode/.npmrc": "offline=true\n"},
-			}
+			env := []string{prefix + "_API_KEY=" + agent.Placeholder, "OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_DISABLE_LSP_DOWNLOAD=1"}
+			return agent.Inside{Config: inside, Env: env, Files: map[string]string{
+				// Nobody reads a session's title, and opencode would download a package for plugins even if it has none.
+				".config/opencode/opencode.json": `{"agent": {"title": {"disable": true}}}`,
+				".config/opencode/.npmrc":        "offline=true\n",
+			}}
 		},
 	}, err
 }

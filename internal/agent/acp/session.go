@@ -13,7 +13,7 @@ import (
 	"github.com/belay-run/belay/internal/agent"
 )
 
-// session is the requests of one turn.
+// session sends the requests of one turn.
 type session struct {
 	config agent.Config
 	link   *link
@@ -22,8 +22,8 @@ type session struct {
 	reply  agent.Reply
 }
 
-// opened is the answer to session/new, load or resume. Models is how agents
-// offered a choice before ConfigOptions, and is no longer in the SDK.
+// opened is the response to session/new, load or resume. Older agents offer
+// their models in Models instead of ConfigOptions, and the SDK lacks that field.
 type opened struct {
 	ID            sdk.SessionId `json:"sessionId"`
 	ConfigOptions []sdk.SessionConfigOption
@@ -43,7 +43,8 @@ func (s *session) open(ctx context.Context) error {
 		return err
 	}
 	if hello.ProtocolVersion != sdk.ProtocolVersionNumber {
-		return &failure{Kind: agent.BadSetup, Message: fmt.Sprintf("it speaks version %d of the protocol, and belay version %d", hello.ProtocolVersion, sdk.ProtocolVersionNumber)}
+		why := fmt.Sprintf("it speaks version %d of the protocol, and belay version %d", hello.ProtocolVersion, sdk.ProtocolVersionNumber)
+		return &failure{Kind: agent.BadSetup, Message: why}
 	}
 	var resume string
 	if can := hello.AgentCapabilities; can.SessionCapabilities.Resume != nil {
@@ -52,7 +53,8 @@ func (s *session) open(ctx context.Context) error {
 		resume = sdk.AgentMethodSessionLoad
 	}
 	var state opened
-	switch s.id = sdk.SessionId(turn.Resume.ID); {
+	s.id = sdk.SessionId(turn.Resume.ID)
+	switch {
 	case s.id == "":
 		state, err = ask[opened](ctx, s.link, sdk.AgentMethodSessionNew, sdk.NewSessionRequest{Cwd: dir, McpServers: []sdk.McpServer{}})
 		s.id = state.ID
@@ -60,7 +62,7 @@ func (s *session) open(ctx context.Context) error {
 		err = &failure{Kind: agent.Forgotten, Message: "it cannot resume a session"}
 	default:
 		state, err = ask[opened](ctx, s.link, resume, sdk.LoadSessionRequest{SessionId: s.id, Cwd: dir, McpServers: []sdk.McpServer{}})
-		// Agents have no common word for an unknown session, and a new one meets any other fault again.
+		// Agents report an unknown session in different ways. Any other problem will come up again in a new session.
 		err = refusedAs(agent.Forgotten, "resume the session", err)
 	}
 	if err != nil {
@@ -75,7 +77,8 @@ func (s *session) open(ctx context.Context) error {
 
 // choose sets the model and the effort.
 func (s *session) choose(ctx context.Context, state opened) (err error) {
-	model, option := s.config.Model, find(state.ConfigOptions, sdk.SessionConfigOptionCategoryModel)
+	model := s.config.Model
+	option := find(state.ConfigOptions, sdk.SessionConfigOptionCategoryModel)
 	if option != nil {
 		s.reply.Model = string(option.CurrentValue)
 	} else if state.Models != nil {
@@ -94,11 +97,14 @@ func (s *session) choose(ctx context.Context, state opened) (err error) {
 		return refusedAs(agent.BadSetup, "choose the model "+model, err)
 	}
 	s.reply.Model = cmp.Or(model, s.reply.Model)
-	if option = find(state.ConfigOptions, sdk.SessionConfigOptionCategoryThoughtLevel); s.config.Effort != "" && option != nil {
-		_, err = s.set(ctx, option.Id, s.config.Effort)
-	} else if s.config.Effort != "" {
-		s.client.turn.Say("the agent offers no choice of effort")
+	if s.config.Effort == "" {
+		return nil
 	}
+	if option = find(state.ConfigOptions, sdk.SessionConfigOptionCategoryThoughtLevel); option == nil {
+		s.client.turn.Say("the agent offers no choice of effort")
+		return nil
+	}
+	_, err = s.set(ctx, option.Id, s.config.Effort)
 	return refusedAs(agent.BadSetup, "choose the effort "+s.config.Effort, err)
 }
 
@@ -123,16 +129,17 @@ func (s *session) prompt(ctx context.Context) error {
 		sdk.PromptRequest{SessionId: s.id, Prompt: []sdk.ContentBlock{sdk.TextBlock(s.client.turn.Prompt)}})
 	message, cost := s.client.answer()
 	s.count(response.Usage, cost)
-	if err == nil && response.StopReason != sdk.StopReasonEndTurn {
+	if err != nil {
+		return err
+	}
+	if response.StopReason != sdk.StopReasonEndTurn {
 		return &failure{Kind: agent.Crash, Message: fmt.Sprintf("the turn was cut off (%s)", response.StopReason)}
 	}
-	if err == nil {
-		s.reply.Message = strings.TrimSpace(message)
-	}
-	return err
+	s.reply.Message = strings.TrimSpace(message)
+	return nil
 }
 
-// count takes the tokens as the turn's and the cost as the session's, as agents send them.
+// count records the turn's usage. Agents report tokens for the turn, but the cost as the session's total.
 func (s *session) count(tokens *sdk.Usage, cost *float64) {
 	used := agent.Usage{USD: cost}.Since(agent.Usage{USD: s.reply.Conversation.Total.USD})
 	if cost == nil {
@@ -140,11 +147,12 @@ func (s *session) count(tokens *sdk.Usage, cost *float64) {
 	}
 	if tokens != nil {
 		used = used.Plus(agent.Usage{OutputTokens: tokens.OutputTokens}).Plus(agent.Usage{OutputTokens: *cmp.Or(tokens.ThoughtTokens, new(int64))})
-		// Some count the cache within the input, and some beside it.
+		// Some agents include cached tokens in the input count, and some only in the total.
 		input := max(tokens.InputTokens, max(tokens.TotalTokens, 0)-used.OutputTokens)
 		used = used.Plus(agent.Usage{InputTokens: input, CachedTokens: *cmp.Or(tokens.CachedReadTokens, new(int64))})
 	}
-	if s.reply.Usage = used; s.reply.Conversation.ID != "" {
+	s.reply.Usage = used
+	if s.reply.Conversation.ID != "" {
 		s.reply.Conversation.Total = s.reply.Conversation.Total.Plus(used)
 	}
 }

@@ -1,8 +1,9 @@
-// Package agenttest is the contract that every kind of agent keeps.
+// Package agenttest is the contract suite that every kind of agent must pass.
 package agenttest
 
 import (
 	"context"
+	"io"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -13,17 +14,18 @@ import (
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/testkit/modelserver"
 	"github.com/belay-run/belay/internal/testkit/tools"
+	"github.com/belay-run/belay/internal/text"
 )
 
 // Subject is a kind of agent, and what it claims to do.
 type Subject struct {
 	// Script returns an agent that follows steps.
 	Script func(t *testing.T, steps []modelserver.Step) Scripted
-	// HasModel is an agent that resumes, counts tokens and sorts its provider's
-	// errors. For any other, every failure is a crash.
+	// HasModel says that the agent resumes, counts tokens and classifies its provider's
+	// errors. Without it, every failure is a crash.
 	HasModel    bool
 	ReportsCost bool
-	// InProcess is an agent that has no process of its own to lose.
+	// InProcess says that the agent runs inside belay, and has no process that could be killed.
 	InProcess bool
 	// ErrorHeaders go with each scripted error, to spare the test the agent's waits.
 	ErrorHeaders map[string]string
@@ -37,7 +39,7 @@ type Scripted struct {
 	Env   proc.Env
 	// Server is nil for an agent without a model.
 	Server *modelserver.Server
-	// Heard returns all that the agent was going by in its latest step.
+	// Heard returns the input of the agent's latest step: the last model request, or the prompt.
 	Heard func() string
 }
 
@@ -132,14 +134,40 @@ func (r *Record) Write(p []byte) (int, error) {
 	return r.text.Write(p)
 }
 
-func (r *Record) add(line string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.text.WriteString(line + "\n")
-}
+func (r *Record) add(line string) { _, _ = r.Write([]byte(line + "\n")) } // It cannot fail.
 
 func (r *Record) String() string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.text.String()
+}
+
+// Watched returns a turn that fails the test if an activity is not one safe line.
+func Watched(t *testing.T) agent.Turn {
+	return agent.Turn{Log: io.Discard, Began: func(string) {}, Activity: func(line string) {
+		if strings.Contains(line, "\n") || text.Safe(line) != line {
+			t.Errorf("the activity %q is not one safe line", line)
+		}
+	}}
+}
+
+// ReplyTo gives a new reader each line of a CLI's output, and returns what it makes of them.
+func ReplyTo[Reader any](
+	newReader func(agent.Turn) Reader, read func(Reader, []byte) agent.Progress, reply func(Reader, agent.Exit) agent.Reply,
+) func(t *testing.T, out string) agent.Reply {
+	return func(t *testing.T, out string) agent.Reply {
+		r := newReader(Watched(t))
+		for line := range strings.Lines(out) {
+			read(r, []byte(line))
+		}
+		return reply(r, agent.Exit{})
+	}
+}
+
+// NothingGivenBack fails for a usage below zero, which would raise a limit.
+func NothingGivenBack(t *testing.T, used agent.Usage) {
+	t.Helper()
+	if used.InputTokens < 0 || used.CachedTokens < 0 || used.OutputTokens < 0 || used.Dollars() < 0 {
+		t.Fatalf("a turn that gives back %+v, $%g", used, used.Dollars())
+	}
 }

@@ -39,10 +39,10 @@ type anthropicBlock struct {
 	ID    string          `json:"id,omitempty"`
 	Name  string          `json:"name,omitempty"`
 	Input json.RawMessage `json:"input,omitempty"`
-	// Call and Result make a tool's result.
+	// Call and Result are set in a tool_result block.
 	Call   string `json:"tool_use_id,omitempty"`
 	Result string `json:"content,omitempty"`
-	// Cache asks the provider to keep all up to here for the next request.
+	// Cache asks the provider to cache the conversation up to this block.
 	Cache json.RawMessage `json:"cache_control,omitempty"`
 }
 
@@ -64,7 +64,7 @@ func (a Anthropic) Check(context.Context) (string, error) {
 	return anthropicAccess.check(a.Config, proc.Environ())
 }
 
-func (a Anthropic) reach(env proc.Env) (base string, header http.Header) {
+func (a Anthropic) endpoint(env proc.Env) (base string, header http.Header) {
 	base = strings.TrimSuffix(cmp.Or(anthropicAccess.server(a.Config, env), "https://api.anthropic.com"), "/")
 	return strings.TrimSuffix(base, "/v1"), http.Header{"Anthropic-Version": {"2023-06-01"}, "X-Api-Key": {anthropicAccess.key(a.Config, env)}}
 }
@@ -74,19 +74,19 @@ func AnthropicGateway(config agent.Config, env proc.Env) (agent.Gateway, error) 
 	if _, err := anthropicAccess.check(config, env); err != nil {
 		return agent.Gateway{}, fault.Usage.Errorf("%w", err)
 	}
-	base, header := Anthropic{config}.reach(env)
+	base, header := Anthropic{config}.endpoint(env)
 	return anthropicAccess.gateway(config, base, "", header, "POST /v1/messages")
 }
 
 // Turn implements agent.Agent.
 func (a Anthropic) Turn(ctx context.Context, turn agent.Turn) (agent.Reply, error) {
-	base, header := a.reach(turn.Env)
+	base, header := a.endpoint(turn.Env)
 	ask := func(ctx context.Context, said history, tools []agent.Tool) (_ answer, err error) {
 		request := anthropicRequest{Model: a.Config.Model, MaxTokens: 16_000}
 		for _, tool := range tools {
 			request.Tools = append(request.Tools, anthropicTool{tool.Name, tool.Description, tool.Schema})
 		}
-		if request.Messages, err = anthropicMessages(said, codes(turn)); err != nil {
+		if request.Messages, err = anthropicMessages(said, isCoding(turn)); err != nil {
 			return answer{}, err
 		}
 		response, err := post[anthropicResponse](ctx, base+"/v1/messages", header, request)
@@ -95,10 +95,10 @@ func (a Anthropic) Turn(ctx context.Context, turn agent.Turn) (agent.Reply, erro
 		}
 		return response.answer()
 	}
-	return model{a.Config.Model, anthropicAccess.keyVariable, a.Config.APIKey, usualRoom, ask}.take(ctx, turn)
+	return model{a.Config.Model, anthropicAccess.keyVariable, a.Config.APIKey, usualRoom, ask}.takeTurn(ctx, turn)
 }
 
-// anthropicContent is a message of the model as it came or, where that had to be masked, built again without its thinking.
+// anthropicContent returns the model's message as it arrived. One that had to be masked is rebuilt, without its thinking blocks.
 func anthropicContent(e entry) (json.RawMessage, error) {
 	if e.Blocks != nil {
 		return e.Blocks, nil
@@ -143,13 +143,14 @@ func anthropicMessages(said history, cache bool) (messages []anthropicMessage, e
 	return messages, nil
 }
 
-func (r anthropicResponse) answer() (said answer, err error) {
-	said.usage = agent.Usage{InputTokens: r.Usage.Input + r.Usage.Read + r.Usage.Written, CachedTokens: r.Usage.Read, OutputTokens: r.Usage.Output}
-	said.stop, said.Blocks = r.Stop, r.Content
+func (r anthropicResponse) answer() (answer, error) {
+	usage := agent.Usage{InputTokens: r.Usage.Input + r.Usage.Read + r.Usage.Written, CachedTokens: r.Usage.Read, OutputTokens: r.Usage.Output}
+	said := answer{entry: entry{Blocks: r.Content}, usage: usage, stop: r.Stop}
 	var blocks []anthropicBlock
-	err = json.Unmarshal(r.Content, &blocks)
+	err := json.Unmarshal(r.Content, &blocks)
 	for _, block := range blocks {
-		if said.Text += block.Text; block.Type == "tool_use" {
+		said.Text += block.Text
+		if block.Type == "tool_use" {
 			said.Calls = append(said.Calls, call{ID: block.ID, Tool: block.Name, Input: string(block.Input)})
 		}
 	}

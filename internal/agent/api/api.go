@@ -20,12 +20,12 @@ const (
 	maxCoding  = 500
 )
 
-// model is one provider's way to ask.
+// model is what the loop needs to know about one provider's model.
 type model struct {
 	name string
-	// keyVariable is kept from the shell.
+	// keyVariable holds the API key, and is removed from the environment of the model's shell.
 	keyVariable string
-	// key is the one from the settings, which is kept out of the stored conversation.
+	// key is the API key from belay's settings. It is masked in the stored conversation.
 	key string
 	// room is how many bytes of conversation one request may carry.
 	room int
@@ -59,16 +59,17 @@ type loop struct {
 	model
 	turn  agent.Turn
 	tools []agent.Tool
-	talk  *conversation
+	conv  *conversation
 	reply agent.Reply
 }
 
-func codes(turn agent.Turn) bool { return !turn.ReadOnly && !turn.NoTools }
+func isCoding(turn agent.Turn) bool { return !turn.ReadOnly && !turn.NoTools }
 
-// take takes a turn. Only a coder's conversation is kept.
-func (m model) take(ctx context.Context, turn agent.Turn) (agent.Reply, error) {
-	l := &loop{model: m, turn: turn, talk: &conversation{}, reply: agent.Reply{Model: m.name}}
-	requests, files := maxReading, files{dir: turn.Dir, confined: !codes(turn)}
+// takeTurn runs one turn. Only a coder's conversation is saved for resuming.
+func (m model) takeTurn(ctx context.Context, turn agent.Turn) (agent.Reply, error) {
+	l := &loop{model: m, turn: turn, conv: &conversation{}, reply: agent.Reply{Model: m.name}}
+	requests := maxReading
+	files := files{dir: turn.Dir, confined: !isCoding(turn)}
 	switch {
 	case turn.NoTools:
 	case turn.ReadOnly && len(turn.Tools) > 0:
@@ -77,78 +78,82 @@ func (m model) take(ctx context.Context, turn agent.Turn) (agent.Reply, error) {
 		l.tools = []agent.Tool{files.listTool(), files.readTool(), files.searchTool()}
 	default:
 		shell := shell{dir: turn.Dir, env: turn.Env.Without(m.keyVariable), grace: turn.Grace, ended: &l.reply.Ended}
-		requests, l.tools = maxCoding, append([]agent.Tool{shell.tool(), files.readTool(), files.editTool()}, turn.Tools...)
-		if l.talk, l.reply.Failure = open(turn, m.key); l.reply.Failure != nil {
+		requests = maxCoding
+		l.tools = append([]agent.Tool{shell.tool(), files.readTool(), files.editTool()}, turn.Tools...)
+		if l.conv, l.reply.Failure = open(turn, m.key); l.reply.Failure != nil {
 			l.reply.Conversation = turn.Resume
 			return l.reply, nil
 		}
-		turn.Began(l.talk.id)
+		turn.Began(l.conv.id)
 	}
-	l.talk.Said = append(l.talk.Said, entry{Prompt: turn.Prompt})
+	l.conv.Said = append(l.conv.Said, entry{Prompt: turn.Prompt})
 	err := l.converse(ctx, requests)
-	l.reply.Usage = l.talk.Total.Since(turn.Resume.Total)
-	if l.talk.id != "" {
-		l.reply.Conversation = agent.Conversation{ID: l.talk.id, Total: l.talk.Total}
+	l.reply.Usage = l.conv.Total.Since(turn.Resume.Total)
+	if l.conv.id != "" {
+		l.reply.Conversation = agent.Conversation{ID: l.conv.id, Total: l.conv.Total}
 	}
-	if err != nil && ctx.Err() == nil {
-		l.reply.Failure, err = failure(err), nil
+	if err != nil && ctx.Err() != nil {
+		return l.reply, context.Cause(ctx)
 	} else if err != nil {
-		err = context.Cause(ctx)
+		l.reply.Failure = failure(err)
 	}
-	return l.reply, err
+	return l.reply, nil
 }
 
 // converse lets the model use its tools until it answers without one.
 // A call is saved before it runs, so a resumed model knows what may have happened.
 func (l *loop) converse(ctx context.Context, requests int) error {
 	for range requests {
-		if err := l.talk.save(); err != nil {
+		if err := l.conv.save(); err != nil {
 			return err
 		}
 		said, err := l.next(ctx)
-		if l.talk.Total = l.talk.Total.Plus(said.usage); err != nil {
+		l.conv.Total = l.conv.Total.Plus(said.usage)
+		if err != nil {
 			return err
 		}
-		// What such an answer happens to end with is not the model's last word.
-		if l.turn.Do(said.Text); said.cutOff() != "" {
+		l.turn.Do(said.Text)
+		// A truncated answer must not pass for the model's final message, whatever it happens to end with.
+		if said.cutOff() != "" {
 			return &refusal{Kind: agent.Crash, Message: "the model's answer was cut off " + said.cutOff()}
 		}
 		// The providers refuse an empty message in a later request.
 		if said.Text != "" || len(said.Calls) > 0 {
-			l.talk.Said = append(l.talk.Said, said.entry)
+			l.conv.Said = append(l.conv.Said, said.entry)
 		}
 		if len(said.Calls) == 0 {
 			l.reply.Message = text.Tail(said.Text, agent.MaxMessage)
-			return l.talk.save()
+			return l.conv.save()
 		}
 		for i := range said.Calls {
-			if err := cmp.Or(l.talk.save(), ctx.Err()); err != nil {
+			if err := cmp.Or(l.conv.save(), ctx.Err()); err != nil {
 				return err
 			}
 			l.use(ctx, &said.Calls[i])
 		}
 	}
-	return cmp.Or(l.talk.save(), error(&refusal{Kind: agent.Crash, Message: fmt.Sprintf("the model gave no answer in %d requests", requests)}))
+	return cmp.Or(l.conv.save(), error(&refusal{Kind: agent.Crash, Message: fmt.Sprintf("the model gave no answer in %d requests", requests)}))
 }
 
 var tooLong = text.Pattern(`(?i)prompt is too long|context (length|window|size)|does not fit`)
 
 // next asks the model. A reviewer's conversation is never shortened: it must judge all that it has read.
 func (l *loop) next(ctx context.Context) (answer, error) {
-	if !codes(l.turn) && len(l.turn.Tools) > 0 {
-		return l.ask(ctx, l.talk.Said, l.tools)
+	if !isCoding(l.turn) && len(l.turn.Tools) > 0 {
+		return l.ask(ctx, l.conv.Said, l.tools)
 	}
-	if l.talk.Said.size() > l.room {
-		// Seldom and by much, since each cut empties the provider's cache.
-		l.talk.Said = l.talk.Said.within(l.room / 2)
+	if l.conv.Said.size() > l.room {
+		// Cut rarely and by half, since each cut invalidates the provider's prompt cache.
+		l.conv.Said = l.conv.Said.within(l.room / 2)
 	}
 	for {
-		said, err := l.ask(ctx, l.talk.Said, l.tools)
+		said, err := l.ask(ctx, l.conv.Said, l.tools)
 		if err == nil || !tooLong().MatchString(err.Error()) {
 			return said, err
 		}
-		size := l.talk.Said.size()
-		if l.talk.Said = l.talk.Said.within(size / 2); l.talk.Said.size() == size {
+		size := l.conv.Said.size()
+		l.conv.Said = l.conv.Said.within(size / 2)
+		if l.conv.Said.size() == size {
 			return said, err
 		}
 	}
@@ -163,7 +168,22 @@ func (l *loop) use(ctx context.Context, c *call) {
 	if err != nil {
 		result = "error: " + err.Error()
 	}
-	if c.Result = cmp.Or(result, "(nothing)"); codes(l.turn) && (err != nil || c.Tool == shellName) {
+	c.Result = cmp.Or(result, "(nothing)")
+	if isCoding(l.turn) && (err != nil || c.Tool == shellName) {
 		l.turn.Say(result)
+	}
+}
+
+// tool makes a tool of a function that takes its input decoded.
+func tool[Input any](name, description, schema string, use func(context.Context, Input) (string, error)) agent.Tool {
+	return agent.Tool{
+		Name: name, Description: description, Schema: json.RawMessage(schema),
+		Use: func(ctx context.Context, raw json.RawMessage) (string, error) {
+			var input Input
+			if err := json.Unmarshal(raw, &input); err != nil {
+				return "", fmt.Errorf("the input does not match the tool's schema: %w", err)
+			}
+			return use(ctx, input)
+		},
 	}
 }

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -19,7 +20,7 @@ import (
 // keepFor is how long an untouched conversation can be resumed.
 const keepFor = 30 * 24 * time.Hour
 
-// conversation is what a coder resumes from. One without an id is not kept.
+// conversation is the stored history from which a coder resumes. One without an id is never saved.
 type conversation struct {
 	id, path string
 	// masker keeps credentials out of the file.
@@ -37,17 +38,14 @@ func open(turn agent.Turn, key string) (*conversation, *agent.Failure) {
 		state = filepath.Join(turn.Env.Get("HOME"), ".local", "state")
 	}
 	if !filepath.IsAbs(state) {
-		return nil, failure(unkept(errors.New("HOME is not set")))
+		return nil, failure(cannotSave(errors.New("HOME is not set")))
 	}
 	dir := filepath.Join(state, "belay", "conversations")
-	c := &conversation{id: turn.Resume.ID, masker: transcript.NewMasker(turn.Env, key)}
-	if c.id == "" {
-		c.id = rand.Text()
-	}
+	c := &conversation{id: cmp.Or(turn.Resume.ID, rand.Text()), masker: transcript.NewMasker(turn.Env, key)}
 	c.path = filepath.Join(dir, filepath.Base(c.id)+".json")
 	if turn.Resume.ID == "" {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
-			return nil, failure(unkept(err))
+			return nil, failure(cannotSave(err))
 		}
 		if err := prune(dir); err != nil {
 			turn.Say("old conversations were not removed: " + err.Error())
@@ -73,13 +71,14 @@ func (c *conversation) save() error {
 		err = renameio.WriteFile(c.path, data, 0o600, renameio.WithTempDir(filepath.Dir(c.path)))
 	}
 	if err != nil {
-		return unkept(err)
+		return cannotSave(err)
 	}
 	return nil
 }
 
-func unkept(err error) error {
-	return &refusal{Kind: agent.BadSetup, Message: fmt.Sprintf("the conversation cannot be kept (%v); set XDG_STATE_HOME to a directory that you can write", err)}
+func cannotSave(err error) error {
+	why := fmt.Sprintf("the conversation cannot be kept (%v); set XDG_STATE_HOME to a directory that you can write", err)
+	return &refusal{Kind: agent.BadSetup, Message: why}
 }
 
 func prune(dir string) error {

@@ -4,17 +4,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/text"
 )
 
 const maxFile = 16 << 20
 
-// files is the tools on a directory's files.
+// files provides the tools that read and edit the files in a directory.
 type files struct {
 	dir string
 	// confined keeps a model that has no shell inside dir, and out of the places that hold keys.
@@ -44,7 +47,7 @@ func (f files) find(name string) (string, error) {
 	return path, nil
 }
 
-// readText refuses what would block, such as a pipe, or fill the memory.
+// readText reads a text file. It refuses a file that would block, such as a pipe, or fill the memory.
 func readText(path string) (string, error) {
 	info, err := os.Stat(path)
 	if err != nil {
@@ -100,7 +103,8 @@ func (f files) edit(_ context.Context, input editInput) (string, error) {
 	content, err := readText(path)
 	switch {
 	case input.Old == "" && (err == nil || errors.Is(err, os.ErrNotExist)):
-		content, err = *input.New, os.MkdirAll(filepath.Dir(path), 0o777)
+		content = *input.New
+		err = os.MkdirAll(filepath.Dir(path), 0o777)
 	case err == nil:
 		content, err = replaceOnce(content, input.Old, *input.New)
 	}
@@ -120,4 +124,73 @@ func replaceOnce(content, old, with string) (string, error) {
 		return "", fmt.Errorf("old occurs %d times in the file, and must occur once; nothing was changed", n)
 	}
 	return strings.Replace(content, old, with, 1), nil
+}
+
+func (f files) listTool() agent.Tool {
+	return tool("list", "List a directory of the project.", `{"type":"object","properties":{"path":{"type":"string"}}}`,
+		func(_ context.Context, input struct{ Path string }) (string, error) {
+			path, err := f.find(input.Path)
+			if err != nil {
+				return "", err
+			}
+			entries, err := os.ReadDir(path)
+			var out strings.Builder
+			for _, entry := range entries {
+				switch {
+				case out.Len() > agent.MaxResult:
+					return out.String() + "(there are more)", err
+				case private(entry.Name()):
+				case entry.IsDir():
+					out.WriteString(entry.Name() + "/\n")
+				default:
+					out.WriteString(entry.Name() + "\n")
+				}
+			}
+			return out.String(), err
+		})
+}
+
+type searchInput struct{ Pattern, Path string }
+
+func (f files) searchTool() agent.Tool {
+	return tool("search", "Find the lines of the project's text files that match a regular expression (RE2). "+
+		"Hidden files and node_modules are passed over, unless path names them.",
+		`{"type":"object","required":["pattern"],"properties":{"pattern":{"type":"string"},"path":{"type":"string"}}}`, f.search)
+}
+
+func (f files) search(ctx context.Context, input searchInput) (string, error) {
+	pattern, err := regexp.Compile(input.Pattern)
+	if err != nil {
+		return "", err
+	}
+	start, err := f.find(input.Path)
+	if err != nil {
+		return "", err
+	}
+	var out strings.Builder
+	err = filepath.WalkDir(start, func(path string, entry fs.DirEntry, walkErr error) error {
+		name := filepath.Join(input.Path, "."+strings.TrimPrefix(path, start))
+		skip := walkErr != nil || path != start && (strings.HasPrefix(entry.Name(), ".") || entry.Name() == "node_modules")
+		if skip && entry != nil && entry.IsDir() {
+			return fs.SkipDir
+		}
+		if skip || !entry.Type().IsRegular() {
+			return ctx.Err()
+		}
+		content, _ := readText(path) // What is not text has no lines to match.
+		n := 0
+		for line := range strings.Lines(content) {
+			n++
+			line = strings.TrimRight(line, "\r\n")
+			if pattern.MatchString(line) {
+				fmt.Fprintf(&out, "%s:%d:%s\n", name, n, text.Head(line, 500))
+			}
+			if out.Len() > agent.MaxResult {
+				out.WriteString("(more lines may match)")
+				return fs.SkipAll
+			}
+		}
+		return ctx.Err()
+	})
+	return out.String(), err
 }

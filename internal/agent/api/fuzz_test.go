@@ -79,7 +79,7 @@ func checkChat[Arguments string | json.RawMessage](t *testing.T, first answer) {
 	}
 	turn := agenttest.Watched(t)
 	turn.Prompt, turn.NoTools = "Go.", true
-	reply, err := model{room: 2 * maxResponse, ask: ask}.take(t.Context(), turn)
+	reply, err := model{room: 2 * maxResponse, ask: ask}.takeTurn(t.Context(), turn)
 	agenttest.NothingGivenBack(t, reply.Usage)
 	switch cutOff := first.cutOff() != ""; {
 	case err != nil || cutOff != (reply.Failure != nil) || cutOff && reply.Message != "":

@@ -17,7 +17,7 @@ type entry struct {
 	Prompt string `json:"prompt,omitempty"`
 	Text   string `json:"text,omitempty"`
 	Calls  []call `json:"calls,omitempty"`
-	// Blocks is Anthropic's message as it came: thinking must go back unchanged.
+	// Blocks is Anthropic's message as it arrived, because thinking blocks must be sent back unchanged.
 	Blocks json.RawMessage `json:"blocks,omitempty"`
 }
 
@@ -42,7 +42,8 @@ func (c call) result() string { return cmp.Or(c.Result, interrupted) }
 func (e entry) size() int {
 	said, results := len(e.Text), 0
 	for _, c := range e.Calls {
-		said, results = said+len(c.Input), results+len(c.Result)
+		said += len(c.Input)
+		results += len(c.Result)
 	}
 	return len(e.Prompt) + max(said, len(e.Blocks)) + results
 }
@@ -66,7 +67,8 @@ func (h history) within(limit int) history {
 	for _, e := range h[:len(h)-1] {
 		for i, c := range e.Calls {
 			if over > 0 && len(c.Result) > len(elided) {
-				over, e.Calls[i].Result = over-len(c.Result)+len(elided), elided
+				over -= len(c.Result) - len(elided)
+				e.Calls[i].Result = elided
 			}
 		}
 	}

@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"github.com/hashicorp/go-retryablehttp"
 
 	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/text"
 )
 
@@ -25,7 +27,7 @@ const (
 	maxSilence = 30 * time.Minute
 )
 
-// refusal is a request that will not be answered as it stands.
+// refusal is an error whose failure kind is known. Any other error counts as an outage.
 type refusal agent.Failure
 
 func (r *refusal) Error() string { return r.Message }
@@ -59,7 +61,7 @@ func newClient() *retryablehttp.Client {
 	return client
 }
 
-// post sends one JSON request, and retries what may pass.
+// post sends one JSON request, and retries failures that may be temporary.
 func post[Response, Request any](ctx context.Context, url string, header http.Header, body Request) (result Response, err error) {
 	data, err := json.Marshal(body)
 	if err != nil {
@@ -97,8 +99,8 @@ func post[Response, Request any](ctx context.Context, url string, header http.He
 	return result, nil
 }
 
-// complaint is the words of an error. Ollama sends them bare, and the others in an object.
-func complaint(body []byte) string {
+// errorMessage extracts the text of an error response. Ollama sends a string, and the others an object.
+func errorMessage(body []byte) string {
 	var bare struct{ Error string }
 	var wrapped struct{ Error struct{ Message string } }
 	if json.Unmarshal(body, &bare) == nil && bare.Error != "" {
@@ -111,7 +113,7 @@ func complaint(body []byte) string {
 }
 
 func refuse(response *http.Response, body []byte) error {
-	message := fmt.Sprintf("HTTP %d: %s", response.StatusCode, text.Line(complaint(body), 500))
+	message := fmt.Sprintf("HTTP %d: %s", response.StatusCode, text.Line(errorMessage(body), 500))
 	refused := &refusal{Kind: agent.KindOfStatus(response.StatusCode), Message: message}
 	if wait := backoff(0, 0, 0, response); wait > maxWait {
 		refused.Message += fmt.Sprintf(" (try again in %s)", wait.Round(time.Minute))
@@ -123,5 +125,44 @@ func refuse(response *http.Response, body []byte) error {
 	return refused
 }
 
-// noCredit comes with a 400 from Anthropic and a 429 from OpenAI, and does not pass with time.
+// noCredit matches an account without credit. Anthropic sends it with a 400 and OpenAI with a 429, but waiting does not help.
 var noCredit = text.Pattern(`credit balance is too low|"insufficient_quota"`)
+
+// access names the environment variables that can hold a provider's key and its server's URL.
+type access struct{ keyVariable, urlVariable string }
+
+func (a access) key(c agent.Config, env proc.Env) string {
+	return cmp.Or(env.Get(a.keyVariable), c.APIKey)
+}
+
+func (a access) server(c agent.Config, env proc.Env) string {
+	return cmp.Or(c.BaseURL, env.Get(a.urlVariable))
+}
+
+func bearer(key string) http.Header {
+	if key == "" {
+		return http.Header{}
+	}
+	return http.Header{"Authorization": {"Bearer " + key}}
+}
+
+// check looks for a key. It accepts none if a custom server is set, which may need none.
+func (a access) check(c agent.Config, env proc.Env) (string, error) {
+	switch {
+	case a.key(c, env) != "":
+		return "has a key", nil
+	case a.server(c, env) != "":
+		return "has no key for its server", nil
+	}
+	return "", fmt.Errorf("%s has no key; set %s or run: belay config set %[1]s.api_key KEY", c.Provider, a.keyVariable)
+}
+
+// gateway returns a Gateway to base. In the sandbox, the agent's base URL is the proxy's address followed by path.
+func (a access) gateway(c agent.Config, base, path string, credentials http.Header, routes ...agent.Route) (agent.Gateway, error) {
+	upstream, err := agent.ParseUpstream(base, fmt.Sprintf("%s.base_url or %s", c.Provider, a.urlVariable))
+	return agent.Gateway{Upstream: upstream, Routes: routes, Credentials: agent.Fixed(credentials), Inside: func(baseURL string) agent.Inside {
+		inside := c.Portable()
+		inside.BaseURL = baseURL + path
+		return agent.Inside{Config: inside, Env: []string{a.keyVariable + "=" + agent.Placeholder}}
+	}}, err
+}

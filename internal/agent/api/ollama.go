@@ -22,8 +22,8 @@ const (
 	answerTokens           = 4096
 )
 
-// Ollama is a model behind Ollama's own chat API. Unlike its OpenAI-style one,
-// that takes a context size; the default is small, and what passes it is dropped.
+// Ollama is a model behind Ollama's native chat API. Unlike its OpenAI-style API, this one
+// accepts a context size. The default size is small, and Ollama drops whatever exceeds it.
 type Ollama struct{ Config agent.Config }
 
 type ollamaRequest struct {
@@ -56,7 +56,7 @@ type ollamaModel struct {
 
 var ollamaAccess = access{"OLLAMA_API_KEY", "OLLAMA_HOST"}
 
-func (a Ollama) reach(env proc.Env) (base string, header http.Header) {
+func (a Ollama) endpoint(env proc.Env) (base string, header http.Header) {
 	base = strings.TrimSuffix(cmp.Or(ollamaAccess.server(a.Config, env), "127.0.0.1"), "/")
 	if !strings.Contains(base, "://") {
 		if _, _, err := net.SplitHostPort(base); err != nil {
@@ -69,7 +69,7 @@ func (a Ollama) reach(env proc.Env) (base string, header http.Header) {
 
 // OllamaGateway finds the server and key that a turn with env would use, for a sandbox's proxy.
 func OllamaGateway(config agent.Config, env proc.Env) (agent.Gateway, error) {
-	base, header := Ollama{config}.reach(env)
+	base, header := Ollama{config}.endpoint(env)
 	return ollamaAccess.gateway(config, base, "", header, "POST /api/chat", "POST /api/show")
 }
 
@@ -84,7 +84,7 @@ func (a Ollama) show(ctx context.Context, env proc.Env, needsTools bool) (ollama
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	base, header := a.reach(env)
+	base, header := a.endpoint(env)
 	model, err := post[ollamaModel](ctx, base+"/api/show", header, map[string]string{"model": a.Config.Model})
 	if err != nil {
 		return model, fmt.Errorf("ollama cannot show %s (%w); start it, and run: ollama pull %[1]s", a.Config.Model, err)
@@ -109,9 +109,10 @@ func (a Ollama) Check(ctx context.Context) (string, error) {
 
 // Turn implements agent.Agent.
 func (a Ollama) Turn(ctx context.Context, turn agent.Turn) (agent.Reply, error) {
-	shown, showErr := a.show(ctx, turn.Env, codes(turn))
-	base, header := a.reach(turn.Env)
-	unfit := &refusal{Kind: agent.BadSetup, Message: fmt.Sprintf("the prompt does not fit the %d tokens that %s was given; choose a model with a larger context", shown.context, a.Config.Model)}
+	shown, showErr := a.show(ctx, turn.Env, isCoding(turn))
+	base, header := a.endpoint(turn.Env)
+	why := fmt.Sprintf("the prompt does not fit the %d tokens that %s was given; choose a model with a larger context", shown.context, a.Config.Model)
+	unfit := &refusal{Kind: agent.BadSetup, Message: why}
 	if a.Config.Reviews && !turn.NoTools {
 		unfit.Message = strings.Replace(unfit.Message, "prompt", "review", 1) + ", or run: belay config set review.part_size 20KB"
 	}
@@ -138,5 +139,5 @@ func (a Ollama) Turn(ctx context.Context, turn agent.Turn) (agent.Reply, error) 
 	if showErr == nil {
 		room = min(room, int(shown.context*leastBytes))
 	}
-	return model{a.Config.Model, ollamaAccess.keyVariable, a.Config.APIKey, room, ask}.take(ctx, turn)
+	return model{a.Config.Model, ollamaAccess.keyVariable, a.Config.APIKey, room, ask}.takeTurn(ctx, turn)
 }

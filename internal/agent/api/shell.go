@@ -54,12 +54,14 @@ func (s shell) run(ctx context.Context, input shellInput) (string, error) {
 	if bash, err := proc.Find("bash"); err == nil {
 		argv[0] = bash
 	}
-	out := &ends{tail: text.TailBuffer{Limit: agent.MaxResult - headSize}}
+	out := &headAndTail{tail: text.TailBuffer{Limit: agent.MaxResult - headSize}}
 	exit, err := proc.Supervise(ctx, proc.Command{Argv: argv, Dir: s.dir, Env: s.env, Stdout: out, Stderr: out}, s.grace)
 	result := out.String()
-	switch *s.ended += exit.Ended; {
+	*s.ended += exit.Ended
+	switch {
 	case errors.Is(err, errTooSlow):
-		result, err = result+fmt.Sprintf("\n(ended after %s)", limit), nil
+		result += fmt.Sprintf("\n(ended after %s)", limit)
+		err = nil
 	case exit.Code != 0:
 		result += fmt.Sprintf("\n(exit status %d)", exit.Code)
 	}
@@ -71,20 +73,20 @@ func (s shell) run(ctx context.Context, input shellInput) (string, error) {
 
 const headSize = agent.MaxResult / 3
 
-// ends keeps the start and the end of what is written to it.
-type ends struct {
+// headAndTail keeps the start and the end of what is written to it.
+type headAndTail struct {
 	head []byte
 	tail text.TailBuffer
 }
 
-func (e *ends) Write(p []byte) (int, error) {
+func (e *headAndTail) Write(p []byte) (int, error) {
 	n := min(len(p), headSize-len(e.head))
 	e.head = append(e.head, p[:n]...)
 	_, err := e.tail.Write(p[n:])
 	return len(p), err
 }
 
-func (e *ends) String() string {
+func (e *headAndTail) String() string {
 	var gap string
 	if dropped := e.tail.Dropped(); dropped > 0 {
 		gap = fmt.Sprintf("\n(%d bytes left out)\n", dropped)

@@ -2,11 +2,15 @@
 package claudecode
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
+	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 
@@ -17,7 +21,7 @@ import (
 // Program is the CLI's name on PATH.
 const Program = "claude"
 
-// rootTools are allowed by name where the CLI refuses to skip its permission checks.
+// rootTools are allowed by name when belay runs as root, where the CLI refuses to skip its permission checks.
 const rootTools = "Bash,Edit,Write,Read,Glob,Grep,NotebookEdit,WebFetch,WebSearch,Agent,Skill"
 
 // Agent is Claude Code.
@@ -45,13 +49,13 @@ func (a Agent) Check(ctx context.Context) (string, error) {
 	return "logged in (" + status.Method + ")", nil
 }
 
-// authStatus asks with the settings that the agent's turns will have.
+// authStatus runs claude auth status with the settings that the agent's turns will have.
 func (a Agent) authStatus(ctx context.Context) (out string, exit agent.Exit, err error) {
 	env := a.env(proc.Environ())
 	if !a.Config.Reviews {
 		return agent.Ask(ctx, env, Program, "auth", "status")
 	}
-	err = withLogin(env, func(flags []string) (err error) {
+	err = withLogin(env, true, func(flags []string) (err error) {
 		out, exit, err = agent.Ask(ctx, env, slices.Concat([]string{Program, "--restricted"}, flags, []string{"auth", "status"})...)
 		return err
 	})
@@ -59,21 +63,15 @@ func (a Agent) authStatus(ctx context.Context) (out string, exit agent.Exit, err
 }
 
 // Turn implements agent.Agent.
-func (a Agent) Turn(ctx context.Context, turn agent.Turn) (agent.Reply, error) {
-	turn.Env, turn.ReadOnly = a.env(turn.Env), turn.ReadOnly || turn.NoTools
-	var reply agent.Reply
-	run := func(flags []string) error {
+func (a Agent) Turn(ctx context.Context, turn agent.Turn) (reply agent.Reply, err error) {
+	turn.Env = a.env(turn.Env)
+	turn.ReadOnly = turn.ReadOnly || turn.NoTools
+	err = withLogin(turn.Env, turn.ReadOnly, func(flags []string) error {
 		events := newReader(turn)
 		exit, err := turn.Stream(ctx, append(a.argv(turn), flags...), events.read)
 		reply = events.reply(exit)
 		return err
-	}
-	var err error
-	if turn.ReadOnly {
-		err = withLogin(turn.Env, run)
-	} else {
-		err = run(nil)
-	}
+	})
 	return reply, err
 }
 
@@ -114,11 +112,46 @@ func (a Agent) argv(turn agent.Turn) []string {
 func (a Agent) env(env proc.Env) proc.Env {
 	// Nothing wakes an unattended turn, so a background job would only be cut short.
 	defaults := proc.Env{"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1"}
-	if a.Config.APIKey != "" && env.Get("ANTHROPIC_API_KEY") == "" {
-		env = env.With("ANTHROPIC_API_KEY=" + a.Config.APIKey)
+	return defaults.With(a.Config.AddTo(env, "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL")...)
+}
+
+// loginKeys are the settings that say which account, server and model answer.
+var loginKeys = []string{
+	"apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh",
+	"forceLoginMethod", "forceLoginOrgUUID", "env", "model", "modelOverrides",
+}
+
+func userFile(env proc.Env, name string) string {
+	return filepath.Join(cmp.Or(env.Get("CLAUDE_CONFIG_DIR"), filepath.Join(env.Get("HOME"), ".claude")), name)
+}
+
+// readJSON reads one of the CLI's files. A missing or empty file gives the zero value.
+func readJSON[T any](path string) (value T, err error) {
+	data, err := os.ReadFile(path)
+	if err == nil && len(data) > 0 {
+		err = json.Unmarshal(data, &value)
 	}
-	if a.Config.BaseURL != "" {
-		env = env.With("ANTHROPIC_BASE_URL=" + a.Config.BaseURL)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return value, fmt.Errorf("claude cannot start until %s is corrected: %w", path, err)
 	}
-	return defaults.With(env...)
+	return value, nil
+}
+
+// withLogin calls run with the flags that give a restricted CLI the user's login settings, which --restricted
+// would drop. They are passed in a private file, since any user of the machine can read a command line.
+func withLogin(env proc.Env, restricted bool, run func(flags []string) error) error {
+	if !restricted {
+		return run(nil)
+	}
+	login, err := readJSON[map[string]json.RawMessage](userFile(env, "settings.json"))
+	if err != nil {
+		return err
+	}
+	maps.DeleteFunc(login, func(key string, _ json.RawMessage) bool { return !slices.Contains(loginKeys, key) })
+	if len(login) == 0 {
+		return run(nil)
+	}
+	return agent.WithJSONFile("pass on claude's login", "belay-claude", login, func(path string) error {
+		return run([]string{"--settings=" + path})
+	})
 }

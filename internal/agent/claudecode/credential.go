@@ -19,15 +19,15 @@ const (
 	loginFile = ".credentials.json"
 )
 
-// credential is a login, and a placeholder of the same kind: the kind decides
-// the CLI's beta headers and its default model.
+// credential is a real login for the proxy, and a placeholder for the sandbox. The placeholder is
+// of the same kind, since the kind decides the CLI's beta headers and its default model.
 type credential struct {
 	header func() (http.Header, error)
 	env    proc.Env
 	files  map[string]string
 }
 
-// findCredential follows the CLI's order.
+// findCredential looks for a login in the same order as the CLI.
 func findCredential(env proc.Env, user settings) (credential, error) {
 	if key, token := env.Get("ANTHROPIC_API_KEY"), env.Get("ANTHROPIC_AUTH_TOKEN"); key != "" || token != "" {
 		return fixed(key, "ANTHROPIC_AUTH_TOKEN", token), nil
@@ -52,10 +52,11 @@ func findCredential(env proc.Env, user settings) (credential, error) {
 	} else if state.PrimaryAPIKey != "" {
 		return fixed(state.PrimaryAPIKey, "", ""), nil
 	}
-	return credential{}, fault.Usage.Errorf("claude has no login that a sandbox can use (one in the macOS keychain is out of reach); set ANTHROPIC_API_KEY, or " + giveToken)
+	return credential{}, fault.Usage.Errorf("claude has no login that a sandbox can use (one in the macOS keychain is out of reach); " +
+		"set ANTHROPIC_API_KEY, or " + giveToken)
 }
 
-// fixed is a key, a token from the named variable, or both, as the CLI sends both.
+// fixed returns the credential for an API key, a token from the named variable, or both. The CLI sends both too.
 func fixed(key, variable, token string) (c credential) {
 	header := http.Header{}
 	if key != "" {
@@ -88,7 +89,8 @@ func (s subscription) credential(path string) (credential, error) {
 	if _, err := s.header(); err != nil {
 		return credential{}, err
 	}
-	placeholder, err := json.Marshal(storedLogin{subscription{Token: agent.Placeholder, Scopes: []string{"user:inference"}, Plan: s.Plan, Tier: s.Tier}})
+	fake := subscription{Token: agent.Placeholder, Scopes: []string{"user:inference"}, Plan: s.Plan, Tier: s.Tier}
+	placeholder, err := json.Marshal(storedLogin{fake})
 	if err != nil {
 		return credential{}, fmt.Errorf("describe claude's login: %w", err)
 	}
@@ -106,7 +108,8 @@ func (s subscription) credential(path string) (credential, error) {
 
 func (s subscription) header() (http.Header, error) {
 	if s.Token == "" || s.ExpiresAt != 0 && time.Now().After(time.UnixMilli(s.ExpiresAt)) {
-		return nil, fault.Usage.Errorf("claude's login has expired, and a sandbox cannot renew it; run: claude auth login (for long runs, " + giveToken + ")")
+		return nil, fault.Usage.Errorf("claude's login has expired, and a sandbox cannot renew it; " +
+			"run: claude auth login (for long runs, " + giveToken + ")")
 	}
 	return http.Header{"Authorization": {"Bearer " + s.Token}}, nil
 }

@@ -20,7 +20,7 @@ type event struct {
 	Message   struct {
 		Content content `json:"content"`
 	} `json:"message"`
-	// Error classes a failed request, on api_retry and assistant events.
+	// Error is the class of a failed request, in api_retry and assistant events.
 	Error       string `json:"error"`
 	ErrorStatus int    `json:"error_status"`
 	Attempt     int    `json:"attempt"`
@@ -30,13 +30,13 @@ type event struct {
 	} `json:"rate_limit_info"`
 
 	// A failed request still has the subtype "success": IsError decides.
-	IsError        alarm    `json:"is_error"`
-	Result         string   `json:"result"`
-	Errors         []string `json:"errors"`
-	APIStatus      int      `json:"api_error_status"`
-	TerminalReason string   `json:"terminal_reason"`
-	StartupFailure string   `json:"startup_failure_reason"`
-	TotalCost      *float64 `json:"total_cost_usd"`
+	IsError        looseBool `json:"is_error"`
+	Result         string    `json:"result"`
+	Errors         []string  `json:"errors"`
+	APIStatus      int       `json:"api_error_status"`
+	TerminalReason string    `json:"terminal_reason"`
+	StartupFailure string    `json:"startup_failure_reason"`
+	TotalCost      *float64  `json:"total_cost_usd"`
 	ModelUsage     map[string]struct {
 		Input      int64 `json:"inputTokens"`
 		CacheRead  int64 `json:"cacheReadInputTokens"`
@@ -45,10 +45,10 @@ type event struct {
 	} `json:"modelUsage"`
 }
 
-// alarm is a flag that is raised by any value but false and null.
-type alarm bool
+// looseBool is true for any JSON value except false and null.
+type looseBool bool
 
-func (a *alarm) UnmarshalJSON(data []byte) error {
+func (a *looseBool) UnmarshalJSON(data []byte) error {
 	*a = string(data) != "false" && string(data) != "null"
 	return nil
 }
@@ -75,7 +75,7 @@ func (c *content) UnmarshalJSON(data []byte) error {
 		*c = content{{Type: "text", Text: plain}}
 		return nil
 	}
-	// Blocks are only shown. One of an unknown shape must not cost the event.
+	// Blocks are only displayed, so one of an unknown shape must not make the whole event unreadable.
 	_ = json.Unmarshal(data, (*[]block)(c))
 	return nil
 }
@@ -166,7 +166,8 @@ func (r *reader) reply(exit agent.Exit) agent.Reply {
 			total.CachedTokens += used.CacheRead
 			total.OutputTokens += used.Output
 		}
-		reply.Usage, reply.Conversation.Total = total.Since(r.turn.Resume.Total), total
+		reply.Usage = total.Since(r.turn.Resume.Total)
+		reply.Conversation.Total = total
 	}
 	if !r.result.IsError {
 		reply.Message = text.Tail(strings.TrimSpace(r.result.Result), agent.MaxMessage)

@@ -60,7 +60,8 @@ func Gateway(config agent.Config, env proc.Env) (agent.Gateway, error) {
 	}
 	for _, name := range clouds {
 		if slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(env.Get(name))) {
-			return agent.Gateway{}, fault.Usage.Errorf("a sandbox cannot sign in to a cloud's Claude; remove %s from the environment and from %s, then %s", name, path, giveKey)
+			return agent.Gateway{}, fault.Usage.Errorf(
+				"a sandbox cannot sign in to a cloud's Claude; remove %s from the environment and from %s, then %s", name, path, giveKey)
 		}
 	}
 	upstream, err := agent.ParseUpstream(cmp.Or(env.Get("ANTHROPIC_BASE_URL"), "https://api.anthropic.com"), "claudecode.base_url or ANTHROPIC_BASE_URL")
@@ -71,7 +72,8 @@ func Gateway(config agent.Config, env proc.Env) (agent.Gateway, error) {
 	if err != nil {
 		return agent.Gateway{}, err
 	}
-	config.Model, config.Effort = cmp.Or(config.Model, env.Get("ANTHROPIC_MODEL"), user.Model), cmp.Or(config.Effort, user.Effort)
+	config.Model = cmp.Or(config.Model, env.Get("ANTHROPIC_MODEL"), user.Model)
+	config.Effort = cmp.Or(config.Effort, user.Effort)
 	inside := login.env.With("IS_SANDBOX=1", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1")
 	for _, name := range preferences {
 		if value := env.Get(name); value != "" {
@@ -93,7 +95,7 @@ func Gateway(config agent.Config, env proc.Env) (agent.Gateway, error) {
 	}, nil
 }
 
-// customHeaders stay outside with the key, since they often are one.
+// customHeaders parses ANTHROPIC_CUSTOM_HEADERS. They stay outside the sandbox, since they often hold a key.
 func customHeaders(env proc.Env) http.Header {
 	header := http.Header{}
 	for line := range strings.Lines(env.Get("ANTHROPIC_CUSTOM_HEADERS")) {

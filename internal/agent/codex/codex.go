@@ -6,8 +6,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/proc"
@@ -53,7 +56,8 @@ func (a Agent) Check(ctx context.Context) (string, error) {
 
 // Turn implements agent.Agent.
 func (a Agent) Turn(ctx context.Context, turn agent.Turn) (agent.Reply, error) {
-	turn.Env, turn.ReadOnly = a.env(turn.Env), turn.ReadOnly || turn.NoTools
+	turn.Env = a.env(turn.Env)
+	turn.ReadOnly = turn.ReadOnly || turn.NoTools
 	user, err := readUserConfig(turn.Env)
 	if err != nil {
 		return agent.Reply{Failure: &agent.Failure{Kind: agent.BadSetup, Message: err.Error()}}, nil //nolint:nilerr // The fault is the agent's.
@@ -81,7 +85,7 @@ func (a Agent) argv(turn agent.Turn, user userConfig, flags []string) []string {
 	}
 	// A login shell loses PATH.
 	argv = append(argv, "--json", "--skip-git-repo-check", "--disable=unbounded_connection_retries", "-c", "allow_login_shell=false")
-	argv = slices.Concat(argv, access(turn, user), pin(turn, user.Shell), flags)
+	argv = slices.Concat(argv, accessFlags(turn, user), pin(turn, user.Shell), flags)
 	// A resumed thread that is not told its model again switches to the default.
 	if a.Config.Model != "" {
 		argv = append(argv, "--model="+a.Config.Model)
@@ -111,4 +115,28 @@ func (a Agent) env(env proc.Env) proc.Env {
 		return env
 	}
 	return env.With(keyVariable + "=" + key)
+}
+
+// accessFlags returns the flags that say what Codex may do.
+func accessFlags(turn agent.Turn, user userConfig) []string {
+	if !turn.ReadOnly {
+		// Codex's own sandbox makes .git read-only.
+		return []string{"--dangerously-bypass-approvals-and-sandbox"}
+	}
+	// A trusted project's settings can start programs outside the sandbox.
+	var untrusted []string
+	for dir, last := turn.Dir, ""; dir != last; dir, last = filepath.Dir(dir), dir {
+		untrusted = append(untrusted, agent.Literal(dir)+`={trust_level="untrusted"}`)
+	}
+	// The user's own MCP servers run outside the sandbox too, and their tools can write.
+	var servers []string
+	for _, name := range slices.Sorted(maps.Keys(user.Servers)) {
+		servers = append(servers, agent.Literal(name)+"={enabled=false}")
+	}
+	return []string{
+		"--sandbox=read-only", "--ephemeral", "-c", `approval_policy="never"`,
+		// The repository's AGENTS.md and skills would instruct the reviewer, trusted or not.
+		"-c", "project_doc_max_bytes=0", "-c", "skills.include_instructions=false",
+		"-c", "projects={" + strings.Join(untrusted, ",") + "}", "-c", "mcp_servers={" + strings.Join(servers, ",") + "}",
+	}
 }

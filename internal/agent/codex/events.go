@@ -91,7 +91,8 @@ func (r *reader) reply(exit agent.Exit) agent.Reply {
 		reply.Failure = failure(r.last.Error.Message, time.Now())
 	default:
 		total := agent.Usage{InputTokens: r.last.Usage.Input, CachedTokens: r.last.Usage.Cached, OutputTokens: r.last.Usage.Output}
-		reply.Usage, reply.Conversation.Total = total.Since(r.turn.Resume.Total), total
+		reply.Usage = total.Since(r.turn.Resume.Total)
+		reply.Conversation.Total = total
 		reply.Message = text.Tail(strings.TrimSpace(r.message), agent.MaxMessage)
 	}
 	return reply
@@ -105,7 +106,7 @@ var (
 	badLogin   = text.Pattern(`(?i)^missing environment variable|access token could not be refreshed|(log|sign) in again`)
 )
 
-// failure sorts the message of a turn.failed event, which has no error code.
+// failure classifies the message of a turn.failed event, which has no error code.
 func failure(message string, now time.Time) *agent.Failure {
 	f := &agent.Failure{Kind: agent.Crash, Message: text.Head(message, 2000)}
 	switch status := httpStatus().FindStringSubmatch(message); {
@@ -124,7 +125,7 @@ func failure(message string, now time.Time) *agent.Failure {
 	return f
 }
 
-// resetOf reads a local time that lacks its seconds and, if it is today, its date.
+// resetOf parses the time at which a usage limit ends. Codex prints local time without seconds, and without the date if it is today.
 func resetOf(message string, now time.Time) time.Time {
 	m := resetTime().FindStringSubmatch(message)
 	if m == nil {

@@ -3,11 +3,8 @@ package codex
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"net/http"
-	"os"
 
 	"github.com/pelletier/go-toml/v2"
 
@@ -21,7 +18,7 @@ const (
 	giveKey   = "set " + keyVariable + " or run: belay config set codex.api_key KEY"
 )
 
-// insideConfig ends in the provider's table. Codex's own provider would try a WebSocket first.
+// insideConfig is the start of config.toml in a sandbox. It defines a provider, since the built-in one would try a WebSocket first.
 const insideConfig = `model_provider = "belay"
 check_for_update_on_startup = false
 analytics.enabled = false
@@ -71,7 +68,7 @@ func Gateway(config agent.Config, env proc.Env) (agent.Gateway, error) {
 	}, nil
 }
 
-// chooseProvider also names the setting that its URL comes from.
+// chooseProvider returns the provider that Codex would use, and the name of the setting that its URL comes from.
 func chooseProvider(config agent.Config, user userConfig, env proc.Env) (p modelProvider, setting string, err error) {
 	path := userFile(env, "config.toml")
 	switch {
@@ -81,7 +78,7 @@ func chooseProvider(config agent.Config, user userConfig, env proc.Env) (p model
 	case user.Provider == "" || user.Provider == "openai":
 		p.BaseURL, p.UsesLogin = user.OpenAIURL, true
 		if key, err := loginKey(env); err == nil && key == "" {
-			// Codex itself passes over this pair. The key must go to no server but its own.
+			// Codex itself ignores these two variables. They are used together, so that the key goes only to its own server.
 			p.BaseURL, p.Token = cmp.Or(p.BaseURL, env.Get("OPENAI_BASE_URL")), env.Get("OPENAI_API_KEY")
 		}
 		return p, "OPENAI_BASE_URL, or openai_base_url in " + path, nil
@@ -94,7 +91,7 @@ func chooseProvider(config agent.Config, user userConfig, env proc.Env) (p model
 	return p, "the base_url of " + user.Provider + " in " + path, nil
 }
 
-// credentials may be none: a custom provider need not ask for any.
+// credentials returns the headers for a request. There may be none, since a custom provider need not have a key.
 func (p modelProvider) credentials(env proc.Env) (header http.Header, err error) {
 	key := p.Token
 	switch {
@@ -134,11 +131,7 @@ func loginKey(env proc.Env) (string, error) {
 		Key    string    `json:"OPENAI_API_KEY"`
 		Tokens *struct{} `json:"tokens"`
 	}
-	data, err := os.ReadFile(userFile(env, "auth.json"))
-	if err == nil {
-		err = json.Unmarshal(data, &login)
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := readFile(userFile(env, "auth.json"), json.Unmarshal, &login); err != nil {
 		return "", fmt.Errorf("read codex's login (%w); %s", err, giveKey)
 	}
 	if login.Mode != "" && login.Mode != "apikey" || login.Key == "" && login.Tokens != nil {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -26,45 +25,33 @@ type catalog struct {
 	Models []map[string]json.RawMessage `json:"models"`
 }
 
-// withoutTools passes run the flags that leave the model no tool. Codex has no one switch for
-// that, and some tools come with the model, so it is given its own catalog with those struck out.
-func withoutTools(ctx context.Context, env proc.Env, run func(flags []string) error) (err error) {
-	models, err := bundledCatalog(ctx, env)
+// withoutTools calls run with the flags that leave the model no tool. Codex has no single switch for that,
+// and some tools come with the model, so Codex is given a copy of its model catalog with those removed.
+func withoutTools(ctx context.Context, env proc.Env, run func(flags []string) error) error {
+	var out bytes.Buffer
+	exit, err := agent.Turn{Env: env, Dir: os.TempDir(), Log: io.Discard}.Run(ctx, []string{Program, "debug", "models", "--bundled"}, &out)
 	if err != nil {
 		return err
 	}
-	for _, model := range models.Models {
+	var bundled catalog
+	if exit.Code != 0 || json.Unmarshal(out.Bytes(), &bundled) != nil || len(bundled.Models) == 0 {
+		return fmt.Errorf("cannot switch off codex's tools: %s; pass --provider openai, or run: npm install -g @openai/codex",
+			exit.Crash("codex debug models").Message)
+	}
+	for _, model := range bundled.Models {
 		maps.Copy(model, map[string]json.RawMessage{
 			"shell_type": []byte(`"disabled"`), "supports_search_tool": []byte("false"), "experimental_supported_tools": []byte("[]"),
 			"apply_patch_tool_type": nil, "tool_mode": nil, "multi_agent_version": nil,
 		})
 	}
-	file, err := os.CreateTemp("", "belay-codex-*.json")
-	if err != nil {
-		return fmt.Errorf("switch off codex's tools: %w", err)
-	}
-	defer func() { err = errors.Join(err, os.Remove(file.Name())) }()
-	if err := errors.Join(json.NewEncoder(file).Encode(models), file.Close()); err != nil {
-		return fmt.Errorf("switch off codex's tools: %w", err)
-	}
-	flags := []string{
-		"-c", "model_catalog_json=" + agent.Literal(file.Name()), "-c", `web_search="disabled"`, "-c", "notify=[]",
-		"-c", "tools.experimental_request_user_input.enabled=false", "-c", "tools.update_plan.enabled=false",
-	}
-	for _, feature := range toolFeatures {
-		flags = append(flags, "-c", "features."+feature+"=false")
-	}
-	return run(flags)
-}
-
-func bundledCatalog(ctx context.Context, env proc.Env) (models catalog, err error) {
-	var out bytes.Buffer
-	exit, err := agent.Turn{Env: env, Dir: os.TempDir(), Log: io.Discard}.Run(ctx, []string{Program, "debug", "models", "--bundled"}, &out)
-	if err != nil {
-		return models, err
-	}
-	if exit.Code != 0 || json.Unmarshal(out.Bytes(), &models) != nil || len(models.Models) == 0 {
-		return models, fmt.Errorf("cannot switch off codex's tools: %s; pass --provider openai, or run: npm install -g @openai/codex", exit.Crash("codex debug models").Message)
-	}
-	return models, nil
+	return agent.WithJSONFile("switch off codex's tools", "belay-codex", bundled, func(path string) error {
+		flags := []string{
+			"-c", "model_catalog_json=" + agent.Literal(path), "-c", `web_search="disabled"`, "-c", "notify=[]",
+			"-c", "tools.experimental_request_user_input.enabled=false", "-c", "tools.update_plan.enabled=false",
+		}
+		for _, feature := range toolFeatures {
+			flags = append(flags, "-c", "features."+feature+"=false")
+		}
+		return run(flags)
+	})
 }

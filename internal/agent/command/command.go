@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"regexp"
 	"strings"
@@ -24,23 +25,27 @@ func (a Agent) Check(ctx context.Context) (string, error) {
 	if strings.TrimSpace(a.Config.Command) == "" {
 		return "", errors.New("the command provider has no command; give it one with: belay config set command CMD")
 	}
+	shown := text.Line(a.Config.Command, 60)
 	_, exit, err := agent.Ask(ctx, proc.Environ(), "sh", "-n", "-c", a.Config.Command)
 	if err == nil && exit.Code != 0 {
-		err = errors.New("the shell cannot read the command (" + text.LastLine(exit.Stderr) + "); correct it with: belay config set command CMD")
+		err = fmt.Errorf("the shell cannot read the command (%s); correct it with: belay config set command CMD", text.LastLine(exit.Stderr))
 	}
-	if name := program(a.Config.Command); err == nil && name != "" {
-		if _, exit, err = agent.Ask(ctx, proc.Environ(), "sh", "-c", `command -v "$1"`, "sh", name); err == nil && exit.Code != 0 {
-			err = errors.New("the command's program " + name + " was not found; install it, or name another with: belay config set command CMD")
-		}
+	name := program(a.Config.Command)
+	if err != nil || name == "" {
+		return shown, err
 	}
-	return text.Line(a.Config.Command, 60), err
+	_, exit, err = agent.Ask(ctx, proc.Environ(), "sh", "-c", `command -v "$1"`, "sh", name)
+	if err == nil && exit.Code != 0 {
+		err = fmt.Errorf("the command's program %s was not found; install it, or name another with: belay config set command CMD", name)
+	}
+	return shown, err
 }
 
 // firstWord matches a bare name or an absolute path, where it does not define a
 // function. A relative path is not judged: it depends on the workspace.
 var firstWord = regexp.MustCompile(`^\s*(\w[\w.+-]*|/[\w./+-]+)(?:\s*$|\s+[^\s(]|[;|&])`)
 
-// program is what line surely needs, or "" if only running it would tell.
+// program returns the program that a shell command is sure to need, or "" if only running it would tell.
 func program(line string) string {
 	if m := firstWord.FindStringSubmatch(line); m != nil && !strings.Contains(line, "||") {
 		return m[1]

@@ -2,8 +2,13 @@
 package providers
 
 import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/agent/acp"
@@ -13,6 +18,7 @@ import (
 	"github.com/belay-run/belay/internal/agent/command"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/text"
 )
 
 // Kind describes a provider.
@@ -94,7 +100,7 @@ func New(config agent.Config) (agent.Agent, error) {
 	return kind.New(config), nil
 }
 
-// UsesProgram reports whether a review or a replay by the provider starts a process. An unknown one is taken to.
+// UsesProgram reports whether a review or a replay by the provider starts a process. It is true for an unknown provider.
 func UsesProgram(name agent.Provider) bool {
 	kind, err := Find(name)
 	return err != nil || !kind.API
@@ -106,4 +112,41 @@ func Installed() []Kind {
 		_, err := proc.Find(k.Program)
 		return k.Program == "" || err != nil
 	})
+}
+
+// Gateway says how config's agent reaches its provider from a sandbox. env is the
+// coordinator's environment. A login that cannot be proxied is an error that names the fix.
+func Gateway(config agent.Config, env proc.Env) (agent.Gateway, error) {
+	kind, err := Find(config.Provider)
+	if err != nil {
+		return agent.Gateway{}, err
+	}
+	return kind.gateway(config, env)
+}
+
+// noGateway serves an agent whose provider belay does not know.
+func noGateway(config agent.Config, _ proc.Env) (agent.Gateway, error) {
+	return agent.Gateway{
+		Credentials: agent.Fixed(http.Header{}),
+		Inside:      func(string) agent.Inside { return agent.Inside{Config: config.Portable()} },
+	}, nil
+}
+
+// Version is the line that the agent's CLI prints for --version, or "" for a provider without a CLI.
+func Version(ctx context.Context, config agent.Config, env proc.Env) (string, error) {
+	kind, err := Find(config.Provider)
+	if err != nil || kind.Program == "" {
+		return "", err
+	}
+	const timeout = 10 * time.Second
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within %s", timeout))
+	defer cancel()
+	out, exit, err := agent.Ask(ctx, env, kind.Program, "--version")
+	if err != nil {
+		return "", fmt.Errorf("ask %s for its version: %w", kind.Program, err)
+	}
+	if exit.Code != 0 || strings.TrimSpace(out) == "" {
+		return "", errors.New(exit.Crash(kind.Program + " --version").Message)
+	}
+	return text.Line(text.LastLine(out), 200), nil
 }

@@ -27,8 +27,8 @@ func execReports(t *testing.T, s Subject) {
 func execKnowsItsTask(t *testing.T, s Subject) {
 	r := begin(t, s, "", "")
 	r.Tree.Sh("echo staged >tracked; git add tracked; echo untracked >new")
-	r.prints(`echo $BELAY_TASK_ID $BELAY_ATTEMPT $BELAY_TURN $BELAY_ROLE; cat "$BELAY_PROJECT/.git/HEAD" >/dev/null; git branch --show-current; git status --short; echo made >made`,
-		"7 2 3 coder\n"+Branch+"\nM  tracked\n?? new\n")
+	r.prints(`echo $BELAY_TASK_ID $BELAY_ATTEMPT $BELAY_TURN $BELAY_ROLE; cat "$BELAY_PROJECT/.git/HEAD" >/dev/null; `+
+		`git branch --show-current; git status --short; echo made >made`, "7 2 3 coder\n"+Branch+"\nM  tracked\n?? new\n")
 	r.holds("cat made new; git status --short; rm new; git commit -qm outside", "made\nuntracked\nM  tracked\n?? made\n?? new")
 
 	byHand := r.Command(`echo "task ${BELAY_TASK_ID-none}"; git log -1 --format=%s; ls`)
@@ -48,7 +48,7 @@ func execTimesOut(t *testing.T, s Subject) {
 }
 
 func execIsCancelled(t *testing.T, s Subject) {
-	r, sleep, seen := begin(t, s, "", ""), newSleeper(), &witness{}
+	r, sleep, seen := begin(t, s, "", ""), newSleeper(), &recorder{}
 	ctx, cancel := context.WithCancelCause(t.Context())
 	cause := errors.New("the user said stop")
 	var err error

@@ -40,7 +40,8 @@ func showsWhatIsNamed(t *testing.T, s Subject) {
 	p := NewProject(t, "")
 	beside := p.Root.In("..")
 	beside.Sh(`mkdir 'in, "quoted"' out; echo shown >'in, "quoted"/file'; echo hidden >other`)
-	p.SetPolicy(fmt.Sprintf("mounts: [%q, %q]\nenv: [GREETING=hello there, BELAY_TEST_OUTSIDE]", beside.Path(`in, "quoted"`)+":/data", beside.Path("out")+":/out:rw"))
+	p.SetPolicy(fmt.Sprintf("mounts: [%q, %q]\nenv: [GREETING=hello there, BELAY_TEST_OUTSIDE]",
+		beside.Path(`in, "quoted"`)+":/data", beside.Path("out")+":/out:rw"))
 	e, err := s.Open(t, p)
 	must(t, err)
 	// The tests' own environment has both variables.
@@ -51,11 +52,11 @@ func showsWhatIsNamed(t *testing.T, s Subject) {
 	equal(t, "the writable mount's file", beside.Sh("cat out/file"), "written")
 }
 
-func timeBites(t *testing.T, s Subject) {
+func timeIsLimited(t *testing.T, s Subject) {
 	r := begin(t, s, "limits: {time: 500ms}", string(newSleeper()))
 	exit, _ := r.exec(r.Command(string(newSleeper())))
 	equal(t, "the limit that the command ran into", exit.TimedOut, 500*time.Millisecond)
-	result := r.work(t.Context(), r.spec(), &witness{})
+	result := r.work(t.Context(), r.spec(), &recorder{})
 	equal(t, "the reason", result.Reason, task.TimedOut)
 	contains(t, "its explanation", result.Why, "limits.time")
 }
@@ -65,20 +66,21 @@ func limited(t *testing.T, s Subject, limit string) trial {
 	p := NewProject(t, "limits: {"+limit+"}")
 	e, err := s.Open(t, p)
 	must(t, err)
-	if _, err := e.Exec(t.Context(), p.Command("true"), &witness{}); err != nil && os.Getuid() != 0 && strings.Contains(err.Error(), "does not enforce") {
+	_, err = e.Exec(t.Context(), p.Command("true"), &recorder{})
+	if err != nil && os.Getuid() != 0 && strings.Contains(err.Error(), "does not enforce") {
 		t.Skip("skipped:", err)
 	}
 	return trial{p, e}
 }
 
-func memoryBites(t *testing.T, s Subject) {
+func memoryIsLimited(t *testing.T, s Subject) {
 	r := limited(t, s, "memory: 200MiB")
 	_, output := r.exec(r.Command(`for size in 20M 400M; do dd if=/dev/zero of=/dev/null bs=$size count=1 2>/dev/null; echo "$size: $?"; done`))
 	contains(t, "the output", output, "20M: 0\n")
 	contains(t, "the output", output, "400M: 137\n")
 }
 
-func processesBite(t *testing.T, s Subject) {
+func processesAreLimited(t *testing.T, s Subject) {
 	r := limited(t, s, "processes: 80")
 	// The inner shell gives up at the first fork that fails.
 	_, output := r.exec(r.Command(`sh -c 'n=0; while test $n -lt 160; do sleep 100 & n=$((n+1)); echo $n >started; done'`))

@@ -12,17 +12,22 @@ import (
 	"github.com/belay-run/belay/internal/gate/hold"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/sandbox"
+	"github.com/belay-run/belay/internal/sandbox/box"
 	"github.com/belay-run/belay/internal/sandbox/policy"
+	"github.com/belay-run/belay/internal/sandbox/wire"
+	"github.com/belay-run/belay/internal/statedir"
+	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/testkit/gittest"
 	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/work"
 )
 
-// Branch is the task's, which is for main.
+// Branch is the task's branch, whose target is main.
 const Branch = "belay/task-7-greet"
 
-// patience bounds what should take a moment.
-const patience = 2 * time.Minute
+// testTimeout bounds what should take a moment.
+const testTimeout = 2 * time.Minute
 
 // Project is a repository with a remote, and a worktree for task 7.
 type Project struct {
@@ -38,7 +43,7 @@ type Project struct {
 	t *testing.T
 }
 
-// NewProject makes one whose only file is "tracked".
+// NewProject makes a project whose only file is "tracked".
 func NewProject(t *testing.T, sandboxYAML string) *Project {
 	t.Helper()
 	p := &Project{t: t, Root: gittest.New(t), Saving: work.Saving{Under: salvage.Checkpoints + "task-7/", Every: time.Hour, MaxFile: 1 << 20}}
@@ -61,9 +66,9 @@ func (p *Project) SetPolicy(content string) {
 	p.Root.Write(policy.File, content)
 }
 
-// Command is line as the task's check command.
+// Command returns line as the task's check command.
 func (p *Project) Command(line string) executor.Command {
-	return executor.Command{Line: line, Project: p.Root.Dir, Dir: p.Tree.Dir, TaskID: 7, Attempt: 2, Turn: 3, Timeout: patience, Hold: p.hold()}
+	return executor.Command{Line: line, Project: p.Root.Dir, Dir: p.Tree.Dir, TaskID: 7, Attempt: 2, Turn: 3, Timeout: testTimeout, Hold: p.hold()}
 }
 
 func (p *Project) hold() *hold.Spec {
@@ -117,11 +122,11 @@ func (r trial) spec() work.Spec {
 	must(r.t, err)
 	return work.Spec{
 		TaskID: 7, Attempt: 2, Role: "coder", Project: r.Root.Dir, Dir: r.Tree.Dir, Agent: r.Agent, Brief: "Greet the world.\n",
-		Baseline: baseline, Rules: work.Rules{Committed: true}, Hold: r.hold(), Saving: r.Saving, Timeout: patience,
+		Baseline: baseline, Rules: work.Rules{Committed: true}, Hold: r.hold(), Saving: r.Saving, Timeout: testTimeout,
 	}
 }
 
-func (r trial) work(ctx context.Context, spec work.Spec, seen *witness) work.Result {
+func (r trial) work(ctx context.Context, spec work.Spec, seen *recorder) work.Result {
 	r.t.Helper()
 	result, err := r.Work(ctx, spec, seen)
 	must(r.t, err)
@@ -157,4 +162,27 @@ func contains(t *testing.T, what, got, want string) {
 	if !strings.Contains(got, want) {
 		t.Errorf("%s lacks %q:\n%s", what, want, got)
 	}
+}
+
+// Needs describes a sandbox for the project.
+func (p *Project) Needs(kind task.Executor, commands ...string) sandbox.Needs {
+	return sandbox.Needs{Dir: statedir.Dir{Root: p.Root.Dir}, Checkout: p.Checkout, Kind: kind, Agent: p.Agent, Commands: commands}
+}
+
+// Mirror opens the executor as a run does.
+func (p *Project) Mirror(s *sandbox.Sandbox) (*sandbox.Mirror, error) {
+	p.t.Cleanup(func() { must(p.t, (&box.Box{Dir: sandbox.BoxOf(p.Tree.Dir)}).Discard(context.Background())) })
+	return s.Mirror(sandbox.MirrorSpec{
+		Worktree: p.Worktree, Branch: Branch, Targets: []string{"main"}, Saving: p.Saving,
+		Terms:  wire.Terms{Base: p.Base, MaxFile: p.Saving.MaxFile},
+		Extras: func() ([]git.Ref, []git.OID) { return nil, nil },
+		Remote: func() git.OID { return "" },
+		Note:   func(notes ...string) { p.t.Log("note:", notes) },
+		Door: func() salvage.Door {
+			return salvage.Door{
+				Request: salvage.Request{Subject: "test", MaxFile: p.Saving.MaxFile}, Scope: salvage.Scope{Run: 1, Task: 7},
+				Trash: salvage.NewTrash(s.Dir.TrashDir()), Record: func(salvage.Snapshot, []salvage.Gap) error { return nil },
+			}
+		},
+	})
 }

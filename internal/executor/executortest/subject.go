@@ -18,9 +18,9 @@ import (
 
 // Subject is an executor under test.
 type Subject struct {
-	// Open makes it ready for the project's worktree, or says why it cannot be.
+	// Open prepares the executor for the project's worktree, or says why it cannot.
 	Open func(t *testing.T, p *Project) (executor.Executor, error)
-	// Isolates says that it obeys sandbox.yaml, and Limits that it can bound memory and processes.
+	// Isolates is true if the executor obeys sandbox.yaml, and Limits if it can bound memory and processes.
 	Isolates, Limits bool
 }
 
@@ -49,9 +49,9 @@ func Run(t *testing.T, s Subject) {
 		{"home persists between starts", true, homePersists},
 		{"what cannot be honoured is refused", s.Isolates, refuses},
 		{"only what the policy names is inside", s.Isolates, showsWhatIsNamed},
-		{"the limit on time bites", s.Isolates, timeBites},
-		{"the limit on memory bites", s.Limits, memoryBites},
-		{"the limit on processes bites", s.Limits, processesBite},
+		{"the limit on time is enforced", s.Isolates, timeIsLimited},
+		{"the limit on memory is enforced", s.Limits, memoryIsLimited},
+		{"the limit on processes is enforced", s.Limits, processesAreLimited},
 	} {
 		if c.applies {
 			t.Run(c.name, func(t *testing.T) {

@@ -16,7 +16,7 @@ const commit = "git add -A; git commit -qm greet\n"
 
 func workCommits(t *testing.T, s Subject) {
 	r, seen := begin(t, s, "", `cat >prompt; echo $BELAY_TASK_ID $BELAY_ATTEMPT $BELAY_TURN $BELAY_ROLE >variables
-		`+commit+`echo Greeted.; echo TASK_DONE`), &witness{}
+		`+commit+`echo Greeted.; echo TASK_DONE`), &recorder{}
 	result := r.work(t.Context(), r.spec(), seen)
 	equal(t, "the reason", result.Reason, "")
 	equal(t, "the signal", result.Signal, work.SignalDone)
@@ -32,7 +32,7 @@ func workCommits(t *testing.T, s Subject) {
 }
 
 func workIsHandedBack(t *testing.T, s Subject) {
-	r, seen := begin(t, s, "", "if test $BELAY_TURN = 1; then echo hello >greeting; else "+commit+"fi; echo TASK_DONE"), &witness{}
+	r, seen := begin(t, s, "", "if test $BELAY_TURN = 1; then echo hello >greeting; else "+commit+"fi; echo TASK_DONE"), &recorder{}
 	result := r.work(t.Context(), r.spec(), seen)
 	equal(t, "the reason", result.Reason, "")
 	equal(t, "the turns", result.So.Turns, 2)
@@ -46,7 +46,7 @@ func workIsHandedBack(t *testing.T, s Subject) {
 // outstanding runs an agent that claims to be done, and does nothing about the hand-backs.
 func outstanding(t *testing.T, s Subject, script string) (trial, work.Result) {
 	r := begin(t, s, "", "if test $BELAY_TURN = 1; then "+script+"\nfi; echo TASK_DONE")
-	result := r.work(t.Context(), r.spec(), &witness{})
+	result := r.work(t.Context(), r.spec(), &recorder{})
 	equal(t, "the reason", result.Reason, task.UncommittedWork)
 	equal(t, "the count of hand-backs", result.So.HandBacks, work.MaxHandBacks)
 	return r, result
@@ -63,7 +63,8 @@ func stashIsOutstanding(t *testing.T, s Subject) {
 }
 
 func mergeIsOutstanding(t *testing.T, s Subject) {
-	r, result := outstanding(t, s, "git checkout -qb side; echo theirs >tracked;"+commit+"git checkout -q -; echo ours >tracked;"+commit+"git merge side || true")
+	r, result := outstanding(t, s, "git checkout -qb side; echo theirs >tracked;"+commit+
+		"git checkout -q -; echo ours >tracked;"+commit+"git merge side || true")
 	equal(t, "the unfinished operation", result.Report.Operation, "merge")
 	r.saved(result, "tracked", "<<<<<<< HEAD\nours\n=======\ntheirs\n>>>>>>> side")
 	r.holds("git status --short", "UU tracked")
@@ -71,7 +72,7 @@ func mergeIsOutstanding(t *testing.T, s Subject) {
 
 func workHoldsPushes(t *testing.T, s Subject) {
 	r := begin(t, s, "", "echo hello >greeting;"+commit+"git push origin HEAD:main || true; echo TASK_DONE")
-	result := r.work(t.Context(), r.spec(), &witness{})
+	result := r.work(t.Context(), r.spec(), &recorder{})
 	equal(t, "the reason", result.Reason, "")
 	if len(result.Held) != 1 {
 		t.Fatalf("the held pushes are %+v, want one", result.Held)
@@ -91,11 +92,12 @@ func interruptionKeepsWork(t *testing.T, s Subject) {
 	spec.Saving.Every = 200 * time.Millisecond
 	ctx, cancel := context.WithCancelCause(t.Context())
 	checkpointed := func() bool {
-		return sleep.running(t) && r.Root.Sh(`for ref in $(git for-each-ref --format='%(refname)' `+string(r.Saving.Under)+`); do git show "$ref:early" || true; done | sort -u`) == "first"
+		return sleep.running(t) && r.Root.Sh(`for ref in $(git for-each-ref --format='%(refname)' `+string(r.Saving.Under)+`); `+
+			`do git show "$ref:early" || true; done | sort -u`) == "first"
 	}
 	var result work.Result
 	var err error
-	meanwhile(t, checkpointed, func() { cancel(errors.New("the user said stop")) }, func() { result, err = r.Work(ctx, spec, &witness{}) })
+	meanwhile(t, checkpointed, func() { cancel(errors.New("the user said stop")) }, func() { result, err = r.Work(ctx, spec, &recorder{}) })
 	must(t, err)
 	equal(t, "the reason", result.Reason, task.Interrupted)
 	equal(t, "its explanation", result.Why, "the user said stop")
@@ -109,7 +111,7 @@ func timeoutKeepsWork(t *testing.T, s Subject) {
 	r := begin(t, s, "", "echo half >greeting; "+string(sleep))
 	spec := r.spec()
 	spec.Timeout = 3 * time.Second
-	result := r.work(t.Context(), spec, &witness{})
+	result := r.work(t.Context(), spec, &recorder{})
 	equal(t, "the reason", result.Reason, task.TimedOut)
 	equal(t, "that the agent still runs", sleep.running(t), false)
 	r.saved(result, "greeting", "half")
@@ -117,7 +119,7 @@ func timeoutKeepsWork(t *testing.T, s Subject) {
 
 func crashKeepsWork(t *testing.T, s Subject) {
 	r := begin(t, s, "", "echo one >first;"+commit+"echo half >second; echo TASK_DONE; exit 3")
-	result := r.work(t.Context(), r.spec(), &witness{})
+	result := r.work(t.Context(), r.spec(), &recorder{})
 	equal(t, "the reason", result.Reason, task.AgentExited)
 	r.saved(result, "second", "half")
 	r.holds("git show HEAD:first; git status --short", "one\n?? second")
@@ -127,6 +129,6 @@ func homePersists(t *testing.T, s Subject) {
 	r := begin(t, s, "", `echo "turn $BELAY_TURN" >>"$HOME/conversation"; cat "$HOME/conversation"; echo TASK_DONE`)
 	r.prints(`echo set-up >"$HOME/conversation"`, "")
 	spec := r.spec()
-	spec.So, spec.FollowUp = r.work(t.Context(), spec, &witness{}).So, "Mend it."
-	contains(t, "the second message", r.work(t.Context(), spec, &witness{}).Message, "set-up\nturn 1\nturn 2\n")
+	spec.So, spec.FollowUp = r.work(t.Context(), spec, &recorder{}).So, "Mend it."
+	contains(t, "the second message", r.work(t.Context(), spec, &recorder{}).Message, "set-up\nturn 1\nturn 2\n")
 }

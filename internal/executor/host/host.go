@@ -15,7 +15,7 @@ import (
 
 var errTimedOut = errors.New("the command timed out")
 
-// Executor is this machine.
+// Executor runs WORK and EXEC on this machine.
 type Executor struct{}
 
 // Work implements executor.Executor.
@@ -36,7 +36,8 @@ func (Executor) Exec(ctx context.Context, spec executor.Command, output io.Write
 	}
 	if spec.Hold != nil {
 		pinned, err := spec.Hold.Arm(ctx)
-		if env = env.With(pinned...); err != nil {
+		env = env.With(pinned...)
+		if err != nil {
 			if _, err := fmt.Fprintln(output, "belay:", err); err != nil {
 				return executor.Exit{}, err
 			}

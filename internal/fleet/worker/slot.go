@@ -2,13 +2,11 @@ package worker
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"maps"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -29,47 +27,42 @@ const (
 	probeAge = time.Minute
 )
 
-// slot is a directory for one run of a piece. Its lock tells it from one that a killed worker has left.
+// slot is the directory for one run of a job. It is locked while in use, so an unlocked slot was left by a killed worker.
 type slot struct {
 	dir   string
 	lock  *flock.Flock
 	box   *box.Box
-	attic salvage.Trash
+	trash salvage.Trash
 }
 
 func (s *slot) path(name string) string { return filepath.Join(s.dir, name) }
 
 func (w *worker) openSlot(name string) (s *slot, took bool, err error) {
-	s = &slot{dir: w.path(boxesDir, name), lock: flock.New(w.path(boxesDir, name+".lock")), attic: salvage.NewTrash(w.path(keptDir))}
+	s = &slot{dir: w.path(boxesDir, name), lock: flock.New(w.path(boxesDir, name+".lock")), trash: salvage.NewTrash(w.path(keptDir))}
 	if took, err = s.lock.TryLock(); took {
 		s.box, err = box.Open(s.path("box"))
 	}
 	return s, took, err
 }
 
-func (w *worker) newSlot() (*slot, error) {
-	s, _, err := w.openSlot(strings.ToLower(rand.Text()))
-	return s, err
-}
-
 // empty deletes a slot. A clone with work that has not left the worker is kept.
 func (s *slot) empty() error {
-	s.box.Keepsakes = nil
-	err := s.box.Clear(context.Background(), s.attic, true)
+	s.box.IgnoredPaths = nil
+	err := s.box.Clear(context.Background(), s.trash, true)
 	if err == nil {
 		err = salvage.RemoveAll(s.dir)
-		if err == nil {
-			err = os.Remove(s.lock.Path())
-		}
+	}
+	if err == nil {
+		err = os.Remove(s.lock.Path())
 	}
 	return errors.Join(err, s.lock.Unlock())
 }
 
-func (p *piece) tidy(s *slot) {
+func (j *jobRun) cleanUp(s *slot) {
 	if err := s.empty(); err != nil {
-		p.sayf(p.id, "could not tidy up: %v", err)
-	} else if s.attic.Used() {
-		p.sayf(p.id, "its clone is kept for 30 days in %s", s.attic)
+		j.sayf(j.id, "could not tidy up: %v", err)
+	} else if s.trash.Used() {
+		j.sayf(j.id, "its clone is kept for 30 days in %s", s.trash)
 	}
 }
 
@@ -94,8 +87,9 @@ func (w *worker) sweepSlots() error {
 		}
 		s, took, slotErr := w.openSlot(entry.Name())
 		if took && slotErr == nil {
-			if slotErr = s.empty(); s.attic.Used() {
-				w.Say("a clone that a killed worker left is kept for 30 days in " + string(s.attic))
+			slotErr = s.empty()
+			if s.trash.Used() {
+				w.Say("a clone that a killed worker left is kept for 30 days in " + string(s.trash))
 			}
 		}
 		err = errors.Join(err, slotErr)
@@ -118,7 +112,7 @@ type probed struct {
 	at      time.Time
 }
 
-// sandbox is one by a project's terms, with this machine's programs and credentials.
+// sandbox returns a probed sandbox for a project's recipe, with this machine's programs and credentials.
 func (w *worker) sandbox(ctx context.Context, c *cache, terms sandbox.Recipe) (*sandbox.Sandbox, error) {
 	encoded, err := json.Marshal(terms)
 	if err != nil {

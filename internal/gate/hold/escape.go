@@ -3,20 +3,24 @@ package hold
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/salvage"
 )
 
 const (
-	// markLength is how many reflog entries mark a place in it.
+	// markLength is how many consecutive entries identify a position in a reflog.
 	markLength = 3
 	maxReflog  = 10_000
 )
 
-// Mark notes how far a repository and its remotes have come. reflog is the newest of HEAD's, if that has just been read.
+// Mark records the position of HEAD's reflog and of the remote-tracking refs, for Escaped to compare with later.
+// A caller that has just read the newest reflog entries passes them in reflog.
 func Mark(ctx context.Context, repo *git.Repo, reflog []git.Move) (mark gate.Mark, err error) {
 	mark.Repo, mark.Reflog = repo, reflog
 	err = git.Together(func() error {
@@ -40,8 +44,8 @@ func remoteTips(ctx context.Context, repo *git.Repo) ([]git.Tip, error) {
 	return slices.DeleteFunc(tips, func(tip git.Tip) bool { return strings.Contains(string(tip.Ref), "/belay/recovered/") }), err
 }
 
-// Escaped describes a commit that was made since the mark and that a
-// remote-tracking ref has gained, or returns "".
+// Escaped looks for a push that bypassed the hold: a commit made since the mark
+// that a remote-tracking ref now contains. It describes that commit, or returns "".
 func Escaped(ctx context.Context, mark gate.Mark) (string, error) {
 	repo := mark.Repo
 	tips, err := remoteTips(ctx, repo)
@@ -49,7 +53,8 @@ func Escaped(ctx context.Context, mark gate.Mark) (string, error) {
 	for _, oid := range mark.Remotes {
 		known[oid] = true
 	}
-	if tips = slices.DeleteFunc(tips, func(tip git.Tip) bool { return known[tip.OID] }); err != nil || len(tips) == 0 {
+	tips = slices.DeleteFunc(tips, func(tip git.Tip) bool { return known[tip.OID] })
+	if err != nil || len(tips) == 0 {
 		return "", err
 	}
 	made, err := madeSince(ctx, mark)
@@ -61,7 +66,7 @@ func Escaped(ctx context.Context, mark gate.Mark) (string, error) {
 		return "", err
 	}
 	for _, remote := range config.Subsections("remote") {
-		if !slices.ContainsFunc(config.URLs(remote), func(url git.URL) bool { return !scratch(ctx, repo, locate(url, string(repo.Top))) }) {
+		if !slices.ContainsFunc(config.URLs(remote), func(url git.URL) bool { return !isScratch(ctx, repo, locate(url, string(repo.Top))) }) {
 			tips = slices.DeleteFunc(tips, func(tip git.Tip) bool { return config.Tracked(remote, tip.Ref) != "" })
 		}
 	}
@@ -95,4 +100,38 @@ func madeSince(ctx context.Context, mark gate.Mark) (map[git.OID]bool, error) {
 		}
 	}
 	return made, err
+}
+
+// maxSupervised bounds the repositories below a workspace whose working trees are read for a review.
+const maxSupervised = 16
+
+// Repos returns the repositories that belay supervises for a task in dir: own, if it is
+// not nil, and those below dir. beyond names the ones that are over the limit.
+func Repos(ctx context.Context, dir string, own *git.Repo) (repos []*git.Repo, beyond []string, err error) {
+	repos, beyond, err = salvage.Below(ctx, dir, true, maxSupervised)
+	if own != nil {
+		repos = slices.Insert(repos, 0, own)
+	}
+	return repos, beyond, err
+}
+
+// isScratch reports whether repo and its remote both lie in the working tree of
+// another repository, as those do that a test suite has left behind.
+func isScratch(ctx context.Context, repo *git.Repo, remote place) bool {
+	if remote.Host != "" || !gitAbove(string(repo.Top)) {
+		return false
+	}
+	// If git cannot tell, the remote counts as a real one.
+	outer, err := git.Open(ctx, filepath.Dir(string(repo.Top)))
+	return err == nil && outer.CommonDir != repo.CommonDir && remote.under(string(outer.Top))
+}
+
+// gitAbove reports whether a parent of dir has a .git, which saves starting git where none has.
+func gitAbove(dir string) bool {
+	for parent := filepath.Dir(dir); parent != dir; dir, parent = parent, filepath.Dir(parent) {
+		if _, err := os.Lstat(filepath.Join(parent, ".git")); err == nil {
+			return true
+		}
+	}
+	return false
 }

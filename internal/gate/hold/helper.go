@@ -41,8 +41,8 @@ type helper struct {
 	messages io.Writer
 }
 
-// Serve is belay as a git remote helper. args are the remote's name and its
-// URL, or the one word withdraw.
+// Serve runs belay as a git remote helper. args are the remote's name and its
+// URL, or the single word "withdraw".
 func Serve(ctx context.Context, args []string, in io.Reader, out, messages io.Writer) error {
 	withdrawing := slices.Equal(args, []string{withdraw})
 	if len(args) != 2 && !withdrawing || os.Getenv(variable) == "" {
@@ -59,10 +59,10 @@ func Serve(ctx context.Context, args []string, in io.Reader, out, messages io.Wr
 	if withdrawing {
 		return h.withdraw(out)
 	}
-	if err := h.lift(); err != nil {
+	if err := h.restoreEnv(); err != nil {
 		return err
 	}
-	if err := h.orient(ctx, args[0]); err != nil {
+	if err := h.findRoute(ctx, args[0]); err != nil {
 		return err
 	}
 	return converse(ctx, in, out, h)
@@ -79,8 +79,8 @@ func (h *helper) withdraw(out io.Writer) error {
 	return err
 }
 
-// orient finds out who is pushing, and where to.
-func (h *helper) orient(ctx context.Context, name string) (err error) {
+// findRoute finds the calling repository and the push's destination, and decides what happens to the push.
+func (h *helper) findRoute(ctx context.Context, name string) (err error) {
 	if h.repo, err = git.Caller(ctx, h.Repos); err != nil {
 		return err
 	}
@@ -126,13 +126,13 @@ func (h *helper) orient(ctx context.Context, name string) (err error) {
 	return nil
 }
 
-// routeTo lets a test suite push to its scratch repositories, and nobody to anything else.
+// routeTo lets a push through only to a scratch repository, such as a test suite's. Any other is held or refused.
 func (h *helper) routeTo(ctx context.Context, target place) route {
 	known := slices.ContainsFunc(h.Repos, func(repo *git.Repo) bool { return repo.CommonDir == h.repo.CommonDir })
 	supervised := known || within(string(h.repo.CommonDir), string(h.Workspace))
 	switch {
 	case slices.Contains(h.Remotes, target):
-	case target.under(string(h.Workspace)) && (!known || h.remote == "" || scratch(ctx, h.repo, target)):
+	case target.under(string(h.Workspace)) && (!known || h.remote == "" || isScratch(ctx, h.repo, target)):
 		return passed
 	case supervised && h.remote != "":
 	case target.Host == loopback || target.under(h.Temp) || target.under(os.TempDir()) || target.under("/tmp"):
@@ -156,7 +156,7 @@ func (h *helper) list(ctx context.Context, forPush bool) (listing git.Listing, s
 		listing, err = h.repo.ListRemote(ctx, h.url)
 		listing = git.Listing{Refs: listing.Refs}
 	default:
-		listing, err = h.seen(ctx)
+		listing, err = h.lastKnownRefs(ctx)
 	}
 	return listing, h.repo.SHA256, err
 }

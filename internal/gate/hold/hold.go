@@ -28,8 +28,8 @@ const (
 	// Helper is the name under which belay's binary is the remote helper.
 	Helper = "git-remote-belay"
 	// variable tells the helper the hold's directory.
-	variable   = "BELAY_HOLD"
-	parameters = "GIT_CONFIG_PARAMETERS"
+	variable           = "BELAY_HOLD"
+	parametersVariable = "GIT_CONFIG_PARAMETERS"
 )
 
 // Spec describes the hold of one attempt. It survives encoding/json.
@@ -56,21 +56,22 @@ type state struct {
 	// Repos were supervised as the turn began, and Remotes are their remotes.
 	Repos   []*git.Repo `json:"repos"`
 	Remotes []place     `json:"remotes"`
-	// Outer has the variables that the hold replaced.
+	// Outer has the original values of the variables that the hold replaced.
 	Outer map[string]string `json:"outer"`
 }
 
 func (s Spec) path(name string) string { return filepath.Join(string(s.Dir), name) }
 
-// Arm sets the hold up for one turn, and returns what to add to the
-// environment. That goes with an error too: pushes then fail instead of waiting.
+// Arm sets the hold up for one turn, and returns what to add to the agent's environment.
+// The caller adds that even after an error, so that pushes fail instead of going out.
 func (s Spec) Arm(ctx context.Context) (proc.Env, error) {
-	env := proc.Env{parameters + "=" + s.rules().Parameters(os.Getenv(parameters)), "GIT_LFS_SKIP_PUSH=1", variable + "=" + string(s.Dir)}
+	settings := s.rules().Parameters(os.Getenv(parametersVariable))
+	env := proc.Env{parametersVariable + "=" + settings, "GIT_LFS_SKIP_PUSH=1", variable + "=" + string(s.Dir)}
 	more, err := s.arm(ctx)
 	if err != nil {
-		return env.With(more...), fmt.Errorf("pushes cannot be held here: %w", err)
+		err = fmt.Errorf("pushes cannot be held here: %w", err)
 	}
-	return env.With(more...), nil
+	return env.With(more...), err
 }
 
 func (s Spec) arm(ctx context.Context) (proc.Env, error) {
@@ -97,7 +98,7 @@ func (s Spec) arm(ctx context.Context) (proc.Env, error) {
 		return nil, err
 	}
 	if strings.ContainsRune(string(s.Dir), os.PathListSeparator) {
-		return env, fmt.Errorf("%s cannot be put on PATH", text.Path(string(s.Dir)))
+		return env, fmt.Errorf("%s cannot be writeFile on PATH", text.Path(string(s.Dir)))
 	}
 	if allowed, set := os.LookupEnv("GIT_ALLOW_PROTOCOL"); set {
 		env = append(env, "GIT_ALLOW_PROTOCOL="+allowed+":"+strings.Join(protocols, ":"))
@@ -107,7 +108,7 @@ func (s Spec) arm(ctx context.Context) (proc.Env, error) {
 	if err != nil {
 		return env, err
 	}
-	if err := s.put("state.json", data, 0o600); err != nil {
+	if err := s.writeFile("state.json", data, 0o600); err != nil {
 		return env, err
 	}
 	return env, s.install(self)
@@ -120,13 +121,13 @@ func (s Spec) install(self string) error {
 		err = renameio.Symlink(self, s.path("bin/"+Helper))
 	}
 	for _, protocol := range protocols[1:] {
-		err = errors.Join(err, s.put("bin/git-remote-"+protocol, []byte("#!/bin/sh\nexec "+Helper+` "$@"`+"\n"), 0o700))
+		err = errors.Join(err, s.writeFile("bin/git-remote-"+protocol, []byte("#!/bin/sh\nexec "+Helper+` "$@"`+"\n"), 0o700))
 	}
 	return err
 }
 
-// put makes one of the hold's files, unless an earlier turn left it so. Every turn looks again, so it need not be synced.
-func (s Spec) put(name string, content []byte, perm fs.FileMode) error {
+// writeFile writes one of the hold's files, unless it is already correct. Every turn checks again, so the file need not be synced.
+func (s Spec) writeFile(name string, content []byte, perm fs.FileMode) error {
 	at := s.path(name)
 	if info, err := os.Lstat(at); err == nil && info.Mode() == perm {
 		if there, err := scan.ReadFile(at, int64(len(content))); err == nil && bytes.Equal(there, content) {
@@ -154,7 +155,7 @@ func (st *state) readRemotes(ctx context.Context) (all git.Config, err error) {
 		}
 		for _, remote := range config.Subsections("remote") {
 			for _, url := range config.URLs(remote) {
-				if at := locate(url, string(repo.Top)); !at.under(string(st.Workspace)) || !scratch(ctx, repo, at) {
+				if at := locate(url, string(repo.Top)); !at.under(string(st.Workspace)) || !isScratch(ctx, repo, at) {
 					st.Remotes = append(st.Remotes, at)
 				}
 			}
@@ -164,16 +165,18 @@ func (st *state) readRemotes(ctx context.Context) (all git.Config, err error) {
 	return all, nil
 }
 
-// lift takes the hold out of this process's environment, for the helper's own git.
-func (st *state) lift() (err error) {
-	st.Outer[parameters] = strings.TrimSpace(strings.ReplaceAll(os.Getenv(parameters), st.rules().Parameters(""), ""))
+// restoreEnv takes the hold out of this process's environment, for the helper's own git.
+func (st *state) restoreEnv() (err error) {
+	st.Outer[parametersVariable] = strings.TrimSpace(strings.ReplaceAll(os.Getenv(parametersVariable), st.rules().Parameters(""), ""))
 	if os.Getenv("GIT_CONFIG_SYSTEM") != st.path("system.config") {
 		// A test suite may have chosen these for itself.
 		delete(st.Outer, "GIT_CONFIG_SYSTEM")
 		delete(st.Outer, "GIT_CONFIG_NOSYSTEM")
 	}
 	for name, value := range st.Outer {
-		if err = errors.Join(err, os.Unsetenv(name)); value != "" {
+		if value == "" {
+			err = errors.Join(err, os.Unsetenv(name))
+		} else {
 			err = errors.Join(err, os.Setenv(name, value))
 		}
 	}

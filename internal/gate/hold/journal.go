@@ -20,7 +20,7 @@ import (
 const (
 	journal    = "pushes.jsonl"
 	maxJournal = 64 << 20
-	// withdraw is the helper's argument, and the line, that takes back every push so far.
+	// withdraw cancels every push so far. It is both the helper's argument and the line in the journal.
 	withdraw = "withdraw"
 )
 
@@ -74,14 +74,14 @@ func (s Spec) Pushes() ([]gate.HeldPush, error) {
 	return waiting, nil
 }
 
-// unsound finds a record that the helper cannot have written.
+// unsound reports whether p is a record that the helper cannot have written.
 func unsound(p gate.HeldPush) bool {
 	return p.Repo == nil || p.URL == "" || !p.To.Plausible() || p.To.Under(git.Namespace) || !p.OID.Sound() || !p.Lease.Sound() ||
 		p.Follows != "" && p.Follows != "HEAD" && !p.Follows.Plausible() || p.Tracking != "" && !p.Tracking.Under(git.Remotes)
 }
 
-// Current is the object that a held push would send now. It is "" for a branch or a tag that has
-// been deleted since, unless the branch was pushed to another and its work is merged into HEAD.
+// Current returns the object that a held push would send now. It is "" if the pushed branch or tag has been
+// deleted since, unless the branch was pushed under another name and its work is merged into HEAD.
 func Current(ctx context.Context, push gate.HeldPush) (git.OID, error) {
 	if push.Follows == "" || !push.Repo.Exists() {
 		return push.OID, nil
@@ -134,23 +134,30 @@ func (s Spec) Counting(ctx context.Context, opts donecheck.Options, repo *git.Re
 	return opts
 }
 
-// pending returns what lists the commits that held pushes will bring to where a branch of repo is pushed, which is at head.
+// pending returns a donecheck.Options.HeldOn function. Given a branch of repo and its tip, that
+// function lists the commits that the held pushes will send to the branch's push target.
 func pending(ctx context.Context, repo *git.Repo, pushes []gate.HeldPush) func(branch, head string) ([]string, error) {
 	if len(pushes) == 0 {
 		return nil
 	}
 	return func(branch, head string) (commits []string, err error) {
 		config, err := repo.Config(ctx)
-		tracking := config.PushTarget(branch).Tracking
-		for i := 0; i < len(pushes) && err == nil; i++ {
-			if push := pushes[i]; push.Repo.CommonDir == repo.CommonDir && push.Tracking == tracking {
-				oid := git.OID(head)
-				if push.Follows != git.BranchRef(branch) || oid == "" {
-					oid, err = Current(ctx, push)
-				}
-				commits = append(commits, string(oid))
-			}
+		if err != nil {
+			return nil, err
 		}
-		return commits, err
+		tracking := config.PushTarget(branch).Tracking
+		for _, push := range pushes {
+			if push.Repo.CommonDir != repo.CommonDir || push.Tracking != tracking {
+				continue
+			}
+			oid := git.OID(head)
+			if push.Follows != git.BranchRef(branch) || oid == "" {
+				if oid, err = Current(ctx, push); err != nil {
+					return nil, err
+				}
+			}
+			commits = append(commits, string(oid))
+		}
+		return commits, nil
 	}
 }

@@ -40,7 +40,8 @@ func locate(address git.URL, dir string) place {
 	var p place
 	if at, ok := localPath(address, dir); ok {
 		// git tries the name with .git too.
-		if p.Path = resolved(at); p.Path == at {
+		p.Path = resolved(at)
+		if p.Path == at {
 			p.Path = resolved(strings.TrimSuffix(at, ".git") + ".git")
 		}
 	} else {

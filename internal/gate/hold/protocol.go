@@ -16,7 +16,7 @@ const maxLine = 1 << 20
 
 // request is one ref of a push, as git asks for it.
 type request struct {
-	// source is as it was typed, and "" for a deletion.
+	// source is the left side of the refspec as it was typed, and "" for a deletion.
 	source string
 	to     git.Ref
 	forced bool
@@ -35,7 +35,7 @@ type options struct {
 type remote interface {
 	list(ctx context.Context, forPush bool) (listing git.Listing, sha256 bool, err error)
 	fetch(ctx context.Context, names []git.OID, opts options) error
-	// push returns why each ref that was not pushed was not.
+	// push returns the reason for each ref that was not pushed.
 	push(ctx context.Context, requests []request, opts options) (map[git.Ref]string, error)
 }
 
@@ -98,13 +98,14 @@ func (s *session) answer(ctx context.Context, line string) (string, error) {
 
 func (s *session) finishBatch(ctx context.Context) (string, error) {
 	wanted, pushing := s.wanted, s.pushing
-	if s.wanted, s.pushing = nil, nil; pushing == nil {
+	s.wanted, s.pushing = nil, nil
+	if pushing == nil {
 		return "\n", s.fetch(ctx, wanted, s.opts)
 	}
 	refused, err := s.push(ctx, pushing, s.opts)
 	var answer strings.Builder
 	for _, r := range pushing {
-		// An ok moves the tracking ref, so it is only ever said of a push that happened.
+		// On "ok" git moves the tracking ref, so only a push that really happened gets it.
 		if why, ok := refused[r.to]; ok {
 			fmt.Fprintf(&answer, "error %s %s\n", r.to, text.Line(why, 500))
 		} else {

@@ -23,7 +23,7 @@ const (
 	submoduleHint = "hint: belay sends this submodule's push first; push the repository that holds it with --recurse-submodules=no"
 )
 
-// git tells a helper of neither flag, so they are read from its command line. The refspec :NAME deletes too.
+// git passes neither --set-upstream nor --delete to a helper, so they are read from its command line. The refspec :NAME deletes too.
 var (
 	upstreamFlag = regexp.MustCompile(`^(--set-u[a-z]*|-[dfnqv46]*u[dfnqv46]*)$`)
 	deleteFlag   = regexp.MustCompile(`^(--de[a-z]*|-[fnquv46]*d[fnquv46]*|\+?:.+)$`)
@@ -39,9 +39,9 @@ func pushedWith(flag *regexp.Regexp) bool {
 	return false
 }
 
-// seen is the remote as the agent last saw it. Given that, git checks leases
-// and fast-forwards by itself. Tags are left out, or --tags would send none.
-func (h *helper) seen(ctx context.Context) (listing git.Listing, err error) {
+// lastKnownRefs lists the remote's refs as the tracking refs have them, from which git checks
+// leases and fast-forwards by itself. Tags are left out, or --tags would send none.
+func (h *helper) lastKnownRefs(ctx context.Context) (listing git.Listing, err error) {
 	for _, tip := range h.tips {
 		if ref := h.config.Tracked(h.remote, tip.Ref); ref != "" {
 			listing.Refs = append(listing.Refs, git.Tip{Ref: ref, OID: tip.OID})
@@ -61,8 +61,8 @@ func (h *helper) seen(ctx context.Context) (listing git.Listing, err error) {
 	return listing, err
 }
 
-// untracked asks the remote for the refs of which the repository keeps no
-// record. If it cannot be reached there are none, and a lease then protects them all.
+// untracked asks the remote for its refs that have no tracking ref. If the remote cannot be
+// reached the list is empty, and the lease of a forced push then demands that its ref does not exist.
 func (h *helper) untracked(ctx context.Context) git.Listing {
 	listing, err := h.repo.ListRemote(ctx, h.url)
 	if err != nil {
@@ -71,7 +71,7 @@ func (h *helper) untracked(ctx context.Context) git.Listing {
 	return git.Listing{Refs: slices.DeleteFunc(listing.Refs, func(tip git.Tip) bool { return h.config.Tracking(h.remote, tip.Ref) != "" })}
 }
 
-// hold writes a push down, and rejects it.
+// hold records a push in the journal, and rejects it.
 func (h *helper) hold(ctx context.Context, requests []request, opts options) (map[git.Ref]string, error) {
 	answers := map[git.Ref]string{}
 	if opts.dryRun {
@@ -94,12 +94,17 @@ func (h *helper) hold(ctx context.Context, requests []request, opts options) (ma
 		}
 		// The record is JSON, which would turn such a name into another.
 		if names := fmt.Sprint(push.Remote, push.URL, push.To, push.Follows, push.Tracking, push.Options); !utf8.ValidString(names) {
-			return nil, fmt.Errorf("the push to %q was neither made nor recorded: a ref, remote or option of it is not named in UTF-8; rename that", r.to)
+			return nil, fmt.Errorf("the push to %q was neither made nor recorded: "+
+				"a ref, remote or option of it is not named in UTF-8; rename that", r.to)
 		}
-		if answers[r.to] = ownMessage; !push.Follows.Under(git.Namespace) && !r.to.Under(git.Namespace) {
-			if answers[r.to], pushes = heldMessage, append(pushes, push); h.Unreviewed {
-				answers[r.to] = waitMessage
-			}
+		if push.Follows.Under(git.Namespace) || r.to.Under(git.Namespace) {
+			answers[r.to] = ownMessage
+			continue
+		}
+		pushes = append(pushes, push)
+		answers[r.to] = heldMessage
+		if h.Unreviewed {
+			answers[r.to] = waitMessage
 		}
 	}
 	if err := h.lease(ctx, pushes, opts.leases); err != nil {
@@ -116,7 +121,7 @@ func (h *helper) hold(ctx context.Context, requests []request, opts options) (ma
 	return answers, h.setUpstreams(ctx, pushes)
 }
 
-// resolve finds what source names now, and the ref that will lead to its successor.
+// resolve sets push.OID to what source names now, and push.Follows to the ref whose later commits the push will include.
 func (h *helper) resolve(ctx context.Context, push *gate.HeldPush, source string) (err error) {
 	if source == "" {
 		return nil
@@ -144,17 +149,19 @@ func (h *helper) resolve(ctx context.Context, push *gate.HeldPush, source string
 	return nil
 }
 
-// lease ties each forced push and deletion to what the agent saw.
+// lease gives each forced push and deletion a lease, as in --force-with-lease, on the value that the agent last saw.
 func (h *helper) lease(ctx context.Context, pushes []gate.HeldPush, given map[git.Ref]git.OID) (err error) {
 	var untracked *git.Listing
-	for i := 0; i < len(pushes) && err == nil; i++ {
+	for i := range pushes {
 		push := &pushes[i]
 		switch lease, ok := given[push.To]; {
 		case ok:
 			push.Forced, push.Lease = true, lease
 		case !push.Forced:
 		case push.Tracking != "":
-			push.Lease, err = h.repo.ResolveObject(ctx, string(push.Tracking))
+			if push.Lease, err = h.repo.ResolveObject(ctx, string(push.Tracking)); err != nil {
+				return err
+			}
 		default:
 			if untracked == nil {
 				untracked = new(h.untracked(ctx))
@@ -162,12 +169,13 @@ func (h *helper) lease(ctx context.Context, pushes []gate.HeldPush, given map[gi
 			push.Lease = untracked.At(push.To)
 		}
 	}
-	return err
+	return nil
 }
 
 // setUpstreams honours -u at once, so that the agent's next plain git push works.
 func (h *helper) setUpstreams(ctx context.Context, pushes []gate.HeldPush) error {
-	asked, automatic := pushedWith(upstreamFlag), h.config.Bool("push.autosetupremote", false)
+	asked := pushedWith(upstreamFlag)
+	automatic := h.config.Bool("push.autosetupremote", false)
 	for _, push := range pushes {
 		lacksOne := h.config.Get("branch."+push.Follows.Short()+".merge") == "" && push.Follows == push.To
 		if push.Follows.Under(git.Branches) && push.To.Under(git.Branches) && (asked || automatic && lacksOne) {

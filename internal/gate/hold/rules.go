@@ -13,7 +13,7 @@ import (
 // push, and leaves its password out only if it starts with a plain scheme.
 var protocols = []string{"belay", "belay+http", "belay+https"}
 
-// divert is the prefix that sends URLs which start with prefix to the helper.
+// divert returns what replaces a URL prefix so that git hands the URL to the helper.
 func divert(prefix string) string {
 	if strings.HasPrefix(prefix, "http://") || strings.HasPrefix(prefix, "https://") {
 		return "belay+" + prefix
@@ -29,8 +29,8 @@ func undivert(url string) string {
 	return url
 }
 
-// rules are the settings that hold a push. They travel twice, in GIT_CONFIG_PARAMETERS
-// and in the file that GIT_CONFIG_SYSTEM names, since some tools overwrite the one and some the other.
+// rules returns the git settings that hold a push. They are passed both in GIT_CONFIG_PARAMETERS and
+// in the file that GIT_CONFIG_SYSTEM names, since some tools overwrite the one and some the other.
 func (s Spec) rules() (rules git.Config) {
 	for _, prefix := range []string{"", "http://", "https://"} {
 		rules = append(rules, git.Setting{Key: "url." + divert(prefix) + ".pushInsteadOf", Value: prefix})
@@ -50,10 +50,10 @@ func (s Spec) writeRules(ctx context.Context, configs git.Config) (proc.Env, err
 	var rules git.Config
 	for _, setting := range configs {
 		rule := git.Setting{Key: "url." + divert(setting.Value), Value: setting.Value}
-		switch isURL := strings.HasPrefix(setting.Key, "url."); {
+		switch {
 		case strings.HasPrefix(setting.Key, "remote.") && strings.HasSuffix(setting.Key, ".pushurl") && setting.Value != "":
 			rule.Key += ".insteadOf"
-		case isURL && strings.HasSuffix(setting.Key, ".pushinsteadof"):
+		case strings.HasPrefix(setting.Key, "url.") && strings.HasSuffix(setting.Key, ".pushinsteadof"):
 			rule.Key += ".pushInsteadOf"
 		default:
 			continue
@@ -62,7 +62,7 @@ func (s Spec) writeRules(ctx context.Context, configs git.Config) (proc.Env, err
 			rules = append(rules, rule)
 		}
 	}
-	if err := s.put("remotes.config", rules.File(), 0o600); err != nil {
+	if err := s.writeFile("remotes.config", rules.File(), 0o600); err != nil {
 		return nil, err
 	}
 	system, err := git.SystemConfigFile(ctx)
@@ -74,5 +74,5 @@ func (s Spec) writeRules(ctx context.Context, configs git.Config) (proc.Env, err
 	if system != "" {
 		first = append(first, git.Setting{Key: "include.path", Value: system})
 	}
-	return proc.Env{"GIT_CONFIG_SYSTEM=" + s.path("system.config"), "GIT_CONFIG_NOSYSTEM=0"}, s.put("system.config", first.File(), 0o600)
+	return proc.Env{"GIT_CONFIG_SYSTEM=" + s.path("system.config"), "GIT_CONFIG_NOSYSTEM=0"}, s.writeFile("system.config", first.File(), 0o600)
 }

@@ -16,7 +16,7 @@ import (
 // Authorize asks the ledger for the grant that a push needs.
 func Authorize(ctx context.Context, ledger *approval.Ledger, d *gate.Delivery, policy approval.Policy) (approval.Grant, error) {
 	adds := d.Adds.Names()
-	// A plan that was stored has lost its list of commits, but knows where they begin.
+	// A stored plan lacks its list of commits, so the list is rebuilt from StandsOn.
 	if d.Adds == nil && d.Commit != "" && !slices.Contains(d.StandsOn, d.Commit) {
 		commits, err := d.Repo.Commits(ctx, git.Range{Tips: []git.OID{d.Commit}, Not: d.StandsOn})
 		if err != nil {
@@ -27,7 +27,7 @@ func Authorize(ctx context.Context, ledger *approval.Ledger, d *gate.Delivery, p
 	return ledger.Authorize(d.OID, adds, policy)
 }
 
-// Deliver sends the pushes of a plan that have a grant, and sets each push's fate. It can
+// Deliver sends the pushes of a plan that have a grant, and sets each push's status. It can
 // be repeated: what the remote has already is not sent again. The error is ctx's cause.
 func Deliver(ctx context.Context, plan []*gate.Delivery, grants map[*gate.Delivery]approval.Grant) error {
 	for _, d := range plan {
@@ -35,7 +35,7 @@ func Deliver(ctx context.Context, plan []*gate.Delivery, grants map[*gate.Delive
 			d.Status, d.Why = gate.Held, ""
 		}
 		if !grants[d].Covers(d.OID) {
-			bar(d, "nothing on record allows it")
+			block(d, "nothing on record allows it")
 		}
 	}
 	// A submodule's commits go out before the commit that names them.
@@ -63,10 +63,10 @@ func waiting(batch []*gate.Delivery) []*gate.Delivery {
 	return slices.DeleteFunc(slices.Clone(batch), func(d *gate.Delivery) bool { return d.Status != gate.Held })
 }
 
-// send makes what was one git push.
+// send makes one git push for a batch: the refs that the agent pushed in one command.
 func send(ctx context.Context, batch []*gate.Delivery) error {
 	if d := batch[0]; len(batch) == 1 && d.Status == gate.Held && extendsOnly(d) {
-		// The lease asks the remote, within the push, for all that the review took for granted.
+		// The lease makes the push itself check that the remote is as the review assumed, which saves listing it first.
 		config, err := d.Repo.Config(ctx)
 		if err != nil {
 			return err
@@ -80,11 +80,11 @@ func send(ctx context.Context, batch []*gate.Delivery) error {
 
 // extendsOnly reports whether d is a fast-forward of a branch, and its review left out nothing but that branch's history.
 func extendsOnly(d *gate.Delivery) bool {
-	return !d.Forced && d.To.Under(git.Branches) && !d.To.Under(salvaged) &&
+	return !d.Forced && d.To.Under(git.Branches) && !d.To.Under(recoveryBranches) &&
 		len(d.Adds) > 0 && d.Adds[0].OID == d.OID && slices.Equal(d.StandsOn, []git.OID{d.Was})
 }
 
-// sendAfterAsking leaves out what the remote has already, and bars what would publish more than was reviewed.
+// sendAfterAsking lists the remote first. It skips what the remote has already, and blocks what would publish more than was reviewed.
 func sendAfterAsking(ctx context.Context, batch []*gate.Delivery) error {
 	if len(waiting(batch)) == 0 {
 		return nil
@@ -98,7 +98,7 @@ func sendAfterAsking(ctx context.Context, batch []*gate.Delivery) error {
 		if stands, err := r.has(ctx, d.StandsOn...); err != nil {
 			return err
 		} else if !stands {
-			bar(d, "the remote has lost commits since the review, so the push would publish more than was read")
+			block(d, "the remote has lost commits since the review, so the push would publish more than was read")
 			continue
 		}
 		updates = append(updates, d.Update)
@@ -112,11 +112,11 @@ func sendAfterAsking(ctx context.Context, batch []*gate.Delivery) error {
 	return push(ctx, r.config, batch, updates...)
 }
 
-// push sends the updates of those in batch that wait.
+// push sends updates, and marks the waiting pushes of batch as delivered.
 func push(ctx context.Context, config git.Config, batch []*gate.Delivery, updates ...git.Update) error {
 	first := batch[0]
 	p := git.Push{URL: first.URL, Updates: updates, Atomic: first.Atomic, Options: first.Options}
-	// By name, git moves the tracking refs and tells hooks the remote.
+	// Given the remote's name instead of its URL, git moves the tracking refs and tells hooks the name.
 	if slices.Equal(config.PushURLs(first.Remote), []git.URL{first.URL}) {
 		p.Remote = first.Remote
 	}
@@ -124,12 +124,13 @@ func push(ctx context.Context, config git.Config, batch []*gate.Delivery, update
 	pushErr := first.Repo.Push(ctx, p)
 	crash.At(crash.Pushed)
 	if pushErr != nil {
-		// Some of the refs may have gone through. If that cannot be told, a retry tells.
+		// Some of the refs may have gone through. If the remote cannot say so now, a retry finds out.
 		_, err := reconcile(ctx, waiting(batch))
 		return cmp.Or(pushErr, err)
 	}
 	for _, d := range waiting(batch) {
-		if d.Status = gate.Delivered; p.Remote == "" {
+		d.Status = gate.Delivered
+		if p.Remote == "" {
 			track(ctx, d, d.OID)
 		}
 	}
@@ -139,14 +140,18 @@ func push(ctx context.Context, config git.Config, batch []*gate.Delivery, update
 // reconcile marks the pushes that the remote has already.
 func reconcile(ctx context.Context, pushes []*gate.Delivery) (remote, error) {
 	r, err := connect(ctx, pushes)
-	for i := 0; i < len(pushes) && err == nil; i++ {
-		var landed bool
-		if landed, err = r.landed(ctx, pushes[i]); landed {
-			pushes[i].Status = gate.Delivered
-			track(ctx, pushes[i], r.At(pushes[i].To))
+	if err != nil {
+		return r, err
+	}
+	for _, d := range pushes {
+		if landed, err := r.landed(ctx, d); err != nil {
+			return r, err
+		} else if landed {
+			d.Status = gate.Delivered
+			track(ctx, d, r.At(d.To))
 		}
 	}
-	return r, err
+	return r, nil
 }
 
 // landed reports whether the remote's ref contains the push's id.
@@ -159,7 +164,7 @@ func (r remote) landed(ctx context.Context, d *gate.Delivery) (bool, error) {
 	if err != nil || !contains || !d.Forced || d.Lease == "" {
 		return contains, err
 	}
-	// The ref contained a rewind's id all along, so what was to go must be gone too.
+	// If the push rewinds the branch, the ref contained its id all along. It has landed only if the old tip is gone.
 	if forward, err := r.repo.Contains(ctx, d.OID, d.Lease); forward || err != nil {
 		return forward, err
 	}
@@ -167,7 +172,7 @@ func (r remote) landed(ctx context.Context, d *gate.Delivery) (bool, error) {
 	return err == nil && !remains, err
 }
 
-// track moves the tracking ref. A failure is told, and the push stays delivered.
+// track moves the tracking ref. A failure is noted in d.Why, and the push stays delivered.
 func track(ctx context.Context, d *gate.Delivery, to git.OID) {
 	if d.Tracking == "" {
 		return

@@ -11,7 +11,7 @@ import (
 )
 
 // Plan fixes the object that each held push would send, and the commits that
-// this would add and remove. A push that must not go out is barred.
+// this would add and remove. A push that must not go out is blocked.
 func Plan(ctx context.Context, state *gate.State, rejected approval.Rejections) ([]*gate.Delivery, error) {
 	var plan []*gate.Delivery
 	for _, push := range state.Held {
@@ -19,25 +19,28 @@ func Plan(ctx context.Context, state *gate.State, rejected approval.Rejections) 
 	}
 	for _, pushes := range byRemote(plan) {
 		var r remote
-		var silent error
+		var connectErr error
 		had := marked(state, pushes)
-		err := git.Together(func() (err error) {
-			for i := 0; i < len(pushes) && err == nil; i++ {
-				err = aim(ctx, pushes[i])
+		err := git.Together(func() error {
+			for _, d := range pushes {
+				if err := retarget(ctx, d); err != nil {
+					return err
+				}
 			}
-			return err
+			return nil
 		}, func() error {
-			if r, silent = connect(ctx, pushes, had...); ctx.Err() != nil {
-				return silent
+			r, connectErr = connect(ctx, pushes, had...)
+			if ctx.Err() != nil {
+				return connectErr
 			}
 			return nil
 		})
 		if err != nil {
 			return nil, err
 		}
-		if silent != nil {
+		if connectErr != nil {
 			for _, d := range pushes {
-				bar(d, "the remote did not say what it has: "+silent.Error())
+				block(d, "the remote did not say what it has: "+connectErr.Error())
 			}
 			continue
 		}
@@ -49,8 +52,8 @@ func Plan(ctx context.Context, state *gate.State, rejected approval.Rejections) 
 	return slices.DeleteFunc(plan, func(d *gate.Delivery) bool { return d.To.Under(git.Tags) && d.OID != "" && d.OID == d.Was }), nil
 }
 
-// marked lists what the tracking refs named as the attempt began. Should one be gone
-// since, the review only reads more. A forced push must know all that it drops.
+// marked lists the commits that the tracking refs named when the attempt began, which connect need not fetch. If one
+// has been pruned since, the review only reads more. A forced push gets none, since it must know all that it drops.
 func marked(state *gate.State, pushes []*gate.Delivery) []git.OID {
 	i := slices.IndexFunc(state.Marks, func(m gate.Mark) bool { return m.Repo.CommonDir == pushes[0].Repo.CommonDir })
 	if i < 0 || slices.ContainsFunc(pushes, func(d *gate.Delivery) bool { return d.Forced }) {
@@ -59,16 +62,16 @@ func marked(state *gate.State, pushes []*gate.Delivery) []git.OID {
 	return slices.Clone(state.Marks[i].Remotes)
 }
 
-func bar(d *gate.Delivery, why string) {
+func block(d *gate.Delivery, why string) {
 	if d.Status == gate.Held {
 		d.Status, d.Why, d.Blocked = gate.Refused, why, true
 	}
 }
 
-// aim moves a push to the tip of what it follows.
-func aim(ctx context.Context, d *gate.Delivery) (err error) {
+// retarget points a push at the current tip of the ref that it follows.
+func retarget(ctx context.Context, d *gate.Delivery) (err error) {
 	if !d.Repo.Exists() {
-		bar(d, "the repository that it came from is gone")
+		block(d, "the repository that it came from is gone")
 	}
 	if d.OID == "" || d.Blocked {
 		return nil
@@ -84,12 +87,13 @@ func aim(ctx context.Context, d *gate.Delivery) (err error) {
 		d.Status, d.Why = gate.Dropped, d.Follows.Short()+" was deleted after it was pushed"
 		return err
 	}
-	if d.OID = current; d.Follows == "HEAD" {
+	d.OID = current
+	if d.Follows == "HEAD" {
 		// HEAD may have left this commit, and must not count as having moved after the review.
 		d.Follows = ""
 	}
 	if d.Commit, err = d.Repo.Resolve(ctx, string(d.OID)); err == nil && d.Commit == "" {
-		bar(d, "it names no commit, so it cannot be reviewed")
+		block(d, "it names no commit, so it cannot be reviewed")
 	}
 	return err
 }
@@ -106,36 +110,45 @@ func (r remote) plan(ctx context.Context, pushes []*gate.Delivery, rejected appr
 	// Branches go first, since a tag may stand at one's tip.
 	for _, tags := range []bool{false, true} {
 		for _, d := range pushes {
-			if err != nil || d.Status != gate.Held || d.To.Under(git.Tags) != tags {
+			if d.Status != gate.Held || d.To.Under(git.Tags) != tags {
 				continue
 			}
-			if d.Was = r.At(d.To); d.Was == d.OID {
+			d.Was = r.At(d.To)
+			if d.Was == d.OID {
 				if d.Commit != "" {
 					d.StandsOn = []git.OID{d.Commit}
 				}
 				continue
 			}
-			if err = r.measure(ctx, d); err != nil || len(d.Adds) == 0 {
-				continue
+			if err := r.measure(ctx, d); err != nil {
+				return err
 			}
-			if tags && !slices.Contains(tips, d.Commit) {
-				bar(d, "a tag goes out only at a reviewed tip or a published commit; move or delete the tag")
-			} else if _, was := rejected[d.Commit]; was && d.Commit != head && !tags {
-				err = r.barIfSuperseded(ctx, d, append([]git.OID{head}, rejectedHeads...), true)
-			} else if d.Commit != head && !tags {
-				err = r.barIfSuperseded(ctx, d, rejectedHeads, false)
+			_, wasRejected := rejected[d.Commit]
+			switch {
+			case len(d.Adds) == 0:
+				continue
+			case tags && !slices.Contains(tips, d.Commit):
+				block(d, "a tag goes out only at a reviewed tip or a published commit; move or delete the tag")
+			case tags || d.Commit == head:
+			case wasRejected:
+				err = r.blockIfSuperseded(ctx, d, append([]git.OID{head}, rejectedHeads...), true)
+			default:
+				err = r.blockIfSuperseded(ctx, d, rejectedHeads, false)
+			}
+			if err != nil {
+				return err
 			}
 			if d.Status == gate.Held {
 				tips = append(tips, d.Commit)
 			}
 		}
 	}
-	return err
+	return nil
 }
 
-// barIfSuperseded keeps a commit from going out without its fix: one that
-// lies under any of heads or, with pinned, is the tip of nothing.
-func (r remote) barIfSuperseded(ctx context.Context, d *gate.Delivery, heads []git.OID, pinned bool) error {
+// blockIfSuperseded keeps a rejected commit from going out without its fix. It stops d if one of heads
+// contains d's commit or, with pinned, if the ref that d follows no longer names that commit.
+func (r remote) blockIfSuperseded(ctx context.Context, d *gate.Delivery, heads []git.OID, pinned bool) error {
 	if len(heads) == 0 {
 		return nil
 	}
@@ -149,9 +162,9 @@ func (r remote) barIfSuperseded(ctx context.Context, d *gate.Delivery, heads []g
 	case d.Follows.Under(git.Branches) && follows == "":
 		d.Status, d.Why = gate.Dropped, "an earlier review rejected that commit, and its branch was deleted"
 	case d.Follows.Under(git.Branches):
-		bar(d, "an earlier review rejected that commit; move "+d.Follows.Short()+" to the fix, or delete it")
+		block(d, "an earlier review rejected that commit; move "+d.Follows.Short()+" to the fix, or delete it")
 	default:
-		bar(d, "an earlier review rejected that commit; reset the task, and its agent can withdraw the push")
+		block(d, "an earlier review rejected that commit; reset the task, and its agent can withdraw the push")
 	}
 	return err
 }
@@ -159,14 +172,15 @@ func (r remote) barIfSuperseded(ctx context.Context, d *gate.Delivery, heads []g
 // measure finds the commits that a push adds to its ref, and those that it takes away.
 func (r remote) measure(ctx context.Context, d *gate.Delivery) (err error) {
 	known := r.published("")
-	// What sits on another branch is still new to this one, unless that is the main line.
-	if d.Was != "" && d.To.Under(git.Branches) && !d.To.Under(salvaged) {
+	// A commit on another remote branch still counts as new to this one, unless it is on the default branch.
+	if d.Was != "" && d.To.Under(git.Branches) && !d.To.Under(recoveryBranches) {
 		known = []git.OID{d.Was, r.At(r.Head)}
 	}
 	if d.Adds, err = r.repo.Graph(ctx, git.Range{Tips: []git.OID{d.Commit}, Not: known}); err != nil {
 		return err
 	}
-	if d.StandsOn = d.Adds.Boundary(); len(d.Adds) == 0 && d.Commit != "" {
+	d.StandsOn = d.Adds.Boundary()
+	if len(d.Adds) == 0 && d.Commit != "" {
 		d.StandsOn = []git.OID{d.Commit}
 	}
 	kept := []git.OID{d.Commit}
@@ -177,4 +191,29 @@ func (r remote) measure(ctx context.Context, d *gate.Delivery) (err error) {
 		d.Drops, err = r.repo.Commits(ctx, git.Range{Tips: []git.OID{d.Was}, Not: kept})
 	}
 	return err
+}
+
+// Tip fetches what a push's ref names on its remote now. It is "" if there is no such ref.
+func Tip(ctx context.Context, d *gate.Delivery) (git.OID, error) {
+	r, err := connect(ctx, []*gate.Delivery{d})
+	if err != nil {
+		return "", err
+	}
+	return r.At(d.To), nil
+}
+
+// Redirect makes d a push of commit from repo, and works out what that adds.
+// The error is ctx's cause.
+func Redirect(ctx context.Context, d *gate.Delivery, repo *git.Repo, commit git.OID) error {
+	d.Repo, d.OID, d.Commit, d.Follows, d.Adds = repo, commit, commit, "", nil
+	d.Status, d.Why = gate.Held, ""
+	r, err := connect(ctx, []*gate.Delivery{d})
+	if err == nil {
+		d.Was = r.At(d.To)
+		err = r.measure(ctx, d)
+	}
+	if err != nil {
+		block(d, "the remote did not say what it has: "+err.Error())
+	}
+	return context.Cause(ctx)
 }

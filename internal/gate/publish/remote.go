@@ -1,5 +1,5 @@
 // Package publish works out what held pushes would deliver, and sends them by
-// object id once they are cleared.
+// object id once they are approved.
 package publish
 
 import (
@@ -10,18 +10,18 @@ import (
 	"github.com/belay-run/belay/internal/git"
 )
 
-// salvaged holds recovery refs that the user pushed. Nobody has reviewed those.
-const salvaged git.Ref = "refs/heads/belay/recovered/"
+// recoveryBranches holds recovery refs that the user pushed. Nobody has reviewed those.
+const recoveryBranches git.Ref = "refs/heads/belay/recovered/"
 
-// remote is a remote as it is now. Tracking refs could be stale, or forged.
+// remote is what a remote lists now. Tracking refs are not used instead, since they could be stale or forged.
 type remote struct {
 	git.Listing
 	repo   *git.Repo
 	config git.Config
 }
 
-// connect lists the remote of pushes, which all go from one repository to one
-// URL, and fetches what it takes to tell which commits that has. The repository is taken to have those in had.
+// connect lists the remote of pushes, which all go from one repository to one URL, and fetches
+// the tips that are needed to tell which commits it has. Those in had are assumed to be here already.
 func connect(ctx context.Context, pushes []*gate.Delivery, had ...git.OID) (r remote, err error) {
 	first := pushes[0]
 	r.repo = first.Repo
@@ -45,13 +45,11 @@ func connect(ctx context.Context, pushes []*gate.Delivery, had ...git.OID) (r re
 			wanted = append(wanted, tip.OID)
 		}
 	}
-	if len(had) > 0 {
-		slices.Sort(had)
-		wanted = slices.DeleteFunc(wanted, func(oid git.OID) bool { _, found := slices.BinarySearch(had, oid); return found })
-	}
-	for _, push := range pushes {
-		wanted = slices.DeleteFunc(wanted, func(oid git.OID) bool { return buildsOn(push, oid) })
-	}
+	slices.Sort(had)
+	wanted = slices.DeleteFunc(wanted, func(oid git.OID) bool {
+		_, found := slices.BinarySearch(had, oid)
+		return found || slices.ContainsFunc(pushes, func(d *gate.Delivery) bool { return buildsOn(d, oid) })
+	})
 	present, err := r.repo.Sizes(ctx, wanted)
 	if err != nil {
 		return r, err
@@ -66,10 +64,10 @@ func buildsOn(d *gate.Delivery, commit git.OID) bool {
 	return len(d.Adds) > 0 && slices.Contains(d.StandsOn, commit)
 }
 
-// published is what the remote's branches and tags name, but for one of them.
+// published returns the tips of the remote's branches and tags, without except and the recovery branches.
 func (r remote) published(except git.Ref) (names []git.OID) {
 	for _, tip := range r.Refs {
-		if (tip.Ref.Under(git.Branches) || tip.Ref.Under(git.Tags)) && !tip.Ref.Under(salvaged) && tip.Ref != except {
+		if (tip.Ref.Under(git.Branches) || tip.Ref.Under(git.Tags)) && !tip.Ref.Under(recoveryBranches) && tip.Ref != except {
 			names = append(names, tip.OID)
 		}
 	}
@@ -88,7 +86,8 @@ func groups(deliveries []*gate.Delivery, key func(*gate.Delivery) string) (all [
 	for _, d := range deliveries {
 		i, seen := index[key(d)]
 		if !seen {
-			i, index[key(d)] = len(all), len(all)
+			i = len(all)
+			index[key(d)] = i
 			all = append(all, nil)
 		}
 		all[i] = append(all[i], d)

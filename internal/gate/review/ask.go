@@ -35,7 +35,7 @@ var promptTemplate = sync.OnceValue(func() *template.Template { return template.
 type Brief struct {
 	Goal, Instructions, Criteria string
 	Task                         *record.Task
-	// Message is the agent's last, and Notes are belay's on the task.
+	// Message is the agent's last message, and Notes are belay's notes on the task.
 	Message string
 	Notes   []string
 	// Asked is what the reviewer asked for last time.
@@ -54,13 +54,13 @@ type page struct {
 	Overview, Earlier []string
 	Excerpts          []Excerpt
 	Part, Of          int
-	// Fence cannot be guessed by whoever wrote the material between two of them.
+	// Fence is a random delimiter around untrusted text, so that the text's author cannot forge its end.
 	Fence string
 	// Problem is what was wrong with the last answer.
 	Problem string
 }
 
-// Ask has every part of a change read. It approves only if they all do.
+// Ask has the reviewer read each part of a change. The change is approved only if every part is.
 func Ask(ctx context.Context, reviewer Reviewer, brief Brief, change *Change) task.Opinion {
 	parts := change.Parts(brief.PartSize)
 	first := page{Brief: brief, Change: change, Of: len(parts), Fence: rand.Text()}
@@ -89,7 +89,8 @@ func (p *page) describeCommits() {
 		about := commit.OID.Short() + " " + commit.Subject
 		if rejection, ok := p.Rejected[commit.OID]; ok {
 			about += fmt.Sprintf(" (was in the rejected review of %s)", rejection.Whose())
-			if earlier := fmt.Sprintf("On %s:\n%s", rejection.Whose(), rejection.Grounds); rejection.Grounds != p.Asked && !slices.Contains(p.Earlier, earlier) {
+			earlier := fmt.Sprintf("On %s:\n%s", rejection.Whose(), rejection.Grounds)
+			if rejection.Grounds != p.Asked && !slices.Contains(p.Earlier, earlier) {
 				p.Earlier = append(p.Earlier, earlier)
 			}
 		}
@@ -146,4 +147,57 @@ func combine(opinions []task.Opinion) task.Opinion {
 	}
 	all.Summary = strings.TrimSpace(strings.Join(summaries, "\n"))
 	return all
+}
+
+const fileStart = "diff --git "
+
+// Excerpt is a section of a change, or a piece of one.
+type Excerpt struct{ Heading, Text string }
+
+// Parts splits the change into parts of at most size bytes, between files where it can.
+func (c *Change) Parts(size int) [][]Excerpt {
+	parts, room := [][]Excerpt{nil}, size
+	for _, s := range c.sections {
+		heading := s.heading
+		for rest := s.text.String(); rest != ""; {
+			end := cut(rest, room, room == size)
+			if end > 0 {
+				parts[len(parts)-1] = append(parts[len(parts)-1], Excerpt{heading, rest[:end]})
+				heading = continued(s, len(rest)-end)
+			}
+			rest = rest[end:]
+			room -= end
+			if rest != "" {
+				parts = append(parts, nil)
+				room = size
+			}
+		}
+	}
+	return parts
+}
+
+// cut returns how much of rest to put into room bytes. Only an empty part
+// takes a piece of a file.
+func cut(rest string, room int, empty bool) int {
+	if len(rest) <= room {
+		return len(rest)
+	}
+	if end := strings.LastIndex(rest[:room], "\n"+fileStart); end >= 0 || !empty {
+		return end + 1
+	}
+	if end := strings.LastIndexByte(rest[:room], '\n'); end >= 0 {
+		return end + 1
+	}
+	return max(len(text.Head(rest, room)), 1)
+}
+
+// continued returns the heading for the last left bytes of a section. It names the file that they begin in.
+func continued(s *section, left int) string {
+	all := s.text.String()
+	before := all[:len(all)-left]
+	start := strings.LastIndex(before, "\n"+fileStart) + 1
+	if !strings.HasPrefix(before[start:], fileStart) || strings.HasPrefix(all[len(before):], fileStart) {
+		return s.heading + ", continued"
+	}
+	return s.heading + ", continued within " + text.Line(strings.SplitN(all[start+len(fileStart):], "\n", 2)[0], 500)
 }

@@ -26,7 +26,7 @@ type Tree struct {
 	// Base is where the task started. In a repository that it cloned, that is not known.
 	Base   git.OID
 	Cloned bool
-	// Target, if set, is what the branch that the tree will be merged into has.
+	// Target, if set, lists the tips of the branch that the tree will be merged into.
 	Target []git.OID
 }
 
@@ -36,7 +36,7 @@ type Scope struct {
 	Project string
 	Trees   []Tree
 	Plan    []*gate.Delivery
-	// Bypassed says that commits which a remote has may be unreviewed.
+	// Bypassed says that a push got past the hold, so commits that a remote has may be unreviewed.
 	Bypassed bool
 	// MaxSize bounds the text, and MaxFile an uncommitted file.
 	MaxSize, MaxFile int64
@@ -64,7 +64,7 @@ type Change struct {
 	Commits []git.Commit
 	// Files names each file in it, and Pushes what each push does.
 	Files, Pushes []string
-	// Unread names what it holds and cannot show, each with the reason.
+	// Unread names the content that the reviewer cannot be shown, each with the reason.
 	Unread []string
 
 	scope    Scope
@@ -117,7 +117,8 @@ func (c *Change) section(k kind, repo *git.Repo, heading string) *section {
 }
 
 func (c *Change) write(s *section, content string) error {
-	if c.size += int64(len(content)); c.size > c.scope.MaxSize {
+	c.size += int64(len(content))
+	if c.size > c.scope.MaxSize {
 		return ErrTooLarge
 	}
 	s.text.WriteString(strings.ReplaceAll(strings.ToValidUTF8(content, "\uFFFD"), "\x00", "\uFFFD"))
@@ -126,8 +127,14 @@ func (c *Change) write(s *section, content string) error {
 
 // Omit notes something at path, as seen from the project, that the reviewer does not get to read.
 func (c *Change) Omit(path, why string) {
-	if about := text.Path(path) + " (" + why + ")"; !c.listed[about] {
-		c.Unread, c.listed[about] = append(c.Unread, about), true
+	c.addOnce(&c.Unread, text.Path(path)+" ("+why+")")
+}
+
+// addOnce appends item to c.Files or c.Unread, unless it is listed already.
+func (c *Change) addOnce(list *[]string, item string) {
+	if !c.listed[item] {
+		c.listed[item] = true
+		*list = append(*list, item)
 	}
 }
 
@@ -152,7 +159,8 @@ func (c *Change) describePush(ctx context.Context, d *gate.Delivery) error {
 	if len(d.Options) > 0 {
 		about += fmt.Sprintf(", with the push options %q", d.Options)
 	}
-	if about += "; it adds " + text.Count(len(d.Adds), "commit"); len(d.Drops) > 0 {
+	about += "; it adds " + text.Count(len(d.Adds), "commit")
+	if len(d.Drops) > 0 {
 		about += " and REMOVES " + text.Count(len(d.Drops), "commit") + " from the remote"
 	}
 	c.Pushes = append(c.Pushes, about)

@@ -22,8 +22,8 @@ type seen struct {
 
 func newSeen() seen { return seen{map[string]bool{}, map[git.OID]bool{}} }
 
-// newName notes a patch's file, and reports whether it makes a name that was not
-// shown yet. A name is published too, whatever the file holds.
+// newName marks a patch's file name as shown, and reports whether the patch creates a name
+// that was not shown before. The reviewer must see it: a name is published too.
 func (s seen) newName(p *git.Patch) bool {
 	names, rest, _ := strings.Cut(string(p.Header), "\n")
 	known := s.lines[names]
@@ -60,9 +60,7 @@ func (c *Change) readDiff(ctx context.Context, s *section, repo *git.Repo, from,
 			how += ", not committed"
 		}
 		// Every part repeats this list, and several pushes often share their files.
-		if file := fmt.Sprintf("%s (%s)", text.Path(c.where(repo, string(delta.Path))), how); !c.listed[file] {
-			c.Files, c.listed[file] = append(c.Files, file), true
-		}
+		c.addOnce(&c.Files, fmt.Sprintf("%s (%s)", text.Path(c.where(repo, string(delta.Path))), how))
 	}
 	return deltas, err
 }
@@ -74,16 +72,9 @@ func (c *Change) readPatches(ctx context.Context, s *section, repo *git.Repo, fr
 		if !wanted(p) {
 			return nil
 		}
-		p, err := legible(ctx, repo, p)
-		if err != nil {
+		p, err := opaque.textOf(ctx, p, shown)
+		if p == nil {
 			return err
-		}
-		shown.newName(p)
-		if shown.blobs[p.Blob] = true; opaque.take(p) {
-			return nil
-		}
-		if p.Cut {
-			return ErrTooLarge
 		}
 		for _, line := range added(p) {
 			shown.lines[line] = true
@@ -96,7 +87,7 @@ func (c *Change) readPatches(ctx context.Context, s *section, repo *git.Repo, fr
 	return opaque.list(ctx, s)
 }
 
-// opaqueFiles are those that are listed and not shown: binary ones, and belay's own.
+// opaqueFiles collects the files that are listed but not shown: binary ones, and belay's own.
 type opaqueFiles struct {
 	c       *Change
 	repo    *git.Repo
@@ -107,19 +98,29 @@ func (o *opaqueFiles) own(p *git.Patch) bool {
 	return strings.HasPrefix(o.c.where(o.repo, p.Path), scan.StateDir+"/")
 }
 
-func (o *opaqueFiles) take(p *git.Patch) bool {
-	// A pointer is shown, but stands for content that is not.
+// textOf marks a patch as shown, and returns it as text. For an opaque file it returns nil, and keeps the file for list.
+func (o *opaqueFiles) textOf(ctx context.Context, p *git.Patch, shown seen) (*git.Patch, error) {
+	p, err := legible(ctx, o.repo, p)
+	if err != nil {
+		return nil, err
+	}
+	shown.newName(p)
+	shown.blobs[p.Blob] = true
+	// An LFS pointer is shown, but the content that it stands for is not.
 	if p.Blob != "" && lfsPointerAdded.Match(p.Hunks[:min(len(p.Hunks), 1000)]) {
 		o.c.Omit(o.c.where(o.repo, p.Path), "in LFS")
-	}
-	if !o.own(p) && !p.Binary() {
-		return false
 	}
 	if p.Blob != "" && p.Binary() {
 		o.c.Omit(o.c.where(o.repo, p.Path), "binary")
 	}
-	o.patches = append(o.patches, git.Patch{Commit: p.Commit, Path: p.Path, Old: p.Old, Blob: p.Blob, Header: p.Header})
-	return true
+	if o.own(p) || p.Binary() {
+		o.patches = append(o.patches, git.Patch{Commit: p.Commit, Path: p.Path, Old: p.Old, Blob: p.Blob, Header: p.Header})
+		return nil, nil
+	}
+	if p.Cut {
+		return nil, ErrTooLarge
+	}
+	return p, nil
 }
 
 func (o *opaqueFiles) list(ctx context.Context, s *section) error {
@@ -128,20 +129,26 @@ func (o *opaqueFiles) list(ctx context.Context, s *section) error {
 		blobs = append(blobs, p.Old, p.Blob)
 	}
 	sizes, err := o.repo.Sizes(ctx, slices.DeleteFunc(blobs, func(oid git.OID) bool { return oid == "" }))
+	if err != nil {
+		return err
+	}
 	size := func(blob git.OID) string {
 		if blob == "" {
 			return "absent"
 		}
 		return humanize.Comma(sizes[blob]) + " bytes"
 	}
-	for i := 0; i < len(o.patches) && err == nil; i++ {
-		p, what := &o.patches[i], "Binary file"
-		if o.own(p) {
+	for _, p := range o.patches {
+		what := "Binary file"
+		if o.own(&p) {
 			what = "belay's own file, which does not belong in a commit"
 		}
-		err = o.c.write(s, fmt.Sprintf("%s%s%s, not shown: was %s, now %s\n", inCommit(p), p.Header, what, size(p.Old), size(p.Blob)))
+		note := fmt.Sprintf("%s%s%s, not shown: was %s, now %s\n", inCommit(&p), p.Header, what, size(p.Old), size(p.Blob))
+		if err := o.c.write(s, note); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 // readUncommitted shows a tree's working files, then the staged versions that differ from them.
@@ -165,7 +172,12 @@ func (c *Change) readUncommitted(ctx context.Context, state *scan.State) error {
 	if !slices.ContainsFunc(state.Entries, func(e scan.Entry) bool { return e.Staged() && e.Code[1] != ' ' }) {
 		return nil
 	}
-	index, err := repo.Resolve(ctx, string(snapshot.Commit)+indexParent(state))
+	// A snapshot's parents are HEAD, if there is one, and then the commit of the index.
+	parent := "^2"
+	if state.Head == "" {
+		parent = "^1"
+	}
+	index, err := repo.Resolve(ctx, string(snapshot.Commit)+parent)
 	if err != nil {
 		return err
 	}
@@ -173,12 +185,4 @@ func (c *Change) readUncommitted(ctx context.Context, state *scan.State) error {
 		func(fn func(*git.Patch) error) error {
 			return repo.EachPatch(ctx, state.Head, index, int(c.scope.MaxSize), fn)
 		})
-}
-
-// indexParent selects a snapshot's commit of the index, which follows HEAD if there is one.
-func indexParent(state *scan.State) string {
-	if state.Head == "" {
-		return "^1"
-	}
-	return "^2"
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/git"
 )
 
@@ -22,11 +23,15 @@ func (c *Change) readHistory(ctx context.Context, l *line, shown seen) error {
 		}
 	}
 	return c.readUnseen(ctx, s, l.repo, shown, func(fn func(*git.Patch) error) error {
-		err := l.repo.EachCommitPatch(ctx, plain, int(c.scope.MaxSize), fn)
-		for i := 0; i < len(merges) && err == nil; i++ {
-			err = c.eachMergePatch(ctx, l.repo, merges[i], fn)
+		if err := l.repo.EachCommitPatch(ctx, plain, int(c.scope.MaxSize), fn); err != nil {
+			return err
 		}
-		return err
+		for _, merge := range merges {
+			if err := c.eachMergePatch(ctx, l.repo, merge, fn); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }
 
@@ -44,7 +49,8 @@ func (c *Change) eachMergePatch(ctx context.Context, repo *git.Repo, merge git.N
 		}
 		err := repo.EachPatch(ctx, parent, merge.OID, int(c.scope.MaxSize), func(p *git.Patch) error {
 			isNew := lacked(p.Path, string(p.Blob))
-			if p.Commit = merge.OID; !p.Binary() {
+			p.Commit = merge.OID
+			if !p.Binary() {
 				p.Hunks = []byte(strings.Join(slices.DeleteFunc(added(p), func(line string) bool { return !lacked(p.Path, line) }), ""))
 			}
 			if !isNew {
@@ -70,15 +76,9 @@ func (c *Change) readUnseen(ctx context.Context, s *section, repo *git.Repo, sho
 			}
 			return nil
 		}
-		p, err := legible(ctx, repo, p)
-		if err != nil {
+		p, err := opaque.textOf(ctx, p, shown)
+		if p == nil {
 			return err
-		}
-		if shown.blobs[p.Blob] = true; opaque.take(p) {
-			return nil
-		}
-		if p.Cut {
-			return ErrTooLarge
 		}
 		lines := slices.DeleteFunc(added(p), func(line string) bool { return shown.lines[line] })
 		for _, line := range lines {
@@ -100,4 +100,36 @@ func inCommit(p *git.Patch) string {
 		return ""
 	}
 	return "in commit " + p.Commit.Short() + ":\n"
+}
+
+// readMergedOver shows what a push with a merge does to the files that the remote branch had changed.
+// The push's own diff may start on the other side of the merge, which never had those changes.
+func (c *Change) readMergedOver(ctx context.Context, d *gate.Delivery) error {
+	if d.Status != gate.Held || d.Was == "" || len(d.Adds.Boundary()) < 2 {
+		return nil
+	}
+	from, err := d.Repo.Fork(ctx, d.Adds)
+	if err != nil {
+		return err
+	}
+	own, err := d.Repo.Graph(ctx, git.Between(from, d.Was))
+	if err != nil || len(own) == 0 {
+		return err
+	}
+	if from, err = d.Repo.Fork(ctx, own); err != nil {
+		return err
+	}
+	deltas, err := d.Repo.Deltas(ctx, from, d.Was)
+	if err != nil {
+		return err
+	}
+	// A file that has been renamed since is known by its content.
+	paths, blobs := map[string]bool{}, map[git.OID]bool{}
+	for _, delta := range deltas {
+		paths[string(delta.Path)], blobs[delta.New.OID] = true, true
+	}
+	s := c.section(committed, d.Repo, "What the push of "+d.To.Short()+" does to the work that the remote has on that branch")
+	return c.readPatches(ctx, s, d.Repo, d.Was, d.Commit, newSeen(), func(p *git.Patch) bool {
+		return p.Path == "" || paths[p.Path] || p.Old != "" && blobs[p.Old]
+	})
 }

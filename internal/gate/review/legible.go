@@ -18,7 +18,7 @@ import (
 	"github.com/belay-run/belay/internal/scan"
 )
 
-// maxLFS keeps the data sets that LFS is meant for from passing the size limit.
+// maxLFS is the size of the largest LFS file that is shown. A data set would put the change over its size limit.
 const maxLFS = 100_000
 
 var lfsPointer = regexp.MustCompile(`\Aversion https://git-lfs\S+\noid sha256:([0-9a-f]{64})\nsize \d+\n\z`)
@@ -68,8 +68,8 @@ func legible(ctx context.Context, repo *git.Repo, p *git.Patch) (*git.Patch, err
 	return plain, nil
 }
 
-// blobText is a blob's text, and how that was got if not as it stands. Both
-// are "" for a blob that is too large, or binary.
+// blobText returns a blob's text and, if that was decoded or read from LFS, a line that says so.
+// Both are "" for a blob that is too large, or binary.
 func blobText(ctx context.Context, repo *git.Repo, blob git.OID) (content, how string, err error) {
 	sizes, err := repo.Sizes(ctx, []git.OID{blob})
 	if size, present := sizes[blob]; err != nil || !present || size > maxFile {
@@ -92,7 +92,7 @@ func blobText(ctx context.Context, repo *git.Repo, blob git.OID) (content, how s
 	return content, how, nil
 }
 
-// fromLFS reads the small file that pointer stands for. For any other, the pointer tells the size.
+// fromLFS reads the file that an LFS pointer stands for, if it is small and present.
 func fromLFS(repo *git.Repo, pointer string) (content string, found bool, err error) {
 	match := lfsPointer.FindStringSubmatch(pointer)
 	if match == nil {

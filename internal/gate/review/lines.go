@@ -18,7 +18,7 @@ type line struct {
 	repo     *git.Repo
 	from, to git.OID
 	graph    git.Graph
-	// about heads its diff.
+	// about is the heading of its diff.
 	about string
 }
 
@@ -42,7 +42,7 @@ func (c *Change) findLines(ctx context.Context) error {
 			}
 			continue
 		}
-		// What such a push leaves out, the remote has already.
+		// If HEAD is pushed, any commit that the push leaves out is on the remote already.
 		pushed := slices.ContainsFunc(c.lines, func(l *line) bool { return l.repo.CommonDir == repo.CommonDir && l.to == head })
 		if pushed && !c.scope.Bypassed {
 			continue
@@ -87,18 +87,21 @@ func (c *Change) addRange(ctx context.Context, repo *git.Repo, from, to git.OID,
 	commits := git.Between(from, to)
 	commits.NotRemotes = cloned
 	graph, err := repo.Graph(ctx, commits)
-	if err == nil && cloned {
-		if from, err = repo.Fork(ctx, graph); len(graph) == 0 {
-			from = to
+	if err != nil || cloned && len(graph) == 0 {
+		return err
+	}
+	if cloned {
+		if from, err = repo.Fork(ctx, graph); err != nil {
+			return err
 		}
 	}
-	if err == nil && from != to && to != "" {
+	if from != to && to != "" {
 		c.add(&line{repo, from, to, graph, about})
 	}
-	return err
+	return nil
 }
 
-// add passes over a line that another one covers.
+// add adds a line and lists its commits, unless another line covers it.
 func (c *Change) add(l *line) {
 	for _, other := range c.lines {
 		if other.repo.CommonDir != l.repo.CommonDir || other.to != l.to {
@@ -118,7 +121,8 @@ func (c *Change) add(l *line) {
 		listed[commit.OID] = true
 	}
 	for _, node := range l.graph {
-		if subject, _, _ := strings.Cut(node.Message, "\n"); !listed[node.OID] {
+		if !listed[node.OID] {
+			subject, _, _ := strings.Cut(node.Message, "\n")
 			c.Commits = append(c.Commits, git.Commit{OID: node.OID, Subject: text.Line(subject, 200)})
 		}
 	}
@@ -138,14 +142,19 @@ func (c *Change) readLine(ctx context.Context, l *line) error {
 	}
 	shown := newSeen()
 	deltas, err := c.readDiff(ctx, s, l.repo, l.from, l.to, shown)
-	for i := 0; i < len(deltas) && err == nil; i++ {
-		if deltas[i].New.Mode == git.ModeGitlink {
-			err = c.followSubmodule(ctx, s, l.repo, deltas[i])
+	if err != nil {
+		return err
+	}
+	for _, delta := range deltas {
+		if delta.New.Mode == git.ModeGitlink {
+			if err := c.followSubmodule(ctx, s, l.repo, delta); err != nil {
+				return err
+			}
 		}
 	}
-	// The one commit of a line shows nothing that its diff does not.
-	if err != nil || len(l.graph) == 0 || len(l.graph) == 1 && slices.Equal(l.graph[0].Parents, []git.OID{l.from}) {
-		return err
+	// A line of one commit has no history beyond its diff.
+	if len(l.graph) == 0 || len(l.graph) == 1 && slices.Equal(l.graph[0].Parents, []git.OID{l.from}) {
+		return nil
 	}
 	return c.readHistory(ctx, l, shown)
 }

@@ -87,7 +87,8 @@ func search(ctx context.Context, views []view, input json.RawMessage) (found str
 			return "", err
 		}
 		for line := range strings.Lines(lines) {
-			if found += strings.TrimPrefix(v.at+"/", "./") + line; len(found) >= agent.MaxResult {
+			found += strings.TrimPrefix(v.at+"/", "./") + line
+			if len(found) >= agent.MaxResult {
 				return strings.ToValidUTF8(found, "\uFFFD") + "\n(more lines match)", nil
 			}
 		}

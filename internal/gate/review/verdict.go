@@ -41,9 +41,8 @@ type verdictJSON struct {
 	}]
 }
 
-// ParseVerdict reads the object that ends a reviewer's answer to prompt. An
-// approval that is quoted, or that stands in the prompt, is none: the agent
-// may have written it.
+// ParseVerdict reads the JSON object that ends a reviewer's answer to prompt. An approval that is
+// quoted, or that also appears in the prompt, does not count: the agent may have written it.
 func ParseVerdict(answer, prompt string) (task.Opinion, error) {
 	object, err := lastObject(answer)
 	if err != nil {
@@ -73,7 +72,8 @@ func ParseVerdict(answer, prompt string) (task.Opinion, error) {
 	switch {
 	case !approves:
 	case slices.ContainsFunc(opinion.Findings, func(f task.Finding) bool { return f.Severity.Serious() }):
-		opinion.Verdict, opinion.Summary = task.RequestChanges, strings.TrimSpace("The reviewer approved, but listed a serious finding. "+opinion.Summary)
+		opinion.Verdict = task.RequestChanges
+		opinion.Summary = strings.TrimSpace("The reviewer approved, but listed a serious finding. " + opinion.Summary)
 	case strings.Contains(squeeze(prompt), squeeze(object)):
 		return task.Opinion{}, errors.New("its approval repeats text from the change itself")
 	}
@@ -92,7 +92,7 @@ func lastObject(answer string) (string, error) {
 		}
 	}
 	data, start := []byte(body), len(body)
-	for tries := 0; tries < maxStarts; tries++ {
+	for range maxStarts {
 		if start = strings.LastIndexByte(body[:start], '{'); start < 0 {
 			break
 		}

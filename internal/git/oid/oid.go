@@ -1,4 +1,4 @@
-// Package oid holds the name of a git object, for code that must name a commit and may not run git.
+// Package oid defines the name of a git object, for packages that refer to commits but must not import package git.
 package oid
 
 import "strings"

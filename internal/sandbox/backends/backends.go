@@ -72,3 +72,13 @@ func CheckRemote(ctx context.Context, dir statedir.Dir, settings *config.Config)
 	}
 	return fmt.Sprintf("%s has %s on the queue %s: %s", client.Address(), text.Count(len(names), "worker"), client.Queue, strings.Join(names, ", ")), nil
 }
+
+// HasRemoteAt reports whether a remote backend is named for the project at dir, or for any that may be made there.
+func HasRemoteAt(dir string) bool {
+	path := ""
+	if found, err := statedir.Find(dir); err == nil {
+		path = found.Config()
+	}
+	settings, err := config.Load(path, nil)
+	return err == nil && HasRemote(settings) // The command itself reports bad settings.
+}

@@ -18,7 +18,9 @@ import (
 
 // Sweep ends and deletes the project's remote jobs, except those of the given worktrees.
 // It imports their work into checkout first, and passes each snapshot to keep.
-func Sweep(ctx context.Context, dir statedir.Dir, settings *config.Config, checkout *git.Repo, spare []text.Raw, keep func(task.ID, git.OID) error) error {
+func Sweep(
+	ctx context.Context, dir statedir.Dir, settings *config.Config, checkout *git.Repo, spare []text.Raw, keep func(task.ID, git.OID) error,
+) error {
 	if !HasRemote(settings) || !fleet.Used(dir) {
 		return nil
 	}
@@ -62,14 +64,14 @@ func Stop(ctx context.Context, dir statedir.Dir, settings Settings) (stopped int
 
 // HoldsWork reports whether a remote backend has work of the project's, or may come to have.
 func HoldsWork(ctx context.Context, dir statedir.Dir, settings Settings, worktrees []string) (bool, error) {
-	if slices.ContainsFunc(worktrees, func(worktree string) bool { return fleet.Out(sandbox.BoxOf(worktree)) }) {
+	if slices.ContainsFunc(worktrees, func(worktree string) bool { return fleet.HoldsWork(sandbox.BoxOf(worktree)) }) {
 		return true, nil
 	}
 	_, jobs, err := remoteJobs(ctx, dir, settings)
 	return len(jobs) > 0, err
 }
 
-func remoteJobs(ctx context.Context, dir statedir.Dir, read Settings) (*fleet.Client, []fleet.PieceID, error) {
+func remoteJobs(ctx context.Context, dir statedir.Dir, read Settings) (*fleet.Client, []fleet.JobID, error) {
 	if !fleet.Used(dir) {
 		return nil, nil, nil
 	}
@@ -81,6 +83,6 @@ func remoteJobs(ctx context.Context, dir statedir.Dir, read Settings) (*fleet.Cl
 	if err != nil {
 		return nil, nil, err
 	}
-	jobs, err := client.Pieces(ctx, nil)
+	jobs, err := client.Jobs(ctx, nil)
 	return client, jobs, err
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// Hook is the path inside of one of the user's hooks, for the repository at a path: the read-only
-// copy, or the working tree's own. It need not exist, and is "" for a repository that never went in.
+// Hook returns the path, inside the sandbox, of a hook of the repository at a path: the read-only copy, or the
+// working tree's own. The hook need not exist. The path is "" for a repository that the sandbox was never given.
 func (b *Box) Hook(repo *git.Repo, config git.Config, at text.Raw, name string) string {
 	store := slices.Index(b.Stores, at)
 	if store < 0 {
@@ -26,8 +26,8 @@ func (b *Box) Hook(repo *git.Repo, config git.Config, at text.Raw, name string) 
 	return wire.Store(store).In(wire.Inbound, "hooks", name)
 }
 
-// hooks copies the user's, unless they are in the working tree.
-func (b *Box) hooks(ctx context.Context, c *wire.Repo, checkout *git.Repo, config git.Config) error {
+// copyHooks copies the user's hooks into the input, unless they are in the working tree.
+func (b *Box) copyHooks(ctx context.Context, c *wire.Repo, checkout *git.Repo, config git.Config) error {
 	dir := checkout.HooksDir(config)
 	if !filepath.IsAbs(dir) {
 		c.Config = append(c.Config, git.Setting{Key: "core.hookspath", Value: dir})
@@ -58,7 +58,7 @@ func (b *Box) hooks(ctx context.Context, c *wire.Repo, checkout *git.Repo, confi
 		}
 		info, err := in.Stat()
 		if err == nil {
-			err = writeWhole(to, in, info.Mode().Perm(), func() error { return nil })
+			err = WriteAtomic(to, info.Mode().Perm(), wire.CopyFrom(in))
 		}
 		if err = errors.Join(err, in.Close()); err != nil {
 			return err
@@ -67,8 +67,8 @@ func (b *Box) hooks(ctx context.Context, c *wire.Repo, checkout *git.Repo, confi
 	return nil
 }
 
-// openHook returns nil for a hook that is not to go in. A link in a working tree
-// may be a task's, so it counts only if it leads to a file which that tree tracks.
+// openHook returns nil for a hook that the sandbox must not get. A task may have made a link in
+// a working tree, so such a link counts only if it leads to a file which that tree tracks.
 func openHook(ctx context.Context, project *git.Repo, path string) (*os.File, error) {
 	links, end := git.Trail(path)
 	for _, step := range append(links, end) {

@@ -18,9 +18,9 @@ import (
 )
 
 const (
-	// stopTimeout is how long a sandbox gets to ship its work after the order to stop.
+	// stopTimeout is how long a sandbox gets to send its work after the order to stop.
 	stopTimeout = 30 * time.Second
-	// exitTimeout is how long it gets to go once it has been hung up on.
+	// exitTimeout is how long a sandbox gets to exit after its connection is closed.
 	exitTimeout = 10 * time.Second
 )
 
@@ -30,41 +30,41 @@ type Op struct {
 	Mounts  []policy.Mount
 	Proxy   *egress.Proxy
 	Request wire.Request
-	// Digest is that of the tree that the cargo is of. Precious says that what happens is somebody's work.
+	// Digest identifies the tree that the input was made from. MustKeep is true if what the sandbox changes is somebody's work.
 	Digest   string
-	Precious bool
-	Output   io.Writer
-	// Tell gets what WORK reports. An error from it ends the sandbox.
-	Tell func(wire.Message) error
-	// Into receives each shipment's objects, of MaxWriteBack bytes at most, packed or inflated, and then Arrived is called.
+	MustKeep bool
+	Stdout   io.Writer
+	// Report gets what WORK reports. An error from it ends the sandbox.
+	Report func(wire.Message) error
+	// Into receives each output's objects, of MaxWriteBack bytes at most, packed or inflated. Then OnOutput is called.
 	Into         *git.Repo
 	MaxWriteBack int64
-	Arrived      func(Arrival) error
-	// Relay, if set, gets each part of a shipment instead, unchecked. An error from it ends the sandbox.
+	OnOutput     func(CheckedOutput) error
+	// Relay, if set, gets each part of an output instead, unchecked. An error from it ends the sandbox.
 	Relay func(m wire.Message, data io.Reader) error
 }
 
-// Arrival is a shipment that has passed its checks.
-type Arrival struct {
-	wire.Shipment
+// CheckedOutput is an output that has passed its checks.
+type CheckedOutput struct {
+	wire.Output
 	Manifest salvage.Manifest
 }
 
 // Outcome is how an Op went.
 type Outcome struct {
 	wire.Done
-	// Began says that the clone was ready, so that the agent or the command may have run.
+	// Began is true if the clone was ready, so that the agent or the command may have run.
 	Began bool
-	// Death is set where there is no Done.
-	Death *Death
-	// Overtime is for the caller, who knows why ctx ended.
+	// EarlyExit is set if the sandbox sent no Done.
+	EarlyExit *EarlyExit
+	// Overtime is true if the sandbox ran past its time limit. The caller of Run sets it, since it knows why ctx ended.
 	Overtime bool
-	// Stranded is why the tree, as it is now, has not come out.
-	Stranded error
+	// OutputErr is why the clone's current tree has not been imported.
+	OutputErr error
 }
 
 // Run starts a sandbox and follows it to its end. When ctx ends, the sandbox is
-// told to stop and to ship what it has. The error is the coordinator's own.
+// told to stop and to send what it has. The error is the coordinator's own.
 func (b *Box) Run(ctx context.Context, op Op) (Outcome, error) {
 	if ctx.Err() != nil {
 		return Outcome{}, context.Cause(ctx)
@@ -82,95 +82,103 @@ func (b *Box) Run(ctx context.Context, op Op) (Outcome, error) {
 			killAfter(r, stopTimeout)
 		}
 	}()
-	t := &talk{Box: b, Op: op, room: op.MaxWriteBack}
-	finished, err := t.hold(ctx, r)
+	x := &exchange{Box: b, Op: op, remaining: op.MaxWriteBack}
+	finished, err := x.serve(ctx, r)
 	_ = r.session.Close() // It never fails.
 	killAfter(r, exitTimeout)
 	if r.exit.Code == 0 && r.err == nil {
-		b.End = nil
+		b.StopCommand = nil
 	} else if !errors.Is(r.err, context.Canceled) {
 		err = errors.Join(err, r.err)
 	}
 	if !finished {
-		t.Death = &Death{r.exit.Code, cmp.Or(t.cutOff, text.Line(text.Tail(r.said.String(), 600), 600))}
+		x.EarlyExit = &EarlyExit{r.exit.Code, cmp.Or(x.cutOff, text.Line(text.Tail(r.stderr.String(), 600), 600))}
 	}
-	if t.Began && op.Request.Ship {
-		t.settle()
+	if x.Began && op.Request.WantOutput {
+		x.recordEnd()
 	}
-	return t.Outcome, errors.Join(err, b.Stop(ctx), b.Save())
+	return x.Outcome, errors.Join(err, b.Stop(ctx), b.Save())
 }
 
-func killAfter(r *running, patience time.Duration) {
-	timer := time.AfterFunc(patience, r.kill)
+func killAfter(r *running, timeout time.Duration) {
+	timer := time.AfterFunc(timeout, r.kill)
 	<-r.exited
 	timer.Stop()
 }
 
-// talk is the conversation with one sandbox.
-type talk struct {
+// exchange is the coordinator's side of the messages with one sandbox.
+type exchange struct {
 	*Box
 	Op
 	Outcome
 	conn *wire.Conn
-	// room is how many bytes the next shipment may still bring, and spoilt why it cannot be taken.
-	room   int64
-	spoilt error
-	// landed says that the last shipment was taken.
-	landed bool
-	// cutOff is why the coordinator hung up, which the sandbox's exit does not tell.
+	// remaining is how many more bytes the next output may bring, and partErr is why one of its parts was rejected.
+	remaining int64
+	partErr   error
+	// applied is true if the last output was imported.
+	applied bool
+	// cutOff is why the coordinator closed the connection, which the sandbox's exit status does not tell.
 	cutOff string
 }
 
-// hold reports whether the sandbox had its say. If the link fails, the sandbox's exit tells why.
-func (t *talk) hold(ctx context.Context, r *running) (finished bool, err error) {
+// serve handles the sandbox's messages, and reports whether it sent Done. If the connection fails, the sandbox's exit tells why.
+//
+//nolint:nilerr // A failed connection is the sandbox's failure, not the coordinator's.
+func (x *exchange) serve(ctx context.Context, r *running) (finished bool, err error) {
 	stream, linkErr := r.session.Open()
-	if linkErr == nil {
-		t.conn = wire.NewConn(stream)
-		linkErr = wire.Send(t.conn, t.Request, nil)
+	if linkErr != nil {
+		return false, nil
 	}
-	for linkErr == nil && err == nil {
-		var m wire.Message
-		switch m, linkErr = wire.Receive[wire.Message](t.conn, t.Output); {
+	x.conn = wire.NewConn(stream)
+	if wire.Send(x.conn, x.Request, nil) != nil {
+		return false, nil
+	}
+	for {
+		m, linkErr := wire.Receive[wire.Message](x.conn, x.Stdout)
+		switch {
+		case errors.Is(linkErr, wire.ErrTooManyValues):
+			x.cutOff = linkErr.Error()
+			return false, nil
 		case linkErr != nil:
+			return false, nil
 		case m.Done != nil:
-			t.Done = *m.Done
+			x.Done = *m.Done
 			return true, nil
-		case m.Loaded && !t.Began:
-			if err = t.begin(); err == nil {
-				linkErr = wire.Send(t.conn, wire.Request{}, nil)
-				defer context.AfterFunc(ctx, func() { _ = wire.Send(t.conn, wire.Request{}, nil) })() // A sandbox that does not hear is killed.
+		case m.Loaded && !x.Began:
+			if err := x.begin(); err != nil || wire.Send(x.conn, wire.Request{}, nil) != nil {
+				return false, err
 			}
-		case m.Bundle || m.LFS != nil || m.Shipment != nil:
-			if t.Relay != nil {
-				err = t.relay(m)
-			} else {
-				t.receive(context.WithoutCancel(ctx), m)
-			}
+			// If the order to stop does not arrive, the sandbox is killed.
+			defer context.AfterFunc(ctx, func() { _ = wire.Send(x.conn, wire.Request{}, nil) })()
+		case !m.Bundle && m.LFS == nil && m.Output == nil:
+			err = x.Report(m)
+		case x.Relay != nil:
+			err = x.relay(m)
 		default:
-			err = t.Tell(m)
+			x.receive(context.WithoutCancel(ctx), m)
+		}
+		if err != nil {
+			return false, err
 		}
 	}
-	if errors.Is(linkErr, wire.ErrCrowded) {
-		t.cutOff = linkErr.Error()
-	}
-	return false, err
 }
 
 // begin records that work may follow, before it does.
-func (t *talk) begin() error {
-	if t.Began, t.Loaded = true, true; t.Request.Cargo != nil && t.Request.Cargo.Snapshot != "" {
-		t.Seen = t.Digest
+func (x *exchange) begin() error {
+	x.Began, x.Loaded = true, true
+	if x.Request.Input != nil && x.Request.Input.Snapshot != "" {
+		x.SyncedDigest = x.Digest
 	}
-	t.Dirty = t.Dirty || t.Precious
-	return t.Save()
+	x.Dirty = x.Dirty || x.MustKeep
+	return x.Save()
 }
 
-// settle records whether all has come out.
-func (t *talk) settle() {
-	if !t.Shipped || !t.landed || t.spoilt != nil {
-		t.Stranded = cmp.Or(t.Stranded, t.spoilt, errors.New(cmp.Or(t.Error, "the sandbox ended early")))
+// recordEnd marks the box clean if its last tree was imported, and otherwise records why it was not.
+func (x *exchange) recordEnd() {
+	if !x.OutputSent || !x.applied || x.partErr != nil {
+		x.OutputErr = cmp.Or(x.OutputErr, x.partErr, errors.New(cmp.Or(x.Error, "the sandbox ended early")))
 		return
 	}
-	t.Dirty = false
-	t.Box.Keepsakes = slices.DeleteFunc(t.Done.Keepsakes, func(at text.Raw) bool { return !filepath.IsLocal(string(at)) })
+	x.Dirty = false
+	x.Box.IgnoredPaths = slices.DeleteFunc(x.Done.IgnoredPaths, func(at text.Raw) bool { return !filepath.IsLocal(string(at)) })
 }

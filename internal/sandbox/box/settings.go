@@ -2,9 +2,6 @@ package box
 
 import (
 	"context"
-	"errors"
-	"io/fs"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,35 +12,45 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// carried are the settings that a clone takes over. No other does: it might hold a credential.
-var carried = []string{
+// copiedSettings are the only git settings that a clone gets, since any other might hold a credential.
+var copiedSettings = []string{
 	"user.name", "user.email", "core.autocrlf", "core.eol", "core.whitespace", "commit.cleanup",
 	"push.default", "push.autosetupremote", "pull.rebase", "pull.ff", "merge.conflictstyle", "remote.pushdefault",
 	"filter.lfs.clean", "filter.lfs.smudge", "filter.lfs.process", "filter.lfs.required",
 }
 
 // describe gives a clone the project's settings, ignore rules and hooks, and a stand-in for each remote.
-func (b *Box) describe(ctx context.Context, c *wire.Repo, load Load, config git.Config) (err error) {
+func (b *Box) describe(ctx context.Context, c *wire.Repo, load Load, config git.Config) error {
 	for _, setting := range config {
 		upstream := strings.HasPrefix(setting.Key, "branch.") && (strings.HasSuffix(setting.Key, ".merge") ||
 			strings.HasSuffix(setting.Key, ".remote") && config.URLs(setting.Value) != nil)
-		if upstream || slices.Contains(carried, setting.Key) {
+		if upstream || slices.Contains(copiedSettings, setting.Key) {
 			c.Config = append(c.Config, setting)
 		}
 	}
-	// A large file that the project lacks too stays a pointer.
+	// An LFS object that the project lacks too stays a pointer.
 	c.Config = append(c.Config, git.Setting{Key: "lfs.skipdownloaderrors", Value: "true"}, git.Setting{Key: "gc.auto", Value: "0"})
 	excludes, err := scan.Excludes(load.Checkout, config)
-	packages, treeErr := installed(ctx, load)
+	if err != nil {
+		return err
+	}
+	packages, err := packageExcludes(ctx, load)
+	if err != nil {
+		return err
+	}
 	c.Exclude = excludes + packages + text.Raw(load.Exclude)
-	var shallowErr error
-	c.Shallow, shallowErr = load.From.Shallow()
-	return errors.Join(err, treeErr, shallowErr, b.standIns(c, config), b.hooks(ctx, c, load.Checkout, config))
+	if c.Shallow, err = load.From.Shallow(); err != nil {
+		return err
+	}
+	if err := b.standIns(c, config); err != nil {
+		return err
+	}
+	return b.copyHooks(ctx, c, load.Checkout, config)
 }
 
-// installed has ignore rules for what a set-up installs, which never needs to
-// come out. Where the base tracks a directory of that name, a new file in it may be work.
-func installed(ctx context.Context, load Load) (lines text.Raw, err error) {
+// packageExcludes returns ignore rules for the directories that a set-up installs into, which never need to be imported.
+// It leaves out a directory that the base tracks, since a new file there may be work.
+func packageExcludes(ctx context.Context, load Load) (lines text.Raw, err error) {
 	names := []string{"node_modules", ".venv"}
 	files, err := load.From.Tree(ctx, load.Base)
 	for file := range files {
@@ -77,15 +84,4 @@ func (b *Box) standIns(c *wire.Repo, config git.Config) error {
 		}
 	}
 	return nil
-}
-
-func copyOnce(from, to string, perm fs.FileMode) error {
-	if _, err := os.Lstat(to); err == nil {
-		return nil
-	}
-	in, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	return errors.Join(writeWhole(to, in, perm, func() error { return nil }), in.Close())
 }

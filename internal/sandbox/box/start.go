@@ -20,8 +20,8 @@ import (
 
 // Engine isolates a process.
 type Engine interface {
-	// Launch says how to start belay's inside end, with no network and with
-	// mounts beside the engine's own. It may keep files in dir.
+	// Launch says how to start belay inside a sandbox, with no network and with
+	// mounts in addition to the engine's own. It may keep files in dir.
 	Launch(dir string, mounts []policy.Mount) (Launch, error)
 }
 
@@ -29,8 +29,8 @@ type Engine interface {
 type Launch struct {
 	Argv []string
 	Env  proc.Env
-	// End, if set, ends the sandbox even when the command is gone. It succeeds if there is none.
-	End []string
+	// StopCommand, if set, ends the sandbox even when the command is gone. It succeeds if there is no sandbox.
+	StopCommand []string
 }
 
 // running is a sandbox that has been started.
@@ -39,15 +39,16 @@ type running struct {
 	kill    context.CancelFunc
 	exited  chan struct{}
 	// These are set once it has exited.
-	exit proc.Exit
-	err  error
-	said *text.TailBuffer
+	exit   proc.Exit
+	err    error
+	stderr *text.TailBuffer
 }
 
 // start records how to end the sandbox, then starts it.
 func (b *Box) start(ctx context.Context, engine Engine, mounts []policy.Mount) (*running, error) {
 	launch, err := engine.Launch(b.Dir, slices.Concat(b.mounts(), mounts))
-	if b.End = launch.End; err == nil && b.End != nil {
+	b.StopCommand = launch.StopCommand
+	if err == nil && b.StopCommand != nil {
 		err = b.Save()
 	}
 	if err != nil {
@@ -57,7 +58,7 @@ func (b *Box) start(ctx context.Context, engine Engine, mounts []policy.Mount) (
 	if err != nil {
 		return nil, err
 	}
-	r := &running{exited: make(chan struct{}), said: &text.TailBuffer{Limit: 4 << 10}}
+	r := &running{exited: make(chan struct{}), stderr: &text.TailBuffer{Limit: 4 << 10}}
 	if r.session, err = wire.Multiplex(ours, true); err != nil {
 		return nil, errors.Join(err, ours.Close(), theirs.Close())
 	}
@@ -67,14 +68,14 @@ func (b *Box) start(ctx context.Context, engine Engine, mounts []policy.Mount) (
 		// bubblewrap dies with the thread that started it.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
-		r.exit, r.err = proc.Run(ctx, proc.Command{Argv: launch.Argv, Dir: "/", Env: launch.Env, Stdin: theirs, Stdout: theirs, Stderr: r.said})
+		r.exit, r.err = proc.Run(ctx, proc.Command{Argv: launch.Argv, Dir: "/", Env: launch.Env, Stdin: theirs, Stdout: theirs, Stderr: r.stderr})
 		r.err = errors.Join(r.err, theirs.Close())
 	}()
 	return r, nil
 }
 
 func socketPair() (ours net.Conn, theirs *os.File, err error) {
-	// No other child may inherit an end, and macOS cannot mark them as it makes them.
+	// No other child may inherit an end, and macOS cannot set close-on-exec as it creates them.
 	syscall.ForkLock.RLock()
 	ends, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
 	if err == nil {
@@ -93,16 +94,16 @@ func socketPair() (ours net.Conn, theirs *os.File, err error) {
 	return ours, theirs, nil
 }
 
-// Death is a sandbox that ended without its last message.
-type Death struct {
+// EarlyExit describes a sandbox that ended without sending Done.
+type EarlyExit struct {
 	Code int
-	// Said is the end of what it printed.
-	Said string
+	// Stderr is the end of what the sandbox printed.
+	Stderr string `json:"Said"`
 }
 
-func (d *Death) Error() string {
-	if d.Said == "" {
+func (d *EarlyExit) Error() string {
+	if d.Stderr == "" {
 		return fmt.Sprintf("the sandbox ended with status %d", d.Code)
 	}
-	return fmt.Sprintf("the sandbox ended with status %d: %s", d.Code, d.Said)
+	return fmt.Sprintf("the sandbox ended with status %d: %s", d.Code, d.Stderr)
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,18 +17,18 @@ import (
 	"github.com/belay-run/belay/internal/scan"
 )
 
-// usual are the programs that are mounted wherever PATH finds them.
-const usual = `git git-lfs sh bash make cmake ninja just task gcc g++ cc clang rg jq go gofmt golangci-lint
+// usualPrograms are the programs that are mounted wherever PATH finds them.
+const usualPrograms = `git git-lfs sh bash make cmake ninja just task gcc g++ cc clang rg jq go gofmt golangci-lint
 	node npm npx corepack pnpm yarn bun deno tsc python python3 pip pip3 uv uvx poetry pipenv pytest ruff mypy tox pre-commit
 	cargo rustc rustup rustfmt rustdoc cargo-clippy cargo-fmt ruby bundle rake java javac mvn gradle php composer dotnet zig lefthook`
 
-// located are the variables that say where a toolchain is, and chosen those that choose among its versions.
+// locationVars say where a toolchain is, and versionVars choose among its versions.
 var (
-	located = []string{"GOROOT", "JAVA_HOME", "DOTNET_ROOT"}
-	chosen  = []string{"PYENV_VERSION", "RBENV_VERSION", "RUSTUP_TOOLCHAIN"}
+	locationVars = []string{"GOROOT", "JAVA_HOME", "DOTNET_ROOT"}
+	versionVars  = []string{"PYENV_VERSION", "RBENV_VERSION", "RUSTUP_TOOLCHAIN"}
 )
 
-// personal are the directories of a home that hold the user's data and keys, among whatever tools.
+// personal are the directories of a home that hold the user's data and keys, even if tools are installed there too.
 var personal = []string{".local/share", ".local/state", ".config", ".cache", ".cargo", ".ssh"}
 
 // maxLinks bounds a chain of links and interpreters.
@@ -35,34 +36,34 @@ const maxLinks = 20
 
 // toolchains is what must be visible inside for some programs to run, each at its own path.
 type toolchains struct {
-	Place
-	// binds has where each path's content is, and links what each link leads to.
+	Hidden
+	// binds maps each path inside to its source on the host, and links maps each symlink to its target.
 	binds, links map[string]string
 	vars         proc.Env
 }
 
-func findToolchains(place Place, programs []string) *toolchains {
-	t := &toolchains{Place: place, binds: map[string]string{}, links: map[string]string{}}
+func findToolchains(hidden Hidden, programs []string) *toolchains {
+	t := &toolchains{Hidden: hidden, binds: map[string]string{}, links: map[string]string{}}
 	for _, name := range programs {
 		t.add(name, true, 0)
 	}
-	for name := range strings.FieldsSeq(usual) {
+	for name := range strings.FieldsSeq(usualPrograms) {
 		t.add(name, false, 0)
 	}
 	// pip --user installs there, with or without a program.
-	local := filepath.Join(place.Home, ".local")
+	local := filepath.Join(hidden.Home, ".local")
 	libraries, _ := fs.Glob(os.DirFS(local), "lib*/python*") // The pattern is valid.
 	for _, dir := range libraries {
 		if t.addDir(filepath.Join(local, dir)) {
 			t.vars = t.vars.With("PYTHONUSERBASE=" + local)
 		}
 	}
-	for _, name := range located {
+	for _, name := range locationVars {
 		if dir := os.Getenv(name); dir != "" && t.addDir(dir) {
 			t.vars = append(t.vars, name+"="+dir)
 		}
 	}
-	for _, name := range chosen {
+	for _, name := range versionVars {
 		if value := os.Getenv(name); value != "" {
 			t.vars = append(t.vars, name+"="+value)
 		}
@@ -70,7 +71,7 @@ func findToolchains(place Place, programs []string) *toolchains {
 	return t
 }
 
-// add makes a program run inside. Of the project, only a file that a command names is shown.
+// add mounts what a program needs to run inside. A file of the project is shown only if a command names it.
 func (t *toolchains) add(name string, named bool, depth int) {
 	path := name
 	if !filepath.IsAbs(name) {
@@ -84,7 +85,7 @@ func (t *toolchains) add(name string, named bool, depth int) {
 	if path = filepath.Clean(path); path != file && !inSystem(path) {
 		t.links[path] = file
 	}
-	// A virtual environment's python is a link, and knows its packages by where that stands.
+	// A virtual environment's python is a symlink, and finds its packages by that link's location.
 	if environment := filepath.Dir(filepath.Dir(path)); exists(environment, "pyvenv.cfg") && t.addDir(environment) {
 		t.addLinks(path)
 	}
@@ -106,14 +107,15 @@ func (t *toolchains) add(name string, named bool, depth int) {
 	}
 }
 
-// addLinks adds the steps of a chain that starts in a directory which is shown as it is.
+// addLinks recreates each symlink of a chain that starts in a mounted directory.
 func (t *toolchains) addLinks(path string) {
 	for range maxLinks {
 		target, err := os.Readlink(path)
 		if err != nil {
 			return
 		}
-		if path = filepath.Join(filepath.Dir(path), target); filepath.IsAbs(target) {
+		path = filepath.Join(filepath.Dir(path), target)
+		if filepath.IsAbs(target) {
 			path = target
 		}
 		if file, err := filepath.EvalSymlinks(path); err == nil && file != path && !inSystem(path) {
@@ -122,7 +124,7 @@ func (t *toolchains) addLinks(path string) {
 	}
 }
 
-// lookPath passes over the project's own directories, such as that of a virtual environment.
+// lookPath searches PATH, but skips the project's own directories, such as that of a virtual environment.
 func (t *toolchains) lookPath(name string) string {
 	for _, dir := range t.path() {
 		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && !info.IsDir() && info.Mode()&0o111 != 0 {
@@ -150,7 +152,7 @@ func (t *toolchains) addInstallation(file string) {
 			t.addDir(filepath.Join(brew, name))
 		}
 	case filepath.Base(dir) == "shims":
-		// pyenv, rbenv and their kin keep every version beside their shims.
+		// pyenv, rbenv and similar tools keep every version beside their shims.
 		t.addDir(prefix)
 	case exists(dir, "rustup"):
 		if home := cmp.Or(os.Getenv("RUSTUP_HOME"), filepath.Join(t.Home, ".rustup")); t.addDir(home) {
@@ -166,7 +168,7 @@ func (t *toolchains) addInstallation(file string) {
 	}
 }
 
-// addDir reports whether dir is visible: it must neither be nor hold what stays outside.
+// addDir mounts dir and reports true, unless dir is or contains something that must stay hidden.
 func (t *toolchains) addDir(dir string) bool {
 	source, err := filepath.EvalSymlinks(dir)
 	holds := func(hidden string) bool { return policy.Within(hidden, source) }
@@ -179,7 +181,8 @@ func (t *toolchains) addDir(dir string) bool {
 		return false
 	case inSystem(source) && inSystem(dir):
 		return true
-	case t.private(source) || holds(t.Home) || slices.ContainsFunc(t.Private, holds) || slices.ContainsFunc(personal, holdsPersonal) || wire.Reserved(dir):
+	case t.private(source) || holds(t.Home) || slices.ContainsFunc(t.Private, holds) ||
+		slices.ContainsFunc(personal, holdsPersonal) || wire.Reserved(dir):
 		return false
 	}
 	t.binds[filepath.Clean(dir)] = source
@@ -210,4 +213,42 @@ func interpreterOf(file string) string {
 		}
 	}
 	return ""
+}
+
+// credentialFiles are where a toolchain's own directory may keep a registry's password. They are hidden inside.
+var credentialFiles = []string{"etc/npmrc", "pip.conf"}
+
+// flags returns bubblewrap's flags for the toolchains. It skips paths that a mounted directory shows already.
+func (t *toolchains) flags() (flags []string) {
+	shown := func(path string) bool {
+		for dir := filepath.Dir(path); dir != "/"; dir = filepath.Dir(dir) {
+			if t.binds[dir] != "" {
+				return true
+			}
+		}
+		return false
+	}
+	for _, path := range slices.Sorted(maps.Keys(t.binds)) {
+		if !shown(path) {
+			flags = append(flags, "--ro-bind", t.binds[path], path)
+		}
+	}
+	for _, dir := range slices.Sorted(maps.Keys(t.binds)) {
+		for _, name := range credentialFiles {
+			if info, err := os.Lstat(filepath.Join(dir, name)); err == nil && info.Mode().IsRegular() {
+				flags = append(flags, "--dev-bind", os.DevNull, filepath.Join(dir, name))
+			}
+		}
+	}
+	for _, path := range slices.Sorted(maps.Keys(t.links)) {
+		if !shown(path) {
+			flags = append(flags, "--symlink", t.links[path], path)
+		}
+	}
+	return flags
+}
+
+func (t *toolchains) env() proc.Env {
+	dirs := slices.Concat([]string{filepath.Dir(wire.Binary)}, t.path(), []string{"/usr/local/bin", "/usr/bin", "/bin"})
+	return t.vars.With("USER=agent", "PATH="+strings.Join(dirs, ":"))
 }

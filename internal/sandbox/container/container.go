@@ -25,7 +25,7 @@ import (
 type Engine struct {
 	program string
 	flags   []string
-	// belay is the path of its binary inside.
+	// belay is the path of belay's binary inside.
 	belay string
 	// Digest names the image's content, and ID names the image on this machine.
 	Digest, ID string
@@ -62,7 +62,8 @@ func New(ctx context.Context, p policy.Policy) (*Engine, error) {
 	e.flags = append(e.flags, fmt.Sprintf("--user=%d:%d", os.Getuid(), os.Getgid()))
 	if engine == policy.Podman {
 		// The host's own proxy settings may hold a password.
-		if e.flags = append(e.flags, "--http-proxy=false"); os.Getuid() != 0 {
+		e.flags = append(e.flags, "--http-proxy=false")
+		if os.Getuid() != 0 {
 			e.flags = append(e.flags, "--userns=keep-id")
 		}
 	}
@@ -75,9 +76,10 @@ func New(ctx context.Context, p policy.Policy) (*Engine, error) {
 	// Where this very binary can run inside, the image needs none, and the versions always agree.
 	if runtime.GOOS == "linux" {
 		self, err := os.Executable()
-		if e.belay = wire.Binary; err != nil {
+		if err != nil {
 			return nil, err
 		}
+		e.belay = wire.Binary
 		e.flags = append(e.flags, mountFlag(policy.Mount{Source: self, Target: wire.Binary}))
 	}
 	return e, nil
@@ -90,11 +92,13 @@ func (e *Engine) inspect(ctx context.Context, engine policy.Engine, image string
 	}
 	var names [2][]string
 	if exit.Code != 0 || json.Unmarshal([]byte(out), &names) != nil || len(names[1]) != 1 {
-		return fault.Usage.Errorf("%s cannot use the image %s (%s); get it with: %[1]s pull %[2]s, or build one with: belay sandbox image", engine, image, text.Line(exit.Stderr, 300))
+		return fault.Usage.Errorf("%s cannot use the image %s (%s); get it with: %[1]s pull %[2]s, or build one with: belay sandbox image",
+			engine, image, text.Line(exit.Stderr, 300))
 	}
 	// An image that was never in a registry has only its id.
 	e.ID = "sha256:" + strings.TrimPrefix(names[1][0], "sha256:")
-	if e.Digest = e.ID; len(names[0]) > 0 {
+	e.Digest = e.ID
+	if len(names[0]) > 0 {
 		_, e.Digest, _ = strings.Cut(slices.Min(names[0]), "@")
 	}
 	return nil
@@ -122,5 +126,5 @@ func (e *Engine) Launch(_ string, mounts []policy.Mount) (box.Launch, error) {
 	argv = append(argv, e.ID, "-c", e.belay+" "+wire.Verb+"; exit $?")
 	// Of a container that is gone, or is being removed, some versions complain.
 	const end = `"$0" kill "$1"; "$0" rm --force "$1" || { left=$("$0" ps --quiet --filter "name=$1") && test -z "$left"; }`
-	return box.Launch{Argv: argv, Env: proc.Environ(), End: []string{"sh", "-c", end, e.program, name}}, nil
+	return box.Launch{Argv: argv, Env: proc.Environ(), StopCommand: []string{"sh", "-c", end, e.program, name}}, nil
 }

@@ -101,7 +101,8 @@ func (p *Proxy) allows(host policy.Host) bool {
 func (p *Proxy) toProvider(w http.ResponseWriter, r *http.Request) {
 	clean := path.Clean("/" + r.URL.Path)
 	if p.Gateway.Upstream == nil || !p.Gateway.Serves(r.Method, clean) {
-		http.Error(w, fmt.Sprintf("belay: only the agent's own requests for a model reach its provider, and %s %q is not one", r.Method, clean), http.StatusForbidden)
+		why := fmt.Sprintf("belay: only the agent's own requests for a model reach its provider, and %s %q is not one", r.Method, clean)
+		http.Error(w, why, http.StatusForbidden)
 		return
 	}
 	credentials, err := p.Gateway.Credentials()
@@ -110,7 +111,7 @@ func (p *Proxy) toProvider(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	relay(w, r, func(pr *httputil.ProxyRequest) {
-		// The provider gets the path that was judged, however it would read the one that was sent.
+		// The provider gets the path that was checked, since it might read the original one differently.
 		pr.Out.URL.Path, pr.Out.URL.RawPath = clean, ""
 		pr.SetURL(p.Gateway.Upstream)
 		pr.Out.Header.Del("Authorization")
@@ -165,4 +166,22 @@ func dial(ctx context.Context, address string) (io.ReadWriteCloser, error) {
 		header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(outer.User.Username()+":"+password)))
 	}
 	return wire.Tunnel(conn, address, header)
+}
+
+// maxStreams bounds the connections, and so the memory and descriptors, that a sandbox holds in the coordinator.
+const maxStreams = 1024
+
+// bounded makes a new connection wait while there are too many. The session also counts
+// half-closed streams, and refuses any beyond its own short queue.
+type bounded struct{ *yamux.Session }
+
+func (b bounded) Accept() (net.Conn, error) {
+	stream, err := b.Session.Accept()
+	if err != nil {
+		return nil, err
+	}
+	for b.NumStreams() > maxStreams && !b.IsClosed() {
+		time.Sleep(20 * time.Millisecond)
+	}
+	return stream, nil
 }

@@ -23,18 +23,20 @@ func (g *guest) probe(ctx context.Context) (err error) {
 	if _, err := git.Version(ctx); err != nil {
 		return err
 	}
-	for _, g.done.Lacking = range g.Probe {
+	for _, program := range g.Probe {
+		g.done.Lacking = program
 		// The shell knows its own commands, and a script need not be executable.
-		_, exit, err := agent.Ask(ctx, proc.Environ(), "sh", "-c", `command -v "$1" || test -f "$1"`, "sh", g.done.Lacking)
+		_, exit, err := agent.Ask(ctx, proc.Environ(), "sh", "-c", `command -v "$1" || test -f "$1"`, "sh", program)
 		if err != nil {
 			return err
 		} else if exit.Code != 0 {
-			return fmt.Errorf("%s was not found", g.done.Lacking)
+			return fmt.Errorf("%s was not found", program)
 		}
 	}
 	if g.Agent.Provider != "" {
 		kind, err := providers.Find(g.Agent.Provider)
-		if g.done.Lacking = kind.Program; err == nil {
+		g.done.Lacking = kind.Program
+		if err == nil {
 			g.done.AgentVersion, err = providers.Version(ctx, g.Agent, proc.Environ())
 		}
 		if err != nil {
@@ -62,7 +64,8 @@ func checkLimits(memory int64, processes int) error {
 			kept = kept || err == nil && value <= limit.most
 		}
 		if !kept {
-			return fmt.Errorf("the container engine does not enforce limits.%s here, which without root takes cgroups v2; remove that line from %s", limit.key, policy.File)
+			return fmt.Errorf("the container engine does not enforce limits.%s here, which without root takes cgroups v2; "+
+				"remove that line from %s", limit.key, policy.File)
 		}
 	}
 	return nil

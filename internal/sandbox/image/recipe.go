@@ -76,7 +76,7 @@ func (r Recipe) Containerfile() (string, error) {
 	return out.String(), err
 }
 
-// agentCLI is nil for a provider that has none.
+// agentCLI returns nil for a provider that has no program to install.
 func (r Recipe) agentCLI() (*agentCLI, error) {
 	kind, err := providers.Find(r.Provider)
 	if err != nil {
@@ -85,7 +85,8 @@ func (r Recipe) agentCLI() (*agentCLI, error) {
 	cli, installable := published[kind.Name]
 	switch {
 	case !installable && r.AgentVersion != "":
-		return nil, fault.Usage.Errorf("belay installs no program for the %s provider; leave out --agent-version, and put yours in the --from image", kind.Name)
+		return nil, fault.Usage.Errorf("belay installs no program for the %s provider; "+
+			"leave out --agent-version, and put yours in the --from image", kind.Name)
 	case !installable:
 		return nil, nil
 	case r.AgentVersion != "" && !exactVersion.MatchString(r.AgentVersion):

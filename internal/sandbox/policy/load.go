@@ -14,6 +14,9 @@ import (
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
 
+	"github.com/goccy/go-yaml/lexer"
+	"github.com/goccy/go-yaml/token"
+
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/text"
@@ -37,7 +40,8 @@ var (
 func Load(path string) (p Policy, err error) {
 	if stem, is := strings.CutSuffix(path, ".yaml"); is {
 		if _, err := os.Lstat(stem + ".yml"); err == nil {
-			return p, fault.Usage.Errorf("belay does not read %s.yml, so nothing in it would apply; rename it to %s, or move its lines there", stem, filepath.Base(path))
+			return p, fault.Usage.Errorf("belay does not read %s.yml, so nothing in it would apply; rename it to %s, or move its lines there",
+				stem, filepath.Base(path))
 		}
 	}
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
@@ -65,7 +69,7 @@ func Load(path string) (p Policy, err error) {
 }
 
 func (p *Policy) parse(content string) error {
-	file, err := yamlfile.ParseTokens(words(content))
+	file, err := yamlfile.ParseTokens(tokenize(content))
 	if err != nil {
 		return err
 	}
@@ -95,7 +99,7 @@ func at(node ast.Node, err error) error {
 	return &yaml.SyntaxError{Message: err.Error(), Token: node.GetToken()}
 }
 
-// scalar has read parse a single value.
+// scalar passes node's value to read, and refuses a list or a map.
 func scalar(node ast.Node, read func(string) error) error {
 	if node.Type() != ast.StringType {
 		return at(node, errors.New(oneValue))
@@ -106,7 +110,7 @@ func scalar(node ast.Node, read func(string) error) error {
 	return nil
 }
 
-// explain keeps the library's and Go's terms from the user.
+// explain rewrites a YAML error without the library's and Go's terms.
 func explain(broken yaml.Error) string {
 	message := broken.GetMessage()
 	switch e := broken.(type) {
@@ -132,7 +136,7 @@ func explain(broken yaml.Error) string {
 	return message
 }
 
-// check names the key that is wrong.
+// check validates the policy, and returns the key that is wrong.
 func (p *Policy) check() (key string, err error) {
 	p.Engine, p.Network.Registries = Engine(strings.ToLower(string(p.Engine))), Registries(strings.ToLower(string(p.Network.Registries)))
 	errEmpty := errors.New("a list has an empty entry; remove it")
@@ -164,4 +168,31 @@ func (p *Policy) check() (key string, err error) {
 		}
 	}
 	return "", nil
+}
+
+var typed = []token.Type{
+	token.IntegerType, token.BinaryIntegerType, token.OctetIntegerType, token.HexIntegerType,
+	token.FloatType, token.InfinityType, token.NanType, token.BoolType,
+}
+
+// tokenize returns the file's tokens, with every value as the text that was written. The library
+// would read the branch 1.10 as 1.1 and, between braces, localhost:5432 as a key and its value.
+func tokenize(content string) (joined token.Tokens) {
+	for _, t := range lexer.Tokenize(content) {
+		if slices.Contains(typed, t.Type) {
+			t.Type = token.StringType
+		}
+		if n := len(joined); n > 1 && t.Type == token.StringType && strings.HasPrefix(t.Origin, t.Value) &&
+			joined[n-1].Type == token.MappingValueType && joined[n-2].Type == token.StringType && adjacent(joined[n-1], t) {
+			joined = joined[:n-1]
+			joined[n-2].Value += ":" + t.Value
+			continue
+		}
+		joined.Add(t)
+	}
+	return joined
+}
+
+func adjacent(position, next *token.Token) bool {
+	return position.Position.Line == next.Position.Line && position.Position.Column+1 == next.Position.Column
 }

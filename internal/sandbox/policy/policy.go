@@ -30,7 +30,7 @@ type Policy struct {
 	Env     []string `json:"env,omitempty"`
 	Network Network  `json:"network,omitzero"`
 	Limits  Limits   `json:"limits,omitzero"`
-	// Branches are the patterns of those that may be pushed to, in place of the usual ones.
+	// Branches are the patterns of the branches that may be pushed to, in place of the default ones.
 	Branches []string `json:"branches,omitzero"`
 }
 
@@ -59,7 +59,7 @@ const (
 	Never       Registries = "never"
 )
 
-// Limits bound what runs inside. Zero is no bound, but for WriteBack.
+// Limits bound what runs inside. Zero means no bound, except that WriteBack has a default.
 type Limits struct {
 	Memory    Size  `json:"memory,omitempty"`
 	Processes Count `json:"processes,omitempty"`
@@ -93,7 +93,7 @@ func (p Policy) PushableBranches(own ...string) []string {
 	}
 	var patterns []string
 	for _, branch := range slices.Compact(own) {
-		// These are the only marks of a pattern that a branch's name can have.
+		// Braces are the only pattern characters that a branch's name can have.
 		patterns = append(patterns, strings.NewReplacer("{", `\{`, "}", `\}`).Replace(branch))
 	}
 	return append(patterns, "belay/**")

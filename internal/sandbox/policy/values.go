@@ -25,9 +25,10 @@ func (s *Size) UnmarshalYAML(node ast.Node) error {
 	return scalar(node, func(value string) error {
 		bytes, err := humanize.ParseBytes(value)
 		// The library would read 1,5GB as 15GB.
-		if *s = Size(bytes); err != nil || *s <= 0 || strings.Contains(value, ",") {
+		if err != nil || Size(bytes) <= 0 || strings.Contains(value, ",") {
 			return fmt.Errorf("limits: %q is not a size; write it as 512MB or 1.5GiB", value)
 		}
+		*s = Size(bytes)
 		return nil
 	})
 }
@@ -37,13 +38,14 @@ func (s Size) String() string { return humanize.IBytes(uint64(s)) }
 // Count is a number of processes.
 type Count int
 
-// UnmarshalYAML reads one.
+// UnmarshalYAML reads a whole number.
 func (c *Count) UnmarshalYAML(node ast.Node) error {
 	return scalar(node, func(value string) error {
 		n, err := strconv.Atoi(value)
-		if *c = Count(n); err != nil || n < 0 {
+		if err != nil || n < 0 {
 			return fmt.Errorf("limits.processes: %q is not a whole number, such as 512", value)
 		}
+		*c = Count(n)
 		return nil
 	})
 }
@@ -51,13 +53,14 @@ func (c *Count) UnmarshalYAML(node ast.Node) error {
 // Duration is a length of time.
 type Duration time.Duration
 
-// UnmarshalYAML reads one such as 30m.
+// UnmarshalYAML reads a duration such as 30m.
 func (d *Duration) UnmarshalYAML(node ast.Node) error {
 	return scalar(node, func(value string) error {
 		parsed, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(value, " ", "")))
-		if *d = Duration(parsed); err != nil || parsed <= 0 {
+		if err != nil || parsed <= 0 {
 			return fmt.Errorf("limits.time: %q is not a length of time; write it as 90s, 15m or 2h", value)
 		}
+		*d = Duration(parsed)
 		return nil
 	})
 }

@@ -34,7 +34,7 @@ func Multiplex(link io.ReadWriteCloser, coordinator bool) (*yamux.Session, error
 	return yamux.Server(link, config)
 }
 
-// kind is the first byte of a frame. Its length follows, in four.
+// kind is the first byte of a frame. The frame's length follows in four bytes.
 type kind byte
 
 const (
@@ -97,6 +97,14 @@ func Send[T Request | Message](c *Conn, value T, write func(io.Writer) error) er
 	return errors.Join(write(chunker{c, data}), c.frame(data, nil))
 }
 
+// CopyFrom returns a write function, as Send takes, that copies r.
+func CopyFrom(r io.Reader) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := io.Copy(w, r)
+		return err
+	}
+}
+
 func (c *Conn) next() (kind, int64, error) {
 	var header [5]byte
 	_, err := io.ReadFull(c.in, header[:])
@@ -112,7 +120,7 @@ func (c *Conn) payload(w io.Writer, size int64) error {
 	return err
 }
 
-// Receive returns the next value, and copies the output before it to w. Data that was not read is passed over.
+// Receive returns the next value, and copies the printed output before it to w. It skips data that was not read.
 func Receive[T Request | Message](c *Conn, w io.Writer) (value T, err error) {
 	for {
 		k, size, err := c.next()
@@ -125,7 +133,7 @@ func Receive[T Request | Message](c *Conn, w io.Writer) (value T, err error) {
 		case k != message || size > maxMessage:
 			err = fmt.Errorf("a frame of kind %q and %d bytes is not belay's", k, size)
 		default:
-			// It grows with what arrives, and not with what the header claims.
+			// The buffer grows with what arrives, and not with what the header claims.
 			var encoded bytes.Buffer
 			if err = c.payload(&encoded, size); err == nil {
 				err = decode(encoded.Bytes(), &value)
@@ -138,7 +146,7 @@ func Receive[T Request | Message](c *Conn, w io.Writer) (value T, err error) {
 	}
 }
 
-// Data passes read what follows the last value. Whatever it leaves is passed over.
+// Data calls read with the data that follows the last value, and skips whatever read leaves.
 func (c *Conn) Data(read func(io.Reader) error) error {
 	r := &dataReader{Conn: c}
 	err := read(r)
@@ -158,7 +166,8 @@ type dataReader struct {
 func (r *dataReader) Read(p []byte) (int, error) {
 	if r.left == 0 && r.end == nil {
 		k, size, err := r.next()
-		if r.left = size; err != nil || k != data {
+		r.left = size
+		if err != nil || k != data {
 			r.end = io.ErrUnexpectedEOF
 		} else if size == 0 {
 			r.end = io.EOF
@@ -168,8 +177,41 @@ func (r *dataReader) Read(p []byte) (int, error) {
 		return 0, r.end
 	}
 	n, err := r.in.Read(p[:min(int64(len(p)), r.left)])
-	if r.left -= int64(n); err != nil {
+	r.left -= int64(n)
+	if err != nil {
 		r.end = io.ErrUnexpectedEOF
 	}
 	return n, r.end
+}
+
+// maxValues bounds what a message decodes to, since three bytes of JSON can make a large struct.
+// The longest honest list has one value for each uncommitted path.
+const maxValues = 1_000_000
+
+// ErrTooManyValues means that a message from inside was refused without being decoded.
+var ErrTooManyValues = fmt.Errorf("it sent a message of more than %d values", maxValues)
+
+func decode[T Request | Message](encoded []byte, value *T) error {
+	if _, inbound := any(value).(*Message); inbound && values(encoded) > maxValues {
+		return ErrTooManyValues
+	}
+	return json.Unmarshal(encoded, value)
+}
+
+// values counts the commas and the opening brackets outside strings. One of them precedes each nested value.
+func values(encoded []byte) (n int) {
+	quoted := false
+	for i := 0; i < len(encoded); i++ {
+		switch encoded[i] {
+		case '\\':
+			i++
+		case '"':
+			quoted = !quoted
+		case ',', '[', '{':
+			if !quoted {
+				n++
+			}
+		}
+	}
+	return n
 }

@@ -86,7 +86,7 @@ func FuzzFrames(f *testing.F) {
 	err = errors.Join(err, Send(c, Message{Bundle: true}, func(w io.Writer) error {
 		_, err := io.WriteString(w, "PACK")
 		return err
-	}), Send(c, Message{Shipment: &Shipment{Pushes: []Push{{Repo: "\xff", Remote: "origin"}}}}, nil), Send(c, Message{Done: &Done{Error: "no"}}, nil))
+	}), Send(c, Message{Output: &Output{Pushes: []Push{{Repo: "\xff", Remote: "origin"}}}}, nil), Send(c, Message{Done: &Done{Error: "no"}}, nil))
 	if err != nil {
 		f.Fatal(err)
 	}

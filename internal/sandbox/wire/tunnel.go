@@ -44,13 +44,13 @@ func (b Buffered) CloseWrite() error {
 // Join copies between two connections, and closes both once each has nothing more to say.
 func Join(a, b io.ReadWriteCloser) {
 	// A failure shows at both ends, as a connection that is closed.
-	pour := func(to, from io.ReadWriteCloser) {
+	copyAll := func(to, from io.ReadWriteCloser) {
 		_, _ = io.Copy(to, from)
 		_ = Buffered{WriteCloser: to}.CloseWrite()
 	}
-	var pouring sync.WaitGroup
-	pouring.Go(func() { pour(a, b) })
-	pour(b, a)
-	pouring.Wait()
+	var copies sync.WaitGroup
+	copies.Go(func() { copyAll(a, b) })
+	copyAll(b, a)
+	copies.Wait()
 	_, _ = a.Close(), b.Close()
 }

@@ -1,5 +1,5 @@
-// Package wire is what the coordinator and the belay inside a sandbox say to
-// each other. The coordinator trusts nothing that comes from inside.
+// Package wire is the protocol between the coordinator and the guest, which is belay inside a sandbox.
+// The coordinator trusts nothing that comes from inside.
 package wire
 
 import (
@@ -17,14 +17,14 @@ import (
 	"github.com/belay-run/belay/internal/work"
 )
 
-// A request has the earliest format that serves it, and the inside refuses one that it does not know.
+// A request names the earliest format that can express it, and the guest refuses a format that it does not know.
 const (
 	Format = 1
-	// ResumeFormat is that of a request whose cargo has a Resume.
+	// ResumeFormat is that of a request whose input has a Resume.
 	ResumeFormat = 2
 )
 
-// The places inside. Inbound and Binary are read-only.
+// The paths and addresses inside a sandbox. Inbound and Binary are read-only.
 const (
 	Root    = "/belay"
 	Work    = Root + "/work"
@@ -33,11 +33,11 @@ const (
 	Cache   = Root + "/cache"
 	Inbound = Root + "/in"
 	Binary  = Root + "/bin/belay"
-	// IgnoredFiles, if Inbound has it, is an archive of those that the agent made in another clone.
+	// IgnoredFiles, if Inbound has it, is an archive of the ignored files that the agent made in another clone.
 	IgnoredFiles = "ignored.tar.gz"
 	// Proxy is the one way out, to the allowed hosts and to the provider.
 	Proxy = "127.0.0.1:17380"
-	// Verb is the argument that makes belay the inside end.
+	// Verb is the argument that makes belay run as the guest.
 	Verb = "sandbox-guest"
 )
 
@@ -58,33 +58,33 @@ type Request struct {
 	APIKey  string       `json:"api_key,omitempty"`
 	// Probe, if set, names the programs that must run inside.
 	Probe []string `json:"probe,omitempty"`
-	Cargo *Cargo   `json:"cargo,omitempty"`
+	Input *Input   `json:"cargo,omitempty"`
 	Terms Terms    `json:"terms"`
 
 	Work *work.Spec        `json:"work,omitempty"`
 	Exec *executor.Command `json:"exec,omitempty"`
-	// Ship asks for the tree as it is at the end.
-	Ship bool `json:"ship,omitempty"`
+	// WantOutput asks for the tree as it is at the end.
+	WantOutput bool `json:"ship,omitempty"`
 }
 
-// Terms stay the same for all that happens in one clone.
+// Terms are the settings that stay the same for every start in one clone.
 type Terms struct {
 	// Prefix leads from the top of the clone to the project.
 	Prefix text.Raw `json:"prefix,omitempty"`
-	// Base is the task's first, and Carried are the paths that were its own before the clone was made.
+	// Base is the commit that the task started from. Carried are the paths that were the task's before the clone was made.
 	Base    git.OID    `json:"base"`
 	Carried []text.Raw `json:"carried,omitempty"`
-	// Hold lacks its places.
+	// Hold comes without its paths, which the guest fills in.
 	Hold    hold.Spec `json:"hold"`
 	MaxFile int64     `json:"max_file"`
 	// Caches names more cache directories.
 	Caches []string `json:"caches,omitempty"`
-	// Travels says that the work may go on in another clone, so each shipment has its Sides.
-	Travels bool `json:"travels,omitempty"`
+	// Portable is true if the work may go on in another clone, so that each output needs a GitState.
+	Portable bool `json:"travels,omitempty"`
 }
 
-// Cargo is a working tree, as data. Its objects are in Inbound.
-type Cargo struct {
+// Input describes the working tree that goes into a sandbox. Its objects are in Inbound.
+type Input struct {
 	// Repos are the project's repository, then its submodules, outer ones first.
 	Repos []Repo `json:"repos"`
 	// Snapshot, if set, is what the tree is to become.
@@ -99,26 +99,26 @@ type Resume struct {
 	Snapshot git.OID `json:"snapshot,omitempty"`
 	Detached bool    `json:"detached,omitempty"`
 	// Loose are its stashes and stray commits, where there is no Snapshot to name them.
-	Loose []git.OID `json:"loose,omitempty"`
-	Sides *Sides    `json:"sides,omitempty"`
-	// Changed says that the coordinator has changed the tree since, which gives the operation up.
+	Loose    []git.OID `json:"loose,omitempty"`
+	GitState *GitState `json:"sides,omitempty"`
+	// Changed is true if the coordinator has changed the tree since, which aborts the unfinished operation.
 	Changed bool `json:"changed,omitempty"`
 }
 
-// Sides are what a clone has beside its snapshot. Only another clone reads them.
-type Sides struct {
+// GitState is what a clone has besides its snapshot. Only another clone reads it.
+type GitState struct {
 	Branches []git.Tip `json:"branches,omitempty"`
 	// Operation has git's files for a merge or rebase that is under way.
 	Operation map[string]text.Raw `json:"operation,omitempty"`
 }
 
-// Repo describes one repository of a cargo.
+// Repo describes one repository of an input.
 type Repo struct {
 	Path    text.Raw  `json:"path"`
 	Store   Store     `json:"store"`
 	SHA256  bool      `json:"sha256,omitempty"`
 	Shallow []git.OID `json:"shallow,omitempty"`
-	// Head is checked out, and Config and Exclude are written, when it is made.
+	// Head is checked out, and Config and Exclude are written, when the repository is created.
 	Head    git.OID    `json:"head"`
 	Config  git.Config `json:"config"`
 	Exclude text.Raw   `json:"exclude,omitempty"`
@@ -134,10 +134,10 @@ func (s Store) In(root string, names ...string) string {
 	return path.Join(append([]string{root, strconv.Itoa(int(s))}, names...)...)
 }
 
-// LFS has the store's large files, where Git LFS looks for those of borrowed objects.
+// LFS returns the store's LFS directory, which is where Git LFS looks when objects are borrowed.
 func (s Store) LFS(root string) git.LFSStore { return git.LFSStore(s.In(root, "lfs", "objects")) }
 
-// Message is one thing that the inside says. One field is set.
+// Message is one thing that the guest says. One field is set.
 type Message struct {
 	// Loaded says that the clone is ready. Nothing more happens until a second, empty Request.
 	Loaded      bool         `json:"loaded,omitempty"`
@@ -146,11 +146,11 @@ type Message struct {
 	Began       string       `json:"began,omitempty"`
 	TurnEnded   *agent.Reply `json:"turn_ended,omitempty"`
 	HandingBack *HandBack    `json:"handing_back,omitempty"`
-	// Bundle and LFS are followed by their data, and then by the Shipment that needs them.
-	Bundle   bool      `json:"bundle,omitempty"`
-	LFS      *LFSFile  `json:"lfs,omitempty"`
-	Shipment *Shipment `json:"shipment,omitempty"`
-	Done     *Done     `json:"done,omitempty"`
+	// Bundle and LFS are followed by their data, and then by the Output that needs them.
+	Bundle bool     `json:"bundle,omitempty"`
+	LFS    *LFSFile `json:"lfs,omitempty"`
+	Output *Output  `json:"shipment,omitempty"`
+	Done   *Done    `json:"done,omitempty"`
 }
 
 // Prompt is what a turn is told.
@@ -166,28 +166,28 @@ type HandBack struct {
 	SoFar  work.Result `json:"so_far"`
 }
 
-// LFSFile is a new large file of the repository with that store.
+// LFSFile is a new LFS object of the repository with that store.
 type LFSFile struct {
 	Store Store     `json:"store"`
 	ID    git.LFSID `json:"id"`
 }
 
-// Shipment is the clone at one moment.
-type Shipment struct {
+// Output is the state of the clone at one moment, as the sandbox sends it out.
+type Output struct {
 	Snapshot git.OID `json:"snapshot"`
 	Detached bool    `json:"detached,omitempty"`
-	// Pushes are all that wait.
-	Pushes []Push `json:"pushes,omitempty"`
-	Sides  *Sides `json:"sides,omitempty"`
+	// Pushes are all the held pushes.
+	Pushes   []Push    `json:"pushes,omitempty"`
+	GitState *GitState `json:"sides,omitempty"`
 }
 
-// Commits are those that it names besides its snapshot. Not all need have been sent.
-func (s Shipment) Commits() (commits []git.OID) {
-	for _, push := range s.Pushes {
+// Commits returns the commits that the output names besides its snapshot. Some may not have been sent.
+func (o Output) Commits() (commits []git.OID) {
+	for _, push := range o.Pushes {
 		commits = append(commits, push.OID)
 	}
-	if s.Sides != nil {
-		for _, branch := range s.Sides.Branches {
+	if o.GitState != nil {
+		for _, branch := range o.GitState.Branches {
 			commits = append(commits, branch.OID)
 		}
 	}
@@ -214,10 +214,10 @@ type Done struct {
 	AgentVersion string        `json:"agent_version,omitempty"`
 	Work         work.Result   `json:"work,omitzero"`
 	Exit         executor.Exit `json:"exit,omitzero"`
-	// Shipped says that the last shipment is the tree as it is now.
-	Shipped bool `json:"shipped,omitempty"`
-	// Keepsakes are the ignored paths that are no cache, and not the set-up's.
-	Keepsakes []text.Raw `json:"keepsakes,omitempty"`
+	// OutputSent is true if the last output is the tree as it is now.
+	OutputSent bool `json:"shipped,omitempty"`
+	// IgnoredPaths are the ignored paths that are neither caches nor made by the set-up.
+	IgnoredPaths []text.Raw `json:"keepsakes,omitempty"`
 }
 
 // Reserved reports whether a mount at target would hide something of belay's or the system's.

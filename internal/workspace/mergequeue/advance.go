@@ -25,7 +25,7 @@ const (
 	merged = git.Namespace + "merged/"
 )
 
-// ErrMoved is a branch that is no longer where its merge began.
+// ErrMoved reports that the branch is no longer where it was when the merge began.
 var ErrMoved = errors.New("the branch has moved")
 
 var errLocked = errors.New("the branch is locked")
@@ -40,9 +40,8 @@ type Advance struct {
 	Grant approval.Grant
 }
 
-// Do advances the branch. Where that is checked out the files follow, unless
-// that would harm one that is uncommitted or ignored: nothing changes then.
-// The notes say what a person has left to do.
+// Do advances the branch, and updates the files of the working tree that has it checked out. If that would
+// overwrite an uncommitted or ignored file, nothing changes. The notes say what the user has left to do.
 func (a Advance) Do(ctx context.Context) (notes []string, err error) {
 	if !a.Grant.Covers(a.To) {
 		return nil, errors.New("nothing on record allows that merge")
@@ -63,8 +62,9 @@ func (a Advance) Do(ctx context.Context) (notes []string, err error) {
 	} else {
 		notes, err = shielding(ctx, checkout, deltas, func() error { return a.fastForward(ctx, checkout, head, deltas) })
 	}
-	// The branch has the last word: the user may have switched or committed meanwhile.
-	switch at, resolveErr := a.Project.Resolve(ctx, string(git.BranchRef(a.Branch))); {
+	// Judge by where the branch is now, since the user may have switched or committed meanwhile.
+	at, resolveErr := a.Project.Resolve(ctx, string(git.BranchRef(a.Branch)))
+	switch {
 	case resolveErr != nil:
 		return nil, errors.Join(err, resolveErr)
 	case at == a.From && err == nil:
@@ -78,8 +78,8 @@ func (a Advance) Do(ctx context.Context) (notes []string, err error) {
 	return append(notes, Follow(ctx, a.Project, checkout, deltas)...), nil
 }
 
-// shielding runs change, which applies deltas to checkout. If they alter the
-// ignore rules, the user's files that this uncovers stay the user's, and a note names them.
+// shielding runs change, which applies deltas to checkout. If they alter a .gitignore, the files
+// that are no longer ignored go on the shield, so that they stay the user's, and a note names them.
 func shielding(ctx context.Context, checkout *git.Repo, deltas []git.Delta, change func() error) (notes []string, err error) {
 	altersRules := func(d git.Delta) bool { return d.Old.Mode != "" && filepath.Base(string(d.Path)) == ".gitignore" }
 	if !slices.ContainsFunc(deltas, altersRules) {
@@ -133,7 +133,7 @@ func (a Advance) checkedOutIn(ctx context.Context) (checkout *git.Repo, head git
 }
 
 func (a Advance) fastForward(ctx context.Context, checkout *git.Repo, head git.Tip, deltas []git.Delta) error {
-	// git would bring such a file back without a word.
+	// Git would silently bring back a file that the user has deleted and the task changes.
 	for _, d := range deltas {
 		if _, err := os.Lstat(checkout.Path(d.Path)); d.Old.Mode != "" && d.New.Mode != "" && errors.Is(err, fs.ErrNotExist) {
 			if config, err := checkout.Config(ctx); err != nil || !config.Bool("core.sparsecheckout", false) {
@@ -158,8 +158,8 @@ func (a Advance) fastForward(ctx context.Context, checkout *git.Repo, head git.T
 	}
 }
 
-// unchanged checks what git does not. It would advance a branch that was rewound
-// or another one, and finds a locked branch only after it has changed the files.
+// unchanged makes two checks that git merge does not: HEAD is still the branch at From, and the branch is not locked.
+// Git would notice the lock only after it had changed the files.
 func (a Advance) unchanged(checkout *git.Repo, head git.Tip) error {
 	lock := filepath.Join(string(checkout.CommonDir), string(git.BranchRef(a.Branch))+".lock")
 	if _, err := os.Lstat(lock); err == nil {
@@ -171,7 +171,7 @@ func (a Advance) unchanged(checkout *git.Repo, head git.Tip) error {
 	return nil
 }
 
-// lend gives the project's submodules the commits that deltas name, before the branch names them.
+// lend copies the submodule commits that deltas refer to into the project's submodules, before the branch refers to them.
 func lend(ctx context.Context, source, project *git.Repo, deltas []git.Delta) error {
 	for _, d := range deltas {
 		if d.New.Mode != git.ModeGitlink || source.Top == project.Top {
@@ -195,7 +195,8 @@ func lend(ctx context.Context, source, project *git.Repo, deltas []git.Delta) er
 func lendOne(ctx context.Context, from, project *git.Repo, d git.Delta, unpushed bool) error {
 	to, err := scan.OpenNested(ctx, project, d.Path)
 	if err != nil && unpushed {
-		return errors.New("the task's commit in it is on no remote, and your checkout has no copy to take it; get one with: git submodule update --init")
+		return errors.New("the task's commit in it is on no remote, and your checkout has no copy to take it; " +
+			"get one with: git submodule update --init")
 	}
 	present, existsErr := from.Existing(ctx, []git.OID{d.New.OID})
 	if err != nil || existsErr != nil || len(present) == 0 {
@@ -212,14 +213,18 @@ func lendOne(ctx context.Context, from, project *git.Repo, d git.Delta, unpushed
 		return err
 	}
 	inner, err := to.Deltas(ctx, before, d.New.OID)
-	return errors.Join(err, lend(ctx, from, to, inner))
+	if err != nil {
+		return err
+	}
+	return lend(ctx, from, to, inner)
 }
 
-// Follow moves the submodules of checkout that stood where deltas start, with
-// commits from project's. Left behind, the next commit -a would undo the change.
+// Follow moves each submodule of checkout from its old commit in deltas to the new one, fetched from project's copy.
+// If a submodule stayed behind, the user's next commit -a would undo the change.
 func Follow(ctx context.Context, project, checkout *git.Repo, deltas []git.Delta) (notes []string) {
 	for _, d := range deltas {
-		if checkout == nil || d.Old.Mode != git.ModeGitlink || d.New.Mode != git.ModeGitlink || scan.Fingerprint(checkout, d.Path).Kind != scan.Repository {
+		isSubmodule := d.Old.Mode == git.ModeGitlink && d.New.Mode == git.ModeGitlink
+		if checkout == nil || !isSubmodule || scan.Fingerprint(checkout, d.Path).Kind != scan.Repository {
 			continue
 		}
 		var head git.OID
@@ -241,7 +246,8 @@ func Follow(ctx context.Context, project, checkout *git.Repo, deltas []git.Delta
 			notes = append(notes, Follow(ctx, cmp.Or(source, repo), repo, inner)...)
 		}
 		if err != nil || head != d.Old.OID && head != d.New.OID {
-			notes = append(notes, fmt.Sprintf("the submodule %s stays where it was; move it with: git submodule update", text.Path(checkout.Path(d.Path))))
+			path := text.Path(checkout.Path(d.Path))
+			notes = append(notes, "the submodule "+path+" stays where it was; move it with: git submodule update")
 		}
 	}
 	return notes

@@ -25,13 +25,13 @@ func (q Queue) Enter(ctx context.Context) (leave func(), err error) {
 	return func() { q.turn.Release(1) }, nil
 }
 
-// Side is something that a task's commit must be merged with.
+// Side is a named commit that a task's commit must be merged with.
 type Side struct {
 	Name   string
 	Commit git.OID
 }
 
-// Conflict is a merge that needs a mind.
+// Conflict is the error of a merge that git cannot finish by itself.
 type Conflict struct {
 	With  Side
 	Paths []string
@@ -41,8 +41,8 @@ func (c *Conflict) Error() string {
 	return fmt.Sprintf("it conflicts with %s in %s", c.With.Name, text.Paths(c.Paths, len(c.Paths)))
 }
 
-// Merge returns a commit that has tip and each of sides, and the merge commits
-// that this took. It changes no ref and no file. The error may be a *Conflict.
+// Merge returns a commit that contains tip and each of sides, and the merge commits
+// that it made. It changes no ref and no file. The error may be a *Conflict.
 func Merge(ctx context.Context, repo *git.Repo, tip git.OID, sides []Side, subject string, sign bool) (merged git.OID, made []git.OID, err error) {
 	for _, side := range sides {
 		fork, err := repo.MergeBase(ctx, side.Commit, tip)
@@ -57,21 +57,17 @@ func Merge(ctx context.Context, repo *git.Repo, tip git.OID, sides []Side, subje
 		case fork == "":
 			return "", nil, fmt.Errorf("it shares no history with %s", side.Name)
 		}
-		if tip, err = commit(ctx, repo, tip, side, subject, sign); err != nil {
+		tree, conflicts, err := repo.MergeTree(ctx, side.Commit, tip)
+		if err != nil {
+			return "", nil, err
+		}
+		if tree == "" {
+			return "", nil, &Conflict{side, text.Convert[string](conflicts)}
+		}
+		if tip, err = repo.CommitMerge(ctx, tree, subject, sign, side.Commit, tip); err != nil {
 			return "", nil, err
 		}
 		made = append(made, tip)
 	}
 	return tip, made, nil
-}
-
-func commit(ctx context.Context, repo *git.Repo, tip git.OID, side Side, subject string, sign bool) (git.OID, error) {
-	tree, conflicts, err := repo.MergeTree(ctx, side.Commit, tip)
-	if err != nil {
-		return "", err
-	}
-	if tree == "" {
-		return "", &Conflict{side, text.Convert[string](conflicts)}
-	}
-	return repo.CommitMerge(ctx, tree, subject, sign, side.Commit, tip)
 }

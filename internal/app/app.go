@@ -1,0 +1,105 @@
+// Package app is what belay's use cases share. Each package below it has the handler
+// for one group of them, and none imports another. Package project wires them together.
+package app
+
+import (
+	"context"
+	"os"
+
+	"github.com/belay-run/belay/internal/access"
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/engine"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/home"
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/statedir"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/work"
+)
+
+// Base is one actor's access to one project. Every handler embeds it.
+type Base struct {
+	// Home records events in the actor's name.
+	Home  *home.Home
+	Actor access.Actor
+}
+
+// New returns the access of actor to h.
+func New(h *home.Home, actor access.Actor) Base { return Base{Home: h.As(actor), Actor: actor} }
+
+// MayChange refuses an agent that would change the project that it works for. It must not publish, approve itself or mark itself done.
+func MayChange(dir statedir.Dir) error {
+	if own := os.Getenv(work.ProjectVariable); own != "" && (statedir.Dir{Root: own}).Family() == dir.Family() {
+		return fault.Refused.Errorf("inside a task, only commands that read and belay salvage now work on its own project")
+	}
+	return nil
+}
+
+// BeginChange comes before a change to tasks or to saved work. It recovers a killed run first, and returns the settings.
+func (b Base) BeginChange(ctx context.Context) (*config.Config, error) {
+	if err := MayChange(b.Home.Dir); err != nil {
+		return nil, err
+	}
+	settings, err := b.Home.Config(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return settings, engine.Recover(ctx, b.Home, settings)
+}
+
+// ChangeTask runs change in one transaction with the event that tells of it. It refuses a task that is running.
+// change gets the task as it is stored, and returns it as it has become.
+func (b Base) ChangeTask(ctx context.Context, id task.ID, kind journal.Type, message string, change TaskChange) (t *record.Task, err error) {
+	if _, err := b.BeginChange(ctx); err != nil {
+		return nil, err
+	}
+	err = b.Home.Update(ctx, func(tx *store.Tx) error {
+		if t, err = tx.Task(id); err != nil {
+			return err
+		}
+		if t.Status == task.InProgress {
+			return fault.Refused.Errorf("task %d is running; wait for it, or end the run with: belay stop", id)
+		}
+		if t, err = change(tx, t); err != nil {
+			return err
+		}
+		// Any change but an edit deals with what the last run has paused for.
+		if kind != journal.TaskEdited {
+			if err := tx.EndPause(id); err != nil {
+				return err
+			}
+		}
+		return tx.Record(kind, id, journal.Detail{Message: message})
+	})
+	return t, err
+}
+
+// TaskChange is the body of [Base.ChangeTask].
+type TaskChange func(*store.Tx, *record.Task) (*record.Task, error)
+
+// State is what a project is doing.
+type State string
+
+// The states.
+const (
+	Idle    State = "idle"
+	Running State = "running"
+	Paused  State = "paused"
+)
+
+// StateOf returns the state of a project whose latest run is last, and the process id of the run if that is going.
+func StateOf(dir statedir.Dir, last store.Run) (state State, pid int, err error) {
+	switch pid, running, err := dir.Runner(); {
+	case running:
+		return Running, pid, err
+	case last.Pause != nil:
+		return Paused, 0, err
+	default:
+		return Idle, 0, err
+	}
+}
+
+// ProposedBranch stands beside the settings while a run's pull request is unfinished. Its value is the branch, a space and the base.
+const ProposedBranch = "run.pull_request"

@@ -1,0 +1,244 @@
+// Package deinit removes all that belay has added to a project, after saving the work that exists nowhere else.
+package deinit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/belay-run/belay/internal/app"
+	"github.com/belay-run/belay/internal/bundle"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/sandbox"
+	"github.com/belay-run/belay/internal/sandbox/backends"
+	"github.com/belay-run/belay/internal/sandbox/policy"
+	"github.com/belay-run/belay/internal/statedir"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Handler carries out these use cases for one actor.
+type Handler struct {
+	app.Base
+	// RemoveFeature removes one of the project's features, and returns the refs that hold what it had.
+	RemoveFeature func(ctx context.Context, slug string, force bool) ([]git.Ref, error)
+}
+
+// Options says how a project is removed.
+type Options struct {
+	DryRun bool
+	// Bundle is a new file for the work that only belay has, or "".
+	Bundle string
+	// Force gives up what no snapshot can hold.
+	Force bool
+}
+
+// Left is what Deinit removed or, in a dry run, would.
+type Left struct {
+	DryRun  bool     `json:"dry_run"`
+	Removed []string `json:"removed"`
+	// Work is what exists nowhere else.
+	Work []string `json:"work"`
+	// Kept is belay's, and stays for the reason that it gives.
+	Kept    []string         `json:"kept"`
+	Bundles []bundle.Written `json:"bundles"`
+}
+
+// removal is one thing that Deinit removes, once all work is safe.
+type removal struct {
+	what string
+	do   func() error
+}
+
+// removals lists them in order. The store goes last but for the line that hides
+// it, so that a removal which fails can be tried again.
+func (h Handler) removals(ctx context.Context, s *inventory) (steps []removal) {
+	for _, r := range s.repos {
+		steps = append(steps, r.removals(ctx)...)
+	}
+	steps = append(steps, removal{text.Path(h.Home.Dir.Path()) + ", with the tasks, settings and transcripts", func() error {
+		if err := sandbox.SweepScratch(ctx, h.Home.Dir); err != nil {
+			return err
+		}
+		return salvage.RemoveAll(h.Home.Dir.Path())
+	}})
+	if s.exclude != "" {
+		file := s.repos[0].ExcludeFile()
+		steps = append(steps, removal{"the line " + text.Path(s.exclude) + " in " + text.Path(file), func() error { return statedir.DropLine(file, s.exclude) }})
+	}
+	return steps
+}
+
+// Deinit removes all that belay added for the project. After a failure it still
+// returns the bundles that it wrote.
+//
+// Order: look, and refuse; take the worktrees through the door, which turns
+// what they hold into refs and attics; look again; write the bundle; remove.
+func (h Handler) Deinit(ctx context.Context, how Options) (left Left, err error) {
+	left = Left{DryRun: how.DryRun, Removed: []string{}, Bundles: []bundle.Written{}}
+	if err := app.MayChange(h.Home.Dir); err != nil {
+		return left, err
+	}
+	if name := h.Home.Dir.Feature(); name != "" {
+		return left, fault.Refused.Errorf("this is a feature; remove it with: belay -C %s feature remove %s", text.Path(h.Home.Dir.Family()), name)
+	}
+	if !how.DryRun {
+		if _, err := h.BeginChange(ctx); err != nil {
+			return left, err
+		}
+		lock, lockErr := h.Home.Dir.LockRun(ctx)
+		if lockErr != nil {
+			return left, lockErr
+		}
+		defer func() { err = errors.Join(err, lock.Unlock()) }()
+	} else if err := mustBeIdle(h.Home.Dir); err != nil {
+		return left, err
+	}
+	s, err := h.takeInventory(ctx, claims{})
+	if err == nil && how.Bundle != "" {
+		how.Bundle, err = s.checkBundle(how.Bundle, h.Home.Dir)
+	}
+	if err != nil {
+		return left, err
+	}
+	for _, path := range s.worktrees {
+		left.Removed = append(left.Removed, "the worktree "+text.Path(path))
+	}
+	for _, step := range h.removals(ctx, s) {
+		left.Removed = append(left.Removed, step.what)
+	}
+	if left.Work, left.Kept = s.work, s.kept; how.DryRun {
+		return left, nil
+	}
+	if err := cmp.Or(h.refuseRemoteWork(ctx, s.worktrees, how), s.refuse(how)); err != nil {
+		return left, err
+	}
+	if err := h.clearWorktrees(ctx, s, how.Force); err != nil {
+		return left, err
+	}
+	if s, err = h.takeInventory(ctx, s.claims); err != nil {
+		return left, err
+	}
+	if err := s.refuse(how); err != nil {
+		return left, err
+	}
+	left.Work, left.Kept = s.work, s.kept
+	if left.Bundles, err = s.export(ctx, how.Bundle, h.Home.Dir); err != nil {
+		return left, fmt.Errorf("write %s: %w; the work is still in the project", text.Path(how.Bundle), err)
+	}
+	if err := h.leaveLedger(ctx, s.checkout); err != nil {
+		return left, err
+	}
+	for _, step := range h.removals(context.WithoutCancel(ctx), s) {
+		if err := step.do(); err != nil {
+			return left, fmt.Errorf("remove %s: %w", step.what, err)
+		}
+	}
+	return left, nil
+}
+
+// leaveLedger lets the repository's other projects lift the rejections of this one.
+func (h Handler) leaveLedger(ctx context.Context, checkout *git.Repo) error {
+	ledger, err := h.Home.Approvals(ctx, checkout)
+	if err != nil {
+		return err
+	}
+	return ledger.Leave(ctx, nil)
+}
+
+func mustBeIdle(dir statedir.Dir) error {
+	pid, running, err := dir.Runner()
+	if running {
+		return fault.Refused.Errorf("a run is already going in %s (pid %d); let it end, or stop it", text.Path(dir.Root), pid)
+	}
+	return err
+}
+
+func (s *inventory) refuse(how Options) error {
+	if len(s.work) == 0 || how.Bundle != "" {
+		return nil
+	}
+	return s.refusal("the project stays")
+}
+
+func (s *inventory) refusal(outcome string) error {
+	return fault.Refused.Errorf("%s, since this work exists nowhere else:\n  %s\ntake it with you: belay deinit --bundle FILE", outcome, strings.Join(s.work, "\n  "))
+}
+
+// checkBundle returns the absolute name of a file that is new, and will outlive the project.
+func (s *inventory) checkBundle(name string, state statedir.Dir) (string, error) {
+	dir, err := statedir.At(filepath.Dir(name))
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir.Root, filepath.Base(name))
+	if _, err := os.Lstat(path); err == nil {
+		return "", fault.Usage.Errorf("%s exists; give --bundle a new name", text.Path(name))
+	}
+	var doomed []string
+	if _, none := os.Lstat(state.Path()); none == nil {
+		own, err := statedir.At(state.Path())
+		if err != nil {
+			return "", err
+		}
+		doomed = append(doomed, own.Root)
+	}
+	for _, worktree := range s.worktrees {
+		doomed = append(doomed, worktree, sandbox.BoxOf(worktree))
+	}
+	for _, r := range s.repos {
+		doomed = append(doomed, r.ownDir())
+	}
+	for _, gone := range doomed {
+		if policy.Within(path, gone) {
+			return "", fault.Usage.Errorf("%s would be removed with %s; give --bundle a file elsewhere", text.Path(name), text.Path(gone))
+		}
+	}
+	return path, nil
+}
+
+// export writes the first repository that has work to path, and each further one to path.2, path.3 and so on.
+func (s *inventory) export(ctx context.Context, path string, state statedir.Dir) ([]bundle.Written, error) {
+	all := []bundle.Written{}
+	if len(s.repos) == 0 && len(s.files) > 0 {
+		return all, fault.Refused.Errorf("there is no repository to make a bundle of; move %s away yourself", text.Path(state.Path(s.files[0])))
+	}
+	for i, r := range s.repos {
+		one, name := bundle.Bundle{Repo: r.Repo, Tips: r.unique, Root: state.Path()}, path
+		if i == 0 {
+			one.Files = s.files
+		}
+		if len(one.Tips)+len(one.Files) == 0 {
+			continue
+		}
+		if len(all) > 0 {
+			name = fmt.Sprintf("%s.%d", path, len(all)+1)
+		}
+		written, err := one.Write(ctx, name)
+		if err != nil {
+			return all, err
+		}
+		all = append(all, written)
+	}
+	return all, nil
+}
+
+// refuseRemoteWork keeps a project from being removed while it has work, or an agent, on other machines.
+func (h Handler) refuseRemoteWork(ctx context.Context, worktrees []string, how Options) error {
+	if how.Force {
+		return nil
+	}
+	holds, err := backends.HoldsWork(ctx, h.Home.Dir, h.Home.Config, worktrees)
+	if err != nil {
+		return fault.Refused.Errorf("belay cannot tell whether the project has work on the fleet (%w); mend that, or go on with --force", err)
+	} else if holds {
+		return fault.Refused.Errorf("the project has work on the fleet; take it in with: belay run, " +
+			"after belay task skip ID for a task that is not to go on; or give it up with --force")
+	}
+	return nil
+}

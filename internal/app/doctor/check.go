@@ -1,0 +1,82 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/executor"
+	"github.com/belay-run/belay/internal/executor/host"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/sandbox"
+	"github.com/belay-run/belay/internal/sandbox/backends"
+	"github.com/belay-run/belay/internal/sandbox/box"
+	"github.com/belay-run/belay/internal/sandbox/wire"
+	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Test runs the project's check command by hand, where a run would.
+func (h Handler) Test(ctx context.Context, output io.Writer) (executor.Exit, error) {
+	settings, err := h.Home.Config(ctx)
+	if err != nil {
+		return executor.Exit{}, err
+	}
+	if settings.Check == "" {
+		return executor.Exit{}, fault.Usage.Errorf("the project has no check command; set one with: belay require-check CMD")
+	}
+	check := executor.Command{Line: settings.Check, Project: h.Home.Dir.Root, Dir: h.Home.Dir.Root, Timeout: settings.CheckTimeout}
+	if settings.Executor.Isolates() {
+		return h.testInSandbox(ctx, settings, check, output)
+	}
+	return host.Executor{}.Exec(ctx, check, output)
+}
+
+// testInSandbox runs the set-up and the check on a copy of the tree as it is. Nothing comes back.
+func (h Handler) testInSandbox(ctx context.Context, settings *config.Config, check executor.Command, output io.Writer) (exit executor.Exit, err error) {
+	repo, err := h.Home.Dir.Checkout(ctx)
+	if err != nil {
+		return exit, err
+	}
+	setup := sandbox.Setup(settings.Workspace.Setup, sandbox.In(h.Home.Dir.Root))
+	boxed, err := backends.Ready(ctx, settings, sandbox.Needs{
+		Dir: h.Home.Dir, Checkout: repo, Kind: settings.Executor.Kind, Commands: []string{setup, check.Line},
+		Caller: sandbox.Caller{Waiting: func(why string) error {
+			_, err := fmt.Fprintln(output, "belay: waiting:", why)
+			return err
+		}},
+	})
+	if err != nil {
+		return exit, err
+	}
+	now, err := scan.Read(ctx, repo, nil)
+	if err != nil || now.Head == "" {
+		return exit, cmp.Or(err, fault.Usage.Errorf("a sandbox needs a commit to start from; make one with: git commit --allow-empty -m Start"))
+	}
+	snapshot, err := salvage.Take(ctx, salvage.Request{State: now, Subject: "for belay test", MaxFile: settings.Salvage.MaxFile})
+	prefix, prefixErr := repo.Prefix(h.Home.Dir.Root)
+	if err = errors.Join(err, prefixErr); err != nil {
+		return exit, err
+	}
+	err = sandbox.WithScratch(ctx, h.Home.Dir, func(dir string) (err error) {
+		terms := wire.Terms{Prefix: text.Raw(prefix), Base: now.Head, MaxFile: settings.Salvage.MaxFile}
+		load := box.Load{From: repo, Checkout: repo, Base: now.Head, Snapshot: snapshot.Commit, Branch: string(now.Branch), Remotes: true}
+		clone := boxed.Throwaway(filepath.Join(dir, "test"), sandbox.TaskCache, terms, load)
+		if setup != "" {
+			exit, err = clone.Exec(ctx, executor.Command{Line: setup, Setup: true, Timeout: settings.Workspace.SetupTimeout}, output)
+			if err != nil || !exit.Passed() {
+				return cmp.Or(err, errors.Join(fmt.Errorf("the set-up (%s) %s; correct it with: belay config set workspace.setup CMD", text.Line(setup, 200), exit), clone.Refusal()))
+			}
+		}
+		if exit, err = clone.Exec(ctx, check, output); err == nil && clone.Refusal() != nil {
+			_, err = fmt.Fprintln(output, "belay:", clone.Refusal())
+		}
+		return err
+	})
+	return exit, err
+}

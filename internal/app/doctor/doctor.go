@@ -1,0 +1,70 @@
+// Package doctor tries what a run would need, and runs the check command by hand.
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/belay-run/belay/internal/app"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/preflight"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/sandbox/backends"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// Handler carries out these use cases for one actor.
+type Handler struct{ app.Base }
+
+// Unopened returns the findings for a project that could not be opened, which cause says.
+func Unopened(ctx context.Context, cause error) []preflight.Finding {
+	version, err := git.Version(ctx)
+	return []preflight.Finding{preflight.Found("git", preflight.Problem, version, err), preflight.Found("project", preflight.Problem, "", cause)}
+}
+
+// Examine checks all that a run would need. Whatever is wrong is a finding.
+func (h Handler) Examine(ctx context.Context) (findings []preflight.Finding) {
+	findings = append(findings, preflight.Found("store", preflight.Problem, h.Home.Dir.Store(), h.Home.Store.Verify(ctx)))
+	settings, err := h.Home.Config(ctx)
+	if findings = append(findings, preflight.Found("settings", preflight.Problem, h.Home.Dir.Config(), err)); err != nil {
+		return findings
+	}
+	repo, err := h.Home.Dir.Repo(ctx)
+	if err != nil {
+		return append(findings, preflight.Found("repository", preflight.Problem, "", err))
+	}
+	coder, level := preflight.CoderOnHost, preflight.Warning
+	if settings.Executor.Isolates() {
+		coder, level = preflight.CoderInSandbox, preflight.Problem
+	}
+	if findings = append(findings, preflight.Project(ctx, h.Home, repo, settings, coder)...); repo != nil || level == preflight.Problem {
+		findings = append(findings, preflight.Isolation(ctx, h.Home.Dir, repo, settings, level))
+	}
+	if backends.HasRemote(settings) && !backends.IsRemote(settings.Executor.Kind) {
+		findings = append(findings, preflight.Remote(ctx, h.Home.Dir, settings, preflight.Warning))
+	}
+	weight, err := h.weigh(ctx)
+	return append(findings, preflight.Found("saved work", preflight.Warning, weight, err))
+}
+
+func (h Handler) weigh(ctx context.Context) (string, error) {
+	repos, err := h.Home.Repos(ctx)
+	if err != nil {
+		return "", err
+	}
+	var count int
+	var recovered, all uint64
+	for _, repo := range repos {
+		refs, err := repo.Refs(ctx, salvage.Recovered)
+		own, ownErr := repo.Weight(ctx, salvage.Recovered)
+		total, totalErr := repo.Weight(ctx, git.Namespace)
+		if err := errors.Join(err, ownErr, totalErr); err != nil {
+			return "", err
+		}
+		count, recovered, all = count+len(refs), recovered+own, all+total
+	}
+	return fmt.Sprintf("%s, weighing %s; all snapshots weigh %s", text.Count(count, "recovery ref"), humanize.IBytes(recovered), humanize.IBytes(all)), nil
+}

@@ -1,0 +1,98 @@
+// Package output reads what a task has produced: its transcripts and its diff.
+package output
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/internal/app"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/transcript"
+)
+
+// Handler carries out these use cases for one actor.
+type Handler struct{ app.Base }
+
+// Transcript returns the last bytes of an attempt's transcript. Attempt 0 is the latest.
+func (h Handler) Transcript(ctx context.Context, id task.ID, attempt int, limit int64) (string, error) {
+	tail, err := h.readTranscript(ctx, id, attempt, limit)
+	return strings.TrimLeft(readable(tail), "\n"), err
+}
+
+func readable(s string) string { return text.Safe(strings.ToValidUTF8(s, "?")) }
+
+func (h Handler) readTranscript(ctx context.Context, id task.ID, attempt int, limit int64) (string, error) {
+	t, err := h.Home.Task(ctx, id)
+	if err != nil {
+		return "", err
+	} else if attempt < 0 || attempt > t.Attempts {
+		return "", fault.NotFound.Errorf("task %d has no attempt %d", id, attempt)
+	}
+	file, err := os.Open(h.Home.Dir.Transcript(id, cmp.Or(attempt, t.Attempts)))
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	size, err := file.Seek(0, io.SeekEnd)
+	data, readErr := io.ReadAll(io.NewSectionReader(file, max(0, size-limit), limit))
+	tail := string(data)
+	if size > limit {
+		tail = "…" + tail
+	}
+	return tail, errors.Join(err, readErr, file.Close())
+}
+
+// Part is what stands under one heading of a transcript.
+type Part struct {
+	Heading, Text string
+	// Aside says that it is a prompt or the reviewer's, and Cut that its start is left out.
+	Aside, Cut bool
+}
+
+// TranscriptParts returns the last limit bytes of the coder's work and the checks, and as many again of the asides.
+func (h Handler) TranscriptParts(ctx context.Context, id task.ID, attempt, limit int) ([]Part, error) {
+	const maxRead, maxParts = 16 << 20, 200
+	whole, err := h.readTranscript(ctx, id, attempt, maxRead)
+	start, sections := transcript.Split(whole, maxParts)
+	var parts []Part
+	room := map[bool]int{false: limit, true: limit}
+	add := func(heading string, aside bool, body string) {
+		body = strings.Trim(body, "\n")
+		kept := min(len(body), room[aside])
+		room[aside] -= kept
+		parts = append(parts, Part{Heading: text.Line(heading, 200), Text: readable(body[len(body)-kept:]), Aside: aside, Cut: kept < len(body)})
+	}
+	// The newest sections get the room first.
+	for _, section := range slices.Backward(sections) {
+		add(section.String(), section.Step == transcript.Review || section.IsPrompt(), section.Text)
+	}
+	if strings.TrimSpace(start) != "" {
+		add("start", false, start)
+	}
+	slices.Reverse(parts)
+	return parts, err
+}
+
+// WriteLog writes the transcripts of a task's attempts.
+func (h Handler) WriteLog(ctx context.Context, w io.Writer, id task.ID) error {
+	t, err := h.Home.Task(ctx, id)
+	for n := 1; err == nil && n <= t.Attempts; n++ {
+		data, readErr := os.ReadFile(h.Home.Dir.Transcript(id, n))
+		if errors.Is(readErr, fs.ErrNotExist) {
+			data, readErr = []byte("\n(its transcript is gone)\n"), nil
+		}
+		_, err = fmt.Fprintf(w, "=== attempt %d%s\n", n, text.Safe(string(data)))
+		err = errors.Join(readErr, err)
+	}
+	return err
+}

@@ -1,0 +1,143 @@
+package runs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/agent/providers"
+	"github.com/belay-run/belay/internal/app"
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/report"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
+// maxShortTitle is how much of a prompt names its task.
+const maxShortTitle = 80
+
+// OneOff is what belay do and belay wrap ask for one task. None of it is saved as a setting of the project.
+type OneOff struct {
+	Values map[config.Name]string
+	// Changes are more values.
+	Changes []config.Change
+	Review  bool
+}
+
+// own returns the task's own settings, given those that it has. session is nil for
+// belay do, and otherwise has the provider that the command is, if any.
+func (h Handler) own(ctx context.Context, asked OneOff, has map[string]string, session *agent.Provider) (map[string]string, error) {
+	settings, err := h.BeginChange(ctx)
+	if err != nil {
+		return nil, err
+	}
+	saved := *settings
+	changes, err := config.Parse(asked.Values)
+	if err = errors.Join(err, settings.WithOwn(has)); err == nil && session == nil {
+		changes, err = new(app.AgentChoice).Choose(settings, changes, nil)
+	} else if err == nil {
+		err = settings.With(changes...)
+	}
+	if err != nil {
+		return nil, err
+	}
+	own := map[string]string{}
+	if !saved.Committed {
+		own[string(config.DoneCommitted)], own[string(config.DonePushed)] = "true", "false"
+	}
+	maps.Copy(own, has)
+	for _, change := range slices.Concat(changes, asked.Changes) {
+		own[string(change.Key.Name)] = change.Value
+	}
+	coder := cmp.Or(agent.Provider(own[string(config.Provider)]), saved.Provider)
+	if coder != saved.Provider && saved.Provider != "" {
+		// Those of the project are for another agent, which may still review.
+		for _, name := range []config.Name{config.Model, config.Effort, config.Command} {
+			own[string(name)] += ""
+		}
+		if saved.Review.Enabled && saved.Review.Provider == "" {
+			by := saved.Reviewer()
+			own[string(config.ReviewProvider)], own[string(config.ReviewModel)], own[string(config.ReviewCommand)] = string(by.Provider), by.Model, by.Command
+		}
+	}
+	if !asked.Review || settings.Review.Enabled {
+		return own, nil
+	}
+	// The mode of a gate that is off is not what the flag asks for.
+	if saved.Review.Mode == task.Advisory {
+		own[string(config.ReviewMode)] = ""
+	}
+	if own[string(config.ReviewEnabled)] = "true"; saved.Review.Provider != "" || saved.Review.Model != "" {
+		return own, nil
+	}
+	author := coder
+	if session != nil {
+		author = *session
+	}
+	reviewer, err := secondOpinion(author, coder)
+	own[string(config.ReviewProvider)] = string(reviewer)
+	return own, err
+}
+
+// secondOpinion is another vendor's CLI than the author's, else the author itself, else the project's agent.
+func secondOpinion(author, projects agent.Provider) (agent.Provider, error) {
+	var choices []agent.Provider
+	for _, kind := range providers.Installed() {
+		if kind.Name != author {
+			choices = append(choices, kind.Name)
+		}
+	}
+	for _, choice := range append(choices, author, projects) {
+		// A script that codes would be handed the review as another task.
+		if choice != agent.Command && slices.Contains(agent.Reviewers(), string(choice)) {
+			return choice, nil
+		}
+	}
+	return "", fault.Usage.Errorf("--review finds no reviewer; install claude or codex, or name one with: belay review gate --provider P (or --command CMD)")
+}
+
+// Do adds one task and runs it. A task that could not start is not kept.
+func (h Handler) Do(ctx context.Context, prompt string, asked OneOff, start func(task.ID) (*report.Summary, error)) (*report.Summary, error) {
+	prompt = strings.TrimSpace(prompt)
+	first, _, _ := strings.Cut(prompt, "\n")
+	t := &record.Task{Title: text.Line(strings.TrimLeft(first, "# "), maxShortTitle), Priority: record.DefaultPriority, Own: record.Own{OneOff: true}}
+	if t.Title != prompt {
+		t.Title, t.Description = cmp.Or(t.Title, text.Line(prompt, maxShortTitle)), prompt
+	}
+	var err error
+	if t.Settings, err = h.own(ctx, asked, nil, nil); err != nil {
+		return nil, err
+	}
+	return h.runNew(ctx, t, start)
+}
+
+func (h Handler) runNew(ctx context.Context, t *record.Task, start func(task.ID) (*report.Summary, error)) (*report.Summary, error) {
+	if err := t.Validate(); err != nil {
+		return nil, err
+	}
+	// The run that is going would take the task, without this command's flags.
+	lock, err := h.Home.Dir.LockRun(ctx)
+	if err != nil {
+		return nil, err
+	}
+	err = h.Home.Update(ctx, func(tx *store.Tx) error { return tx.AddTask(t) })
+	if err = errors.Join(err, lock.Unlock()); err != nil {
+		return nil, err
+	}
+	summary, err := start(t.ID)
+	if now, readErr := h.Home.Task(ctx, t.ID); readErr != nil || now.Attempts > 0 || summary != nil && t.Wraps == nil {
+		return summary, errors.Join(err, readErr)
+	}
+	_, removeErr := h.Tasks.Remove(context.WithoutCancel(ctx), t.ID)
+	if summary != nil {
+		summary.Tasks = nil
+	}
+	return summary, errors.Join(err, removeErr)
+}

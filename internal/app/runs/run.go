@@ -1,0 +1,116 @@
+// Package runs starts and stops runs: of the task list, of one prompt, of a session, or of one review.
+package runs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/belay-run/belay/internal/app"
+	"github.com/belay-run/belay/internal/awake"
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/engine"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/report"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/tasklist"
+)
+
+// Handler carries out these use cases for one actor.
+type Handler struct {
+	app.Base
+	Tasks        Tasks
+	PullRequests PullRequests
+}
+
+// Tasks adds the tasks of a plan, and removes one that could not start.
+type Tasks interface {
+	AddAll(ctx context.Context, drafts []tasklist.Draft) ([]*record.Task, error)
+	Remove(ctx context.Context, id task.ID) (*record.Task, error)
+}
+
+// PullRequests comes before and after a run that is for a pull request.
+type PullRequests interface {
+	Begin(ctx context.Context) (branch, base string, err error)
+	Finish(ctx context.Context, branch, base string, summary *report.Summary) error
+}
+
+// Run works through the project's tasks. The summary is nil if it never started.
+func (h Handler) Run(ctx context.Context, opts engine.Options, observer engine.Observer) (*report.Summary, error) {
+	if opts.PullRequest {
+		return h.runAndPropose(ctx, opts, observer)
+	}
+	return h.runTasks(ctx, opts, observer)
+}
+
+// runAndPropose runs the tasks into a new branch, and opens one pull request for that.
+func (h Handler) runAndPropose(ctx context.Context, opts engine.Options, observer engine.Observer) (summary *report.Summary, err error) {
+	if opts.Isolation == task.SharedTree {
+		return nil, fault.Usage.Errorf("--pr needs a branch for each task; leave out --shared-tree")
+	}
+	opts.Isolation = cmp.Or(opts.Isolation, task.OwnWorktree)
+	if opts.Propose, opts.ProposeFor, err = h.PullRequests.Begin(ctx); err != nil {
+		return nil, err
+	}
+	crash.At(crash.ProposalRecorded)
+	if summary, err = h.runTasks(ctx, opts, observer); err != nil || summary.Interrupted {
+		return summary, err
+	}
+	return summary, h.PullRequests.Finish(ctx, opts.Propose, opts.ProposeFor, summary)
+}
+
+func (h Handler) runTasks(ctx context.Context, opts engine.Options, observer engine.Observer) (*report.Summary, error) {
+	switch {
+	case opts.MaxFailures < 1:
+		return nil, fault.Usage.Errorf("--max-failures must be 1 or more")
+	case opts.Jobs < 1 || opts.Jobs > config.MaxJobs:
+		return nil, fault.Usage.Errorf("-j must be from 1 to %d", config.MaxJobs)
+	case opts.RetryWait < 0 || opts.TaskTimeout < 0 || !(opts.CostLimit >= 0):
+		return nil, fault.Usage.Errorf("--retry-wait, --task-timeout and --cost-limit cannot be negative")
+	}
+	if err := app.MayChange(h.Home.Dir); err != nil {
+		return nil, err
+	}
+	if opts.Session == nil {
+		defer awake.Hold(ctx)()
+	}
+	opts.By = h.Actor
+	notices := &notifier{Observer: observer, ctx: context.WithoutCancel(ctx), home: h.Home.As("")}
+	summary, err := engine.Run(ctx, h.Home, opts, notices)
+	if summary == nil {
+		return nil, err
+	}
+	return summary, errors.Join(err, notices.end(summary, err))
+}
+
+// Unfinished returns the run that the next one goes on from: that which has left a
+// task unfinished or a pull request unopened. Its id is 0 if there is none. only is the one task to run, or 0.
+func (h Handler) Unfinished(ctx context.Context, only task.ID) (store.Run, error) {
+	return store.Read(ctx, h.Home.Store, func(tx *store.Tx) (store.Run, error) {
+		unfinished, err := tx.UnfinishedRun(only)
+		if err != nil || unfinished.ID != 0 {
+			return unfinished, err
+		}
+		stored, err := tx.Settings()
+		if err != nil || stored[app.ProposedBranch] == "" {
+			return store.Run{}, err
+		}
+		last, err := tx.LastListRun()
+		if err != nil || last.ID == 0 || !last.Mode.PullRequest {
+			return store.Run{}, err
+		}
+		return last, nil
+	})
+}
+
+// LastMode is the mode of the latest run of the project's list.
+func (h Handler) LastMode(ctx context.Context) (task.RunMode, error) {
+	last, err := store.Read(ctx, h.Home.Store, (*store.Tx).LastListRun)
+	if last.Mode == nil {
+		return engine.Defaults().RunMode, err
+	}
+	return *last.Mode, err
+}

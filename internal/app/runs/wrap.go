@@ -1,0 +1,91 @@
+package runs
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"strings"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/agent/providers"
+	"github.com/belay-run/belay/internal/engine"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/report"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/workspace/obstacle"
+)
+
+// Wrap runs a person's interactive command as a task. It goes on with that of
+// an earlier session, if something of that still waits.
+func (h Handler) Wrap(ctx context.Context, argv []string, asked OneOff, opts engine.Options, observer engine.Observer) (*report.Summary, error) {
+	t, err := h.openSession(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var coder agent.Provider
+	for _, kind := range providers.All() {
+		if kind.Program == filepath.Base(argv[0]) {
+			coder = kind.Name
+		}
+	}
+	own := record.Own{Wraps: text.Convert[text.Raw](argv), OneOff: true}
+	if own.Settings, err = h.own(ctx, asked, t.Settings, &coder); err != nil {
+		return nil, err
+	}
+	opts.OneOff, opts.ExecutorGiven, opts.TaskTimeout = true, true, 0
+	start := func(id task.ID) (*report.Summary, error) {
+		opts.Only = id
+		return h.Run(ctx, opts, observer)
+	}
+	if t.ID == 0 {
+		t.Title, t.Own = "Session: "+text.Line(own.Session(), maxShortTitle), own
+		t.Description = "A person led this work in an interactive session, so no task is written down. Judge the change by itself and by its commit messages."
+		return h.runNew(ctx, t, start)
+	}
+	_, err = h.ChangeTask(ctx, t.ID, journal.TaskReset, "goes on in another session", func(tx *store.Tx, t *record.Task) (*record.Task, error) {
+		return tx.ChangeTask(t.ID, func(t *record.Task) { t.Own = own }, task.Reset{})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return start(t.ID)
+}
+
+// openSession returns a task with no id if no earlier session has left anything.
+func (h Handler) openSession(ctx context.Context) (*record.Task, error) {
+	if _, err := h.BeginChange(ctx); err != nil {
+		return nil, err
+	}
+	var repo *git.Repo
+	waiting, err := store.Read(ctx, h.Home.Store, (*store.Tx).Attention)
+	if err == nil {
+		repo, err = h.Home.Dir.Checkout(ctx)
+	}
+	for i := 0; i < len(waiting) && err == nil; i++ {
+		var settled bool
+		if settled, err = obstacle.SettleSession(ctx, h.Home, repo, waiting[i]); !settled && waiting[i].Wraps != nil && waiting[i].Status != task.InProgress {
+			return waiting[i], err
+		}
+	}
+	return &record.Task{Priority: record.DefaultPriority}, err
+}
+
+// FindCommand refuses a session whose program does not exist, before anything is recorded.
+func FindCommand(dir, name string) error {
+	if strings.Contains(name, "/") && !filepath.IsAbs(name) {
+		name = filepath.Join(dir, name)
+		if !filepath.IsAbs(name) {
+			name = "./" + name
+		}
+	}
+	if _, err := proc.Find(name); err != nil {
+		return fault.Usage.Errorf("%s cannot be run: %w", text.Path(name), errors.Unwrap(err))
+	}
+	return nil
+}

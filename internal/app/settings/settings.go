@@ -1,0 +1,86 @@
+// Package settings changes, exports and imports a project's settings.
+package settings
+
+import (
+	"context"
+	"maps"
+	"strconv"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/agent/providers"
+	"github.com/belay-run/belay/internal/app"
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/fault"
+)
+
+// Handler carries out these use cases for one actor.
+type Handler struct{ app.Base }
+
+// Configure checks and saves settings. A run picks them up at its next task.
+func (h Handler) Configure(ctx context.Context, changes []config.Change) (*config.Config, error) {
+	if err := app.MayChange(h.Home.Dir); err != nil {
+		return nil, err
+	}
+	if _, err := h.Home.Config(ctx); err != nil {
+		return nil, err
+	}
+	if err := h.Home.Configure(ctx, changes); err != nil {
+		return nil, err
+	}
+	return h.Home.Config(ctx)
+}
+
+// ConfigureGate saves the review gate's settings. Naming a command chooses the
+// command provider, and a new provider does not inherit the old one's model.
+func (h Handler) ConfigureGate(ctx context.Context, values map[config.Name]string) (*config.Config, error) {
+	settings, err := h.Home.Config(ctx)
+	if err != nil || len(values) == 0 {
+		return settings, err
+	}
+	values = maps.Clone(values)
+	if _, named := values[config.ReviewProvider]; !named && values[config.ReviewCommand] != "" {
+		values[config.ReviewProvider] = string(agent.Command)
+	}
+	before := settings.Reviewer().Provider
+	changes, err := config.Parse(values)
+	if err == nil {
+		err = settings.With(changes...)
+	}
+	if err != nil {
+		return nil, err
+	}
+	after := settings.Reviewer()
+	if err := providers.CheckReviewer(after.Provider); err != nil && (settings.Review.Enabled || values[config.ReviewProvider] != "") {
+		return nil, err
+	}
+	switch _, named := values[config.ReviewModel]; {
+	case values[config.ReviewCommand] != "" && after.Provider != agent.Command:
+		return nil, fault.Usage.Errorf("--command goes with the command provider, not with %s; leave one of them out", after.Provider)
+	case after.Provider == agent.Command && after.Command == "" && values[config.ReviewEnabled] != "false":
+		return nil, fault.Usage.Errorf("a command reviewer needs its command; add: --command CMD")
+	case after.Provider != before && !named:
+		values[config.ReviewModel] = ""
+	}
+	if changes, err = config.Parse(values); err != nil {
+		return nil, err
+	}
+	return h.Configure(ctx, changes)
+}
+
+// SetOptions changes what done means. Pushed turns committed on too, and is remembered while that is off.
+func (h Handler) SetOptions(ctx context.Context, committed, pushed *bool) (*config.Config, error) {
+	values := map[config.Name]string{}
+	if pushed != nil {
+		if values[config.DonePushed] = strconv.FormatBool(*pushed); *pushed {
+			values[config.DoneCommitted] = "true"
+		}
+	}
+	if committed != nil {
+		values[config.DoneCommitted] = strconv.FormatBool(*committed)
+	}
+	changes, err := config.Parse(values)
+	if err != nil {
+		return nil, err
+	}
+	return h.Configure(ctx, changes)
+}

@@ -1,0 +1,111 @@
+package setup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/belay-run/belay/internal/app"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/home"
+	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/statedir"
+	"github.com/belay-run/belay/internal/store"
+)
+
+// Founding is what a command has added to start a project, and takes back if it fails.
+type Founding struct {
+	// dir is empty if the state directory was there already: it may hold settings or transcripts.
+	dir string
+	// line is empty if excludes had it already.
+	excludes, line string
+}
+
+// Ensure opens the project that contains dir or, where there is none, starts one without settings at the top of dir's repository.
+func Ensure(ctx context.Context, dir string) (*home.Home, Founding, error) {
+	here, err := statedir.At(dir)
+	if err != nil {
+		return nil, Founding{}, err
+	}
+	repo, err := here.Repo(ctx)
+	if err != nil || repo == nil {
+		return nil, Founding{}, cmp.Or(err, fault.Usage.Errorf("%s is not in a git repository; make it one with: git init", here.Root))
+	}
+	// A project further up is another repository's, whose work this is not.
+	if nearest, err := statedir.Find(dir); err == nil && strings.HasPrefix(nearest.Root+"/", string(repo.Top)+"/") {
+		h, err := home.Open(ctx, nearest)
+		return h, Founding{}, err
+	}
+	state := statedir.Dir{Root: string(repo.Top)}
+	if err := app.MayChange(state); err != nil {
+		return nil, Founding{}, err
+	}
+	return found(ctx, state, repo)
+}
+
+// found starts a project. If it fails, it leaves nothing.
+func found(ctx context.Context, state statedir.Dir, repo *git.Repo) (h *home.Home, f Founding, err error) {
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, f.undo())
+		}
+	}()
+	// Of two commands at once, only the one that makes the directory may remove it.
+	if err := os.Mkdir(state.Path(), 0o700); err == nil {
+		f.dir = state.Path()
+	} else if !errors.Is(err, fs.ErrExist) {
+		return nil, f, err
+	}
+	if f.dir != "" && repo != nil {
+		prefix, err := repo.Prefix(state.Root)
+		if err != nil {
+			return nil, f, err
+		}
+		if line := git.IgnoreLine(prefix + scan.StateDir + "/"); !statedir.HasLine(repo.ExcludeFile(), line) {
+			f.excludes, f.line = repo.ExcludeFile(), line
+		}
+	}
+	if err := state.Protect(ctx, repo); err != nil {
+		return nil, f, fmt.Errorf("create %s: %w", state.Path(), err)
+	}
+	h, err = home.Create(ctx, state)
+	return h, f, err
+}
+
+func (f Founding) undo() error {
+	if f.dir == "" {
+		return nil
+	}
+	if err := os.RemoveAll(f.dir); err != nil || f.line == "" || !statedir.HasLine(f.excludes, f.line) {
+		return err
+	}
+	return statedir.DropLine(f.excludes, f.line)
+}
+
+// Abandon closes h after a failure. It removes a project that was just started, unless anything is on record there.
+func (f Founding) Abandon(ctx context.Context, h *home.Home) (removed bool, err error) {
+	if f.dir == "" {
+		return false, h.Close()
+	}
+	// Tasks are added, and runs recorded, under this lock.
+	lock, err := h.Dir.LockRun(context.WithoutCancel(ctx))
+	if err != nil {
+		return false, errors.Join(err, h.Close())
+	}
+	unused, err := store.Read(ctx, h.Store, func(tx *store.Tx) (bool, error) {
+		tasks, tasksErr := tx.Tasks()
+		last, runErr := tx.LastRun()
+		settings, settingsErr := tx.Settings()
+		return len(tasks) == 0 && last.ID == 0 && len(settings) == 0, errors.Join(tasksErr, runErr, settingsErr)
+	})
+	if err = errors.Join(err, h.Close()); err == nil && unused {
+		err = f.undo()
+		removed = err == nil
+	}
+	return removed, errors.Join(err, lock.Unlock())
+}

@@ -1,0 +1,175 @@
+// Package status reads how a project stands, and what has happened in it. It changes nothing.
+package status
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/app"
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/report"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/sandbox/backends"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+)
+
+// Handler carries out these use cases for one actor.
+type Handler struct {
+	app.Base
+	Workers *backends.WorkerCache
+}
+
+// Status is a project at a glance, with what needs a person.
+type Status struct {
+	State       app.State        `json:"state"`
+	PID         int              `json:"pid,omitempty"`
+	PauseReason task.PauseReason `json:"pause_reason"`
+	Pause       *task.Pause      `json:"-"`
+	// Error is why the last run failed, or "".
+	Error            string              `json:"error"`
+	Provider         agent.Provider      `json:"provider"`
+	Model            string              `json:"model"`
+	RequireCommitted config.Requirement  `json:"require_committed"`
+	Check            string              `json:"check"`
+	ReviewGate       config.Review       `json:"review_gate"`
+	Tasks            map[task.Status]int `json:"tasks"`
+	// Attention lists the tasks that are running, failed or unfinished.
+	Attention     []*record.Task     `json:"attention"`
+	OpenDecisions int                `json:"open_decisions"`
+	Decisions     []*record.Decision `json:"decisions"`
+	// Saved is the latest saved work of each of those tasks.
+	Saved    []salvage.Saved `json:"saved"`
+	Warnings []string        `json:"warnings"`
+	// Fleet is there after AddWorkers, in a project that has one.
+	Fleet *backends.Workers `json:"fleet,omitempty"`
+	// Repository says that the project is in a git repository, and Ready that a task can run.
+	Repository bool           `json:"repository"`
+	Ready      bool           `json:"-"`
+	Settings   *config.Config `json:"-"`
+}
+
+// Status reads the project's status. It changes nothing, not even after a kill.
+func (h Handler) Status(ctx context.Context) (*Status, error) {
+	settings, err := h.Home.Config(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if settings.Provider == "" {
+		// A project that belay do began has no agent but that of its tasks.
+		used, err := app.LastAgent(ctx, h.Home)
+		if err == nil {
+			err = settings.With(used...)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	s := &Status{
+		Provider: settings.Provider, Model: settings.Coder().Model, RequireCommitted: settings.Requirement(),
+		Check: settings.Check, ReviewGate: settings.Review, Settings: settings, Saved: []salvage.Saved{}, Warnings: []string{},
+	}
+	repo, err := h.Home.Dir.Repo(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var last store.Run
+	var next *record.Task
+	var stored map[string]string
+	err = h.Home.Store.View(ctx, func(tx *store.Tx) (err error) {
+		if last, err = tx.LastRun(); err != nil {
+			return err
+		}
+		if stored, err = tx.Settings(); err != nil {
+			return err
+		}
+		if s.Tasks, err = tx.CountTasks(); err != nil {
+			return err
+		}
+		if s.Decisions, err = tx.OpenDecisions(0); err != nil {
+			return err
+		}
+		if next, err = tx.NextTask(0, nil); err != nil {
+			return err
+		}
+		s.Attention, err = tx.Attention()
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if s.State, s.PID, err = app.StateOf(h.Home.Dir, last); err != nil {
+		return nil, err
+	}
+	running := s.State == app.Running
+	s.OpenDecisions, s.Repository = len(s.Decisions), repo != nil
+	s.Ready = next != nil && !slices.ContainsFunc(s.Attention, func(t *record.Task) bool { return t.Work.Open && t.ID != next.ID && !t.Place.Isolation.Merges() })
+	if last.Error != "" && !running {
+		s.Error, s.Warnings = last.Error, append(s.Warnings, fmt.Sprintf("run %d failed: %s", last.ID, last.Error))
+	}
+	switch {
+	case running:
+	case last.Pause != nil:
+		s.Pause, s.PauseReason = last.Pause, last.Pause.Reason
+	case slices.ContainsFunc(s.Attention, func(t *record.Task) bool { return backends.Working(t.Place.Worktree) }):
+		s.Warnings = append(s.Warnings, "the last run left work on the fleet; take it up with: belay run, or end any agent that is still at it with: belay stop")
+	case s.Tasks[task.InProgress] > 0:
+		s.Warnings = append(s.Warnings, "the last run was cut off in the middle of a task; its work is kept; go on with: belay run")
+	}
+	if branch, _, _ := strings.Cut(stored[app.ProposedBranch], " "); branch != "" && !running {
+		s.Warnings = append(s.Warnings, "the pull request of "+branch+" is unfinished; go on with: belay run --pr")
+	}
+	unapproved, err := h.unapprovedOnBranch(ctx, repo, s)
+	s.Warnings = append(s.Warnings, unapproved...)
+	return s, errors.Join(err, h.addSaved(ctx, s))
+}
+
+// AddWorkers completes a status, if the project has a remote backend.
+func (h Handler) AddWorkers(ctx context.Context, s *Status) {
+	s.Fleet = h.Workers.List(ctx, h.Home.Dir, s.Settings, s.Attention)
+}
+
+// Report describes the run id as it ended or, for 0, the latest run with its tasks as they stand now.
+func (h Handler) Report(ctx context.Context, id task.RunID) (*report.Report, error) {
+	settings, err := h.Home.Config(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return report.Of(ctx, h.Home, settings, id)
+}
+
+func (h Handler) addSaved(ctx context.Context, s *Status) error {
+	if len(s.Attention) == 0 {
+		return nil
+	}
+	namespaces := []git.Ref{salvage.Recovered}
+	for _, t := range s.Attention {
+		if t.Status == task.InProgress {
+			// A feature may have a task of the same id; only the attempt's key is unique.
+			last, err := store.Read(ctx, h.Home.Store, func(tx *store.Tx) (*store.Attempt, error) { return tx.LastAttempt(t.ID) })
+			if err != nil {
+				return err
+			}
+			if last != nil {
+				namespaces = append(namespaces, salvage.Checkpoints+git.Ref(last.Key()+"/"))
+			}
+		}
+	}
+	saved, err := h.Home.Saved(ctx, namespaces...)
+	for _, t := range s.Attention {
+		for _, one := range slices.Backward(saved) {
+			if one.Ref == t.Work.Saved && t.Status != task.InProgress || t.Status == task.InProgress && one.TaskID != nil && *one.TaskID == t.ID {
+				one.TaskID = &t.ID
+				s.Saved = append(s.Saved, one)
+				break
+			}
+		}
+	}
+	return err
+}

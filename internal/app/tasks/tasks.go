@@ -1,0 +1,175 @@
+// Package tasks lists, adds and changes tasks.
+package tasks
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/belay-run/belay/internal/app"
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/tasklist"
+)
+
+// Handler carries out these use cases for one actor.
+type Handler struct{ app.Base }
+
+// List returns every task, by id.
+func (h Handler) List(ctx context.Context) ([]*record.Task, error) {
+	return store.Read(ctx, h.Home.Store, (*store.Tx).Tasks)
+}
+
+// Get returns one task.
+func (h Handler) Get(ctx context.Context, id task.ID) (*record.Task, error) {
+	return h.Home.Task(ctx, id)
+}
+
+// Listed is a task with the verdict of its latest reproduction.
+type Listed struct {
+	*record.Task
+	Reproduced record.Likeness `json:"reproduced"`
+}
+
+// Page returns the tasks that q selects.
+func (h Handler) Page(ctx context.Context, q store.TaskQuery) ([]Listed, error) {
+	return store.Read(ctx, h.Home.Store, func(tx *store.Tx) ([]Listed, error) {
+		tasks, err := tx.TaskPage(q)
+		listed := make([]Listed, len(tasks))
+		for i, t := range tasks {
+			listed[i].Task = t
+			if listed[i].Reproduced, err = tx.LastVerdict(t.ID); err != nil {
+				return nil, err
+			}
+		}
+		return listed, err
+	})
+}
+
+// Edit is the fields of a task that a person sets. A nil field stays as it is.
+type Edit struct {
+	Title, Description *string
+	Priority           *int
+	DependsOn          *[]task.ID
+	// Check is the task's own check command. With "" it has the project's again.
+	Check *string
+}
+
+func (e Edit) apply(t *record.Task) {
+	if e.Title != nil {
+		t.Title = strings.TrimSpace(*e.Title)
+	}
+	if e.Description != nil {
+		t.Description = *e.Description
+	}
+	if e.Priority != nil {
+		t.Priority = *e.Priority
+	}
+	if e.DependsOn != nil {
+		t.DependsOn = *e.DependsOn
+	}
+	if e.Check != nil {
+		t.Set(string(config.CheckCommand), *e.Check)
+		if strings.TrimSpace(*e.Check) == "" {
+			delete(t.Settings, string(config.CheckCommand))
+		}
+	}
+}
+
+// Add puts a task in the queue.
+func (h Handler) Add(ctx context.Context, edit Edit) (*record.Task, error) {
+	t := &record.Task{Priority: record.DefaultPriority}
+	edit.apply(t)
+	if err := errors.Join(app.MayChange(h.Home.Dir), t.Validate()); err != nil {
+		return nil, err
+	}
+	if err := h.Home.Update(ctx, func(tx *store.Tx) error { return tx.AddTask(t) }); err != nil {
+		return nil, err
+	}
+	return h.Get(ctx, t.ID)
+}
+
+// AddAll adds all of drafts to the queue, in their order, or none of them.
+func (h Handler) AddAll(ctx context.Context, drafts []tasklist.Draft) ([]*record.Task, error) {
+	if err := errors.Join(app.MayChange(h.Home.Dir), tasklist.Check(drafts)); err != nil {
+		return nil, err
+	}
+	var added []*record.Task
+	err := h.Home.Update(ctx, func(tx *store.Tx) (err error) {
+		added, err = tx.AddDrafts(drafts)
+		return err
+	})
+	return added, err
+}
+
+// Edit changes what a task says.
+func (h Handler) Edit(ctx context.Context, id task.ID, edit Edit) (*record.Task, error) {
+	if edit == (Edit{}) {
+		return nil, fault.Usage.Errorf("nothing to change; give --title, --desc, --desc-file, --priority, --depends-on or --check")
+	}
+	return h.ChangeTask(ctx, id, journal.TaskEdited, "edited", func(tx *store.Tx, t *record.Task) (*record.Task, error) {
+		edit.apply(t)
+		if err := t.Validate(); err != nil {
+			return nil, err
+		}
+		if _, err := tx.ChangeTask(id, edit.apply); err != nil {
+			return nil, err
+		}
+		if err := tx.SetDependencies(id, t.DependsOn); err != nil {
+			return nil, err
+		}
+		return tx.Task(id)
+	})
+}
+
+// Reset puts a task back in the queue. Its work stays, and its next attempt is told note.
+func (h Handler) Reset(ctx context.Context, id task.ID, note string) (*record.Task, error) {
+	return h.ChangeTask(ctx, id, journal.TaskReset, "reset", func(tx *store.Tx, _ *record.Task) (*record.Task, error) {
+		return tx.ChangeTask(id, func(t *record.Task) {
+			if note = strings.TrimSpace(note); note != "" {
+				t.Guidance = append(t.Guidance, note)
+			}
+			// A failed task is reset to try again, and a pending one to go on wherever the user is.
+			if t.Status == task.Pending {
+				t.Work.On = ""
+			}
+		}, task.Reset{})
+	})
+}
+
+// Skip gives a task up, and lets those that depend on it run. Its work stays where it is, and counts as the user's from then on.
+func (h Handler) Skip(ctx context.Context, id task.ID) (*record.Task, error) {
+	return h.ChangeTask(ctx, id, journal.TaskSkipped, "skipped by a person", func(tx *store.Tx, _ *record.Task) (*record.Task, error) {
+		t, err := tx.Apply(id, task.Skip{})
+		if err != nil {
+			return nil, err
+		}
+		return t, h.Home.CloseLeftWork(tx, t, "the task was skipped; its work stays saved")
+	})
+}
+
+// Remove deletes a task. Its commits, events and recovery refs stay.
+func (h Handler) Remove(ctx context.Context, id task.ID) (*record.Task, error) {
+	return h.ChangeTask(ctx, id, journal.TaskRemoved, "removed", func(tx *store.Tx, t *record.Task) (*record.Task, error) {
+		switch dependents, err := tx.Dependents(id); {
+		case err != nil:
+			return nil, err
+		case t.Work.Open && t.Place.Isolation.Merges():
+			return nil, fault.Refused.Errorf("task %d has unfinished work on the branch %s; first give it up with: belay task skip %[1]d", id, t.Place.Branch)
+		case t.Work.Open:
+			return nil, fault.Refused.Errorf("task %d has unfinished work; first move it away (belay task set-aside %[1]d) or accept it (belay task skip %[1]d)", id)
+		case len(dependents) > 0:
+			return nil, fault.Refused.Errorf("task %s depends on task %d; change that first with: belay task edit %d --depends-on IDS",
+				task.Join(dependents, ", "), id, dependents[0])
+		}
+		if err := tx.RemoveTask(id); err != nil {
+			return nil, err
+		}
+		t.Work.Carry = nil
+		return t, h.Home.CloseLeftWork(tx, t, "the task was removed")
+	})
+}

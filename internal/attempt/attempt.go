@@ -1,0 +1,216 @@
+// Package attempt holds what the steps of one try at a task work on, and writes that to the store.
+// It decides nothing: package pipeline runs the steps, and package task says what follows each.
+package attempt
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/executor"
+	"github.com/belay-run/belay/internal/gate"
+	"github.com/belay-run/belay/internal/gate/hold"
+	"github.com/belay-run/belay/internal/gate/review"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/home"
+	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/transcript"
+	"github.com/belay-run/belay/internal/work"
+)
+
+// maxSummary is how much of what an agent says is kept on its task.
+const maxSummary = 16 << 10
+
+// Attempt is one try at a task. One goroutine works on it at a time.
+type Attempt struct {
+	Run      *Run
+	Home     *home.Home
+	Settings *config.Config
+	Masker   transcript.Masker
+	// Task is as the attempt found it, until its end is recorded.
+	Task *record.Task
+	Row  *store.Attempt
+	// Log is the transcript. It is nil until the attempt is on record.
+	Log *transcript.File
+
+	// The workspace sets these. Repo is the working tree that holds Dir, or nil outside a repository.
+	Dir   string
+	Repo  *git.Repo
+	Place record.Place
+	// Fresh says that the working tree has just been made for the task.
+	Fresh bool
+
+	// The coder sets these. Result is that of its latest turn, and HandedBack has the uncommitted work at each hand-back.
+	Rules      work.Rules
+	Result     work.Result
+	HandedBack []work.Result
+	AgentTime  time.Duration
+	Origin     *record.Provenance
+
+	// The gate's keeper sets these. Gate is never nil, but is stored only if Gated. Hold is nil unless Gated.
+	Gated  bool
+	Gate   *gate.State
+	Hold   *hold.Spec
+	Review *gate.Review
+	// Judged says that this attempt had something to review, or an approval to carry out.
+	Judged bool
+
+	// Unattributed are the paths that changed while no run was watching.
+	Unattributed []text.Raw
+
+	// state is the task's after pending, the events that are not stored yet.
+	state   task.State
+	pending []task.Event
+	notes   []string
+}
+
+// New returns an attempt that stands in the project's directory until a workspace moves it.
+func New(run *Run, settings *config.Config, t *record.Task, row *store.Attempt) *Attempt {
+	return &Attempt{
+		Run: run, Home: run.Home, Settings: settings, Masker: settings.Masker(), Task: t, Row: row,
+		Dir: run.Home.Dir.Root, Repo: run.Checkout, Place: t.Place, Gate: &gate.State{}, state: t.State,
+	}
+}
+
+// Base is the commit that the task's work is measured from. It is "" where the work is not checked.
+func (a *Attempt) Base() git.OID {
+	if a.Row.Baseline == nil {
+		return ""
+	}
+	return git.OID(a.Row.Baseline.Head)
+}
+
+// Head is the commit that was checked out when the tree was last read. It is "" where the work is not checked.
+func (a *Attempt) Head() git.OID {
+	if a.Result.Report == nil {
+		return ""
+	}
+	return git.OID(a.Result.Report.Head)
+}
+
+// Target returns the tip of the branch that the task is to be merged into, or "" if there is none.
+func (a *Attempt) Target(ctx context.Context) (git.OID, error) {
+	if a.Place.Target == "" {
+		return "", nil
+	}
+	return a.Run.Checkout.Resolve(ctx, string(git.BranchRef(a.Place.Target)))
+}
+
+// Inspect runs the done check in place of a turn, and keeps the result.
+func (a *Attempt) Inspect(ctx context.Context) error {
+	a.Result.Message = cmp.Or(a.Result.Message, a.Task.Result)
+	if a.Row.Baseline == nil {
+		return nil
+	}
+	opts := a.Rules.Options()
+	if a.Hold != nil {
+		opts = a.Hold.Counting(ctx, opts, a.Repo, a.Gate.Held)
+	}
+	reading, err := work.Read(ctx, a.Dir, a.Row.Baseline, opts)
+	if err != nil {
+		return err
+	}
+	a.Result.Report, a.Result.Carry = reading.Report, a.Row.Baseline.Next(int(a.Task.ID), reading.Report)
+	return nil
+}
+
+// Scan returns repo as the last turn left it.
+func (a *Attempt) Scan(ctx context.Context, repo *git.Repo) (*scan.State, error) {
+	if a.Result.Report != nil {
+		if state, _ := a.Result.Report.Scan(); state != nil {
+			return state, nil
+		}
+	}
+	return scan.Read(ctx, repo, nil)
+}
+
+// Carried returns the uncommitted paths that were not the user's as the attempt began:
+// those of the task's earlier attempts, and those of other tasks in a shared tree.
+func (a *Attempt) Carried() map[text.Raw]bool {
+	paths := map[text.Raw]bool{}
+	for _, path := range a.Row.Neighbours {
+		paths[path] = true
+	}
+	if carry := a.Home.Carry(a.Task); carry != nil {
+		for _, path := range carry.Paths {
+			paths[text.Raw(path)] = true
+		}
+	}
+	return paths
+}
+
+// Blames reports whether an uncommitted path counts as the task's.
+func (a *Attempt) Blames(path text.Raw) bool {
+	if a.Result.Carry == nil {
+		return false
+	}
+	_, blamed := slices.BinarySearch(a.Result.Carry.Paths, string(path))
+	return blamed
+}
+
+// StillUnattributed lists, in order, the task's uncommitted paths that may be the user's.
+func (a *Attempt) StillUnattributed() []text.Raw {
+	paths := slices.Concat(a.Task.Work.Unattributed, a.Unattributed)
+	slices.Sort(paths)
+	return slices.DeleteFunc(slices.Compact(paths), func(path text.Raw) bool { return !a.Blames(path) })
+}
+
+// Summary is what the agent has said of its work, without secrets.
+func (a *Attempt) Summary() string {
+	masked := a.Result
+	masked.Mask(a.Masker.Mask)
+	return masked.Summary(maxSummary)
+}
+
+// ShownPushes are the planned pushes as people see them.
+func (a *Attempt) ShownPushes() []gate.Push {
+	pushes := []gate.Push{}
+	for _, d := range a.Gate.Plan {
+		at := "."
+		if a.Repo == nil || d.Repo.CommonDir != a.Repo.CommonDir {
+			at = review.Relative(a.Dir, string(d.Repo.Top))
+		}
+		push := d.Shown(at)
+		push.Reason = a.Masker.Mask(push.Reason)
+		pushes = append(pushes, push)
+	}
+	return pushes
+}
+
+// Helped notes in the provenance that the task had something which a reproduction lacks.
+func (a *Attempt) Helped(help record.Help) {
+	if a.Origin != nil && !slices.Contains(a.Origin.Helps, help) {
+		a.Origin.Helps = append(a.Origin.Helps, help)
+	}
+}
+
+// Saving says where and how often the attempt's checkpoints are taken.
+func (a *Attempt) Saving() work.Saving {
+	return work.Saving{
+		Under: salvage.Checkpoints + git.Ref(a.Row.Key()+"/"),
+		Every: a.Settings.Salvage.CheckpointEvery, MaxFile: a.Settings.Salvage.MaxFile,
+	}
+}
+
+// Scope names the recovery refs of the attempt.
+func (a *Attempt) Scope() salvage.Scope {
+	return salvage.Scope{Run: a.Row.Run, Feature: a.Home.Dir.Feature(), Task: a.Task.ID, Role: a.Row.Role}
+}
+
+// HoldDir is where the attempt's held pushes are recorded.
+func (a *Attempt) HoldDir() text.Raw {
+	return text.Raw(filepath.Join(a.Home.SharedDir(a.Run.Checkout), "hold-"+string(a.Row.Tag)))
+}
+
+// Command describes a shell command that runs in the attempt's directory.
+func (a *Attempt) Command(line string, timeout time.Duration) executor.Command {
+	return executor.Command{Line: line, Project: a.Home.Dir.Root, Dir: a.Dir, TaskID: a.Task.ID, Attempt: a.Row.Number, Timeout: timeout}
+}

@@ -1,0 +1,77 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/engine/scheduler"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/task"
+)
+
+// admit reads the settings afresh for t, and returns a [*task.Pause] if it must not start. idle says that no task is running.
+func (r *runner) admit(ctx context.Context, t *record.Task, idle bool) (*config.Config, error) {
+	if pause := r.needsSandbox(t); pause != nil {
+		return nil, pause
+	}
+	settings, err := r.settingsFor(ctx, t)
+	if fault.KindOf(err) == fault.Usage {
+		return nil, task.BadSettings.Pausef(0, "%v", err).ThenRun(task.Doctor.With().To("check them"))
+	} else if err != nil {
+		return nil, err
+	}
+	if _, left := r.run.Budget(); !left {
+		return nil, scheduler.OverBudget(r.run)
+	}
+	// The way was cleared for the tasks that are running, and none of them leaves anything in it.
+	if idle {
+		if err := r.checkout.MakeWay(ctx, t, settings); err != nil {
+			return nil, err
+		}
+	}
+	if err := r.checkout.AwaitDependencies(ctx, t); err != nil || settings.Review.Enabled {
+		return settings, err
+	}
+	// Without a gate, the agent's pushes could carry commits that another gate holds back. A sandbox's are held all the same.
+	if r.opts.Executor == task.Host {
+		if err := r.checkout.AwaitOtherGates(ctx, t.ID); err != nil {
+			return nil, err
+		}
+	}
+	if inherited, err := r.checkout.InheritGate(ctx, t.ID); !inherited || err != nil {
+		return settings, err
+	}
+	// The inherited reviewer has to pass the same checks as any other.
+	if t, err = r.home.Task(ctx, t.ID); err != nil {
+		return nil, err
+	}
+	return r.admit(ctx, t, false)
+}
+
+func (r *runner) settingsFor(ctx context.Context, t *record.Task) (*config.Config, error) {
+	settings, err := r.home.Config(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := settings.WithOwn(t.Settings); err != nil {
+		return nil, err
+	}
+	_, err = r.preflight.Check(ctx, settings)
+	return settings, err
+}
+
+// needsSandbox pauses rather than let a task that was given a sandbox, or last ran in one, run on the host unasked.
+func (r *runner) needsSandbox(t *record.Task) *task.Pause {
+	kind := t.Settings[string(config.ExecutorKind)]
+	if t.Place.Executor != task.Host {
+		kind = t.Place.Executor.String()
+	}
+	// A run that goes on in an earlier one's mode was not itself told to use the host.
+	asked := r.opts.ExecutorGiven && r.opts.GoesOn == 0
+	if kind == "" || r.opts.Executor != task.Host || asked || t.Work.Open {
+		return nil
+	}
+	return task.NeedsSandbox.Pausef(t.ID, "task %d was started with --executor %s, and this run is on the host", t.ID, kind).
+		Offer(task.RunOn.With(kind).To("go on as it began"), task.RunOn.With(task.Host.String()).To("or on the host"))
+}

@@ -1,0 +1,61 @@
+package coder
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/donecheck"
+	"github.com/belay-run/belay/internal/attempt"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/work"
+)
+
+// writeBrief gathers what the agent is told at the start of an attempt.
+func writeBrief(ctx context.Context, a *attempt.Attempt) (work.Brief, error) {
+	brief := work.Brief{
+		Goal: a.Settings.Goal, Instructions: a.Settings.Instructions, Check: a.Settings.Check,
+		Task: a.Task, Rules: a.Rules, Place: a.Place,
+	}
+	if !strings.Contains(a.Task.Diagnosis, a.Gate.Asked) {
+		brief.Asked = a.Gate.Asked
+	}
+	for _, id := range a.Task.DependsOn {
+		before, err := a.Home.Task(ctx, id)
+		if err != nil {
+			return brief, err
+		}
+		brief.Before = append(brief.Before, before)
+	}
+	if a.Row.Baseline == nil {
+		return brief, nil
+	}
+	state, carried := a.Row.Baseline.Scan(), a.Carried()
+	for _, entry := range state.Entries {
+		list := &brief.Others
+		if _, unattributed := slices.BinarySearch(a.Task.Work.Unattributed, entry.Path); unattributed {
+			list = &brief.Unattributed
+		} else if carried[entry.Path] {
+			list = &brief.Carried
+		}
+		if len(*list) < donecheck.MaxListed {
+			*list = append(*list, git.FromPrefix(a.Row.Baseline.Prefix, string(entry.Path)))
+		}
+	}
+	gitConfig, err := a.Repo.Config(ctx)
+	brief.Uncovered, brief.PushTo = len(state.Uncovered) > 0, gitConfig.PushTarget(string(state.Branch))
+	return brief, err
+}
+
+// resumeConversation goes on with a conversation that was cut off, and not with one that went wrong.
+func resumeConversation(ctx context.Context, a *attempt.Attempt) error {
+	last, err := store.Read(ctx, a.Home.Store, func(tx *store.Tx) (*store.Attempt, error) { return tx.LastAttempt(a.Task.ID) })
+	cutOff := []task.Reason{task.Interrupted, task.ProviderUnavailable, task.CostLimit, task.NeedsInput}
+	if last != nil && last.Agent.Provider == a.Row.Agent.Provider && slices.Contains(cutOff, last.Reason) {
+		a.Row.Conversation = last.Conversation
+	}
+	a.Result.So.Conversation = a.Row.Conversation
+	return err
+}

@@ -1,0 +1,163 @@
+// Package pipeline takes a task through its steps once: work, check, review and deliver.
+//
+// An attempt is begun in begin.go, runs in the loop below, and is recorded in finish.go.
+// recover.go ends an attempt that was killed, with the same calls as a normal end.
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/belay-run/belay/internal/attempt"
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/deliver"
+	"github.com/belay-run/belay/internal/engine/coder"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/gate"
+	"github.com/belay-run/belay/internal/gate/keeper"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/sandbox"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/transcript"
+	"github.com/belay-run/belay/internal/workspace"
+	"github.com/belay-run/belay/internal/workspace/mergequeue"
+	"github.com/belay-run/belay/internal/workspace/obstacle"
+)
+
+// Pipeline makes the attempts of one run. It is safe for concurrent use.
+type Pipeline struct {
+	Run        *attempt.Run
+	Workspaces *workspace.Manager
+	Coder      coder.Kind
+	Queue      mergequeue.Queue
+	// Reopen sends tasks through the gate again, without their agent. With Overrule, a person's approval stands in for the review.
+	Reopen   bool
+	Overrule *gate.Overrule
+	// Started, if set, adds to the transaction that starts an attempt.
+	Started func(*store.Tx, task.ID) error
+}
+
+// Job asks for one attempt.
+type Job struct {
+	Task     task.ID
+	Settings *config.Config
+	// Isolation is for a task that has no unfinished work.
+	Isolation task.Isolation
+	// Exhausted, if set, reports whether the run will give the task up after such an ending.
+	Exhausted func(task.Ending) bool
+}
+
+// try is an attempt with the parts that it has been given.
+type try struct {
+	a        *attempt.Attempt
+	ws       workspace.Workspace
+	gate     keeper.Keeper
+	delivery deliver.Delivery
+	steps    map[task.Step]attempt.Step
+}
+
+// runSteps is the whole of an attempt. It returns nil once every step has passed the same commit.
+func (t *try) runSteps(ctx context.Context) error {
+	a := t.a
+	if err := t.resume(ctx); err != nil {
+		return err
+	}
+	var prompt string
+	for a.State().Progress.Step != task.End {
+		outcome, err := t.steps[a.State().Progress.Step].Run(ctx, prompt)
+		if err != nil {
+			return err
+		}
+		if err := a.Apply(outcome.Event); err != nil {
+			return err
+		}
+		if outcome.Record != nil {
+			if err := a.Save(ctx, outcome.Record); err != nil {
+				return err
+			}
+			outcome.Then()
+		}
+		prompt = outcome.Prompt
+	}
+	return nil
+}
+
+// resume spares the agent where its work is finished already.
+func (t *try) resume(ctx context.Context) error {
+	a := t.a
+	if !a.Row.Reopened() && !a.State().Approved() {
+		return nil
+	}
+	if err := a.Inspect(ctx); err != nil {
+		return err
+	}
+	facts, err := t.gate.Facts(ctx)
+	if err != nil {
+		return err
+	}
+	report := a.Result.Report
+	facts.Reopened, facts.Head = a.Row.Reopened(), a.Head()
+	facts.Complete = report != nil && report.CommitCount > 0 && !(a.Rules.Committed && report.Outstanding())
+	return a.Apply(facts)
+}
+
+// Attempt takes a task through the pipeline once. It returns no result if somebody changed the task before it could start.
+// If the workspace could not be made ready, the error is a [*task.Pause].
+func (p *Pipeline) Attempt(ctx context.Context, job Job) (*Result, error) {
+	ctx = git.WithMemory(ctx)
+	t, err := p.begin(ctx, job)
+	if kind := fault.KindOf(err); (kind == fault.Refused || kind == fault.NotFound) && p.withdrawn(ctx, job.Task) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("task %d was not started: %w", job.Task, err)
+	}
+	crash.At(crash.AttemptRecorded)
+	a := t.a
+	ctx = workspace.WithoutUntrustedHooks(ctx, a.Place, a.Settings)
+	err = t.runWithTranscript(proc.WithTag(ctx, a.Row.Tag))
+	end, ended := errors.AsType[attempt.End](err)
+	switch {
+	case err == nil:
+		end = t.done()
+	case ended:
+	case ctx.Err() != nil:
+		end = t.interrupted(ctx, context.Cause(ctx).Error())
+	case sandbox.IsUnavailable(err):
+		end = t.interrupted(ctx, err.Error())
+	default:
+		// What the tree holds is unknown, so the attempt stays open for recovery.
+		return nil, fmt.Errorf("task %d: %w\nits work is still in the tree; go on with: belay run", job.Task, err)
+	}
+	if lock := obstacle.IndexLock(a.Repo); lock != "" && a.Result.Report.Outstanding() {
+		a.Note(obstacle.LockedOut(lock))
+	}
+	a.Result.Carry.KeepExcused(a.Row.Baseline)
+	result, finishErr := t.finish(context.WithoutCancel(ctx), end, job.Exhausted)
+	if result != nil {
+		result.Unavailable = ctx.Err() == nil && sandbox.IsUnavailable(err)
+	}
+	return result, finishErr
+}
+
+func (t *try) runWithTranscript(ctx context.Context) (err error) {
+	a := t.a
+	if a.Log, err = transcript.Create(a.Home.Dir.Transcript(a.Task.ID, a.Row.Number), a.Masker); err != nil {
+		return err
+	}
+	err = t.runSteps(ctx)
+	t.delivery.Release()
+	if logErr := a.Log.Close(); logErr != nil {
+		a.Note(logErr.Error())
+	}
+	return err
+}
+
+// withdrawn reports whether a task has left the queue. One that has not would be picked again at once.
+func (p *Pipeline) withdrawn(ctx context.Context, id task.ID) bool {
+	t, err := p.Run.Home.Task(ctx, id)
+	return fault.KindOf(err) == fault.NotFound || err == nil && !p.Reopen && t.Status != task.Pending
+}

@@ -1,0 +1,106 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/belay-run/belay/donecheck"
+	"github.com/belay-run/belay/internal/attempt"
+	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/engine/coder"
+	"github.com/belay-run/belay/internal/executor"
+	"github.com/belay-run/belay/internal/gate/keeper"
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/transcript"
+	"github.com/belay-run/belay/internal/work"
+	"github.com/belay-run/belay/internal/workspace"
+)
+
+// workStep has the coder work. The commit that it ends on becomes the candidate.
+type workStep struct {
+	a     *attempt.Attempt
+	coder coder.Coder
+}
+
+func (s workStep) Run(ctx context.Context, prompt string) (attempt.Outcome, error) {
+	if err := s.coder.Code(ctx, prompt); err != nil {
+		return attempt.Outcome{}, err
+	}
+	return attempt.Passed(task.Work, s.a.Head()), nil
+}
+
+// checkStep runs the project's check command, and sends the work back while that fails.
+type checkStep struct {
+	a    *attempt.Attempt
+	ws   workspace.Workspace
+	gate keeper.Keeper
+}
+
+func (s checkStep) Run(ctx context.Context, _ string) (attempt.Outcome, error) {
+	failure, err := s.check(ctx, task.Checking)
+	switch state := s.a.State(); {
+	case err != nil:
+		return attempt.Outcome{}, err
+	case failure == nil:
+		return attempt.Passed(task.Check, s.a.Head()), nil
+	case state.MayRevise(task.Check):
+		prompt, err := failure.Prompt()
+		return attempt.Outcome{Event: task.Revise{}, Prompt: prompt}, err
+	case !s.a.Run.Attended:
+		failure.How += fmt.Sprintf(" after %d fix rounds", state.Progress.Rounds[task.Check])
+	}
+	return attempt.Outcome{}, attempt.Stopf(task.CheckFailed, "%s", failure)
+}
+
+// check returns nil if the command passed, or if the project has none.
+func (s checkStep) check(ctx context.Context, phase task.Phase) (*work.CheckFailure, error) {
+	a, line := s.a, s.a.Settings.Check
+	if line == "" {
+		return nil, nil
+	}
+	if err := a.Enter(ctx, phase, "$ "+text.Line(line, 200)); err != nil {
+		return nil, err
+	}
+	crash.At(crash.CheckRecorded)
+	a.Log.Begin(transcript.Heading{Step: transcript.Check, Title: line})
+	command := a.Command(line, a.Settings.CheckTimeout)
+	command.Turn, command.Hold = a.Result.So.Turns, a.Hold
+	output := &text.TailBuffer{Limit: work.CheckOutput}
+	exit, err := s.ws.Exec(ctx, command, io.MultiWriter(a.Log, output))
+	if err != nil {
+		return nil, err
+	}
+	crash.At(crash.CheckEnded)
+	// A push that got past the hold ends the attempt, but the check goes on record first.
+	pushErr := s.gate.RereadPushes(ctx)
+	changed, err := s.record(ctx, phase, exit)
+	if err = cmp.Or(err, pushErr); err != nil || exit.Passed() {
+		return nil, err
+	}
+	return &work.CheckFailure{
+		Command: line, How: exit.String(), Output: strings.ToValidUTF8(a.Masker.Mask(output.String()), "?"),
+		Left: changed[:min(len(changed), donecheck.MaxListed)],
+	}, nil
+}
+
+// record stores how the command ended. It returns the paths that the command has changed, which are not blamed on the agent.
+func (s checkStep) record(ctx context.Context, phase task.Phase, exit executor.Exit) (changed []string, err error) {
+	a := s.a
+	if a.Row.Baseline != nil {
+		if a.Row.Baseline, changed, err = a.Row.Baseline.Excuse(ctx, a.Result.Report); err != nil {
+			return nil, err
+		}
+	}
+	outcome := exit.String()
+	if phase == task.Merging {
+		outcome += " on the merge with " + a.Place.Target
+	}
+	detail := a.Detail("the check " + outcome)
+	detail.Check = a.Masker.Mask(outcome)
+	return changed, a.Home.Update(ctx, a.WriteRow, a.Event(journal.TaskChecked, detail), s.ws.Excuse(changed))
+}

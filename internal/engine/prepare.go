@@ -1,0 +1,114 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/belay-run/belay/internal/attempt"
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/gate/keeper"
+	"github.com/belay-run/belay/internal/preflight"
+	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/workspace"
+	"github.com/belay-run/belay/internal/workspace/obstacle"
+)
+
+// prepare recovers from a killed run, and changes nothing else unless this one can start.
+func (r *runner) prepare(ctx context.Context) (settings *config.Config, pause *task.Pause, err error) {
+	if settings, err = r.open(ctx); err != nil {
+		return nil, nil, err
+	}
+	if pause, err = recoverRuns(ctx, r.run, settings); err != nil {
+		return nil, nil, err
+	}
+	r.run.Attended, r.run.LogLine, r.run.Observe = r.opts.Session != nil, r.opts.LogLine, r.observer.Progress
+	r.run.TaskTimeout, r.run.CostLimit = r.opts.TaskTimeout, r.opts.CostLimit
+	next, err := r.chooseMode(ctx, settings)
+	if err != nil {
+		return nil, nil, err
+	}
+	plans, err := r.wantsPlan(ctx, settings)
+	if err != nil {
+		return nil, nil, err
+	}
+	hasWork := next != nil || plans
+	r.startsTasks = hasWork && !r.opts.Reopen && !r.run.Attended
+	var warnings []preflight.Finding
+	if hasWork && pause == nil {
+		if warnings, err = r.preflight.Check(ctx, settings); err != nil {
+			return nil, nil, err
+		}
+	} else if r.run.Checkout == nil {
+		warnings = []preflight.Finding{preflight.NoRepository()}
+	}
+	if err := r.home.As(r.opts.By).Configure(ctx, r.opts.Settings); err != nil {
+		return nil, nil, err
+	}
+	r.observer.Starting(r.opts, settings, warnings)
+	return settings, pause, nil
+}
+
+// open reads the settings and finds the repository.
+func (r *runner) open(ctx context.Context) (settings *config.Config, err error) {
+	if settings, err = r.home.Config(ctx); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(settings.With(r.opts.Settings...), r.home.Store.Verify(ctx)); err != nil {
+		return nil, err
+	}
+	if r.run, err = attempt.OpenRun(ctx, r.home); err != nil {
+		return nil, err
+	}
+	r.checkout = obstacle.Checkout{Run: r.run, SetsAside: r.opts.KeepGoing}
+	if r.run.Checkout != nil {
+		r.run.GitConfig, err = r.run.Checkout.Config(ctx)
+	}
+	return settings, err
+}
+
+// chooseMode settles where tasks run and what they are merged into. It returns the task that can run first, if any.
+func (r *runner) chooseMode(ctx context.Context, settings *config.Config) (*record.Task, error) {
+	next, err := store.Read(ctx, r.home.Store, func(tx *store.Tx) (*record.Task, error) { return tx.NextTask(r.opts.Only, nil) })
+	first := next
+	if err == nil && r.opts.Only != 0 {
+		first, err = r.home.Task(ctx, r.opts.Only)
+	}
+	if err == nil && first != nil {
+		err = settings.WithOwn(first.Settings)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := preflight.ChooseExecutor(r.home.Dir, settings, &r.opts.RunMode, r.opts.Reopen); err != nil {
+		return nil, err
+	}
+	if r.opts.Only != 0 {
+		if err := r.checkOnly(ctx, first); err != nil {
+			return nil, err
+		}
+	}
+	// The target is fixed now, so that it stays when the user switches branches.
+	r.preflight = &preflight.Run{Run: r.run, Mode: r.opts.RunMode}
+	if r.opts.Isolation.Merges() {
+		r.preflight.Target, err = workspace.Target(ctx, r.home, r.run.Checkout)
+	}
+	return next, err
+}
+
+// checkOnly explains why the one task that was asked for cannot run.
+func (r *runner) checkOnly(ctx context.Context, t *record.Task) error {
+	if r.opts.Reopen {
+		return keeper.CheckReopen(ctx, r.run, t, r.opts.Overrule != nil)
+	}
+	if t.Status != task.Pending {
+		return fault.Refused.Errorf("task %d is %s; run it again with: belay task reset %[1]d", t.ID, t.Outcome())
+	}
+	waits, err := store.Read(ctx, r.home.Store, func(tx *store.Tx) ([]task.ID, error) { return tx.WaitsFor(t.ID) })
+	if err == nil && len(waits) > 0 {
+		return fault.Refused.Errorf("task %d waits for task %s; see it with: belay task show %d", t.ID, task.Join(waits, ", "), waits[0])
+	}
+	return err
+}

@@ -1,0 +1,155 @@
+// Package scheduler decides which task runs when. It keeps several attempts going, and waits, retries or pauses after each.
+package scheduler
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/belay-run/belay/internal/attempt"
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/engine/pipeline"
+	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/workspace/obstacle"
+)
+
+// lookAgain is how soon a task that is added during a run gets a free job.
+const lookAgain = time.Second
+
+// Scheduler runs the tasks of one run.
+type Scheduler struct {
+	Pipeline *pipeline.Pipeline
+	Checkout obstacle.Checkout
+	// Jobs is how many tasks run at a time. Only, if set, is the one task to run.
+	Jobs   int
+	Only   task.ID
+	Policy task.Policy
+	// Admit returns the settings that t is to run under, or a [*task.Pause] if it must not start. idle says that no task is running.
+	Admit func(ctx context.Context, t *record.Task, idle bool) (*config.Config, error)
+
+	// Only the loop's own goroutine touches these.
+	running   map[task.ID]*job
+	streaks   map[task.ID]task.Streak
+	postponed []task.ID
+	ended     chan *job
+}
+
+// job is one attempt at a task, and the wait that may follow it.
+type job struct {
+	pipeline.Job
+	// exclusive says that it needs the project's directory to itself.
+	exclusive bool
+	streak    task.Streak
+	postponed bool
+	err       error
+}
+
+// Run works until no task can run. Once one calls for a pause, or a person for a stop, no other starts,
+// and those that are running finish their attempt. stopped says that belay stop --after-task ended it.
+func (s *Scheduler) Run(ctx context.Context) (pause *task.Pause, stopped bool, err error) {
+	s.running, s.streaks, s.ended = map[task.ID]*job{}, map[task.ID]task.Streak{}, make(chan *job)
+	waits, stopWaiting := context.WithCancel(ctx)
+	defer stopWaiting()
+	note := func(problem error) {
+		if p, ok := errors.AsType[*task.Pause](problem); ok {
+			pause = cmp.Or(pause, p)
+		} else {
+			err = errors.Join(err, problem)
+		}
+	}
+	for {
+		stopped = stopped || s.Pipeline.Run.Home.Dir.StopAsked()
+		if pause == nil && err == nil && !stopped {
+			note(s.fill(ctx, waits))
+		}
+		if pause != nil || err != nil || stopped {
+			stopWaiting()
+		}
+		if len(s.running) == 0 {
+			return pause, stopped, err
+		}
+		select {
+		case <-time.After(lookAgain):
+		case j := <-s.ended:
+			delete(s.running, j.Task)
+			s.streaks[j.Task] = j.streak
+			if j.postponed {
+				s.postponed = append(s.postponed, j.Task)
+			}
+			note(j.err)
+		}
+	}
+}
+
+// fill starts tasks until no job is free or no task can run.
+func (s *Scheduler) fill(ctx, waits context.Context) error {
+	for ctx.Err() == nil && s.hasRoom() {
+		t, err := s.next(ctx, s.unavailable())
+		if t == nil || err != nil {
+			return err
+		}
+		// A dependency that is done is about to give its worktree back, and to wake the loop.
+		if slices.ContainsFunc(t.DependsOn, func(id task.ID) bool { return s.running[id] != nil }) {
+			return nil
+		}
+		j := &job{Job: pipeline.Job{Task: t.ID}, streak: s.streaks[t.ID]}
+		j.Isolation, j.exclusive, err = s.Pipeline.Workspaces.Choose(t, func() (bool, error) { return s.overlaps(ctx, t.ID) })
+		if err != nil || j.exclusive && len(s.running) > 0 {
+			return err
+		}
+		if j.Settings, err = s.Admit(ctx, t, len(s.running) == 0); err != nil {
+			return err
+		}
+		s.running[t.ID] = j
+		go func() {
+			j.err = s.do(ctx, waits, j)
+			s.Pipeline.Run.Show(attempt.Progress{TaskID: j.Task})
+			s.ended <- j
+		}()
+	}
+	return nil
+}
+
+func (s *Scheduler) hasRoom() bool {
+	for _, j := range s.running {
+		if j.exclusive {
+			return false
+		}
+	}
+	return len(s.running) < s.Jobs
+}
+
+// overlaps reports whether another task would run beside id.
+func (s *Scheduler) overlaps(ctx context.Context, id task.ID) (bool, error) {
+	if len(s.running) > 0 || s.Jobs == 1 {
+		return len(s.running) > 0, nil
+	}
+	other, err := s.next(ctx, append(s.unavailable(), id))
+	return other != nil, err
+}
+
+func (s *Scheduler) unavailable() []task.ID {
+	return slices.Concat(s.postponed, slices.Collect(maps.Keys(s.running)))
+}
+
+func (s *Scheduler) next(ctx context.Context, except []task.ID) (*record.Task, error) {
+	return store.Read(ctx, s.Pipeline.Run.Home.Store, func(tx *store.Tx) (*record.Task, error) { return tx.NextTask(s.Only, except) })
+}
+
+// do makes the attempt, and whatever follows it. waits ends when the run has no more use for a wait.
+func (s *Scheduler) do(ctx, waits context.Context, j *job) error {
+	j.Exhausted = func(e task.Ending) bool { return j.streak.Exhausted(e, s.Policy) }
+	result, err := s.Pipeline.Attempt(ctx, j.Job)
+	if _, unready := errors.AsType[*task.Pause](err); unready && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if result == nil || err != nil {
+		return err
+	}
+	return s.after(ctx, waits, j, result)
+}

@@ -1,0 +1,121 @@
+package preflight
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/agent/providers"
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/home"
+	"github.com/belay-run/belay/internal/sandbox"
+	"github.com/belay-run/belay/internal/sandbox/backends"
+	"github.com/belay-run/belay/internal/statedir"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/workspace"
+)
+
+// Coder says who is to do the work.
+type Coder int
+
+// An agent in a sandbox is left to [Isolation], and a person's session needs no check.
+const (
+	CoderOnHost Coder = iota
+	CoderInSandbox
+	CoderInSession
+)
+
+// Project checks git, the agent and the reviewer. repo is nil outside a repository.
+func Project(ctx context.Context, h *home.Home, repo *git.Repo, settings *config.Config, coder Coder) []Finding {
+	checks := []func() Finding{
+		func() Finding {
+			version, err := git.Version(ctx)
+			return Found("git", Problem, version, err)
+		},
+	}
+	if coder == CoderOnHost {
+		checks = append(checks, func() Finding { return Agent(ctx, "agent", settings.Coder()) })
+	}
+	if review := settings.Review; review.Enabled {
+		checks = append(checks, func() Finding {
+			if err := strictReviewer(settings); err != nil {
+				return Found("reviewer", Problem, "", err)
+			}
+			finding := Agent(ctx, "reviewer", settings.Reviewer())
+			if finding.Level != OK {
+				finding.Detail = "the reviewer: " + strings.ReplaceAll(finding.Detail, "belay config set command", "belay review gate --command")
+				if review.Mode == task.Advisory {
+					finding.Level = Warning
+				}
+			}
+			return finding
+		})
+	}
+	if repo == nil {
+		checks = append(checks, NoRepository)
+	} else {
+		checks = append(checks, gitChecks(ctx, h, repo, settings, coder != CoderInSandbox)...)
+	}
+	findings := make([]Finding, len(checks))
+	var running sync.WaitGroup
+	for i, check := range checks {
+		running.Go(func() { findings[i] = check() })
+	}
+	running.Wait()
+	return findings
+}
+
+// Agent checks that an agent can be started. name is that of the finding.
+func Agent(ctx context.Context, name string, choice agent.Config) Finding {
+	var detail string
+	a, err := providers.New(choice)
+	if err == nil {
+		detail, err = a.Check(ctx)
+	}
+	return Found(name, Problem, fmt.Sprintf("%s: %s", choice.Provider, detail), err)
+}
+
+func strictReviewer(settings *config.Config) error {
+	if by := settings.Reviewer().Provider; settings.Review.Enabled && !settings.Executor.AllowHost && providers.UsesProgram(by) {
+		return fault.Usage.Errorf("executor.allow_host is false, and the reviewer (%s) would run on the host; "+
+			"review through an API with: belay review gate --provider %s", by, agent.Anthropic)
+	}
+	return nil
+}
+
+// Isolation starts an empty sandbox of a kind, where Host stands for the usual one.
+func Isolation(ctx context.Context, dir statedir.Dir, repo *git.Repo, settings *config.Config, level Level) Finding {
+	s, err := backends.Ready(ctx, settings, workspace.SandboxNeeds(dir, repo, settings.Executor.Kind, settings))
+	if err != nil {
+		if level == Warning {
+			err = fmt.Errorf("sandboxes and belay task reproduce will not work: %w", err)
+		}
+		return Found("isolation", level, "", err)
+	}
+	if err := s.PreflightClone(ctx, sandbox.Setup(settings.Workspace.Setup, sandbox.In(dir.Root))); err != nil {
+		return Found("isolation", level, "", err)
+	}
+	if s.Backend.Remote() {
+		return Remote(ctx, dir, settings, level)
+	}
+	detail := fmt.Sprintf("the %s executor works", s.Kind)
+	if with := cmp.Or(s.Policy.Image, s.AgentVersion); with != "" {
+		detail += ", with " + with
+	}
+	return Found("isolation", level, detail, nil)
+}
+
+// Remote tries the remote backend, and names its workers.
+func Remote(ctx context.Context, dir statedir.Dir, settings *config.Config, level Level) Finding {
+	detail, err := backends.CheckRemote(ctx, dir, settings)
+	if errors.Is(err, backends.ErrNoWorker) {
+		return Finding{task.Fleet.String(), Warning, detail}
+	}
+	return Found(task.Fleet.String(), level, detail, err)
+}

@@ -1,0 +1,66 @@
+package project
+
+import (
+	"context"
+	"os"
+
+	"github.com/belay-run/belay/internal/access"
+	"github.com/belay-run/belay/internal/app/setup"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/home"
+	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/sandbox/backends"
+	"github.com/belay-run/belay/internal/statedir"
+	"github.com/belay-run/belay/internal/work"
+)
+
+// Open opens the project that contains dir, for actor.
+func Open(ctx context.Context, dir string, actor access.Actor) (*Project, error) {
+	state, err := statedir.Find(dir)
+	// A task's worktree may lie outside its project.
+	if own := os.Getenv(work.ProjectVariable); fault.KindOf(err) == fault.Usage && own != "" {
+		state, err = inWorktreeOf(ctx, own, dir, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	h, err := home.Open(ctx, state)
+	if err != nil {
+		return nil, err
+	}
+	return wire(h, actor, &backends.WorkerCache{}), nil
+}
+
+// Abandon is Close after a failure. It removes a project that [Ensure] has just started, unless anything is on record there.
+type Abandon func(context.Context) (removed bool, err error)
+
+// Ensure opens the project that contains dir or, where there is none, starts one without settings at the top of dir's repository.
+func Ensure(ctx context.Context, dir string, actor access.Actor) (*Project, Abandon, error) {
+	h, founding, err := setup.Ensure(ctx, dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	return wire(h, actor, &backends.WorkerCache{}), func(ctx context.Context) (bool, error) { return founding.Abandon(ctx, h) }, nil
+}
+
+// NoticeTask makes the limits on a task apply to this process if one of the
+// project's tasks started it, though with its environment cleared. Most MCP
+// clients start their servers so.
+func (p *Project) NoticeTask() error {
+	if !proc.AncestorHas(work.ProjectVariable, p.Root()) {
+		return nil
+	}
+	return os.Setenv(work.ProjectVariable, p.Root())
+}
+
+// inWorktreeOf returns the project at root if dir is in another working tree
+// of its repository, and otherwise the error that it is given.
+func inWorktreeOf(ctx context.Context, root, dir string, otherwise error) (statedir.Dir, error) {
+	own, ownErr := git.Open(ctx, root)
+	here, hereErr := git.Open(ctx, dir)
+	if ownErr != nil || hereErr != nil || own.CommonDir != here.CommonDir || own.Top == here.Top {
+		return statedir.Dir{}, otherwise
+	}
+	return statedir.Find(root)
+}

@@ -1,0 +1,161 @@
+package task
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git/oid"
+)
+
+// Apply returns the state that follows s after e. If e cannot happen in s, it returns s and an error that reads on from "the task".
+func Apply(s State, e Event) (State, error) {
+	next := s.clone()
+	if e.apply(&next) {
+		return next, nil
+	}
+	what := fmt.Sprintf("take the event %T at the step %q", e, s.Progress.Step)
+	switch e.(type) {
+	case Start:
+		what = "be started"
+	case Skip:
+		what = "become skipped"
+	case Reset:
+		what = "become pending"
+	}
+	return s, fault.Refused.Errorf("is %s and cannot %s", s.Status, what)
+}
+
+// clone returns a state whose maps can be written without changing s.
+func (s State) clone() State {
+	passed, rounds := map[Step]oid.ID{}, map[Step]int{}
+	maps.Copy(passed, s.Progress.Passed)
+	maps.Copy(rounds, s.Progress.Rounds)
+	s.Progress.Passed, s.Progress.Rounds = passed, rounds
+	return s
+}
+
+func (s *State) at(step Step) bool { return s.Status == InProgress && s.Progress.Step == step }
+
+func (s *State) set(status Status, reason Reason) { s.Status, s.Reason = status, reason }
+
+func (e Start) apply(s *State) bool {
+	if e.Reopened && !s.Reason.AtGate() || !e.Reopened && s.Status != Pending {
+		return false
+	}
+	// Passes outlast only an interruption. After anything else the agent works again.
+	if !e.Reopened && s.Reason != Interrupted {
+		clear(s.Progress.Passed)
+	}
+	clear(s.Progress.Rounds)
+	s.Progress.Step, s.Progress.Limits = Work, e.Limits
+	s.set(InProgress, "")
+	return true
+}
+
+func (e Pass) apply(s *State) bool {
+	p := &s.Progress
+	// A merge is checked as a part of the delivery.
+	checksMerge := e.Step == Check && s.at(Deliver)
+	switch {
+	case !slices.Contains(Steps(), e.Step), !s.at(e.Step) && !checksMerge:
+		return false
+	case e.Step == Work:
+		clear(p.Passed)
+		p.Candidate = e.Commit
+	case e.Commit != p.Candidate, e.Step == Deliver && !(s.HasPassed(Check) && s.Approved()):
+		return false
+	}
+	p.Passed[e.Step] = e.Commit
+	if e.Step == Check {
+		delete(p.Rounds, Check) // A later failure of the check is another problem, with rounds of its own.
+	}
+	if !checksMerge {
+		p.Step = append(Steps(), End)[slices.Index(Steps(), e.Step)+1]
+	}
+	return true
+}
+
+func (Revise) apply(s *State) bool {
+	p := &s.Progress
+	if s.Status != InProgress || !s.MayRevise(p.Step) {
+		return false
+	}
+	p.Rounds[p.Step]++
+	clear(p.Passed)
+	p.Step = Work
+	return true
+}
+
+func (e Merge) apply(s *State) bool {
+	if !s.at(Deliver) || !s.Approved() {
+		return false
+	}
+	s.Progress.Candidate = e.Commit
+	s.Progress.Passed[Work], s.Progress.Passed[Review] = e.Commit, e.Commit
+	return true
+}
+
+func (e Land) apply(s *State) bool {
+	s.Progress.Passed[Check] = e.Commit
+	return Merge(e).apply(s)
+}
+
+func (e Finish) apply(s *State) bool {
+	if !s.at(End) || slices.ContainsFunc(Steps(), func(step Step) bool { return !s.HasPassed(step) }) {
+		return false
+	}
+	s.set(Done, "")
+	if e.NoChanges {
+		s.Reason = NoChanges
+	}
+	return true
+}
+
+func (e Stop) apply(s *State) bool {
+	if s.Status != InProgress || e.Reason.Status() == Done {
+		return false
+	}
+	s.set(e.Reason.Status(), e.Reason)
+	return true
+}
+
+func (Withdraw) apply(s *State) bool {
+	delete(s.Progress.Passed, Review)
+	delete(s.Progress.Passed, Deliver)
+	return true
+}
+
+func (Skip) apply(s *State) bool {
+	if s.Status == Done {
+		return false
+	}
+	s.set(Skipped, "")
+	return true
+}
+
+func (Reset) apply(s *State) bool {
+	if s.Status == InProgress {
+		return false
+	}
+	s.set(Pending, "")
+	return true
+}
+
+func (Accept) apply(s *State) bool {
+	if s.Status == InProgress {
+		return false
+	}
+	*s = State{Status: Done}
+	return true
+}
+
+func (Propose) apply(s *State) bool {
+	if s.Reason != NotDelivered || !s.Approved() {
+		return false
+	}
+	s.Progress.Step, s.Progress.Passed[Deliver] = End, s.Progress.Candidate
+	s.set(Done, "")
+	return true
+}

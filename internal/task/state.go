@@ -1,0 +1,59 @@
+package task
+
+import "github.com/belay-run/belay/internal/git/oid"
+
+// Step is one stage of the pipeline.
+type Step string
+
+// An attempt takes the steps in this order. A step that the project has not configured passes at once.
+const (
+	Work    Step = "work"
+	Check   Step = "check"
+	Review  Step = "review"
+	Deliver Step = "deliver"
+	// End follows the last step. Only from there can an attempt finish its task.
+	End Step = "end"
+)
+
+// Steps lists the steps in order.
+func Steps() []Step { return []Step{Work, Check, Review, Deliver} }
+
+// State is where a task stands.
+type State struct {
+	Status   Status   `json:"status"`
+	Reason   Reason   `json:"reason"`
+	Progress Progress `json:"-"`
+}
+
+// Progress is how far a task's work has come through the pipeline.
+type Progress struct {
+	// Step is the one to take next.
+	Step Step `json:"step,omitempty"`
+	// Candidate is the commit that the agent's work ended on. It is empty outside a repository.
+	Candidate oid.ID `json:"candidate,omitempty"`
+	// Passed names the commit that each step last passed. A pass counts only while that is the candidate.
+	Passed map[Step]oid.ID `json:"passed,omitempty"`
+	// Rounds counts how often each step has sent the work back in this attempt, and Limits how often it may.
+	Rounds map[Step]int `json:"rounds,omitempty"`
+	Limits map[Step]int `json:"limits,omitempty"`
+}
+
+// HasPassed reports whether step has passed the candidate.
+func (s State) HasPassed(step Step) bool {
+	commit, passed := s.Progress.Passed[step]
+	return passed && commit == s.Progress.Candidate
+}
+
+// Approved reports whether the candidate is past the review, so that only its delivery is left.
+func (s State) Approved() bool { return s.HasPassed(Review) }
+
+// MayRevise reports whether step may send the work back to the agent once more.
+func (s State) MayRevise(step Step) bool { return s.Progress.Rounds[step] < s.Progress.Limits[step] }
+
+// Outcome is the status as people read it, such as "failed (timed_out)".
+func (s State) Outcome() string {
+	if s.Reason == "" {
+		return string(s.Status)
+	}
+	return string(s.Status) + " (" + string(s.Reason) + ")"
+}

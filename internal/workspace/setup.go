@@ -1,0 +1,82 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/belay-run/belay/internal/attempt"
+	"github.com/belay-run/belay/internal/executor"
+	"github.com/belay-run/belay/internal/gate/hold"
+	"github.com/belay-run/belay/internal/sandbox"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/work"
+	"github.com/belay-run/belay/internal/worktree"
+)
+
+// prepare gives a fresh worktree what git leaves out of one, and runs setUp. With offline, no submodule is cloned from a URL.
+func (w *inWorktree) prepare(ctx context.Context, offline bool, setUp func(context.Context, io.Writer) error) error {
+	a := w.a
+	warnings, err := worktree.Prepare(ctx, a.Run.Checkout, a.Repo, a.Dir, offline)
+	a.Note(warnings...)
+	if err != nil {
+		return err
+	}
+	if err := setUp(ctx, io.Discard); err != nil {
+		return err
+	}
+	if !offline {
+		a.Note(worktree.MissingHooks(a.Run.GitConfig, a.Run.Checkout, a.Repo))
+	}
+	return worktree.MarkReady(string(a.Repo.Top))
+}
+
+func (w *inWorktree) setUp(ctx context.Context, log io.Writer) error {
+	return w.runSetup(ctx, w.Executor, w.a.Settings.Workspace.Setup, log)
+}
+
+// runSetup runs the command that installs the project's dependencies. Under the review gate it may push nothing.
+func (w *inWorktree) runSetup(ctx context.Context, on executor.Executor, line string, log io.Writer) error {
+	if line == "" {
+		return nil
+	}
+	a := w.a
+	w.yield() // The command mostly waits for the network.
+	command := a.Command(line, a.Settings.Workspace.SetupTimeout)
+	command.Setup = true
+	if a.Settings.Review.Enabled {
+		command.Hold = &hold.Spec{Dir: a.HoldDir() + "-setup", Workspace: text.Raw(a.Dir), Own: a.Repo, Refuse: true}
+	}
+	a.ShowPhase(task.SettingUp, "$ "+text.Line(line, 200))
+	output := &text.TailBuffer{Limit: work.CheckOutput}
+	exit, err := on.Exec(ctx, command, io.MultiWriter(log, output))
+	if command.Hold != nil {
+		err = errors.Join(err, command.Hold.Remove())
+	}
+	if err != nil || exit.Passed() {
+		return err
+	}
+	said := text.Tail(a.Masker.Mask(output.String()), 1500)
+	return setupExit{strings.TrimSuffix(fmt.Sprintf("workspace.setup (%s) %s: %s", text.Line(line, 200), exit, said), ": ")}
+}
+
+// setupExit is a set-up that ran and did not pass.
+type setupExit struct{ message string }
+
+func (e setupExit) Error() string { return e.message }
+
+// setupFailed is the pause for a set-up that could not be completed.
+func setupFailed(a *attempt.Attempt, reason task.PauseReason, cause error) error {
+	if sandbox.IsUnavailable(cause) {
+		return Unavailable(a.Task.ID, a.Masker.Mask(cause.Error()))
+	}
+	return unready(a, reason, cause, task.ChangeSetting.With("workspace.setup", "CMD").To("correct the command"))
+}
+
+// Unavailable is the pause for a task that its sandbox's backend could not run.
+func Unavailable(id task.ID, why string) *task.Pause {
+	return task.BackendUnavailable.Pausef(id, "task %d: %s", id, why).ThenRun(task.Doctor.With().To("check the fleet"))
+}
