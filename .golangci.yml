@@ -42,8 +42,24 @@ linters:
             - github.com/dustin/go-humanize
             - github.com/goccy/go-yaml
             - github.com/google/renameio/v2
+        task:
+          files: ["**/internal/task/**", "!$test"]
+          list-mode: strict
+          allow: [cmp$, fmt$, maps$, slices$, strconv$, strings$, time$, github.com/belay-run/belay/internal/fault$, github.com/belay-run/belay/internal/git/oid$]
+        fleet-is-a-backend:
+          files: ["!**/internal/fleet/**", "!**/internal/sandbox/backends/**", "!**/internal/cli/**", "!**/cmd/belay-fleet/**", "!$test"]
+          deny: [{pkg: github.com/belay-run/belay/internal/fleet, desc: the fleet is reached through package backends}]
+        use-cases:
+          files: ["!**/internal/cli/**", "!**/internal/hub/**", "!**/internal/mcp/**", "!**/internal/api/**", "!**/internal/project/**", "!$test"]
+          deny:
+            - {pkg: github.com/belay-run/belay/internal/api$, desc: only a front end spells a command line}
+            - {pkg: github.com/belay-run/belay/internal/project$, desc: only a front end opens a project}
+            - {pkg: github.com/belay-run/belay/internal/app/, desc: only package project and the front ends know a use case}
+        engine:
+          files: ["!**/internal/cli/**", "!**/internal/app/**", "!**/internal/engine/**", "!$test"]
+          deny: [{pkg: github.com/belay-run/belay/internal/engine, desc: nothing below the use cases imports the engine}]
         work:
-          files: ["**/internal/work/**", "**/internal/executor/**", "**/internal/fleet/**", "**/internal/agent/**", "**/donecheck/**"]
+          files: ["**/internal/work/**", "**/internal/executor/**", "**/internal/sandbox/**", "**/internal/fleet/**", "**/internal/agent/**", "**/donecheck/**"]
           deny: [{pkg: github.com/belay-run/belay/internal/store, desc: WORK has no database}]
   exclusions:
     rules:

@@ -67,7 +67,7 @@ func (p publisher) checkVerdict(ctx context.Context) error {
 		return nil
 	}
 	a.Judged = true
-	if !r.Verdict.Approves() {
+	if !r.Verdict.Approves() && r.Mode == task.Advisory {
 		a.Note("the work is not approved; the gate is advisory, so that holds nothing back")
 	}
 	if len(a.Gate.Tips) == 0 && len(a.Gate.Held) > 0 && r.Verdict == task.Unavailable {

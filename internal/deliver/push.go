@@ -31,14 +31,11 @@ func (p push) Changed() bool { return p.a.Result.Report == nil || p.a.Result.Rep
 
 // Conclude puts finished commits on the ledger, so that a later push of belay's may carry them.
 func (p push) Conclude(ctx context.Context, end attempt.End) (*Commits, error) {
-	a := p.a
-	if a.Result.Report == nil || end.Status != task.Done && end.Reason != task.NotDelivered {
+	a, state := p.a, p.a.State()
+	if a.Result.Report == nil || !state.Approved() || end.Status != task.Done && end.Reason != task.NotDelivered {
 		return nil, nil
 	}
-	tip := a.Head()
-	if state := a.State(); state.Approved() {
-		tip = cmp.Or(state.Progress.Candidate, tip)
-	}
+	tip := cmp.Or(state.Progress.Candidate, a.Head())
 	own := ownCommits(ctx, a, tip, "")
 	err := a.Run.Approvals.Append(ctx, approval.Completion(a.Task.ID, p.verdict(), slices.Concat(own, a.Result.Report.Authors().Pulled)))
 	if tip == a.Head() {

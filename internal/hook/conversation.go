@@ -118,11 +118,14 @@ func prune(ctx context.Context, repo *git.Repo) error {
 		return err != nil || time.UnixMicro(taken).After(cutoff)
 	}))
 	dir, dirErr := records()
+	if dirErr != nil {
+		return errors.Join(err, dirErr)
+	}
 	entries, _ := os.ReadDir(dir) // There is none before the first.
 	for _, entry := range entries {
 		if info, statErr := entry.Info(); statErr == nil && info.ModTime().Before(cutoff) {
 			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, entry.Name())))
 		}
 	}
-	return errors.Join(err, dirErr)
+	return err
 }

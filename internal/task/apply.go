@@ -152,10 +152,14 @@ func (Accept) apply(s *State) bool {
 }
 
 func (Propose) apply(s *State) bool {
-	if s.Reason != NotDelivered || !s.Approved() {
+	commit, ok := s.Proposal()
+	if !ok {
 		return false
 	}
-	s.Progress.Step, s.Progress.Passed[Deliver] = End, s.Progress.Candidate
+	s.Progress.Step, s.Progress.Candidate = End, commit
+	for _, step := range Steps() {
+		s.Progress.Passed[step] = commit
+	}
 	s.set(Done, "")
 	return true
 }

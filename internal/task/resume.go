@@ -18,6 +18,8 @@ type Facts struct {
 	Outdated bool
 	// Blocked says that a push was refused for a cause that only another review can lift.
 	Blocked bool
+	// Dropped says that pushes of the agent's were thrown away, and only the agent can make them again.
+	Dropped bool
 }
 
 // Resume returns s at the first step that still has to be taken. It keeps only the passes that the facts bear out.
@@ -27,6 +29,9 @@ func Resume(s State, f Facts) State {
 	next := s.clone()
 	p := &next.Progress
 	switch {
+	case f.Dropped && !f.Reopened:
+		p.Step = Work
+		clear(p.Passed)
 	// Commits that others added after an interruption stay out of the delivery. A person's retry asks for them.
 	case approvalHolds && (!f.Reopened || unchanged && !f.Blocked):
 		p.Step = Deliver

@@ -47,6 +47,13 @@ func (s State) HasPassed(step Step) bool {
 // Approved reports whether the candidate is past the review, so that only its delivery is left.
 func (s State) Approved() bool { return s.HasPassed(Review) }
 
+// Proposal is the commit that can go out as a pull request when the delivery has failed.
+// That is the last one to have passed the check, which an unchecked merge may have replaced as the candidate.
+func (s State) Proposal() (commit oid.ID, ok bool) {
+	commit, checked := s.Progress.Passed[Check]
+	return commit, checked && s.Reason == NotDelivered && s.Approved()
+}
+
 // MayRevise reports whether step may send the work back to the agent once more.
 func (s State) MayRevise(step Step) bool { return s.Progress.Rounds[step] < s.Progress.Limits[step] }
 

@@ -60,7 +60,8 @@ func (a Agent) Turn(ctx context.Context, turn agent.Turn) (agent.Reply, error) {
 	turn.ReadOnly = turn.ReadOnly || turn.NoTools
 	user, err := readUserConfig(turn.Env)
 	if err != nil {
-		return agent.Reply{Failure: &agent.Failure{Kind: agent.BadSetup, Message: err.Error()}}, nil //nolint:nilerr // The fault is the agent's.
+		failure := &agent.Failure{Kind: agent.BadSetup, Message: err.Error()}
+		return agent.Reply{Conversation: turn.Resume, Failure: failure}, nil //nolint:nilerr // The fault is the agent's.
 	}
 	var reply agent.Reply
 	run := func(flags []string) error {

@@ -33,17 +33,18 @@ func (h Handler) Task(ctx context.Context, id task.ID) (opened forge.Opened, err
 		head: t.Work.Head, title: t.Title,
 		branch: cmp.Or(t.Place.Branch, t.Branch(h.Home.Dir.Feature())), base: cmp.Or(t.Place.Home(), t.Work.Branch),
 	}
+	checked, undelivered := t.Proposal()
 	if t.Approved() {
-		pr.head = cmp.Or(t.Progress.Candidate, pr.head)
+		pr.head = cmp.Or(checked, pr.head)
 	}
-	switch undelivered := t.Reason == task.NotDelivered && t.Reopens() && t.Approved(); {
-	case t.Status != task.Done && !undelivered:
+	switch {
+	case t.Status != task.Done && !(undelivered && t.Reopens()):
 		return opened, fault.Refused.Errorf("task %d is %s; only work that is done, or approved and not delivered, is proposed", id, t.Outcome())
 	case t.Work.Commits == 0 || pr.base == "":
 		return opened, fault.Refused.Errorf("task %d has no commits on a branch to propose", id)
 	}
 	if t.Gate == nil && t.Approved() && t.Place.Isolation.Merges() {
-		if err := h.recordUnmerged(ctx, repo, t); err != nil {
+		if err := h.recordUnmerged(ctx, repo, t, pr.head); err != nil {
 			return opened, err
 		}
 	}
@@ -57,12 +58,12 @@ func (h Handler) Task(ctx context.Context, id task.ID) (opened forge.Opened, err
 }
 
 // recordUnmerged puts the commits of a task that could not be merged on record as its finished work.
-func (h Handler) recordUnmerged(ctx context.Context, repo *git.Repo, t *record.Task) error {
+func (h Handler) recordUnmerged(ctx context.Context, repo *git.Repo, t *record.Task, head git.OID) error {
 	target, err := repo.Resolve(ctx, string(git.BranchRef(t.Place.Target)))
 	if err != nil {
 		return err
 	}
-	commits, err := repo.Commits(ctx, git.Range{Tips: []git.OID{t.Progress.Candidate}, Not: []git.OID{target, t.Work.Base}})
+	commits, err := repo.Commits(ctx, git.Range{Tips: []git.OID{head}, Not: []git.OID{target, t.Work.Base}})
 	if err != nil {
 		return err
 	}

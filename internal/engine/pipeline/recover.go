@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,10 +38,10 @@ func Recover(ctx context.Context, run *attempt.Run, settings *config.Config, row
 	if ended > 0 && !gone {
 		a.Notef("belay ended %s that the killed run left behind", text.Count(ended, "process"))
 	}
-	if b := row.Baseline; b != nil && !gone && (a.Repo == nil || b.Top != string(a.Repo.Top)) {
-		a.Note("the project was moved, or its repository removed, while the task was unfinished: its uncommitted changes now count as yours")
-		row.Baseline, row.Starts, stored.Gate = nil, nil, nil
-		a.Withdraw()
+	if row.Baseline != nil && !gone {
+		if err := forgetLostBaseline(ctx, a); err != nil {
+			return err
+		}
 	}
 	t := &try{a: a, ws: ws, gate: keeper.Recover(a, ws)}
 	t.delivery = deliver.For(a, ws, t.gate, nil, mergequeue.Queue{})
@@ -55,6 +56,24 @@ func Recover(ctx context.Context, run *attempt.Run, settings *config.Config, row
 		return err
 	}
 	return a.Repo.Trace().Remove()
+}
+
+// forgetLostBaseline drops what the attempt began from, if the repository is no longer the one that has it.
+func forgetLostBaseline(ctx context.Context, a *attempt.Attempt) error {
+	if a.Repo != nil && a.Row.Baseline.Top == string(a.Repo.Top) {
+		start, _ := work.SnapshotOf(a.Row.Starts, a.Repo)
+		began := cmp.Or(start.Commit, a.Base())
+		if began == "" {
+			return nil
+		}
+		if found, err := a.Repo.Resolve(ctx, string(began)); found != "" || err != nil {
+			return err
+		}
+	}
+	a.Note("the project was moved, or its repository removed, while the task was unfinished: its uncommitted changes now count as yours")
+	a.Row.Baseline, a.Row.Starts, a.Task.Gate = nil, nil, nil
+	a.Withdraw()
+	return nil
 }
 
 // salvage reads and saves the tree as the killed attempt has left it.

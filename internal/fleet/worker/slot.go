@@ -39,10 +39,13 @@ func (s *slot) path(name string) string { return filepath.Join(s.dir, name) }
 
 func (w *worker) openSlot(name string) (s *slot, took bool, err error) {
 	s = &slot{dir: w.path(boxesDir, name), lock: flock.New(w.path(boxesDir, name+".lock")), trash: salvage.NewTrash(w.path(keptDir))}
-	if took, err = s.lock.TryLock(); took {
-		s.box, err = box.Open(s.path("box"))
+	if took, err = s.lock.TryLock(); !took {
+		return nil, false, err
 	}
-	return s, took, err
+	if s.box, err = box.Open(s.path("box")); err != nil {
+		return nil, false, errors.Join(err, s.lock.Unlock())
+	}
+	return s, true, nil
 }
 
 // empty deletes a slot. A clone with work that has not left the worker is kept.
@@ -86,7 +89,7 @@ func (w *worker) sweepSlots() error {
 			continue
 		}
 		s, took, slotErr := w.openSlot(entry.Name())
-		if took && slotErr == nil {
+		if took {
 			slotErr = s.empty()
 			if s.trash.Used() {
 				w.Say("a clone that a killed worker left is kept for 30 days in " + string(s.trash))

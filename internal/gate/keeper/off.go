@@ -15,8 +15,8 @@ import (
 type off struct {
 	a  *attempt.Attempt
 	ws workspace.Workspace
-	// wasOn says that the task's last attempt had a gate, whose held pushes are now dropped.
-	wasOn bool
+	// dropped says that the gate held pushes when it was switched off.
+	dropped bool
 }
 
 func switchOff(a *attempt.Attempt, ws workspace.Workspace) off {
@@ -28,10 +28,13 @@ func switchOff(a *attempt.Attempt, ws workspace.Workspace) off {
 		a.Task.LeaveGate("the review gate was switched off")
 		a.Review = a.Task.Review // The findings still explain the commits that were rejected.
 	}
-	return off{a: a, ws: ws, wasOn: was != nil}
+	return off{a: a, ws: ws, dropped: was != nil && len(was.Held) > 0}
 }
 
 func (k off) Run(context.Context, string) (attempt.Outcome, error) {
+	if r := k.a.Review; r != nil && r.Verdict.Approves() {
+		k.a.Review = nil // That approval was for other commits.
+	}
 	return attempt.Passed(task.Review, k.a.Head()), nil
 }
 
@@ -45,7 +48,9 @@ func (k off) Facts(ctx context.Context) (task.Facts, error) {
 		return task.Facts{Lost: true}, nil
 	}
 	stands, err := k.a.Repo.Contains(ctx, head, candidate)
-	return task.Facts{Moved: head != candidate, Lost: !stands, Outdated: k.wasOn}, err
+	// After a merge it is belay that pushes, so nothing is missing.
+	dropped := k.dropped && !k.a.Place.Isolation.Merges()
+	return task.Facts{Moved: head != candidate, Lost: !stands, Dropped: dropped}, err
 }
 
 // Plan is for a sandbox, whose pushes are held with or without a gate.
