@@ -28,9 +28,11 @@ test-full: tools test-programs ## Install every tool, build belay-fleet for macO
 
 test-reftable: test-programs ## Run the stories and the packages that are about git on git 2.56, with reftable.
 	BELAY_TEST_BUILT='$(BUILT)' GO=$(GO) scripts/test-reftable
+	BELAY_TEST_BUILT='$(BUILT)' GO=$(GO) scripts/test-reftable ./soak -run '^Test(Merges|Verdict)'
 
 test-versions: ## Run the stories on git 2.56, and as an ordinary user. ON="2.56:user 2.56:root 2.39:user" picks among those.
 	GO=$(GO) scripts/test-versions $(ON)
+	GO=$(GO) PACKAGES=./soak scripts/test-versions $(ON)
 
 KILLS ?= 1000
 SEED ?= 1

@@ -18,15 +18,9 @@ import (
 
 // samples has, for each large matrix, the only cases that make test runs.
 var samples = map[string][]string{
-	"TestMerges/ungated":                {"check", "conflict", "teammate"},
-	"TestMergesOnceWhateverCrashes":     {"run_-j_2,_gate_true,_merged", "run_--git,_gate_false,_pushed"},
-	"TestRunRecoversFromEachCrashPoint": {"check-ended", "turn-ended_recovery-ended-processes_work-saved_outcome-recorded_run-recorded"},
-	"TestVerdictApprovalIsDeliveredOnce": {
-		"[review-ended]", "[verdict-recorded_work-saved_attempt-recorded_pushed_delivery-recorded]",
-	},
-	"TestVerdictRetryOrApproveIsKilled": {"review_retry_1_review-ended", "review_approve_1_--reason_fine_verdict-recorded"},
-	"TestDyingAtTheDoor":                {"index-changed"},
-	"TestHalfSetAside":                  {"files-set-aside"},
+	"TestMerges/ungated": {"check", "conflict", "teammate"},
+	"TestDyingAtTheDoor": {"index-changed"},
+	"TestHalfSetAside":   {"files-set-aside"},
 }
 
 // slowStories are left out of make test. Most start a real agent or a toolchain several times.

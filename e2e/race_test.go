@@ -82,7 +82,7 @@ func TestTheHubHasNoDataRace(t *testing.T) {
 		h.gives("POST /api/tasks"+project, `{"title": "Another"}`, 200, `"title":"Another"`)
 		h.gives("PATCH /api/options"+project, `{"committed": true}`, 200, `"committed":true`)
 	}
-	s.diesAt(crash.AttemptRecorded, "")
+	s.diesAt(crash.AttemptRecorded, ".")
 	s.await("belay events | grep -q 'was killed'")
 }
 

@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/testkit/crashtest"
 	"github.com/belay-run/belay/internal/testkit/gittest"
 )
 
@@ -81,8 +83,13 @@ func (s scene) start(script string) *running {
 	return r
 }
 
-// killed is the exit code of a process that died of a signal.
-const killed = -1
+const killed = crashtest.Killed
+
+// diesAt has a run in dir die at a crash point. It is for the few tests that package soak has no scene for.
+func (s scene) diesAt(point crash.Point, dir string) {
+	s.Helper()
+	s.start("cd " + dir + "; exec env " + crashtest.DieAt(point) + " belay run").exits(killed)
+}
 
 // exits waits for the script, which must end with code.
 func (r *running) exits(code int) (stdout, stderr string) {

@@ -2,13 +2,45 @@ package e2e
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"testing"
-
-	"github.com/belay-run/belay/internal/crash"
 )
+
+// forgetful commits a.txt, and b.txt only once it is handed back. It says
+// TASK_DONE every time.
+const forgetful = `
+	echo "$BELAY_ATTEMPT" >>"$WORK/turns"
+	if [ ! -e a.txt ]; then echo a >a.txt; echo b >b.txt; git add a.txt; git commit -qm a a.txt; fi
+	if [ "$BELAY_TURN" = 2 ]; then git add b.txt; git commit -qm b b.txt; fi
+	echo TASK_DONE`
+
+// addUsersEdits leaves a staged, an unstaged and an untracked change.
+func (s scene) addUsersEdits() {
+	s.sh(`echo staged >README.md; git add README.md; echo unstaged >README.md; echo untracked >scratch.txt`)
+}
+
+// recovered holds the invariants of a finished task, whatever befell its runs.
+func (s scene) recovered(attempts int) {
+	s.Helper()
+	s.stands(standing{"done", "", attempts})
+	s.prints(`git log --format=%s`, "b\na\nstart\n")
+	s.prints(`git status --porcelain; git show :README.md; cat README.md scratch.txt`, "MM README.md\n?? scratch.txt\nstaged\nunstaged\nuntracked\n")
+	s.prints(`git fsck --no-dangling; find .git -name '*.lock'; belay decision list --json`, "[]\n")
+	s.prints(`tail -n 1 "$WORK/turns"`, fmt.Sprintln(attempts))
+	s.matches(s.sh("belay task show 1"), `Commits: +2 `)
+	s.matches(s.sh("belay status"), `State: idle`)
+
+	events := s.sh("belay events")
+	count := func(kind string) int { return strings.Count(events, "  "+kind+" ") }
+	if count("task_done") != 1 || count("task_started") != attempts || count("task_aborted") != attempts-1 ||
+		count("session_started") != count("session_ended")+count("session_paused") {
+		s.Errorf("the journal does not end each attempt and each run once:\n%s", events)
+	}
+}
 
 // hangs is shell that holds the scene's lifeline and, until $WORK/go exists, does not end.
 const hangs = `
@@ -96,15 +128,5 @@ func TestNextRunEndsWhatAKilledOneLeft(t *testing.T) {
 		t.Error("the killed run's agent is still alive")
 	}
 	s.matches(stderr, `(?s)pending \(interrupted\).*ended \d+ process.*attempt 2 started`)
-	s.recovered(2)
-}
-
-func TestLockLeftByAKilledRunIsNamed(t *testing.T) {
-	s := newScene(t, forgetful)
-	s.addUsersEdits()
-	s.diesAt(crash.TurnEnded, "")
-	stdout, _ := s.start("touch .git/index.lock .git/refs/belay/stale.lock; belay run").exits(3)
-	s.matches(stdout, `rm /\S*\.git/index\.lock\n`)
-	s.sh("rm .git/index.lock; belay run --max-failures 1")
 	s.recovered(2)
 }

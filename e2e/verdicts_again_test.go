@@ -29,7 +29,7 @@ func TestVerdictRetryRepeatsOnlyTheDelivery(t *testing.T) {
 	s.stands(standing{"done", "", 1})
 	s.called("agent review")
 	s.published("HEAD")
-	s.recordedOnce("review")
+	s.reviewedOnce()
 }
 
 func TestVerdictIsOverruledAtTheCap(t *testing.T) {

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/testkit/crashtest"
 	"github.com/belay-run/belay/internal/testkit/suite"
 )
 
@@ -27,7 +29,7 @@ const randomAgent = `
 	edit() { echo "line-$(fresh)-end" >>a.txt; git add a.txt; }
 	set +e; eval "$(sed -n "$(grep -c agent "$WORK/calls")p" "$WORK/moves")" >&2`
 
-func pick(r *rand.Rand, from ...string) string { return from[r.IntN(len(from))] }
+func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }
 
 var verdictSeeds = suite.Pick(2, 60)
 
@@ -64,7 +66,7 @@ func TestVerdictCoversEveryPublishedCommit(t *testing.T) {
 			for range 5 {
 				step := pick(r, "belay task reset 1", "belay task reset 1", "belay task add More", "belay review retry 1",
 					"belay task skip 1; belay task add More", "git commit -q --amend --allow-empty -m mine; belay review retry 1",
-					"BELAY_CRASH_AT="+pick(r, "review-ended", "verdict-recorded", "pushed")+" belay run")
+					crashtest.DieAt(pick(r, crash.ReviewEnded, crash.VerdictRecorded, crash.Pushed))+" belay run")
 				step += "; belay run --keep-going --max-failures 1"
 				story.WriteString("$ " + step + "\n" + s.sh("set +e; exec 2>&1; "+step+"; true"))
 			}

@@ -77,11 +77,11 @@ func (s trial) published(commit string) {
 	s.prints("git rev-parse origin/main", s.sh("git -C ../remote.git rev-parse main"))
 }
 
-// recordedOnce requires exactly one event of a type.
-func (s trial) recordedOnce(kind string) {
+// reviewedOnce requires exactly one review event.
+func (s trial) reviewedOnce() {
 	s.Helper()
-	if events := s.sh("belay events --json"); strings.Count(events, `"type":"`+kind+`"`) != 1 {
-		s.Errorf("want one %s event in:\n%s", kind, s.sh("belay events"))
+	if events := s.sh("belay events --json"); strings.Count(events, `"type":"review"`) != 1 {
+		s.Errorf("want one review event in:\n%s", s.sh("belay events"))
 	}
 }
 

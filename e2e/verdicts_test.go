@@ -52,7 +52,7 @@ func TestVerdictInEachMode(t *testing.T) {
 			})
 			s.shows("belay task show 1", tt.shown)
 			s.shows("belay task show 1", `Push: +main to origin at \w+: `+fate)
-			s.recordedOnce("review")
+			s.reviewedOnce()
 		})
 	}
 }
@@ -71,7 +71,7 @@ func TestVerdictFixRoundIsCheckedAgain(t *testing.T) {
 	s.shows("cat ../review.2", `(?s)asked for last time.*flaw 1.*\+mended`)
 	s.published("HEAD")
 	s.reviewIs(map[string]string{"verdict": `"approve"`, "rounds": "2", "findings": `\[\]`})
-	s.recordedOnce("review")
+	s.reviewedOnce()
 	s.prints("belay status | grep -c rejected || true", "0\n")
 }
 

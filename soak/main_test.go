@@ -72,7 +72,8 @@ func withBinary(m *testing.M) (code int, err error) {
 // linkPrograms names what a scene may run, so that none reaches this machine's own agents or sleep inhibitor.
 func linkPrograms(bin string) (err error) {
 	optional := []string{"bwrap"}
-	for _, name := range append([]string{"git", "sh", "env", "cat", "chmod", "cut", "dd", "grep", "head", "mkdir", "rm", "sed", "sleep", "touch"}, optional...) {
+	required := []string{"git", "sh", "env", "cat", "chmod", "cut", "dd", "find", "grep", "head", "mkdir", "rm", "sed", "sleep", "sort", "tail", "touch"}
+	for _, name := range slices.Concat(required, optional) {
 		path, lookErr := exec.LookPath(name)
 		if lookErr == nil {
 			lookErr = os.Symlink(path, filepath.Join(bin, name))

@@ -5,18 +5,18 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/testkit/crashtest"
 )
 
-// killed is the exit code of a process that died of a signal.
-const killed = -1
+const killed = crashtest.Killed
 
 // start is the visit with which every command begins.
 const start = "start:1"
@@ -56,7 +56,7 @@ func (s *scene) give(script string, m *mishap) (e ending) {
 	cmd.Env = append(cmd.Env, "BELAY_CRASH_TRACE=1")
 	exact := m != nil && m.strike == nil && m.delay == 0
 	if exact {
-		cmd.Env = append(cmd.Env, "BELAY_CRASH_AT="+m.after)
+		cmd.Env = append(cmd.Env, crashtest.DieAt(crash.Point(m.after)))
 	}
 	output, err := cmd.StdoutPipe()
 	cmd.Stderr = cmd.Stdout
@@ -93,12 +93,21 @@ func (s *scene) give(script string, m *mishap) (e ending) {
 	err = cmd.Wait()
 	s.check(lines.Err())
 	e.code = cmd.ProcessState.ExitCode()
+	s.hadKill = s.hadKill || e.code == killed
 	fmt.Fprintf(&s.log, "[%v]\n", errors.Join(err))
 	// The signal may have found the command finished.
 	if e.struck = e.struck && (m.strike != nil || e.code == killed); e.struck {
 		strikes.Add(1)
 	}
 	return e
+}
+
+// diesIn gives a command that must die at its first visit of a crash point.
+func (s *scene) diesIn(st step, point crash.Point) {
+	s.Helper()
+	if !s.give(st.script, &mishap{moment: moment{after: string(point) + ":1"}}).struck {
+		s.Fatalf("belay never got to %s\n%s", point, s.lastWords())
+	}
 }
 
 // strikes counts the mishaps that befell a running command.
@@ -203,6 +212,12 @@ func (s *scene) outwaitRefLock(st step) bool {
 	if takesOver.MatchString(st.script) || !strings.Contains(s.lastWords(), "cannot lock ref") {
 		return false
 	}
+	return s.outwaitProcesses()
+}
+
+// outwaitProcesses reports whether the scene's processes all end in time.
+func (s *scene) outwaitProcesses() bool {
+	s.Helper()
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
 		left, err := s.processes()
 		if s.check(err); len(left) == 0 {
@@ -210,25 +225,6 @@ func (s *scene) outwaitRefLock(st step) bool {
 		}
 	}
 	return false
-}
-
-// removeAgentsLocks does as the user is told, where recovery has ended an agent's git in the
-// instant between making a lock and noting it for removal. It reports whether there was one.
-func (s *scene) removeAgentsLocks() bool {
-	s.Helper()
-	if !strings.Contains(s.log.String(), "that the killed run left behind") || !strings.Contains(s.lastWords(), ".lock") {
-		return false
-	}
-	removed := false
-	s.check(filepath.WalkDir(s.path("repo/.git"), func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !strings.HasSuffix(entry.Name(), ".lock") || strings.Contains(path, "/refs/belay/") {
-			return err
-		}
-		s.Logf("the user removes %s", path)
-		removed = true
-		return os.Remove(path)
-	}))
-	return removed
 }
 
 // listed is what belay lists of a task.

@@ -2,14 +2,10 @@ package soak
 
 import (
 	"cmp"
-	"errors"
 	"go/ast"
 	"go/parser"
 	"go/token"
 	"go/types"
-	"os"
-	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,7 +19,7 @@ import (
 var unswept = []string{"piece-recorded", "piece-started", "segment-played", "piece-ended"}
 
 // TestCrashPoints requires a scenario for each point. Under make soak it dies at every visit in every scenario;
-// otherwise only at the first visit of those that e2e leaves out, in the scenario that gets there soonest.
+// otherwise only at the first visit of each point, in the scenario that gets there soonest.
 func TestCrashPoints(t *testing.T) {
 	suite.FullOnly(t)
 	t.Parallel()
@@ -48,8 +44,8 @@ func TestCrashPoints(t *testing.T) {
 		}
 	})
 	// A scenario that was skipped may be the one that reaches a point.
-	complete, stories := len(cost) == len(scenarios()), storySource(t)
-	for name, point := range declaredPoints(t) {
+	complete := len(cost) == len(scenarios())
+	for _, point := range declaredPoints(t) {
 		trials := reaching[point]
 		if exempt := !soaking() && slices.Contains(unswept, point); exempt && len(trials) > 0 {
 			t.Errorf("a scenario reaches the crash point %s; take it off the list unswept", point)
@@ -57,9 +53,7 @@ func TestCrashPoints(t *testing.T) {
 			t.Errorf("no scenario reaches the crash point %s; add one to soak/scenarios_test.go", point)
 		}
 		slices.SortStableFunc(trials, func(a, b trial) int { return cmp.Or(cost[a.name]-cost[b.name], cmp.Compare(a.name, b.name)) })
-		if !soaking() && regexp.MustCompile(`\bcrash\.`+name+`\b`).Match(stories) {
-			continue
-		} else if !soaking() {
+		if !soaking() {
 			trials = trials[:min(len(trials), 1)]
 		}
 		for _, tr := range trials {
@@ -84,35 +78,23 @@ func (tr trial) insist(t *testing.T) {
 	giveUp("belay never got there")
 }
 
-// declaredPoints has each point by its name in Go. It reads the source, so that no list can fall behind.
-func declaredPoints(t *testing.T) map[string]string {
+// declaredPoints reads the source, so that no list can fall behind.
+func declaredPoints(t *testing.T) (points []string) {
 	file, err := parser.ParseFile(token.NewFileSet(), "../internal/crash/points.go", nil, 0)
 	if err != nil {
 		t.Fatal(err)
 	}
-	points := map[string]string{}
 	for node := range ast.Preorder(file) {
 		if spec, ok := node.(*ast.ValueSpec); ok {
-			if points[spec.Names[0].Name], err = strconv.Unquote(types.ExprString(spec.Values[0])); err != nil {
+			point, err := strconv.Unquote(types.ExprString(spec.Values[0]))
+			if err != nil {
 				t.Fatal(err)
 			}
+			points = append(points, point)
 		}
 	}
 	if len(points) == 0 {
 		t.Fatal("no crash point is declared")
 	}
 	return points
-}
-
-// storySource is the source of the crash tests in e2e, all of which make test-full runs.
-func storySource(t *testing.T) (source []byte) {
-	files, err := filepath.Glob("../e2e/*crash*_test.go")
-	for _, file := range files {
-		text, readErr := os.ReadFile(file)
-		source, err = append(source, text...), errors.Join(err, readErr)
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	return source
 }

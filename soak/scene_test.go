@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/belay-run/belay/internal/testkit/gittest"
 )
 
 // scene is one playing of a scenario. In its directory are the project (repo), its
@@ -28,6 +30,8 @@ type scene struct {
 	env []string
 	// log has each command that the user gave, and what it printed.
 	log strings.Builder
+	// hadKill says that one of those commands was killed.
+	hadKill bool
 	// heldUp lets stopped processes go on.
 	heldUp errgroup.Group
 }
@@ -87,6 +91,7 @@ func (s *scene) original(name string, prepare func(*scene)) string {
 func (s *scene) copyOriginal() {
 	started := s.original("start", func(made *scene) {
 		s.check(os.CopyFS(made.path("stage"), os.DirFS("testdata")))
+		s.check(os.WriteFile(made.path(".gitconfig"), []byte(gittest.RefFormatConfig()), 0o644))
 		made.sh(`. "$STAGE/start"`)
 	})
 	s.copyFrom(s.original(s.name, func(made *scene) {
