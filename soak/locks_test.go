@@ -79,7 +79,7 @@ const diesInCommit = `write work; git add $dir
 var withDeadlyHook = scenario{
 	name: "deadly-hook", ends: "done", merges: true,
 	setUp: `clean_tree; belay task add Work; mkdir "$STAGE/hooks"; hook=$STAGE/hooks/reference-transaction
-		printf '#!/bin/sh\n%s\n' 'kill -9 $PPID; ` + killsBelay + `' >"$hook"; chmod +x "$hook"`,
+		printf '#!/bin/sh\n%s\n' '[ $1 = prepared ] || exit 0; kill -9 $PPID; ` + killsBelay + `' >"$hook"; chmod +x "$hook"`,
 }
 
 func TestUserRemovesTheLockOfAnAgentThatWasCutOff(t *testing.T) {
