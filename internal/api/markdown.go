@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/report"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -110,13 +111,8 @@ func (t Reported) describe(b *strings.Builder) {
 		fmt.Fprintf(b, "  - %s %s\n", commit.OID.Short(), text.Code(commit.Subject, 120))
 	}
 	if r := t.Verdict; r != nil {
-		fmt.Fprintf(b, "- Review: %s (%s, %s) %s\n", r.Label(), text.Code(string(r.Provider)+" "+r.Model, 100), text.Count(r.Rounds, "round"), text.Code(r.Summary, 500))
-		for _, finding := range r.Findings[:min(len(r.Findings), 10)] {
-			fmt.Fprintf(b, "  - %s\n", text.Code(finding.String(), 300))
-		}
-		if r.Overrule != nil {
-			fmt.Fprintf(b, "- Overruled because: %s\n", text.Code(r.Overrule.Reason, 500))
-		}
+		verdict, findings, overrule := record.ReviewMarkdown(r)
+		b.WriteString(verdict + findings + overrule)
 	} else if t.Commits > 0 {
 		b.WriteString("- Review: none\n")
 	}

@@ -41,7 +41,7 @@ type AgentChoice struct {
 	Adopted bool
 }
 
-// Choose completes changes with a provider, where there is none yet: an installed one, or else that of fallback.
+// Choose adds a provider to changes if none is set: an installed one, or else the one in fallback.
 func (s *AgentChoice) Choose(settings *config.Config, changes, fallback []config.Change) ([]config.Change, error) {
 	if err := settings.With(changes...); err != nil {
 		return nil, err
@@ -50,7 +50,8 @@ func (s *AgentChoice) Choose(settings *config.Config, changes, fallback []config
 		return slices.ContainsFunc(changes, func(c config.Change) bool { return c.Key.Name == name && c.Value != "" })
 	}
 	provider := settings.Provider
-	switch installed := providers.Installed(); {
+	installed := providers.Installed()
+	switch {
 	case given(config.Command) && !given(config.Provider):
 		provider = agent.Command
 	case given(config.Command) && !provider.HasCommand():

@@ -91,15 +91,14 @@ const (
 
 // StateOf returns the state of a project whose latest run is last, and the process id of the run if that is going.
 func StateOf(dir statedir.Dir, last store.Run) (state State, pid int, err error) {
-	switch pid, running, err := dir.Runner(); {
-	case running:
+	pid, running, err := dir.Runner()
+	if running {
 		return Running, pid, err
-	case last.Pause != nil:
+	} else if last.Pause != nil {
 		return Paused, 0, err
-	default:
-		return Idle, 0, err
 	}
+	return Idle, 0, err
 }
 
-// ProposedBranch stands beside the settings while a run's pull request is unfinished. Its value is the branch, a space and the base.
+// ProposedBranch is the settings key that is set while a run's pull request is unfinished. Its value is "BRANCH BASE".
 const ProposedBranch = "run.pull_request"

@@ -178,7 +178,7 @@ func (a *invocation) doctorCommand() *cobra.Command {
 		Use: "doctor", Short: "Check everything that a run needs", Args: cobra.NoArgs,
 		Long: "Check everything that a run needs, without prompting and without calling a model. It exits with 1 if it finds a problem.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			findings, err := a.examine(cmd.Context())
+			findings, err := a.preflight(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -198,11 +198,11 @@ func (a *invocation) doctorCommand() *cobra.Command {
 	}
 }
 
-// examine makes a finding of a project that cannot be opened, too.
-func (a *invocation) examine(ctx context.Context) ([]preflight.Finding, error) {
+// preflight makes a finding of a project that cannot be opened, too.
+func (a *invocation) preflight(ctx context.Context) ([]preflight.Finding, error) {
 	p, err := project.Open(ctx, a.dir, a.by())
 	if err != nil {
 		return doctor.Unopened(ctx, err), nil
 	}
-	return p.Doctor.Examine(ctx), p.Close()
+	return p.Doctor.Preflight(ctx), p.Close()
 }

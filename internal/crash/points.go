@@ -83,7 +83,7 @@ const (
 	PullRequestRecorded  Point = "pull-request-recorded"
 )
 
-// The points of a piece of work on the fleet.
+// The points of a job on the fleet.
 const (
 	PieceRecorded Point = "piece-recorded"
 	PieceStarted  Point = "piece-started"

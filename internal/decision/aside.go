@@ -26,8 +26,8 @@ func (d Handler) SetAside(ctx context.Context, id task.ID) (Done, error) {
 		if err != nil {
 			return Done{}, err
 		}
-		if a.cut.over {
-			return d.recordAside(ctx, id, Done{}, a.cut.branch)
+		if a.over {
+			return d.recordAside(ctx, id, Done{}, a.branch)
 		}
 		c, err := d.open(ctx, id, a.now, a.last, whyAside(id), a.paths)
 		if err != nil {
@@ -46,11 +46,12 @@ func (d Handler) SetAside(ctx context.Context, id task.ID) (Done, error) {
 }
 
 func (d Handler) recordAside(ctx context.Context, id task.ID, done Done, branch string) (Done, error) {
-	done.Message, done.Next = fmt.Sprintf("task %d had nothing left to set aside", id), task.Run.With()
+	done.Next = task.Run.With()
+	done.Message = fmt.Sprintf("task %d had nothing left to set aside", id)
 	if branch != "" {
 		done.Message = fmt.Sprintf("task %d's work is on the branch %s", id, branch)
 	}
-	return done, d.Update(ctx, func(tx *store.Tx) error {
+	return done, d.Home.Update(ctx, func(tx *store.Tx) error {
 		t, err := tx.ChangeTask(id, func(t *record.Task) {
 			t.Work = record.Work{Saved: t.Work.Saved, Aside: branch, Base: t.Work.Base, Head: t.Work.Head}
 			t.Note(done.Message)
@@ -68,75 +69,90 @@ func (d Handler) recordAside(ctx context.Context, id task.ID, done Done, branch 
 		if err := tx.Record(journal.TaskSetAside, id, journal.Detail{Message: done.Message, Ref: done.Saved}); err != nil {
 			return err
 		}
-		return d.WriteCarry(t)
+		return d.Home.WriteCarry(t)
 	})
 }
 
-// aside is a task about to be set aside.
+// aside is a task about to be set aside, and the tree that it is in.
 type aside struct {
 	task *record.Task
-	cut  cutOff
-	now  *scan.State
-	last salvage.Snapshot
+	// branch is the branch that an interrupted set-aside has made, or "".
+	// over says that nothing is left of that one but to record it.
+	branch string
+	over   bool
+	now    *scan.State
+	// saved is what the task's last snapshot holds. last is reused if the tree still matches it.
+	saved salvage.Manifest
+	last  salvage.Snapshot
+	// ownOperation says that the tree is in a merge or rebase that the task left.
+	ownOperation bool
 	// own are the task's uncommitted paths, and paths all that will change.
 	own, paths []text.Raw
-	// saved is the task's last snapshot.
-	saved salvage.Manifest
 	// tip is where the task's branch is, and target the commit that it goes back to.
 	tip, target git.OID
 }
 
+// read loads the tree and the task's last snapshot.
+func (a *aside) read(ctx context.Context, repo *git.Repo) (err error) {
+	if a.now, err = scan.Read(ctx, repo, a.task.Work.Carry.Rules()); err != nil {
+		return err
+	}
+	if a.last.Commit, err = repo.Resolve(ctx, string(a.task.Work.Saved)); err != nil {
+		return err
+	}
+	if a.saved, err = salvage.Read(ctx, repo, a.last.Commit); err != nil {
+		return err
+	}
+	a.ownOperation, err = ownsOperation(ctx, a.now, a.task.Work, a.saved)
+	return err
+}
+
+// prepareAside works out what setting a task aside would change, or refuses. It changes nothing.
 func (d Handler) prepareAside(ctx context.Context, id task.ID) (*aside, error) {
-	t, err := d.Task(ctx, id)
+	t, err := d.Home.Task(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	repo, err := d.Dir.Repo(ctx)
+	repo, err := d.Home.Dir.Repo(ctx)
 	if err != nil {
 		return nil, err
 	}
-	a := &aside{task: t}
-	if a.cut, err = d.cutOff(ctx, t); err != nil || a.cut.over {
+	a, err := d.resumeAside(ctx, t)
+	if err != nil || a.over {
 		return a, err
 	}
 	if t.Work.Open && t.Place.Isolation.Merges() && !onOwnBranch(ctx, repo, t) {
-		if a.cut.branch != "" {
-			return nil, fault.Refused.Errorf("some of task %d's work has come along to this branch; first go back with: git switch %s", id, text.ShellWord(t.Place.Branch))
+		if a.branch != "" {
+			return nil, fault.Refused.Errorf("some of task %d's work has come along to this branch; first go back with: git switch %s",
+				id, text.ShellWord(t.Place.Branch))
 		}
 		return nil, fault.Refused.Errorf("task %d's work is apart already, on the branch %s, and in no other task's way", id, t.Place.Branch)
 	}
 	if repo == nil || !t.Work.Open {
 		return nil, fault.Refused.Errorf("task %d has no unfinished work in the tree to set aside", id)
 	}
-	q, err := store.Read(ctx, d.Store, func(tx *store.Tx) (*record.Decision, error) { return tx.LeftWork(id) })
+	q, err := store.Read(ctx, d.Home.Store, func(tx *store.Tx) (*record.Decision, error) { return tx.LeftWork(id) })
 	if err != nil {
 		return nil, err
 	}
-	if a.now, err = scan.Read(ctx, repo, t.Work.Carry.Rules()); err != nil {
-		return nil, err
+	if a.now == nil {
+		if err := a.read(ctx, repo); err != nil {
+			return nil, err
+		}
 	}
-	var known []scan.Entry
-	unsure := t.Work.Unattributed
-	if q != nil {
-		a.last, known, unsure = salvage.Snapshot{Repo: repo, Commit: q.Commit, Ref: q.Ref, Digest: q.Digest}, q.Known, nil
+	if a.now.Operation != "" && !a.ownOperation {
+		return nil, othersOperation(a.now, t)
 	}
+	// Without a decision, nobody has been asked whether the unattributed paths are the task's.
 	a.own = slices.DeleteFunc(t.Work.Paths(), func(path text.Raw) bool {
 		_, dirty := a.now.Find(path)
-		_, doubtful := slices.BinarySearch(unsure, path)
-		return !dirty || doubtful
+		_, unattributed := slices.BinarySearch(t.Work.Unattributed, path)
+		return !dirty || unattributed && q == nil
 	})
-	commit, err := repo.Resolve(ctx, string(t.Work.Saved))
-	if err != nil {
-		return nil, err
-	}
-	if a.saved, err = salvage.Read(ctx, repo, commit); err != nil {
-		return nil, err
-	}
-	if err := refuseOthersOperation(ctx, a.now, t, a.saved); err != nil {
-		return nil, err
-	}
-	if q == nil {
-		a.last.Commit, known = commit, a.saved.Entries(a.own)
+	known := a.saved.Entries(a.own)
+	if q != nil {
+		a.last = salvage.Snapshot{Repo: repo, Commit: q.Commit, Ref: q.Ref, Digest: q.Digest}
+		known = q.Known
 	}
 	if err := a.findTarget(ctx); err != nil {
 		return nil, err
@@ -145,14 +161,15 @@ func (d Handler) prepareAside(ctx context.Context, id task.ID) (*aside, error) {
 	if err != nil {
 		return nil, err
 	}
-	clashes, err := editsInTheWay(ctx, plan, a.now, withExcused(known, t.Work.Carry.Excused()))
+	clashes, err := editsInTheWay(ctx, plan, a.now, withCheckOutput(known, t.Work.Carry.Excused()))
 	if err != nil {
 		return nil, err
 	}
-	if len(clashes) > 0 && a.cut.branch != "" {
+	if len(clashes) > 0 && a.branch != "" {
 		return nil, fault.Refused.Errorf("nothing was changed: %s may hold your own edits; move them out of the tree", text.Names(clashes))
 	} else if len(clashes) > 0 {
-		return nil, fault.Refused.Errorf("nothing was changed: %s may hold your own edits; commit or move them, or leave the task's work where it is with: belay task skip %d", text.Names(clashes), id)
+		return nil, fault.Refused.Errorf("nothing was changed: %s may hold your own edits; commit or move them, "+
+			"or leave the task's work where it is with: belay task skip %d", text.Names(clashes), id)
 	}
 	a.paths = plan.Paths()
 	return a, refuseUndoingEdits(a.now, a.own)
@@ -171,7 +188,7 @@ func onOwnBranch(ctx context.Context, repo *git.Repo, t *record.Task) bool {
 	return err == nil && operation != ""
 }
 
-// findTarget sets tip and target.
+// findTarget sets tip and target. It refuses if the task's commits cannot be taken off the branch alone.
 func (a *aside) findTarget(ctx context.Context) (err error) {
 	repo, work := a.now.Repo, a.task.Work
 	a.tip = a.now.Head
@@ -192,7 +209,8 @@ func (a *aside) findTarget(ctx context.Context) (err error) {
 		return fault.Refused.Errorf("nothing was changed: HEAD has moved since task %d stopped, so its commits cannot be taken off alone; "+
 			"move them yourself, or leave them with: belay task skip %[1]d", a.task.ID)
 	}
-	if a.target = a.tip; !own || a.tip == work.Base {
+	a.target = a.tip
+	if !own || a.tip == work.Base {
 		return nil
 	}
 	// What a remote already has stays: rewinding that helps nobody.
@@ -203,7 +221,8 @@ func (a *aside) findTarget(ctx context.Context) (err error) {
 	return a.spareOthersCommits(ctx, unpushed)
 }
 
-// spareOthersCommits sets target to where the task's own among unpushed begin. It refuses if that would take somebody else's off too.
+// spareOthersCommits sets target to the commit below the task's own unpushed ones.
+// It refuses if going back there would take somebody else's commit off too.
 func (a *aside) spareOthersCommits(ctx context.Context, unpushed git.Graph) (err error) {
 	repo, work := a.now.Repo, a.task.Work
 	own := slices.DeleteFunc(slices.Clone(unpushed), func(n git.Node) bool { return !work.Owns(n.OID) })
@@ -252,7 +271,7 @@ func (a *aside) plan(ctx context.Context) (salvage.Plan, error) {
 
 func (a *aside) move(ctx context.Context, c change) (err error) {
 	if a.now.Operation != "" {
-		if a.now, err = giveUp(ctx, c, a.now, a.own); err != nil {
+		if a.now, err = abortOperation(ctx, c, a.now, a.own); err != nil {
 			return err
 		}
 	}

@@ -10,29 +10,20 @@ import (
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/record"
-	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/task"
 )
 
-// A setting aside that is cut off once its branch is made may have taken any
-// part of the work out of the tree, so the only way on is to finish it.
-
-// cutOff is what became of a setting aside. Its branch is "" unless one was cut off.
-type cutOff struct {
-	branch string
-	// unmoved says that no person has moved HEAD, and over that HEAD has
-	// moved and nothing of the task is left to take away.
-	unmoved, over bool
-}
+// A set-aside that is killed after making its branch may have taken any part of
+// the work out of the tree, so the only way on is to finish it.
 
 // FinishAside completes a setting aside that was cut off. It refuses one that
 // would change a checkout which a person has moved since.
 func (d Handler) FinishAside(ctx context.Context, t *record.Task) error {
-	cut, err := d.cutOff(ctx, t)
-	if err != nil || cut.branch == "" {
+	a, err := d.resumeAside(ctx, t)
+	if err != nil || a.branch == "" {
 		return err
-	} else if !cut.unmoved && !cut.over {
+	} else if !a.unmoved() && !a.over {
 		return fault.Refused.Errorf("HEAD has moved since; put it back, or finish it here with: belay task set-aside %d", t.ID)
 	}
 	_, err = d.SetAside(ctx, t.ID)
@@ -50,65 +41,56 @@ func (d Handler) RefuseHalfAside(ctx context.Context, t *record.Task) error {
 
 // asideBranch returns the branch that an unfinished set-aside made, or "".
 func (d Handler) asideBranch(ctx context.Context, t *record.Task) (string, error) {
-	const branches = "refs/heads/"
 	if !t.Work.Open {
 		return "", nil
 	}
-	made, err := d.lastSaving(ctx, t.ID, func(saved journal.Detail) bool { return saved.Ref.Under(branches) })
+	made, err := d.lastSaving(ctx, t.ID, func(saved journal.Detail) bool { return saved.Ref.Under(git.Branches) })
 	if err != nil || made.Seq == 0 {
 		return "", err
 	}
-	repo, err := d.Dir.Repo(ctx)
+	repo, err := d.Home.Dir.Repo(ctx)
 	if err != nil || repo == nil {
 		return "", err
 	}
 	if tip, err := repo.Resolve(ctx, string(made.Detail.Ref)); err != nil || tip == "" {
 		return "", err
 	}
-	return strings.TrimPrefix(string(made.Detail.Ref), branches), nil
+	return strings.TrimPrefix(string(made.Detail.Ref), "refs/heads/"), nil
 }
 
-func (d Handler) cutOff(ctx context.Context, t *record.Task) (cut cutOff, err error) {
-	if cut.branch, err = d.asideBranch(ctx, t); err != nil || cut.branch == "" {
-		return cut, err
+// resumeAside starts an aside for t. If an earlier one was interrupted, it reads the tree and finds how far that got.
+func (d Handler) resumeAside(ctx context.Context, t *record.Task) (a *aside, err error) {
+	a = &aside{task: t}
+	if a.branch, err = d.asideBranch(ctx, t); err != nil || a.branch == "" {
+		return a, err
 	}
-	repo, err := d.Dir.Repo(ctx)
+	repo, err := d.Home.Dir.Repo(ctx)
 	if err != nil {
-		return cut, err
+		return nil, err
 	}
-	now, err := scan.Read(ctx, repo, t.Work.Carry.Rules())
-	if err != nil {
-		return cut, err
+	if err := a.read(ctx, repo); err != nil {
+		return nil, err
 	}
-	saved, err := lastSnapshot(ctx, repo, t)
-	if err != nil {
-		return cut, err
-	}
-	ownOperation, err := ownsOperation(ctx, now, t.Work, saved)
-	if err != nil {
-		return cut, err
-	}
-	on := string(now.Branch)
-	atHead := now.Head == t.Work.Head && (on == t.Work.Branch || on == cmp.Or(t.Work.On, string(saved.Branch)))
-	cut.unmoved = (atHead || on != "" && beforeOperation(t.Work, saved, now.Head)) && (now.Operation == "" || ownOperation)
-	ownFile := slices.ContainsFunc(saved.Entries(t.Work.Paths()), func(left scan.Entry) bool {
-		entry, dirty := now.Find(left.Path)
+	ownFile := slices.ContainsFunc(a.saved.Entries(t.Work.Paths()), func(left scan.Entry) bool {
+		entry, dirty := a.now.Find(left.Path)
 		return dirty && entry.File.Same(left.File)
 	})
-	if cut.unmoved || ownOperation || ownFile {
-		return cut, nil
+	if a.unmoved() || a.ownOperation || ownFile {
+		return a, nil
 	}
-	places := []git.Ref{"HEAD"}
-	if t.Work.Branch != "" && t.Place.Isolation != task.OwnBranch {
-		places = append(places, git.BranchRef(t.Work.Branch))
+	has, err := hasCommits(ctx, repo, "HEAD", t, a.branch)
+	if err == nil && !has && t.Work.Branch != "" && t.Place.Isolation != task.OwnBranch {
+		has, err = hasCommits(ctx, repo, git.BranchRef(t.Work.Branch), t, a.branch)
 	}
-	for _, place := range places {
-		if has, err := hasCommits(ctx, repo, place, t, cut.branch); has || err != nil {
-			return cut, err
-		}
-	}
-	cut.over = true
-	return cut, nil
+	a.over = !has
+	return a, err
+}
+
+// unmoved reports whether HEAD is where the task, or the interrupted set-aside, left it.
+func (a *aside) unmoved() bool {
+	work, on := a.task.Work, string(a.now.Branch)
+	atHead := a.now.Head == work.Head && (on == work.Branch || on == cmp.Or(work.On, string(a.saved.Branch)))
+	return (atHead || on != "" && beforeOperation(work, a.saved, a.now.Head)) && (a.now.Operation == "" || a.ownOperation)
 }
 
 // hasCommits reports whether place has an unpushed commit of the task that was set aside on branch, or a copy of one.
@@ -133,12 +115,4 @@ func hasCommits(ctx context.Context, repo *git.Repo, place git.Ref, t *record.Ta
 	}
 	unpushed, err := repo.Commits(ctx, git.Range{Tips: []git.OID{fork}, Not: []git.OID{t.Work.Base}, NotRemotes: true})
 	return slices.ContainsFunc(unpushed, func(c git.Commit) bool { return t.Work.Owns(c.OID) }), err
-}
-
-func lastSnapshot(ctx context.Context, repo *git.Repo, t *record.Task) (salvage.Manifest, error) {
-	commit, err := repo.Resolve(ctx, string(t.Work.Saved))
-	if err != nil {
-		return salvage.Manifest{}, err
-	}
-	return salvage.Read(ctx, repo, commit)
 }

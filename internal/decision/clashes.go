@@ -33,7 +33,7 @@ func editsInTheWay(ctx context.Context, plan salvage.Plan, now *scan.State, know
 		if onDisk, readErr := scan.ReadFile(now.Repo.Path(entry.Path), salvage.MaxCompared); readErr != nil || !bytes.Equal(onDisk, committed) {
 			return err
 		}
-		at, found := slices.BinarySearchFunc(known, entry.Path, func(e scan.Entry, path text.Raw) int { return strings.Compare(string(e.Path), string(path)) })
+		at, found := slices.BinarySearchFunc(known, entry, byPath)
 		if !found {
 			known = slices.Insert(known, at, scan.Entry{Change: git.Change{Path: entry.Path}})
 		}
@@ -43,10 +43,12 @@ func editsInTheWay(ctx context.Context, plan salvage.Plan, now *scan.State, know
 	return plan.Clashes(now, known), err
 }
 
-// withExcused adds the check command's latest changes to known, sorted.
-func withExcused(known, excused []scan.Entry) []scan.Entry {
-	all := slices.Concat(excused, known)
+// withCheckOutput adds the check command's latest changes to known, sorted.
+func withCheckOutput(known, checkOutput []scan.Entry) []scan.Entry {
+	all := slices.Concat(checkOutput, known)
 	slices.Reverse(all)
-	slices.SortStableFunc(all, func(a, b scan.Entry) int { return strings.Compare(string(a.Path), string(b.Path)) })
+	slices.SortStableFunc(all, byPath)
 	return slices.CompactFunc(all, func(a, b scan.Entry) bool { return a.Path == b.Path })
 }
+
+func byPath(a, b scan.Entry) int { return strings.Compare(string(a.Path), string(b.Path)) }

@@ -57,8 +57,8 @@ func inKeptWorktree(ctx context.Context, h *home.Home, q *record.Decision, check
 	return err == nil, err
 }
 
-// worktreeGone reports left work whose worktree is no more. Find then gives the
-// project's own directory, where the same paths are the user's.
+// worktreeGone reports whether the worktree that a decision is about has been removed. Find then
+// points the decision at the project's own directory, where the same paths are the user's.
 func worktreeGone(t *record.Task, q *record.Decision) bool {
 	return t.Place.Isolation == task.OwnWorktree && t.Place.Worktree != q.Repo.Top
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/belay-run/belay/internal/task"
 )
 
-// A command can be killed after it has changed the tree and before it has
-// recorded that. What it saved first is in the journal, and tells the next one.
+// A command can be killed after it has changed the tree and before it has recorded
+// that. The next command finds out from the work_saved event that came first.
 
 // purpose is why a command changes the tree.
 type purpose struct {
@@ -44,7 +44,7 @@ func (d Handler) lastSaving(ctx context.Context, id task.ID, match func(journal.
 
 func (d Handler) events(ctx context.Context, q store.EventQuery) ([]journal.Event, error) {
 	q.Limit = math.MaxInt
-	return store.Read(ctx, d.Store, func(tx *store.Tx) ([]journal.Event, error) { return tx.Events(q) })
+	return store.Read(ctx, d.Home.Store, func(tx *store.Tx) ([]journal.Event, error) { return tx.Events(q) })
 }
 
 // refuseHalfCleared keeps recover from promising work that a killed command

@@ -1,6 +1,6 @@
 // Package decision carries out what a person decides about saved work:
-// answering a decision, setting a task aside and restoring a snapshot. All of
-// it goes through salvage's door.
+// answering a decision, setting a task aside and restoring a snapshot. The tree is
+// saved before any of these changes it.
 package decision
 
 import (
@@ -21,7 +21,7 @@ import (
 
 // Handler acts on one project.
 type Handler struct {
-	*home.Home
+	Home     *home.Home
 	Settings *config.Config
 	// Force gives up what no snapshot can hold.
 	Force bool
@@ -39,12 +39,20 @@ type Done struct {
 	Next task.Remedy `json:"-"`
 }
 
-// idle runs fn while nothing else works in the tree.
-func (d Handler) idle(ctx context.Context, fn func() (Done, error)) (done Done, err error) {
-	err = d.WithTree(ctx, func() error {
-		if err = d.refuseBusy(ctx, nil); err == nil {
-			done, err = fn()
+// idle runs fn under the tree lock, and refuses if a task is working in the project's directory.
+func (d Handler) idle(ctx context.Context, fn func() (Done, error)) (Done, error) {
+	return d.locked(ctx, func() (Done, error) {
+		if err := d.refuseBusy(ctx, nil); err != nil {
+			return Done{}, err
 		}
+		return fn()
+	})
+}
+
+// locked runs fn under the tree lock.
+func (d Handler) locked(ctx context.Context, fn func() (Done, error)) (done Done, err error) {
+	err = d.Home.WithTree(ctx, func() error {
+		done, err = fn()
 		return err
 	})
 	return done, err
@@ -52,10 +60,10 @@ func (d Handler) idle(ctx context.Context, fn func() (Done, error)) (done Done, 
 
 // refuseBusy refuses while a task works in repo or, without one, in the project's own directory.
 func (d Handler) refuseBusy(ctx context.Context, repo *git.Repo) error {
-	running, err := store.Read(ctx, d.Store, func(tx *store.Tx) ([]*record.Task, error) { return tx.TasksWith(task.InProgress) })
+	running, err := store.Read(ctx, d.Home.Store, func(tx *store.Tx) ([]*record.Task, error) { return tx.TasksWith(task.InProgress) })
 	for _, t := range running {
 		// A task's worktree is never the project's directory, nor one that holds it.
-		inWorktree := repo != nil && !strings.HasPrefix(d.Dir.Root+"/", string(repo.Top)+"/") && repo.GitDir != repo.CommonDir
+		inWorktree := repo != nil && !strings.HasPrefix(d.Home.Dir.Root+"/", string(repo.Top)+"/") && repo.GitDir != repo.CommonDir
 		if inWorktree && t.Place.Worktree == repo.Top || !inWorktree && t.Place.Worktree == "" {
 			return fault.Refused.Errorf("task %d is working in this tree; try again when the run has ended, or end it with: belay stop", t.ID)
 		}
@@ -63,10 +71,10 @@ func (d Handler) refuseBusy(ctx context.Context, repo *git.Repo) error {
 	return err
 }
 
-// change is one passage through the door.
+// change is a working tree that has been saved, and so may be changed.
 type change struct {
 	*salvage.Opened
-	attic   salvage.Trash
+	trash   salvage.Trash
 	givenUp []salvage.Gap
 }
 
@@ -75,16 +83,15 @@ func (c change) done(message string) Done {
 	if len(c.givenUp) > 0 {
 		done.GivenUp = salvage.DescribeGaps(c.givenUp)
 	}
-	if c.attic.Used() {
-		done.Trash = string(c.attic)
+	if c.trash.Used() {
+		done.Trash = string(c.trash)
 	}
 	return done
 }
 
-// open saves the tree so that paths may be changed. If it is still as in last,
-// that snapshot serves.
+// open saves the tree so that paths may be changed. It reuses the snapshot last if the tree still matches it.
 func (d Handler) open(ctx context.Context, id task.ID, now *scan.State, last salvage.Snapshot, why purpose, paths []text.Raw) (change, error) {
-	run, err := store.Read(ctx, d.Store, (*store.Tx).LastRun)
+	run, err := store.Read(ctx, d.Home.Store, (*store.Tx).LastRun)
 	if err != nil {
 		return change{}, err
 	}
@@ -94,12 +101,13 @@ func (d Handler) open(ctx context.Context, id task.ID, now *scan.State, last sal
 		return change{}, err
 	}
 	var gaps []salvage.Gap
-	newDoor := d.Door
+	newDoor := d.Home.Door
 	if why.clears {
-		newDoor = d.ClearingDoor
+		newDoor = d.Home.ClearingDoor
 	}
-	door := newDoor(d.Settings, salvage.Scope{Run: run.ID, Feature: d.Dir.Feature(), Task: id}, why.text)
-	door.State, door.Loose, door.Last, door.Force = now, earlier.Loose, last, d.Force
+	door := newDoor(d.Settings, salvage.Scope{Run: run.ID, Feature: d.Home.Dir.Feature(), Task: id}, why.text)
+	door.State, door.Last, door.Loose = now, last, earlier.Loose
+	door.Force = d.Force
 	record := door.Record
 	door.Record = func(saved salvage.Snapshot, givenUp []salvage.Gap) error {
 		gaps = givenUp

@@ -11,10 +11,9 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// applySparing is Apply for a plan that clears a task's changes, except that a
-// file which git ignored before the task, or will afterwards, is only unstaged. No starting snapshot
-// lists ignored files, so it may be the user's .env, which the agent brought
-// into view with git add -f or by changing .gitignore.
+// applySparing applies a plan that clears a task's changes, but only unstages a file that git
+// ignored before the task or will ignore afterwards. No starting snapshot lists ignored files,
+// so it may be the user's .env, which the agent exposed with git add -f or through .gitignore.
 func (c change) applySparing(ctx context.Context, now *scan.State, plan salvage.Plan) error {
 	repo := now.Repo
 	rules := plan

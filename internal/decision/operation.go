@@ -26,13 +26,9 @@ func ownsOperation(ctx context.Context, now *scan.State, work record.Work, saved
 	return err == nil && len(commits) == 0, err
 }
 
-// refuseOthersOperation keeps a person's merge or rebase from being ended as the task's.
-func refuseOthersOperation(ctx context.Context, now *scan.State, t *record.Task, saved salvage.Manifest) error {
-	own, err := ownsOperation(ctx, now, t.Work, saved)
-	if err == nil && !own && now.Operation != "" {
-		return fault.Refused.Errorf("nothing was changed: a %s is under way that task %d did not leave; finish or end it first", now.Operation, t.ID)
-	}
-	return err
+// othersOperation is the refusal to end a person's merge or rebase as if it were the task's.
+func othersOperation(now *scan.State, t *record.Task) error {
+	return fault.Refused.Errorf("nothing was changed: a %s is under way that task %d did not leave; finish or end it first", now.Operation, t.ID)
 }
 
 // beforeOperation reports whether ending the rebase or bisect that a task left puts HEAD back at tip.
@@ -40,8 +36,8 @@ func beforeOperation(work record.Work, saved salvage.Manifest, tip git.OID) bool
 	return (work.LeftUnfinished("rebase") || work.LeftUnfinished("bisect")) && slices.Contains(saved.Loose, tip)
 }
 
-// giveUp ends the task's unfinished operation.
-func giveUp(ctx context.Context, c change, now *scan.State, own []text.Raw) (*scan.State, error) {
+// abortOperation ends the task's unfinished operation.
+func abortOperation(ctx context.Context, c change, now *scan.State, own []text.Raw) (*scan.State, error) {
 	if err := refuseUndoingEdits(now, own); err != nil {
 		return nil, err
 	}

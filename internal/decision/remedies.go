@@ -9,9 +9,9 @@ import (
 	"github.com/belay-run/belay/internal/task"
 )
 
-// Remedies lists those of a decision on left work, less the answers that would be refused now.
+// Remedies lists what a person can do about a decision on left work, without the answers that would be refused now.
 func (d Handler) Remedies(ctx context.Context, q *record.Decision) ([]task.Remedy, error) {
-	t, err := d.Task(ctx, q.TaskID)
+	t, err := d.Home.Task(ctx, q.TaskID)
 	if err != nil {
 		return nil, err
 	}

@@ -23,31 +23,32 @@ import (
 // Resolve answers a decision, once. Order: save the tree, change it, record
 // the answer. Killed in between, the decision is still open and answering it
 // again finishes the job.
-func (d Handler) Resolve(ctx context.Context, id task.DecisionID, answer task.Answer) (done Done, err error) {
-	// An answer that changes no file takes the tree too, or it could be recorded
+func (d Handler) Resolve(ctx context.Context, id task.DecisionID, answer task.Answer) (Done, error) {
+	// Even an answer that changes no file takes the lock, or it could be recorded
 	// while another caller is carrying out the opposite.
-	err = d.WithTree(ctx, func() error {
-		done, err = d.resolve(ctx, id, answer)
-		return err
-	})
-	return done, err
+	return d.locked(ctx, func() (Done, error) { return d.resolve(ctx, id, answer) })
 }
 
 func (d Handler) resolve(ctx context.Context, id task.DecisionID, answer task.Answer) (Done, error) {
-	q, err := d.unanswered(ctx, id)
+	q, err := Find(ctx, d.Home, id)
 	switch {
 	case err != nil:
 		return Done{}, err
+	case q.Answer != "":
+		return Done{}, fault.Refused.Errorf("decision %d is already answered (%s); find its work with: belay salvage list", id, q.Answer)
 	case q.Kind == task.LostEdits && answer == task.StartOver:
 		return Done{}, fault.Usage.Errorf("decision %d is about your own edits; answer recover to put them back, or discard", id)
 	case q.Kind == task.LostEdits && answer == task.Discard:
 		return d.answer(ctx, q, answer, Done{Message: "the edits were not put back", Saved: q.Ref}, nil)
 	case q.Kind == task.LeftWork:
-		if t, err := d.Task(ctx, q.TaskID); err != nil {
+		t, err := d.Home.Task(ctx, q.TaskID)
+		if err != nil {
 			return Done{}, err
-		} else if err := d.RefuseHalfAside(ctx, t); err != nil {
+		}
+		if err := d.RefuseHalfAside(ctx, t); err != nil {
 			return Done{}, err
-		} else if worktreeGone(t, q) {
+		}
+		if worktreeGone(t, q) {
 			return d.answerWithoutWorktree(ctx, q, answer)
 		} else if answer == task.Recover {
 			return d.keep(ctx, q)
@@ -62,14 +63,6 @@ func (d Handler) resolve(ctx context.Context, id task.DecisionID, answer task.An
 	return d.clear(ctx, q, answer)
 }
 
-func (d Handler) unanswered(ctx context.Context, id task.DecisionID) (*record.Decision, error) {
-	q, err := Find(ctx, d.Home, id)
-	if err == nil && q.Answer != "" {
-		err = fault.Refused.Errorf("decision %d is already answered (%s); find its work with: belay salvage list", id, q.Answer)
-	}
-	return q, err
-}
-
 func (d Handler) keep(ctx context.Context, q *record.Decision) (Done, error) {
 	if err := d.refuseHalfCleared(ctx, q); err != nil {
 		return Done{}, err
@@ -79,19 +72,26 @@ func (d Handler) keep(ctx context.Context, q *record.Decision) (Done, error) {
 }
 
 func (d Handler) answerWithoutWorktree(ctx context.Context, q *record.Decision, answer task.Answer) (Done, error) {
-	done := Done{Message: fmt.Sprintf("task %d's worktree is gone, and its uncommitted changes are only on the recovery ref", q.TaskID), Saved: q.Ref}
+	done := Done{Saved: q.Ref}
+	done.Message = fmt.Sprintf("task %d's worktree is gone, and its uncommitted changes are only on the recovery ref", q.TaskID)
 	if answer != task.Discard {
-		done.Message, done.Next = done.Message+", of which the next attempt is told", task.Run.With()
+		done.Message += ", of which the next attempt is told"
+		done.Next = task.Run.With()
 	}
-	return d.answer(ctx, q, answer, done, func(t *record.Task) {
-		t.Work.ClearLeft()
-		t.Work.Unattributed, t.Work.Carry, t.Work.Open = nil, nil, t.Work.Commits > 0
-	})
+	return d.answer(ctx, q, answer, done, forgetUncommitted)
 }
 
-// answer records an answer, and change to its task if that is not nil. Unless left work is discarded, a failed task runs again.
+// forgetUncommitted records that a task has no uncommitted changes any more. Its commits still count as open work.
+func forgetUncommitted(t *record.Task) {
+	t.Work.ClearLeft()
+	t.Work.Unattributed, t.Work.Carry = nil, nil
+	t.Work.Open = t.Work.Commits > 0
+}
+
+// answer records an answer, and applies change, if given, to the decision's task.
+// A failed task is requeued, unless its left work is discarded.
 func (d Handler) answer(ctx context.Context, q *record.Decision, answer task.Answer, done Done, change func(*record.Task)) (Done, error) {
-	return done, d.Update(ctx, func(tx *store.Tx) error {
+	return done, d.Home.Update(ctx, func(tx *store.Tx) error {
 		if err := tx.Answer(q, answer, done.Message); err != nil || change == nil {
 			return err
 		}
@@ -102,7 +102,7 @@ func (d Handler) answer(ctx context.Context, q *record.Decision, answer task.Ans
 		if err != nil {
 			return err
 		}
-		return d.WriteCarry(t)
+		return d.Home.WriteCarry(t)
 	})
 }
 
@@ -132,7 +132,7 @@ func prepareClear(ctx context.Context, t *record.Task, q *record.Decision) (now 
 }
 
 func (d Handler) clear(ctx context.Context, q *record.Decision, answer task.Answer) (Done, error) {
-	t, err := d.Task(ctx, q.TaskID)
+	t, err := d.Home.Task(ctx, q.TaskID)
 	if err != nil {
 		return Done{}, err
 	}
@@ -143,11 +143,11 @@ func (d Handler) clear(ctx context.Context, q *record.Decision, answer task.Answ
 	ending := q.Operation != "" && now.Operation == q.Operation
 	if ending {
 		saved, err := salvage.Read(ctx, q.Repo, q.Commit)
-		if err == nil {
-			err = refuseOthersOperation(ctx, now, t, saved)
-		}
 		if err != nil {
 			return Done{}, err
+		}
+		if own, err := ownsOperation(ctx, now, t.Work, saved); err != nil || !own {
+			return Done{}, cmp.Or(err, othersOperation(now, t))
 		}
 	}
 	last := salvage.Snapshot{Repo: q.Repo, Commit: q.Commit, Ref: q.Ref, Digest: q.Digest}
@@ -156,7 +156,7 @@ func (d Handler) clear(ctx context.Context, q *record.Decision, answer task.Answ
 		return Done{}, err
 	}
 	if ending {
-		if now, err = giveUp(ctx, c, now, paths); err == nil {
+		if now, err = abortOperation(ctx, c, now, paths); err == nil {
 			plan, err = clearing(ctx, q.Repo, t, now.Head, paths)
 		}
 	}
@@ -176,11 +176,9 @@ func (d Handler) clear(ctx context.Context, q *record.Decision, answer task.Answ
 		done.Next = task.Run.With()
 	}
 	return d.answer(ctx, q, answer, done, func(t *record.Task) {
-		t.Work.ClearLeft()
-		t.Work.Unattributed, t.Work.Carry = nil, nil
+		forgetUncommitted(t)
 		// What was put back is the user's again, who may go on editing it.
 		maps.DeleteFunc(t.Work.Origins, func(path text.Raw, _ git.OID) bool { return plan.Steps[path] != nil })
-		t.Work.Open = t.Work.Commits > 0
 		if t.Work.Open {
 			t.Work.Carry = (&donecheck.Baseline{Top: string(q.Repo.Top), Head: string(t.Work.Base)}).Next(int(t.ID), nil)
 		}
@@ -219,7 +217,7 @@ func (d Handler) putBack(ctx context.Context, q *record.Decision) (Done, error) 
 	}
 	crash.At(crash.TreeChanged)
 	var disown func(*record.Task)
-	if _, err := d.Task(ctx, q.TaskID); fault.KindOf(err) != fault.NotFound {
+	if _, err := d.Home.Task(ctx, q.TaskID); fault.KindOf(err) != fault.NotFound {
 		// The paths are the user's again.
 		disown = func(t *record.Task) {
 			if carry := t.Work.Carry; carry != nil {

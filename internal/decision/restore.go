@@ -112,5 +112,5 @@ func (d Handler) restored(ctx context.Context, ref git.Ref, manifest salvage.Man
 	if len(manifest.Missing) > 0 {
 		done.Message += "; INCOMPLETE: it lacks " + salvage.DescribeGaps(manifest.Missing)
 	}
-	return done, d.Record(ctx, journal.WorkRestored, 0, journal.Detail{Message: done.Message, Ref: ref})
+	return done, d.Home.Record(ctx, journal.WorkRestored, 0, journal.Detail{Message: done.Message, Ref: ref})
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// These stand beside the settings in a feature's own store.
+// The keys under which a feature's store describes it, in the settings table.
 const (
 	NameKey        = "feature.name"
 	BaseKey        = "feature.base"
@@ -89,7 +89,7 @@ func Visit(ctx context.Context, dir statedir.Dir, name string, visit Visitor) (e
 	return visit(f, h)
 }
 
-// In is [Visit] for a feature that must have a store.
+// In is [Visit], but refuses a feature that has no store.
 func In(ctx context.Context, dir statedir.Dir, name string, visit Visitor) error {
 	return Visit(ctx, dir, name, func(f Feature, h *home.Home) error {
 		if h == nil {
@@ -125,7 +125,8 @@ func ForgetDeleted(ctx context.Context, checkout *git.Repo, path string) (forgot
 		all, err := a.List(ctx)
 		for _, w := range all {
 			if strings.HasPrefix(string(w.Path)+"/", path+"/") {
-				forgot, err = true, errors.Join(err, a.Forget(ctx, string(w.Path)))
+				forgot = true
+				err = errors.Join(err, a.Forget(ctx, string(w.Path)))
 			}
 		}
 		return err

@@ -13,10 +13,11 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// Unapproved returns the commits that a project's unfinished tasks made in place, got
-// past the gate or had rejected, each with the reason and the way out.
+// Unapproved returns the commits of a project's unfinished tasks that must not be published: those made
+// in place, pushed around the gate, or rejected. Each maps to a message with the reason and the remedy.
 func Unapproved(ctx context.Context, h *home.Home, repo *git.Repo) (map[git.OID]string, error) {
-	held, belay := map[git.OID]string{}, "belay -C "+text.Path(h.Dir.Root)
+	held := map[git.OID]string{}
+	belay := "belay -C " + text.Path(h.Dir.Root)
 	ledger, err := h.Approvals(ctx, repo)
 	if err != nil {
 		return nil, err
@@ -55,7 +56,8 @@ func Unapproved(ctx context.Context, h *home.Home, repo *git.Repo) (map[git.OID]
 	}
 	for commit, r := range rejected {
 		if !r.Foreign && !r.Orphaned && slices.ContainsFunc(open, func(t *record.Task) bool { return t.ID == r.Task && t.Reopens() }) {
-			held[commit] = fmt.Sprintf(`the review of task %d rejected %s; overrule it with: %s review approve %[1]d --reason "WHY"`, r.Task, commit.Short(), belay)
+			held[commit] = fmt.Sprintf(`the review of task %d rejected %s; overrule it with: %s review approve %[1]d --reason "WHY"`,
+				r.Task, commit.Short(), belay)
 		}
 	}
 	return held, nil

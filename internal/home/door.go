@@ -18,7 +18,8 @@ import (
 	"github.com/belay-run/belay/internal/worktree"
 )
 
-// Door is salvage's door with the project's attic and journal. It lacks only the tree's state.
+// Door returns a [salvage.Door], which saves a tree before it is changed, wired to the project's trash and journal.
+// The caller sets its State.
 func (h *Home) Door(settings *config.Config, scope salvage.Scope, why string) salvage.Door {
 	return h.door(settings, scope, why, false)
 }
@@ -43,7 +44,8 @@ func (h *Home) door(settings *config.Config, scope salvage.Scope, why string, cl
 				if err != nil || saved.Ref == "" {
 					return err
 				}
-				return tx.Record(journal.WorkSaved, scope.Task, journal.Detail{Message: fmt.Sprintf("saved to %s before %s", saved.Ref, why), Ref: saved.Ref, Clears: clears})
+				message := fmt.Sprintf("saved to %s before %s", saved.Ref, why)
+				return tx.Record(journal.WorkSaved, scope.Task, journal.Detail{Message: message, Ref: saved.Ref, Clears: clears})
 			})
 		},
 	}
@@ -78,9 +80,8 @@ func (h *Home) Pool(checkout *git.Repo, settings *config.Config) (worktree.Pool,
 	return pool, nil
 }
 
-// Pushing switches hooks off for the pushes under the returned context, if a
-// sandbox has worked on the project or must: a hook may be a file of its making.
-// Where that skips a pre-push hook, it warns, and says so in the journal.
+// Pushing returns the context to push under. It switches hooks off if a sandbox has worked on the project or is
+// required, since the agent may have written a hook. A skipped pre-push hook gets a warning and an event.
 func (h *Home) Pushing(ctx context.Context, settings *config.Config) (context.Context, error) {
 	isolated, err := store.Read(ctx, h.Store, (*store.Tx).AnyIsolated)
 	if err != nil || !isolated && settings.Executor.AllowHost {

@@ -42,14 +42,14 @@ func (h *Home) AsRunner(ctx context.Context, fn func() error) error {
 			case <-done:
 				return
 			case <-time.After(guardInterval):
-				_ = h.mend(ctx) // The run's next write tries again, and reports the failure.
+				_ = h.restoreIfDeleted(ctx) // The run's next write tries again, and reports the failure.
 			}
 		}
 	})
 	err = fn()
 	close(done)
 	watching.Wait()
-	mendErr := h.mend(ctx)
+	mendErr := h.restoreIfDeleted(ctx)
 	h.guard.Store(nil)
 	return errors.Join(err, mendErr, g.release())
 }
@@ -62,7 +62,8 @@ func (g *guard) release() error {
 	return lock.Unlock()
 }
 
-func (h *Home) mend(ctx context.Context) error {
+// restoreIfDeleted writes the state directory back if it was deleted during this process's run.
+func (h *Home) restoreIfDeleted(ctx context.Context) error {
 	g := h.guard.Load()
 	if g == nil {
 		return nil

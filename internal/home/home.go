@@ -5,7 +5,6 @@ package home
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"sync/atomic"
 	"time"
@@ -53,7 +52,7 @@ func (h *Home) As(by access.Actor) *Home {
 
 // Update makes writes in one transaction. During a run, it first makes sure that the store is still on disk.
 func (h *Home) Update(ctx context.Context, writes ...func(*store.Tx) error) error {
-	if err := h.mend(ctx); err != nil {
+	if err := h.restoreIfDeleted(ctx); err != nil {
 		return err
 	}
 	return h.Store.Update(ctx, func(tx *store.Tx) error {
@@ -74,7 +73,7 @@ func (h *Home) Task(ctx context.Context, id task.ID) (*record.Task, error) {
 
 // Config reads the settings as they are now.
 func (h *Home) Config(ctx context.Context) (*config.Config, error) {
-	if err := h.mend(ctx); err != nil {
+	if err := h.restoreIfDeleted(ctx); err != nil {
 		return nil, err
 	}
 	stored, err := store.Read(ctx, h.Store, (*store.Tx).Settings)
@@ -97,11 +96,12 @@ func (h *Home) Config(ctx context.Context) (*config.Config, error) {
 func (h *Home) Configure(ctx context.Context, changes []config.Change) error {
 	return h.Update(ctx, func(tx *store.Tx) error {
 		stored, err := tx.Settings()
+		if err != nil {
+			return err
+		}
 		for _, change := range changes {
 			name := string(change.Key.Name)
 			switch {
-			case err != nil:
-				return err
 			case !change.Key.Stored:
 				err = config.Write(h.Dir.Config(), change)
 			case stored[name] == change.Value:
@@ -109,18 +109,20 @@ func (h *Home) Configure(ctx context.Context, changes []config.Change) error {
 			default:
 				err = tx.SetSetting(name, change.Value)
 			}
+			if err != nil {
+				return err
+			}
 			shown := text.Line(transcript.NewMasker(os.Environ()).Mask(change.Key.Show(change.Value)), 200)
-			if err == nil {
-				err = tx.Record(journal.SettingChanged, 0, journal.Detail{Message: fmt.Sprintf("%s = %s", name, shown)})
+			if err := tx.Record(journal.SettingChanged, 0, journal.Detail{Message: name + " = " + shown}); err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	})
 }
 
-// Carry returns the blame that a task's next attempt inherits, or nil. The
-// file has the last word on paths, and the store on the base and wherever the
-// file was lost or spoilt.
+// Carry returns the uncommitted paths that a task's next attempt inherits, or nil. It takes the paths
+// from the carry file, or from the store if the file is missing or damaged. The base always comes from the store.
 func (h *Home) Carry(t *record.Task) *donecheck.Carry {
 	if t.Work.Carry == nil {
 		return nil
@@ -160,7 +162,7 @@ func (h *Home) CloseLeftWork(tx *store.Tx, t *record.Task, why string) error {
 
 // WithTree runs fn while no other belay changes the working tree or starts an attempt.
 func (h *Home) WithTree(ctx context.Context, fn func() error) error {
-	if err := h.mend(ctx); err != nil {
+	if err := h.restoreIfDeleted(ctx); err != nil {
 		return err
 	}
 	lock, err := h.Dir.LockTree(ctx)
@@ -175,7 +177,7 @@ func (h *Home) Repos(ctx context.Context) ([]*git.Repo, error) {
 	return salvage.Repos(ctx, h.Dir.Root)
 }
 
-// Create makes a new store in dir, and opens it. Its tasks take no id that the transcripts and refs of a lost one have.
+// Create makes a new store in dir, and opens it. Task ids start after any that a lost store's transcripts and refs use.
 func Create(ctx context.Context, dir statedir.Dir) (*Home, error) {
 	last, err := dir.LastTask()
 	if err != nil {

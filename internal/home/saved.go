@@ -19,7 +19,8 @@ func (h *Home) Saved(ctx context.Context, namespaces ...git.Ref) ([]salvage.Save
 	saved := []salvage.Saved{}
 	for _, repo := range repos {
 		list, listErr := salvage.List(ctx, repo, namespaces...)
-		saved, err = append(saved, list...), errors.Join(err, listErr)
+		saved = append(saved, list...)
+		err = errors.Join(err, listErr)
 	}
 	// The project and its features share their refs, and each counts its tasks from 1.
 	own := regexp.MustCompile(`^` + string(salvage.Recovered) + `\d+/` + regexp.QuoteMeta(strings.TrimPrefix(h.Dir.Feature()+"-task-", "-")) +

@@ -7,7 +7,7 @@ import (
 
 type warnKey struct{}
 
-// WithWarnings has tell receive, once each, what the person should hear of work done under the returned context.
+// WithWarnings returns a context under which each distinct warning is passed to tell, once.
 func WithWarnings(ctx context.Context, tell func(string)) context.Context {
 	var told []string
 	return context.WithValue(ctx, warnKey{}, func(message string) {

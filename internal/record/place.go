@@ -15,9 +15,9 @@ type Place struct {
 	Executor task.Executor `json:"executor,omitempty"`
 	Branch   string        `json:"branch,omitempty"`
 	Target   string        `json:"target,omitempty"`
-	// Worker is the one of the fleet that its agent last ran on.
+	// Worker is the fleet worker that its agent last ran on.
 	Worker string `json:"worker,omitempty"`
-	// Waits is why no worker is at it, while a run goes.
+	// Waits says why no worker has the task yet, during a run.
 	Waits string `json:"waits,omitempty"`
 	// Worktree is the one that the task holds, if any.
 	Worktree text.Raw `json:"worktree,omitempty"`

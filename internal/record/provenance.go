@@ -9,7 +9,7 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// Setting is what a task ran in.
+// Setting is the environment that a task ran in.
 type Setting struct {
 	Executor task.Executor `json:"executor"`
 	// Image is as it was named, and ImageDigest what that stood for.
@@ -44,7 +44,7 @@ type Provenance struct {
 	// Config has the model that answered, where the agent says.
 	agent.Config
 	AgentVersion string `json:"agent_version"`
-	// Worker is the one of the fleet that its agent last ran on.
+	// Worker is the fleet worker that its agent last ran on.
 	Worker string `json:"worker,omitempty"`
 	Setting
 	Base       git.OID    `json:"base"`
@@ -69,7 +69,7 @@ type Provenance struct {
 // Complete reports whether both the base and the result are on record.
 func (p *Provenance) Complete() bool { return p.BaseSource != "" && p.Result != "" }
 
-// Help is something that an original had and a reproduction lacks.
+// Help is an advantage that the original run had and a reproduction lacks.
 type Help string
 
 // The kinds of help.

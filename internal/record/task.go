@@ -52,7 +52,7 @@ type Task struct {
 	UpdatedAt time.Time    `json:"updated_at"`
 }
 
-// Own is what belay do and belay wrap give a task. It holds for every attempt and review of it.
+// Own is a task's own configuration, from belay do or belay wrap. It holds for every attempt and review.
 type Own struct {
 	// Settings take the place of the project's. An empty value is the default.
 	Settings map[string]string `json:"settings,omitempty"`
@@ -195,7 +195,7 @@ func (t *Task) NextAmong(open []*Decision) task.Remedy {
 	return t.Next()
 }
 
-// Apply takes the task through an event. A task that is finished lets go of its work, its worktree and its held pushes.
+// Apply changes the task's state by an event. A task that is finished gives up its open work, its worktree and its held pushes.
 func (t *Task) Apply(e task.Event) (err error) {
 	if t.State, err = task.Apply(t.State, e); err != nil {
 		return fmt.Errorf("task %d %w", t.ID, err)
@@ -221,4 +221,17 @@ func (t *Task) LeaveGate(why string) {
 		}
 	}
 	t.Gate = nil
+}
+
+// ReviewMarkdown renders the parts of a review as Markdown list items, for a report or a pull request.
+func ReviewMarkdown(r *gate.Review) (verdict, findings, overrule string) {
+	reviewer := text.Code(string(r.Provider)+" "+r.Model, 100)
+	verdict = fmt.Sprintf("- Review: %s (%s, %s) %s\n", r.Label(), reviewer, text.Count(r.Rounds, "round"), text.Code(r.Summary, 500))
+	for _, finding := range r.Findings[:min(len(r.Findings), 10)] {
+		findings += "  - " + text.Code(finding.String(), 300) + "\n"
+	}
+	if r.Overrule != nil {
+		overrule = "- Overruled because: " + text.Code(r.Overrule.Reason, 500) + "\n"
+	}
+	return verdict, findings, overrule
 }

@@ -41,7 +41,7 @@ type Attempt struct {
 	Neighbours []text.Raw
 	// Baseline is nil outside a repository, and once the attempt has ended.
 	Baseline *donecheck.Baseline
-	// Carry is the blame as of the agent's last turn.
+	// Carry lists the task's uncommitted paths as of the agent's last turn.
 	Carry *donecheck.Carry
 }
 
@@ -110,11 +110,15 @@ func (tx *Tx) CheckLeftovers() ([]string, error) {
 
 // SetCheckLeftovers replaces that list.
 func (tx *Tx) SetCheckLeftovers(paths []string) error {
-	err := tx.exec(`DELETE FROM check_leftovers`)
-	for i := 0; i < len(paths) && err == nil; i++ {
-		err = tx.exec(`INSERT OR IGNORE INTO check_leftovers VALUES (?)`, paths[i])
+	if err := tx.exec(`DELETE FROM check_leftovers`); err != nil {
+		return err
 	}
-	return err
+	for _, path := range paths {
+		if err := tx.exec(`INSERT OR IGNORE INTO check_leftovers VALUES (?)`, path); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // UnendedAttempts returns the attempts that are going or were killed.

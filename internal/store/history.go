@@ -31,7 +31,7 @@ func (tx *Tx) History(id task.RunID) (h History, err error) {
 		err = fault.NotFound.Errorf("there is no run %d; see the runs with: belay events", id)
 	}
 	if err == nil {
-		h.Events, err = all(tx, scanEvent, `SELECT seq, time, type, task_id, detail FROM events WHERE detail ->> 'run' = ? ORDER BY seq`, id)
+		h.Events, err = all(tx, scanEvent, selectEvents+`WHERE detail ->> 'run' = ? ORDER BY seq`, id)
 	}
 	return h, err
 }

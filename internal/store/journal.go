@@ -16,6 +16,8 @@ func (tx *Tx) Record(kind journal.Type, id task.ID, detail journal.Detail) error
 	return err
 }
 
+const selectEvents = `SELECT seq, time, type, task_id, detail FROM events `
+
 func scanEvent(row scanner) (e journal.Event, err error) {
 	err = row.Scan(&e.Seq, moment{&e.Time}, &e.Type, &e.TaskID, asJSON(&e.Detail))
 	return e, err
@@ -35,12 +37,12 @@ func (tx *Tx) Events(q EventQuery) ([]journal.Event, error) {
 	if q.Task != 0 {
 		filter = `task_id = ?1`
 	}
-	return all(tx, scanEvent, `SELECT seq, time, type, task_id, detail FROM events WHERE `+filter+` AND seq > ?2 ORDER BY seq LIMIT ?3`, q.Task, q.After, q.Limit)
+	return all(tx, scanEvent, selectEvents+`WHERE `+filter+` AND seq > ?2 ORDER BY seq LIMIT ?3`, q.Task, q.After, q.Limit)
 }
 
 // SavedUnpushed returns the events of a run's attempts that saved work which no later event has pushed.
 func (tx *Tx) SavedUnpushed(run task.RunID) ([]journal.Event, error) {
-	return all(tx, scanEvent, `SELECT seq, time, type, task_id, detail FROM events saved
+	return all(tx, scanEvent, selectEvents+`saved
 		WHERE task_id IN (SELECT id FROM tasks) AND type = ?1 AND detail ->> 'run' = ?2 AND detail ->> 'attempt' IS NOT NULL AND NOT EXISTS (
 			SELECT 1 FROM events WHERE task_id = saved.task_id AND seq > saved.seq AND type = ?3 AND detail ->> 'ref' = saved.detail ->> 'ref')
 		ORDER BY seq`, journal.WorkSaved, run, journal.WorkPushed)

@@ -39,7 +39,7 @@ func (tx *Tx) LatestEvents(id task.ID, before int64, limit int) ([]journal.Event
 	if id != 0 {
 		filter = `task_id = ?1`
 	}
-	return all(tx, scanEvent, `SELECT seq, time, type, task_id, detail FROM events WHERE `+filter+` AND seq < ?2 ORDER BY seq DESC LIMIT ?3`, id, cmp.Or(before, 1<<62), limit)
+	return all(tx, scanEvent, selectEvents+`WHERE `+filter+` AND seq < ?2 ORDER BY seq DESC LIMIT ?3`, id, cmp.Or(before, 1<<62), limit)
 }
 
 // Span is when an attempt ran, and how it ended.

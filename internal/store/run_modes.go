@@ -2,7 +2,7 @@ package store
 
 import "github.com/belay-run/belay/internal/task"
 
-// SetMode records the mode of a run. With afresh, the tasks of earlier runs no longer call for theirs.
+// SetMode records the mode of a run. With afresh, unfinished tasks stop passing on the modes of earlier runs.
 func (tx *Tx) SetMode(id task.RunID, mode task.RunMode, afresh bool) error {
 	if err := tx.exec(`UPDATE runs SET mode = ? WHERE id = ?`, asJSON(&mode), id); err != nil || !afresh {
 		return err

@@ -36,7 +36,8 @@ func (s *statements) in(ctx context.Context, tx *sql.Tx, query string) (*sql.Stm
 		return tx.StmtContext(ctx, stmt), nil
 	}
 	stmt, err := tx.PrepareContext(ctx, query)
-	if s.asked[query]++; s.asked[query] == 2 && err == nil {
+	s.asked[query]++
+	if s.asked[query] == 2 && err == nil {
 		s.due = append(s.due, query)
 	}
 	return stmt, err

@@ -100,7 +100,8 @@ func (s *Store) upgrade(ctx context.Context) error {
 			return s.damaged(err)
 		}
 	}
-	switch version = max(version, applied); {
+	version = max(version, applied)
+	switch {
 	case version > len(known):
 		return fault.Usage.Errorf("%s was written by a newer belay (format %d; this one reads up to %d): upgrade belay", s.path, version, len(known))
 	case version < len(known):

@@ -81,14 +81,15 @@ func (s *Store) transact(ctx context.Context, readOnly bool, fn func(*Tx) error)
 	if err := tx.Commit(); err != nil {
 		return s.explain(err)
 	}
-	for i := 0; s.listener != nil && i < len(within.recorded); i++ {
-		s.listener(within.recorded[i])
+	if s.listener != nil {
+		for _, event := range within.recorded {
+			s.listener(event)
+		}
 	}
 	return nil
 }
 
-// Listen has the events that this process records told to fn, which must not
-// use the store.
+// Listen passes each event that this process commits to fn, which must not use the store.
 func (s *Store) Listen(fn func(journal.Event)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -2,7 +2,6 @@
 package deinit
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +21,7 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// Handler carries out these use cases for one actor.
+// Handler runs this package's commands on one project, for one actor.
 type Handler struct {
 	app.Base
 	// RemoveFeature removes one of the project's features, and returns the refs that hold what it had.
@@ -38,13 +37,13 @@ type Options struct {
 	Force bool
 }
 
-// Left is what Deinit removed or, in a dry run, would.
+// Left is what Deinit removed and kept or, in a dry run, would.
 type Left struct {
 	DryRun  bool     `json:"dry_run"`
 	Removed []string `json:"removed"`
 	// Work is what exists nowhere else.
 	Work []string `json:"work"`
-	// Kept is belay's, and stays for the reason that it gives.
+	// Kept lists what belay added and does not remove, each with the reason.
 	Kept    []string         `json:"kept"`
 	Bundles []bundle.Written `json:"bundles"`
 }
@@ -55,8 +54,7 @@ type removal struct {
 	do   func() error
 }
 
-// removals lists them in order. The store goes last but for the line that hides
-// it, so that a removal which fails can be tried again.
+// removals lists the steps in order. Only the exclude line comes after the store, so that a failed deinit can be repeated.
 func (h Handler) removals(ctx context.Context, s *inventory) (steps []removal) {
 	for _, r := range s.repos {
 		steps = append(steps, r.removals(ctx)...)
@@ -69,7 +67,8 @@ func (h Handler) removals(ctx context.Context, s *inventory) (steps []removal) {
 	}})
 	if s.exclude != "" {
 		file := s.repos[0].ExcludeFile()
-		steps = append(steps, removal{"the line " + text.Path(s.exclude) + " in " + text.Path(file), func() error { return statedir.DropLine(file, s.exclude) }})
+		what := "the line " + text.Path(s.exclude) + " in " + text.Path(file)
+		steps = append(steps, removal{what, func() error { return statedir.DropLine(file, s.exclude) }})
 	}
 	return steps
 }
@@ -77,8 +76,8 @@ func (h Handler) removals(ctx context.Context, s *inventory) (steps []removal) {
 // Deinit removes all that belay added for the project. After a failure it still
 // returns the bundles that it wrote.
 //
-// Order: look, and refuse; take the worktrees through the door, which turns
-// what they hold into refs and attics; look again; write the bundle; remove.
+// Order: take an inventory, and refuse; save what the worktrees hold to refs and
+// the trash, and remove them; take the inventory again; write the bundle; remove the rest.
 func (h Handler) Deinit(ctx context.Context, how Options) (left Left, err error) {
 	left = Left{DryRun: how.DryRun, Removed: []string{}, Bundles: []bundle.Written{}}
 	if err := app.MayChange(h.Home.Dir); err != nil {
@@ -100,10 +99,10 @@ func (h Handler) Deinit(ctx context.Context, how Options) (left Left, err error)
 		return left, err
 	}
 	s, err := h.takeInventory(ctx, claims{})
-	if err == nil && how.Bundle != "" {
-		how.Bundle, err = s.checkBundle(how.Bundle, h.Home.Dir)
-	}
 	if err != nil {
+		return left, err
+	}
+	if how.Bundle, err = s.checkBundle(how.Bundle); err != nil {
 		return left, err
 	}
 	for _, path := range s.worktrees {
@@ -112,10 +111,14 @@ func (h Handler) Deinit(ctx context.Context, how Options) (left Left, err error)
 	for _, step := range h.removals(ctx, s) {
 		left.Removed = append(left.Removed, step.what)
 	}
-	if left.Work, left.Kept = s.work, s.kept; how.DryRun {
+	left.Work, left.Kept = s.work, s.kept
+	if how.DryRun {
 		return left, nil
 	}
-	if err := cmp.Or(h.refuseRemoteWork(ctx, s.worktrees, how), s.refuse(how)); err != nil {
+	if err := h.refuseRemoteWork(ctx, s.worktrees, how); err != nil {
+		return left, err
+	}
+	if err := s.refuse(how, "the project stays"); err != nil {
 		return left, err
 	}
 	if err := h.clearWorktrees(ctx, s, how.Force); err != nil {
@@ -124,14 +127,19 @@ func (h Handler) Deinit(ctx context.Context, how Options) (left Left, err error)
 	if s, err = h.takeInventory(ctx, s.claims); err != nil {
 		return left, err
 	}
-	if err := s.refuse(how); err != nil {
+	if err := s.refuse(how, "the project stays"); err != nil {
 		return left, err
 	}
 	left.Work, left.Kept = s.work, s.kept
-	if left.Bundles, err = s.export(ctx, how.Bundle, h.Home.Dir); err != nil {
+	if left.Bundles, err = s.export(ctx, how.Bundle); err != nil {
 		return left, fmt.Errorf("write %s: %w; the work is still in the project", text.Path(how.Bundle), err)
 	}
-	if err := h.leaveLedger(ctx, s.checkout); err != nil {
+	// Once the project has left the ledger, the repository's other projects may lift its rejections.
+	ledger, err := h.Home.Approvals(ctx, s.checkout)
+	if err != nil {
+		return left, err
+	}
+	if err := ledger.Leave(ctx, nil); err != nil {
 		return left, err
 	}
 	for _, step := range h.removals(context.WithoutCancel(ctx), s) {
@@ -142,15 +150,6 @@ func (h Handler) Deinit(ctx context.Context, how Options) (left Left, err error)
 	return left, nil
 }
 
-// leaveLedger lets the repository's other projects lift the rejections of this one.
-func (h Handler) leaveLedger(ctx context.Context, checkout *git.Repo) error {
-	ledger, err := h.Home.Approvals(ctx, checkout)
-	if err != nil {
-		return err
-	}
-	return ledger.Leave(ctx, nil)
-}
-
 func mustBeIdle(dir statedir.Dir) error {
 	pid, running, err := dir.Runner()
 	if running {
@@ -159,19 +158,20 @@ func mustBeIdle(dir statedir.Dir) error {
 	return err
 }
 
-func (s *inventory) refuse(how Options) error {
+// refuse stops a removal that would lose work.
+func (s *inventory) refuse(how Options, outcome string) error {
 	if len(s.work) == 0 || how.Bundle != "" {
 		return nil
 	}
-	return s.refusal("the project stays")
+	return fault.Refused.Errorf("%s, since this work exists nowhere else:\n  %s\ntake it with you: belay deinit --bundle FILE",
+		outcome, strings.Join(s.work, "\n  "))
 }
 
-func (s *inventory) refusal(outcome string) error {
-	return fault.Refused.Errorf("%s, since this work exists nowhere else:\n  %s\ntake it with you: belay deinit --bundle FILE", outcome, strings.Join(s.work, "\n  "))
-}
-
-// checkBundle returns the absolute name of a file that is new, and will outlive the project.
-func (s *inventory) checkBundle(name string, state statedir.Dir) (string, error) {
+// checkBundle makes name absolute, and refuses a file that exists or that deinit would remove. "" stays "".
+func (s *inventory) checkBundle(name string) (string, error) {
+	if name == "" {
+		return "", nil
+	}
 	dir, err := statedir.At(filepath.Dir(name))
 	if err != nil {
 		return "", err
@@ -180,21 +180,21 @@ func (s *inventory) checkBundle(name string, state statedir.Dir) (string, error)
 	if _, err := os.Lstat(path); err == nil {
 		return "", fault.Usage.Errorf("%s exists; give --bundle a new name", text.Path(name))
 	}
-	var doomed []string
-	if _, none := os.Lstat(state.Path()); none == nil {
-		own, err := statedir.At(state.Path())
+	var toRemove []string
+	if _, none := os.Lstat(s.dir.Path()); none == nil {
+		own, err := statedir.At(s.dir.Path())
 		if err != nil {
 			return "", err
 		}
-		doomed = append(doomed, own.Root)
+		toRemove = append(toRemove, own.Root)
 	}
 	for _, worktree := range s.worktrees {
-		doomed = append(doomed, worktree, sandbox.BoxOf(worktree))
+		toRemove = append(toRemove, worktree, sandbox.BoxOf(worktree))
 	}
 	for _, r := range s.repos {
-		doomed = append(doomed, r.ownDir())
+		toRemove = append(toRemove, r.ownDir())
 	}
-	for _, gone := range doomed {
+	for _, gone := range toRemove {
 		if policy.Within(path, gone) {
 			return "", fault.Usage.Errorf("%s would be removed with %s; give --bundle a file elsewhere", text.Path(name), text.Path(gone))
 		}
@@ -203,19 +203,20 @@ func (s *inventory) checkBundle(name string, state statedir.Dir) (string, error)
 }
 
 // export writes the first repository that has work to path, and each further one to path.2, path.3 and so on.
-func (s *inventory) export(ctx context.Context, path string, state statedir.Dir) ([]bundle.Written, error) {
+func (s *inventory) export(ctx context.Context, path string) ([]bundle.Written, error) {
 	all := []bundle.Written{}
 	if len(s.repos) == 0 && len(s.files) > 0 {
-		return all, fault.Refused.Errorf("there is no repository to make a bundle of; move %s away yourself", text.Path(state.Path(s.files[0])))
+		return all, fault.Refused.Errorf("there is no repository to make a bundle of; move %s away yourself", text.Path(s.dir.Path(s.files[0])))
 	}
 	for i, r := range s.repos {
-		one, name := bundle.Bundle{Repo: r.Repo, Tips: r.unique, Root: state.Path()}, path
+		one := bundle.Bundle{Repo: r.Repo, Tips: r.unique, Root: s.dir.Path()}
 		if i == 0 {
 			one.Files = s.files
 		}
 		if len(one.Tips)+len(one.Files) == 0 {
 			continue
 		}
+		name := path
 		if len(all) > 0 {
 			name = fmt.Sprintf("%s.%d", path, len(all)+1)
 		}

@@ -30,46 +30,46 @@ func Hooks(ctx context.Context, dir string, how Options) (left Left, err error) 
 		return left, err
 	}
 	s, err := inventoryOfConversations(ctx, here)
-	if err == nil && how.Bundle != "" {
-		how.Bundle, err = s.checkBundle(how.Bundle, here)
-	}
 	if err != nil {
 		return left, err
 	}
+	if how.Bundle, err = s.checkBundle(how.Bundle); err != nil {
+		return left, err
+	}
 	r := s.repos[0]
-	left.Removed, left.Work = []string{r.countRefs(r.doomed)}, s.work
+	left.Removed, left.Work = []string{r.countRefs(r.toRemove)}, s.work
 	if how.DryRun {
 		return left, nil
 	}
-	if len(s.work) > 0 && how.Bundle == "" {
-		return left, s.refusal("the snapshots stay")
+	if err := s.refuse(how, "the snapshots stay"); err != nil {
+		return left, err
 	}
-	if left.Bundles, err = s.export(ctx, how.Bundle, here); err != nil {
+	if left.Bundles, err = s.export(ctx, how.Bundle); err != nil {
 		return left, fmt.Errorf("write %s: %w; the work is still in the repository", text.Path(how.Bundle), err)
 	}
-	return left, r.DeleteRefs(ctx, r.doomed)
+	return left, r.DeleteRefs(ctx, r.toRemove)
 }
 
 func inventoryOfConversations(ctx context.Context, here statedir.Dir) (s *inventory, err error) {
 	r := &repository{}
 	if r.Repo, err = here.Repo(ctx); err == nil && r.Repo != nil {
-		r.doomed, err = r.Refs(ctx, salvage.Conversations)
+		r.toRemove, err = r.Refs(ctx, salvage.Conversations)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if len(r.doomed) == 0 {
+	if len(r.toRemove) == 0 {
 		return nil, fault.Usage.Errorf("%s is not in a belay project and has no snapshots of conversations, so there is nothing to remove", text.Path(here.Root))
 	}
-	staying, err := r.Refs(ctx, git.Branches, git.Tags, git.Remotes)
+	tips, err := r.Refs(ctx, git.Branches, git.Tags, git.Remotes)
 	head, headErr := r.Head(ctx)
 	if err = errors.Join(err, headErr); err != nil {
 		return nil, err
 	}
-	keepers := []git.OID{head.OID}
-	for _, tip := range staying {
-		keepers = append(keepers, tip.OID)
+	staying := []git.OID{head.OID}
+	for _, tip := range tips {
+		staying = append(staying, tip.OID)
 	}
-	s = &inventory{checkout: r.Repo, repos: []*repository{r}, work: []string{}}
-	return s, s.findWork(ctx, r, keepers)
+	s = &inventory{dir: here, checkout: r.Repo, repos: []*repository{r}, work: []string{}}
+	return s, s.findWork(ctx, r, staying)
 }

@@ -3,7 +3,6 @@ package deinit
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -27,6 +26,7 @@ import (
 
 // inventory is all that a project and its features have added.
 type inventory struct {
+	dir statedir.Dir
 	// checkout is nil for a project that is in no repository. Otherwise it is the first of repos.
 	checkout  *git.Repo
 	repos     []*repository
@@ -36,13 +36,14 @@ type inventory struct {
 	// files are those that only the state directory has, relative to it.
 	files []string
 	// exclude is the project's line in info/exclude, if no other project needs it.
-	exclude    string
+	exclude string
+	// work describes what exists nowhere else, and kept what has to stay.
 	work, kept []string
 }
 
 // takeInventory reads the project. It adds to known, which remembers the refs of features that are gone.
 func (h Handler) takeInventory(ctx context.Context, known claims) (s *inventory, err error) {
-	s = &inventory{claims: known, work: []string{}, kept: []string{}}
+	s = &inventory{dir: h.Home.Dir, claims: known, work: []string{}, kept: []string{}}
 	if s.checkout, err = h.Home.Dir.Repo(ctx); err != nil {
 		return nil, err
 	}
@@ -51,7 +52,7 @@ func (h Handler) takeInventory(ctx context.Context, known claims) (s *inventory,
 		return nil, err
 	}
 	for _, repo := range repos {
-		if err := s.addRepo(ctx, h.Home.Dir, repo, nil); err != nil {
+		if err := s.addRepo(ctx, repo, nil); err != nil {
 			return nil, err
 		}
 	}
@@ -64,11 +65,11 @@ func (h Handler) takeInventory(ctx context.Context, known claims) (s *inventory,
 		}
 	}
 	for _, r := range s.repos {
-		if err := s.sort(ctx, r); err != nil {
+		if err := s.chooseRefs(ctx, r); err != nil {
 			return nil, err
 		}
 	}
-	return s, s.addFiles(h.Home.Dir)
+	return s, s.addFiles()
 }
 
 // addProject adds the refs and the task worktrees of a project or a feature.
@@ -120,12 +121,14 @@ func (s *inventory) addCheckout(ctx context.Context, h *home.Home) error {
 		return err
 	}
 	for _, w := range s.repos[0].worktrees {
-		if path := string(w.Path); !policy.Within(path, h.Dir.Path()) || slices.Contains(s.worktrees, path) {
+		path := string(w.Path)
+		if !policy.Within(path, h.Dir.Path()) || slices.Contains(s.worktrees, path) {
 			continue
-		} else if _, err := os.Lstat(path); err == nil {
+		}
+		if _, err := os.Lstat(path); err == nil {
 			return fault.Refused.Errorf("the worktree %s is not belay's; move it out with: git worktree move %[1]s DIR", text.Path(path))
 		}
-		s.worktrees = append(s.worktrees, string(w.Path))
+		s.worktrees = append(s.worktrees, path)
 	}
 	prefix, err := s.checkout.Prefix(h.Dir.Root)
 	line := git.IgnoreLine(prefix + scan.StateDir + "/")
@@ -166,8 +169,9 @@ func (s *inventory) addWorktree(ctx context.Context, pool worktree.Pool, path st
 	return err
 }
 
-// addFiles adds the attics, and whatever lies among the worktrees and is none.
-func (s *inventory) addFiles(state statedir.Dir) error {
+// addFiles adds the files in the trash, and stray files beside the worktrees.
+func (s *inventory) addFiles() error {
+	state := s.dir
 	for _, root := range []string{state.TrashDir(), state.Path("worktrees"), state.Features()} {
 		before := len(s.files)
 		err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
@@ -188,13 +192,13 @@ func (s *inventory) addFiles(state statedir.Dir) error {
 			return err
 		}
 		if found := s.files[before:]; len(found) > 0 {
-			s.work = append(s.work, fmt.Sprintf("%s in %s: %s", text.Count(len(found), "file"), text.Path(state.Path()), text.Paths(found, len(found))))
+			s.work = append(s.work, text.Count(len(found), "file")+" in "+text.Path(state.Path())+": "+text.Paths(found, len(found)))
 		}
 	}
 	return nil
 }
 
-// isFeatureState reports the store, settings and transcripts that a removed feature leaves in the attic.
+// isFeatureState reports whether name is the store, the settings or a transcript that a removed feature left in the trash.
 func isFeatureState(name string) bool {
 	_, below, found := strings.Cut(name, "/"+scan.StateDir+"/")
 	return found && !strings.HasPrefix(below, "artifacts/kept/") && !strings.HasPrefix(below, "worktrees/")

@@ -12,10 +12,10 @@ import (
 )
 
 // leftovers lists what a finished task left uncommitted in the snapshot at tip,
-// and neither the working tree nor the history of keepers has now.
-func (r *repository) leftovers(ctx context.Context, tip git.Tip, keepers []git.OID) (lost []text.Raw, err error) {
+// and neither the working tree nor the history of staying has now.
+func (r *repository) leftovers(ctx context.Context, tip git.Tip, staying []git.OID) (lost []text.Raw, err error) {
 	key, isResult := strings.CutPrefix(string(tip.Ref), string(salvage.Results))
-	// Those with a suffix are not where the agent ended: they have an earlier commit, or what the set-up and the check left.
+	// A ref with one of these suffixes has an earlier commit, or the output of the set-up and the check.
 	if !isResult || strings.HasSuffix(key, "-worked") || strings.HasSuffix(key, "-left") {
 		return nil, nil
 	}
@@ -32,26 +32,27 @@ func (r *repository) leftovers(ctx context.Context, tip git.Tip, keepers []git.O
 	// A deletion has no content, and what the task found there is not its work.
 	end.Items = slices.DeleteFunc(end.Items, func(item salvage.Item) bool {
 		found, dirty := start.Find(item.Path)
-		return item.File.Kind == scan.Absent && !item.Staged() || dirty && item.Nested == nil && found.Saved == item.Saved && found.Index == item.Index
+		unchanged := dirty && item.Nested == nil && found.Saved == item.Saved && found.Index == item.Index
+		return unchanged || item.File.Kind == scan.Absent && !item.Staged()
 	})
 	if r.now == nil {
 		if r.now, err = scan.Read(ctx, r.Repo, nil); err != nil {
 			return nil, err
 		}
 	}
-	fate, err := salvage.Trace(ctx, end, r.now, nil)
-	if err != nil || len(fate.Lost) == 0 {
+	trace, err := salvage.Trace(ctx, end, r.now, nil)
+	if err != nil || len(trace.Lost) == 0 {
 		return nil, err
 	}
-	committed, err := r.blobsSince(ctx, end.Head, keepers)
-	return slices.DeleteFunc(fate.Lost, func(path text.Raw) bool {
+	committed, err := r.blobsSince(ctx, end.Head, staying)
+	return slices.DeleteFunc(trace.Lost, func(path text.Raw) bool {
 		item, _ := end.Find(path)
 		safe := func(o git.Object) bool { return o.OID == "" || o == item.Head || committed[o.OID] }
 		return item.Nested == nil && safe(item.Saved) && safe(item.Index)
 	}), err
 }
 
-// blobsSince has the contents that the commits of tips have added since base.
+// blobsSince returns the blobs that the history of tips has added since base.
 func (r *repository) blobsSince(ctx context.Context, base git.OID, tips []git.OID) (map[git.OID]bool, error) {
 	blobs := map[git.OID]bool{}
 	commits, err := r.Commits(ctx, git.Range{Tips: tips, Not: []git.OID{base}})

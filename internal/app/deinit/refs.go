@@ -21,14 +21,14 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// claims has the refs that a store knows to be its own.
+// claims says, for each ref that a project's store knows as its own, how much it matters.
 type claims map[git.Ref]claim
 
 type claim int
 
 const (
 	unclaimed claim = iota
-	// spent is a snapshot of a finished task: a record, and not work unless it has leftovers.
+	// spent is a snapshot of a finished task. It counts as work only if it holds uncommitted changes that are now lost.
 	spent
 	needed
 )
@@ -57,10 +57,13 @@ func (c claims) add(ctx context.Context, from *store.Store, tips []git.Tip) erro
 				continue
 			}
 			t, err := tx.Task(attempt.TaskID)
-			if c[tip.Ref] = needed; fault.KindOf(err) == fault.NotFound || err == nil && t.Status.Finished() {
+			switch {
+			case fault.KindOf(err) == fault.NotFound, err == nil && t.Status.Finished():
 				c[tip.Ref] = spent
-			} else if err != nil {
+			case err != nil:
 				return err
+			default:
+				c[tip.Ref] = needed
 			}
 		}
 		return nil
@@ -75,8 +78,8 @@ type repository struct {
 	// others are the other projects that use the repository, and excludes counts them by their line in info/exclude.
 	others   []statedir.Dir
 	excludes map[string]int
-	// doomed are the project's refs, and unique those of them with work that no other ref has.
-	doomed, unique []git.Tip
+	// toRemove are the project's refs, and unique those of them with work that no other ref has.
+	toRemove, unique []git.Tip
 	// now is the working tree, once it has been needed.
 	now *scan.State
 }
@@ -88,7 +91,7 @@ var (
 )
 
 // addRepo adds a repository and its submodules. above are the other projects of those that contain it.
-func (s *inventory) addRepo(ctx context.Context, own statedir.Dir, repo *git.Repo, above []statedir.Dir) (err error) {
+func (s *inventory) addRepo(ctx context.Context, repo *git.Repo, above []statedir.Dir) (err error) {
 	r := &repository{Repo: repo, others: slices.Clone(above), excludes: map[string]int{}}
 	if slices.ContainsFunc(s.repos, func(known *repository) bool { return known.CommonDir == repo.CommonDir }) {
 		return nil
@@ -97,7 +100,7 @@ func (s *inventory) addRepo(ctx context.Context, own statedir.Dir, repo *git.Rep
 	if r.tips, err = repo.Refs(ctx, git.Namespace, git.Branches, git.Tags, git.Remotes); err != nil {
 		return err
 	}
-	// Asking git takes a lock in belay's directory there, which a repository without worktrees is spared.
+	// Listing worktrees creates a lock file under .git/belay, so it is skipped where there are none.
 	if _, none := os.Stat(filepath.Join(string(repo.CommonDir), "worktrees")); none == nil {
 		if r.worktrees, err = repo.Worktrees(ctx); err != nil {
 			return err
@@ -105,23 +108,29 @@ func (s *inventory) addRepo(ctx context.Context, own statedir.Dir, repo *git.Rep
 	}
 	head, err := repo.Head(ctx)
 	r.worktrees = append(r.worktrees, git.Worktree{Path: repo.Top, Head: head.OID, Branch: head.Ref})
-	if err = errors.Join(err, r.findOthers(own)); err != nil {
+	if err = errors.Join(err, r.findOthers(s.dir)); err != nil {
 		return err
 	}
 	submodules, err := repo.Submodules(ctx)
-	for i := 0; i < len(submodules) && err == nil; i++ {
-		if scan.Fingerprint(repo, submodules[i].Path).Kind != scan.Repository {
+	if err != nil {
+		return err
+	}
+	for _, submodule := range submodules {
+		if scan.Fingerprint(repo, submodule.Path).Kind != scan.Repository {
 			continue
 		}
-		var inner *git.Repo
-		if inner, err = scan.OpenNested(ctx, repo, submodules[i].Path); err == nil {
-			err = s.addRepo(ctx, own, inner, r.others)
+		inner, err := scan.OpenNested(ctx, repo, submodule.Path)
+		if err != nil {
+			return err
+		}
+		if err := s.addRepo(ctx, inner, r.others); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
-// findOthers looks wherever info/exclude names a state directory, and above the repository.
+// findOthers finds the repository's other projects: wherever info/exclude names a state directory, and above the repository.
 func (r *repository) findOthers(own statedir.Dir) error {
 	found := func(root string) bool {
 		dir := statedir.Dir{Root: root}
@@ -154,8 +163,8 @@ func (r *repository) findOthers(own statedir.Dir) error {
 	return err
 }
 
-// sort decides which refs go. Beside other projects, that is those which only this one claims.
-func (s *inventory) sort(ctx context.Context, r *repository) error {
+// chooseRefs decides which refs are removed. If other projects use the repository, only those that this one alone claims are.
+func (s *inventory) chooseRefs(ctx context.Context, r *repository) error {
 	theirs, inUse := claims{}, map[git.Ref]text.Raw{}
 	for _, dir := range r.others {
 		other, err := store.Open(ctx, dir.Store())
@@ -166,10 +175,11 @@ func (s *inventory) sort(ctx context.Context, r *repository) error {
 			return fmt.Errorf("see which refs belong to the project in %s: %w", text.Path(dir.Root), err)
 		}
 	}
-	var keepers []git.OID
+	var staying []git.OID
 	for _, w := range r.worktrees {
 		if !slices.ContainsFunc(s.worktrees, func(own string) bool { return policy.Within(string(w.Path), own) }) {
-			inUse[w.Branch], keepers = w.Path, append(keepers, w.Head)
+			inUse[w.Branch] = w.Path
+			staying = append(staying, w.Head)
 		}
 	}
 	shared := 0
@@ -179,47 +189,46 @@ func (s *inventory) sort(ctx context.Context, r *repository) error {
 		case !tip.Ref.Under(git.Namespace) && !madeBranch.MatchString(string(tip.Ref)) && (!claimed || !tip.Ref.Under(git.BranchRef("belay/"))):
 			// A remote's copy of a task's branch goes when its pull request is closed.
 			if !tip.Ref.Under(git.Remotes) || !strings.Contains(string(tip.Ref), "/belay/") {
-				keepers = append(keepers, tip.OID)
+				staying = append(staying, tip.OID)
 			}
 		case inUse[tip.Ref] != "":
 			s.kept = append(s.kept, "the branch "+tip.Ref.Short()+": it is checked out in "+text.Path(string(inUse[tip.Ref])))
 		case len(r.others) > 0 && (!claimed || theirs[tip.Ref] != unclaimed):
 			shared++
 		default:
-			r.doomed = append(r.doomed, tip)
+			r.toRemove = append(r.toRemove, tip)
 		}
 	}
 	if shared > 0 {
 		s.kept = append(s.kept, fmt.Sprintf("%s%s: the project in %s may need them", text.Count(shared, "ref"), s.in(r), text.Path(r.others[0].Root)))
 	}
-	return s.findWork(ctx, r, keepers)
+	return s.findWork(ctx, r, staying)
 }
 
-// findWork picks the doomed refs with work that keepers lack.
-func (s *inventory) findWork(ctx context.Context, r *repository, keepers []git.OID) error {
-	for _, tip := range r.doomed {
+// findWork finds the refs to be removed that hold work which the history of staying lacks.
+func (s *inventory) findWork(ctx context.Context, r *repository, staying []git.OID) error {
+	for _, tip := range r.toRemove {
+		what := describeRef(tip.Ref) + s.in(r)
 		if s.claims[tip.Ref] == spent {
-			lost, err := r.leftovers(ctx, tip, keepers)
+			lost, err := r.leftovers(ctx, tip, staying)
 			if err != nil {
 				return fmt.Errorf("see what only %s holds: %w", tip.Ref, err)
+			} else if len(lost) == 0 {
+				continue
 			}
-			if len(lost) > 0 {
-				what := describeRef(tip.Ref) + s.in(r) + ", with uncommitted changes to " + text.Paths(text.Convert[string](lost), len(lost))
-				r.unique, s.work = append(r.unique, tip), append(s.work, what)
-			}
+			what += ", with uncommitted changes to " + text.Paths(text.Convert[string](lost), len(lost))
+		} else if own, err := r.Commits(ctx, git.Range{Tips: []git.OID{tip.OID}, Not: staying, Limit: 1}); err != nil {
+			return err
+		} else if len(own) == 0 {
 			continue
 		}
-		own, err := r.Commits(ctx, git.Range{Tips: []git.OID{tip.OID}, Not: keepers, Limit: 1})
-		if err != nil {
-			return err
-		}
-		if len(own) > 0 {
-			r.unique, s.work = append(r.unique, tip), append(s.work, describeRef(tip.Ref)+s.in(r))
-		}
+		r.unique = append(r.unique, tip)
+		s.work = append(s.work, what)
 	}
 	return nil
 }
 
+// in names a repository in a message, unless it is the project's own.
 func (s *inventory) in(r *repository) string {
 	if s.checkout != nil && r == s.repos[0] {
 		return ""
@@ -246,7 +255,7 @@ func (r *repository) countRefs(snapshots []git.Tip) string {
 
 func (r *repository) removals(ctx context.Context) (steps []removal) {
 	var snapshots []git.Tip
-	for _, tip := range r.doomed {
+	for _, tip := range r.toRemove {
 		if !tip.Ref.Under(git.Branches) {
 			snapshots = append(snapshots, tip)
 			continue

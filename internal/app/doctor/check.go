@@ -37,7 +37,7 @@ func (h Handler) Test(ctx context.Context, output io.Writer) (executor.Exit, err
 	return host.Executor{}.Exec(ctx, check, output)
 }
 
-// testInSandbox runs the set-up and the check on a copy of the tree as it is. Nothing comes back.
+// testInSandbox runs the set-up and the check on a copy of the tree as it is. The tree itself is not changed.
 func (h Handler) testInSandbox(ctx context.Context, settings *config.Config, check executor.Command, output io.Writer) (exit executor.Exit, err error) {
 	repo, err := h.Home.Dir.Checkout(ctx)
 	if err != nil {
@@ -70,7 +70,8 @@ func (h Handler) testInSandbox(ctx context.Context, settings *config.Config, che
 		if setup != "" {
 			exit, err = clone.Exec(ctx, executor.Command{Line: setup, Setup: true, Timeout: settings.Workspace.SetupTimeout}, output)
 			if err != nil || !exit.Passed() {
-				return cmp.Or(err, errors.Join(fmt.Errorf("the set-up (%s) %s; correct it with: belay config set workspace.setup CMD", text.Line(setup, 200), exit), clone.Refusal()))
+				failed := fmt.Errorf("the set-up (%s) %s; correct it with: belay config set workspace.setup CMD", text.Line(setup, 200), exit)
+				return cmp.Or(err, errors.Join(failed, clone.Refusal()))
 			}
 		}
 		if exit, err = clone.Exec(ctx, check, output); err == nil && clone.Refusal() != nil {

@@ -16,20 +16,21 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// Handler carries out these use cases for one actor.
+// Handler runs this package's commands on one project, for one actor.
 type Handler struct{ app.Base }
 
-// Unopened returns the findings for a project that could not be opened, which cause says.
+// Unopened returns the findings for a project that failed to open with cause.
 func Unopened(ctx context.Context, cause error) []preflight.Finding {
 	version, err := git.Version(ctx)
 	return []preflight.Finding{preflight.Found("git", preflight.Problem, version, err), preflight.Found("project", preflight.Problem, "", cause)}
 }
 
-// Examine checks all that a run would need. Whatever is wrong is a finding.
-func (h Handler) Examine(ctx context.Context) (findings []preflight.Finding) {
+// Preflight checks all that a run would need. Whatever is wrong is a finding.
+func (h Handler) Preflight(ctx context.Context) (findings []preflight.Finding) {
 	findings = append(findings, preflight.Found("store", preflight.Problem, h.Home.Dir.Store(), h.Home.Store.Verify(ctx)))
 	settings, err := h.Home.Config(ctx)
-	if findings = append(findings, preflight.Found("settings", preflight.Problem, h.Home.Dir.Config(), err)); err != nil {
+	findings = append(findings, preflight.Found("settings", preflight.Problem, h.Home.Dir.Config(), err))
+	if err != nil {
 		return findings
 	}
 	repo, err := h.Home.Dir.Repo(ctx)
@@ -40,7 +41,8 @@ func (h Handler) Examine(ctx context.Context) (findings []preflight.Finding) {
 	if settings.Executor.Isolates() {
 		coder, level = preflight.CoderInSandbox, preflight.Problem
 	}
-	if findings = append(findings, preflight.Project(ctx, h.Home, repo, settings, coder)...); repo != nil || level == preflight.Problem {
+	findings = append(findings, preflight.Project(ctx, h.Home, repo, settings, coder)...)
+	if repo != nil || level == preflight.Problem {
 		findings = append(findings, preflight.Isolation(ctx, h.Home.Dir, repo, settings, level))
 	}
 	if backends.HasRemote(settings) && !backends.IsRemote(settings.Executor.Kind) {
@@ -64,7 +66,9 @@ func (h Handler) weigh(ctx context.Context) (string, error) {
 		if err := errors.Join(err, ownErr, totalErr); err != nil {
 			return "", err
 		}
-		count, recovered, all = count+len(refs), recovered+own, all+total
+		count += len(refs)
+		recovered += own
+		all += total
 	}
 	return fmt.Sprintf("%s, weighing %s; all snapshots weigh %s", text.Count(count, "recovery ref"), humanize.IBytes(recovered), humanize.IBytes(all)), nil
 }

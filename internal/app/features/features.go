@@ -12,7 +12,7 @@ import (
 	"github.com/belay-run/belay/internal/task"
 )
 
-// Handler carries out these use cases for one actor.
+// Handler runs this package's commands on one project, for one actor.
 type Handler struct{ app.Base }
 
 // Feature is a feature and how it stands.

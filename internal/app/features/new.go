@@ -38,11 +38,13 @@ func (h Handler) New(ctx context.Context, name, base string, titles []string, ou
 	}
 	located, checkout, err := feature.Locate(ctx, h.Home.Dir, text.Line(name, 200))
 	f := Feature{Feature: located}
-	for i := 0; i < len(titles) && err == nil; i++ {
-		err = (&record.Task{Title: titles[i]}).Validate()
-	}
 	if err != nil {
 		return f, err
+	}
+	for _, title := range titles {
+		if err := (&record.Task{Title: title}).Validate(); err != nil {
+			return f, err
+		}
 	}
 	if h.Home.Dir.Feature() != "" {
 		return f, fault.Refused.Errorf("a feature has no features of its own; run this in %s", text.Path(h.Home.Dir.Family()))
@@ -59,16 +61,20 @@ func (h Handler) New(ctx context.Context, name, base string, titles []string, ou
 	if err != nil {
 		return f, errors.Join(err, making.Unlock())
 	}
-	_, absent := os.Lstat(f.Worktree)
-	f, err = h.makeFeature(ctx, checkout, f, base, titles, settings, output)
-	if _, gone := os.Lstat(f.Worktree); err != nil && absent != nil && gone == nil {
-		// What could not be undone, as on a full disk, is left as a kill leaves it.
+	if _, err := os.Lstat(f.Worktree); err == nil {
+		err := fault.Refused.Errorf("the feature %s exists already; work in it with: belay -C %s run", f.Slug, text.Path(f.Path))
+		return f, errors.Join(err, making.Remove())
+	}
+	f.Base = base
+	err = h.create(ctx, checkout, &f, titles, settings, output)
+	if _, statErr := os.Lstat(f.Worktree); err != nil && statErr == nil {
+		// The undo failed too, as on a full disk. The lock file stays, so the next try cleans up as after a kill.
 		return f, errors.Join(err, making.Unlock())
 	}
 	return f, errors.Join(err, making.Remove())
 }
 
-// removeHalfMade clears away what a killed NewFeature left, unless that had finished.
+// removeHalfMade removes what a killed New left, unless that had finished.
 func (h Handler) removeHalfMade(ctx context.Context, f Feature) error {
 	var finished bool
 	err := feature.Visit(ctx, h.Home.Dir, f.Slug, func(_ feature.Feature, own *home.Home) error {
@@ -84,29 +90,25 @@ func (h Handler) removeHalfMade(ctx context.Context, f Feature) error {
 	return err
 }
 
-// makeFeature makes the branch, the worktree and then the store, whose one transaction completes the feature.
-func (h Handler) makeFeature(ctx context.Context, checkout *git.Repo, f Feature, base string, titles []string, settings *config.Config, output io.Writer) (Feature, error) {
-	if _, err := os.Lstat(f.Worktree); err == nil {
-		return f, fault.Refused.Errorf("the feature %s exists already; work in it with: belay -C %s run", f.Slug, text.Path(f.Path))
-	}
-	tip, err := h.featureStart(ctx, checkout, &f, base)
-	if err == nil {
-		err = claimBranch(ctx, checkout, f)
-	}
+// create makes the branch, the worktree and then the store, whose one transaction completes the feature.
+func (h Handler) create(ctx context.Context, checkout *git.Repo, f *Feature, titles []string, settings *config.Config, output io.Writer) error {
+	tip, err := h.findStart(ctx, checkout, f)
 	if err != nil {
-		return f, err
+		return err
 	}
-	err = checkout.CreateRef(ctx, git.BranchRef(f.Branch), tip)
-	if err == nil {
-		crash.At(crash.FeatureBranchMade)
-		err = checkout.Administer(ctx, func(a git.Admin) error { return a.Add(ctx, f.Worktree, tip, f.lockReason()) })
+	if err := f.claimBranch(ctx, checkout); err != nil {
+		return err
 	}
-	if err != nil {
-		return f, err
+	if err := checkout.CreateRef(ctx, git.BranchRef(f.Branch), tip); err != nil {
+		return err
+	}
+	crash.At(crash.FeatureBranchMade)
+	if err := checkout.Administer(ctx, func(a git.Admin) error { return a.Add(ctx, f.Worktree, tip, f.lockReason()) }); err != nil {
+		return err
 	}
 	crash.At(crash.FeatureWorktreeAdded)
-	if err = h.prepare(ctx, checkout, &f, tip, settings, output); err == nil {
-		err = h.startFeature(ctx, f, titles)
+	if err = f.prepare(ctx, checkout, tip, settings, output); err == nil {
+		err = h.createStore(ctx, f, titles)
 	}
 	if err != nil {
 		ctx := context.WithoutCancel(ctx)
@@ -114,15 +116,15 @@ func (h Handler) makeFeature(ctx context.Context, checkout *git.Repo, f Feature,
 		if undoErr == nil {
 			_, undoErr = f.dropBranch(ctx, checkout)
 		}
-		return f, errors.Join(fmt.Errorf("the feature was not made: %w", err), undoErr)
+		return errors.Join(fmt.Errorf("the feature was not made: %w", err), undoErr)
 	}
 	f.State, f.Tasks = app.Idle, map[task.Status]int{task.Pending: len(titles)}
-	return f, nil
+	return nil
 }
 
-// featureStart sets the feature's base, and returns the commit to start at.
-func (h Handler) featureStart(ctx context.Context, checkout *git.Repo, f *Feature, base string) (tip git.OID, err error) {
-	if f.Base = base; base == "" {
+// findStart sets the feature's base, and returns the commit to start at.
+func (h Handler) findStart(ctx context.Context, checkout *git.Repo, f *Feature) (tip git.OID, err error) {
+	if f.Base == "" {
 		if f.Base, err = workspace.Target(ctx, h.Home, checkout); err != nil {
 			return "", err
 		}
@@ -131,7 +133,8 @@ func (h Handler) featureStart(ctx context.Context, checkout *git.Repo, f *Featur
 	if err != nil || !ref.Under(git.Branches) && !ref.Under(git.Remotes) {
 		return "", errors.Join(err, fault.Usage.Errorf("%q is no branch; see them with: git branch --all", f.Base))
 	}
-	if f.Base, f.From = ref.Short(), ref; ref.Under(git.Remotes) {
+	f.Base, f.From = ref.Short(), ref
+	if ref.Under(git.Remotes) {
 		_, f.Base, _ = strings.Cut(f.Base, "/")
 	}
 	if strings.HasPrefix(f.Base, task.BranchPrefix) {
@@ -149,7 +152,7 @@ func (h Handler) featureStart(ctx context.Context, checkout *git.Repo, f *Featur
 }
 
 // claimBranch refuses a branch that another worktree has: commits in one would change the other's HEAD.
-func claimBranch(ctx context.Context, checkout *git.Repo, f Feature) error {
+func (f Feature) claimBranch(ctx context.Context, checkout *git.Repo) error {
 	if _, err := feature.ForgetDeleted(ctx, checkout, f.Worktree); err != nil {
 		return err
 	}
@@ -162,7 +165,8 @@ func claimBranch(ctx context.Context, checkout *git.Repo, f Feature) error {
 	return err
 }
 
-func (h Handler) prepare(ctx context.Context, checkout *git.Repo, f *Feature, tip git.OID, settings *config.Config, output io.Writer) error {
+// prepare checks the feature's branch out in its worktree, and runs the set-up there.
+func (f *Feature) prepare(ctx context.Context, checkout *git.Repo, tip git.OID, settings *config.Config, output io.Writer) error {
 	repo, err := worktree.Pool{Repo: checkout, Root: filepath.Dir(f.Worktree)}.Open(ctx, f.Worktree)
 	if err != nil {
 		return err
@@ -174,21 +178,23 @@ func (h Handler) prepare(ctx context.Context, checkout *git.Repo, f *Feature, ti
 		return err
 	}
 	warnings, err := worktree.Prepare(ctx, checkout, repo, f.Path, !settings.Executor.AllowHost)
-	if f.Warnings = append(f.Warnings, warnings...); err != nil {
+	f.Warnings = append(f.Warnings, warnings...)
+	if err != nil {
 		return err
 	}
 	if line := settings.Workspace.Setup; line != "" && settings.Executor.AllowHost {
-		exit, err := host.Executor{}.Exec(ctx, executor.Command{Line: line, Project: f.Path, Dir: f.Path, Timeout: settings.Workspace.SetupTimeout}, output)
+		setup := executor.Command{Line: line, Project: f.Path, Dir: f.Path, Timeout: settings.Workspace.SetupTimeout}
+		exit, err := host.Executor{}.Exec(ctx, setup, output)
 		if err != nil || !exit.Passed() {
 			return errors.Join(err, fmt.Errorf("workspace.setup %s; correct it with: belay config set workspace.setup CMD", exit))
 		}
 	}
 	gitConfig, err := repo.Config(ctx)
-	if warning := worktree.MissingHooks(gitConfig, checkout, repo); warning != "" {
-		f.Warnings = append(f.Warnings, warning)
-	}
 	if err != nil {
 		return err
+	}
+	if warning := worktree.MissingHooks(gitConfig, checkout, repo); warning != "" {
+		f.Warnings = append(f.Warnings, warning)
 	}
 	if err := worktree.MarkReady(f.Worktree); err != nil {
 		return err
@@ -196,8 +202,8 @@ func (h Handler) prepare(ctx context.Context, checkout *git.Repo, f *Feature, ti
 	return statedir.Dir{Root: f.Path}.Protect(ctx, repo)
 }
 
-// startFeature gives a feature its own store and its own copy of the settings.
-func (h Handler) startFeature(ctx context.Context, f Feature, titles []string) (err error) {
+// createStore gives a feature its own store and its own copy of the settings.
+func (h Handler) createStore(ctx context.Context, f *Feature, titles []string) (err error) {
 	dir := statedir.Dir{Root: f.Path}
 	file, err := os.ReadFile(h.Home.Dir.Config())
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -215,15 +221,16 @@ func (h Handler) startFeature(ctx context.Context, f Feature, titles []string) (
 	crash.At(crash.FeatureStoreMade)
 	delete(stored, app.ProposedBranch)
 	stored[feature.NameKey], stored[feature.BaseKey], stored[feature.FromKey] = f.Name, f.Base, string(f.From)
-	err = own.As(h.Actor).Update(ctx, func(tx *store.Tx) (err error) {
+	err = own.As(h.Actor).Update(ctx, func(tx *store.Tx) error {
 		for key, value := range stored {
-			err = errors.Join(err, tx.SetSetting(key, value))
+			if err := tx.SetSetting(key, value); err != nil {
+				return err
+			}
 		}
 		for _, title := range titles {
-			err = errors.Join(err, tx.AddTask(&record.Task{Title: strings.TrimSpace(title), Priority: record.DefaultPriority}))
-		}
-		if err != nil {
-			return err
+			if err := tx.AddTask(&record.Task{Title: strings.TrimSpace(title), Priority: record.DefaultPriority}); err != nil {
+				return err
+			}
 		}
 		return os.WriteFile(dir.Config(), file, 0o600)
 	})

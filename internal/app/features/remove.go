@@ -25,7 +25,7 @@ import (
 
 // Removed is what removing a feature kept.
 type Removed struct {
-	// Branch is "" if its base had all of it.
+	// Branch is "" if the branch was deleted, because its base has all of its commits.
 	Branch string    `json:"branch"`
 	Saved  []git.Ref `json:"saved"`
 	// Trash has its tasks, its transcripts and its ignored files.
@@ -39,7 +39,8 @@ func (h Handler) Remove(ctx context.Context, name string, force bool) (removed R
 		return removed, err
 	}
 	if h.Home.Dir.Feature() != "" {
-		return removed, fault.Refused.Errorf("a feature is removed from its project; run: belay -C %s feature remove %s", text.Path(h.Home.Dir.Family()), task.Slug(name))
+		return removed, fault.Refused.Errorf("a feature is removed from its project; run: belay -C %s feature remove %s",
+			text.Path(h.Home.Dir.Family()), task.Slug(name))
 	}
 	removed.Saved = []git.Ref{}
 	located, checkout, err := feature.Locate(ctx, h.Home.Dir, name)
@@ -72,7 +73,8 @@ func (h Handler) Remove(ctx context.Context, name string, force bool) (removed R
 	crash.At(crash.FeatureEmptied)
 	door := h.Home.Door(settings, salvage.Scope{Run: last.ID, Feature: f.Slug}, "removing the feature "+f.Slug)
 	record := door.Record
-	door.Force, door.Record = force, func(saved salvage.Snapshot, givenUp []salvage.Gap) error {
+	door.Force = force
+	door.Record = func(saved salvage.Snapshot, givenUp []salvage.Gap) error {
 		if saved.Ref != "" {
 			removed.Saved = append(removed.Saved, saved.Ref)
 		}
@@ -91,12 +93,13 @@ func (h Handler) Remove(ctx context.Context, name string, force bool) (removed R
 
 func (f Feature) lockReason() string { return "belay: feature " + f.Slug }
 
-// release lifts the feature's own lock, and no other, to remove its worktree. One that stays is locked again.
+// release unlocks the feature's worktree, unless somebody else locked it, and removes it. If it stays, it is locked again.
 func (f Feature) release(ctx context.Context, checkout *git.Repo, how worktree.Release) error {
 	var lifted bool
 	err := checkout.Administer(ctx, func(a git.Admin) error {
 		all, err := a.List(ctx)
-		if lifted = slices.ContainsFunc(all, func(w git.Worktree) bool { return string(w.Path) == f.Worktree && w.Reason == f.lockReason() }); lifted {
+		lifted = slices.ContainsFunc(all, func(w git.Worktree) bool { return string(w.Path) == f.Worktree && w.Reason == f.lockReason() })
+		if lifted {
 			return a.Unlock(ctx, f.Worktree)
 		}
 		return err
@@ -112,14 +115,15 @@ func (f Feature) release(ctx context.Context, checkout *git.Repo, how worktree.R
 	if err == nil {
 		err = fault.Refused.Errorf("%s is no worktree of this repository; move it away yourself", text.Path(f.Worktree))
 	}
-	if ctx := context.WithoutCancel(ctx); lifted {
+	if lifted {
+		ctx := context.WithoutCancel(ctx)
 		err = errors.Join(err, checkout.Administer(ctx, func(a git.Admin) error { return a.Lock(ctx, f.Worktree, f.lockReason()) }))
 	}
 	return err
 }
 
-// empty removes a feature's own task worktrees, and puts the commits that its tasks hold back on the ledger.
-// It returns the lock that keeps a run from starting there again.
+// empty removes a feature's task worktrees, and records its tasks' unapproved commits in the ledger,
+// where they outlive the store. It returns the lock that keeps another run from starting there.
 func (h Handler) empty(ctx context.Context, checkout *git.Repo, force bool, removed *Removed) (*statedir.Lock, error) {
 	if _, err := h.BeginChange(ctx); err != nil {
 		return nil, err

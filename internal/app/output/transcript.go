@@ -19,7 +19,7 @@ import (
 	"github.com/belay-run/belay/internal/transcript"
 )
 
-// Handler carries out these use cases for one actor.
+// Handler runs this package's commands on one project, for one actor.
 type Handler struct{ app.Base }
 
 // Transcript returns the last bytes of an attempt's transcript. Attempt 0 is the latest.
@@ -86,13 +86,18 @@ func (h Handler) TranscriptParts(ctx context.Context, id task.ID, attempt, limit
 // WriteLog writes the transcripts of a task's attempts.
 func (h Handler) WriteLog(ctx context.Context, w io.Writer, id task.ID) error {
 	t, err := h.Home.Task(ctx, id)
-	for n := 1; err == nil && n <= t.Attempts; n++ {
-		data, readErr := os.ReadFile(h.Home.Dir.Transcript(id, n))
-		if errors.Is(readErr, fs.ErrNotExist) {
-			data, readErr = []byte("\n(its transcript is gone)\n"), nil
-		}
-		_, err = fmt.Fprintf(w, "=== attempt %d%s\n", n, text.Safe(string(data)))
-		err = errors.Join(readErr, err)
+	if err != nil {
+		return err
 	}
-	return err
+	for n := 1; n <= t.Attempts; n++ {
+		data, err := os.ReadFile(h.Home.Dir.Transcript(id, n))
+		if errors.Is(err, fs.ErrNotExist) {
+			data, err = []byte("\n(its transcript is gone)\n"), nil
+		}
+		_, writeErr := fmt.Fprintf(w, "=== attempt %d%s\n", n, text.Safe(string(data)))
+		if err := errors.Join(err, writeErr); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/belay-run/belay/internal/task"
 )
 
-// Handler carries out these use cases for one actor.
+// Handler runs this package's commands on one project, for one actor.
 type Handler struct{ app.Base }
 
 // Pooled is one of the project's task worktrees.
@@ -76,7 +76,8 @@ func (h Handler) Prune(ctx context.Context, force bool) (swept []janitor.Swept, 
 	}
 	// A run's worktree has no owner on record while it is being set up or recycled.
 	lock, err := h.Home.Dir.LockRun(ctx)
-	if s.Idle, s.OnlyIdle, s.Force = true, lock == nil, force; lock != nil {
+	s.Idle, s.OnlyIdle, s.Force = true, lock == nil, force
+	if lock != nil {
 		defer func() { err = errors.Join(err, lock.Unlock()) }()
 	} else if fault.KindOf(err) != fault.Refused {
 		return nil, err

@@ -54,7 +54,10 @@ func (h Handler) proposeFeature(ctx context.Context, f feature.Feature, own Hand
 	}
 	if settings.Review.Gate().Blocks() {
 		pr.vet = func(adds []git.OID) error {
-			return cmp.Or(h.refuseUnapproved(ctx, repo, adds), own.refuseBasesOwn(ctx, repo, settings, f.Base, adds))
+			if err := h.refuseUnapproved(ctx, repo, adds); err != nil {
+				return err
+			}
+			return own.refuseBaseCommits(ctx, repo, settings, f.Base, adds)
 		}
 	}
 	// The forge is the project's, which may have been named or corrected after the feature was made.
@@ -69,7 +72,8 @@ func (h Handler) proposeFeature(ctx context.Context, f feature.Feature, own Hand
 	return opened, own.Home.Update(ctx, func(tx *store.Tx) error { return tx.SetSetting(feature.PullRequestKey, opened.URL) })
 }
 
-// refuseUnapproved refuses commits that a task of the project or of any feature still holds back, since a feature can start from another's branch.
+// refuseUnapproved refuses commits that a task of the project or of any feature still holds back,
+// since a feature can start from another's branch.
 func (h Handler) refuseUnapproved(ctx context.Context, repo *git.Repo, commits []git.OID) error {
 	refuse := func(_ feature.Feature, of *home.Home) error {
 		if of == nil {
@@ -89,8 +93,8 @@ func (h Handler) refuseUnapproved(ctx context.Context, repo *git.Repo, commits [
 	return refuse(feature.Feature{}, h.Home)
 }
 
-// refuseBasesOwn keeps the unpushed, unreviewed commits of a feature's base from going out with it.
-func (h Handler) refuseBasesOwn(ctx context.Context, repo *git.Repo, settings *config.Config, base string, adds []git.OID) error {
+// refuseBaseCommits keeps the unpushed, unreviewed commits of a feature's base from going out with it.
+func (h Handler) refuseBaseCommits(ctx context.Context, repo *git.Repo, settings *config.Config, base string, adds []git.OID) error {
 	tip, err := repo.Resolve(ctx, string(git.BranchRef(base)))
 	if err != nil {
 		return err
@@ -108,8 +112,6 @@ func (h Handler) refuseBasesOwn(ctx context.Context, repo *git.Repo, settings *c
 	if refusal, ok := errors.AsType[*approval.Refusal](err); ok && refusal.Cause == approval.Unreviewed {
 		return fault.Refused.Errorf("nothing was pushed: the feature stands on %s of yours on %s (%s); push that yourself first",
 			text.Count(len(refusal.Commits), "unreviewed commit"), base, refusal.Commits[0].Short())
-	} else if ok {
-		return fault.Refused.Errorf("nothing was pushed: %w; %s first", refusal, refusal.Advice())
 	}
-	return err
+	return notPushed(err)
 }

@@ -22,7 +22,7 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// Handler carries out these use cases for one actor.
+// Handler runs this package's commands on one project, for one actor.
 type Handler struct{ app.Base }
 
 var errNothingNew = errors.New("there is nothing to propose")
@@ -56,7 +56,7 @@ func findDestination(ctx context.Context, repo *git.Repo, settings *config.Confi
 		return to, fault.Usage.Errorf("the repository has no remote for a pull request; add one with: git remote add origin URL")
 	}
 	to.push = gate.HeldPush{Repo: repo, Remote: remote, URL: urls[0]}
-	// A rule that leads to a mirror on this machine does not say where the forge is.
+	// If a rewrite rule points at a local mirror, only the configured URL names the forge.
 	address := urls[0]
 	if host, _ := address.Split(); host == "" {
 		address = git.URL(to.git.Get("remote." + remote + ".url"))
@@ -123,10 +123,15 @@ func (h Handler) authorize(ctx context.Context, d *gate.Delivery, settings *conf
 		return approval.Grant{}, err
 	}
 	grant, err := publish.Authorize(ctx, ledger, d, approval.Policy{Gate: settings.Review.Gate(), Origin: pr.origin})
+	return grant, notPushed(err)
+}
+
+// notPushed adds advice to a refusal of the ledger. Any other error passes through.
+func notPushed(err error) error {
 	if refusal, ok := errors.AsType[*approval.Refusal](err); ok {
-		return grant, fault.Refused.Errorf("nothing was pushed: %w; %s first", refusal, refusal.Advice())
+		return fault.Refused.Errorf("nothing was pushed: %w; %s first", refusal, refusal.Advice())
 	}
-	return grant, err
+	return err
 }
 
 // describeTasks is the body of a pull request, in Markdown.
@@ -145,16 +150,12 @@ func describeTasks(tasks []*record.Task) string {
 			body.WriteString("- Review: none\n")
 			continue
 		}
-		fmt.Fprintf(&body, "- Review: %s (%s, %s) %s\n", r.Label(), text.Code(string(r.Provider)+" "+r.Model, 100), text.Count(r.Rounds, "round"), text.Code(r.Summary, 500))
+		verdict, findings, overrule := record.ReviewMarkdown(r)
+		body.WriteString(verdict)
 		if len(r.Unread) > 0 {
 			fmt.Fprintf(&body, "- Not read by the reviewer: %s\n", text.Code(strings.Join(r.Unread, ", "), 500))
 		}
-		if r.Overrule != nil {
-			fmt.Fprintf(&body, "- Overruled because: %s\n", text.Code(r.Overrule.Reason, 500))
-		}
-		for _, finding := range r.Findings[:min(len(r.Findings), 10)] {
-			fmt.Fprintf(&body, "  - %s\n", text.Code(finding.String(), 300))
-		}
+		body.WriteString(overrule + findings)
 	}
 	return body.String()
 }

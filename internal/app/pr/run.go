@@ -39,7 +39,8 @@ func (h Handler) Finish(ctx context.Context, branch, base string, summary *repor
 	if err != nil {
 		return err
 	}
-	if summary.PullRequest, err = h.proposeRun(ctx, repo, settings, proposal{branch: branch, base: base, tasks: slices.Clone(tasks)}); err != nil {
+	summary.PullRequest, err = h.proposeRun(ctx, repo, settings, proposal{branch: branch, base: base, tasks: slices.Clone(tasks)})
+	if err != nil {
 		if ctx.Err() != nil {
 			return err
 		}
@@ -48,7 +49,8 @@ func (h Handler) Finish(ctx context.Context, branch, base string, summary *repor
 	if err := summary.CountPushed(ctx, repo); err != nil {
 		return err
 	}
-	if err := h.Home.Update(ctx, summary.Write); err != nil || slices.ContainsFunc(tasks, func(t *record.Task) bool { return !t.Status.Finished() }) {
+	unfinished := slices.ContainsFunc(tasks, func(t *record.Task) bool { return !t.Status.Finished() })
+	if err := h.Home.Update(ctx, summary.Write); err != nil || unfinished {
 		return err
 	}
 	current, err := repo.Branch(ctx)
@@ -79,7 +81,8 @@ func (h Handler) Begin(ctx context.Context) (branch, base string, err error) {
 	if err != nil {
 		return "", "", err
 	}
-	if branch, base, _ = strings.Cut(stored[app.ProposedBranch], " "); current != base && current != branch {
+	branch, base, _ = strings.Cut(stored[app.ProposedBranch], " ")
+	if current != base && current != branch {
 		if branch, err = repo.FreeBranch(ctx, "belay/run-"+time.Now().Format("20060102-150405")); err != nil {
 			return "", "", err
 		}
@@ -99,8 +102,8 @@ func (h Handler) Begin(ctx context.Context) (branch, base string, err error) {
 	}
 	err = preflight.MayPush(ctx, ledger, repo, git.BranchRef(base), published, settings)
 	if refusal, ok := errors.AsType[*approval.Refusal](err); ok && refusal.Cause == approval.Unreviewed {
-		return "", "", fault.Usage.Errorf("%s has %s of yours that %s lacks, and a pull request would publish that; push it first, or switch to a branch without it",
-			base, text.Count(len(refusal.Commits), "unreviewed commit"), to.push.Remote)
+		return "", "", fault.Usage.Errorf("%s has %s of yours that %s lacks, and a pull request would publish that; "+
+			"push it first, or switch to a branch without it", base, text.Count(len(refusal.Commits), "unreviewed commit"), to.push.Remote)
 	} else if ok {
 		return "", "", fault.Usage.Errorf("no pull request can be opened for %s: %w; %s first", base, refusal, refusal.Advice())
 	} else if err != nil {

@@ -15,7 +15,7 @@ import (
 	"github.com/belay-run/belay/internal/task"
 )
 
-// Task opens a pull request for one task. One that was approved and not delivered is done with that.
+// Task opens a pull request for one task. A task that was approved and not delivered then counts as done.
 func (h Handler) Task(ctx context.Context, id task.ID) (opened forge.Opened, err error) {
 	settings, err := h.BeginChange(ctx)
 	if err != nil {
@@ -36,7 +36,8 @@ func (h Handler) Task(ctx context.Context, id task.ID) (opened forge.Opened, err
 	if t.Approved() {
 		pr.head = cmp.Or(t.Progress.Candidate, pr.head)
 	}
-	switch undelivered := t.Reason == task.NotDelivered && t.Reopens() && t.Approved(); {
+	undelivered := t.Reason == task.NotDelivered && t.Reopens() && t.Approved()
+	switch {
 	case t.Status != task.Done && !undelivered:
 		return opened, fault.Refused.Errorf("task %d is %s; only work that is done, or approved and not delivered, is proposed", id, t.Outcome())
 	case t.Work.Commits == 0 || pr.base == "":

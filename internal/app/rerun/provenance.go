@@ -15,7 +15,7 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// Handler carries out these use cases for one actor.
+// Handler runs this package's commands on one project, for one actor.
 type Handler struct{ app.Base }
 
 // Traced is a task's provenance, with what is missing from it.

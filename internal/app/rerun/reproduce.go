@@ -87,7 +87,8 @@ func (h Handler) Reproduce(ctx context.Context, id task.ID, again Again) (*Repro
 		if err != nil {
 			return nil, err
 		}
-		if all.Counts[one.Verdict]++; Worse(one.Verdict, all.Verdict) {
+		all.Counts[one.Verdict]++
+		if Worse(one.Verdict, all.Verdict) {
 			all.Reproduction = one
 		}
 		if again.Runs > 1 {
@@ -105,7 +106,8 @@ func (h Handler) reproduceOnce(ctx context.Context, job reproduce.Job, noSave bo
 	}
 	job.Log = log
 	one, err := reproduce.Run(ctx, job)
-	one.Transcript, err = path, errors.Join(err, log.Close())
+	one.Transcript = path
+	err = errors.Join(err, log.Close())
 	// What was spent is billed, however it ended.
 	return one, errors.Join(err, h.Home.Update(ctx, func(tx *store.Tx) error {
 		billErr := bill(tx, store.Spend{TaskID: one.TaskID, Role: task.Reproducer, Provider: one.Provider, Model: one.Model, Usage: one.Usage})
@@ -149,8 +151,8 @@ func (h Handler) jobFor(ctx context.Context, id task.ID, again Again) (job repro
 	if job.Agent, err = chooseAgain(settings, job.Origin.Config, again.Agent, agent.Names()); err != nil {
 		return job, err
 	}
-	if again.Agent.Command == "" && settings.Provider == agent.Command && job.Agent.Provider == agent.Command && settings.Command != job.Agent.Command &&
-		!slices.Contains(traced.Helps, record.Person) {
+	commandChanged := settings.Provider == agent.Command && job.Agent.Provider == agent.Command && settings.Command != job.Agent.Command
+	if commandChanged && again.Agent.Command == "" && !slices.Contains(traced.Helps, record.Person) {
 		job.Warnings = append(job.Warnings, "the project's command has changed since, and the original's is used; to try another, add: --command CMD")
 	}
 	// A file that cannot be read is the user's to correct, and no verdict.
@@ -187,7 +189,7 @@ func promptOf(traced *Traced, settings *config.Config) (string, error) {
 	}.Prompt()
 }
 
-// chooseAgain is the original's agent, but for what is asked. Another provider inherits nothing.
+// chooseAgain returns the original's agent with the changes that were asked for. Another provider inherits nothing.
 func chooseAgain(settings *config.Config, original, asked agent.Config, allowed []string) (agent.Config, error) {
 	if asked.Command != "" {
 		asked.Provider = cmp.Or(asked.Provider, agent.Command)
@@ -196,7 +198,8 @@ func chooseAgain(settings *config.Config, original, asked agent.Config, allowed 
 	if asked.Provider != "" && asked.Provider != original.Provider {
 		chosen = agent.Config{Provider: asked.Provider}
 	}
-	if chosen.Model = cmp.Or(asked.Model, chosen.Model); chosen.Provider.HasCommand() {
+	chosen.Model = cmp.Or(asked.Model, chosen.Model)
+	if chosen.Provider.HasCommand() {
 		chosen.Command = cmp.Or(asked.Command, chosen.Command, settings.Command)
 	}
 	_, err := config.Parse(map[config.Name]string{config.Model: asked.Model})

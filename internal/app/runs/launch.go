@@ -42,7 +42,7 @@ func (h Handler) StartRun(ctx context.Context, how Launch) (Launched, error) {
 	if err != nil {
 		return Launched{}, err
 	}
-	// The run before may lead into a sandbox, and never out of one.
+	// A sandbox is inherited from the run before, but the host never is.
 	if mode.ExecutorGiven && mode.Executor != task.Host {
 		how.Executor = cmp.Or(how.Executor, mode.Executor.String())
 	}
@@ -65,7 +65,7 @@ func (h Handler) StartRun(ctx context.Context, how Launch) (Launched, error) {
 	return h.launch(ctx, args...)
 }
 
-// StartRetry is RetryReview in the background.
+// StartRetry runs [Handler.RetryReview] in the background.
 func (h Handler) StartRetry(ctx context.Context, id task.ID) (Launched, error) {
 	return h.launch(ctx, "review", "retry", id.String())
 }
@@ -75,7 +75,7 @@ func (h Handler) StartApproval(ctx context.Context, id task.ID, reason string) (
 	return h.launch(ctx, "review", "approve", id.String(), "--reason="+reason)
 }
 
-// launch returns, as an error, what kept the command from getting under way.
+// launch starts belay with args in the background. If that fails to start, its output is the error.
 func (h Handler) launch(ctx context.Context, args ...string) (Launched, error) {
 	log, err := h.RunLog()
 	if err != nil {

@@ -40,9 +40,12 @@ func (h Handler) own(ctx context.Context, asked OneOff, has map[string]string, s
 	}
 	saved := *settings
 	changes, err := config.Parse(asked.Values)
-	if err = errors.Join(err, settings.WithOwn(has)); err == nil && session == nil {
+	if err = errors.Join(err, settings.WithOwn(has)); err != nil {
+		return nil, err
+	}
+	if session == nil {
 		changes, err = new(app.AgentChoice).Choose(settings, changes, nil)
-	} else if err == nil {
+	} else {
 		err = settings.With(changes...)
 	}
 	if err != nil {
@@ -58,13 +61,14 @@ func (h Handler) own(ctx context.Context, asked OneOff, has map[string]string, s
 	}
 	coder := cmp.Or(agent.Provider(own[string(config.Provider)]), saved.Provider)
 	if coder != saved.Provider && saved.Provider != "" {
-		// Those of the project are for another agent, which may still review.
+		// The project's model, effort and command are for another agent, so unset them. That agent may still review.
 		for _, name := range []config.Name{config.Model, config.Effort, config.Command} {
 			own[string(name)] += ""
 		}
 		if saved.Review.Enabled && saved.Review.Provider == "" {
 			by := saved.Reviewer()
-			own[string(config.ReviewProvider)], own[string(config.ReviewModel)], own[string(config.ReviewCommand)] = string(by.Provider), by.Model, by.Command
+			own[string(config.ReviewProvider)] = string(by.Provider)
+			own[string(config.ReviewModel)], own[string(config.ReviewCommand)] = by.Model, by.Command
 		}
 	}
 	if !asked.Review || settings.Review.Enabled {
@@ -74,7 +78,8 @@ func (h Handler) own(ctx context.Context, asked OneOff, has map[string]string, s
 	if saved.Review.Mode == task.Advisory {
 		own[string(config.ReviewMode)] = ""
 	}
-	if own[string(config.ReviewEnabled)] = "true"; saved.Review.Provider != "" || saved.Review.Model != "" {
+	own[string(config.ReviewEnabled)] = "true"
+	if saved.Review.Provider != "" || saved.Review.Model != "" {
 		return own, nil
 	}
 	author := coder
@@ -86,7 +91,7 @@ func (h Handler) own(ctx context.Context, asked OneOff, has map[string]string, s
 	return own, err
 }
 
-// secondOpinion is another vendor's CLI than the author's, else the author itself, else the project's agent.
+// secondOpinion picks a reviewer: another vendor's CLI than the author's, else the author, else the project's agent.
 func secondOpinion(author, projects agent.Provider) (agent.Provider, error) {
 	var choices []agent.Provider
 	for _, kind := range providers.Installed() {

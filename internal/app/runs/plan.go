@@ -36,12 +36,14 @@ func (h Handler) Plan(ctx context.Context, how Planning, observer engine.Observe
 		goal, err = config.Parse(map[config.Name]string{config.Goal: how.Goal})
 	}
 	existing, listErr := store.Read(ctx, h.Home.Store, (*store.Tx).Tasks)
-	switch err = errors.Join(err, listErr, settings.With(goal...)); {
+	err = errors.Join(err, listErr, settings.With(goal...))
+	waiting := slices.ContainsFunc(existing, func(t *record.Task) bool { return t.Status == task.Pending && t.Wraps == nil })
+	switch {
 	case err != nil:
 		return nil, err
 	case settings.Goal == "":
 		return nil, fault.Usage.Errorf(`the project has no goal to plan for; give one with: belay plan "GOAL"`)
-	case !how.DryRun && !how.Add && slices.ContainsFunc(existing, func(t *record.Task) bool { return t.Status == task.Pending && t.Wraps == nil }):
+	case !how.DryRun && !how.Add && waiting:
 		return nil, fault.Refused.Errorf("tasks are waiting already (see: belay task list); to plan more beside them, add --add")
 	}
 	drafts, err := h.makePlan(ctx, settings, observer)

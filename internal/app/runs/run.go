@@ -19,7 +19,7 @@ import (
 	"github.com/belay-run/belay/internal/tasklist"
 )
 
-// Handler carries out these use cases for one actor.
+// Handler runs this package's commands on one project, for one actor.
 type Handler struct {
 	app.Base
 	Tasks        Tasks
@@ -86,8 +86,8 @@ func (h Handler) runTasks(ctx context.Context, opts engine.Options, observer eng
 	return summary, errors.Join(err, notices.end(summary, err))
 }
 
-// Unfinished returns the run that the next one goes on from: that which has left a
-// task unfinished or a pull request unopened. Its id is 0 if there is none. only is the one task to run, or 0.
+// Unfinished returns the run that the next one continues: one that left a task unfinished or a pull
+// request unopened. Its id is 0 if there is none. only is the one task to run, or 0.
 func (h Handler) Unfinished(ctx context.Context, only task.ID) (store.Run, error) {
 	return store.Read(ctx, h.Home.Store, func(tx *store.Tx) (store.Run, error) {
 		unfinished, err := tx.UnfinishedRun(only)

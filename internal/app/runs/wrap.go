@@ -10,7 +10,6 @@ import (
 	"github.com/belay-run/belay/internal/agent/providers"
 	"github.com/belay-run/belay/internal/engine"
 	"github.com/belay-run/belay/internal/fault"
-	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/record"
@@ -21,8 +20,7 @@ import (
 	"github.com/belay-run/belay/internal/workspace/obstacle"
 )
 
-// Wrap runs a person's interactive command as a task. It goes on with that of
-// an earlier session, if something of that still waits.
+// Wrap runs a person's interactive command as a task. It continues the task of an earlier session, if that is unfinished.
 func (h Handler) Wrap(ctx context.Context, argv []string, asked OneOff, opts engine.Options, observer engine.Observer) (*report.Summary, error) {
 	t, err := h.openSession(ctx)
 	if err != nil {
@@ -62,18 +60,21 @@ func (h Handler) openSession(ctx context.Context) (*record.Task, error) {
 	if _, err := h.BeginChange(ctx); err != nil {
 		return nil, err
 	}
-	var repo *git.Repo
 	waiting, err := store.Read(ctx, h.Home.Store, (*store.Tx).Attention)
-	if err == nil {
-		repo, err = h.Home.Dir.Checkout(ctx)
+	if err != nil {
+		return nil, err
 	}
-	for i := 0; i < len(waiting) && err == nil; i++ {
-		var settled bool
-		if settled, err = obstacle.SettleSession(ctx, h.Home, repo, waiting[i]); !settled && waiting[i].Wraps != nil && waiting[i].Status != task.InProgress {
-			return waiting[i], err
+	repo, err := h.Home.Dir.Checkout(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range waiting {
+		closed, err := obstacle.SettleSession(ctx, h.Home, repo, t)
+		if err != nil || !closed && t.Wraps != nil && t.Status != task.InProgress {
+			return t, err
 		}
 	}
-	return &record.Task{Priority: record.DefaultPriority}, err
+	return &record.Task{Priority: record.DefaultPriority}, nil
 }
 
 // FindCommand refuses a session whose program does not exist, before anything is recorded.

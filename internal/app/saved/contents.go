@@ -47,7 +47,8 @@ func (h Handler) Contents(ctx context.Context, name string) (*Contents, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Contents{Saved: saved, Head: m.Head, Branch: string(m.Branch), Files: []File{}, Missing: append([]salvage.Gap{}, m.Missing...)}
+	c := &Contents{Saved: saved, Head: m.Head, Branch: string(m.Branch), Files: []File{}, OnBranch: []git.Commit{}}
+	c.Missing = append([]salvage.Gap{}, m.Missing...)
 	for _, item := range m.Items {
 		c.Files = append(c.Files, File{item.Path, item.Code})
 	}
@@ -69,7 +70,8 @@ func (h Handler) Contents(ctx context.Context, name string) (*Contents, error) {
 // findOwnCommits sets OnBranch and since.
 func (h Handler) findOwnCommits(ctx context.Context, c *Contents, head git.OID) error {
 	fork, err := c.Repo.MergeBase(ctx, head, c.Head)
-	if c.since, c.OnBranch = fork, []git.Commit{}; err != nil || c.TaskID == nil {
+	c.since = fork
+	if err != nil || c.TaskID == nil {
 		return err
 	}
 	t, err := h.Home.Task(ctx, *c.TaskID)

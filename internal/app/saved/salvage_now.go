@@ -44,26 +44,32 @@ func (h Handler) salvage(ctx context.Context, scope Scope, commitsOnly bool) ([]
 		return nil, err
 	}
 	salvaged := []Salvaged{}
-	for i := 0; err == nil && i < len(worktrees); i++ {
-		w, where := worktrees[i], worktrees[i].scope
+	for _, w := range worktrees {
 		w.request.Subject, w.request.MaxFile = "saved on request", settings.Salvage.MaxFile
 		saved := salvage.Snapshot{Repo: w.request.State.Repo, Commit: w.Head, Clean: true}
 		if !commitsOnly {
-			saved, err = salvage.Take(ctx, w.request)
+			if saved, err = salvage.Take(ctx, w.request); err != nil {
+				return salvaged, err
+			}
 		}
-		if err != nil || saved.Clean && len(w.Commits) == 0 {
+		if saved.Clean && len(w.Commits) == 0 {
 			continue
 		}
-		if saved, err = recoverOnce(ctx, saved, where); err == nil {
-			crash.At(crash.SavedOnRequest)
-			salvaged = append(salvaged, Salvaged{saved.Ref, saved.Commit, w.TaskID, len(saved.Missing) == 0, append([]salvage.Gap{}, saved.Missing...), saved.Repo})
-			if where.Feature != h.Home.Dir.Feature() {
-				where.Task = 0 // That id is the feature's own.
-			}
-			err = h.Home.Record(ctx, journal.WorkSaved, where.Task, journal.Detail{Message: "saved to " + string(saved.Ref), Ref: saved.Ref})
+		if saved, err = recoverOnce(ctx, saved, w.scope); err != nil {
+			return salvaged, err
+		}
+		crash.At(crash.SavedOnRequest)
+		missing := append([]salvage.Gap{}, saved.Missing...)
+		salvaged = append(salvaged, Salvaged{saved.Ref, saved.Commit, w.TaskID, len(missing) == 0, missing, saved.Repo})
+		if w.scope.Feature != h.Home.Dir.Feature() {
+			w.scope.Task = 0 // That id is the feature's own.
+		}
+		detail := journal.Detail{Message: "saved to " + string(saved.Ref), Ref: saved.Ref}
+		if err := h.Home.Record(ctx, journal.WorkSaved, w.scope.Task, detail); err != nil {
+			return salvaged, err
 		}
 	}
-	return salvaged, err
+	return salvaged, nil
 }
 
 // recoverOnce puts a snapshot on a recovery ref, unless one of the scope's
@@ -98,7 +104,8 @@ func (h Handler) SalvageCommits(ctx context.Context, scope Scope, uncommitted bo
 	pushed := []Pushed{}
 	for _, saved := range salvaged {
 		one, pushErr := h.push(ctx, saved.repo, git.Tip{Ref: saved.Ref, OID: saved.Commit})
-		pushed, err = append(pushed, one), errors.Join(err, pushErr)
+		pushed = append(pushed, one)
+		err = errors.Join(err, pushErr)
 	}
 	return pushed, err
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/belay-run/belay/internal/store"
 )
 
-// Handler carries out these use cases for one actor.
+// Handler runs this package's commands on one project, for one actor.
 type Handler struct{ app.Base }
 
 // List lists the recovery refs and, with all, the other snapshots too.
@@ -70,12 +70,17 @@ func (h Handler) Push(ctx context.Context, name string) ([]Pushed, error) {
 		saved[0], err = h.findRecovered(ctx, name)
 	}
 	pushed := []Pushed{}
-	for i := 0; err == nil && i < len(saved); i++ {
-		var one Pushed
-		one, err = h.push(ctx, saved[i].Repo, git.Tip{Ref: saved[i].Ref, OID: saved[i].Commit})
-		pushed = append(pushed, one)
+	if err != nil {
+		return pushed, err
 	}
-	return pushed, err
+	for _, s := range saved {
+		one, err := h.push(ctx, s.Repo, git.Tip{Ref: s.Ref, OID: s.Commit})
+		pushed = append(pushed, one)
+		if err != nil {
+			return pushed, err
+		}
+	}
+	return pushed, nil
 }
 
 func (h Handler) push(ctx context.Context, repo *git.Repo, tip git.Tip) (Pushed, error) {

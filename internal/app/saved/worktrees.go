@@ -79,12 +79,17 @@ func (h Handler) ownWorktrees(ctx context.Context, only task.ID) (all []Worktree
 	} else if !slices.ContainsFunc(owners, func(t *record.Task) bool { return !t.Place.Isolation.Merges() }) {
 		owners = slices.Insert(owners, 0, nil)
 	}
-	for i := 0; i < len(owners) && err == nil; i++ {
-		var found []Worktree
-		found, err = h.worktreesOf(ctx, owners[i])
+	if err != nil {
+		return nil, err
+	}
+	for _, owner := range owners {
+		found, err := h.worktreesOf(ctx, owner)
+		if err != nil {
+			return all, err
+		}
 		all = append(all, found...)
 	}
-	return all, err
+	return all, nil
 }
 
 // worktreesOf reads where a task works or, for nil, the project's directory.

@@ -13,7 +13,7 @@ import (
 	"github.com/belay-run/belay/internal/fault"
 )
 
-// Handler carries out these use cases for one actor.
+// Handler runs this package's commands on one project, for one actor.
 type Handler struct{ app.Base }
 
 // Configure checks and saves settings. A run picks them up at its next task.
@@ -53,7 +53,8 @@ func (h Handler) ConfigureGate(ctx context.Context, values map[config.Name]strin
 	if err := providers.CheckReviewer(after.Provider); err != nil && (settings.Review.Enabled || values[config.ReviewProvider] != "") {
 		return nil, err
 	}
-	switch _, named := values[config.ReviewModel]; {
+	_, named := values[config.ReviewModel]
+	switch {
 	case values[config.ReviewCommand] != "" && after.Provider != agent.Command:
 		return nil, fault.Usage.Errorf("--command goes with the command provider, not with %s; leave one of them out", after.Provider)
 	case after.Provider == agent.Command && after.Command == "" && values[config.ReviewEnabled] != "false":
@@ -71,7 +72,8 @@ func (h Handler) ConfigureGate(ctx context.Context, values map[config.Name]strin
 func (h Handler) SetOptions(ctx context.Context, committed, pushed *bool) (*config.Config, error) {
 	values := map[config.Name]string{}
 	if pushed != nil {
-		if values[config.DonePushed] = strconv.FormatBool(*pushed); *pushed {
+		values[config.DonePushed] = strconv.FormatBool(*pushed)
+		if *pushed {
 			values[config.DoneCommitted] = "true"
 		}
 	}

@@ -38,7 +38,7 @@ func Init(ctx context.Context, dir string, by access.Actor, changes []config.Cha
 	}
 	started.Root = state.Root
 	var h *home.Home
-	var made Founding
+	var made Created
 	defer func() {
 		if h == nil {
 			return
@@ -69,7 +69,7 @@ func Init(ctx context.Context, dir string, by access.Actor, changes []config.Cha
 	}
 	started.Repository = repo != nil
 	if h == nil {
-		h, made, err = found(ctx, state, repo)
+		h, made, err = create(ctx, state, repo)
 	} else {
 		err = state.Protect(ctx, repo)
 	}

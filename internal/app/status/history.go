@@ -50,13 +50,19 @@ func (h Handler) EachEvent(ctx context.Context, id task.ID, follow bool, fn func
 		if err == nil && q.After == 0 && len(events) == 0 && id != 0 {
 			_, err = h.Home.Task(ctx, id)
 		}
-		for i := 0; i < len(events) && err == nil; i++ {
-			q.After, err = events[i].Seq, fn(events[i])
-		}
-		if err != nil || len(events) < page && !follow {
+		if err != nil {
 			return err
 		}
+		for _, event := range events {
+			if err := fn(event); err != nil {
+				return err
+			}
+			q.After = event.Seq
+		}
 		if len(events) < page {
+			if !follow {
+				return nil
+			}
 			select {
 			case <-ctx.Done():
 			case <-time.After(poll):

@@ -27,7 +27,8 @@ func (h Handler) Pulse(ctx context.Context) (pulse Pulse, err error) {
 	err = h.Home.Store.View(ctx, func(tx *store.Tx) error {
 		last, err := tx.LatestEvents(0, 0, 1)
 		live, liveErr := tx.LiveSpans()
-		if pulse.State = strconv.Itoa(pid); len(last) > 0 {
+		pulse.State = strconv.Itoa(pid)
+		if len(last) > 0 {
 			pulse.State += "." + strconv.FormatInt(last[0].Seq, 10)
 		}
 		for _, span := range live {

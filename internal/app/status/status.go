@@ -20,7 +20,7 @@ import (
 	"github.com/belay-run/belay/internal/task"
 )
 
-// Handler carries out these use cases for one actor.
+// Handler runs this package's commands on one project, for one actor.
 type Handler struct {
 	app.Base
 	Workers *backends.WorkerCache
@@ -109,9 +109,11 @@ func (h Handler) Status(ctx context.Context) (*Status, error) {
 	}
 	running := s.State == app.Running
 	s.OpenDecisions, s.Repository = len(s.Decisions), repo != nil
-	s.Ready = next != nil && !slices.ContainsFunc(s.Attention, func(t *record.Task) bool { return t.Work.Open && t.ID != next.ID && !t.Place.Isolation.Merges() })
+	blocksNext := func(t *record.Task) bool { return t.Work.Open && t.ID != next.ID && !t.Place.Isolation.Merges() }
+	s.Ready = next != nil && !slices.ContainsFunc(s.Attention, blocksNext)
 	if last.Error != "" && !running {
-		s.Error, s.Warnings = last.Error, append(s.Warnings, fmt.Sprintf("run %d failed: %s", last.ID, last.Error))
+		s.Error = last.Error
+		s.Warnings = append(s.Warnings, fmt.Sprintf("run %d failed: %s", last.ID, last.Error))
 	}
 	switch {
 	case running:

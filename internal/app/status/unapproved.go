@@ -50,7 +50,8 @@ func (h Handler) unapprovedOnBranch(ctx context.Context, repo *git.Repo, s *Stat
 		if rejection.Foreign {
 			r.advice = fmt.Sprintf("; see why: belay -C %s task show %d", text.ShellWord(rejection.Project.Dir), rejection.Task)
 		} else if !rejection.Orphaned {
-			r.advice, warned[rejection.Task] = fmt.Sprintf("; see why: belay task show %d", rejection.Task), true
+			r.advice = fmt.Sprintf("; see why: belay task show %d", rejection.Task)
+			warned[rejection.Task] = true
 		}
 		byReview[r] = append(byReview[r], commit.OID.Short())
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/belay-run/belay/internal/tasklist"
 )
 
-// Handler carries out these use cases for one actor.
+// Handler runs this package's commands on one project, for one actor.
 type Handler struct{ app.Base }
 
 // List returns every task, by id.
@@ -155,7 +155,8 @@ func (h Handler) Skip(ctx context.Context, id task.ID) (*record.Task, error) {
 // Remove deletes a task. Its commits, events and recovery refs stay.
 func (h Handler) Remove(ctx context.Context, id task.ID) (*record.Task, error) {
 	return h.ChangeTask(ctx, id, journal.TaskRemoved, "removed", func(tx *store.Tx, t *record.Task) (*record.Task, error) {
-		switch dependents, err := tx.Dependents(id); {
+		dependents, err := tx.Dependents(id)
+		switch {
 		case err != nil:
 			return nil, err
 		case t.Work.Open && t.Place.Isolation.Merges():

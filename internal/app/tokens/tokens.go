@@ -16,7 +16,7 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// Handler carries out these use cases for one actor.
+// Handler runs this package's commands on one project, for one actor.
 type Handler struct{ app.Base }
 
 const maxTokenName = 100
@@ -29,7 +29,8 @@ type Issued struct {
 
 // Create makes a token for the project and its features.
 func (h Handler) Create(ctx context.Context, name string, role access.Role) (issued Issued, err error) {
-	switch name = strings.TrimSpace(name); {
+	name = strings.TrimSpace(name)
+	switch {
 	case !slices.Contains(access.Roles(), role):
 		return issued, fault.Usage.Errorf("%q is no role; use viewer, operator or admin", role)
 	case text.Line(name, maxTokenName) != name:

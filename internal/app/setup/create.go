@@ -18,8 +18,8 @@ import (
 	"github.com/belay-run/belay/internal/store"
 )
 
-// Founding is what a command has added to start a project, and takes back if it fails.
-type Founding struct {
+// Created is what a command added to start a project, so that it can be removed if the command fails.
+type Created struct {
 	// dir is empty if the state directory was there already: it may hold settings or transcripts.
 	dir string
 	// line is empty if excludes had it already.
@@ -27,29 +27,29 @@ type Founding struct {
 }
 
 // Ensure opens the project that contains dir or, where there is none, starts one without settings at the top of dir's repository.
-func Ensure(ctx context.Context, dir string) (*home.Home, Founding, error) {
+func Ensure(ctx context.Context, dir string) (*home.Home, Created, error) {
 	here, err := statedir.At(dir)
 	if err != nil {
-		return nil, Founding{}, err
+		return nil, Created{}, err
 	}
 	repo, err := here.Repo(ctx)
 	if err != nil || repo == nil {
-		return nil, Founding{}, cmp.Or(err, fault.Usage.Errorf("%s is not in a git repository; make it one with: git init", here.Root))
+		return nil, Created{}, cmp.Or(err, fault.Usage.Errorf("%s is not in a git repository; make it one with: git init", here.Root))
 	}
 	// A project further up is another repository's, whose work this is not.
 	if nearest, err := statedir.Find(dir); err == nil && strings.HasPrefix(nearest.Root+"/", string(repo.Top)+"/") {
 		h, err := home.Open(ctx, nearest)
-		return h, Founding{}, err
+		return h, Created{}, err
 	}
 	state := statedir.Dir{Root: string(repo.Top)}
 	if err := app.MayChange(state); err != nil {
-		return nil, Founding{}, err
+		return nil, Created{}, err
 	}
-	return found(ctx, state, repo)
+	return create(ctx, state, repo)
 }
 
-// found starts a project. If it fails, it leaves nothing.
-func found(ctx context.Context, state statedir.Dir, repo *git.Repo) (h *home.Home, f Founding, err error) {
+// create starts a project. If it fails, it leaves nothing.
+func create(ctx context.Context, state statedir.Dir, repo *git.Repo) (h *home.Home, f Created, err error) {
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, f.undo())
@@ -77,7 +77,7 @@ func found(ctx context.Context, state statedir.Dir, repo *git.Repo) (h *home.Hom
 	return h, f, err
 }
 
-func (f Founding) undo() error {
+func (f Created) undo() error {
 	if f.dir == "" {
 		return nil
 	}
@@ -88,7 +88,7 @@ func (f Founding) undo() error {
 }
 
 // Abandon closes h after a failure. It removes a project that was just started, unless anything is on record there.
-func (f Founding) Abandon(ctx context.Context, h *home.Home) (removed bool, err error) {
+func (f Created) Abandon(ctx context.Context, h *home.Home) (removed bool, err error) {
 	if f.dir == "" {
 		return false, h.Close()
 	}
