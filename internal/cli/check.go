@@ -18,17 +18,11 @@ func (a *invocation) testCommand() *cobra.Command {
 				output = a.err.raw
 			}
 			exit, err := p.Doctor.Test(ctx, output)
-			if err != nil {
-				return err
-			}
-			err = show(a, struct {
+			err = showResult(a, struct {
 				Passed bool `json:"passed"`
 				executor.Exit
-			}{exit.Passed(), exit}, func() { a.err.line("the check %s", exit) })
-			if err == nil && !exit.Passed() {
-				return exitFailed
-			}
-			return err
+			}{exit.Passed(), exit}, err, func() { a.err.line("the check %s", exit) })
+			return failIf(!exit.Passed(), err)
 		}),
 	}
 }

@@ -30,26 +30,20 @@ func (a *invocation) decisionCommand() *cobra.Command {
 	})
 	return group("decision", "Answer questions about saved work",
 		&cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the open decisions", Args: cobra.NoArgs, RunE: a.inProject(a.listDecisions)},
-		&cobra.Command{Use: "show ID", Short: "Show a decision and its diff", Args: cobra.ExactArgs(1), ValidArgsFunction: open, RunE: a.inProject(a.showDecision)},
+		&cobra.Command{Use: "show ID", Short: "Show a decision and its diff", Args: cobra.ExactArgs(1), ValidArgsFunction: open,
+			RunE: a.inProject(a.showDecision)},
 		a.resolveCommand(open),
 	)
 }
 
 func (a *invocation) listDecisions(ctx context.Context, p *project.Project, _ []string) error {
 	decisions, err := p.Saved.Decisions(ctx)
-	if err != nil {
-		return err
-	}
-	return show(a, decisions, func() {
-		if len(decisions) == 0 {
-			a.err.line("No decision is open.")
-			return
-		}
+	return showResult(a, decisions, err, func() {
 		rows := [][]string{header("ID", "TASK", "QUESTION")}
 		for _, d := range decisions {
 			rows = append(rows, []string{strconv.Itoa(int(d.ID)), d.TaskID.String(), text.Line(d.Question, 300)})
 		}
-		a.out.table("", rows)
+		a.list(rows, "No decision is open.")
 	})
 }
 
@@ -83,7 +77,7 @@ func (a *invocation) showDecision(ctx context.Context, p *project.Project, args 
 			a.out.line("%s", warn("The work could not be saved: it is only in the tree, and no answer clears it until it can be."))
 		}
 		if d.Answer == "" {
-			a.out.ways(api.Ways(d.Remedies()[1:]...))
+			a.out.remedies(api.Ways(d.Remedies()[1:]...))
 		} else {
 			a.out.line("Answered: %s", d.Answer)
 		}
@@ -93,49 +87,45 @@ func (a *invocation) showDecision(ctx context.Context, p *project.Project, args 
 
 func (a *invocation) resolveCommand(open cobra.CompletionFunc) *cobra.Command {
 	var force bool
-	cmd := &cobra.Command{
-		Use: "resolve ID recover|discard|retry", Short: "Answer a decision", Args: cobra.ExactArgs(2),
-		Long: "Answer a decision. The recovery ref outlives all three answers.\n\n" +
-			"  recover  the work stays, and the next attempt finishes it; your own lost edits are put back\n" +
-			"  retry    the task's uncommitted changes are cleared, and it runs again\n" +
-			"  discard  they are cleared, and the task stays as it is",
-		ValidArgsFunction: func(cmd *cobra.Command, args []string, word string) ([]string, cobra.ShellCompDirective) {
-			if len(args) == 1 {
-				return fixedChoices("recover", "retry", "discard")(cmd, args, word)
-			}
-			return open(cmd, args, word)
-		},
-		RunE: a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
-			id, err := task.ParseDecisionID(args[0])
-			if err != nil {
-				return err
-			}
-			answer, err := task.ParseAnswer(args[1])
-			if err != nil {
-				return err
-			}
-			return a.done(p.Saved.Resolve(ctx, id, answer, force))
-		}),
+	cmd := command("resolve ID recover|discard|retry", "Answer a decision", cobra.ExactArgs(2))
+	cmd.Long = "Answer a decision. The recovery ref outlives all three answers.\n\n" +
+		"  recover  the work stays, and the next attempt finishes it; your own lost edits are put back\n" +
+		"  retry    the task's uncommitted changes are cleared, and it runs again\n" +
+		"  discard  they are cleared, and the task stays as it is"
+	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, word string) ([]string, cobra.ShellCompDirective) {
+		if len(args) == 1 {
+			return fixedChoices("recover", "retry", "discard")(cmd, args, word)
+		}
+		return open(cmd, args, word)
 	}
+	cmd.RunE = a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
+		id, err := task.ParseDecisionID(args[0])
+		if err != nil {
+			return err
+		}
+		answer, err := task.ParseAnswer(args[1])
+		if err != nil {
+			return err
+		}
+		return a.done(p.Saved.Resolve(ctx, id, answer, force))
+	})
 	cmd.Flags().BoolVar(&force, "force", false, forceUsage)
 	return cmd
 }
 
 func (a *invocation) setAsideCommand() *cobra.Command {
 	var force bool
-	cmd := a.onTask("set-aside", "Move an unfinished task's commits and changes to a branch", func(ctx context.Context, p *project.Project, id task.ID) error {
-		return a.done(p.Saved.SetAside(ctx, id, force))
-	})
+	cmd := a.onTask("set-aside", "Move an unfinished task's commits and changes to a branch",
+		func(ctx context.Context, p *project.Project, id task.ID) error {
+			return a.done(p.Saved.SetAside(ctx, id, force))
+		})
 	cmd.Flags().BoolVar(&force, "force", false, forceUsage)
 	return cmd
 }
 
 func (a *invocation) done(result decision.Done, err error) error {
 	done, err := api.DoneOf(result, err)
-	if err != nil {
-		return err
-	}
-	return show(a, done, func() {
+	return showResult(a, done, err, func() {
 		a.out.line("%s", text.Safe(done.Message))
 		if done.GivenUp != "" {
 			a.out.line("%s %s", bad("Given up, unsaved:"), text.Safe(done.GivenUp))
@@ -150,6 +140,6 @@ func (a *invocation) done(result decision.Done, err error) error {
 		if done.Next != "" {
 			ways = append(ways, api.Way{To: "next", Command: done.Next})
 		}
-		a.out.ways(ways)
+		a.out.remedies(ways)
 	})
 }

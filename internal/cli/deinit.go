@@ -19,19 +19,17 @@ func (a *invocation) deinitCommand() *cobra.Command {
 		}
 		return show(a, left, func() { a.out.left(left, how) })
 	}
-	cmd := &cobra.Command{
-		Use: "deinit", Short: "Remove all that belay added to this project", Args: cobra.NoArgs,
-		Long: "Remove all that belay added to this project: its tasks, settings, worktrees, features, refs and branches.\n" +
-			"It refuses while work exists only there, unless --bundle exports that work first.",
-		Example: "  belay deinit --dry-run\n  belay deinit --bundle ../work.bundle",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if !deinit.HasProject(a.dir) {
-				return tell(deinit.Hooks(cmd.Context(), a.dir, how))
-			}
-			return a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
-				return tell(p.Deinit.Deinit(ctx, how))
-			})(cmd, args)
-		},
+	cmd := command("deinit", "Remove all that belay added to this project", cobra.NoArgs)
+	cmd.Long = "Remove all that belay added to this project: its tasks, settings, worktrees, features, refs and branches.\n" +
+		"It refuses while work exists only there, unless --bundle exports that work first."
+	cmd.Example = "  belay deinit --dry-run\n  belay deinit --bundle ../work.bundle"
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if !deinit.HasProject(a.dir) {
+			return tell(deinit.Hooks(cmd.Context(), a.dir, how))
+		}
+		return a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
+			return tell(p.Deinit.Deinit(ctx, how))
+		})(cmd, args)
 	}
 	cmd.Flags().BoolVar(&how.DryRun, "dry-run", false, "show what would go, and remove nothing")
 	cmd.Flags().StringVar(&how.Bundle, "bundle", "", "first write the work that only belay has to `FILE`, a new git bundle")
@@ -52,7 +50,8 @@ func (p *printer) left(left deinit.Left, how deinit.Options) {
 	if !how.DryRun {
 		p.items("Removed:", left.Removed)
 		p.items("Kept:", left.Kept)
-		if p.bundles(left); how.Bundle != "" && len(left.Bundles) == 0 {
+		p.bundles(left)
+		if how.Bundle != "" && len(left.Bundles) == 0 {
 			p.line("No work existed only here, so no bundle was written.")
 		}
 		return

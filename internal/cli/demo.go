@@ -16,29 +16,27 @@ import (
 func (a *invocation) demoCommand() *cobra.Command {
 	var keep, ui bool
 	var how serving
-	cmd := &cobra.Command{
-		Use: "demo", Short: "Watch belay keep its promises, with no key and no network", Args: cobra.NoArgs,
-		Long: "Make a scratch repository and remote, and run the real engine on them with a scripted agent.",
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if cmd.Flags().Changed("addr") && !ui {
-				return fault.Usage.Errorf("--addr is where --ui listens; add --ui")
-			} else if host, _, err := net.SplitHostPort(how.addr); err != nil || !isLoopback(host) {
-				return fault.Usage.Errorf("--addr takes a HOST:PORT of the loopback, as in 127.0.0.1:7380; to serve beyond it, use --keep and then belay ui")
-			}
-			stage, err := demo.New(cmd.Context())
-			if err != nil {
-				return err
-			}
-			if err = a.play(cmd.Context(), stage); err == nil && ui {
-				a.out.line("")
-				err = a.serve(cmd, how, []string{stage.Dir})
-			}
-			if keep {
-				a.out.line("\nThe project is in %s", stage.Dir)
-				return err
-			}
-			return errors.Join(err, stage.Remove())
-		},
+	cmd := command("demo", "Watch belay keep its promises, with no key and no network", cobra.NoArgs)
+	cmd.Long = "Make a scratch repository and remote, and run the real engine on them with a scripted agent."
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if cmd.Flags().Changed("addr") && !ui {
+			return fault.Usage.Errorf("--addr is where --ui listens; add --ui")
+		} else if host, _, err := net.SplitHostPort(how.addr); err != nil || !isLoopback(host) {
+			return fault.Usage.Errorf("--addr takes a HOST:PORT of the loopback, as in 127.0.0.1:7380; to serve beyond it, use --keep and then belay ui")
+		}
+		stage, err := demo.New(cmd.Context())
+		if err != nil {
+			return err
+		}
+		if err = a.play(cmd.Context(), stage); err == nil && ui {
+			a.out.line("")
+			err = a.serve(cmd, how, []string{stage.Dir})
+		}
+		if keep {
+			a.out.line("\nThe project is in %s", stage.Dir)
+			return err
+		}
+		return errors.Join(err, stage.Remove())
 	}
 	cmd.Flags().BoolVar(&keep, "keep", false, "keep the scratch project to look around in")
 	cmd.Flags().BoolVar(&ui, "ui", false, "after the demo, serve the scratch project's dashboard, until Ctrl-C")
@@ -53,12 +51,14 @@ func (a *invocation) play(ctx context.Context, stage *demo.Stage) error {
 		}
 		words := make([]string, len(step.Argv))
 		for i, word := range step.Argv {
-			if words[i] = word; strings.Contains(word, " ") {
+			words[i] = word
+			if strings.Contains(word, " ") {
 				words[i] = `"` + word + `"`
 			}
 		}
 		a.out.line("%s %s", faint("$"), strings.Join(words, " "))
-		code, err := 0, error(nil)
+		var code int
+		var err error
 		if step.Argv[0] == "belay" {
 			code = execute(ctx, append([]string{"-C", stage.Dir}, step.Argv[1:]...), a.out.raw, a.out.raw)
 		} else {

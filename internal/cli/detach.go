@@ -47,39 +47,36 @@ func (a *invocation) detach(ctx context.Context, p *project.Project, prompt *str
 		Log string `json:"log"`
 	}{started.PID, log.Name()}, func() {
 		a.out.line("Running in the background (pid %d), writing to %s", started.PID, text.Path(log.Name()))
-		a.out.table("  ", [][]string{{"watch:", strong("belay events --follow")}, {"stop:", strong("belay stop [--after-task]")}, {"afterwards:", strong("belay report")}})
+		a.out.table("  ", [][]string{{"watch:", strong("belay events --follow")}, {"stop:", strong("belay stop [--after-task]")},
+			{"afterwards:", strong("belay report")}})
 	})
 }
 
 func (a *invocation) stopCommand() *cobra.Command {
 	var afterTask bool
-	cmd := &cobra.Command{
-		Use: "stop", Short: "Stop the project's run cleanly, as Ctrl-C would", Args: cobra.NoArgs,
-		RunE: a.inProjectAsItIs(func(ctx context.Context, p *project.Project, _ []string) error {
-			result, err := p.Runs.Stop(ctx, afterTask)
-			if err != nil {
-				return err
+	cmd := command("stop", "Stop the project's run cleanly, as Ctrl-C would", cobra.NoArgs)
+	cmd.RunE = a.inProjectAsItIs(func(ctx context.Context, p *project.Project, _ []string) error {
+		result, err := p.Runs.Stop(ctx, afterTask)
+		return showResult(a, result, err, func() {
+			switch {
+			case result.OnFleet > 0:
+				a.out.line("Stopped %s on the fleet. The work waits in the blob store; take it up with: %s", text.Count(result.OnFleet, "task"), strong("belay run"))
+			case result.Orphans > 0 && !result.Ended:
+				a.out.line("No run is going, but a killed one has left %s at work. End that with: %s", text.Count(result.Orphans, "process"), strong("belay stop"))
+			case result.Orphans > 0:
+				a.out.line("Ended %s that a killed run had left at work, and saved the work. Go on with: %s", text.Count(result.Orphans, "process"),
+					strong("belay run"))
+			case result.Saved:
+				a.out.line("No run is going. The last one was cut off, and its work is now saved. Go on with: %s", strong("belay run"))
+			case result.PID == 0:
+				a.out.line("No run is going.")
+			case result.Ended:
+				a.out.line("Stopped the run (pid %d); nothing is lost. Go on with: %s", result.PID, strong("belay run"))
+			default:
+				a.out.line("The run (pid %d) starts no other task, and ends when those at work do. Watch: %s", result.PID, strong("belay events --follow"))
 			}
-			return show(a, result, func() {
-				switch {
-				case result.OnFleet > 0:
-					a.out.line("Stopped %s on the fleet. The work waits in the blob store; take it up with: %s", text.Count(result.OnFleet, "task"), strong("belay run"))
-				case result.Orphans > 0 && !result.Ended:
-					a.out.line("No run is going, but a killed one has left %s at work. End that with: %s", text.Count(result.Orphans, "process"), strong("belay stop"))
-				case result.Orphans > 0:
-					a.out.line("Ended %s that a killed run had left at work, and saved the work. Go on with: %s", text.Count(result.Orphans, "process"), strong("belay run"))
-				case result.Saved:
-					a.out.line("No run is going. The last one was cut off, and its work is now saved. Go on with: %s", strong("belay run"))
-				case result.PID == 0:
-					a.out.line("No run is going.")
-				case result.Ended:
-					a.out.line("Stopped the run (pid %d); nothing is lost. Go on with: %s", result.PID, strong("belay run"))
-				default:
-					a.out.line("The run (pid %d) starts no other task, and ends when those at work do. Watch: %s", result.PID, strong("belay events --follow"))
-				}
-			})
-		}),
-	}
+		})
+	})
 	cmd.Flags().BoolVar(&afterTask, "after-task", false, "let the tasks that are at work finish first, and return at once")
 	return cmd
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/app/runs"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/engine"
@@ -22,7 +21,7 @@ import (
 	"github.com/belay-run/belay/internal/task"
 )
 
-// oneOffFlags adds the flags that do and wrap share, and returns what reads them with those of settings.
+// oneOffFlags adds the flags that do and wrap share. The function that it returns reads them, and the other setting flags.
 func oneOffFlags(settings *settingFlags) func() runs.OneOff {
 	settings.add("check", config.CheckCommand, "a shell command that must pass, such as the tests")
 	review := settings.cmd.Flags().Bool("review", false, "hold pushes until a reviewer approves: the project's, else another vendor's CLI")
@@ -59,12 +58,11 @@ func (a *invocation) doCommand() *cobra.Command {
 		return oneText(cobra.ArbitraryArgs)(cmd, args)
 	}
 	settings := &settingFlags{cmd: cmd}
-	settings.add("provider", config.Provider, "the agent: "+strings.Join(agent.Names(), ", "), agent.Names()...)
-	settings.add("model", config.Model, "the agent's model")
-	settings.add("effort", config.Effort, "the agent's reasoning effort, such as low, medium or high", "low", "medium", "high")
+	settings.addAgent()
 	settings.add("command", config.Command, "a shell command to use as the agent")
 	settings.add("instructions", config.Instructions, "rules to add to the prompt")
-	read, flags := oneOffFlags(settings), addRunFlags(cmd)
+	read := oneOffFlags(settings)
+	flags := addRunFlags(cmd)
 	cmd.Flags().Lookup("require-committed").Usage = "what done means for this task: =committed, =pushed or =off; else at least committed"
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		prompt, piped, err := a.promptOf(cmd, args)
@@ -83,7 +81,8 @@ func (a *invocation) doCommand() *cobra.Command {
 			if flags.opts.Executor != task.Host {
 				asked.Values[config.ExecutorKind] = flags.opts.Executor.String()
 			}
-			a.out.results, flags.opts.OneOff = true, true
+			a.out.results = true
+			flags.opts.OneOff = true
 			return a.follow(ctx, func(watch engine.Observer) (*report.Summary, error) {
 				return p.Runs.Do(ctx, prompt, asked, func(id task.ID) (*report.Summary, error) {
 					flags.opts.Only = id

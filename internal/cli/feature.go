@@ -23,39 +23,30 @@ func (a *invocation) featureCommand() *cobra.Command {
 		}
 		return choices, err
 	})
-	list := &cobra.Command{
-		Use: "list", Aliases: []string{"ls"}, Short: "List the features", Args: cobra.NoArgs,
-		RunE: a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
-			features, err := p.Features.List(ctx)
-			if err != nil {
-				return err
-			}
-			return show(a, features, func() { a.out.features(features) })
-		}),
-	}
-	pr := &cobra.Command{
-		Use: "pr NAME", Short: "Push a feature, and open or update its pull request", Args: cobra.ExactArgs(1), ValidArgsFunction: names,
-		RunE: a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
-			return a.proposed(p.PullRequests.Feature(ctx, args[0]))
-		}),
-	}
+	list := command("list", "List the features", cobra.NoArgs)
+	list.Aliases = []string{"ls"}
+	list.RunE = a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
+		features, err := p.Features.List(ctx)
+		return showResult(a, features, err, func() { a.out.features(features) })
+	})
+	pr := command("pr NAME", "Push a feature, and open or update its pull request", cobra.ExactArgs(1))
+	pr.ValidArgsFunction = names
+	pr.RunE = a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
+		return a.proposed(p.PullRequests.Feature(ctx, args[0]))
+	})
 	var force bool
-	remove := &cobra.Command{
-		Use: "remove NAME", Short: "Remove a feature's worktree, after saving what it holds", Args: cobra.ExactArgs(1), ValidArgsFunction: names,
-		RunE: a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
-			removed, err := p.Features.Remove(ctx, args[0], force)
-			if err != nil {
-				return err
-			}
-			return show(a, removed, func() {
-				a.out.line("Removed the feature %s", text.Line(args[0], 100))
-				a.out.fields("  ", [][]string{
-					{"its commits stay on:", removed.Branch}, {"saved:", strings.Join(text.Convert[string](removed.Saved), ", ")},
-					{"its tasks and ignored files, for 30 days:", text.Safe(removed.Trash)},
-				})
+	remove := command("remove NAME", "Remove a feature's worktree, after saving what it holds", cobra.ExactArgs(1))
+	remove.ValidArgsFunction = names
+	remove.RunE = a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
+		removed, err := p.Features.Remove(ctx, args[0], force)
+		return showResult(a, removed, err, func() {
+			a.out.line("Removed the feature %s", text.Line(args[0], 100))
+			a.out.fields("  ", [][]string{
+				{"its commits stay on:", removed.Branch}, {"saved:", strings.Join(text.Convert[string](removed.Saved), ", ")},
+				{"its tasks and ignored files, for 30 days:", text.Safe(removed.Trash)},
 			})
-		}),
-	}
+		})
+	})
 	remove.Flags().BoolVar(&force, "force", false, forceUsage)
 	return group("feature", "Work on a branch beside the project, with its own tasks and settings", a.featureNewCommand(), list, pr, remove)
 }
@@ -63,24 +54,18 @@ func (a *invocation) featureCommand() *cobra.Command {
 func (a *invocation) featureNewCommand() *cobra.Command {
 	var base string
 	var titles []string
-	cmd := &cobra.Command{
-		Use: "new NAME", Short: "Make a feature", Args: cobra.ExactArgs(1),
-		Long:    "Make a locked worktree on the branch belay/feature/NAME. It is a project of its own, with a copy of this one's settings.",
-		Example: "  belay feature new search --task \"Index the titles\" --task \"Add the search box\"",
-		RunE: a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
-			f, err := p.Features.New(ctx, args[0], base, titles, a.err.raw)
-			if err != nil {
-				return err
-			}
-			return show(a, f, func() {
-				a.out.line("Made the feature %s on %s, from %s, with %s", f.Slug, f.Branch, text.Safe(f.Base), text.Count(len(titles), "task"))
-				for _, warning := range f.Warnings {
-					a.out.line("%s %s", warn("warning:"), text.Safe(warning))
-				}
-				a.out.ways([]api.Way{{To: "run it", Command: "belay -C " + text.Path(f.Path) + " run"}, {To: "propose it", Command: "belay feature pr " + f.Slug}})
-			})
-		}),
-	}
+	cmd := command("new NAME", "Make a feature", cobra.ExactArgs(1))
+	cmd.Long = "Make a locked worktree on the branch belay/feature/NAME. It is a project of its own, with a copy of this one's settings."
+	cmd.Example = "  belay feature new search --task \"Index the titles\" --task \"Add the search box\""
+	cmd.RunE = a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
+		f, err := p.Features.New(ctx, args[0], base, titles, a.err.raw)
+		return showResult(a, f, err, func() {
+			a.out.line("Made the feature %s on %s, from %s, with %s", f.Slug, f.Branch, text.Safe(f.Base), text.Count(len(titles), "task"))
+			a.out.warnings(f.Warnings...)
+			a.out.remedies([]api.Way{{To: "run it", Command: "belay -C " + text.Path(f.Path) + " run"},
+				{To: "propose it", Command: "belay feature pr " + f.Slug}})
+		})
+	})
 	cmd.Flags().StringVar(&base, "base", "", "start from this `BRANCH`, and not the current one")
 	cmd.Flags().StringArrayVar(&titles, "task", nil, "add a task with this `TITLE`; may be repeated")
 	return cmd
@@ -104,10 +89,7 @@ func (p *printer) features(features []features.Feature) {
 }
 
 func (a *invocation) proposed(opened forge.Opened, err error) error {
-	if err != nil {
-		return err
-	}
-	return show(a, opened, func() { a.out.pullRequest(opened) })
+	return showResult(a, opened, err, func() { a.out.pullRequest(opened) })
 }
 
 func (p *printer) pullRequest(opened forge.Opened) {

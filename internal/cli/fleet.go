@@ -19,13 +19,13 @@ import (
 	"github.com/belay-run/belay/internal/version"
 )
 
-// callerVariable tells belay-fleet the version of the belay that has become it.
+// callerVariable tells belay-fleet the version of the belay that exec'd it.
 const callerVariable = "BELAY_CALLER_VERSION"
 
 // fleetCommands may have to talk to a fleet.
 var fleetCommands = []string{"run", "do", "plan", "test", "stop", "status", "doctor", "ui", "deinit", "task reproduce", "review retry", "review approve"}
 
-// reachFleet makes this process belay-fleet, if the command needs that. Nothing has been done yet.
+// reachFleet replaces this process with belay-fleet, if the command needs a fleet. It runs before the command does anything.
 func (a *invocation) reachFleet(cmd *cobra.Command, args []string) error {
 	own := version.Current().Version
 	if _, err := fleet.DriversOf(cmd.Context()); err == nil {
@@ -34,7 +34,8 @@ func (a *invocation) reachFleet(cmd *cobra.Command, args []string) error {
 		}
 		return os.Unsetenv(callerVariable)
 	}
-	name, dirs := strings.TrimPrefix(cmd.CommandPath(), "belay "), []string{a.dir}
+	name := strings.TrimPrefix(cmd.CommandPath(), "belay ")
+	dirs := []string{a.dir}
 	if name == "ui" {
 		dirs = a.projectDirs(args)
 	}
@@ -72,7 +73,5 @@ func (p *printer) fleet(f *backends.Workers) {
 		}
 		rows = append(rows, []string{text.Safe(w.Name), strings.Join(w.Queues, ", "), faint("seen " + humanize.Time(w.Seen)), tasks})
 	}
-	if len(rows) > 0 {
-		p.table("  ", rows)
-	}
+	p.table("  ", rows)
 }

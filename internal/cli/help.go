@@ -8,7 +8,7 @@ import (
 	"github.com/belay-run/belay/internal/fault"
 )
 
-// refuseUnknownTopics mends the two commands that cobra adds, which succeed whatever follows them.
+// refuseUnknownTopics fixes cobra's help and completion commands, which succeed whatever follows them.
 func refuseUnknownTopics(root *cobra.Command) {
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()
@@ -29,8 +29,8 @@ func refuseUnknownTopics(root *cobra.Command) {
 	}
 }
 
-// refuseHelpOnUnknown keeps --help from succeeding after a word that is no command. Cobra's help
-// cannot fail, so the error is put where the result points.
+// refuseHelpOnUnknown keeps --help from succeeding after an unknown command. Cobra's help function
+// cannot return an error, so it is stored behind the pointer that this returns.
 func refuseHelpOnUnknown(root *cobra.Command) *error {
 	var refusal error
 	help := root.HelpFunc()
@@ -51,7 +51,8 @@ func unknownTopic(parent *cobra.Command, word string) error {
 		if !cmd.IsAvailableCommand() {
 			continue
 		}
-		if all = append(all, cmd.Name()); cmd.GroupID != "" && strings.EqualFold(cmd.GroupID, word) {
+		all = append(all, cmd.Name())
+		if cmd.GroupID != "" && strings.EqualFold(cmd.GroupID, word) {
 			headed = append(headed, cmd.Name())
 		}
 	}

@@ -19,25 +19,23 @@ import (
 const maxHookInput = 64 << 20
 
 func (a *invocation) hookCommand() *cobra.Command {
-	run := &cobra.Command{
-		Use: "run", Short: "Answer one event of an agent's CLI, from stdin; the installed hooks call this", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			out, err := answerHook(cmd.Context(), cmd.InOrStdin())
-			if err != nil {
-				out = hook.Output{Notice: "belay did not check this turn: " + text.Line(err.Error(), 600)}
-			}
-			if out != (hook.Output{}) {
-				_ = json.NewEncoder(a.out.raw).Encode(out) // With nobody reading, there is no conversation to tell.
-			}
-			return nil
-		},
+	run := command("run", "Answer one event of an agent's CLI, from stdin; the installed hooks call this", cobra.NoArgs)
+	run.RunE = func(cmd *cobra.Command, _ []string) error {
+		out, err := answerHook(cmd.Context(), cmd.InOrStdin())
+		if err != nil {
+			out = hook.Output{Notice: "belay did not check this turn: " + text.Line(err.Error(), 600)}
+		}
+		if out != (hook.Output{}) {
+			_ = json.NewEncoder(a.out.raw).Encode(out) // With nobody reading, there is no conversation to tell.
+		}
+		return nil
 	}
 	return group("hook", "Have an agent commit before it stops, in your own conversations with it",
 		a.setHooksCommand("install", "Add belay's hooks to your settings of the CLI, for every repository", true),
 		a.setHooksCommand("uninstall", "Remove belay's hooks, and nothing else", false), run)
 }
 
-// answerHook turns a panic into an error: Go's exit status for one is the CLIs' for a block.
+// answerHook turns a panic into an error, since the agents' CLIs take a panic's exit status 2 to mean "block".
 func answerHook(ctx context.Context, stdin io.Reader) (out hook.Output, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -60,10 +58,7 @@ func (a *invocation) setHooksCommand(name, short string, on bool) *cobra.Command
 				provider = agent.ClaudeCode
 			}
 			edited, err := setup.SetHooks(provider, on)
-			if err != nil {
-				return err
-			}
-			return show(a, edited, func() { a.out.hooks(provider, edited, on) })
+			return showResult(a, edited, err, func() { a.out.hooks(provider, edited, on) })
 		},
 	}
 }
@@ -78,7 +73,8 @@ func (p *printer) hooks(provider agent.Provider, e hook.Edited, on bool) {
 	}
 	p.line("In new conversations in any git repository, each turn is snapshotted, and the agent is asked once to commit what it leaves.")
 	if provider == agent.Codex {
-		p.line("%s Codex skips hooks, without a word, until you trust them: start codex, type %s, and trust belay's two.", warn("One more step:"), strong("/hooks"))
+		p.line("%s Codex skips hooks, without a word, until you trust them: start codex, type %s, and trust belay's two.", warn("One more step:"),
+			strong("/hooks"))
 	}
 	if e.Disabled {
 		p.line("%s that file sets disableAllHooks, so no hook runs until you remove that", warn("warning:"))

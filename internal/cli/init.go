@@ -26,6 +26,13 @@ func (f *settingFlags) add(flag string, name config.Name, usage string, choices 
 	cobra.CheckErr(f.cmd.RegisterFlagCompletionFunc(flag, fixedChoices(choices...)))
 }
 
+// addAgent adds the flags that choose an agent.
+func (f *settingFlags) addAgent() {
+	f.add("provider", config.Provider, "the agent: "+strings.Join(agent.Names(), ", "), agent.Names()...)
+	f.add("model", config.Model, "the agent's model")
+	f.add("effort", config.Effort, "the agent's reasoning effort, such as low, medium or high", "low", "medium", "high")
+}
+
 // given returns the values of the flags that were given.
 func (f *settingFlags) given() map[config.Name]string {
 	values := map[config.Name]string{}
@@ -43,13 +50,12 @@ func (a *invocation) initCommand() *cobra.Command {
 		Short: "Make this directory a belay project",
 		Long: "Make this directory a belay project, with an installed agent unless one is named.\n" +
 			"It creates .belay/ and excludes that from git; no tracked file changes. Run it again to change the settings.",
-		Example: "  belay init\n  belay init \"Port the parser to Go\" --provider codex\n  belay init --command ./my-agent.sh\n  belay init --provider acp --command 'my-agent --acp'",
-		Args:    oneText(cobra.ArbitraryArgs),
+		Example: "  belay init\n  belay init \"Port the parser to Go\" --provider codex\n  belay init --command ./my-agent.sh\n" +
+			"  belay init --provider acp --command 'my-agent --acp'",
+		Args: oneText(cobra.ArbitraryArgs),
 	}
 	flags := settingFlags{cmd: cmd}
-	flags.add("provider", config.Provider, "the agent: "+strings.Join(agent.Names(), ", "), agent.Names()...)
-	flags.add("model", config.Model, "the agent's model")
-	flags.add("effort", config.Effort, "the agent's reasoning effort, such as low, medium or high", "low", "medium", "high")
+	flags.addAgent()
 	flags.add("command", config.Command, "a shell command to use as the agent; with --provider acp, one that starts the agent's server")
 	flags.add("instructions", config.Instructions, "rules to add to every prompt")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -113,7 +119,8 @@ func agentName(c agent.Config) string {
 
 // promises says which promises are on, and the command for each that is not.
 func promises(c *config.Config, repository bool) [][]string {
-	done, work := doneMeans(c), good("saved")+" at every turn, and every "+c.Get("salvage.checkpoint_every").Value+" within one"
+	done := doneMeans(c)
+	work := good("saved") + " at every turn, and every " + c.Get("salvage.checkpoint_every").Value + " within one"
 	if !repository {
 		done = off("when the agent says so, since this is no repository", "git init")
 		work = off("not saved, except in repositories below this directory", "git init")

@@ -52,9 +52,9 @@ func (v liveView) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 
 func (v *liveView) follow(p attempt.Progress) {
 	v.usd = p.USD
-	if waits := slices.Contains(v.queue, p.TaskID); p.Phase != task.Queued {
+	if p.Phase != task.Queued {
 		v.queue = slices.DeleteFunc(v.queue, func(id task.ID) bool { return id == p.TaskID })
-	} else if !waits {
+	} else if !slices.Contains(v.queue, p.TaskID) {
 		v.queue = append(v.queue, p.TaskID)
 	}
 	switch i := slices.IndexFunc(v.tasks, func(t attempt.Progress) bool { return t.TaskID == p.TaskID }); {

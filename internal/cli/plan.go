@@ -16,21 +16,17 @@ import (
 
 func (a *invocation) planCommand() *cobra.Command {
 	var how runs.Planning
-	cmd := &cobra.Command{
-		Use: "plan [GOAL]", Short: "Have the agent split the goal into tasks, reading only", Args: oneText(cobra.ArbitraryArgs),
-		Long:    "Have the agent read the project and split its goal into tasks with dependencies, then add and show them.\nA GOAL that is given becomes the project's.",
-		Example: "  belay plan \"Port the parser to Go\"\n  belay plan --dry-run --json >plan.json",
-		RunE: a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
-			how.Goal = strings.Join(args, "")
-			watch := newWatcher(a.err)
-			watch.goLive()
-			tasks, err := p.Runs.Plan(ctx, how, watch)
-			if err = errors.Join(err, watch.close()); err != nil {
-				return err
-			}
-			return show(a, tasks, func() { a.out.plan(tasks, how.DryRun) })
-		}),
-	}
+	cmd := command("plan [GOAL]", "Have the agent split the goal into tasks, reading only", oneText(cobra.ArbitraryArgs))
+	cmd.Long = "Have the agent read the project and split its goal into tasks with dependencies, then add and show them.\n" +
+		"A GOAL that is given becomes the project's."
+	cmd.Example = "  belay plan \"Port the parser to Go\"\n  belay plan --dry-run --json >plan.json"
+	cmd.RunE = a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
+		how.Goal = strings.Join(args, "")
+		watch := &watcher{out: a.err}
+		watch.goLive()
+		tasks, err := p.Runs.Plan(ctx, how, watch)
+		return showResult(a, tasks, errors.Join(err, watch.close()), func() { a.out.plan(tasks, how.DryRun) })
+	})
 	cmd.Flags().BoolVar(&how.DryRun, "dry-run", false, "only show the plan")
 	cmd.Flags().BoolVar(&how.Add, "add", false, "plan more, although tasks are waiting")
 	return cmd
@@ -42,7 +38,8 @@ func (p *printer) plan(tasks []*record.Task, dryRun bool) {
 		if len(t.DependsOn) > 0 {
 			heading += faint("  after " + task.Join(t.DependsOn, ", "))
 		}
-		if p.verbatim(heading); t.Description != "" {
+		p.verbatim(heading)
+		if t.Description != "" {
 			p.verbatim("   " + strings.ReplaceAll(text.Safe(strings.TrimSpace(t.Description)), "\n", "\n   "))
 		}
 		p.line("")

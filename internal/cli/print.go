@@ -21,14 +21,14 @@ import (
 )
 
 // printer writes for people. Styles are dropped where the destination is no
-// terminal, or NO_COLOR is set. Whoever prints makes foreign text safe first.
+// terminal, or NO_COLOR is set. The caller passes text that belay did not write through text.Safe.
 type printer struct {
 	raw, styled io.Writer
 	// failure is the first write that failed.
 	failure error
 	// command, if set, stands for "belay" in the commands that are suggested.
 	command string
-	// results has a summary begin with the agent's last message.
+	// results makes a summary begin with the agent's last message.
 	results bool
 }
 
@@ -76,7 +76,7 @@ func (p *printer) block(heading, body string) {
 	}
 }
 
-func (p *printer) ways(ways []api.Way) {
+func (p *printer) remedies(ways []api.Way) {
 	var rows [][]string
 	for _, way := range ways {
 		rows = append(rows, []string{way.To + ":", strong(text.Safe(way.Command))})
@@ -92,14 +92,16 @@ func (p *printer) patch(write func(io.Writer) error) error {
 	}
 	r, w := io.Pipe()
 	go func() { w.CloseWithError(write(w)) }()
-	for lines := bufio.NewReader(r); ; {
+	lines := bufio.NewReader(r)
+	for {
 		line, err := lines.ReadString('\n')
 		if line == "" && errors.Is(err, io.EOF) {
 			return nil
 		} else if line == "" {
 			return err
 		}
-		switch line = strings.TrimSuffix(text.Safe(line), "\n"); {
+		line = strings.TrimSuffix(text.Safe(line), "\n")
+		switch {
 		case strings.HasPrefix(line, "+"):
 			line = good(line)
 		case strings.HasPrefix(line, "-"):
@@ -111,8 +113,8 @@ func (p *printer) patch(write func(io.Writer) error) error {
 	}
 }
 
-// show prints value as JSON if that was asked for, and otherwise lets forPeople.
-func show[T any](a *invocation, value T, forPeople func()) error {
+// show prints value as JSON if --json was given, and otherwise calls forPeople.
+func show(a *invocation, value any, forPeople func()) error {
 	if !a.json {
 		forPeople()
 		return nil
@@ -121,6 +123,29 @@ func show[T any](a *invocation, value T, forPeople func()) error {
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(value)
+}
+
+// showResult is show for the result of a call. If the call failed, it prints nothing and returns err.
+func showResult(a *invocation, value any, err error, forPeople func()) error {
+	if err != nil {
+		return err
+	}
+	return show(a, value, forPeople)
+}
+
+// list prints a table, or the message on stderr if the table has only its header.
+func (a *invocation) list(rows [][]string, ifEmpty string, args ...any) {
+	if len(rows) == 1 {
+		a.err.line(ifEmpty, args...)
+		return
+	}
+	a.out.table("", rows)
+}
+
+func (p *printer) warnings(warnings ...string) {
+	for _, warning := range warnings {
+		p.line("%s %s", warn("warning:"), text.Safe(warning))
+	}
 }
 
 func style() lipgloss.Style  { return lipgloss.NewStyle().TabWidth(lipgloss.NoTabConversion) }

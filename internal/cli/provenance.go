@@ -20,12 +20,13 @@ import (
 func (a *invocation) taskDoneCommand() *cobra.Command {
 	var commit string
 	var cmd *cobra.Command
-	cmd = a.onTask("done", "Record that a task was done elsewhere; this approves and publishes nothing", func(ctx context.Context, p *project.Project, id task.ID) error {
-		if commit = strings.TrimSpace(commit); commit == "" && cmd.Flags().Changed("commit") {
-			return fault.Usage.Errorf("--commit is empty; name a commit, or leave it out")
-		}
-		return a.changed("Recorded as done:")(p.Tasks.MarkDone(ctx, id, commit))
-	})
+	cmd = a.onTask("done", "Record that a task was done elsewhere; this approves and publishes nothing",
+		func(ctx context.Context, p *project.Project, id task.ID) error {
+			if commit = strings.TrimSpace(commit); commit == "" && cmd.Flags().Changed("commit") {
+				return fault.Usage.Errorf("--commit is empty; name a commit, or leave it out")
+			}
+			return a.changed("Recorded as done:")(p.Tasks.MarkDone(ctx, id, commit))
+		})
 	cmd.Flags().StringVar(&commit, "commit", "", "the `SHA` that the work ends at, so that it can be reproduced")
 	return cmd
 }
@@ -34,10 +35,7 @@ func (a *invocation) provenanceCommand() *cobra.Command {
 	var full bool
 	cmd := a.onTask("provenance", "Show what a task's result came from", func(ctx context.Context, p *project.Project, id task.ID) error {
 		traced, err := p.Reruns.Provenance(ctx, id)
-		if err != nil {
-			return err
-		}
-		return show(a, traced, func() { a.out.provenance(traced, full) })
+		return showResult(a, traced, err, func() { a.out.provenance(traced, full) })
 	})
 	cmd.Flags().BoolVar(&full, "prompts", false, "print each prompt in full")
 	return cmd
@@ -67,7 +65,8 @@ func (p *printer) provenance(t *rerun.Traced, full bool) {
 	} else if t.Start != "" {
 		add("Start", "the base, with nothing uncommitted")
 	}
-	if add("Result", string(t.Commit)); len(t.Uncommitted) > 0 {
+	add("Result", string(t.Commit))
+	if len(t.Uncommitted) > 0 {
 		add("Uncommitted", fmt.Sprintf("%s, in the snapshot %s", text.Paths(text.Convert[string](t.Uncommitted), len(t.Uncommitted)), t.Result))
 	}
 	if len(t.Prompts) > 0 && !full {
@@ -77,9 +76,11 @@ func (p *printer) provenance(t *rerun.Traced, full bool) {
 		add("Next", "belay task reproduce "+t.TaskID.String())
 	}
 	p.fields("  ", rows)
-	p.warnings(t.Warnings)
-	for i := 0; full && i < len(t.Prompts); i++ {
-		prompt := t.Prompts[i]
+	p.warnings(t.Warnings...)
+	if !full {
+		return
+	}
+	for _, prompt := range t.Prompts {
 		p.line("\n%s", strong(fmt.Sprintf("Attempt %d, turn %d (%s)", prompt.Attempt, prompt.Turn, prompt.Role)))
 		p.verbatim(strings.TrimSuffix(text.Safe(prompt.Text), "\n"))
 	}
@@ -87,10 +88,4 @@ func (p *printer) provenance(t *rerun.Traced, full bool) {
 
 func describeBase(base git.OID, source record.BaseSource) string {
 	return fmt.Sprintf("%s (%s)", cmp.Or(base, "before the first commit"), source)
-}
-
-func (p *printer) warnings(warnings []string) {
-	for _, warning := range warnings {
-		p.line("%s %s", warn("warning:"), text.Safe(warning))
-	}
 }

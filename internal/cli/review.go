@@ -20,13 +20,15 @@ import (
 )
 
 func (a *invocation) reviewCommand() *cobra.Command {
-	retry := a.onTask("retry", "Repeat only the review, or only the delivery, of a task that the gate stopped", func(ctx context.Context, p *project.Project, id task.ID) error {
-		return a.follow(ctx, func(watch engine.Observer) (*report.Summary, error) { return p.Runs.RetryReview(ctx, id, watch) })
-	})
+	retry := a.onTask("retry", "Repeat only the review, or only the delivery, of a task that the gate stopped",
+		func(ctx context.Context, p *project.Project, id task.ID) error {
+			return a.follow(ctx, func(watch engine.Observer) (*report.Summary, error) { return p.Runs.RetryReview(ctx, id, watch) })
+		})
 	var reason string
-	approve := a.onTask("approve", "Overrule a review, on the record, and publish what it covered", func(ctx context.Context, p *project.Project, id task.ID) error {
-		return a.follow(ctx, func(watch engine.Observer) (*report.Summary, error) { return p.Runs.Approve(ctx, id, reason, watch) })
-	})
+	approve := a.onTask("approve", "Overrule a review, on the record, and publish what it covered",
+		func(ctx context.Context, p *project.Project, id task.ID) error {
+			return a.follow(ctx, func(watch engine.Observer) (*report.Summary, error) { return p.Runs.Approve(ctx, id, reason, watch) })
+		})
 	approve.Flags().StringVar(&reason, "reason", "", "why, for the record (required)")
 	return group("review", "Have a second model approve each task before it is published", a.gateCommand(), retry, approve)
 }
@@ -46,7 +48,8 @@ func (a *invocation) gateCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&disable, "disable", false, "turn the gate off, and keep its other settings")
 	cmd.MarkFlagsMutuallyExclusive("enable", "disable")
 	flags := settingFlags{cmd: cmd}
-	flags.add("provider", config.ReviewProvider, "the reviewer: "+strings.Join(agent.Reviewers(), ", ")+`, or "" for the project's agent`, agent.Reviewers()...)
+	flags.add("provider", config.ReviewProvider, "the reviewer: "+strings.Join(agent.Reviewers(), ", ")+`, or "" for the project's agent`,
+		agent.Reviewers()...)
 	flags.add("model", config.ReviewModel, "the reviewer's model")
 	flags.add("effort", config.ReviewEffort, "the reviewer's reasoning effort, for claudecode and codex", "low", "medium", "high")
 	flags.add("command", config.ReviewCommand, "a shell command to use as the reviewer")
@@ -96,9 +99,9 @@ func reviewsItself(c *config.Config) bool {
 
 func (p *printer) warnOfReviewer(c *config.Config) {
 	if reviewsItself(c) {
-		p.warnings([]string{"the agent's own command will review its work, and is given each review as a prompt; name another reviewer with: " + nameReviewer})
+		p.warnings("the agent's own command will review its work, and is given each review as a prompt; name another reviewer with: " + nameReviewer)
 	} else if c.Review.Enabled && c.Reviewer().Provider == "" {
-		p.warnings([]string{"the project has no agent, so each task's own agent will review its work; name another reviewer with: " + nameReviewer})
+		p.warnings("the project has no agent, so each task's own agent will review its work; name another reviewer with: " + nameReviewer)
 	}
 }
 

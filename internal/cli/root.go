@@ -41,10 +41,18 @@ const (
 
 func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
 
+// failIf returns err or, if there is none and the outcome that was just printed is a failure, exitFailed.
+func failIf(failed bool, err error) error {
+	if err == nil && failed {
+		return exitFailed
+	}
+	return err
+}
+
 // suggestions matches cobra's list of similar commands.
 var suggestions = regexp.MustCompile(`(?s)\s*Did you mean this\?\s*(\S+).*`)
 
-// noRoom matches the system's words for a full disk, since those that git passes on come as text alone.
+// noRoom matches the messages for a full disk. Errors from git arrive only as text.
 var noRoom = text.Pattern(`(?i)no space left on device|disk quota exceeded|out of diskspace|failed to write new configuration file`)
 
 // stopped is the cause of a context that a signal ended.
@@ -55,7 +63,7 @@ func (s stopped) Error() string { return "stopped by a signal (" + s.signal.Stri
 // invocation is one call of belay.
 type invocation struct {
 	args []string
-	// underWay is set in a belay that another has detached.
+	// underWay is set in a detached belay, and tells its parent that the run has started.
 	underWay func()
 	dir      string
 	json     bool
@@ -174,22 +182,25 @@ func (a *invocation) root() *cobra.Command {
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON")
 	root.PersistentFlags().StringVar(&a.actor, "actor", "", "who asked the hub for it")
 	cobra.CheckErr(root.PersistentFlags().MarkHidden("actor"))
-	for _, section := range []struct {
-		title    string
-		commands []*cobra.Command
-	}{
-		{"Work", []*cobra.Command{a.doCommand(), a.wrapCommand(), a.initCommand(), a.planCommand(), a.taskCommand(), a.runCommand(), a.stopCommand(), a.testCommand(), a.featureCommand(), a.worktreeCommand(), a.workerCommand()}},
-		{"Promises", []*cobra.Command{a.requireCommittedCommand(), a.requireCheckCommand(), a.reviewCommand(), a.decisionCommand(), a.salvageCommand()}},
-		{"Look", []*cobra.Command{a.statusCommand(), a.eventsCommand(), a.costCommand(), a.reportCommand(), a.uiCommand()}},
-		{"Set up", []*cobra.Command{a.configCommand(), a.doctorCommand(), a.hookCommand(), a.sandboxCommand(), a.demoCommand(), a.mcpCommand(), a.tokenCommand(), a.deinitCommand(), a.versionCommand()}},
-	} {
-		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title + ":"})
-		for _, cmd := range section.commands {
-			cmd.GroupID = section.title
+	section := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
 			root.AddCommand(cmd)
 		}
 	}
+	section("Work", a.doCommand(), a.wrapCommand(), a.initCommand(), a.planCommand(), a.taskCommand(), a.runCommand(),
+		a.stopCommand(), a.testCommand(), a.featureCommand(), a.worktreeCommand(), a.workerCommand())
+	section("Promises", a.requireCommittedCommand(), a.requireCheckCommand(), a.reviewCommand(), a.decisionCommand(), a.salvageCommand())
+	section("Look", a.statusCommand(), a.eventsCommand(), a.costCommand(), a.reportCommand(), a.uiCommand())
+	section("Set up", a.configCommand(), a.doctorCommand(), a.hookCommand(), a.sandboxCommand(), a.demoCommand(),
+		a.mcpCommand(), a.tokenCommand(), a.deinitCommand(), a.versionCommand())
 	return root
+}
+
+// command starts a command. The caller adds its flags and its RunE.
+func command(use, short string, args cobra.PositionalArgs) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, Args: args}
 }
 
 // group is a command that only holds others. Unlike cobra's own, it refuses an unknown one.
@@ -211,11 +222,11 @@ func oneText(otherwise cobra.PositionalArgs) cobra.PositionalArgs {
 
 type action func(ctx context.Context, p *project.Project, args []string) error
 
-// inProject makes a command's RunE of an action on the open project. It first saves what a killed run has left.
+// inProject turns an action into a command's RunE. It opens the project, and first saves what a killed run has left.
 func (a *invocation) inProject(do action) func(*cobra.Command, []string) error {
 	return a.inProjectAsItIs(func(ctx context.Context, p *project.Project, args []string) error {
 		if saved, err := p.Runs.SaveKilled(ctx); err != nil {
-			a.err.warnings([]string{"the last run was cut off, and its work could not be saved yet: " + err.Error()})
+			a.err.warnings("the last run was cut off, and its work could not be saved yet: " + err.Error())
 		} else if saved {
 			a.err.line("The last run was cut off, and its work is now saved. See it with: belay salvage list --all")
 		}
@@ -230,11 +241,11 @@ func (a *invocation) inProjectAsItIs(do action) func(*cobra.Command, []string) e
 		if err != nil {
 			return err
 		}
-		// Typed where the user stands, a bare command would act on the project and not on its feature.
+		// Suggested commands need the same -C, or they would act on the project in the current directory.
 		if cmd.Flags().Changed("directory") {
 			a.out.command, a.err.command = p.Command(), p.Command()
 		}
-		ctx := home.WithWarnings(cmd.Context(), func(message string) { a.err.warnings([]string{message}) })
+		ctx := home.WithWarnings(cmd.Context(), func(message string) { a.err.warnings(message) })
 		return errors.Join(do(ctx, p, args), p.Close())
 	}
 }

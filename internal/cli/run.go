@@ -50,7 +50,7 @@ func (a *invocation) runCommand() *cobra.Command {
 		if flags.detach && a.underWay == nil {
 			return a.detach(ctx, p, nil)
 		}
-		if err := a.goOn(ctx, p, cmd, &flags.opts); err != nil {
+		if err := a.inheritMode(ctx, p, cmd, &flags.opts); err != nil {
 			return err
 		}
 		return a.follow(ctx, func(watch engine.Observer) (*report.Summary, error) { return p.Runs.Run(ctx, flags.opts, watch) })
@@ -96,11 +96,11 @@ func (f *runFlags) read(ctx context.Context, p *project.Project) ([]config.Chang
 func (a *invocation) follow(ctx context.Context, start func(engine.Observer) (*report.Summary, error)) error {
 	// A closed pipe must not end a run in the middle of a task.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	watch := newWatcher(a.err)
-	watch.underWay = a.underWay
+	watch := &watcher{out: a.err, underWay: a.underWay}
 	summary, err := start(watch)
 	// A run that failed before its first task has only its error to show.
-	if err = errors.Join(err, watch.close()); summary == nil || err != nil && len(summary.Tasks) == 0 && !a.json {
+	err = errors.Join(err, watch.close())
+	if summary == nil || err != nil && len(summary.Tasks) == 0 && !a.json {
 		return err
 	}
 	shown := api.SummaryOf(summary)

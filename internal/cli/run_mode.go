@@ -27,11 +27,13 @@ func modeFlags(cmd *cobra.Command, opts *engine.Options) func(context.Context, *
 	flags := cmd.Flags()
 	flags.IntVarP(&opts.Jobs, "jobs", "j", 1, "run `N` tasks at a time, each in a worktree of its own")
 	flags.Lookup("jobs").DefValue = "0"
-	worktrees := flags.Bool("worktree-parallel", false, "run tasks side by side, each in a worktree: as many as -j or the setting max_concurrent_tasks says, or 4")
+	worktrees := flags.Bool("worktree-parallel", false,
+		"run tasks side by side, each in a worktree: as many as -j or the setting max_concurrent_tasks says, or 4")
 	branches := flags.Bool("git", false, "switch this directory to a new branch for each task, and merge that into your branch once the task is done")
 	shared := flags.Bool("shared-tree", false, "run tasks side by side in this directory, without checking that their work is committed")
 	flags.BoolVar(&opts.MultiAgent, "multi-agent", false, "have an architect, a coder and a reviewer work on each task in turn")
-	executorFlag(cmd, &opts.Executor, "where the agent and the commands run: "+strings.Join(task.Executors(), ", ")+"; else as the setting executor.kind says")
+	executorFlag(cmd, &opts.Executor,
+		"where the agent and the commands run: "+strings.Join(task.Executors(), ", ")+"; else as the setting executor.kind says")
 	return func(ctx context.Context, p *project.Project) error {
 		settings, err := p.Config(ctx)
 		if err != nil {
@@ -56,8 +58,8 @@ func modeFlags(cmd *cobra.Command, opts *engine.Options) func(context.Context, *
 	}
 }
 
-// goOn puts a run into the mode of the last one, while that has a task unfinished and no flag chooses another.
-func (a *invocation) goOn(ctx context.Context, p *project.Project, cmd *cobra.Command, opts *engine.Options) error {
+// inheritMode puts a run into the mode of the last one, while that has a task unfinished and no flag chooses another.
+func (a *invocation) inheritMode(ctx context.Context, p *project.Project, cmd *cobra.Command, opts *engine.Options) error {
 	last, err := p.Runs.Unfinished(ctx, opts.Only)
 	if err != nil || last.ID == 0 {
 		return err
@@ -82,7 +84,7 @@ func (a *invocation) goOn(ctx context.Context, p *project.Project, cmd *cobra.Co
 		a.err.line("Run %d is unfinished, so its tasks stay in the %s. To leave that, add: %s", last.ID, opts.Executor, strong("--executor host"))
 	}
 	if last.Mode.PullRequest && !opts.PullRequest {
-		a.err.warnings([]string{fmt.Sprintf("run %d was for a pull request, and this one is not; to go on with that one, add --pr", last.ID)})
+		a.err.warnings(fmt.Sprintf("run %d was for a pull request, and this one is not; to go on with that one, add --pr", last.ID))
 	}
 	return nil
 }

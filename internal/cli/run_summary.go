@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -38,12 +39,7 @@ func (p *printer) summary(s *api.Summary) {
 
 func summaryRows(tasks []api.Row) [][]string {
 	rows := [][]string{header("ID", "TASK", "OUTCOME", "REVIEW", "COMMITS", "ON REMOTE", "LEFT", "NEXT")}
-	orDash := func(s string) string {
-		if s == "" {
-			return faint("-")
-		}
-		return s
-	}
+	orDash := func(s string) string { return cmp.Or(s, faint("-")) }
 	for _, t := range tasks {
 		remote, commits := "", strconv.Itoa(t.Commits)
 		switch {

@@ -26,28 +26,28 @@ func (a *invocation) salvageCommand() *cobra.Command {
 	})
 	var all, force bool
 	var branch string
-	list := &cobra.Command{
-		Use: "list", Aliases: []string{"ls"}, Short: "List the recovery refs", Args: cobra.NoArgs,
-		RunE: a.inProject(func(ctx context.Context, p *project.Project, _ []string) error { return a.listSaved(ctx, p, all) }),
-	}
+	list := command("list", "List the recovery refs", cobra.NoArgs)
+	list.Aliases = []string{"ls"}
+	list.RunE = a.inProject(func(ctx context.Context, p *project.Project, _ []string) error { return a.listSaved(ctx, p, all) })
 	list.Flags().BoolVar(&all, "all", false, "also list starting snapshots, checkpoints and results")
-	restore := &cobra.Command{
-		Use: "restore REF", Short: "Put saved work back into the tree, or onto a new branch", Args: cobra.ExactArgs(1), ValidArgsFunction: refs,
-		RunE: a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
-			return a.done(p.Saved.Restore(ctx, args[0], branch, force))
-		}),
-		// A script's unset variable must not turn "leave the tree alone" into its opposite.
-		PreRunE: func(cmd *cobra.Command, _ []string) error {
-			if cmd.Flags().Changed("branch") && branch == "" {
-				return fault.Usage.Errorf("--branch needs a name")
-			}
-			return nil
-		},
+	restore := command("restore REF", "Put saved work back into the tree, or onto a new branch", cobra.ExactArgs(1))
+	restore.ValidArgsFunction = refs
+	restore.RunE = a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
+		return a.done(p.Saved.Restore(ctx, args[0], branch, force))
+	})
+	// A script's unset variable must not turn "leave the tree alone" into its opposite.
+	restore.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if cmd.Flags().Changed("branch") && branch == "" {
+			return fault.Usage.Errorf("--branch needs a name")
+		}
+		return nil
 	}
 	restore.Flags().StringVar(&branch, "branch", "", "make the branch `NAME`, and leave the tree alone")
 	restore.Flags().BoolVar(&force, "force", false, "overwrite edits that are in the way, after saving what can be saved")
 	cmd := group("salvage", "Find and restore saved work", list, restore,
-		&cobra.Command{Use: "show REF", Short: "Show what a snapshot holds", Args: cobra.ExactArgs(1), ValidArgsFunction: refs, RunE: a.inProject(a.showSaved)},
+		&cobra.Command{
+			Use: "show REF", Short: "Show what a snapshot holds", Args: cobra.ExactArgs(1), ValidArgsFunction: refs, RunE: a.inProject(a.showSaved),
+		},
 		&cobra.Command{Use: "now", Short: "Save all uncommitted and unpushed work on a recovery ref", Args: cobra.NoArgs, RunE: a.inProject(a.salvageNow)},
 		&cobra.Command{
 			Use: "push [REF]", Short: "Push one recovery ref, or all, unreviewed; they may hold secrets", Args: cobra.MaximumNArgs(1),
@@ -57,10 +57,7 @@ func (a *invocation) salvageCommand() *cobra.Command {
 			Use: "drop REF", Short: "Delete a recovery ref", Args: cobra.ExactArgs(1), ValidArgsFunction: refs,
 			RunE: a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
 				saved, err := p.Saved.Drop(ctx, args[0])
-				if err != nil {
-					return err
-				}
-				return show(a, saved, func() { a.out.line("Dropped %s (was %s)", saved.Ref, saved.Commit) })
+				return showResult(a, saved, err, func() { a.out.line("Dropped %s (was %s)", saved.Ref, saved.Commit) })
 			}),
 		},
 	)
@@ -70,14 +67,7 @@ func (a *invocation) salvageCommand() *cobra.Command {
 
 func (a *invocation) listSaved(ctx context.Context, p *project.Project, all bool) error {
 	saved, err := p.Saved.List(ctx, all)
-	if err != nil {
-		return err
-	}
-	return show(a, saved, func() {
-		if len(saved) == 0 {
-			a.err.line("No work is waiting on a recovery ref.")
-			return
-		}
+	return showResult(a, saved, err, func() {
 		rows := [][]string{header("REF", "WHEN", "WHAT")}
 		for _, s := range saved {
 			what := text.Line(s.Subject, 80)
@@ -89,7 +79,7 @@ func (a *invocation) listSaved(ctx context.Context, p *project.Project, all bool
 			}
 			rows = append(rows, []string{string(s.Ref), humanize.Time(s.Time), what})
 		}
-		a.out.table("", rows)
+		a.list(rows, "No work is waiting on a recovery ref.")
 	})
 }
 
@@ -131,10 +121,7 @@ func (p *printer) incomplete(missing []salvage.Gap) {
 
 func (a *invocation) salvageNow(ctx context.Context, p *project.Project, _ []string) error {
 	all, err := p.Saved.SalvageNow(ctx, saved.Scope{})
-	if err != nil {
-		return err
-	}
-	err = show(a, all, func() {
+	err = showResult(a, all, err, func() {
 		if len(all) == 0 {
 			a.err.line("Nothing to save: no change is uncommitted, and no commit unpushed.")
 		}
@@ -143,18 +130,12 @@ func (a *invocation) salvageNow(ctx context.Context, p *project.Project, _ []str
 			a.err.incomplete(s.Missing)
 		}
 	})
-	if err == nil && slices.ContainsFunc(all, func(s saved.Salvaged) bool { return !s.Complete }) {
-		return exitFailed
-	}
-	return err
+	return failIf(slices.ContainsFunc(all, func(s saved.Salvaged) bool { return !s.Complete }), err)
 }
 
 func (a *invocation) pushSaved(ctx context.Context, p *project.Project, args []string) error {
 	pushed, err := p.Saved.Push(ctx, append(args, "")[0])
-	if err != nil {
-		return err
-	}
-	err = show(a, pushed, func() {
+	err = showResult(a, pushed, err, func() {
 		if len(pushed) == 0 {
 			a.err.line("There is no recovery ref to push.")
 		}
@@ -166,8 +147,5 @@ func (a *invocation) pushSaved(ctx context.Context, p *project.Project, args []s
 			}
 		}
 	})
-	if err == nil && slices.ContainsFunc(pushed, func(one saved.Pushed) bool { return one.Error != "" }) {
-		return exitFailed
-	}
-	return err
+	return failIf(slices.ContainsFunc(pushed, func(one saved.Pushed) bool { return one.Error != "" }), err)
 }

@@ -16,21 +16,16 @@ import (
 func (a *invocation) sandboxCommand() *cobra.Command {
 	var recipe image.Recipe
 	var provider string
-	cmd := &cobra.Command{
-		Use: "image", Short: "Build a container image with git, the agent and a Linux belay", Args: cobra.NoArgs,
-		Example: "  belay sandbox image\n  belay sandbox image --from my-toolchain:1 --tag my-agent:1",
-		RunE: a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
-			recipe.Provider = agent.Provider(strings.ToLower(provider))
-			built, err := p.Settings.BuildImage(ctx, recipe, a.err.raw)
-			if err != nil {
-				return err
-			}
-			return show(a, built, func() {
-				a.out.line("Built %s. To use just this build, add to %s:\n  %s", text.Safe(built.Tag), policy.File, strong("image: "+text.Safe(built.ID)))
-				a.out.line("Then: %s", strong("belay run --executor container"))
-			})
-		}),
-	}
+	cmd := command("image", "Build a container image with git, the agent and a Linux belay", cobra.NoArgs)
+	cmd.Example = "  belay sandbox image\n  belay sandbox image --from my-toolchain:1 --tag my-agent:1"
+	cmd.RunE = a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
+		recipe.Provider = agent.Provider(strings.ToLower(provider))
+		built, err := p.Settings.BuildImage(ctx, recipe, a.err.raw)
+		return showResult(a, built, err, func() {
+			a.out.line("Built %s. To use just this build, add to %s:\n  %s", text.Safe(built.Tag), policy.File, strong("image: "+text.Safe(built.ID)))
+			a.out.line("Then: %s", strong("belay run --executor container"))
+		})
+	})
 	flags := cmd.Flags()
 	flags.StringVar(&recipe.From, "from", image.DefaultFrom, "start from this `IMAGE`, which should have your toolchain")
 	flags.StringVar(&recipe.Tag, "tag", "", "the image's name; else localhost/belay-PROVIDER:latest")

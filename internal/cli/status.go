@@ -85,7 +85,7 @@ func (p *printer) status(s *api.Status) {
 		if next := t.NextAmong(s.Decisions); next.Action != "" && (s.State != app.Running || next.Action != task.Run) {
 			remedies = append(remedies, next.To("next"))
 		}
-		p.ways(api.Ways(remedies...))
+		p.remedies(api.Ways(remedies...))
 	}
 	for _, warning := range s.Warnings {
 		p.line("\n%s %s", warn("warning:"), text.Safe(warning))
@@ -96,17 +96,17 @@ func (p *printer) status(s *api.Status) {
 	}
 }
 
-// needsYou prints a pause and the open decisions, each with its ways out.
+// needsYou prints a pause and the open decisions, each with its remedies.
 func (p *printer) needsYou(pause *api.Pause, open []*record.Decision) {
 	if pause != nil {
 		p.line("\n%s %s\n  %s", bad("Paused:"), pause.Reason, text.Line(pause.Detail, 2000))
-		p.ways(pause.Ways)
+		p.remedies(pause.Ways)
 	}
 	for _, d := range open {
 		ways := api.Ways(d.Remedies()...)
 		if pause == nil || !slices.Contains(pause.Ways, ways[0]) {
 			p.line("\n%s %s", warn(fmt.Sprintf("Decision %d (task %d):", d.ID, d.TaskID)), text.Safe(d.Question))
-			p.ways(ways)
+			p.remedies(ways)
 		}
 	}
 }
@@ -135,16 +135,11 @@ func (a *invocation) eventsCommand() *cobra.Command {
 
 func (a *invocation) costCommand() *cobra.Command {
 	var id task.ID
-	cmd := &cobra.Command{
-		Use: "cost", Short: "Show what each task spent, by role, provider and model", Args: cobra.NoArgs,
-		RunE: a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
-			cost, err := p.Status.Cost(ctx, id)
-			if err != nil {
-				return err
-			}
-			return show(a, cost, func() { a.out.cost(cost) })
-		}),
-	}
+	cmd := command("cost", "Show what each task spent, by role, provider and model", cobra.NoArgs)
+	cmd.RunE = a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
+		cost, err := p.Status.Cost(ctx, id)
+		return showResult(a, cost, err, func() { a.out.cost(cost) })
+	})
 	cmd.Flags().Var(taskID{&id}, "task", "show only the task with this id")
 	return cmd
 }
@@ -165,7 +160,8 @@ func (p *printer) cost(cost status.Cost) {
 			id = "-"
 		}
 		rows = append(rows, append([]string{id, role, string(e.Provider), text.Line(e.Model, 40), strconv.Itoa(e.Turns)}, amounts(e.Usage)...))
-		unpriced, turns = unpriced || e.USD == nil, turns+e.Turns
+		unpriced = unpriced || e.USD == nil
+		turns += e.Turns
 	}
 	p.table("", append(rows, append([]string{strong("total"), "", "", "", strconv.Itoa(turns)}, amounts(cost.Total)...)))
 	if unpriced {
@@ -179,10 +175,7 @@ func (a *invocation) doctorCommand() *cobra.Command {
 		Long: "Check everything that a run needs, without prompting and without calling a model. It exits with 1 if it finds a problem.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			findings, err := a.preflight(cmd.Context())
-			if err != nil {
-				return err
-			}
-			err = show(a, findings, func() {
+			err = showResult(a, findings, err, func() {
 				marks := map[preflight.Level]string{preflight.OK: good("ok"), preflight.Warning: warn("warning"), preflight.Problem: bad("problem")}
 				var rows [][]string
 				for _, f := range findings {
@@ -190,15 +183,12 @@ func (a *invocation) doctorCommand() *cobra.Command {
 				}
 				a.out.table("", rows)
 			})
-			if err == nil && slices.ContainsFunc(findings, func(f preflight.Finding) bool { return f.Level == preflight.Problem }) {
-				return exitFailed
-			}
-			return err
+			return failIf(slices.ContainsFunc(findings, func(f preflight.Finding) bool { return f.Level == preflight.Problem }), err)
 		},
 	}
 }
 
-// preflight makes a finding of a project that cannot be opened, too.
+// preflight runs the doctor's checks. A project that cannot be opened is a finding too.
 func (a *invocation) preflight(ctx context.Context) ([]preflight.Finding, error) {
 	p, err := project.Open(ctx, a.dir, a.by())
 	if err != nil {

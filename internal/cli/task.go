@@ -21,9 +21,10 @@ import (
 func (a *invocation) taskCommand() *cobra.Command {
 	return group("task", "Add, inspect and steer tasks",
 		a.taskAddCommand(), a.taskImportCommand(), a.taskListCommand(), a.taskShowCommand(), a.taskEditCommand(), a.taskResetCommand(),
-		a.onTask("skip", "Give a task up; what it left stays, and tasks that depend on it can run", func(ctx context.Context, p *project.Project, id task.ID) error {
-			return a.changed("Skipped")(p.Tasks.Skip(ctx, id))
-		}),
+		a.onTask("skip", "Give a task up; what it left stays, and tasks that depend on it can run",
+			func(ctx context.Context, p *project.Project, id task.ID) error {
+				return a.changed("Skipped")(p.Tasks.Skip(ctx, id))
+			}),
 		a.onTask("remove", "Delete a task; its commits and saved work stay", func(ctx context.Context, p *project.Project, id task.ID) error {
 			return a.changed("Removed")(p.Tasks.Remove(ctx, id))
 		}),
@@ -61,10 +62,7 @@ func taskChoices(ctx context.Context, p *project.Project) (choices []string, err
 // changed reports the result of an operation on a task.
 func (a *invocation) changed(verb string) func(*record.Task, error) error {
 	return func(t *record.Task, err error) error {
-		if err != nil {
-			return err
-		}
-		return show(a, t, func() { a.out.line("%s task %d: %s", verb, t.ID, text.Line(t.Title, 100)) })
+		return showResult(a, t, err, func() { a.out.line("%s task %d: %s", verb, t.ID, text.Line(t.Title, 100)) })
 	}
 }
 
@@ -95,15 +93,15 @@ func (a *invocation) editFlags(cmd *cobra.Command) func() (tasks.Edit, error) {
 	depends := flags.StringArray("depends-on", nil, "`IDS` of tasks that must be done first, as in 1,2")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("depends-on", a.completing(taskChoices)))
 	return func() (edit tasks.Edit, err error) {
-		if flags.Changed("desc") && flags.Changed("desc-file") {
+		switch {
+		case flags.Changed("desc") && flags.Changed("desc-file"):
 			return edit, fault.Usage.Errorf("give either --desc or --desc-file")
-		}
-		if flags.Changed("desc-file") {
+		case flags.Changed("desc-file"):
 			if *desc, err = readText(cmd.InOrStdin(), *file); err != nil {
 				return edit, fault.Usage.Errorf("--desc-file %s: %w", *file, err)
 			}
-		}
-		if flags.Changed("desc") || flags.Changed("desc-file") {
+			edit.Description = desc
+		case flags.Changed("desc"):
 			edit.Description = desc
 		}
 		if flags.Changed("priority") {
@@ -140,10 +138,8 @@ func readText(stdin io.Reader, name string) (_ string, err error) {
 }
 
 func (a *invocation) taskAddCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "add TITLE", Short: "Add a task", Args: oneText(cobra.ExactArgs(1)),
-		Example: "  belay task add \"Fix the flaky login test\"\n  belay task add \"Document it\" --depends-on 1 --desc-file notes.md",
-	}
+	cmd := command("add TITLE", "Add a task", oneText(cobra.ExactArgs(1)))
+	cmd.Example = "  belay task add \"Fix the flaky login test\"\n  belay task add \"Document it\" --depends-on 1 --desc-file notes.md"
 	read := a.editFlags(cmd)
 	cmd.RunE = a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
 		edit, err := read()
@@ -199,10 +195,7 @@ func (a *invocation) taskDisownCommand() *cobra.Command {
 				return err
 			}
 			d, err := p.Tasks.Disown(ctx, id, args[1:])
-			if err != nil {
-				return err
-			}
-			return show(a, d, func() {
+			return showResult(a, d, err, func() {
 				a.out.line("Task %d is no longer blamed for %s. Go on with: %s", id, text.Names(d.Paths), strong(api.Command(d.Task.Next())))
 			})
 		}),

@@ -23,10 +23,11 @@ func readInput(stdin io.Reader, name string, limit int64) (shown string, data []
 	shown = "stdin"
 	if name != "-" {
 		f, err := os.Open(name)
-		if shown, stdin = name, f; err != nil {
+		if err != nil {
 			return "", nil, fault.Usage.Errorf("%w", err)
 		}
 		defer func() { _ = f.Close() }() // It was only read.
+		shown, stdin = name, f
 	}
 	if data, err = io.ReadAll(io.LimitReader(stdin, limit+1)); err != nil {
 		return "", nil, fault.Usage.Errorf("%w", err)
@@ -51,12 +52,10 @@ type listedTask struct {
 }
 
 func (a *invocation) taskImportCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "import FILE", Short: "Add the tasks of a Markdown, YAML or JSON file", Args: cobra.ExactArgs(1),
-		Long: fmt.Sprintf("Add the tasks of a Markdown, YAML or JSON file, or of stdin with -. Ticked boxes and finished tasks\n"+
-			"are left out. A bad file adds nothing. A file holds at most %d tasks and %d MiB.", tasklist.MaxTasks, tasklist.MaxFile>>20),
-		Example: "  belay task import TODO.md --dry-run\n  belay -C ../other task list --json | belay task import -",
-	}
+	cmd := command("import FILE", "Add the tasks of a Markdown, YAML or JSON file", cobra.ExactArgs(1))
+	cmd.Long = fmt.Sprintf("Add the tasks of a Markdown, YAML or JSON file, or of stdin with -. Ticked boxes and finished tasks\n"+
+		"are left out. A bad file adds nothing. A file holds at most %d tasks and %d MiB.", tasklist.MaxTasks, tasklist.MaxFile>>20)
+	cmd.Example = "  belay task import TODO.md --dry-run\n  belay -C ../other task list --json | belay task import -"
 	dryRun := cmd.Flags().Bool("dry-run", false, "show the tasks, and add none")
 	format := cmd.Flags().String("as", "", "read it in this `FORMAT`: list, headings, yaml or json")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("as", fixedChoices("list", "headings", "yaml", "json")))
@@ -90,7 +89,8 @@ func (p *printer) imported(result imported) {
 		verb, rows[0][0] = "Would add", faint("#")
 	}
 	for _, t := range result.Tasks {
-		rows = append(rows, []string{t.ID.String(), strconv.Itoa(t.Priority), task.Join(t.DependsOn, ","), text.Line(t.Title, 70), text.Line(t.Description, 40)})
+		rows = append(rows, []string{t.ID.String(), strconv.Itoa(t.Priority), task.Join(t.DependsOn, ","), text.Line(t.Title, 70),
+			text.Line(t.Description, 40)})
 	}
 	if len(result.Tasks) > 0 {
 		p.table("", withoutEmpty(2, withoutEmpty(4, rows)))

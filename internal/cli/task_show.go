@@ -27,19 +27,13 @@ func (a *invocation) taskListCommand() *cobra.Command {
 		Use: "list", Aliases: []string{"ls"}, Short: "List the tasks", Args: cobra.NoArgs,
 		RunE: a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
 			tasks, err := p.Tasks.List(ctx)
-			if err != nil {
-				return err
-			}
-			return show(a, tasks, func() {
-				if len(tasks) == 0 {
-					a.err.line(`No tasks yet. Add one with: belay task add "TITLE"`)
-					return
-				}
+			return showResult(a, tasks, err, func() {
 				rows := [][]string{header("ID", "STATUS", "REVIEW", "PRIORITY", "AFTER", "WORKER", "TITLE")}
 				for _, t := range tasks {
-					rows = append(rows, []string{t.ID.String(), outcome(t), reviewed(t.Review), strconv.Itoa(t.Priority), task.Join(t.DependsOn, ","), text.Line(t.Place.Worker, 40), text.Line(t.Title, 100)})
+					rows = append(rows, []string{t.ID.String(), outcome(t), reviewed(t.Review), strconv.Itoa(t.Priority),
+						task.Join(t.DependsOn, ","), text.Line(t.Place.Worker, 40), text.Line(t.Title, 100)})
 				}
-				a.out.table("", withoutEmpty(2, withoutEmpty(5, rows)))
+				a.list(withoutEmpty(2, withoutEmpty(5, rows)), `No tasks yet. Add one with: belay task add "TITLE"`)
 			})
 		}),
 	}
@@ -66,7 +60,7 @@ func (a *invocation) taskShowCommand() *cobra.Command {
 	})
 }
 
-// inProgress replaces what the last attempt left on a task by what is known of the present one.
+// inProgress returns a running task as it is shown: with what is known of this attempt, in place of the last one's results.
 func inProgress(t record.Task, status *status.Status) (_ *record.Task, next string) {
 	t.Work, t.Diagnosis, t.Result = record.Work{}, "", ""
 	for _, saved := range status.Saved {
@@ -140,13 +134,11 @@ func (a *invocation) taskLogCommand() *cobra.Command {
 			return p.Output.WriteLog(ctx, a.out.raw, id)
 		}
 		var log strings.Builder
-		if err := p.Output.WriteLog(ctx, &log, id); err != nil {
-			return err
-		}
-		return show(a, struct {
+		err := p.Output.WriteLog(ctx, &log, id)
+		return showResult(a, struct {
 			TaskID task.ID `json:"task_id"`
 			Log    string  `json:"log"`
-		}{id, log.String()}, nil)
+		}{id, log.String()}, err, nil)
 	})
 }
 
@@ -170,9 +162,7 @@ func showWithDiff[T any](a *invocation, value T, field *string, forPeople func()
 		return a.out.patch(write)
 	}
 	var diff strings.Builder
-	if err := write(&diff); err != nil {
-		return err
-	}
+	err := write(&diff)
 	*field = diff.String()
-	return show(a, value, nil)
+	return showResult(a, value, err, nil)
 }

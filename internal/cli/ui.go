@@ -27,7 +27,8 @@ func (a *invocation) uiCommand() *cobra.Command {
 	var how serving
 	cmd := &cobra.Command{
 		Use: "ui [PROJECT...]", Short: "Serve the dashboard and the HTTP API",
-		Long:    "Serve the dashboard and the HTTP API, for this project or those named, with their features.\nThe link that it prints signs you in as the owner. Runs go on when it ends.",
+		Long: "Serve the dashboard and the HTTP API, for this project or those named, with their features.\n" +
+			"The link that it prints signs you in as the owner. Runs go on when it ends.",
 		Example: "  belay ui\n  belay ui ~/src/api ~/src/web\n  belay ui --addr :8443 --host belay.example.com --tls-cert cert.pem --tls-key key.pem",
 		RunE: func(cmd *cobra.Command, dirs []string) error {
 			return a.serve(cmd, how, a.projectDirs(dirs))
@@ -47,14 +48,14 @@ func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(ho
 
 // projectDirs are those that the arguments name, or else the present one.
 func (a *invocation) projectDirs(args []string) (dirs []string) {
+	if len(args) == 0 {
+		return []string{a.dir}
+	}
 	for _, dir := range args {
 		if !filepath.IsAbs(dir) {
 			dir = filepath.Join(a.dir, dir)
 		}
 		dirs = append(dirs, dir)
-	}
-	if len(dirs) == 0 {
-		return []string{a.dir}
 	}
 	return dirs
 }
@@ -90,7 +91,7 @@ func (s *serving) listen(ctx context.Context) (listener net.Listener, base strin
 
 func (a *invocation) serve(cmd *cobra.Command, how serving, dirs []string) (err error) {
 	ctx := cmd.Context()
-	opts := hub.Options{Version: cmd.Root().Version, Warn: func(err error) { a.err.warnings([]string{err.Error()}) }}
+	opts := hub.Options{Version: cmd.Root().Version, Warn: func(err error) { a.err.warnings(err.Error()) }}
 	defer func() {
 		for _, p := range opts.Projects {
 			err = errors.Join(err, p.Close())

@@ -32,12 +32,10 @@ type watcher struct {
 	underWay func()
 }
 
-// startedLine is printed as a run begins. No other file than this run's log will have it.
+// startedLine is printed as a run begins. It is unique, so it identifies the file that the run's output goes to.
 func startedLine() string {
 	return fmt.Sprintf("%s (pid %d)", time.Now().Format(time.DateTime), os.Getpid())
 }
-
-func newWatcher(out *printer) *watcher { return &watcher{out: out} }
 
 func (w *watcher) Starting(opts engine.Options, settings *config.Config, warnings []preflight.Finding) {
 	w.mu.Lock()
@@ -57,7 +55,7 @@ func (w *watcher) Starting(opts engine.Options, settings *config.Config, warning
 		w.out.fields("", append([][]string{{"Agent:", agentName(settings.Coder())}, {"Mode:", mode}}, append(kept, []string{"Began:", opts.LogLine})...))
 	}
 	for _, finding := range warnings {
-		w.out.line("%s %s", warn("warning:"), text.Safe(finding.Detail))
+		w.out.warnings(finding.Detail)
 	}
 	if opts.Session == nil {
 		w.goLive()

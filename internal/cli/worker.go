@@ -24,24 +24,22 @@ import (
 func (a *invocation) workerCommand() *cobra.Command {
 	var opts worker.Options
 	var drain time.Duration
-	cmd := &cobra.Command{
-		Use: "worker", Short: "Run tasks for a fleet on this machine", Args: cobra.NoArgs,
-		Long: "Run tasks, checks and reproductions for belay run --executor fleet, each in a sandbox. It needs no project and no git\n" +
-			"credentials, only the agent and its key. TEMPORAL_ADDRESS and Temporal's other variables say where to ask for work.\n" +
-			"SIGTERM drains it; a second one hands what is running to other workers at once.",
-		Example: "  belay worker --blob-url s3://belay --concurrency 8",
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if cmd.Flags().Changed("executor") && opts.Kind != task.Sandbox && opts.Kind != task.Container {
-				return fault.Usage.Errorf("a worker always isolates; use --executor sandbox or container")
-			}
-			if drain < 0 {
-				return fault.Usage.Errorf("--drain-timeout cannot be below 0")
-			}
-			if err := completeWorker(&opts); err != nil {
-				return err
-			}
-			return a.work(cmd.Context(), opts, drain)
-		},
+	cmd := command("worker", "Run tasks for a fleet on this machine", cobra.NoArgs)
+	cmd.Long = "Run tasks, checks and reproductions for belay run --executor fleet, each in a sandbox. It needs no project and no git\n" +
+		"credentials, only the agent and its key. TEMPORAL_ADDRESS and Temporal's other variables say where to ask for work.\n" +
+		"SIGTERM drains it; a second one hands what is running to other workers at once."
+	cmd.Example = "  belay worker --blob-url s3://belay --concurrency 8"
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if cmd.Flags().Changed("executor") && opts.Kind != task.Sandbox && opts.Kind != task.Container {
+			return fault.Usage.Errorf("a worker always isolates; use --executor sandbox or container")
+		}
+		if drain < 0 {
+			return fault.Usage.Errorf("--drain-timeout cannot be below 0")
+		}
+		if err := completeWorker(&opts); err != nil {
+			return err
+		}
+		return a.work(cmd.Context(), opts, drain)
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&opts.BlobURL, "blob-url", "", "the blob store, as the projects have it in fleet.blob_url: s3://BUCKET or file:///DIR")
@@ -75,15 +73,17 @@ func completeWorker(opts *worker.Options) error {
 	}
 	if opts.Name == "" {
 		host, err := os.Hostname()
-		if opts.Name = fmt.Sprintf("%s-%d", host, os.Getpid()); err != nil {
+		if err != nil {
 			return err
 		}
+		opts.Name = fmt.Sprintf("%s-%d", host, os.Getpid())
 	}
 	if opts.Dir == "" {
 		cache, err := os.UserCacheDir()
-		if opts.Dir = filepath.Join(cache, "belay", "worker"); err != nil {
+		if err != nil {
 			return fault.Usage.Errorf("%w; name a directory with --dir", err)
 		}
+		opts.Dir = filepath.Join(cache, "belay", "worker")
 	}
 	var mu sync.Mutex
 	opts.Account = func(choice agent.Config) agent.Config {
@@ -96,7 +96,7 @@ func completeWorker(opts *worker.Options) error {
 	return err
 }
 
-// work serves until a signal, and then until the running pieces end or are handed over.
+// work serves until a signal, and then until the running jobs end or are handed over.
 func (a *invocation) work(ctx context.Context, opts worker.Options, drain time.Duration) error {
 	var mu sync.Mutex
 	opts.Say = func(line string) {

@@ -76,7 +76,8 @@ func (a *invocation) wrap(ctx context.Context, p *project.Project, argv []string
 	err := a.follow(ctx, func(watch engine.Observer) (*report.Summary, error) {
 		return p.Runs.Wrap(ctx, argv, asked, opts, watch)
 	})
-	switch _, reported := errors.AsType[exitCode](err); {
+	_, reported := errors.AsType[exitCode](err)
+	switch {
 	case status == nil && err == nil:
 		return exitFailed
 	case status == nil || err != nil && !reported || ctx.Err() != nil:

@@ -43,8 +43,8 @@ func newAPI(mux *router, version string) huma.API {
 	return humago.New(mux, settings)
 }
 
-// route adds an operation of the API. A change goes on although its caller has left.
-func route[In, Out any](h *Hub, pattern string, needs access.Permission, summary string, do func(context.Context, *visit, *In) (Out, error)) {
+// route adds an operation to the API. A change runs to its end even if the caller disconnects.
+func route[In, Out any](h *Hub, pattern string, needs access.Permission, summary string, do func(*visit, *In) (Out, error)) {
 	method, address, _ := strings.Cut(pattern, " ")
 	h.mux.needs[pattern] = needs
 	op := huma.Operation{
@@ -55,10 +55,11 @@ func route[In, Out any](h *Hub, pattern string, needs access.Permission, summary
 		Parameters:  projectParameter(),
 	}
 	huma.Register(h.api, op, func(ctx context.Context, in *In) (*answer[Out], error) {
+		v := visitOf(ctx)
 		if method != http.MethodGet {
-			ctx = context.WithoutCancel(ctx)
+			v.ctx = context.WithoutCancel(ctx)
 		}
-		out, err := do(ctx, visitOf(ctx), in)
+		out, err := do(v, in)
 		if err != nil {
 			return nil, problemOf(err)
 		}

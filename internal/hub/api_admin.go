@@ -1,7 +1,6 @@
 package hub
 
 import (
-	"context"
 	"encoding/json"
 	"strconv"
 
@@ -55,7 +54,8 @@ func (setting) Schema(huma.Registry) *huma.Schema {
 }
 
 func (s *setting) UnmarshalJSON(data []byte) error {
-	if *s = setting(data); data[0] == '"' {
+	*s = setting(data)
+	if data[0] == '"' {
 		return json.Unmarshal(data, (*string)(s))
 	}
 	return nil
@@ -74,43 +74,46 @@ func valuesOf(settings *config.Config, err error) ([]config.Value, error) {
 }
 
 func (h *Hub) addAdminRoutes() {
-	route(h, "GET /api/settings", access.SettingsChange, "List the settings, without keys", func(ctx context.Context, v *visit, _ *none) ([]config.Value, error) {
-		return valuesOf(v.project.Config(ctx))
+	route(h, "GET /api/settings", access.SettingsChange, "List the settings, without keys", func(v *visit, _ *none) ([]config.Value, error) {
+		return valuesOf(v.project.Config(v.ctx))
 	})
-	route(h, "PATCH /api/settings", access.SettingsChange, "Change settings; an empty value unsets one", func(ctx context.Context, v *visit, in *struct{ Body map[config.Name]setting }) ([]config.Value, error) {
-		values := map[config.Name]string{}
-		for name, value := range in.Body {
-			values[name] = string(value)
-		}
-		changes, err := config.Parse(values)
-		if err != nil {
-			return nil, err
-		}
-		return valuesOf(v.project.Settings.Configure(ctx, changes))
-	})
-	route(h, "PATCH /api/options", access.SettingsChange, "Change what done means", func(ctx context.Context, v *visit, in *struct{ Body options }) (options, error) {
-		settings, err := v.project.Settings.SetOptions(ctx, in.Body.Committed, in.Body.Pushed)
+	route(h, "PATCH /api/settings", access.SettingsChange, "Change settings; an empty value unsets one",
+		func(v *visit, in *struct{ Body map[config.Name]setting }) ([]config.Value, error) {
+			values := map[config.Name]string{}
+			for name, value := range in.Body {
+				values[name] = string(value)
+			}
+			changes, err := config.Parse(values)
+			if err != nil {
+				return nil, err
+			}
+			return valuesOf(v.project.Settings.Configure(v.ctx, changes))
+		})
+	route(h, "PATCH /api/options", access.SettingsChange, "Change what done means", func(v *visit, in *struct{ Body options }) (options, error) {
+		settings, err := v.project.Settings.SetOptions(v.ctx, in.Body.Committed, in.Body.Pushed)
 		if err != nil {
 			return options{}, err
 		}
 		return options{&settings.Committed, &settings.Pushed}, nil
 	})
-	route(h, "PATCH /api/review-gate", access.SettingsChange, "Change the review gate", func(ctx context.Context, v *visit, in *struct{ Body gateChange }) (config.Review, error) {
-		settings, err := v.project.Settings.ConfigureGate(ctx, in.Body.values())
-		if err != nil {
-			return config.Review{}, err
-		}
-		return settings.Review, nil
+	route(h, "PATCH /api/review-gate", access.SettingsChange, "Change the review gate",
+		func(v *visit, in *struct{ Body gateChange }) (config.Review, error) {
+			settings, err := v.project.Settings.ConfigureGate(v.ctx, in.Body.values())
+			if err != nil {
+				return config.Review{}, err
+			}
+			return settings.Review, nil
+		})
+	route(h, "GET /api/tokens", access.TokensChange, "List the tokens", func(v *visit, _ *none) ([]*access.Token, error) {
+		return list(v.Tokens.List(v.ctx))
 	})
-	route(h, "GET /api/tokens", access.TokensChange, "List the tokens", func(ctx context.Context, v *visit, _ *none) ([]*access.Token, error) {
-		return list(v.Tokens.List(ctx))
-	})
-	route(h, "POST /api/tokens", access.TokensChange, "Make a token, which is shown once", func(ctx context.Context, v *visit, in *struct{ Body tokenRequest }) (tokens.Issued, error) {
-		return v.Tokens.Create(ctx, in.Body.Name, in.Body.Role)
-	})
-	route(h, "DELETE /api/tokens/{id}", access.TokensChange, "Revoke a token", func(ctx context.Context, v *visit, in *struct {
+	route(h, "POST /api/tokens", access.TokensChange, "Make a token, which is shown once",
+		func(v *visit, in *struct{ Body tokenRequest }) (tokens.Issued, error) {
+			return v.Tokens.Create(v.ctx, in.Body.Name, in.Body.Role)
+		})
+	route(h, "DELETE /api/tokens/{id}", access.TokensChange, "Revoke a token", func(v *visit, in *struct {
 		ID access.TokenID `path:"id" minimum:"1"`
 	}) (*access.Token, error) {
-		return v.Tokens.Revoke(ctx, in.ID)
+		return v.Tokens.Revoke(v.ctx, in.ID)
 	})
 }

@@ -59,53 +59,56 @@ type eventQuery struct {
 }
 
 func (h *Hub) addProjectRoutes() {
-	route(h, "GET /api/projects", access.ProjectRead, "List the projects and features that the token is for", func(ctx context.Context, v *visit, _ *none) (all []served, _ error) {
-		for _, g := range v.grants {
-			features, err := g.Features.List(ctx)
-			if err != nil {
-				return nil, err
+	route(h, "GET /api/projects", access.ProjectRead, "List the projects and features that the token is for",
+		func(v *visit, _ *none) (all []served, _ error) {
+			for _, g := range v.grants {
+				features, err := g.Features.List(v.ctx)
+				if err != nil {
+					return nil, err
+				}
+				all = append(all, served{g.key, g.Root(), g.role})
+				for _, f := range features {
+					all = append(all, served{g.key + "/" + f.Slug, f.Path, g.role})
+				}
 			}
-			all = append(all, served{g.key, g.Root(), g.role})
-			for _, f := range features {
-				all = append(all, served{g.key + "/" + f.Slug, f.Path, g.role})
-			}
-		}
-		return all, nil
-	})
-	route(h, "GET /api/status", access.ProjectRead, "Show where the project stands", func(ctx context.Context, v *visit, _ *none) (*api.Status, error) {
-		s, err := api.StatusOf(v.project.Status.Status(ctx))
+			return all, nil
+		})
+	route(h, "GET /api/status", access.ProjectRead, "Show where the project stands", func(v *visit, _ *none) (*api.Status, error) {
+		s, err := api.StatusOf(v.project.Status.Status(v.ctx))
 		if err == nil {
-			v.project.Status.AddWorkers(ctx, s.Status)
+			v.project.Status.AddWorkers(v.ctx, s.Status)
 		}
 		return s, err
 	})
-	route(h, "GET /api/features", access.ProjectRead, "List the features", func(ctx context.Context, v *visit, _ *none) ([]features.Feature, error) {
-		return list(v.Features.List(ctx))
+	route(h, "GET /api/features", access.ProjectRead, "List the features", func(v *visit, _ *none) ([]features.Feature, error) {
+		return list(v.Features.List(v.ctx))
 	})
-	route(h, "GET /api/events", access.ProjectRead, "List events, newest first", func(ctx context.Context, v *visit, in *eventQuery) ([]journal.Event, error) {
-		return list(v.project.Status.LatestEvents(ctx, in.Task, in.Before, in.Limit))
+	route(h, "GET /api/events", access.ProjectRead, "List events, newest first", func(v *visit, in *eventQuery) ([]journal.Event, error) {
+		return list(v.project.Status.LatestEvents(v.ctx, in.Task, in.Before, in.Limit))
 	})
-	route(h, "GET /api/attempts", access.ProjectRead, "List attempts, newest first", func(ctx context.Context, v *visit, in *history) ([]store.Span, error) {
-		return list(v.project.Status.LatestAttempts(ctx, in.Task, in.Limit))
+	route(h, "GET /api/attempts", access.ProjectRead, "List attempts, newest first", func(v *visit, in *history) ([]store.Span, error) {
+		return list(v.project.Status.LatestAttempts(v.ctx, in.Task, in.Limit))
 	})
-	route(h, "GET /api/cost", access.ProjectRead, "Sum the ledger", func(ctx context.Context, v *visit, in *struct {
+	route(h, "GET /api/cost", access.ProjectRead, "Sum the ledger", func(v *visit, in *struct {
 		Task task.ID `query:"task" minimum:"0"`
 	}) (status.Cost, error) {
-		cost, err := v.project.Status.Cost(ctx, in.Task)
+		cost, err := v.project.Status.Cost(v.ctx, in.Task)
 		cost.Entries, err = list(cost.Entries, err)
 		return cost, err
 	})
-	route(h, "POST /api/run", access.RunStart, "Start a run, which outlives the hub", func(ctx context.Context, v *visit, in *struct{ Body *runRequest }) (runs.Launched, error) {
+	route(h, "POST /api/run", access.RunStart, "Start a run, which outlives the hub", func(v *visit, in *struct{ Body *runRequest }) (runs.Launched, error) {
 		how := cmp.Or(in.Body, &runRequest{})
-		settings, err := v.project.Config(ctx)
+		settings, err := v.project.Config(v.ctx)
 		if err != nil {
 			return runs.Launched{}, err
 		} else if settings.MaxJobs > 0 && how.Jobs > settings.MaxJobs {
 			return runs.Launched{}, fault.Refused.Errorf("%d tasks at a time are over max_concurrent_tasks; ask for at most %d", how.Jobs, settings.MaxJobs)
 		}
-		return v.project.Runs.StartRun(ctx, runs.Launch{Jobs: how.Jobs, Executor: string(how.Executor), Task: how.Task, CostLimit: how.CostLimit, MayUnconfine: v.role.May(access.SettingsChange)})
+		return v.project.Runs.StartRun(v.ctx, runs.Launch{
+			Jobs: how.Jobs, Executor: string(how.Executor), Task: how.Task, CostLimit: how.CostLimit, MayUnconfine: v.role.May(access.SettingsChange),
+		})
 	})
-	route(h, "POST /api/run/stop", access.RunStop, "Stop the run", func(_ context.Context, v *visit, in *struct{ Body *stopRequest }) (runs.Stopped, error) {
+	route(h, "POST /api/run/stop", access.RunStop, "Stop the run", func(v *visit, in *struct{ Body *stopRequest }) (runs.Stopped, error) {
 		ctx, cancel := context.WithTimeoutCause(h.life, 2*time.Minute, fault.Refused.Errorf("the run was asked to stop, and has not ended yet"))
 		defer cancel()
 		return v.project.Runs.Stop(ctx, in.Body != nil && in.Body.AfterTask)

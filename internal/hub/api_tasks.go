@@ -2,7 +2,6 @@ package hub
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -81,65 +80,63 @@ type reproduction struct {
 }
 
 func (h *Hub) addTaskRoutes() {
-	route(h, "GET /api/tasks", access.ProjectRead, "List tasks, by id", func(ctx context.Context, v *visit, in *taskQuery) ([]tasks.Listed, error) {
-		return v.project.Tasks.Page(ctx, store.TaskQuery{Status: in.Status, Search: in.Search, From: in.After, Limit: in.Limit})
+	route(h, "GET /api/tasks", access.ProjectRead, "List tasks, by id", func(v *visit, in *taskQuery) ([]tasks.Listed, error) {
+		return v.project.Tasks.Page(v.ctx, store.TaskQuery{Status: in.Status, Search: in.Search, From: in.After, Limit: in.Limit})
 	})
-	route(h, "POST /api/tasks", access.TaskChange, "Add a task", func(ctx context.Context, v *visit, in *struct{ Body taskEdit }) (*record.Task, error) {
-		return v.project.Tasks.Add(ctx, in.Body.edit())
+	route(h, "POST /api/tasks", access.TaskChange, "Add a task", func(v *visit, in *struct{ Body taskEdit }) (*record.Task, error) {
+		return v.project.Tasks.Add(v.ctx, in.Body.edit())
 	})
-	route(h, "GET /api/tasks/{id}", access.ProjectRead, "Show a task", func(ctx context.Context, v *visit, in *oneTask) (*record.Task, error) {
-		return v.project.Tasks.Get(ctx, in.ID)
+	route(h, "GET /api/tasks/{id}", access.ProjectRead, "Show a task", func(v *visit, in *oneTask) (*record.Task, error) {
+		return v.project.Tasks.Get(v.ctx, in.ID)
 	})
-	route(h, "PATCH /api/tasks/{id}", access.TaskChange, "Change a task", func(ctx context.Context, v *visit, in *onTask[taskEdit]) (*record.Task, error) {
-		return v.project.Tasks.Edit(ctx, in.ID, in.Body.edit())
+	route(h, "PATCH /api/tasks/{id}", access.TaskChange, "Change a task", func(v *visit, in *onTask[taskEdit]) (*record.Task, error) {
+		return v.project.Tasks.Edit(v.ctx, in.ID, in.Body.edit())
 	})
-	route(h, "POST /api/tasks/{id}/reset", access.TaskChange, "Put a task back in the queue", func(ctx context.Context, v *visit, in *onTask[*resetRequest]) (*record.Task, error) {
-		return v.project.Tasks.Reset(ctx, in.ID, cmp.Or(in.Body, &resetRequest{}).Note)
+	route(h, "POST /api/tasks/{id}/reset", access.TaskChange, "Put a task back in the queue",
+		func(v *visit, in *onTask[*resetRequest]) (*record.Task, error) {
+			return v.project.Tasks.Reset(v.ctx, in.ID, cmp.Or(in.Body, &resetRequest{}).Note)
+		})
+	route(h, "POST /api/tasks/{id}/skip", access.TaskChange, "Give a task up", func(v *visit, in *oneTask) (*record.Task, error) {
+		return v.project.Tasks.Skip(v.ctx, in.ID)
 	})
-	route(h, "POST /api/tasks/{id}/skip", access.TaskChange, "Give a task up", func(ctx context.Context, v *visit, in *oneTask) (*record.Task, error) {
-		return v.project.Tasks.Skip(ctx, in.ID)
-	})
-	route(h, "POST /api/tasks/{id}/set-aside", access.TaskChange, "Move a task's unfinished work to a branch", func(ctx context.Context, v *visit, in *oneTask) (api.Done, error) {
-		return api.DoneOf(v.project.Saved.SetAside(ctx, in.ID, false))
-	})
-	route(h, "GET /api/tasks/{id}/transcript", access.ProjectRead, "Read the end of an attempt's transcript", func(ctx context.Context, v *visit, in *struct {
+	route(h, "POST /api/tasks/{id}/set-aside", access.TaskChange, "Move a task's unfinished work to a branch",
+		func(v *visit, in *oneTask) (api.Done, error) {
+			return api.DoneOf(v.project.Saved.SetAside(v.ctx, in.ID, false))
+		})
+	route(h, "GET /api/tasks/{id}/transcript", access.ProjectRead, "Read the end of an attempt's transcript", func(v *visit, in *struct {
 		ID      task.ID `path:"id" minimum:"1"`
 		Attempt int     `query:"attempt" minimum:"0" doc:"Without one, the latest"`
 	}) (transcript, error) {
-		tail, err := v.project.Output.Transcript(ctx, in.ID, in.Attempt, maxTranscript)
+		tail, err := v.project.Output.Transcript(v.ctx, in.ID, in.Attempt, maxTranscript)
 		return transcript{tail}, err
 	})
-	route(h, "GET /api/tasks/{id}/diff", access.ProjectRead, "Read what a task changed", func(ctx context.Context, v *visit, in *oneTask) (patch, error) {
-		return readPatch(func(w io.Writer) error { return v.project.Output.WriteDiff(ctx, w, in.ID) })
+	route(h, "GET /api/tasks/{id}/diff", access.ProjectRead, "Read what a task changed", func(v *visit, in *oneTask) (patch, error) {
+		return readPatch(func(w io.Writer) error { return v.project.Output.WriteDiff(v.ctx, w, in.ID) })
 	})
-	route(h, "POST /api/tasks/{id}/review/retry", access.RunStart, "Repeat a task's review or delivery", func(ctx context.Context, v *visit, in *oneTask) (runs.Launched, error) {
-		if _, err := v.project.Tasks.Get(ctx, in.ID); err != nil {
-			return runs.Launched{}, err
-		}
-		return v.project.Runs.StartRetry(ctx, in.ID)
+	route(h, "POST /api/tasks/{id}/review/retry", access.RunStart, "Repeat a task's review or delivery", func(v *visit, in *oneTask) (runs.Launched, error) {
+		return v.project.Runs.StartRetry(v.ctx, in.ID)
 	})
-	route(h, "POST /api/tasks/{id}/review/approve", access.ReviewOverrule, "Overrule a task's review", func(ctx context.Context, v *visit, in *onTask[approval]) (runs.Launched, error) {
-		if _, err := v.project.Tasks.Get(ctx, in.ID); err != nil {
-			return runs.Launched{}, err
-		}
-		return v.project.Runs.StartApproval(ctx, in.ID, text.Safe(in.Body.Reason))
+	route(h, "POST /api/tasks/{id}/review/approve", access.ReviewOverrule, "Overrule a task's review",
+		func(v *visit, in *onTask[approval]) (runs.Launched, error) {
+			return v.project.Runs.StartApproval(v.ctx, in.ID, text.Safe(in.Body.Reason))
+		})
+	route(h, "GET /api/tasks/{id}/provenance", access.ProjectRead, "Show what a task's result came from",
+		func(v *visit, in *oneTask) (*rerun.Traced, error) {
+			return v.project.Reruns.Provenance(v.ctx, in.ID)
+		})
+	route(h, "GET /api/tasks/{id}/reproductions", access.ProjectRead, "List a task's verdicts", func(v *visit, in *oneTask) ([]record.Reproduction, error) {
+		return list(v.project.Reruns.Reproductions(v.ctx, in.ID))
 	})
-	route(h, "GET /api/tasks/{id}/provenance", access.ProjectRead, "Show what a task's result came from", func(ctx context.Context, v *visit, in *oneTask) (*rerun.Traced, error) {
-		return v.project.Reruns.Provenance(ctx, in.ID)
-	})
-	route(h, "GET /api/tasks/{id}/reproductions", access.ProjectRead, "List a task's verdicts", func(ctx context.Context, v *visit, in *oneTask) ([]record.Reproduction, error) {
-		return list(v.project.Reruns.Reproductions(ctx, in.ID))
-	})
-	route(h, "GET /api/reproductions/{id}", access.ProjectRead, "Show a verdict", func(ctx context.Context, v *visit, in *struct {
+	route(h, "GET /api/reproductions/{id}", access.ProjectRead, "Show a verdict", func(v *visit, in *struct {
 		ID int `path:"id" minimum:"1"`
 	}) (record.Reproduction, error) {
-		return v.project.Reruns.Reproduction(ctx, in.ID)
+		return v.project.Reruns.Reproduction(v.ctx, in.ID)
 	})
 	route(h, "POST /api/tasks/{id}/reproduce", access.RunStart, "Reproduce a task in a sandbox, and wait for the verdict", h.reproduce)
 }
 
 // reproduce outlives its caller, and ends with the hub.
-func (h *Hub) reproduce(_ context.Context, v *visit, in *onTask[*reproduceRequest]) (*rerun.Reproduced, error) {
+func (h *Hub) reproduce(v *visit, in *onTask[*reproduceRequest]) (*rerun.Reproduced, error) {
 	defer h.waiting.Add(-1)
 	if h.waiting.Add(1) > maxWaiting {
 		return nil, huma.NewError(http.StatusTooManyRequests, fmt.Sprintf("%d reproductions are running or waiting; try again when one has ended", maxWaiting))

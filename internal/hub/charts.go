@@ -87,7 +87,8 @@ func spendOf(spends []store.TaskSpend) (chart spendChart) {
 		n, _ := amount(s.Usage)
 		most = max(most, n)
 	}
-	if _, chart.Total = amount(total); most == 0 {
+	_, chart.Total = amount(total)
+	if most == 0 {
 		return chart
 	}
 	for _, s := range slices.Backward(spends) {

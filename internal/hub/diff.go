@@ -51,7 +51,8 @@ func viewOf(command string, write func(io.Writer) error, findings []task.Finding
 		for _, hunk := range file.parsed.TextFragments {
 			shown.Lines = append(shown.Lines, linesOf(file.Name, hunk, marker, findings)...)
 		}
-		if view.Files = append(view.Files, shown); file.tooLong {
+		view.Files = append(view.Files, shown)
+		if file.tooLong {
 			view.TooLong++
 		}
 	}
@@ -91,10 +92,12 @@ func linesOf(name string, hunk *gitdiff.TextFragment, marker *syntax.Marker, fin
 	for _, line := range hunk.Lines {
 		one := diffLine{Kind: map[gitdiff.LineOp]string{gitdiff.OpAdd: "add", gitdiff.OpDelete: "del", gitdiff.OpContext: "same"}[line.Op]}
 		if line.Old() {
-			one.Old, one.Spans, olds = hunk.OldPosition+olds, before[olds], olds+1
+			one.Old, one.Spans = hunk.OldPosition+olds, before[olds]
+			olds++
 		}
 		if line.New() {
-			one.New, one.Spans, news = hunk.NewPosition+news, after[news], news+1
+			one.New, one.Spans = hunk.NewPosition+news, after[news]
+			news++
 		}
 		for _, f := range findings {
 			if f.Line > 0 && int64(f.Line) == one.New && path.Clean(f.File) == name {

@@ -33,9 +33,10 @@ type grant struct {
 	who  string
 }
 
-// visit is one request of a caller who may make it.
+// visit is one authorized request.
 type visit struct {
 	grant
+	ctx context.Context
 	// project is the site's own, or one of its features, and name the value of ?project= for it.
 	project *project.Project
 	name    string
@@ -68,21 +69,21 @@ func (h *Hub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	})).ServeHTTP(w, r)
 }
 
-// takeBody reads a request whole, within its limits. The answer has none: a reproduction takes long.
+// takeBody reads the whole body, within limits of size and time. The response has no deadline, since a reproduction takes long.
 func takeBody(w http.ResponseWriter, r *http.Request) error {
-	const patience = 30 * time.Second
+	const timeout = 30 * time.Second
 	if r.ContentLength == 0 {
 		return nil
 	}
 	control := http.NewResponseController(w)
-	if err := control.SetReadDeadline(time.Now().Add(patience)); err != nil {
+	if err := control.SetReadDeadline(time.Now().Add(timeout)); err != nil {
 		return err
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
 	if _, large := errors.AsType[*http.MaxBytesError](err); large {
 		return huma.NewError(http.StatusRequestEntityTooLarge, "a request holds at most 1 MiB")
 	} else if err != nil {
-		return huma.NewError(http.StatusBadRequest, "the request's body did not arrive whole within "+patience.String())
+		return huma.NewError(http.StatusBadRequest, "the request's body did not arrive whole within "+timeout.String())
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	return control.SetReadDeadline(time.Time{})
@@ -91,7 +92,8 @@ func takeBody(w http.ResponseWriter, r *http.Request) error {
 func (h *Hub) admit(w http.ResponseWriter, r *http.Request) error {
 	_, pattern := h.mux.Handler(r)
 	if name := (&url.URL{Host: r.Host}).Hostname(); pattern != "GET /healthz" && !h.answersTo(name) {
-		return huma.NewError(http.StatusForbidden, "this hub does not answer to that name; start it with: belay ui --host "+text.ShellWord(text.Line(name, 255)))
+		host := text.ShellWord(text.Line(name, 255))
+		return huma.NewError(http.StatusForbidden, "this hub does not answer to that name; start it with: belay ui --host "+host)
 	}
 	if err := http.NewCrossOriginProtection().Check(r); err != nil {
 		return huma.NewError(http.StatusForbidden, "a page of another origin cannot make changes here")
@@ -120,7 +122,8 @@ func (h *Hub) admit(w http.ResponseWriter, r *http.Request) error {
 	case i < 0:
 		return huma.NewError(http.StatusNotFound, "there is no such project; see /api/projects")
 	case !v.grants[i].role.May(needs):
-		return huma.NewError(http.StatusForbidden, fmt.Sprintf("this needs the permission %s, which the role %s lacks", cmp.Or(needs, "of nobody"), v.grants[i].role))
+		return huma.NewError(http.StatusForbidden,
+			fmt.Sprintf("this needs the permission %s, which the role %s lacks", cmp.Or(needs, "of nobody"), v.grants[i].role))
 	}
 	v.grant = v.grants[i]
 	ofAll := pattern == "GET /metrics" || pattern == "GET /api/projects" || pattern == "GET /api/openapi.json"
@@ -129,7 +132,8 @@ func (h *Hub) admit(w http.ResponseWriter, r *http.Request) error {
 	}
 	serve := func(p *project.Project) error {
 		v.project = p.As(access.Actor(v.who + ", in the hub"))
-		h.mux.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), visitKey{}, v)))
+		v.ctx = context.WithValue(r.Context(), visitKey{}, v)
+		h.mux.ServeHTTP(w, r.WithContext(v.ctx))
 		return nil
 	}
 	if inFeature {
@@ -138,7 +142,7 @@ func (h *Hub) admit(w http.ResponseWriter, r *http.Request) error {
 	return serve(v.Project)
 }
 
-// answersTo keeps out a page whose own name has been pointed at this machine.
+// answersTo guards against DNS rebinding: it accepts only the loopback and the names given with --host.
 func (h *Hub) answersTo(name string) bool {
 	return strings.EqualFold(name, "localhost") || net.ParseIP(name).IsLoopback() ||
 		slices.ContainsFunc(h.Hosts, func(host string) bool { return strings.EqualFold(host, name) })
@@ -152,7 +156,8 @@ func (h *Hub) grantsOf(ctx context.Context, secret access.Secret) (grants []gran
 			grants = append(grants, grant{s, access.Admin, "the owner"})
 		} else if secret != "" {
 			token, lookErr := s.Tokens.For(ctx, secret)
-			if err = errors.Join(err, lookErr); token != nil && lookErr == nil {
+			err = errors.Join(err, lookErr)
+			if token != nil && lookErr == nil {
 				grants = append(grants, grant{s, token.Role, cmp.Or(token.Name, fmt.Sprintf("token %d", token.ID))})
 			}
 		}
@@ -164,7 +169,8 @@ func (h *Hub) grantsOf(ctx context.Context, secret access.Secret) (grants []gran
 		h.Warn(err)
 		return nil, huma.NewError(http.StatusServiceUnavailable, "the tokens cannot be read; see the hub's output")
 	}
-	return nil, huma.NewError(http.StatusUnauthorized, "this needs a token; open the link that belay ui printed, or make one with: belay token create --role viewer")
+	return nil, huma.NewError(http.StatusUnauthorized, "this needs a token; "+
+		"open the link that belay ui printed, or make one with: belay token create --role viewer")
 }
 
 // cookieName has the port, since a browser shares cookies between the hubs of one machine.

@@ -123,9 +123,9 @@ func (h *Hub) Serve(listener net.Listener) error {
 	case <-ctx.Done():
 	}
 	// A change that is under way finishes, and a reproduction clears its sandbox.
-	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 	defer cancel()
-	return server.Shutdown(patience)
+	return server.Shutdown(grace)
 }
 
 // warnOnce is for a failure that every round or scrape would meet again.

@@ -96,7 +96,8 @@ func (h *Hub) stream(w http.ResponseWriter, r *http.Request) {
 			_, err = h.grantsOf(ctx, v.secret)
 		}
 		if err == nil && (pulse != last || n%beatsToPing == 0) {
-			last, err = pulse, send(w, control, pulse)
+			err = send(w, control, pulse)
+			last = pulse
 		}
 		if err != nil {
 			return

@@ -13,7 +13,8 @@ import (
 )
 
 func newRequestCounter() *prometheus.CounterVec {
-	return prometheus.NewCounterVec(prometheus.CounterOpts{Name: "belay_http_requests_total", Help: "Requests that the hub has answered."}, []string{"code", "method"})
+	return prometheus.NewCounterVec(prometheus.CounterOpts{Name: "belay_http_requests_total", Help: "Requests that the hub has answered."},
+		[]string{"code", "method"})
 }
 
 // metrics covers the projects that the token is for and their features, as they are now.
@@ -49,7 +50,8 @@ func (h *Hub) metrics(w http.ResponseWriter, r *http.Request) {
 		return nil
 	}
 	report := func(key string, err error) {
-		if up.WithLabelValues(key).Set(1); err != nil {
+		up.WithLabelValues(key).Set(1)
+		if err != nil {
 			up.WithLabelValues(key).Set(0)
 			h.warnOnce(fmt.Errorf("%s: %w", key, err))
 		}

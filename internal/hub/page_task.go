@@ -27,13 +27,13 @@ type transcriptView struct {
 func loadTranscript(r *http.Request, v *visit) (t transcriptView, err error) {
 	id, err := task.ParseID(r.PathValue("id"))
 	if err == nil {
-		t.Task, err = v.project.Tasks.Get(r.Context(), id)
+		t.Task, err = v.project.Tasks.Get(v.ctx, id)
 	}
 	if err == nil {
 		t.Attempt, err = number(r, "attempt")
 	}
 	if err == nil {
-		t.Parts, err = v.project.Output.TranscriptParts(r.Context(), id, t.Attempt, maxTranscript)
+		t.Parts, err = v.project.Output.TranscriptParts(v.ctx, id, t.Attempt, maxTranscript)
 	}
 	return t, err
 }
@@ -52,7 +52,7 @@ type taskView struct {
 }
 
 func (h *Hub) loadTask(r *http.Request, v *visit) (t taskView, err error) {
-	ctx, p := r.Context(), v.project
+	ctx, p := v.ctx, v.project
 	if t.transcriptView, err = loadTranscript(r, v); err == nil {
 		t.Provenance, err = p.Reruns.Provenance(ctx, t.ID)
 	}
@@ -66,8 +66,10 @@ func (h *Hub) loadTask(r *http.Request, v *visit) (t taskView, err error) {
 	t.Events, errs[2] = p.Status.LatestEvents(ctx, t.ID, 0, pageSize)
 	t.Decisions, errs[3] = p.Saved.Decisions(ctx)
 	spans, errs[4] = p.Status.LatestAttempts(ctx, t.ID, pageSize)
-	t.Spans, t.Decisions = timelineOf(spans).Bars, slices.DeleteFunc(t.Decisions, func(d *record.Decision) bool { return d.TaskID != t.ID })
-	if slices.Reverse(t.Reproductions); len(t.Reproductions) > 0 {
+	t.Spans = timelineOf(spans).Bars
+	t.Decisions = slices.DeleteFunc(t.Decisions, func(d *record.Decision) bool { return d.TaskID != t.ID })
+	slices.Reverse(t.Reproductions)
+	if len(t.Reproductions) > 0 {
 		t.Reproduced = t.Reproductions[0].Verdict
 	}
 	var findings []task.Finding
@@ -80,7 +82,8 @@ func (h *Hub) loadTask(r *http.Request, v *visit) (t taskView, err error) {
 }
 
 func (h *Hub) whyNotReproduce(v *visit, t taskView) string {
-	switch _, busy := h.reproducing.Load(reproduction{v.project.Root(), t.ID}); {
+	_, busy := h.reproducing.Load(reproduction{v.project.Root(), t.ID})
+	switch {
 	case !t.Repository:
 		return "It takes a git repository."
 	case t.Status != task.Done:

@@ -42,7 +42,7 @@ func (h *Hub) addPages() error {
 		page(h, "/saved/snapshot", "snapshot", "Saved work", access.ProjectRead, loadSnapshot),
 		page(h, "/decisions/{id}", "decision", "Saved work", access.ProjectRead, loadDecision),
 		page(h, "/events", "events", "Events", access.ProjectRead, loadEvents),
-		page(h, "/tokens", "tokens", "Tokens", access.TokensChange, func(r *http.Request, v *visit) ([]*access.Token, error) { return v.Tokens.List(r.Context()) }),
+		page(h, "/tokens", "tokens", "Tokens", access.TokensChange, func(_ *http.Request, v *visit) ([]*access.Token, error) { return v.Tokens.List(v.ctx) }),
 	)
 }
 
@@ -70,8 +70,8 @@ type overview struct {
 	Spend              spendChart
 }
 
-func loadOverview(r *http.Request, v *visit) (o overview, err error) {
-	ctx, p := r.Context(), v.project
+func loadOverview(_ *http.Request, v *visit) (o overview, err error) {
+	ctx, p := v.ctx, v.project
 	if o.Status, err = api.StatusOf(p.Status.Status(ctx)); err != nil {
 		return o, err
 	}
@@ -119,7 +119,7 @@ func loadTasks(r *http.Request, v *visit) (l taskList, err error) {
 	}
 	query := r.URL.Query()
 	l.TaskQuery = store.TaskQuery{Status: task.Status(query.Get("status")), Search: query.Get("q"), From: task.ID(before), Newest: true, Limit: pageSize + 1}
-	if l.Tasks, err = v.project.Tasks.Page(r.Context(), l.TaskQuery); len(l.Tasks) > pageSize {
+	if l.Tasks, err = v.project.Tasks.Page(v.ctx, l.TaskQuery); len(l.Tasks) > pageSize {
 		l.Tasks, l.Older = l.Tasks[:pageSize], l.Tasks[pageSize-1].ID
 	}
 	return l, err
@@ -130,9 +130,9 @@ type savedView struct {
 	Saved     []salvage.Saved
 }
 
-func loadSaved(r *http.Request, v *visit) (s savedView, err error) {
-	if s.Decisions, err = v.project.Saved.Decisions(r.Context()); err == nil {
-		s.Saved, err = v.project.Saved.List(r.Context(), false)
+func loadSaved(_ *http.Request, v *visit) (s savedView, err error) {
+	if s.Decisions, err = v.project.Saved.Decisions(v.ctx); err == nil {
+		s.Saved, err = v.project.Saved.List(v.ctx, false)
 	}
 	slices.Reverse(s.Saved)
 	return s, err
@@ -144,8 +144,8 @@ type snapshotView struct {
 }
 
 func loadSnapshot(r *http.Request, v *visit) (s snapshotView, err error) {
-	if s.Contents, err = v.project.Saved.Contents(r.Context(), r.URL.Query().Get("ref")); err == nil {
-		s.Diff = viewOf("belay salvage show "+text.ShellWord(string(s.Ref)), func(w io.Writer) error { return s.WriteDiff(r.Context(), w) }, nil)
+	if s.Contents, err = v.project.Saved.Contents(v.ctx, r.URL.Query().Get("ref")); err == nil {
+		s.Diff = viewOf("belay salvage show "+text.ShellWord(string(s.Ref)), func(w io.Writer) error { return s.WriteDiff(v.ctx, w) }, nil)
 	}
 	return s, err
 }
@@ -158,10 +158,10 @@ type decisionView struct {
 func loadDecision(r *http.Request, v *visit) (d decisionView, err error) {
 	id, err := task.ParseDecisionID(r.PathValue("id"))
 	if err == nil {
-		d.Decision, err = v.project.Saved.Decision(r.Context(), id)
+		d.Decision, err = v.project.Saved.Decision(v.ctx, id)
 	}
 	if err == nil {
-		d.Diff = viewOf(fmt.Sprint("belay decision show ", id), func(w io.Writer) error { return saved.WriteDecisionDiff(r.Context(), w, d.Decision) }, nil)
+		d.Diff = viewOf(fmt.Sprint("belay decision show ", id), func(w io.Writer) error { return saved.WriteDecisionDiff(v.ctx, w, d.Decision) }, nil)
 	}
 	return d, err
 }
@@ -179,7 +179,7 @@ func loadEvents(r *http.Request, v *visit) (l eventList, err error) {
 		return l, err
 	}
 	l.Task, l.Before = r.URL.Query().Get("task"), int64(before)
-	if l.Events, err = v.project.Status.LatestEvents(r.Context(), task.ID(id), l.Before, pageSize+1); len(l.Events) > pageSize {
+	if l.Events, err = v.project.Status.LatestEvents(v.ctx, task.ID(id), l.Before, pageSize+1); len(l.Events) > pageSize {
 		l.Events, l.Older = l.Events[:pageSize], l.Events[pageSize-1].Seq
 	}
 	return l, err

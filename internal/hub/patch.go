@@ -60,9 +60,11 @@ func fill(data, more []byte) []byte {
 }
 
 func (r *patchReader) Write(p []byte) (int, error) {
-	r.Cut, r.start = r.Cut || len(r.start)+len(p) > maxPatch, fill(r.start, p)
-	for piece := range bytes.Lines(p) {
-		if r.line = fill(r.line, piece); piece[len(piece)-1] == '\n' {
+	r.Cut = r.Cut || len(r.start)+len(p) > maxPatch
+	r.start = fill(r.start, p)
+	for chunk := range bytes.Lines(p) {
+		r.line = fill(r.line, chunk)
+		if chunk[len(chunk)-1] == '\n' {
 			r.take(r.line)
 			r.line = r.line[:0]
 		}
@@ -82,7 +84,8 @@ func (r *patchReader) take(line []byte) {
 		r.header = fill(r.header, line)
 		return
 	}
-	switch r.lines++; line[0] {
+	r.lines++
+	switch line[0] {
 	case '+':
 		r.file.Added++
 	case '-':
@@ -93,7 +96,8 @@ func (r *patchReader) take(line []byte) {
 
 func (r *patchReader) endFile() {
 	file, header, hunks, lines := r.file, r.header, r.hunks, r.lines
-	if r.file, r.header, r.hunks, r.lines = (patchFile{}), nil, nil, 0; len(header) == 0 {
+	r.file, r.header, r.hunks, r.lines = patchFile{}, nil, nil, 0
+	if len(header) == 0 {
 		return
 	} else if len(r.Files) == maxFiles {
 		r.MoreFiles++

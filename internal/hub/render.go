@@ -73,7 +73,7 @@ func (h *Hub) parse(name string) (err error) {
 	return err
 }
 
-// page adds one. load gathers what it shows.
+// page adds a page, which renders the template called name with what load returns.
 func page[Data any](h *Hub, address, name, section string, needs access.Permission, load func(*http.Request, *visit) (Data, error)) error {
 	h.mux.add("GET "+address, needs, func(w http.ResponseWriter, r *http.Request) {
 		v := visitOf(r.Context())
@@ -108,7 +108,7 @@ func page[Data any](h *Hub, address, name, section string, needs access.Permissi
 	return h.parse(name)
 }
 
-// gone is the problem of a project whose directory is. Its page leads to the caller's others.
+// gone is the error for a project whose directory is missing. Its page links to the caller's other projects.
 type gone struct {
 	huma.StatusError
 	others []grant

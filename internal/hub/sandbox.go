@@ -7,7 +7,7 @@ import (
 	"github.com/belay-run/belay/internal/project"
 )
 
-// A trial's outcome stands for trialAge. A page waits trialWait for the first, and for no other.
+// A trial's result is cached for trialAge. A page waits up to trialWait for the first trial, and never for a later one.
 const trialAge, trialWait = time.Minute, 3 * time.Second
 
 // trial is the latest try of one project's sandbox.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -33,7 +34,6 @@ func otherAgent(cmd *cobra.Command, choices []string) func() agent.Config {
 func (a *invocation) reproduceCommand() *cobra.Command {
 	again := rerun.Again{Progress: func(id task.ID, step string) { a.err.line("%s %s", faint("task "+id.String()+":"), text.Safe(step)) }}
 	var all, showDiff bool
-	var command string
 	cmd := &cobra.Command{
 		Use: "reproduce ID", Short: "Run a done task again in a sandbox, and compare by tree and by tests", ValidArgsFunction: a.completing(taskChoices),
 		Long: "Run a done task again in a sandbox, from its base and with its prompt. The project is not changed.\n\n" +
@@ -54,7 +54,7 @@ func (a *invocation) reproduceCommand() *cobra.Command {
 	flags.BoolVar(&again.NoSave, "no-save", false, "do not store the verdict")
 	flags.DurationVar(&again.Timeout, "timeout", 45*time.Minute, "the limit for each reproduction")
 	flags.IntVar(&again.Runs, "runs", 1, "reproduce `N` times, and count the verdicts")
-	flags.StringVar(&command, "command", "", "use this `CMD` as the agent, and not the original's")
+	agentCommand := flags.String("command", "", "use this `CMD` as the agent, and not the original's")
 	executorFlag(cmd, &again.Executor, "sandbox, container or fleet; else the fleet if the task ran there, or container if sandbox.yaml names an image")
 	asked := otherAgent(cmd, agent.Names())
 	cmd.RunE = a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
@@ -62,7 +62,7 @@ func (a *invocation) reproduceCommand() *cobra.Command {
 			return fault.Usage.Errorf("a reproduction never runs on the host; use --executor sandbox, container or fleet")
 		}
 		again.Agent = asked()
-		again.Agent.Command = command
+		again.Agent.Command = *agentCommand
 		return a.reproduce(ctx, p, args, again, showDiff)
 	})
 	return cmd
@@ -80,16 +80,18 @@ func (a *invocation) reproduce(ctx context.Context, p *project.Project, args []s
 		if err != nil {
 			return err
 		}
-		if results = append(results, result); rerun.Worse(result.Verdict, worst) {
+		results = append(results, result)
+		if rerun.Worse(result.Verdict, worst) {
 			worst = result.Verdict
 		}
-		if !a.json && i > 0 {
+		if a.json {
+			continue
+		}
+		if i > 0 {
 			a.out.line("")
 		}
-		if !a.json {
-			if err := a.out.reproduced(result, showDiff); err != nil {
-				return err
-			}
+		if err := a.out.reproduced(result, showDiff); err != nil {
+			return err
 		}
 	}
 	if len(args) > 0 {
@@ -97,10 +99,10 @@ func (a *invocation) reproduce(ctx context.Context, p *project.Project, args []s
 	} else {
 		err = show(a, results, func() { a.out.tally(results) })
 	}
-	if code, ok := map[record.Likeness]exitCode{record.Divergent: exitFailed, record.Inconclusive: exitPaused}[worst]; ok && err == nil {
-		return code
+	if err == nil && worst == record.Inconclusive {
+		return exitPaused
 	}
-	return err
+	return failIf(worst == record.Divergent, err)
 }
 
 func toReproduce(ctx context.Context, p *project.Project, args []string) (ids []task.ID, err error) {
@@ -142,7 +144,7 @@ func (p *printer) reproduced(r *rerun.Reproduced, showDiff bool) error {
 	}
 	p.line("%s  %s", likeness(r.Verdict), strong(fmt.Sprintf("task %d: %s", r.TaskID, text.Line(r.Title, 100))))
 	p.line("  %s", text.Safe(r.Reason))
-	p.warnings(r.Warnings)
+	p.warnings(r.Warnings...)
 	var rows [][]string
 	add := func(name string, so bool, format string, args ...any) {
 		if so {
@@ -187,14 +189,7 @@ func (p *printer) tally(results []*rerun.Reproduced) {
 func (a *invocation) reproductionsCommand() *cobra.Command {
 	return a.onTask("reproductions", "List the verdicts on a task's reproductions", func(ctx context.Context, p *project.Project, id task.ID) error {
 		all, err := p.Reruns.Reproductions(ctx, id)
-		if err != nil {
-			return err
-		}
-		return show(a, all, func() {
-			if len(all) == 0 {
-				a.err.line("Task %d has not been reproduced. Do that with: belay task reproduce %[1]d", id)
-				return
-			}
+		return showResult(a, all, err, func() {
 			rows := [][]string{header("ID", "WHEN", "VERDICT", "AGENT", "WARNINGS", "REASON")}
 			for _, r := range all {
 				rows = append(rows, []string{
@@ -202,7 +197,25 @@ func (a *invocation) reproductionsCommand() *cobra.Command {
 					text.Line(string(r.Provider)+" "+r.Model, 40), strconv.Itoa(len(r.Warnings)), text.Line(r.Reason, 90),
 				})
 			}
-			a.out.table("", rows)
+			a.list(rows, "Task %d has not been reproduced. Do that with: belay task reproduce %[1]d", id)
 		})
 	})
+}
+
+func (a *invocation) replayCommand() *cobra.Command {
+	var asked func() agent.Config
+	cmd := a.onTask("replay", "Send a task's prompt to a model without tools, and compare only the words",
+		func(ctx context.Context, p *project.Project, id task.ID) error {
+			r, err := p.Reruns.Replay(ctx, id, asked())
+			return showResult(a, r, err, func() {
+				a.out.line("%s %.0f%%", strong("Word overlap:"), 100*r.Overlap)
+				a.out.line("%s", warn(r.Caveat))
+				a.out.block("The original's answer", r.Original)
+				a.out.block("The answer of "+text.Line(string(r.Provider)+" "+r.Model, 100), r.Answer)
+			})
+		})
+	cmd.Example = "  belay task replay 3 --model claude-sonnet-5"
+	asked = otherAgent(cmd, slices.DeleteFunc(agent.Reviewers(), func(name string) bool { return name == string(agent.Command) }))
+	cobra.CheckErr(cmd.MarkFlagRequired("model"))
+	return cmd
 }
