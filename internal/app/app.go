@@ -37,12 +37,17 @@ func MayChange(dir statedir.Dir) error {
 	return nil
 }
 
-// BeginChange comes before a change to tasks or to saved work. It recovers a killed run first, and returns the settings.
-func (b Base) BeginChange(ctx context.Context) (*config.Config, error) {
+// ConfigForChange returns the settings, unless [MayChange] refuses.
+func (b Base) ConfigForChange(ctx context.Context) (*config.Config, error) {
 	if err := MayChange(b.Home.Dir); err != nil {
 		return nil, err
 	}
-	settings, err := b.Home.Config(ctx)
+	return b.Home.Config(ctx)
+}
+
+// BeginChange comes before a change to tasks or to saved work. It recovers a killed run first, and returns the settings.
+func (b Base) BeginChange(ctx context.Context) (*config.Config, error) {
+	settings, err := b.ConfigForChange(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -52,7 +52,8 @@ func refuseUndoingEdits(now *scan.State, own []text.Raw) error {
 	}
 	for _, entry := range now.Entries {
 		if now.Operation.Resets() && entry.Code != "??" && !isOwn[entry.Path] {
-			return fault.Refused.Errorf("ending the task's unfinished %s would undo your edit to %s; end the %[1]s yourself first", now.Operation, text.Path(string(entry.Path)))
+			return fault.Refused.Errorf("ending the task's unfinished %s would undo your edit to %s; end the %[1]s yourself first",
+				now.Operation, text.Path(string(entry.Path)))
 		}
 	}
 	return nil

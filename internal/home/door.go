@@ -67,7 +67,8 @@ func (h *Home) Pool(checkout *git.Repo, settings *config.Config) (worktree.Pool,
 		root = filepath.Join(h.Dir.Root, root)
 	}
 	if rel, err := filepath.Rel(string(checkout.Top), root); err == nil && filepath.IsLocal(rel) {
-		return worktree.Pool{}, fault.Usage.Errorf("workspace.root is inside the repository; name a directory outside it with: belay config set workspace.root DIR")
+		return worktree.Pool{}, fault.Usage.Errorf("workspace.root is inside the repository; " +
+			"name a directory outside it with: belay config set workspace.root DIR")
 	}
 	err := os.MkdirAll(root, 0o777)
 	if err == nil {

@@ -111,6 +111,7 @@ func (h *Home) writeBack(ctx context.Context, g *guard, configLost bool) error {
 		return err
 	}
 	return h.Store.Update(ctx, func(tx *store.Tx) error {
-		return tx.Record(journal.StateRestored, 0, journal.Detail{Message: ".belay/ was deleted; its store and settings were written back, but earlier transcripts are gone"})
+		return tx.Record(journal.StateRestored, 0, journal.Detail{Message: ".belay/ was deleted; " +
+			"its store and settings were written back, but earlier transcripts are gone"})
 	})
 }

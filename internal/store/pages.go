@@ -54,7 +54,8 @@ type Span struct {
 	Ended   time.Time   `json:"ended_at,omitzero"`
 }
 
-const selectSpans = `SELECT task_id, coalesce((SELECT title FROM tasks WHERE id = task_id), ''), number, phase, reason, started_at, ended_at FROM attempts `
+const selectSpans = `SELECT task_id, coalesce((SELECT title FROM tasks WHERE id = task_id), ''), number, phase, reason,
+	started_at, ended_at FROM attempts `
 
 func scanSpan(row scanner) (s Span, err error) {
 	err = row.Scan(&s.TaskID, &s.Title, &s.Attempt, &s.Phase, &s.Reason, moment{&s.Started}, moment{&s.Ended})

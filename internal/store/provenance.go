@@ -45,7 +45,8 @@ func (tx *Tx) AddReproduction(r *record.Reproduction) (err error) {
 	if err != nil {
 		return err
 	}
-	return tx.Record(journal.TaskReproduced, r.TaskID, journal.Detail{Message: fmt.Sprintf("reproduction %d: %s: %s", r.ID, r.Verdict, r.Reason), Base: r.Base})
+	message := fmt.Sprintf("reproduction %d: %s: %s", r.ID, r.Verdict, r.Reason)
+	return tx.Record(journal.TaskReproduced, r.TaskID, journal.Detail{Message: message, Base: r.Base})
 }
 
 // Reproductions returns a task's verdicts, oldest first.

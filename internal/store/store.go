@@ -187,7 +187,8 @@ func (s *Store) explain(err error) error {
 			return s.damaged(err)
 		}
 		if s.outOfRoom(err) {
-			return fmt.Errorf("cannot write in %s, most likely because its disk is full (%w); nothing is lost: make room there, and try again", filepath.Dir(s.path), err)
+			return fmt.Errorf("cannot write in %s, most likely because its disk is full (%w); nothing is lost: make room there, and try again",
+				filepath.Dir(s.path), err)
 		}
 		return fmt.Errorf("%s: %w", s.path, err)
 	}
@@ -212,5 +213,6 @@ func (s *Store) outOfRoom(err error) bool {
 }
 
 func (s *Store) damaged(cause error) error {
-	return fault.Usage.Errorf("%s is damaged (%w): restore it from a backup, or move it away and run belay init, which starts without its tasks and settings; your commits are not affected", s.path, cause)
+	return fault.Usage.Errorf("%s is damaged (%w): restore it from a backup, or move it away and run belay init, "+
+		"which starts without its tasks and settings; your commits are not affected", s.path, cause)
 }

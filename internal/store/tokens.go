@@ -13,7 +13,8 @@ func scanToken(row scanner) (*access.Token, error) {
 
 // AddToken stores the hash of a secret.
 func (tx *Tx) AddToken(name string, role access.Role, secret access.Secret) (*access.Token, error) {
-	return one(tx, scanToken, `INSERT INTO tokens (name, role, hash, created_at) VALUES (?, ?, ?, ?) RETURNING `+tokenColumns, name, role, secret.Hash(), now())
+	return one(tx, scanToken, `INSERT INTO tokens (name, role, hash, created_at) VALUES (?, ?, ?, ?) RETURNING `+tokenColumns,
+		name, role, secret.Hash(), now())
 }
 
 // Tokens lists the tokens, oldest first.

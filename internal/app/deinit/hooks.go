@@ -59,7 +59,8 @@ func inventoryOfConversations(ctx context.Context, here statedir.Dir) (s *invent
 		return nil, err
 	}
 	if len(r.toRemove) == 0 {
-		return nil, fault.Usage.Errorf("%s is not in a belay project and has no snapshots of conversations, so there is nothing to remove", text.Path(here.Root))
+		return nil, fault.Usage.Errorf("%s is not in a belay project and has no snapshots of conversations, so there is nothing to remove",
+			text.Path(here.Root))
 	}
 	tips, err := r.Refs(ctx, git.Branches, git.Tags, git.Remotes)
 	head, headErr := r.Head(ctx)

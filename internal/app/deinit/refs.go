@@ -256,20 +256,11 @@ func (r *repository) countRefs(snapshots []git.Tip) string {
 func (r *repository) removals(ctx context.Context) (steps []removal) {
 	var snapshots []git.Tip
 	for _, tip := range r.toRemove {
-		if !tip.Ref.Under(git.Branches) {
+		if tip.Ref.Under(git.Branches) {
+			steps = append(steps, removal{"the branch " + tip.Ref.Short(), func() error { return r.deleteBranch(ctx, tip) }})
+		} else {
 			snapshots = append(snapshots, tip)
-			continue
 		}
-		steps = append(steps, removal{"the branch " + tip.Ref.Short(), func() error {
-			config, err := r.Config(ctx)
-			if err == nil {
-				err = r.DeleteRefs(ctx, []git.Tip{tip})
-			}
-			if err == nil && config.Get("branch."+tip.Ref.Short()+".remote") != "" {
-				_, err = git.Do(ctx, string(r.Top), "config", "--local", "--remove-section", "branch."+tip.Ref.Short())
-			}
-			return err
-		}})
 	}
 	if len(snapshots) > 0 {
 		steps = append(steps, removal{r.countRefs(snapshots), func() error { return r.DeleteRefs(ctx, snapshots) }})
@@ -278,4 +269,18 @@ func (r *repository) removals(ctx context.Context) (steps []removal) {
 		steps = append(steps, removal{text.Path(r.ownDir()), func() error { return salvage.RemoveAll(r.ownDir()) }})
 	}
 	return steps
+}
+
+// deleteBranch deletes a branch, and its upstream configuration if it has one.
+func (r *repository) deleteBranch(ctx context.Context, tip git.Tip) error {
+	section := "branch." + tip.Ref.Short()
+	config, err := r.Config(ctx)
+	if err != nil {
+		return err
+	}
+	if err := r.DeleteRefs(ctx, []git.Tip{tip}); err != nil || config.Get(section+".remote") == "" {
+		return err
+	}
+	_, err = git.Do(ctx, string(r.Top), "config", "--local", "--remove-section", section)
+	return err
 }

@@ -33,7 +33,8 @@ func (h Handler) List(ctx context.Context) ([]Feature, error) {
 		if own == nil {
 			return nil
 		}
-		return own.Store.View(ctx, func(tx *store.Tx) error { return all[len(all)-1].read(tx, own.Dir) })
+		f := &all[len(all)-1]
+		return own.Store.View(ctx, func(tx *store.Tx) error { return f.read(tx, own.Dir) })
 	})
 	return all, err
 }

@@ -41,7 +41,8 @@ func (h Handler) Replay(ctx context.Context, id task.ID, asked agent.Config) (Re
 		return Replayed{}, err
 	}
 	if !settings.Executor.AllowHost && providers.UsesProgram(by.Provider) {
-		return Replayed{}, fault.Usage.Errorf("executor.allow_host is false, and %s would run on the host; ask through an API with: --provider %s", by.Provider, agent.Anthropic)
+		return Replayed{}, fault.Usage.Errorf("executor.allow_host is false, and %s would run on the host; ask through an API with: --provider %s",
+			by.Provider, agent.Anthropic)
 	}
 	limited, cancel := context.WithTimeoutCause(ctx, replayTimeout, fmt.Errorf("no answer within %s", replayTimeout))
 	defer cancel()

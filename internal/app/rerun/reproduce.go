@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/internal/agent"
-	"github.com/belay-run/belay/internal/app"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/record"
@@ -167,10 +166,7 @@ func (h Handler) jobFor(ctx context.Context, id task.ID, again Again) (job repro
 
 // recall reads what reproduce and replay start from. Both spend the user's money, so no task may call them.
 func (h Handler) recall(ctx context.Context, id task.ID) (*Traced, *config.Config, error) {
-	if err := app.MayChange(h.Home.Dir); err != nil {
-		return nil, nil, err
-	}
-	settings, err := h.Home.Config(ctx)
+	settings, err := h.ConfigForChange(ctx)
 	if err != nil {
 		return nil, nil, err
 	}

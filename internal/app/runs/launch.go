@@ -54,25 +54,33 @@ func (h Handler) StartRun(ctx context.Context, how Launch) (Launched, error) {
 	if how.Executor == task.Host.String() && settings.Executor.AllowHost && settings.Executor.Isolates() && !how.MayUnconfine {
 		return Launched{}, fault.Refused.Errorf("the project's tasks run in a sandbox, and only an admin may start them on the host")
 	}
-	for _, flag := range [][2]string{
-		{"--jobs=", strconv.Itoa(how.Jobs)}, {"--executor=", cmp.Or(how.Executor, "0")},
-		{"--task=", how.Task.String()}, {"--cost-limit=", strconv.FormatFloat(how.CostLimit, 'f', -1, 64)},
-	} {
-		if flag[1] != "0" {
-			args = append(args, flag[0]+flag[1])
+	add := func(flag, value string) {
+		if value != "0" {
+			args = append(args, flag+"="+value)
 		}
 	}
+	add("--jobs", strconv.Itoa(how.Jobs))
+	add("--executor", cmp.Or(how.Executor, "0"))
+	add("--task", how.Task.String())
+	add("--cost-limit", strconv.FormatFloat(how.CostLimit, 'f', -1, 64))
 	return h.launch(ctx, args...)
 }
 
 // StartRetry runs [Handler.RetryReview] in the background.
 func (h Handler) StartRetry(ctx context.Context, id task.ID) (Launched, error) {
-	return h.launch(ctx, "review", "retry", id.String())
+	return h.launchReview(ctx, "retry", id)
 }
 
 // StartApproval is Approve in the background.
 func (h Handler) StartApproval(ctx context.Context, id task.ID, reason string) (Launched, error) {
-	return h.launch(ctx, "review", "approve", id.String(), "--reason="+reason)
+	return h.launchReview(ctx, "approve", id, "--reason="+reason)
+}
+
+func (h Handler) launchReview(ctx context.Context, verb string, id task.ID, flags ...string) (Launched, error) {
+	if _, err := h.Home.Task(ctx, id); err != nil {
+		return Launched{}, err
+	}
+	return h.launch(ctx, append([]string{"review", verb, id.String()}, flags...)...)
 }
 
 // launch starts belay with args in the background. If that fails to start, its output is the error.

@@ -52,10 +52,9 @@ func (h Handler) SetAside(ctx context.Context, id task.ID, force bool) (decision
 func (h Handler) Restore(ctx context.Context, name, branch string, force bool) (decision.Done, error) {
 	return h.decide(ctx, force, func(d decision.Handler) (decision.Done, error) {
 		saved, err := h.Find(ctx, name)
-		switch {
-		case err != nil:
+		if err != nil {
 			return decision.Done{}, err
-		case branch != "":
+		} else if branch != "" {
 			return d.RestoreBranch(ctx, saved, branch)
 		}
 		return d.Restore(ctx, saved)

@@ -43,11 +43,13 @@ func (h Handler) Find(ctx context.Context, name string) (salvage.Saved, error) {
 	}
 	switch len(matches) {
 	case 0:
-		return salvage.Saved{}, fault.NotFound.Errorf("no saved work is called %q; give a ref or at least 6 digits of its commit, and see them all with: belay salvage list", name)
+		return salvage.Saved{}, fault.NotFound.Errorf("no saved work is called %q; "+
+			"give a ref or at least 6 digits of its commit, and see them all with: belay salvage list", name)
 	case 1:
 		return matches[0], nil
 	}
-	return salvage.Saved{}, fault.Usage.Errorf("%q could be %s in %s or %s in %s; give the whole ref or the commit", name, matches[0].Ref, matches[0].Dir, matches[1].Ref, matches[1].Dir)
+	return salvage.Saved{}, fault.Usage.Errorf("%q could be %s in %s or %s in %s; give the whole ref or the commit",
+		name, matches[0].Ref, matches[0].Dir, matches[1].Ref, matches[1].Dir)
 }
 
 // Pushed is what became of one recovery ref that was to be pushed.

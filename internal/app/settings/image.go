@@ -5,7 +5,6 @@ import (
 	"context"
 	"io"
 
-	"github.com/belay-run/belay/internal/app"
 	"github.com/belay-run/belay/internal/sandbox/container"
 	"github.com/belay-run/belay/internal/sandbox/image"
 	"github.com/belay-run/belay/internal/sandbox/policy"
@@ -13,10 +12,7 @@ import (
 
 // BuildImage builds an image for the container executor, by default with the project's agent.
 func (h Handler) BuildImage(ctx context.Context, recipe image.Recipe, progress io.Writer) (image.Built, error) {
-	if err := app.MayChange(h.Home.Dir); err != nil {
-		return image.Built{}, err
-	}
-	settings, err := h.Home.Config(ctx)
+	settings, err := h.ConfigForChange(ctx)
 	if err != nil {
 		return image.Built{}, err
 	}

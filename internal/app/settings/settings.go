@@ -18,10 +18,7 @@ type Handler struct{ app.Base }
 
 // Configure checks and saves settings. A run picks them up at its next task.
 func (h Handler) Configure(ctx context.Context, changes []config.Change) (*config.Config, error) {
-	if err := app.MayChange(h.Home.Dir); err != nil {
-		return nil, err
-	}
-	if _, err := h.Home.Config(ctx); err != nil {
+	if _, err := h.ConfigForChange(ctx); err != nil {
 		return nil, err
 	}
 	if err := h.Home.Configure(ctx, changes); err != nil {

@@ -46,7 +46,8 @@ func (h Handler) Pulse(ctx context.Context) (pulse Pulse, err error) {
 // Missing says so if the project is no longer where it was opened.
 func (h Handler) Missing() error {
 	if _, err := os.Stat(h.Home.Dir.Root); errors.Is(err, fs.ErrNotExist) {
-		return fault.NotFound.Errorf("the directory %s has been moved or deleted; put it back, or serve it from its new place with: belay ui DIR", h.Home.Dir.Root)
+		return fault.NotFound.Errorf("the directory %s has been moved or deleted; put it back, or serve it from its new place with: belay ui DIR",
+			h.Home.Dir.Root)
 	}
 	return nil
 }

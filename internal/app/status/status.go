@@ -120,7 +120,8 @@ func (h Handler) Status(ctx context.Context) (*Status, error) {
 	case last.Pause != nil:
 		s.Pause, s.PauseReason = last.Pause, last.Pause.Reason
 	case slices.ContainsFunc(s.Attention, func(t *record.Task) bool { return backends.Working(t.Place.Worktree) }):
-		s.Warnings = append(s.Warnings, "the last run left work on the fleet; take it up with: belay run, or end any agent that is still at it with: belay stop")
+		s.Warnings = append(s.Warnings, "the last run left work on the fleet; "+
+			"take it up with: belay run, or end any agent that is still at it with: belay stop")
 	case s.Tasks[task.InProgress] > 0:
 		s.Warnings = append(s.Warnings, "the last run was cut off in the middle of a task; its work is kept; go on with: belay run")
 	}

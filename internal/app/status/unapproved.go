@@ -66,8 +66,8 @@ func (h Handler) unapprovedOnBranch(ctx context.Context, repo *git.Repo, s *Stat
 			return nil, err
 		}
 		if len(commits) > 0 && !warned[t.ID] {
-			warnings = append(warnings, fmt.Sprintf("this branch has %s since task %d began that no review has approved, and a push of your own would publish that",
-				text.Count(len(commits), "commit"), t.ID))
+			warnings = append(warnings, fmt.Sprintf("this branch has %s since task %d began that no review has approved, "+
+				"and a push of your own would publish that", text.Count(len(commits), "commit"), t.ID))
 		}
 	}
 	return warnings, nil

@@ -162,7 +162,8 @@ func (h Handler) Remove(ctx context.Context, id task.ID) (*record.Task, error) {
 		case t.Work.Open && t.Place.Isolation.Merges():
 			return nil, fault.Refused.Errorf("task %d has unfinished work on the branch %s; first give it up with: belay task skip %[1]d", id, t.Place.Branch)
 		case t.Work.Open:
-			return nil, fault.Refused.Errorf("task %d has unfinished work; first move it away (belay task set-aside %[1]d) or accept it (belay task skip %[1]d)", id)
+			return nil, fault.Refused.Errorf("task %d has unfinished work; "+
+				"first move it away (belay task set-aside %[1]d) or accept it (belay task skip %[1]d)", id)
 		case len(dependents) > 0:
 			return nil, fault.Refused.Errorf("task %s depends on task %d; change that first with: belay task edit %d --depends-on IDS",
 				task.Join(dependents, ", "), id, dependents[0])
