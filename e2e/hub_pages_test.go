@@ -61,6 +61,12 @@ func TestOutsideGitATaskHasNoDiff(t *testing.T) {
 	}
 }
 
+func TestTheOverviewListsTheFeatures(t *testing.T) {
+	s := newScene(t, "")
+	s.sh("belay feature new 'Dark mode'")
+	s.serve("").gives("GET /", "", 200, `<a href="/\?project=[^"]+/dark-mode">Dark mode</a>`)
+}
+
 func TestBelayStartsWithoutChromasLexers(t *testing.T) {
 	trace := newScene(t, "").sh("GODEBUG=inittrace=1 belay --version 2>&1")
 	if !strings.Contains(trace, "init github.com/alecthomas/chroma/v2 @") || strings.Contains(trace, "chroma/v2/lexers") || strings.Contains(trace, "chroma/v2/styles") {

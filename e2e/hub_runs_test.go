@@ -95,7 +95,7 @@ func TestTheHubChangesTasksAndOptions(t *testing.T) {
 	h.gives("GET /api/tasks?q=%25+OF", "", 200, `^\[{"id":2,`)
 	h.gives("GET /api/tasks?after=2", "", 200, `^\[\]`)
 	h.gives("POST /api/tasks/1/reset", `{"note": "again"}`, 200, `"guidance":\["again"\]`)
-	h.gives("GET /api/events?task=1&limit=1", "", 200, `^\[{[^{]*"task_reset"`)
+	h.gives("GET /api/events?task=1&limit=1", "", 200, `^\[{[^{]*"task_reset".*"by":"[^"]+, in the hub"`)
 }
 
 func TestAnAdminOverrulesAReviewInTheHub(t *testing.T) {

@@ -37,12 +37,17 @@ func MayChange(dir statedir.Dir) error {
 	return nil
 }
 
-// BeginChange comes before a change to tasks or to saved work. It recovers a killed run first, and returns the settings.
-func (b Base) BeginChange(ctx context.Context) (*config.Config, error) {
+// ConfigForChange returns the settings, unless [MayChange] refuses.
+func (b Base) ConfigForChange(ctx context.Context) (*config.Config, error) {
 	if err := MayChange(b.Home.Dir); err != nil {
 		return nil, err
 	}
-	settings, err := b.Home.Config(ctx)
+	return b.Home.Config(ctx)
+}
+
+// BeginChange comes before a change to tasks or to saved work. It recovers a killed run first, and returns the settings.
+func (b Base) BeginChange(ctx context.Context) (*config.Config, error) {
+	settings, err := b.ConfigForChange(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -91,15 +96,14 @@ const (
 
 // StateOf returns the state of a project whose latest run is last, and the process id of the run if that is going.
 func StateOf(dir statedir.Dir, last store.Run) (state State, pid int, err error) {
-	switch pid, running, err := dir.Runner(); {
-	case running:
+	pid, running, err := dir.Runner()
+	if running {
 		return Running, pid, err
-	case last.Pause != nil:
+	} else if last.Pause != nil {
 		return Paused, 0, err
-	default:
-		return Idle, 0, err
 	}
+	return Idle, 0, err
 }
 
-// ProposedBranch stands beside the settings while a run's pull request is unfinished. Its value is the branch, a space and the base.
+// ProposedBranch is the settings key that is set while a run's pull request is unfinished. Its value is "BRANCH BASE".
 const ProposedBranch = "run.pull_request"

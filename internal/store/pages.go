@@ -39,7 +39,7 @@ func (tx *Tx) LatestEvents(id task.ID, before int64, limit int) ([]journal.Event
 	if id != 0 {
 		filter = `task_id = ?1`
 	}
-	return all(tx, scanEvent, `SELECT seq, time, type, task_id, detail FROM events WHERE `+filter+` AND seq < ?2 ORDER BY seq DESC LIMIT ?3`, id, cmp.Or(before, 1<<62), limit)
+	return all(tx, scanEvent, selectEvents+`WHERE `+filter+` AND seq < ?2 ORDER BY seq DESC LIMIT ?3`, id, cmp.Or(before, 1<<62), limit)
 }
 
 // Span is when an attempt ran, and how it ended.
@@ -54,7 +54,8 @@ type Span struct {
 	Ended   time.Time   `json:"ended_at,omitzero"`
 }
 
-const selectSpans = `SELECT task_id, coalesce((SELECT title FROM tasks WHERE id = task_id), ''), number, phase, reason, started_at, ended_at FROM attempts `
+const selectSpans = `SELECT task_id, coalesce((SELECT title FROM tasks WHERE id = task_id), ''), number, phase, reason,
+	started_at, ended_at FROM attempts `
 
 func scanSpan(row scanner) (s Span, err error) {
 	err = row.Scan(&s.TaskID, &s.Title, &s.Attempt, &s.Phase, &s.Reason, moment{&s.Started}, moment{&s.Ended})

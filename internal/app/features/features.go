@@ -12,7 +12,7 @@ import (
 	"github.com/belay-run/belay/internal/task"
 )
 
-// Handler carries out these use cases for one actor.
+// Handler runs this package's commands on one project, for one actor.
 type Handler struct{ app.Base }
 
 // Feature is a feature and how it stands.
@@ -33,7 +33,8 @@ func (h Handler) List(ctx context.Context) ([]Feature, error) {
 		if own == nil {
 			return nil
 		}
-		return own.Store.View(ctx, func(tx *store.Tx) error { return all[len(all)-1].read(tx, own.Dir) })
+		f := &all[len(all)-1]
+		return own.Store.View(ctx, func(tx *store.Tx) error { return f.read(tx, own.Dir) })
 	})
 	return all, err
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/belay-run/belay/internal/task"
 )
 
-// Task opens a pull request for one task. One that was approved and not delivered is done with that.
+// Task opens a pull request for one task. A task that was approved and not delivered then counts as done.
 func (h Handler) Task(ctx context.Context, id task.ID) (opened forge.Opened, err error) {
 	settings, err := h.BeginChange(ctx)
 	if err != nil {

@@ -27,7 +27,8 @@ func (h Handler) Pulse(ctx context.Context) (pulse Pulse, err error) {
 	err = h.Home.Store.View(ctx, func(tx *store.Tx) error {
 		last, err := tx.LatestEvents(0, 0, 1)
 		live, liveErr := tx.LiveSpans()
-		if pulse.State = strconv.Itoa(pid); len(last) > 0 {
+		pulse.State = strconv.Itoa(pid)
+		if len(last) > 0 {
 			pulse.State += "." + strconv.FormatInt(last[0].Seq, 10)
 		}
 		for _, span := range live {
@@ -45,7 +46,8 @@ func (h Handler) Pulse(ctx context.Context) (pulse Pulse, err error) {
 // Missing says so if the project is no longer where it was opened.
 func (h Handler) Missing() error {
 	if _, err := os.Stat(h.Home.Dir.Root); errors.Is(err, fs.ErrNotExist) {
-		return fault.NotFound.Errorf("the directory %s has been moved or deleted; put it back, or serve it from its new place with: belay ui DIR", h.Home.Dir.Root)
+		return fault.NotFound.Errorf("the directory %s has been moved or deleted; put it back, or serve it from its new place with: belay ui DIR",
+			h.Home.Dir.Root)
 	}
 	return nil
 }
