@@ -79,7 +79,7 @@ func (t Turn) Pipe(ctx context.Context, argv []string, stdin io.Reader, stdout i
 func (t Turn) Stream(ctx context.Context, argv []string, handle func(line []byte) Progress) (Exit, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-// The timer must not run until an answer resets it: with a grace of zero it would fire before it could be stopped.
+	// The timer must not run until an answer resets it: with a grace of zero it would fire before it could be stopped.
 	overdue := time.AfterFunc(math.MaxInt64, func() { stop(errTurnOver) })
 	defer overdue.Stop()
 	lines := &lineWriter{emit: func(line []byte) {

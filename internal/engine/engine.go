@@ -138,7 +138,7 @@ func (r *runner) work(ctx context.Context, settings *config.Config, ending *repo
 	if err := r.makeReady(ctx, settings); err != nil {
 		return err
 	}
-	opts.Policy.Attended = r.run.Attended
+	opts.Attended = r.run.Attended
 	tasks := scheduler.Scheduler{Pipeline: attempts, Checkout: r.checkout, Jobs: opts.Jobs, Only: opts.Only, Policy: opts.Policy, Admit: r.admit}
 	if ending.Pause, ending.Stopped, err = tasks.Run(ctx); ending.Pause != nil || err != nil || ctx.Err() != nil {
 		return err

@@ -117,7 +117,7 @@ func (f *follower) watch(ctx context.Context, queue string, order Order) (result
 			result, err = f.client.temporal.Await(ctx, order.ID)
 		}
 		if errors.Is(err, ErrUnknown) && f.stop.Err() != nil {
-			return Result{Cancelled: true}, nil
+			return Result{Cancelled: true}, nil //nolint:nilerr // The job was stopped before it began.
 		} else if err == nil || fault.KindOf(err) == fault.Usage {
 			break
 		}

@@ -113,7 +113,7 @@ func Summarize(ctx context.Context, h *home.Home, s Summary, touched []task.ID) 
 	repo, err := h.Dir.Repo(ctx)
 	// A pause may be for the very repository that cannot be opened.
 	if fault.KindOf(err) == fault.Usage && s.Pause != nil {
-		return &s, nil
+		return &s, nil //nolint:nilerr // The pause says it.
 	} else if err != nil || repo == nil {
 		return &s, err
 	}

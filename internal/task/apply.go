@@ -64,7 +64,7 @@ func (e Pass) apply(s *State) bool {
 	case e.Step == Work:
 		clear(p.Passed)
 		p.Candidate = e.Commit
-	case e.Commit != p.Candidate, e.Step == Deliver && !(s.HasPassed(Check) && s.Approved()):
+	case e.Commit != p.Candidate, e.Step == Deliver && (!s.HasPassed(Check) || !s.Approved()):
 		return false
 	}
 	p.Passed[e.Step] = e.Commit

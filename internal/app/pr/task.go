@@ -38,7 +38,7 @@ func (h Handler) Task(ctx context.Context, id task.ID) (opened forge.Opened, err
 		pr.head = cmp.Or(checked, pr.head)
 	}
 	switch {
-	case t.Status != task.Done && !(undelivered && t.Reopens()):
+	case t.Status != task.Done && (!undelivered || !t.Reopens()):
 		return opened, fault.Refused.Errorf("task %d is %s; only work that is done, or approved and not delivered, is proposed", id, t.Outcome())
 	case t.Work.Commits == 0 || pr.base == "":
 		return opened, fault.Refused.Errorf("task %d has no commits on a branch to propose", id)

@@ -101,7 +101,7 @@ func (t *try) resume(ctx context.Context) error {
 	}
 	report := a.Result.Report
 	facts.Reopened, facts.Head = a.Row.Reopened(), a.Head()
-	facts.Complete = report != nil && report.CommitCount > 0 && !(a.Rules.Committed && report.Outstanding())
+	facts.Complete = report != nil && report.CommitCount > 0 && (!a.Rules.Committed || !report.Outstanding())
 	return a.Apply(facts)
 }
 

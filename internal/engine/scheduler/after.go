@@ -80,10 +80,10 @@ func providerPause(provider agent.Provider, t *record.Task, failure agent.Failur
 			return err
 		}
 		pause.Reason = task.BadLogin
-		pause.Offer(task.OtherProgram.With(kind.Login).To("correct the key, or log in"))
+		pause = pause.Offer(task.OtherProgram.With(kind.Login).To("correct the key, or log in"))
 	case agent.BadSetup:
 		pause.Reason = task.BadModel
-		pause.Offer(task.ShowSettings.With().To("check the model"))
+		pause = pause.Offer(task.ShowSettings.With().To("check the model"))
 	}
 	return pause.ThenRun()
 }

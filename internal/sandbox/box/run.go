@@ -122,8 +122,6 @@ type exchange struct {
 }
 
 // serve handles the sandbox's messages, and reports whether it sent Done. If the connection fails, the sandbox's exit tells why.
-//
-//nolint:nilerr // A failed connection is the sandbox's failure, not the coordinator's.
 func (x *exchange) serve(ctx context.Context, r *running) (finished bool, err error) {
 	stream, linkErr := r.session.Open()
 	if linkErr != nil {

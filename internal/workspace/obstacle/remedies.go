@@ -26,18 +26,18 @@ func (c Checkout) WithRemedies(ctx context.Context, pause *task.Pause, t *record
 	}
 	if lock := IndexLock(c.Run.Checkout); lock != "" {
 		pause.Detail += "; " + LockedOut(lock)
-		pause.Offer(task.RemoveFile.With(lock).To("first, if no git is running"))
+		pause = pause.Offer(task.RemoveFile.With(lock).To("first, if no git is running"))
 	}
 	if len(t.Work.Unattributed) > 0 && t.Place.Isolation != task.OwnWorktree {
 		prefix, err := c.Run.Checkout.Prefix(c.Run.Home.Dir.Root)
 		if err != nil {
 			return err
 		}
-		pause.Offer(disown(t, prefix).To("if these changes are yours"))
+		pause = pause.Offer(disown(t, prefix).To("if these changes are yours"))
 	}
-	pause.Offer(otherwise...)
+	pause = pause.Offer(otherwise...)
 	if open != nil && t.Status == task.Pending {
-		pause.Offer(task.Run.With().To("try again as it is"))
+		pause = pause.Offer(task.Run.With().To("try again as it is"))
 	}
 	if !t.Work.Open {
 		return pause
@@ -45,7 +45,7 @@ func (c Checkout) WithRemedies(ctx context.Context, pause *task.Pause, t *record
 	if movable, err := decisions.CanSetAside(ctx, t.ID); err != nil {
 		return err
 	} else if movable {
-		pause.Offer(task.SetAside.For(t.ID).To("move it to a branch"))
+		pause = pause.Offer(task.SetAside.For(t.ID).To("move it to a branch"))
 	}
 	return pause.Offer(task.SkipTask.For(t.ID).To("leave it as it is"))
 }
