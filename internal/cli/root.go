@@ -243,7 +243,8 @@ func (a *invocation) inProjectAsItIs(do action) func(*cobra.Command, []string) e
 		}
 		// Suggested commands need the same -C, or they would act on the project in the current directory.
 		if cmd.Flags().Changed("directory") {
-			a.out.command, a.err.command = p.Command(), p.Command()
+			command := p.CommandFrom(".")
+			a.out.command, a.err.command = command, command
 		}
 		ctx := home.WithWarnings(cmd.Context(), func(message string) { a.err.warnings(message) })
 		return errors.Join(do(ctx, p, args), p.Close())

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -17,6 +18,7 @@ import (
 	"github.com/belay-run/belay/internal/app/status"
 	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/transcript"
@@ -49,12 +51,20 @@ func (a *invocation) taskShowCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		history, err := p.Tasks.History(ctx, id)
+		if err != nil {
+			return err
+		}
 		if t.Status != task.InProgress || a.json {
-			return show(a, t, func() { a.out.task(t, api.Command(t.NextAmong(open))) })
+			return show(a, t, func() {
+				a.out.task(t, api.Command(t.NextAmong(open)))
+				a.out.earlier(history[:max(len(history)-1, 0)])
+			})
 		}
 		status, err := p.Status.Status(ctx)
 		if err == nil {
 			a.out.task(inProgress(*t, status))
+			a.out.earlier(history)
 		}
 		return err
 	})
@@ -123,6 +133,22 @@ func (p *printer) task(t *record.Task, next string) {
 	}
 	p.block("Notes", strings.Join(t.Notes, "\n"))
 	p.block("The agent's last message", t.Result)
+}
+
+// earlier lists the attempts before the one that is shown in full.
+func (p *printer) earlier(history []store.Past) {
+	var lines []string
+	for _, past := range history {
+		line := fmt.Sprintf("%d, in run %d: %s", past.Attempt, past.Run, cmp.Or(string(past.Reason), "ended"))
+		if past.Head != past.Base {
+			line += fmt.Sprintf("; commits %s..%s", past.Base.Short(), past.Head.Short())
+		}
+		if r := past.Review; r != nil {
+			line += strings.TrimSuffix("; "+r.Label()+": "+text.Line(r.Summary, 200), ": ")
+		}
+		lines = append(lines, line)
+	}
+	p.block("Earlier attempts", strings.Join(lines, "\n"))
 }
 
 func (a *invocation) taskLogCommand() *cobra.Command {

@@ -31,6 +31,10 @@ func (m *merge) brings(ctx context.Context, base, merged git.OID) ([]git.OID, er
 		a.Withdraw()
 		return nil, errors.New("that would bring in commits that the review did not cover")
 	}
+	if earlier := a.Place.Merge; a.Place.Merged() && slices.Contains(brought, earlier.To) && !a.Row.Reopened() {
+		return nil, fmt.Errorf("its merge %s has been taken off %s since; to merge it again, run: belay review retry %d",
+			earlier.To.Short(), a.Place.Target, a.Task.ID)
+	}
 	isOld := func(commit git.OID) bool {
 		isIt := func(c donecheck.Commit) bool { return c.SHA == string(commit) }
 		return !slices.Contains(a.Place.Made, commit) && !slices.ContainsFunc(a.Result.Report.Commits, isIt)

@@ -301,3 +301,20 @@ func TestSwitchingTheGateOffMergesOnlyWhatWasApproved(t *testing.T) {
 		t.Errorf("main has\n%s", log)
 	}
 }
+
+func TestAMergeThatWasTakenOffIsNotMadeAgain(t *testing.T) {
+	p := newProject(t, commits+done)
+	p.Set(map[config.Name]string{config.DonePushed: "true"})
+	pushing := filepath.Join(t.TempDir(), "pushing")
+	p.Remote.Sh(fmt.Sprintf("mkdir -p hooks; printf '#!/bin/sh\\n%%s' %s >hooks/pre-receive; chmod +x hooks/pre-receive", text.ShellWord(stalls(pushing))))
+	id := p.Add("The task")
+	inWorktree := func(o *engine.Options) { o.Isolation = task.OwnWorktree }
+	p.interrupt(pushing, inWorktree)
+
+	p.Remote.Sh("rm hooks/pre-receive")
+	p.Git("reset", "--keep", "HEAD~1")
+	p.run(inWorktree)
+	p.is(id, "failed (not_delivered)")
+	p.equal("main", p.Git("log", "--format=%s", "main"), "first")
+	p.equal("the remote", p.Remote.Git("log", "--format=%s", "main"), "first")
+}

@@ -109,11 +109,11 @@ func (h *Hub) addAdminRoutes() {
 	})
 	route(h, "POST /api/tokens", access.TokensChange, "Make a token, which is shown once",
 		func(v *visit, in *struct{ Body tokenRequest }) (tokens.Issued, error) {
-			return v.Tokens.Create(v.ctx, in.Body.Name, in.Body.Role)
+			return v.As(v.actor()).Tokens.Create(v.ctx, in.Body.Name, in.Body.Role)
 		})
 	route(h, "DELETE /api/tokens/{id}", access.TokensChange, "Revoke a token", func(v *visit, in *struct {
 		ID access.TokenID `path:"id" minimum:"1"`
 	}) (*access.Token, error) {
-		return v.Tokens.Revoke(v.ctx, in.ID)
+		return v.As(v.actor()).Tokens.Revoke(v.ctx, in.ID)
 	})
 }

@@ -44,6 +44,8 @@ type visit struct {
 	secret  access.Secret
 }
 
+func (v *visit) actor() access.Actor { return access.Actor(v.who + ", in the hub") }
+
 type visitKey struct{}
 
 func visitOf(ctx context.Context) *visit {
@@ -131,7 +133,7 @@ func (h *Hub) admit(w http.ResponseWriter, r *http.Request) error {
 		return gone{huma.NewError(http.StatusGone, err.Error()), slices.Delete(v.grants, i, i+1)}
 	}
 	serve := func(p *project.Project) error {
-		v.project = p.As(access.Actor(v.who + ", in the hub"))
+		v.project = p.As(v.actor())
 		v.ctx = context.WithValue(r.Context(), visitKey{}, v)
 		h.mux.ServeHTTP(w, r.WithContext(v.ctx))
 		return nil

@@ -17,6 +17,7 @@ const (
 	SessionStarted Type = "session_started"
 	SessionPaused  Type = "session_paused"
 	SessionWaiting Type = "session_waiting"
+	StopAsked      Type = "stop_asked"
 	SessionEnded   Type = "session_ended"
 	SessionFailed  Type = "session_failed"
 	SettingChanged Type = "setting_changed"

@@ -24,6 +24,8 @@ import (
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/home"
 	"github.com/belay-run/belay/internal/sandbox/backends"
+	"github.com/belay-run/belay/internal/statedir"
+	"github.com/belay-run/belay/internal/text"
 )
 
 // Project is an open project, with a handler for each group of use cases. They all act for one actor.
@@ -87,6 +89,14 @@ func (p *Project) Root() string { return p.base.Home.Dir.Root }
 
 // Command is how to call belay on this project from outside it.
 func (p *Project) Command() string { return p.base.Home.Dir.Command() }
+
+// CommandFrom is [Project.Command] for a shell in dir, where a plain belay may mean another project.
+func (p *Project) CommandFrom(dir string) string {
+	if other, err := statedir.Find(dir); err == nil && other != p.base.Home.Dir {
+		return "belay -C " + text.Path(p.base.Home.Dir.Root)
+	}
+	return p.Command()
+}
 
 // Config reads the project's settings.
 func (p *Project) Config(ctx context.Context) (*config.Config, error) { return p.base.Home.Config(ctx) }

@@ -3,12 +3,12 @@ package store
 import (
 	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/git"
-	"github.com/belay-run/belay/internal/task"
 )
 
 // AddReview adds a review of commits to a task's history.
-func (tx *Tx) AddReview(id task.ID, attempt int, r *gate.Review, commits []git.OID) error {
-	return tx.exec(`INSERT INTO reviews (task_id, attempt, review, commits) VALUES (?, ?, ?, ?)`, id, attempt, asJSON(r), asJSON(&commits))
+func (tx *Tx) AddReview(a *Attempt, r *gate.Review, commits []git.OID) error {
+	return tx.exec(`INSERT INTO reviews (task_id, attempt, reopening, review, commits) VALUES (?, ?, ?, ?, ?)`,
+		a.TaskID, a.Number, a.Reopening, asJSON(r), asJSON(&commits))
 }
 
 // Identity is the random name that the project keeps for life.

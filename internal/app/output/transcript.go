@@ -94,7 +94,9 @@ func (h Handler) WriteLog(ctx context.Context, w io.Writer, id task.ID) error {
 		if errors.Is(err, fs.ErrNotExist) {
 			data, err = []byte("\n(its transcript is gone)\n"), nil
 		}
-		_, writeErr := fmt.Fprintf(w, "=== attempt %d%s\n", n, text.Safe(string(data)))
+		// No line of a transcript may pass for the start of another attempt.
+		quoted := strings.ReplaceAll(text.Safe(string(data)), "\n=== ", "\n===> ")
+		_, writeErr := fmt.Fprintf(w, "=== attempt %d%s\n", n, quoted)
 		if err := errors.Join(err, writeErr); err != nil {
 			return err
 		}

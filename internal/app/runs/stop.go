@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay-run/belay/internal/app"
 	"github.com/belay-run/belay/internal/engine"
+	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/sandbox/backends"
 	"github.com/belay-run/belay/internal/store"
@@ -40,25 +41,32 @@ func (h Handler) Stop(ctx context.Context, afterTask bool) (Stopped, error) {
 		return Stopped{}, err
 	}
 	var asked int
+	// A store that cannot be written must not keep a run from stopping.
+	var recordErr error
 	for ; ctx.Err() == nil; time.Sleep(stopPoll) {
 		pid, running, err := h.Home.Dir.Runner()
 		switch {
 		case err == nil && !running && asked == 0:
 			return h.stopLeftovers(ctx, afterTask)
 		case err != nil || !running || asked != 0 && pid != asked:
-			return Stopped{PID: asked, Ended: err == nil}, err
+			return Stopped{PID: asked, Ended: err == nil}, errors.Join(err, recordErr)
 		// A hub holds the lock itself while it recovers a run.
 		case pid == 0 || pid == os.Getpid() || asked != 0:
 		case afterTask:
-			return Stopped{PID: pid}, h.Home.Dir.AskStop(pid)
+			return Stopped{PID: pid}, errors.Join(h.Home.Dir.AskStop(pid), h.recordStop(ctx, "the run is to start no more tasks"))
 		default:
 			asked = pid
 			if err := proc.Terminate(pid); err != nil {
 				return Stopped{PID: pid}, err
 			}
+			recordErr = h.recordStop(ctx, "the run is to stop now")
 		}
 	}
 	return Stopped{PID: asked}, context.Cause(ctx)
+}
+
+func (h Handler) recordStop(ctx context.Context, message string) error {
+	return h.Home.Update(ctx, func(tx *store.Tx) error { return tx.Record(journal.StopAsked, 0, journal.Detail{Message: message}) })
 }
 
 // stopLeftovers ends what a killed run left at work, and saves the work that is on this machine.

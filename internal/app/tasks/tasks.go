@@ -29,6 +29,11 @@ func (h Handler) Get(ctx context.Context, id task.ID) (*record.Task, error) {
 	return h.Home.Task(ctx, id)
 }
 
+// History lists a task's attempts that have ended, oldest first.
+func (h Handler) History(ctx context.Context, id task.ID) ([]store.Past, error) {
+	return store.Read(ctx, h.Home.Store, func(tx *store.Tx) ([]store.Past, error) { return tx.PastAttempts(id) })
+}
+
 // Listed is a task with the verdict of its latest reproduction.
 type Listed struct {
 	*record.Task

@@ -11,6 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/belay-run/belay/internal/access"
 	"github.com/belay-run/belay/internal/approval"
 	"github.com/belay-run/belay/internal/attempt"
 	"github.com/belay-run/belay/internal/crash"
@@ -180,7 +181,10 @@ func (k *on) record(kind journal.Type, r *gate.Review, round string) func(*store
 	}
 	detail := a.Detail("review: " + r.Label() + round + grounds)
 	detail.Verdict = r.Verdict
-	addReview := func(tx *store.Tx) error { return tx.AddReview(a.Task.ID, a.Row.Number, r, a.Gate.Commits) }
+	if r.Overrule != nil {
+		detail.By = access.Actor(r.Overrule.By)
+	}
+	addReview := func(tx *store.Tx) error { return tx.AddReview(a.Row, r, a.Gate.Commits) }
 	return store.Steps(addReview, a.Event(kind, detail))
 }
 

@@ -73,4 +73,6 @@ CREATE TABLE outcomes (
 ) STRICT;
 CREATE INDEX outcomes_run ON outcomes (run_id, id);
 
+ALTER TABLE reviews ADD COLUMN reopening INTEGER NOT NULL DEFAULT 0;
+
 PRAGMA user_version = 9;
