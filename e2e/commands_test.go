@@ -20,6 +20,7 @@ type command = func(ts *testscript.TestScript, neg bool, args []string)
 func commands() map[string]command {
 	return map[string]command{
 		"repo": repo, "exits": exits, "await": await, "model": model, "agents": agents, "requests": requests, "newestgit": newestGit,
+		"programs": programs,
 	}
 }
 
@@ -30,6 +31,15 @@ func newestGit(ts *testscript.TestScript, _ bool, _ []string) {
 		link := filepath.Join(ts.Getenv("WORK"), "bin", name)
 		ts.Check(os.RemoveAll(link))
 		ts.Check(os.Symlink(filepath.Join(filepath.Dir(program), name), link))
+	}
+}
+
+// programs NAME... puts programs of this machine on the story's PATH.
+func programs(ts *testscript.TestScript, _ bool, names []string) {
+	for _, name := range names {
+		path, err := exec.LookPath(name)
+		ts.Check(err)
+		ts.Check(os.Symlink(path, filepath.Join(ts.Getenv("WORK"), "bin", name)))
 	}
 }
 

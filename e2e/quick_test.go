@@ -29,6 +29,7 @@ var slowStories = map[string][]string{
 	"TestAgents":           {"usage_limit_ends"},
 	"TestEachAgent/claude": {"bad_login", "cut_stream", "rate_limit", "usage_limit"},
 	"TestEachAgent/codex":  {"bad_login", "cut_stream", "rate_limit", "usage_limit"},
+	"TestFence":            {"acp", "tools"},
 	"TestMany":             {"team_interrupted"},
 	"TestMCP":              {"inspector", "unpushed"},
 	"TestReproduce": {

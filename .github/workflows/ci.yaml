@@ -60,3 +60,15 @@ jobs:
           sudo "$RUNNER_TEMP/bin/micromamba" create --yes --quiet --prefix /opt/git-2.39 --override-channels --channel conda-forge git=2.39
           ln -s /opt/git-2.39/bin/git{,-receive-pack,-upload-pack} "$RUNNER_TEMP/bin"
       - run: sudo env "PATH=$RUNNER_TEMP/bin:$PATH" CI=true make tools test-versions ON=${{ matrix.combination }}
+
+  macos:
+    runs-on: macos-15
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v6
+        with:
+          go-version-file: go.mod
+      - run: go test ./internal/proc -run Fence

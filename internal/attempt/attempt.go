@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/executor"
+	"github.com/belay-run/belay/internal/fence"
 	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/gate/hold"
 	"github.com/belay-run/belay/internal/gate/review"
@@ -208,6 +209,14 @@ func (a *Attempt) Scope() salvage.Scope {
 // HoldDir is where the attempt's held pushes are recorded.
 func (a *Attempt) HoldDir() text.Raw {
 	return text.Raw(filepath.Join(a.Home.SharedDir(a.Run.Checkout), "hold-"+string(a.Row.Tag)))
+}
+
+// Fenced calls do with a context whose processes run inside the run's fence, and notes what the fence seems to have refused them.
+func (a *Attempt) Fenced(ctx context.Context, use fence.Use, do func(context.Context)) {
+	use.Dir, use.Repo = a.Dir, a.Repo
+	ctx, watch := a.Run.Fence.Raise(ctx, use)
+	do(ctx)
+	a.Note(watch.Explain()...)
 }
 
 // Command describes a shell command that runs in the attempt's directory.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/approval"
+	"github.com/belay-run/belay/internal/fence"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/home"
 	"github.com/belay-run/belay/internal/store"
@@ -24,6 +25,8 @@ type Run struct {
 	Approvals *approval.Ledger
 	// GitConfig is git's settings as the run began, before any agent could change them.
 	GitConfig git.Config
+	// Fence confines what runs on the host.
+	Fence *fence.Fence
 	// TaskTimeout bounds the agent's time in one attempt, and CostLimit the run's spending in dollars. Zero is no bound.
 	TaskTimeout time.Duration
 	CostLimit   float64

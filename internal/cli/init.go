@@ -8,6 +8,7 @@ import (
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/app/setup"
 	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/fence"
 	"github.com/belay-run/belay/internal/text"
 )
 
@@ -94,7 +95,7 @@ func (p *printer) started(s setup.Started) {
 	for _, other := range s.Others {
 		choice += faint("; also installed: belay init --provider " + string(other))
 	}
-	p.table("  ", append([][]string{{"Agent:", choice}}, promises(s.Settings, s.Repository)...))
+	p.table("  ", append([][]string{{"Agent:", choice}}, promises(s.Settings, s.Repository, s.Fence)...))
 	if !s.Repository {
 		p.line("%s this is not a git repository, so nothing is checked; make it one with: git init", warn("warning:"))
 	}
@@ -118,14 +119,31 @@ func agentName(c agent.Config) string {
 }
 
 // promises says which promises are on, and the command for each that is not.
-func promises(c *config.Config, repository bool) [][]string {
+func promises(c *config.Config, repository bool, fenced fence.State) [][]string {
 	done := doneMeans(c)
 	work := good("saved") + " at every turn, and every " + c.Get("salvage.checkpoint_every").Value + " within one"
 	if !repository {
 		done = off("when the agent says so, since this is no repository", "git init")
 		work = off("not saved, except in repositories below this directory", "git init")
 	}
-	return [][]string{{"Done:", done}, {"Check:", checkMeans(c)}, {"Review:", reviewMeans(c)}, {"Work:", work}}
+	return [][]string{{"Done:", done}, {"Check:", checkMeans(c)}, {"Review:", reviewMeans(c)}, {"Work:", work}, {"Writes:", fenceMeans(c, fenced)}}
+}
+
+func fenceMeans(c *config.Config, fenced fence.State) string {
+	anywhere := warn("anywhere")
+	switch {
+	case c.Executor.Isolates():
+		return good("only in the sandbox")
+	case fenced.Gap == fence.SwitchedOff:
+		return off("anywhere", "belay config set fence.enabled true")
+	case fenced.Gap == fence.Waived:
+		return anywhere + ", since this run has no fence"
+	case fenced.Gap == fence.OwnSandbox:
+		return warn("the agent is not fenced") + ", since " + text.Safe(fenced.Cause)
+	case fenced.Gap == fence.Unavailable:
+		return anywhere + ", since " + text.Safe(fenced.Cause)
+	}
+	return good("fenced") + " to the workspace, temporary directories and caches"
 }
 
 func off(what, command string) string { return warn(what) + faint("; turn on: "+command) }

@@ -78,6 +78,7 @@ func addRunFlags(cmd *cobra.Command) *runFlags {
 	flags.Float64Var(&opts.CostLimit, "cost-limit", 0, "pause when the run has spent this many `USD`")
 	flags.BoolVar(&opts.KeepGoing, "keep-going", false, "set an unfinished task's work aside on a branch instead of pausing")
 	flags.BoolVar(&opts.PullRequest, "pr", false, "merge the tasks' work into a new branch, and open one pull request at the end")
+	flags.BoolVar(&opts.NoFence, "no-fence", false, "let agents and commands on the host write anywhere, in this run")
 	flags.BoolVar(&f.detach, "detach", false, "run in the background, and outlive the terminal; what keeps it from starting is still shown")
 	opts.LogLine = startedLine()
 	f.readMode = modeFlags(cmd, opts)

@@ -58,7 +58,7 @@ func (p *printer) status(s *api.Status) {
 	if enforced.Executor.Isolates() {
 		enforced = preflight.Enforced(task.RunMode{Isolation: task.OwnWorktree}, enforced)
 	}
-	for _, promise := range promises(enforced, s.Repository) {
+	for _, promise := range promises(enforced, s.Repository, s.FenceState) {
 		p.line("%s", strings.Join(promise, " "))
 	}
 	p.fleet(s.Fleet)

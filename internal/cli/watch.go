@@ -15,6 +15,7 @@ import (
 	"github.com/belay-run/belay/internal/attempt"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/engine"
+	"github.com/belay-run/belay/internal/fence"
 	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/preflight"
 	"github.com/belay-run/belay/internal/task"
@@ -37,18 +38,19 @@ func startedLine() string {
 	return fmt.Sprintf("%s (pid %d)", time.Now().Format(time.DateTime), os.Getpid())
 }
 
-func (w *watcher) Starting(opts engine.Options, settings *config.Config, warnings []preflight.Finding) {
+func (w *watcher) Starting(opts engine.Options, settings *config.Config, fenced fence.State, warnings []preflight.Finding) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.underWay != nil {
 		defer w.underWay()
 	}
 	if opts.Session != nil {
-		w.out.fields("", promises(settings, true)[1:])
+		w.out.fields("", promises(settings, true, fenced)[1:])
 	} else if !opts.Reopen {
 		enforced, mode := inMode(opts, settings)
 		repository := !slices.Contains(warnings, preflight.NoRepository())
-		kept := promises(enforced, repository)
+		enforced.Executor.Kind = opts.Executor
+		kept := promises(enforced, repository, fenced)
 		if opts.Isolation == task.SharedTree && opts.Jobs > 1 && enforced.Committed && repository {
 			kept[0][1] = warn("when the agent says so") + "; for a task that overlaps with none, " + doneMeans(enforced)
 		}

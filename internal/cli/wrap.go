@@ -32,18 +32,19 @@ func (a *invocation) wrapCommand() *cobra.Command {
 	}
 	cmd.Flags().SetInterspersed(false)
 	read := oneOffFlags(&settingFlags{cmd: cmd})
+	fenced := cmd.Flags().Bool("fence", false, "let the command write only where an unattended agent may")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := runs.FindCommand(a.dir, args[0]); err != nil {
 			return err
 		}
 		return a.inAnyRepository(cmd, args, func(ctx context.Context, p *project.Project, args []string) error {
-			return a.wrap(ctx, p, args, read())
+			return a.wrap(ctx, p, args, read(), *fenced)
 		})
 	}
 	return cmd
 }
 
-func (a *invocation) wrap(ctx context.Context, p *project.Project, argv []string, asked runs.OneOff) error {
+func (a *invocation) wrap(ctx context.Context, p *project.Project, argv []string, asked runs.OneOff, fenced bool) error {
 	// While the command runs, signals are its own. Before and after, they stop belay.
 	var attending atomic.Bool
 	ctx, stop := context.WithCancelCause(context.WithoutCancel(ctx))
@@ -60,6 +61,7 @@ func (a *invocation) wrap(ctx context.Context, p *project.Project, argv []string
 	}()
 	var status *exitCode
 	opts := engine.Defaults()
+	opts.NoFence = !fenced
 	opts.Session = func(ctx context.Context, env proc.Env) (int, error) {
 		attending.Store(true)
 		defer attending.Store(false)

@@ -34,6 +34,7 @@ type Config struct {
 	Review    Review
 	Workspace Workspace
 	Executor  Executor
+	Fence     Fence
 	Fleet     Fleet
 	Forge     Forge
 	Notify    Notify

@@ -119,6 +119,10 @@ func flatten(lines []line, name Name, node ast.Node) (_ []line, err error) {
 			return lines, nil
 		}
 		return append(lines, line{name, "", node.GetToken().Position.Line}), nil
+	case *ast.SequenceNode:
+		if key, err := Find(name); err == nil && key.List {
+			return flattenList(lines, name, node)
+		}
 	case *ast.LiteralNode:
 		return append(lines, line{name, node.Value.Value, node.GetToken().Position.Line}), nil
 	case *ast.StringNode, *ast.BoolNode, *ast.IntegerNode, *ast.FloatNode:
@@ -127,6 +131,17 @@ func flatten(lines []line, name Name, node ast.Node) (_ []line, err error) {
 		}
 	}
 	return nil, fmt.Errorf("%d: expected a line of the form key: value", node.GetToken().Position.Line)
+}
+
+func flattenList(lines []line, name Name, list *ast.SequenceNode) ([]line, error) {
+	var parts []string
+	for _, item := range list.Values {
+		if _, scalar := item.(ast.ScalarNode); !scalar {
+			return nil, fmt.Errorf("%d: expected a list of plain values", item.GetToken().Position.Line)
+		}
+		parts = append(parts, item.GetToken().Value)
+	}
+	return append(lines, line{name, strings.Join(parts, ","), list.GetToken().Position.Line}), nil
 }
 
 func isSection(name Name) bool {

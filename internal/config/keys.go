@@ -34,6 +34,8 @@ type Key struct {
 	// Stored says that it lives in the project's store and not in config.yaml.
 	Stored bool
 	Secret bool
+	// List says that its value has commas between its parts, and may be a list in a file.
+	List bool
 	// set writes to the Config whose keys method made this Key.
 	set setter
 }
@@ -72,7 +74,7 @@ func (c *Config) keys() []Key {
 			set: choice(&c.Salvage.OnExit, []string{string(Ask), string(Recover)})},
 		{Name: "salvage.push", Default: "false", Help: "Push each recovery ref that a run makes, unreviewed", set: toggle(&c.Salvage.Push)},
 	}
-	keys = slices.Concat(keys, c.reviewKeys(), c.workspaceKeys(), c.executorKeys(), c.fleetKeys(), c.notifyKeys())
+	keys = slices.Concat(keys, c.reviewKeys(), c.workspaceKeys(), c.executorKeys(), c.fenceKeys(), c.fleetKeys(), c.notifyKeys())
 	for _, p := range agent.Providers() {
 		if !p.HasCommand() {
 			keys = append(keys,

@@ -17,6 +17,7 @@ import (
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/engine"
 	"github.com/belay-run/belay/internal/executor/executortest"
+	"github.com/belay-run/belay/internal/fence"
 	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/journal"
@@ -42,9 +43,9 @@ const (
 
 type silent struct{}
 
-func (silent) Starting(engine.Options, *config.Config, []preflight.Finding) {}
-func (silent) Event(journal.Event)                                          {}
-func (silent) Progress(attempt.Progress)                                    {}
+func (silent) Starting(engine.Options, *config.Config, fence.State, []preflight.Finding) {}
+func (silent) Event(journal.Event)                                                       {}
+func (silent) Progress(attempt.Progress)                                                 {}
 
 type project struct {
 	*projecttest.Project

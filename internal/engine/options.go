@@ -8,6 +8,7 @@ import (
 	"github.com/belay-run/belay/internal/access"
 	"github.com/belay-run/belay/internal/attempt"
 	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/fence"
 	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/preflight"
@@ -49,7 +50,7 @@ func Defaults() Options {
 // Observer follows a run. Its methods may be called from several goroutines.
 type Observer interface {
 	// Starting is called once the checks have passed, with those that warn.
-	Starting(opts Options, settings *config.Config, warnings []preflight.Finding)
+	Starting(opts Options, settings *config.Config, fenced fence.State, warnings []preflight.Finding)
 	Event(journal.Event)
 	Progress(attempt.Progress)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/belay-run/belay/internal/attempt"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/fence"
 	"github.com/belay-run/belay/internal/gate/keeper"
 	"github.com/belay-run/belay/internal/preflight"
 	"github.com/belay-run/belay/internal/record"
@@ -30,6 +31,7 @@ func (r *runner) prepare(ctx context.Context) (settings *config.Config, pause *t
 	if err != nil {
 		return nil, nil, err
 	}
+	r.run.Fence = fence.New(ctx, r.home.Dir, settings, r.run.Checkout, r.run.GitConfig, r.opts.NoFence)
 	plans, err := r.wantsPlan(ctx, settings)
 	if err != nil {
 		return nil, nil, err
@@ -47,7 +49,7 @@ func (r *runner) prepare(ctx context.Context) (settings *config.Config, pause *t
 	if err := r.home.As(r.opts.By).Configure(ctx, r.opts.Settings); err != nil {
 		return nil, nil, err
 	}
-	r.observer.Starting(r.opts, settings, warnings)
+	r.observer.Starting(r.opts, settings, r.run.Fence.State, warnings)
 	return settings, pause, nil
 }
 

@@ -33,7 +33,7 @@ func Attend(ctx context.Context, argv []string, dir string, env Env) (Exit, erro
 		}
 	}
 	defer ossignal.Stop(signals)
-	if err := cmd.Start(); err != nil {
+	if err := fenceOf(ctx).start(cmd); err != nil {
 		return Exit{}, fmt.Errorf("start %s: %w", argv[0], err)
 	}
 	guard.watch(cmd.Process.Pid)

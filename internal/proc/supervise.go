@@ -31,11 +31,12 @@ func Supervise(ctx context.Context, c Command, linger time.Duration) (Exit, erro
 	defer guard.dismiss()
 	cmd := exec.CommandContext(context.WithoutCancel(ctx), c.Argv[0], c.Argv[1:]...)
 	c.configure(WithTag(ctx, tag), cmd)
-	var pipes plumbing
+	fence := fenceOf(ctx)
+	pipes := plumbing{fence: fence}
 	if err := pipes.connect(cmd, c); err != nil {
 		return Exit{}, errors.Join(err, pipes.release(), pipes.drain())
 	}
-	if err := cmd.Start(); err != nil {
+	if err := fence.start(cmd); err != nil {
 		return Exit{}, errors.Join(fmt.Errorf("start %s: %w", c.Argv[0], err), pipes.release(), pipes.drain())
 	}
 	guard.watch(cmd.Process.Pid)
@@ -65,6 +66,7 @@ func Supervise(ctx context.Context, c Command, linger time.Duration) (Exit, erro
 // plumbing copies a process's streams through pipes of its own, because
 // exec.Cmd.Wait would block for as long as any descendant holds one open.
 type plumbing struct {
+	fence        *Fence
 	theirs, ours []*os.File
 	copies       errgroup.Group
 }
@@ -103,10 +105,12 @@ func (p *plumbing) collect(to io.Writer) (*os.File, error) {
 	if to == nil {
 		to = io.Discard
 	}
+	watcher := p.fence.watcher()
 	p.add(w, r, func() (int64, error) {
-		n, err := io.Copy(to, r)
+		// The copy is taken on the reading side, so that io.Copy still finds a ReadFrom of to.
+		n, err := io.Copy(to, io.TeeReader(r, watcher))
 		if errors.Is(err, os.ErrDeadlineExceeded) {
-			err = copyBuffered(to, r)
+			err = copyBuffered(io.MultiWriter(watcher, to), r)
 		}
 		return n, err
 	})

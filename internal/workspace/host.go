@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"context"
+	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -9,7 +10,9 @@ import (
 	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/agent/providers"
 	"github.com/belay-run/belay/internal/attempt"
+	"github.com/belay-run/belay/internal/executor"
 	"github.com/belay-run/belay/internal/executor/host"
+	"github.com/belay-run/belay/internal/fence"
 	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/proc"
@@ -23,7 +26,6 @@ import (
 
 // hostDir is the part of a workspace that runs things in a directory of this machine.
 type hostDir struct {
-	host.Executor
 	a *attempt.Attempt
 }
 
@@ -36,12 +38,21 @@ func (h hostDir) Describe(ctx context.Context, p *record.Provenance) {
 }
 
 // Work leaves it to the caller to say which limit an agent ran into, as a sandbox does.
-func (h hostDir) Work(ctx context.Context, spec work.Spec, observer work.Observer) (work.Result, error) {
-	result, err := h.Executor.Work(ctx, spec, observer)
+func (h hostDir) Work(ctx context.Context, spec work.Spec, observer work.Observer) (result work.Result, err error) {
+	h.a.Fenced(ctx, fence.Use{Agent: h.a.Row.Agent.Provider, Pushes: h.a.Hold == nil}, func(ctx context.Context) {
+		result, err = host.Executor{}.Work(ctx, spec, observer)
+	})
 	if result.Reason == task.TimedOut {
 		result.Why = ""
 	}
 	return result, err
+}
+
+func (h hostDir) Exec(ctx context.Context, command executor.Command, output io.Writer) (exit executor.Exit, err error) {
+	h.a.Fenced(ctx, fence.Use{Pushes: command.Hold == nil}, func(ctx context.Context) {
+		exit, err = host.Executor{}.Exec(ctx, command, output)
+	})
+	return exit, err
 }
 
 func (h hostDir) Pushes(context.Context) ([]gate.HeldPush, error) {

@@ -35,7 +35,7 @@ func (w *inWorktree) prepare(ctx context.Context, offline bool, setUp func(conte
 }
 
 func (w *inWorktree) setUp(ctx context.Context, log io.Writer) error {
-	return w.runSetup(ctx, w.Executor, w.a.Settings.Workspace.Setup, log)
+	return w.runSetup(ctx, w.hostDir, w.a.Settings.Workspace.Setup, log)
 }
 
 // runSetup runs the command that installs the project's dependencies. Under the review gate it may push nothing.
@@ -52,6 +52,7 @@ func (w *inWorktree) runSetup(ctx context.Context, on executor.Executor, line st
 	}
 	a.ShowPhase(task.SettingUp, "$ "+text.Line(line, 200))
 	output := &text.TailBuffer{Limit: work.CheckOutput}
+	noted := len(a.Notes())
 	exit, err := on.Exec(ctx, command, io.MultiWriter(log, output))
 	if command.Hold != nil {
 		err = errors.Join(err, command.Hold.Remove())
@@ -59,7 +60,8 @@ func (w *inWorktree) runSetup(ctx context.Context, on executor.Executor, line st
 	if err != nil || exit.Passed() {
 		return err
 	}
-	said := text.Tail(a.Masker.Mask(output.String()), 1500)
+	// No attempt goes on record, so the pause must carry what the fence has noted.
+	said := strings.Join(append([]string{text.Tail(a.Masker.Mask(output.String()), 1500)}, a.Notes()[noted:]...), "\n")
 	return setupExit{strings.TrimSuffix(fmt.Sprintf("workspace.setup (%s) %s: %s", text.Line(line, 200), exit, said), ": ")}
 }
 

@@ -71,3 +71,8 @@ func pin(dir string, turn agent.Turn) (proc.Env, error) {
 	}
 	return turn.Env.Without("GEMINI_CLI").With("PATH=" + dir + string(os.PathListSeparator) + turn.Env.Get("PATH")), nil
 }
+
+// GeminiSettings lists where Gemini CLI keeps its settings, its login and its conversations.
+func GeminiSettings(env proc.Env) (dirs, files []string) {
+	return []string{filepath.Join(cmp.Or(env.Get("GEMINI_CLI_HOME"), env.Get("HOME")), ".gemini")}, nil
+}

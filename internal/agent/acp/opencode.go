@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"strings"
 
 	"github.com/belay-run/belay/internal/agent"
@@ -78,4 +79,12 @@ func OpencodeGateway(config agent.Config, env proc.Env) (agent.Gateway, error) {
 			}}
 		},
 	}, err
+}
+
+// OpencodeSettings lists where opencode keeps its settings, its login and its conversations.
+func OpencodeSettings(env proc.Env) (dirs, files []string) {
+	for variable, inHome := range map[string]string{"XDG_CONFIG_HOME": ".config", "XDG_DATA_HOME": ".local/share", "XDG_STATE_HOME": ".local/state"} {
+		dirs = append(dirs, filepath.Join(cmp.Or(env.Get(variable), filepath.Join(env.Get("HOME"), inHome)), "opencode"))
+	}
+	return dirs, nil
 }

@@ -149,3 +149,6 @@ func pin(turn agent.Turn, user shellPolicy) (flags []string) {
 	}
 	return append(flags, "-c", policyKey+"include_only="+agent.Literal(only))
 }
+
+// Settings lists where the CLI keeps its settings, its login and its conversations.
+func Settings(env proc.Env) (dirs, files []string) { return []string{userFile(env, "")}, nil }

@@ -32,6 +32,8 @@ type Kind struct {
 	// Login is the command that renews its login.
 	Login string
 	New   func(agent.Config) agent.Agent
+	// Settings, if set, lists what its program writes outside the workspace. The directories are made if they are missing, and the files are not.
+	Settings func(proc.Env) (dirs, files []string)
 
 	gateway func(agent.Config, proc.Env) (agent.Gateway, error)
 }
@@ -41,16 +43,16 @@ func All() []Kind {
 	return []Kind{
 		{
 			Name: agent.ClaudeCode, Program: claudecode.Program, ReportsCost: true, Login: "claude auth login", gateway: claudecode.Gateway,
-			New: func(c agent.Config) agent.Agent { return claudecode.Agent{Config: c} },
+			New: func(c agent.Config) agent.Agent { return claudecode.Agent{Config: c} }, Settings: claudecode.Settings,
 		},
 		{
 			Name: agent.Codex, Program: codex.Program, Login: "codex login", gateway: codex.Gateway,
-			New: func(c agent.Config) agent.Agent { return codex.Agent{Config: c} },
+			New: func(c agent.Config) agent.Agent { return codex.Agent{Config: c} }, Settings: codex.Settings,
 		},
-		{Name: agent.Gemini, Program: string(agent.Gemini), Login: "gemini", gateway: acp.GeminiGateway, New: overACP},
+		{Name: agent.Gemini, Program: string(agent.Gemini), Login: "gemini", gateway: acp.GeminiGateway, New: overACP, Settings: acp.GeminiSettings},
 		{
 			Name: agent.Opencode, Program: string(agent.Opencode), ReportsCost: true, Login: "opencode auth login",
-			gateway: acp.OpencodeGateway, New: overACP,
+			gateway: acp.OpencodeGateway, New: overACP, Settings: acp.OpencodeSettings,
 		},
 		{Name: agent.ACP, Login: "belay config get command", gateway: noGateway, New: overACP},
 		{Name: agent.Command, gateway: noGateway, New: func(c agent.Config) agent.Agent { return command.Agent{Config: c} }},
@@ -70,6 +72,15 @@ func All() []Kind {
 }
 
 func overACP(c agent.Config) agent.Agent { return acp.Agent{Config: c} }
+
+// OwnSandbox returns the settings file that has an agent sandbox its own shell when it codes in dir, or "" if none does.
+// belay switches off the sandboxes of the other agents.
+func OwnSandbox(name agent.Provider, env proc.Env, dir string) string {
+	if name != agent.ClaudeCode {
+		return ""
+	}
+	return claudecode.OwnSandbox(env, dir)
+}
 
 // CheckReviewer refuses a provider that cannot review.
 func CheckReviewer(name agent.Provider) error {

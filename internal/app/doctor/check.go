@@ -12,6 +12,7 @@ import (
 	"github.com/belay-run/belay/internal/executor"
 	"github.com/belay-run/belay/internal/executor/host"
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/fence"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/sandbox"
 	"github.com/belay-run/belay/internal/sandbox/backends"
@@ -34,7 +35,21 @@ func (h Handler) Test(ctx context.Context, output io.Writer) (executor.Exit, err
 	if settings.Executor.Isolates() {
 		return h.testInSandbox(ctx, settings, check, output)
 	}
-	return host.Executor{}.Exec(ctx, check, output)
+	repo, err := h.Home.Dir.Repo(ctx)
+	if err != nil {
+		return executor.Exit{}, err
+	}
+	f, err := fence.Open(ctx, h.Home.Dir, settings, repo)
+	if err != nil {
+		return executor.Exit{}, err
+	}
+	ctx, watch := f.Raise(ctx, fence.Use{Dir: check.Dir, Repo: repo, Pushes: true})
+	exit, err := host.Executor{}.Exec(ctx, check, output)
+	for _, sentence := range watch.Explain() {
+		_, printErr := fmt.Fprintln(output, "belay:", sentence)
+		err = errors.Join(err, printErr)
+	}
+	return exit, err
 }
 
 // testInSandbox runs the set-up and the check on a copy of the tree as it is. The tree itself is not changed.

@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/belay-run/belay/internal/app"
+	"github.com/belay-run/belay/internal/fence"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/preflight"
 	"github.com/belay-run/belay/internal/salvage"
@@ -45,11 +46,22 @@ func (h Handler) Preflight(ctx context.Context) (findings []preflight.Finding) {
 	if repo != nil || level == preflight.Problem {
 		findings = append(findings, preflight.Isolation(ctx, h.Home.Dir, repo, settings, level))
 	}
+	findings = append(findings, checkFence(fence.Try(ctx, h.Home.Dir, settings, false)))
 	if backends.HasRemote(settings) && !backends.IsRemote(settings.Executor.Kind) {
 		findings = append(findings, preflight.Remote(ctx, h.Home.Dir, settings, preflight.Warning))
 	}
 	weight, err := h.weigh(ctx)
 	return append(findings, preflight.Found("saved work", preflight.Warning, weight, err))
+}
+
+func checkFence(state fence.State) preflight.Finding {
+	finding := preflight.Finding{Name: "fence", Level: preflight.Warning, Detail: state.Cause}
+	if state.Gap == "" {
+		finding.Level, finding.Detail = preflight.OK, "confines writes on the host"
+	} else if state.Gap == fence.SwitchedOff {
+		finding.Detail = "fence.enabled is false, so agents on the host can write anywhere"
+	}
+	return finding
 }
 
 func (h Handler) weigh(ctx context.Context) (string, error) {

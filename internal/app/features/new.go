@@ -17,6 +17,7 @@ import (
 	"github.com/belay-run/belay/internal/executor/host"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/feature"
+	"github.com/belay-run/belay/internal/fence"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/home"
 	"github.com/belay-run/belay/internal/proc"
@@ -184,9 +185,14 @@ func (f *Feature) prepare(ctx context.Context, checkout *git.Repo, tip git.OID, 
 	}
 	if line := settings.Workspace.Setup; line != "" && settings.Executor.AllowHost {
 		setup := executor.Command{Line: line, Project: f.Path, Dir: f.Path, Timeout: settings.Workspace.SetupTimeout}
+		fenced, err := fence.Open(ctx, statedir.Dir{Root: f.Path}, settings, checkout)
+		if err != nil {
+			return err
+		}
+		ctx, watch := fenced.Raise(ctx, fence.Use{Dir: f.Path, Repo: repo, Pushes: true})
 		exit, err := host.Executor{}.Exec(ctx, setup, output)
 		if err != nil || !exit.Passed() {
-			return errors.Join(err, fmt.Errorf("workspace.setup %s; correct it with: belay config set workspace.setup CMD", exit))
+			return errors.Join(err, watch.AddTo(fmt.Errorf("workspace.setup %s; correct it with: belay config set workspace.setup CMD", exit)))
 		}
 	}
 	gitConfig, err := repo.Config(ctx)

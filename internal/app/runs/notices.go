@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/engine"
+	"github.com/belay-run/belay/internal/fence"
 	"github.com/belay-run/belay/internal/home"
 	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/notify"
@@ -34,12 +35,12 @@ type notifier struct {
 	last chan struct{}
 }
 
-func (n *notifier) Starting(opts engine.Options, settings *config.Config, warnings []preflight.Finding) {
+func (n *notifier) Starting(opts engine.Options, settings *config.Config, fenced fence.State, warnings []preflight.Finding) {
 	// Whoever starts one of these is there to see it.
 	if opts.Session == nil && !opts.Reopen {
 		n.to, n.masker = notify.Settings(settings.Notify), settings.Masker()
 	}
-	n.Observer.Starting(opts, settings, warnings)
+	n.Observer.Starting(opts, settings, fenced, warnings)
 }
 
 func (n *notifier) Event(e journal.Event) {

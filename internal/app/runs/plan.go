@@ -10,6 +10,7 @@ import (
 	"github.com/belay-run/belay/internal/engine"
 	"github.com/belay-run/belay/internal/engine/planner"
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/fence"
 	"github.com/belay-run/belay/internal/preflight"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/store"
@@ -65,6 +66,9 @@ func (h Handler) makePlan(ctx context.Context, settings *config.Config, observer
 		return nil, err
 	}
 	run.Observe = observer.Progress
+	if run.Fence, err = fence.Open(ctx, h.Home.Dir, settings, run.Checkout); err != nil {
+		return nil, err
+	}
 	var mode task.RunMode
 	if err := preflight.ChooseExecutor(h.Home.Dir, settings, &mode, false); err != nil {
 		return nil, err

@@ -9,6 +9,7 @@ import (
 	"github.com/belay-run/belay/internal/access"
 	"github.com/belay-run/belay/internal/app"
 	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/fence"
 	"github.com/belay-run/belay/internal/home"
 	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/worktree"
@@ -22,6 +23,7 @@ type Started struct {
 	app.AgentChoice
 	Repository bool
 	Settings   *config.Config
+	Fence      fence.State
 	// Setup is a command for workspace.setup, where there is none yet.
 	Setup string
 }
@@ -79,7 +81,11 @@ func Init(ctx context.Context, dir string, by access.Actor, changes []config.Cha
 	if err := h.As(by).Configure(ctx, changes); err != nil {
 		return started, err
 	}
-	if started.Settings, err = h.Config(ctx); err == nil && repo != nil && started.Settings.Workspace.Setup == "" {
+	if started.Settings, err = h.Config(ctx); err != nil {
+		return started, err
+	}
+	started.Fence = fence.Try(ctx, h.Dir, started.Settings, false)
+	if repo != nil && started.Settings.Workspace.Setup == "" {
 		started.Setup = worktree.ProposeSetup(state.Root)
 	}
 	return started, err

@@ -11,6 +11,7 @@ import (
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/app"
 	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/fence"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/report"
@@ -40,6 +41,9 @@ type Status struct {
 	Check            string              `json:"check"`
 	ReviewGate       config.Review       `json:"review_gate"`
 	Tasks            map[task.Status]int `json:"tasks"`
+	// Fence says whether writes are confined, by the fence or by a sandbox.
+	Fence      bool        `json:"fence"`
+	FenceState fence.State `json:"-"`
 	// Attention lists the tasks that are running, failed or unfinished.
 	Attention     []*record.Task     `json:"attention"`
 	OpenDecisions int                `json:"open_decisions"`
@@ -108,6 +112,8 @@ func (h Handler) Status(ctx context.Context) (*Status, error) {
 		return nil, err
 	}
 	running := s.State == app.Running
+	s.FenceState = fence.Try(ctx, h.Home.Dir, settings, running && last.Mode != nil && last.Mode.NoFence)
+	s.Fence = s.FenceState.Gap == "" || settings.Executor.Isolates()
 	s.OpenDecisions, s.Repository = len(s.Decisions), repo != nil
 	blocksNext := func(t *record.Task) bool { return t.Work.Open && t.ID != next.ID && !t.Place.Isolation.Merges() }
 	s.Ready = next != nil && !slices.ContainsFunc(s.Attention, blocksNext)

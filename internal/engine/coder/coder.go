@@ -8,6 +8,7 @@ import (
 	"github.com/belay-run/belay/internal/attempt"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/executor"
+	"github.com/belay-run/belay/internal/fence"
 	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
@@ -58,8 +59,11 @@ func (k Kind) New(ctx context.Context, a *attempt.Attempt, on executor.Executor,
 	switch {
 	case k.Session != nil:
 		a.Helped(record.Person)
-		t.run = func(ctx context.Context, spec work.Spec, observer work.Observer) (work.Result, error) {
-			return work.Attend(ctx, spec, observer, k.Session)
+		t.run = func(ctx context.Context, spec work.Spec, observer work.Observer) (result work.Result, err error) {
+			a.Fenced(ctx, fence.Use{Agent: a.Row.Agent.Provider, Pushes: a.Hold == nil}, func(ctx context.Context) {
+				result, err = work.Attend(ctx, spec, observer, k.Session)
+			})
+			return result, err
 		}
 		return person{t}, nil
 	case k.Team:

@@ -12,6 +12,7 @@ import (
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/agent/providers"
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/fence"
 	"github.com/belay-run/belay/internal/gate/hold"
 	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/proc"
@@ -47,9 +48,10 @@ func (p *planner) askOnHost(ctx context.Context, n int, prompt string) (string, 
 		Env: work.Environment(p.dir.Root, p.dir.Root, 0, 1, n, task.Planner).With(pinned...), Pinned: pinned,
 	}
 	p.log.Prompt(transcript.Turn, n, prompt, string(by.Provider))
-	reply, err := model.Turn(ctx, turn)
+	fenced, watch := p.run.Fence.Raise(ctx, fence.Use{Dir: p.dir.Root, Repo: p.run.Checkout, Agent: by.Provider, ReadOnly: true})
+	reply, err := model.Turn(fenced, turn)
 	if err == nil && reply.Failure != nil {
-		err = fmt.Errorf("the planner (%s) failed: %s", by.Provider, text.Line(reply.Failure.Message, 600))
+		err = watch.AddTo(fmt.Errorf("the planner (%s) failed: %s", by.Provider, text.Line(reply.Failure.Message, 600)))
 	}
 	return reply.Message, errors.Join(err, refusing.Remove(), p.bill(ctx, reply), unchanged(context.WithoutCancel(ctx)))
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/belay-run/belay/internal/agent/providers"
 	"github.com/belay-run/belay/internal/approval"
 	"github.com/belay-run/belay/internal/attempt"
+	"github.com/belay-run/belay/internal/fence"
 	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/gate/review"
 	"github.com/belay-run/belay/internal/proc"
@@ -61,11 +62,12 @@ func (k *on) ask(ctx context.Context, r *gate.Review, change *review.Change, rej
 		}
 		return reply.Message, nil
 	}
-	r.Opinion = review.Ask(ctx, answer, review.Brief{
+	brief := review.Brief{
 		Goal: a.Settings.Goal, Instructions: a.Settings.Instructions, Criteria: settings.Instructions, Task: a.Task,
 		Message: a.Result.Summary(8000), Notes: slices.Compact(slices.Concat(a.Task.Notes, a.Notes(), usersEdits(a))),
 		Asked: a.Gate.Asked, Rejected: rejected, PartSize: int(settings.PartSize),
-	}, change)
+	}
+	a.Fenced(ctx, fence.Use{Agent: by.Provider, ReadOnly: true}, func(ctx context.Context) { r.Opinion = review.Ask(ctx, answer, brief, change) })
 	return billErr
 }
 

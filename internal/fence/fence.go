@@ -1,0 +1,127 @@
+// Package fence says where agents and the project's commands may write on the host, and explains the writes that were refused.
+// Package proc enforces that.
+package fence
+
+import (
+	"context"
+	"slices"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/agent/providers"
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/statedir"
+)
+
+// Gap is a reason for which writes are not confined.
+type Gap string
+
+// With OwnSandbox only the agent is outside the fence. With the others there is no fence.
+const (
+	SwitchedOff Gap = "switched_off"
+	// Waived is for one run: by --no-fence, or by a session that has not asked for the fence.
+	Waived      Gap = "waived"
+	Unavailable Gap = "unavailable"
+	OwnSandbox  Gap = "own_sandbox"
+)
+
+// State says whether the fence holds. It does unless there is a Gap.
+type State struct {
+	Gap Gap
+	// Cause explains Unavailable and OwnSandbox.
+	Cause string
+}
+
+// Try finds out whether the fence would hold for a run in dir.
+func Try(ctx context.Context, dir statedir.Dir, settings *config.Config, waived bool) State {
+	switch {
+	case !settings.Fence.Enabled:
+		return State{Gap: SwitchedOff}
+	case waived:
+		return State{Gap: Waived}
+	}
+	if err := proc.TryFence(ctx); err != nil {
+		return State{Gap: Unavailable, Cause: err.Error()}
+	}
+	if file := providers.OwnSandbox(settings.Provider, proc.Environ(), dir.Root); file != "" {
+		return State{Gap: OwnSandbox, Cause: file + " switches on the agent's own sandbox, which cannot start inside the fence"}
+	}
+	return State{}
+}
+
+// Fence is fixed as a run starts, so that no agent can widen it for a later turn. A nil one confines nothing.
+type Fence struct {
+	State
+	// exempt is the agent that has a sandbox of its own.
+	exempt  agent.Provider
+	allow   []string
+	always  []string
+	remotes []string
+}
+
+// New tries the fence for a project. checkout is nil outside a repository, and gitConfig is its settings.
+func New(ctx context.Context, dir statedir.Dir, settings *config.Config, checkout *git.Repo, gitConfig git.Config, waived bool) *Fence {
+	f := &Fence{State: Try(ctx, dir, settings, waived), allow: settings.Fence.Allow}
+	// The belay commands that a task may run open the store.
+	f.always = []string{dir.Store(), dir.Store() + "-wal", dir.Store() + "-shm"}
+	if f.Gap == OwnSandbox {
+		f.exempt = settings.Provider
+	}
+	if checkout != nil {
+		f.remotes = localRemotes(checkout, gitConfig)
+		f.always = append(f.always, signingHome(gitConfig)...)
+	}
+	return f
+}
+
+// Open is [New] for a command that is no run, and so has not read git's settings.
+func Open(ctx context.Context, dir statedir.Dir, settings *config.Config, checkout *git.Repo) (f *Fence, err error) {
+	var gitConfig git.Config
+	if checkout != nil {
+		gitConfig, err = checkout.Config(ctx)
+	}
+	return New(ctx, dir, settings, checkout, gitConfig, false), err
+}
+
+// Use is one thing that is to run inside the fence.
+type Use struct {
+	// Dir is where it runs, and Repo is the working tree that holds Dir, if any.
+	Dir  string
+	Repo *git.Repo
+	// Agent is set for an agent's turns, and ReadOnly for those of a reviewer or a planner.
+	Agent    agent.Provider
+	ReadOnly bool
+	// Pushes says that its pushes are not held, so that it may write to a remote on this machine.
+	Pushes bool
+}
+
+// Raise returns a context whose processes run inside the fence, and what watches their output for refused writes.
+func (f *Fence) Raise(ctx context.Context, use Use) (context.Context, *Watch) {
+	if !f.confines(use) {
+		return ctx, &Watch{}
+	}
+	env := proc.Environ()
+	workspace := []string{use.Dir}
+	if use.Repo != nil {
+		workspace = append(workspace, string(use.Repo.Top), string(use.Repo.CommonDir))
+	}
+	writable := slices.Concat(workspace, f.always, temporary(env), caches(env), agentSettings(use.Agent, env), allowed(f.allow, env))
+	if use.Pushes {
+		writable = append(writable, f.remotes...)
+	}
+	watch := &Watch{dir: use.Dir, home: env.Get("HOME"), writable: writable, allow: f.allow}
+	return proc.WithFence(ctx, &proc.Fence{Writable: writable, Watch: watch.stream}), watch
+}
+
+func (f *Fence) confines(use Use) bool {
+	switch {
+	case f == nil:
+		return false
+	case use.ReadOnly && use.Agent == agent.Codex:
+		return false // Codex makes such a turn read-only with a sandbox of its own.
+	case f.Gap == OwnSandbox:
+		return use.Agent != f.exempt || use.ReadOnly
+	}
+	return f.Gap == ""
+}

@@ -1,0 +1,52 @@
+package fence
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestWatchNamesThePathAndWhatAllowsIt(t *testing.T) {
+	home := t.TempDir()
+	for _, dir := range []string{"repo", "My Documents", "data"} {
+		if err := os.Mkdir(filepath.Join(home, dir), 0o700); err != nil {
+			t.Fatal(err)
+		}
+	}
+	const data = "~/data/x; to allow that: belay config set fence.allow '/opt/a,~/data'"
+	for output, want := range map[string]string{
+		"sh: 1: cannot create HOME/data/x: Permission denied":                                                      data,
+		"/bin/sh: HOME/data/x: Operation not permitted\r\n":                                                        data,
+		"touch: cannot touch ‘../data/x’: Permission denied":                                                       data,
+		"open HOME/data/x: permission denied":                                                                      data,
+		"zsh: permission denied: HOME/data/x":                                                                      data,
+		"PermissionError: [Errno 13] Permission denied: 'HOME/data/x'":                                             data,
+		"Error: EACCES: permission denied, open 'HOME/data/x'":                                                     data,
+		"java.nio.file.AccessDeniedException: HOME/data/x":                                                         data,
+		`{"content":"done\nrm: cannot remove \"HOME/data/x\": Permission denied\n"}`:                               data,
+		"rm: cannot remove 'HOME/data/x': Permission denied\nrm: cannot remove 'HOME/data/y/z': Permission denied": data,
+		"rm: cannot remove 'HOME/My Documents/a b': Permission denied":                                             "'/opt/a,~/My Documents'",
+		"mkdir: cannot create directory 'HOME/.tool': Permission denied":                                           "'/opt/a,~/.tool'",
+		`sudo: The "no new privileges" flag is set, which prevents sudo from running as root.`:                     "fence.enabled false",
+
+		"sh: HOME/repo/script: Permission denied":             "",
+		"open sub/x: permission denied":                       "",
+		"git@example.invalid: Permission denied (publickey).": "",
+		"cat: /proc/1/environ: Permission denied":             "",
+		"HOME/data/x: No such file or directory":              "",
+	} {
+		w := &Watch{dir: home + "/repo", home: home, writable: []string{"", home + "/repo"}, allow: []string{"/opt/a"}}
+		// Programs write a message in parts.
+		stream := w.stream()
+		for _, b := range []byte(strings.ReplaceAll(output, "HOME", home)) {
+			if _, err := stream.Write([]byte{b}); err != nil {
+				t.Fatal(err)
+			}
+		}
+		got := w.Explain()
+		if want == "" && len(got) > 0 || want != "" && (len(got) != 1 || !strings.HasSuffix(got[0], want)) {
+			t.Errorf("%s\ngives %q, want %q", output, got, want)
+		}
+	}
+}
