@@ -55,7 +55,7 @@ func withinRules(rules []landlock.Rule, do func() error) error {
 	if version, err := ll.LandlockGetABIVersion(); err != nil || version < 2 {
 		return errNoLandlock
 	}
-	ruleset, flags, err := landlock.MustConfig(landlock.AccessFSSet(allWrites)).BestEffort().NewRulesetFD(rules...)
+	ruleset, flags, err := landlock.Config{HandledAccessFS: allWrites}.BestEffort().NewRulesetFD(rules...)
 	if err != nil {
 		return fmt.Errorf("make the fence: %w", err)
 	} else if ruleset < 0 {

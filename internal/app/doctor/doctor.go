@@ -56,10 +56,12 @@ func (h Handler) Preflight(ctx context.Context) (findings []preflight.Finding) {
 
 func checkFence(state fence.State) preflight.Finding {
 	finding := preflight.Finding{Name: "fence", Level: preflight.Warning, Detail: state.Cause}
-	if state.Gap == "" {
+	switch state.Gap {
+	case "":
 		finding.Level, finding.Detail = preflight.OK, "confines writes on the host"
-	} else if state.Gap == fence.SwitchedOff {
+	case fence.SwitchedOff:
 		finding.Detail = "fence.enabled is false, so agents on the host can write anywhere"
+	default:
 	}
 	return finding
 }
