@@ -126,13 +126,13 @@ func promises(c *config.Config, repository bool, fenced fence.State) [][]string 
 		done = off("when the agent says so, since this is no repository", "git init")
 		work = off("not saved, except in repositories below this directory", "git init")
 	}
-	return [][]string{{"Done:", done}, {"Check:", checkMeans(c)}, {"Review:", reviewMeans(c)}, {"Work:", work}, {"Writes:", fenceMeans(c, fenced)}}
+	return [][]string{{"Done:", done}, {"Check:", checkMeans(c)}, {"Review:", reviewMeans(c)}, {"Work:", work}, {"Writes:", fenceMeans(fenced)}}
 }
 
-func fenceMeans(c *config.Config, fenced fence.State) string {
+func fenceMeans(fenced fence.State) string {
 	anywhere := warn("anywhere")
 	switch {
-	case c.Executor.Isolates():
+	case fenced.Sandboxed:
 		return good("only in the sandbox")
 	case fenced.Gap == fence.SwitchedOff:
 		return off("anywhere", "belay config set fence.enabled true")

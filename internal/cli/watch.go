@@ -49,7 +49,6 @@ func (w *watcher) Starting(opts engine.Options, settings *config.Config, fenced 
 	} else if !opts.Reopen {
 		enforced, mode := inMode(opts, settings)
 		repository := !slices.Contains(warnings, preflight.NoRepository())
-		enforced.Executor.Kind = opts.Executor
 		kept := promises(enforced, repository, fenced)
 		if opts.Isolation == task.SharedTree && opts.Jobs > 1 && enforced.Committed && repository {
 			kept[0][1] = warn("when the agent says so") + "; for a task that overlaps with none, " + doneMeans(enforced)

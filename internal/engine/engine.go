@@ -94,7 +94,7 @@ func (r *runner) runToEnd(ctx context.Context) (*report.Summary, error) {
 }
 
 func (r *runner) recordStart(tx *store.Tx, tag proc.Tag, settings *config.Config) (err error) {
-	if r.run.ID, err = tx.StartRun(tag); err != nil {
+	if r.run.ID, err = tx.StartRun(tag, r.run.Fence.State); err != nil {
 		return err
 	}
 	if r.startsTasks {

@@ -29,6 +29,8 @@ type Options struct {
 	// TaskTimeout bounds the agent's time in one attempt, and CostLimit the run's spending in dollars. Zero is no bound.
 	TaskTimeout time.Duration
 	CostLimit   float64
+	// NoFence lets what runs on the host write anywhere.
+	NoFence bool
 	// GoesOn is the earlier run whose mode this one has, if any.
 	GoesOn task.RunID
 	// Propose is the branch to merge into for a pull request, which is cut from ProposeFor.

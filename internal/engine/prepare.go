@@ -32,6 +32,7 @@ func (r *runner) prepare(ctx context.Context) (settings *config.Config, pause *t
 		return nil, nil, err
 	}
 	r.run.Fence = fence.New(ctx, r.home.Dir, settings, r.run.Checkout, r.run.GitConfig, r.opts.NoFence)
+	r.run.Fence.Sandboxed = r.opts.Executor != task.Host
 	plans, err := r.wantsPlan(ctx, settings)
 	if err != nil {
 		return nil, nil, err

@@ -3,6 +3,7 @@
 package fence
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -28,26 +29,36 @@ const (
 
 // State says whether the fence holds. It does unless there is a Gap.
 type State struct {
-	Gap Gap
+	Gap Gap `json:"gap,omitempty"`
 	// Cause explains Unavailable and OwnSandbox.
-	Cause string
+	Cause string `json:"cause,omitempty"`
+	// Sandboxed says that tasks run in a sandbox, and so need no fence.
+	Sandboxed bool `json:"sandboxed,omitempty"`
 }
+
+// Confines reports whether a task's writes are confined, by the fence or by a sandbox.
+func (s State) Confines() bool { return s.Gap == "" || s.Sandboxed }
 
 // Try finds out whether the fence would hold for a run in dir.
 func Try(ctx context.Context, dir statedir.Dir, settings *config.Config, waived bool) State {
+	gap, cause := findGap(ctx, dir, settings, waived)
+	return State{Gap: gap, Cause: cause, Sandboxed: settings.Executor.Isolates()}
+}
+
+func findGap(ctx context.Context, dir statedir.Dir, settings *config.Config, waived bool) (gap Gap, cause string) {
 	switch {
 	case !settings.Fence.Enabled:
-		return State{Gap: SwitchedOff}
+		return SwitchedOff, ""
 	case waived:
-		return State{Gap: Waived}
+		return Waived, ""
 	}
 	if err := proc.TryFence(ctx); err != nil {
-		return State{Gap: Unavailable, Cause: err.Error()}
+		return Unavailable, err.Error()
 	}
 	if file := providers.OwnSandbox(settings.Provider, proc.Environ(), dir.Root); file != "" {
-		return State{Gap: OwnSandbox, Cause: file + " switches on the agent's own sandbox, which cannot start inside the fence"}
+		return OwnSandbox, file + " switches on the agent's own sandbox, which cannot start inside the fence"
 	}
-	return State{}
+	return "", ""
 }
 
 // Fence is fixed as a run starts, so that no agent can widen it for a later turn. A nil one confines nothing.
@@ -55,6 +66,7 @@ type Fence struct {
 	State
 	// exempt is the agent that has a sandbox of its own.
 	exempt  agent.Provider
+	project string
 	allow   []string
 	always  []string
 	remotes []string
@@ -62,13 +74,14 @@ type Fence struct {
 
 // New tries the fence for a project. checkout is nil outside a repository, and gitConfig is its settings.
 func New(ctx context.Context, dir statedir.Dir, settings *config.Config, checkout *git.Repo, gitConfig git.Config, waived bool) *Fence {
-	f := &Fence{State: Try(ctx, dir, settings, waived), allow: settings.Fence.Allow}
+	f := &Fence{State: Try(ctx, dir, settings, waived), project: dir.Root, allow: settings.Fence.Allow}
 	// The belay commands that a task may run open the store.
 	f.always = []string{dir.Store(), dir.Store() + "-wal", dir.Store() + "-shm"}
 	if f.Gap == OwnSandbox {
 		f.exempt = settings.Provider
 	}
 	if checkout != nil {
+		f.project = string(checkout.Top)
 		f.remotes = localRemotes(checkout, gitConfig)
 		f.always = append(f.always, signingHome(gitConfig)...)
 	}
@@ -110,8 +123,9 @@ func (f *Fence) Raise(ctx context.Context, use Use) (context.Context, *Watch) {
 	if use.Pushes {
 		writable = append(writable, f.remotes...)
 	}
-	watch := &Watch{dir: use.Dir, home: env.Get("HOME"), writable: writable, allow: f.allow}
-	return proc.WithFence(ctx, &proc.Fence{Writable: writable, Watch: watch.stream}), watch
+	watch := &Watch{dir: use.Dir, home: proc.Resolve(cmp.Or(env.Get("HOME"), "/")), project: f.project, allow: f.allow}
+	watch.fence = &proc.Fence{Writable: writable, Watch: watch.stream}
+	return proc.WithFence(ctx, watch.fence), watch
 }
 
 func (f *Fence) confines(use Use) bool {

@@ -120,13 +120,18 @@ func allowed(allow []string, env proc.Env) (paths []string) {
 	return paths
 }
 
-// localRemotes lists the git directories of the remotes that are paths on this machine.
+// localRemotes lists the git directories of the remotes that are paths on this machine, those of submodules too.
 func localRemotes(checkout *git.Repo, config git.Config) (dirs []string) {
+	var urls []git.URL
 	for _, remote := range config.Subsections("remote") {
-		for _, url := range config.PushURLs(remote) {
-			if host, path := url.Split(); host == "" {
-				dirs = append(dirs, gitDirAt(checkout, strings.TrimPrefix(path, "file://")))
-			}
+		urls = append(urls, config.PushURLs(remote)...)
+	}
+	for _, submodule := range config.Subsections("submodule") {
+		urls = append(urls, config.FetchURL(config.Get("submodule."+submodule+".url")))
+	}
+	for _, url := range urls {
+		if host, path := url.Split(); host == "" && path != "" {
+			dirs = append(dirs, gitDirAt(checkout, strings.TrimPrefix(path, "file://")))
 		}
 	}
 	return dirs

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/text"
 )
 
@@ -32,8 +33,10 @@ var (
 
 // Watch reads the output of fenced processes for failures that look like the fence's. The kernel does not say which are.
 type Watch struct {
-	dir, home       string
-	writable, allow []string
+	fence *proc.Fence
+	// dir is where the processes run, and project is the user's own working tree.
+	dir, home, project string
+	allow              []string
 
 	mu      sync.Mutex
 	streams []*stream
@@ -42,25 +45,25 @@ type Watch struct {
 	privileged bool
 }
 
-// refusal is a path that could not be written, and the directory whose permission that takes.
-type refusal struct{ path, dir string }
+// refusal is a path that could not be written, and what to allow for that. allow is "" where nothing should be.
+type refusal struct{ path, allow string }
 
 // Explain returns one sentence for each failure, with what allows it. The processes must have ended.
 func (w *Watch) Explain() (sentences []string) {
 	for _, s := range w.streams {
 		s.flush()
 	}
-	allow := slices.Clone(w.allow)
 	for _, r := range w.refused {
-		allow = append(allow, w.short(r.dir))
-	}
-	for _, r := range w.refused {
-		sentences = append(sentences, "the fence seems to have refused a write to "+text.Path(w.short(r.path))+
-			"; to allow that: belay config set fence.allow "+text.ShellWord(strings.Join(allow, ",")))
+		sentence := "the fence seems to have refused a write to " + text.Path(w.short(r.path))
+		if r.allow != "" {
+			allow := strings.Join(append(slices.Clone(w.allow), w.short(r.allow)), ",")
+			sentence += "; if tasks should write there: belay config set fence.allow " + text.ShellWord(allow)
+		}
+		sentences = append(sentences, sentence)
 	}
 	if w.privileged {
 		sentences = append(sentences, "the fence seems to have stopped sudo, or a sandbox or container without a daemon; "+
-			"to allow that: belay config set fence.enabled false")
+			"if tasks need that: belay config set fence.enabled false")
 	}
 	return sentences
 }
@@ -74,7 +77,7 @@ func (w *Watch) AddTo(err error) error {
 }
 
 func (w *Watch) short(path string) string {
-	if w.home != "" && w.home != "/" && within(path, w.home) {
+	if w.home != "" && w.home != "/" && proc.Within(path, w.home) {
 		return "~" + strings.TrimPrefix(path, filepath.Clean(w.home))
 	}
 	return path
@@ -131,38 +134,44 @@ func (w *Watch) read(line string) {
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(w.dir, path)
 		}
-		path = filepath.Clean(path)
-		makesDir := strings.Contains(line, "mkdir") || strings.Contains(line, "create directory")
-		dir, fenced := w.blame(path, makesDir)
-		if fenced && !slices.ContainsFunc(w.refused, func(r refusal) bool { return within(dir, r.dir) }) {
-			w.refused = append(w.refused, refusal{path, dir})
+		path = proc.Resolve(filepath.Clean(path))
+		known := func(r refusal) bool { return r.path == path || r.allow != "" && proc.Within(path, r.allow) }
+		if w.fencedOff(path) && !slices.ContainsFunc(w.refused, known) {
+			makesDir := strings.Contains(line, "mkdir") || strings.Contains(line, "create directory")
+			w.refused = append(w.refused, refusal{path, w.toAllow(path, makesDir)})
 		}
 	}
 }
 
-// blame returns the narrowest directory to allow for a write to path. It reports false if the fence cannot have been the cause.
-func (w *Watch) blame(path string, makesDir bool) (dir string, fenced bool) {
-	dir = filepath.Dir(path)
-	if makesDir {
-		dir = path
+// fencedOff reports whether path is outside the fence, and could be written without it.
+func (w *Watch) fencedOff(path string) bool {
+	if w.fence.Covers(path) || slices.ContainsFunc([]string{"/dev", "/proc", "/sys"}, func(dir string) bool { return proc.Within(path, dir) }) {
+		return false
 	}
-	existing := dir
+	existing := filepath.Dir(path)
 	for !exists(existing) && existing != "/" {
 		existing = filepath.Dir(existing)
 	}
-	open := slices.ContainsFunc(slices.Concat(w.writable, []string{"/dev", "/proc", "/sys"}), func(allowed string) bool {
-		return allowed != "" && within(path, allowed) && exists(allowed)
-	})
-	// Without the fence, the user could have written there.
-	return dir, !open && unix.Access(existing, unix.W_OK) == nil
+	return unix.Access(existing, unix.W_OK) == nil
+}
+
+// toAllow returns the narrowest entry of fence.allow for a write to path. It never opens the home directory or the user's checkout.
+func (w *Watch) toAllow(path string, makesDir bool) string {
+	candidates := []string{filepath.Dir(path)}
+	if makesDir {
+		candidates = []string{path}
+	} else if exists(path) {
+		candidates = append(candidates, path)
+	}
+	for _, allow := range candidates {
+		if !proc.Within(w.home, allow) && !proc.Within(w.project, allow) && !proc.Within(allow, w.project) {
+			return allow
+		}
+	}
+	return ""
 }
 
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
-}
-
-func within(path, dir string) bool {
-	rest, err := filepath.Rel(dir, path)
-	return err == nil && filepath.IsLocal(rest)
 }

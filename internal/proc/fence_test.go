@@ -1,6 +1,7 @@
 package proc_test
 
 import (
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -100,5 +101,19 @@ func TestAFenceWatchesEachStream(t *testing.T) {
 	}
 	if got := stdout.String() + copies[0].String() + copies[1].String(); got != "out\nout\nerr\n" {
 		t.Errorf("the output and its copies are %q", got)
+	}
+}
+
+func TestMayWriteFollowsLinks(t *testing.T) {
+	dir := t.TempDir()
+	links := errors.Join(os.Mkdir(dir+"/in", 0o700), os.Symlink("..", dir+"/in/up"), os.Symlink("../gone", dir+"/in/dangling"), os.Symlink("in", dir+"/alias"))
+	if links != nil {
+		t.Fatal(links)
+	}
+	ctx := proc.WithFence(t.Context(), &proc.Fence{Writable: []string{"", dir + "/alias"}})
+	for path, want := range map[string]bool{"in/a/b": true, "alias/a": true, "in/up/in/a": true, "a": false, "inner": false, "in/up/a": false, "in/dangling": false} {
+		if err := proc.MayWrite(ctx, filepath.Join(dir, path)); (err == nil) != want {
+			t.Errorf("a write to %s gives %v", path, err)
+		}
 	}
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"github.com/belay-run/belay/internal/fence"
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/task"
 )
@@ -14,20 +15,22 @@ type Run struct {
 	Pause *task.Pause
 	// Mode is nil for a run that had no task to start.
 	Mode *task.RunMode
+	// Fence is how its writes were confined.
+	Fence fence.State
 	// Error is why it failed, if it did.
 	Error string
 }
 
-const selectRuns = `SELECT runs.id, tag, pause, mode, error FROM runs `
+const selectRuns = `SELECT runs.id, tag, pause, mode, fence, error FROM runs `
 
 func scanRun(row scanner) (r Run, err error) {
-	err = row.Scan(&r.ID, &r.Tag, asJSON(&r.Pause), asJSON(&r.Mode), &r.Error)
+	err = row.Scan(&r.ID, &r.Tag, asJSON(&r.Pause), asJSON(&r.Mode), asJSON(&r.Fence), &r.Error)
 	return r, err
 }
 
 // StartRun records a run before it starts any process.
-func (tx *Tx) StartRun(tag proc.Tag) (task.RunID, error) {
-	return one(tx, scalar[task.RunID], `INSERT INTO runs (tag, started_at) VALUES (?, ?) RETURNING id`, tag, now())
+func (tx *Tx) StartRun(tag proc.Tag, fenced fence.State) (task.RunID, error) {
+	return one(tx, scalar[task.RunID], `INSERT INTO runs (tag, fence, started_at) VALUES (?, ?, ?) RETURNING id`, tag, asJSON(&fenced), now())
 }
 
 // EndRun records that a run has stopped and has no process left.

@@ -14,8 +14,6 @@ type RunMode struct {
 	PullRequest bool `json:"pull_request,omitempty"`
 	// MultiAgent has an architect and a reviewer work before and after the coder.
 	MultiAgent bool `json:"multi_agent,omitempty"`
-	// NoFence lets the run write anywhere. No later run inherits that.
-	NoFence bool `json:"no_fence,omitempty"`
 	// OneOff marks a run of belay do or wrap, which is for one task that is no part of the project's list.
 	OneOff bool `json:"one_off,omitempty"`
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/text"
 )
 
@@ -92,12 +93,15 @@ func (f files) editTool() agent.Tool {
 		`{"type":"object","required":["path","new"],"properties":{"path":{"type":"string"},"old":{"type":"string"},"new":{"type":"string"}}}`, f.edit)
 }
 
-func (f files) edit(_ context.Context, input editInput) (string, error) {
+func (f files) edit(ctx context.Context, input editInput) (string, error) {
 	if input.Path == "" || input.New == nil {
 		return "", errors.New("path and new are required")
 	}
 	path, err := f.find(input.Path)
 	if err != nil {
+		return "", err
+	}
+	if err := proc.MayWrite(ctx, path); err != nil {
 		return "", err
 	}
 	content, err := readText(path)

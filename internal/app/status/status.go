@@ -41,7 +41,7 @@ type Status struct {
 	Check            string              `json:"check"`
 	ReviewGate       config.Review       `json:"review_gate"`
 	Tasks            map[task.Status]int `json:"tasks"`
-	// Fence says whether writes are confined, by the fence or by a sandbox.
+	// Fence says whether writes are confined, by the fence or by a sandbox: in the run that is going, or else in the next.
 	Fence      bool        `json:"fence"`
 	FenceState fence.State `json:"-"`
 	// Attention lists the tasks that are running, failed or unfinished.
@@ -112,8 +112,11 @@ func (h Handler) Status(ctx context.Context) (*Status, error) {
 		return nil, err
 	}
 	running := s.State == app.Running
-	s.FenceState = fence.Try(ctx, h.Home.Dir, settings, running && last.Mode != nil && last.Mode.NoFence)
-	s.Fence = s.FenceState.Gap == "" || settings.Executor.Isolates()
+	s.FenceState = last.Fence
+	if !running {
+		s.FenceState = fence.Try(ctx, h.Home.Dir, settings, false)
+	}
+	s.Fence = s.FenceState.Confines()
 	s.OpenDecisions, s.Repository = len(s.Decisions), repo != nil
 	blocksNext := func(t *record.Task) bool { return t.Work.Open && t.ID != next.ID && !t.Place.Isolation.Merges() }
 	s.Ready = next != nil && !slices.ContainsFunc(s.Attention, blocksNext)

@@ -74,5 +74,6 @@ CREATE TABLE outcomes (
 CREATE INDEX outcomes_run ON outcomes (run_id, id);
 
 ALTER TABLE reviews ADD COLUMN reopening INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE runs ADD COLUMN fence TEXT NOT NULL DEFAULT '{"gap": "waived"}'; -- JSON
 
 PRAGMA user_version = 9;

@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay-run/belay/internal/attempt"
 	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/fence"
 	"github.com/belay-run/belay/internal/home"
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/record"
@@ -87,7 +88,7 @@ func (p *Project) Attempt() *attempt.Attempt {
 	run, err := attempt.OpenRun(ctx, p.Home)
 	p.Must(err)
 	p.Must(p.Home.Update(ctx, func(tx *store.Tx) (err error) {
-		run.ID, err = tx.StartRun(proc.NewTag())
+		run.ID, err = tx.StartRun(proc.NewTag(), fence.State{Gap: fence.Waived})
 		return err
 	}))
 	row := &store.Attempt{TaskID: t.ID, Number: 1, Run: run.ID, Tag: proc.NewTag(), Phase: task.Working, Started: time.Now(), Agent: settings.Coder()}
