@@ -14,6 +14,7 @@ import (
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/userdir"
 )
 
 // Git does not record who made a worktree, and people and other agents make them
@@ -73,7 +74,8 @@ func exists(path text.Raw) bool {
 // mayBeBelays reports whether a worktree lies where belay keeps those of its tasks.
 func (b *Baseline) mayBeBelays(top text.Raw) bool {
 	sibling := filepath.Dir(string(top)) == filepath.Dir(b.Top)
-	return strings.Contains(string(top), "/"+scan.StateDir+"/") || sibling && b.found.State.Repo.LockedByBelay()
+	claimed := userdir.Owner(strings.TrimSuffix(filepath.Dir(string(top)), "/"+userdir.Features)) != ""
+	return claimed || strings.Contains(string(top), "/"+scan.StateDir+"/") || sibling && b.found.State.Repo.LockedByBelay()
 }
 
 // openOther opens another working tree of the same repository. It is nil if dir is in none.

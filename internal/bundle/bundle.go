@@ -61,6 +61,11 @@ func (b Bundle) Write(ctx context.Context, path string) (w Written, err error) {
 	if err != nil {
 		return w, err
 	}
+	if b.Repo.Alternate != "" {
+		if err := stage.AddAlternate(string(b.Repo.Alternate)); err != nil {
+			return w, err
+		}
+	}
 	tips := asBranches(b.Tips)
 	inRepo := "git -C " + text.ShellWord(string(b.Repo.Top))
 	fetch := inRepo + " fetch " + text.ShellWord(path) + " " + text.ShellWord(everyBranch)

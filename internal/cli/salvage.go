@@ -98,6 +98,9 @@ func (a *invocation) showSaved(ctx context.Context, p *project.Project, args []s
 			a.out.line("  %s %s", file.Code, text.Path(string(file.Path)))
 		}
 		a.out.commits("Commits and stashes that this branch lacks (git cherry-pick, git stash apply):", c.Commits)
+		if len(c.Commits) > 0 {
+			a.out.verbatim("  If git no longer has them: " + text.Safe(text.ShellLine([]string{"git", "fetch", c.Vault, string(c.Ref)})))
+		}
 		a.out.commits("The task's commits that this branch has:", c.OnBranch)
 		a.out.incomplete(c.Missing)
 		a.out.line("")

@@ -29,7 +29,7 @@ func (c *Config) workspaceKeys() []Key {
 	return []Key{
 		{Name: "workspace.setup", Help: "A shell command that readies each worktree, such as npm ci", set: prose(&c.Workspace.Setup)},
 		{Name: "workspace.setup_timeout", Default: "30m", Help: "How long that may take", set: duration(&c.Workspace.SetupTimeout)},
-		{Name: "workspace.root", Help: "A directory outside the repository for task worktrees; else .belay/worktrees", set: prose(&c.Workspace.Root)},
+		{Name: "workspace.root", Help: "A directory outside the repository for task worktrees; else one in your state directory", set: prose(&c.Workspace.Root)},
 		{Name: "workspace.caches", List: true, Help: "More names of ignored directories that a recycled worktree keeps, with commas between them",
 			set: c.setCaches},
 		{Name: "max_concurrent_tasks", Help: "The most that -j may be, and the number for --worktree-parallel; else any, and 4", set: c.setJobs},

@@ -68,6 +68,26 @@ const (
 	WorktreeSwept    Point = "worktree-swept"
 )
 
+// The points of the vault, and of taking a run back.
+const (
+	OldRefsCopied   Point = "old-refs-copied"
+	OldRefsMoved    Point = "old-refs-moved"
+	VaultCompacting Point = "vault-compacting"
+	StateSaved      Point = "state-saved"
+	SpanClosed      Point = "span-closed"
+	UndoRecorded    Point = "undo-recorded"
+	TasksUndone     Point = "tasks-undone"
+	GitFilesUndone  Point = "git-files-undone"
+	FilesUndone     Point = "files-undone"
+	RefsUndone      Point = "refs-undone"
+	StashesCleared  Point = "stashes-cleared"
+	UndoApplied     Point = "undo-applied"
+	GitDirBuilt     Point = "git-dir-built"
+	GitDirMovedAway Point = "git-dir-moved-away"
+	GitDirInPlace   Point = "git-dir-in-place"
+	FilesRestored   Point = "files-restored"
+)
+
 // The points of features and pull requests.
 const (
 	FeatureBranchMade    Point = "feature-branch-made"

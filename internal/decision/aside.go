@@ -97,7 +97,7 @@ func (a *aside) read(ctx context.Context, repo *git.Repo) (err error) {
 	if a.now, err = scan.Read(ctx, repo, a.task.Work.Carry.Rules()); err != nil {
 		return err
 	}
-	if a.last.Commit, err = repo.Resolve(ctx, string(a.task.Work.Saved)); err != nil {
+	if a.last.Commit, err = salvage.Resolve(ctx, repo, a.task.Work.Saved); err != nil {
 		return err
 	}
 	if a.saved, err = salvage.Read(ctx, repo, a.last.Commit); err != nil {

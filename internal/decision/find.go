@@ -8,6 +8,7 @@ import (
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/home"
 	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/worktree"
@@ -33,7 +34,7 @@ func Find(ctx context.Context, h *home.Home, id task.DecisionID) (*record.Decisi
 		}
 	}
 	for _, repo := range repos {
-		commit, err := repo.Resolve(ctx, string(q.Ref))
+		commit, err := salvage.Resolve(ctx, repo, q.Ref)
 		if err != nil || commit == q.Commit {
 			q.Repo = repo
 			return q, err

@@ -64,7 +64,11 @@ func (d Handler) Restore(ctx context.Context, saved salvage.Saved) (Done, error)
 		if len(overtaken) > 0 {
 			done.Message += "; other commits have changed " + text.Names(overtaken) + ", and the saved version lacks that: see git diff HEAD"
 		}
-		lacking, err := saved.Repo.Commits(ctx, git.Range{Tips: append(manifest.Loose, manifest.Head), Not: []git.OID{now.Head}})
+		view, err := salvage.View(ctx, saved.Repo)
+		if err != nil {
+			return Done{}, err
+		}
+		lacking, err := view.Commits(ctx, git.Range{Tips: append(manifest.Loose, manifest.Head), Not: []git.OID{now.Head}})
 		if err != nil {
 			return Done{}, err
 		}

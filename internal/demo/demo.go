@@ -78,7 +78,7 @@ func New(ctx context.Context) (*Stage, error) {
 
 func (s *Stage) populate(ctx context.Context, root string) error {
 	if err := errors.Join(
-		os.Setenv("HOME", root), os.Setenv("XDG_CONFIG_HOME", root),
+		os.Setenv("HOME", root), os.Setenv("XDG_CONFIG_HOME", root), os.Setenv("XDG_STATE_HOME", root),
 		os.Setenv("GIT_CONFIG_GLOBAL", os.DevNull), os.Setenv("GIT_CONFIG_NOSYSTEM", "1"),
 		os.WriteFile(filepath.Join(root, "scripted-agent.sh"), agentScript, 0o600),
 		os.WriteFile(filepath.Join(root, "scripted-reviewer.sh"), reviewerScript, 0o600),

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/userdir"
 	"github.com/belay-run/belay/internal/work"
 )
 
@@ -85,7 +87,7 @@ func saveKilled(ctx context.Context, h *home.Home, row *store.Attempt) (bool, er
 		return false, nil
 	}
 	ref := salvage.Checkpoints + git.Ref(row.Key()+"/"+pipeline.AfterKill)
-	if taken, err := row.Starts[0].Repo.Resolve(ctx, string(ref)); taken != "" || err != nil {
+	if taken, err := salvage.Resolve(ctx, row.Starts[0].Repo, ref); taken != "" || err != nil {
 		return false, err
 	}
 	settings, err := h.Config(ctx)
@@ -109,6 +111,8 @@ func beganIn(row *store.Attempt, h *home.Home) statedir.Dir {
 	root := row.Baseline.Dir
 	if end := strings.LastIndex(root, "/"+scan.StateDir+"/worktrees/"); end >= 0 {
 		root = root[:end]
+	} else if owner := userdir.Owner(filepath.Dir(row.Baseline.Top)); owner != "" {
+		root = owner
 	}
 	if git.SameDir(root, h.Dir.Root) {
 		return h.Dir

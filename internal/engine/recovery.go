@@ -20,6 +20,7 @@ import (
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/vault"
 )
 
 const (
@@ -139,9 +140,14 @@ func checkLocks(ctx context.Context, checkout *git.Repo) (*task.Pause, error) {
 	if checkout == nil {
 		return nil, nil
 	}
+	if v := vault.Existing(checkout); v != nil {
+		if err := v.ClearLocks(0); err != nil {
+			return nil, err
+		}
+	}
 	deadline := time.Now().Add(lockTimeout)
 	for {
-		locks, err := checkout.ClearOwnLocks()
+		locks, err := checkout.Locks()
 		if err != nil || len(locks) == 0 {
 			return nil, err
 		}

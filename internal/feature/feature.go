@@ -34,8 +34,10 @@ type Feature struct {
 	Branch      string `json:"branch"`
 	Base        string `json:"base"`
 	PullRequest string `json:"pull_request"`
-	// Worktree holds Path, which lies deeper if the project is in a subdirectory.
+	// Worktree is where Link leads. Root is the real path of Path, and lies deeper if the project is in a subdirectory.
+	Link     string `json:"-"`
 	Worktree string `json:"-"`
+	Root     string `json:"-"`
 	// From is Base as it was given, which may be a remote's branch.
 	From git.Ref `json:"-"`
 }
@@ -53,8 +55,12 @@ func Locate(ctx context.Context, dir statedir.Dir, name string) (f Feature, chec
 		return f, nil, fault.Usage.Errorf("a feature's name needs a letter from a to z or a digit, for its branch")
 	}
 	prefix, err := checkout.Prefix(family.Root)
-	f.Branch, f.Worktree = "belay/feature/"+f.Slug, filepath.Join(family.Features(), f.Slug)
-	f.Path = filepath.Join(f.Worktree, prefix)
+	if err != nil {
+		return f, nil, err
+	}
+	f.Branch, f.Link = "belay/feature/"+f.Slug, filepath.Join(family.Features(), f.Slug)
+	f.Worktree, err = findWorktree(family, checkout, f.Slug)
+	f.Root, f.Path = filepath.Join(f.Worktree, prefix), filepath.Join(f.Link, prefix)
 	return f, checkout, err
 }
 
@@ -67,10 +73,10 @@ func Visit(ctx context.Context, dir statedir.Dir, name string, visit Visitor) (e
 	if err != nil {
 		return err
 	}
-	if _, err := os.Stat(f.Worktree); err != nil {
+	if _, err := os.Stat(f.Link); err != nil {
 		return fault.NotFound.Errorf("the project has no feature called %q; see them with: belay feature list", name)
 	}
-	own := statedir.Dir{Root: f.Path}
+	own := statedir.Dir{Root: f.Root}
 	if _, err := os.Stat(own.Store()); errors.Is(err, fs.ErrNotExist) {
 		return visit(f, nil)
 	}
@@ -101,12 +107,16 @@ func In(ctx context.Context, dir statedir.Dir, name string, visit Visitor) error
 
 // Each is [Visit] for every feature of the project.
 func Each(ctx context.Context, dir statedir.Dir, visit Visitor) error {
-	entries, err := os.ReadDir(statedir.Dir{Root: dir.Family()}.Features())
+	family := statedir.Dir{Root: dir.Family()}
+	if err := relinkAll(ctx, family); err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(family.Features())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	for _, entry := range entries {
-		if entry.IsDir() && entry.Name() == slug(entry.Name()) {
+		if info, err := os.Stat(filepath.Join(family.Features(), entry.Name())); err == nil && info.IsDir() && entry.Name() == slug(entry.Name()) {
 			if err := Visit(ctx, dir, entry.Name(), visit); err != nil {
 				return err
 			}

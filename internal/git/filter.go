@@ -13,11 +13,11 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// Filtered converts edits, whose blobs hold raw file content, to what git add would store on top of base.
+// Filtered converts edits, whose blobs are in from and hold raw file content, to what git add would store on top of base.
 // It uses the attributes of the resulting tree, not of the checkout, but a file keeps an encrypting filter
 // that only base gives it. Any filter that fails is an error, even one that is not required.
-func (r *Repo) Filtered(ctx context.Context, base OID, edits []Edit) ([]Edit, error) {
-	filtered, err := r.added(ctx, base, edits)
+func (r *Repo) Filtered(ctx context.Context, from *Repo, base OID, edits []Edit) ([]Edit, error) {
+	filtered, err := r.added(ctx, from, base, edits)
 	changesAttributes := func(edit Edit) bool { return filepath.Base(string(edit.Path)) == ".gitattributes" }
 	if err != nil || !slices.ContainsFunc(edits, changesAttributes) {
 		return filtered, err
@@ -37,7 +37,7 @@ func (r *Repo) Filtered(ctx context.Context, base OID, edits []Edit) ([]Edit, er
 		return nil, err
 	}
 	again := slices.DeleteFunc(slices.Clone(edits), func(edit Edit) bool { return !slices.Contains(exposed, edit.Path) })
-	concealed, err := r.added(ctx, base, again)
+	concealed, err := r.added(ctx, from, base, again)
 	for _, edit := range concealed {
 		filtered[slices.IndexFunc(filtered, func(other Edit) bool { return other.Path == edit.Path })] = edit
 	}
@@ -45,7 +45,7 @@ func (r *Repo) Filtered(ctx context.Context, base OID, edits []Edit) ([]Edit, er
 }
 
 // added returns edits as git add would store them on top of base.
-func (r *Repo) added(ctx context.Context, base OID, edits []Edit) (filtered []Edit, err error) {
+func (r *Repo) added(ctx context.Context, from *Repo, base OID, edits []Edit) (filtered []Edit, err error) {
 	config, err := r.Config(ctx)
 	if err != nil {
 		return nil, err
@@ -53,7 +53,7 @@ func (r *Repo) added(ctx context.Context, base OID, edits []Edit) (filtered []Ed
 	var stored map[text.Raw]Object
 	err = withTempDir(func(dir string) error {
 		tree := filepath.Join(dir, "tree")
-		files, err := r.writeFiles(ctx, tree, edits)
+		files, err := from.writeFiles(ctx, tree, edits)
 		if err != nil || len(files) == 0 {
 			return err
 		}

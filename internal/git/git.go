@@ -81,7 +81,9 @@ type call struct {
 	namedHooks []string
 	// writesFiles says that the working tree is half changed until the command ends.
 	writesFiles bool
-	timeout     time.Duration
+	// filtersOff says that the filters which a task has changed are switched off.
+	filtersOff bool
+	timeout    time.Duration
 }
 
 func command(args ...string) call { return call{args: args} }

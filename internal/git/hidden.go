@@ -13,17 +13,22 @@ import (
 // seeOutsideSparse has git look at a file that is on disk although a sparse checkout leaves it out.
 const seeOutsideSparse = "sparse.expectFilesOutsideOfPatterns=false"
 
-// Flagged lists the paths whose assume-unchanged or skip-worktree bit hides
-// their edits from git status. A sparse checkout's own bits hide nothing.
-func (r *Repo) Flagged(ctx context.Context, sparse bool) ([]text.Raw, error) {
+// Flags are the bits of an index entry that hide its edits from git status.
+type Flags struct {
+	AssumeUnchanged bool `json:"assume_unchanged,omitempty"`
+	SkipWorktree    bool `json:"skip_worktree,omitempty"`
+}
+
+// Flagged returns the paths that have flags. A sparse checkout's own bits hide nothing, and do not count.
+func (r *Repo) Flagged(ctx context.Context, sparse bool) (map[text.Raw]Flags, error) {
 	out, err := r.output(ctx, command("ls-files", "-v", "-z", "--sparse").withConfig(seeOutsideSparse))
-	var paths []text.Raw
+	flagged := map[text.Raw]Flags{}
 	for record := range strings.SplitSeq(out, "\x00") {
 		if len(record) > 2 && (record[0] == 'h' || !sparse && (record[0] == 'S' || record[0] == 's')) {
-			paths = append(paths, text.Raw(strings.Clone(record[2:])))
+			flagged[text.Raw(strings.Clone(record[2:]))] = Flags{AssumeUnchanged: record[0] != 'S', SkipWorktree: record[0] != 'h'}
 		}
 	}
-	return paths, err
+	return flagged, err
 }
 
 // unflaggedIndex copies the index into dir, clears the flags of paths there,

@@ -63,7 +63,7 @@ func (c call) hooksOff() bool { return !c.asUser || c.noHooks }
 // withoutNamedHooks switches off the hooks that git's settings define, which
 // core.hooksPath does not stop. Git 2.54 can only disable them one name at a time.
 func (r *Repo) withoutNamedHooks(ctx context.Context, c call) (call, error) {
-	if !c.hooksOff() || slices.Contains(hookless, c.args[0]) {
+	if r.Private || !c.hooksOff() || slices.Contains(hookless, c.args[0]) {
 		return c, nil
 	}
 	config, err := r.Config(ctx)

@@ -87,6 +87,9 @@ func (im *Importer) Blob(content io.Reader, size int64) (OID, error) {
 	return OID(hex.EncodeToString(name.Sum(nil))), err
 }
 
+// SetRef points ref at a commit, once all of the objects are stored.
+func (im *Importer) SetRef(ref Ref, commit Parent) { im.printf("reset %s\nfrom %s\n\n", ref, commit) }
+
 // Commit makes a commit whose tree is that of from, which becomes its first
 // parent, with edits applied. An empty from is the empty tree.
 func (im *Importer) Commit(message string, from Parent, edits []Edit, otherParents ...Parent) Parent {

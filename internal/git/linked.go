@@ -7,10 +7,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
 
 	"github.com/belay-run/belay/internal/text"
 )
@@ -108,6 +110,9 @@ func checkout(args ...string) call {
 
 // Fill writes the files of a worktree that was just added.
 func (r *Repo) Fill(ctx context.Context) error {
+	if err := r.shareKeys(ctx); err != nil {
+		return err
+	}
 	return r.run(ctx, checkout("read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"))
 }
 
@@ -161,6 +166,15 @@ func (r *Repo) Matching(ctx context.Context, file string) ([]text.Raw, error) {
 
 // LinkedWorktrees lists where the repository's linked worktrees are, without starting git.
 func (r *Repo) LinkedWorktrees() (tops []text.Raw, err error) {
+	linked, err := r.Linked()
+	for _, worktree := range linked {
+		tops = append(tops, worktree.Top)
+	}
+	return tops, err
+}
+
+// Linked returns the linked worktrees that the repository has on record. Their directories need not exist.
+func (r *Repo) Linked() (linked []*Repo, err error) {
 	entries, err := os.ReadDir(r.shared("worktrees"))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -169,14 +183,85 @@ func (r *Repo) LinkedWorktrees() (tops []text.Raw, err error) {
 		dir := r.shared("worktrees/" + entry.Name())
 		// An entry that is being made or removed has no such file, and git skips it too.
 		if link, err := os.ReadFile(filepath.Join(dir, "gitdir")); err == nil {
-			tops = append(tops, text.Raw(filepath.Dir(absFrom(dir+"/", strings.TrimSuffix(string(link), "\n")))))
+			top := filepath.Dir(absFrom(dir+"/", strings.TrimSuffix(string(link), "\n")))
+			linked = append(linked, r.WorktreeNamed(text.Raw(entry.Name()), text.Raw(top)))
 		}
 	}
-	return tops, err
+	return linked, err
+}
+
+// WorktreeName is the name of a linked worktree's entry in the repository, or "" for the main one.
+func (r *Repo) WorktreeName() text.Raw {
+	if r.GitDir == r.CommonDir {
+		return ""
+	}
+	return text.Raw(filepath.Base(string(r.GitDir)))
+}
+
+// WorktreeNamed is the repository's working tree with that name and top.
+func (r *Repo) WorktreeNamed(name, top text.Raw) *Repo {
+	worktree := &Repo{Top: top, GitDir: r.CommonDir, CommonDir: r.CommonDir, SHA256: r.SHA256}
+	if name != "" {
+		worktree.GitDir = text.Raw(r.shared("worktrees/" + string(name)))
+	}
+	return worktree
+}
+
+// Connect writes the .git file that leads from a working tree to a git directory which lies elsewhere.
+func (r *Repo) Connect() error {
+	if string(r.GitDir) == r.Path(".git") {
+		return nil
+	}
+	return renameio.WriteFile(r.Path(".git"), []byte("gitdir: "+r.GitDir+"\n"), 0o666)
+}
+
+// Register writes the files by which git knows a working tree, and leaves its HEAD on no branch.
+func (r *Repo) Register() error {
+	dirs := []string{string(r.Top), r.private("refs")}
+	if exists(r.shared("reftable")) {
+		dirs = append(dirs, r.private("reftable"))
+	}
+	for _, dir := range dirs {
+		if err := os.MkdirAll(dir, 0o777); err != nil {
+			return err
+		}
+	}
+	files := map[string]string{"HEAD": "ref: refs/heads/unborn"}
+	if exists(r.shared("reftable")) {
+		files["HEAD"] = "ref: refs/heads/.invalid"
+	}
+	if r.GitDir != r.CommonDir {
+		files["commondir"], files["gitdir"] = "../..", r.Path(".git")
+	}
+	for name, line := range files {
+		if err := os.WriteFile(r.private(name), []byte(line+"\n"), 0o666); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // LockedByBelay reports whether this is a worktree that belay has locked for a task or a feature.
 func (r *Repo) LockedByBelay() bool {
 	reason, _ := os.ReadFile(r.private("locked")) // Most are not locked.
 	return strings.HasPrefix(string(reason), "belay: ")
+}
+
+// gitsOwn matches the names that git and belay use in a git directory.
+var gitsOwn = text.Pattern(`^([A-Z_]+|objects|refs|reftable|logs|hooks|info|branches|remotes|modules|worktrees|lfs|rr-cache|common|description|` +
+	`config.*|index|packed-refs|shallow|sequencer|rebase-.*|sharedindex\..*|gc\..*|fsmonitor.*|belay.*|tmp_.*|.*\.lock)$`)
+
+// shareKeys links into a worktree's own git directory what other programs keep in the repository's. Git-crypt looks for its key there.
+func (r *Repo) shareKeys(ctx context.Context) error {
+	config, err := r.Config(ctx)
+	if err != nil || !slices.ContainsFunc(config.Subsections("filter"), func(name string) bool { return name != "lfs" }) {
+		return err
+	}
+	entries, err := os.ReadDir(string(r.CommonDir))
+	for _, entry := range entries {
+		if name := entry.Name(); !gitsOwn().MatchString(name) && !exists(r.private(name)) {
+			err = errors.Join(err, os.Symlink("../../"+name, r.private(name)))
+		}
+	}
+	return err
 }

@@ -26,15 +26,14 @@ func (r *Repo) namingLock(err error) error {
 	return fmt.Errorf("%w; if no git is running, remove its lock with: rm %s", err, text.ShellWord(lock))
 }
 
-// ClearOwnLocks removes the lock files under Namespace, and returns the other
-// lock files that would stop a commit. Call it only when no belay is writing.
-func (r *Repo) ClearOwnLocks() (others []string, err error) {
+// Locks returns the lock files that would stop a commit.
+func (r *Repo) Locks() (locks []string, err error) {
 	for _, path := range []string{
 		r.private("index.lock"), r.private("HEAD.lock"), r.shared("packed-refs.lock"), r.shared("config.lock"),
 		r.private(reftableLock), r.shared(reftableLock),
 	} {
-		if _, err := os.Lstat(path); err == nil && !slices.Contains(others, path) {
-			others = append(others, path)
+		if _, err := os.Lstat(path); err == nil && !slices.Contains(locks, path) {
+			locks = append(locks, path)
 		}
 	}
 	err = filepath.WalkDir(r.shared("refs"), func(path string, entry fs.DirEntry, err error) error {
@@ -43,11 +42,9 @@ func (r *Repo) ClearOwnLocks() (others []string, err error) {
 			return nil
 		case err != nil || entry.IsDir() || !strings.HasSuffix(path, ".lock"):
 			return err
-		case strings.HasPrefix(path, r.shared(string(Namespace))+"/"):
-			return os.Remove(path)
 		}
-		others = append(others, path)
+		locks = append(locks, path)
 		return nil
 	})
-	return others, err
+	return locks, err
 }

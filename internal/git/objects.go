@@ -9,7 +9,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -18,15 +21,34 @@ import (
 
 // Tree lists every file of a commit. An empty OID has none.
 func (r *Repo) Tree(ctx context.Context, commit OID) (map[text.Raw]Object, error) {
-	out, err := r.outputUpTo(ctx, 16*maxOutput, command("ls-tree", "-r", "-z", "--full-tree", r.orEmptyTree(commit)))
 	tree := map[text.Raw]Object{}
+	return tree, r.listTree(ctx, commit, nil, tree)
+}
+
+// FilesAt returns what a commit has at the given paths, and maybe at others.
+func (r *Repo) FilesAt(ctx context.Context, commit OID, paths []text.Raw) (map[text.Raw]Object, error) {
+	if len(paths) > 10*maxPathArguments {
+		return r.Tree(ctx, commit)
+	}
+	tree := map[text.Raw]Object{}
+	for some := range slices.Chunk(paths, maxPathArguments) {
+		if err := r.listTree(ctx, commit, some, tree); err != nil {
+			return nil, err
+		}
+	}
+	return tree, nil
+}
+
+func (r *Repo) listTree(ctx context.Context, commit OID, only []text.Raw, tree map[text.Raw]Object) error {
+	args := append([]string{"ls-tree", "-r", "-z", "--full-tree", r.orEmptyTree(commit), "--"}, text.Convert[string](only)...)
+	out, err := r.outputUpTo(ctx, 16*maxOutput, command(args...))
 	for _, record := range records(out, "\x00") {
 		about, path, _ := strings.Cut(record, "\t")
 		if f := strings.Fields(about); len(f) == 3 {
 			tree[text.Raw(path)] = object(f[0], f[2])
 		}
 	}
-	return tree, err
+	return err
 }
 
 // EachObject passes the content of each named object to read, in order.
@@ -93,8 +115,15 @@ func (r *Repo) Existing(ctx context.Context, names []OID) ([]OID, error) {
 
 // CanLend reports whether to can fetch the whole history of r: both have one object format, and r is neither shallow nor partial.
 func (r *Repo) CanLend(to *Repo) bool {
-	promised, _ := filepath.Glob(r.shared("objects/pack/*.promisor")) // Fails only for a path that reads as a bad pattern.
-	return r.SHA256 == to.SHA256 && !exists(r.shared("shallow")) && len(promised) == 0
+	return r.SHA256 == to.SHA256 && !exists(r.shared("shallow")) && !r.Partial()
+}
+
+// Partial reports whether the repository's history may lack files that only its remote has.
+func (r *Repo) Partial() bool {
+	return slices.ContainsFunc(append(Alternates(r.Objects()), r.Objects()), func(objects string) bool {
+		promised, _ := fs.Glob(os.DirFS(objects), "pack/*.promisor") // The pattern is valid.
+		return len(promised) > 0
+	})
 }
 
 // Shallow lists the commits whose parents a shallow clone lacks.
@@ -128,21 +157,6 @@ func (r *Repo) Borrow(ctx context.Context, from *Repo, commit OID) error {
 	return r.run(ctx, c.withConfig(durable...))
 }
 
-// WritePack writes a pack of what commit has and the repository's remotes lack.
-func (r *Repo) WritePack(ctx context.Context, w io.Writer, commit OID) error {
-	remotes, err := r.Refs(ctx, "refs/remotes/")
-	if err != nil {
-		return err
-	}
-	revs := string(commit) + "\n"
-	for _, tip := range remotes {
-		revs += "^" + string(tip.OID) + "\n"
-	}
-	c := command("pack-objects", "--quiet", "--revs", "--stdout").input(revs)
-	c.stdout = w
-	return r.run(ctx, c)
-}
-
 // ReadPack stores the objects of a pack.
 func (r *Repo) ReadPack(ctx context.Context, pack io.Reader) error {
 	c := command("index-pack", "--stdin").withTimeout(longTimeout)
@@ -169,4 +183,69 @@ func (r *Repo) MergeText(ctx context.Context, ours, base, theirs string) (merged
 		return err
 	})
 	return merged, ok, err
+}
+
+// Peel returns the commits that the named objects lead to, without repeats. One that is missing or leads to none is left out.
+func (r *Repo) Peel(ctx context.Context, names []OID) ([]OID, error) {
+	var revs []OID
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		if name != "" {
+			revs = append(revs, name+"^{commit}")
+		}
+	}
+	commits, err := r.Existing(ctx, revs)
+	return slices.Compact(slices.Sorted(slices.Values(commits))), err
+}
+
+// Whole reports whether the repository has every object that tips reach.
+func (r *Repo) Whole(ctx context.Context, tips []OID) (bool, error) {
+	c := command("rev-list", "--objects", "--quiet", "--missing=allow-promisor", "--stdin").input(joined(tips, "\n"))
+	err := r.run(ctx, c.withTimeout(longTimeout))
+	if exitedWith(err, 128) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// CollectGarbage packs the repository, and deletes the objects that no ref reaches and that are older than before.
+// It copies nothing from an alternate.
+func (r *Repo) CollectGarbage(ctx context.Context, before time.Time) error {
+	c := command("gc", "--quiet", "--prune="+before.Format(time.RFC3339)).withConfig("gc.writeCommitGraph=false", "repack.writeBitmaps=false")
+	if r.Partial() {
+		c = c.withConfig("remote.origin.promisor=true")
+	}
+	return r.run(ctx, c.withTimeout(longTimeout))
+}
+
+// DiskUsage is the room that the objects take which tips reach and not does not.
+func (r *Repo) DiskUsage(ctx context.Context, tips, not []OID) (int64, error) {
+	c, ok := Range{Tips: tips, Not: not}.call("rev-list", "--objects", "--disk-usage", "--missing=allow-any")
+	if !ok {
+		return 0, nil
+	}
+	out, err := r.line(ctx, c.withTimeout(longTimeout))
+	if err != nil {
+		return 0, err
+	}
+	return strconv.ParseInt(out, 10, 64)
+}
+
+// LacksParent reports whether the repository has a commit and not all of its parents. It looks past the end of a shallow history.
+func (r *Repo) LacksParent(ctx context.Context, commit OID) (bool, error) {
+	if found, err := r.Existing(ctx, []OID{commit}); err != nil || len(found) == 0 {
+		return false, err
+	}
+	content, err := r.Content(ctx, "commit", string(commit))
+	if err != nil {
+		return false, err
+	}
+	var parents []OID
+	header, _, _ := strings.Cut(content, "\n\n")
+	for line := range strings.Lines(header) {
+		if parent, ok := strings.CutPrefix(line, "parent "); ok {
+			parents = append(parents, OID(strings.TrimSpace(parent)))
+		}
+	}
+	found, err := r.Existing(ctx, parents)
+	return len(found) < len(parents), err
 }

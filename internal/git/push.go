@@ -86,8 +86,11 @@ func (r *Repo) Push(ctx context.Context, p Push) error {
 	}
 	// Replace refs and grafts must not change what is sent after it was reviewed.
 	c = c.withConfig("core.useReplaceRefs=false").withEnv("GIT_GRAFT_FILE=").withTimeout(longTimeout)
-	if ctx.Value(hooksKey{}) != nil {
-		c.noHooks = true
+	c.noHooks = ctx.Value(hooksKey{}) != nil
+	if err := r.CheckSeen(ctx, c.runs()); err != nil {
+		return err
+	}
+	if c.noHooks {
 		if err := r.uploadLFS(ctx, p, c); err != nil {
 			return err
 		}

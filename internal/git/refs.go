@@ -134,16 +134,6 @@ func (r *Repo) Describe(ctx context.Context, prefixes ...Ref) ([]Described, erro
 	return refs, err
 }
 
-// Weight is the disk space that only the refs under prefix keep in use.
-func (r *Repo) Weight(ctx context.Context, prefix Ref) (uint64, error) {
-	out, err := r.line(ctx, command("rev-list", "--objects", "--disk-usage", "--missing=allow-any", "--glob="+string(prefix)+"*",
-		"--not", "--branches", "--tags", "--exclude=*/belay/recovered/*", "--remotes"))
-	if err != nil {
-		return 0, err
-	}
-	return strconv.ParseUint(out, 10, 64)
-}
-
 // CommitRefs lists the branches and tags, each with the commit that it leads to.
 func (r *Repo) CommitRefs(ctx context.Context) ([]Tip, error) {
 	out, err := r.output(ctx, command("for-each-ref",
@@ -173,4 +163,50 @@ func (r *Repo) IdleBranches(ctx context.Context, since time.Time) (tips []Tip, e
 		}
 	}
 	return tips, err
+}
+
+// AllRefs returns every ref: the ordinary ones with their objects, and the symbolic ones with their targets.
+func (r *Repo) AllRefs(ctx context.Context) (refs map[Ref]OID, symbolic map[Ref]Ref, err error) {
+	out, err := r.output(ctx, command("for-each-ref", "--format=%(objectname) %(refname) %(symref)"))
+	refs, symbolic = map[Ref]OID{}, map[Ref]Ref{}
+	for _, line := range records(out, "\n") {
+		switch f := refFields(line); len(f) {
+		case 2:
+			refs[Ref(f[1])] = OID(f[0])
+		case 3:
+			symbolic[Ref(f[1])] = Ref(f[2])
+		}
+	}
+	return refs, symbolic, err
+}
+
+// RefMove takes a ref from one object to another. An empty OID is no ref.
+type RefMove struct {
+	Ref  Ref `json:"ref"`
+	From OID `json:"from"`
+	To   OID `json:"to"`
+}
+
+// MoveRefs makes all of the moves, or none if a ref is not at its From. why goes into the reflogs.
+func (r *Repo) MoveRefs(ctx context.Context, moves []RefMove, why string) error {
+	if len(moves) == 0 {
+		return nil
+	}
+	var lines strings.Builder
+	for _, move := range moves {
+		fmt.Fprintf(&lines, "update %s\x00%s\x00%s\x00", move.Ref, cmp.Or(move.To, r.zero()), cmp.Or(move.From, r.zero()))
+	}
+	c := command("update-ref", "--no-deref", "-m", why, "-z", "--stdin").withConfig(durable...)
+	return r.namingLock(r.whenFree(ctx, c, lines.String()))
+}
+
+// PointRef makes ref a symbolic one that leads to target.
+func (r *Repo) PointRef(ctx context.Context, ref, target Ref) error {
+	return r.run(ctx, command("symbolic-ref", "--", string(ref), string(target)))
+}
+
+// LastMessage returns what the newest entry in a ref's reflog says. It reports false if there is none.
+func (r *Repo) LastMessage(ctx context.Context, ref Ref) (message string, logged bool, err error) {
+	out, err := r.output(ctx, command("log", "--walk-reflogs", "--max-count=1", "--format=%gs", "--ignore-missing", string(ref), "--"))
+	return strings.TrimSuffix(out, "\n"), out != "", err
 }

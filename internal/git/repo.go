@@ -26,6 +26,10 @@ type Repo struct {
 	CommonDir text.Raw `json:"common_dir"`
 	// SHA256 tells the object format.
 	SHA256 bool `json:"sha256,omitempty"`
+	// Alternate, if set, is another object directory that commands read too. Git skips writing an object that it finds there.
+	Alternate text.Raw `json:"-"`
+	// Private marks a bare repository of belay's own, in which none of the user's settings apply.
+	Private bool `json:"-"`
 }
 
 // Open finds the working tree that contains dir.
@@ -113,7 +117,23 @@ func (r *Repo) private(name string) string { return filepath.Join(string(r.GitDi
 func (r *Repo) shared(name string) string  { return filepath.Join(string(r.CommonDir), name) }
 
 func (r *Repo) location() []string {
+	if r.Private {
+		return []string{"--git-dir=" + string(r.GitDir)}
+	}
 	return []string{"--git-dir=" + string(r.GitDir), "--work-tree=" + string(r.Top)}
+}
+
+// within adds the variables that every command in the repository has. The command's own take precedence.
+func (r *Repo) within(c call) call {
+	var env []string
+	if r.Alternate != "" {
+		env = append(env, "GIT_ALTERNATE_OBJECT_DIRECTORIES="+quote(r.Alternate))
+	}
+	if r.Private {
+		env = append(env, "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1")
+	}
+	c.env = append(env, c.env...)
+	return c
 }
 
 func (r *Repo) run(ctx context.Context, c call) error {
@@ -121,7 +141,10 @@ func (r *Repo) run(ctx context.Context, c call) error {
 	if err != nil {
 		return err
 	}
-	return c.run(ctx, string(r.Top), r.location()...)
+	if err := r.CheckSeen(ctx, c.runs()); err != nil {
+		return err
+	}
+	return r.within(c).run(ctx, string(r.Top), r.location()...)
 }
 
 func (r *Repo) output(ctx context.Context, c call) (string, error) {
@@ -134,7 +157,10 @@ func (r *Repo) output(ctx context.Context, c call) (string, error) {
 
 // outputUpTo reads at most limit bytes of output. Unlike output, it does not look for named hooks to switch off.
 func (r *Repo) outputUpTo(ctx context.Context, limit int, c call) (string, error) {
-	return c.output(ctx, limit, string(r.Top), r.location()...)
+	if err := r.CheckSeen(ctx, c.runs()); err != nil {
+		return "", err
+	}
+	return r.within(c).output(ctx, limit, string(r.Top), r.location()...)
 }
 
 func (r *Repo) line(ctx context.Context, c call) (string, error) {
@@ -170,3 +196,15 @@ func (r *Repo) orEmptyTree(commit OID) string {
 		return "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 	}
 }
+
+// Main returns the repository's main working tree. If that is bare or cannot be told, it returns r.
+func (r *Repo) Main() *Repo {
+	top, usual := strings.CutSuffix(string(r.CommonDir), "/.git")
+	if r.GitDir == r.CommonDir || !usual {
+		return r
+	}
+	return &Repo{Top: text.Raw(top), GitDir: r.CommonDir, CommonDir: r.CommonDir, SHA256: r.SHA256}
+}
+
+// OwnFile is the path of something that belay keeps in git's directory, where no clean reaches it.
+func (r *Repo) OwnFile(name string) string { return r.shared("belay/" + name) }

@@ -74,6 +74,7 @@ func (r *Repo) Status(ctx context.Context, config Config, unflag []text.Raw) (St
 func (r *Repo) status(ctx context.Context, config Config, unflag []text.Raw) (status Status, err error) {
 	c := command("status", "--porcelain=v2", "-z", "--untracked-files=all", "--ignored=matching", "--no-renames",
 		"--ignore-submodules=none", "--branch", "--no-ahead-behind", "--show-stash").withConfig(seeOutsideSparse)
+	c.filtersOff = len(config) > 0
 	var stderr strings.Builder
 	c.stderr = &stderr
 	err = withTempDir(func(dir string) error {

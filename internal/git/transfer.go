@@ -29,7 +29,11 @@ func packing(tips, not []OID, args ...string) call {
 
 // storingIn returns the variables that make git write new objects to another directory, and still read the repository's.
 func (r *Repo) storingIn(objects string) []string {
-	return []string{"GIT_OBJECT_DIRECTORY=" + objects, "GIT_ALTERNATE_OBJECT_DIRECTORIES=" + quote(text.Raw(r.Objects()))}
+	readable := quote(text.Raw(r.Objects()))
+	if r.Alternate != "" {
+		readable += ":" + quote(r.Alternate)
+	}
+	return []string{"GIT_OBJECT_DIRECTORY=" + objects, "GIT_ALTERNATE_OBJECT_DIRECTORIES=" + readable}
 }
 
 // Objects is the repository's object directory.
@@ -43,6 +47,23 @@ func (r *Repo) Export(ctx context.Context, objects string, tips, not []OID) erro
 	}
 	c := packing(tips, not, "--non-empty", filepath.Join(objects, "pack", "pack"))
 	return r.run(ctx, c.withEnv(r.storingIn(objects)...).withConfig("core.fsync=none"))
+}
+
+// CopyTo stores in another repository, on disk for good, the objects that are reachable from tips but not from not.
+func (r *Repo) CopyTo(ctx context.Context, to *Repo, tips, not []OID) error {
+	if err := os.MkdirAll(filepath.Join(to.Objects(), "pack"), 0o777); err != nil {
+		return err
+	}
+	base := filepath.Join(to.Objects(), "pack", "pack")
+	out, err := r.output(ctx, packing(tips, not, "--non-empty", base).withEnv(r.storingIn(to.Objects())...))
+	if err != nil || !r.Partial() {
+		return err
+	}
+	// The mark tells git that the remote has what the pack's commits lack.
+	for _, name := range records(out, "\n") {
+		err = errors.Join(err, os.WriteFile(base+"-"+name+".promisor", nil, 0o666))
+	}
+	return err
 }
 
 // Bundle writes a pack of what tips reach and not does not.
@@ -113,15 +134,33 @@ func objectFormat(sha256 bool) string {
 	return "sha1"
 }
 
-func writeAlternates(objects, lent string) error {
+// AddAlternate lets the repository read another object directory from now on.
+func (r *Repo) AddAlternate(lent string) error {
+	return writeAlternates(r.Objects(), append(Alternates(r.Objects()), lent)...)
+}
+
+// Alternates lists the object directories that an object directory borrows from.
+func Alternates(objects string) (dirs []string) {
+	data, _ := os.ReadFile(filepath.Join(objects, "info", "alternates")) // Most have none.
+	for line := range strings.Lines(string(data)) {
+		if dir := Unquote(strings.TrimSuffix(line, "\n")); dir != "" && dir[0] != '#' {
+			dirs = append(dirs, absFrom(objects+"/", dir))
+		}
+	}
+	return dirs
+}
+
+func writeAlternates(objects string, lent ...string) error {
 	if err := os.MkdirAll(filepath.Join(objects, "info"), 0o777); err != nil {
 		return err
 	}
 	// Git LFS reads no quotes here, so only a path that needs them has them.
-	if strings.Contains(lent, "\n") {
-		lent = quote(text.Raw(lent))
+	for i, dir := range lent {
+		if strings.Contains(dir, "\n") {
+			lent[i] = quote(text.Raw(dir))
+		}
 	}
-	return os.WriteFile(filepath.Join(objects, "info", "alternates"), []byte(lent+"\n"), 0o666)
+	return os.WriteFile(filepath.Join(objects, "info", "alternates"), []byte(joined(lent, "\n")), 0o666)
 }
 
 // StandIn makes dir a bare repository that has just these refs, and reads its objects from lent.
@@ -136,6 +175,30 @@ func StandIn(dir, lent string, sha256 bool, refs []Tip) error {
 		err = errors.Join(err, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o666))
 	}
 	return err
+}
+
+// PrivateAt is the bare repository of belay's own at dir.
+func PrivateAt(dir string, sha256 bool) *Repo {
+	at := text.Raw(dir)
+	return &Repo{Top: at, GitDir: at, CommonDir: at, SHA256: sha256, Private: true}
+}
+
+// WithScratch calls fn with a temporary repository that can read all of r's objects. What fn stores there is deleted afterwards.
+func (r *Repo) WithScratch(fn func(scratch *Repo) error) error {
+	return withTempDir(func(dir string) error {
+		shallow, err := r.Shallow()
+		if err != nil {
+			return err
+		}
+		if err := StandIn(dir, r.Objects(), r.SHA256, nil); err != nil {
+			return err
+		}
+		scratch := PrivateAt(dir, r.SHA256)
+		if err := scratch.SetShallow(shallow); err != nil {
+			return err
+		}
+		return fn(scratch)
+	})
 }
 
 // Configure adds settings to the repository's own file.

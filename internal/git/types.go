@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/internal/git/oid"
+	"github.com/belay-run/belay/internal/text"
 )
 
 // OID is the full name of an object. The empty OID is no object.
@@ -34,6 +35,15 @@ const (
 	Tags     Ref = "refs/tags/"
 	Remotes  Ref = "refs/remotes/"
 )
+
+// StashRef is the ref whose reflog is the list of stashes.
+const StashRef Ref = "refs/stash"
+
+// MarshalText lets a name that is not UTF-8 survive JSON.
+func (r Ref) MarshalText() ([]byte, error) { return text.Raw(r).MarshalText() }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (r *Ref) UnmarshalText(data []byte) error { return (*text.Raw)(r).UnmarshalText(data) }
 
 // BranchRef is the ref of the branch name.
 func BranchRef(name string) Ref { return Ref("refs/heads/" + name) }

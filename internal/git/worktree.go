@@ -4,14 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/belay-run/belay/internal/text"
 )
 
-// The commands in this file overwrite what a user may want back. Only package
-// salvage calls them, once a snapshot is on a ref.
+// The commands in this file overwrite what a user may want back. Call them only once that is saved.
 
 // IndexEntry is what the index should hold at a path: an object, a conflict's
 // stages, or nothing.
@@ -35,7 +35,7 @@ func (r *Repo) SetIndex(ctx context.Context, entries []IndexEntry) error {
 			}
 		}
 	}
-	return r.changeIndex(ctx, command("update-index", "--add", "--replace", "-z", "--index-info"), removals.String()+additions.String())
+	return r.whenFree(ctx, command("update-index", "--add", "--replace", "-z", "--index-info"), removals.String()+additions.String())
 }
 
 // CheckOut writes paths from the index, through the user's filters.
@@ -44,11 +44,11 @@ func (r *Repo) CheckOut(ctx context.Context, paths []text.Raw) error {
 		return nil
 	}
 	c := command("checkout-index", "--force", "--index", "-z", "--stdin").withEnv("GIT_NO_LAZY_FETCH=0")
-	return r.changeIndex(ctx, c, joined(paths, "\x00"))
+	return r.whenFree(ctx, c, joined(paths, "\x00"))
 }
 
-// changeIndex retries c while the index is locked, as by an editor or by the git of a belay that was just killed.
-func (r *Repo) changeIndex(ctx context.Context, c call, input string) error {
+// whenFree retries c while what it changes is locked, as by an editor or by the git of a belay that was just killed.
+func (r *Repo) whenFree(ctx context.Context, c call, input string) error {
 	const timeout = 3 * time.Second
 	for deadline := time.Now().Add(timeout); ; time.Sleep(timeout / 60) {
 		if err := r.run(ctx, c.input(input)); !Busy(err) || time.Now().After(deadline) {
@@ -90,7 +90,7 @@ func (r *Repo) MoveHead(ctx context.Context, branch string, commit OID, why stri
 
 // StoreStash puts a stash on top of the stash list.
 func (r *Repo) StoreStash(ctx context.Context, stash Stash) error {
-	return r.run(ctx, command("update-ref", "--create-reflog", "-m", cmp.Or(stash.Subject, "belay: return"), "refs/stash", string(stash.OID)))
+	return r.run(ctx, command("update-ref", "--create-reflog", "-m", cmp.Or(stash.Subject, "belay: return"), string(StashRef), string(stash.OID)))
 }
 
 // Resets reports whether giving up op moves HEAD and resets tracked files.
@@ -115,4 +115,39 @@ func (r *Repo) GiveUp(ctx context.Context, op Operation) error {
 func (r *Repo) Ignored(ctx context.Context) ([]text.Raw, error) {
 	out, err := r.output(ctx, command("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"))
 	return text.Convert[text.Raw](records(out, "\x00")), err
+}
+
+// ResetIndex makes the index that of commit. It changes no file.
+func (r *Repo) ResetIndex(ctx context.Context, commit OID) error {
+	return r.whenFree(ctx, command("read-tree", "--no-sparse-checkout", r.orEmptyTree(commit)), "")
+}
+
+// Deleted lists the paths that the index has and the disk lacks.
+func (r *Repo) Deleted(ctx context.Context) ([]text.Raw, error) {
+	out, err := r.output(ctx, command("ls-files", "-z", "--deleted"))
+	return slices.Compact(text.Convert[text.Raw](records(out, "\x00"))), err
+}
+
+// SetFlags gives each of paths, which must be in the index, exactly these flags.
+func (r *Repo) SetFlags(ctx context.Context, paths []text.Raw, flags Flags) error {
+	// Given both options at once, git obeys only one.
+	for option, on := range map[string]bool{"assume-unchanged": flags.AssumeUnchanged, "skip-worktree": flags.SkipWorktree} {
+		if !on {
+			option = "no-" + option
+		}
+		if err := r.whenFree(ctx, command("update-index", "--"+option, "-z", "--stdin"), joined(paths, "\x00")); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ApplySparse removes and writes files so that the tree matches its sparse-checkout patterns.
+func (r *Repo) ApplySparse(ctx context.Context) error {
+	return r.run(ctx, checkout("sparse-checkout", "reapply"))
+}
+
+// EndSparse writes the files that a sparse checkout has left out, and switches that off.
+func (r *Repo) EndSparse(ctx context.Context) error {
+	return r.run(ctx, checkout("sparse-checkout", "disable"))
 }

@@ -2,7 +2,6 @@ package home
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -15,6 +14,7 @@ import (
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/userdir"
 	"github.com/belay-run/belay/internal/worktree"
 )
 
@@ -53,13 +53,21 @@ func (h *Home) door(settings *config.Config, scope salvage.Scope, why string, cl
 
 // Pool is the project's task worktrees.
 func (h *Home) Pool(checkout *git.Repo, settings *config.Config) (worktree.Pool, error) {
-	// Several projects may share one root.
-	sum := sha256.Sum256([]byte(h.Dir.Root))
-	name, inside := fmt.Sprintf("%s-%x", filepath.Base(h.Dir.Root), sum[:4]), h.Dir.Path("worktrees")
-	pool := worktree.Pool{Repo: checkout, Root: inside, Former: func(root string) bool { return root == inside || filepath.Base(root) == name }}
-	root := settings.Workspace.Root
+	inside := h.Dir.Path("worktrees")
+	former := func(root string) bool {
+		return root == inside || userdir.Owner(root) == h.Dir.Root || filepath.Base(root) == userdir.NameFor(h.Dir.Root)
+	}
+	root, err := h.poolRoot(checkout, settings.Workspace.Root)
+	if _, none := os.Stat(root); err == nil && none == nil && userdir.Owner(root) == "" {
+		err = userdir.Claim(root, h.Dir.Root)
+	}
+	return worktree.Pool{Repo: checkout, Root: root, Project: h.Dir.Root, Former: former}, err
+}
+
+// poolRoot is the directory of the project's worktrees, where root is the setting workspace.root.
+func (h *Home) poolRoot(checkout *git.Repo, root string) (string, error) {
 	if root == "" {
-		return pool, nil
+		return h.Dir.Worktrees()
 	}
 	if rest, ok := strings.CutPrefix(root, "~/"); ok {
 		root = filepath.Join(os.Getenv("HOME"), rest)
@@ -67,7 +75,7 @@ func (h *Home) Pool(checkout *git.Repo, settings *config.Config) (worktree.Pool,
 		root = filepath.Join(h.Dir.Root, root)
 	}
 	if rel, err := filepath.Rel(string(checkout.Top), root); err == nil && filepath.IsLocal(rel) {
-		return worktree.Pool{}, fault.Usage.Errorf("workspace.root is inside the repository; " +
+		return "", fault.Usage.Errorf("workspace.root is inside the repository; " +
 			"name a directory outside it with: belay config set workspace.root DIR")
 	}
 	err := os.MkdirAll(root, 0o777)
@@ -75,10 +83,10 @@ func (h *Home) Pool(checkout *git.Repo, settings *config.Config) (worktree.Pool,
 		root, err = filepath.EvalSymlinks(root)
 	}
 	if err != nil {
-		return worktree.Pool{}, fault.Usage.Errorf("workspace.root: %w; correct it with: belay config set workspace.root DIR", err)
+		return "", fault.Usage.Errorf("workspace.root: %w; correct it with: belay config set workspace.root DIR", err)
 	}
-	pool.Root = filepath.Join(root, name)
-	return pool, nil
+	// Several projects may share one root.
+	return filepath.Join(root, userdir.NameFor(h.Dir.Root)), nil
 }
 
 // Pushing returns the context to push under. It switches hooks off if a sandbox has worked on the project or is

@@ -109,14 +109,14 @@ func (c *conversation) snapshot(ctx context.Context, request salvage.Request) er
 // prune deletes the snapshots and the records of conversations that are older than salvage.TrashAge.
 func prune(ctx context.Context, repo *git.Repo) error {
 	cutoff := time.Now().Add(-salvage.TrashAge)
-	tips, err := repo.Refs(ctx, salvage.Conversations)
+	tips, err := salvage.Refs(ctx, repo, salvage.Conversations)
 	if err != nil {
 		return err
 	}
-	err = repo.DeleteRefs(ctx, slices.DeleteFunc(tips, func(tip git.Tip) bool {
+	err = salvage.Drop(ctx, repo, slices.DeleteFunc(tips, func(tip git.Tip) bool {
 		taken, err := strconv.ParseInt(path.Base(string(tip.Ref)), 10, 64)
 		return err != nil || time.UnixMicro(taken).After(cutoff)
-	}))
+	})...)
 	dir, dirErr := records()
 	if dirErr != nil {
 		return errors.Join(err, dirErr)

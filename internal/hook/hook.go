@@ -212,5 +212,5 @@ func (c *conversation) lostEdits(ctx context.Context, now *scan.State) (string, 
 	}
 	c.Start = salvage.Snapshot{}
 	return fmt.Sprintf("belay: your uncommitted edits to %s were reverted or overwritten in the last turn; "+
-		"get one back with: git restore --source=%s -- PATH", text.Names(traced.Lost), start.Ref), nil
+		"take the turn back with: belay undo, or get just those with: belay salvage restore %s", text.Names(traced.Lost), start.Ref), nil
 }

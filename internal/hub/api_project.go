@@ -68,7 +68,7 @@ func (h *Hub) addProjectRoutes() {
 				}
 				all = append(all, served{g.key, g.Root(), g.role})
 				for _, f := range features {
-					all = append(all, served{g.key + "/" + f.Slug, f.Path, g.role})
+					all = append(all, served{g.key + "/" + f.Slug, f.Root, g.role})
 				}
 			}
 			return all, nil

@@ -6,8 +6,6 @@ import (
 
 	"github.com/belay-run/belay/internal/access"
 	"github.com/belay-run/belay/internal/app/setup"
-	"github.com/belay-run/belay/internal/fault"
-	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/home"
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/sandbox/backends"
@@ -18,10 +16,6 @@ import (
 // Open opens the project that contains dir, for actor.
 func Open(ctx context.Context, dir string, actor access.Actor) (*Project, error) {
 	state, err := statedir.Find(dir)
-	// A task's worktree may lie outside its project.
-	if own := os.Getenv(work.ProjectVariable); fault.KindOf(err) == fault.Usage && own != "" {
-		state, err = inWorktreeOf(ctx, own, dir, err)
-	}
 	if err != nil {
 		return nil, err
 	}
@@ -52,15 +46,4 @@ func (p *Project) NoticeTask() error {
 		return nil
 	}
 	return os.Setenv(work.ProjectVariable, p.Root())
-}
-
-// inWorktreeOf returns the project at root if dir is in another working tree
-// of its repository, and otherwise the error that it is given.
-func inWorktreeOf(ctx context.Context, root, dir string, otherwise error) (statedir.Dir, error) {
-	own, ownErr := git.Open(ctx, root)
-	here, hereErr := git.Open(ctx, dir)
-	if ownErr != nil || hereErr != nil || own.CommonDir != here.CommonDir || own.Top == here.Top {
-		return statedir.Dir{}, otherwise
-	}
-	return statedir.Find(root)
 }

@@ -93,7 +93,7 @@ func (p *Project) Command() string { return p.base.Home.Dir.Command() }
 // CommandFrom is [Project.Command] for a shell in dir, where a plain belay may mean another project.
 func (p *Project) CommandFrom(dir string) string {
 	if other, err := statedir.Find(dir); err == nil && other != p.base.Home.Dir {
-		return "belay -C " + text.Path(p.base.Home.Dir.Root)
+		return "belay -C " + text.Path(p.base.Home.Dir.Shown())
 	}
 	return p.Command()
 }

@@ -2,6 +2,7 @@ package reproduce
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/sandbox"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/vault"
 )
 
 // side is one state of the project: the start, the original's result or the reproduction's.
@@ -29,12 +31,7 @@ func (r *reproduction) readOriginal(ctx context.Context) (err error) {
 		return undecided("its base or its result is not on record, so there is nothing to compare; " +
 			"if a commit has the work: belay task done " + r.Task.ID.String() + " --commit SHA")
 	}
-	shallow, err := r.Checkout.Shallow()
-	if err != nil {
-		return err
-	}
-	r.scratch, err = git.Borrower(ctx, filepath.Join(r.dir, "scratch"), r.Checkout.Objects(), r.Checkout.SHA256, shallow)
-	if err != nil {
+	if err := r.makeScratch(ctx); err != nil {
 		return err
 	}
 	r.prefix, err = r.Checkout.Prefix(r.Dir.Root)
@@ -47,7 +44,7 @@ func (r *reproduction) readOriginal(ctx context.Context) (err error) {
 		return err
 	}
 	if len(present) < len(needed) {
-		return undecided("the repository no longer has its base, its starting snapshot or its result")
+		return undecided("the vault no longer has its base, its starting snapshot or its result")
 	}
 	if err := r.readStart(ctx); err != nil {
 		return err
@@ -59,6 +56,23 @@ func (r *reproduction) readOriginal(ctx context.Context) (err error) {
 	r.original, err = r.sideOf(ctx, result, was.Uncommitted)
 	r.OriginalTree = r.original.tree
 	return err
+}
+
+// makeScratch makes a repository that can read the project's objects, and those of its vault.
+func (r *reproduction) makeScratch(ctx context.Context) error {
+	v, err := vault.Of(ctx, r.Checkout)
+	if err != nil {
+		return err
+	}
+	shallow, err := r.Checkout.Shallow()
+	if err != nil {
+		return err
+	}
+	r.scratch, err = git.Borrower(ctx, filepath.Join(r.dir, "scratch"), r.Checkout.Objects(), r.Checkout.SHA256, shallow)
+	if err != nil {
+		return err
+	}
+	return errors.Join(r.scratch.AddAlternate(v.Objects()), vault.KeepInside(r.scratch))
 }
 
 // readStart sets r.start. The sandbox gets the history up to the base, and not the user's stashes.

@@ -18,12 +18,17 @@ import (
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/vault"
 )
 
 // tree is a working tree whose state is saved.
 type tree struct {
 	state *scan.State
 	trash Trash
+	// from has the saved objects.
+	from *vault.Vault
+	// alsoSaved are ignored files that the vault has outside the snapshot.
+	alsoSaved map[text.Raw]bool
 	// committed is the tree of HEAD: a clean file is saved by being there.
 	committed map[text.Raw]git.Object
 	// unsaved marks a nested repository that is not in the snapshot, such as an ignored one.
@@ -35,7 +40,7 @@ func (t tree) saved(at text.Raw) bool {
 	if _, dirty := t.entry(at); dirty {
 		return !t.unsaved
 	}
-	return t.committed[at].Mode != ""
+	return t.committed[at].Mode != "" || t.alsoSaved[at]
 }
 
 // steps is a plan sorted by what has to be done.
@@ -57,6 +62,9 @@ func (t tree) apply(ctx context.Context, plan Plan) (err error) {
 	}
 	todo, err := t.sort(plan)
 	if err != nil {
+		return err
+	}
+	if err := t.from.Give(ctx, repo, stagedBlobs(plan, todo.index)...); err != nil {
 		return err
 	}
 	if err := repo.SetIndex(ctx, todo.index); err != nil {
@@ -85,6 +93,18 @@ func (t tree) apply(ctx context.Context, plan Plan) (err error) {
 		}
 	}
 	return repo.IntendToAdd(ctx, todo.intend)
+}
+
+// stagedBlobs lists the blobs that entries name, other than those of the plan's commit. The repository may have lost them.
+func stagedBlobs(plan Plan, entries []git.IndexEntry) (blobs []git.OID) {
+	for _, entry := range entries {
+		for _, staged := range append(entry.Stages[:], entry.Object) {
+			if staged.Mode != git.ModeGitlink && staged != plan.files[entry.Path] {
+				blobs = append(blobs, staged.OID)
+			}
+		}
+	}
+	return blobs
 }
 
 func (t tree) sort(plan Plan) (todo steps, err error) {
@@ -116,6 +136,7 @@ func (t tree) sort(plan Plan) (todo steps, err error) {
 			}
 		case item == nil && held.Mode != "":
 			todo.checkOut = append(todo.checkOut, at)
+		case item != nil && plan.indexOnly[at]:
 		case item == nil || item.File.Kind == scan.Absent:
 			todo.remove = append(todo.remove, at)
 		case item.Nested != nil:
@@ -204,7 +225,7 @@ func (t tree) write(ctx context.Context, items []Item) error {
 	for i, item := range items {
 		blobs[i] = item.Saved.OID
 	}
-	return t.state.Repo.EachObject(ctx, blobs, func(i int, _ int64, content io.Reader) error {
+	return t.from.EachObject(ctx, blobs, func(i int, _ int64, content io.Reader) error {
 		item, full := items[i], t.state.Repo.Path(items[i].Path)
 		if err := t.makeRoom(ctx, item.Path); err != nil {
 			return err

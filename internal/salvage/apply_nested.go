@@ -10,6 +10,7 @@ import (
 
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/vault"
 )
 
 // applyNested restores the nested repository that item describes, HEAD included. It moves none of that repository's branches.
@@ -34,7 +35,8 @@ func (t tree) applyNested(ctx context.Context, item Item) error {
 	if err != nil {
 		return err
 	}
-	if err := (tree{state: now, trash: t.trash.under(at), unsaved: unsaved}).apply(ctx, plan); err != nil {
+	inner := tree{state: now, trash: t.trash.under(at), from: &vault.Vault{Repo: repo, Source: repo}, unsaved: unsaved}
+	if err := inner.apply(ctx, plan); err != nil {
 		return err
 	}
 	if err := restoreRefs(ctx, now, want); err != nil {
@@ -51,7 +53,7 @@ func (t tree) openNested(ctx context.Context, item Item) (*git.Repo, error) {
 		if err != nil {
 			return nil, err
 		}
-		return repo, nested.unpack(ctx, outer, repo)
+		return repo, nested.unpack(ctx, t.from, repo)
 	}
 	if err := t.makeRoom(ctx, at+"/.git"); err != nil {
 		return nil, err
@@ -64,7 +66,7 @@ func (t tree) openNested(ctx context.Context, item Item) (*git.Repo, error) {
 		err = repo.SetShallow(nested.Shallow)
 	}
 	if err == nil {
-		err = nested.unpack(ctx, outer, repo)
+		err = nested.unpack(ctx, t.from, repo)
 	}
 	if err != nil {
 		// The empty repository would stand in the way of a clone.
@@ -73,15 +75,15 @@ func (t tree) openNested(ctx context.Context, item Item) (*git.Repo, error) {
 	return repo, nil
 }
 
-// unpack copies the snapshot's objects from the outer repository.
-func (n *Nested) unpack(ctx context.Context, outer, repo *git.Repo) error {
+// unpack copies the snapshot's objects from where the outer snapshot is.
+func (n *Nested) unpack(ctx context.Context, from *vault.Vault, repo *git.Repo) error {
 	switch {
 	case n.Commit == "":
 		return nil
 	case n.Pack == "":
-		return repo.Borrow(ctx, outer, n.Commit)
+		return from.Give(ctx, repo, n.Commit)
 	}
-	err := outer.EachObject(ctx, []git.OID{n.Pack}, func(_ int, _ int64, pack io.Reader) error { return repo.ReadPack(ctx, pack) })
+	err := from.EachObject(ctx, []git.OID{n.Pack}, func(_ int, _ int64, pack io.Reader) error { return repo.ReadPack(ctx, pack) })
 	if err != nil {
 		return err
 	}

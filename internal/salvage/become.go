@@ -15,6 +15,11 @@ import (
 // its commit: on branch, or detached without one. why goes into the reflog.
 func (o *Opened) Become(ctx context.Context, want Manifest, branch, why string) error {
 	now := o.tree.state
+	if now.Head != want.Head {
+		if err := o.tree.from.Give(ctx, now.Repo, want.Head); err != nil {
+			return err
+		}
+	}
 	if now.Head != want.Head || len(now.Entries)+len(want.Items) > 0 {
 		plan, err := planFor(ctx, now, want, now.Entries)
 		if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/vault"
 )
 
 // Door is the one way to overwrite or remove anything in a working tree.
@@ -28,6 +29,8 @@ type Door struct {
 	On git.Ref
 	// HeadKept says that a ref has the commit of a detached HEAD.
 	HeadKept bool
+	// AlsoSaved are ignored files that the vault has already, so that they need not go to the trash.
+	AlsoSaved map[text.Raw]bool
 	// Record is called with the snapshot, and with what Force gives up, before anything is touched.
 	Record func(saved Snapshot, givenUp []Gap) error
 }
@@ -44,6 +47,10 @@ func (d Door) OpenAll(ctx context.Context) (*Opened, error) {
 }
 
 func (d Door) open(ctx context.Context, touches func(text.Raw) bool) (*Opened, error) {
+	from, err := vault.Of(ctx, d.State.Repo)
+	if err != nil {
+		return nil, fmt.Errorf("nothing was changed, because the work could not be saved first: %w", err)
+	}
 	// Reuse the caller's last snapshot only if it still exists and is complete.
 	if last, err := Read(ctx, d.State.Repo, d.Last.Commit); err != nil || len(last.Missing) > 0 {
 		d.Last = Snapshot{}
@@ -70,7 +77,7 @@ func (d Door) open(ctx context.Context, touches func(text.Raw) bool) (*Opened, e
 		return nil, err
 	}
 	crash.At(crash.DoorOpened)
-	return &Opened{Saved: saved, tree: tree{state: d.State, trash: d.Trash}}, nil
+	return &Opened{Saved: saved, tree: tree{state: d.State, trash: d.Trash, from: from, alsoSaved: d.AlsoSaved}}, nil
 }
 
 // Opened is a working tree that may be changed.

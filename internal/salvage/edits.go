@@ -9,6 +9,7 @@ import (
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/vault"
 )
 
 // Edits is what became of the edits that a tree held when an attempt started.
@@ -19,11 +20,21 @@ type Edits struct {
 
 // Trace compares a starting snapshot with the tree now. It skips the paths in own, which were the task's already.
 func Trace(ctx context.Context, start Manifest, now *scan.State, own map[text.Raw]bool) (Edits, error) {
+	v, err := vault.Of(ctx, now.Repo)
+	if err != nil {
+		return Edits{}, err
+	}
+	return trace(ctx, v, start, now, own)
+}
+
+func trace(ctx context.Context, v *vault.Vault, start Manifest, state *scan.State, own map[text.Raw]bool) (Edits, error) {
+	now := new(*state)
+	now.Repo = v.View(state.Repo)
 	var edits Edits
 	var committed map[text.Raw]git.Object
 	for _, item := range start.Items {
 		entry, dirty := now.Find(item.Path)
-		if own[item.Path] || item.missing() || item.Code == "  " || dirty && entry.File.Same(item.File) && !stagedApart(item) {
+		if own[item.Path] || item.Unsaved() || item.Code == "  " || dirty && entry.File.Same(item.File) && !stagedApart(item) {
 			continue
 		}
 		if committed == nil {
@@ -33,7 +44,7 @@ func Trace(ctx context.Context, start Manifest, now *scan.State, own map[text.Ra
 			}
 		}
 		held := committed[name(item.Path)]
-		kept, err := survives(ctx, item, now, held)
+		kept, err := survives(ctx, v, item, now, held)
 		if stagedApart(item) && held == item.Head && entry.Index != item.Index {
 			kept = false
 		}
@@ -44,7 +55,7 @@ func Trace(ctx context.Context, start Manifest, now *scan.State, own map[text.Ra
 			edits.Lost = append(edits.Lost, item.Path)
 		case held != item.Head && !item.Conflicted():
 			// A commit may change the file and still leave the user's edit out.
-			in, err := InCommit(ctx, now.Repo, item, held)
+			in, err := inCommit(ctx, now.Repo, item, held)
 			if err != nil {
 				return Edits{}, err
 			}
@@ -62,7 +73,7 @@ func stagedApart(item Item) bool {
 }
 
 // survives reports whether the tree still has an edit, if only inside a larger one.
-func survives(ctx context.Context, item Item, now *scan.State, held git.Object) (bool, error) {
+func survives(ctx context.Context, v *vault.Vault, item Item, now *scan.State, held git.Object) (bool, error) {
 	entry, dirty := now.Find(item.Path)
 	file := entry.File
 	if !dirty {
@@ -70,7 +81,7 @@ func survives(ctx context.Context, item Item, now *scan.State, held git.Object) 
 	}
 	switch {
 	case item.Nested != nil && file.Kind == scan.Repository:
-		return nestedSurvives(ctx, item, now.Repo)
+		return nestedSurvives(ctx, v, item, now.Repo)
 	case item.File.Kind == scan.Absent:
 		return file.Kind == scan.Absent || dirty || held != item.Head, nil
 	case file.Same(item.File):
@@ -85,10 +96,10 @@ func survives(ctx context.Context, item Item, now *scan.State, held git.Object) 
 	if onlyMode(item, base, theirs) {
 		return file.Perm&0o100 == item.File.Perm&0o100, nil
 	}
-	return item.Conflicted() || hasEdit(current, base, theirs), nil
+	return item.Conflicted() || HasEdit(current, base, theirs), nil
 }
 
-func nestedSurvives(ctx context.Context, item Item, outer *git.Repo) (bool, error) {
+func nestedSurvives(ctx context.Context, v *vault.Vault, item Item, outer *git.Repo) (bool, error) {
 	repo, err := scan.OpenNested(ctx, outer, item.Path)
 	if err != nil {
 		return false, err
@@ -101,8 +112,11 @@ func nestedSurvives(ctx context.Context, item Item, outer *git.Repo) (bool, erro
 	if kept, err := repo.Contains(ctx, now.Head, before.Head); err != nil || !kept {
 		return false, err
 	}
-	// The nested snapshot's blobs are in the nested repository too.
-	edits, err := Trace(ctx, before, now, nil)
+	if item.Nested.Pack != "" {
+		// The blobs in a pack cannot be read, so only an edit that is just as it was counts as kept.
+		return !slices.ContainsFunc(before.Items, func(saved Item) bool { return !scan.Fingerprint(repo, saved.Path).Same(saved.File) }), nil
+	}
+	edits, err := trace(ctx, v, before, now, nil)
 	return len(edits.Lost) == 0, err
 }
 
@@ -114,13 +128,13 @@ func versions(ctx context.Context, repo *git.Repo, item Item) (base, saved, curr
 		return "", "", "", false, nil //nolint:nilerr // What cannot be compared counts as lost.
 	}
 	names := slices.DeleteFunc([]git.OID{item.Saved.OID, item.Head.OID}, func(o git.OID) bool { return o == "" })
-	blobs, ok, err := readBlobs(ctx, repo, names)
+	blobs, ok, err := ReadBlobs(ctx, repo, names)
 	blobs = append(blobs, "", "") // A version that does not exist is empty.
 	return blobs[1], blobs[0], string(data), ok, err
 }
 
-// readBlobs reads the named blobs. ok is false if one is larger than MaxCompared.
-func readBlobs(ctx context.Context, repo *git.Repo, names []git.OID) (blobs []string, ok bool, err error) {
+// ReadBlobs reads the named blobs. ok is false if one is larger than MaxCompared.
+func ReadBlobs(ctx context.Context, repo *git.Repo, names []git.OID) (blobs []string, ok bool, err error) {
 	ok = true
 	err = repo.EachObject(ctx, names, func(_ int, size int64, content io.Reader) error {
 		blob, err := io.ReadAll(io.LimitReader(content, MaxCompared))
@@ -133,6 +147,14 @@ func readBlobs(ctx context.Context, repo *git.Repo, names []git.OID) (blobs []st
 
 // InCommit reports whether a commit's version of the item's path has its edit.
 func InCommit(ctx context.Context, repo *git.Repo, item Item, held git.Object) (bool, error) {
+	view, err := View(ctx, repo)
+	if err != nil {
+		return false, err
+	}
+	return inCommit(ctx, view, item, held)
+}
+
+func inCommit(ctx context.Context, repo *git.Repo, item Item, held git.Object) (bool, error) {
 	if held == item.Saved || held == item.Head || item.File.Kind != scan.Regular || held.Mode == "" || held.Mode == git.ModeGitlink {
 		return held == item.Saved, nil
 	}
@@ -144,7 +166,7 @@ func InCommit(ctx context.Context, repo *git.Repo, item Item, held git.Object) (
 		return held.Mode == item.Saved.Mode, nil
 	}
 	committed, err := repo.Content(ctx, "blob", string(held.OID))
-	return hasEdit(committed, base, saved), err
+	return HasEdit(committed, base, saved), err
 }
 
 // onlyMode reports whether the item's edit is nothing but a chmod.

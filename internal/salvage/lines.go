@@ -2,10 +2,10 @@ package salvage
 
 import "strings"
 
-// hasEdit reports whether current has every line that edited added to base or,
+// HasEdit reports whether current has every line that edited added to base or,
 // if it added none, lacks every line that it removed. Spacing does not count,
 // unless spacing, order and repetition are all that the edit changed.
-func hasEdit(current, base, edited string) bool {
+func HasEdit(current, base, edited string) bool {
 	now, was, want := countLines(current), countLines(base), countLines(edited)
 	added, gained := false, false
 	for line, n := range want {

@@ -11,24 +11,32 @@ import (
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/vault"
 )
 
-// nest snapshots a nested repository, and copies its objects into the outer one so that they outlive its directory.
+// nest snapshots a nested repository, and copies its objects to where the outer snapshot is, so that they outlive its directory.
 func (t *taker) nest(ctx context.Context, path text.Raw, state *scan.State) *Nested {
 	if state == nil {
 		return nil
 	}
-	snapshot, manifest, err := take(ctx, Request{State: state, Loose: AllStashes(state), Subject: t.Subject, MaxFile: t.MaxFile, refs: true})
-	nested := &Nested{Commit: snapshot.Commit, SHA256: state.Repo.SHA256, Manifest: manifest}
-	switch {
-	case err != nil || snapshot.Commit == "":
-	case state.Repo.CanLend(t.repo):
-		if err = t.repo.Borrow(ctx, state.Repo, snapshot.Commit); err == nil {
+	var snapshot Snapshot
+	nested := &Nested{SHA256: state.Repo.SHA256}
+	err := state.Repo.WithScratch(func(scratch *git.Repo) (err error) {
+		snapshot, nested.Manifest, err = take(ctx, Request{
+			State: state, Loose: AllStashes(state), Subject: t.Subject, MaxFile: t.MaxFile,
+			into: &vault.Vault{Repo: scratch, Source: scratch}, refs: true,
+		})
+		switch nested.Commit = snapshot.Commit; {
+		case err != nil || snapshot.Commit == "":
+			return err
+		case !state.Repo.CanLend(t.repo):
+			return t.pack(ctx, nested, state.Repo, scratch)
+		}
+		if err = t.into.Borrow(ctx, scratch, snapshot.Commit); err == nil {
 			t.parents = append(t.parents, snapshot.Commit)
 		}
-	default:
-		err = t.pack(ctx, nested, state.Repo)
-	}
+		return err
+	})
 	if err != nil {
 		t.miss(path, err.Error())
 		return nil
@@ -39,7 +47,12 @@ func (t *taker) nest(ctx context.Context, path text.Raw, state *scan.State) *Nes
 	return nested
 }
 
-func (t *taker) pack(ctx context.Context, nested *Nested, repo *git.Repo) (err error) {
+// pack writes to a file what the snapshot in scratch has, and the remotes of repo lack.
+func (t *taker) pack(ctx context.Context, nested *Nested, repo, scratch *git.Repo) error {
+	remotes, err := repo.Refs(ctx, git.Remotes)
+	if err != nil {
+		return err
+	}
 	if nested.Shallow, err = repo.Shallow(); err != nil {
 		return err
 	}
@@ -51,7 +64,7 @@ func (t *taker) pack(ctx context.Context, nested *Nested, repo *git.Repo) (err e
 	if err := os.Remove(file.Name()); err != nil {
 		return errors.Join(err, file.Close())
 	}
-	if err := repo.WritePack(ctx, file, nested.Commit); err != nil {
+	if err := scratch.Bundle(ctx, file, []git.OID{nested.Commit}, git.Listing{Refs: remotes}.Under(git.Remotes)); err != nil {
 		return errors.Join(err, file.Close())
 	}
 	t.packs[nested] = file

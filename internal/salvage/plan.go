@@ -19,12 +19,14 @@ type Plan struct {
 	files map[text.Raw]git.Object
 	// Steps has, for each path, the saved item to put there, or nil for what Base has.
 	Steps map[text.Raw]*Item
+	// indexOnly are the steps that leave the file alone.
+	indexOnly map[text.Raw]bool
 }
 
 // NewPlan starts a plan for a tree whose HEAD will be at base.
 func NewPlan(ctx context.Context, repo *git.Repo, base git.OID) (Plan, error) {
 	files, err := repo.Tree(ctx, base)
-	return Plan{Base: base, files: files, Steps: map[text.Raw]*Item{}}, err
+	return Plan{Base: base, files: files, Steps: map[text.Raw]*Item{}, indexOnly: map[text.Raw]bool{}}, err
 }
 
 // Reset plans to restore path to what Base has.
@@ -32,7 +34,7 @@ func (p Plan) Reset(path text.Raw) { p.Steps[name(path)] = nil }
 
 // Put plans to restore a saved item. An item whose content was not saved is dropped from the plan.
 func (p Plan) Put(item Item) {
-	if item.missing() {
+	if item.Unsaved() {
 		delete(p.Steps, name(item.Path))
 		return
 	}
@@ -41,6 +43,11 @@ func (p Plan) Put(item Item) {
 		item.Head, item.Index = held, held
 	}
 	p.Steps[name(item.Path)] = &item
+}
+
+// Set plans to make a path exactly as item says, in the index and, unless indexOnly, on disk.
+func (p Plan) Set(item Item, indexOnly bool) {
+	p.Steps[name(item.Path)], p.indexOnly[name(item.Path)] = &item, indexOnly
 }
 
 // Holds returns what Base has at path.

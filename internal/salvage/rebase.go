@@ -6,6 +6,7 @@ import (
 
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/vault"
 )
 
 // MaxCompared bounds the files that are compared or merged.
@@ -18,9 +19,13 @@ func Rebased(ctx context.Context, repo *git.Repo, item Item, held git.Object) (I
 	if held == item.Head || !IsFile(held) || !IsFile(item.Head) {
 		return item, nil
 	}
+	v, err := vault.Of(ctx, repo)
+	if err != nil {
+		return item, err
+	}
 	base := item.Head
 	if item.Staged() && IsFile(item.Index) {
-		staged, _, err := merge(ctx, repo, held, base, item.Index)
+		staged, _, err := Merge(ctx, v, held, base, item.Index)
 		if err != nil {
 			return item, err
 		}
@@ -29,7 +34,7 @@ func Rebased(ctx context.Context, repo *git.Repo, item Item, held git.Object) (I
 	if !IsFile(item.Saved) {
 		return item, nil
 	}
-	saved, content, err := merge(ctx, repo, held, base, item.Saved)
+	saved, content, err := Merge(ctx, v, held, base, item.Saved)
 	if err != nil || saved == item.Saved {
 		return item, err
 	}
@@ -46,17 +51,17 @@ func IsFile(o git.Object) bool {
 	return o.Mode != "" && o.Mode != git.ModeSymlink && o.Mode != git.ModeGitlink
 }
 
-// merge stores the merge of three files. Where they conflict or are too large, it returns edited.
-func merge(ctx context.Context, repo *git.Repo, held, base, edited git.Object) (result git.Object, content string, err error) {
-	versions, small, err := readBlobs(ctx, repo, []git.OID{held.OID, base.OID, edited.OID})
+// Merge stores the merge of three files. Where they conflict or are too large, it returns edited and no content.
+func Merge(ctx context.Context, v *vault.Vault, held, base, edited git.Object) (result git.Object, content string, err error) {
+	versions, small, err := ReadBlobs(ctx, v.Repo, []git.OID{held.OID, base.OID, edited.OID})
 	if err != nil || !small {
 		return edited, "", err
 	}
-	content, ok, err := repo.MergeText(ctx, versions[0], versions[1], versions[2])
+	content, ok, err := v.MergeText(ctx, versions[0], versions[1], versions[2])
 	if err != nil || !ok {
 		return edited, "", err
 	}
-	_, err = repo.Import(ctx, func(im *git.Importer) (_ git.Parent, err error) {
+	_, err = v.Import(ctx, func(im *git.Importer) (_ git.Parent, err error) {
 		edited.OID, err = im.Blob(strings.NewReader(content), int64(len(content)))
 		return "", err
 	})

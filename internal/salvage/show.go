@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/vault"
 )
 
 // WriteDiff writes a snapshot's uncommitted changes as a patch, those of nested
@@ -17,7 +18,11 @@ func WriteDiff(ctx context.Context, w io.Writer, repo *git.Repo, commit git.OID,
 	if err != nil {
 		return err
 	}
-	return writeDiff(ctx, w, repo, commit, manifest, "", only)
+	v, err := vault.Of(ctx, repo)
+	if err != nil {
+		return err
+	}
+	return writeDiff(ctx, w, v.Repo, commit, manifest, "", only)
 }
 
 func writeDiff(ctx context.Context, w io.Writer, repo *git.Repo, commit git.OID, m Manifest, prefix string, only []text.Raw) error {

@@ -1,5 +1,5 @@
 // Package salvage keeps work from being lost. It takes snapshots of a working
-// tree, keeps them on refs, puts them back, and is the only code that
+// tree, keeps them on refs in the vault, puts them back, and is the only code that
 // overwrites or removes a user's files.
 //
 // A snapshot is a commit whose tree is the working tree, byte for byte. Its
@@ -18,6 +18,7 @@ import (
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/vault"
 )
 
 const (
@@ -94,6 +95,8 @@ type Item struct {
 	Saved git.Object `json:"saved,omitzero"`
 	// Nested is the repository at the path.
 	Nested *Nested `json:"nested,omitempty"`
+	// WasIgnored marks a file that was ignored, and that the agent has staged.
+	WasIgnored bool `json:"was_ignored,omitempty"`
 }
 
 // Nested is the snapshot of a repository inside another.
@@ -108,8 +111,8 @@ type Nested struct {
 	Manifest Manifest  `json:"manifest"`
 }
 
-// missing reports whether the item's content is not in the snapshot.
-func (i Item) missing() bool {
+// Unsaved reports whether the item's content is not in the snapshot.
+func (i Item) Unsaved() bool {
 	return i.File.Kind != scan.Absent && i.Saved == git.Object{} && i.Nested == nil
 }
 
@@ -160,19 +163,23 @@ func (m Manifest) BeyondOneCommit() (paths []text.Raw) {
 	return paths
 }
 
-// Read returns the manifest of a snapshot. Any other commit is read as the
+// Read returns the manifest of one of repo's snapshots. Any other commit is read as the
 // snapshot of a clean tree.
 func Read(ctx context.Context, repo *git.Repo, commit git.OID) (Manifest, error) {
 	clean := Manifest{Format: manifestFormat, Head: commit}
 	if commit == "" {
 		return clean, nil
 	}
-	raw, err := repo.Content(ctx, "commit", string(commit))
+	v, err := vault.Of(ctx, repo)
+	if err != nil {
+		return clean, err
+	}
+	raw, err := v.Content(ctx, "commit", string(commit))
 	if err != nil || !strings.HasSuffix(raw, trailer) {
 		return clean, err
 	}
 	header, _, _ := strings.Cut(raw, "\nauthor ")
-	data, err := repo.Content(ctx, "blob", header[strings.LastIndexByte(header, ' ')+1:]+":"+manifestFile)
+	data, err := v.Content(ctx, "blob", header[strings.LastIndexByte(header, ' ')+1:]+":"+manifestFile)
 	var m Manifest
 	if err == nil {
 		err = json.Unmarshal([]byte(data), &m)
@@ -192,7 +199,7 @@ func Reuse(ctx context.Context, s Snapshot, ref git.Ref) (Snapshot, error) {
 	if ref == "" || len(s.Missing) > 0 {
 		return s, nil
 	}
-	commit, err := s.Repo.Resolve(ctx, string(ref))
+	commit, err := Resolve(ctx, s.Repo, ref)
 	if err != nil || commit == "" {
 		return s, err
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/vault"
 )
 
 // Request says what to snapshot.
@@ -36,18 +37,37 @@ type Request struct {
 	// Last is returned as it is if nothing has changed since it was taken.
 	Last Snapshot
 
+	// into stores the snapshot. It is the repository's vault unless it is set.
+	into *vault.Vault
 	// refs asks for all of a nested repository's refs to be kept.
 	refs bool
 }
 
-// Take saves a state. It touches neither index, branches nor files, and puts
+// Take saves a state in the vault. It writes nothing to the repository, and puts
 // the snapshot on no ref: that is Keep's job.
-func Take(ctx context.Context, r Request) (Snapshot, error) {
-	snapshot, _, err := take(ctx, r)
+func Take(ctx context.Context, r Request) (snapshot Snapshot, err error) {
+	if r.into == nil {
+		r.into, err = vault.Of(ctx, r.State.Repo)
+	}
+	if err == nil {
+		snapshot, _, err = take(ctx, r)
+	}
 	if err != nil {
 		return Snapshot{}, fmt.Errorf("snapshot %s: %w", r.State.Repo.Top, err)
 	}
 	return snapshot, nil
+}
+
+// Preview takes a snapshot only to read it, and calls read with a temporary repository that has it.
+func Preview(ctx context.Context, r Request, read func(scratch *git.Repo, snapshot Snapshot) error) error {
+	return r.State.Repo.WithScratch(func(scratch *git.Repo) error {
+		r.into = &vault.Vault{Repo: scratch, Source: scratch}
+		snapshot, err := Take(ctx, r)
+		if err != nil {
+			return err
+		}
+		return read(scratch, snapshot)
+	})
 }
 
 // AllStashes is every stash of a state, as loose commits.
@@ -72,6 +92,7 @@ type taker struct {
 	parents []git.OID
 	// packs are files to store, by the nested snapshot that each holds.
 	packs map[*Nested]*os.File
+	cache *vault.Cache
 }
 
 func take(ctx context.Context, r Request) (_ Snapshot, _ Manifest, err error) {
@@ -104,7 +125,8 @@ func take(ctx context.Context, r Request) (_ Snapshot, _ Manifest, err error) {
 		t.miss("", "git status lists too many paths")
 	}
 	for _, entry := range state.Entries {
-		t.manifest.Items = append(t.manifest.Items, Item{Change: entry.Change, File: entry.File, Nested: t.nest(ctx, entry.Path, entry.Nested)})
+		item := Item{Change: entry.Change, File: entry.File, Nested: t.nest(ctx, entry.Path, entry.Nested), WasIgnored: entry.WasIgnored}
+		t.manifest.Items = append(t.manifest.Items, item)
 	}
 	if err := t.keepCommittedSubmodules(ctx); err != nil {
 		return Snapshot{}, Manifest{}, err
@@ -112,7 +134,9 @@ func take(ctx context.Context, r Request) (_ Snapshot, _ Manifest, err error) {
 	snapshot := Snapshot{Repo: t.repo, Commit: state.Head, Digest: digest}
 	snapshot.Clean = len(t.manifest.Items)+len(t.parents)+len(t.manifest.Missing) == 0
 	if !snapshot.Clean {
-		snapshot.Commit, err = t.repo.Import(ctx, t.write)
+		t.cache = t.into.Cache(string(t.repo.Top))
+		snapshot.Commit, err = t.into.Import(ctx, t.write)
+		err = t.cache.Close(err)
 	}
 	snapshot.Missing = t.manifest.Missing
 	return snapshot, t.manifest, err
@@ -141,7 +165,8 @@ func (t *taker) findLoose(ctx context.Context) (err error) {
 			candidates = append(candidates, tip.OID)
 		}
 	}
-	lacking, err := t.repo.Commits(ctx, git.Range{Tips: candidates, Not: []git.OID{t.State.Head}})
+	// The repository may have lost a commit that an earlier snapshot has.
+	lacking, err := t.into.Commits(ctx, git.Range{Tips: candidates, Not: []git.OID{t.State.Head}})
 	wanted := map[git.OID]bool{}
 	for _, commit := range candidates {
 		wanted[commit] = true
@@ -244,15 +269,21 @@ func (t *taker) save(im *git.Importer, item *Item) (err error) {
 }
 
 func (t *taker) saveFile(im *git.Importer, at string) (git.OID, error) {
+	stamp := scan.StampOf(at)
+	blob := t.cache.Blob(stamp)
+	if blob != "" {
+		return blob, nil
+	}
 	f, info, err := scan.OpenFile(at)
 	if err != nil {
 		return "", err
 	}
-	var blob git.OID
 	if info.Size() > t.MaxFile {
 		err = fmt.Errorf("%s, over the limit of %s", humanize.IBytes(uint64(info.Size())), humanize.IBytes(uint64(t.MaxFile)))
 	} else if blob, err = im.Blob(f, info.Size()); errors.Is(err, io.EOF) {
 		err = errors.New("it shrank while it was read")
+	} else if err == nil {
+		t.cache.Add(stamp, blob)
 	}
 	return blob, errors.Join(err, f.Close())
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/vault"
 	"github.com/belay-run/belay/internal/work"
 )
 
@@ -32,6 +33,8 @@ type Mirror struct {
 	clone *Clone
 	// applied is the last output that was applied to the worktree.
 	applied wire.Output
+	// taken are the commits that the repository was last given.
+	taken []git.OID
 }
 
 // MirrorSpec describes a mirror.
@@ -44,8 +47,8 @@ type MirrorSpec struct {
 	// Commands run inside, and Reviewer on the host. The sandbox may not change the project's copy of their programs.
 	Commands []string
 	Reviewer string
-	// Extras gives more refs, and commits, that the clone needs now.
-	Extras func() ([]git.Ref, []git.OID)
+	// Extras gives a ref in the vault, or "", and more commits that the clone needs now.
+	Extras func() (git.Ref, []git.OID)
 	// Remote gives the target's commit on its remote, if the task has had to merge with that.
 	Remote func() git.OID
 	Saving work.Saving
@@ -103,13 +106,23 @@ func (m *Mirror) load(ctx context.Context) (box.Load, string, error) {
 	if err != nil {
 		return box.Load{}, "", err
 	}
-	refs, also := m.Extras()
+	v, err := vault.Of(ctx, m.Worktree)
+	if err != nil {
+		return box.Load{}, "", err
+	}
+	saved, also := m.Extras()
+	var refs []git.Ref
 	for _, target := range m.Targets {
 		refs = append(refs, git.BranchRef(target))
 	}
-	load := box.Load{From: m.Worktree, Checkout: m.Worktree, Base: now.Head, Branch: string(now.Branch), Remotes: true}
-	if load.Refs, err = m.Worktree.Refs(ctx, slices.DeleteFunc(refs, func(ref git.Ref) bool { return ref == "" })...); err == nil {
+	load := box.Load{From: v.View(m.Worktree), Checkout: m.Worktree, Base: now.Head, Branch: string(now.Branch), Remotes: true}
+	if load.Refs, err = m.Worktree.Refs(ctx, refs...); err == nil {
 		load.Also, err = m.Worktree.Existing(ctx, slices.DeleteFunc(also, func(oid git.OID) bool { return oid == "" }))
+	}
+	if err == nil && saved != "" {
+		var tips []git.Tip
+		tips, err = v.Refs(ctx, saved)
+		load.Refs = append(load.Refs, tips...)
 	}
 	if b := m.clone.Box; err != nil || !b.Remote && (b.Dirty || b.SyncedDigest == digest(*now)) {
 		return load, "", err
@@ -209,8 +222,8 @@ func (m *Mirror) Loose() []git.OID {
 // follow makes the worktree match an output. Order: put the snapshot on a
 // ref, save the worktree, change it, record that the two agree.
 func (m *Mirror) follow(ctx context.Context, a box.CheckedOutput) error {
-	if a.Snapshot == m.applied.Snapshot && a.Detached == m.applied.Detached {
-		return nil
+	if err := m.takeCommits(ctx, a); err != nil || a.Snapshot == m.applied.Snapshot && a.Detached == m.applied.Detached {
+		return err
 	}
 	now, err := scan.Read(ctx, m.Worktree, nil)
 	if err != nil {
@@ -254,6 +267,31 @@ func (m *Mirror) follow(ctx context.Context, a box.CheckedOutput) error {
 	m.applied = a.Output
 	m.clone.Box.SyncedDigest = digest(*now)
 	return nil
+}
+
+// takeCommits gives the repository the commits of an output that may be merged or pushed. The snapshot stays in the vault.
+func (m *Mirror) takeCommits(ctx context.Context, a box.CheckedOutput) error {
+	v, err := vault.Of(ctx, m.Worktree)
+	if err != nil {
+		return err
+	}
+	commits := []git.OID{a.Manifest.Head}
+	for _, push := range a.Pushes {
+		if push.Repo == "" && push.OID != "" && push.OID.Sound() {
+			commits = append(commits, push.OID)
+		}
+	}
+	if slices.Equal(commits, m.taken) {
+		return nil
+	}
+	sent, err := v.Existing(ctx, commits)
+	if err == nil {
+		err = v.Give(ctx, m.Worktree, sent...)
+	}
+	if err == nil {
+		m.taken = commits
+	}
+	return err
 }
 
 // open saves the worktree before it is overwritten. It uses a recovery ref if the worktree has changed since it last matched the clone.

@@ -21,6 +21,7 @@ import (
 	"github.com/belay-run/belay/internal/sandbox/wire"
 	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/userdir"
 	"github.com/belay-run/belay/internal/worktree"
 )
 
@@ -92,7 +93,11 @@ func (s *Sandbox) OpenRemote(ctx context.Context) error {
 // hidden names the directories of this machine that a sandbox must not see.
 func (s *Sandbox) hidden() bwrap.Hidden {
 	home, _ := filepath.EvalSymlinks(os.Getenv("HOME")) // One that does not exist has nothing to hide.
-	return bwrap.Hidden{Home: cmp.Or(home, "/nonexistent"), Private: []string{string(s.Checkout.Top), string(s.Checkout.CommonDir), s.Dir.Family()}}
+	private := []string{string(s.Checkout.Top), string(s.Checkout.CommonDir), s.Dir.Family()}
+	if state, err := userdir.Path(); err == nil {
+		private = append(private, state) // The vaults have the user's ignored files.
+	}
+	return bwrap.Hidden{Home: cmp.Or(home, "/nonexistent"), Private: private}
 }
 
 // DefaultKind returns the isolating executor to use when none is named.

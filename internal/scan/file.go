@@ -103,7 +103,7 @@ func (r *reader) fingerprint(repo *git.Repo, name text.Raw) File {
 		file.Kind, file.Perm = Regular, info.Mode().Perm()
 		if file.Size <= min(maxHashedFile, r.budget) {
 			r.budget -= file.Size
-			file.Hash = hashFile(at)
+			file.Hash = hashOnce(at)
 		}
 	case info.Mode()&fs.ModeSymlink != 0:
 		if target, err := os.Readlink(at); err == nil {

@@ -36,6 +36,8 @@ type State struct {
 	Ignored Ignored `json:"-"`
 	// Uncovered are the untracked files that the rules ignore and git no longer does. They are not among Entries.
 	Uncovered []text.Raw `json:"-"`
+	// Flagged are the paths that have index flags.
+	Flagged map[text.Raw]git.Flags `json:"-"`
 	// Cut says that there were too many entries to list.
 	Cut bool `json:"cut,omitempty"`
 	// Unread lists what could not be read, and why.
@@ -71,10 +73,11 @@ func Read(ctx context.Context, repo *git.Repo, since *Rules) (*State, error) {
 }
 
 func read(ctx context.Context, repo *git.Repo, since *Rules, files *reader, depth int) (*State, error) {
-	status, hidden, rules, err := unhiddenStatus(ctx, repo, since, depth > 0)
+	status, err := unhiddenStatus(ctx, repo, since, depth > 0)
 	if err != nil {
 		return nil, err
 	}
+	rules := status.rules
 	shielded, err := readShield(repo)
 	if err != nil {
 		return nil, err
@@ -84,7 +87,7 @@ func read(ctx context.Context, repo *git.Repo, since *Rules, files *reader, dept
 	}
 	state := &State{
 		Repo: repo, Head: status.Head, Branch: text.Raw(status.Branch),
-		Rules: rules, Ignored: NewIgnored(status.Ignored), Cut: status.Cut, Unread: status.Warnings,
+		Rules: rules, Ignored: NewIgnored(status.Ignored), Cut: status.Cut, Unread: status.Warnings, Flagged: status.flagged,
 	}
 	if state.Operation, err = repo.Operation(ctx); err != nil {
 		return nil, err
@@ -104,7 +107,7 @@ func read(ctx context.Context, repo *git.Repo, since *Rules, files *reader, dept
 		case wasIgnored && change.Code == "??":
 			state.Uncovered = append(state.Uncovered, change.Path)
 		default:
-			entry := Entry{Change: change, File: files.fingerprint(repo, change.Path), Hidden: hidden[change.Path], WasIgnored: wasIgnored}
+			entry := Entry{Change: change, File: files.fingerprint(repo, change.Path), Hidden: status.hidden[change.Path], WasIgnored: wasIgnored}
 			entry = state.descend(ctx, entry, files, depth)
 			if !entry.onlyUncovered() {
 				state.Entries = append(state.Entries, entry)

@@ -2,20 +2,30 @@ package scan
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/text"
 )
 
+// unhidden is a status, with the paths that a plain one would hide and the rules that it was taken under.
+type unhidden struct {
+	git.Status
+	hidden  map[text.Raw]bool
+	flagged map[text.Raw]git.Flags
+	rules   Rules
+}
+
 // unhiddenStatus runs git status so that neither index flags nor settings newer than since can hide a change.
-// It also returns the paths that they would hide, and the rules it used. Only flagged paths cost a second status.
-func unhiddenStatus(ctx context.Context, repo *git.Repo, since *Rules, nested bool) (git.Status, map[text.Raw]bool, Rules, error) {
+// Only flagged paths cost a second status.
+func unhiddenStatus(ctx context.Context, repo *git.Repo, since *Rules, nested bool) (unhidden, error) {
 	var status git.Status
 	var now, rules Rules
 	var sparse bool
 	var overrides git.Config
-	var flagged []text.Raw
+	var flagged map[text.Raw]git.Flags
 	readSettings := sync.OnceValue(func() (err error) {
 		now, sparse, err = readRules(ctx, repo)
 		rules = now
@@ -44,16 +54,16 @@ func unhiddenStatus(ctx context.Context, repo *git.Repo, since *Rules, nested bo
 		return err
 	})
 	if err == nil && len(flagged) > 0 {
-		status, err = repo.Status(ctx, overrides, flagged)
+		status, err = repo.Status(ctx, overrides, slices.Collect(maps.Keys(flagged)))
 	}
 	hidden := make(map[text.Raw]bool, len(flagged))
-	for _, path := range flagged {
+	for path := range flagged {
 		hidden[path] = true
 	}
 	if err == nil && rules.Excludes != now.Excludes {
 		err = addExcluded(ctx, repo, string(rules.Excludes), &status, hidden)
 	}
-	return status, hidden, rules, err
+	return unhidden{status, hidden, flagged, rules}, err
 }
 
 // addExcluded adds the untracked files that only newer patterns ignore.

@@ -22,6 +22,7 @@ import (
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/userdir"
 )
 
 // Dir is the state directory of the project at Root.
@@ -48,6 +49,12 @@ func Find(dir string) (Dir, error) {
 	for d := start; ; d.Root = filepath.Dir(d.Root) {
 		if _, err := os.Stat(d.Store()); !errors.Is(err, fs.ErrNotExist) {
 			return d, err
+		}
+		// A worktree lies outside its project.
+		if owner := (Dir{userdir.Owner(d.Root)}); owner.Root != "" {
+			if _, err := os.Stat(owner.Store()); err == nil {
+				return owner, nil
+			}
 		}
 		if d.Root == filepath.Dir(d.Root) {
 			return Dir{}, fault.Usage.Errorf("%s is not in a belay project; start one with: belay init", start.Root)
@@ -164,7 +171,10 @@ func addLine(path, line string) error {
 	return errors.Join(err, f.Close())
 }
 
-// Features holds the worktrees of the project's features.
+// Worktrees is the directory, outside the project, that holds its worktrees by default.
+func (d Dir) Worktrees() (string, error) { return userdir.Path("worktrees", userdir.NameFor(d.Root)) }
+
+// Features has a link to the worktree of each of the project's features.
 func (d Dir) Features() string { return d.Path("features") }
 
 // Feature is the name of the feature that this project is, or "".
@@ -184,13 +194,37 @@ func (d Dir) Command() string {
 	if d.Feature() == "" {
 		return "belay"
 	}
-	return "belay -C " + text.Path(d.Root)
+	return "belay -C " + text.Path(d.Shown())
+}
+
+// Shown is the path by which people know the project. That of a feature leads through its link in the main project.
+func (d Dir) Shown() string {
+	family, below := d.cut()
+	if below == "" {
+		return d.Root
+	}
+	return filepath.Join(Dir{family}.Features(), below)
 }
 
 func (d Dir) split() (family, feature string) {
-	family, below, _ := strings.Cut(d.Root, "/"+scan.StateDir+"/features/")
+	family, below := d.cut()
 	feature, _, _ = strings.Cut(below, "/")
 	return family, feature
+}
+
+// cut returns the main project and, for a feature, the path to it from the directory of features.
+func (d Dir) cut() (family, below string) {
+	const features = "/" + userdir.Features + "/"
+	for rest := d.Root; strings.Contains(rest, features); {
+		_, rest, _ = strings.Cut(rest, features)
+		above := strings.TrimSuffix(d.Root, features+rest)
+		if project, inside := strings.CutSuffix(above, "/"+scan.StateDir); inside {
+			return project, rest
+		} else if owner := userdir.Owner(above); owner != "" {
+			return owner, rest
+		}
+	}
+	return d.Root, ""
 }
 
 // Checkout is [Dir.Repo] for a command that needs a repository.

@@ -58,6 +58,9 @@ type Brief struct {
 	// Carried are uncommitted paths of earlier attempts, and Others those that
 	// are somebody else's. Unattributed may be either. All are cut to a readable length.
 	Carried, Others, Unattributed []string
+	// Vault has the task's saved work, and SavedFrom is the commit to compare that with. Both are "" in a sandbox, whose clone has the ref.
+	Vault     string
+	SavedFrom git.OID
 	// Uncovered says that an earlier attempt has removed ignore rules which hid files of the user's.
 	Uncovered bool
 }

@@ -214,13 +214,13 @@ func (s *sandboxed) openMirror(base git.OID) (err error) {
 	return err
 }
 
-// extras are the refs and the commits that the prompts and the hooks may name.
-func (s *sandboxed) extras() ([]git.Ref, []git.OID) {
+// extras are the ref and the commits that the prompts and the hooks may name.
+func (s *sandboxed) extras() (git.Ref, []git.OID) {
 	commits := []git.OID{s.a.Place.Remote}
 	for _, d := range s.a.Gate.Plan {
 		commits = append(commits, d.Commit)
 	}
-	return []git.Ref{s.a.Task.Work.Saved}, commits
+	return s.a.Task.Work.Saved, commits
 }
 
 func (s *sandboxed) setUp(ctx context.Context, log io.Writer) error {

@@ -13,6 +13,7 @@ import (
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/userdir"
 )
 
 // Need describes the worktree that a task needs, with Branch checked out at Commit.
@@ -29,6 +30,9 @@ type Need struct {
 // Acquire locks a worktree for a task.
 // Order: lock it, so that nothing prunes it, then change its files.
 func (p Pool) Acquire(ctx context.Context, need Need) (*git.Repo, error) {
+	if err := userdir.Claim(p.Root, p.Project); err != nil {
+		return nil, err
+	}
 	for {
 		path, recycled, err := p.claim(ctx, need)
 		if err != nil {

@@ -33,6 +33,8 @@ type Pool struct {
 	// Repo is the project's own working tree.
 	Repo *git.Repo
 	Root string
+	// Project is the root of the project that Root belongs to.
+	Project string
 	// Former reports whether a directory used to be Root. Its worktrees are listed, but never used again.
 	Former func(root string) bool
 }

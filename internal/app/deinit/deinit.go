@@ -193,6 +193,9 @@ func (s *inventory) checkBundle(name string) (string, error) {
 	}
 	for _, r := range s.repos {
 		toRemove = append(toRemove, r.ownDir())
+		if r.vault != nil {
+			toRemove = append(toRemove, r.vault.Dir())
+		}
 	}
 	for _, gone := range toRemove {
 		if policy.Within(path, gone) {

@@ -2,7 +2,6 @@ package deinit
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 
@@ -37,7 +36,11 @@ func Hooks(ctx context.Context, dir string, how Options) (left Left, err error) 
 		return left, err
 	}
 	r := s.repos[0]
-	left.Removed, left.Work = []string{r.countRefs(r.toRemove)}, s.work
+	steps := r.removals(ctx)
+	for _, step := range steps {
+		left.Removed = append(left.Removed, step.what)
+	}
+	left.Work = s.work
 	if how.DryRun {
 		return left, nil
 	}
@@ -47,29 +50,45 @@ func Hooks(ctx context.Context, dir string, how Options) (left Left, err error) 
 	if left.Bundles, err = s.export(ctx, how.Bundle); err != nil {
 		return left, fmt.Errorf("write %s: %w; the work is still in the repository", text.Path(how.Bundle), err)
 	}
-	return left, r.DeleteRefs(ctx, r.toRemove)
+	for _, step := range steps {
+		if err := step.do(); err != nil {
+			return left, fmt.Errorf("remove %s: %w", step.what, err)
+		}
+	}
+	return left, nil
 }
 
 func inventoryOfConversations(ctx context.Context, here statedir.Dir) (s *inventory, err error) {
-	r := &repository{}
+	r := &repository{excludes: map[string]int{}}
 	if r.Repo, err = here.Repo(ctx); err == nil && r.Repo != nil {
-		r.toRemove, err = r.Refs(ctx, salvage.Conversations)
+		err = r.readRefs(ctx, git.Namespace)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if len(r.toRemove) == 0 {
+	var staying []git.OID
+	for _, tip := range r.tips {
+		switch {
+		case tip.Ref.Under(salvage.Conversations):
+			r.toRemove = append(r.toRemove, tip)
+		case tip.Ref.Under(git.Namespace):
+			r.shared = true
+		default:
+			staying = append(staying, tip.OID)
+		}
+	}
+	if len(r.toRemove) == 0 && (r.vault == nil || r.shared) {
 		return nil, fault.Usage.Errorf("%s is not in a belay project and has no snapshots of conversations, so there is nothing to remove",
 			text.Path(here.Root))
 	}
-	tips, err := r.Refs(ctx, git.Branches, git.Tags, git.Remotes)
-	head, headErr := r.Head(ctx)
-	if err = errors.Join(err, headErr); err != nil {
+	head, err := r.Head(ctx)
+	if err != nil {
 		return nil, err
 	}
-	staying := []git.OID{head.OID}
-	for _, tip := range tips {
-		staying = append(staying, tip.OID)
+	staying = append(staying, head.OID)
+	r.worktrees = []git.Worktree{{Path: r.Top}}
+	if err := r.findOthers(here); err != nil {
+		return nil, err
 	}
 	s = &inventory{dir: here, checkout: r.Repo, repos: []*repository{r}, work: []string{}}
 	return s, s.findWork(ctx, r, staying)

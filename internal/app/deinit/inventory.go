@@ -21,6 +21,7 @@ import (
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/userdir"
 	"github.com/belay-run/belay/internal/worktree"
 )
 
@@ -183,6 +184,7 @@ func (s *inventory) addFiles() error {
 			case entry.IsDir() && slices.Contains(s.worktrees, strings.TrimSuffix(path, sandbox.BoxOf(""))):
 				return filepath.SkipDir
 			case !entry.Type().IsRegular() && entry.Type() != fs.ModeSymlink || isFeatureState(name):
+			case entry.Type() == fs.ModeSymlink && filepath.Dir(path) == state.Features():
 			case root == state.TrashDir() || filepath.Dir(path) != root || !slices.Contains([]string{".idle", ".ready"}, filepath.Ext(path)):
 				s.files = append(s.files, name)
 			}
@@ -225,15 +227,18 @@ func (h Handler) clearWorktrees(ctx context.Context, s *inventory, force bool) e
 		if _, err := feature.ForgetDeleted(ctx, s.checkout, path); err != nil {
 			return err
 		}
-		_ = os.Remove(filepath.Dir(path)) // The pool's directory goes once it is empty.
+		if err := userdir.Release(filepath.Dir(path)); err != nil {
+			return err
+		}
 	}
 	settings, err := h.Home.Config(ctx)
 	if err != nil {
 		return err
 	}
 	pool, err := h.Home.Pool(s.checkout, settings)
-	if err == nil {
-		_ = os.Remove(pool.Root) // Likewise.
+	own, ownErr := h.Home.Dir.Worktrees()
+	if err = errors.Join(err, ownErr); err != nil {
+		return err
 	}
-	return err
+	return errors.Join(userdir.Release(pool.Root), userdir.Release(own))
 }

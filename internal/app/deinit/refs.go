@@ -13,12 +13,14 @@ import (
 
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/repostate"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/sandbox/policy"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/vault"
 )
 
 // claims says, for each ref that a project's store knows as its own, how much it matters.
@@ -72,12 +74,17 @@ func (c claims) add(ctx context.Context, from *store.Store, tips []git.Tip) erro
 
 // repository is what belay has in one repository.
 type repository struct {
+	// Repo can read what its vault has too.
 	*git.Repo
+	// vault is nil if the repository has none.
+	vault     *vault.Vault
 	tips      []git.Tip
 	worktrees []git.Worktree
 	// others are the other projects that use the repository, and excludes counts them by their line in info/exclude.
 	others   []statedir.Dir
 	excludes map[string]int
+	// shared says that the vault has refs which may be those of a project that was not found.
+	shared bool
 	// toRemove are the project's refs, and unique those of them with work that no other ref has.
 	toRemove, unique []git.Tip
 	// now is the working tree, once it has been needed.
@@ -97,7 +104,7 @@ func (s *inventory) addRepo(ctx context.Context, repo *git.Repo, above []statedi
 		return nil
 	}
 	s.repos = append(s.repos, r)
-	if r.tips, err = repo.Refs(ctx, git.Namespace, git.Branches, git.Tags, git.Remotes); err != nil {
+	if err := r.readRefs(ctx, git.Namespace); err != nil {
 		return err
 	}
 	// Listing worktrees creates a lock file under .git/belay, so it is skipped where there are none.
@@ -128,6 +135,37 @@ func (s *inventory) addRepo(ctx context.Context, repo *git.Repo, above []statedi
 		}
 	}
 	return nil
+}
+
+// readRefs lists the repository's refs, and those of its vault that are under saved. The history that undo reads is no work of its own.
+func (r *repository) readRefs(ctx context.Context, saved git.Ref) (err error) {
+	if r.tips, err = r.Refs(ctx, saved, git.Branches, git.Tags, git.Remotes); err != nil {
+		return err
+	}
+	if r.vault = vault.Existing(r.Repo); r.vault == nil {
+		return nil
+	}
+	r.Repo = r.vault.View(r.Repo)
+	inVault, err := r.vault.Refs(ctx, saved)
+	for _, tip := range inVault {
+		if !tip.Ref.Under(repostate.Namespace) && !tip.Ref.Under(vault.KeptTags) {
+			r.tips = append(r.tips, tip)
+		}
+	}
+	return err
+}
+
+// dropSnapshots deletes refs under belay's namespace, wherever each is.
+func (r *repository) dropSnapshots(ctx context.Context, tips []git.Tip) error {
+	here, err := r.Refs(ctx, git.Namespace)
+	if err != nil {
+		return err
+	}
+	here = slices.DeleteFunc(here, func(tip git.Tip) bool { return !slices.Contains(tips, tip) })
+	if err := r.DeleteRefs(ctx, here); err != nil || r.vault == nil {
+		return err
+	}
+	return r.vault.DeleteRefs(ctx, slices.DeleteFunc(slices.Clone(tips), func(tip git.Tip) bool { return slices.Contains(here, tip) }))
 }
 
 // findOthers finds the repository's other projects: wherever info/exclude names a state directory, and above the repository.
@@ -250,7 +288,7 @@ func describeRef(ref git.Ref) string {
 func (r *repository) ownDir() string { return filepath.Join(string(r.CommonDir), "belay") }
 
 func (r *repository) countRefs(snapshots []git.Tip) string {
-	return fmt.Sprintf("%s under %s in %s", text.Count(len(snapshots), "ref"), git.Namespace, text.Path(string(r.Top)))
+	return fmt.Sprintf("%s under %s for %s", text.Count(len(snapshots), "ref"), git.Namespace, text.Path(string(r.Top)))
 }
 
 func (r *repository) removals(ctx context.Context) (steps []removal) {
@@ -263,9 +301,13 @@ func (r *repository) removals(ctx context.Context) (steps []removal) {
 		}
 	}
 	if len(snapshots) > 0 {
-		steps = append(steps, removal{r.countRefs(snapshots), func() error { return r.DeleteRefs(ctx, snapshots) }})
+		steps = append(steps, removal{r.countRefs(snapshots), func() error { return r.dropSnapshots(ctx, snapshots) }})
 	}
-	if _, err := os.Lstat(r.ownDir()); err == nil && len(r.others) == 0 {
+	if r.vault != nil && len(r.others) == 0 && !r.shared {
+		what := "the vault " + text.Path(r.vault.Dir()) + ", with all that belay undo could bring back"
+		steps = append(steps, removal{what, func() error { return salvage.RemoveAll(r.vault.Dir()) }})
+	}
+	if _, err := os.Lstat(r.ownDir()); err == nil && len(r.others) == 0 && !r.shared {
 		steps = append(steps, removal{text.Path(r.ownDir()), func() error { return salvage.RemoveAll(r.ownDir()) }})
 	}
 	return steps

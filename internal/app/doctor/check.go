@@ -75,12 +75,13 @@ func (h Handler) testInSandbox(ctx context.Context, settings *config.Config, che
 	}
 	snapshot, err := salvage.Take(ctx, salvage.Request{State: now, Subject: "for belay test", MaxFile: settings.Salvage.MaxFile})
 	prefix, prefixErr := repo.Prefix(h.Home.Dir.Root)
-	if err = errors.Join(err, prefixErr); err != nil {
+	view, viewErr := salvage.View(ctx, repo)
+	if err = errors.Join(err, prefixErr, viewErr); err != nil {
 		return exit, err
 	}
 	err = sandbox.WithScratch(ctx, h.Home.Dir, func(dir string) (err error) {
 		terms := wire.Terms{Prefix: text.Raw(prefix), Base: now.Head, MaxFile: settings.Salvage.MaxFile}
-		load := box.Load{From: repo, Checkout: repo, Base: now.Head, Snapshot: snapshot.Commit, Branch: string(now.Branch), Remotes: true}
+		load := box.Load{From: view, Checkout: repo, Base: now.Head, Snapshot: snapshot.Commit, Branch: string(now.Branch), Remotes: true}
 		clone := boxed.Throwaway(filepath.Join(dir, "test"), sandbox.TaskCache, terms, load)
 		if setup != "" {
 			exit, err = clone.Exec(ctx, executor.Command{Line: setup, Setup: true, Timeout: settings.Workspace.SetupTimeout}, output)

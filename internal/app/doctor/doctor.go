@@ -15,6 +15,7 @@ import (
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/sandbox/backends"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/vault"
 )
 
 // Handler runs this package's commands on one project, for one actor.
@@ -72,17 +73,24 @@ func (h Handler) weigh(ctx context.Context) (string, error) {
 		return "", err
 	}
 	var count int
-	var recovered, all uint64
+	var bytes int64
+	var dirs []string
 	for _, repo := range repos {
-		refs, err := repo.Refs(ctx, salvage.Recovered)
-		own, ownErr := repo.Weight(ctx, salvage.Recovered)
-		total, totalErr := repo.Weight(ctx, git.Namespace)
-		if err := errors.Join(err, ownErr, totalErr); err != nil {
+		v, err := vault.Of(ctx, repo)
+		if err != nil {
+			return "", err
+		}
+		refs, refsErr := v.Refs(ctx, salvage.Recovered)
+		weight, weighErr := v.Weigh()
+		if err := errors.Join(refsErr, weighErr); err != nil {
 			return "", err
 		}
 		count += len(refs)
-		recovered += own
-		all += total
+		bytes += weight.Bytes
+		dirs = append(dirs, v.Dir())
 	}
-	return fmt.Sprintf("%s, weighing %s; all snapshots weigh %s", text.Count(count, "recovery ref"), humanize.IBytes(recovered), humanize.IBytes(all)), nil
+	if len(dirs) == 0 {
+		return "none, since there is no repository", nil
+	}
+	return fmt.Sprintf("%s; the vault weighs %s, in %s", text.Count(count, "recovery ref"), humanize.IBytes(uint64(bytes)), text.Paths(dirs, len(dirs))), nil
 }

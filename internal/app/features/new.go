@@ -62,13 +62,13 @@ func (h Handler) New(ctx context.Context, name, base string, titles []string, ou
 	if err != nil {
 		return f, errors.Join(err, making.Unlock())
 	}
-	if _, err := os.Lstat(f.Worktree); err == nil {
+	if _, err := os.Stat(f.Link); err == nil {
 		err := fault.Refused.Errorf("the feature %s exists already; work in it with: belay -C %s run", f.Slug, text.Path(f.Path))
 		return f, errors.Join(err, making.Remove())
 	}
 	f.Base = base
 	err = h.create(ctx, checkout, &f, titles, settings, output)
-	if _, statErr := os.Lstat(f.Worktree); err != nil && statErr == nil {
+	if _, statErr := os.Stat(f.Link); err != nil && statErr == nil {
 		// The undo failed too, as on a full disk. The lock file stays, so the next try cleans up as after a kill.
 		return f, errors.Join(err, making.Unlock())
 	}
@@ -104,6 +104,9 @@ func (h Handler) create(ctx context.Context, checkout *git.Repo, f *Feature, tit
 		return err
 	}
 	crash.At(crash.FeatureBranchMade)
+	if err := f.MakeLink(h.Home.Dir); err != nil {
+		return err
+	}
 	if err := checkout.Administer(ctx, func(a git.Admin) error { return a.Add(ctx, f.Worktree, tip, f.lockReason()) }); err != nil {
 		return err
 	}
@@ -178,18 +181,18 @@ func (f *Feature) prepare(ctx context.Context, checkout *git.Repo, tip git.OID, 
 	if err := repo.PointHead(ctx, f.Branch, tip); err != nil {
 		return err
 	}
-	warnings, err := worktree.Prepare(ctx, checkout, repo, f.Path, !settings.Executor.AllowHost)
+	warnings, err := worktree.Prepare(ctx, checkout, repo, f.Root, !settings.Executor.AllowHost)
 	f.Warnings = append(f.Warnings, warnings...)
 	if err != nil {
 		return err
 	}
 	if line := settings.Workspace.Setup; line != "" && settings.Executor.AllowHost {
-		setup := executor.Command{Line: line, Project: f.Path, Dir: f.Path, Timeout: settings.Workspace.SetupTimeout}
-		fenced, err := fence.Open(ctx, statedir.Dir{Root: f.Path}, settings, checkout)
+		setup := executor.Command{Line: line, Project: f.Root, Dir: f.Root, Timeout: settings.Workspace.SetupTimeout}
+		fenced, err := fence.Open(ctx, statedir.Dir{Root: f.Root}, settings, checkout)
 		if err != nil {
 			return err
 		}
-		ctx, watch := fenced.Raise(ctx, fence.Use{Dir: f.Path, Repo: repo, Pushes: true})
+		ctx, watch := fenced.Raise(ctx, fence.Use{Dir: f.Root, Repo: repo, Pushes: true})
 		exit, err := host.Executor{}.Exec(ctx, setup, output)
 		if err != nil || !exit.Passed() {
 			return errors.Join(err, watch.AddTo(fmt.Errorf("workspace.setup %s; correct it with: belay config set workspace.setup CMD", exit)))
@@ -205,12 +208,12 @@ func (f *Feature) prepare(ctx context.Context, checkout *git.Repo, tip git.OID, 
 	if err := worktree.MarkReady(f.Worktree); err != nil {
 		return err
 	}
-	return statedir.Dir{Root: f.Path}.Protect(ctx, repo)
+	return statedir.Dir{Root: f.Root}.Protect(ctx, repo)
 }
 
 // createStore gives a feature its own store and its own copy of the settings.
 func (h Handler) createStore(ctx context.Context, f *Feature, titles []string) (err error) {
-	dir := statedir.Dir{Root: f.Path}
+	dir := statedir.Dir{Root: f.Root}
 	file, err := os.ReadFile(h.Home.Dir.Config())
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err

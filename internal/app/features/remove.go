@@ -50,7 +50,7 @@ func (h Handler) Remove(ctx context.Context, name string, force bool) (removed R
 	f := Feature{Feature: located}
 	if forgot, err := feature.ForgetDeleted(ctx, checkout, f.Worktree); forgot || err != nil {
 		removed.Branch = f.Branch
-		return removed, err
+		return removed, errors.Join(err, f.RemoveLink())
 	}
 	var lock *statedir.Lock
 	err = feature.Visit(ctx, h.Home.Dir, name, func(found feature.Feature, own *home.Home) (err error) {
@@ -84,6 +84,9 @@ func (h Handler) Remove(ctx context.Context, name string, force bool) (removed R
 		return removed, err
 	}
 	crash.At(crash.FeatureRemoved)
+	if err := f.RemoveLink(); err != nil {
+		return removed, err
+	}
 	if door.Trash.Used() {
 		removed.Trash = string(door.Trash)
 	}

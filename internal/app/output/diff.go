@@ -25,6 +25,10 @@ func (h Handler) WriteDiff(ctx context.Context, w io.Writer, id task.ID) error {
 	if err != nil || repo == nil || t.Attempts == 0 {
 		return err
 	}
+	// The repository may have lost the task's commits since.
+	if repo, err = salvage.View(ctx, repo); err != nil {
+		return err
+	}
 	if t.Status == task.InProgress {
 		tip := "HEAD"
 		if t.Place.Isolation.Merges() {
@@ -104,7 +108,7 @@ func (h Handler) writeUncommitted(ctx context.Context, w io.Writer, repo *git.Re
 	if t.Status == task.Done {
 		ref = salvage.Results + git.Ref(last.Key())
 	}
-	commit, err := repo.Resolve(ctx, string(ref))
+	commit, err := salvage.Resolve(ctx, repo, ref)
 	if err != nil {
 		return err
 	}
@@ -123,9 +127,7 @@ func (h Handler) writeInProgress(ctx context.Context, w io.Writer, baseline *don
 	}
 	request := reading.Trees[0]
 	request.Subject, request.MaxFile = "read for a diff", settings.Salvage.MaxFile
-	now, err := salvage.Take(ctx, request)
-	if err != nil {
-		return err
-	}
-	return salvage.WriteDiff(ctx, w, now.Repo, now.Commit, text.Convert[text.Raw](baseline.Next(0, reading.Report).Paths))
+	return salvage.Preview(ctx, request, func(scratch *git.Repo, now salvage.Snapshot) error {
+		return salvage.WriteDiff(ctx, w, scratch, now.Commit, text.Convert[text.Raw](baseline.Next(0, reading.Report).Paths))
+	})
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/vault"
 )
 
 // maxCommits bounds each list of a snapshot's commits.
@@ -27,6 +28,8 @@ type Contents struct {
 	OnBranch []git.Commit  `json:"commits_on_branch"`
 	Missing  []salvage.Gap `json:"missing"`
 
+	// Vault is the repository from which git can fetch the ref.
+	Vault string `json:"vault"`
 	// since is the commit that all of them stand on.
 	since git.OID
 }
@@ -47,7 +50,12 @@ func (h Handler) Contents(ctx context.Context, name string) (*Contents, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Contents{Saved: saved, Head: m.Head, Branch: string(m.Branch), Files: []File{}, OnBranch: []git.Commit{}}
+	v, err := vault.Of(ctx, saved.Repo)
+	if err != nil {
+		return nil, err
+	}
+	saved.Repo = v.View(saved.Repo)
+	c := &Contents{Saved: saved, Vault: v.Dir(), Head: m.Head, Branch: string(m.Branch), Files: []File{}, OnBranch: []git.Commit{}}
 	c.Missing = append([]salvage.Gap{}, m.Missing...)
 	for _, item := range m.Items {
 		c.Files = append(c.Files, File{item.Path, item.Code})

@@ -138,5 +138,5 @@ func (h Handler) Drop(ctx context.Context, name string) (salvage.Saved, error) {
 		return saved, err
 	}
 	crash.At(crash.DropRecorded)
-	return saved, saved.Repo.DeleteRefs(ctx, []git.Tip{{Ref: saved.Ref, OID: saved.Commit}})
+	return saved, salvage.Drop(ctx, saved.Repo, git.Tip{Ref: saved.Ref, OID: saved.Commit})
 }

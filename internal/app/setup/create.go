@@ -16,6 +16,7 @@ import (
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/vault"
 )
 
 // Created is what a command added to start a project, so that it can be removed if the command fails.
@@ -62,6 +63,9 @@ func create(ctx context.Context, state statedir.Dir, repo *git.Repo) (h *home.Ho
 		return nil, f, err
 	}
 	if f.dir != "" && repo != nil {
+		if err := vault.StartAfresh(ctx, repo); err != nil {
+			return nil, f, err
+		}
 		prefix, err := repo.Prefix(state.Root)
 		if err != nil {
 			return nil, f, err

@@ -19,6 +19,7 @@ import (
 	"github.com/belay-run/belay/internal/sandbox/backends"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/vault"
 )
 
 // Handler runs this package's commands on one project, for one actor.
@@ -44,6 +45,8 @@ type Status struct {
 	// Fence says whether writes are confined, by the fence or by a sandbox: in the run that is going, or else in the next.
 	Fence      bool        `json:"fence"`
 	FenceState fence.State `json:"-"`
+	// Vault is the bare repository that keeps the saved work, or "" for a project that is no repository.
+	Vault string `json:"vault"`
 	// Attention lists the tasks that are running, failed or unfinished.
 	Attention     []*record.Task     `json:"attention"`
 	OpenDecisions int                `json:"open_decisions"`
@@ -82,6 +85,13 @@ func (h Handler) Status(ctx context.Context) (*Status, error) {
 	repo, err := h.Home.Dir.Repo(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if repo != nil {
+		v, err := vault.Of(ctx, repo)
+		if err != nil {
+			return nil, err
+		}
+		s.Vault = v.Dir()
 	}
 	var last store.Run
 	var next *record.Task

@@ -57,7 +57,7 @@ func (h Handler) markDoneIn(ctx context.Context, id task.ID, commit string) (*re
 			return nil, fault.Refused.Errorf("task %d is done already, and its own result is on record; see: belay task provenance %[1]d", id)
 		}
 		ref := salvage.Results + git.Ref(fmt.Sprintf("task-%d/elsewhere-%s", id, origin.Commit.Short()))
-		if err := repo.CreateRef(ctx, ref, origin.Commit); err != nil {
+		if _, err := salvage.Keep(ctx, salvage.Snapshot{Repo: repo, Commit: origin.Commit}, ref); err != nil {
 			return nil, err
 		}
 		crash.At(crash.ResultKept)

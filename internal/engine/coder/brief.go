@@ -10,6 +10,7 @@ import (
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/vault"
 	"github.com/belay-run/belay/internal/work"
 )
 
@@ -43,6 +44,9 @@ func writeBrief(ctx context.Context, a *attempt.Attempt) (work.Brief, error) {
 		if len(*list) < donecheck.MaxListed {
 			*list = append(*list, git.FromPrefix(a.Row.Baseline.Prefix, string(entry.Path)))
 		}
+	}
+	if v := vault.Existing(a.Repo); v != nil && a.Place.Executor == task.Host {
+		brief.Vault, brief.SavedFrom = v.Dir(), state.Head
 	}
 	gitConfig, err := a.Repo.Config(ctx)
 	brief.Uncovered, brief.PushTo = len(state.Uncovered) > 0, gitConfig.PushTarget(string(state.Branch))

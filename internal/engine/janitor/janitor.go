@@ -113,7 +113,7 @@ func pruneBranches(ctx context.Context, h *home.Home, checkout *git.Repo) error 
 }
 
 func pruneSnapshots(ctx context.Context, h *home.Home, repo *git.Repo) error {
-	tips, err := repo.Refs(ctx, salvage.Checkpoints, salvage.Starts, salvage.Results)
+	tips, err := salvage.Refs(ctx, repo, salvage.Checkpoints, salvage.Starts, salvage.Results)
 	if err != nil {
 		return err
 	}
@@ -133,7 +133,7 @@ func pruneSnapshots(ctx context.Context, h *home.Home, repo *git.Repo) error {
 	if err != nil {
 		return err
 	}
-	return repo.DeleteRefs(ctx, unneeded)
+	return salvage.Drop(ctx, repo, unneeded...)
 }
 
 // needed keeps everything of an unfinished task, the starts and results of a

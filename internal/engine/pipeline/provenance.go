@@ -8,6 +8,7 @@ import (
 	"github.com/belay-run/belay/internal/attempt"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/work"
@@ -67,6 +68,10 @@ func sameStart(ctx context.Context, repo *git.Repo, was, now *record.Provenance)
 	if repo == nil || was.Base != now.Base || was.Wording != now.Wording || was.Setting != now.Setting || was.Target != now.Target {
 		return false
 	}
-	deltas, err := repo.Deltas(ctx, was.Start, now.Start)
+	view, err := salvage.View(ctx, repo)
+	if err != nil {
+		return false
+	}
+	deltas, err := view.Deltas(ctx, was.Start, now.Start)
 	return err == nil && len(deltas) == 0
 }

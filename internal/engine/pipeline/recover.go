@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,8 +60,7 @@ func Recover(ctx context.Context, run *attempt.Run, settings *config.Config, row
 // forgetLostBaseline drops what the attempt began from, if the repository is no longer the one that has it.
 func forgetLostBaseline(ctx context.Context, a *attempt.Attempt) error {
 	if a.Repo != nil && a.Row.Baseline.Top == string(a.Repo.Top) {
-		start, _ := work.SnapshotOf(a.Row.Starts, a.Repo)
-		began := cmp.Or(start.Commit, a.Base())
+		began := a.Row.Baseline.Scan().Head
 		if began == "" {
 			return nil
 		}
@@ -111,7 +109,7 @@ func (t *try) salvage(ctx context.Context) error {
 // recoverWithoutWorktree ends an attempt whose worktree is gone. Its commits are on its branch, and the rest in its last checkpoint.
 func (t *try) recoverWithoutWorktree(ctx context.Context) error {
 	a := t.a
-	checkpoints, err := a.Run.Checkout.Refs(ctx, a.Saving().Under)
+	checkpoints, err := salvage.Refs(ctx, a.Run.Checkout, a.Saving().Under)
 	if err != nil {
 		return err
 	}
@@ -127,7 +125,7 @@ func (t *try) recoverWithoutWorktree(ctx context.Context) error {
 
 // findUnattributed finds the blamed paths that changed after the attempt's last snapshot. Nobody was watching then, so they may be the user's.
 func findUnattributed(ctx context.Context, a *attempt.Attempt) error {
-	checkpoints, err := a.Repo.Refs(ctx, a.Saving().Under)
+	checkpoints, err := salvage.Refs(ctx, a.Repo, a.Saving().Under)
 	if err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/belay-run/belay/internal/gate/hold"
 	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/repostate"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/sandbox"
 	"github.com/belay-run/belay/internal/sandbox/backends"
@@ -70,6 +71,9 @@ func (p *planner) watchTree(ctx context.Context) (unchanged func(context.Context
 	before, err := salvage.Take(ctx, salvage.Request{
 		State: state, Loose: salvage.AllStashes(state), Subject: "before the planner", MaxFile: p.settings.Salvage.MaxFile,
 	})
+	if err == nil {
+		before, err = salvage.Keep(ctx, before, repostate.NewRef())
+	}
 	return func(ctx context.Context) error {
 		report, err := donecheck.Check(ctx, baseline.Logging(workspace.OwnOutput()...), donecheck.Options{})
 		if err != nil {

@@ -21,6 +21,10 @@ func findDropped(ctx context.Context, a *attempt.Attempt, start salvage.Snapshot
 	if err != nil {
 		return "", nil, err
 	}
+	// The agent may have had git delete the commits too.
+	if start.Repo, err = salvage.View(ctx, start.Repo); err != nil {
+		return "", nil, err
+	}
 	if tip, err = usersTip(ctx, a, start); err != nil {
 		return "", nil, err
 	}

@@ -56,7 +56,7 @@ func PushOwed(ctx context.Context, h *home.Home, settings *config.Config, dead t
 			return err
 		}
 		for _, repo := range repos {
-			commit, err := repo.Resolve(ctx, string(event.Detail.Ref))
+			commit, err := salvage.Resolve(ctx, repo, event.Detail.Ref)
 			if commit != "" {
 				err = Push(ctx, h, settings, t, salvage.Snapshot{Repo: repo, Ref: event.Detail.Ref, Commit: commit})
 			}

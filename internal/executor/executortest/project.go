@@ -175,7 +175,7 @@ func (p *Project) Mirror(s *sandbox.Sandbox) (*sandbox.Mirror, error) {
 	return s.Mirror(sandbox.MirrorSpec{
 		Worktree: p.Worktree, Branch: Branch, Targets: []string{"main"}, Saving: p.Saving,
 		Terms:  wire.Terms{Base: p.Base, MaxFile: p.Saving.MaxFile},
-		Extras: func() ([]git.Ref, []git.OID) { return nil, nil },
+		Extras: func() (git.Ref, []git.OID) { return "", nil },
 		Remote: func() git.OID { return "" },
 		Note:   func(notes ...string) { p.t.Log("note:", notes) },
 		Door: func() salvage.Door {

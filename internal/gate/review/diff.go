@@ -156,11 +156,15 @@ func (c *Change) readUncommitted(ctx context.Context, state *scan.State) error {
 	if len(state.Entries) == 0 {
 		return nil
 	}
-	repo := state.Repo
-	snapshot, err := salvage.Take(ctx, salvage.Request{State: state, Subject: "for a review", MaxFile: c.scope.MaxFile})
-	if err != nil {
-		return err
-	}
+	request := salvage.Request{State: state, Subject: "for a review", MaxFile: c.scope.MaxFile}
+	return salvage.Preview(ctx, request, func(scratch *git.Repo, snapshot salvage.Snapshot) error {
+		view := *state.Repo
+		view.Alternate = text.Raw(scratch.Objects())
+		return c.readSnapshot(ctx, &view, state, snapshot)
+	})
+}
+
+func (c *Change) readSnapshot(ctx context.Context, repo *git.Repo, state *scan.State, snapshot salvage.Snapshot) error {
 	if len(snapshot.Missing) > 0 {
 		return fmt.Errorf("uncommitted work cannot be read: %s", salvage.DescribeGaps(snapshot.Missing))
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/sandbox/policy"
 	"github.com/belay-run/belay/internal/sandbox/wire"
+	"github.com/belay-run/belay/internal/vault"
 )
 
 // receive imports one part of an output. A rejected checkpoint does not end the sandbox.
@@ -34,12 +35,16 @@ func (x *exchange) receive(ctx context.Context, m wire.Message) {
 	}
 }
 
-// admit stores an LFS object or, if file is nil, a pack.
+// admit stores an LFS object or, if file is nil, a pack. A pack goes into the vault.
 func (x *exchange) admit(ctx context.Context, file *wire.LFSFile, data io.Reader) (err error) {
 	bounded := &io.LimitedReader{R: data, N: x.remaining + 1}
 	var inflated int64
+	into, err := vault.Of(ctx, x.Into)
+	if err != nil {
+		return err
+	}
 	if file == nil {
-		inflated, err = x.Into.Admit(ctx, bounded, x.remaining)
+		inflated, err = into.Admit(ctx, bounded, x.remaining)
 	} else {
 		err = x.admitLFS(*file, bounded)
 	}
@@ -70,17 +75,21 @@ func (x *exchange) vet(ctx context.Context, s wire.Output) (CheckedOutput, error
 	if s.Snapshot == "" || !s.Snapshot.Sound() {
 		return CheckedOutput{}, errors.New("HEAD names no commit")
 	}
+	into, err := vault.Of(ctx, x.Into)
+	if err != nil {
+		return CheckedOutput{}, err
+	}
 	manifest, err := salvage.Read(ctx, x.Into, s.Snapshot)
 	if err == nil {
 		err = manifest.Vet()
 	}
 	if err == nil {
-		_, err = manifest.VetPacks(ctx, x.Into, x.remaining)
+		_, err = manifest.VetPacks(ctx, into.Repo, x.remaining)
 	}
 	if err != nil {
 		return CheckedOutput{}, x.explain(err)
 	}
-	if head, err := x.Into.Resolve(ctx, string(manifest.Head)); err != nil || head == "" || head != manifest.Head {
+	if head, err := into.Resolve(ctx, string(manifest.Head)); err != nil || head == "" || head != manifest.Head {
 		return CheckedOutput{}, cmp.Or(err, errors.New("HEAD names no commit"))
 	}
 	return CheckedOutput{s, manifest}, nil

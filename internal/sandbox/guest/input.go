@@ -17,6 +17,7 @@ import (
 	"github.com/belay-run/belay/internal/sandbox/wire"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/vault"
 )
 
 // load makes the clone, or updates it to match the input.
@@ -34,6 +35,9 @@ func (g *guest) load(ctx context.Context) error {
 			return err
 		}
 		if i == 0 {
+			if err := vault.KeepInside(repo); err != nil {
+				return err
+			}
 			g.repo, made = repo, isNew
 			g.outside = []git.OID{c.Head}
 			for _, tip := range c.Refs {
@@ -89,7 +93,7 @@ func open(ctx context.Context, c wire.Repo, branch string, mayMake bool) (repo *
 
 // unlock removes git's locks. No process outlives its sandbox, so each is stale.
 func unlock(repo *git.Repo) error {
-	locks, err := repo.ClearOwnLocks()
+	locks, err := repo.Locks()
 	for _, lock := range locks {
 		err = errors.Join(err, os.RemoveAll(lock))
 	}

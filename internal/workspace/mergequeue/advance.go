@@ -16,14 +16,11 @@ import (
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/vault"
 )
 
-const (
-	// lockTimeout is how long an editor's lock on the index gets to go away.
-	lockTimeout = 3 * time.Second
-	// merged keeps a task's commits alive in the project's submodule.
-	merged = git.Namespace + "merged/"
-)
+// lockTimeout is how long an editor's lock on the index gets to go away.
+const lockTimeout = 3 * time.Second
 
 // ErrMoved reports that the branch is no longer where it was when the merge began.
 var ErrMoved = errors.New("the branch has moved")
@@ -205,7 +202,7 @@ func lendOne(ctx context.Context, from, project *git.Repo, d git.Delta, unpushed
 	if err := to.Borrow(ctx, from, d.New.OID); err != nil {
 		return err
 	}
-	if err := to.CreateRef(ctx, merged+git.Ref(d.New.OID.Short()), d.New.OID); err != nil {
+	if err := to.CreateRef(ctx, vault.Merged+git.Ref(d.New.OID.Short()), d.New.OID); err != nil {
 		return err
 	}
 	before, err := to.Resolve(ctx, "HEAD")

@@ -64,7 +64,7 @@ func Merge(ctx context.Context, repo *git.Repo, tip git.OID, sides []Side, subje
 		if tree == "" {
 			return "", nil, &Conflict{side, text.Convert[string](conflicts)}
 		}
-		if tip, err = repo.CommitMerge(ctx, tree, subject, sign, side.Commit, tip); err != nil {
+		if tip, err = repo.Commit(ctx, tree, subject, sign, side.Commit, tip); err != nil {
 			return "", nil, err
 		}
 		made = append(made, tip)
