@@ -24,6 +24,7 @@ test-full: tools test-programs ## Install every tool, build belay-fleet for macO
 	scripts/install-tools engines
 	GOOS=darwin GOARCH=arm64 $(GO) build -o /dev/null ./cmd/belay-fleet
 	BELAY_TEST_BUILT='$(BUILT)' CI=true CGO_ENABLED=1 $(GO) test -race -count=1 -timeout 90m -tags full ./...
+	$(GO) test -count=1 -timeout 90m ./internal/undo -run AnySequence -sequences 5000
 	CI=true $(MAKE) test-reftable
 
 test-reftable: test-programs ## Run the stories and the packages that are about git on git 2.56, with reftable.

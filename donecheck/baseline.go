@@ -58,6 +58,8 @@ type found struct {
 	Worktrees []text.Raw `json:"worktrees,omitempty"`
 	// Others are the commits since Head that somebody else made.
 	Others []git.Stamp `json:"others,omitempty"`
+	// excusing is the scan of the latest call of Excuse.
+	excusing *scan.State
 }
 
 // Take records the repository that contains dir. Pass the carry of an earlier
@@ -167,7 +169,7 @@ func (b *Baseline) Excuse(ctx context.Context, rep *Report) (*Baseline, []string
 		return nil, nil, fmt.Errorf("donecheck: %w", err)
 	}
 	excused := *b
-	excused.found.Excused = slices.Clone(b.found.Excused)
+	excused.found.Excused, excused.found.excusing = slices.Clone(b.found.Excused), now
 	blamed := set(rep.blamed)
 	var paths []string
 	for _, entry := range now.Entries {
@@ -185,6 +187,9 @@ func (b *Baseline) shown(path text.Raw) string { return git.FromPrefix(b.Prefix,
 // Scan returns the scan that the baseline was taken from. It is for belay's own packages,
 // which snapshot a tree without scanning it again.
 func (b *Baseline) Scan() *scan.State { return b.found.State }
+
+// ExcusingScan returns the scan that [Baseline.Excuse] has just taken. It is for belay's own packages.
+func (b *Baseline) ExcusingScan() *scan.State { return b.found.excusing }
 
 // Reflog returns the newest entries of HEAD's reflog at the baseline. It is for belay's own packages.
 func (b *Baseline) Reflog() []git.Move { return b.found.Reflog }

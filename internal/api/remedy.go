@@ -43,6 +43,8 @@ var commands = map[task.Action]string{
 	task.ShowSettings:     "belay config show",
 	task.ChangeSetting:    "belay config set {args}",
 	task.EnableGate:       "belay review gate --enable",
+	task.UndoRun:          "belay undo",
+	task.ListDecisions:    "belay decision list",
 	task.PruneWorktrees:   "belay worktree prune",
 	task.ShowSaved:        "belay salvage show {args}",
 	task.BranchSaved:      "belay salvage restore {args} --branch NAME",

@@ -64,6 +64,8 @@ type Attempt struct {
 	// Judged says that this attempt had something to review, or an approval to carry out.
 	Judged bool
 
+	// Latest is a scan of the tree since which nothing has run there, or nil.
+	Latest *scan.State
 	// Unattributed are the paths that changed while no run was watching.
 	Unattributed []text.Raw
 

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay-run/belay/internal/api"
-	"github.com/belay-run/belay/internal/app/saved"
 	"github.com/belay-run/belay/internal/decision"
 	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/record"
@@ -60,8 +59,9 @@ func (a *invocation) showDecision(ctx context.Context, p *project.Project, args 
 		*record.Decision
 		Paths        []text.Raw `json:"paths"`
 		Unattributed []text.Raw `json:"unsure"`
+		Losses       []string   `json:"losses,omitempty"`
 		Diff         string     `json:"diff"`
-	}{Decision: d, Paths: append([]text.Raw{}, d.Paths...), Unattributed: append([]text.Raw{}, d.Unattributed...)}
+	}{Decision: d, Losses: d.Losses, Paths: append([]text.Raw{}, d.Paths...), Unattributed: append([]text.Raw{}, d.Unattributed...)}
 	return showWithDiff(a, value, &value.Diff, func() {
 		a.out.line("%s %s", strong(fmt.Sprintf("Decision %d (task %d):", d.ID, d.TaskID)), text.Safe(d.Question))
 		for _, path := range d.Paths {
@@ -71,7 +71,12 @@ func (a *invocation) showDecision(ctx context.Context, p *project.Project, args 
 			}
 			a.out.line("  %s%s", text.Path(string(path)), mark)
 		}
-		if d.Ref != "" {
+		for _, loss := range d.Losses {
+			a.out.line("  %s", text.Safe(loss))
+		}
+		if d.Kind == task.Destroyed {
+			a.out.line("Whatever you answer, belay undo can take it back while belay history lists the run.")
+		} else if d.Ref != "" {
 			a.out.line("Saved at %s, whatever you answer.", d.Ref)
 		} else {
 			a.out.line("%s", warn("The work could not be saved: it is only in the tree, and no answer clears it until it can be."))
@@ -82,14 +87,14 @@ func (a *invocation) showDecision(ctx context.Context, p *project.Project, args 
 			a.out.line("Answered: %s", d.Answer)
 		}
 		a.out.line("")
-	}, func(w io.Writer) error { return saved.WriteDecisionDiff(ctx, w, d) })
+	}, func(w io.Writer) error { return p.Saved.WriteDecisionDiff(ctx, w, d) })
 }
 
 func (a *invocation) resolveCommand(open cobra.CompletionFunc) *cobra.Command {
 	var force bool
 	cmd := command("resolve ID recover|discard|retry", "Answer a decision", cobra.ExactArgs(2))
 	cmd.Long = "Answer a decision. The recovery ref outlives all three answers.\n\n" +
-		"  recover  the work stays, and the next attempt finishes it; your own lost edits are put back\n" +
+		"  recover  the work stays, and the next attempt finishes it; what you have lost is put back\n" +
 		"  retry    the task's uncommitted changes are cleared, and it runs again\n" +
 		"  discard  they are cleared, and the task stays as it is"
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, word string) ([]string, cobra.ShellCompDirective) {

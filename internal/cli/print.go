@@ -32,7 +32,7 @@ type printer struct {
 	results bool
 }
 
-var suggested = regexp.MustCompile(`belay (task|run|stop|report|review|decision|salvage|status|config|worktree|events|cost|doctor|require-c\w+)\b`)
+var suggested = regexp.MustCompile(`belay (task|run|stop|report|review|decision|salvage|status|config|worktree|events|cost|doctor|undo|redo|history|require-c\w+)\b`)
 
 func newPrinter(w io.Writer) *printer {
 	styled := &colorprofile.Writer{Forward: w, Profile: colorprofile.Env(os.Environ())}
@@ -168,7 +168,12 @@ func byStatus(status task.Status, reason task.Reason, s string) string {
 	return s
 }
 
-func outcome(t *record.Task) string { return byStatus(t.Status, t.Reason, t.Outcome()) }
+func outcome(t *record.Task) string {
+	if t.LeftBranch != "" {
+		return warn(t.Outcome())
+	}
+	return byStatus(t.Status, t.Reason, t.Outcome())
+}
 
 func dollars(usd *float64) string {
 	if usd == nil {

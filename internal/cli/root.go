@@ -191,7 +191,8 @@ func (a *invocation) root() *cobra.Command {
 	}
 	section("Work", a.doCommand(), a.wrapCommand(), a.initCommand(), a.planCommand(), a.taskCommand(), a.runCommand(),
 		a.stopCommand(), a.testCommand(), a.featureCommand(), a.worktreeCommand(), a.workerCommand())
-	section("Promises", a.requireCommittedCommand(), a.requireCheckCommand(), a.reviewCommand(), a.decisionCommand(), a.salvageCommand())
+	section("Promises", a.requireCommittedCommand(), a.requireCheckCommand(), a.reviewCommand(), a.decisionCommand(), a.salvageCommand(),
+		a.undoCommand(), a.redoCommand(), a.historyCommand(), a.vaultCommand())
 	section("Look", a.statusCommand(), a.eventsCommand(), a.costCommand(), a.reportCommand(), a.uiCommand())
 	section("Set up", a.configCommand(), a.doctorCommand(), a.hookCommand(), a.sandboxCommand(), a.demoCommand(),
 		a.mcpCommand(), a.tokenCommand(), a.deinitCommand(), a.versionCommand())
@@ -247,7 +248,11 @@ func (a *invocation) inProjectAsItIs(do action) func(*cobra.Command, []string) e
 			a.out.command, a.err.command = command, command
 		}
 		ctx := home.WithWarnings(cmd.Context(), func(message string) { a.err.warnings(message) })
-		return errors.Join(do(ctx, p, args), p.Close())
+		err = do(ctx, p, args)
+		if backUpErr := p.BackUp(ctx); backUpErr != nil && err == nil {
+			a.err.warnings(backUpErr.Error())
+		}
+		return errors.Join(err, p.Close())
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/belay-run/belay/internal/app/deinit"
 	"github.com/belay-run/belay/internal/app/saved"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
@@ -28,7 +29,16 @@ func (a *invocation) salvageCommand() *cobra.Command {
 	var branch string
 	list := command("list", "List the recovery refs", cobra.NoArgs)
 	list.Aliases = []string{"ls"}
-	list.RunE = a.inProject(func(ctx context.Context, p *project.Project, _ []string) error { return a.listSaved(ctx, p, all) })
+	list.RunE = func(cmd *cobra.Command, args []string) error {
+		if !deinit.HasProject(a.dir) {
+			saved, err := a.history().Saved(cmd.Context(), all)
+			return a.listSaved("", saved, err)
+		}
+		return a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
+			saved, err := p.Saved.List(ctx, all)
+			return a.listSaved(p.Root(), saved, err)
+		})(cmd, args)
+	}
 	list.Flags().BoolVar(&all, "all", false, "also list starting snapshots, checkpoints and results")
 	restore := command("restore REF", "Put saved work back into the tree, or onto a new branch", cobra.ExactArgs(1))
 	restore.ValidArgsFunction = refs
@@ -65,14 +75,14 @@ func (a *invocation) salvageCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *invocation) listSaved(ctx context.Context, p *project.Project, all bool) error {
-	saved, err := p.Saved.List(ctx, all)
+// listSaved prints the snapshots of the project at root, or of a repository without one.
+func (a *invocation) listSaved(root string, saved []salvage.Saved, err error) error {
 	return showResult(a, saved, err, func() {
 		rows := [][]string{header("REF", "WHEN", "WHAT")}
 		for _, s := range saved {
 			what := text.Line(s.Subject, 80)
-			if len(s.Dir) > len(p.Root()) {
-				what += faint(" in " + text.Path(s.Dir[len(p.Root())+1:]))
+			if root != "" && len(s.Dir) > len(root) {
+				what += faint(" in " + text.Path(s.Dir[len(root)+1:]))
 			}
 			if !s.Complete {
 				what += bad(" INCOMPLETE")

@@ -73,6 +73,9 @@ func (p *printer) status(s *api.Status) {
 		if t.Status != task.InProgress && t.Diagnosis != "" && !cleared {
 			p.line("  %s", text.Line(t.Diagnosis, 1000))
 		}
+		if t.LeftBranch != "" {
+			p.line("  the tasks that depend on it wait; its last commit was %s", t.Work.Head.Short())
+		}
 		if t.Work.Aside != "" && !t.Work.Open {
 			p.line("  its work is set aside on the branch %s", t.Work.Aside)
 		}

@@ -31,6 +31,7 @@ type Config struct {
 	CheckTimeout      time.Duration
 
 	Salvage   Salvage
+	Vault     Vault
 	Review    Review
 	Workspace Workspace
 	Executor  Executor

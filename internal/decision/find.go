@@ -18,8 +18,8 @@ import (
 // now. The stored path is another directory's once the project is moved or copied.
 func Find(ctx context.Context, h *home.Home, id task.DecisionID) (*record.Decision, error) {
 	q, err := store.Read(ctx, h.Store, func(tx *store.Tx) (*record.Decision, error) { return tx.Decision(id) })
-	if err != nil {
-		return nil, err
+	if err != nil || q.Kind == task.Destroyed {
+		return q, err
 	}
 	repos, err := h.Repos(ctx)
 	if err != nil {

@@ -36,6 +36,8 @@ func (d Handler) resolve(ctx context.Context, id task.DecisionID, answer task.An
 		return Done{}, err
 	case q.Answer != "":
 		return Done{}, fault.Refused.Errorf("decision %d is already answered (%s); find its work with: belay salvage list", id, q.Answer)
+	case q.Kind == task.Destroyed:
+		return d.resolveDestroyed(ctx, q, answer)
 	case q.Kind == task.LostEdits && answer == task.StartOver:
 		return Done{}, fault.Usage.Errorf("decision %d is about your own edits; answer recover to put them back, or discard", id)
 	case q.Kind == task.LostEdits && answer == task.Discard:

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/engine/notice"
 	"github.com/belay-run/belay/internal/engine/scheduler"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/record"
@@ -23,6 +24,10 @@ func (r *runner) admit(ctx context.Context, t *record.Task, idle bool) (*config.
 	}
 	if _, left := r.run.Budget(); !left {
 		return nil, scheduler.OverBudget(r.run)
+	}
+	pushes := settings.Review.Enabled || r.opts.Isolation.Merges() && settings.Requirement() == config.RequirePushed
+	if err := notice.Admit(ctx, r.run, pushes); err != nil {
+		return nil, err
 	}
 	// The way was cleared for the tasks that are running, and none of them leaves anything in it.
 	if idle {

@@ -11,6 +11,7 @@ import (
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/engine/coder"
 	"github.com/belay-run/belay/internal/engine/janitor"
+	"github.com/belay-run/belay/internal/engine/notice"
 	"github.com/belay-run/belay/internal/engine/pipeline"
 	"github.com/belay-run/belay/internal/engine/planner"
 	"github.com/belay-run/belay/internal/engine/scheduler"
@@ -36,6 +37,7 @@ type runner struct {
 	run       *attempt.Run
 	preflight *preflight.Run
 	checkout  obstacle.Checkout
+	notice    *notice.Run
 	// startsTasks says that the run has work for an agent, and so a mode.
 	startsTasks bool
 }
@@ -90,7 +92,7 @@ func (r *runner) runToEnd(ctx context.Context) (*report.Summary, error) {
 	}
 	// The run is closed whether or not it failed.
 	summary, endErr := r.end(ctx, ending)
-	return summary, errors.Join(err, endErr)
+	return summary, errors.Join(err, endErr, janitor.RecordFailure(ctx, r.home, r.notice.Close(ctx, settings)))
 }
 
 func (r *runner) recordStart(tx *store.Tx, tag proc.Tag, settings *config.Config) (err error) {
@@ -124,14 +126,26 @@ func (r *runner) enlist(tx *store.Tx, id task.ID) error {
 // work runs the tasks. It notes in ending how the scheduler has stopped. A pause at any other moment is its error.
 func (r *runner) work(ctx context.Context, settings *config.Config, ending *report.Summary) (err error) {
 	opts := r.opts
+	if r.notice, err = notice.Open(ctx, r.run, opts.kind()); err != nil {
+		return err
+	}
+	stop, err := r.notice.Start(ctx, settings)
+	if err != nil {
+		return err
+	}
+	defer func() { err = cmp.Or(err, janitor.RecordFailure(context.WithoutCancel(ctx), r.home, stop())) }()
 	attempts := &pipeline.Pipeline{
 		Run:        r.run,
 		Workspaces: workspace.NewManager(opts.RunMode, cmp.Or(opts.Propose, r.preflight.Target), opts.ProposeFor),
 		Coder:      coder.Kind{Team: opts.MultiAgent, Session: opts.Session},
 		Queue:      mergequeue.New(),
+		Notice:     r.notice,
 		Reopen:     opts.Reopen, Overrule: opts.Overrule, Started: r.enlist,
 	}
 	if opts.Reopen {
+		if err := notice.Admit(ctx, r.run, true); err != nil {
+			return err
+		}
 		_, err := attempts.Attempt(ctx, pipeline.Job{Task: opts.Only, Settings: settings})
 		return err
 	}
@@ -151,6 +165,9 @@ func (r *runner) work(ctx context.Context, settings *config.Config, ending *repo
 
 // makeReady does what comes before the first task.
 func (r *runner) makeReady(ctx context.Context, settings *config.Config) error {
+	if err := notice.Admit(ctx, r.run, false); err != nil {
+		return err
+	}
 	if err := r.checkout.FinishAside(ctx, settings); err != nil {
 		return err
 	}

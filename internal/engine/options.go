@@ -13,6 +13,7 @@ import (
 	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/preflight"
 	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/undo"
 	"github.com/belay-run/belay/internal/work"
 )
 
@@ -47,6 +48,17 @@ type Options struct {
 // Defaults are the options of a plain belay run.
 func Defaults() Options {
 	return Options{RunMode: task.RunMode{Jobs: 1}, Policy: task.Policy{MaxFailures: 3, RetryWait: 10 * time.Second}, TaskTimeout: 2 * time.Hour}
+}
+
+// kind is what the history calls the run.
+func (o Options) kind() undo.Kind {
+	switch {
+	case o.Session != nil:
+		return undo.Wrap
+	case o.OneOff:
+		return undo.Do
+	}
+	return undo.Run
 }
 
 // Observer follows a run. Its methods may be called from several goroutines.

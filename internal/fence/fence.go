@@ -6,12 +6,14 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/agent/providers"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/statedir"
 )
 
@@ -115,6 +117,12 @@ func (f *Fence) Raise(ctx context.Context, use Use) (context.Context, *Watch) {
 		return ctx, &Watch{}
 	}
 	env := proc.Environ()
+	watch := &Watch{dir: use.Dir, home: proc.Resolve(cmp.Or(env.Get("HOME"), "/")), project: f.project, allow: f.allow}
+	watch.fence = &proc.Fence{Writable: f.writable(use, env), Watch: watch.stream}
+	return proc.WithFence(ctx, watch.fence), watch
+}
+
+func (f *Fence) writable(use Use, env proc.Env) []string {
 	workspace := []string{use.Dir}
 	if use.Repo != nil {
 		workspace = append(workspace, string(use.Repo.Top), string(use.Repo.CommonDir))
@@ -123,9 +131,16 @@ func (f *Fence) Raise(ctx context.Context, use Use) (context.Context, *Watch) {
 	if use.Pushes {
 		writable = append(writable, f.remotes...)
 	}
-	watch := &Watch{dir: use.Dir, home: proc.Resolve(cmp.Or(env.Get("HOME"), "/")), project: f.project, allow: f.allow}
-	watch.fence = &proc.Fence{Writable: writable, Watch: watch.stream}
-	return proc.WithFence(ctx, watch.fence), watch
+	return writable
+}
+
+// Shields reports whether the fence keeps a use from writing to the files of the working tree at top.
+func (f *Fence) Shields(use Use, top string) bool {
+	return f.confines(use) && !slices.ContainsFunc(f.writable(use, proc.Environ()), func(path string) bool {
+		path = proc.Resolve(path)
+		isOwn := proc.Within(path, top+"/.git") || strings.Contains(path, "/"+scan.StateDir+"/")
+		return proc.Within(top, path) || proc.Within(path, top) && !isOwn
+	})
 }
 
 func (f *Fence) confines(use Use) bool {

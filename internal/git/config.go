@@ -2,7 +2,9 @@ package git
 
 import (
 	"context"
+	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -134,4 +136,47 @@ func (c Config) Parameters(existing string) string {
 // Env returns the environment entry that applies c to git and its children.
 func (c Config) Env() string {
 	return "GIT_CONFIG_PARAMETERS=" + c.Parameters(os.Getenv("GIT_CONFIG_PARAMETERS"))
+}
+
+// BlobConfig reads the settings in a blob, without the files that it includes.
+func (r *Repo) BlobConfig(ctx context.Context, blob OID) (Config, error) {
+	out, err := r.output(ctx, command("config", "-z", "--list", "--no-includes", "--blob", string(blob)))
+	return parseConfig(out), err
+}
+
+// EditConfig returns the content of a config file in which each key of values has just those values.
+func EditConfig(ctx context.Context, content string, values map[string][]string) (edited []byte, err error) {
+	err = withTempDir(func(dir string) error {
+		file := filepath.Join(dir, "config")
+		if err := os.WriteFile(file, []byte(content), 0o600); err != nil {
+			return err
+		}
+		for _, key := range slices.Sorted(maps.Keys(values)) {
+			if err := unset(ctx, file, key); err != nil {
+				return err
+			}
+			for _, value := range values[key] {
+				if err := command("config", "--file", file, "--add", "--", key, value).run(ctx, "/"); err != nil {
+					return err
+				}
+			}
+		}
+		edited, err = os.ReadFile(file)
+		return err
+	})
+	return edited, err
+}
+
+func unset(ctx context.Context, file, key string) error {
+	const notSet = 5
+	if err := command("config", "--file", file, "--unset-all", "--", key).run(ctx, "/"); !exitedWith(err, notSet) {
+		return err
+	}
+	return nil
+}
+
+// Unbare removes the settings that would keep git from taking the directory above the repository for its working tree.
+func (r *Repo) Unbare(ctx context.Context) error {
+	file := r.shared("config")
+	return errors.Join(unset(ctx, file, "core.worktree"), command("config", "--file", file, "core.bare", "false").run(ctx, "/"))
 }

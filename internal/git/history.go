@@ -78,12 +78,15 @@ func (r *Repo) Commits(ctx context.Context, g Range) ([]Commit, error) {
 		return nil, nil
 	}
 	out, err := r.output(ctx, c)
-	var commits []Commit
+	return parseCommits(out), err
+}
+
+func parseCommits(out string) (commits []Commit) {
 	for _, line := range records(out, "\n") {
 		name, subject, _ := strings.Cut(line, " ")
 		commits = append(commits, Commit{OID(name), strings.TrimRight(subject, " ")})
 	}
-	return commits, err
+	return commits
 }
 
 // Contains reports whether commit is tip or one of its ancestors. A commit

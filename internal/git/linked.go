@@ -215,6 +215,21 @@ func (r *Repo) Connect() error {
 	return renameio.WriteFile(r.Path(".git"), []byte("gitdir: "+r.GitDir+"\n"), 0o666)
 }
 
+// LeadsTo returns the git directory that the working tree's .git stands for now, or "" if there is none.
+func (r *Repo) LeadsTo() string {
+	dir := r.Path(".git")
+	if link, err := os.ReadFile(dir); err == nil {
+		dir = absFrom(string(r.Top)+"/", strings.TrimSpace(strings.TrimPrefix(string(link), "gitdir: ")))
+	}
+	if !exists(dir + "/HEAD") {
+		return ""
+	}
+	return dir
+}
+
+// Connected reports whether the working tree and its git directory are both there, and belong together.
+func (r *Repo) Connected() bool { return SameDir(r.LeadsTo(), string(r.GitDir)) }
+
 // Register writes the files by which git knows a working tree, and leaves its HEAD on no branch.
 func (r *Repo) Register() error {
 	dirs := []string{string(r.Top), r.private("refs")}

@@ -27,7 +27,9 @@ func (r *Repo) Tree(ctx context.Context, commit OID) (map[text.Raw]Object, error
 
 // FilesAt returns what a commit has at the given paths, and maybe at others.
 func (r *Repo) FilesAt(ctx context.Context, commit OID, paths []text.Raw) (map[text.Raw]Object, error) {
-	if len(paths) > 10*maxPathArguments {
+	if commit == "" {
+		return map[text.Raw]Object{}, nil
+	} else if len(paths) > 10*maxPathArguments {
 		return r.Tree(ctx, commit)
 	}
 	tree := map[text.Raw]Object{}
@@ -248,4 +250,23 @@ func (r *Repo) LacksParent(ctx context.Context, commit OID) (bool, error) {
 	}
 	found, err := r.Existing(ctx, parents)
 	return len(found) < len(parents), err
+}
+
+// LooseCommits lists the commits that git has written since the given time and not packed, whether or not a ref reaches them.
+func (r *Repo) LooseCommits(ctx context.Context, since time.Time) ([]Commit, error) {
+	files, _ := fs.Glob(os.DirFS(r.Objects()), "??/*") // The pattern is valid.
+	var names []OID
+	for _, file := range files {
+		name, ok := ParseOID(strings.Replace(file, "/", "", 1))
+		if info, err := os.Stat(filepath.Join(r.Objects(), file)); ok && err == nil && info.ModTime().After(since) {
+			names = append(names, name)
+		}
+	}
+	// Git passes over the objects that are no commits.
+	c, ok := Range{Tips: names}.call("rev-list", "--no-walk", "--no-commit-header", "--format=%H %s")
+	if !ok {
+		return nil, nil
+	}
+	out, err := r.output(ctx, c)
+	return parseCommits(out), err
 }

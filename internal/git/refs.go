@@ -210,3 +210,8 @@ func (r *Repo) LastMessage(ctx context.Context, ref Ref) (message string, logged
 	out, err := r.output(ctx, command("log", "--walk-reflogs", "--max-count=1", "--format=%gs", "--ignore-missing", string(ref), "--"))
 	return strings.TrimSuffix(out, "\n"), out != "", err
 }
+
+// DeleteSymbolic deletes a symbolic ref, and not the one that it leads to.
+func (r *Repo) DeleteSymbolic(ctx context.Context, ref Ref) error {
+	return r.run(ctx, command("symbolic-ref", "--delete", "--", string(ref)))
+}

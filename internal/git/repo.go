@@ -208,3 +208,15 @@ func (r *Repo) Main() *Repo {
 
 // OwnFile is the path of something that belay keeps in git's directory, where no clean reaches it.
 func (r *Repo) OwnFile(name string) string { return r.shared("belay/" + name) }
+
+// Works reports whether git can still read the working tree and its commit.
+func (r *Repo) Works(ctx context.Context) bool {
+	c := command("diff-index", "--cached", "--quiet", "--ignore-submodules", "HEAD", "--")
+	if err := r.run(ctx, c); err == nil || exitedWith(err, 1) {
+		return true
+	}
+	// Before the first commit there is no HEAD to compare with.
+	branch, err := r.Branch(ctx)
+	tip, tipErr := r.ResolveObject(ctx, string(BranchRef(branch)))
+	return err == nil && tipErr == nil && branch != "" && tip == ""
+}

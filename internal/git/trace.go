@@ -71,6 +71,9 @@ func (t Traced) SwitchedIn(top text.Raw) bool {
 	return t.ran(top, "checkout", "switch", "rebase", "bisect")
 }
 
+// StashedIn reports whether git stash ran there.
+func (t Traced) StashedIn(top text.Raw) bool { return t.ran(top, "stash") }
+
 func (t Traced) ran(top text.Raw, commands ...string) bool {
 	ran := t.runs[unquoted.Replace(string(top))]
 	return slices.ContainsFunc(commands, func(name string) bool { return ran[name] })

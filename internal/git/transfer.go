@@ -120,14 +120,15 @@ func Borrower(ctx context.Context, dir, lent string, sha256 bool, shallow []OID)
 
 // Create makes dir an empty repository.
 func Create(ctx context.Context, dir string, sha256 bool) (*Repo, error) {
-	if err := Init(ctx, dir, "--object-format="+objectFormat(sha256)); err != nil {
+	if err := Init(ctx, dir, "--object-format="+ObjectFormat(sha256)); err != nil {
 		return nil, err
 	}
 	gitDir := text.Raw(filepath.Join(dir, ".git"))
 	return &Repo{Top: text.Raw(dir), GitDir: gitDir, CommonDir: gitDir, SHA256: sha256}, nil
 }
 
-func objectFormat(sha256 bool) string {
+// ObjectFormat is git's name for the hash that a repository uses.
+func ObjectFormat(sha256 bool) string {
 	if sha256 {
 		return "sha256"
 	}
@@ -165,7 +166,7 @@ func writeAlternates(objects string, lent ...string) error {
 
 // StandIn makes dir a bare repository that has just these refs, and reads its objects from lent.
 func StandIn(dir, lent string, sha256 bool, refs []Tip) error {
-	config := Config{{"core.repositoryformatversion", "1"}, {"core.bare", "true"}, {"extensions.objectformat", objectFormat(sha256)}}
+	config := Config{{"core.repositoryformatversion", "1"}, {"core.bare", "true"}, {"extensions.objectformat", ObjectFormat(sha256)}}
 	var packed string
 	for _, tip := range refs {
 		packed += fmt.Sprintf("%s %s\n", tip.OID, tip.Ref)

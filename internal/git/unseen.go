@@ -173,10 +173,10 @@ func (r *Repo) Pin(ctx context.Context, owner string, own *Repo) error {
 
 func (r *Repo) pinSuffix() string { return "." + hashOf([]byte(r.GitDir)) }
 
-// Unpin removes an owner's pins.
-func (r *Repo) Unpin(owner string) (err error) {
+// Unpin removes the pins of the owners for which needless is true.
+func (r *Repo) Unpin(needless func(owner string) bool) (err error) {
 	for _, name := range r.pinNames() {
-		if strings.HasPrefix(name, owner+".") {
+		if owner, _, _ := strings.Cut(name, "."); needless(owner) {
 			err = errors.Join(err, os.RemoveAll(filepath.Join(r.pinsDir(), name)))
 		}
 	}
@@ -246,7 +246,7 @@ func (r *Repo) CheckSeen(ctx context.Context, runs Runs) error {
 	}
 	return r.eachPin(ctx, runs == RunsHooks, applies, func(then, now pin) error {
 		if names := then.affecting(now, runs); len(names) > 0 {
-			return fault.Refused.Errorf("%s changed during a task, and %w; see it with: belay decision list", text.Names(names), ErrUnseen)
+			return fault.Refused.Errorf("%s changed during a task, and %w (see: belay decision list)", text.Names(names), ErrUnseen)
 		}
 		return nil
 	})

@@ -142,8 +142,27 @@ func (r *Repo) SetFlags(ctx context.Context, paths []text.Raw, flags Flags) erro
 	return nil
 }
 
-// ApplySparse removes and writes files so that the tree matches its sparse-checkout patterns.
+// Indexed returns those of paths that the index has without a conflict.
+func (r *Repo) Indexed(ctx context.Context, paths []text.Raw) (indexed []text.Raw, err error) {
+	if len(paths) == 0 {
+		return nil, nil
+	}
+	out, err := r.output(ctx, command("ls-files", "-z", "--stage"))
+	wanted := slices.Sorted(slices.Values(paths))
+	for _, record := range records(out, "\x00") {
+		about, path, _ := strings.Cut(record, "\t")
+		if _, found := slices.BinarySearch(wanted, text.Raw(path)); found && strings.HasSuffix(about, " 0") {
+			indexed = append(indexed, text.Raw(path))
+		}
+	}
+	return indexed, err
+}
+
+// ApplySparse removes and writes files so that a sparse checkout matches its patterns. It does nothing in any other.
 func (r *Repo) ApplySparse(ctx context.Context) error {
+	if config, err := r.Config(ctx); err != nil || !config.Bool("core.sparsecheckout", false) {
+		return err
+	}
 	return r.run(ctx, checkout("sparse-checkout", "reapply"))
 }
 

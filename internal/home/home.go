@@ -30,6 +30,8 @@ type Home struct {
 	by    access.Actor
 	// guard is set while this process is the project's run.
 	guard *atomic.Pointer[guard]
+	// changed says that the store has been written since the vault got its copy.
+	changed *atomic.Bool
 }
 
 // Open opens the state in dir.
@@ -38,7 +40,7 @@ func Open(ctx context.Context, dir statedir.Dir) (*Home, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &Home{Dir: dir, Store: s, guard: new(atomic.Pointer[guard])}
+	h := &Home{Dir: dir, Store: s, guard: new(atomic.Pointer[guard]), changed: new(atomic.Bool)}
 	if err := h.moveOldApprovals(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -47,7 +49,7 @@ func Open(ctx context.Context, dir statedir.Dir) (*Home, error) {
 
 // As returns the same project, with by named on every event that is recorded through it.
 func (h *Home) As(by access.Actor) *Home {
-	return &Home{Dir: h.Dir, Store: h.Store, by: by, guard: h.guard}
+	return &Home{Dir: h.Dir, Store: h.Store, by: by, guard: h.guard, changed: h.changed}
 }
 
 // Update makes writes in one transaction. During a run, it first makes sure that the store is still on disk.
@@ -55,6 +57,7 @@ func (h *Home) Update(ctx context.Context, writes ...func(*store.Tx) error) erro
 	if err := h.restoreIfDeleted(ctx); err != nil {
 		return err
 	}
+	h.changed.Store(true)
 	return h.Store.Update(ctx, func(tx *store.Tx) error {
 		tx.By = h.by
 		return store.Steps(writes...)(tx)

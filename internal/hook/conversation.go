@@ -8,18 +8,18 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
-	"slices"
-	"strconv"
 	"time"
 
 	"github.com/google/renameio/v2"
 
 	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/retention"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/undo"
+	"github.com/belay-run/belay/internal/vault"
 	"github.com/belay-run/belay/internal/work"
 )
 
@@ -42,6 +42,9 @@ type conversation struct {
 	Settled bool     `json:"settled,omitempty"`
 	// InTurn says that no stop has followed the prompt, as when a turn is interrupted.
 	InTurn bool `json:"in_turn,omitempty"`
+	// Turn is the latest turn as the vault's history has it, and Lost what the user has been told of its losses.
+	Turn *undo.Span `json:"turn,omitempty"`
+	Lost []string   `json:"lost,omitempty"`
 	// Blocks counts the stops that were blocked since the prompt.
 	Blocks int `json:"blocks,omitempty"`
 }
@@ -106,17 +109,13 @@ func (c *conversation) snapshot(ctx context.Context, request salvage.Request) er
 	return err
 }
 
-// prune deletes the snapshots and the records of conversations that are older than salvage.TrashAge.
-func prune(ctx context.Context, repo *git.Repo) error {
+// prune prunes the vault, and deletes the records of conversations that are older than salvage.TrashAge.
+func (c *conversation) prune(ctx context.Context, repo *git.Repo) error {
 	cutoff := time.Now().Add(-salvage.TrashAge)
-	tips, err := salvage.Refs(ctx, repo, salvage.Conversations)
-	if err != nil {
-		return err
+	v, err := vault.Of(ctx, repo)
+	if err == nil {
+		err = retention.PruneIfDue(ctx, v, c.Rules.Vault)
 	}
-	err = salvage.Drop(ctx, repo, slices.DeleteFunc(tips, func(tip git.Tip) bool {
-		taken, err := strconv.ParseInt(path.Base(string(tip.Ref)), 10, 64)
-		return err != nil || time.UnixMicro(taken).After(cutoff)
-	})...)
 	dir, dirErr := records()
 	if dirErr != nil {
 		return errors.Join(err, dirErr)

@@ -9,9 +9,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/belay-run/belay/donecheck"
+	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/repostate"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/text"
@@ -36,6 +39,9 @@ type Input struct {
 	Session string `json:"session_id"`
 	Dir     string `json:"cwd"`
 	Message string `json:"last_assistant_message"`
+	Prompt  string `json:"prompt"`
+	// SaveOnly says that the agent is never asked to commit.
+	SaveOnly bool `json:"-"`
 	// Background lists the agent's background tasks, which will wake it again.
 	Background []json.RawMessage `json:"background_tasks"`
 }
@@ -50,8 +56,9 @@ type Output struct {
 
 // Rules are the project's settings for a conversation, or the defaults outside a project.
 type Rules struct {
-	Pushed  bool  `json:"pushed"`
-	MaxFile int64 `json:"max_file"`
+	Pushed bool `json:"pushed"`
+	repostate.Limits
+	Vault config.Vault `json:"vault"`
 }
 
 // Handle answers one event. With an error, the conversation must go on.
@@ -104,8 +111,13 @@ func (c *conversation) prompt(ctx context.Context, in Input, rules func() (Rules
 	if err == nil && c.Carry != nil && c.Carry.Top == string(repo.Top) {
 		c.Carried, err = untouched(ctx, c.Carry.Paths, stopped, c.Baseline.Scan())
 	}
+	if err == nil {
+		var lost string
+		lost, err = c.beginTurn(ctx, in.Prompt)
+		notice = strings.TrimSpace(notice + "\n" + lost)
+	}
 	if err == nil && first {
-		err = prune(ctx, repo)
+		err = c.prune(ctx, repo)
 	}
 	return notice, errors.Join(err, c.save())
 }
@@ -146,6 +158,9 @@ func (c *conversation) disownCommitted(ctx context.Context, repo *git.Repo) erro
 
 // stop saves the turn's work, and sends the agent back once for each state that is outstanding.
 func (c *conversation) stop(ctx context.Context, in Input) (out Output, err error) {
+	if lost, err := c.lostRepository(ctx); lost || err != nil {
+		return Output{Notice: "belay: .git was removed, replaced or broken in the last turn; bring it back with: belay undo"}, err
+	}
 	reading, err := work.Read(ctx, c.Baseline.Dir, c.Baseline, work.Rules{Pushed: c.Rules.Pushed}.Options())
 	if err != nil {
 		return Output{}, err
@@ -159,6 +174,11 @@ func (c *conversation) stop(ctx context.Context, in Input) (out Output, err erro
 	} else if out.Notice, err = c.lostEdits(ctx, request.State); err != nil {
 		out.Notice = "belay could not tell whether your own edits are still there: " + err.Error()
 	}
+	lost, err := c.endTurn(ctx, request.State, report.Authors())
+	if err != nil {
+		lost = "belay could not save the repository after this turn: " + err.Error()
+	}
+	out.Notice = strings.TrimSpace(out.Notice + "\n" + lost)
 	if !report.Outstanding() {
 		c.Carry = nil
 		return out, c.save()
@@ -168,7 +188,7 @@ func (c *conversation) stop(ctx context.Context, in Input) (out Output, err erro
 	// The user's own edit to a leftover makes no new state of the agent's.
 	idle := c.Settled && request.State.Digest() == c.Baseline.Scan().Digest()
 	c.Settled = idle || slices.Contains(c.Told, state)
-	if !c.Settled && c.Blocks < work.MaxHandBacks && len(in.Background) == 0 && !work.IsQuestion(in.Message) {
+	if !in.SaveOnly && !c.Settled && c.Blocks < work.MaxHandBacks && len(in.Background) == 0 && !work.IsQuestion(in.Message) {
 		c.Told = append(c.Told[max(0, len(c.Told)-maxTold):], state)
 		c.Blocks++
 		c.Settled = true
@@ -212,5 +232,6 @@ func (c *conversation) lostEdits(ctx context.Context, now *scan.State) (string, 
 	}
 	c.Start = salvage.Snapshot{}
 	return fmt.Sprintf("belay: your uncommitted edits to %s were reverted or overwritten in the last turn; "+
-		"take the turn back with: belay undo, or get just those with: belay salvage restore %s", text.Names(traced.Lost), start.Ref), nil
+		"take the whole turn back with: belay undo, or see one with: git --git-dir=%s show %s:PATH",
+		text.Names(traced.Lost), text.ShellLine([]string{now.Repo.OwnFile("vault")}), start.Ref), nil
 }

@@ -27,7 +27,7 @@ const (
 	// Timeout is how long a hook may take. The CLI is told a little more.
 	Timeout = 50 * time.Second
 	// ending marks belay's own entries. Whatever belay exits with, the CLI must not take it for a block.
-	ending      = " hook run || true # belay"
+	ending      = " || true # belay"
 	maxSettings = 16 << 20
 )
 
@@ -54,9 +54,13 @@ type Edited struct {
 	Disabled bool `json:"disabled,omitempty"`
 }
 
-// Install makes the file have one entry for each event, which runs the belay at program.
-func Install(file, program string) (Edited, error) {
-	command := text.ShellLine([]string{program}) + ending
+// Install makes the file have one entry for each event, which runs the belay at program. With saveOnly, no stop is blocked.
+func Install(file, program string, saveOnly bool) (Edited, error) {
+	words := []string{program, "hook", "run"}
+	if saveOnly {
+		words = append(words, "--save-only")
+	}
+	command := text.ShellLine(words) + ending
 	return edit(file, func(settings string, event Event) (string, error) {
 		own := ownEntries(settings, event)
 		if len(own) == 1 {

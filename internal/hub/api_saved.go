@@ -5,7 +5,6 @@ import (
 
 	"github.com/belay-run/belay/internal/access"
 	"github.com/belay-run/belay/internal/api"
-	"github.com/belay-run/belay/internal/app/saved"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/task"
@@ -41,7 +40,7 @@ func (h *Hub) addSavedRoutes() {
 			if err != nil {
 				return patch{}, err
 			}
-			return readPatch(func(w io.Writer) error { return saved.WriteDecisionDiff(v.ctx, w, d) })
+			return readPatch(func(w io.Writer) error { return v.project.Saved.WriteDecisionDiff(v.ctx, w, d) })
 		})
 	route(h, "POST /api/decisions/{id}/resolve", access.DecisionChange, "Answer a decision", func(v *visit, in *struct {
 		ID   task.DecisionID `path:"id" minimum:"1"`

@@ -161,7 +161,7 @@ func loadDecision(r *http.Request, v *visit) (d decisionView, err error) {
 		d.Decision, err = v.project.Saved.Decision(v.ctx, id)
 	}
 	if err == nil {
-		d.Diff = viewOf(fmt.Sprint("belay decision show ", id), func(w io.Writer) error { return saved.WriteDecisionDiff(v.ctx, w, d.Decision) }, nil)
+		d.Diff = viewOf(fmt.Sprint("belay decision show ", id), func(w io.Writer) error { return v.project.Saved.WriteDecisionDiff(v.ctx, w, d.Decision) }, nil)
 	}
 	return d, err
 }

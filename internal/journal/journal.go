@@ -47,6 +47,8 @@ const (
 	Proposing      Type = "proposing"
 	TaskReproduced Type = "task_reproduced"
 	TaskSetAside   Type = "task_set_aside"
+	TaskUndone     Type = "task_undone"
+	TaskRedone     Type = "task_redone"
 	TaskDisowned   Type = "task_disowned"
 
 	// Reviewed is a task's way through the gate, and ReviewRound a verdict that sent it back.

@@ -92,7 +92,7 @@ func (s *server) getDecision(ctx context.Context, in oneDecision) (decisionWithD
 		return decisionWithDiff{}, err
 	}
 	var diff diffHead
-	err = saved.WriteDecisionDiff(ctx, &diff, d)
+	err = s.project.Saved.WriteDecisionDiff(ctx, &diff, d)
 	return decisionWithDiff{d, text.Head(string(diff), maxDiff), len(diff) > maxDiff}, err
 }
 

@@ -3,6 +3,7 @@ package project
 
 import (
 	"context"
+	"os"
 
 	"github.com/belay-run/belay/internal/access"
 	"github.com/belay-run/belay/internal/app"
@@ -26,6 +27,7 @@ import (
 	"github.com/belay-run/belay/internal/sandbox/backends"
 	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/work"
 )
 
 // Project is an open project, with a handler for each group of use cases. They all act for one actor.
@@ -63,7 +65,7 @@ func wire(h *home.Home, actor access.Actor, workers *backends.WorkerCache) *Proj
 		Doctor:       doctor.Handler{Base: base},
 		base:         base,
 	}
-	p.Runs = runs.Handler{Base: base, Tasks: p.Tasks, PullRequests: p.PullRequests}
+	p.Runs = runs.Handler{Base: base, Tasks: p.Tasks, PullRequests: p.PullRequests, Serve: p.Saved.Serve}
 	p.Deinit = deinit.Handler{Base: base, RemoveFeature: func(ctx context.Context, slug string, force bool) ([]git.Ref, error) {
 		removed, err := p.Features.Remove(ctx, slug, force)
 		return removed.Saved, err
@@ -79,6 +81,14 @@ func (p *Project) InFeature(ctx context.Context, slug string, fn func(*Project) 
 	return feature.In(ctx, p.base.Home.Dir, slug, func(_ feature.Feature, own *home.Home) error {
 		return fn(wire(own, p.base.Actor, &backends.WorkerCache{}))
 	})
+}
+
+// BackUp gives the vault a copy of the tasks and settings, if this command has changed them. Inside a task, that is left to the run.
+func (p *Project) BackUp(ctx context.Context) error {
+	if os.Getenv(work.ProjectVariable) != "" {
+		return nil
+	}
+	return p.base.Home.BackUpChanges(context.WithoutCancel(ctx))
 }
 
 // Close closes the project.

@@ -36,12 +36,19 @@ type Subject struct {
 	// there later is somebody's new edit.
 	Known     []scan.Entry  `json:"known"`
 	Operation git.Operation `json:"operation,omitempty"`
+	// Span is the attempt in the vault's history that has caused Losses. Commit is then the state before it, and After the one after.
+	Span   string   `json:"span,omitempty"`
+	Losses []string `json:"losses,omitempty"`
+	After  git.OID  `json:"after,omitempty"`
 }
 
 // Remedies lists what a person can do about the decision. The first is to look at it.
 func (d *Decision) Remedies() []task.Remedy {
 	do := func(action task.Action, purpose string) task.Remedy {
 		return task.Remedy{Action: action, Decision: d.ID, Purpose: purpose}
+	}
+	if d.Kind == task.Destroyed {
+		return []task.Remedy{do(task.ShowDecision, "see it"), do(task.RecoverDecision, "put it back"), do(task.DiscardDecision, "leave it as it is")}
 	}
 	if d.Kind == task.LostEdits {
 		return []task.Remedy{do(task.ShowDecision, "see them"), do(task.RecoverDecision, "put them back"), do(task.DiscardDecision, "let them go")}
@@ -53,3 +60,6 @@ func (d *Decision) Remedies() []task.Remedy {
 		do(task.DiscardDecision, "clear it"),
 	}
 }
+
+// LostRepository reports whether the decision is about a repository that was removed, replaced or broken.
+func (d *Decision) LostRepository() bool { return d.Kind == task.Destroyed && d.After == "" }

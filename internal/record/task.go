@@ -44,6 +44,8 @@ type Task struct {
 	Result string `json:"result"`
 	Work   Work   `json:"work"`
 	Place  Place  `json:"place"`
+	// LeftBranch is the branch that a done task's commits are no longer on. It is read from git, and not stored.
+	LeftBranch string `json:"left_branch,omitempty"`
 	Own
 	// Review is nil until something of the task has been reviewed.
 	Review    *gate.Review `json:"review"`
@@ -146,6 +148,14 @@ func (t *Task) Validate() error {
 	return nil
 }
 
+// Outcome says how the task stands, in a few words.
+func (t *Task) Outcome() string {
+	if t.LeftBranch != "" {
+		return "done, but its commits have left " + text.Path(t.LeftBranch)
+	}
+	return t.State.Outcome()
+}
+
 // Note adds the remarks that the task does not have yet.
 func (t *Task) Note(notes ...string) {
 	for _, note := range notes {
@@ -176,7 +186,7 @@ func (t *Task) Next() task.Remedy {
 		return task.Wrap.With("true")
 	case t.Wraps != nil && (t.Status == task.Failed || t.Status == task.Pending):
 		return task.Wrap.With(text.Convert[string](t.Wraps)...)
-	case t.Status == task.Failed:
+	case t.Status == task.Failed, t.Status == task.Undone && t.Wraps == nil, t.LeftBranch != "":
 		return task.ResetTask.For(t.ID)
 	case t.Status == task.Pending:
 		return task.Run.With()
@@ -187,7 +197,7 @@ func (t *Task) Next() task.Remedy {
 // NextAmong is [Task.Next], unless one of the open decisions is the task's.
 func (t *Task) NextAmong(open []*Decision) task.Remedy {
 	// The task's own work goes first, since that is what holds a run up.
-	for _, kind := range []task.DecisionKind{task.LeftWork, task.LostEdits} {
+	for _, kind := range []task.DecisionKind{task.LeftWork, task.LostEdits, task.Destroyed} {
 		if i := slices.IndexFunc(open, func(d *Decision) bool { return d.TaskID == t.ID && d.Kind == kind }); i >= 0 {
 			return task.Remedy{Action: task.ShowDecision, Decision: open[i].ID}
 		}
@@ -195,12 +205,12 @@ func (t *Task) NextAmong(open []*Decision) task.Remedy {
 	return t.Next()
 }
 
-// Apply changes the task's state by an event. A task that is finished gives up its open work, its worktree and its held pushes.
+// Apply changes the task's state by an event. A task that is finished or undone gives up its open work, its worktree and its held pushes.
 func (t *Task) Apply(e task.Event) (err error) {
 	if t.State, err = task.Apply(t.State, e); err != nil {
 		return fmt.Errorf("task %d %w", t.ID, err)
 	}
-	if t.Status.Finished() {
+	if t.Status.Finished() || t.Status == task.Undone {
 		t.Work.Open, t.Work.Carry = false, nil
 		t.Place.Worktree = ""
 		t.LeaveGate("the task is " + string(t.Status))

@@ -4,6 +4,7 @@ package report
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/home"
+	"github.com/belay-run/belay/internal/landed"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -82,7 +84,7 @@ func Tally(rows []Row) string {
 		counts[row.Status]++
 	}
 	var parts []string
-	for _, status := range []task.Status{task.Done, task.Failed, task.Skipped, task.InProgress, task.Pending} {
+	for _, status := range []task.Status{task.Done, task.Failed, task.Skipped, task.InProgress, task.Pending, task.Undone} {
 		if counts[status] > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", counts[status], strings.ReplaceAll(string(status), "_", " ")))
 		}
@@ -105,7 +107,7 @@ func (s *Summary) Write(tx *store.Tx) error {
 // Summarize completes s with the tasks as they stand now: those in touched, and the unfinished ones that the run was for.
 func Summarize(ctx context.Context, h *home.Home, s Summary, touched []task.ID) (*Summary, error) {
 	tasks, err := s.readTasks(ctx, h, func(t *record.Task) bool {
-		return slices.Contains(touched, t.ID) || !t.Status.Finished() && (s.Only == 0 || t.ID == s.Only)
+		return slices.Contains(touched, t.ID) || !t.Status.Finished() && t.Status != task.Undone && (s.Only == 0 || t.ID == s.Only)
 	})
 	if err != nil {
 		return nil, err
@@ -126,7 +128,31 @@ func Summarize(ctx context.Context, h *home.Home, s Summary, touched []task.ID) 
 			}
 		}
 	}
-	return &s, s.CountPushed(ctx, repo)
+	return &s, errors.Join(s.addLostCommits(ctx, h, repo, tasks), s.CountPushed(ctx, repo))
+}
+
+// addLostCommits marks the rows of tasks whose commits have left their branch, and of those that wait for them.
+func (s *Summary) addLostCommits(ctx context.Context, h *home.Home, repo *git.Repo, tasks []*record.Task) error {
+	if s.Pause != nil && s.Pause.Reason == task.RepositoryReplaced {
+		return nil
+	}
+	if err := landed.Mark(ctx, repo, tasks...); err != nil {
+		return err
+	}
+	for i, t := range tasks {
+		row := &s.Tasks[i]
+		if t.LeftBranch != "" {
+			row.Outcome, row.Next = t.Outcome(), t.NextAmong(s.Decisions)
+		} else if t.Status == task.Pending && row.Next.Action == task.Run {
+			awaited, err := landed.Awaited(ctx, h, repo, t)
+			if err != nil {
+				return err
+			} else if len(awaited) > 0 {
+				row.Outcome, row.Next = "waits for "+task.Join(awaited, ", ")+", whose commits are gone", task.ResetTask.For(awaited[0])
+			}
+		}
+	}
+	return nil
 }
 
 func (s *Summary) readTasks(ctx context.Context, h *home.Home, wanted func(*record.Task) bool) (tasks []*record.Task, err error) {

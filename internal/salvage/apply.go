@@ -189,7 +189,7 @@ func (t tree) clear(ctx context.Context, at text.Raw) error {
 	entry, _ := t.entry(at)
 	switch {
 	case entry.Nested != nil && !t.unsaved:
-		return t.trash.under(at).removeTree(ctx, entry.Nested.Repo)
+		return t.trash.In(at).removeTree(ctx, entry.Nested.Repo)
 	case info.IsDir() && removeEmpty(full):
 		return nil
 	case !info.IsDir() && t.saved(at):

@@ -35,7 +35,7 @@ func (t tree) applyNested(ctx context.Context, item Item) error {
 	if err != nil {
 		return err
 	}
-	inner := tree{state: now, trash: t.trash.under(at), from: &vault.Vault{Repo: repo, Source: repo}, unsaved: unsaved}
+	inner := tree{state: now, trash: t.trash.In(at), from: &vault.Vault{Repo: repo, Source: repo}, unsaved: unsaved}
 	if err := inner.apply(ctx, plan); err != nil {
 		return err
 	}

@@ -34,11 +34,15 @@ func Rebased(ctx context.Context, repo *git.Repo, item Item, held git.Object) (I
 	if !IsFile(item.Saved) {
 		return item, nil
 	}
-	saved, content, err := Merge(ctx, v, held, base, item.Saved)
+	saved, _, err := Merge(ctx, v, held, base, item.Saved)
 	if err != nil || saved == item.Saved {
 		return item, err
 	}
 	item.Saved = saved
+	content, err := v.Content(ctx, "blob", string(saved.OID))
+	if err != nil {
+		return item, err
+	}
 	// A file that has the merged content already must not count as an edit that the restore would overwrite.
 	if now, err := scan.ReadFile(repo.Path(item.Path), int64(len(content))); err == nil && string(now) == content {
 		item.File = scan.Fingerprint(repo, item.Path)
@@ -51,19 +55,19 @@ func IsFile(o git.Object) bool {
 	return o.Mode != "" && o.Mode != git.ModeSymlink && o.Mode != git.ModeGitlink
 }
 
-// Merge stores the merge of three files. Where they conflict or are too large, it returns edited and no content.
-func Merge(ctx context.Context, v *vault.Vault, held, base, edited git.Object) (result git.Object, content string, err error) {
+// Merge stores the merge of three files. Where they conflict or are too large, it returns edited and reports false.
+func Merge(ctx context.Context, v *vault.Vault, held, base, edited git.Object) (result git.Object, ok bool, err error) {
 	versions, small, err := ReadBlobs(ctx, v.Repo, []git.OID{held.OID, base.OID, edited.OID})
 	if err != nil || !small {
-		return edited, "", err
+		return edited, false, err
 	}
 	content, ok, err := v.MergeText(ctx, versions[0], versions[1], versions[2])
 	if err != nil || !ok {
-		return edited, "", err
+		return edited, false, err
 	}
 	_, err = v.Import(ctx, func(im *git.Importer) (_ git.Parent, err error) {
 		edited.OID, err = im.Blob(strings.NewReader(content), int64(len(content)))
 		return "", err
 	})
-	return edited, content, err
+	return edited, true, err
 }

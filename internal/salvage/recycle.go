@@ -124,7 +124,7 @@ func (s Scrub) run(ctx context.Context, state *scan.State, trash Trash) error {
 	}
 	for _, entry := range state.Entries {
 		if entry.Nested != nil && scan.Fingerprint(repo, name(entry.Path)).Kind == scan.Repository {
-			if err := trash.under(entry.Path).removeTree(ctx, entry.Nested.Repo); err != nil {
+			if err := trash.In(entry.Path).removeTree(ctx, entry.Nested.Repo); err != nil {
 				return err
 			}
 		}
@@ -151,7 +151,7 @@ func (s Scrub) empty(ctx context.Context, outer *git.Repo, at text.Raw, trash Tr
 	}
 	moves, err := repo.Reflog(ctx, 1000)
 	if err == nil {
-		err = s.run(ctx, state, trash.under(at))
+		err = s.run(ctx, state, trash.In(at))
 	}
 	inside := strings.HasPrefix(string(repo.GitDir), string(outer.GitDir)+"/") || string(repo.GitDir) == repo.Path(".git")
 	switch {

@@ -163,6 +163,9 @@ func (m Manifest) BeyondOneCommit() (paths []text.Raw) {
 	return paths
 }
 
+// IsSnapshot reports whether a commit with this message is a snapshot of its own, and not just the HEAD of a clean tree.
+func IsSnapshot(message string) bool { return strings.HasSuffix(message, trailer) }
+
 // Read returns the manifest of one of repo's snapshots. Any other commit is read as the
 // snapshot of a clean tree.
 func Read(ctx context.Context, repo *git.Repo, commit git.OID) (Manifest, error) {

@@ -59,11 +59,12 @@ func isCacheAt(repo *git.Repo, ignored text.Raw) bool {
 	return err == nil || strings.HasSuffix(string(ignored), "/") && scan.IsCache(path.Base(string(ignored)))
 }
 
-func (t Trash) under(at text.Raw) Trash { return Trash(filepath.Join(string(t), string(at))) }
+// In is the part of the trash for what comes from one directory.
+func (t Trash) In(at text.Raw) Trash { return Trash(filepath.Join(string(t), string(at))) }
 
 // keep moves the file or directory at from into the trash, under the name as.
 func (t Trash) keep(from string, as text.Raw) error {
-	to := string(t.under(as))
+	to := string(t.In(as))
 	err := os.MkdirAll(filepath.Dir(to), 0o700)
 	if err == nil {
 		err = os.Rename(from, to)
@@ -129,7 +130,7 @@ func (t Trash) removeInner(ctx context.Context, repo *git.Repo, caches map[strin
 			return nil
 		default:
 			if inner, openErr := scan.OpenNested(ctx, repo, at); openErr == nil {
-				err = t.under(at).removeTree(ctx, inner)
+				err = t.In(at).removeTree(ctx, inner)
 			} else {
 				err = t.keep(dir, at)
 			}

@@ -69,7 +69,7 @@ func (s *State) RememberIgnored(paths Ignored) {
 func filesBelow(repo *git.Repo, dir text.Raw, limit int) (files []text.Raw, visited int) {
 	for waiting := []text.Raw{dir}; len(waiting) > 0; waiting = waiting[1:] {
 		current := waiting[0]
-		entries, ok := listable(repo.Path(current), limit-visited+1)
+		entries, ok := List(repo.Path(current), limit-visited+1)
 		visited += len(entries)
 		if visited > limit {
 			return []text.Raw{dir}, limit
@@ -89,8 +89,8 @@ func filesBelow(repo *git.Repo, dir text.Raw, limit int) (files []text.Raw, visi
 	return files, visited
 }
 
-// listable reads up to limit entries of a directory. It reports false for a cache, a repository or an unreadable directory.
-func listable(dir string, limit int) ([]fs.DirEntry, bool) {
+// List reads up to limit entries of a directory. It reports false for a cache, a repository or an unreadable directory.
+func List(dir string, limit int) ([]fs.DirEntry, bool) {
 	if IsCache(filepath.Base(dir)) {
 		return nil, false
 	}

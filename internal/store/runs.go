@@ -1,6 +1,8 @@
 package store
 
 import (
+	"slices"
+
 	"github.com/belay-run/belay/internal/fence"
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/task"
@@ -50,6 +52,15 @@ func (tx *Tx) EndPause(id task.ID) error {
 		return err
 	}
 	return tx.exec(`UPDATE runs SET pause = ? WHERE id = ?`, asJSON(new(*task.Pause)), last.ID)
+}
+
+// EndPauseFor forgets a pause that has one of the given reasons.
+func (tx *Tx) EndPauseFor(reasons ...task.PauseReason) error {
+	last, err := tx.LastRun()
+	if err != nil || last.Pause == nil || !slices.Contains(reasons, last.Pause.Reason) {
+		return err
+	}
+	return tx.EndPause(last.Pause.TaskID)
 }
 
 // LastRun returns the newest run. Its id is 0 before the first.

@@ -46,6 +46,11 @@ func (tx *Tx) TasksWith(status task.Status) ([]*record.Task, error) {
 	return all(tx, scanTask, selectTasks+`WHERE status = ? ORDER BY id`, status)
 }
 
+// LatestDone returns the done tasks that changed last, up to limit.
+func (tx *Tx) LatestDone(limit int) ([]*record.Task, error) {
+	return all(tx, scanTask, selectTasks+`INDEXED BY tasks_done WHERE status = 'done' ORDER BY updated_at DESC LIMIT ?`, limit)
+}
+
 // OpenTasks returns the tasks whose work is neither delivered nor set aside.
 func (tx *Tx) OpenTasks() ([]*record.Task, error) {
 	return all(tx, scanTask, selectTasks+`WHERE open ORDER BY id`)

@@ -15,6 +15,8 @@ const (
 	LeftWork DecisionKind = "left_work"
 	// LostEdits is the user's own edits, which an agent destroyed.
 	LostEdits DecisionKind = "lost_edits"
+	// Destroyed is anything else of the user's that an agent destroyed, and any change to git's settings or hooks.
+	Destroyed DecisionKind = "destroyed"
 )
 
 // Answer settles a decision.

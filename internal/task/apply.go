@@ -163,3 +163,21 @@ func (Propose) apply(s *State) bool {
 	s.set(Done, "")
 	return true
 }
+
+func (Undo) apply(s *State) bool {
+	if s.Status == InProgress || s.Status == Undone {
+		return false
+	}
+	s.Progress.Was, s.Progress.WasReason = s.Status, s.Reason
+	s.set(Undone, "")
+	return true
+}
+
+func (Redo) apply(s *State) bool {
+	if s.Status != Undone {
+		return false
+	}
+	s.set(s.Progress.Was, s.Progress.WasReason)
+	s.Progress.Was, s.Progress.WasReason = "", ""
+	return true
+}

@@ -45,4 +45,7 @@ type (
 	Accept struct{}
 	// Propose delivers approved work as a pull request, after its push or its merge was refused.
 	Propose struct{}
+	// Undo says that the task's work has been taken out of the repository, and Redo that it is back.
+	Undo struct{}
+	Redo struct{}
 )

@@ -66,6 +66,8 @@ const (
 	ShowSettings   Action = "show_settings"
 	ChangeSetting  Action = "change_setting" // its name and its value
 	EnableGate     Action = "enable_gate"
+	UndoRun        Action = "undo"
+	ListDecisions  Action = "list_decisions"
 	PruneWorktrees Action = "prune_worktrees"
 	ShowSaved      Action = "show_saved"    // a ref
 	BranchSaved    Action = "branch_saved"  // a ref

@@ -36,6 +36,9 @@ type Progress struct {
 	// Rounds counts how often each step has sent the work back in this attempt, and Limits how often it may.
 	Rounds map[Step]int `json:"rounds,omitempty"`
 	Limits map[Step]int `json:"limits,omitempty"`
+	// Was and WasReason are how an undone task stood before.
+	Was       Status `json:"was,omitempty"`
+	WasReason Reason `json:"was_reason,omitempty"`
 }
 
 // HasPassed reports whether step has passed the candidate.

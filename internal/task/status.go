@@ -14,10 +14,11 @@ const (
 	Done       Status = "done"
 	Failed     Status = "failed"
 	Skipped    Status = "skipped"
+	Undone     Status = "undone"
 )
 
 // Statuses lists every status in the order that they are shown.
-func Statuses() []Status { return []Status{Done, InProgress, Pending, Failed, Skipped} }
+func Statuses() []Status { return []Status{Done, InProgress, Pending, Failed, Skipped, Undone} }
 
 // Finished reports whether tasks that depend on one of this status may run.
 func (s Status) Finished() bool { return s == Done || s == Skipped }

@@ -16,8 +16,10 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/userdir"
 )
 
@@ -58,7 +60,7 @@ func attach(ctx context.Context, source *git.Repo) (v *Vault, err error) {
 		return nil, fmt.Errorf("move %s there: %w", git.Namespace, err)
 	}
 	if Identity(source) == "" {
-		if err := Adopt(source, rand.Text()); err != nil {
+		if err := writeOwn(source, identityFile, rand.Text()); err != nil {
 			return nil, err
 		}
 	}
@@ -246,9 +248,9 @@ func (v *Vault) Retired() bool {
 	return filepath.Base(v.Dir()) != userdir.NameFor(string(v.Source.CommonDir))
 }
 
-// Around returns the vault of the nearest directory, from dir upwards, that has had a .git with a vault.
+// around returns the vault of the nearest directory, from dir upwards, that has had a .git with a vault.
 // It asks no git, so it works where that .git is gone. It returns nil at any other .git, and if there is none.
-func Around(dir string) (*Vault, error) {
+func around(dir string) (*Vault, error) {
 	for ; ; dir = filepath.Dir(dir) {
 		gitDir := filepath.Join(dir, ".git")
 		home, err := homeOf(gitDir)
@@ -262,4 +264,21 @@ func Around(dir string) (*Vault, error) {
 			return nil, nil
 		}
 	}
+}
+
+// Near returns the vault that keeps the work in dir, even if the .git there is gone or broken.
+func Near(ctx context.Context, dir string) (*Vault, error) {
+	former, err := around(dir)
+	if err != nil {
+		return nil, err
+	}
+	repo, err := git.Open(ctx, dir)
+	if former != nil && (err != nil || repo.CommonDir != former.Source.CommonDir) {
+		return former, nil
+	} else if errors.Is(err, git.ErrNotRepository) {
+		return nil, fault.Usage.Errorf("%s is not in a git repository, and belay has saved none here; see what it has with: belay vault list", text.Path(dir))
+	} else if err != nil {
+		return nil, err
+	}
+	return Of(ctx, repo)
 }

@@ -85,6 +85,25 @@ func (v *Vault) File(names ...string) string {
 	return filepath.Join(append([]string{v.Dir()}, names...)...)
 }
 
+// Place is the path of a project as the vault has it. One in the main working tree is relative, so that it survives a move.
+func (v *Vault) Place(root string) text.Raw {
+	if path, err := filepath.Rel(string(v.Source.Top), root); err == nil && filepath.IsLocal(path) {
+		return text.Raw(path)
+	}
+	return text.Raw(root)
+}
+
+// Root undoes [Vault.Place].
+func (v *Vault) Root(place text.Raw) string {
+	if filepath.IsAbs(string(place)) {
+		return string(place)
+	}
+	return v.Source.Path(place)
+}
+
+// TrashDir holds what an undo or a restore has moved out of the way.
+func (v *Vault) TrashDir() string { return v.File("kept") }
+
 func (v *Vault) isSource() bool { return v.Repo == v.Source }
 
 // Import is [git.Repo.Import], after the vault has got the repository's objects.
@@ -131,11 +150,29 @@ func (v *Vault) Give(ctx context.Context, to *git.Repo, names ...git.OID) error 
 	return v.CopyTo(ctx, to, names, shared)
 }
 
+// Mend gives the repository again all that tips and its refs reach, if somebody has deleted object files that it needs.
+func (v *Vault) Mend(ctx context.Context, tips []git.OID) error {
+	if lost, err := v.Abandoned(); err != nil || !lost {
+		return err
+	}
+	refs, err := v.Source.Refs(ctx)
+	if err != nil {
+		return err
+	}
+	tips = slices.DeleteFunc(slices.Concat(tips, git.Listing{Refs: refs}.Under("refs/")), func(tip git.OID) bool { return tip == "" })
+	if whole, err := v.Source.Whole(ctx, tips); err != nil || whole {
+		return err
+	}
+	return v.CopyTo(ctx, v.Source, tips, nil)
+}
+
 // Identity returns the random name that a repository's git directory got with its vault. It is "" for one that has none.
 func Identity(repo *git.Repo) string { return readOwn(repo, identityFile) }
 
-// Adopt gives a rebuilt git directory its old identity.
-func Adopt(repo *git.Repo, identity string) error { return writeOwn(repo, identityFile, identity) }
+// Adopt gives a rebuilt git directory its old identity, and leads it to the vault.
+func (v *Vault) Adopt(repo *git.Repo, identity string) error {
+	return errors.Join(writeOwn(repo, identityFile, identity), writeOwn(repo, pointerFile, "gitdir: "+v.Dir()))
+}
 
 func pointerOf(repo *git.Repo) string {
 	return strings.TrimPrefix(readOwn(repo, pointerFile), "gitdir: ")

@@ -77,6 +77,8 @@ type Progress struct {
 	Reports []string `json:"reports,omitempty"`
 	// Switched says that the agent's git has run a command that can check out another branch.
 	Switched bool `json:"switched,omitempty"`
+	// Stashed says that the agent has run git stash.
+	Stashed bool `json:"stashed,omitempty"`
 }
 
 // Result is how WORK ended. It survives encoding/json.

@@ -66,6 +66,7 @@ func (w *worker) runTraced(ctx context.Context) error {
 	err := w.run(proc.WithEndStamp(ctx, string(trace)))
 	traced, readErr := trace.Read()
 	w.So.Switched = w.So.Switched || traced.SwitchedIn(repo.Top)
+	w.So.Stashed = w.So.Stashed || traced.StashedIn(repo.Top)
 	return errors.Join(err, readErr, trace.Remove())
 }
 

@@ -13,11 +13,14 @@ import (
 	"github.com/belay-run/belay/internal/bundle"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/sandbox"
 	"github.com/belay-run/belay/internal/sandbox/backends"
 	"github.com/belay-run/belay/internal/sandbox/policy"
 	"github.com/belay-run/belay/internal/statedir"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
 
@@ -58,6 +61,9 @@ type removal struct {
 func (h Handler) removals(ctx context.Context, s *inventory) (steps []removal) {
 	for _, r := range s.repos {
 		steps = append(steps, r.removals(ctx)...)
+		if r.vault != nil && len(r.others) > 0 && r == s.repos[0] {
+			steps = append(steps, removal{"the project's copy in " + text.Path(r.vault.Dir()), func() error { return h.Home.DropCopy(r.vault) }})
+		}
 	}
 	steps = append(steps, removal{text.Path(h.Home.Dir.Path()) + ", with the tasks, settings and transcripts", func() error {
 		if err := sandbox.SweepScratch(ctx, h.Home.Dir); err != nil {
@@ -96,6 +102,9 @@ func (h Handler) Deinit(ctx context.Context, how Options) (left Left, err error)
 		}
 		defer func() { err = errors.Join(err, lock.Unlock()) }()
 	} else if err := mustBeIdle(h.Home.Dir); err != nil {
+		return left, err
+	}
+	if err := h.refuseLosses(ctx, how); err != nil {
 		return left, err
 	}
 	s, err := h.takeInventory(ctx, claims{})
@@ -148,6 +157,17 @@ func (h Handler) Deinit(ctx context.Context, how Options) (left Left, err error)
 		}
 	}
 	return left, nil
+}
+
+// refuseLosses keeps the vault while it is all that has something which a task destroyed. No bundle holds ignored files or settings.
+func (h Handler) refuseLosses(ctx context.Context, how Options) error {
+	open, err := store.Read(ctx, h.Home.Store, func(tx *store.Tx) ([]*record.Decision, error) { return tx.OpenDecisions(0) })
+	for _, d := range open {
+		if d.Kind == task.Destroyed && !how.DryRun && !how.Force {
+			return fault.Refused.Errorf("the project stays, since only its vault has what task %d destroyed; answer first: belay decision show %d", d.TaskID, d.ID)
+		}
+	}
+	return err
 }
 
 func mustBeIdle(dir statedir.Dir) error {

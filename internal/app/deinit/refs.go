@@ -19,6 +19,7 @@ import (
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/vault"
 )
@@ -60,7 +61,7 @@ func (c claims) add(ctx context.Context, from *store.Store, tips []git.Tip) erro
 			}
 			t, err := tx.Task(attempt.TaskID)
 			switch {
-			case fault.KindOf(err) == fault.NotFound, err == nil && t.Status.Finished():
+			case fault.KindOf(err) == fault.NotFound, err == nil && (t.Status.Finished() || t.Status == task.Undone):
 				c[tip.Ref] = spent
 			case err != nil:
 				return err

@@ -20,6 +20,7 @@ import (
 	"github.com/belay-run/belay/internal/report"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/workspace"
 )
@@ -49,7 +50,7 @@ func (h Handler) Finish(ctx context.Context, branch, base string, summary *repor
 	if err := summary.CountPushed(ctx, repo); err != nil {
 		return err
 	}
-	unfinished := slices.ContainsFunc(tasks, func(t *record.Task) bool { return !t.Status.Finished() })
+	unfinished := slices.ContainsFunc(tasks, func(t *record.Task) bool { return !t.Status.Finished() && t.Status != task.Undone })
 	if err := h.Home.Update(ctx, summary.Write); err != nil || unfinished {
 		return err
 	}

@@ -24,6 +24,8 @@ type Handler struct {
 	app.Base
 	Tasks        Tasks
 	PullRequests PullRequests
+	// Serve answers the tasks that ask for their work to be saved, until stop is called.
+	Serve func(context.Context) (stop func() error)
 }
 
 // Tasks adds the tasks of a plan, and removes one that could not start.
@@ -79,7 +81,9 @@ func (h Handler) runTasks(ctx context.Context, opts engine.Options, observer eng
 	}
 	opts.By = h.Actor
 	notices := &notifier{Observer: observer, ctx: context.WithoutCancel(ctx), home: h.Home.As("")}
+	stop := h.Serve(ctx)
 	summary, err := engine.Run(ctx, h.Home, opts, notices)
+	err = errors.Join(err, stop())
 	if summary == nil {
 		return nil, err
 	}

@@ -6,9 +6,11 @@ import (
 
 	"github.com/belay-run/belay/internal/decision"
 	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/repostate"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/vault"
 )
 
 // Decisions lists the open decisions.
@@ -22,7 +24,14 @@ func (h Handler) Decision(ctx context.Context, id task.DecisionID) (*record.Deci
 }
 
 // WriteDecisionDiff writes the changes that a decision is about.
-func WriteDecisionDiff(ctx context.Context, w io.Writer, d *record.Decision) error {
+func (h Handler) WriteDecisionDiff(ctx context.Context, w io.Writer, d *record.Decision) error {
+	if d.Kind == task.Destroyed && !d.LostRepository() {
+		v, err := vault.Near(ctx, h.Home.Dir.Root)
+		if err != nil {
+			return err
+		}
+		return repostate.WriteSettingsDiff(ctx, w, v, d.Commit, d.After)
+	}
 	if len(d.Paths) == 0 {
 		return nil
 	}

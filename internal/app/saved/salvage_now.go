@@ -26,6 +26,11 @@ type Salvaged struct {
 // SalvageNow puts whatever the worktrees in scope have that no remote has on
 // recovery refs. It changes nothing else, so a task may call it too.
 func (h Handler) SalvageNow(ctx context.Context, scope Scope) ([]Salvaged, error) {
+	if repo, err := h.fencedOut(ctx); err != nil {
+		return nil, err
+	} else if repo != nil {
+		return h.askRun(ctx, repo, scope)
+	}
 	return h.salvage(ctx, scope, false)
 }
 

@@ -12,13 +12,14 @@ import (
 	"github.com/belay-run/belay/internal/home"
 	"github.com/belay-run/belay/internal/hook"
 	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/repostate"
 	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/work"
 	"github.com/belay-run/belay/internal/workspace/obstacle"
 )
 
 // SetHooks installs belay's hooks in the user's settings of a CLI, or removes them.
-func SetHooks(provider agent.Provider, on bool) (hook.Edited, error) {
+func SetHooks(provider agent.Provider, on, saveOnly bool) (hook.Edited, error) {
 	if os.Getenv(work.ProjectVariable) != "" {
 		return hook.Edited{}, fault.Refused.Errorf("a task cannot change the user's hooks")
 	}
@@ -38,7 +39,7 @@ func SetHooks(provider agent.Provider, on bool) (hook.Edited, error) {
 			program = link
 		}
 	}
-	return hook.Install(file, program)
+	return hook.Install(file, program, saveOnly)
 }
 
 // Hook answers one of a CLI's events. Inside a task it does nothing: that has its own check.
@@ -58,7 +59,8 @@ func rulesAt(ctx context.Context, dir string) (rules hook.Rules, err error) {
 		if err != nil {
 			return hook.Rules{}, err
 		}
-		return hook.Rules{Pushed: settings.Requirement() == config.RequirePushed && !settings.Review.Enabled, MaxFile: settings.Salvage.MaxFile}, nil
+		pushed := settings.Requirement() == config.RequirePushed && !settings.Review.Enabled
+		return hook.Rules{Pushed: pushed, Limits: repostate.LimitsOf(settings), Vault: settings.Vault}, nil
 	}
 	state, err := statedir.Find(dir)
 	if err != nil {

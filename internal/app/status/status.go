@@ -13,6 +13,7 @@ import (
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/fence"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/landed"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/report"
 	"github.com/belay-run/belay/internal/salvage"
@@ -47,7 +48,7 @@ type Status struct {
 	FenceState fence.State `json:"-"`
 	// Vault is the bare repository that keeps the saved work, or "" for a project that is no repository.
 	Vault string `json:"vault"`
-	// Attention lists the tasks that are running, failed or unfinished.
+	// Attention lists the tasks that are running, failed or unfinished, and the done ones whose commits have left their branch.
 	Attention     []*record.Task     `json:"attention"`
 	OpenDecisions int                `json:"open_decisions"`
 	Decisions     []*record.Decision `json:"decisions"`
@@ -147,9 +148,28 @@ func (h Handler) Status(ctx context.Context) (*Status, error) {
 	if branch, _, _ := strings.Cut(stored[app.ProposedBranch], " "); branch != "" && !running {
 		s.Warnings = append(s.Warnings, "the pull request of "+branch+" is unfinished; go on with: belay run --pr")
 	}
+	if err := h.addLostCommits(ctx, repo, s, next); err != nil {
+		s.Warnings = append(s.Warnings, err.Error())
+	}
 	unapproved, err := h.unapprovedOnBranch(ctx, repo, s)
 	s.Warnings = append(s.Warnings, unapproved...)
 	return s, errors.Join(err, h.addSaved(ctx, s))
+}
+
+// addLostCommits adds the latest done tasks whose commits have left their branch. next is the task that would run first.
+func (h Handler) addLostCommits(ctx context.Context, repo *git.Repo, s *Status, next *record.Task) error {
+	const latest = 200
+	done, err := store.Read(ctx, h.Home.Store, func(tx *store.Tx) ([]*record.Task, error) { return tx.LatestDone(latest) })
+	if err == nil {
+		err = landed.Mark(ctx, repo, done...)
+	}
+	for _, t := range slices.Backward(done) {
+		if t.LeftBranch != "" {
+			s.Attention = append(s.Attention, t)
+			s.Ready = s.Ready && !slices.Contains(next.DependsOn, t.ID)
+		}
+	}
+	return err
 }
 
 // AddWorkers completes a status, if the project has a remote backend.

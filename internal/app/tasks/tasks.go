@@ -4,12 +4,14 @@ package tasks
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/belay-run/belay/internal/app"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/landed"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -21,12 +23,31 @@ type Handler struct{ app.Base }
 
 // List returns every task, by id.
 func (h Handler) List(ctx context.Context) ([]*record.Task, error) {
-	return store.Read(ctx, h.Home.Store, (*store.Tx).Tasks)
+	tasks, err := store.Read(ctx, h.Home.Store, (*store.Tx).Tasks)
+	if err != nil {
+		return nil, err
+	}
+	return tasks, h.markLostCommits(ctx, tasks...)
+}
+
+// markLostCommits marks the done tasks whose commits have left their branch. A repository that cannot be read marks none.
+func (h Handler) markLostCommits(ctx context.Context, tasks ...*record.Task) error {
+	if !slices.ContainsFunc(tasks, func(t *record.Task) bool { return t.Status == task.Done && t.Work.Commits > 0 }) {
+		return nil
+	}
+	if repo, err := h.Home.Dir.Repo(ctx); err == nil {
+		return landed.Mark(ctx, repo, tasks...)
+	}
+	return nil
 }
 
 // Get returns one task.
 func (h Handler) Get(ctx context.Context, id task.ID) (*record.Task, error) {
-	return h.Home.Task(ctx, id)
+	t, err := h.Home.Task(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return t, h.markLostCommits(ctx, t)
 }
 
 // History lists a task's attempts that have ended, oldest first.

@@ -46,15 +46,16 @@ func Tidy(ctx context.Context, run *attempt.Run, settings *config.Config) error 
 	for _, repo := range repos {
 		errs = append(errs, pruneSnapshots(ctx, h, repo))
 	}
-	return recordFailure(ctx, h, errors.Join(append(errs, err)...))
+	return RecordFailure(ctx, h, errors.Join(append(errs, err)...))
 }
 
 // TidyRemote runs as a run ends, since a worker that was given up for dead may have come back meanwhile.
 func TidyRemote(ctx context.Context, run *attempt.Run, settings *config.Config) error {
-	return recordFailure(ctx, run.Home, sweepRemote(ctx, run, settings))
+	return RecordFailure(ctx, run.Home, sweepRemote(ctx, run, settings))
 }
 
-func recordFailure(ctx context.Context, h *home.Home, err error) error {
+// RecordFailure puts a failure to tidy up into the journal.
+func RecordFailure(ctx context.Context, h *home.Home, err error) error {
 	if err == nil || ctx.Err() != nil {
 		return context.Cause(ctx)
 	}

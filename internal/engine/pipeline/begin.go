@@ -45,7 +45,10 @@ func (p *Pipeline) begin(ctx context.Context, job Job) (t *try, err error) {
 		if t, err = p.assemble(ctx, a, ws); err != nil {
 			return err
 		}
-		return p.recordStart(ctx, a)
+		if err := p.recordStart(ctx, a); err != nil {
+			return err
+		}
+		return t.watch.Start(ctx)
 	})
 	return t, err
 }
@@ -91,6 +94,9 @@ func (p *Pipeline) assemble(ctx context.Context, a *attempt.Attempt, ws workspac
 		return err
 	})
 	if err != nil {
+		return nil, err
+	}
+	if t.watch, err = p.Notice.Begin(ctx, a); err != nil {
 		return nil, err
 	}
 	if err := noteStart(ctx, a); err != nil {

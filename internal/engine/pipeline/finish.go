@@ -34,6 +34,8 @@ type Result struct {
 	Unavailable bool
 	// Pause is set if later tasks must not start before a person has looked at the checkout.
 	Pause *task.Pause
+	// Halt is set if nothing at all may go on before then.
+	Halt *task.Pause
 	// LeftWork is the decision that the attempt's end has opened, if any.
 	LeftWork *record.Decision
 	// Unpushed is the push that would deliver the task's commits, if only that is missing and no gate holds it.
@@ -88,7 +90,9 @@ func (t *try) finish(ctx context.Context, end attempt.End, exhausted func(task.E
 	if report := a.Result.Report; report != nil && report.UnpushedCount > 0 && !a.Gated {
 		result.Unpushed = []task.Remedy{task.Git.With("push", report.Remote, "HEAD:"+report.RemoteBranch).To("push it yourself")}
 	}
-	return result, t.cleanUp(ctx, rescued)
+	halt, err := t.watch.Close(ctx)
+	result.Halt = halt
+	return result, errors.Join(err, t.cleanUp(ctx, rescued))
 }
 
 func endingOf(a *attempt.Attempt, end attempt.End) task.Ending {
@@ -110,6 +114,7 @@ func (t *try) recordEnd(ctx context.Context, end attempt.End, left workspace.Lef
 	if err != nil {
 		return err
 	}
+	t.watch.End(ctx)
 	if report := a.Result.Report; report != nil {
 		a.Note(report.Notes...)
 		if end.Status == task.Done && report.Outstanding() && !a.Rules.Committed {
@@ -135,7 +140,7 @@ func (t *try) recordEnd(ctx context.Context, end attempt.End, left workspace.Lef
 		stored.Diagnosis, stored.Result = a.Masker.Mask(end.Why), a.Summary()
 	}, func(tx *store.Tx, stored *record.Task) error {
 		a.Task = stored
-		if err := store.Steps(a.WriteOrigin, announce(a), a.WriteNotes, rescued.Write)(tx); err != nil || end.Status.Finished() {
+		if err := store.Steps(a.WriteOrigin, announce(a), a.WriteNotes, rescued.Write, t.watch.Write)(tx); err != nil || end.Status.Finished() {
 			return err
 		}
 		// The carry file must never be older than the store's copy, so it is written before the commit.

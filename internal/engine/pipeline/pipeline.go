@@ -5,6 +5,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/deliver"
 	"github.com/belay-run/belay/internal/engine/coder"
+	"github.com/belay-run/belay/internal/engine/notice"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/gate/keeper"
@@ -23,6 +25,7 @@ import (
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/transcript"
+	"github.com/belay-run/belay/internal/work"
 	"github.com/belay-run/belay/internal/workspace"
 	"github.com/belay-run/belay/internal/workspace/mergequeue"
 	"github.com/belay-run/belay/internal/workspace/obstacle"
@@ -34,6 +37,7 @@ type Pipeline struct {
 	Workspaces *workspace.Manager
 	Coder      coder.Kind
 	Queue      mergequeue.Queue
+	Notice     *notice.Run
 	// Reopen sends tasks through the gate again, without their agent. With Overrule, a person's approval stands in for the review.
 	Reopen   bool
 	Overrule *gate.Overrule
@@ -55,10 +59,14 @@ type Job struct {
 type try struct {
 	a        *attempt.Attempt
 	ws       workspace.Workspace
+	watch    *notice.Watch
 	gate     keeper.Keeper
 	delivery deliver.Delivery
 	steps    map[task.Step]attempt.Step
 }
+
+// errReplaced ends an attempt after which nothing that was on record can be relied on.
+var errReplaced = errors.New("the repository was removed, replaced or broken")
 
 // runSteps is the whole of an attempt. It returns nil once every step has passed the same commit.
 func (t *try) runSteps(ctx context.Context) error {
@@ -69,8 +77,8 @@ func (t *try) runSteps(ctx context.Context) error {
 	var prompt string
 	for a.State().Progress.Step != task.End {
 		outcome, err := t.steps[a.State().Progress.Step].Run(ctx, prompt)
-		if err != nil {
-			return err
+		if err != nil || t.watch.Replaced() {
+			return cmp.Or(err, errReplaced)
 		}
 		if err := a.Apply(outcome.Event); err != nil {
 			return err
@@ -119,16 +127,8 @@ func (p *Pipeline) Attempt(ctx context.Context, job Job) (*Result, error) {
 	a := t.a
 	ctx = workspace.WithoutUntrustedHooks(ctx, a.Place, a.Settings)
 	err = t.runWithTranscript(proc.WithTag(ctx, a.Row.Tag))
-	end, ended := errors.AsType[attempt.End](err)
-	switch {
-	case err == nil:
-		end = t.done()
-	case ended:
-	case ctx.Err() != nil:
-		end = t.interrupted(ctx, context.Cause(ctx).Error())
-	case sandbox.IsUnavailable(err):
-		end = t.interrupted(ctx, err.Error())
-	default:
+	end, known := t.ending(ctx, err)
+	if !known {
 		// What the tree holds is unknown, so the attempt stays open for recovery.
 		return nil, fmt.Errorf("task %d: %w\nits work is still in the tree; go on with: belay run", job.Task, err)
 	}
@@ -139,8 +139,31 @@ func (p *Pipeline) Attempt(ctx context.Context, job Job) (*Result, error) {
 	result, finishErr := t.finish(context.WithoutCancel(ctx), end, job.Exhausted)
 	if result != nil {
 		result.Unavailable = ctx.Err() == nil && sandbox.IsUnavailable(err)
+		if result.Halt == nil && errors.Is(err, git.ErrUnseen) {
+			result.Halt = notice.Unseen(a.Task.ID, err)
+		}
 	}
 	return result, finishErr
+}
+
+// ending says how an attempt ends whose steps have returned err. It reports false for a failure of belay's own.
+func (t *try) ending(ctx context.Context, err error) (attempt.End, bool) {
+	end, ended := errors.AsType[attempt.End](err)
+	switch {
+	case err == nil:
+		return t.done(), true
+	case t.watch.Broken(context.WithoutCancel(ctx)):
+		forgetRepository(t.a)
+		t.a.Result = work.Result{So: t.a.Result.So}
+		return attempt.Stopf(task.Interrupted, "%v", errReplaced), true
+	case ended:
+		return end, true
+	case ctx.Err() != nil:
+		return t.interrupted(ctx, context.Cause(ctx).Error()), true
+	case sandbox.IsUnavailable(err), errors.Is(err, git.ErrUnseen):
+		return t.interrupted(ctx, err.Error()), true
+	}
+	return attempt.End{}, false
 }
 
 func (t *try) runWithTranscript(ctx context.Context) (err error) {
@@ -149,6 +172,7 @@ func (t *try) runWithTranscript(ctx context.Context) (err error) {
 		return err
 	}
 	err = t.runSteps(ctx)
+	t.watch.Stop()
 	t.delivery.Release()
 	if logErr := a.Log.Close(); logErr != nil {
 		a.Note(logErr.Error())

@@ -8,11 +8,13 @@ import (
 	"github.com/belay-run/belay/internal/attempt"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/deliver"
+	"github.com/belay-run/belay/internal/engine/notice"
 	"github.com/belay-run/belay/internal/gate/keeper"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/undo"
 	"github.com/belay-run/belay/internal/work"
 	"github.com/belay-run/belay/internal/workspace"
 	"github.com/belay-run/belay/internal/workspace/mergequeue"
@@ -43,6 +45,13 @@ func Recover(ctx context.Context, run *attempt.Run, settings *config.Config, row
 		}
 	}
 	t := &try{a: a, ws: ws, gate: keeper.Recover(a, ws)}
+	watcher, err := notice.Open(ctx, run, undo.Run)
+	if err == nil {
+		t.watch, err = watcher.Recover(ctx, a)
+	}
+	if err != nil {
+		return err
+	}
 	t.delivery = deliver.For(a, ws, t.gate, nil, mergequeue.Queue{})
 	if gone {
 		return t.recoverWithoutWorktree(ctx)
@@ -69,9 +78,14 @@ func forgetLostBaseline(ctx context.Context, a *attempt.Attempt) error {
 		}
 	}
 	a.Note("the project was moved, or its repository removed, while the task was unfinished: its uncommitted changes now count as yours")
-	a.Row.Baseline, a.Row.Starts, a.Task.Gate = nil, nil, nil
-	a.Withdraw()
+	forgetRepository(a)
 	return nil
+}
+
+// forgetRepository drops what the attempt knows of a repository that is no longer there.
+func forgetRepository(a *attempt.Attempt) {
+	a.Row.Baseline, a.Row.Starts, a.Task.Gate, a.Latest = nil, nil, nil, nil
+	a.Withdraw()
 }
 
 // salvage reads and saves the tree as the killed attempt has left it.

@@ -28,8 +28,12 @@ type workStep struct {
 }
 
 func (s workStep) Run(ctx context.Context, prompt string) (attempt.Outcome, error) {
+	s.a.Latest = nil
 	if err := s.coder.Code(ctx, prompt); err != nil {
 		return attempt.Outcome{}, err
+	}
+	if report := s.a.Result.Report; report != nil {
+		s.a.Latest, _ = report.Scan()
 	}
 	return attempt.Passed(task.Work, s.a.Head()), nil
 }
@@ -70,6 +74,7 @@ func (s checkStep) check(ctx context.Context, phase task.Phase) (*work.CheckFail
 	a.Log.Begin(transcript.Heading{Step: transcript.Check, Title: line})
 	command := a.Command(line, a.Settings.CheckTimeout)
 	command.Turn, command.Hold = a.Result.So.Turns, a.Hold
+	a.Latest = nil
 	output := &text.TailBuffer{Limit: work.CheckOutput}
 	exit, err := s.ws.Exec(ctx, command, io.MultiWriter(a.Log, output))
 	if err != nil {
@@ -95,6 +100,7 @@ func (s checkStep) record(ctx context.Context, phase task.Phase, exit executor.E
 		if a.Row.Baseline, changed, err = a.Row.Baseline.Excuse(ctx, a.Result.Report); err != nil {
 			return nil, err
 		}
+		a.Latest = a.Row.Baseline.ExcusingScan()
 	}
 	outcome := exit.String()
 	if phase == task.Merging {

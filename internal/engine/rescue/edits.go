@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/belay-run/belay/internal/attempt"
-	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/scan"
@@ -15,7 +14,7 @@ import (
 	"github.com/belay-run/belay/internal/work"
 )
 
-// keepEdits finds what became of the user's own edits and stashes, and asks about those that are gone.
+// keepEdits finds what became of the user's own edits, and asks about those that are gone.
 func (r *Rescued) keepEdits(ctx context.Context, start, end salvage.Snapshot) error {
 	a := r.a
 	if start.Commit == "" || start.Clean || start.Digest == end.Digest && !a.Result.Unsaved {
@@ -50,8 +49,7 @@ func (r *Rescued) keepEdits(ctx context.Context, start, end salvage.Snapshot) er
 			slices.Sort(lost)
 		}
 	}
-	stashes := droppedStashes(a, before, now)
-	if len(lost)+len(stashes) == 0 {
+	if len(lost) == 0 {
 		return nil
 	}
 	// Without a recovery ref the loss is still told, since the starting ref has the edits too.
@@ -59,26 +57,13 @@ func (r *Rescued) keepEdits(ctx context.Context, start, end salvage.Snapshot) er
 	if err == nil {
 		start = recovered
 	}
-	for _, stash := range stashes {
-		a.Notef("one of your stashes is gone; get it back with: git stash store %s", stash)
-	}
-	if len(lost) > 0 {
-		what := fmt.Sprintf("your own uncommitted edits to %s were %s", text.Names(lost), how)
-		a.Notef("%s; they are saved at %s", what, start.Ref)
-		r.decisions = append(r.decisions, &record.Decision{
-			TaskID: a.Task.ID, Kind: task.LostEdits, Ref: start.Ref, Question: fmt.Sprintf("During task %d, %s. Put them back?", a.Task.ID, what),
-			Subject: record.Subject{Repo: start.Repo, Commit: start.Commit, Paths: lost, Known: entriesAt(now, lost)},
-		})
-	}
-	return err
-}
-
-// droppedStashes lists the user's stashes that the attempt found and that are gone now.
-func droppedStashes(a *attempt.Attempt, before salvage.Manifest, now *scan.State) []git.OID {
-	return slices.DeleteFunc(before.Loose, func(stash git.OID) bool {
-		return slices.Contains(salvage.AllStashes(now), stash) || slices.Contains(a.Task.Work.Carry.Commits(), stash) ||
-			a.Row.Baseline != nil && !slices.Contains(salvage.AllStashes(a.Row.Baseline.Scan()), stash)
+	what := fmt.Sprintf("your own uncommitted edits to %s were %s", text.Names(lost), how)
+	a.Notef("%s; they are saved at %s", what, start.Ref)
+	r.decisions = append(r.decisions, &record.Decision{
+		TaskID: a.Task.ID, Kind: task.LostEdits, Ref: start.Ref, Question: fmt.Sprintf("During task %d, %s. Put them back?", a.Task.ID, what),
+		Subject: record.Subject{Repo: start.Repo, Commit: start.Commit, Paths: lost, Known: entriesAt(now, lost)},
 	})
+	return err
 }
 
 // notTheUsers is the paths of earlier attempts, belay's log and the check command's output.

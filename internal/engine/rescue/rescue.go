@@ -59,9 +59,19 @@ func (r *Rescued) saveWorked(ctx context.Context) {
 		}
 	}
 	for _, start := range a.Row.Starts {
-		if !start.Repo.Exists() {
-			a.Notef("the repository %s is gone, and its snapshots with it: belay cannot bring back what no remote has", text.Path(string(start.Repo.Top)))
+		if start.Repo.Exists() {
+			continue
 		}
+		// A project that only contains repositories has no state of them.
+		if saved, err := r.keep(ctx, start); err != nil {
+			a.Notef("the repository %s is gone, and what it had could not be saved: %v", text.Path(string(start.Repo.Top)), err)
+		} else {
+			a.Notef("the repository %s is gone; its files and their history are at %s, in its vault (see: belay vault list)",
+				text.Path(string(start.Repo.Top)), saved.Ref)
+		}
+	}
+	if err := r.keepPoppedStashes(ctx); err != nil {
+		a.Notef("saving the task's stashes failed: %v", err)
 	}
 	for _, earlier := range a.HandedBack {
 		if err := r.keepReverted(ctx, earlier); err != nil {

@@ -20,6 +20,9 @@ import (
 
 // after carries out what [task.Retry] decides.
 func (s *Scheduler) after(ctx, waits context.Context, j *job, result *pipeline.Result) error {
+	if result.Halt != nil {
+		return result.Halt
+	}
 	if result.Pause != nil {
 		// That pause is for the sake of later tasks.
 		if later, err := s.next(ctx, []task.ID{j.Task}); err != nil {

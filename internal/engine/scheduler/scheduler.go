@@ -12,6 +12,7 @@ import (
 	"github.com/belay-run/belay/internal/attempt"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/engine/pipeline"
+	"github.com/belay-run/belay/internal/landed"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -137,8 +138,19 @@ func (s *Scheduler) unavailable() []task.ID {
 	return slices.Concat(s.postponed, slices.Collect(maps.Keys(s.running)))
 }
 
+// next passes over a task that depends on one whose commits have left their branch.
 func (s *Scheduler) next(ctx context.Context, except []task.ID) (*record.Task, error) {
-	return store.Read(ctx, s.Pipeline.Run.Home.Store, func(tx *store.Tx) (*record.Task, error) { return tx.NextTask(s.Only, except) })
+	run := s.Pipeline.Run
+	for {
+		t, err := store.Read(ctx, run.Home.Store, func(tx *store.Tx) (*record.Task, error) { return tx.NextTask(s.Only, except) })
+		if t == nil || err != nil {
+			return nil, err
+		}
+		if awaited, err := landed.Awaited(ctx, run.Home, run.Checkout, t); len(awaited) == 0 || err != nil {
+			return t, err
+		}
+		except = append(slices.Clip(except), t.ID)
+	}
 }
 
 // do makes the attempt, and whatever follows it. waits ends when the run has no more use for a wait.
