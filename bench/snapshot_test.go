@@ -40,7 +40,7 @@ func BenchmarkSnapshotOf20Files(b *testing.B) {
 		read := reading(b, baseline)
 		var snapshot salvage.Snapshot
 		watch.time(func() { snapshot = save(b, read) })
-		if saved := strings.Fields(r.Git("diff-tree", "-r", "--name-only", "HEAD", string(snapshot.Ref))); len(saved) != 20 {
+		if saved := strings.Fields(r.Git("vault", "diff-tree", "-r", "--name-only", r.Git("rev-parse", "HEAD"), string(snapshot.Ref))); len(saved) != 20 {
 			b.Fatalf("want 20 files saved, got %q", saved)
 		}
 	})

@@ -10,7 +10,7 @@ import (
 
 // fingerprint covers the tree, the refs, the store and the settings, and
 // whether the agent was called.
-const fingerprint = `git for-each-ref; git status --porcelain; ls "$WORK"; cksum .git/info/exclude .belay/state.db .belay/config.yaml`
+const fingerprint = `git for-each-ref; [ ! -e .git/belay/vault ] || git vault for-each-ref; git status --porcelain; ls "$WORK"; cksum .git/info/exclude .belay/state.db .belay/config.yaml`
 
 // refuses requires one line that matches pattern, exit status 2, and no change.
 func (s scene) refuses(script, pattern string) {

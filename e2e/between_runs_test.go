@@ -33,7 +33,7 @@ func TestStopEndsTheAgentOfAKilledRun(t *testing.T) {
 	s.matches(s.sh("belay stop --after-task"), `a killed one has left \d+ process(es)? at work`)
 	s.matches(s.sh("belay stop"), `Ended \d+ process(es)? that a killed run had left at work, and saved the work`)
 	s.stands(standing{"pending", "interrupted", 1})
-	s.prints(`git show "$(git for-each-ref --format='%(refname)' refs/belay/recovered):half.txt"; belay stop`, "half\nNo run is going.\n")
+	s.prints(`git vault show "$(git vault for-each-ref --format='%(refname)' refs/belay/recovered):half.txt"; belay stop`, "half\nNo run is going.\n")
 }
 
 func TestStopEndsTheAgentWhateverTheSettings(t *testing.T) {

@@ -221,7 +221,8 @@ func TestAReleasedProjectCarriesOn(t *testing.T) {
 		}
 		s.prints(`for file in one three four 'fünf draft' six README.md; do git -C ../origin.git show "main:$file"; done`, "right\nright\nhalf\ndraft\nsix\nreadme\n")
 		s.prints("git -C ../origin.git log --all --format=%s -S WRONG; git status --short; cat README.md", " M README.md\nreadme\nmine\n")
-		s.sh(`git bundle list-heads "$FIXTURE/refs.bundle" | grep recovered/ | while read -r commit ref; do test "$(git rev-parse "$ref")" = "$commit"; done`)
+		s.sh(`git bundle list-heads "$FIXTURE/refs.bundle" | grep recovered/ | while read -r commit ref; do test "$(git vault rev-parse "$ref")" = "$commit"; done`)
+		s.prints("git for-each-ref refs/belay", "")
 	})
 }
 

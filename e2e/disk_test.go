@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-// onSmallDisk runs script in a new repository on a tmpfs, which ends with its namespace.
+// onSmallDisk runs script in a new repository on a tmpfs, which ends with its namespace. The user's state directory is there too.
 // There, fill uses up the disk, and fails requires exit status 1 and prints the error.
 // fillsAt WORDS COMMAND... has the disk full from a git with those words until the command has failed.
 func (s scene) onSmallDisk(script string) string {
@@ -16,13 +16,14 @@ func (s scene) onSmallDisk(script string) string {
 		s.Skipf("skipped: no mount namespace is available: %v: %s", err, out)
 	}
 	s.check(os.WriteFile(s.path("script"), []byte(`
-		mkdir "$WORK/disk"; mount -t tmpfs -o size=4m,nr_inodes=300 tmpfs "$WORK/disk"; cd "$WORK/disk"
+		mkdir "$WORK/disk"; mount -t tmpfs -o size=4m,nr_inodes=300 tmpfs "$WORK/disk"; mkdir "$WORK/disk/repo"; cd "$WORK/disk/repo"
+		export XDG_STATE_HOME=$WORK/disk/state
 		git init -q; git commit -q --allow-empty -m start
 		fill() { ! cat /dev/zero >.git/ballast; }
 		fails() { code=0; "$@" 2>&1 >/dev/null || code=$?; test $code = 1; }
 		fillsAt() {
 			mkdir "$WORK/shim"
-			printf '#!/bin/sh\ncase "$*" in *" %s "*) cat /dev/zero >"$WORK/disk/.git/ballast" 2>/dev/null;; esac\nexec %s "$@"\n' "$1" "$(command -v git)" >"$WORK/shim/git"
+			printf '#!/bin/sh\ncase "$*" in *" %s "*) cat /dev/zero >"$WORK/disk/repo/.git/ballast" 2>/dev/null;; esac\nexec %s "$@"\n' "$1" "$(command -v git)" >"$WORK/shim/git"
 			chmod +x "$WORK/shim/git"; shift
 			if PATH=$WORK/shim:$PATH "$@" >/dev/null; then exit 1; fi
 			rm .git/ballast

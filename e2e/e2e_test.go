@@ -14,6 +14,7 @@ import (
 
 	"github.com/belay-run/belay/internal/testkit/binary"
 	"github.com/belay-run/belay/internal/testkit/gittest"
+	"github.com/belay-run/belay/internal/userdir"
 )
 
 // binDir holds the belay under test, which has its crash points compiled in.
@@ -32,7 +33,7 @@ func withBinary(m *testing.M) (code int, err error) {
 	if binDir, err = os.MkdirTemp("", "belay-e2e-"); err != nil {
 		return 0, err
 	}
-	if err := binary.Install(binDir, binary.Belay); err != nil {
+	if err := errors.Join(binary.Install(binDir, binary.Belay), gittest.InstallVaultCommand(binDir)); err != nil {
 		return 0, err
 	}
 	code = m.Run()
@@ -65,6 +66,7 @@ func setUp(env *testscript.Env) error {
 		}
 	}
 	env.Setenv("HOME", home)
+	env.Setenv("POOL", poolOf(home, filepath.Join(env.WorkDir, "repo")))
 	env.Setenv("PATH", bin+":"+binDir+":"+systemTools(env))
 	env.Setenv("GIT_CONFIG_NOSYSTEM", "1")
 	env.Setenv("GIT_CEILING_DIRECTORIES", filepath.Dir(env.WorkDir))
@@ -72,6 +74,11 @@ func setUp(env *testscript.Env) error {
 	env.Values[modelKey{}] = &storyModel{}
 	return os.WriteFile(filepath.Join(home, ".gitconfig"),
 		[]byte("[user]\n\tname = tester\n\temail = tester@example.invalid\n[init]\n\tdefaultBranch = main\n"+gittest.RefFormatConfig()), 0o644)
+}
+
+// poolOf is the directory of a project's worktrees. Stories and scenes have that of $WORK/repo as $POOL.
+func poolOf(home, project string) string {
+	return filepath.Join(home, ".local/state/belay/worktrees", userdir.NameFor(project))
 }
 
 type testKey struct{}

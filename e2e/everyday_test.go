@@ -27,7 +27,7 @@ func TestWrapOnATerminal(t *testing.T) {
 	}
 	press("", "ready")
 	press("typed\n", "waiting")
-	s.await("git for-each-ref refs/belay/checkpoints | grep .")
+	s.await("git vault for-each-ref refs/belay/checkpoints | grep .")
 	s.check(pty.Setsize(keyboard.(*os.File), &pty.Winsize{Rows: 50, Cols: 99}))
 	press("", "50 99")
 	press("\x03", "interrupted")
@@ -49,7 +49,7 @@ func TestWrapPassesSignalsOn(t *testing.T) {
 			s.check(run.Process.Signal(signal))
 			_, stderr := run.exits(128 + int(signal))
 			s.matches(stderr, `failed \(agent_exited\): the command exited with status `+strconv.Itoa(128+int(signal)))
-			s.prints("git show $(git for-each-ref --format='%(refname)' refs/belay/recovered):draft.txt", "draft\n")
+			s.prints("git vault show $(git vault for-each-ref --format='%(refname)' refs/belay/recovered):draft.txt", "draft\n")
 		})
 	}
 }

@@ -325,7 +325,7 @@ func (r recorder) pauseAndDecide() {
 	r.lookAt(unfinished)
 
 	id := r.openDecision()
-	ref := strings.TrimSpace(r.sh(`git for-each-ref --count=1 --format='%(refname)' refs/belay/recovered`))
+	ref := strings.TrimSpace(r.sh(`git vault for-each-ref --count=1 --format='%(refname)' refs/belay/recovered`))
 	r.each("decision show "+id, "salvage show "+ref, "salvage list --all", "salvage now", "salvage push "+ref, "salvage restore "+ref+" --branch restored")
 	r.api("GET /decisions/"+id, "")
 	r.api("GET /decisions/"+id+"/diff", "")

@@ -69,7 +69,7 @@ func TestEveryCommandThatShowsTakesJSON(t *testing.T) {
 		"version", "status", "cost", "doctor", "config show", "config get provider", "config set effort low", "require-committed",
 		"require-check true", "test", "task add Two", "task edit 2 --priority 3", "task skip 2", "task reset 2", "task remove 2",
 		"task list", "task log 1", "task diff 1", "decision show 1", "salvage now",
-		`salvage show $(git for-each-ref --count=1 --format='%(refname)' refs/belay/recovered)`, "decision resolve 1 recover", "run",
+		`salvage show $(git vault for-each-ref --count=1 --format='%(refname)' refs/belay/recovered)`, "decision resolve 1 recover", "run",
 	} {
 		stdout := s.sh(`touch "$WORK/go"; belay ` + args + " --json")
 		if key := regexp.MustCompile(`(?m)^\s*"\w*[A-Z-][\w-]*":`).FindString(stdout); key != "" || !json.Valid([]byte(stdout)) {

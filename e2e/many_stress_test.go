@@ -69,8 +69,8 @@ func TestCrowdOfTasks(t *testing.T) {
 	s.matches(s.runCrowd(), `handed back: it conflicts with main in list`)
 	s.crowdEnded(ids, map[string]string{"crashes": "agent_exited", "rejected": "review_rejected"})
 	for _, id := range ids["crashes"] {
-		saved := fmt.Sprintf(`$(git for-each-ref --format='%%(refname)' refs/belay/recovered | grep -E '/task-%d\b')`, id)
-		s.prints(fmt.Sprintf("git show %s:task-%d %[1]s:draft-%[2]d", saved, id), fmt.Sprintf("work %d\ndraft %[1]d\n", id))
+		saved := fmt.Sprintf(`$(git vault for-each-ref --format='%%(refname)' refs/belay/recovered | grep -E '/task-%d\b')`, id)
+		s.prints(fmt.Sprintf("git vault show %s:task-%d %[1]s:draft-%[2]d", saved, id), fmt.Sprintf("work %d\ndraft %[1]d\n", id))
 	}
 
 	var decisions []struct{ ID int }
@@ -122,7 +122,7 @@ func (s scene) crowdEnded(ids map[string][]int, failed map[string]string) {
 		if got := strings.Count(subjects, fmt.Sprintf("Task %d\n", t.ID)); t.Status != status || t.Reason != failed[t.Title] || got != times {
 			s.Fatalf("%+v is on main %d times\n%s", t, got, s.sh(fmt.Sprint("belay task show ", t.ID)))
 		}
-		s.prints(fmt.Sprintf("git show %s:task-%d", branch, t.ID), fmt.Sprintf("work %d\n", t.ID))
+		s.prints(fmt.Sprintf("git vault show %s:task-%d", branch, t.ID), fmt.Sprintf("work %d\n", t.ID))
 	}
 	lines := []string{"line 0\n"}
 	for _, id := range ids["conflicts"] {
@@ -133,5 +133,5 @@ func (s scene) crowdEnded(ids map[string][]int, failed map[string]string) {
 	s.lacks(s.sh("git log -p main; git -C ../remote.git log -p --all"), "FORBIDDEN")
 	s.prints("git -C ../remote.git for-each-ref --format='%(refname) %(objectname)'", "refs/heads/main "+s.sh("git rev-parse main"))
 	s.prints("git status --short; cat README.md notes", " M README.md\n?? notes\nreadme\nmine\nmine\n")
-	s.prints("git fsck --no-dangling; find .git -name '*.lock' ! -path '.git/belay*'", "")
+	s.prints("git fsck --no-dangling; git vault fsck --no-dangling; find .git -name '*.lock' ! -path '.git/belay*'; "+locksInVault, "")
 }

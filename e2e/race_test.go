@@ -72,7 +72,7 @@ func TestTheHubHasNoDataRace(t *testing.T) {
 	}
 
 	const project = "?project=repo"
-	ref := strings.TrimSpace(s.sh("git for-each-ref --count=1 --format='%(refname)' refs/belay/recovered"))
+	ref := strings.TrimSpace(s.sh("git vault for-each-ref --count=1 --format='%(refname)' refs/belay/recovered"))
 	h.gives("POST /api/decisions/1/resolve"+project, `{"answer": "discard"}`, 200, "")
 	for range 5 {
 		h.gives("POST /api/saved/restore"+project, `{"ref": "`+ref+`"}`, 200, "")

@@ -55,9 +55,10 @@ func asRoot(condition string) (bool, error) {
 	return os.Geteuid() == 0, nil
 }
 
-// gc deletes every object that no ref reaches.
+// gc deletes every object that no ref reaches, in the repository and in its vault. The vault's cache may name them, so it goes too.
 func collectGarbage(ts *testscript.TestScript, _ bool, _ []string) {
-	ts.Check(ts.Exec("sh", "-c", "git reflog expire --expire=now --all && git gc -q --prune=now"))
+	ts.Check(ts.Exec("sh", "-ec", `git reflog expire --expire=now --all; git gc -q --prune=now
+		git vault gc -q --prune=now; rm -rf "$(git vault rev-parse --absolute-git-dir)/cache"`))
 }
 
 // capture NAME [PATTERN] sets $NAME to the first match in stdout or, if the

@@ -39,7 +39,7 @@ func newScene(t *testing.T, script string) scene {
 	s.check(errors.Join(os.Mkdir(s.path("repo"), 0o755), os.Mkdir(s.path("bin"), 0o755), os.Symlink(git, s.path("bin/git"))))
 	s.env = []string{
 		"WORK=" + s.work, "HOME=" + s.work, "PATH=" + s.path("bin") + ":" + binDir + ":" + system,
-		"GIT_CONFIG_NOSYSTEM=1", "GIT_CEILING_DIRECTORIES=" + filepath.Dir(s.work),
+		"GIT_CONFIG_NOSYSTEM=1", "GIT_CEILING_DIRECTORIES=" + filepath.Dir(s.work), "POOL=" + poolOf(s.work, s.path("repo")),
 		"GORACE=atexit_sleep_ms=0 log_path=" + s.path("race"), // For detectRaces.
 	}
 	s.check(os.WriteFile(s.path("agent"), []byte(script), 0o644))
@@ -149,3 +149,6 @@ func (s scene) stands(want standing) {
 
 // untilGo is shell that waits for $WORK/go, or for the test to end.
 const untilGo = `until [ -e "$WORK/go" ] || [ ! -d "$WORK" ]; do sleep 0.02; done`
+
+// locksInVault is shell that lists the locks on the vault's refs.
+const locksInVault = `find "$(git vault rev-parse --absolute-git-dir)" -path '*/refs/*.lock' -o -name packed-refs.lock`

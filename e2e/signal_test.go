@@ -29,7 +29,7 @@ func (s scene) recovered(attempts int) {
 	s.stands(standing{"done", "", attempts})
 	s.prints(`git log --format=%s`, "b\na\nstart\n")
 	s.prints(`git status --porcelain; git show :README.md; cat README.md scratch.txt`, "MM README.md\n?? scratch.txt\nstaged\nunstaged\nuntracked\n")
-	s.prints(`git fsck --no-dangling; find .git -name '*.lock'; belay decision list --json`, "[]\n")
+	s.prints(`git fsck --no-dangling; git vault fsck --no-dangling; find .git -name '*.lock'; `+locksInVault+`; belay decision list --json`, "[]\n")
 	s.prints(`tail -n 1 "$WORK/turns"`, fmt.Sprintln(attempts))
 	s.matches(s.sh("belay task show 1"), `Commits: +2 `)
 	s.matches(s.sh("belay status"), `State: idle`)
@@ -94,7 +94,7 @@ func TestSignalStopsTheRunCleanly(t *testing.T) {
 				t.Error("a process of the run outlived it")
 			}
 			s.stands(standing{"pending", "interrupted", 1})
-			s.prints(`git show $(git for-each-ref --format='%(refname)' refs/belay/recovered):b.txt`, "b\n")
+			s.prints(`git vault show $(git vault for-each-ref --format='%(refname)' refs/belay/recovered):b.txt`, "b\n")
 			s.sh(`touch "$WORK/go"; belay run --max-failures 1`)
 			s.recovered(2)
 		})

@@ -112,7 +112,7 @@ func TestControlCharactersNeverReachTheTerminal(t *testing.T) {
 	s.sh(`belay task skip 1; belay task add ` + noise + ` --desc ` + noise)
 	_, finish := s.onTerminal(`belay run || test $? = 1
 		belay status; belay events; belay task list; belay decision list; belay decision show 1
-		belay salvage show $(git for-each-ref --count=1 --format='%(refname)' refs/belay/recovered)
+		belay salvage show $(git vault for-each-ref --count=1 --format='%(refname)' refs/belay/recovered)
 		for view in show log diff; do belay task $view 2; done`)
 	s.await(`grep working "$WORK/screen"`)
 	s.sh(`touch "$WORK/go"`)

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -104,21 +105,27 @@ func fill(ballast *os.File) error {
 	}
 }
 
-// mountRepo puts the project on a small tmpfs. That of a failed test is copied out, to be kept.
+// mountRepo puts the project and the user's state directory on one small tmpfs. Those of a failed test are copied out, to be kept.
 func (s *scene) mountRepo() {
 	run := func(argv ...string) {
 		if out, err := exec.Command(argv[0], argv[1:]...).CombinedOutput(); err != nil {
 			s.Fatalf("%s: %v\n%s", argv, err, out)
 		}
 	}
-	repo := s.path("repo")
-	run("mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", repo)
-	s.Cleanup(func() {
-		if s.Failed() {
-			run("cp", "-a", repo, repo+".kept")
-		}
-		if run("umount", "--lazy", repo); s.Failed() {
-			s.check(errors.Join(os.Remove(repo), os.Rename(repo+".kept", repo)))
-		}
-	})
+	disk := s.TempDir()
+	run("mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", disk)
+	defer run("umount", "--lazy", disk)
+	for _, name := range []string{"repo", ".local"} {
+		dir, part := s.path(name), filepath.Join(disk, name)
+		s.check(errors.Join(os.MkdirAll(dir, 0o755), os.Mkdir(part, 0o755)))
+		run("mount", "--bind", part, dir)
+		s.Cleanup(func() {
+			if s.Failed() {
+				run("cp", "-a", dir, dir+".kept")
+			}
+			if run("umount", "--lazy", dir); s.Failed() {
+				s.check(errors.Join(os.Remove(dir), os.Rename(dir+".kept", dir)))
+			}
+		})
+	}
 }

@@ -148,10 +148,11 @@ func (e *evidence) needsNoReview(id string) bool {
 
 // lost wants every line that the agent wrote reachable from a ref, and the user's edits
 // in place. Recovery takes a snapshot, so every line was written before the last one.
-// Checkpoints do not count, since the next run's janitor deletes them.
+// Checkpoints and states do not count, since belay deletes them by itself.
 func (e *evidence) lost() (findings []string) {
-	kept, err := e.try(`git fsck --no-dangling --no-progress >&2
-		git rev-list --objects --no-object-names --exclude='refs/belay/checkpoints/*' --glob='refs/*' | git cat-file --batch`)
+	kept, err := e.try(`git fsck --no-dangling --no-progress >&2; git vault fsck --no-dangling --no-progress >&2
+		git rev-list --objects --no-object-names --glob='refs/*' | git cat-file --batch
+		git vault rev-list --objects --no-object-names --glob=refs/belay/recovered --glob=refs/belay/starts --glob=refs/belay/results | git vault cat-file --batch`)
 	if err != nil {
 		return []string{err.Error()}
 	}
@@ -230,6 +231,7 @@ func (e *evidence) unsettled() (findings []string) {
 	branches := slices.DeleteFunc(slices.Collect(maps.Keys(e.refs)), func(ref string) bool { return !strings.HasPrefix(ref, "refs/heads/belay/task-") })
 	expect("task branches", len(branches), e.branches)
 	expect("the branch, and locked or stale worktrees", e.sh(`git branch --show-current; git worktree list --porcelain | grep -e ^locked -e ^prunable || true`), "main")
+	expect("saved work in the repository", e.sh("git for-each-ref refs/belay"), "")
 	if _, err := e.try(e.holds); err != nil {
 		findings = append(findings, err.Error())
 	}

@@ -40,11 +40,11 @@ func (g agentsGit) takes(lock, commonDir string) bool {
 	return filepath.Dir(file) == g.gitDir || strings.HasPrefix(file, g.gitDir+"/modules/")
 }
 
-// locks returns git's locks, but for those under refs/belay, which belay removes itself.
+// locks returns git's locks in the repository. Belay removes those in the vault itself.
 func (s *scene) locks() (locks []string) {
 	s.Helper()
 	s.check(filepath.WalkDir(s.path("repo/.git"), func(path string, _ fs.DirEntry, err error) error {
-		if strings.HasSuffix(path, ".lock") && !strings.Contains(path, "/refs/belay/") {
+		if strings.HasSuffix(path, ".lock") {
 			locks = append(locks, path)
 		}
 		return err

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/internal/testkit/binary"
+	"github.com/belay-run/belay/internal/testkit/gittest"
 )
 
 var (
@@ -56,7 +57,7 @@ func withBinary(m *testing.M) (code int, err error) {
 	if err := os.Mkdir(bin, 0o755); err != nil {
 		return 0, err
 	}
-	if err := errors.Join(binary.Install(bin, binary.Belay), linkPrograms(bin)); err != nil {
+	if err := errors.Join(binary.Install(bin, binary.Belay), linkPrograms(bin), gittest.InstallVaultCommand(bin)); err != nil {
 		return 0, err
 	}
 	if flag.Parse(); soaking() || strings.HasPrefix(*repeat, onFleet.name) {

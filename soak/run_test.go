@@ -23,7 +23,7 @@ func (s *scene) recovered(attempts int) {
 	s.stands(standing{"done", "", attempts})
 	s.prints(`git log --format=%s`, "draft\nwork\nStart")
 	s.prints(`git status --porcelain; `+usersEdits, "MM README.md\n?? notes\nstaged\nunstaged\nuntracked")
-	s.prints(`git fsck --no-dangling; find .git -name '*.lock'; belay decision list --json`, "[]")
+	s.prints(`git fsck --no-dangling; find .git "$(git vault rev-parse --absolute-git-dir)/refs" -name '*.lock'; belay decision list --json`, "[]")
 	s.prints(journaled("called agent")+" | tail -n 1", fmt.Sprint(attempts))
 	s.shows("belay task show 1", `Commits: +2 `)
 	s.shows("belay status", `State: idle`)
@@ -87,7 +87,7 @@ func TestPauseOutlivesACrash(t *testing.T) {
 func TestLockLeftByAKilledRunIsNamed(t *testing.T) {
 	s := scripted(t, oneTask, forgetful)
 	s.diesIn(belay("run"), crash.TurnEnded)
-	s.sh("touch .git/index.lock .git/refs/belay/stale.lock")
+	s.sh("touch .git/index.lock $(git vault rev-parse --absolute-git-dir)/refs/belay/stale.lock")
 	s.matches(s.gives("belay run 2>/dev/null", 3), `rm /\S*\.git/index\.lock\n`)
 	s.gives("rm .git/index.lock; belay run --max-failures 1", 0)
 	s.recovered(2)

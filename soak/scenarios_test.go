@@ -144,7 +144,7 @@ var errands = []scenario{
 		steps: []step{belay("run").exiting(1)}, ends: "failed agent_exited",
 		// By their trees, since recovery saves again what a killed run had saved and not recorded.
 		holds: `git -C ../remote.git for-each-ref --format='%(tree)' refs/heads/belay/recovered | grep . >../sent
-			! git for-each-ref --format='%(tree)' refs/belay/recovered | grep -vxFf ../sent`,
+			! git vault for-each-ref --format='%(tree)' refs/belay/recovered | grep -vxFf ../sent`,
 	}, {
 		name: "retry", setUp: `tasks 'It crashes'`,
 		steps: []step{belay("run").exiting(1), resolve("retry"), mended("")}, ends: "done",
@@ -175,7 +175,7 @@ var errands = []scenario{
 	}, {
 		name: "done-by-hand", setUp: `tasks 'It quits'`,
 		steps: []step{belay("run").exiting(1).asPrelude(), belay("task done 1 --commit HEAD").unless(`belay events --json | grep -q task_done`)},
-		ends:  "done", holds: `belay task provenance 1 --json | grep $(git rev-parse HEAD); git for-each-ref --points-at HEAD refs/belay/results | grep elsewhere`,
+		ends:  "done", holds: `belay task provenance 1 --json | grep $(git rev-parse HEAD); git vault for-each-ref --points-at $(git rev-parse HEAD) refs/belay/results | grep elsewhere`,
 	}, {
 		name: "salvage", setUp: `tasks 'It crashes'`,
 		steps: []step{
@@ -184,7 +184,7 @@ var errands = []scenario{
 			{script: firstSaved + "exec belay decision resolve 1 discard", until: nothingToDecide},
 			{script: firstSaved + "exec belay salvage restore $ref"},
 			{script: firstSaved + "exec belay salvage restore $ref --branch kept", until: "git rev-parse -q --verify kept"},
-			{script: firstSaved + "exec belay salvage drop $ref", until: firstSaved + "! git rev-parse -q --verify $ref"},
+			{script: firstSaved + "exec belay salvage drop $ref", until: firstSaved + "! git vault rev-parse -q --verify $ref"},
 		},
 		ends: "failed agent_exited",
 	}, {

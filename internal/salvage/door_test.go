@@ -114,12 +114,12 @@ func TestDoorRecordsARefBeforeItChangesAnything(t *testing.T) {
 	door, ref := p.door(), ""
 	door.Record = func(saved salvage.Snapshot, _ []salvage.Gap) error {
 		ref = string(saved.Ref)
-		p.expect(`cat a; git show "$1:a"`, "edit\nedit", ref)
+		p.expect(`cat a; git vault show "$1:a"`, "edit\nedit", ref)
 		return nil
 	}
 	check(t, p.discard(door))
 	p.collect()
-	p.expect(`cat a; git show "$1:a"`, "one\nedit", ref)
+	p.expect(`cat a; git vault show "$1:a"`, "one\nedit", ref)
 }
 
 func TestNothingChangesWhenAStepFails(t *testing.T) {
@@ -128,13 +128,15 @@ func TestNothingChangesWhenAStepFails(t *testing.T) {
 		name, setup, want string
 		record            error
 	}{
-		{name: "the ref cannot be written", setup: "git update-ref refs/belay/recovered HEAD", want: "could not be saved first"},
+		{name: "the ref cannot be written", setup: "git vault update-ref refs/belay/recovered $(git rev-parse HEAD)", want: "could not be saved first"},
 		{name: "the record cannot be written", record: errors.New("disk full"), want: "disk full"},
 		{name: "the index is locked", setup: "touch .git/index.lock", want: "index.lock"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			p := newProject(t, committed+"echo edit >a; echo new >n\n"+c.setup)
+			p := newProject(t, committed+"echo edit >a; echo new >n")
+			p.save(p.request())
+			p.sh(`git vault for-each-ref --format='delete %(refname)' | git vault update-ref --stdin; ` + c.setup)
 			want, door := p.work(), p.door()
 			door.Force, door.Record = true, func(salvage.Snapshot, []salvage.Gap) error { return c.record }
 			if err := p.discard(door); err == nil || !strings.Contains(err.Error(), c.want) {
@@ -150,10 +152,10 @@ func TestDoorSavesAgainWhatWasDropped(t *testing.T) {
 	p := newProject(t, committed+"echo edit >a")
 	door := p.door()
 	door.Last = p.save(door.Request)
-	p.sh(`git update-ref -d "$1"`, string(door.Last.Ref))
+	p.sh(`git vault update-ref -d "$1"`, string(door.Last.Ref))
 	p.collect()
 	check(t, p.discard(door))
-	p.expect(`cat a; git show "$(git for-each-ref --format='%(refname)' refs/belay/recovered):a"`, "one\nedit")
+	p.expect(`cat a; git vault show "$(git vault for-each-ref --format='%(refname)' refs/belay/recovered):a"`, "one\nedit")
 }
 
 func TestDoorKeepsACleanDetachedHead(t *testing.T) {
@@ -163,7 +165,7 @@ func TestDoorKeepsACleanDetachedHead(t *testing.T) {
 	check(t, err)
 	p.sh("git switch -q main")
 	p.collect()
-	p.expect(`git show "$1:a"`, "detached", string(opened.Saved.Ref))
+	p.expect(`git vault show "$1:a"`, "detached", string(opened.Saved.Ref))
 }
 
 func TestPlanStaysInTheWorkingTree(t *testing.T) {

@@ -29,7 +29,7 @@ const (
 	oversize = "head -c 70000 /dev/zero >"
 )
 
-// TestMain gives the code under test a git with no settings and no identity.
+// TestMain gives the code under test a home of its own, and a git with no settings and no identity.
 // The properties' defaults yield to the command line: -rapid.seed=0 explores.
 func TestMain(m *testing.M) {
 	var err error
@@ -41,13 +41,22 @@ func TestMain(m *testing.M) {
 	if format := gittest.RefFormat(); format != "" {
 		err = errors.Join(err, os.Setenv("GIT_DEFAULT_REF_FORMAT", format))
 	}
+	home, homeErr := os.MkdirTemp("", "salvage-home-")
+	if homeErr != nil {
+		log.Fatal(homeErr)
+	}
 	if err := errors.Join(err,
+		os.Setenv("HOME", home), os.Unsetenv("XDG_STATE_HOME"),
+		gittest.InstallVaultCommand(home), os.Setenv("PATH", home+":"+os.Getenv("PATH")),
 		os.Setenv("GIT_CONFIG_GLOBAL", os.DevNull), os.Setenv("GIT_CONFIG_NOSYSTEM", "1"), os.Setenv("XDG_CONFIG_HOME", os.DevNull),
 		flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", suite.Pick("6", "30")), flag.Set("rapid.nofailfile", "true"),
 	); err != nil {
 		log.Fatal(err)
 	}
 	m.Run()
+	if err := os.RemoveAll(home); err != nil {
+		log.Fatal(err)
+	}
 }
 
 // reporter is what testing.T and rapid.T share.
@@ -144,10 +153,11 @@ func (p *project) manifest(saved salvage.Snapshot) salvage.Manifest {
 	return manifest
 }
 
-// collect drops every object that no ref keeps.
+// collect drops every object that no ref keeps, in the vault too. Its cache may name them, so that goes as well.
 func (p *project) collect() {
 	p.t.Helper()
 	p.sh("git reflog expire --expire=now --all; git gc -q --prune=now; git fsck --no-dangling")
+	p.sh(`git vault gc -q --prune=now; rm -rf "$(git vault rev-parse --absolute-git-dir)/cache"; git vault fsck --no-dangling`)
 }
 
 func (p *project) door() salvage.Door {
@@ -227,14 +237,11 @@ func (p *project) work() picture {
 }
 
 // everything is what a snapshot must leave alone: every file and its time,
-// those of git included, but for new objects and belay's refs.
+// those of git included, but for those that lead to the vault.
 func (p *project) everything() picture {
 	p.t.Helper()
 	return p.files(func(path string) bool {
-		isObject := strings.Contains(path, "/objects/") && !strings.Contains(path, "/lfs/")
-		// A reftable has belay's refs in the same files as all others.
-		hasOwnRef := strings.Contains(path, "/refs/belay/") || strings.Contains(path, "/reftable/")
-		return strings.Contains(path, "/.git/") && (isObject || hasOwnRef)
+		return strings.Contains(path, "/.git/") && strings.Contains(path+"/", "/belay/")
 	}, func(info fs.FileInfo) string {
 		if strings.HasPrefix(info.Name(), "sharedindex.") {
 			return "" // git touches it whenever it reads a split index.

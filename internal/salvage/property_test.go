@@ -147,6 +147,7 @@ func TestSnapshotChangesNothing(t *testing.T) {
 		want := p.everything()
 		saved := p.save(p.request())
 		p.same("after the snapshot", p.everything(), want)
-		p.expect("git for-each-ref --format='%(refname)'", string(saved.Ref)+"\nrefs/heads/main")
+		p.expect("git for-each-ref --format='%(refname)'", "refs/heads/main")
+		p.expect("git vault for-each-ref --format='%(refname)'", string(saved.Ref))
 	})
 }

@@ -47,12 +47,16 @@ func Main(m *testing.M) {
 
 func isolate(home string) (err error) {
 	for _, entry := range os.Environ() {
-		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "GIT_") || name == "XDG_CONFIG_HOME" {
+		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "GIT_") || name == "XDG_CONFIG_HOME" || name == "XDG_STATE_HOME" {
 			err = errors.Join(err, os.Unsetenv(name))
 		}
 	}
+	bin := filepath.Join(home, "test-bin")
 	return errors.Join(err,
 		os.Setenv("HOME", home),
+		os.Mkdir(bin, 0o755),
+		InstallVaultCommand(bin),
+		os.Setenv("PATH", os.Getenv("PATH")+":"+bin),
 		os.Setenv("GIT_CONFIG_NOSYSTEM", "1"),
 		// Tests of sandboxes pass this one in.
 		os.Setenv("BELAY_TEST_OUTSIDE", "1"),

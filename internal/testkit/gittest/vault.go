@@ -1,0 +1,17 @@
+package gittest
+
+import (
+	"os"
+	"path/filepath"
+)
+
+const gitVault = `#!/bin/sh -e
+common=$(git rev-parse --git-common-dir)
+exec git --git-dir="$common/belay/vault" "$@"
+`
+
+// InstallVaultCommand gives git a subcommand, where bin is on PATH: `git vault ARGS` runs git in the
+// repository's vault. It fails if there is none, so a check cannot pass by looking in the wrong place.
+func InstallVaultCommand(bin string) error {
+	return os.WriteFile(filepath.Join(bin, "git-vault"), []byte(gitVault), 0o755)
+}
