@@ -219,7 +219,7 @@ func TestUncommittedWorkPausesTheRunWithTypedRemedies(t *testing.T) {
 	id, later := p.Add("The task"), p.Add("A later one")
 	pause := p.run(func(o *engine.Options) { o.MaxFailures = 2 }).Pause
 	p.equal("the attempts", p.attempts(id), "2:uncommitted_work 1:uncommitted_work")
-	p.equal("the saved file", p.Git("show", string(p.is(id, "pending (uncommitted_work)").Work.Saved)+":half"), "half")
+	p.equal("the saved file", p.Git("vault", "show", string(p.is(id, "pending (uncommitted_work)").Work.Saved)+":half"), "half")
 	p.equal("the later task's attempts", p.attempts(later), "")
 	if pause == nil || pause.Reason != task.LeftUncommitted || pause.Remedies[0].Action != task.ShowDecision {
 		t.Errorf("the pause is %+v", pause)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/vault"
 )
 
 func (p *project) become(want salvage.Manifest, branch string) (before salvage.Snapshot, err error) {
@@ -25,7 +26,7 @@ func TestAnyTreeBecomesAnySnapshot(t *testing.T) {
 		saved, own := model.save(model.request()), p.work()
 		want, branch := model.manifest(saved), rapid.SampledFrom([]string{"main", "other", ""}).Draw(t, "branch")
 		check(t, want.Vet())
-		p.sh(`git fetch -q "$1" "$2:refs/model"`, model.dir, string(saved.Commit))
+		p.sh(`git fetch -q "$1/.git/belay/vault" "$2:refs/model"`, model.dir, string(saved.Commit))
 
 		before, err := p.become(want, branch)
 		check(t, err)
@@ -58,20 +59,22 @@ func TestOntoKeepsTheChangesAndDropsTheRestOfTheHistory(t *testing.T) {
 		echo staged >a; git add a; echo edited >a; rm b; echo new >new`)
 	work, saved := p.work(), p.save(p.request())
 	whole := p.manifest(saved)
-	onto, err := salvage.Onto(t.Context(), saved.Repo, whole, whole.Head)
+	v, err := vault.Of(t.Context(), saved.Repo)
 	check(t, err)
-	const reachesStash = `git merge-base --is-ancestor stash "$1" && echo yes || echo no`
+	onto, err := salvage.Onto(t.Context(), v.Repo, whole, whole.Head)
+	check(t, err)
+	const reachesStash = `git vault merge-base --is-ancestor $(git rev-parse stash) "$1" && echo yes || echo no`
 	p.expect(reachesStash, "yes", string(saved.Commit))
 	p.expect(reachesStash, "no", string(onto))
 
 	elsewhere := newProject(t, committed)
-	elsewhere.sh(`git -C "$1" update-ref refs/onto "$2"; git fetch -q "$1" refs/onto:refs/onto`, p.dir, string(onto))
+	elsewhere.sh(`git -C "$1" update-ref refs/onto "$2"; git fetch -q "$1" refs/onto:refs/onto`, v.Dir(), string(onto))
 	_, err = elsewhere.become(elsewhere.manifest(salvage.Snapshot{Repo: elsewhere.scan().Repo, Commit: onto}), "main")
 	check(t, err)
 	elsewhere.same("in another repository", elsewhere.work(), work)
 	elsewhere.expect("git -C nested log --format=%s", "inner")
 
-	if onto, err = salvage.Onto(t.Context(), saved.Repo, salvage.Manifest{Loose: whole.Loose}, whole.Head); err != nil || onto != whole.Head {
+	if onto, err = salvage.Onto(t.Context(), v.Repo, salvage.Manifest{Loose: whole.Loose}, whole.Head); err != nil || onto != whole.Head {
 		t.Errorf("no changes give %s (%v), want HEAD itself", onto, err)
 	}
 }

@@ -146,7 +146,7 @@ func TestHardCasesComeBackAfterCollection(t *testing.T) {
 			p.sh(cmp.Or(c.wipe, wipeAll))
 			p.collect()
 			for commit := range strings.FieldsSeq(kept) {
-				p.expect(`git cat-file -t "$1"`, "commit", commit)
+				p.expect(`git vault cat-file -t "$1"`, "commit", commit)
 			}
 			check(t, p.restore(saved))
 			p.same("after the restore", p.work(), want)

@@ -30,8 +30,8 @@ func (c gapCase) run(t *testing.T) {
 	t.Cleanup(func() { p.sh("chmod -R u+rwX ..") })
 	saved := p.save(p.request())
 	p.collect()
-	p.expect(`git show "$1:b"`, "edit", string(saved.Ref))
-	p.expect(`git log -1 --format=%b "$1" | grep -c "^INCOMPLETE: .*$2"`, "1", string(saved.Ref), c.gap)
+	p.expect(`git vault show "$1:b"`, "edit", string(saved.Ref))
+	p.expect(`git vault log -1 --format=%b "$1" | grep -c "^INCOMPLETE: .*$2"`, "1", string(saved.Ref), c.gap)
 	list, err := salvage.List(t.Context(), saved.Repo, salvage.Recovered)
 	if err != nil || len(list) != 1 || list[0].Complete {
 		t.Errorf("the list is %+v, %v; want one incomplete snapshot", list, err)

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -157,7 +158,8 @@ func (p *project) manifest(saved salvage.Snapshot) salvage.Manifest {
 func (p *project) collect() {
 	p.t.Helper()
 	p.sh("git reflog expire --expire=now --all; git gc -q --prune=now; git fsck --no-dangling")
-	p.sh(`git vault gc -q --prune=now; rm -rf "$(git vault rev-parse --absolute-git-dir)/cache"; git vault fsck --no-dangling`)
+	p.sh(`dir=$(git vault rev-parse --absolute-git-dir); rm -rf "$dir/cache"
+		git vault repack -qad; rm -rf "$dir"/linked/?? "$dir"/linked/pack/*; git vault prune; git vault fsck --no-dangling`)
 }
 
 func (p *project) door() salvage.Door {
@@ -236,6 +238,8 @@ func (p *project) work() picture {
 	return work
 }
 
+var objectName = regexp.MustCompile(`^([0-9a-f]{38,62}|pack-.*)$`)
+
 // everything is what a snapshot must leave alone: every file and its time,
 // those of git included, but for those that lead to the vault.
 func (p *project) everything() picture {
@@ -245,6 +249,9 @@ func (p *project) everything() picture {
 	}, func(info fs.FileInfo) string {
 		if strings.HasPrefix(info.Name(), "sharedindex.") {
 			return "" // git touches it whenever it reads a split index.
+		}
+		if info.Mode().Perm()&0o222 == 0 && objectName.MatchString(info.Name()) {
+			return "" // git touches an object that it was about to write again.
 		}
 		return fmt.Sprint(info.Mode(), info.ModTime())
 	})

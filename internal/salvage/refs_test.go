@@ -27,7 +27,7 @@ func TestRecoveryRefsNeverMove(t *testing.T) {
 		t.Errorf("recovering it again gave %s, %v; want %s", again.Ref, err, first.Ref)
 	}
 	p.collect()
-	p.expect(`git show "$1:a" "$2:a"`, "first\nsecond", string(first.Ref), string(second.Ref))
+	p.expect(`git vault show "$1:a" "$2:a"`, "first\nsecond", string(first.Ref), string(second.Ref))
 
 	list, err := salvage.List(t.Context(), first.Repo, salvage.Recovered)
 	if err != nil || len(list) != 2 {
@@ -54,7 +54,7 @@ func TestFailedPushKeepsTheRef(t *testing.T) {
 	p.sh("git init -q --bare ../origin")
 	where, err := salvage.Push(t.Context(), saved.Repo, tip)
 	check(t, err)
-	p.expect(`git show "$1:a"; git -C ../origin show "${2#origin/}:a"`, "edit\nedit", string(saved.Ref), where)
+	p.expect(`git vault show "$1:a"; git -C ../origin show "${2#origin/}:a"`, "edit\nedit", string(saved.Ref), where)
 }
 
 func TestUnpushedFallsBack(t *testing.T) {

@@ -54,7 +54,7 @@ func TestStrayCommitsOutliveCollection(t *testing.T) {
 	request.Loose = []git.OID{git.OID(stray), request.State.Head, git.OID(strings.Repeat("1", 40))}
 	saved := p.save(request)
 	p.collect()
-	p.expect(`git show "$1:a"`, "stray", stray)
+	p.expect(`git vault show "$1:a"`, "stray", stray)
 	if loose := p.manifest(saved).Loose; len(loose) != 1 || string(loose[0]) != stray {
 		t.Errorf("the loose commits are %v, want only %s", loose, stray)
 	}
