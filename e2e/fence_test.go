@@ -12,6 +12,7 @@ import (
 func TestFence(t *testing.T) {
 	t.Parallel()
 	cmds := commands()
+	cmds["capture"] = capture
 	cmds["acp"] = acpAgent
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/fence", Cmds: cmds, Setup: setUp, RequireExplicitExec: true, WorkdirRoot: fencetest.Dir(t),

@@ -17,7 +17,7 @@ import (
 // The namespaces of snapshots. A ref in any of them is never moved.
 const (
 	// Recovered holds work that a person may want back. Only a person deletes it.
-	Recovered = git.Namespace + "recovered/"
+	Recovered = vault.Recovered
 	// Starts and Results hold the tree before each attempt and after a finished one.
 	Starts  = git.Namespace + "starts/"
 	Results = git.Namespace + "results/"
@@ -106,6 +106,20 @@ func Recover(ctx context.Context, s Snapshot, scope Scope) (Snapshot, error) {
 		ref = scope.Refs() + git.Ref(s.Commit.Short())
 	}
 	return Keep(ctx, s, ref)
+}
+
+// Deposit is [Take] and [Recover] for a process that cannot write to the vault. The ref appears once one that can has opened it.
+// A clean tree gets no ref, unless evenClean is set.
+func Deposit(ctx context.Context, v *vault.Vault, r Request, scope Scope, evenClean bool) (saved Snapshot, err error) {
+	err = Preview(ctx, r, func(scratch *git.Repo, s Snapshot) error {
+		saved = s
+		if s.Clean && !evenClean {
+			return nil
+		}
+		saved.Ref = scope.Refs() + git.Ref(s.Commit.Short())
+		return v.Deposit(ctx, scratch, git.Tip{Ref: saved.Ref, OID: saved.Commit})
+	})
+	return saved, err
 }
 
 // Saved is a ref that holds a snapshot.

@@ -46,6 +46,7 @@ func Of(ctx context.Context, repo *git.Repo) (*Vault, error) {
 		return &Vault{Repo: repo, Source: repo}, nil
 	}
 	if v := pointedAt(repo); v != nil {
+		v.collect(ctx)
 		return v, nil
 	}
 	v, err := attach(ctx, repo.Main())

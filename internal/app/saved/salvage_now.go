@@ -11,6 +11,7 @@ import (
 	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/vault"
 )
 
 // Salvaged is one worktree's work on a recovery ref.
@@ -46,17 +47,12 @@ func (h Handler) salvage(ctx context.Context, scope Scope, commitsOnly bool) ([]
 	salvaged := []Salvaged{}
 	for _, w := range worktrees {
 		w.request.Subject, w.request.MaxFile = "saved on request", settings.Salvage.MaxFile
-		saved := salvage.Snapshot{Repo: w.request.State.Repo, Commit: w.Head, Clean: true}
-		if !commitsOnly {
-			if saved, err = salvage.Take(ctx, w.request); err != nil {
-				return salvaged, err
-			}
-		}
-		if saved.Clean && len(w.Commits) == 0 {
-			continue
-		}
-		if saved, err = recoverOnce(ctx, saved, w.scope); err != nil {
+		saved, err := w.save(ctx, commitsOnly)
+		if err != nil {
 			return salvaged, err
+		}
+		if saved.Ref == "" {
+			continue
 		}
 		crash.At(crash.SavedOnRequest)
 		missing := append([]salvage.Gap{}, saved.Missing...)
@@ -70,6 +66,25 @@ func (h Handler) salvage(ctx context.Context, scope Scope, commitsOnly bool) ([]
 		}
 	}
 	return salvaged, nil
+}
+
+// save puts a worktree's work on a recovery ref. The snapshot has no ref if there is no such work.
+func (w Worktree) save(ctx context.Context, commitsOnly bool) (salvage.Snapshot, error) {
+	saved := salvage.Snapshot{Repo: w.request.State.Repo, Commit: w.Head, Clean: true}
+	v, err := vault.Of(ctx, saved.Repo)
+	if err != nil {
+		return saved, err
+	}
+	if !commitsOnly {
+		if v.ReadOnly() {
+			return salvage.Deposit(ctx, v, w.request, w.scope, len(w.Commits) > 0)
+		}
+		saved, err = salvage.Take(ctx, w.request)
+	}
+	if err != nil || saved.Clean && len(w.Commits) == 0 {
+		return saved, err
+	}
+	return recoverOnce(ctx, saved, w.scope)
 }
 
 // recoverOnce puts a snapshot on a recovery ref, unless one of the scope's
