@@ -12,6 +12,7 @@ import (
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/vault"
 	"github.com/belay-run/belay/internal/work"
 )
 
@@ -60,7 +61,7 @@ func (r *Rescued) keepEdits(ctx context.Context, start, end salvage.Snapshot) er
 		start = recovered
 	}
 	for _, stash := range stashes {
-		a.Notef("one of your stashes is gone; get it back with: git stash store %s", stash)
+		a.Notef("one of your stashes is gone; get it back with: %sgit stash store %s", fetching(start.Repo, stash), stash)
 	}
 	if len(lost) > 0 {
 		what := fmt.Sprintf("your own uncommitted edits to %s were %s", text.Names(lost), how)
@@ -133,4 +134,13 @@ func (r *Rescued) keepReverted(ctx context.Context, earlier work.Result) error {
 		a.Notef("after a hand-back the agent reverted or rewrote %s; the earlier version is saved at %s", text.Names(reverted), saved.Ref)
 	}
 	return err
+}
+
+// fetching is shell that brings a saved commit back from the vault, since git may have deleted it by then.
+func fetching(repo *git.Repo, commit git.OID) string {
+	v := vault.Existing(repo)
+	if v == nil {
+		return ""
+	}
+	return text.ShellLine([]string{"git", "fetch", "-q", v.Dir(), string(commit)}) + " && "
 }
