@@ -68,9 +68,9 @@ func TestHookLeavesTheUsersEditsTheirs(t *testing.T) {
 	s.event("UserPromptSubmit", "")
 	s.sh("git checkout -q README.md")
 	notice := s.event("Stop", "Tidied up.").SystemMessage
-	s.matches(notice, `your uncommitted edits to README.md were reverted.*git restore --source=`)
+	s.matches(notice, `your uncommitted edits to README.md were reverted.*belay salvage restore refs/`)
 	ref := regexp.MustCompile(`refs/\S+`).FindString(notice)
-	s.prints("git restore --source="+ref+" -- README.md; cat README.md", "readme\nmine\n")
+	s.prints("belay salvage restore "+ref+" >&2; cat README.md", "readme\nmine\n")
 	s.matches(s.sh("belay salvage list --all"), ref)
 }
 

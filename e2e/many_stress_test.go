@@ -122,7 +122,7 @@ func (s scene) crowdEnded(ids map[string][]int, failed map[string]string) {
 		if got := strings.Count(subjects, fmt.Sprintf("Task %d\n", t.ID)); t.Status != status || t.Reason != failed[t.Title] || got != times {
 			s.Fatalf("%+v is on main %d times\n%s", t, got, s.sh(fmt.Sprint("belay task show ", t.ID)))
 		}
-		s.prints(fmt.Sprintf("git vault show %s:task-%d", branch, t.ID), fmt.Sprintf("work %d\n", t.ID))
+		s.prints(fmt.Sprintf("git show %s:task-%d", branch, t.ID), fmt.Sprintf("work %d\n", t.ID))
 	}
 	lines := []string{"line 0\n"}
 	for _, id := range ids["conflicts"] {

@@ -140,7 +140,7 @@ func (r trial) saved(result work.Result, name, want string) {
 	if len(result.Saved) != 1 || result.Unsaved || result.Saved[0].Ref == "" {
 		r.t.Fatalf("the work is on no ref: %+v", result.Saved)
 	}
-	r.holds("git show "+string(result.Saved[0].Ref)+":"+name, want)
+	r.holds("git vault show "+string(result.Saved[0].Ref)+":"+name, want)
 }
 
 func must(t *testing.T, err error) {

@@ -59,7 +59,7 @@ func stashIsOutstanding(t *testing.T, s Subject) {
 	}
 	r.saved(result, "tracked", "base")
 	stash := result.Report.Stashes[0].SHA
-	r.holds("git merge-base --is-ancestor "+stash+" "+string(result.Saved[0].Ref)+"; git show "+stash+":tracked", "stashed")
+	r.holds("git vault merge-base --is-ancestor "+stash+" "+string(result.Saved[0].Ref)+"; git vault show "+stash+":tracked", "stashed")
 }
 
 func mergeIsOutstanding(t *testing.T, s Subject) {
@@ -92,8 +92,8 @@ func interruptionKeepsWork(t *testing.T, s Subject) {
 	spec.Saving.Every = 200 * time.Millisecond
 	ctx, cancel := context.WithCancelCause(t.Context())
 	checkpointed := func() bool {
-		return sleep.running(t) && r.Root.Sh(`for ref in $(git for-each-ref --format='%(refname)' `+string(r.Saving.Under)+`); `+
-			`do git show "$ref:early" || true; done | sort -u`) == "first"
+		return sleep.running(t) && r.Root.Sh(`for ref in $(git vault for-each-ref --format='%(refname)' `+string(r.Saving.Under)+`); `+
+			`do git vault show "$ref:early" || true; done | sort -u`) == "first"
 	}
 	var result work.Result
 	var err error
