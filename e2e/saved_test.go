@@ -10,6 +10,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/testkit/gittest"
 )
 
 func TestLostWork(t *testing.T)  { tellSaved(t, "testdata/saved/lost") }
@@ -55,10 +56,9 @@ func asRoot(condition string) (bool, error) {
 	return os.Geteuid() == 0, nil
 }
 
-// gc deletes every object that no ref reaches, in the repository and in its vault. The vault's cache may name them, so it goes too.
+// gc deletes every object that no ref reaches, in the repository and in its vault.
 func collectGarbage(ts *testscript.TestScript, _ bool, _ []string) {
-	ts.Check(ts.Exec("sh", "-ec", `git reflog expire --expire=now --all; git gc -q --prune=now
-		git vault gc -q --prune=now; rm -rf "$(git vault rev-parse --absolute-git-dir)/cache"`))
+	ts.Check(ts.Exec("sh", "-ec", "git reflog expire --expire=now --all; git gc -q --prune=now; "+gittest.CollectVault))
 }
 
 // capture NAME [PATTERN] sets $NAME to the first match in stdout or, if the

@@ -154,12 +154,11 @@ func (p *project) manifest(saved salvage.Snapshot) salvage.Manifest {
 	return manifest
 }
 
-// collect drops every object that no ref keeps, in the vault too. Its cache may name them, so that goes as well.
+// collect drops every object that no ref keeps, in the vault too.
 func (p *project) collect() {
 	p.t.Helper()
 	p.sh("git reflog expire --expire=now --all; git gc -q --prune=now; git fsck --no-dangling")
-	p.sh(`dir=$(git vault rev-parse --absolute-git-dir); rm -rf "$dir/cache"
-		git vault repack -qad; rm -rf "$dir"/linked/?? "$dir"/linked/pack/*; git vault prune; git vault fsck --no-dangling`)
+	p.sh(gittest.CollectVault + "; git vault fsck --no-dangling")
 }
 
 func (p *project) door() salvage.Door {

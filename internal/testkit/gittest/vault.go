@@ -15,3 +15,7 @@ exec git --git-dir="$common/belay/vault" "$@"
 func InstallVaultCommand(bin string) error {
 	return os.WriteFile(filepath.Join(bin, "git-vault"), []byte(gitVault), 0o755)
 }
+
+// CollectVault is shell that deletes every object in the vault that none of its refs reaches, and the cache that may name them.
+const CollectVault = `vault=$(git vault rev-parse --absolute-git-dir); git vault repack -qad
+	rm -rf "$vault/cache" "$vault"/linked/?? "$vault"/linked/pack/*; git vault prune`
