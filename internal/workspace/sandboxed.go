@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/attempt"
@@ -225,8 +226,12 @@ func (s *sandboxed) extras() (git.Ref, []git.OID) {
 
 func (s *sandboxed) setUp(ctx context.Context, log io.Writer) error {
 	err := s.runSetup(ctx, s.mirror, sandbox.Setup(s.a.Settings.Workspace.Setup, sandbox.In(s.a.Dir)), log)
-	if _, exited := errors.AsType[setupExit](err); exited {
-		return errors.Join(err, s.mirror.Refusal())
+	if _, exited := errors.AsType[setupExit](err); !exited {
+		return err
+	}
+	// The set-up's notes may have named the refusal already.
+	if refusal := s.mirror.Refusal(); refusal != nil && !strings.Contains(err.Error(), refusal.Error()) {
+		return errors.Join(err, refusal)
 	}
 	return err
 }
