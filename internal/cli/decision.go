@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -71,7 +72,8 @@ func (a *invocation) showDecision(ctx context.Context, p *project.Project, args 
 			}
 			a.out.line("  %s%s", text.Path(string(path)), mark)
 		}
-		for _, loss := range d.Losses {
+		// The question names the first few.
+		for _, loss := range slices.DeleteFunc(slices.Clone(d.Losses), func(loss string) bool { return strings.Contains(d.Question, loss) }) {
 			a.out.line("  %s", text.Safe(loss))
 		}
 		if d.Kind == task.Destroyed {

@@ -71,11 +71,11 @@ func (d Handler) putAllBack(ctx context.Context, v *vault.Vault, q *record.Decis
 	if err != nil {
 		return Done{}, err
 	}
-	var names []text.Raw
+	var names []string
 	for _, change := range result.Changes {
-		names = append(names, change.Name)
+		names = append(names, text.Path(string(change.Name)))
 	}
-	done := Done{Message: "put back " + text.Names(names), Trash: result.Trash}
+	done := Done{Message: "put back " + text.Head(strings.Join(names, ", "), 1000), Trash: result.Trash}
 	if len(names) == 0 {
 		done.Message = "there was nothing that belay could put back"
 	}

@@ -40,5 +40,9 @@ case "$BELAY_TASK_ID.$BELAY_ATTEMPT.$BELAY_TURN" in
 	git add greet_de.sh && git commit -qm "Add a German greeting"
 	echo "(scripted agent) Added it on my own branch."
 	;;
+6.1.1)
+	git clean -qfdX && rm -rf .git
+	echo "(scripted agent) Removed what looked unused."
+	;;
 esac
 echo TASK_DONE

@@ -55,6 +55,12 @@ func Steps() []Step {
 		{Argv: belay("task", "add", "Add a German greeting")},
 		{Argv: belay("run", "-j", "2")},
 		{Say: "What reached the remote:", Argv: []string{"git", "--no-pager", "-C", "../remote.git", "log", "--format=%h %s", "main"}},
+		{Say: "One command takes it back. You have an ignored .env; the scripted agent cleans that away, and removes .git.",
+			Argv: sh("echo .env >> .git/info/exclude; echo KEY=mine > .env")},
+		{Argv: belay("task", "add", "Tidy up")},
+		{Argv: belay("run"), Exit: 3},
+		{Argv: belay("undo")},
+		{Say: "The history and your .env are back:", Argv: sh("git --no-pager log --oneline -1 && cat .env")},
 	}
 }
 

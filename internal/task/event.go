@@ -45,7 +45,8 @@ type (
 	Accept struct{}
 	// Propose delivers approved work as a pull request, after its push or its merge was refused.
 	Propose struct{}
-	// Undo says that the task's work has been taken out of the repository, and Redo that it is back.
+	// Undo says that the task's work has been taken out of the repository.
 	Undo struct{}
+	// Redo gives an undone task the status that it had.
 	Redo struct{}
 )

@@ -274,7 +274,7 @@ func Near(ctx context.Context, dir string) (*Vault, error) {
 	}
 	repo, err := git.Open(ctx, dir)
 	if former != nil && (err != nil || repo.CommonDir != former.Source.CommonDir) {
-		return former, nil
+		return former, nil //nolint:nilerr // The vault is wanted most when git cannot read the repository.
 	} else if errors.Is(err, git.ErrNotRepository) {
 		return nil, fault.Usage.Errorf("%s is not in a git repository, and belay has saved none here; see what it has with: belay vault list", text.Path(dir))
 	} else if err != nil {

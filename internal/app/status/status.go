@@ -20,6 +20,7 @@ import (
 	"github.com/belay-run/belay/internal/sandbox/backends"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/undo"
 	"github.com/belay-run/belay/internal/vault"
 )
 
@@ -87,13 +88,6 @@ func (h Handler) Status(ctx context.Context) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	if repo != nil {
-		v, err := vault.Of(ctx, repo)
-		if err != nil {
-			return nil, err
-		}
-		s.Vault = v.Dir()
-	}
 	var last store.Run
 	var next *record.Task
 	var stored map[string]string
@@ -148,12 +142,27 @@ func (h Handler) Status(ctx context.Context) (*Status, error) {
 	if branch, _, _ := strings.Cut(stored[app.ProposedBranch], " "); branch != "" && !running {
 		s.Warnings = append(s.Warnings, "the pull request of "+branch+" is unfinished; go on with: belay run --pr")
 	}
-	if err := h.addLostCommits(ctx, repo, s, next); err != nil {
-		s.Warnings = append(s.Warnings, err.Error())
-	}
+	h.addVault(ctx, repo, s, next)
 	unapproved, err := h.unapprovedOnBranch(ctx, repo, s)
 	s.Warnings = append(s.Warnings, unapproved...)
 	return s, errors.Join(err, h.addSaved(ctx, s))
+}
+
+// addVault adds what needs the vault. If that cannot be opened, the rest of the status is still of use.
+func (h Handler) addVault(ctx context.Context, repo *git.Repo, s *Status, next *record.Task) {
+	if repo == nil {
+		return
+	}
+	v, err := vault.Of(ctx, repo)
+	if err == nil {
+		s.Vault = v.Dir()
+		err = h.addLostCommits(ctx, repo, s, next)
+	}
+	if err != nil {
+		s.Warnings = append(s.Warnings, err.Error())
+	} else if cutOff, err := undo.Unfinished(v); cutOff != nil || err != nil {
+		s.Warnings = append(s.Warnings, "an undo is unfinished; finish it with: belay undo")
+	}
 }
 
 // addLostCommits adds the latest done tasks whose commits have left their branch. next is the task that would run first.
