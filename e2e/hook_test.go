@@ -68,8 +68,9 @@ func TestHookLeavesTheUsersEditsTheirs(t *testing.T) {
 	s.event("UserPromptSubmit", "")
 	s.sh("git checkout -q README.md")
 	notice := s.event("Stop", "Tidied up.").SystemMessage
-	s.matches(notice, `your uncommitted edits to README.md were reverted.*belay salvage restore refs/`)
-	ref := regexp.MustCompile(`refs/\S+`).FindString(notice)
+	s.matches(notice, `your uncommitted edits to README.md were reverted.*belay undo`)
+	s.prints(regexp.MustCompile(`git --git-dir.*`).FindString(notice), "readme\nmine\n")
+	ref := regexp.MustCompile(`refs/[^\s:]+`).FindString(notice)
 	s.prints("belay salvage restore "+ref+" >&2; cat README.md", "readme\nmine\n")
 	s.matches(s.sh("belay salvage list --all"), ref)
 }

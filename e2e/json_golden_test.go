@@ -343,8 +343,10 @@ func (r recorder) pauseAndDecide() {
 	r.belay(3, "run --max-failures 1")
 	r.call("resolve_decision", `{"id": `+r.openDecision()+`, "answer": "retry"}`)
 	r.belay(3, "run --max-failures 1")
+	r.each("undo --dry-run", "history", "vault list", "vault prune")
 	r.each("task disown "+unfinished+" half-"+unfinished, "task set-aside "+unfinished, "task skip "+unfinished)
 	r.sh("git clean -qf")
+	r.each("undo --force", "redo", "vault restore ../restored")
 	r.each("salvage restore "+ref, "salvage drop "+ref)
 	r.sh("git clean -qf; git push -q")
 }

@@ -82,3 +82,6 @@ func picture(ts *testscript.TestScript, _ bool, args []string) {
 			elif [ -f "$path" ]; then echo "$path $(ls -l "$path" | cut -c1-10) $(cksum <"$path")"; fi
 		done`, "sh", args[0]))
 }
+
+func TestUndo(t *testing.T)  { tellSaved(t, "testdata/saved/undo") }
+func TestVault(t *testing.T) { tellSaved(t, "testdata/saved/vault") }

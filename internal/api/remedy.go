@@ -20,6 +20,7 @@ var commands = map[task.Action]string{
 	task.RestartOnHost:    "belay task skip {id} && belay task reset {id} && belay run --executor host --task {id}",
 	task.ResetTask:        "belay task reset {id}",
 	task.AnswerTask:       `belay task reset {id} --note "ANSWER"`,
+	task.AcceptTask:       "belay task done {id}",
 	task.SkipTask:         "belay task skip {id}",
 	task.SetAside:         "belay task set-aside {id}",
 	task.Disown:           "belay task disown {id} {args}",

@@ -88,6 +88,9 @@ func (p *printer) status(s *api.Status) {
 		if next := t.NextAmong(s.Decisions); next.Action != "" && (s.State != app.Running || next.Action != task.Run) {
 			remedies = append(remedies, next.To("next"))
 		}
+		if t.LeftBranch != "" {
+			remedies = append(remedies, task.AcceptTask.For(t.ID).To("or, if its work is there in another form"))
+		}
 		p.remedies(api.Ways(remedies...))
 	}
 	for _, warning := range s.Warnings {

@@ -84,19 +84,29 @@ func (p *printer) undone(o *history.Outcome) {
 	if len(o.Unseen) > 0 {
 		p.warnings(text.Names(o.Unseen) + " is still as the agent left it, since that is not in .git")
 	}
-	if len(o.Conflicts) > 0 {
-		p.line("%s %s", warn("Conflicts with your later changes to:"), text.Paths(text.Convert[string](o.Conflicts), len(o.Conflicts)))
+	if len(o.Remade) > 0 {
+		p.warnings(text.Names(o.Remade) + " is gone; belay does not save caches and build output")
+	}
+	if len(o.Kept) > 0 {
+		p.warnings(text.Names(o.Kept) + " changed after the agent had stopped, and so stays as it is; only belay undo --force takes that back too")
 	}
 	if !o.DryRun {
 		p.afterUndo(o)
+	} else if len(o.Conflicts) > 0 {
+		p.line("%s %s", warn("Conflicts with later changes to:"), text.Names(o.Conflicts))
 	}
 }
 
 func (p *printer) afterUndo(o *history.Outcome) {
 	var ways []api.Way
+	if len(o.Conflicts) > 0 {
+		p.line("%s %s", warn("Saved, and then overwritten:"), text.Names(o.Conflicts))
+	}
+	for _, ref := range o.Saved {
+		ways = append(ways, api.Way{To: "your uncommitted work as it was", Command: api.Command(task.ShowSaved.With(string(ref)))})
+	}
 	if len(o.Reverted) > 0 {
-		p.line("%s got a revert commit, since its commits are pushed or others build on them. belay has pushed nothing.", text.Names(o.Reverted))
-		ways = append(ways, api.Way{To: "publish that", Command: "git push"})
+		p.line("%s got a revert commit, since its commits are pushed or others build on them. Pushing that is up to you.", text.Names(o.Reverted))
 	}
 	if o.Trash != "" {
 		ways = append(ways, api.Way{To: "what was in the way, kept for 30 days", Command: o.Trash})

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -14,11 +15,15 @@ func (a *invocation) vaultCommand() *cobra.Command {
 	list := command("list", "List the vaults of all your repositories", cobra.NoArgs)
 	list.Aliases, list.RunE = []string{"ls"}, a.listVaults
 	var from string
+	var replaced bool
 	restore := command("restore DIR", "Rebuild a repository as it was last saved, with its tasks and settings", cobra.ExactArgs(1))
 	restore.Long = "Rebuild a repository as it was last saved, with its tasks and settings. DIR is where it was, or a new directory.\n" +
 		"Files that are still in DIR stay as they are."
-	restore.RunE = func(cmd *cobra.Command, args []string) error { return a.restoreVault(cmd.Context(), args[0], from) }
+	restore.RunE = func(cmd *cobra.Command, args []string) error {
+		return a.restoreVault(cmd.Context(), args[0], from, replaced)
+	}
 	restore.Flags().StringVar(&from, "from", "", "the vault, or the `PATH` that its repository had, if that is not DIR")
+	restore.Flags().BoolVar(&replaced, "replaced", false, "rebuild the repository that was there before its .git was replaced")
 	prune := command("prune", "Drop what is past vault.max_age and vault.max_size, in every vault", cobra.NoArgs)
 	prune.RunE = a.pruneVaults
 	return group("vault", "Look after the copies that belay keeps outside your repositories", list, restore, prune)
@@ -45,10 +50,10 @@ func (a *invocation) listVaults(*cobra.Command, []string) error {
 	}), err)
 }
 
-func (a *invocation) restoreVault(ctx context.Context, dir, from string) error {
-	restored, err := a.history().Restore(ctx, dir, from)
+func (a *invocation) restoreVault(ctx context.Context, dir, from string, replaced bool) error {
+	restored, err := a.history().Restore(ctx, dir, from, replaced)
 	return showResult(a, restored, err, func() {
-		a.out.line("Restored %s as it was %s", strong(text.Path(restored.Path)), humanize.Time(restored.Saved))
+		a.out.line("Restored %s as it was saved at %s", strong(text.Path(restored.Path)), restored.Saved.Local().Format(time.DateTime))
 		if restored.From != restored.Path {
 			a.out.line("  from the vault of %s", text.Path(restored.From))
 		}
@@ -57,6 +62,9 @@ func (a *invocation) restoreVault(ctx context.Context, dir, from string) error {
 		}
 		if len(restored.Unsaved) > 0 {
 			a.out.warnings("belay has no copy of " + text.Names(restored.Unsaved) + ", which was past the vault's limits")
+		}
+		if restored.Older {
+			a.out.warnings("that repository had replaced another; for the older one, restore to a new directory with --replaced")
 		}
 		if restored.Trash != "" {
 			a.out.line("The broken .git is kept for 30 days in %s", text.Path(restored.Trash))

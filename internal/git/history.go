@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
 
@@ -187,6 +188,15 @@ func (r *Repo) Head(ctx context.Context) (Tip, error) {
 		return Tip{}, cmp.Or(err, errors.New("git rev-parse did not name HEAD"))
 	}
 	return Tip{Ref(strings.TrimPrefix(lines[1], "HEAD")), OID(lines[0])}, nil
+}
+
+// HeadAmong is [Repo.Head] for a caller that has just listed the refs. Mostly it starts no git.
+func (r *Repo) HeadAmong(ctx context.Context, refs map[Ref]OID) (Tip, error) {
+	line, _ := os.ReadFile(r.private("HEAD")) // Without it, git is asked.
+	if branch := Ref(strings.TrimPrefix(strings.TrimSpace(string(line)), "ref: ")); refs[branch] != "" {
+		return Tip{branch, refs[branch]}, nil
+	}
+	return r.Head(ctx)
 }
 
 // Copies lists the commits of head that make the same change as one from base to tip, as after an amended message or a rebase.

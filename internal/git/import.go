@@ -8,6 +8,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash"
 	"io"
 	"strconv"
 	"time"
@@ -73,11 +74,7 @@ func (im *Importer) printf(format string, args ...any) { _, _ = fmt.Fprintf(im.o
 
 // Blob stores size bytes of content. If content ends early or fails, Blob pads it to keep the stream valid, and returns the error.
 func (im *Importer) Blob(content io.Reader, size int64) (OID, error) {
-	name := sha1.New()
-	if im.repo.SHA256 {
-		name = sha256.New()
-	}
-	name.Write(fmt.Appendf(nil, "blob %d\x00", size))
+	name := im.repo.blobHash(size)
 	im.printf("blob\ndata %d\n", size)
 	n, err := io.CopyN(io.MultiWriter(im.out, name), content, size)
 	for n < size && im.out.WriteByte(0) == nil {
@@ -85,6 +82,23 @@ func (im *Importer) Blob(content io.Reader, size int64) (OID, error) {
 	}
 	im.printf("\n")
 	return OID(hex.EncodeToString(name.Sum(nil))), err
+}
+
+// blobHash gives the name of a blob once its content has been written to it.
+func (r *Repo) blobHash(size int64) hash.Hash {
+	name := sha1.New()
+	if r.SHA256 {
+		name = sha256.New()
+	}
+	name.Write(fmt.Appendf(nil, "blob %d\x00", size))
+	return name
+}
+
+// BlobOf is the name that a blob with this content has.
+func (r *Repo) BlobOf(content []byte) OID {
+	name := r.blobHash(int64(len(content)))
+	name.Write(content)
+	return OID(hex.EncodeToString(name.Sum(nil)))
 }
 
 // SetRef points ref at a commit, once all of the objects are stored.

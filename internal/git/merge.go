@@ -63,6 +63,16 @@ func (r *Repo) Reapply(ctx context.Context, onto, from, to OID) (result OID, con
 	return result, conflicts, err
 }
 
+// HasChange reports whether the change that leads from one commit to another would add nothing to tip. r must be a private repository.
+func (r *Repo) HasChange(ctx context.Context, tip, from, to OID) (bool, error) {
+	result, conflicts, err := r.Reapply(ctx, tip, from, to)
+	if err != nil || len(conflicts) > 0 {
+		return false, err
+	}
+	added, err := r.Deltas(ctx, tip, result)
+	return err == nil && len(added) == 0, err
+}
+
 // Commit makes a commit as the user, signed if sign says so. It moves no ref.
 func (r *Repo) Commit(ctx context.Context, tree OID, message string, sign bool, parents ...OID) (OID, error) {
 	return r.CommitInto(ctx, r, tree, message, sign, parents...)

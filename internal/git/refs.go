@@ -1,12 +1,17 @@
 package git
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/google/renameio/v2"
 
 	"github.com/belay-run/belay/internal/text"
 )
@@ -87,6 +92,17 @@ func (r *Repo) CreateRef(ctx context.Context, ref Ref, commit OID) error {
 		}
 	}
 	return err
+}
+
+// CreateLooseRef is [Repo.CreateRef] without the start of a git, for a private repository and a commit that it is known to have.
+// It reports false, and does nothing, if the ref or its lock may exist.
+func (r *Repo) CreateLooseRef(ref Ref, commit OID) (bool, error) {
+	path := r.shared(string(ref))
+	packed, err := os.ReadFile(r.shared("packed-refs"))
+	if err != nil || bytes.Contains(packed, []byte(" "+ref+"\n")) || exists(path) || exists(path+".lock") || os.MkdirAll(filepath.Dir(path), 0o777) != nil {
+		return false, nil //nolint:nilerr // Git says what is wrong.
+	}
+	return true, renameio.WriteFile(path, []byte(commit+"\n"), 0o666, renameio.WithTempDir(string(r.GitDir)))
 }
 
 // MoveRef moves ref, if it still is at from. An empty OID is no ref.

@@ -75,3 +75,27 @@ func (r *Repo) AdoptOrigin(ctx context.Context, from *Repo) error {
 	}
 	return r.run(ctx, command("config", "remote.origin.url", config.Get("remote."+remote+".url")))
 }
+
+// ModuleDirs lists the git directories of the submodules, nested ones too, by their paths in the repository's own.
+func (r *Repo) ModuleDirs() (dirs []text.Raw) {
+	for waiting := []string{"modules"}; len(waiting) > 0; waiting = waiting[1:] {
+		dir := waiting[0]
+		if exists(r.shared(dir+"/HEAD")) && exists(r.shared(dir+"/objects")) {
+			dirs, waiting = append(dirs, text.Raw(dir)), append(waiting, dir+"/modules")
+			continue
+		}
+		entries, _ := os.ReadDir(r.shared(dir)) // Most repositories have no submodule.
+		for _, entry := range entries {
+			if entry.IsDir() {
+				waiting = append(waiting, dir+"/"+entry.Name())
+			}
+		}
+	}
+	return dirs
+}
+
+// Module is one of those, for commands that need no working tree.
+func (r *Repo) Module(dir text.Raw) *Repo {
+	at := text.Raw(r.shared(string(dir)))
+	return &Repo{Top: at, GitDir: at, CommonDir: at}
+}

@@ -144,9 +144,17 @@ func (p pin) affecting(now pin, runs Runs) (names []text.Raw) {
 // RunsOnPush reports whether a push may run a file in the hooks directory.
 func RunsOnPush(hook text.Raw) bool { return !notOnPush().MatchString(filepath.Base(string(hook))) }
 
-func (r *Repo) pinsDir() string { return r.OwnFile("pins") }
+// outermost is the git directory of the repository that has r as a submodule, or else r's own.
+func (r *Repo) outermost() string {
+	if above, _, nested := strings.Cut(string(r.CommonDir), "/.git/modules/"); nested {
+		return above + "/.git"
+	}
+	return string(r.CommonDir)
+}
 
-// Pin records the settings and the hooks of the user's checkout r and, if that is another, of the task's own working tree.
+func (r *Repo) pinsDir() string { return filepath.Join(r.outermost(), "belay", "pins") }
+
+// Pin records the settings and the hooks of the user's checkout r, of its submodules, and of the task's own working tree.
 func (r *Repo) Pin(ctx context.Context, owner string, own *Repo) error {
 	if err := os.MkdirAll(r.pinsDir(), 0o777); err != nil {
 		return err
@@ -154,6 +162,9 @@ func (r *Repo) Pin(ctx context.Context, owner string, own *Repo) error {
 	trees := map[string]*Repo{owner + ".all": r}
 	if own.GitDir != r.GitDir {
 		trees[owner+own.pinSuffix()] = own
+	}
+	for _, dir := range r.ModuleDirs() {
+		trees[owner+r.Module(dir).pinSuffix()] = r.Module(dir)
 	}
 	for name, tree := range trees {
 		p, err := tree.readPin(ctx, true)
@@ -209,7 +220,7 @@ func (r *Repo) eachPin(ctx context.Context, hooks bool, wanted func(name string)
 			return errors.Join(fmt.Errorf("%s is damaged; check git's settings and hooks, and remove it", file), err)
 		}
 		// The pin of a working tree that is gone, or of the project that this one was copied from, says nothing.
-		if then.Repo.CommonDir != r.CommonDir || !then.Repo.Exists() || !exists(string(then.Repo.Top)) {
+		if then.Repo.outermost() != r.outermost() || !then.Repo.Exists() || !exists(string(then.Repo.Top)) {
 			continue
 		}
 		if _, read := present[*then.Repo]; !read {
@@ -234,6 +245,17 @@ func (r *Repo) Unseen(ctx context.Context, owner string) (all Unseen, err error)
 		return nil
 	})
 	return all, err
+}
+
+// CheckRemoteSeen refuses a remote that a task has added. It is for a push that no agent has asked for.
+func (r *Repo) CheckRemoteSeen(ctx context.Context, remote string) error {
+	key := text.Raw("remote." + remote + ".url")
+	return r.eachPin(ctx, false, func(name string) bool { return strings.HasSuffix(name, ".all") }, func(then, now pin) error {
+		if then.Settings[key] != now.Settings[key] || now.Settings[key] == "" && !maps.Equal(then.Settings, now.Settings) {
+			return fault.Refused.Errorf("the remote %s was set during a task, and %w (see: belay decision list)", text.Path(URL(remote).Shown()), ErrUnseen)
+		}
+		return nil
+	})
 }
 
 // CheckSeen refuses if a command of the given kind would run something that differs from a pin.

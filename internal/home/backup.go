@@ -35,6 +35,15 @@ type Copy struct {
 // Store is the copy of the project's store.
 func (c Copy) Store() string { return filepath.Join(c.dir, filepath.Base(statedir.Dir{}.Store())) }
 
+// Config is the project's config.yaml or, if that is gone, the copy of it.
+func (c Copy) Config(v *vault.Vault) string {
+	own := statedir.Dir{Root: v.Root(c.Place)}.Config()
+	if _, err := os.Stat(own); err == nil && !v.Retired() {
+		return own
+	}
+	return filepath.Join(c.dir, filepath.Base(own))
+}
+
 func copyOf(v *vault.Vault, root string) Copy {
 	place := v.Place(root)
 	return Copy{place, v.File(projectsDir, userdir.NameFor(filepath.Join("project", string(place))))}

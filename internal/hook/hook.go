@@ -158,8 +158,10 @@ func (c *conversation) disownCommitted(ctx context.Context, repo *git.Repo) erro
 
 // stop saves the turn's work, and sends the agent back once for each state that is outstanding.
 func (c *conversation) stop(ctx context.Context, in Input) (out Output, err error) {
-	if lost, err := c.lostRepository(ctx); lost || err != nil {
-		return Output{Notice: "belay: .git was removed, replaced or broken in the last turn; bring it back with: belay undo"}, err
+	if lost, err := c.lostRepository(ctx); err != nil {
+		return Output{}, err
+	} else if lost {
+		return Output{Notice: "belay: .git was removed, replaced or broken in the last turn; bring it back with: belay undo"}, nil
 	}
 	reading, err := work.Read(ctx, c.Baseline.Dir, c.Baseline, work.Rules{Pushed: c.Rules.Pushed}.Options())
 	if err != nil {
@@ -232,6 +234,7 @@ func (c *conversation) lostEdits(ctx context.Context, now *scan.State) (string, 
 	}
 	c.Start = salvage.Snapshot{}
 	return fmt.Sprintf("belay: your uncommitted edits to %s were reverted or overwritten in the last turn; "+
-		"take the whole turn back with: belay undo, or see one with: git --git-dir=%s show %s:PATH",
-		text.Names(traced.Lost), text.ShellLine([]string{now.Repo.OwnFile("vault")}), start.Ref), nil
+		"take the whole turn back with: belay undo, or see what they were with: git --git-dir=%s show %s",
+		text.Names(traced.Lost), text.ShellLine([]string{now.Repo.OwnFile("vault")}),
+		text.ShellLine([]string{string(start.Ref) + ":" + string(traced.Lost[0])})), nil
 }

@@ -28,6 +28,7 @@ func (c *conversation) beginTurn(ctx context.Context, prompt string) (notice str
 		return "", err
 	}
 	if c.Turn != nil && c.Turn.Ended.IsZero() {
+		c.Turn.Unseen = true
 		if notice, err = c.endTurn(ctx, now, donecheck.Authors{}); err != nil {
 			return "", err
 		}

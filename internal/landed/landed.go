@@ -62,7 +62,7 @@ func Mark(ctx context.Context, checkout *git.Repo, tasks ...*record.Task) error 
 // branchOf is the branch that a done task's commits went to. It is "" if it has none, or if a pull request decides about them.
 func branchOf(t *record.Task) string {
 	switch place := t.Place; {
-	case t.Status != task.Done || t.Work.Commits == 0 || t.Work.Head == "" || place.ForPullRequest != "":
+	case t.Status != task.Done || t.Work.Commits == 0 || t.Work.Head == "" || t.Work.Rewritten || place.ForPullRequest != "":
 		return ""
 	case place.Merged():
 		return place.Target
@@ -158,12 +158,7 @@ func (s *search) firstWithChange(ctx context.Context, t *record.Task, candidates
 	err = s.vault.WithScratch(func(scratch *git.Repo) error {
 		scratch.Alternate = s.vault.Alternate
 		for _, commit := range candidates {
-			result, conflicts, err := scratch.Reapply(ctx, commit, t.Since(), t.Work.Head)
-			if err != nil {
-				return err
-			}
-			added, err := scratch.Deltas(ctx, commit, result)
-			if err != nil || len(added)+len(conflicts) == 0 {
+			if has, err := scratch.HasChange(ctx, commit, t.Since(), t.Work.Head); has || err != nil {
 				carrier = commit
 				return err
 			}

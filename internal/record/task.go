@@ -88,6 +88,8 @@ type Work struct {
 	Own []git.OID `json:"own,omitempty"`
 	// LandedOn is the branch that has a done task's commits, where its agent left the one that the run was on.
 	LandedOn string `json:"landed_on,omitempty"`
+	// Rewritten is a person's word that a done task stays done, though its commits have left their branch.
+	Rewritten bool `json:"rewritten,omitempty"`
 	// On is the branch that unfinished work was left on, unless a person has let it go on elsewhere.
 	On string `json:"on,omitempty"`
 	// Left summarises what was outstanding when the last attempt ended.

@@ -202,8 +202,21 @@ func (s *Summary) row(t *record.Task, waits []task.ID) Row {
 
 // CountPushed brings each row's count of pushed commits up to date.
 func (s *Summary) CountPushed(ctx context.Context, repo *git.Repo) error {
+	all := git.Range{NotRemotes: true}
+	for _, row := range s.Tasks {
+		all.Tips = append(all.Tips, row.Span.Head)
+	}
+	unpushed, err := repo.Commits(ctx, all)
+	if err != nil {
+		return err
+	}
+	isUnpushed := map[git.OID]bool{}
+	for _, commit := range unpushed {
+		isUnpushed[commit.OID] = true
+	}
 	for i, row := range s.Tasks {
-		if row.Commits == 0 {
+		if !isUnpushed[row.Span.Head] {
+			s.Tasks[i].Pushed = row.Commits
 			continue
 		}
 		local, err := repo.Commits(ctx, git.Range{Tips: []git.OID{row.Span.Head}, Not: row.Span.Not, NotRemotes: true})

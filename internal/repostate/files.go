@@ -64,40 +64,54 @@ func (files Files) add(name text.Raw, info fs.FileInfo) {
 	files[name] = File{File: file}
 }
 
-// save stores the content of the files, which are under root. It takes the smallest first, as far as the limits allow.
-func (files Files) save(ctx context.Context, v *vault.Vault, root string, maxFile, maxTotal int64) error {
-	if len(files) == 0 {
-		return nil
-	}
-	cache := v.Cache(root + "/untracked")
-	stamps := map[text.Raw]scan.Stamp{}
+// batch is a set of files under one root, some of which the vault does not have yet.
+type batch struct {
+	files  Files
+	root   string
+	cache  *vault.Cache
+	unread map[text.Raw]scan.Stamp
+}
+
+// choose picks the files to save, smallest first, as far as the limits allow. It fills in the blobs of those that have not changed
+// since last, the same files in the latest state.
+func (files Files) choose(v *vault.Vault, root string, last Files, maxFile, maxTotal int64) batch {
+	b := batch{files: files, root: root, cache: v.Cache(root + "/untracked"), unread: map[text.Raw]scan.Stamp{}}
 	bySize := func(a, b text.Raw) int { return cmp.Or(cmp.Compare(files[a].Size, files[b].Size), cmp.Compare(a, b)) }
 	for _, name := range slices.SortedFunc(maps.Keys(files), bySize) {
 		file := files[name]
-		if maxTotal -= file.Size; file.Kind == Directory || file.Size > maxFile || maxTotal < 0 {
+		maxTotal -= file.Size
+		if file.Kind == Directory || file.Size > maxFile || maxTotal < 0 {
 			continue
 		}
-		stamp := scan.StampOf(filepath.Join(root, string(name)))
-		if blob := cache.Blob(stamp); blob != "" {
+		path := filepath.Join(root, string(name))
+		stamp := scan.StampOf(path)
+		if blob := b.cache.Blob(stamp); blob != "" {
 			files.saved(name, blob)
+		} else if old := last[name]; old.Size == file.Size && holds(v, path, old.Blob) {
+			files.saved(name, old.Blob)
+			b.cache.Add(stamp, old.Blob)
 		} else {
-			stamps[name] = stamp
+			b.unread[name] = stamp
 		}
 	}
-	if len(stamps) == 0 {
-		return cache.Close(nil)
-	}
-	_, err := v.Import(ctx, func(im *git.Importer) (git.Parent, error) {
-		for name, stamp := range stamps {
-			// A file that cannot be read stays on record without its content.
-			if blob, err := store(im, filepath.Join(root, string(name)), files[name]); err == nil {
-				files.saved(name, blob)
-				cache.Add(stamp, blob)
-			}
+	return b
+}
+
+// holds reports whether a small file has the content of blob. That spares a git for one that was too new to get a stamp last time.
+func holds(v *vault.Vault, path string, blob git.OID) bool {
+	const small = 1 << 20
+	content, err := scan.ReadFile(path, small)
+	return err == nil && v.BlobOf(content) == blob
+}
+
+// store reads the other files into the vault. One that cannot be read stays on record without its content.
+func (b batch) store(im *git.Importer) {
+	for name, stamp := range b.unread {
+		if blob, err := store(im, filepath.Join(b.root, string(name)), b.files[name]); err == nil {
+			b.files.saved(name, blob)
+			b.cache.Add(stamp, blob)
 		}
-		return "", nil
-	})
-	return cache.Close(err)
+	}
 }
 
 func (files Files) saved(name text.Raw, blob git.OID) {

@@ -1,7 +1,7 @@
 package repostate
 
 import (
-	"context"
+	"errors"
 	"io/fs"
 	"os"
 	"slices"
@@ -13,9 +13,9 @@ import (
 
 // The limits on git's own files are far above what settings and hooks take.
 const (
-	maxGitFiles    = 5000
-	maxGitFile     = 16 << 20
-	maxGitFileSize = 128 << 20
+	maxGitFiles = 5000
+	maxGitFile  = 16 << 20
+	maxGitTotal = 128 << 20
 )
 
 // notAFile matches what a state has in another form, and what git or belay makes again.
@@ -35,40 +35,70 @@ func SplitGitFile(path text.Raw) (worktree text.Raw, name string) {
 	return text.Raw(owner), name
 }
 
+// moduleFile splits the path of a submodule's setting into its git directory and the rest.
+var moduleFile = text.Pattern(`^(modules/.+?)/(config|hooks|hooks/.*)$`)
+
+// ModuleOf returns the git directory of the submodule that one of git's files belongs to, or "".
+func ModuleOf(path text.Raw) text.Raw {
+	if m := moduleFile().FindStringSubmatch(string(path)); m != nil {
+		return text.Raw(m[1])
+	}
+	return ""
+}
+
+// ownName is the path of one of git's files in the directory of its own worktree or submodule.
+func ownName(path text.Raw) string {
+	_, name := SplitGitFile(path)
+	return strings.TrimPrefix(name, string(ModuleOf(path))+"/")
+}
+
 // IsConfig reports whether one of git's files holds its config.
 func IsConfig(path text.Raw) bool {
-	_, name := SplitGitFile(path)
-	return name == "config" || name == "config.worktree"
+	return ownName(path) == "config" || ownName(path) == "config.worktree"
+}
+
+// IsHook reports whether one of git's files is a hook, or lies among them.
+func IsHook(path text.Raw) bool {
+	name := ownName(path)
+	return name == "hooks" || strings.HasPrefix(name, "hooks/") && !strings.HasSuffix(name, ".sample")
 }
 
 // IsSetting reports whether one of git's files says what git runs, or how it stores files.
 func IsSetting(path text.Raw) bool {
-	isHook := path == "hooks" || strings.HasPrefix(string(path), "hooks/") && !strings.HasSuffix(string(path), ".sample")
-	return isHook || IsConfig(path) || path == "info/attributes"
+	return IsHook(path) || IsConfig(path) || path == "info/attributes"
 }
 
-// readGitFiles saves the files in git's directory, and in the directories of the given worktrees there.
-func readGitFiles(ctx context.Context, v *vault.Vault, worktrees []Worktree) (Files, error) {
-	files, root := Files{}, string(v.Source.CommonDir)
-	err := fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return nil //nolint:nilerr // Git's temporary files come and go, and it cannot read a forbidden one either.
-		}
+// listGitFiles finds the files in git's directory, in those of the user's worktrees there, and the settings of the submodules.
+func (s *State) listGitFiles(v *vault.Vault, last Files) (batch, error) {
+	root := string(v.Source.CommonDir)
+	s.GitFiles = Files{}
+	err := s.GitFiles.walk(root, ".", func(path string) bool {
 		owner, name := SplitGitFile(text.Raw(path))
-		isUsers := func(w Worktree) bool { return w.Name == owner && !w.Belays }
-		skips := path != LedgerFile && notAFile().MatchString(name) || owner != "" && !slices.ContainsFunc(worktrees, isUsers)
+		isUsers := owner == "" || slices.ContainsFunc(s.Worktrees, func(w Worktree) bool { return w.Name == owner && !w.Belays })
+		hasRoom := len(s.GitFiles) < maxGitFiles || IsSetting(text.Raw(path)) || strings.HasPrefix(path, "info")
+		return path == LedgerFile || path == "belay" || isUsers && hasRoom && !notAFile().MatchString(name)
+	})
+	for module := range s.Modules {
+		for _, name := range []string{"/config", "/hooks"} {
+			err = errors.Join(err, s.GitFiles.walk(root, string(module)+name, func(path string) bool { return !strings.HasSuffix(path, ".sample") }))
+		}
+	}
+	return s.GitFiles.choose(v, root, last, maxGitFile, maxGitTotal), err
+}
+
+// walk adds the wanted files at or below start, which is relative to root.
+func (files Files) walk(root, start string, wanted func(path string) bool) error {
+	return fs.WalkDir(os.DirFS(root), start, func(path string, entry fs.DirEntry, err error) error {
 		switch {
-		case entry.IsDir() && (skips || len(files) >= maxGitFiles && path != "hooks" && path != "info"):
+		case err != nil:
+			// Git's temporary files come and go, and it cannot read a forbidden one either.
+		case entry.IsDir() && !wanted(path):
 			return fs.SkipDir
-		case !entry.IsDir() && !skips:
+		case !entry.IsDir() && wanted(path):
 			if info, err := entry.Info(); err == nil {
 				files.add(text.Raw(path), info)
 			}
 		}
 		return nil
 	})
-	if err != nil {
-		return nil, err
-	}
-	return files, files.save(ctx, v, root, maxGitFile, maxGitFileSize)
 }

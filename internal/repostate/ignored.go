@@ -1,7 +1,6 @@
 package repostate
 
 import (
-	"context"
 	"maps"
 	"os"
 	"path/filepath"
@@ -21,7 +20,7 @@ const maxPerDirectory, maxIgnored = 5000, 20_000
 // The names of what a build or a test makes again.
 var (
 	builtDirectory = text.Pattern(`^(dist|build|_build|\.build|target|obj|coverage|htmlcov|\.nyc_output|\.cache|DerivedData|cmake-build-.*|.*\.egg-info)$`)
-	builtFile      = text.Pattern(`\.(o|obj|pyc|pyo|class|tsbuildinfo|gcda|gcno|swp)$|^(\.DS_Store|\.coverage|\.eslintcache|coverage\.(out|xml))$`)
+	builtFile      = text.Pattern(`\.(o|pyc|pyo|class|tsbuildinfo|gcda|gcno|swp)$|^(\.DS_Store|\.coverage|\.eslintcache|coverage\.(out|xml))$`)
 )
 
 // lister finds the ignored files of one working tree.
@@ -33,8 +32,8 @@ type lister struct {
 	unlisted []text.Raw
 }
 
-// readIgnored saves the files that a scan has found ignored, other than caches and build output.
-func readIgnored(ctx context.Context, v *vault.Vault, state *scan.State, limits Limits) (Files, scan.Ignored, error) {
+// listIgnored gives c the files that a scan has found ignored, other than caches and build output.
+func (c *Content) listIgnored(v *vault.Vault, state *scan.State, last Files, limits Limits) batch {
 	l := &lister{repo: state.Repo, caches: limits.Caches, files: Files{}}
 	// Single files come first, so that no directory uses up their room.
 	paths := slices.Concat(state.Ignored, state.Uncovered)
@@ -48,7 +47,8 @@ func readIgnored(ctx context.Context, v *vault.Vault, state *scan.State, limits 
 			l.addDirectory(path)
 		}
 	}
-	return l.files, scan.NewIgnored(l.unlisted), l.files.save(ctx, v, string(state.Repo.Top), limits.MaxIgnoredFile, limits.MaxIgnored)
+	c.Ignored, c.Unlisted = l.files, scan.NewIgnored(l.unlisted)
+	return l.files.choose(v, string(state.Repo.Top), last, limits.MaxIgnoredFile, limits.MaxIgnored)
 }
 
 func (l *lister) addFile(files Files, path text.Raw) {

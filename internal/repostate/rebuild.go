@@ -110,7 +110,7 @@ func (s *State) buildGitDir(ctx context.Context, v *vault.Vault, draft *git.Repo
 		owner, _ := SplitGitFile(path)
 		return !slices.ContainsFunc(worktrees, func(w Worktree) bool { return w.Name == owner }) && owner != ""
 	})
-	if err := errors.Join(files.Write(ctx, v, dir), v.GiveExtras(dir), v.Adopt(draft, s.Identity)); err != nil {
+	if err := errors.Join(v.GiveExtras(dir), files.Write(ctx, v, dir), v.Adopt(draft, s.Identity)); err != nil {
 		return err
 	}
 	return os.WriteFile(draft.OwnFile(rebuildingFile), nil, 0o666)

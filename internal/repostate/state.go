@@ -33,6 +33,8 @@ const (
 	gitFilesDir = "git/"
 	// latestFile, in the vault, has the newest state.
 	latestFile = "latest.json"
+	// replacedFile has the last state of a repository in whose place another has been made.
+	replacedFile = "replaced.json"
 )
 
 // State is a repository at one moment.
@@ -50,6 +52,8 @@ type State struct {
 	// GitFiles are the settings, the hooks and the like, by their paths in git's directory.
 	GitFiles  Files      `json:"git_files"`
 	Worktrees []Worktree `json:"worktrees"`
+	// Modules has the branches and tags of each submodule, by the path of its git directory in the repository's.
+	Modules map[text.Raw]map[git.Ref]git.OID `json:"modules,omitempty"`
 }
 
 // Worktree is one working tree of a state.
@@ -128,9 +132,23 @@ func Read(ctx context.Context, v *vault.Vault, saved git.Tip) (*State, error) {
 }
 
 // Latest returns the newest state, or nil if there is none.
-func Latest(v *vault.Vault) (*State, error) {
+func Latest(v *vault.Vault) (*State, error) { return readFile(v, latestFile) }
+
+// Replaced returns the last state of the repository that was there before the present one. It is nil if the vault has none.
+func Replaced(ctx context.Context, v *vault.Vault) (*State, error) {
+	s, err := readFile(v, replacedFile)
+	if s == nil || err != nil {
+		return nil, err
+	}
+	if kept, err := v.Resolve(ctx, string(s.Saved.Ref)); kept == "" {
+		return nil, err
+	}
+	return s, nil
+}
+
+func readFile(v *vault.Vault, name string) (*State, error) {
 	s := &State{}
-	if found, err := vault.Read(v, latestFile, s); !found {
+	if found, err := vault.Read(v, name, s); !found {
 		return nil, err
 	}
 	return s, s.arrive(v)

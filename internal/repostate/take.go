@@ -58,39 +58,79 @@ type Request struct {
 
 // Take saves the repository as it is. If nothing has changed since the latest state, it returns that.
 func Take(ctx context.Context, v *vault.Vault, r Request) (*State, error) {
-	s, err := take(ctx, v, r)
+	s, err := (&taker{Request: r, vault: v}).take(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("save the state of %s: %w", text.Path(string(v.Source.Top)), err)
 	}
 	return s, nil
 }
 
-func take(ctx context.Context, v *vault.Vault, r Request) (*State, error) {
+// taker builds one state.
+type taker struct {
+	Request
+	vault *vault.Vault
+	// state is the new one, and last the latest before it.
+	state, last *State
+	batches     []batch
+}
+
+func (t *taker) take(ctx context.Context) (*State, error) {
+	v := t.vault
 	last, err := Latest(v)
 	if err != nil {
 		return nil, err
 	}
-	last = cmp.Or(last, &State{})
 	s := &State{Format: format, Top: v.Source.Top, Identity: vault.Identity(v.Source)}
-	err = git.Together(func() error { return s.readRefs(ctx, v.Source) }, func() error { return s.readWorktrees(ctx, v, r, last) })
+	t.state, t.last = s, cmp.Or(last, &State{})
+	if err := git.Together(func() error { return s.readRefs(ctx, v.Source) }, func() error { return s.readModules(ctx, v.Source) }); err != nil {
+		return nil, err
+	}
+	if err := t.readWorktrees(ctx); err != nil {
+		return nil, err
+	}
+	gitFiles, err := s.listGitFiles(v, t.last.GitFiles)
 	if err != nil {
 		return nil, err
 	}
-	if s.GitFiles, err = readGitFiles(ctx, v, s.Worktrees); err != nil {
-		return nil, err
+	t.batches = append(t.batches, gitFiles)
+	if slices.ContainsFunc(t.batches, func(b batch) bool { return len(b.unread) > 0 }) || !t.unchanged() {
+		err = t.write(ctx)
 	}
-	previous := *last
-	previous.Saved = git.Tip{}
-	then, thenErr := json.Marshal(previous)
-	now, nowErr := json.Marshal(s)
-	if err := errors.Join(thenErr, nowErr); err != nil || bytes.Equal(then, now) {
+	for _, b := range t.batches {
+		err = b.cache.Close(err)
+	}
+	if err != nil || s.Saved.OID == "" {
 		return last, err
 	}
-	if err := s.write(ctx, v, now, r.Subject); err != nil {
-		return nil, err
-	}
 	crash.At(crash.StateSaved)
+	if last != nil && last.Identity != s.Identity && len(last.Refs) > 0 {
+		if err := vault.Write(v, replacedFile, last); err != nil {
+			return nil, err
+		}
+	}
 	return s, vault.Write(v, latestFile, s)
+}
+
+func (t *taker) unchanged() bool {
+	last := *t.last
+	last.Saved = git.Tip{}
+	then, thenErr := json.Marshal(last)
+	now, nowErr := json.Marshal(t.state)
+	return thenErr == nil && nowErr == nil && bytes.Equal(then, now)
+}
+
+// readModules passes over a submodule that git cannot read. The scan reports that, if it is checked out.
+func (s *State) readModules(ctx context.Context, repo *git.Repo) error {
+	s.Modules = map[text.Raw]map[git.Ref]git.OID{}
+	for _, dir := range repo.ModuleDirs() {
+		if tips, err := repo.Module(dir).Refs(ctx, git.Branches, git.Tags); err == nil {
+			s.Modules[dir] = map[git.Ref]git.OID{}
+			for _, tip := range tips {
+				s.Modules[dir][tip.Ref] = tip.OID
+			}
+		}
+	}
+	return context.Cause(ctx)
 }
 
 func (s *State) readRefs(ctx context.Context, repo *git.Repo) (err error) {
@@ -104,7 +144,8 @@ func (s *State) readRefs(ctx context.Context, repo *git.Repo) (err error) {
 	return err
 }
 
-func (s *State) readWorktrees(ctx context.Context, v *vault.Vault, r Request, last *State) error {
+func (t *taker) readWorktrees(ctx context.Context) error {
+	v, s := t.vault, t.state
 	repos, err := v.Source.Linked()
 	if err != nil {
 		return err
@@ -118,15 +159,15 @@ func (s *State) readWorktrees(ctx context.Context, v *vault.Vault, r Request, la
 			continue
 		}
 		w := Worktree{Name: repo.WorktreeName(), Top: repo.Top}
-		w.Belays = isBelays(repo) && !slices.Contains(r.Own, w.Name)
-		before := cmp.Or(last.Worktree(w.Name), &Worktree{})
-		if before.Content != nil && r.Trusts != nil && r.Trusts(w.Top) {
+		w.Belays = isBelays(repo) && !slices.Contains(t.Own, w.Name)
+		before := cmp.Or(t.last.Worktree(w.Name), &Worktree{})
+		if before.Content != nil && t.Trusts != nil && t.Trusts(w.Top) {
 			w.Content = before.Content
 		} else if !w.Belays {
-			if err := w.read(ctx, v, repo, r, before.Content); err == nil {
+			if err := t.readFiles(ctx, &w, repo, before.Content); err == nil {
 				s.Worktrees = append(s.Worktrees, w)
 				continue
-			} else if slices.Contains(r.Own, w.Name) || ctx.Err() != nil {
+			} else if slices.Contains(t.Own, w.Name) || ctx.Err() != nil {
 				return err
 			}
 			// Another working tree that git cannot read stops no task. It is on record without its files.
@@ -149,9 +190,9 @@ func isBelays(repo *git.Repo) bool {
 	return repo.LockedByBelay() || userdir.Owner(filepath.Dir(string(repo.Top))) != "" || strings.Contains(string(repo.Top), "/"+scan.StateDir+"/")
 }
 
-// read saves a working tree's files. last is what the latest state has of them, or nil.
-func (w *Worktree) read(ctx context.Context, v *vault.Vault, repo *git.Repo, r Request, last *Content) error {
-	state, err := r.scan(ctx, repo)
+// readFiles saves a working tree's files. last is what the latest state has of them, or nil.
+func (t *taker) readFiles(ctx context.Context, w *Worktree, repo *git.Repo, last *Content) error {
+	state, err := t.scan(ctx, repo)
 	if err != nil {
 		return err
 	}
@@ -163,7 +204,7 @@ func (w *Worktree) read(ctx context.Context, v *vault.Vault, repo *git.Repo, r R
 	if last != nil && last.Digest == w.Digest {
 		w.Snapshot = last.Snapshot
 	} else {
-		snapshot, err := salvage.Take(ctx, salvage.Request{State: state, Subject: r.Subject, MaxFile: r.MaxFile})
+		snapshot, err := salvage.Take(ctx, salvage.Request{State: state, Subject: t.Subject, MaxFile: t.MaxFile})
 		if err != nil {
 			return err
 		}
@@ -174,60 +215,82 @@ func (w *Worktree) read(ctx context.Context, v *vault.Vault, repo *git.Repo, r R
 			w.Digest = ""
 		}
 	}
-	w.Ignored, w.Unlisted, err = readIgnored(ctx, v, state, r.Limits)
-	return err
+	t.batches = append(t.batches, w.listIgnored(t.vault, state, cmp.Or(last, &Content{}).Ignored, t.Limits))
+	return nil
 }
 
-func (r Request) scan(ctx context.Context, repo *git.Repo) (*scan.State, error) {
-	if known := r.Known; known != nil && known.Repo.GitDir == repo.GitDir {
-		head, err := repo.Head(ctx)
+func (t *taker) scan(ctx context.Context, repo *git.Repo) (*scan.State, error) {
+	if known := t.Known; known != nil && known.Repo.GitDir == repo.GitDir {
+		head, err := repo.HeadAmong(ctx, t.state.Refs)
 		if err != nil || head.OID == known.Head && head.Ref.Short() == string(known.Branch) {
 			return known, err
 		}
 	}
 	var rules *scan.Rules
-	if r.Since != nil {
-		if before := r.Since.Worktree(repo.WorktreeName()); before != nil && before.Content != nil {
+	if t.Since != nil {
+		if before := t.Since.Worktree(repo.WorktreeName()); before != nil && before.Content != nil {
 			rules = &before.Rules
 		}
 	}
 	return scan.Read(ctx, repo, rules)
 }
 
-// write stores the state, whose JSON is data, on a new ref.
-func (s *State) write(ctx context.Context, v *vault.Vault, data []byte, subject string) error {
-	if err := v.SyncExtras(); err != nil {
+// write stores the files that the vault lacks and, unless they turn out to be as they were, the state.
+func (t *taker) write(ctx context.Context) error {
+	s := t.state
+	parents, err := t.parents(ctx)
+	if err = errors.Join(err, t.vault.SyncExtras()); err != nil {
 		return err
 	}
-	var edits []git.Edit
-	for path, file := range s.GitFiles {
-		if file.Blob != "" {
-			edits = append(edits, git.Edit{Path: gitFilesDir + path, Object: file.Object()})
+	ref := NewRef()
+	commit, err := t.vault.Import(ctx, func(im *git.Importer) (git.Parent, error) {
+		for _, b := range t.batches {
+			b.store(im)
+		}
+		data, err := json.Marshal(s)
+		if err != nil || t.unchanged() {
+			return "", err
+		}
+		blob, err := im.Blob(bytes.NewReader(data), int64(len(data)))
+		tree := append(s.files(), git.Edit{Path: stateFile, Object: git.Object{Mode: git.ModeFile, OID: blob}})
+		commit := im.Commit("belay: "+text.Line(t.Subject, 200)+"\n", "", tree, text.Convert[git.Parent](parents)...)
+		im.SetRef(ref, commit)
+		return commit, err
+	})
+	s.Saved = git.Tip{Ref: ref, OID: commit}
+	return err
+}
+
+// parents lists the commits that the state must keep.
+func (t *taker) parents(ctx context.Context) ([]git.OID, error) {
+	tips := t.state.Tips()
+	for _, w := range t.state.Worktrees {
+		if w.Content != nil && w.Snapshot != "" {
+			tips = append(tips, w.Snapshot)
 		}
 	}
-	tips := s.Tips()
-	for _, w := range s.Worktrees {
-		if w.Content == nil {
-			continue
+	// Only a branch is sure to name a commit.
+	for ref := range t.state.Refs {
+		if !ref.Under(git.Branches) && !ref.Under(git.Remotes) {
+			return t.vault.Peel(ctx, tips)
 		}
-		tips = append(tips, w.Snapshot)
-		for _, file := range w.Ignored {
+	}
+	return tips, nil
+}
+
+// files lays out the saved files in the state's tree. An ignored one goes by its blob, since git does not take every path.
+func (s *State) files() (tree []git.Edit) {
+	for path, file := range s.GitFiles {
+		if file.Blob != "" {
+			tree = append(tree, git.Edit{Path: gitFilesDir + path, Object: file.Object()})
+		}
+	}
+	for _, w := range s.Worktrees {
+		for _, file := range cmp.Or(w.Content, &Content{}).Ignored {
 			if blob := file.Blob; blob != "" {
-				edits = append(edits, git.Edit{Path: text.Raw("ignored/" + blob[:2] + "/" + blob[2:]), Object: git.Object{Mode: git.ModeFile, OID: blob}})
+				tree = append(tree, git.Edit{Path: text.Raw("ignored/" + blob[:2] + "/" + blob[2:]), Object: git.Object{Mode: git.ModeFile, OID: blob}})
 			}
 		}
 	}
-	parents, err := v.Peel(ctx, tips)
-	if err != nil {
-		return err
-	}
-	s.Saved.Ref = NewRef()
-	s.Saved.OID, err = v.Import(ctx, func(im *git.Importer) (git.Parent, error) {
-		blob, err := im.Blob(bytes.NewReader(data), int64(len(data)))
-		edits = append(edits, git.Edit{Path: stateFile, Object: git.Object{Mode: git.ModeFile, OID: blob}})
-		commit := im.Commit("belay: "+text.Line(subject, 200)+"\n", "", edits, text.Convert[git.Parent](parents)...)
-		im.SetRef(s.Saved.Ref, commit)
-		return commit, err
-	})
-	return err
+	return tree
 }

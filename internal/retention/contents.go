@@ -57,6 +57,11 @@ func readContents(ctx context.Context, v *vault.Vault) (c *contents, err error) 
 	} else if c.latest != nil {
 		c.isState[c.latest.Saved.Ref] = true
 	}
+	if replaced, err := repostate.Replaced(ctx, v); err != nil {
+		return nil, err
+	} else if replaced != nil {
+		c.isState[replaced.Saved.Ref] = true
+	}
 	if c.history, err = undo.ReadHistory(v); err != nil {
 		return nil, err
 	}
@@ -131,17 +136,35 @@ func timeOf(ref git.Described) time.Time {
 	return ref.Time
 }
 
-// keeping selects what is needed, and what is newer than old. A finished task's start and result,
-// which a reproduction needs, go only for room: if they are older than heavy, and hold uncommitted files.
+// keptSpans selects whole runs, since half of one could not be undone. No lack of room takes the newest.
+func (c *contents) keptSpans(old, heavy time.Time) map[undo.SpanID]bool {
+	kept, runs := map[undo.SpanID]bool{}, c.history.Runs()
+	for i, run := range runs {
+		ended := run[len(run)-1].Last()
+		isRecent := !ended.Before(old) && (!ended.Before(heavy) || i == len(runs)-1)
+		if isRecent || slices.ContainsFunc(run, func(span *undo.Span) bool { return c.neededSpans[span.ID] }) {
+			for _, span := range run {
+				kept[span.ID] = true
+			}
+		}
+	}
+	// An undo stays as long as what it took back does.
+	for _, span := range c.history {
+		isRecover := span.Kind == undo.Recover && !span.Last().Before(old) && !span.Last().Before(heavy)
+		if isRecover || slices.ContainsFunc(span.Takes, func(id undo.SpanID) bool { return kept[id] }) {
+			kept[span.ID] = true
+		}
+	}
+	return kept
+}
+
+// keeping selects what is needed, and what is newer than both old and heavy, which is the cut-off for room.
+// A finished task's start and result, which a reproduction needs, go only for room, and only if they hold uncommitted files.
 func (c *contents) keeping(old, heavy time.Time) selection {
-	keep := selection{spans: map[undo.SpanID]bool{}, refs: map[git.Tip]bool{}}
-	undone := c.history.Undone()
-	for _, span := range slices.Backward(c.history) {
-		// An undo stays as long as what it took back does. No lack of room takes the newest span.
-		takesNeeded := slices.ContainsFunc(span.Takes, func(id undo.SpanID) bool { return c.neededSpans[id] && undone[id] })
-		isNewest := span == c.history[len(c.history)-1] && heavy.Equal(old)
-		if c.neededSpans[span.ID] || takesNeeded || isNewest || !span.Last().Before(old) {
-			keep.spans[span.ID], keep.refs[span.Before], keep.refs[span.After] = true, true, true
+	keep := selection{spans: c.keptSpans(old, heavy), refs: map[git.Tip]bool{}}
+	for _, span := range c.history {
+		if keep.spans[span.ID] {
+			keep.refs[span.Before], keep.refs[span.After] = true, true
 		}
 	}
 	delete(keep.refs, git.Tip{})
@@ -152,7 +175,7 @@ func (c *contents) keeping(old, heavy time.Time) selection {
 			keep.refs[ref.Tip] = true
 		case isTasks && !ref.Ref.Under(salvage.Checkpoints):
 			keep.refs[ref.Tip] = !salvage.IsSnapshot(ref.Message) || !timeOf(ref).Before(heavy)
-		case !timeOf(ref).Before(old):
+		case !timeOf(ref).Before(old) && !timeOf(ref).Before(heavy):
 			keep.refs[ref.Tip] = true
 		}
 	}

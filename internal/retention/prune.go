@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"os"
 	"slices"
 	"sort"
 	"time"
@@ -85,6 +86,11 @@ func Prune(ctx context.Context, v *vault.Vault, limits config.Vault) (pruned Pru
 	if pruned.Dropped, pruned.Refs, err = c.drop(ctx, keep); err != nil {
 		return pruned, err
 	}
+	if v.Source.Exists() && !v.Retired() {
+		if err := v.PruneExtras(time.Now().Add(-limits.MaxAge)); err != nil {
+			return pruned, err
+		}
+	}
 	const manyFiles = 2000
 	if pruned.Refs > 0 || weight.Bytes > limits.MaxSize || weight.Files > manyFiles {
 		if err := c.compact(ctx, keep); err != nil {
@@ -113,7 +119,7 @@ func (c *contents) fit(ctx context.Context, keep selection, old time.Time, size 
 	}
 	var err error
 	at := func(i int) selection {
-		return c.keeping(slices.MaxFunc([]time.Time{old, times[i]}, time.Time.Compare), times[i])
+		return c.keeping(old, times[i])
 	}
 	first := sort.Search(len(times)-1, func(i int) bool {
 		var tips []git.OID
@@ -174,9 +180,21 @@ func (c *contents) compact(ctx context.Context, keep selection) error {
 	return c.vault.Compact(ctx, slices.Collect(maps.Keys(tags)))
 }
 
-// Expired reports whether a whole vault may go: its repository is gone, nothing was saved for longer than the age, and nothing in it is needed.
+// goneFile, in the vault, has the time at which its repository was first found gone.
+const goneFile = "gone.json"
+
+// Expired reports whether a whole vault may go: its repository has been gone for longer than the age, and nothing in it is needed.
+// The age counts from the first call that found it gone, since it may only have been moved, or be on a disk that is not mounted.
 func Expired(ctx context.Context, v *vault.Vault, limits config.Vault) (bool, error) {
 	if !v.Gone() && !v.Retired() {
+		return false, os.RemoveAll(v.File(goneFile))
+	}
+	var since time.Time
+	if found, err := vault.Read(v, goneFile, &since); err != nil {
+		return false, err
+	} else if !found {
+		return false, vault.Write(v, goneFile, time.Now())
+	} else if time.Since(since) < limits.MaxAge {
 		return false, nil
 	}
 	c, err := readContents(ctx, v)

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"os"
 	"slices"
+	"strings"
 
 	"github.com/belay-run/belay/internal/approval"
 	"github.com/belay-run/belay/internal/crash"
@@ -32,6 +34,9 @@ func Push(ctx context.Context, repo *git.Repo, tip git.Tip) (string, error) {
 	remote := config.DefaultRemote(current)
 	if remote == "" {
 		return "", errors.New("the repository has no remote to push to; add one with: git remote add origin URL")
+	}
+	if err := repo.CheckRemoteSeen(ctx, remote); err != nil {
+		return "", err
 	}
 	v, err := vault.Of(ctx, repo)
 	if err != nil {
@@ -96,7 +101,45 @@ func ignoredIn(ctx context.Context, repo *git.Repo, m Manifest) (ignored []text.
 		untracked = slices.AppendSeq(untracked, maps.Keys(files))
 	}
 	more, err := repo.WouldIgnore(ctx, untracked)
-	return append(ignored, more...), err
+	if err != nil {
+		return nil, err
+	}
+	committed, err := committedIgnored(ctx, repo, append([]git.OID{m.Head}, m.Loose...))
+	return slices.Concat(ignored, more, committed), err
+}
+
+// committedIgnored lists the ignored files that unpushed commits add.
+func committedIgnored(ctx context.Context, repo *git.Repo, tips []git.OID) (ignored []text.Raw, err error) {
+	unpushed, err := repo.Graph(ctx, git.Range{Tips: tips, NotRemotes: true})
+	if err != nil {
+		return nil, err
+	}
+	changed, err := repo.ChangedBy(ctx, unpushed.Names())
+	if err != nil {
+		return nil, err
+	}
+	paths := slices.Compact(slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Values(changed))...))))
+	// Git refuses to look at a path below a symlink, and what has one for a parent now is not the user's ignored file.
+	rules, err := repo.IgnoreRules(ctx, slices.DeleteFunc(paths, func(path text.Raw) bool { return belowLink(repo, path) }))
+	for _, rule := range rules {
+		if !strings.HasPrefix(rule.Pattern, "!") {
+			ignored = append(ignored, rule.Path)
+		}
+	}
+	for _, pushed := range unpushed.Boundary() {
+		files, filesErr := repo.FilesAt(ctx, pushed, ignored)
+		ignored, err = slices.DeleteFunc(ignored, func(path text.Raw) bool { return files[path].Mode != "" }), errors.Join(err, filesErr)
+	}
+	return ignored, err
+}
+
+func belowLink(repo *git.Repo, path text.Raw) bool {
+	for dir := range directories(path) {
+		if _, err := os.Readlink(repo.Path(dir)); err == nil {
+			return true
+		}
+	}
+	return false
 }
 
 // maxUnpushed bounds the list of unpushed commits when there is no remote branch to compare with.

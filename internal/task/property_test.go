@@ -24,7 +24,7 @@ func randomEvent(r *rand.Rand, s State) Event {
 		Start{Limits: map[Step]int{Check: r.IntN(3), Review: r.IntN(3), Deliver: r.IntN(3)}}, Start{}, Start{Reopened: true},
 		Facts{Reopened: yes(), Head: commit, Complete: yes(), Moved: yes(), Lost: r.IntN(4) == 0, Outdated: r.IntN(4) == 0, Blocked: yes(), Dropped: r.IntN(8) == 0},
 		Pass{Steps()[r.IntN(4)], commit}, Revise{}, Merge{commit}, Land{commit}, Finish{}, Stop{reason}, Stop{reason},
-		Withdraw{}, Skip{}, Reset{}, Accept{}, Propose{},
+		Withdraw{}, Skip{}, Reset{}, Accept{}, Propose{}, Undo{}, Redo{},
 	}
 	return events[r.IntN(len(events))]
 }
@@ -83,18 +83,25 @@ func (w *witness) see(seed uint64, before State, e Event) {
 
 func TestNeverDoneUnlessEveryStepPassedThisCommit(t *testing.T) {
 	var w witness
-	finished, proposed := 0, 0
+	finished, proposed, wasDone := 0, 0, false
 	walk(t, func(seed uint64, before State, e Event, now State) {
 		w.see(seed, before, e)
 		commit := now.Progress.Candidate
 		if now.Approved() && !w.approved[commit] {
 			t.Fatalf("seed %d: after %#v, %q counts as approved and no review stands for it", seed, e, commit)
 		}
+		if now.Status == Undone && before.Status != Undone {
+			wasDone = before.Status == Done
+		}
 		if now.Status != Done || before.Status == Done {
 			return
 		}
 		switch e.(type) {
 		case Accept: // A person's word needs no step.
+		case Redo:
+			if !wasDone {
+				t.Fatalf("seed %d: a redo made a task done that never was", seed)
+			}
 		case Propose:
 			if proposed++; !w.approved[commit] || !w.checked[commit] {
 				t.Fatalf("seed %d: %q was proposed without an approval or a check", seed, commit)

@@ -35,6 +35,7 @@ const (
 	RestartOnHost    Action = "restart_on_host"
 	ResetTask        Action = "reset"
 	AnswerTask       Action = "answer"
+	AcceptTask       Action = "accept"
 	SkipTask         Action = "skip"
 	SetAside         Action = "set_aside"
 	Disown           Action = "disown" // paths

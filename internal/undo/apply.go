@@ -41,6 +41,9 @@ func (plan *Plan) apply(ctx context.Context, v *vault.Vault, door salvage.Door) 
 		return err
 	}
 	crash.At(crash.RefsUndone)
+	if err := plan.writeModuleRefs(ctx, v); err != nil {
+		return err
+	}
 	for _, part := range plan.Trees {
 		if err := part.finish(ctx, v); err != nil {
 			return err
@@ -152,7 +155,7 @@ func (part TreePlan) finish(ctx context.Context, v *vault.Vault) error {
 	return repostate.SetFlags(ctx, part.repo(v), part.NewFlags)
 }
 
-// moveRefs leaves alone a ref that is neither where the plan found it nor where it goes. Somebody has moved that after a kill.
+// moveRefs skips the refs that are where they go already, and fails if any other has moved.
 func (plan *Plan) moveRefs(ctx context.Context, repo *git.Repo) error {
 	refs, symbolic, err := repo.AllRefs(ctx)
 	if err != nil {
@@ -166,9 +169,9 @@ func (plan *Plan) moveRefs(ctx context.Context, repo *git.Repo) error {
 		}
 	}
 	for _, move := range plan.Refs {
-		if refs[move.Ref] == move.From && move.To == "" {
+		if refs[move.Ref] != move.To && move.To == "" {
 			deletions = append(deletions, move)
-		} else if refs[move.Ref] == move.From {
+		} else if refs[move.Ref] != move.To {
 			others = append(others, move)
 		}
 	}

@@ -1,7 +1,9 @@
 package undo
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -45,6 +47,39 @@ func (p *planner) withoutCommits(ctx context.Context, move git.RefMove, tip git.
 		}
 	}
 	return p.revert(ctx, move, tip, steps)
+}
+
+// takeBackCarried takes the span's commits out of the checked-out branch too, if the user has since merged or squashed them into that.
+func (p *planner) takeBackCarried(ctx context.Context) error {
+	t, then := p.trees[p.span.Tree], p.after.Worktree(p.span.Tree)
+	if t == nil || then == nil || t.Branch == "" || p.onlyLosses || p.span.isBelays() {
+		return nil
+	}
+	move := p.span.Merge
+	if p.span.Branch == "" && p.owns(t.Name) {
+		move = git.RefMove{Ref: then.Branch, From: cmp.Or(p.before.Worktree(t.Name), then).Head, To: then.Head}
+	}
+	was, tip := p.after.Refs[t.Branch], p.goal.Refs[t.Branch]
+	if move.Ref == t.Branch || move.From == "" || move.To == "" || move.From == move.To || tip == "" || tip == was {
+		return nil
+	}
+	had, hadErr := p.carries(ctx, was, move)
+	has, hasErr := p.carries(ctx, tip, move)
+	if err := errors.Join(hadErr, hasErr); err != nil || had || !has {
+		return err
+	}
+	move.Ref = t.Branch
+	tip, err := p.withoutCommits(ctx, move, tip)
+	put(p.goal.Refs, t.Branch, tip)
+	return err
+}
+
+// carries reports whether tip has the commits of move, or their change.
+func (p *planner) carries(ctx context.Context, tip git.OID, move git.RefMove) (bool, error) {
+	if contains, err := p.vault.Contains(ctx, tip, move.To); contains || err != nil || tip == "" {
+		return contains, err
+	}
+	return p.vault.HasChange(ctx, tip, move.From, move.To)
 }
 
 // outside returns the commits of a move that none of others reaches.
@@ -94,6 +129,9 @@ func (p *planner) revert(ctx context.Context, move git.RefMove, tip git.OID, ste
 	}
 	p.report.Reverted = append(p.report.Reverted, text.Raw(move.Ref.Short()))
 	message := fmt.Sprintf("Revert %q\n\nThis takes back %s.", text.Line(p.span.Title, 200), p.span.Name())
+	if p.span.Kind == Undo {
+		message = "Reapply what belay undo took back"
+	}
 	return p.vault.Source.CommitInto(ctx, p.vault.Repo, files, message, p.signs && settings.Bool("commit.gpgsign", false), parents...)
 }
 

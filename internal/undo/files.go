@@ -56,6 +56,12 @@ func (p *planner) takeBackUnlisted(t *tree, before, after *repostate.Worktree) {
 			put(t.flags, path, before.Flags[path])
 		}
 	}
+	for _, path := range before.Unlisted {
+		if _, gone := os.Lstat(filepath.Join(string(t.Top), string(path))); gone != nil && strings.HasSuffix(string(path), "/") &&
+			before.Ignored[path].Kind == scan.Absent && !after.Unlisted.Touches(path) {
+			p.report.Remade = append(p.report.Remade, p.shown(t, path))
+		}
+	}
 	for _, path := range differing(before.Ignored, after.Ignored) {
 		if before.Ignored[path].Kind != repostate.Directory {
 			continue
@@ -159,12 +165,24 @@ func (m *fileMerge) merge(ctx context.Context, path text.Raw) error {
 
 // isTakenBack reports whether what became of a path during the span is the span's doing, and is to be taken back.
 func (m *fileMerge) isTakenBack(ctx context.Context, path text.Raw, was, became, is version) (bool, error) {
+	key := PathKey(m.tree.Name, path)
+	_, isLate := slices.BinarySearch(m.span.Late, key)
+	// Git still has a clean file that was edited. Only its deletion counts as a loss.
+	gitHasIt := was.clean && (became.clean || !became.absent())
 	switch {
-	case m.tree.Name == m.span.Tree && slices.Contains(m.span.Spared, path), became.unknown && !is.absent():
+	case m.tree.Name == m.span.Tree && slices.Contains(m.span.Spared, path), became.unknown && !is.absent(), !m.span.touches(key):
+		return false, nil
+	case isLate && (!m.owns(m.tree.Name) || was.sameFile(is)):
+		return false, nil
+	case isLate && m.force:
+		m.conflict(m.shown(m.tree, path))
+		return true, nil
+	case isLate:
+		m.report.Kept = append(m.report.Kept, m.shown(m.tree, path))
 		return false, nil
 	case m.owns(m.tree.Name):
 		return true, nil
-	case was.absent() || was.sameFile(became) || m.onlyIgnored && !was.ignored || was.clean && (became.clean || !became.absent()):
+	case was.absent(), was.sameFile(became), m.onlyIgnored && !was.ignored, gitHasIt:
 		return false, nil
 	}
 	if !became.absent() {
@@ -195,7 +213,7 @@ func (m *fileMerge) isTakenBack(ctx context.Context, path text.Raw, was, became,
 
 // keepsEdit reports whether a file that was changed still has the user's part. Programs rewrite ignored logs and databases all the time.
 func (m *fileMerge) keepsEdit(ctx context.Context, path text.Raw, was, became version) (bool, error) {
-	if was.nested != nil || was.saved.OID == became.saved.OID && !was.unsaved() || was.ignored && isLog(path) {
+	if was.nested != nil || was.saved.OID == became.saved.OID && !was.unsaved() || was.ignored && rewritten().MatchString(string(path)) {
 		return true, nil
 	}
 	if !salvage.IsFile(was.saved) || !salvage.IsFile(became.saved) {
@@ -212,7 +230,9 @@ func (m *fileMerge) keepsEdit(ctx context.Context, path text.Raw, was, became ve
 	return contents[0] == "" && was.ignored || salvage.HasEdit(contents[1], append(contents, "")[2], contents[0]), nil
 }
 
-func isLog(path text.Raw) bool { return strings.HasSuffix(string(path), ".log") }
+// rewritten matches the ignored files that programs write anew each time they run.
+var rewritten = text.Pattern(`\.(log|pid|tmp|cache|lock|map|lcov|prof|out)$|(^|/)(junit|report|results?|coverage|lcov)[^/]*$|` +
+	`(^|/)(out|bin|gen|generated|lib|logs?|public|reports?|site|tmp|var|test-results|[^/]*-report|[^/]*cache)/`)
 
 func (m *fileMerge) mergeIndex(path text.Raw, was, became, is, next version) staged {
 	switch {
@@ -249,13 +269,14 @@ func (m *fileMerge) mergeFile(ctx context.Context, path text.Raw, was, became, i
 	case was.clean && !is.clean && is.sameFile(became):
 		return next, nil
 	}
+	inUse := is.ignored && became.ignored && (was.absent() || rewritten().MatchString(string(path)))
+	// The user has thrown away what the span left uncommitted, or has changed it and committed that.
+	dealtWith := is.clean && was.clean && is.head == next.head && (is.absent() || is.head != became.head && !became.absent())
 	switch {
 	case is.sameFile(became) && (is.clean || !was.sameFile(became)):
 		return was, nil
-	case was.sameFile(became) || is.sameFile(was), is.ignored && became.ignored && (was.absent() || isLog(path)):
+	case was.sameFile(became), is.sameFile(was), inUse, dealtWith:
 		return is, nil
-	case is.clean && was.clean && is.head == next.head && (is.absent() || is.head != became.head && !became.absent()):
-		return is, nil // The user has dealt with what the span left.
 	}
 	if salvage.IsFile(was.saved) && salvage.IsFile(became.saved) && salvage.IsFile(is.saved) {
 		merged, ok, err := salvage.Merge(ctx, m.vault, is.saved, became.saved, was.saved)
@@ -266,57 +287,4 @@ func (m *fileMerge) mergeFile(ctx context.Context, path text.Raw, was, became, i
 	}
 	m.conflict(m.shown(m.tree, path))
 	return was, nil
-}
-
-// planFiles lists the paths of a working tree that change.
-func (p *planner) planFiles(ctx context.Context, part *TreePlan, t *tree) error {
-	deltas, err := p.vault.Deltas(ctx, t.start.Head, part.Head)
-	if err != nil || len(deltas) == 0 && t.known == nil {
-		return err
-	}
-	from, fromErr := p.vault.Tree(ctx, t.start.Head)
-	to, toErr := p.vault.Tree(ctx, part.Head)
-	if err := errors.Join(fromErr, toErr, p.load(ctx, t)); err != nil {
-		return err
-	}
-	paths := slices.AppendSeq(slices.Collect(maps.Keys(t.known)), maps.Keys(t.items))
-	for _, delta := range deltas {
-		paths = append(paths, delta.Path)
-	}
-	now, goal := side{items: t.known, head: from}, side{items: t.items, head: to}
-	part.KeepsFile, part.Saved = map[text.Raw]bool{}, map[text.Raw]bool{}
-	written := map[text.Raw]bool{}
-	for _, path := range distinct(paths) {
-		is, becomes := now.at(path), goal.at(path)
-		keepsFile := is.sameFile(becomes) || t.keepsFile[path] && !becomes.clean
-		if keepsFile && is.index == becomes.index {
-			continue
-		}
-		part.Saved[path], written[path] = is.ignored && !is.unsaved(), !keepsFile && !becomes.absent()
-		// A file that only the index loses, or that is right already, is not written again.
-		if item, _ := becomes.item(path, becomes.index, becomes.head); becomes.clean && !keepsFile {
-			part.Reset = append(part.Reset, path)
-		} else {
-			part.Items, part.KeepsFile[path] = append(part.Items, item), keepsFile
-		}
-		action := Restore
-		if becomes.absent() && !keepsFile {
-			action = Remove
-		}
-		p.change(action, File, p.shown(t, path))
-	}
-	p.findCollisions(t, goal, written)
-	return nil
-}
-
-// findCollisions reports a file that the user has put where the plan needs a directory, and the other way round.
-func (p *planner) findCollisions(t *tree, goal side, written map[text.Raw]bool) {
-	for _, path := range slices.AppendSeq(slices.Collect(maps.Keys(goal.items)), maps.Keys(written)) {
-		for dir := text.Raw(filepath.Dir(string(path))); dir != "."; dir = text.Raw(filepath.Dir(string(dir))) {
-			above := goal.at(dir)
-			if (written[path] || written[dir]) && !above.absent() && above.nested == nil && !goal.at(path).absent() {
-				p.conflict(p.shown(t, dir))
-			}
-		}
-	}
 }

@@ -30,7 +30,7 @@ func ChangedSetting(key string) string {
 
 // ChangedHook describes a change to the hook at path.
 func ChangedHook(path string) string {
-	return "the hook " + text.Path(filepath.Base(path)) + " was changed"
+	return "the hook " + text.Path(filepath.Base(path)) + " was added, changed or removed"
 }
 
 func (p *planner) takeBackGitFiles(ctx context.Context) error {
@@ -41,8 +41,10 @@ func (p *planner) takeBackGitFiles(ctx context.Context) error {
 		if ofOneTree().MatchString(name) {
 			owned = p.owns(owner)
 		}
-		t := p.trees[owner]
+		t, module := p.trees[owner], repostate.ModuleOf(path)
 		switch {
+		case module != "" && (p.before.Modules[module] == nil || p.after.Modules[module] == nil), !p.span.touches(gitFileKey(path)):
+			continue
 		case owner != "" && (t == nil || t.removed || t.Belays), strings.HasPrefix(name, "belay/"), p.goal.GitFiles[path] == before:
 			continue
 		case owner != "" && p.after.Worktree(owner) == nil:
@@ -65,7 +67,7 @@ func (p *planner) takeBackGitFiles(ctx context.Context) error {
 // noticeLostGitFile reports whether a change to one of git's files needs a person.
 func (p *planner) noticeLostGitFile(path text.Raw, before, after repostate.File) bool {
 	switch _, name := repostate.SplitGitFile(path); {
-	case repostate.IsSetting(path) && strings.HasPrefix(name, "hooks/"):
+	case repostate.IsHook(path):
 		p.losses = append(p.losses, ChangedHook(name))
 	case repostate.IsSetting(path):
 		p.lost("%s was changed", ".git/"+path)
@@ -112,7 +114,7 @@ func (p *planner) takeBackSettings(ctx context.Context, path text.Raw, owned boo
 		switch _, done := values[key]; {
 		case done || slices.Equal(before, after) || slices.Equal(before, now):
 			continue
-		case !owned && IsRoutine(key) && len(before) == 0:
+		case key == "core.worktree" && repostate.ModuleOf(path) != "" && !owned, !owned && IsRoutine(key) && len(before) == 0:
 			keepsSome = true
 			continue
 		case !slices.Equal(now, after):
@@ -170,7 +172,8 @@ func (p *planner) planGitFiles(plan *Plan) {
 	plan.GitFiles = repostate.Files{}
 	for _, path := range differing(p.now.GitFiles, p.goal.GitFiles) {
 		file, action := p.goal.GitFiles[path], Restore
-		if plan.GitFiles[path] = file; file.Kind == scan.Absent {
+		plan.GitFiles[path] = file
+		if file.Kind == scan.Absent {
 			action = Remove
 		}
 		p.change(action, GitFile, ".git/"+path)

@@ -1,13 +1,11 @@
 package undo
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -49,15 +47,18 @@ type Result struct {
 	Span *Span `json:"-"`
 	// Trash has what was in the way and is in no state, if anything.
 	Trash string `json:"attic,omitempty"`
+	// Saved are the recovery refs with the uncommitted work from before a conflict was overwritten.
+	Saved []git.Ref `json:"saved,omitempty"`
 	// Unseen are the settings and hooks that still differ from those before the spans.
 	Unseen []text.Raw `json:"still_changed,omitempty"`
 }
 
 // pending is an operation that is on record.
 type pending struct {
-	Span  *Span `json:"span"`
-	Plan  *Plan `json:"plan"`
-	Force bool  `json:"force,omitempty"`
+	Span  *Span     `json:"span"`
+	Plan  *Plan     `json:"plan"`
+	Force bool      `json:"force,omitempty"`
+	Saved []git.Ref `json:"saved,omitempty"`
 	// Pins are the owners of the pins that are needless afterwards.
 	Pins []string `json:"pins,omitempty"`
 }
@@ -80,25 +81,24 @@ func (o Operation) Do(ctx context.Context) (*Result, error) {
 	span := &Span{Kind: o.Kind, Project: last.Project, Tree: last.Tree, Run: last.Run, Task: last.Task, Title: last.Title, Tasks: o.Tasks}
 	rebuilt, err := o.rebuild(ctx, trash)
 	if err != nil || o.DryRun && len(rebuilt) > 0 {
-		return &Result{Report: Report{Changes: rebuilt, Conflicts: distinct(nil), Unsaved: distinct(nil), Reverted: distinct(nil)}, Span: span}, err
+		return &Result{Report: Report{Changes: rebuilt}.tidy(), Span: span}, err
 	}
 	now, plan, err := o.plan(ctx)
-	if err != nil {
+	if err == nil {
+		err = o.refuse(plan)
+	}
+	if err != nil && len(rebuilt) > 0 {
+		err = fmt.Errorf("the repository is back; beyond that, %w", err)
+	}
+	if plan == nil {
 		return nil, err
 	}
 	plan.Report.Changes = append(rebuilt, plan.Report.Changes...)
-	if conflicts := plan.Report.Conflicts; len(conflicts) > 0 && !o.Force {
-		return &Result{Report: plan.Report, Span: span}, fault.Refused.Errorf("%w, because you have since changed %s; "+
-			"with --force, belay saves that and overwrites it", ErrConflict, text.Names(conflicts))
-	} else if o.DryRun {
-		return &Result{Report: plan.Report, Span: span}, nil
-	}
-	if locks, err := o.Vault.Source.Locks(); err != nil {
-		return nil, err
-	} else if len(locks) > 0 {
-		return nil, fault.Refused.Errorf("nothing was changed, because git is locked; if no git is running: rm %s", text.ShellLine(locks))
+	if err != nil || o.DryRun {
+		return &Result{Report: plan.Report, Span: span}, err
 	}
 	span.Begin(now)
+	span.Touched = plan.touched()
 	for _, w := range now.Worktrees {
 		span.Owned = append(span.Owned, w.Name)
 	}
@@ -109,6 +109,9 @@ func (o Operation) Do(ctx context.Context) (*Result, error) {
 			span.Takes = append(span.Takes, taken.ID)
 		}
 	}
+	if p.Saved, err = o.saveOverwritten(ctx, now, plan.Report.Conflicts); err != nil {
+		return nil, err
+	}
 	if err := vault.Write(o.Vault, pendingFile, p); err != nil {
 		return nil, err
 	}
@@ -116,18 +119,46 @@ func (o Operation) Do(ctx context.Context) (*Result, error) {
 	return o.carryOut(ctx, p, trash)
 }
 
-// Finish completes the operation that was cut off.
-func (o Operation) Finish(ctx context.Context) (*Result, error) {
-	var p pending
-	if _, err := vault.Read(o.Vault, pendingFile, &p); err != nil || o.DryRun {
-		return &Result{Report: cmp.Or(p.Plan, &Plan{}).Report, Span: p.Span}, err
+// refuse returns why the plan is not carried out, if it is not.
+func (o Operation) refuse(plan *Plan) error {
+	if slices.ContainsFunc(o.Spans, func(s *Span) bool { return s.Unseen || s.Ended.IsZero() }) {
+		var names []text.Raw
+		for _, change := range plan.Report.Changes {
+			names = append(names, change.Name)
+		}
+		plan.Report.Conflicts = distinct(append(names, plan.Report.Conflicts...))
+		if len(names) > 0 && !o.Force {
+			return fault.Refused.Errorf("%w, because belay did not see the agent stop, so your own later changes cannot be told from its; "+
+				"--force takes back all of %s, after saving it", ErrConflict, text.Names(names))
+		}
 	}
-	// The user may have worked since, so no ignored file counts as saved.
-	for i := range p.Plan.Trees {
-		p.Plan.Trees[i].Saved = nil
+	if len(plan.Report.Conflicts) > 0 && !o.Force {
+		return conflictError(plan.Report.Conflicts)
 	}
-	p.Force = p.Force || o.Force
-	return o.carryOut(ctx, p, salvage.NewTrash(o.Vault.TrashDir()))
+	locks, err := o.Vault.Source.Locks()
+	if len(locks) > 0 && !o.DryRun {
+		return fault.Refused.Errorf("nothing was changed, because git is locked; if no git is running: rm %s", text.ShellLine(locks))
+	}
+	return err
+}
+
+func conflictError(names []text.Raw) error {
+	return fault.Refused.Errorf("%w, because of later changes to %s; with --force, belay saves those and overwrites them", ErrConflict, text.Names(names))
+}
+
+// saveOverwritten puts the uncommitted work on recovery refs, which are never pruned, before --force overwrites some of it.
+func (o Operation) saveOverwritten(ctx context.Context, now *repostate.State, conflicts []text.Raw) (refs []git.Ref, err error) {
+	for _, w := range now.Worktrees {
+		if len(conflicts) == 0 || w.Content == nil || w.Snapshot == "" {
+			continue
+		}
+		saved, err := salvage.Recover(ctx, salvage.Snapshot{Repo: o.Vault.Repo, Commit: w.Snapshot}, salvage.Scope{})
+		if err != nil {
+			return nil, err
+		}
+		refs = append(refs, saved.Ref)
+	}
+	return refs, nil
 }
 
 func (o Operation) carryOut(ctx context.Context, p pending, trash salvage.Trash) (*Result, error) {
@@ -136,7 +167,7 @@ func (o Operation) carryOut(ctx context.Context, p pending, trash salvage.Trash)
 	if err := o.change(ctx, p, trash); err != nil {
 		return nil, fmt.Errorf("%w\nall that was there is saved; once that is mended, finish with: belay undo", err)
 	}
-	result := &Result{Report: p.Plan.Report, Span: p.Span}
+	result := &Result{Report: p.Plan.Report, Span: p.Span, Saved: p.Saved}
 	if trash.Used() {
 		result.Trash = string(trash)
 	}
@@ -192,12 +223,12 @@ func (o Operation) plan(ctx context.Context) (*repostate.State, *Plan, error) {
 	if !first.IsOf(v.Source) {
 		return nil, nil, fault.Refused.Errorf("nothing was changed, because .git has been replaced since; see what can be undone with: belay history")
 	}
-	now, err := repostate.Take(ctx, v, repostate.Request{Limits: o.Limits, Subject: "before " + string(o.Kind), Own: []text.Raw{spans[0].Tree}, Since: first})
+	now, err := repostate.Take(ctx, v, repostate.Request{Limits: o.Limits, Subject: "before belay " + string(o.Kind), Own: []text.Raw{spans[0].Tree}, Since: first})
 	if err != nil {
 		return nil, nil, err
 	}
 	p := newPlanner(v, now)
-	p.signs = !o.DryRun
+	p.signs, p.force = !o.DryRun, o.Force
 	for _, span := range slices.Backward(spans) {
 		before, after, err := span.states(ctx, v)
 		if err != nil {
@@ -217,71 +248,6 @@ func (o Operation) plan(ctx context.Context) (*repostate.State, *Plan, error) {
 	}
 	plan, err := p.finish(ctx)
 	return now, plan, err
-}
-
-// states reads the states on each side of the span. after is nil if the span is open, or did not leave the repository that it found.
-func (s *Span) states(ctx context.Context, v *vault.Vault) (before, after *repostate.State, err error) {
-	if before, err = repostate.Read(ctx, v, s.Before); err != nil || s.After.OID == "" {
-		return before, nil, err
-	}
-	if after, err = repostate.Read(ctx, v, s.After); err != nil || after.Identity != before.Identity {
-		return before, nil, err
-	}
-	return before, after, nil
-}
-
-// spareLater is for a span that has no state after it. Its commits went with the repository, so any
-// new ones are the user's, and so are the files that were written after its end.
-func (s *Span) spareLater(ctx context.Context, v *vault.Vault, before, now *repostate.State) error {
-	w := now.Worktree(s.Tree)
-	if s.Ended.IsZero() || w == nil || w.Content == nil {
-		return nil
-	}
-	later, err := v.Commits(ctx, git.Range{Tips: now.Tips(), Not: before.Tips()})
-	if err != nil {
-		return err
-	}
-	s.Unwatched, s.Foreign = true, git.Names(later)
-	items, _, err := w.Items(ctx, v)
-	for path := range items {
-		if changed, err := salvage.Changed(filepath.Join(string(w.Top), string(path))); err == nil && changed.After(s.Ended) {
-			s.Spared = append(s.Spared, path)
-		}
-	}
-	return err
-}
-
-// rebuild brings back a repository that one of the spans has removed, replaced or broken.
-func (o Operation) rebuild(ctx context.Context, trash salvage.Trash) ([]Change, error) {
-	v, last := o.Vault, o.Spans[len(o.Spans)-1]
-	before, after, err := last.states(ctx, v)
-	if err != nil || before.IsOf(v.Source) && (after != nil || v.Source.Works(ctx)) {
-		return []Change{}, err
-	} else if after != nil {
-		return nil, fault.Refused.Errorf("nothing was changed, because .git was removed or replaced later; "+
-			"move any new one away, and bring the old one back with: belay vault restore %s", text.ShellWord(string(v.Source.Top)))
-	}
-	// A repository that git cannot read has no commits to lose.
-	if refs, _ := v.Source.Describe(ctx, git.Branches); !o.Force && !before.IsOf(v.Source) && !last.Ended.IsZero() {
-		if i := slices.IndexFunc(refs, func(ref git.Described) bool { return ref.Time.After(last.Ended) }); i >= 0 {
-			return nil, fault.Refused.Errorf("%w, because you have since committed on %s in the new repository; "+
-				"with --force, belay moves that one aside", ErrConflict, text.Path(refs[i].Ref.Short()))
-		}
-	}
-	changes := []Change{{Restore, GitDir, v.Source.CommonDir}}
-	if o.DryRun {
-		return changes, nil
-	}
-	// A later checkpoint has the verdicts that were given meanwhile.
-	if latest, err := repostate.Latest(v); err != nil {
-		return nil, err
-	} else if latest != nil && latest.Identity == before.Identity {
-		put(before.GitFiles, repostate.LedgerFile, latest.GitFiles[repostate.LedgerFile])
-	}
-	if err := before.Rebuild(ctx, v, before.Top, trash, func(*vault.Vault) error { return nil }); err != nil || o.Rebuilt == nil {
-		return changes, err
-	}
-	return changes, o.Rebuilt()
 }
 
 // Lock keeps other commands from taking anything back, or pruning the vault, until unlock is called.

@@ -23,7 +23,9 @@ type Plan struct {
 	Dropped  []git.OID       `json:"dropped,omitempty"`
 	GitFiles repostate.Files `json:"git_files,omitempty"`
 	Trees    []TreePlan      `json:"trees,omitempty"`
-	Report   Report          `json:"report"`
+	// ModuleRefs are the refs to make again in each submodule's git directory.
+	ModuleRefs map[text.Raw][]git.Tip `json:"module_refs,omitempty"`
+	Report     Report                 `json:"report"`
 }
 
 // Report tells a person what a plan does.
@@ -33,6 +35,10 @@ type Report struct {
 	Conflicts []text.Raw `json:"conflicts"`
 	// Unsaved are the files that cannot be put back, since they were past the vault's limits.
 	Unsaved []text.Raw `json:"unsaved"`
+	// Remade are the caches and the build output that are gone, and were never saved.
+	Remade []text.Raw `json:"not_saved"`
+	// Kept are the files that stay as they are, since they changed after the agent had stopped.
+	Kept []text.Raw `json:"kept"`
 	// Reverted are the branches that get a revert commit, which is for the user to push.
 	Reverted []text.Raw `json:"reverted"`
 }
@@ -76,9 +82,12 @@ const (
 type planner struct {
 	vault *vault.Vault
 	// now is the present state, and goal what it is to become.
-	now, goal *repostate.State
-	trees     map[text.Raw]*tree
-	report    Report
+	now, goal  *repostate.State
+	trees      map[text.Raw]*tree
+	moduleRefs map[text.Raw][]git.Tip
+	report     Report
+	// force takes back even what may be the user's.
+	force bool
 	// onlyLosses takes back just what a span has destroyed, which losses then describes.
 	onlyLosses bool
 	losses     []string
@@ -94,7 +103,7 @@ type planner struct {
 func newPlanner(v *vault.Vault, now *repostate.State) *planner {
 	goal := *now
 	goal.Refs, goal.Symbolic, goal.GitFiles = maps.Clone(now.Refs), maps.Clone(now.Symbolic), maps.Clone(now.GitFiles)
-	p := &planner{vault: v, now: now, goal: &goal, trees: map[text.Raw]*tree{}}
+	p := &planner{vault: v, now: now, goal: &goal, trees: map[text.Raw]*tree{}, moduleRefs: map[text.Raw][]git.Tip{}}
 	for _, w := range now.Worktrees {
 		p.trees[w.Name] = newTree(w)
 	}
@@ -117,9 +126,9 @@ func (p *planner) takeBack(ctx context.Context, span *Span, before, after *repos
 	steps := []func(context.Context) error{p.takeBackDelivery}
 	if !span.Sandboxed {
 		// The remote-tracking refs come before the branches, since they tell which commits are pushed.
-		steps = append(steps, p.takeBackWorktrees, p.takeBackTracking, p.takeBackHeads, p.takeBackRefs, p.takeBackStashes, p.takeBackGitFiles)
+		steps = append(steps, p.takeBackWorktrees, p.takeBackTracking, p.takeBackHeads, p.takeBackRefs, p.takeBackStashes, p.takeBackGitFiles, p.takeBackModules)
 	}
-	for _, step := range append(steps, p.takeBackFiles) {
+	for _, step := range append(steps, p.takeBackCarried, p.takeBackFiles) {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -132,7 +141,7 @@ func (p *planner) owns(worktree text.Raw) bool { return !p.onlyLosses && p.span.
 
 // ownsShared reports the same of what the working trees share: refs, stashes and settings.
 func (p *planner) ownsShared() bool {
-	return p.span.isBelays() || p.owns(p.span.Tree) && !p.span.Unwatched
+	return p.span.isBelays() || p.owns(p.span.Tree) && p.span.Stopped.IsZero()
 }
 
 func (p *planner) conflict(name text.Raw) { p.report.Conflicts = append(p.report.Conflicts, name) }
@@ -149,6 +158,7 @@ func (p *planner) change(action Action, thing Thing, name text.Raw) {
 func (p *planner) finish(ctx context.Context) (*Plan, error) {
 	plan := &Plan{}
 	p.planRefs(plan)
+	p.planModules(plan)
 	p.planStashes(plan)
 	p.planGitFiles(plan)
 	for _, name := range slices.Sorted(maps.Keys(p.trees)) {
@@ -156,11 +166,16 @@ func (p *planner) finish(ctx context.Context) (*Plan, error) {
 			return nil, err
 		}
 	}
-	plan.Report = Report{
-		Changes: append([]Change{}, p.report.Changes...), Conflicts: distinct(p.report.Conflicts),
-		Unsaved: distinct(p.report.Unsaved), Reverted: distinct(p.report.Reverted),
-	}
+	plan.Report = p.report.tidy()
 	return plan, nil
+}
+
+// tidy returns the report with no list nil, and no name twice.
+func (r Report) tidy() Report {
+	return Report{
+		Changes: append([]Change{}, r.Changes...), Conflicts: distinct(r.Conflicts),
+		Unsaved: distinct(r.Unsaved), Remade: distinct(r.Remade), Kept: distinct(r.Kept), Reverted: distinct(r.Reverted),
+	}
 }
 
 // distinct sorts names, and never returns nil.
@@ -179,7 +194,8 @@ func differing[K cmp.Ordered, V comparable](a, b map[K]V) []K {
 // put sets a key, or deletes it for the zero value.
 func put[K, V comparable](m map[K]V, key K, value V) {
 	var zero V
-	if m[key] = value; value == zero {
+	m[key] = value
+	if value == zero {
 		delete(m, key)
 	}
 }

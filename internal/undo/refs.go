@@ -57,7 +57,7 @@ func (p *planner) deleteRef(ref git.Ref) {
 // moves lists how the span has moved the refs that are not back yet.
 func (p *planner) moves() (moves []git.RefMove) {
 	for _, ref := range differing(p.before.Refs, p.after.Refs) {
-		if p.goal.Refs[ref] != p.before.Refs[ref] {
+		if p.goal.Refs[ref] != p.before.Refs[ref] && p.span.touches(refKey(ref)) {
 			moves = append(moves, git.RefMove{Ref: ref, From: p.before.Refs[ref], To: p.after.Refs[ref]})
 		}
 	}
@@ -117,7 +117,7 @@ func (p *planner) ownsRef(ref git.Ref) bool {
 		return true
 	}
 	for _, w := range slices.Concat(p.before.Worktrees, p.after.Worktrees) {
-		if w.Branch == ref && (w.Belays || p.before.Worktree(w.Name) != nil) {
+		if w.Branch == ref && (w.Belays || p.before.Worktree(w.Name) != nil || slices.Contains(p.span.Fenced, w.Name)) {
 			return p.owns(w.Name)
 		}
 	}

@@ -5,9 +5,12 @@
 package undo
 
 import (
+	"context"
 	"crypto/rand"
 	"crypto/sha256"
+	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,6 +22,7 @@ import (
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/repostate"
+	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/vault"
@@ -76,8 +80,14 @@ type Reach struct {
 	Fenced []text.Raw `json:"fenced,omitempty"`
 	// Sandboxed says that the agent could not touch the repository at all.
 	Sandboxed bool `json:"sandboxed,omitempty"`
-	// Unwatched says that belay was killed, and took the state after the span only later.
-	Unwatched bool `json:"unwatched,omitempty"`
+	// Stopped, if set, is when the agent stopped. The state after the span was taken later, as after a kill.
+	Stopped time.Time `json:"stopped,omitzero"`
+	// Late has the [PathKey] of each file that changed in between, and so may be the user's.
+	Late []text.Raw `json:"late,omitempty"`
+	// Unseen says that nobody saw the span end, so that any of its changes may be the user's.
+	Unseen bool `json:"unseen,omitempty"`
+	// Touched has a key for each thing that an undo or a redo has changed. The user may have worked while that was cut off.
+	Touched []text.Raw `json:"touched,omitempty"`
 	// Spared are paths in Tree that something else has changed. Foreign are commits that somebody else has made.
 	Spared  []text.Raw `json:"spared,omitempty"`
 	Foreign []git.OID  `json:"foreign,omitempty"`
@@ -139,3 +149,40 @@ func PinPrefix(place text.Raw) string { return fmt.Sprintf("%.6x-", sha256.Sum25
 func (s *Span) isBelays() bool { return s.Kind == Undo || s.Kind == Redo || s.Kind == Recover }
 
 func (s *Span) owns(worktree text.Raw) bool { return slices.Contains(s.Owned, worktree) }
+
+// PathKey names a path of one working tree.
+func PathKey(worktree, path text.Raw) text.Raw { return "file " + worktree + "/" + path }
+
+func gitFileKey(path text.Raw) text.Raw  { return "git " + path }
+func refKey(ref git.Ref) text.Raw        { return text.Raw(ref) }
+func stashKey(stash git.OID) text.Raw    { return "stash " + text.Raw(stash) }
+func worktreeKey(name text.Raw) text.Raw { return "worktree " + name }
+
+// touches reports whether the span can have changed the thing with that key.
+func (s *Span) touches(key text.Raw) bool {
+	_, found := slices.BinarySearch(s.Touched, key)
+	return found || !s.isBelays()
+}
+
+// FindLate fills in Late, for a span whose agent stopped some time before the state after it was taken.
+func (s *Span) FindLate(ctx context.Context, v *vault.Vault, before, after *repostate.State) error {
+	for _, w := range after.Worktrees {
+		then := before.Worktree(w.Name)
+		if w.Content == nil || then == nil || then.Content == nil {
+			continue
+		}
+		was, _, wasErr := then.Items(ctx, v)
+		is, _, isErr := w.Items(ctx, v)
+		if err := errors.Join(wasErr, isErr); err != nil {
+			return err
+		}
+		// A file that is gone has no time. Putting it back loses nothing.
+		for _, path := range slices.AppendSeq(slices.Collect(maps.Keys(was)), maps.Keys(is)) {
+			if changed, err := salvage.Changed(filepath.Join(string(w.Top), string(path))); err == nil && changed.After(s.Stopped) {
+				s.Late = append(s.Late, PathKey(w.Name, path))
+			}
+		}
+	}
+	s.Late = distinct(s.Late)
+	return nil
+}

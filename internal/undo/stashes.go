@@ -22,7 +22,7 @@ func (p *planner) takeBackStashes(context.Context) error {
 	list := slices.DeleteFunc(slices.Clone(p.goal.Stashes), func(stash git.Stash) bool {
 		isOwn := p.ownsShared() && !isTasks(stash) || p.span.isBelays() ||
 			!p.onlyLosses && p.span.Branch != "" && strings.Contains(stash.Subject, "n "+p.span.Branch.Short()+":")
-		return isOwn && hasStash(p.after.Stashes, stash) && !hasStash(p.before.Stashes, stash)
+		return isOwn && p.span.touches(stashKey(stash.OID)) && hasStash(p.after.Stashes, stash) && !hasStash(p.before.Stashes, stash)
 	})
 	// Each stash goes back just above the one that was below it.
 	at := len(list)
@@ -44,8 +44,10 @@ func (p *planner) takeBackStashes(context.Context) error {
 
 // wantsBack reports whether a stash that is gone was dropped by the span.
 func (p *planner) wantsBack(stash git.Stash) (bool, error) {
-	if hasStash(p.after.Stashes, stash) || p.ownsShared() {
-		return !hasStash(p.after.Stashes, stash), nil
+	if hasStash(p.after.Stashes, stash) || !p.span.touches(stashKey(stash.OID)) {
+		return false, nil
+	} else if p.ownsShared() {
+		return true, nil
 	}
 	since, err := p.since()
 	if err != nil || !hasStash(since.Stashes, stash) || isTasks(stash) || slices.Contains(p.span.Stashes, stash.OID) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"os"
 	"slices"
 
 	"github.com/belay-run/belay/internal/git"
@@ -46,7 +47,12 @@ func (p *planner) headOf(t *tree) git.OID {
 // takeBackWorktrees makes again the worktrees that the span has removed, and removes those that it has added.
 func (p *planner) takeBackWorktrees(context.Context) error {
 	for _, w := range p.before.Worktrees {
-		if t := p.trees[w.Name]; w.Content == nil || p.after.Worktree(w.Name) != nil || t != nil && !t.removed || slices.Contains(p.span.Fenced, w.Name) {
+		if t := p.trees[w.Name]; w.Content == nil || p.after.Worktree(w.Name) != nil || t != nil && !t.removed {
+			continue
+		}
+		// Behind the fence, an agent can only remove what git's directory has of a worktree.
+		_, gone := os.Lstat(string(w.Top) + "/.git")
+		if gone != nil && slices.Contains(p.span.Fenced, w.Name) || !p.span.touches(worktreeKey(w.Name)) {
 			continue
 		}
 		since, err := p.since()
@@ -61,7 +67,8 @@ func (p *planner) takeBackWorktrees(context.Context) error {
 	}
 	for _, w := range p.after.Worktrees {
 		t := p.trees[w.Name]
-		if !p.ownsShared() || p.before.Worktree(w.Name) != nil || t == nil || t.Content == nil || w.Content == nil {
+		isOwn := p.ownsShared() && !slices.Contains(p.span.Fenced, w.Name) && p.span.touches(worktreeKey(w.Name))
+		if !isOwn || p.before.Worktree(w.Name) != nil || t == nil || t.Content == nil || w.Content == nil {
 			continue
 		}
 		if t.Head != w.Head || !sameFiles(t.Content, w.Content) {
@@ -76,7 +83,7 @@ func (p *planner) takeBackHeads(ctx context.Context) (err error) {
 	for _, before := range p.before.Worktrees {
 		t, after := p.trees[before.Name], p.after.Worktree(before.Name)
 		switch {
-		case t == nil || after == nil || !p.owns(t.Name) || t.Branch != after.Branch:
+		case t == nil || after == nil || !p.owns(t.Name) || t.Branch != after.Branch || !p.span.touches(worktreeKey(t.Name)):
 		case before.Branch != after.Branch:
 			if after.Branch == "" && t.Head != after.Head {
 				p.conflict("HEAD")

@@ -26,17 +26,18 @@ type Weight struct {
 	Files int
 }
 
-// Weigh adds up the vault's own objects, and the linked ones that the repository has let go of.
+// Weigh adds up the vault's own objects, its trash, and the linked files that the repository has let go of.
 func (v *Vault) Weigh() (w Weight, err error) {
 	add := func(_ string, info fs.FileInfo) error {
 		w.Bytes += info.Size()
 		w.Files++
 		return nil
 	}
-	if err := eachObjectFile(v.Objects(), add); err != nil {
+	if err := errors.Join(eachObjectFile(v.Objects(), add), eachObjectFile(v.TrashDir(), add)); err != nil {
 		return w, err
 	}
-	return w, v.eachAbandoned(add)
+	err = errors.Join(v.eachAbandoned(add), v.eachAbandonedExtra(add))
+	return w, err
 }
 
 // Abandoned reports whether the repository has lost any object file that it once had, as it does in a garbage collection.
@@ -68,7 +69,7 @@ func eachObjectFile(objects string, visit func(name string, info fs.FileInfo) er
 				err = visit(name, info)
 			}
 		}
-		if errors.Is(err, fs.ErrNotExist) {
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
 			return nil
 		}
 		return err

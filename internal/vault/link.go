@@ -244,6 +244,34 @@ func (v *Vault) GiveExtras(gitDir string) error {
 	return nil
 }
 
+// GiveModuleObjects gives a submodule the object files that it once had. dir is its git directory, in the repository's.
+func (v *Vault) GiveModuleObjects(dir text.Raw) error {
+	return linkTree(v.File(string(dir), "objects"), filepath.Join(string(v.Source.CommonDir), string(dir), "objects"))
+}
+
+// eachAbandonedExtra visits the LFS files and the submodules' files that the repository no longer has.
+func (v *Vault) eachAbandonedExtra(visit func(path string, info fs.FileInfo) error) (err error) {
+	for _, extra := range extras {
+		err = errors.Join(err, eachObjectFile(v.File(extra), func(name string, info fs.FileInfo) error {
+			if exists(filepath.Join(string(v.Source.CommonDir), extra, name)) {
+				return nil
+			}
+			return visit(v.File(extra, name), info)
+		}))
+	}
+	return err
+}
+
+// PruneExtras deletes those that the repository let go of before the given time. Losing a link changes a file's ctime.
+func (v *Vault) PruneExtras(before time.Time) error {
+	return v.eachAbandonedExtra(func(path string, _ fs.FileInfo) error {
+		if changeTime(path).Before(before) {
+			return os.Remove(path)
+		}
+		return nil
+	})
+}
+
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil

@@ -119,6 +119,12 @@ func (v *Vault) CreateRef(ctx context.Context, ref git.Ref, commit git.OID) erro
 	if err := v.Sync(); err != nil {
 		return err
 	}
+	// Each task makes several refs, and mostly for a commit that is too new to be packed.
+	if name := string(commit); !v.isSource() && len(name) > 2 && exists(v.File(linkedDir, name[:2], name[2:])) {
+		if made, err := v.CreateLooseRef(ref, commit); made {
+			return err
+		}
+	}
 	return v.Repo.CreateRef(ctx, ref, commit)
 }
 

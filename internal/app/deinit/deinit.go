@@ -161,9 +161,12 @@ func (h Handler) Deinit(ctx context.Context, how Options) (left Left, err error)
 
 // refuseLosses keeps the vault while it is all that has something which a task destroyed. No bundle holds ignored files or settings.
 func (h Handler) refuseLosses(ctx context.Context, how Options) error {
+	if how.DryRun || how.Force {
+		return nil
+	}
 	open, err := store.Read(ctx, h.Home.Store, func(tx *store.Tx) ([]*record.Decision, error) { return tx.OpenDecisions(0) })
 	for _, d := range open {
-		if d.Kind == task.Destroyed && !how.DryRun && !how.Force {
+		if d.Kind == task.Destroyed {
 			return fault.Refused.Errorf("the project stays, since only its vault has what task %d destroyed; answer first: belay decision show %d", d.TaskID, d.ID)
 		}
 	}
@@ -180,6 +183,11 @@ func mustBeIdle(dir statedir.Dir) error {
 
 // refuse stops a removal that would lose work.
 func (s *inventory) refuse(how Options, outcome string) error {
+	for _, r := range s.repos {
+		if err := r.refuseVault(outcome); err != nil && !how.Force {
+			return err
+		}
+	}
 	if len(s.work) == 0 || how.Bundle != "" {
 		return nil
 	}

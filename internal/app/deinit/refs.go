@@ -21,6 +21,7 @@ import (
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/undo"
 	"github.com/belay-run/belay/internal/vault"
 )
 
@@ -154,6 +155,23 @@ func (r *repository) readRefs(ctx context.Context, saved git.Ref) (err error) {
 		}
 	}
 	return err
+}
+
+// refuseVault keeps a vault that is about to go while an undo needs it, or has left something there.
+func (r *repository) refuseVault(outcome string) error {
+	if r.vault == nil || len(r.others) > 0 || r.shared {
+		return nil
+	}
+	if cutOff, err := undo.Unfinished(r.vault); err != nil {
+		return err
+	} else if cutOff != nil {
+		return fault.Refused.Errorf("%s, since %s was cut off; finish it with: belay undo", outcome, cutOff.Name())
+	}
+	if kept, _ := os.ReadDir(r.vault.TrashDir()); len(kept) > 0 { // Mostly there is none.
+		return fault.Refused.Errorf("%s, since an undo has moved files to %s; take what you need from there, and give up the rest with --force",
+			outcome, text.Path(r.vault.TrashDir()))
+	}
+	return nil
 }
 
 // dropSnapshots deletes refs under belay's namespace, wherever each is.

@@ -1,7 +1,6 @@
 package history
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/home"
@@ -84,13 +84,17 @@ func (h Handler) prune(ctx context.Context, v *vault.Vault) (pruned retention.Pr
 	if err != nil {
 		return pruned, err
 	}
-	project, err := h.openTasks(ctx, v, append(projects, home.Copy{})[0].Place)
+	// Without a project, the user's own settings apply.
+	file := ""
+	if len(projects) > 0 {
+		file = projects[0].Config(v)
+	}
+	settings, err := config.Load(file, nil)
 	if err != nil {
 		return pruned, err
 	}
-	limits := project.settings.Vault
-	expired, err := retention.Expired(ctx, v, limits)
-	if err = errors.Join(err, project.close(ctx)); err != nil {
+	limits := settings.Vault
+	if expired, err := retention.Expired(ctx, v, limits); err != nil {
 		return pruned, err
 	} else if !expired {
 		return retention.Prune(ctx, v, limits)
@@ -109,12 +113,15 @@ type Restored struct {
 	Projects []string `json:"projects"`
 	// Unsaved are the ignored files that were past the vault's limits.
 	Unsaved []text.Raw `json:"unsaved"`
+	// Older says that the vault also has a repository which this one had replaced.
+	Older bool `json:"has_replaced"`
 	// Trash has the broken git directory that was in the way, if there was one.
 	Trash string `json:"attic,omitempty"`
 }
 
 // Restore rebuilds a repository in dir as it was last saved. from, if given, is its vault or its former place.
-func (h Handler) Restore(ctx context.Context, dir, from string) (*Restored, error) {
+// With replaced, it is the repository that was there before the latest one.
+func (h Handler) Restore(ctx context.Context, dir, from string, replaced bool) (*Restored, error) {
 	if err := refuseInTask(); err != nil {
 		return nil, err
 	}
@@ -123,14 +130,17 @@ func (h Handler) Restore(ctx context.Context, dir, from string) (*Restored, erro
 	if err != nil {
 		return nil, err
 	}
-	state, err := repostate.Latest(v)
-	if err != nil || state == nil {
-		return nil, cmp.Or(err, fault.Refused.Errorf("the vault of %s has no state of the whole repository yet", text.Path(string(v.Source.Top))))
+	if hasProjectAt(v, top) {
+		top = string(v.Source.Top)
+	}
+	state, hasOlder, err := chooseState(ctx, v, replaced)
+	if err != nil {
+		return nil, err
 	}
 	if err := checkFree(ctx, top, v); err != nil {
 		return nil, err
 	}
-	restored := &Restored{Path: top, From: string(state.Top), Saved: repostate.TimeOf(state.Saved.Ref).UTC(), Projects: []string{}}
+	restored := &Restored{Path: top, From: string(state.Top), Saved: repostate.TimeOf(state.Saved.Ref).UTC(), Projects: []string{}, Older: hasOlder}
 	trash := salvage.NewTrash(v.TrashDir())
 	if err := os.MkdirAll(top, 0o777); err != nil {
 		return nil, err
@@ -151,6 +161,27 @@ func (h Handler) Restore(ctx context.Context, dir, from string) (*Restored, erro
 	}
 	restored.Unsaved = state.Unsaved()
 	return restored, err
+}
+
+// chooseState returns the latest state, unless that is of an empty repository which has replaced another.
+func chooseState(ctx context.Context, v *vault.Vault, replaced bool) (state *repostate.State, hasOlder bool, err error) {
+	latest, latestErr := repostate.Latest(v)
+	older, olderErr := repostate.Replaced(ctx, v)
+	switch err := errors.Join(latestErr, olderErr); {
+	case err != nil:
+		return nil, false, err
+	case latest == nil || replaced && older == nil:
+		return nil, false, fault.Refused.Errorf("the vault of %s has no such state of the whole repository", text.Path(string(v.Source.Top)))
+	case older != nil && (replaced || len(latest.Refs) == 0):
+		return older, false, nil
+	}
+	return latest, older != nil && older.Identity != latest.Identity, nil
+}
+
+// hasProjectAt reports whether dir is where the vault's repository had a project.
+func hasProjectAt(v *vault.Vault, dir string) bool {
+	projects, _ := home.Copies(v) // A copy that cannot be read is reported when it is restored.
+	return slices.ContainsFunc(projects, func(c home.Copy) bool { return !filepath.IsAbs(string(c.Place)) && v.Root(c.Place) == dir })
 }
 
 // resolve returns the real path of something that need not exist.
@@ -176,7 +207,10 @@ func (h Handler) findVault(ctx context.Context, top, from string) (*vault.Vault,
 	where := func(keep func(*vault.Vault) bool) []*vault.Vault {
 		return slices.DeleteFunc(slices.Clone(all), func(v *vault.Vault) bool { return !keep(v) })
 	}
-	if named := where(func(v *vault.Vault) bool { return v.Dir() == wanted || string(v.Source.Top) == wanted && !v.Retired() }); len(named) > 0 {
+	isNamed := func(v *vault.Vault) bool {
+		return v.Dir() == wanted || !v.Retired() && (string(v.Source.Top) == wanted || hasProjectAt(v, wanted))
+	}
+	if named := where(isNamed); len(named) > 0 {
 		return named[0], nil
 	} else if from != "" {
 		return nil, fault.NotFound.Errorf("belay has no vault for %s; see those that it has with: belay vault list", text.Path(wanted))

@@ -20,8 +20,14 @@ func (h Handler) MarkDone(ctx context.Context, id task.ID, commit string) (*reco
 	if commit != "" {
 		return h.markDoneIn(ctx, id, commit)
 	}
+	found, err := h.Get(ctx, id)
+	if err != nil {
+		return nil, err
+	}
 	return h.ChangeTask(ctx, id, journal.TaskDone, "done, as a person says", func(tx *store.Tx, t *record.Task) (*record.Task, error) {
-		if t.Status == task.Done {
+		if t.Status == task.Done && found.LeftBranch != "" {
+			return tx.ChangeTask(id, func(t *record.Task) { t.Work.Rewritten = true })
+		} else if t.Status == task.Done {
 			return nil, fault.Refused.Errorf("task %d is done already", id)
 		}
 		// Nothing says what the result is. How the attempts began stays on record.

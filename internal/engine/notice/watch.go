@@ -130,7 +130,14 @@ func (r *Run) Recover(ctx context.Context, a *attempt.Attempt) (*Watch, error) {
 	}
 	w := &Watch{run: r, a: a, span: history[0]}
 	if w.span.Ended.IsZero() {
-		w.span.Unwatched, w.span.Ended = true, time.Now()
+		// The watchdog marks the trace as it ends the agent.
+		stopped := a.Row.Started
+		if a.Row.Phase != task.Working && a.Row.Carry != nil {
+			stopped = a.Row.Carry.At
+		} else if a.Repo != nil && a.Repo.Trace().LastWritten().After(stopped) {
+			stopped = a.Repo.Trace().LastWritten()
+		}
+		w.span.Stopped, w.span.Ended = stopped, time.Now()
 	}
 	w.before, err = repostate.Read(ctx, r.vault, w.span.Before)
 	return w, err
@@ -195,6 +202,17 @@ func (w *Watch) close(ctx context.Context) ([]string, error) {
 	} else if err != nil {
 		return nil, errors.Join(err, span.Save(v))
 	}
+	if span.After.OID == "" && !span.Stopped.IsZero() {
+		if err := span.FindLate(ctx, v, w.before, after); err != nil {
+			return nil, err
+		}
+	}
+	for _, tree := range after.Worktrees {
+		// The agent cannot have added a worktree where it could not write.
+		if w.before.Worktree(tree.Name) == nil && !tree.Belays && w.isFenced(tree.Top) {
+			span.Fenced = append(span.Fenced, tree.Name)
+		}
+	}
 	span.After = after.Saved
 	if err := span.Save(v); err != nil {
 		return nil, err
@@ -209,7 +227,7 @@ func (w *Watch) describeWork() {
 	authors := a.Result.Report.Authors()
 	span.Foreign = slices.Concat(authors.Pulled, authors.Others)
 	if a.Row.Baseline != nil && a.Place.Worktree == "" {
-		span.Spared = slices.Concat(text.Convert[text.Raw](a.Row.Baseline.Logs()), a.Unattributed)
+		span.Spared = text.Convert[text.Raw](a.Row.Baseline.Logs())
 	}
 	if merge := a.Place.Merge; a.Place.Merged() && !w.merged {
 		span.Merge, span.Upstream = git.RefMove{Ref: git.BranchRef(a.Place.Target), From: merge.From, To: merge.To}, a.Place.Remote
@@ -223,7 +241,8 @@ func (w *Watch) unseen(ctx context.Context) (changes []string, err error) {
 	}
 	unseen, err := w.run.run.Checkout.Unseen(ctx, w.span.PinOwner())
 	for _, key := range text.Convert[string](unseen.Settings) {
-		if !undo.IsRoutine(key) {
+		// Git sets core.worktree as it moves or removes a submodule. The repository's own is compared with its saved config.
+		if !undo.IsRoutine(key) && key != "core.worktree" {
 			changes = append(changes, undo.ChangedSetting(key))
 		}
 	}
@@ -262,7 +281,8 @@ func (w *Watch) Write(tx *store.Tx) error {
 	for _, other := range open {
 		isNew := func(loss string) bool { return !slices.Contains(other.Losses, loss) }
 		if other.CreatedAt.After(w.span.Began) && !slices.ContainsFunc(w.decision.Losses, isNew) {
-			if w.decision = nil; other.LostRepository() {
+			w.decision = nil
+			if other.LostRepository() {
 				w.decision = other
 			}
 			return nil
