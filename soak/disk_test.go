@@ -81,8 +81,8 @@ func fillDisk(t *testing.T, sc scenario, step int, m moment) (hindered bool) {
 	s.copyOriginal()
 	s.play(sc.steps[:step])
 	// The ballast has no name, so belay cannot see it, and closing it makes room.
-	ballast, err := os.Create(s.path("repo/.git/ballast"))
-	s.check(errors.Join(err, os.Remove(s.path("repo/.git/ballast"))))
+	ballast, err := os.Create(s.path("repo/ballast"))
+	s.check(errors.Join(err, os.Remove(s.path("repo/ballast"))))
 	fmt.Fprintf(&s.log, "the disk fills %s after %s\n", m.delay, m.after)
 	st := sc.steps[step]
 	e := s.give(st.script, &mishap{m, func() error { return fill(ballast) }})

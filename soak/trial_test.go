@@ -54,7 +54,7 @@ func parseTrial(t *testing.T, text string) trial {
 	return tr
 }
 
-func scenarios() []scenario { return slices.Concat(modes, errands) }
+func scenarios() []scenario { return slices.Concat(modes, errands, rescues) }
 
 func named(t *testing.T, name string) scenario {
 	t.Helper()
