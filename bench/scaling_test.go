@@ -46,7 +46,7 @@ func (l load) run(b *testing.B) (time.Duration, float64) {
 	commit := fmt.Sprintf(`mkdir -p new; awk -v id="$BELAY_TASK_ID" 'BEGIN { for (f = 0; f < %d; f++) { name = "new/" id "-" f; `+
 		`for (n = 0; n < %d; n++) printf "%%-49s\n", name ":" n >name; close(name) } }'; git add new; git commit -qm work`, l.files, l.lines)
 	var agent, run stopwatch
-	r := generated(b, smallFiles)
+	r := generated(b)
 	// A gc that the agent's commit sets off would run on beside belay.
 	r.Sh("git config gc.auto 0; git -C ../repo.git config gc.auto 0; cp -a . ../alone")
 	for id := range l.tasks {

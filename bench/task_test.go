@@ -24,7 +24,7 @@ const (
 var taskDone = regexp.MustCompile(`task \d+ done`)
 
 func BenchmarkWholeTask(b *testing.B) {
-	b.Run("200Files", func(b *testing.B) { wholeTask(b, generated(b, smallFiles), 35) })
+	b.Run("200Files", func(b *testing.B) { wholeTask(b, generated(b), 35) })
 	b.Run("100000Files", func(b *testing.B) { wholeTask(b, large(b), 3.5) })
 }
 
@@ -52,7 +52,7 @@ func wholeTask(b *testing.B, r *gittest.Repo, target float64) {
 }
 
 func BenchmarkStartUp(b *testing.B) {
-	r := generated(b, smallFiles)
+	r := generated(b)
 	everythingOn(b, r, commit20)
 	r.Sh("belay task add Done; belay run; belay task add Pending")
 	settle(b, r)
@@ -74,12 +74,12 @@ func BenchmarkStartUp(b *testing.B) {
 	}
 }
 
-// generated is a repository of b's own.
-func generated(b *testing.B, files int) *gittest.Repo {
+// generated is a repository of b's own, with smallFiles files.
+func generated(b *testing.B) *gittest.Repo {
 	b.Helper()
 	parent, err := filepath.EvalSymlinks(b.TempDir())
 	must(b, err)
-	generate(b, filepath.Join(parent, "repo"), files)
+	generate(b, filepath.Join(parent, "repo"), smallFiles)
 	r := gittest.At(b, filepath.Join(parent, "repo"))
 	settle(b, r)
 	return r

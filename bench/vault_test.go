@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"bufio"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -22,7 +21,7 @@ func noise() io.Reader { return rand.NewChaCha8([32]byte{}) }
 // The first round, which saves them, does not count.
 func BenchmarkTaskBesideUnchangedLargeFiles(b *testing.B) {
 	const size = 48 << 20 // Within the limits, so both are saved.
-	plain, laden := generated(b, smallFiles), generated(b, smallFiles)
+	plain, laden := generated(b), generated(b)
 	laden.Sh("mkdir -p .git/info; echo /ignored.bin >>.git/info/exclude")
 	names, source := []string{"untracked.bin", "ignored.bin"}, noise()
 	for _, name := range names {
@@ -59,7 +58,7 @@ func BenchmarkTaskBesideUnchangedLargeFiles(b *testing.B) {
 // repositories with the same tree. Every round starts with no project and no vault.
 func BenchmarkFirstRunWith1GBOfHistory(b *testing.B) {
 	b.Setenv("PATH", filepath.Dir(belay(b))+string(os.PathListSeparator)+os.Getenv("PATH"))
-	short, long := generated(b, smallFiles), generated(b, smallFiles)
+	short, long := generated(b), generated(b)
 	blob := addHistory(b, long, 1<<30)
 	if short.Git("rev-parse", "HEAD^{tree}") != long.Git("rev-parse", "HEAD^{tree}") {
 		b.Fatal("the trees differ")
@@ -101,16 +100,18 @@ func addHistory(b *testing.B, r *gittest.Repo, size int) string {
 	pipe, err := importer.StdinPipe()
 	must(b, err)
 	must(b, importer.Start())
-	// The writer keeps its first error for Flush.
-	stream, source := bufio.NewWriter(pipe), noise()
-	fmt.Fprintf(stream, "reset refs/heads/main\nfrom %s\n", r.Git("rev-parse", "HEAD"))
-	for range size / each {
-		fmt.Fprintf(stream, "%sM 100644 inline data.bin\ndata %d\n", commit, each)
-		_, err := io.CopyN(stream, source, each)
+	say := func(format string, args ...any) {
+		_, err := fmt.Fprintf(pipe, format, args...)
 		must(b, err)
 	}
-	fmt.Fprint(stream, commit+"D data.bin\n")
-	must(b, stream.Flush())
+	source := noise()
+	say("reset refs/heads/main\nfrom %s\n", r.Git("rev-parse", "HEAD"))
+	for range size / each {
+		say("%sM 100644 inline data.bin\ndata %d\n", commit, each)
+		_, err := io.CopyN(pipe, source, each)
+		must(b, err)
+	}
+	say("%sD data.bin\n", commit)
 	must(b, pipe.Close())
 	if err := importer.Wait(); err != nil {
 		b.Fatalf("git fast-import: %v\n%s", err, &complaints)
