@@ -57,6 +57,7 @@ const (
 	DoorSaved        Point = "door-saved"
 	DoorOpened       Point = "door-opened"
 	IndexChanged     Point = "index-changed"
+	FileDrafted      Point = "file-drafted"
 	TreeChanged      Point = "tree-changed"
 	AsideRecorded    Point = "aside-recorded"
 	FilesSetAside    Point = "files-set-aside"

@@ -91,7 +91,7 @@ func (files Files) walk(root, start string, wanted func(path string) bool) error
 	return fs.WalkDir(os.DirFS(root), start, func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
-			// Git's temporary files come and go, and it cannot read a forbidden one either.
+			return nil //nolint:nilerr // Git's temporary files come and go, and it cannot read a forbidden one either.
 		case entry.IsDir() && !wanted(path):
 			return fs.SkipDir
 		case !entry.IsDir() && wanted(path):

@@ -2,7 +2,7 @@ package salvage
 
 import (
 	"context"
-	"crypto/rand"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -230,10 +230,11 @@ func (t tree) write(ctx context.Context, items []Item) error {
 		if err := t.makeRoom(ctx, item.Path); err != nil {
 			return err
 		}
-		// The temporary name is not derived from the file's, which may already be as long as a name can be.
-		pending := filepath.Join(filepath.Dir(full), ".belay-"+rand.Text())
-		err := create(pending, item, content)
+		// A repeated command takes the same temporary name, so a kill leaves none. It is a hash, since the file's may be as long as a name can be.
+		pending := filepath.Join(filepath.Dir(full), fmt.Sprintf(".belay-%.16x", sha256.Sum256([]byte(item.Path))))
+		err := errors.Join(os.RemoveAll(pending), create(pending, item, content))
 		if err == nil {
+			crash.At(crash.FileDrafted)
 			err = os.Rename(pending, full)
 		}
 		if err != nil {

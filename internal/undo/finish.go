@@ -119,7 +119,7 @@ func (plan *Plan) touched() (keys []text.Raw) {
 	}
 	for _, part := range plan.Trees {
 		keys = append(keys, worktreeKey(part.Name))
-		for _, path := range part.Reset {
+		for _, path := range slices.Concat(part.Reset, part.Rebased) {
 			keys = append(keys, PathKey(part.Name, path))
 		}
 		for _, item := range part.Items {

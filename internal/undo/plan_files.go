@@ -32,6 +32,9 @@ func (p *planner) planFiles(ctx context.Context, part *TreePlan, t *tree) error 
 		is, becomes := now.at(path), goal.at(path)
 		keepsFile := is.sameFile(becomes) || t.keepsFile[path] && !becomes.clean
 		if keepsFile && is.index == becomes.index {
+			if is.head != becomes.head {
+				part.Rebased = append(part.Rebased, path)
+			}
 			continue
 		}
 		// An ignored file in conflict goes to the trash, where the user can find it.

@@ -58,7 +58,7 @@ var (
 		"git remote add WORD /nowhere", "rm -rf .git/hooks", "put .git/hooks/pre-push WORD", "put .git/info/exclude '*.txt'",
 		"git worktree remove --force ../other", "git worktree add -q ../added-WORD", "rm -rf ../loose; git worktree prune", "rm -rf .git/worktrees",
 		"git -C ../other reset -q --hard", "git -C ../other clean -qfdx", "git -C ../other commit -qam WORD", "rm -rf ../other/*",
-		"put FILE WORD", "echo WORD >> FILE", ": > FILE", "rm -f FILE", "rm -rf src", "rm -rf *", "rm .gitignore", "put .gitignore src/",
+		"put FILE WORD", "echo WORD >> FILE", "true > FILE", "rm -f FILE", "rm -rf src", "rm -rf *", "rm .gitignore", "put .gitignore src/",
 		"rm -rf src; put src WORD", "rm -f FILE; put FILE/inside WORD", "ln -sf /nowhere FILE", "chmod +x FILE", "chmod 644 .env", "mv src WORD",
 		"rm .git/index", "git init -q nested; put nested/x WORD", "git sparse-checkout set src",
 	}

@@ -112,6 +112,8 @@ type TreePlan struct {
 	KeepsFile map[text.Raw]bool      `json:"keeps_file,omitempty"`
 	NewFlags  map[text.Raw]git.Flags `json:"new_flags,omitempty"`
 	Loose     []git.OID              `json:"loose,omitempty"`
+	// Rebased are the paths that stay as they are, while the commit changes under them.
+	Rebased []text.Raw `json:"rebased,omitempty"`
 	// Saved are the ignored files that the vault has as they are now.
 	Saved map[text.Raw]bool `json:"saved,omitempty"`
 }
@@ -142,7 +144,7 @@ func (p *planner) planTree(ctx context.Context, plan *Plan, t *tree) error {
 			part.NewFlags[path] = t.flags[path]
 		}
 	}
-	if part.MovesHead || len(part.Reset)+len(part.Items)+len(part.NewFlags)+len(part.Loose) > 0 {
+	if part.MovesHead || len(part.Reset)+len(part.Items)+len(part.Rebased)+len(part.NewFlags)+len(part.Loose) > 0 {
 		plan.Trees = append(plan.Trees, part)
 	}
 	return nil
