@@ -21,6 +21,9 @@ type Flags struct {
 
 // Flagged returns the paths that have flags. A sparse checkout's own bits hide nothing, and do not count.
 func (r *Repo) Flagged(ctx context.Context, sparse bool) (map[text.Raw]Flags, error) {
+	if r.surelyUnflagged() {
+		return map[text.Raw]Flags{}, nil
+	}
 	out, err := r.output(ctx, command("ls-files", "-v", "-z", "--sparse").withConfig(seeOutsideSparse))
 	flagged := map[text.Raw]Flags{}
 	for record := range strings.SplitSeq(out, "\x00") {

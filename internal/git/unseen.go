@@ -175,7 +175,7 @@ func (r *Repo) Pin(ctx context.Context, owner string, own *Repo) error {
 		if err != nil {
 			return err
 		}
-		if err := renameio.WriteFile(filepath.Join(r.pinsDir(), name), data, 0o600); err != nil {
+		if err := renameio.WriteFile(filepath.Join(r.pinsDir(), name), data, 0o600, renameio.WithTempDir(r.pinsDir())); err != nil {
 			return err
 		}
 	}

@@ -79,10 +79,10 @@ func linkNew(from, to string) error {
 	if err != nil {
 		return err
 	}
-	if done, err := os.Stat(to); err == nil && done.ModTime().Equal(source.ModTime()) && scan.Settled(done.ModTime()) && done.ModTime().Before(changeTime(to)) {
+	settled := scan.Settled(source.ModTime())
+	if modified, changed := timesOf(to); settled && modified.Equal(source.ModTime()) && modified.Before(changed) {
 		return nil
 	}
-	settled := scan.Settled(source.ModTime())
 	if err := os.MkdirAll(to, 0o700); err != nil {
 		return err
 	}
@@ -108,13 +108,13 @@ func linkNew(from, to string) error {
 	return os.Chtimes(to, time.Time{}, source.ModTime())
 }
 
-// changeTime is later than a directory's modification time only if that was set by hand.
-func changeTime(dir string) time.Time {
+// timesOf returns a file's mtime and ctime, or zeros. A directory's ctime is the later one only if its mtime was set by hand.
+func timesOf(path string) (modified, changed time.Time) {
 	var stat unix.Stat_t
-	if unix.Stat(dir, &stat) != nil {
-		return time.Time{}
+	if unix.Stat(path, &stat) != nil {
+		return modified, changed
 	}
-	return time.Unix(stat.Ctim.Unix())
+	return time.Unix(stat.Mtim.Unix()), time.Unix(stat.Ctim.Unix())
 }
 
 func namesIn(dir string) ([]string, error) {
@@ -265,7 +265,7 @@ func (v *Vault) eachAbandonedExtra(visit func(path string, info fs.FileInfo) err
 // PruneExtras deletes those that the repository let go of before the given time. Losing a link changes a file's ctime.
 func (v *Vault) PruneExtras(before time.Time) error {
 	return v.eachAbandonedExtra(func(path string, _ fs.FileInfo) error {
-		if changeTime(path).Before(before) {
+		if _, changed := timesOf(path); changed.Before(before) {
 			return os.Remove(path)
 		}
 		return nil

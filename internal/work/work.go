@@ -14,6 +14,7 @@ import (
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/vault"
 )
 
 // ProjectVariable tells a belay started inside a task which project it is in.
@@ -219,7 +220,11 @@ func (w *worker) inspect(ctx context.Context, claimed bool) error {
 	if claimed && w.Rules.Committed {
 		opts.Home = w.Project
 	}
-	reading, err := Read(ctx, w.Dir, w.Baseline, opts)
+	var reading Reading
+	err = git.Together(func() (err error) {
+		reading, err = Read(ctx, w.Dir, w.Baseline, opts)
+		return err
+	}, w.syncVault)
 	if err != nil {
 		return err
 	}
@@ -228,6 +233,16 @@ func (w *worker) inspect(ctx context.Context, claimed bool) error {
 		w.result.Carry = w.Baseline.Next(int(w.TaskID), reading.Report)
 	}
 	w.save(ctx, reading, fmt.Sprintf("after turn %d", w.So.Turns), w.Saving.MaxFile)
+	return nil
+}
+
+// syncVault gives the vault the agent's commits while the tree is read, which the snapshot would otherwise wait for.
+func (w *worker) syncVault() error {
+	if w.Baseline != nil {
+		if v := vault.Existing(w.Baseline.Scan().Repo); v != nil {
+			_ = v.Sync() // The snapshot tries again, and reports a failure.
+		}
+	}
 	return nil
 }
 

@@ -151,7 +151,7 @@ func (r *Run) checkpoint(ctx context.Context, settings *config.Config) error {
 	return r.backUp(ctx)
 }
 
-// backUp copies the store to the vault, but spends no more than a twentieth of the time on that.
+// backUp copies the store to the vault, but spends no more than a hundredth of the time on that.
 func (r *Run) backUp(ctx context.Context) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -160,7 +160,7 @@ func (r *Run) backUp(ctx context.Context) error {
 		return nil
 	}
 	err := r.run.Home.BackUp(ctx, r.vault)
-	r.nextBackUp = time.Now().Add(20 * time.Since(began))
+	r.nextBackUp = time.Now().Add(100 * time.Since(began))
 	return err
 }
 
