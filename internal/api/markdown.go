@@ -20,6 +20,7 @@ const reportRoom = 55_000
 func (r *Report) Markdown() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "## belay run %d: %s\n\n%s\n", r.Run, cmp.Or(r.tally, "no tasks"), r.facts())
+	b.WriteString(r.flags())
 	if needs := r.needs(); len(needs) > 0 {
 		const most = 20
 		fmt.Fprintf(&b, "\n### Needs a person\n\n- %s\n", strings.Join(needs[:min(len(needs), most)], "\n- "))
@@ -58,6 +59,22 @@ func (r *Report) facts() string {
 	return facts + fmt.Sprintf(" Cost: $%.2f.", *r.Usage.USD)
 }
 
+// flags is the section on what the guards have found, or "".
+func (r *Report) flags() (section string) {
+	const room = 12_000
+	for _, t := range r.Tasks {
+		if len(section) > room && len(t.Flags) > 0 {
+			section += "- And more: `belay report --json`\n"
+			break
+		}
+		section += record.FlagsMarkdown(fmt.Sprintf("Task %d: ", t.ID), t.Flags)
+	}
+	if section == "" {
+		return ""
+	}
+	return "\n### Flags\n\n" + section
+}
+
 func (r *Report) needs() (needs []string) {
 	if r.Pause != nil {
 		need := "The run paused: " + text.Code(string(r.Pause.Reason)+": "+r.Pause.Detail, 500)
@@ -78,7 +95,7 @@ func (r *Report) needs() (needs []string) {
 		needs = append(needs, fmt.Sprintf("Decision %d, on task %d: %s. Next: `belay decision show %[1]d`", d.ID, d.TaskID, text.Code(d.Question, 300)))
 	}
 	for _, t := range r.Tasks {
-		if t.Status == task.Failed && !asked[t.ID] {
+		if t.Status.NeedsPerson() && !asked[t.ID] {
 			needs = append(needs, fmt.Sprintf("Task %d %s. Next: %s", t.ID, t.Outcome, text.Code(cmp.Or(t.Next, "belay status"), 300)))
 		}
 	}

@@ -86,16 +86,17 @@ type Row struct {
 	Unchecked bool        `json:"unchecked,omitempty"`
 	Pushed    int         `json:"pushed"`
 	// Review is the verdict in words, or "".
-	Review string `json:"review"`
-	Left   string `json:"left"`
-	Next   string `json:"next"`
-	Result string `json:"result,omitempty"`
+	Review string      `json:"review"`
+	Flags  []task.Flag `json:"flags"`
+	Left   string      `json:"left"`
+	Next   string      `json:"next"`
+	Result string      `json:"result,omitempty"`
 }
 
 func rowOf(r report.Row) Row {
 	row := Row{
 		ID: r.ID, Title: r.Title, Status: r.Status, Reason: r.Reason, Outcome: r.Outcome, Commits: r.Commits,
-		Unchecked: r.Unchecked, Pushed: r.Pushed, Left: r.Left, Next: Command(r.Next), Result: r.Result,
+		Unchecked: r.Unchecked, Pushed: r.Pushed, Left: r.Left, Next: Command(r.Next), Result: r.Result, Flags: append([]task.Flag{}, r.Flags...),
 	}
 	if r.Review != nil {
 		row.Review = r.Review.Label()

@@ -22,6 +22,9 @@ const (
 	Finished Kind = "finished"
 	// Withheld records commits that stood rejected, or still waited for a review, when their project or feature was removed.
 	Withheld Kind = "withheld"
+	// Stopped records commits that a guard keeps back, and Cleared that they have passed since or that a person has overruled it.
+	Stopped Kind = "stopped"
+	Cleared Kind = "cleared"
 )
 
 // ProjectID tells a project or a feature from the others in its repository, even after a move.
@@ -44,7 +47,9 @@ type Entry struct {
 	Project Project   `json:"project"`
 	Task    task.ID   `json:"task,omitempty"`
 	// By is the reviewer's provider, or the person who overruled it.
-	By      string       `json:"by,omitempty"`
+	By string `json:"by,omitempty"`
+	// Guard is the one that has stopped the commits.
+	Guard   task.Guard   `json:"guard,omitempty"`
 	Mode    task.Mode    `json:"mode,omitempty"`
 	Opinion task.Opinion `json:"opinion,omitzero"`
 	Commits []git.OID    `json:"commits"`
@@ -69,7 +74,7 @@ func Completion(id task.ID, review *gate.Review, commits []git.OID) Entry {
 	if review == nil {
 		return entry
 	}
-	entry.By, entry.Mode, entry.Opinion.Verdict = string(review.Provider), review.Mode, review.Verdict
+	entry.By, entry.Mode, entry.Opinion.Verdict = review.Who(), review.Mode, review.Verdict
 	if review.Overrule != nil {
 		entry.By = review.Overrule.By
 	}

@@ -98,6 +98,8 @@ func (l *Ledger) Authorize(tip git.OID, adds []git.OID, policy Policy) (Grant, e
 func (p Policy) objection(s standing, asking Project) (Cause, Rejection) {
 	rejection, isRejected := s.rejection(asking)
 	switch {
+	case s.stopped != nil:
+		return Guarded, Rejection{Project: s.stopped.Project, Foreign: !s.stopped.Project.is(asking), Task: s.stopped.Task, Grounds: string(s.stopped.Guard)}
 	case isRejected && rejection.Foreign:
 		// A project's settings decide only what becomes of its own rejections.
 		return Rejected, rejection
@@ -127,6 +129,8 @@ const (
 	NotApproved
 	// Rejected is one whose rejection stands.
 	Rejected
+	// Guarded is one that a guard has stopped.
+	Guarded
 )
 
 // Refusal names the commits that keep a push or a merge from being granted.
@@ -134,7 +138,7 @@ type Refusal struct {
 	// Cause is the gravest that any commit has, and Commits are those that have it, in the order asked.
 	Cause   Cause
 	Commits []git.OID
-	// Rejection is that of the first commit, if the cause is Rejected.
+	// Rejection is that of the first commit, if the cause is Rejected. If it is Guarded, the grounds are the guard's name.
 	Rejection Rejection
 }
 
@@ -143,6 +147,8 @@ func (r *Refusal) Error() string {
 	switch r.Cause {
 	case Rejected:
 		return fmt.Sprintf("the review of %s rejected %s", r.Rejection.Whose(), first)
+	case Guarded:
+		return fmt.Sprintf("the %s guard stopped %s in %s", r.Rejection.Grounds, first, r.Rejection.Whose())
 	case NotApproved:
 		return fmt.Sprintf("that would publish %s that an advisory review did not approve (%s), and the gate blocks now", text.Count(len(r.Commits), "commit"), last)
 	case LeftByFeature:
@@ -156,6 +162,8 @@ func (r *Refusal) Advice() string {
 	switch {
 	case r.Cause == Unreviewed:
 		return "push that yourself"
+	case r.Cause == Guarded:
+		return "overrule the guard, or take the commit off the branch"
 	case r.Cause == Rejected && r.Rejection.Foreign:
 		return "have it approved in that project, or take it off the branch"
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/task"
 )
 
 // fileName is the ledger in its directory. It has one JSON entry on each line.
@@ -142,7 +143,7 @@ func (l *Ledger) apply(line []byte) error {
 	if err := json.Unmarshal(line, &entry); err != nil {
 		return err
 	}
-	if !slices.Contains([]Kind{Judged, Finished, Withheld}, entry.Kind) {
+	if !slices.Contains([]Kind{Judged, Finished, Withheld, Stopped, Cleared}, entry.Kind) {
 		return fmt.Errorf("this version knows no entry of the kind %q", entry.Kind)
 	}
 	for _, commit := range entry.Commits {
@@ -172,6 +173,30 @@ func (l *Ledger) Rejections() (Rejections, error) {
 			}
 		}
 	})
+}
+
+// Stops returns the commits that a guard keeps back, but for those of the project's task except.
+func (l *Ledger) Stops(except task.ID) (map[git.OID]task.GuardStop, error) {
+	stops := map[git.OID]task.GuardStop{}
+	return stops, l.view(func(commits map[git.OID]standing) {
+		for commit, s := range commits {
+			if e := s.stopped; e != nil && (e.Task != except || !e.Project.is(l.project)) {
+				stops[commit] = task.GuardStop{Task: e.Task, Guard: e.Guard}
+			}
+		}
+	})
+}
+
+// Clear lifts the stops on commits. by is the person who overrules the guard, or "" if the commits have passed it.
+func (l *Ledger) Clear(ctx context.Context, id task.ID, commits []git.OID, by, reason string) error {
+	entry := Entry{Kind: Cleared, Task: id, By: by, Opinion: task.Opinion{Summary: reason}}
+	err := l.view(func(known map[git.OID]standing) {
+		entry.Commits = slices.DeleteFunc(slices.Clone(commits), func(commit git.OID) bool { return known[commit].stopped == nil })
+	})
+	if err != nil {
+		return err
+	}
+	return l.Append(ctx, entry)
 }
 
 // Leave is for a project that is about to be removed. It withholds the commits that the project

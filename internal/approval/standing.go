@@ -41,6 +41,8 @@ type standing struct {
 	rejections []rejected
 	// withheld is set until some review approves the commit.
 	withheld bool
+	// stopped is the entry by which a guard keeps the commit back, or nil.
+	stopped *Entry
 }
 
 func (s standing) level() level { return max(s.landed, s.judged) }
@@ -71,6 +73,10 @@ func (s standing) with(commit git.OID, e *Entry) standing {
 	s.rejections = slices.Clone(s.rejections)
 	ofProject := func(r rejected) bool { return r.entry.Project.is(e.Project) }
 	switch {
+	case e.Kind == Stopped:
+		s.stopped = e
+	case e.Kind == Cleared:
+		s.stopped = nil
 	case e.Kind == Withheld:
 		s.withheld = true
 		if i := slices.IndexFunc(s.rejections, ofProject); i >= 0 {

@@ -55,8 +55,14 @@ type Attempt struct {
 	HandedBack []work.Result
 	AgentTime  time.Duration
 	Origin     *record.Provenance
+	// Ignored are the files that the task has made and git ignores.
+	Ignored scan.Ignored
 
-	// The gate's keeper sets these. Gate is never nil, but is stored only if Gated. Hold is nil unless Gated.
+	// Flags are what the guards have found, and Guarded the objects that they have read.
+	Flags   []task.Flag
+	Guarded []git.OID
+
+	// The gate's keeper sets these. Gate is never nil, but is stored only if Gated or if a push waits. Hold is nil where nothing stands before a push.
 	Gated  bool
 	Gate   *gate.State
 	Hold   *hold.Spec
@@ -77,11 +83,26 @@ type Attempt struct {
 
 // New returns an attempt that stands in the project's directory until a workspace moves it.
 func New(run *Run, settings *config.Config, t *record.Task, row *store.Attempt) *Attempt {
-	return &Attempt{
+	a := &Attempt{
 		Run: run, Home: run.Home, Settings: settings, Masker: settings.Masker(), Task: t, Row: row,
 		Dir: run.Home.Dir.Root, Repo: run.Checkout, Place: t.Place, Gate: &gate.State{}, state: t.State,
 	}
+	if t.Work.Open || t.Gate != nil || row.Reopened() {
+		a.Flags, a.Guarded, a.Ignored = t.Flags, t.Work.Guarded, t.Work.Ignored
+	}
+	return a
 }
+
+// Prefix is the path from the top of the repository to the task's directory. It is "" where the work is not checked.
+func (a *Attempt) Prefix() string {
+	if a.Row.Baseline == nil {
+		return ""
+	}
+	return a.Row.Baseline.Prefix
+}
+
+// PushesFreely reports whether a push can reach its remote while the agent works.
+func (a *Attempt) PushesFreely() bool { return a.Hold == nil || a.Hold.Passing }
 
 // Base is the commit that the task's work is measured from. It is "" where the work is not checked.
 func (a *Attempt) Base() git.OID {
@@ -145,6 +166,32 @@ func (a *Attempt) Carried() map[text.Raw]bool {
 	if carry := a.Home.Carry(a.Task); carry != nil {
 		for _, path := range carry.Paths {
 			paths[text.Raw(path)] = true
+		}
+	}
+	return paths
+}
+
+// NotTheUsers is those of the uncommitted paths in a starting snapshot that are not the user's:
+// the paths of earlier attempts, belay's log and the check command's output.
+// A tracked file that the check changed is the user's once the agent touches it.
+func (a *Attempt) NotTheUsers(start salvage.Manifest, now *scan.State) map[text.Raw]bool {
+	paths := a.Carried()
+	if a.Row.Baseline == nil {
+		return paths
+	}
+	if a.Fresh {
+		for _, item := range start.Items {
+			paths[item.Path] = true // What a new worktree starts with is its set-up's.
+		}
+	}
+	for _, path := range a.Row.Baseline.Logs() {
+		paths[text.Raw(path)] = true
+	}
+	for _, path := range text.Convert[text.Raw](a.Row.Baseline.Excused()) {
+		item, _ := start.Find(path)
+		_, dirty := now.Find(path)
+		if item.Code == "??" || dirty && !a.Blames(path) {
+			paths[path] = true
 		}
 	}
 	return paths

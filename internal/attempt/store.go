@@ -44,10 +44,11 @@ func (a *Attempt) SaveWith(ctx context.Context, change func(*record.Task), also 
 	err := a.Home.Update(ctx, func(tx *store.Tx) (err error) {
 		stored, err = tx.ChangeTask(a.Task.ID, func(t *record.Task) {
 			t.Place, t.Review, t.Gate = a.Place, a.Review, nil
-			if a.Gated {
+			if a.Gated || len(a.Gate.Held) > 0 {
 				t.Gate = a.Gate
 			}
 			change(t)
+			t.Flags, t.Work.Guarded, t.Work.Ignored = a.Flags, a.Guarded, a.Ignored
 		}, a.pending...)
 		if err != nil {
 			return err

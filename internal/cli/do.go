@@ -25,7 +25,8 @@ import (
 func oneOffFlags(settings *settingFlags) func() runs.OneOff {
 	settings.add("check", config.CheckCommand, "a shell command that must pass, such as the tests")
 	review := settings.cmd.Flags().Bool("review", false, "hold pushes until a reviewer approves: the project's, else another vendor's CLI")
-	return func() runs.OneOff { return runs.OneOff{Values: settings.given(), Review: *review} }
+	allowed := allowFlag(settings.cmd)
+	return func() runs.OneOff { return runs.OneOff{Values: settings.given(), Review: *review, Allowed: *allowed} }
 }
 
 // inAnyRepository is inProject for a command that needs no belay init.

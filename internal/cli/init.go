@@ -126,7 +126,9 @@ func promises(c *config.Config, repository bool, fenced fence.State) [][]string 
 		done = off("when the agent says so, since this is no repository", "git init")
 		work = off("not saved, except in repositories below this directory", "git init")
 	}
-	return [][]string{{"Done:", done}, {"Check:", checkMeans(c)}, {"Review:", reviewMeans(c)}, {"Work:", work}, {"Writes:", fenceMeans(fenced)}}
+	return [][]string{
+		{"Done:", done}, {"Check:", checkMeans(c)}, {"Guards:", guardsMean(c)}, {"Review:", reviewMeans(c)}, {"Work:", work}, {"Writes:", fenceMeans(fenced)},
+	}
 }
 
 func fenceMeans(fenced fence.State) string {

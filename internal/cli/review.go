@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/belay-run/belay/internal/agent"
@@ -19,17 +21,55 @@ import (
 )
 
 func (a *invocation) reviewCommand() *cobra.Command {
-	retry := a.onTask("retry", "Repeat only the review, or only the delivery, of a task that the gate stopped",
+	retry := a.onTask("retry", "Repeat the guards, the review or the delivery of a task that one of them stopped",
 		func(ctx context.Context, p *project.Project, id task.ID) error {
 			return a.follow(ctx, func(watch engine.Observer) (*report.Summary, error) { return p.Runs.RetryReview(ctx, id, watch) })
 		})
 	var reason string
-	approve := a.onTask("approve", "Overrule a review, on the record, and publish what it covered",
+	approve := a.onTask("approve", "Overrule a guard or a review, on the record, and publish what it covered",
 		func(ctx context.Context, p *project.Project, id task.ID) error {
 			return a.follow(ctx, func(watch engine.Observer) (*report.Summary, error) { return p.Runs.Approve(ctx, id, reason, watch) })
 		})
 	approve.Flags().StringVar(&reason, "reason", "", "why, for the record (required)")
-	return group("review", "Have a second model approve each task before it is published", a.gateCommand(), retry, approve)
+	return group("review", "Have a second model approve each task before it is published", a.gateCommand(),
+		a.reviewAddCommand(), a.reviewRemoveCommand(), retry, approve)
+}
+
+func (a *invocation) reviewAddCommand() *cobra.Command {
+	cmd := command("add NAME", "Add a reviewer who must approve too, and turn the gate on", cobra.ExactArgs(1))
+	cmd.Example = "  belay review add security --provider codex --paths auth/,'*.sql' --instructions \"Look only for security holes.\""
+	var r config.Reviewer
+	flags := cmd.Flags()
+	flags.StringVar((*string)(&r.Provider), "provider", "", "the reviewer: "+strings.Join(agent.Reviewers(), ", ")+"; else the project's agent")
+	flags.StringVar(&r.Model, "model", "", "the reviewer's model")
+	flags.StringVar(&r.Effort, "effort", "", "the reviewer's reasoning effort, for claudecode and codex")
+	flags.StringVar(&r.Command, "command", "", "a shell command to use as the reviewer")
+	flags.StringVar(&r.Instructions, "instructions", "", "its own criteria, besides those of the gate")
+	flags.StringArrayVar((*[]string)(&r.Paths), "paths", nil, "ask it only about changes that touch these `GLOBS`, with commas between them")
+	cmd.RunE = a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
+		r.Name = args[0]
+		return a.showGate(p.Settings.AddReviewer(ctx, r))
+	})
+	return cmd
+}
+
+func (a *invocation) reviewRemoveCommand() *cobra.Command {
+	cmd := command("remove NAME", "Remove a reviewer that was added", cobra.ExactArgs(1))
+	cmd.RunE = a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
+		return a.showGate(p.Settings.RemoveReviewer(ctx, args[0]))
+	})
+	return cmd
+}
+
+func (a *invocation) showGate(settings *config.Config, err error) error {
+	if err != nil {
+		return err
+	}
+	a.err.warnOfReviewer(settings)
+	return show(a, struct {
+		config.Review
+		Reviewer agent.Config `json:"reviewer"`
+	}{settings.Review, settings.Reviewer()}, func() { a.out.gate(settings) })
 }
 
 func (a *invocation) gateCommand() *cobra.Command {
@@ -60,15 +100,7 @@ func (a *invocation) gateCommand() *cobra.Command {
 		if enable || disable {
 			values[config.ReviewEnabled] = strconv.FormatBool(enable)
 		}
-		settings, err := p.Settings.ConfigureGate(ctx, values)
-		if err != nil {
-			return err
-		}
-		a.err.warnOfReviewer(settings)
-		return show(a, struct {
-			config.Review
-			Reviewer agent.Config `json:"reviewer"`
-		}{settings.Review, settings.Reviewer()}, func() { a.out.gate(settings) })
+		return a.showGate(p.Settings.ConfigureGate(ctx, values))
 	})
 	return cmd
 }
@@ -83,23 +115,40 @@ func (p *printer) gate(c *config.Config) {
 		task.Block:    "block: a rejected task fails at once",
 		task.Advisory: "advisory: the review is recorded, and the work is published anyway",
 	}[c.Review.Mode]
-	p.fields("", [][]string{
-		{"Review gate:", state}, {"Reviewer:", agentName(c.Reviewer())}, {"Effort:", c.Review.Effort},
-		{"Mode:", mode}, {"Criteria:", text.Line(c.Review.Instructions, 200)},
-	})
+	rows := [][]string{{"Review gate:", state}}
+	for _, by := range c.Review.Everyone() {
+		rows = append(rows, []string{"Reviewer:", describeReviewer(c, by)})
+	}
+	p.fields("", append(rows, [][]string{{"Effort:", c.Review.Effort}, {"Mode:", mode}, {"Criteria:", text.Line(c.Review.Instructions, 200)}}...))
+}
+
+func describeReviewer(c *config.Config, by config.Reviewer) string {
+	about := agentName(c.AgentOf(by))
+	if by.Name != "" {
+		about = by.Name + ": " + about
+	} else if len(c.Review.Reviewers) > 0 && by.Provider == "" && by.Model == "" && by.Command == "" {
+		about += ", for what the others' paths leave out"
+	}
+	if by.Paths != nil {
+		about += ", for " + text.Line(by.Paths.String(), 200)
+	}
+	if by.Instructions != "" {
+		about += faint("; " + text.Line(by.Instructions, 100))
+	}
+	return about
 }
 
 const nameReviewer = "belay review gate --provider P (or --command CMD)"
 
 // reviewsItself reports a gate that has fallen back on the command that codes, which may know nothing of reviews.
 func reviewsItself(c *config.Config) bool {
-	return c.Review.Enabled && c.Reviewer().Provider == agent.Command && c.Review.Command == "" && c.Command != ""
+	return c.Review.Enabled && c.Review.Everyone()[0].Name == "" && c.Reviewer().Provider == agent.Command && c.Review.Command == "" && c.Command != ""
 }
 
 func (p *printer) warnOfReviewer(c *config.Config) {
 	if reviewsItself(c) {
 		p.warnings("the agent's own command will review its work, and is given each review as a prompt; name another reviewer with: " + nameReviewer)
-	} else if c.Review.Enabled && c.Reviewer().Provider == "" {
+	} else if c.Review.Enabled && c.AgentOf(c.Review.Everyone()[0]).Provider == "" {
 		p.warnings("the project has no agent, so each task's own agent will review its work; name another reviewer with: " + nameReviewer)
 	}
 }
@@ -111,6 +160,11 @@ func reviewMeans(c *config.Config) string {
 	} else if reviewsItself(c) {
 		by = warn("the agent's own command") + faint("; name another: "+nameReviewer)
 	}
+	var all []string
+	for _, reviewer := range c.Review.Everyone() {
+		all = append(all, cmp.Or(reviewer.Name, by))
+	}
+	by = english.WordSeries(all, "and")
 	switch {
 	case !c.Review.Enabled:
 		return off("none", "belay review gate --enable")
@@ -139,8 +193,11 @@ func (p *printer) review(r *gate.Review) {
 	}
 	p.line("\n%s", strong("Review gate"))
 	rows := [][]string{
-		{"Verdict:", r.Label()}, {"Reviewer:", strings.TrimSpace(string(r.Provider) + " " + text.Line(r.Model, 100))},
+		{"Verdict:", r.Label()}, {"Reviewer:", strings.TrimSpace(r.Who() + " " + text.Line(r.Model, 100))},
 		{"Rounds:", strconv.Itoa(r.Rounds)}, {"Summary:", text.Line(r.Summary, 2000)},
+	}
+	for _, vote := range r.Reviewers {
+		rows = append(rows, []string{"Vote:", fmt.Sprintf("%s (%s): %s", vote.Name, vote.Provider, vote.Verdict)})
 	}
 	if o := r.Overrule; o != nil {
 		rows = append(rows, []string{"Overruled:", text.Line(fmt.Sprintf("%s, by %s: %s", o.Of, o.By, o.Reason), 2000)})

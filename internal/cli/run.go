@@ -128,7 +128,7 @@ func exitFor(ctx context.Context, s *report.Summary) error {
 	switch {
 	case s.Interrupted:
 		return exitCode(128 + int(signalled.signal))
-	case s.Pause != nil:
+	case s.Pause != nil, s.Waits():
 		return exitPaused
 	case !s.AllWell():
 		return exitFailed

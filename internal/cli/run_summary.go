@@ -22,6 +22,12 @@ func (p *printer) summary(s *api.Summary) {
 		p.line("")
 		p.foldedTable(summaryRows(s.Tasks))
 	}
+	for _, t := range s.Tasks {
+		if len(t.Flags) > 0 {
+			p.line("\nFlags on task %d:", t.ID)
+			p.flags(t.Flags)
+		}
+	}
 	if s.USD != nil {
 		p.line("Cost: %s", dollars(s.USD))
 	}

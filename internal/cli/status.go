@@ -70,8 +70,11 @@ func (p *printer) status(s *api.Status) {
 			p.line("  on the worker %s", text.Safe(t.Place.Worker))
 		}
 		cleared := t.Reason == task.UncommittedWork && t.Work.Left == ""
-		if t.Status != task.InProgress && t.Diagnosis != "" && !cleared {
+		if t.Status != task.InProgress && t.Diagnosis != "" && !cleared && t.Reason != task.Guarded {
 			p.line("  %s", text.Line(t.Diagnosis, 1000))
+		}
+		if t.Status != task.Done {
+			p.flags(t.Flags)
 		}
 		if t.LeftBranch != "" {
 			p.line("  the tasks that depend on it wait; its last commit was %s", t.Work.Head.Short())
@@ -85,7 +88,9 @@ func (p *printer) status(s *api.Status) {
 				remedies = append(remedies, task.ShowSaved.With(string(saved.Ref)).To("saved work"))
 			}
 		}
-		if next := t.NextAmong(s.Decisions); next.Action != "" && (s.State != app.Running || next.Action != task.Run) {
+		if t.Reason == task.Guarded && t.Reopens() {
+			remedies = append(remedies, task.Overrule.For(t.ID).To("overrule the guard"), task.ResetTask.For(t.ID).To("or have the agent try again"))
+		} else if next := t.NextAmong(s.Decisions); next.Action != "" && (s.State != app.Running || next.Action != task.Run) {
 			remedies = append(remedies, next.To("next"))
 		}
 		if t.LeftBranch != "" {
@@ -93,6 +98,7 @@ func (p *printer) status(s *api.Status) {
 		}
 		p.remedies(api.Ways(remedies...))
 	}
+	p.flagged(s.Flagged)
 	for _, warning := range s.Warnings {
 		p.line("\n%s %s", warn("warning:"), text.Safe(warning))
 	}

@@ -91,6 +91,8 @@ func (a *invocation) editFlags(cmd *cobra.Command) func() (tasks.Edit, error) {
 	file := flags.String("desc-file", "", "read the description from `FILE`, or from stdin with -")
 	priority := flags.Int("priority", record.DefaultPriority, "the lowest number runs first")
 	depends := flags.StringArray("depends-on", nil, "`IDS` of tasks that must be done first, as in 1,2")
+	check := flags.String("check", "", "a check command for this task alone; an empty one gives it the project's")
+	allowed := allowFlag(cmd)
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("depends-on", a.completing(taskChoices)))
 	return func() (edit tasks.Edit, err error) {
 		switch {
@@ -103,6 +105,12 @@ func (a *invocation) editFlags(cmd *cobra.Command) func() (tasks.Edit, error) {
 			edit.Description = desc
 		case flags.Changed("desc"):
 			edit.Description = desc
+		}
+		if flags.Changed("check") {
+			edit.Check = check
+		}
+		if flags.Changed("allow") {
+			edit.Allowed = allowed
 		}
 		if flags.Changed("priority") {
 			edit.Priority = priority
@@ -155,7 +163,7 @@ func (a *invocation) taskAddCommand() *cobra.Command {
 func (a *invocation) taskEditCommand() *cobra.Command {
 	var cmd *cobra.Command
 	var read func() (tasks.Edit, error)
-	var title, check string
+	var title string
 	cmd = a.onTask("edit", "Change a task", func(ctx context.Context, p *project.Project, id task.ID) error {
 		edit, err := read()
 		if err != nil {
@@ -164,14 +172,10 @@ func (a *invocation) taskEditCommand() *cobra.Command {
 		if cmd.Flags().Changed("title") {
 			edit.Title = &title
 		}
-		if cmd.Flags().Changed("check") {
-			edit.Check = &check
-		}
 		return a.changed("Changed")(p.Tasks.Edit(ctx, id, edit))
 	})
 	read = a.editFlags(cmd)
 	cmd.Flags().StringVar(&title, "title", "", "a new title")
-	cmd.Flags().StringVar(&check, "check", "", "a check command for this task alone; an empty one gives it the project's")
 	return cmd
 }
 

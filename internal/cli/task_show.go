@@ -30,12 +30,12 @@ func (a *invocation) taskListCommand() *cobra.Command {
 		RunE: a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
 			tasks, err := p.Tasks.List(ctx)
 			return showResult(a, tasks, err, func() {
-				rows := [][]string{header("ID", "STATUS", "REVIEW", "PRIORITY", "AFTER", "WORKER", "TITLE")}
+				rows := [][]string{header("ID", "STATUS", "REVIEW", "FLAGS", "PRIORITY", "AFTER", "WORKER", "TITLE")}
 				for _, t := range tasks {
-					rows = append(rows, []string{t.ID.String(), outcome(t), reviewed(t.Review), strconv.Itoa(t.Priority),
+					rows = append(rows, []string{t.ID.String(), outcome(t), reviewed(t.Review), flaggedBy(t.Flags), strconv.Itoa(t.Priority),
 						task.Join(t.DependsOn, ","), text.Line(t.Place.Worker, 40), text.Line(t.Title, 100)})
 				}
-				a.list(withoutEmpty(2, withoutEmpty(5, rows)), `No tasks yet. Add one with: belay task add "TITLE"`)
+				a.list(withoutEmpty(2, withoutEmpty(3, withoutEmpty(6, rows))), `No tasks yet. Add one with: belay task add "TITLE"`)
 			})
 		}),
 	}
@@ -104,6 +104,7 @@ func (p *printer) task(t *record.Task, next string) {
 	for _, name := range slices.Sorted(maps.Keys(t.Settings)) {
 		add(name, text.Line(transcript.NewMasker(os.Environ()).Mask(t.Settings[name]), 100))
 	}
+	add("Allowed", task.JoinGuards(t.Allowed, ", "))
 	add("Attempts", strconv.Itoa(t.Attempts))
 	if t.Work.Commits > 0 {
 		add("Commits", fmt.Sprintf("%d (%s..%s)", t.Work.Commits, t.Work.Base.Short(), t.Work.Head.Short()))
@@ -124,11 +125,18 @@ func (p *printer) task(t *record.Task, next string) {
 	if t.Reason == task.ReviewRejected && t.Gate != nil {
 		add("Or", fmt.Sprintf(`belay review approve %d --reason "WHY"`, t.ID))
 	}
+	if t.Reason == task.Guarded && t.Reopens() {
+		add("Or", api.Command(task.ResetTask.For(t.ID)))
+	}
 	p.fields("  ", rows)
+	if len(t.Flags) > 0 {
+		p.line("\n%s", strong("Guards"))
+		p.flags(t.Flags)
+	}
 	p.review(t.Review)
 	p.block("Description", t.Description)
 	p.block("Your notes", strings.Join(t.Guidance, "\n"))
-	if t.Reason != task.ReviewRejected {
+	if t.Reason != task.ReviewRejected && t.Reason != task.Guarded {
 		p.block("Diagnosis", t.Diagnosis)
 	}
 	p.block("Notes", strings.Join(t.Notes, "\n"))

@@ -123,7 +123,7 @@ func eventLine(e journal.Event) string {
 		message = good(message)
 	case journal.TaskFailed, journal.SessionPaused, journal.SessionFailed:
 		message = bad(message)
-	case journal.TaskHandedBack, journal.ReviewRound, journal.TaskAborted, journal.DecisionOpened, journal.NotifyFailed:
+	case journal.TaskWaiting, journal.TaskFlagged, journal.TaskHandedBack, journal.ReviewRound, journal.TaskAborted, journal.DecisionOpened, journal.NotifyFailed:
 		message = warn(message)
 	case journal.TaskNoted:
 		message = "note: " + message

@@ -32,6 +32,7 @@ type Config struct {
 
 	Salvage   Salvage
 	Vault     Vault
+	Guards    Guards
 	Review    Review
 	Workspace Workspace
 	Executor  Executor

@@ -148,7 +148,7 @@ func (in *Import) add(l line) error {
 // Caution says why a person should read a new value of the setting, or is "".
 func (n Name) Caution() string {
 	switch name := string(n); {
-	case strings.HasSuffix(name, "command") || name == "workspace.setup":
+	case strings.HasSuffix(name, "command") || name == "workspace.setup" || n == ReviewReviewers:
 		return "belay will run this command"
 	case strings.HasSuffix(name, "url"):
 		return "your key or token will go to this server"

@@ -22,6 +22,7 @@ const (
 	ReviewMode         Name = "review.mode"
 	ReviewFixRounds    Name = "review.max_fix_rounds"
 	ReviewInstructions Name = "review.instructions"
+	ReviewReviewers    Name = "review.reviewers"
 )
 
 const (
@@ -45,6 +46,8 @@ type Review struct {
 	MaxSize      int64         `json:"max_size"`
 	PartSize     int64         `json:"part_size"`
 	Timeout      time.Duration `json:"-"`
+	// Reviewers are those that belay review add has named.
+	Reviewers []Reviewer `json:"reviewers,omitempty"`
 }
 
 // Gate is the mode in force, or "" while the gate is off.
@@ -61,18 +64,6 @@ func (r Review) FixRounds() int { return cmp.Or(r.MaxFixRounds, defaultFixRounds
 // MaxSizeText is the limit as people read it.
 func (r Review) MaxSizeText() string { return humanize.Bytes(uint64(r.MaxSize)) }
 
-// Reviewer is the agent that reviews the project's tasks.
-func (c *Config) Reviewer() agent.Config {
-	choice := agent.Config{Provider: cmp.Or(c.Review.Provider, c.Provider), Model: c.Review.Model, Effort: c.Review.Effort, Reviews: true}
-	if choice.Provider == agent.Command {
-		choice.Command = cmp.Or(c.Review.Command, c.Command)
-	}
-	if choice.Provider == c.Provider {
-		choice.Model = cmp.Or(choice.Model, c.Model)
-	}
-	return c.Agent(choice)
-}
-
 func (c *Config) reviewKeys() []Key {
 	modes := []string{string(task.Fix), string(task.Block), string(task.Advisory)}
 	rounds := number(&c.Review.MaxFixRounds, 0, maxFixRounds, fmt.Sprintf(", or 0 for the default of %d", defaultFixRounds))
@@ -87,6 +78,7 @@ func (c *Config) reviewKeys() []Key {
 			set: choice(&c.Review.Mode, modes)},
 		{Name: ReviewFixRounds, Default: "0", Help: "How often fix sends a task back: 1 to 5, or 0 for 2", set: rounds},
 		{Name: ReviewInstructions, Help: "Your own criteria; part of every review", set: prose(&c.Review.Instructions)},
+		{Name: ReviewReviewers, Help: "More reviewers, as JSON; change them with belay review add and remove", set: c.setReviewers},
 		{Name: "review.max_size", Default: "2MB", Help: "The largest diff that is reviewed; a larger one blocks", set: size(1, &c.Review.MaxSize)},
 		{Name: "review.part_size", Default: "60KB", Help: "How much of a diff one review request holds", set: size(minPart, &c.Review.PartSize)},
 		{Name: "review.timeout", Default: "20m", Help: "How long the reviewer may take for one part", set: duration(&c.Review.Timeout)},

@@ -36,10 +36,20 @@ func (p publisher) verdict() *gate.Review {
 // publish makes the pushes that have waited, and describes those that were refused.
 // ofTarget are the ones that belay has moved to a merge, which may carry more than the agent chose.
 func (p publisher) publish(ctx context.Context, ofTarget []*gate.Delivery) (refusals string, err error) {
-	a := p.a
-	if err := a.Enter(ctx, task.Publishing, ""); err != nil {
+	if err := p.a.Enter(ctx, task.Publishing, ""); err != nil {
 		return "", err
 	}
+	return p.send(ctx, ofTarget)
+}
+
+// Pushes sends the attempt's plan while its session goes on. What becomes of each push is in the plan.
+func Pushes(ctx context.Context, a *attempt.Attempt, ws workspace.Workspace) error {
+	_, err := publisher{a: a, ws: ws}.send(ctx, nil)
+	return err
+}
+
+func (p publisher) send(ctx context.Context, ofTarget []*gate.Delivery) (refusals string, err error) {
+	a := p.a
 	if err := p.checkVerdict(ctx); err != nil {
 		return "", err
 	}
@@ -105,7 +115,8 @@ func (p publisher) authorize(ctx context.Context, ofTarget []*gate.Delivery) (ma
 // record stores what became of each push, and describes those that were refused.
 func (p publisher) record(ctx context.Context, before []gate.Push) (refusals string, err error) {
 	a, after := p.a, p.a.ShownPushes()
-	if r := p.verdict(); r != nil {
+	// With nothing left to send, those that a session has had sent stay on its review.
+	if r := p.verdict(); r != nil && len(after) > 0 {
 		r.Pushes = after
 	}
 	var refused []string

@@ -10,19 +10,23 @@ import (
 	"github.com/belay-run/belay/internal/task"
 )
 
-// push delivers work that is on the user's branch already. Only the pushes that the gate held are left to make.
+// push delivers work that is on the user's branch already. Only the pushes that the gate or a guard held are left to make.
 type push struct{ publisher }
 
 func (p push) Run(ctx context.Context, _ string) (attempt.Outcome, error) {
 	passed := attempt.Passed(task.Deliver, p.a.State().Progress.Candidate)
-	if p.verdict() == nil {
+	if p.verdict() == nil && len(p.a.Gate.Plan) == 0 {
 		return passed, nil
 	}
 	refusals, err := p.publish(ctx, nil)
 	if err != nil || refusals == "" {
 		return passed, err
 	}
-	return passed, p.refused("the work passed the review gate, but was not delivered", refusals, task.PullAndRetry)
+	step := "review gate"
+	if p.verdict() == nil {
+		step = "guards"
+	}
+	return passed, p.refused("the work passed the "+step+", but was not delivered", refusals, task.PullAndRetry)
 }
 
 func (push) Release() {}

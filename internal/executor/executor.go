@@ -10,6 +10,7 @@ import (
 
 	"github.com/belay-run/belay/internal/gate/hold"
 	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/trial"
 	"github.com/belay-run/belay/internal/work"
 )
 
@@ -33,6 +34,8 @@ type Command struct {
 	Timeout time.Duration `json:"timeout"`
 	// Setup marks a command that installs dependencies. In a sandbox it may reach the package registries, and push nothing.
 	Setup bool `json:"setup,omitempty"`
+	// Trial, if set, runs the command in a copy of the workspace.
+	Trial *trial.Spec `json:"trial,omitempty"`
 	// Hold keeps the command's pushes back, if set.
 	Hold *hold.Spec `json:"hold,omitempty"`
 }

@@ -19,6 +19,10 @@ type State struct {
 	Found map[text.Raw]Found `json:"found"`
 	// Marks are the repositories as the latest attempt found them.
 	Marks []Mark `json:"marks,omitempty"`
+	// Unreviewed says that the gate is off, and that only a guard has kept the pushes back.
+	Unreviewed bool `json:"unreviewed,omitempty"`
+	// Answers has the last approval of each reviewer, by its name. It is not asked for again while the change stands.
+	Answers map[string]Answer `json:"answers,omitempty"`
 	// Bypassed says that a push got past the hold.
 	Bypassed bool `json:"bypassed,omitempty"`
 	// Asked is the grounds of the latest rejection.
@@ -76,6 +80,8 @@ type HeldPush struct {
 	Batch   string   `json:"batch"`
 	Atomic  bool     `json:"atomic,omitempty"`
 	Options []string `json:"options,omitempty"`
+	// Sent says that this push has gone out, so that no earlier one to its ref waits any more.
+	Sent bool `json:"sent,omitempty"`
 }
 
 // Target is the same for two pushes of which only the later counts.

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -22,9 +23,11 @@ type Review struct {
 	Commits []git.OID `json:"commits"`
 	Pushes  []Push    `json:"pushes"`
 	// Unread names what the verdict covers and the reviewer was not shown, such as binary files.
-	Unread   []string  `json:"unread,omitempty"`
-	Overrule *Overrule `json:"overrule,omitempty"`
-	Time     time.Time `json:"time"`
+	Unread []string `json:"unread,omitempty"`
+	// Reviewers has each one's verdict, where reviewers have been added to the gate.
+	Reviewers []Vote    `json:"reviewers,omitempty"`
+	Overrule  *Overrule `json:"overrule,omitempty"`
+	Time      time.Time `json:"time"`
 }
 
 // Label is the verdict as people read it.
@@ -44,7 +47,32 @@ func (r *Review) By() string {
 	if r.Overrule != nil {
 		return " (" + r.Overrule.By + "): " + text.Line(r.Overrule.Reason, 500)
 	}
-	return strings.TrimSuffix(" by "+string(r.Provider)+": "+text.Line(r.Summary, 500), ": ")
+	return strings.TrimSuffix(" by "+r.Who()+": "+text.Line(r.Summary, 500), ": ")
+}
+
+// Who names the reviewers.
+func (r *Review) Who() string {
+	names := []string{}
+	for _, vote := range r.Reviewers {
+		names = append(names, vote.Name)
+	}
+	return cmp.Or(strings.Join(names, ", "), string(r.Provider))
+}
+
+// Vote is one reviewer's verdict.
+type Vote struct {
+	Name     string         `json:"name"`
+	Provider agent.Provider `json:"provider"`
+	Model    string         `json:"model"`
+	Verdict  task.Verdict   `json:"verdict"`
+}
+
+// Answer is what one reviewer has said of a change.
+type Answer struct {
+	// Key is a hash of the change and of the reviewer's settings.
+	Key     string       `json:"key"`
+	Model   string       `json:"model,omitempty"`
+	Opinion task.Opinion `json:"opinion"`
 }
 
 // Overrule is the record of a person's approval.

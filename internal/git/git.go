@@ -151,6 +151,9 @@ func (c call) run(ctx context.Context, dir string, location ...string) error {
 		Argv: append(argv, c.args...), Dir: dir, Env: c.environment(),
 		Stdin: c.stdin, Stdout: c.stdout, Stderr: stderr,
 	}
+	if c.asUser && forCaller(ctx) {
+		process.Env, process.KeepsTerminal = proc.Untied().With("LANGUAGE=C", "LC_MESSAGES=C").With(c.env...), true
+	}
 	if c.stderr != nil {
 		process.Stderr = io.MultiWriter(stderr, c.stderr)
 	}

@@ -78,6 +78,22 @@ func (m Move) Made() bool {
 	return making.MatchString(m.Message) && !strings.HasSuffix(m.Message, ": fast-forward")
 }
 
+// MadeSince returns the commits that HEAD's reflog shows to have been made since mark, which was its newest entries then.
+func (r *Repo) MadeSince(ctx context.Context, mark []Move) (map[OID]bool, error) {
+	const most = 10_000
+	log, err := r.Reflog(ctx, most)
+	made := map[OID]bool{}
+	for i, move := range log {
+		if len(mark) > 0 && slices.Equal(log[i:min(len(log), i+len(mark))], mark) {
+			break
+		}
+		if move.Made() {
+			made[move.To] = true
+		}
+	}
+	return made, err
+}
+
 // Sizes returns the size of each of the named objects that the repository has.
 func (r *Repo) Sizes(ctx context.Context, names []OID) (map[OID]int64, error) {
 	sizes := map[OID]int64{}

@@ -60,10 +60,9 @@ func (r *Repo) PrePushInput(updates []Update, was map[Ref]OID) (lines string) {
 	return lines
 }
 
-// Push sends exactly the updates in p, with the user's credentials and
-// pre-push hook. The error says what the remote or the hook answered.
-func (r *Repo) Push(ctx context.Context, p Push) error {
-	args := []string{"push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no"}
+// call is the command that makes the push.
+func (p Push) call(flags ...string) call {
+	args := append([]string{"push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no"}, flags...)
 	if p.Atomic {
 		args = append(args, "--atomic")
 	}
@@ -85,7 +84,13 @@ func (r *Repo) Push(ctx context.Context, p Push) error {
 		c = c.withEnv(Config{{"remote." + p.Remote + ".mirror", "false"}}.Env())
 	}
 	// Replace refs and grafts must not change what is sent after it was reviewed.
-	c = c.withConfig("core.useReplaceRefs=false").withEnv("GIT_GRAFT_FILE=").withTimeout(longTimeout)
+	return c.withConfig("core.useReplaceRefs=false").withEnv("GIT_GRAFT_FILE=").withTimeout(longTimeout)
+}
+
+// Push sends exactly the updates in p, with the user's credentials and
+// pre-push hook. The error says what the remote or the hook answered.
+func (r *Repo) Push(ctx context.Context, p Push) error {
+	c := p.call()
 	c.noHooks = ctx.Value(hooksKey{}) != nil
 	if err := r.CheckSeen(ctx, c.runs()); err != nil {
 		return err

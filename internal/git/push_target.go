@@ -23,8 +23,8 @@ func (c Config) DefaultRemote(branch string) string {
 }
 
 // PushTarget is where a plain git push sends branch, without its OID. Where git
-// would refuse because the upstream has another name, it is the branch of the
-// same name. Its Remote is "" if no setting says where the branch goes.
+// would refuse because the upstream has another name or there is none, it is the
+// branch of the same name. Its Remote is "" if there is no remote to push to.
 func (c Config) PushTarget(branch string) RemoteBranch {
 	remote := c.DefaultRemote(branch)
 	if branch == "" || remote == "" {
@@ -42,11 +42,10 @@ func (c Config) PushTarget(branch string) RemoteBranch {
 	}
 	pulledFrom, merges := c.Get("branch."+branch+".remote"), c.All("branch."+branch+".merge")
 	hasUpstream := pulledFrom != "" && pulledFrom != "." && len(merges) > 0
-	chosen := cmp.Or(c.Get("branch."+branch+".pushremote"), c.Get("remote.pushdefault")) != ""
 	switch mode := c.Get("push.default"); {
 	case (mode == "upstream" || mode == "tracking") && pulledFrom == remote && len(merges) == 1 && len(specs) == 0:
 		return at(Ref(merges[0]))
-	case hasUpstream || chosen || mode == "current" || c.Bool("push.autosetupremote", false):
+	case hasUpstream || len(c.URLs(remote)) > 0:
 		return at(own)
 	}
 	return RemoteBranch{}

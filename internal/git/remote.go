@@ -38,6 +38,14 @@ func Caller(ctx context.Context, known []*Repo) (*Repo, error) {
 	return &Repo{Top: text.Raw(f[0]), GitDir: text.Raw(f[0]), CommonDir: text.Raw(f[1]), SHA256: f[2] == "sha256"}, nil
 }
 
+type callerKey struct{}
+
+// ForCaller returns a context whose commands stand in for the git that started this process.
+// They reach remotes as that would: with its terminal, and under whatever settings it has.
+func ForCaller(ctx context.Context) context.Context { return context.WithValue(ctx, callerKey{}, true) }
+
+func forCaller(ctx context.Context) bool { return ctx.Value(callerKey{}) != nil }
+
 // Listing is what a remote says that it has.
 type Listing struct {
 	Refs []Tip
@@ -108,11 +116,16 @@ func (r *Repo) FetchObjects(ctx context.Context, url URL, names []OID, flags ...
 	return withoutCredentials(r.run(ctx, c.withConfig("fetch.unpackLimit=1")))
 }
 
-// Relay pushes without running the pre-push hook, which has run already, and returns the reason for
+// Relay makes a push without running the pre-push hook, which has run already, and returns the reason for
 // each ref that was refused. The remote's own output goes to messages.
-func (r *Repo) Relay(ctx context.Context, url URL, flags, specs []string, messages io.Writer) (map[Ref]string, error) {
-	args := []string{"push", "--porcelain", "--no-verify", "--no-follow-tags", "--recurse-submodules=no"}
-	c := contact(url, slices.Concat(args, flags, []string{"--", string(url)}, specs)...)
+func (r *Repo) Relay(ctx context.Context, p Push, messages io.Writer, flags ...string) (map[Ref]string, error) {
+	c := p.call(append([]string{"--no-verify"}, flags...)...)
+	c.noHooks = true
+	if !slices.Contains(flags, "--dry-run") {
+		if err := r.uploadLFS(ctx, p, c); err != nil {
+			return nil, err
+		}
+	}
 	c.stderr = messages
 	out, err := r.output(ctx, c)
 	refused := map[Ref]string{}

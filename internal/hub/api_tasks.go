@@ -39,7 +39,7 @@ type onTask[Body any] struct {
 }
 
 type taskQuery struct {
-	Status task.Status `query:"status" enum:"pending,in_progress,done,failed,skipped,undone"`
+	Status task.Status `query:"status" enum:"pending,in_progress,done,failed,waiting,skipped,undone"`
 	Search string      `query:"q" doc:"A part of the title"`
 	After  task.ID     `query:"after" minimum:"0" doc:"The last id of the page before"`
 	Limit  int         `query:"limit" default:"1000" minimum:"1" maximum:"1000"`

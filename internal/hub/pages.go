@@ -81,7 +81,7 @@ func loadOverview(_ *http.Request, v *visit) (o overview, err error) {
 		switch {
 		case t.Status == task.InProgress:
 			o.Working = append(o.Working, t)
-		case decided || t.Status != task.Failed && t.Reason != task.NeedsInput && (t.Reason != task.Interrupted || o.State == app.Running):
+		case decided || !t.Status.NeedsPerson() && t.Reason != task.NeedsInput && (t.Reason != task.Interrupted || o.State == app.Running):
 		case len(o.Stuck) < chartSize:
 			o.Stuck = append(o.Stuck, t)
 		default:
@@ -100,7 +100,7 @@ func loadOverview(_ *http.Request, v *visit) (o overview, err error) {
 		o.Features, err = p.Features.List(ctx)
 	}
 	o.Troubled = slices.DeleteFunc(slices.Clone(o.Features), func(f features.Feature) bool {
-		return f.State != app.Paused && f.OpenDecisions == 0 && f.Tasks[task.Failed] == 0
+		return f.State != app.Paused && f.OpenDecisions == 0 && f.Tasks[task.Failed]+f.Tasks[task.Waiting] == 0
 	})
 	return o, errors.Join(err, spansErr, spendsErr)
 }

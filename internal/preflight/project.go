@@ -42,20 +42,10 @@ func Project(ctx context.Context, h *home.Home, repo *git.Repo, settings *config
 	if coder == CoderOnHost {
 		checks = append(checks, func() Finding { return Agent(ctx, "agent", settings.Coder()) })
 	}
-	if review := settings.Review; review.Enabled {
-		checks = append(checks, func() Finding {
-			if err := strictReviewer(settings); err != nil {
-				return Found("reviewer", Problem, "", err)
-			}
-			finding := Agent(ctx, "reviewer", settings.Reviewer())
-			if finding.Level != OK {
-				finding.Detail = "the reviewer: " + strings.ReplaceAll(finding.Detail, "belay config set command", "belay review gate --command")
-				if review.Mode == task.Advisory {
-					finding.Level = Warning
-				}
-			}
-			return finding
-		})
+	for _, by := range settings.Review.Everyone() {
+		if settings.Review.Enabled {
+			checks = append(checks, func() Finding { return reviewer(ctx, settings, by) })
+		}
 	}
 	if repo == nil {
 		checks = append(checks, NoRepository)
@@ -81,10 +71,27 @@ func Agent(ctx context.Context, name string, choice agent.Config) Finding {
 	return Found(name, Problem, fmt.Sprintf("%s: %s", choice.Provider, detail), err)
 }
 
+func reviewer(ctx context.Context, settings *config.Config, by config.Reviewer) Finding {
+	name := strings.TrimSpace("reviewer " + by.Name)
+	if err := strictReviewer(settings); err != nil {
+		return Found(name, Problem, "", err)
+	}
+	finding := Agent(ctx, name, settings.AgentOf(by))
+	if finding.Level != OK {
+		finding.Detail = "the " + name + ": " + strings.ReplaceAll(finding.Detail, "belay config set command", "belay review gate --command")
+		if settings.Review.Mode == task.Advisory {
+			finding.Level = Warning
+		}
+	}
+	return finding
+}
+
 func strictReviewer(settings *config.Config) error {
-	if by := settings.Reviewer().Provider; settings.Review.Enabled && !settings.Executor.AllowHost && providers.UsesProgram(by) {
-		return fault.Usage.Errorf("executor.allow_host is false, and the reviewer (%s) would run on the host; "+
-			"review through an API with: belay review gate --provider %s", by, agent.Anthropic)
+	for _, reviewer := range settings.Review.Everyone() {
+		if by := settings.AgentOf(reviewer).Provider; settings.Review.Enabled && !settings.Executor.AllowHost && providers.UsesProgram(by) {
+			return fault.Usage.Errorf("executor.allow_host is false, and the reviewer (%s) would run on the host; "+
+				"review through an API with: belay review gate --provider %s", by, agent.Anthropic)
+		}
 	}
 	return nil
 }

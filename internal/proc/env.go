@@ -19,9 +19,11 @@ var repositoryVars = []string{
 
 // Environ returns belay's environment for an unattended child: git does not prompt, and is tied to no repository.
 func Environ() Env {
-	return Env(os.Environ()).Without(repositoryVars...).Without("PWD").
-		With("GIT_TERMINAL_PROMPT=0", "GCM_INTERACTIVE=never", "GIT_EDITOR=true")
+	return Untied().With("GIT_TERMINAL_PROMPT=0", "GCM_INTERACTIVE=never", "GIT_EDITOR=true")
 }
+
+// Untied returns belay's environment, without what ties git to one repository.
+func Untied() Env { return Env(os.Environ()).Without(repositoryVars...).Without("PWD") }
 
 // With returns a copy of e with entries added.
 func (e Env) With(entries ...string) Env { return slices.Concat(e, Env(entries)) }

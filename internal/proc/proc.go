@@ -22,6 +22,8 @@ type Command struct {
 	Env            Env
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
+	// KeepsTerminal leaves the process in belay's session, so that it can ask for a password.
+	KeepsTerminal bool
 }
 
 // Exit is how a process ended.
@@ -44,7 +46,12 @@ func Run(ctx context.Context, c Command) (Exit, error) {
 	cmd := exec.CommandContext(ctx, c.Argv[0], c.Argv[1:]...)
 	c.configure(ctx, cmd)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Stdin, c.Stdout, c.Stderr
-	cmd.Cancel = func() error { return signal(-cmd.Process.Pid, syscall.SIGTERM) }
+	cmd.Cancel = func() error {
+		if c.KeepsTerminal {
+			return signal(cmd.Process.Pid, syscall.SIGTERM)
+		}
+		return signal(-cmd.Process.Pid, syscall.SIGTERM)
+	}
 	cmd.WaitDelay = termGrace
 	err := cmd.Run()
 	if err != nil && ctx.Err() != nil {
@@ -60,7 +67,7 @@ func Run(ctx context.Context, c Command) (Exit, error) {
 func (c Command) configure(ctx context.Context, cmd *exec.Cmd) {
 	cmd.Dir = c.Dir
 	cmd.Env = c.Env.With(tagsOf(ctx)...)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: !c.KeepsTerminal}
 }
 
 func exitOf(cmd *exec.Cmd, err error) (Exit, error) {

@@ -75,6 +75,7 @@ type Help string
 // The kinds of help.
 const (
 	Findings     Help = "findings"
+	GuardFix     Help = "guard_fix"
 	RecoveryRef  Help = "recovery_ref"
 	LaterAttempt Help = "later_attempt"
 	Reworded     Help = "reworded"
@@ -89,6 +90,7 @@ const (
 func (h Help) Warning() string {
 	return map[Help]string{
 		Findings:     "the original needed a reviewer's findings, which are not replayed",
+		GuardFix:     "the original needed a guard's findings, which are not replayed",
 		RecoveryRef:  "the original needed an earlier attempt's work, and recovery refs are not replayed",
 		LaterAttempt: "the original took more than one attempt, and only the first one's prompt is replayed",
 		Reworded:     "the task was edited or given a note after its first prompt, and that is not replayed",

@@ -38,6 +38,8 @@ type Task struct {
 	// Notes are belay's remarks on the task, and Guidance is a person's for the agent.
 	Notes    []string `json:"notes"`
 	Guidance []string `json:"guidance"`
+	// Flags are what the guards have found in its work.
+	Flags []task.Flag `json:"flags"`
 	// Diagnosis says why the last attempt did not finish.
 	Diagnosis string `json:"diagnosis"`
 	// Result is the agent's last message, after what it reported in earlier turns. With reason needs_input, it is its question.
@@ -60,6 +62,8 @@ type Own struct {
 	Settings map[string]string `json:"settings,omitempty"`
 	// Wraps is the command of an interactive session, which stands for the agent.
 	Wraps []text.Raw `json:"wraps,omitempty"`
+	// Allowed are the guards whose findings do not stop it.
+	Allowed []task.Guard `json:"allowed,omitempty"`
 	// OneOff says that the task is no part of the project's list.
 	OneOff bool `json:"one_off,omitempty"`
 }
@@ -107,6 +111,10 @@ type Work struct {
 	Origins map[text.Raw]git.OID `json:"origins,omitempty"`
 	// Unattributed are paths that changed while no run was watching: they may be the user's. They are sorted.
 	Unattributed []text.Raw `json:"unsure,omitempty"`
+	// Guarded are the objects in which the guards have found what stops the task.
+	Guarded []git.OID `json:"guarded,omitempty"`
+	// Ignored are the files that the task has made and git ignores, other than caches.
+	Ignored []text.Raw `json:"ignored,omitempty"`
 	// Carry backs up the carry file, which an agent can reach.
 	Carry *donecheck.Carry `json:"-"`
 }
@@ -169,7 +177,7 @@ func (t *Task) Note(notes ...string) {
 
 // Reopens reports whether the task's review or delivery can be repeated without its agent.
 func (t *Task) Reopens() bool {
-	return t.Reason.AtGate() && (t.Gate != nil || t.Place.Isolation.Merges() && t.Work.Open)
+	return t.Reason.AtGate() && (t.Gate != nil || (t.Place.Isolation.Merges() || t.Reason == task.Guarded) && t.Work.Open)
 }
 
 // Next is what moves the task on. A task that is running or finished needs nothing.
@@ -177,7 +185,7 @@ func (t *Task) Next() task.Remedy {
 	switch {
 	case t.Reason == task.NeedsInput:
 		return task.AnswerTask.For(t.ID)
-	case t.Gate != nil && t.Reason == task.ReviewUnavailable && t.Review.Verdict == task.TooLarge:
+	case t.Reason == task.Guarded && t.Reopens(), t.Gate != nil && t.Reason == task.ReviewUnavailable && t.Review.Verdict == task.TooLarge:
 		return task.Overrule.For(t.ID)
 	case t.Reason == task.NotDelivered && t.Work.Remedy != "":
 		return t.Work.Remedy.For(t.ID)
@@ -186,9 +194,9 @@ func (t *Task) Next() task.Remedy {
 	case t.Wraps != nil && t.Reason == task.AgentExited && t.Gate != nil && len(t.Gate.Held) > 0:
 		// A held push may be why the command failed, and would be again.
 		return task.Wrap.With("true")
-	case t.Wraps != nil && (t.Status == task.Failed || t.Status == task.Pending):
+	case t.Wraps != nil && (t.Status.NeedsPerson() || t.Status == task.Pending):
 		return task.Wrap.With(text.Convert[string](t.Wraps)...)
-	case t.Status == task.Failed, t.Status == task.Undone && t.Wraps == nil, t.LeftBranch != "":
+	case t.Status.NeedsPerson(), t.Status == task.Undone && t.Wraps == nil, t.LeftBranch != "":
 		return task.ResetTask.For(t.ID)
 	case t.Status == task.Pending:
 		return task.Run.With()
@@ -237,7 +245,7 @@ func (t *Task) LeaveGate(why string) {
 
 // ReviewMarkdown renders the parts of a review as Markdown list items, for a report or a pull request.
 func ReviewMarkdown(r *gate.Review) (verdict, findings, overrule string) {
-	reviewer := text.Code(string(r.Provider)+" "+r.Model, 100)
+	reviewer := text.Code(r.Who()+" "+r.Model, 100)
 	verdict = fmt.Sprintf("- Review: %s (%s, %s) %s\n", r.Label(), reviewer, text.Count(r.Rounds, "round"), text.Code(r.Summary, 500))
 	for _, finding := range r.Findings[:min(len(r.Findings), 10)] {
 		findings += "  - " + text.Code(finding.String(), 300) + "\n"
@@ -246,4 +254,16 @@ func ReviewMarkdown(r *gate.Review) (verdict, findings, overrule string) {
 		overrule = "- Overruled because: " + text.Code(r.Overrule.Reason, 500) + "\n"
 	}
 	return verdict, findings, overrule
+}
+
+// FlagsMarkdown renders flags as the items of a Markdown list, each after lead.
+func FlagsMarkdown(lead string, flags []task.Flag) (items string) {
+	const most = 10
+	for _, flag := range flags[:min(len(flags), most)] {
+		items += "- " + lead + text.Code(flag.String(), 600) + "\n"
+	}
+	if len(flags) > most {
+		items += fmt.Sprintf("- %sand %d more\n", lead, len(flags)-most)
+	}
+	return items
 }

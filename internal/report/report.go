@@ -218,6 +218,7 @@ func ending(h store.History, running bool) Ending {
 func (t *Task) readEvents(events []journal.Event) {
 	ends := map[journal.Type]task.Status{
 		journal.TaskDone: task.Done, journal.TaskFailed: task.Failed, journal.TaskSkipped: task.Skipped, journal.TaskAborted: task.Pending,
+		journal.TaskWaiting: task.Waiting,
 	}
 	for _, e := range events {
 		switch status, ended := ends[e.Type]; {

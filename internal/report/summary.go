@@ -50,6 +50,7 @@ type Row struct {
 	// Unchecked says that the task shared its directory, so its commits are not known.
 	Unchecked bool         `json:"unchecked,omitempty"`
 	Review    *gate.Review `json:"review,omitempty"`
+	Flags     []task.Flag  `json:"flags,omitempty"`
 	Left      string       `json:"left,omitempty"`
 	Next      task.Remedy  `json:"next,omitzero"`
 	Diagnosis string       `json:"diagnosis,omitempty"`
@@ -77,6 +78,11 @@ func (s *Summary) AllWell() bool {
 	return !slices.ContainsFunc(s.Tasks, func(row Row) bool { return !row.Status.Finished() && (!s.Stopped || row.Status != task.Pending) })
 }
 
+// Waits reports whether a task waits for a person.
+func (s *Summary) Waits() bool {
+	return slices.ContainsFunc(s.Tasks, func(row Row) bool { return row.Status == task.Waiting })
+}
+
 // Tally counts the tasks of each status, as in "2 done, 1 failed". It is "" without tasks.
 func Tally(rows []Row) string {
 	counts := map[task.Status]int{}
@@ -84,7 +90,7 @@ func Tally(rows []Row) string {
 		counts[row.Status]++
 	}
 	var parts []string
-	for _, status := range []task.Status{task.Done, task.Failed, task.Skipped, task.InProgress, task.Pending, task.Undone} {
+	for _, status := range []task.Status{task.Done, task.Waiting, task.Failed, task.Skipped, task.InProgress, task.Pending, task.Undone} {
 		if counts[status] > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", counts[status], strings.ReplaceAll(string(status), "_", " ")))
 		}
@@ -181,7 +187,8 @@ func (s *Summary) row(t *record.Task, waits []task.ID) Row {
 	w := t.Work
 	row := Row{
 		ID: t.ID, Title: t.Title, Status: t.Status, Reason: t.Reason, Outcome: t.Outcome(), Next: t.NextAmong(s.Decisions),
-		Commits: w.Commits, Unchecked: t.Place.Isolation == task.SharedTree, Review: t.Review, Left: w.Left, Diagnosis: t.Diagnosis, Notes: t.Notes,
+		Commits: w.Commits, Unchecked: t.Place.Isolation == task.SharedTree, Review: t.Review, Flags: t.Flags,
+		Left: w.Left, Diagnosis: t.Diagnosis, Notes: t.Notes,
 	}
 	if w.Commits > 0 {
 		row.Span = Span{Head: w.Head, Not: []git.OID{w.Base, t.Since()}, Own: w.Own, Made: t.Place.Made, Others: []git.OID{t.Place.Seen, t.Place.Remote}}

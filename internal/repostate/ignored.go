@@ -17,12 +17,6 @@ import (
 // An ignored directory with more than maxPerDirectory entries is on record only as a whole, and so is any after maxIgnored.
 const maxPerDirectory, maxIgnored = 5000, 20_000
 
-// The names of what a build or a test makes again.
-var (
-	builtDirectory = text.Pattern(`^(dist|build|_build|\.build|target|obj|coverage|htmlcov|\.nyc_output|\.cache|DerivedData|cmake-build-.*|.*\.egg-info)$`)
-	builtFile      = text.Pattern(`\.(o|pyc|pyo|class|tsbuildinfo|gcda|gcno|swp)$|^(\.DS_Store|\.coverage|\.eslintcache|coverage\.(out|xml))$`)
-)
-
 // lister finds the ignored files of one working tree.
 type lister struct {
 	repo *git.Repo
@@ -54,7 +48,7 @@ func (c *Content) listIgnored(v *vault.Vault, state *scan.State, last Files, lim
 func (l *lister) addFile(files Files, path text.Raw) {
 	dirs, name := filepath.Split(string(path))
 	// A cache that ignores itself, as .venv does, is listed file by file.
-	if builtFile().MatchString(name) || slices.ContainsFunc(strings.Split(dirs, "/"), scan.IsCache) {
+	if scan.IsBuiltFile(name) || slices.ContainsFunc(strings.Split(dirs, "/"), scan.IsCache) {
 		l.unlisted = append(l.unlisted, path)
 	} else if info, err := os.Lstat(l.repo.Path(path)); err == nil {
 		files.add(path, info)
@@ -100,5 +94,5 @@ func (l *lister) isRemade(dir text.Raw) bool {
 	if link, err := os.Lstat(l.repo.Path(dir + ".git")); err == nil && link.Mode().IsRegular() {
 		return true
 	}
-	return name == scan.StateDir || builtDirectory().MatchString(name) || salvage.Scrub{Caches: l.caches}.InCache(l.repo, dir)
+	return name == scan.StateDir || scan.IsBuiltDirectory(name) || salvage.Scrub{Caches: l.caches}.InCache(l.repo, dir)
 }

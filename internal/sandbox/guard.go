@@ -105,7 +105,10 @@ func (m *Mirror) settings(ctx context.Context) (all git.Config, paths []string, 
 // next sandbox may see and reach, and those that the host may run.
 func (m *Mirror) trusted(config git.Config) []string {
 	prefix, top := string(m.Terms.Prefix), string(m.clone.Checkout.Top)+"/"
-	paths := append(m.named(prefix, m.Reviewer), ".worktreeinclude", path.Join(prefix, ".npmrc"))
+	paths := []string{".worktreeinclude", path.Join(prefix, ".npmrc")}
+	for _, reviewer := range m.Reviewers {
+		paths = append(paths, m.named(prefix, reviewer)...)
+	}
 	for _, setting := range config {
 		if programKey().MatchString(setting.Key) {
 			paths = append(paths, m.named("", setting.Value)...)

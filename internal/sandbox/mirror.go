@@ -44,9 +44,9 @@ type MirrorSpec struct {
 	Branch  string
 	Targets []string
 	Terms   wire.Terms
-	// Commands run inside, and Reviewer on the host. The sandbox may not change the project's copy of their programs.
-	Commands []string
-	Reviewer string
+	// Commands run inside, and Reviewers on the host. The sandbox may not change the project's copy of their programs.
+	Commands  []string
+	Reviewers []string
 	// Extras gives a ref in the vault, or "", and more commits that the clone needs now.
 	Extras func() (git.Ref, []git.OID)
 	// Remote gives the target's commit on its remote, if the task has had to merge with that.

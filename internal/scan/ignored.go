@@ -112,3 +112,14 @@ func IsCache(name string) bool {
 		".gradle", ".terraform", ".zig-cache", ".dart_tool", "Pods",
 	}, name)
 }
+
+var (
+	builtDirectory = text.Pattern(`^(dist|build|_build|\.build|target|obj|coverage|htmlcov|\.nyc_output|\.cache|DerivedData|cmake-build-.*|.*\.egg-info)$`)
+	builtFile      = text.Pattern(`\.(o|pyc|pyo|class|tsbuildinfo|gcda|gcno|swp)$|^(\.DS_Store|\.coverage|\.eslintcache|coverage\.(out|xml))$`)
+)
+
+// IsBuiltDirectory reports whether an ignored directory of this name is usually what a build or a test makes again.
+func IsBuiltDirectory(name string) bool { return builtDirectory().MatchString(name) }
+
+// IsBuiltFile is [IsBuiltDirectory] for a file.
+func IsBuiltFile(name string) bool { return builtFile().MatchString(name) }

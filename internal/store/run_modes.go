@@ -23,8 +23,8 @@ func (tx *Tx) Enlist(run task.RunID, id task.ID) error {
 // then one for the project's list, then one with a task that can be started, and then the latest.
 func (tx *Tx) UnfinishedRun(only task.ID) (Run, error) {
 	return maybe(tx, scanRun, selectRuns+`JOIN run_tasks ON run_id = runs.id JOIN tasks ON tasks.id = task_id
-		WHERE status IN ('pending', 'in_progress', 'failed') AND (status != 'failed' OR mode ->> 'one_off' IS NULL)
-		ORDER BY task_id = ? DESC, mode ->> 'one_off' IS NULL DESC, status != 'failed' DESC, runs.id DESC LIMIT 1`, only)
+		WHERE status IN ('pending', 'in_progress', 'failed', 'waiting') AND (status NOT IN ('failed', 'waiting') OR mode ->> 'one_off' IS NULL)
+		ORDER BY task_id = ? DESC, mode ->> 'one_off' IS NULL DESC, status NOT IN ('failed', 'waiting') DESC, runs.id DESC LIMIT 1`, only)
 }
 
 // LastListRun returns the latest run that worked on the project's list. Its id is 0 if there was none.

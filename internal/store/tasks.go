@@ -12,7 +12,7 @@ import (
 )
 
 const selectTasks = `SELECT id, title, description, priority, status, reason, attempts, notes, guidance, diagnosis,
-	result, work, carry, place, review, gate, own, progress, created_at, updated_at,
+	result, work, carry, place, review, gate, own, progress, flags, created_at, updated_at,
 	(SELECT json_group_array(depends_on) FROM dependencies WHERE task_id = tasks.id) FROM tasks `
 
 // unblocked holds for a task whose dependencies are all finished.
@@ -23,7 +23,7 @@ func scanTask(row scanner) (*record.Task, error) {
 	var t record.Task
 	err := row.Scan(&t.ID, &t.Title, &t.Description, &t.Priority, &t.Status, &t.Reason, &t.Attempts,
 		asJSON(&t.Notes), asJSON(&t.Guidance), &t.Diagnosis, &t.Result, asJSON(&t.Work), asJSON(&t.Work.Carry),
-		asJSON(&t.Place), asJSON(&t.Review), asJSON(&t.Gate), asJSON(&t.Own), asJSON(&t.Progress),
+		asJSON(&t.Place), asJSON(&t.Review), asJSON(&t.Gate), asJSON(&t.Own), asJSON(&t.Progress), asJSON(&t.Flags),
 		moment{&t.CreatedAt}, moment{&t.UpdatedAt}, asJSON(&t.DependsOn))
 	t.Notes, t.Guidance = append([]string{}, t.Notes...), append([]string{}, t.Guidance...)
 	return &t, err
@@ -148,11 +148,13 @@ func (tx *Tx) ChangeTask(id task.ID, change func(*record.Task), events ...task.E
 			return nil, err
 		}
 	}
+	t.Flags = append([]task.Flag{}, t.Flags...)
 	return t, tx.exec(`UPDATE tasks SET title = ?, description = ?, priority = ?, status = ?, reason = ?, progress = ?, open = ?, attempts = ?,
-		notes = ?, guidance = ?, work = ?, carry = ?, place = ?, review = ?, gate = ?, own = ?, diagnosis = ?, result = ?, updated_at = ? WHERE id = ?`,
+		notes = ?, guidance = ?, work = ?, carry = ?, place = ?, review = ?, gate = ?, own = ?, flags = ?,
+		diagnosis = ?, result = ?, updated_at = ? WHERE id = ?`,
 		t.Title, t.Description, t.Priority, t.Status, t.Reason, asJSON(&t.Progress), t.Work.Open, t.Attempts,
 		asJSON(&t.Notes), asJSON(&t.Guidance), asJSON(&t.Work), asJSON(&t.Work.Carry), asJSON(&t.Place), asJSON(&t.Review),
-		asJSON(&t.Gate), asJSON(&t.Own), t.Diagnosis, t.Result, now(), id)
+		asJSON(&t.Gate), asJSON(&t.Own), asJSON(&t.Flags), t.Diagnosis, t.Result, now(), id)
 }
 
 // SetDependencies replaces what id depends on. It refuses an unknown task and a cycle.
@@ -225,9 +227,9 @@ func (tx *Tx) Note(id task.ID, notes ...string) error {
 	return nil
 }
 
-// Attention returns the tasks that are running, failed, or pending after an attempt.
+// Attention returns the tasks that are running, failed, waiting, or pending after an attempt.
 func (tx *Tx) Attention() ([]*record.Task, error) {
-	return all(tx, scanTask, selectTasks+`WHERE id IN (SELECT id FROM tasks WHERE status IN ('in_progress', 'failed')
+	return all(tx, scanTask, selectTasks+`WHERE id IN (SELECT id FROM tasks WHERE status IN ('in_progress', 'failed', 'waiting')
 		UNION SELECT id FROM tasks WHERE open UNION SELECT id FROM tasks INDEXED BY tasks_tried WHERE status = 'pending' AND reason != '') ORDER BY id`)
 }
 

@@ -93,7 +93,9 @@ func (e Merge) apply(s *State) bool {
 		return false
 	}
 	s.Progress.Candidate = e.Commit
-	s.Progress.Passed[Work], s.Progress.Passed[Review] = e.Commit, e.Commit
+	for _, step := range []Step{Work, Guards, Review} {
+		s.Progress.Passed[step] = e.Commit
+	}
 	return true
 }
 

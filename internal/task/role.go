@@ -23,6 +23,7 @@ type Phase string
 const (
 	Working   Phase = "working"
 	Checking  Phase = "checking"
+	Guarding  Phase = "guarding"
 	Reviewing Phase = "reviewing"
 	// Blocked and Publishing follow a stored verdict.
 	Blocked    Phase = "blocked"
@@ -31,6 +32,6 @@ const (
 	// Queued is the wait for a turn to merge.
 	Queued  Phase = "queued"
 	Merging Phase = "merging"
-	// Waiting is the time between two attempts.
-	Waiting Phase = "waiting"
+	// Delayed is the time between two attempts.
+	Delayed Phase = "waiting"
 )

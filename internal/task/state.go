@@ -9,6 +9,7 @@ type Step string
 const (
 	Work    Step = "work"
 	Check   Step = "check"
+	Guards  Step = "guards"
 	Review  Step = "review"
 	Deliver Step = "deliver"
 	// End follows the last step. Only from there can an attempt finish its task.
@@ -16,7 +17,7 @@ const (
 )
 
 // Steps lists the steps in order.
-func Steps() []Step { return []Step{Work, Check, Review, Deliver} }
+func Steps() []Step { return []Step{Work, Check, Guards, Review, Deliver} }
 
 // State is where a task stands.
 type State struct {

@@ -15,13 +15,20 @@ const (
 	Failed     Status = "failed"
 	Skipped    Status = "skipped"
 	Undone     Status = "undone"
+	// Waiting is a task that cannot go on until a person has decided.
+	Waiting Status = "waiting"
 )
 
 // Statuses lists every status in the order that they are shown.
-func Statuses() []Status { return []Status{Done, InProgress, Pending, Failed, Skipped, Undone} }
+func Statuses() []Status {
+	return []Status{Done, InProgress, Pending, Waiting, Failed, Skipped, Undone}
+}
 
 // Finished reports whether tasks that depend on one of this status may run.
 func (s Status) Finished() bool { return s == Done || s == Skipped }
+
+// NeedsPerson reports whether no run takes up a task of this status by itself, although it is unfinished.
+func (s Status) NeedsPerson() bool { return s == Failed || s == Waiting }
 
 // Reason says how a task came to its status.
 type Reason string
@@ -44,15 +51,18 @@ const (
 	// WriteBackRefused is a sandbox whose work is too large, malformed or out of bounds.
 	WriteBackRefused Reason = "write_back_refused"
 
+	// Guarded is a finding of a guard that still stands after the fix rounds.
+	Guarded Reason = "guard"
+
 	ReviewRejected    Reason = "review_rejected"
 	ReviewUnavailable Reason = "review_unavailable"
 	ReviewBypassed    Reason = "review_bypassed"
 	NotDelivered      Reason = "not_delivered"
 )
 
-// AtGate reports finished work that the review gate keeps back.
+// AtGate reports finished work that a guard or the review gate keeps back.
 func (r Reason) AtGate() bool {
-	return r == ReviewRejected || r == ReviewUnavailable || r == NotDelivered
+	return r == Guarded || r == ReviewRejected || r == ReviewUnavailable || r == NotDelivered
 }
 
 // Status returns the only status that the reason goes with.
@@ -62,6 +72,8 @@ func (r Reason) Status() Status {
 		return Done
 	case UncommittedWork, UnfinishedTurn, Interrupted, ProviderUnavailable, CostLimit:
 		return Pending
+	case Guarded:
+		return Waiting
 	default:
 		return Failed
 	}

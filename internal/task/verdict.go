@@ -56,6 +56,8 @@ type Finding struct {
 	File     string   `json:"file"`
 	Line     int      `json:"line"`
 	Message  string   `json:"message"`
+	// Reviewer is the name of the one who found it, where there are several.
+	Reviewer string `json:"reviewer,omitempty"`
 }
 
 func (f Finding) String() string {
@@ -63,7 +65,8 @@ func (f Finding) String() string {
 	if f.File != "" && f.Line > 0 {
 		where += fmt.Sprintf(":%d", f.Line)
 	}
-	return strings.TrimSpace(fmt.Sprintf("[%s] %s", f.Severity, where)) + ": " + f.Message
+	about := strings.TrimSuffix(fmt.Sprintf("%s, %s", f.Severity, f.Reviewer), ", ")
+	return strings.TrimSpace(fmt.Sprintf("[%s] %s", about, where)) + ": " + f.Message
 }
 
 // Opinion is a verdict with its grounds.

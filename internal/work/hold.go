@@ -19,7 +19,7 @@ func (w *worker) arm(ctx context.Context) (pinned proc.Env, prompt string, err e
 	} else if w.holdErr != nil {
 		w.note(w.holdErr.Error() + "; the agent was told not to push")
 	}
-	if w.Verbatim {
+	if w.Verbatim || w.Hold.Passing && w.holdErr == nil && len(w.Hold.Earlier) == 0 {
 		return pinned, "", nil
 	}
 	var earlier []gate.Push
@@ -27,10 +27,10 @@ func (w *worker) arm(ctx context.Context) (pinned proc.Env, prompt string, err e
 		earlier = append(earlier, (&gate.Delivery{HeldPush: push}).Shown("."))
 	}
 	prompt, err = render("gate", struct {
-		Holds, Unreviewed bool
-		Branches          []string
-		Earlier           []gate.Push
-	}{w.holdErr == nil, w.Hold.Unreviewed, w.Hold.Branches, earlier})
+		Holds, Unreviewed, Passing bool
+		Branches                   []string
+		Earlier                    []gate.Push
+	}{w.holdErr == nil, w.Hold.Unreviewed, w.Hold.Passing, w.Hold.Branches, earlier})
 	return pinned, prompt, err
 }
 

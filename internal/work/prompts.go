@@ -124,3 +124,19 @@ func (c CheckFailure) Prompt() (string, error) { return render("check", c) }
 
 // Resumed returns the prompt for an agent that continues from a checkpoint. followUp is Spec.FollowUp.
 func Resumed(followUp string) (string, error) { return render("resumed", followUp) }
+
+// GuardFailure is the findings that stop a task.
+type GuardFailure struct {
+	Flags []task.Flag
+	// Output is the end of that of a check which failed in a trial.
+	Output string
+	Pushes []gate.Push
+}
+
+// Has reports whether one of guards has found something.
+func (g GuardFailure) Has(guards ...task.Guard) bool {
+	return slices.ContainsFunc(g.Flags, func(f task.Flag) bool { return slices.Contains(guards, f.Guard) })
+}
+
+// Prompt asks the agent to mend them.
+func (g GuardFailure) Prompt() (string, error) { return render("guard", g) }

@@ -12,6 +12,7 @@ import (
 	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/gate/hold"
 	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/task"
 )
 
@@ -20,6 +21,8 @@ const (
 	MaxHandBacks = 2
 	// MaxCheckFixes is how often a failing check goes back to the agent.
 	MaxCheckFixes = 2
+	// MaxGuardFixes is how often the findings of the guards do.
+	MaxGuardFixes = 2
 	// CheckOutput is how many bytes from the end of the check command's output the agent gets.
 	CheckOutput = 16 << 10
 )
@@ -41,7 +44,9 @@ type Spec struct {
 	// Baseline is nil in a directory that is no repository.
 	Baseline *donecheck.Baseline `json:"baseline"`
 	Rules    Rules               `json:"rules"`
-	// Hold keeps the agent's pushes back. On the host it is nil without a review gate.
+	// Caches names more directories that a tool can make again.
+	Caches []string `json:"caches,omitempty"`
+	// Hold guards the agent's pushes, or keeps them back. On the host it is nil with neither guards nor a review gate.
 	Hold   *hold.Spec `json:"hold,omitempty"`
 	Saving Saving     `json:"saving"`
 	// Saved is the latest snapshot of each repository.
@@ -97,6 +102,8 @@ type Result struct {
 	// it was not checked.
 	Report *donecheck.Report `json:"report"`
 	Carry  *donecheck.Carry  `json:"carry"`
+	// Ignored are the files that the agent has made and git ignores, other than caches.
+	Ignored scan.Ignored `json:"ignored,omitempty"`
 	// Held are all of the task's pushes that wait for a review.
 	Held []gate.HeldPush `json:"held,omitempty"`
 	// Saved is the latest snapshot of each repository. With Unsaved, the tree

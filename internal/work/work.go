@@ -14,6 +14,7 @@ import (
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/trial"
 	"github.com/belay-run/belay/internal/vault"
 )
 
@@ -231,6 +232,8 @@ func (w *worker) inspect(ctx context.Context, claimed bool) error {
 	w.result.Report = reading.Report
 	if w.Baseline != nil {
 		w.result.Carry = w.Baseline.Next(int(w.TaskID), reading.Report)
+		now, _ := reading.Report.Scan()
+		w.result.Ignored = trial.Made(w.Baseline.Scan(), now, w.Caches)
 	}
 	w.save(ctx, reading, fmt.Sprintf("after turn %d", w.So.Turns), w.Saving.MaxFile)
 	return nil

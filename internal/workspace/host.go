@@ -39,7 +39,7 @@ func (h hostDir) Describe(ctx context.Context, p *record.Provenance) {
 
 // Work leaves it to the caller to say which limit an agent ran into, as a sandbox does.
 func (h hostDir) Work(ctx context.Context, spec work.Spec, observer work.Observer) (result work.Result, err error) {
-	h.a.Fenced(ctx, fence.Use{Agent: h.a.Row.Agent.Provider, Pushes: h.a.Hold == nil}, func(ctx context.Context) {
+	h.a.Fenced(ctx, fence.Use{Agent: h.a.Row.Agent.Provider, Pushes: h.a.PushesFreely()}, func(ctx context.Context) {
 		result, err = host.Executor{}.Work(ctx, spec, observer)
 	})
 	if result.Reason == task.TimedOut {
@@ -49,7 +49,7 @@ func (h hostDir) Work(ctx context.Context, spec work.Spec, observer work.Observe
 }
 
 func (h hostDir) Exec(ctx context.Context, command executor.Command, output io.Writer) (exit executor.Exit, err error) {
-	h.a.Fenced(ctx, fence.Use{Pushes: command.Hold == nil}, func(ctx context.Context) {
+	h.a.Fenced(ctx, fence.Use{Pushes: command.Hold == nil || command.Hold.Passing}, func(ctx context.Context) {
 		exit, err = host.Executor{}.Exec(ctx, command, output)
 	})
 	return exit, err

@@ -197,13 +197,15 @@ func (s *sandboxed) openMirror(base git.OID) (err error) {
 	if err != nil {
 		return err
 	}
-	var reviewer string
-	if settings.Review.Enabled {
-		reviewer = settings.Reviewer().Command
+	var reviewers []string
+	for _, by := range settings.Review.Everyone() {
+		if settings.Review.Enabled {
+			reviewers = append(reviewers, settings.AgentOf(by).Command)
+		}
 	}
 	s.mirror, err = s.sandbox.Mirror(sandbox.MirrorSpec{
 		Worktree: a.Repo, Branch: a.Place.Branch, Targets: []string{a.Place.Target, a.Place.Home()},
-		Commands: []string{settings.Coder().Command, settings.Workspace.Setup, settings.Check}, Reviewer: reviewer,
+		Commands: []string{settings.Coder().Command, settings.Workspace.Setup, settings.Check}, Reviewers: reviewers,
 		Saving: a.Saving(), Extras: s.extras, Note: a.Note,
 		Remote: func() git.OID { return a.Place.Remote },
 		Door:   func() salvage.Door { return a.Home.Door(settings, a.Scope(), "taking the sandbox's work") },

@@ -145,6 +145,7 @@ func describeTasks(tasks []*record.Task) string {
 			break
 		}
 		fmt.Fprintf(&body, "\n### Task %d: %s\n\n- Outcome: %s, %s\n", t.ID, text.Code(t.Title, 200), t.Outcome(), text.Count(t.Work.Commits, "commit"))
+		body.WriteString(record.FlagsMarkdown("**Flag:** ", t.Flags))
 		r := t.Review
 		if r == nil {
 			body.WriteString("- Review: none\n")

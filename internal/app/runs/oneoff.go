@@ -29,6 +29,8 @@ type OneOff struct {
 	// Changes are more values.
 	Changes []config.Change
 	Review  bool
+	// Allowed are the guards that only flag the task.
+	Allowed []task.Guard
 }
 
 // own returns the task's own settings, given those that it has. session is nil for
@@ -65,7 +67,7 @@ func (h Handler) own(ctx context.Context, asked OneOff, has map[string]string, s
 		for _, name := range []config.Name{config.Model, config.Effort, config.Command} {
 			own[string(name)] += ""
 		}
-		if saved.Review.Enabled && saved.Review.Provider == "" {
+		if saved.Review.Enabled && saved.Review.Provider == "" && saved.Review.Everyone()[0].Name == "" {
 			by := saved.Reviewer()
 			own[string(config.ReviewProvider)] = string(by.Provider)
 			own[string(config.ReviewModel)], own[string(config.ReviewCommand)] = by.Model, by.Command
@@ -79,7 +81,7 @@ func (h Handler) own(ctx context.Context, asked OneOff, has map[string]string, s
 		own[string(config.ReviewMode)] = ""
 	}
 	own[string(config.ReviewEnabled)] = "true"
-	if saved.Review.Provider != "" || saved.Review.Model != "" {
+	if saved.Review.Provider != "" || saved.Review.Model != "" || len(saved.Review.Reviewers) > 0 && saved.Review.Everyone()[0].Name != "" {
 		return own, nil
 	}
 	author := coder
@@ -112,7 +114,7 @@ func secondOpinion(author, projects agent.Provider) (agent.Provider, error) {
 func (h Handler) Do(ctx context.Context, prompt string, asked OneOff, start func(task.ID) (*report.Summary, error)) (*report.Summary, error) {
 	prompt = strings.TrimSpace(prompt)
 	first, _, _ := strings.Cut(prompt, "\n")
-	t := &record.Task{Title: text.Line(strings.TrimLeft(first, "# "), maxShortTitle), Priority: record.DefaultPriority, Own: record.Own{OneOff: true}}
+	t := &record.Task{Title: text.Line(strings.TrimLeft(first, "# "), maxShortTitle), Priority: record.DefaultPriority, Own: record.Own{OneOff: true, Allowed: asked.Allowed}}
 	if t.Title != prompt {
 		t.Title, t.Description = cmp.Or(t.Title, text.Line(prompt, maxShortTitle)), prompt
 	}

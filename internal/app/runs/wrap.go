@@ -32,7 +32,7 @@ func (h Handler) Wrap(ctx context.Context, argv []string, asked OneOff, opts eng
 			coder = kind.Name
 		}
 	}
-	own := record.Own{Wraps: text.Convert[text.Raw](argv), OneOff: true}
+	own := record.Own{Wraps: text.Convert[text.Raw](argv), OneOff: true, Allowed: asked.Allowed}
 	if own.Settings, err = h.own(ctx, asked, t.Settings, &coder); err != nil {
 		return nil, err
 	}

@@ -4,7 +4,9 @@ package settings
 import (
 	"context"
 	"maps"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/agent/providers"
@@ -47,7 +49,8 @@ func (h Handler) ConfigureGate(ctx context.Context, values map[config.Name]strin
 		return nil, err
 	}
 	after := settings.Reviewer()
-	if err := providers.CheckReviewer(after.Provider); err != nil && (settings.Review.Enabled || values[config.ReviewProvider] != "") {
+	reads := settings.Review.Everyone()[0].Name == ""
+	if err := providers.CheckReviewer(after.Provider); err != nil && (settings.Review.Enabled && reads || values[config.ReviewProvider] != "") {
 		return nil, err
 	}
 	_, named := values[config.ReviewModel]
@@ -76,6 +79,43 @@ func (h Handler) SetOptions(ctx context.Context, committed, pushed *bool) (*conf
 	}
 	if committed != nil {
 		values[config.DoneCommitted] = strconv.FormatBool(*committed)
+	}
+	changes, err := config.Parse(values)
+	if err != nil {
+		return nil, err
+	}
+	return h.Configure(ctx, changes)
+}
+
+// AddReviewer adds one who must approve too, and turns the gate on.
+func (h Handler) AddReviewer(ctx context.Context, reviewer config.Reviewer) (*config.Config, error) {
+	settings, err := h.Home.Config(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if reviewer.Command == "" && reviewer.Provider == "" && settings.Provider.HasCommand() {
+		return nil, fault.Usage.Errorf("the project's own command would review its work; name a reviewer with: --provider P (or --command CMD)")
+	}
+	return h.setReviewers(ctx, append(settings.Review.Reviewers, reviewer), map[config.Name]string{config.ReviewEnabled: "true"})
+}
+
+// RemoveReviewer takes an added reviewer away. The gate stays as it is.
+func (h Handler) RemoveReviewer(ctx context.Context, name string) (*config.Config, error) {
+	settings, err := h.Home.Config(ctx)
+	if err != nil {
+		return nil, err
+	}
+	all := settings.Review.Reviewers
+	i := slices.IndexFunc(all, func(r config.Reviewer) bool { return strings.EqualFold(r.Name, name) })
+	if i < 0 {
+		return nil, fault.NotFound.Errorf("there is no reviewer %q; see them with: belay review gate", name)
+	}
+	return h.setReviewers(ctx, slices.Delete(all, i, i+1), map[config.Name]string{})
+}
+
+func (h Handler) setReviewers(ctx context.Context, reviewers []config.Reviewer, values map[config.Name]string) (_ *config.Config, err error) {
+	if values[config.ReviewReviewers], err = config.SpellReviewers(reviewers); err != nil {
+		return nil, err
 	}
 	changes, err := config.Parse(values)
 	if err != nil {

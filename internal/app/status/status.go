@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/app"
@@ -49,8 +50,10 @@ type Status struct {
 	FenceState fence.State `json:"-"`
 	// Vault is the bare repository that keeps the saved work, or "" for a project that is no repository.
 	Vault string `json:"vault"`
-	// Attention lists the tasks that are running, failed or unfinished, and the done ones whose commits have left their branch.
-	Attention     []*record.Task     `json:"attention"`
+	// Attention lists the tasks that are running, failed, waiting or unfinished, and the done ones whose commits have left their branch.
+	Attention []*record.Task `json:"attention"`
+	// Flagged lists the tasks that were done in the last week, and that a guard has flagged.
+	Flagged       []Flagged          `json:"flagged"`
 	OpenDecisions int                `json:"open_decisions"`
 	Decisions     []*record.Decision `json:"decisions"`
 	// Saved is the latest saved work of each of those tasks.
@@ -63,6 +66,16 @@ type Status struct {
 	Ready      bool           `json:"-"`
 	Settings   *config.Config `json:"-"`
 }
+
+// Flagged is a done task with what the guards have found in it.
+type Flagged struct {
+	ID    task.ID     `json:"id"`
+	Title string      `json:"title"`
+	Flags []task.Flag `json:"flags"`
+}
+
+// flaggedFor is how long a done task's flags stay in the status.
+const flaggedFor = 7 * 24 * time.Hour
 
 // Status reads the project's status. It changes nothing, not even after a kill.
 func (h Handler) Status(ctx context.Context) (*Status, error) {
@@ -82,7 +95,8 @@ func (h Handler) Status(ctx context.Context) (*Status, error) {
 	}
 	s := &Status{
 		Provider: settings.Provider, Model: settings.Coder().Model, RequireCommitted: settings.Requirement(),
-		Check: settings.Check, ReviewGate: settings.Review, Settings: settings, Saved: []salvage.Saved{}, Warnings: []string{},
+		Check: settings.Check, ReviewGate: settings.Review, Settings: settings, Flagged: []Flagged{},
+		Saved: []salvage.Saved{}, Warnings: []string{},
 	}
 	repo, err := h.Home.Dir.Repo(ctx)
 	if err != nil {
@@ -156,7 +170,7 @@ func (h Handler) addVault(ctx context.Context, repo *git.Repo, s *Status, next *
 	v, err := vault.Of(ctx, repo)
 	if err == nil {
 		s.Vault = v.Dir()
-		err = h.addLostCommits(ctx, repo, s, next)
+		err = h.addDone(ctx, repo, s, next)
 	}
 	if err != nil {
 		s.Warnings = append(s.Warnings, err.Error())
@@ -165,14 +179,17 @@ func (h Handler) addVault(ctx context.Context, repo *git.Repo, s *Status, next *
 	}
 }
 
-// addLostCommits adds the latest done tasks whose commits have left their branch. next is the task that would run first.
-func (h Handler) addLostCommits(ctx context.Context, repo *git.Repo, s *Status, next *record.Task) error {
+// addDone adds those of the latest done tasks that are flagged, or whose commits have left their branch. next is the task that would run first.
+func (h Handler) addDone(ctx context.Context, repo *git.Repo, s *Status, next *record.Task) error {
 	const latest = 200
 	done, err := store.Read(ctx, h.Home.Store, func(tx *store.Tx) ([]*record.Task, error) { return tx.LatestDone(latest) })
 	if err == nil {
 		err = landed.Mark(ctx, repo, done...)
 	}
 	for _, t := range slices.Backward(done) {
+		if len(t.Flags) > 0 && time.Since(t.UpdatedAt) < flaggedFor {
+			s.Flagged = append(s.Flagged, Flagged{t.ID, t.Title, t.Flags})
+		}
 		if t.LeftBranch != "" {
 			s.Attention = append(s.Attention, t)
 			s.Ready = s.Ready && !slices.Contains(next.DependsOn, t.ID)

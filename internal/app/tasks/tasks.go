@@ -83,6 +83,8 @@ type Edit struct {
 	DependsOn          *[]task.ID
 	// Check is the task's own check command. With "" it has the project's again.
 	Check *string
+	// Allowed are the guards that only flag the task.
+	Allowed *[]task.Guard
 }
 
 func (e Edit) apply(t *record.Task) {
@@ -97,6 +99,9 @@ func (e Edit) apply(t *record.Task) {
 	}
 	if e.DependsOn != nil {
 		t.DependsOn = *e.DependsOn
+	}
+	if e.Allowed != nil {
+		t.Allowed = *e.Allowed
 	}
 	if e.Check != nil {
 		t.Set(string(config.CheckCommand), *e.Check)
@@ -135,7 +140,7 @@ func (h Handler) AddAll(ctx context.Context, drafts []tasklist.Draft) ([]*record
 // Edit changes what a task says.
 func (h Handler) Edit(ctx context.Context, id task.ID, edit Edit) (*record.Task, error) {
 	if edit == (Edit{}) {
-		return nil, fault.Usage.Errorf("nothing to change; give --title, --desc, --desc-file, --priority, --depends-on or --check")
+		return nil, fault.Usage.Errorf("nothing to change; give --title, --desc, --desc-file, --priority, --depends-on, --check or --allow")
 	}
 	return h.ChangeTask(ctx, id, journal.TaskEdited, "edited", func(tx *store.Tx, t *record.Task) (*record.Task, error) {
 		edit.apply(t)

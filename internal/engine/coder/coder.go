@@ -60,7 +60,7 @@ func (k Kind) New(ctx context.Context, a *attempt.Attempt, on executor.Executor,
 	case k.Session != nil:
 		a.Helped(record.Person)
 		t.run = func(ctx context.Context, spec work.Spec, observer work.Observer) (result work.Result, err error) {
-			a.Fenced(ctx, fence.Use{Agent: a.Row.Agent.Provider, Pushes: a.Hold == nil}, func(ctx context.Context) {
+			a.Fenced(ctx, fence.Use{Agent: a.Row.Agent.Provider, Pushes: a.PushesFreely()}, func(ctx context.Context) {
 				result, err = work.Attend(ctx, spec, observer, k.Session)
 			})
 			return result, err

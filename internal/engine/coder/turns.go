@@ -8,6 +8,7 @@ import (
 	"github.com/belay-run/belay/internal/attempt"
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/work"
@@ -52,7 +53,7 @@ func (t *turns) work(ctx context.Context, role task.Role, brief work.Brief, foll
 	}
 	spec := work.Spec{
 		TaskID: a.Task.ID, Attempt: a.Row.Number, Role: role, Project: a.Home.Dir.Root, Dir: a.Dir, Agent: a.Row.Agent,
-		Brief: prompt, FollowUp: followUp, Baseline: a.Row.Baseline, Rules: brief.Rules, Hold: a.Hold,
+		Brief: prompt, FollowUp: followUp, Baseline: a.Row.Baseline, Rules: brief.Rules, Hold: a.Hold, Caches: a.Settings.Workspace.Caches,
 		Saving: a.Saving(), Saved: a.Result.Saved, So: a.Result.So, BudgetUSD: budget, Grace: a.Settings.ExitGrace,
 	}
 	if limit := a.Run.TaskTimeout; limit > 0 {
@@ -61,7 +62,7 @@ func (t *turns) work(ctx context.Context, role task.Role, brief work.Brief, foll
 	started := time.Now()
 	result, err := t.run(ctx, spec, observer{a.Log, a, role, ctx})
 	if err == nil || result.Report != nil {
-		a.Result = result
+		a.Result, a.Ignored = result, scan.NewIgnored(slices.Concat(a.Ignored, result.Ignored))
 	}
 	if err != nil {
 		return err

@@ -11,6 +11,8 @@ import (
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/decision"
 	"github.com/belay-run/belay/internal/deliver"
+	"github.com/belay-run/belay/internal/engine/guarding"
+	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/gate/keeper"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/journal"
@@ -72,7 +74,7 @@ func (p *Pipeline) newAttempt(ctx context.Context, job Job) (*attempt.Attempt, e
 		row.Reopening++
 		row.Phase, row.Ended = task.Reviewing, time.Time{}
 	} else if p.Coder.Fixes() {
-		start.Limits = map[task.Step]int{task.Check: work.MaxCheckFixes, task.Deliver: deliver.MaxMergeFixes}
+		start.Limits = map[task.Step]int{task.Check: work.MaxCheckFixes, task.Guards: work.MaxGuardFixes, task.Deliver: deliver.MaxMergeFixes}
 		if settings.Review.Mode == task.Fix {
 			start.Limits[task.Review] = settings.Review.FixRounds()
 		}
@@ -89,8 +91,13 @@ func (p *Pipeline) assemble(ctx context.Context, a *attempt.Attempt, ws workspac
 		return nil, err
 	}
 	t := &try{a: a, ws: ws}
+	// A person overrules what has stopped the task, and not the steps after that.
+	ofReview, ofGuards := p.Overrule, (*gate.Overrule)(nil)
+	if a.Task.Reason == task.Guarded {
+		ofReview, ofGuards = nil, p.Overrule
+	}
 	err := git.Together(func() error { return saveStart(ctx, a) }, func() (err error) {
-		t.gate, err = keeper.Open(ctx, a, ws, p.Overrule)
+		t.gate, err = keeper.Open(ctx, a, ws, ofReview)
 		return err
 	})
 	if err != nil {
@@ -111,7 +118,12 @@ func (p *Pipeline) assemble(ctx context.Context, a *attempt.Attempt, ws workspac
 	if err := trace(ctx, a, ws); err != nil {
 		return nil, err
 	}
-	worker, err := p.Coder.New(ctx, a, ws, t.gate)
+	if t.guards, err = guarding.Open(ctx, a, ws, t.gate, ofGuards); err != nil {
+		return nil, err
+	}
+	kind := p.Coder
+	kind.Session = t.reviewingPushes(kind.Session)
+	worker, err := kind.New(ctx, a, ws, t.gate)
 	if err != nil {
 		return nil, err
 	}
@@ -120,6 +132,7 @@ func (p *Pipeline) assemble(ctx context.Context, a *attempt.Attempt, ws workspac
 	t.steps = map[task.Step]attempt.Step{
 		task.Work:    workStep{a: a, coder: worker},
 		task.Check:   check,
+		task.Guards:  t.guards,
 		task.Review:  t.gate,
 		task.Deliver: t.delivery,
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/engine/rescue"
+	"github.com/belay-run/belay/internal/gate/hold"
 	"github.com/belay-run/belay/internal/gate/keeper"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/journal"
@@ -192,6 +193,8 @@ func announce(a *attempt.Attempt) func(*store.Tx) error {
 		kind, message = journal.TaskSkipped, "skipped by the agent"
 	case t.Status == task.Failed:
 		kind = journal.TaskFailed
+	case t.Status == task.Waiting:
+		kind = journal.TaskWaiting
 	}
 	detail := a.Outstanding(message, t.Reason, a.Result.Report)
 	detail.Base, detail.Head = t.Work.Base, t.Work.Head
@@ -205,9 +208,7 @@ func (t *try) cleanUp(ctx context.Context, rescued *rescue.Rescued) error {
 	if a.Task.Status.Finished() {
 		errs = append(errs, a.Home.WriteCarry(a.Task))
 	}
-	if a.Hold != nil {
-		errs = append(errs, a.Hold.Remove())
-	}
+	errs = append(errs, hold.Spec{Dir: a.HoldDir()}.Remove())
 	errs = append(errs, rescue.Push(ctx, a.Home, a.Settings, a.Task, rescued.Refs...))
 	t.ws.Close(ctx)
 	if len(a.Notes()) > 0 {

@@ -1,4 +1,4 @@
-// Package pipeline takes a task through its steps once: work, check, review and deliver.
+// Package pipeline takes a task through its steps once: work, check, guards, review and deliver.
 //
 // An attempt is begun in begin.go, runs in the loop below, and is recorded in finish.go.
 // recover.go ends an attempt that was killed, with the same calls as a normal end.
@@ -15,6 +15,7 @@ import (
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/deliver"
 	"github.com/belay-run/belay/internal/engine/coder"
+	"github.com/belay-run/belay/internal/engine/guarding"
 	"github.com/belay-run/belay/internal/engine/notice"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/gate"
@@ -61,6 +62,7 @@ type try struct {
 	ws       workspace.Workspace
 	watch    *notice.Watch
 	gate     keeper.Keeper
+	guards   *guarding.Step
 	delivery deliver.Delivery
 	steps    map[task.Step]attempt.Step
 }

@@ -5,10 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/belay-run/belay/internal/attempt"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
-	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/work"
@@ -28,7 +26,7 @@ func (r *Rescued) keepEdits(ctx context.Context, start, end salvage.Snapshot) er
 	if err != nil {
 		return err
 	}
-	others := notTheUsers(a, before, now)
+	others := a.NotTheUsers(before, now)
 	edits, err := salvage.Trace(ctx, before, now, others)
 	if err != nil {
 		return err
@@ -44,7 +42,7 @@ func (r *Rescued) keepEdits(ctx context.Context, start, end salvage.Snapshot) er
 	if len(edits.Committed) > 0 {
 		a.Note("the agent committed your own uncommitted edits to " + text.Names(edits.Committed))
 		// In the user's directory, they leave the tree with the branch of a task that is given up.
-		if givenUp := r.end.Status == task.Failed || r.exhausted; givenUp && a.Place.Branch != "" && a.Place.Worktree == "" {
+		if givenUp := r.end.Status.NeedsPerson() || r.exhausted; givenUp && a.Place.Branch != "" && a.Place.Worktree == "" {
 			lost, how = slices.Concat(lost, edits.Committed), "lost, or committed on the unmerged branch "+a.Place.Branch
 			slices.Sort(lost)
 		}
@@ -64,31 +62,6 @@ func (r *Rescued) keepEdits(ctx context.Context, start, end salvage.Snapshot) er
 		Subject: record.Subject{Repo: start.Repo, Commit: start.Commit, Paths: lost, Known: entriesAt(now, lost)},
 	})
 	return err
-}
-
-// notTheUsers is the paths of earlier attempts, belay's log and the check command's output.
-// A tracked file that the check changed is the user's once the agent touches it.
-func notTheUsers(a *attempt.Attempt, start salvage.Manifest, now *scan.State) map[text.Raw]bool {
-	paths := a.Carried()
-	if a.Row.Baseline == nil {
-		return paths
-	}
-	if a.Fresh {
-		for _, item := range start.Items {
-			paths[item.Path] = true // What a new worktree starts with is its set-up's.
-		}
-	}
-	for _, path := range a.Row.Baseline.Logs() {
-		paths[text.Raw(path)] = true
-	}
-	for _, path := range text.Convert[text.Raw](a.Row.Baseline.Excused()) {
-		item, _ := start.Find(path)
-		_, dirty := now.Find(path)
-		if item.Code == "??" || dirty && !a.Blames(path) {
-			paths[path] = true
-		}
-	}
-	return paths
 }
 
 // keepReverted saves what a hand-back led the agent to revert. The user may have made those changes during the turn.

@@ -111,7 +111,7 @@ func (s *Scheduler) wait(ctx context.Context, result *pipeline.Result, wait time
 	if err := run.Home.Record(ctx, journal.SessionWaiting, t.ID, detail); err != nil {
 		return err
 	}
-	run.Show(attempt.Progress{TaskID: t.ID, Title: t.Title, Phase: task.Waiting, Since: time.Now(), Action: message})
+	run.Show(attempt.Progress{TaskID: t.ID, Title: t.Title, Phase: task.Delayed, Since: time.Now(), Action: message})
 	for ctx.Err() == nil && until.After(time.Now()) {
 		select {
 		case <-ctx.Done():

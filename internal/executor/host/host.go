@@ -10,6 +10,7 @@ import (
 	"github.com/belay-run/belay/internal/executor"
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/trial"
 	"github.com/belay-run/belay/internal/work"
 )
 
@@ -24,7 +25,19 @@ func (Executor) Work(ctx context.Context, spec work.Spec, observer work.Observer
 }
 
 // Exec implements executor.Executor.
-func (Executor) Exec(ctx context.Context, spec executor.Command, output io.Writer) (executor.Exit, error) {
+func (Executor) Exec(ctx context.Context, spec executor.Command, output io.Writer) (exit executor.Exit, err error) {
+	if spec.Trial == nil {
+		return run(ctx, spec, output)
+	}
+	err = trial.Run(ctx, spec.Dir, *spec.Trial, func(copied trial.Copy) (err error) {
+		spec.Dir, spec.Line = copied.Dir, copied.Redirect(spec.Line)
+		exit, err = run(ctx, spec, output)
+		return err
+	})
+	return exit, err
+}
+
+func run(ctx context.Context, spec executor.Command, output io.Writer) (executor.Exit, error) {
 	if spec.Timeout != 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, spec.Timeout, errTimedOut)

@@ -13,11 +13,8 @@ import (
 	"github.com/belay-run/belay/internal/salvage"
 )
 
-const (
-	// markLength is how many consecutive entries identify a position in a reflog.
-	markLength = 3
-	maxReflog  = 10_000
-)
+// MarkLength is how many consecutive entries identify a position in a reflog.
+const MarkLength = 3
 
 // Mark records the position of HEAD's reflog and of the remote-tracking refs, for Escaped to compare with later.
 // A caller that has just read the newest reflog entries passes them in reflog.
@@ -31,7 +28,7 @@ func Mark(ctx context.Context, repo *git.Repo, reflog []git.Move) (mark gate.Mar
 		return err
 	}, func() (err error) {
 		if len(reflog) == 0 {
-			mark.Reflog, err = repo.Reflog(ctx, markLength)
+			mark.Reflog, err = repo.Reflog(ctx, MarkLength)
 		}
 		return err
 	})
@@ -57,7 +54,7 @@ func Escaped(ctx context.Context, mark gate.Mark) (string, error) {
 	if err != nil || len(tips) == 0 {
 		return "", err
 	}
-	made, err := madeSince(ctx, mark)
+	made, err := repo.MadeSince(ctx, mark.Reflog)
 	if err != nil || len(made) == 0 {
 		return "", err
 	}
@@ -86,20 +83,6 @@ func Escaped(ctx context.Context, mark gate.Mark) (string, error) {
 		}
 	}
 	return "", nil
-}
-
-func madeSince(ctx context.Context, mark gate.Mark) (map[git.OID]bool, error) {
-	log, err := mark.Repo.Reflog(ctx, maxReflog)
-	made := map[git.OID]bool{}
-	for i, move := range log {
-		if len(mark.Reflog) > 0 && slices.Equal(log[i:min(len(log), i+len(mark.Reflog))], mark.Reflog) {
-			break
-		}
-		if move.Made() {
-			made[move.To] = true
-		}
-	}
-	return made, err
 }
 
 // maxSupervised bounds the repositories below a workspace whose working trees are read for a review.

@@ -21,6 +21,8 @@ type route int
 const (
 	refused route = iota
 	held
+	// guarded goes out unless a guard finds something in it.
+	guarded
 	passed
 )
 
@@ -36,8 +38,12 @@ type helper struct {
 	given string
 	url   git.URL
 	// remote is the name of the remote at url, or "".
-	remote   string
-	route    route
+	remote string
+	route  route
+	// supervised says that belay can send a push of this repository later.
+	supervised bool
+	// listing is what the remote has said that it has, for a push that goes out at once.
+	listing  git.Listing
 	messages io.Writer
 }
 
@@ -62,6 +68,10 @@ func Serve(ctx context.Context, args []string, in io.Reader, out, messages io.Wr
 	if err := h.restoreEnv(); err != nil {
 		return err
 	}
+	if h.Passing {
+		ctx = git.ForCaller(ctx)
+	}
+	ctx = git.WithMemory(ctx)
 	if err := h.findRoute(ctx, args[0]); err != nil {
 		return err
 	}
@@ -126,19 +136,24 @@ func (h *helper) findRoute(ctx context.Context, name string) (err error) {
 	return nil
 }
 
-// routeTo lets a push through only to a scratch repository, such as a test suite's. Any other is held or refused.
+// routeTo lets a push through only to a scratch repository, such as a test suite's. Any other is guarded, held or refused.
 func (h *helper) routeTo(ctx context.Context, target place) route {
 	known := slices.ContainsFunc(h.Repos, func(repo *git.Repo) bool { return repo.CommonDir == h.repo.CommonDir })
-	supervised := known || within(string(h.repo.CommonDir), string(h.Workspace))
+	h.supervised = known || within(string(h.repo.CommonDir), string(h.Workspace))
 	switch {
 	case slices.Contains(h.Remotes, target):
 	case target.under(string(h.Workspace)) && (!known || h.remote == "" || isScratch(ctx, h.repo, target)):
 		return passed
-	case supervised && h.remote != "":
+	case h.supervised && h.remote != "":
 	case target.Host == loopback || target.under(h.Temp) || target.under(os.TempDir()) || target.under("/tmp"):
 		return passed
 	}
-	if supervised && !h.Refuse {
+	switch {
+	case h.Refuse:
+		return refused
+	case h.Passing:
+		return guarded
+	case h.supervised:
 		return held
 	}
 	return refused
@@ -152,9 +167,9 @@ func (h *helper) list(ctx context.Context, forPush bool) (listing git.Listing, s
 		return listing, false, err
 	case h.repo == nil:
 		return listing, false, errors.New("git is pushing from no repository")
-	case h.route == passed:
-		listing, err = h.repo.ListRemote(ctx, h.url)
-		listing = git.Listing{Refs: listing.Refs}
+	case h.route == passed, h.route == guarded:
+		h.listing, err = h.repo.ListRemote(ctx, h.url)
+		listing = git.Listing{Refs: h.listing.Refs}
 	default:
 		listing, err = h.lastKnownRefs(ctx)
 	}
@@ -170,8 +185,8 @@ func (h *helper) fetch(ctx context.Context, names []git.OID, opts options) error
 
 func (h *helper) push(ctx context.Context, requests []request, opts options) (map[git.Ref]string, error) {
 	switch h.route {
-	case passed:
-		return h.relay(ctx, requests, opts)
+	case passed, guarded:
+		return h.pass(ctx, requests, opts)
 	case held:
 		return h.hold(ctx, requests, opts)
 	default:
@@ -181,28 +196,4 @@ func (h *helper) push(ctx context.Context, requests []request, opts options) (ma
 		}
 		return answers, nil
 	}
-}
-
-func (h *helper) relay(ctx context.Context, requests []request, opts options) (map[git.Ref]string, error) {
-	var flags, specs []string
-	if opts.dryRun {
-		flags = append(flags, "--dry-run")
-	}
-	if opts.atomic {
-		flags = append(flags, "--atomic")
-	}
-	for _, option := range opts.forServer {
-		flags = append(flags, "--push-option="+option)
-	}
-	for ref, lease := range opts.leases {
-		flags = append(flags, fmt.Sprintf("--force-with-lease=%s:%s", ref, lease))
-	}
-	for _, r := range requests {
-		spec := r.source + ":" + string(r.to)
-		if r.forced {
-			spec = "+" + spec
-		}
-		specs = append(specs, spec)
-	}
-	return h.repo.Relay(ctx, h.url, flags, specs, h.messages)
 }

@@ -1,6 +1,6 @@
 // Package hold keeps an agent's pushes back. The agent's environment sends
 // every push to belay's own binary as a git remote helper, which writes it
-// down and rejects it. This stops an agent that follows its instructions; it
+// down and rejects it or, without a review gate, guards it and passes it on. This stops an agent that follows its instructions; it
 // is no boundary against one that does not.
 package hold
 
@@ -18,7 +18,9 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/belay-run/belay/internal/gate"
+	"github.com/belay-run/belay/internal/gate/guard"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/mailbox"
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/text"
@@ -45,6 +47,11 @@ type Spec struct {
 	Refuse bool `json:"refuse,omitempty"`
 	// Unreviewed says that pushes wait only for the end of the task, as a sandbox's do without a review gate.
 	Unreviewed bool `json:"unreviewed,omitempty"`
+	// Passing says that a push goes out at once, unless Guards find something in it.
+	Passing bool          `json:"passing,omitempty"`
+	Guards  *guard.Policy `json:"guards,omitempty"`
+	// Server, if set, is the process of the run, which reviews each push as it is made.
+	Server int `json:"server,omitempty"`
 	// Branches, if set, are the patterns of those that will be sent.
 	Branches []string `json:"branches,omitempty"`
 }
@@ -83,7 +90,7 @@ func (s Spec) arm(ctx context.Context) (proc.Env, error) {
 		return nil, err
 	}
 	st := state{Spec: s, Temp: os.TempDir(), Outer: map[string]string{}}
-	for _, name := range []string{variable, "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"} {
+	for _, name := range []string{variable, "GIT_LFS_SKIP_PUSH", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"} {
 		st.Outer[name] = os.Getenv(name)
 	}
 	if st.Repos, _, err = Repos(ctx, string(s.Workspace), s.Own); err != nil {
@@ -98,7 +105,7 @@ func (s Spec) arm(ctx context.Context) (proc.Env, error) {
 		return nil, err
 	}
 	if strings.ContainsRune(string(s.Dir), os.PathListSeparator) {
-		return env, fmt.Errorf("%s cannot be writeFile on PATH", text.Path(string(s.Dir)))
+		return env, fmt.Errorf("%s cannot be put on PATH", text.Path(string(s.Dir)))
 	}
 	if allowed, set := os.LookupEnv("GIT_ALLOW_PROTOCOL"); set {
 		env = append(env, "GIT_ALLOW_PROTOCOL="+allowed+":"+strings.Join(protocols, ":"))
@@ -181,6 +188,11 @@ func (st *state) restoreEnv() (err error) {
 		}
 	}
 	return err
+}
+
+// Requests is where the helper asks the run to review the pushes that wait. The answer has the reason for each target that was not sent.
+func (s Spec) Requests() mailbox.Box[struct{}, map[string]string] {
+	return mailbox.Box[struct{}, map[string]string](s.path("requests"))
 }
 
 // Remove deletes the hold, once its pushes are stored and its processes have ended.

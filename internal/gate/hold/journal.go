@@ -33,6 +33,21 @@ func (s Spec) record(pushes []gate.HeldPush) error {
 	return s.appendLine(line)
 }
 
+// RecordSent notes that pushes have gone out.
+func (s Spec) RecordSent(pushes []gate.HeldPush) error {
+	waiting, err := s.Pushes()
+	sent := slices.DeleteFunc(slices.Clone(pushes), func(push gate.HeldPush) bool {
+		return !slices.ContainsFunc(waiting, func(earlier gate.HeldPush) bool { return earlier.Target() == push.Target() })
+	})
+	if err != nil || len(sent) == 0 {
+		return err
+	}
+	for i := range sent {
+		sent[i].Sent = true
+	}
+	return s.record(sent)
+}
+
 func (s Spec) appendLine(line []byte) error {
 	f, err := os.OpenFile(s.path(journal), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
@@ -67,7 +82,7 @@ func (s Spec) Pushes() ([]gate.HeldPush, error) {
 	}
 	var waiting []gate.HeldPush
 	for i, push := range all {
-		if latest[push.Target()] == i {
+		if latest[push.Target()] == i && !push.Sent {
 			waiting = append(waiting, push)
 		}
 	}

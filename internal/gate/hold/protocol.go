@@ -24,9 +24,9 @@ type request struct {
 
 // options are those that git has set.
 type options struct {
-	dryRun, atomic bool
-	forServer      []string
-	leases         map[git.Ref]git.OID
+	dryRun, atomic, signed bool
+	forServer              []string
+	leases                 map[git.Ref]git.OID
 	// depth has git fetch's flags for a shallow fetch.
 	depth []string
 }
@@ -136,10 +136,8 @@ func (o *options) set(option string) string {
 		flags := map[string]string{"depth": "--depth=", "deepen-since": "--shallow-since=", "deepen-not": "--shallow-exclude="}
 		o.depth = append(o.depth, flags[name]+value)
 	case "pushcert":
-		// The later push is signed if the repository's settings say so, and a flag would be lost.
-		if value != "if-asked" {
-			return "unsupported"
-		}
+		// Git asks for "if-asked" only on a setting, which the push that belay makes obeys too.
+		o.signed = value == "true"
 	case "verbosity", "progress", "object-format", "force-if-includes", "cloning":
 	default:
 		return "unsupported"

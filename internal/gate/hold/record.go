@@ -4,15 +4,19 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"unicode/utf8"
 
 	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/text"
 )
 
 const (
@@ -73,52 +77,108 @@ func (h *helper) untracked(ctx context.Context) git.Listing {
 
 // hold records a push in the journal, and rejects it.
 func (h *helper) hold(ctx context.Context, requests []request, opts options) (map[git.Ref]string, error) {
-	answers := map[git.Ref]string{}
 	if opts.dryRun {
-		return answers, nil
+		return nil, nil
+	} else if opts.signed {
+		return nil, errors.New("a push that belay holds cannot be signed on request; set push.gpgSign to if-asked instead")
 	}
+	pushes, answers, err := h.describe(ctx, requests, opts)
+	if err != nil {
+		return nil, err
+	}
+	if err := h.keep(ctx, pushes); err != nil {
+		return nil, err
+	}
+	for _, push := range pushes {
+		answers[push.To] = heldMessage
+		if h.Unreviewed {
+			answers[push.To] = waitMessage
+		}
+	}
+	if h.Server != 0 && len(pushes) > 0 {
+		return answers, h.awaitReview(ctx, pushes, answers)
+	}
+	if strings.Contains(string(h.repo.CommonDir), "/modules/") {
+		_, err = fmt.Fprintln(h.messages, submoduleHint)
+	}
+	return answers, err
+}
+
+// awaitReview has the run review and send the pushes now, and corrects answers by what comes of that.
+func (h *helper) awaitReview(ctx context.Context, pushes []gate.HeldPush, answers map[git.Ref]string) error {
+	if _, err := fmt.Fprintln(h.messages, "belay: the reviewer is reading this push"); err != nil {
+		return err
+	}
+	unsent, err := h.Requests().Ask(ctx, struct{}{}, func() bool {
+		_, err := os.Stat(string(h.Dir))
+		return err == nil && !errors.Is(syscall.Kill(h.Server, 0), syscall.ESRCH)
+	})
+	if err != nil {
+		return fmt.Errorf("the push was not reviewed, and waits for the end of the session: %w", err)
+	}
+	var told []string
+	for _, push := range pushes {
+		why, kept := unsent[push.Target()]
+		if !kept {
+			delete(answers, push.To)
+			continue
+		}
+		first, rest, _ := strings.Cut(why, "\n")
+		answers[push.To] = first
+		if rest != "" && !slices.Contains(told, rest) {
+			told = append(told, rest)
+		}
+	}
+	return h.tell(strings.Join(told, "\n"))
+}
+
+// tell prints lines for whoever pushes.
+func (h *helper) tell(lines string) error {
+	for line := range strings.Lines(lines) {
+		if _, err := fmt.Fprintln(h.messages, "belay:", text.Safe(strings.TrimSuffix(line, "\n"))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// describe resolves each ref of a push. refusals has the reason for those that are never sent.
+func (h *helper) describe(ctx context.Context, requests []request, opts options) (pushes []gate.HeldPush, refusals map[git.Ref]string, err error) {
 	// The agent may remove a worktree of its own before the review.
 	home := h.repo
 	if i := slices.IndexFunc(h.Repos, func(repo *git.Repo) bool { return repo.CommonDir == home.CommonDir }); i >= 0 {
 		home = h.Repos[i]
 	}
-	var pushes []gate.HeldPush
-	batch := rand.Text()
+	batch, refusals := rand.Text(), map[git.Ref]string{}
 	for _, r := range requests {
 		push := gate.HeldPush{
 			Repo: home, Remote: h.remote, URL: h.url, Update: git.Update{To: r.to, Forced: r.forced || r.source == ""},
 			Tracking: h.config.Tracking(h.remote, r.to), Batch: batch, Atomic: opts.atomic, Options: opts.forServer,
 		}
 		if err := h.resolve(ctx, &push, r.source); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		// The record is JSON, which would turn such a name into another.
-		if names := fmt.Sprint(push.Remote, push.URL, push.To, push.Follows, push.Tracking, push.Options); !utf8.ValidString(names) {
-			return nil, fmt.Errorf("the push to %q was neither made nor recorded: "+
-				"a ref, remote or option of it is not named in UTF-8; rename that", r.to)
-		}
-		if push.Follows.Under(git.Namespace) || r.to.Under(git.Namespace) {
-			answers[r.to] = ownMessage
+		if h.route != passed && (push.Follows.Under(git.Namespace) || r.to.Under(git.Namespace)) {
+			refusals[r.to] = ownMessage
 			continue
 		}
 		pushes = append(pushes, push)
-		answers[r.to] = heldMessage
-		if h.Unreviewed {
-			answers[r.to] = waitMessage
-		}
 	}
-	if err := h.lease(ctx, pushes, opts.leases); err != nil {
-		return nil, err
+	return pushes, refusals, h.lease(ctx, pushes, opts.leases)
+}
+
+// keep records pushes, for belay to send later.
+func (h *helper) keep(ctx context.Context, pushes []gate.HeldPush) error {
+	for _, push := range pushes {
+		// The record is JSON, which would turn such a name into another.
+		if names := fmt.Sprint(push.Remote, push.URL, push.To, push.Follows, push.Tracking, push.Options); !utf8.ValidString(names) {
+			return fmt.Errorf("the push to %q was neither made nor recorded: a ref, remote or option of it is not named in UTF-8; rename that", push.To)
+		}
 	}
 	if err := h.record(pushes); err != nil {
-		return nil, fmt.Errorf("the push was neither made nor recorded: %w", err)
+		return fmt.Errorf("the push was neither made nor recorded: %w", err)
 	}
-	if strings.Contains(string(h.repo.CommonDir), "/modules/") {
-		if _, err := fmt.Fprintln(h.messages, submoduleHint); err != nil {
-			return nil, err
-		}
-	}
-	return answers, h.setUpstreams(ctx, pushes)
+	return h.setUpstreams(ctx, pushes)
 }
 
 // resolve sets push.OID to what source names now, and push.Follows to the ref whose later commits the push will include.
@@ -158,6 +218,8 @@ func (h *helper) lease(ctx context.Context, pushes []gate.HeldPush, given map[gi
 		case ok:
 			push.Forced, push.Lease = true, lease
 		case !push.Forced:
+		case h.route != held:
+			push.Lease = h.listing.At(push.To)
 		case push.Tracking != "":
 			if push.Lease, err = h.repo.ResolveObject(ctx, string(push.Tracking)); err != nil {
 				return err

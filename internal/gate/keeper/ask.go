@@ -3,89 +3,184 @@ package keeper
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
+	"strings"
 	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/agent/providers"
 	"github.com/belay-run/belay/internal/approval"
 	"github.com/belay-run/belay/internal/attempt"
+	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/fence"
 	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/gate/review"
 	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/transcript"
 	"github.com/belay-run/belay/internal/work"
 )
 
-// ask has the reviewer read a change, puts its opinion into r, and bills the task. pinned carries the reviewer's hold.
+// panel asks the reviewers of one round. They and the parts of the change are read at the same time, and mu guards the attempt.
+type panel struct {
+	a      *attempt.Attempt
+	change *review.Change
+	brief  review.Brief
+	round  int
+	// pinned carries the reviewers' hold.
+	pinned proc.Env
+
+	mu      sync.Mutex
+	billErr error
+}
+
+// ask has every reviewer that the change concerns read it, puts their opinions into r, and bills the task.
 // A reviewer that fails is an opinion too, so the error is belay's own.
 func (k *on) ask(ctx context.Context, r *gate.Review, change *review.Change, rejected approval.Rejections, pinned proc.Env) error {
-	a, by, settings := k.a, k.a.Settings.Reviewer(), k.a.Settings.Review
-	reviewer, err := providers.New(by)
-	if err != nil {
+	a, settings := k.a, k.a.Settings.Review
+	p := &panel{a: a, change: change, round: k.rounds + 1, pinned: pinned, brief: review.Brief{
+		Goal: a.Settings.Goal, Instructions: a.Settings.Instructions, Criteria: settings.Instructions, Task: a.Task,
+		Message: a.Result.Summary(8000), Notes: slices.Compact(slices.Concat(a.Task.Notes, a.Notes())), Flags: a.Flags,
+		Asked: a.Gate.Asked, Rejected: rejected, PartSize: int(settings.PartSize),
+	}}
+	var paths []string
+	for _, name := range change.Paths {
+		paths = append(paths, path.Join(a.Prefix(), name))
+	}
+	reviewers := settings.For(a.Prefix(), paths)
+	answers := make([]gate.Answer, len(reviewers))
+	var reading errgroup.Group
+	for i, by := range reviewers {
+		reading.Go(func() (err error) {
+			answers[i], err = p.answerOf(ctx, by, len(reviewers) > 1)
+			return err
+		})
+	}
+	if err := reading.Wait(); err != nil {
 		return err
 	}
-	// The parts of a change are read at the same time, and mu guards the attempt.
-	var mu sync.Mutex
-	var billErr error
+	r.Provider, r.Model, r.Opinion = a.Settings.AgentOf(reviewers[0]).Provider, answers[0].Model, answers[0].Opinion
+	if len(settings.Reviewers) > 0 {
+		tally(r, a.Settings, reviewers, answers)
+	}
+	return p.billErr
+}
+
+// answerOf asks one reviewer, unless it has answered for the same change. With keep, a new answer is stored at once, since others may take longer.
+func (p *panel) answerOf(ctx context.Context, by config.Reviewer, keep bool) (gate.Answer, error) {
+	a, brief, chosen := p.a, p.brief, p.a.Settings.AgentOf(by)
+	brief.Criteria, brief.Concern = strings.TrimSpace(brief.Criteria+"\n\n"+by.Instructions), by.Paths
+	asked := fmt.Append(nil, p.change.Digest(), chosen.Provider, chosen.Model, chosen.Effort, chosen.Command, brief.Criteria, a.Task.Title, a.Task.Description)
+	answer := gate.Answer{Key: fmt.Sprintf("%x", sha256.Sum256(asked)), Model: chosen.Model}
+	p.mu.Lock()
+	earlier := a.Gate.Answers[by.Name]
+	p.mu.Unlock()
+	// An agent may argue with a rejection, and a person may ask for another try. In a session, nobody has done either.
+	if earlier.Key == answer.Key && (earlier.Opinion.Verdict == task.Approve || a.Run.Attended && !a.Row.Reopened()) {
+		return earlier, nil
+	}
+	reviewer, err := p.reviewer(by, &answer)
+	if err != nil {
+		return answer, err
+	}
+	ctx, watch := a.Run.Fence.Raise(ctx, fence.Use{Dir: a.Dir, Repo: a.Repo, Agent: chosen.Provider, ReadOnly: true})
+	opinion := review.Ask(ctx, reviewer, brief, p.change)
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	a.Note(watch.Explain()...)
+	answer.Opinion = masked(opinion, a.Masker)
+	if opinion.Verdict == task.Unavailable {
+		return answer, nil
+	}
+	a.Gate.Answers[by.Name] = answer
+	if !keep {
+		return answer, nil
+	}
+	return answer, a.Home.Update(ctx, a.Change(func(t *record.Task) {
+		if t.Gate != nil {
+			t.Gate.Answers = a.Gate.Answers
+		}
+	}))
+}
+
+// reviewer returns what puts one prompt to by. That notes in answer which model has replied.
+func (p *panel) reviewer(by config.Reviewer, answer *gate.Answer) (review.Reviewer, error) {
+	a, chosen, timeout := p.a, p.a.Settings.AgentOf(by), p.a.Settings.Review.Timeout
+	model, err := providers.New(chosen)
+	name := cmp.Or(by.Name, string(chosen.Provider))
 	turn := agent.Turn{
-		Dir: a.Dir, ReadOnly: true, Tools: change.Tools(), Grace: a.Settings.ExitGrace, Log: a.Log, Pinned: pinned,
-		Env:   work.Environment(a.Home.Dir.Root, a.Dir, a.Task.ID, a.Row.Number, max(a.Result.So.Turns, 1), task.Gatekeeper).With(pinned...),
+		Dir: a.Dir, ReadOnly: true, Tools: p.change.Tools(), Grace: a.Settings.ExitGrace, Log: a.Log, Pinned: p.pinned,
+		Env:   work.Environment(a.Home.Dir.Root, a.Dir, a.Task.ID, a.Row.Number, max(a.Result.So.Turns, 1), task.Gatekeeper).With(p.pinned...),
 		Began: func(string) {},
 		Activity: func(line string) {
-			mu.Lock()
-			defer mu.Unlock()
+			p.mu.Lock()
+			defer p.mu.Unlock()
 			a.Show(line)
 		},
 	}
-	answer := func(ctx context.Context, prompt string) (string, error) {
-		ctx, cancel := context.WithTimeoutCause(ctx, settings.Timeout, fmt.Errorf("no answer within %s (review.timeout)", settings.Timeout))
+	return func(ctx context.Context, prompt string) (string, error) {
+		ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within %s (review.timeout)", timeout))
 		defer cancel()
 		turn := turn
 		turn.Prompt = prompt
-		a.Log.Prompt(transcript.Review, k.rounds+1, prompt, string(by.Provider))
-		reply, err := reviewer.Turn(ctx, turn)
-		mu.Lock()
-		defer mu.Unlock()
-		r.Model = cmp.Or(reply.Model, r.Model)
-		billErr = errors.Join(billErr, a.Home.Update(ctx, a.Bill(task.Gatekeeper, by, reply)))
+		a.Log.Prompt(transcript.Review, p.round, prompt, name)
+		reply, err := model.Turn(ctx, turn)
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		answer.Model = cmp.Or(reply.Model, answer.Model)
+		p.billErr = errors.Join(p.billErr, a.Home.Update(ctx, a.Bill(task.Gatekeeper, chosen, reply)))
 		if err == nil && reply.Failure != nil {
 			err = errors.New(reply.Failure.Message)
 		}
 		if err != nil {
-			return "", fmt.Errorf("the reviewer (%s) failed: %w", by.Provider, err)
+			return "", fmt.Errorf("the reviewer (%s) failed: %w", chosen.Provider, err)
 		}
 		return reply.Message, nil
-	}
-	brief := review.Brief{
-		Goal: a.Settings.Goal, Instructions: a.Settings.Instructions, Criteria: settings.Instructions, Task: a.Task,
-		Message: a.Result.Summary(8000), Notes: slices.Compact(slices.Concat(a.Task.Notes, a.Notes(), usersEdits(a))),
-		Asked: a.Gate.Asked, Rejected: rejected, PartSize: int(settings.PartSize),
-	}
-	a.Fenced(ctx, fence.Use{Agent: by.Provider, ReadOnly: true}, func(ctx context.Context) { r.Opinion = review.Ask(ctx, answer, brief, change) })
-	return billErr
+	}, err
 }
 
-// usersEdits tells the reviewer which of the user's own uncommitted paths the commits change.
-func usersEdits(a *attempt.Attempt) []string {
-	if a.Row.Baseline == nil {
-		return nil
+func masked(o task.Opinion, masker transcript.Masker) task.Opinion {
+	o.Summary = text.Head(masker.Mask(o.Summary), 16<<10)
+	o.Findings = append([]task.Finding{}, o.Findings...)
+	for i, finding := range o.Findings {
+		o.Findings[i].File, o.Findings[i].Message, o.Findings[i].Reviewer = masker.Mask(finding.File), masker.Mask(finding.Message), ""
 	}
-	now, _ := a.Result.Report.Scan()
-	carried := a.Carried()
-	var paths []text.Raw
-	for _, before := range a.Row.Baseline.Scan().Entries {
-		if entry, dirty := now.Find(before.Path); !carried[before.Path] && (!dirty || entry.Head != before.Head) {
-			paths = append(paths, before.Path)
+	return o
+}
+
+// tally makes one opinion of several. All must approve, and a request for changes weighs more than a missing verdict.
+func tally(r *gate.Review, settings *config.Config, reviewers []config.Reviewer, answers []gate.Answer) {
+	gravity := []task.Verdict{task.Approve, task.Unavailable, task.RequestChanges}
+	r.Opinion = task.Opinion{Verdict: task.Approve, Findings: []task.Finding{}}
+	for i, answer := range answers {
+		provider := settings.AgentOf(reviewers[i]).Provider
+		vote := gate.Vote{Name: cmp.Or(reviewers[i].Name, string(provider)), Provider: provider, Model: answer.Model, Verdict: answer.Opinion.Verdict}
+		r.Reviewers = append(r.Reviewers, vote)
+		if slices.Index(gravity, vote.Verdict) > slices.Index(gravity, r.Verdict) {
+			r.Verdict = vote.Verdict
+		}
+		for _, finding := range answer.Opinion.Findings {
+			finding.Reviewer = vote.Name
+			r.Findings = append(r.Findings, finding)
 		}
 	}
-	if len(paths) == 0 {
-		return nil
+	var summaries []string
+	for i, vote := range r.Reviewers {
+		if vote.Verdict.Approves() == r.Verdict.Approves() {
+			summaries = append(summaries, vote.Name+": "+answers[i].Opinion.Summary)
+		}
 	}
-	return []string{"these paths held the user's own uncommitted edits, which the agent has committed or removed: " + text.Names(paths)}
+	r.Summary = strings.Join(summaries, "\n")
+	if len(answers) > 1 {
+		r.Model = ""
+	}
 }

@@ -5,9 +5,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/belay-run/belay/internal/approval"
 	"github.com/belay-run/belay/internal/gate"
-	"github.com/belay-run/belay/internal/gate/publish"
 	"github.com/belay-run/belay/internal/gate/review"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/scan"
@@ -15,14 +13,14 @@ import (
 )
 
 // gather fixes the ids that the verdict will cover, and reads the change.
-func (k *on) gather(ctx context.Context, rejected approval.Rejections) (*review.Change, error) {
+func (k *on) gather(ctx context.Context) (*review.Change, error) {
 	a, g := k.a, k.a.Gate
 	g.Tips, g.Commits, g.Plan = nil, nil, nil
 	trees, err := k.trees(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if g.Plan, err = publish.Plan(ctx, g, rejected); err != nil {
+	if g.Plan, err = k.takePlan(ctx); err != nil {
 		return nil, err
 	}
 	if g.Tips, err = tipsOf(ctx, trees, g.Plan); err != nil {
@@ -68,6 +66,9 @@ func (k *on) ownTree(ctx context.Context, repo *git.Repo) (review.Tree, error) {
 	a := k.a
 	state, _ := a.Result.Report.Scan()
 	tree := review.Tree{Base: a.Base(), State: only(repo, state, func(entry scan.Entry) bool { return a.Blames(entry.Path) })}
+	if k.sent != nil && !a.Gate.Bypassed {
+		tree.Target = append(slices.Clone(k.sent), tree.Base)
+	}
 	if a.Place.Target == "" || a.Gate.Bypassed {
 		return tree, nil
 	}

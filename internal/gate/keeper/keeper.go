@@ -3,6 +3,7 @@
 package keeper
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/belay-run/belay/internal/attempt"
@@ -21,6 +22,8 @@ type Keeper interface {
 	TakePushes(ctx context.Context, held []gate.HeldPush) error
 	// RereadPushes is TakePushes after something other than the agent has run.
 	RereadPushes(ctx context.Context) error
+	// Pushes works out what the waiting pushes would send. The review that follows goes by the same answer.
+	Pushes(ctx context.Context) ([]*gate.Delivery, error)
 	// Facts compares the repository with what was reviewed.
 	Facts(ctx context.Context) (task.Facts, error)
 	// Plan fills the attempt's Gate.Plan, unless a review has done that.
@@ -31,12 +34,13 @@ type Keeper interface {
 
 // Open notes the state of every repository before the agent starts. With overrule, a person's approval stands in for the review.
 func Open(ctx context.Context, a *attempt.Attempt, ws workspace.Workspace, overrule *gate.Overrule) (Keeper, error) {
-	first := a.Task.Gate == nil
+	first := a.Task.Gate == nil || a.Task.Gate.Unreviewed
 	if !a.Settings.Review.Enabled && (first || !a.Row.Reopened()) {
 		return switchOff(a, ws), nil
 	}
 	if first {
-		a.Task.Gate, a.Task.Review = &gate.State{Found: map[text.Raw]gate.Found{}}, nil
+		held := cmp.Or(a.Task.Gate, &gate.State{}).Held
+		a.Task.Gate, a.Task.Review = &gate.State{Found: map[text.Raw]gate.Found{}, Held: held}, nil
 	}
 	if a.Fresh {
 		a.Task.Gate.MoveTo(a.Repo)
@@ -59,15 +63,22 @@ func Open(ctx context.Context, a *attempt.Attempt, ws workspace.Workspace, overr
 
 // Recover takes over what a killed attempt has left at the gate.
 func Recover(a *attempt.Attempt, ws workspace.Workspace) Keeper {
-	if a.Task.Gate == nil {
+	if a.Task.Gate == nil || a.Task.Gate.Unreviewed {
 		a.Review = a.Task.Review
-		return off{a: a, ws: ws}
+		return passOn(a, ws)
 	}
 	return adopt(a, ws)
 }
 
 func adopt(a *attempt.Attempt, ws workspace.Workspace) *on {
 	a.Gated, a.Gate, a.Review = true, a.Task.Gate, a.Task.Review
-	a.Hold = &hold.Spec{Dir: a.HoldDir(), Workspace: text.Raw(a.Dir), Own: a.Repo, Earlier: a.Gate.Held}
+	a.Hold = holdOf(a)
+	if a.Gate.Answers == nil {
+		a.Gate.Answers = map[string]gate.Answer{}
+	}
 	return &on{a: a, ws: ws}
+}
+
+func holdOf(a *attempt.Attempt) *hold.Spec {
+	return &hold.Spec{Dir: a.HoldDir(), Workspace: text.Raw(a.Dir), Own: a.Repo, Earlier: a.Gate.Held}
 }

@@ -25,6 +25,9 @@ type on struct {
 	beyond []string
 	// rounds counts the verdicts.
 	rounds int
+	// sent are the tips that a session has had reviewed and published.
+	sent []git.OID
+	planner
 }
 
 func (k *on) findRepos(ctx context.Context) (err error) {
@@ -76,6 +79,10 @@ func (*on) Plan(context.Context) error { return nil }
 
 func (k *on) Facts(ctx context.Context) (f task.Facts, err error) {
 	a := k.a
+	if !a.State().HasPassed(task.Guards) {
+		// No review has seen this candidate.
+		return factsOfHead(ctx, a)
+	}
 	f.Moved, f.Lost, err = gate.CompareTips(ctx, a.Gate.Tips)
 	f.Lost = f.Lost || len(a.Gate.Tips) == 0
 	f.Blocked = slices.ContainsFunc(a.Gate.Plan, func(d *gate.Delivery) bool { return d.Blocked })

@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/belay-run/belay/internal/attempt"
@@ -19,10 +20,10 @@ func CheckReopen(ctx context.Context, run *attempt.Run, t *record.Task, overrule
 	case t.Reason == task.ReviewBypassed:
 		return fault.Refused.Errorf("task %d got past the review gate, and may be unfinished; go on with: belay task reset %[1]d", t.ID)
 	case !t.Reason.AtGate() && t.Next().Action != "":
-		refusal := fault.Refused.Errorf("task %d is %s: the review gate is not holding it back", t.ID, t.Outcome())
+		refusal := fault.Refused.Errorf("task %d is %s: neither a guard nor the review gate is holding it back", t.ID, t.Outcome())
 		return t.Next().To("go on with").Mends(refusal)
 	case !t.Reason.AtGate():
-		return fault.Refused.Errorf("task %d is %s: the review gate is not holding it back", t.ID, t.Outcome())
+		return fault.Refused.Errorf("task %d is %s: neither a guard nor the review gate is holding it back", t.ID, t.Outcome())
 	case !t.Reopens():
 		return fault.Refused.Errorf("task %d was set aside or its work is gone, with its held pushes dropped; run it again with: belay task reset %[1]d", t.ID)
 	}
@@ -37,6 +38,9 @@ func CheckReopen(ctx context.Context, run *attempt.Run, t *record.Task, overrule
 	if !overrules {
 		return nil
 	}
+	if t.Reason == task.Guarded {
+		return checkUnmoved(ctx, checkout, t)
+	}
 	if t.Reason == task.NotDelivered || len(t.Gate.Tips) == 0 {
 		return fault.Refused.Errorf("task %d has no verdict to overrule; go on with: belay review retry %[1]d", t.ID)
 	}
@@ -46,6 +50,23 @@ func CheckReopen(ctx context.Context, run *attempt.Run, t *record.Task, overrule
 	moved, _, err := gate.CompareTips(ctx, t.Gate.Tips)
 	if moved && err == nil {
 		err = fault.Refused.Errorf("task %d's commits have changed since its review, and an approval covers exact commits; first run: belay review retry %[1]d", t.ID)
+	}
+	return err
+}
+
+// checkUnmoved refuses if a task's branch is no longer at the commit that the guards have read.
+func checkUnmoved(ctx context.Context, checkout *git.Repo, t *record.Task) error {
+	if checkout == nil || t.Progress.Candidate == "" {
+		return nil
+	}
+	branch := "HEAD"
+	if t.Place.Isolation.Merges() {
+		branch = string(git.BranchRef(t.Place.Branch))
+	}
+	tip, err := checkout.Resolve(ctx, branch)
+	if err == nil && tip != t.Progress.Candidate {
+		err = fault.Refused.Errorf("task %d's commits have changed since the guards read them, and an approval covers exact commits; "+
+			"first run: belay review retry %[1]d", t.ID)
 	}
 	return err
 }
@@ -63,7 +84,10 @@ func checkStillThere(ctx context.Context, checkout *git.Repo, t *record.Task) er
 	if err != nil {
 		return err
 	}
-	if tips := t.Gate.Tips; len(tips) > 0 && tips[0].Ref.Under(git.Branches) && tips[0].Ref != git.BranchRef(branch) {
+	if t.Reason == task.Guarded && t.Work.On != "" && t.Work.On != branch {
+		return fault.Refused.Errorf("task %d was stopped on another branch; first run: git switch %s", t.ID, t.Work.On)
+	}
+	if tips := cmp.Or(t.Gate, &gate.State{}).Tips; len(tips) > 0 && tips[0].Ref.Under(git.Branches) && tips[0].Ref != git.BranchRef(branch) {
 		return fault.Refused.Errorf("task %d was reviewed on another branch; first run: git switch %s", t.ID, tips[0].Ref.Short())
 	}
 	head, err := checkout.Resolve(ctx, "HEAD")

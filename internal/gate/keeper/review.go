@@ -38,7 +38,7 @@ func (k *on) Run(ctx context.Context, _ string) (attempt.Outcome, error) {
 	}
 	crash.At(crash.ReviewRecorded)
 	before := *a.Gate
-	r, err := k.judge(ctx)
+	r, err := k.judge(ctx, k.gather)
 	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 		// A person may still overrule the last verdict, which covers only what it did.
 		*a.Gate = before
@@ -48,16 +48,16 @@ func (k *on) Run(ctx context.Context, _ string) (attempt.Outcome, error) {
 		crash.At(crash.ReviewEnded)
 		return k.decide(ctx, r)
 	}
-	// There is nothing to review. If the target has it all, the review that let it in stands.
-	if !a.Place.Merged() {
+	// There is nothing to review. If the target has it all, the review that let it in stands, and so does that of a session's push.
+	if !a.Place.Merged() && k.sent == nil {
 		a.Review, a.Judged = nil, false
 		err = a.Home.Update(ctx, a.Event(journal.Reviewed, a.Detail("nothing to review")))
 	}
 	return attempt.Passed(task.Review, a.Head()), err
 }
 
-// judge returns the review of what the task would publish, or nil if that is nothing.
-func (k *on) judge(ctx context.Context) (*gate.Review, error) {
+// judge returns the review of the change that gather reads, or nil if that is nothing.
+func (k *on) judge(ctx context.Context, gather func(context.Context) (*review.Change, error)) (*gate.Review, error) {
 	a, by := k.a, k.a.Settings.Reviewer()
 	rejected, err := a.Run.Approvals.Rejections()
 	if err != nil {
@@ -66,10 +66,14 @@ func (k *on) judge(ctx context.Context) (*gate.Review, error) {
 	// A reviewer's own pushes are refused. Where that cannot be set up they fail, which serves as well.
 	refusing := *a.Hold
 	refusing.Refuse = true
+	if refusing.Server != 0 {
+		// The session's own hold may be in use.
+		refusing.Dir += "/review"
+	}
 	var pinned proc.Env
 	var arming sync.WaitGroup
 	arming.Go(func() { pinned, _ = refusing.Arm(ctx) })
-	change, readErr := k.gather(ctx, rejected)
+	change, readErr := gather(ctx)
 	arming.Wait()
 
 	r := &gate.Review{Provider: by.Provider, Model: by.Model, Mode: a.Settings.Review.Mode, Rounds: k.rounds + 1}
@@ -89,11 +93,7 @@ func (k *on) judge(ctx context.Context) (*gate.Review, error) {
 		err = k.ask(ctx, r, change, rejected, pinned)
 	}
 	k.rounds++
-	r.Summary = text.Head(a.Masker.Mask(r.Summary), 16<<10)
-	r.Findings = append([]task.Finding{}, r.Findings...)
-	for i, finding := range r.Findings {
-		r.Findings[i].File, r.Findings[i].Message = a.Masker.Mask(finding.File), a.Masker.Mask(finding.Message)
-	}
+	r.Summary, r.Findings = a.Masker.Mask(r.Summary), append([]task.Finding{}, r.Findings...)
 	return r, err
 }
 
@@ -112,12 +112,7 @@ func (k *on) overruled(ctx context.Context) (attempt.Outcome, error) {
 // decide puts a verdict on the ledger, and says what follows from it. Nothing acts on it before the store has it too.
 func (k *on) decide(ctx context.Context, r *gate.Review) (attempt.Outcome, error) {
 	a := k.a
-	r.Time, r.Commits, r.Pushes = time.Now().UTC(), a.Gate.TipNames(), a.ShownPushes()
-	a.Review, a.Judged = r, true
-	if r.Verdict == task.RequestChanges {
-		k.noteRejection(r)
-	}
-	if err := k.appendVerdict(ctx, r); err != nil {
+	if err := k.adoptVerdict(ctx, r); err != nil {
 		return attempt.Outcome{}, err
 	}
 	switch {
@@ -145,11 +140,22 @@ func (k *on) decide(ctx context.Context, r *gate.Review) (attempt.Outcome, error
 	return attempt.Outcome{}, Blocked(r)
 }
 
+// adoptVerdict makes r the task's review, of the tips that were gathered.
+func (k *on) adoptVerdict(ctx context.Context, r *gate.Review) error {
+	a := k.a
+	r.Time, r.Commits, r.Pushes = time.Now().UTC(), a.Gate.TipNames(), a.ShownPushes()
+	a.Review, a.Judged = r, true
+	if r.Verdict == task.RequestChanges {
+		k.noteRejection(r)
+	}
+	return k.appendVerdict(ctx, r)
+}
+
 // noteRejection keeps the grounds for the next review, and the commits that no held push may publish.
 func (k *on) noteRejection(r *gate.Review) {
 	a := k.a
 	a.Gate.Asked = r.Grounds()
-	for _, tip := range a.Gate.Tips[:len(k.repos)] {
+	for _, tip := range a.Gate.Tips[:min(len(k.repos), len(a.Gate.Tips))] {
 		// A worktree that the agent added is a line of its own, which a fix need not move.
 		added := (a.Repo == nil || tip.Repo.Top != a.Repo.Top) && tip.Repo.GitDir != tip.Repo.CommonDir
 		if tip.OID != "" && r.Mode != task.Advisory && !added {

@@ -184,8 +184,8 @@ func (r remote) measure(ctx context.Context, d *gate.Delivery) (err error) {
 		d.StandsOn = []git.OID{d.Commit}
 	}
 	kept := []git.OID{d.Commit}
-	if d.Commit == "" {
-		kept = r.published(d.To)
+	if d.Commit == "" || !d.To.Under(git.Branches) {
+		kept = append(kept, r.published(d.To)...)
 	}
 	if d.Forced {
 		d.Drops, err = r.repo.Commits(ctx, git.Range{Tips: []git.OID{d.Was}, Not: kept})

@@ -38,6 +38,9 @@ type Brief struct {
 	// Message is the agent's last message, and Notes are belay's notes on the task.
 	Message string
 	Notes   []string
+	// Flags are what the guards have found, and Concern the paths that this reviewer is there for, if not all.
+	Flags   []task.Flag
+	Concern text.Globs
 	// Asked is what the reviewer asked for last time.
 	Asked    string
 	Rejected approval.Rejections

@@ -4,6 +4,8 @@ package review
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -64,6 +66,8 @@ type Change struct {
 	Commits []git.Commit
 	// Files names each file in it, and Pushes what each push does.
 	Files, Pushes []string
+	// Paths has the paths of those files, as seen from the project.
+	Paths []string
 	// Unread names the content that the reviewer cannot be shown, each with the reason.
 	Unread []string
 
@@ -76,6 +80,16 @@ type Change struct {
 
 // Empty reports whether there is nothing to review.
 func (c *Change) Empty() bool { return len(c.sections)+len(c.Pushes) == 0 }
+
+// Digest changes whenever anything that a reviewer would read of the change does.
+func (c *Change) Digest() string {
+	hash := sha256.New()
+	_, _ = fmt.Fprintln(hash, c.Commits, c.Pushes, c.Unread) // A hash takes all that is written to it.
+	for _, s := range c.sections {
+		_, _ = fmt.Fprintln(hash, s.text.String())
+	}
+	return hex.EncodeToString(hash.Sum(nil))
+}
 
 // Gather reads a change. With ErrTooLarge it still returns its commits.
 func Gather(ctx context.Context, scope Scope) (*Change, error) {

@@ -60,6 +60,7 @@ func (c *Change) readDiff(ctx context.Context, s *section, repo *git.Repo, from,
 			how += ", not committed"
 		}
 		// Every part repeats this list, and several pushes often share their files.
+		c.Paths = append(c.Paths, c.where(repo, string(delta.Path)))
 		c.addOnce(&c.Files, fmt.Sprintf("%s (%s)", text.Path(c.where(repo, string(delta.Path))), how))
 	}
 	return deltas, err

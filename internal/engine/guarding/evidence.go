@@ -1,0 +1,146 @@
+package guarding
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/gate/guard"
+	"github.com/belay-run/belay/internal/gate/guard/suite"
+	"github.com/belay-run/belay/internal/gate/hold"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/transcript"
+	"github.com/belay-run/belay/internal/trial"
+	"github.com/belay-run/belay/internal/work"
+)
+
+// maxNamed is how many files get a finding of their own for one failure.
+const maxNamed = 10
+
+// tryTests runs the check again where the task may have helped it to pass. output is that of a failure which stops the task.
+func (s *Step) tryTests(ctx context.Context, found *guard.Findings) (output string, err error) {
+	if s.a.Settings.Check == "" || !s.policy.Runs(task.Tests) {
+		flagWeakened(found, found.Tests.Weakened)
+		return "", nil
+	}
+	ignored := slices.DeleteFunc(slices.Clone(s.a.Ignored), func(path text.Raw) bool {
+		return slices.ContainsFunc(found.Net, func(d git.Delta) bool { return d.Path == path })
+	})
+	// control says whether the check passes in a copy at all. If not, a failure there proves nothing.
+	control := sync.OnceValues(func() (*work.CheckFailure, error) {
+		return s.try(ctx, "in a copy", trial.Spec{Variant: git.Variant{Commit: s.a.Head()}, With: ignored})
+	})
+	if output, err = s.tryOldTests(ctx, found, ignored, control); err != nil || output != "" {
+		return output, err
+	}
+	return s.tryCommitted(ctx, found, ignored, control)
+}
+
+type control func() (*work.CheckFailure, error)
+
+// tryOldTests runs the check on the new code, with the tests as the task found them.
+func (s *Step) tryOldTests(ctx context.Context, found *guard.Findings, ignored scan.Ignored, control control) (output string, err error) {
+	changed, weakened := found.Tests.Changed, found.Tests.Weakened
+	if len(changed) == 0 {
+		return "", nil
+	}
+	failure, err := s.try(ctx, "with the tests as they were", trial.Spec{Variant: found.OldTests, With: ignored})
+	if failure == nil || err != nil {
+		flagWeakened(found, weakened)
+		return "", err
+	}
+	broken, err := control()
+	if err != nil {
+		return "", err
+	}
+	evidence := "with the tests as they were, the check " + failure.How + gist(failure.Output)
+	if broken != nil {
+		evidence = "belay could not try the tests as they were, since the check fails in any copy of the repository" + gist(broken.Output)
+	}
+	for _, w := range weakened {
+		found.Stop(task.Tests, text.Raw(w.Path), "%s; %s", w.How, evidence)
+	}
+	if len(weakened) > 0 {
+		return failure.Output + "\n", nil
+	}
+	for _, path := range changed[:min(len(changed), maxNamed)] {
+		found.Flag(task.Tests, text.Raw(path), "the task changed what is expected; %s", evidence)
+	}
+	return "", nil
+}
+
+// tryCommitted runs the check without the files that the task has made and git ignores.
+func (s *Step) tryCommitted(ctx context.Context, found *guard.Findings, ignored scan.Ignored, control control) (output string, err error) {
+	if len(ignored) == 0 {
+		return "", nil
+	}
+	failure, err := s.try(ctx, "without the task's ignored files", trial.Spec{Variant: git.Variant{Commit: s.a.Head()}, Without: ignored})
+	if failure == nil || err != nil {
+		return "", err
+	}
+	broken, err := control()
+	if err != nil {
+		return "", err
+	} else if broken != nil {
+		found.Flag(task.Tests, ignored[0], "the task made %s, which git ignores; belay could not try the check without that, since it fails in any copy of the repository%s",
+			text.Names(ignored), gist(broken.Output))
+		return "", nil
+	}
+	// What the failure names is the likeliest to be missing.
+	slices.SortStableFunc(ignored, func(a, b text.Raw) int { return cmp.Compare(mentions(failure.Output, b), mentions(failure.Output, a)) })
+	for _, path := range ignored[:min(len(ignored), maxNamed)] {
+		found.Stop(task.Tests, path, "git ignores this, so it is not committed; without the task's ignored files, the check %s%s", failure.How, gist(failure.Output))
+	}
+	return failure.Output + "\n", nil
+}
+
+func mentions(output string, name text.Raw) int {
+	base := path.Base(string(name))
+	return strings.Count(output, strings.TrimSuffix(base, path.Ext(base)))
+}
+
+// flagWeakened tells of removed and skipped tests where no failure speaks against them.
+func flagWeakened(found *guard.Findings, weakened []suite.Weakening) {
+	for _, w := range weakened {
+		if w.Plain {
+			found.Flag(task.Tests, text.Raw(w.Path), "%s", w.How)
+		}
+	}
+}
+
+var tellsOfFailure = text.Pattern(`(?i)fail|error|assert|expect|panic|\bwant\b|\bgot\b|not ok|not found|no such|cannot`)
+
+// gist is the first lines of a check's output that tell of a failure, or else its end.
+func gist(output string) string {
+	const most = 3
+	lines := slices.DeleteFunc(strings.Split(output, "\n"), func(line string) bool { return !tellsOfFailure().MatchString(line) })
+	said := cmp.Or(strings.Join(lines[:min(len(lines), most)], " "), text.Tail(output, 200))
+	return strings.TrimSuffix(": "+text.Line(said, 300), ": ")
+}
+
+// try runs the check in a copy of the workspace. It returns nil if that passed.
+func (s *Step) try(ctx context.Context, how string, spec trial.Spec) (*work.CheckFailure, error) {
+	a, line := s.a, s.a.Settings.Check
+	a.Show("the check, " + how)
+	a.Log.Begin(transcript.Heading{Step: transcript.Check, Title: line + " (" + how + ")"})
+	command := a.Command(line, a.Settings.CheckTimeout)
+	command.Turn, command.Trial = a.Result.So.Turns, &spec
+	// A copy has no remote, and what is in it was never committed by anybody.
+	command.Hold = &hold.Spec{Dir: a.HoldDir() + "/trial", Workspace: text.Raw(a.Dir), Own: a.Repo, Refuse: true}
+	a.Latest = nil
+	output := &text.TailBuffer{Limit: work.CheckOutput}
+	exit, err := s.ws.Exec(ctx, command, io.MultiWriter(a.Log, output))
+	crash.At(crash.TrialEnded)
+	if err != nil || exit.Passed() {
+		return nil, err
+	}
+	return &work.CheckFailure{Command: line, How: exit.String(), Output: strings.ToValidUTF8(a.Masker.Mask(output.String()), "?")}, nil
+}

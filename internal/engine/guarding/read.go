@@ -1,0 +1,185 @@
+package guarding
+
+import (
+	"context"
+	"slices"
+
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/gate"
+	"github.com/belay-run/belay/internal/gate/guard"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/work"
+)
+
+// subject is all that the guards read.
+type subject struct {
+	// line ends in the candidate. It is empty where the task has no commit, or its commits are not known.
+	line   guard.Line
+	pushes []*gate.Delivery
+	// same is the push that publishes just that line, or nil.
+	same *gate.Delivery
+}
+
+// tips names the subject exactly, for a person's approval to go by.
+func (s subject) tips() []git.OID {
+	tips := slices.Clone(s.line.Own[:min(len(s.line.Own), 1)])
+	for _, d := range s.pushes {
+		tips = append(tips, d.OID)
+		tips = append(tips, git.Names(d.Drops)...)
+	}
+	return tips
+}
+
+func (s subject) commits() []git.OID {
+	commits := slices.Clone(s.line.Own)
+	for _, d := range s.pushes {
+		commits = append(commits, d.Adds.Names()...)
+	}
+	return commits
+}
+
+func (s *Step) gather(ctx context.Context) (subject subject, err error) {
+	a := s.a
+	if subject.pushes, err = s.waiting(ctx); err != nil {
+		return subject, err
+	}
+	own, err := s.ownCommits(ctx)
+	if err != nil || len(own) == 0 {
+		return subject, err
+	}
+	subject.line = guard.Line{Repo: a.Repo, Own: own}
+	for _, d := range subject.pushes {
+		if d.Commit == a.Head() && d.Repo.CommonDir == a.Repo.CommonDir && len(without(own, d.Adds.Names())) == 0 {
+			subject.line.Graph, subject.line.Published, subject.same = d.Adds, true, d
+			return subject, nil
+		}
+	}
+	subject.line.Graph, err = a.Repo.Graph(ctx, git.Between(a.Base(), a.Head()))
+	return subject, err
+}
+
+// ownCommits lists the task's commits, newest first, and tells the policy whose the others are.
+func (s *Step) ownCommits(ctx context.Context) ([]git.OID, error) {
+	a, report := s.a, s.a.Result.Report
+	if report == nil {
+		return nil, nil
+	}
+	authors := report.Authors()
+	_, made := report.Scan()
+	others := slices.Concat(authors.Pulled, authors.Others)
+	if brought := without(authors.Own, made); len(brought) > 0 && a.Place.Target != "" {
+		// The task may have merged its target, with the commits of other tasks.
+		target, err := a.Target(ctx)
+		if err != nil {
+			return nil, err
+		}
+		merged, err := a.Repo.Commits(ctx, git.Range{Tips: []git.OID{target, a.Place.Remote}, Not: []git.OID{a.Base()}})
+		if err != nil {
+			return nil, err
+		}
+		others = append(others, without(git.Names(merged), made)...)
+	}
+	own := without(authors.Own, others)
+	s.policy.Own, s.policy.Others = append(without(s.policy.Own, others), own...), others
+	return own, nil
+}
+
+// inspect runs every guard. output is the end of that of a check which stops the task.
+func (s *Step) inspect(ctx context.Context, subject subject) (found *guard.Findings, output string, err error) {
+	found = s.policy.NewFindings()
+	if err := found.Read(ctx, subject.line); err != nil {
+		return nil, "", err
+	}
+	// Another branch that is pushed has tests of its own, which no check has run.
+	candidate := *found
+	for _, d := range subject.pushes {
+		read := found.ReadPush
+		if d == subject.same {
+			read = found.ReadRef
+		}
+		if err := read(ctx, d); err != nil {
+			return nil, "", err
+		}
+		if d.Commit != s.a.Head() {
+			flagWeakened(found, found.Tests.Weakened)
+		}
+		found.Tests = candidate.Tests
+	}
+	if s.a.Result.Report == nil {
+		return found, "", nil
+	}
+	found.OldTests, found.Net = candidate.OldTests, candidate.Net
+	if err := s.findSwept(ctx, found); err != nil {
+		return nil, "", err
+	}
+	if err := s.findUnpushedSubmodules(ctx, found, subject.pushes); err != nil {
+		return nil, "", err
+	}
+	output, err = s.tryTests(ctx, found)
+	return found, output, err
+}
+
+// findSwept flags the user's uncommitted work that the task's commits have taken along.
+func (s *Step) findSwept(ctx context.Context, found *guard.Findings) error {
+	a := s.a
+	var swept []text.Raw
+	if start, _ := work.SnapshotOf(a.Row.Starts, a.Repo); start.Commit != "" && !start.Clean && len(found.Net) > 0 && !a.Row.Reopened() {
+		before, err := salvage.Read(ctx, a.Repo, start.Commit)
+		if err != nil {
+			return err
+		}
+		now, _ := a.Result.Report.Scan()
+		edits, err := salvage.Trace(ctx, before, now, a.NotTheUsers(before, now))
+		if err != nil {
+			return err
+		}
+		swept = edits.Committed
+	}
+	for _, d := range found.Net {
+		if slices.Contains(swept, d.Path) || a.Task.Work.Open && a.Task.Work.Origins[d.Path] != "" {
+			found.Flag(task.PrivateFile, d.Path, "the task committed the user's own uncommitted work")
+		}
+	}
+	return nil
+}
+
+// findUnpushedSubmodules stops a task that must be pushed, and has moved a submodule to a commit which nobody else could fetch.
+func (s *Step) findUnpushedSubmodules(ctx context.Context, found *guard.Findings, pushes []*gate.Delivery) error {
+	a := s.a
+	if a.Settings.Requirement() != config.RequirePushed {
+		return nil
+	}
+	for _, d := range found.Net {
+		if d.New.Mode != git.ModeGitlink {
+			continue
+		}
+		inner, err := scan.OpenNested(ctx, a.Repo, d.Path)
+		if err != nil {
+			continue // It is not checked out, so the task has not committed there.
+		}
+		unpushed := git.Range{Tips: []git.OID{d.New.OID}, Not: []git.OID{d.Old.OID}, NotRemotes: true}
+		for _, push := range pushes {
+			unpushed.Not = append(unpushed.Not, push.Commit)
+		}
+		commits, err := inner.Commits(ctx, unpushed)
+		if err != nil {
+			return err
+		} else if len(commits) > 0 {
+			found.Stop(task.Gitlink, d.Path, "this submodule has %s that its remote lacks; push there too", text.Count(len(commits), "commit"))
+		}
+	}
+	return nil
+}
+
+// without returns commits, less those in left.
+func without(commits, left []git.OID) []git.OID {
+	gone := make(map[git.OID]bool, len(left))
+	for _, commit := range left {
+		gone[commit] = true
+	}
+	return slices.DeleteFunc(slices.Clone(commits), func(commit git.OID) bool { return gone[commit] })
+}

@@ -1,0 +1,167 @@
+// Package guarding is the pipeline's step for the guards. It has them read all that an attempt would merge or
+// publish, runs the check for evidence where they need some, and sends what they find back to the agent.
+package guarding
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/internal/access"
+	"github.com/belay-run/belay/internal/approval"
+	"github.com/belay-run/belay/internal/attempt"
+	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/gate"
+	"github.com/belay-run/belay/internal/gate/guard"
+	"github.com/belay-run/belay/internal/gate/hold"
+	"github.com/belay-run/belay/internal/gate/keeper"
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/work"
+	"github.com/belay-run/belay/internal/workspace"
+)
+
+// Step guards one attempt.
+type Step struct {
+	a      *attempt.Attempt
+	ws     workspace.Workspace
+	gate   keeper.Keeper
+	policy *guard.Policy
+	// overrule, if set, is a person's word against the findings that are on record.
+	overrule *gate.Overrule
+}
+
+// Open fixes what the guards go by, also for the pushes that the agent will make.
+func Open(ctx context.Context, a *attempt.Attempt, ws workspace.Workspace, k keeper.Keeper, overrule *gate.Overrule) (*Step, error) {
+	policy, err := policyOf(ctx, a)
+	if a.Hold != nil && a.Hold.Passing {
+		a.Hold.Guards = policy
+	}
+	return &Step{a: a, ws: ws, gate: k, policy: policy, overrule: overrule}, err
+}
+
+// Run guards the candidate, and the pushes that wait.
+func (s *Step) Run(ctx context.Context, _ string) (attempt.Outcome, error) {
+	a := s.a
+	if err := a.Enter(ctx, task.Guarding, ""); err != nil {
+		return attempt.Outcome{}, err
+	}
+	crash.At(crash.GuardsRecorded)
+	subject, err := s.gather(ctx)
+	if err != nil {
+		return attempt.Outcome{}, err
+	}
+	if s.overrule != nil && slices.Equal(subject.tips(), a.Guarded) {
+		return s.overruled(ctx, subject)
+	}
+	found, output, err := s.inspect(ctx, subject)
+	if err != nil {
+		return attempt.Outcome{}, err
+	}
+	a.Flags, a.Guarded = found.Flags, nil
+	for i, flag := range a.Flags {
+		a.Flags[i].Message = a.Masker.Mask(flag.Message)
+	}
+	stopping := task.Stopping(a.Flags)
+	switch {
+	case len(stopping) == 0:
+		return s.passed(ctx, subject)
+	case a.State().MayRevise(task.Guards):
+		return s.handBack(work.GuardFailure{Flags: stopping, Output: output}, subject)
+	}
+	return attempt.Outcome{}, s.stop(ctx, stopping, subject)
+}
+
+func (s *Step) passed(ctx context.Context, subject subject) (attempt.Outcome, error) {
+	a := s.a
+	outcome := attempt.Passed(task.Guards, a.Head())
+	var events []func(*store.Tx) error
+	for _, flag := range a.Flags {
+		events = append(events, a.Event(journal.TaskFlagged, a.Detail("flagged: "+flag.String())))
+	}
+	if events != nil {
+		outcome.Record, outcome.Then = store.Steps(events...), func() {}
+	}
+	return outcome, a.Run.Approvals.Clear(ctx, a.Task.ID, subject.commits(), "", "")
+}
+
+func (s *Step) handBack(failure work.GuardFailure, subject subject) (attempt.Outcome, error) {
+	a := s.a
+	a.Helped(record.GuardFix)
+	for _, d := range subject.pushes {
+		failure.Pushes = append(failure.Pushes, d.Shown("."))
+	}
+	detail := a.Detail("handed back: " + text.Line(describe(failure.Flags, "; "), 500))
+	detail.Reason = task.Guarded
+	prompt, err := failure.Prompt()
+	return attempt.Outcome{
+		Event: task.Revise{}, Prompt: prompt, Record: store.Steps(a.WriteOrigin, a.Event(journal.TaskHandedBack, detail)),
+		Then: func() { crash.At(crash.GuardsHandedBack) },
+	}, err
+}
+
+// stop puts the task's unpublished commits on the ledger, so that no other task's push or pull request carries them.
+func (s *Step) stop(ctx context.Context, stopping []task.Flag, subject subject) error {
+	a := s.a
+	a.Guarded = subject.tips()
+	entry := approval.Entry{Kind: approval.Stopped, Task: a.Task.ID, Guard: stopping[0].Guard, Commits: subject.line.Own}
+	if err := a.Run.Approvals.Append(ctx, entry); err != nil {
+		return err
+	}
+	crash.At(crash.GuardsStopped)
+	return attempt.Stopf(task.Guarded, "%s;\nsee the change with: belay task diff %d; to have the agent try again: belay task reset %[2]d",
+		describe(stopping, ";\n"), a.Task.ID)
+}
+
+// overruled lets the findings stand as flags.
+func (s *Step) overruled(ctx context.Context, subject subject) (attempt.Outcome, error) {
+	a := s.a
+	by, reason := s.overrule.By, a.Masker.Mask(s.overrule.Reason)
+	detail := a.Detail(fmt.Sprintf("%s overruled the guards (%s): %s", by, text.Line(describe(task.Stopping(a.Flags), "; "), 300), reason))
+	detail.By, detail.Verdict = access.Actor(by), task.Overruled
+	a.Flags, a.Guarded = slices.Clone(a.Flags), nil
+	for i, flag := range a.Flags {
+		if flag.Stops {
+			a.Flags[i].Stops, a.Flags[i].Message = false, fmt.Sprintf("%s (overruled by %s: %s)", flag.Message, by, text.Line(reason, 500))
+		}
+	}
+	outcome := attempt.Passed(task.Guards, a.Head())
+	outcome.Record, outcome.Then = a.Event(journal.GuardOverruled, detail), func() { crash.At(crash.GuardsOverruled) }
+	return outcome, a.Run.Approvals.Clear(ctx, a.Task.ID, subject.commits(), by, reason)
+}
+
+func describe(flags []task.Flag, separator string) string {
+	lines := make([]string, len(flags))
+	for i, flag := range flags {
+		lines[i] = flag.String()
+	}
+	return strings.Join(lines, separator)
+}
+
+// Objection is what the guards have against the pushes that wait, for a session that makes one. It is "" if they may go to their review.
+func (s *Step) Objection(ctx context.Context) (string, error) {
+	pushes, err := s.waiting(ctx)
+	if err != nil {
+		return "", err
+	}
+	found, unproved := s.policy.NewFindings(), false
+	for _, d := range pushes {
+		if err := found.ReadPush(ctx, d); err != nil {
+			return "", err
+		}
+		unproved = unproved || found.NeedsEvidence()
+	}
+	s.a.Flags = found.Flags
+	why, details := hold.Objection(found.Flags, unproved)
+	return strings.TrimSpace(why + "\n" + details), nil
+}
+
+// waiting lists the pushes that would be sent.
+func (s *Step) waiting(ctx context.Context) ([]*gate.Delivery, error) {
+	plan, err := s.gate.Pushes(ctx)
+	return slices.DeleteFunc(slices.Clone(plan), func(d *gate.Delivery) bool { return d.Status != gate.Held }), err
+}
