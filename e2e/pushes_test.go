@@ -20,6 +20,11 @@ func TestPushes(t *testing.T) {
 	tellPushes(t, "testdata/pushes")
 }
 
+func TestGuards(t *testing.T) {
+	t.Parallel()
+	tellPushes(t, "testdata/guards")
+}
+
 func TestPushesOverHTTP(t *testing.T) {
 	suite.FullOnly(t)
 	t.Parallel()
@@ -38,6 +43,13 @@ var pushTools = map[string]string{
 	// held COMMAND... fails unless the command is answered by the hold.
 	"held": `if out=$("$@" 2>&1); then echo "$out"; exit 1; fi
 		echo "$out"; echo "$out" | grep -q 'remote rejected.*held by belay.*do not retry'`,
+	// refused COMMAND... fails unless a guard answers the command.
+	"refused": `if out=$("$@" 2>&1); then echo "$out"; exit 1; fi
+		echo "$out"; echo "$out" | grep -q "remote rejected.* by belay's .* guard"`,
+	// token prints a credential that the scanner knows, which no file of this repository holds.
+	"token": `echo "gh""p_$(echo "$WORK$1" | git hash-object --stdin | cut -c 1-12)Zq8Xw3Lk7Tn5Rv2Ym9Hs4Jg6"`,
+	// teammate NAME pushes a commit from another clone.
+	"teammate": `unset GIT_CONFIG_PARAMETERS GIT_CONFIG_SYSTEM; git clone -q "$WORK/remote.git" "$WORK/by-$1"; cd "$WORK/by-$1"; save "$1"; git push -q`,
 	// Task N runs $WORK/taskN.
 	"coder": `cat >"$WORK/prompt"; sh -ex "$WORK/task$BELAY_TASK_ID" >>"$WORK/coder.log" 2>&1 || { cat "$WORK/coder.log" >&2; exit 1; }
 		echo TASK_DONE`,

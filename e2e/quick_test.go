@@ -19,6 +19,7 @@ import (
 // samples has, for each large matrix, the only cases that make test runs.
 var samples = map[string][]string{
 	"TestMerges/ungated": {"check", "conflict", "teammate"},
+	"TestCheats":         {"shell-exit-0", "shell-expect-the-bug", "shell-fix-and-add", "make-dash-prefix"},
 	"TestDyingAtTheDoor": {"index-changed"},
 	"TestHalfSetAside":   {"files-set-aside"},
 }

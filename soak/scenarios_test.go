@@ -169,6 +169,15 @@ var errands = []scenario{
 		},
 		ends: "done", gated: true, merges: true, pushed: true,
 	}, {
+		name: "guards", setUp: `belay require-committed pushed; belay require-check 'test -e README.md'; belay config set guards.protected task-1/work
+			echo 'task-1/log' >>.git/info/exclude; tasks 'It logs and pushes'`,
+		steps: []step{
+			belay("run").exiting(3),
+			{script: `! git -C ../remote.git show main:task-1/work || exit 9; exec belay review approve 1 --reason fine`, until: "belay run"},
+			belay("run"),
+		},
+		ends: "done", pushed: true,
+	}, {
 		name: "review-again", setUp: `gate block; tasks 'It pushes and is unanswered'`,
 		steps: []step{belay("run").exiting(1).asPrelude(), {script: `touch "$STAGE/mended"; exec belay review retry 1`, until: "belay run"}},
 		ends:  "done", gated: true, pushed: true,

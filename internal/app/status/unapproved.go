@@ -19,7 +19,7 @@ const maxUnpushed = 10_000
 // publish, and that a review rejected or an unfinished task has yet to get past one.
 func (h Handler) unapprovedOnBranch(ctx context.Context, repo *git.Repo, s *Status) (warnings []string, err error) {
 	waiting := slices.DeleteFunc(slices.Clone(s.Attention), func(t *record.Task) bool {
-		return s.State == app.Running || !t.Work.Open || t.Gate == nil || t.Approved() || t.Place.Isolation.Merges()
+		return s.State == app.Running || !t.Work.Open || t.Gate == nil && t.Reason != task.Guarded || t.Approved() || t.Place.Isolation.Merges()
 	})
 	ledger, err := h.Home.Approvals(ctx, repo)
 	if err != nil {
@@ -66,8 +66,12 @@ func (h Handler) unapprovedOnBranch(ctx context.Context, repo *git.Repo, s *Stat
 			return nil, err
 		}
 		if len(commits) > 0 && !warned[t.ID] {
-			warnings = append(warnings, fmt.Sprintf("this branch has %s since task %d began that no review has approved, "+
-				"and a push of your own would publish that", text.Count(len(commits), "commit"), t.ID))
+			standing := "no review has approved"
+			if t.Gate == nil || t.Gate.Unreviewed {
+				standing = "the guards have not passed"
+			}
+			warnings = append(warnings, fmt.Sprintf("this branch has %s since task %d began that %s, "+
+				"and a push of your own would publish that", text.Count(len(commits), "commit"), t.ID, standing))
 		}
 	}
 	return warnings, nil

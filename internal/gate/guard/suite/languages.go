@@ -21,7 +21,7 @@ type language struct {
 	assertion pattern
 }
 
-const quoted = `["'\x60](.+?)["'\x60]`
+const quoted = `(?:"((?:\\.|[^"])+)"|'((?:\\.|[^'])+)'|\x60(.+?)\x60)`
 
 var (
 	nothing = text.Pattern(`$.^`)
@@ -51,7 +51,7 @@ var (
 	}
 	rust = &language{
 		comment: slashes, group: nothing, test: text.Pattern(`\bfn (\w+)`), marker: text.Pattern(`^#\[(\w+::)?(rs)?test\b`),
-		skip:      text.Pattern(`#!?\[(ignore|should_panic|cfg\(([^t]|t[^e]))`),
+		skip:      text.Pattern(`#!?\[(ignore|should_panic|cfg\((any\(\)|false|not\(test|all\(test|feature))`),
 		skipAll:   text.Pattern(`process::exit\(0\)`),
 		assertion: text.Pattern(`assert|panic!|\.unwrap\(|\.expect\(`),
 	}
