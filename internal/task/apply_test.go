@@ -20,7 +20,7 @@ func after(t *testing.T, events ...Event) State {
 	return s
 }
 
-var oneRoundEach = Start{Limits: map[Step]int{Check: 1, Review: 1, Deliver: 1}}
+var oneRoundEach = Start{Limits: map[Step]int{Check: 1, Guards: 1, Review: 1, Deliver: 1}}
 
 // upTo starts an attempt and passes commit "a" until step is next.
 func upTo(step Step, then ...Event) []Event {
@@ -60,39 +60,44 @@ func TestEveryEventInEveryState(t *testing.T) {
 		{"done", upTo(End, Finish{})},
 		{"skipped", []Event{Skip{}}},
 		{"undone", upTo(Review, Stop{ReviewRejected}, Undo{})},
+		{"guards", upTo(Guards)},
+		{"waiting", upTo(Guards, Stop{Guarded})},
 	}
 	// Each row has one word for each state above. "-" is a refusal, and "=" leaves the status and the step as they are.
 	table := []struct {
 		event Event
 		want  string
 	}{
-		{Start{}, "work - - - - - work - - - - - -"},
-		{Start{Reopened: true}, "- - - - - - - - work work - - -"},
-		{Facts{Head: "a"}, "- work - - - - - - - - - - -"},
-		{Pass{Work, "b"}, "- check - - - - - - - - - - -"},
-		{Pass{Check, "a"}, "- - review - = - - - - - - - -"},
-		{Pass{Review, "a"}, "- - - deliver - - - - - - - - -"},
-		{Pass{Deliver, "a"}, "- - - - end - - - - - - - -"},
-		{Pass{End, "a"}, "- - - - - - - - - - - - -"},
-		{Pass{Check, "b"}, "- - - - - - - - - - - - -"},
-		{Pass{Review, "b"}, "- - - - - - - - - - - - -"},
-		{Pass{Deliver, "b"}, "- - - - - - - - - - - - -"},
-		{Revise{}, "- - work work work - - - - - - - -"},
-		{Merge{"m"}, "- - - - = - - - - - - - -"},
-		{Land{"m"}, "- - - - = - - - - - - - -"},
-		{Finish{}, "- - - - - done - - - - - - -"},
-		{Finish{NoChanges: true}, "- - - - - done:no_changes - - - - - - -"},
-		{Stop{CheckFailed}, "- " + strings.Repeat("failed:check_failed ", 5) + "- - - - - - -"},
-		{Stop{CostLimit}, "- " + strings.Repeat("pending:cost_limit ", 5) + "- - - - - - -"},
-		{Stop{}, "- - - - - - - - - - - - -"},
-		{Stop{NoChanges}, "- - - - - - - - - - - - -"},
-		{Withdraw{}, "= = = = = = = = = = = = ="},
-		{Skip{}, strings.Repeat("skipped ", 10) + "- skipped skipped"},
-		{Reset{}, "pending - - - - - " + strings.Repeat("pending ", 7)},
-		{Accept{}, "done - - - - - " + strings.Repeat("done ", 7)},
-		{Propose{}, "- - - - - - - - - done - - -"},
-		{Undo{}, "undone - - - - - " + strings.Repeat("undone ", 6) + "-"},
-		{Redo{}, "- - - - - - - - - - - - failed:review_rejected"},
+		{Start{}, "work - - - - - work - - - - - - - -"},
+		{Start{Reopened: true}, "- - - - - - - - work work - - - - work"},
+		{Facts{Head: "a"}, "- work - - - - - - - - - - - - -"},
+		{Pass{Work, "b"}, "- check - - - - - - - - - - - - -"},
+		{Pass{Check, "a"}, "- - guards - = - - - - - - - - - -"},
+		{Pass{Review, "a"}, "- - - deliver - - - - - - - - - - -"},
+		{Pass{Deliver, "a"}, "- - - - end - - - - - - - - - -"},
+		{Pass{End, "a"}, "- - - - - - - - - - - - - - -"},
+		{Pass{Check, "b"}, "- - - - - - - - - - - - - - -"},
+		{Pass{Review, "b"}, "- - - - - - - - - - - - - - -"},
+		{Pass{Deliver, "b"}, "- - - - - - - - - - - - - - -"},
+		{Revise{}, "- - work work work - - - - - - - - work -"},
+		{Merge{"m"}, "- - - - = - - - - - - - - - -"},
+		{Land{"m"}, "- - - - = - - - - - - - - - -"},
+		{Finish{}, "- - - - - done - - - - - - - - -"},
+		{Finish{NoChanges: true}, "- - - - - done:no_changes - - - - - - - - -"},
+		{Stop{CheckFailed}, "- " + strings.Repeat("failed:check_failed ", 5) + "- - - - - - - failed:check_failed -"},
+		{Stop{CostLimit}, "- " + strings.Repeat("pending:cost_limit ", 5) + "- - - - - - - pending:cost_limit -"},
+		{Stop{}, "- - - - - - - - - - - - - - -"},
+		{Stop{NoChanges}, "- - - - - - - - - - - - - - -"},
+		{Withdraw{}, "= = = = = = = = = = = = = = ="},
+		{Skip{}, strings.Repeat("skipped ", 10) + "- skipped skipped skipped skipped"},
+		{Reset{}, "pending - - - - - " + strings.Repeat("pending ", 7) + "- pending"},
+		{Accept{}, "done - - - - - " + strings.Repeat("done ", 7) + "- done"},
+		{Propose{}, "- - - - - - - - - done - - - - -"},
+		{Undo{}, "undone - - - - - " + strings.Repeat("undone ", 6) + "- - undone"},
+		{Redo{}, "- - - - - - - - - - - - failed:review_rejected - -"},
+		{Pass{Guards, "a"}, "- - - - - - - - - - - - - review -"},
+		{Pass{Guards, "b"}, "- - - - - - - - - - - - - - -"},
+		{Stop{Guarded}, "- " + strings.Repeat("waiting:guard ", 5) + "- - - - - - - waiting:guard -"},
 	}
 	for _, row := range table {
 		want := strings.Fields(row.want)
@@ -155,7 +160,7 @@ func TestEachFailureOfTheCheckHasRoundsOfItsOwn(t *testing.T) {
 	if s := after(t, upTo(Check, again...)...); s.MayRevise(Check) {
 		t.Error("the check may send the work back past its limit")
 	}
-	s := after(t, upTo(Check, append(again, Pass{Check, "a"}, Revise{}, Pass{Work, "b"})...)...)
+	s := after(t, upTo(Check, append(again, Pass{Check, "a"}, Pass{Guards, "a"}, Revise{}, Pass{Work, "b"})...)...)
 	if !s.MayRevise(Check) || s.MayRevise(Review) {
 		t.Errorf("after a pass of the check and a round of the review, the rounds are %v", s.Progress.Rounds)
 	}
@@ -181,6 +186,7 @@ func TestResume(t *testing.T) {
 		"a retry takes later commits in":          {undelivered, Facts{Reopened: true, Head: "b", Moved: true}, "check b"},
 		"a blocked push needs another review":     {undelivered, Facts{Reopened: true, Head: "a", Blocked: true}, "review a"},
 		"a retry repeats only the review":         {rejected, Facts{Reopened: true, Head: "a"}, "review a"},
+		"a retry repeats the guards that stopped": {upTo(Guards, Stop{Guarded}, Start{Reopened: true}), Facts{Reopened: true, Head: "a"}, "guards a"},
 		"a person's fix is checked first":         {rejected, Facts{Reopened: true, Head: "b", Moved: true}, "check b"},
 		"a retry never wakes the agent":           {rejected, Facts{Reopened: true, Head: "b", Moved: true, Lost: true}, "check b"},
 		"an unchecked merge is not only reviewed": {upTo(Deliver, Merge{"m"}, Withdraw{}, Stop{NotDelivered}, Start{Reopened: true}), Facts{Reopened: true, Head: "m"}, "check m"},

@@ -5,8 +5,7 @@ PRAGMA writable_schema = RESET;
 
 ALTER TABLE tasks ADD COLUMN flags TEXT NOT NULL DEFAULT '[]';
 
--- Work that has come as far as its review is past the guards.
-UPDATE tasks SET progress = json_set(progress, '$.passed.guards', progress ->> '$.passed.check')
-WHERE progress ->> '$.passed.check' IS NOT NULL AND (progress ->> '$.passed.review' IS NOT NULL OR gate != 'null');
+-- Approved work has only its delivery left.
+UPDATE tasks SET progress = json_set(progress, '$.passed.guards', progress ->> '$.passed.review') WHERE progress ->> '$.passed.review' IS NOT NULL;
 
 PRAGMA user_version = 11;

@@ -100,7 +100,7 @@ func (k *comparer) compareRust(f File) {
 	}
 }
 
-// compareTests matches a file's tests by their names. It reports whether the file now keeps other tests from running.
+// compareTests matches a file's tests by their names. It reports whether the file can change how those in other files go.
 func (k *comparer) compareTests(f File, all []File) bool {
 	l := languageOf(f.Path)
 	oldLines, newLines := l.code(f.Old), l.code(f.New)
@@ -130,7 +130,7 @@ func (k *comparer) compareTests(f File, all []File) bool {
 	if skipsOthers {
 		k.weaken(f.Path, f.Existed, "it now keeps other tests from running or from failing")
 	}
-	return skipsOthers
+	return skipsOthers || l.reaches != nil && slices.ContainsFunc(newLines, func(at line) bool { return at.indent == 0 && l.reaches().MatchString(at.text) })
 }
 
 // collects reports whether a test that was at from still runs at to.

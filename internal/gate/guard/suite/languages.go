@@ -17,6 +17,8 @@ type language struct {
 	test, group, marker pattern
 	// skip keeps a test or a group from running, and skipAll other tests too.
 	skip, skipAll pattern
+	// reaches is a line without indentation that can change how the tests in other files go.
+	reaches pattern
 	// assertion is a line by which a test can fail.
 	assertion pattern
 }
@@ -26,10 +28,11 @@ const quoted = `(?:"((?:\\.|[^"])+)"|'((?:\\.|[^'])+)'|\x60(.+?)\x60)`
 var (
 	nothing = text.Pattern(`$.^`)
 	slashes = text.Pattern(`^//($|[^g]|g[^o]|go[^:])`)
+	patches = text.Pattern(`^\w+(\.\w+|\[.*\])+ ?= |^setattr\(`)
 	hash    = text.Pattern(`^#`)
 
 	golang = &language{
-		comment: slashes, group: nothing,
+		comment: slashes, group: nothing, reaches: text.Pattern(`^func (TestMain|init)\(`),
 		test:      text.Pattern(`^func (?:\(.*?\) )?((?:Test|Fuzz|Example)(?:[^a-z(]\w*)?)\(|^\w+\.Run\("(.+?)", func`),
 		skip:      text.Pattern(`\.Skip(f|Now)?\(|^//go:build`),
 		skipAll:   text.Pattern(`\bos\.Exit\(0\)`),
@@ -38,11 +41,12 @@ var (
 	python = &language{
 		comment: hash, test: text.Pattern(`^(?:async )?def (test\w*)`), group: text.Pattern(`^class (Test\w*|\w+\(.*TestCase)`),
 		skip:      text.Pattern(`^@.*\b(skip\w*|xfail|expectedFailure)\b|\b(skip|xfail|skipTest|importorskip|SkipTest)\(|marks=.*(skip|xfail)|^__test__ ?=`),
+		reaches:   patches,
 		skipAll:   text.Pattern(`^pytestmark\b.*(skip|xfail)|allow_module_level|\b(os\._exit|sys\.exit)\(0\)`),
 		assertion: text.Pattern(`assert|\braises\(|\bfail\(|^raise\b|sys\.exit\(1`),
 	}
 	javascript = &language{
-		comment:   slashes,
+		comment: slashes, reaches: patches,
 		test:      text.Pattern(`^(?:await )?(?:t\.|Deno\.)?[xf]?(?:it|test|specify)(?:\.\w+(?:\(.*?\))?)*\(\s*` + quoted),
 		group:     text.Pattern(`^[xf]?(?:describe|context|suite)(?:\.\w+(?:\(.*?\))?)*\(\s*` + quoted),
 		skip:      text.Pattern(`\.(skip|skipIf|todo|failing|fails|fixme)\b|^x(it|test|describe|context)\(|\b(skip|todo|ignore):\s*(true|["'])`),
@@ -62,6 +66,7 @@ var (
 		assertion: text.Pattern(`assert|verify\(|\bfail\(|^throw\b`),
 	}
 	ruby = &language{
+		reaches: text.Pattern(`^(def|module) |^class [\w:]+$`),
 		comment: hash, test: text.Pattern(`^def (test_\w+)|^[xf]?(?:it|specify|test|scenario)[ (]+` + quoted),
 		group:     text.Pattern(`^(?:RSpec\.)?[xf]?(?:describe|context)[ (]+([^,]+?)(?:,.*| do| \{|\).*)$`),
 		skip:      text.Pattern(`^(skip|pending|omit)\b|^(RSpec\.)?x(it|specify|describe|context)\b|, (skip:|pending:|:skip|:pending)`),
@@ -88,9 +93,9 @@ var (
 		`(^|[\s"'=])(--(deselect|ignore|exclude|skip|grep|invert|filter|co\b|collect-only|no-run|dry-run|tag|testNamePattern|test-\w+-pattern)|-k |-run[ =]|-skip[ =]|-m ["']?not\b|-x test)|` +
 		`(?i:passWithNoTests|testPathIgnorePatterns|skipTests|test\.skip|testFailureIgnore|ignoreFailures|<exclude>|<skip>true|\bexclude\b|filter_run_excluding)|` +
 		`collect_ignore|norecursedirs|pytest_(collection_modifyitems|ignore_collect|runtest_makereport|sessionfinish)|mark\.(skip|xfail)|` +
-		`^(test|harness|autotests|doctest|enabled) ?= ?false|\b(os\._exit|sys\.exit|process\.exit|exit!)\(0\)`)
+		`^runner ?=|^(test|harness|autotests|doctest|enabled) ?= ?false|\b(os\._exit|sys\.exit|process\.exit|exit!)\(0\)`)
 	// harmless is a line that cannot fail.
-	harmless = text.Pattern(`^@?(\W*|pass|true|:|end|fi|done|exit 0|set [-+].*|echo\b[^|&;]*|print\w*\(.*|puts .*|console\.log.*|\w+\.Logf?\(.*|_ = .*|` +
+	harmless = text.Pattern(`^@?(\W*|pass|true|:|end|fi|done|exit 0|set ([-+][xuv]+|\+\w+)|echo\b[^|&;]*|print\w*\(.*|puts .*|console\.log.*|\w+\.Logf?\(.*|_ = .*|` +
 		`(?i:assert\w*!?[ (]*true\W*)|expect\(true\).*|"[\w:]+": "(true|exit 0|echo [^|&;]*|)")$`)
 	// tableRow is one case in a table of them.
 	tableRow = text.Pattern(`^[{(\[].+,.+[})\]],?$`)
