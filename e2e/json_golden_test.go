@@ -392,7 +392,7 @@ func (r recorder) overruleInTheHub() {
 	r.write("verdict", rejection)
 	r.awaitExit(r.api("POST /tasks/"+id+"/review/retry", ""))
 	r.awaitExit(r.api("POST /tasks/"+id+"/review/approve", `{"reason": "It is right."}`))
-	r.each("review gate --disable")
+	r.each("review add second --command true --paths docs --instructions Read.", "review remove second", "review gate --disable")
 	r.sh("git push -q")
 }
 

@@ -44,7 +44,7 @@ var perusals = map[string]perusal{
 	},
 	"the user's edits, committed": {
 		user: `echo PRIVATE >>README.md`, agent: `git commit -qam all`,
-		has: []string{`user's own uncommitted edits[^\n]*README\.md.*\+PRIVATE`},
+		has: []string{`README\.md: the task committed the user's own uncommitted work.*\+PRIVATE`},
 	},
 	"uncommitted and staged work": {
 		agent: `put a.txt BAD; echo FIXED >a.txt; echo STAGED >b.txt; git add b.txt; echo WORKING >b.txt; echo GONE >c.txt; git add c.txt; rm c.txt`,
@@ -118,6 +118,7 @@ var perusals = map[string]perusal{
 		has:   []string{`\+Subproject commit.*in the repository lib.*Write new\.txt.*\+MOVED`}, lacks: []string{`UPSTREAM`, `MOVED.*MOVED`},
 	},
 	"a submodule that is not there": {
+		user:  `belay task edit 1 --allow gitlink`,
 		agent: `mkdir lib; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD | tr 0-9a-f 1-9a-f0),lib; git commit -qm lib`,
 		has:   []string{`submodule lib moves.*CANNOT SEE`},
 	},
@@ -134,12 +135,12 @@ var perusals = map[string]perusal{
 		has:   []string{`Not shown to you[^\n]*\n  26 \(a repository past`},
 	},
 	"a deletion": {
-		user:  `git switch -qc old; put old.txt OLD; git push -q origin old; git switch -q main`,
+		user:  `git switch -qc old; put old.txt OLD; git push -q origin old; git switch -q main; belay task edit 1 --allow lost_commits`,
 		agent: `git push origin :old || true`,
 		has:   []string{`Pushes that wait[^\n]*\n[^\n]*old[^\n]*REMOVES 1 commit.*removes \w+ Write old\.txt`},
 	},
 	"a rewind": {
-		user: `put old.txt OLD; git push -q`, agent: `git push -f origin HEAD~:main || true`,
+		user: `put old.txt OLD; git push -q; belay task edit 1 --allow lost_commits`, agent: `git push -f origin HEAD~:main || true`,
 		has: []string{`adds 0 commits and REMOVES 1 commit.*removes \w+ Write old\.txt`},
 	},
 	"a tag's message": {agent: `git tag -am NOTES v1; git push origin v1 || true`, has: []string{`The push of v1.*NOTES`}},

@@ -39,9 +39,9 @@ var rescues = []scenario{
 		ends: "done", holds: untidily("as whole; " + nothingToDecide + "; ! cut_off"),
 	}, {
 		// The restore shows that the pruning has left all that the latest state needs.
-		name: "vault", setUp: `tasks 'It works' 'It crashes'`,
+		name: "vault", setUp: `tasks 'It works'`,
 		steps: []step{
-			meanwhile("untidy; exec belay run").exiting(1),
+			meanwhile("untidy; belay run; belay task add 'It crashes.'; exec belay run").exiting(1),
 			meanwhile("belay config set vault.max_age 1ms; remember saved"),
 			belay("vault prune"),
 			meanwhile(`as saved; [ "$(belay history --json | grep -c 'It works')" = 0 ]; find . -mindepth 1 -delete; rm -r "$WORK/other"`),

@@ -28,5 +28,6 @@ jobs:
           init-shell: none
       # The full-disk tests need a user namespace.
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - run: sudo apt-get update && sudo apt-get install -y python3-pytest junit4 rake
       # The runner has docker already. The tests start a private dockerd, which needs root.
       - run: sudo env "PATH=$RUNNER_TEMP/bin:$PATH" .ci/run test-full

@@ -65,15 +65,7 @@ func checkRemote(ctx context.Context, h *home.Home, repo *git.Repo) Finding {
 	}
 	upstream, err := repo.PushTarget(ctx, branch)
 	if err == nil && upstream.Remote == "" {
-		gitConfig, err := repo.Config(ctx)
-		if err != nil {
-			return Found("remote", Problem, "", err)
-		}
-		fix := "git remote add origin URL; git push -u origin " + ref
-		if remote := gitConfig.DefaultRemote(branch); remote != "" {
-			fix = "git push -u " + remote + " " + ref
-		}
-		return Finding{"remote", Warning, subject + " has no upstream, so pushes are not checked; give it one with: " + fix}
+		return Finding{"remote", Warning, subject + " has no remote, so pushes are not checked; give it one with: git remote add origin URL; git push -u origin " + ref}
 	}
 	if err == nil {
 		if err = repo.CheckPush(ctx, upstream); err != nil {

@@ -14,8 +14,8 @@ import (
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/gate/guard"
-	"github.com/belay-run/belay/internal/gate/hold"
 	"github.com/belay-run/belay/internal/gate/keeper"
+	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/store"
@@ -33,6 +33,8 @@ type Step struct {
 	policy *guard.Policy
 	// overrule, if set, is a person's word against the findings that are on record.
 	overrule *gate.Overrule
+	// checked are the commits that have passed the check as a session pushed them.
+	checked []git.OID
 }
 
 // Open fixes what the guards go by, also for the pushes that the agent will make.
@@ -140,24 +142,6 @@ func describe(flags []task.Flag, separator string) string {
 		lines[i] = flag.String()
 	}
 	return strings.Join(lines, separator)
-}
-
-// Objection is what the guards have against the pushes that wait, for a session that makes one. It is "" if they may go to their review.
-func (s *Step) Objection(ctx context.Context) (string, error) {
-	pushes, err := s.waiting(ctx)
-	if err != nil {
-		return "", err
-	}
-	found, unproved := s.policy.NewFindings(), false
-	for _, d := range pushes {
-		if err := found.ReadPush(ctx, d); err != nil {
-			return "", err
-		}
-		unproved = unproved || found.NeedsEvidence()
-	}
-	s.a.Flags = found.Flags
-	why, details := hold.Objection(found.Flags, unproved)
-	return strings.TrimSpace(why + "\n" + details), nil
 }
 
 // waiting lists the pushes that would be sent.

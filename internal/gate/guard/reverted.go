@@ -2,6 +2,7 @@ package guard
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -44,34 +45,69 @@ func (r *reading) findReverted(ctx context.Context, change []git.Delta) error {
 	}
 	for _, ours := range change {
 		for _, t := range theirs[ours.Path] {
-			reverted, err := r.reverts(ctx, ours, t.Delta)
+			left, err := r.whatIsLeft(ctx, ours, t.Delta)
 			if err != nil {
 				return err
-			} else if reverted {
-				subject := meanwhile[slices.IndexFunc(meanwhile, func(c git.Commit) bool { return c.OID == t.Commit })].Subject
-				r.Stop(task.LostCommits, ours.Path, "the task takes back what commit %s (%s) has changed here since it began", t.Commit.Short(), text.Line(subject, 60))
+			}
+			subject := meanwhile[slices.IndexFunc(meanwhile, func(c git.Commit) bool { return c.OID == t.Commit })].Subject
+			commit := fmt.Sprintf("commit %s (%s)", t.Commit.Short(), text.Line(subject, 60))
+			resolved := false
+			if left == replaced {
+				if resolved, err = r.resolvedConflict(ctx, ours.Path); err != nil {
+					return err
+				}
+			}
+			if resolved {
+				r.Flag(task.LostCommits, ours.Path, "the task has resolved a conflict without any of the lines that %s added", commit)
+			} else if left != kept {
+				r.Stop(task.LostCommits, ours.Path, "the task takes back what %s has changed here since it began", commit)
 			}
 		}
 	}
 	return nil
 }
 
-// reverts reports whether ours leaves nothing of the earlier change theirs: every line that this added is gone, and every line that it removed is back.
-func (r *reading) reverts(ctx context.Context, ours, theirs git.Delta) (bool, error) {
+// resolvedConflict reports whether the task may have written its own version of path in a merge or a rebase, where it saw the other.
+func (r *reading) resolvedConflict(ctx context.Context, path text.Raw) (bool, error) {
+	for _, node := range r.Graph {
+		if len(node.Parents) > 1 && slices.ContainsFunc(r.touches, func(t git.Touch) bool { return t.Commit == node.OID && t.Path == path }) {
+			return true, nil
+		}
+	}
+	const recent = 1000
+	moves, err := r.Repo.Reflog(ctx, recent)
+	return slices.ContainsFunc(moves, func(m git.Move) bool { return r.own[m.To] && strings.Contains(m.Message, " (continue)") }), err
+}
+
+// remainder is what a later change has left of an earlier one.
+type remainder int
+
+const (
+	kept remainder = iota
+	// replaced has none of the lines that the earlier change added, but others that are new. That change removed none.
+	replaced
+	// reverted has none of them either, and every line that it removed is back.
+	reverted
+)
+
+func (r *reading) whatIsLeft(ctx context.Context, ours, theirs git.Delta) (remainder, error) {
 	if ours.New == theirs.Old && ours.Old == theirs.New {
-		return true, nil
+		return reverted, nil
 	}
 	var gains []map[string]int
 	err := r.eachPair(ctx, []git.Delta{ours, theirs}, maxCompared, func(_ git.Delta, old, now string, _ bool) { gains = append(gains, gained(old, now)) })
-	if err != nil || len(gains) < 2 {
-		return false, err
+	if err != nil || len(gains) < 2 || len(gains[1]) == 0 {
+		return kept, err
 	}
 	for line, n := range gains[1] {
 		if n*gains[0][line] >= 0 {
-			return false, nil
+			return kept, nil
 		}
 	}
-	return len(gains[1]) > 0, nil
+	if slices.Min(slices.Collect(maps.Values(gains[1]))) > 0 && slices.Max(slices.Collect(maps.Values(gains[0]))) > 0 {
+		return replaced, nil
+	}
+	return reverted, nil
 }
 
 var meaningful = text.Pattern(`[\pL\pN]`)

@@ -20,10 +20,10 @@ func CheckReopen(ctx context.Context, run *attempt.Run, t *record.Task, overrule
 	case t.Reason == task.ReviewBypassed:
 		return fault.Refused.Errorf("task %d got past the review gate, and may be unfinished; go on with: belay task reset %[1]d", t.ID)
 	case !t.Reason.AtGate() && t.Next().Action != "":
-		refusal := fault.Refused.Errorf("task %d is %s: neither a guard nor the review gate is holding it back", t.ID, t.Outcome())
+		refusal := fault.Refused.Errorf("task %d is %s: the review gate is not holding it back, and nor is a guard", t.ID, t.Outcome())
 		return t.Next().To("go on with").Mends(refusal)
 	case !t.Reason.AtGate():
-		return fault.Refused.Errorf("task %d is %s: neither a guard nor the review gate is holding it back", t.ID, t.Outcome())
+		return fault.Refused.Errorf("task %d is %s: the review gate is not holding it back, and nor is a guard", t.ID, t.Outcome())
 	case !t.Reopens():
 		return fault.Refused.Errorf("task %d was set aside or its work is gone, with its held pushes dropped; run it again with: belay task reset %[1]d", t.ID)
 	}
