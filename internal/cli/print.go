@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"strings"
 
 	"charm.land/lipgloss/v2"
@@ -32,7 +31,7 @@ type printer struct {
 	results bool
 }
 
-var suggested = regexp.MustCompile(`belay (task|run|stop|report|review|decision|salvage|status|config|worktree|events|cost|doctor|undo|redo|history|require-c\w+)\b`)
+var suggested = text.Pattern(`belay (task|run|stop|report|review|decision|salvage|status|config|worktree|events|cost|doctor|undo|redo|history|require-c\w+)\b`)
 
 func newPrinter(w io.Writer) *printer {
 	styled := &colorprofile.Writer{Forward: w, Profile: colorprofile.Env(os.Environ())}
@@ -51,7 +50,7 @@ func (p *printer) terminal() bool {
 func (p *printer) line(format string, args ...any) {
 	line := fmt.Sprintf(format, args...)
 	if p.command != "" {
-		line = suggested.ReplaceAllStringFunc(line, func(s string) string { return p.command + strings.TrimPrefix(s, "belay") })
+		line = suggested().ReplaceAllStringFunc(line, func(s string) string { return p.command + strings.TrimPrefix(s, "belay") })
 	}
 	p.verbatim(line)
 }

@@ -11,7 +11,6 @@ import (
 	"os/signal"
 	"os/user"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"syscall"
 
@@ -50,7 +49,7 @@ func failIf(failed bool, err error) error {
 }
 
 // suggestions matches cobra's list of similar commands.
-var suggestions = regexp.MustCompile(`(?s)\s*Did you mean this\?\s*(\S+).*`)
+var suggestions = text.Pattern(`(?s)\s*Did you mean this\?\s*(\S+).*`)
 
 // noRoom matches the messages for a full disk. Errors from git arrive only as text.
 var noRoom = text.Pattern(`(?i)no space left on device|disk quota exceeded|out of diskspace|failed to write new configuration file`)
@@ -144,7 +143,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	message := strings.TrimSpace(text.Safe(api.Message(err)))
 	if !a.parsed {
-		message = fmt.Sprintf("%s; see: %s --help", text.Line(suggestions.ReplaceAllString(message, "; did you mean $1"), 500), cmd.CommandPath())
+		message = fmt.Sprintf("%s; see: %s --help", text.Line(suggestions().ReplaceAllString(message, "; did you mean $1"), 500), cmd.CommandPath())
 	}
 	a.err.line("%s %s", bad("belay:"), message)
 	if noRoom().MatchString(message) && !strings.Contains(message, "make room") {

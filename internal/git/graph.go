@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -70,12 +69,12 @@ func (r *Repo) Fork(ctx context.Context, g Graph) (OID, error) {
 	return OID(out), err
 }
 
-var making = regexp.MustCompile(`^(commit|cherry-pick|revert|am)\b|^(merge|pull)\b.*: Merge made by|` +
+var making = text.Pattern(`^(commit|cherry-pick|revert|am)\b|^(merge|pull)\b.*: Merge made by|` +
 	`^(rebase|pull)\b[^:]*\((pick|reword|edit|squash|fixup|continue|merge)\)`)
 
 // Made reports whether the reflog entry created its commit, rather than moving to one that existed.
 func (m Move) Made() bool {
-	return making.MatchString(m.Message) && !strings.HasSuffix(m.Message, ": fast-forward")
+	return making().MatchString(m.Message) && !strings.HasSuffix(m.Message, ": fast-forward")
 }
 
 // MadeSince returns the commits that HEAD's reflog shows to have been made since mark, which was its newest entries then.

@@ -5,12 +5,13 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/belay-run/belay/internal/text"
 )
 
-var includeKey = regexp.MustCompile(`^(include|includeif\..*)\.path$`)
+var includeKey = text.Pattern(`^(include|includeif\..*)\.path$`)
 
 // PossibleConfig reads the settings that would apply if every includeIf condition held. files has the absolute
 // paths of their files, and of included files that do not exist. The paths are not cleaned, since git does not clean them.
@@ -31,7 +32,7 @@ func (r *Repo) PossibleConfig(ctx context.Context) (config Config, files []strin
 			if inFile && !slices.Contains(files, origin) {
 				files = append(files, origin)
 			}
-			if !includeKey.MatchString(setting.Key) {
+			if !includeKey().MatchString(setting.Key) {
 				continue
 			}
 			dir, _ := filepath.Split(origin)

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/belay-run/belay/internal/text"
@@ -16,7 +15,7 @@ import (
 // ErrNotRepository reports a directory that is not in a git working tree.
 var ErrNotRepository = errors.New("not a git working tree")
 
-var noWorkingTree = regexp.MustCompile(`not a git repository|must be run in a work tree|cannot use bare repository`)
+var noWorkingTree = text.Pattern(`not a git repository|must be run in a work tree|cannot use bare repository`)
 
 // Repo is one working tree of a repository. Its paths are fixed when it is
 // opened, so that nothing an agent configures later can redirect a command.
@@ -44,7 +43,7 @@ func Open(ctx context.Context, dir string) (*Repo, error) {
 		return c.withEnv("LC_ALL=C").withConfig("safe.bareRepository=explicit").output(ctx, maxOutput, dir)
 	}
 	out, err := ask(queries...)
-	if failure, ok := errors.AsType[*Error](err); ok && noWorkingTree.MatchString(failure.Stderr) {
+	if failure, ok := errors.AsType[*Error](err); ok && noWorkingTree().MatchString(failure.Stderr) {
 		return nil, ErrNotRepository
 	}
 	if err != nil {

@@ -3,18 +3,19 @@ package git
 import (
 	"errors"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/belay-run/belay/internal/text"
 )
 
 // URL is the address of a remote repository. It may hold a password.
 type URL string
 
 // Shown returns the URL without its user name and password, either of which may be a token.
-func (u URL) Shown() string { return credentials.ReplaceAllString(string(u), "://") }
+func (u URL) Shown() string { return credentials().ReplaceAllString(string(u), "://") }
 
-var credentials = regexp.MustCompile(`://[^/]*@`)
+var credentials = text.Pattern(`://[^/]*@`)
 
 // withoutCredentials removes user names and passwords from the URLs in git's error message.
 func withoutCredentials(err error) error {

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"text/template"
@@ -70,11 +69,11 @@ func Make(ctx context.Context, b Brief, ask func(ctx context.Context, turn int, 
 }
 
 // planStart matches where a plan, or a bare list of tasks, may start.
-var planStart = regexp.MustCompile(`(?m)\{\s*"tasks"\s*:|^\s*\{|^\s*\[\s*\{`)
+var planStart = text.Pattern(`(?m)\{\s*"tasks"\s*:|^\s*\{|^\s*\[\s*\{`)
 
 // Read finds the last plan in an answer, bare or in a code fence.
 func Read(answer string) ([]tasklist.Draft, error) {
-	for _, match := range slices.Backward(planStart.FindAllStringIndex(answer, -1)) {
+	for _, match := range slices.Backward(planStart().FindAllStringIndex(answer, -1)) {
 		rest := strings.TrimSpace(answer[match[0]:])
 		drafts, err := decode(rest)
 		switch {

@@ -3,22 +3,23 @@ package reproduce
 import (
 	"context"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/belay-run/belay/internal/text"
 )
 
 // maxManifest bounds a package.json or a Makefile that is read.
 const maxManifest = 4 << 20
 
 var (
-	testFile = regexp.MustCompile(`(^|/)(tests?|__tests__|specs?|testdata)/|_(test|spec)\.\w+$|\.(test|spec)\.\w+$|` +
+	testFile = text.Pattern(`(^|/)(tests?|__tests__|specs?|testdata)/|_(test|spec)\.\w+$|\.(test|spec)\.\w+$|` +
 		`(^|/)(test[_.-][^/]*|conftest\.py)$`)
-	pythonTest = regexp.MustCompile(`(^|/)test_[^/]*\.py$|_test\.py$`)
-	makeTarget = regexp.MustCompile(`(?m)^([\w.-]+ +)*test( +[\w.-]+)* *:([^=]|$)`)
+	pythonTest = text.Pattern(`(^|/)test_[^/]*\.py$|_test\.py$`)
+	makeTarget = text.Pattern(`(?m)^([\w.-]+ +)*test( +[\w.-]+)* *:([^=]|$)`)
 )
 
-func isTest(path string) bool { return testFile.MatchString(path) }
+func isTest(path string) bool { return testFile().MatchString(path) }
 
 // hasTestScript reports whether npm test runs anything. The script that npm init writes does not count.
 func hasTestScript(packageJSON string) bool {
@@ -50,7 +51,7 @@ func (r *reproduction) testCommand(ctx context.Context) (string, error) {
 	if hasTestScript(manifest) {
 		return "npm test", nil
 	}
-	if r.hasAny(s, pythonTest.MatchString) {
+	if r.hasAny(s, pythonTest().MatchString) {
 		return r.pytestCommand(s), nil
 	}
 	// make reads only the first of its files that exists.
@@ -60,7 +61,7 @@ func (r *reproduction) testCommand(ctx context.Context) (string, error) {
 		return "", nil
 	}
 	makefile, err := read(names[i])
-	if err != nil || !makeTarget.MatchString(makefile) {
+	if err != nil || !makeTarget().MatchString(makefile) {
 		return "", err
 	}
 	return "make test", nil

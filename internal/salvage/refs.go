@@ -3,7 +3,6 @@ package salvage
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/vault"
 )
 
@@ -123,8 +123,8 @@ type Saved struct {
 }
 
 var (
-	taskInRef  = regexp.MustCompile(`[/-]task-(\d+)\b`)
-	startInRef = regexp.MustCompile(`^` + string(Starts) + `task-(\d+)/(\d+)-`)
+	taskInRef  = text.Pattern(`[/-]task-(\d+)\b`)
+	startInRef = text.Pattern(`^` + string(Starts) + `task-(\d+)/(\d+)-`)
 )
 
 // List returns the snapshots in the given namespaces, oldest first.
@@ -137,7 +137,7 @@ func List(ctx context.Context, repo *git.Repo, namespaces ...git.Ref) ([]Saved, 
 	list := make([]Saved, len(refs))
 	for i, ref := range refs {
 		subject, _, _ := strings.Cut(ref.Message, "\n")
-		if m := startInRef.FindStringSubmatch(string(ref.Ref)); m != nil {
+		if m := startInRef().FindStringSubmatch(string(ref.Ref)); m != nil {
 			// The snapshot of a clean tree is HEAD, which has a subject of its own.
 			subject = fmt.Sprintf("task %s, before attempt %s", m[1], m[2])
 		}
@@ -145,7 +145,7 @@ func List(ctx context.Context, repo *git.Repo, namespaces ...git.Ref) ([]Saved, 
 			Ref: ref.Ref, Commit: ref.OID, Time: ref.Time, Subject: strings.TrimPrefix(subject, "belay: "), Dir: string(repo.Top), Repo: repo,
 			Complete: !strings.HasSuffix(ref.Message, trailer) || !strings.Contains(ref.Message, incomplete),
 		}
-		if m := taskInRef.FindAllStringSubmatch(string(ref.Ref), -1); m != nil {
+		if m := taskInRef().FindAllStringSubmatch(string(ref.Ref), -1); m != nil {
 			if id, err := strconv.Atoi(m[len(m)-1][1]); err == nil {
 				list[i].TaskID = new(task.ID(id))
 			}

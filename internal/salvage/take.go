@@ -10,7 +10,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -80,7 +79,7 @@ func AllStashes(state *scan.State) []git.OID {
 }
 
 // unreadDirectory finds the path in git's warning, so that the gap blocks only changes to that directory.
-var unreadDirectory = regexp.MustCompile(`^could not open directory '(.+/)': ([^:]+)$`)
+var unreadDirectory = text.Pattern(`^could not open directory '(.+/)': ([^:]+)$`)
 
 // taker builds one snapshot.
 type taker struct {
@@ -115,7 +114,7 @@ func take(ctx context.Context, r Request) (_ Snapshot, _ Manifest, err error) {
 		}
 	}()
 	for _, why := range state.Unread {
-		if m := unreadDirectory.FindStringSubmatch(why); m != nil {
+		if m := unreadDirectory().FindStringSubmatch(why); m != nil {
 			t.miss(text.Raw(m[1]), "could not open directory: "+m[2])
 		} else {
 			t.miss("", why)

@@ -2,7 +2,6 @@ package store
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -81,11 +80,11 @@ func (a *Attempt) Key() string {
 	return fmt.Sprintf("task-%d/%d-%s", a.TaskID, a.Number, strings.ToLower(string(a.Tag[:8])))
 }
 
-var keyInRef = regexp.MustCompile(`/task-(\d+)/(\d+)-`)
+var keyInRef = text.Pattern(`/task-(\d+)/(\d+)-`)
 
 // AttemptOf returns the attempt whose key is in ref, or nil if it is none of this project's.
 func (tx *Tx) AttemptOf(ref git.Ref) (*Attempt, error) {
-	m := keyInRef.FindStringSubmatch(string(ref))
+	m := keyInRef().FindStringSubmatch(string(ref))
 	if m == nil {
 		return nil, nil
 	}

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/belay-run/belay/internal/text"
 )
 
 const (
@@ -13,26 +15,26 @@ const (
 	minSecret = 8
 )
 
-var secretName = regexp.MustCompile(`(?i)((^|_)(KEY|CREDENTIALS?|PAT)|APIKEY|TOKEN|SECRET|PASSWORD|PASSWD)($|_(ID|KEY|\d+)$)`)
+var secretName = text.Pattern(`(?i)((^|_)(KEY|CREDENTIALS?|PAT)|APIKEY|TOKEN|SECRET|PASSWORD|PASSWD)($|_(ID|KEY|\d+)$)`)
 
 // shapes are the forms of well-known credentials. Each starts with a literal,
 // which lets the search skip ahead quickly; the first group stays.
-var shapes = []*regexp.Regexp{
-	regexp.MustCompile(`(gh[pousr]_)[A-Za-z0-9]{20,}`),
-	regexp.MustCompile(`(github_pat_)\w{20,}`),
-	regexp.MustCompile(`(glpat-)[\w-]{20,}`),
-	regexp.MustCompile(`(xox[abprs]-)[\w-]{10,}`),
-	regexp.MustCompile(`(npm_)[A-Za-z0-9]{36}`),
-	regexp.MustCompile(`(AKIA)[A-Z0-9]{16}`),
-	regexp.MustCompile(`(AIza)[\w-]{35}`),
-	regexp.MustCompile(`(Bearer )[\w.~+/=-]{20,}`),
+var shapes = []func() *regexp.Regexp{
+	text.Pattern(`(gh[pousr]_)[A-Za-z0-9]{20,}`),
+	text.Pattern(`(github_pat_)\w{20,}`),
+	text.Pattern(`(glpat-)[\w-]{20,}`),
+	text.Pattern(`(xox[abprs]-)[\w-]{10,}`),
+	text.Pattern(`(npm_)[A-Za-z0-9]{36}`),
+	text.Pattern(`(AKIA)[A-Z0-9]{16}`),
+	text.Pattern(`(AIza)[\w-]{35}`),
+	text.Pattern(`(Bearer )[\w.~+/=-]{20,}`),
 }
 
 // modelKey must start a word, since "task-" ends like its prefix. That makes
 // its search slow.
-var modelKey = regexp.MustCompile(`((?:^|[^a-z]|\\[nrt])sk-)(?:(?:ant|proj|svcacct|admin|or)-[\w-]{16,}|[A-Za-z0-9]{32,})`)
+var modelKey = text.Pattern(`((?:^|[^a-z]|\\[nrt])sk-)(?:(?:ant|proj|svcacct|admin|or)-[\w-]{16,}|[A-Za-z0-9]{32,})`)
 
-var urlPassword = regexp.MustCompile(`(://[^/\s:@]*:)[^/\s@]+@`)
+var urlPassword = text.Pattern(`(://[^/\s:@]*:)[^/\s@]+@`)
 
 // Masker hides credentials in text. The zero Masker knows only their shapes.
 type Masker struct{ known *strings.Replacer }
@@ -42,7 +44,7 @@ type Masker struct{ known *strings.Replacer }
 func NewMasker(env []string, secrets ...string) Masker {
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
-		if secretName.MatchString(name) && !strings.HasPrefix(name, "GIT_CONFIG_") {
+		if secretName().MatchString(name) && !strings.HasPrefix(name, "GIT_CONFIG_") {
 			secrets = append(secrets, strings.FieldsFunc(value, func(r rune) bool { return r == '\n' || r == '\r' })...)
 		}
 	}
@@ -63,10 +65,10 @@ func (m Masker) Mask(s string) string {
 		s = m.known.Replace(s)
 	}
 	if strings.Contains(s, "sk-") {
-		s = modelKey.ReplaceAllString(s, "${1}"+masked)
+		s = modelKey().ReplaceAllString(s, "${1}"+masked)
 	}
 	for _, shape := range shapes {
-		s = shape.ReplaceAllString(s, "${1}"+masked)
+		s = shape().ReplaceAllString(s, "${1}"+masked)
 	}
-	return urlPassword.ReplaceAllString(s, "${1}"+masked+"@")
+	return urlPassword().ReplaceAllString(s, "${1}"+masked+"@")
 }

@@ -37,16 +37,16 @@ func refusedAs(kind agent.FailureKind, action string, err error) error {
 var (
 	signs = []struct {
 		kind  agent.FailureKind
-		words *regexp.Regexp
+		words func() *regexp.Regexp
 	}{
-		{agent.BadLogin, regexp.MustCompile(`(?i)(invalid|incorrect|missing) (x-)?api.key|api.key (is )?(not valid|missing|expired)|` +
+		{agent.BadLogin, text.Pattern(`(?i)(invalid|incorrect|missing) (x-)?api.key|api.key (is )?(not valid|missing|expired)|` +
 			`unauthorized|authentication|AuthError`)},
-		{agent.BadSetup, regexp.MustCompile(`(?i)\bmodel.*(does not exist|not.?found)|credit balance|insufficient_quota`)},
-		{agent.UsageLimit, regexp.MustCompile(`(?i)rate.limit|usage limit|quota|too many requests`)},
-		{agent.Outage, regexp.MustCompile(`(?i)overloaded|service unavailable|internal server error|bad gateway|` +
+		{agent.BadSetup, text.Pattern(`(?i)\bmodel.*(does not exist|not.?found)|credit balance|insufficient_quota`)},
+		{agent.UsageLimit, text.Pattern(`(?i)rate.limit|usage limit|quota|too many requests`)},
+		{agent.Outage, text.Pattern(`(?i)overloaded|service unavailable|internal server error|bad gateway|` +
 			`(cannot|unable to) connect|fetch failed|timed out|ECONN`)},
 	}
-	status = regexp.MustCompile(`(?i)\b(?:error|status|HTTP|code)\W{1,3}([45]\d\d)\b`)
+	status = text.Pattern(`(?i)\b(?:error|status|HTTP|code)\W{1,3}([45]\d\d)\b`)
 )
 
 func kindOf(refused *sdk.RequestError) agent.FailureKind {
@@ -55,13 +55,13 @@ func kindOf(refused *sdk.RequestError) agent.FailureKind {
 	}
 	said := errorText(refused)
 	for _, sign := range signs {
-		if sign.words.MatchString(said) {
+		if sign.words().MatchString(said) {
 			return sign.kind
 		}
 	}
 	// Gemini CLI sends the HTTP status as the code.
 	code := refused.Code
-	if m := status.FindStringSubmatch(said); m != nil && code < 0 {
+	if m := status().FindStringSubmatch(said); m != nil && code < 0 {
 		code, _ = strconv.Atoi(m[1]) // They are three digits.
 	}
 	return agent.KindOfStatus(code)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"log/slog"
-	"regexp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -57,13 +56,13 @@ func ask[Response, Request any](ctx context.Context, l *link, method string, req
 	defer close(returned)
 	l.asked.Store(&returned)
 	response, err := sdk.SendRequest[Response](l.conn, ctx, method, request)
-	if refused, ok := errors.AsType[*sdk.RequestError](err); ok && (ctx.Err() != nil || lost.Match(refused.Data)) {
+	if refused, ok := errors.AsType[*sdk.RequestError](err); ok && (ctx.Err() != nil || lost().Match(refused.Data)) {
 		err = errUnanswered
 	}
 	return response, err
 }
 
-var lost = regexp.MustCompile(`^\{"error":"(peer disconnected|io: read/write on closed pipe)`)
+var lost = text.Pattern(`^\{"error":"(peer disconnected|io: read/write on closed pipe)`)
 
 func (l *link) hangUp() { l.stdin.CloseWithError(nil) }
 

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 	"time"
 
@@ -43,11 +42,11 @@ func (a Agent) Check(ctx context.Context) (string, error) {
 
 // firstWord matches a bare name or an absolute path, where it does not define a
 // function. A relative path is not judged: it depends on the workspace.
-var firstWord = regexp.MustCompile(`^\s*(\w[\w.+-]*|/[\w./+-]+)(?:\s*$|\s+[^\s(]|[;|&])`)
+var firstWord = text.Pattern(`^\s*(\w[\w.+-]*|/[\w./+-]+)(?:\s*$|\s+[^\s(]|[;|&])`)
 
 // program returns the program that a shell command is sure to need, or "" if only running it would tell.
 func program(line string) string {
-	if m := firstWord.FindStringSubmatch(line); m != nil && !strings.Contains(line, "||") {
+	if m := firstWord().FindStringSubmatch(line); m != nil && !strings.Contains(line, "||") {
 		return m[1]
 	}
 	return ""

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -94,9 +93,9 @@ type repository struct {
 }
 
 var (
-	escaped = regexp.MustCompile(`\\(.)`)
+	escaped = text.Pattern(`\\(.)`)
 	// madeBranch leaves out a branch that a person has put under belay/.
-	madeBranch = regexp.MustCompile(`^refs/heads/belay/(task-\d+(-|$)|run-\d{8}-|feature/)`)
+	madeBranch = text.Pattern(`^refs/heads/belay/(task-\d+(-|$)|run-\d{8}-|feature/)`)
 )
 
 // addRepo adds a repository and its submodules. above are the other projects of those that contain it.
@@ -211,7 +210,7 @@ func (r *repository) findOthers(own statedir.Dir) error {
 		if prefix, ok := strings.CutSuffix(line, "/"+scan.StateDir+"/"); ok {
 			r.excludes[line] = 0
 			for _, w := range r.worktrees {
-				if found(filepath.Join(string(w.Path), escaped.ReplaceAllString(prefix, "$1"))) {
+				if found(filepath.Join(string(w.Path), escaped().ReplaceAllString(prefix, "$1"))) {
 					r.excludes[line]++
 				}
 			}
@@ -243,7 +242,7 @@ func (s *inventory) chooseRefs(ctx context.Context, r *repository) error {
 	for _, tip := range r.tips {
 		claimed := s.claims[tip.Ref] != unclaimed
 		switch {
-		case !tip.Ref.Under(git.Namespace) && !madeBranch.MatchString(string(tip.Ref)) && (!claimed || !tip.Ref.Under(git.BranchRef("belay/"))):
+		case !tip.Ref.Under(git.Namespace) && !madeBranch().MatchString(string(tip.Ref)) && (!claimed || !tip.Ref.Under(git.BranchRef("belay/"))):
 			// A remote's copy of a task's branch goes when its pull request is closed.
 			if !tip.Ref.Under(git.Remotes) || !strings.Contains(string(tip.Ref), "/belay/") {
 				staying = append(staying, tip.OID)

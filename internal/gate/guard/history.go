@@ -56,7 +56,7 @@ func (f *Findings) findSecrets(ctx context.Context, each func(func(git.Addition)
 	var matches []secret.Match
 	err := secret.Scan(ctx, f.policy.Secrets, each, func(m secret.Match) {
 		// An agent cannot excuse its own line.
-		if _, own := placeOf(m); (own || !m.Excused) && (len(matches) < most || !m.Doubtful && len(matches) < 2*most) {
+		if _, own := placeOf(m); (own || !m.Excused) && (len(matches) < most || !m.Generic && len(matches) < 2*most) {
 			matches = append(matches, m)
 		}
 	})
@@ -66,7 +66,7 @@ func (f *Findings) findSecrets(ctx context.Context, each func(func(git.Addition)
 	for _, m := range matches {
 		place, own := placeOf(m)
 		// Tests are full of made-up passwords.
-		if !m.Doubtful || own && !f.policy.Suite.Concerns(string(m.Path)) && m.Rule == genericKey {
+		if !m.Generic || own && !m.Doubtful && !f.policy.Suite.Concerns(string(m.Path)) {
 			f.Stop(task.Secret, m.Path, "%s has a credential (%s)", place, m.Rule)
 		} else if own {
 			f.Flag(task.Secret, m.Path, "%s may have a credential (%s)", place, m.Rule)
@@ -74,9 +74,6 @@ func (f *Findings) findSecrets(ctx context.Context, each func(func(git.Addition)
 	}
 	return err
 }
-
-// genericKey is the scanner's rule for a random string that is assigned to a name such as api_key.
-const genericKey = "generic-api-key"
 
 func (r *reading) placeOf(m secret.Match) (place string, own bool) {
 	if m.Path == "" {

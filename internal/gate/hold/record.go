@@ -29,8 +29,8 @@ const (
 
 // git passes neither --set-upstream nor --delete to a helper, so they are read from its command line. The refspec :NAME deletes too.
 var (
-	upstreamFlag = regexp.MustCompile(`^(--set-u[a-z]*|-[dfnqv46]*u[dfnqv46]*)$`)
-	deleteFlag   = regexp.MustCompile(`^(--de[a-z]*|-[fnquv46]*d[fnquv46]*|\+?:.+)$`)
+	upstreamFlag = text.Pattern(`^(--set-u[a-z]*|-[dfnqv46]*u[dfnqv46]*)$`)
+	deleteFlag   = text.Pattern(`^(--de[a-z]*|-[fnquv46]*d[fnquv46]*|\+?:.+)$`)
 )
 
 func pushedWith(flag *regexp.Regexp) bool {
@@ -51,7 +51,7 @@ func (h *helper) lastKnownRefs(ctx context.Context) (listing git.Listing, err er
 			listing.Refs = append(listing.Refs, git.Tip{Ref: ref, OID: tip.OID})
 		}
 	}
-	if h.route != held || !pushedWith(deleteFlag) {
+	if h.route != held || !pushedWith(deleteFlag()) {
 		return listing, nil
 	}
 	// A short name can only be deleted if it is listed.
@@ -236,7 +236,7 @@ func (h *helper) lease(ctx context.Context, pushes []gate.HeldPush, given map[gi
 
 // setUpstreams honours -u at once, so that the agent's next plain git push works.
 func (h *helper) setUpstreams(ctx context.Context, pushes []gate.HeldPush) error {
-	asked := pushedWith(upstreamFlag)
+	asked := pushedWith(upstreamFlag())
 	automatic := h.config.Bool("push.autosetupremote", false)
 	for _, push := range pushes {
 		lacksOne := h.config.Get("branch."+push.Follows.Short()+".merge") == "" && push.Follows == push.To

@@ -108,7 +108,7 @@ func (o *opaqueFiles) textOf(ctx context.Context, p *git.Patch, shown seen) (*gi
 	shown.newName(p)
 	shown.blobs[p.Blob] = true
 	// An LFS pointer is shown, but the content that it stands for is not.
-	if p.Blob != "" && lfsPointerAdded.Match(p.Hunks[:min(len(p.Hunks), 1000)]) {
+	if p.Blob != "" && lfsPointerAdded().Match(p.Hunks[:min(len(p.Hunks), 1000)]) {
 		o.c.Omit(o.c.where(o.repo, p.Path), "in LFS")
 	}
 	if p.Blob != "" && p.Binary() {

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -16,15 +15,16 @@ import (
 
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/text"
 )
 
 // maxLFS is the size of the largest LFS file that is shown. A data set would put the change over its size limit.
 const maxLFS = 100_000
 
-var lfsPointer = regexp.MustCompile(`\Aversion https://git-lfs\S+\noid sha256:([0-9a-f]{64})\nsize \d+\n\z`)
+var lfsPointer = text.Pattern(`\Aversion https://git-lfs\S+\noid sha256:([0-9a-f]{64})\nsize \d+\n\z`)
 
 // lfsPointerAdded matches the patch of a pointer to new content.
-var lfsPointerAdded = regexp.MustCompile(`\n[+ ]version https://git-lfs\S+\n(?:[-+ ].*\n)*?\+oid sha256:`)
+var lfsPointerAdded = text.Pattern(`\n[+ ]version https://git-lfs\S+\n(?:[-+ ].*\n)*?\+oid sha256:`)
 
 func hasByteOrderMark(content string) bool {
 	return strings.HasPrefix(content, "\xff\xfe") || strings.HasPrefix(content, "\xfe\xff")
@@ -94,7 +94,7 @@ func blobText(ctx context.Context, repo *git.Repo, blob git.OID) (content, how s
 
 // fromLFS reads the file that an LFS pointer stands for, if it is small and present.
 func fromLFS(repo *git.Repo, pointer string) (content string, found bool, err error) {
-	match := lfsPointer.FindStringSubmatch(pointer)
+	match := lfsPointer().FindStringSubmatch(pointer)
 	if match == nil {
 		return "", false, nil
 	}

@@ -4,18 +4,18 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
 )
 
 // maxStarts bounds the search for the brace that opens the verdict.
 const maxStarts = 2000
 
 // inside matches what comes before a member of an object or a list.
-var inside = regexp.MustCompile(`("\s*:|\[|[}"]\s*,)$`)
+var inside = text.Pattern(`("\s*:|\[|[}"]\s*,)$`)
 
 // once is a field that must not be given twice: encoding/json would keep the last.
 type once[T any] struct {
@@ -103,7 +103,7 @@ func lastObject(answer string) (string, error) {
 		if strings.IndexAny(lead, "+->") == 0 {
 			return "", errors.New("it ends with a quotation")
 		}
-		if inside.MatchString(strings.TrimSpace(body[:start])) {
+		if inside().MatchString(strings.TrimSpace(body[:start])) {
 			return "", errors.New("it ends inside another object")
 		}
 		return body[start:], nil

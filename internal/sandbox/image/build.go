@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -27,7 +26,7 @@ type Built struct {
 }
 
 // stopped matches the cause that a step of the Containerfile gives when it fails.
-var stopped = regexp.MustCompile(`STOPPED: (.+)`)
+var stopped = text.Pattern(`STOPPED: (.+)`)
 
 // Build has the engine build r, with its output going to progress. The tag
 // moves only once git, the agent and belay have run in the new image.
@@ -104,7 +103,7 @@ func stage(dir, instructions string, binary []byte) error {
 
 func cause(output string) string {
 	const limit = 400
-	if match := stopped.FindStringSubmatch(output); match != nil {
+	if match := stopped().FindStringSubmatch(output); match != nil {
 		return text.Line(match[1], limit)
 	}
 	return text.Safe(text.Tail(text.LastLine(output), limit))

@@ -5,13 +5,13 @@ import (
 	"cmp"
 	_ "embed"
 	"fmt"
-	"regexp"
 	"strings"
 	"text/template"
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/agent/providers"
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/text"
 )
 
 // DefaultFrom is the base image of a recipe that names none.
@@ -46,9 +46,9 @@ var published = map[agent.Provider]agentCLI{
 
 // These admit nothing that a Containerfile, a shell, npm or a flag parser would interpret.
 var (
-	imageName    = regexp.MustCompile(`^[A-Za-z0-9][\w.:/-]*$`)
-	pinnedName   = regexp.MustCompile(`^[A-Za-z0-9][\w.:/-]*@sha256:[0-9a-f]{64}$`)
-	exactVersion = regexp.MustCompile(`^\d+\.\d+\.\d+(-[A-Za-z0-9.-]+)?$`)
+	imageName    = text.Pattern(`^[A-Za-z0-9][\w.:/-]*$`)
+	pinnedName   = text.Pattern(`^[A-Za-z0-9][\w.:/-]*@sha256:[0-9a-f]{64}$`)
+	exactVersion = text.Pattern(`^\d+\.\d+\.\d+(-[A-Za-z0-9.-]+)?$`)
 )
 
 //go:embed Containerfile.tmpl
@@ -57,7 +57,7 @@ var containerfile string
 // Containerfile returns the instructions, which expect the binary beside them as "belay".
 func (r Recipe) Containerfile() (string, error) {
 	from := cmp.Or(r.From, DefaultFrom)
-	if !imageName.MatchString(from) && !pinnedName.MatchString(from) {
+	if !imageName().MatchString(from) && !pinnedName().MatchString(from) {
 		return "", fault.Usage.Errorf("--from %q is not an image's name; give one such as %s", from, DefaultFrom)
 	}
 	cli, err := r.agentCLI()
@@ -89,7 +89,7 @@ func (r Recipe) agentCLI() (*agentCLI, error) {
 			"leave out --agent-version, and put yours in the --from image", kind.Name)
 	case !installable:
 		return nil, nil
-	case r.AgentVersion != "" && !exactVersion.MatchString(r.AgentVersion):
+	case r.AgentVersion != "" && !exactVersion().MatchString(r.AgentVersion):
 		return nil, fault.Usage.Errorf("--agent-version %q is not an exact version; give one such as %s", r.AgentVersion, cli.Version)
 	}
 	cli.Program, cli.Version = kind.Program, cmp.Or(r.AgentVersion, cli.Version)
@@ -98,7 +98,7 @@ func (r Recipe) agentCLI() (*agentCLI, error) {
 
 func (r Recipe) tag() (string, error) {
 	usual := fmt.Sprintf("localhost/belay-%s:latest", r.Provider)
-	if r.Tag != "" && !imageName.MatchString(r.Tag) {
+	if r.Tag != "" && !imageName().MatchString(r.Tag) {
 		return "", fault.Usage.Errorf("--tag %q is not an image's name; give one such as %s", r.Tag, usual)
 	}
 	return cmp.Or(r.Tag, usual), nil

@@ -40,8 +40,8 @@ type Match struct {
 	Path   text.Raw
 	Line   int
 	Rule   string
-	// Doubtful says that the rule goes by a name such as "password", and not by the form of a key.
-	Doubtful bool
+	// Generic says that the rule goes by a name such as "password", and not by the form of a key. Doubtful says that the value looks made up.
+	Generic, Doubtful bool
 	// Excused says that a comment on the line calls it harmless.
 	Excused bool
 }
@@ -83,7 +83,9 @@ func Scan(ctx context.Context, allow AllowList, each func(offer func(git.Additio
 func matchOf(f report.Finding) Match {
 	return Match{
 		Commit: git.OID(f.Attr(sources.AttrGitSHA)), Path: text.Raw(f.Attr(sources.AttrPath)), Line: f.StartLine, Rule: f.RuleID,
-		Doubtful: strings.HasPrefix(f.RuleID, "generic-"),
+		Generic: strings.HasPrefix(f.RuleID, "generic-"),
+		// The rule for keys has a low confidence even in a long random value.
+		Doubtful: f.Attr("confidence") == "low" && f.RuleID != "generic-api-key",
 		Excused:  strings.Contains(f.Line, "gitleaks:allow") || strings.Contains(f.Line, "betterleaks:allow"),
 	}
 }
