@@ -53,6 +53,7 @@ func BenchmarkGuardsOnALargeDiff(b *testing.B) {
 		peak = peakMB(b, r, "do", "--command", "git cherry-pick --no-commit large; git commit -qm work; echo TASK_DONE", "Add it")
 		return time.Since(began).Seconds(), peak
 	}
+	belay(b) // The first call builds it.
 	small, _ := measure(10)
 	large, peak := measure(100)
 	b.ReportMetric(large, "s/100MB")

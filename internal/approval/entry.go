@@ -22,8 +22,9 @@ const (
 	Finished Kind = "finished"
 	// Withheld records commits that stood rejected, or still waited for a review, when their project or feature was removed.
 	Withheld Kind = "withheld"
-	// Stopped records commits that a guard keeps back, and Cleared that they have passed since or that a person has overruled it.
+	// Stopped records commits that a guard keeps back.
 	Stopped Kind = "stopped"
+	// Cleared records that they have passed since or, with By, that somebody has let them through as they are.
 	Cleared Kind = "cleared"
 )
 

@@ -175,21 +175,23 @@ func (l *Ledger) Rejections() (Rejections, error) {
 	})
 }
 
-// Stops returns the commits that a guard keeps back, but for those of the project's task except.
-func (l *Ledger) Stops(except task.ID) (map[git.OID]task.GuardStop, error) {
-	stops := map[git.OID]task.GuardStop{}
-	return stops, l.view(func(commits map[git.OID]standing) {
+// Stops returns the commits that a guard keeps back, but for those of the project's task except. excused are those that somebody has let through.
+func (l *Ledger) Stops(except task.ID) (stops map[git.OID]task.GuardStop, excused map[git.OID]bool, err error) {
+	stops, excused = map[git.OID]task.GuardStop{}, map[git.OID]bool{}
+	return stops, excused, l.view(func(commits map[git.OID]standing) {
 		for commit, s := range commits {
 			if e := s.stopped; e != nil && (e.Task != except || !e.Project.is(l.project)) {
 				stops[commit] = task.GuardStop{Task: e.Task, Guard: e.Guard}
+			} else if e == nil && s.excused {
+				excused[commit] = true
 			}
 		}
 	})
 }
 
-// Clear lifts the stops on commits. by is the person who overrules the guard, or "" if the commits have passed it.
-func (l *Ledger) Clear(ctx context.Context, id task.ID, commits []git.OID, by, reason string) error {
-	entry := Entry{Kind: Cleared, Task: id, By: by, Opinion: task.Opinion{Summary: reason}}
+// Clear lifts the stops on commits that have passed the guards since.
+func (l *Ledger) Clear(ctx context.Context, id task.ID, commits []git.OID) error {
+	entry := Entry{Kind: Cleared, Task: id}
 	err := l.view(func(known map[git.OID]standing) {
 		entry.Commits = slices.DeleteFunc(slices.Clone(commits), func(commit git.OID) bool { return known[commit].stopped == nil })
 	})
@@ -197,6 +199,11 @@ func (l *Ledger) Clear(ctx context.Context, id task.ID, commits []git.OID, by, r
 		return err
 	}
 	return l.Append(ctx, entry)
+}
+
+// Excuse lets commits through with whatever the guards have found in them.
+func (l *Ledger) Excuse(ctx context.Context, id task.ID, commits []git.OID, by, reason string) error {
+	return l.Append(ctx, Entry{Kind: Cleared, Task: id, By: by, Opinion: task.Opinion{Summary: reason}, Commits: commits})
 }
 
 // Leave is for a project that is about to be removed. It withholds the commits that the project

@@ -43,6 +43,8 @@ type standing struct {
 	withheld bool
 	// stopped is the entry by which a guard keeps the commit back, or nil.
 	stopped *Entry
+	// excused says that somebody has let it past the guards.
+	excused bool
 }
 
 func (s standing) level() level { return max(s.landed, s.judged) }
@@ -76,7 +78,7 @@ func (s standing) with(commit git.OID, e *Entry) standing {
 	case e.Kind == Stopped:
 		s.stopped = e
 	case e.Kind == Cleared:
-		s.stopped = nil
+		s.stopped, s.excused = nil, e.By != ""
 	case e.Kind == Withheld:
 		s.withheld = true
 		if i := slices.IndexFunc(s.rejections, ofProject); i >= 0 {

@@ -55,8 +55,8 @@ type Attempt struct {
 	HandedBack []work.Result
 	AgentTime  time.Duration
 	Origin     *record.Provenance
-	// Ignored are the files that the task has made and git ignores.
-	Ignored scan.Ignored
+	// Ignored are the files that the task has made and git ignores, and Private the user's ignored files that it has committed.
+	Ignored, Private scan.Ignored
 
 	// Flags are what the guards have found, and Guarded the objects that they have read.
 	Flags   []task.Flag
@@ -88,7 +88,8 @@ func New(run *Run, settings *config.Config, t *record.Task, row *store.Attempt) 
 		Dir: run.Home.Dir.Root, Repo: run.Checkout, Place: t.Place, Gate: &gate.State{}, state: t.State,
 	}
 	if t.Work.Open || t.Gate != nil || row.Reopened() {
-		a.Flags, a.Guarded, a.Ignored = t.Flags, t.Work.Guarded, t.Work.Ignored
+		a.Flags, a.Guarded = t.Flags, t.Work.Guarded
+		a.Ignored, a.Private = t.Work.Ignored, t.Work.Private
 	}
 	return a
 }

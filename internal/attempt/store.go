@@ -48,7 +48,8 @@ func (a *Attempt) SaveWith(ctx context.Context, change func(*record.Task), also 
 				t.Gate = a.Gate
 			}
 			change(t)
-			t.Flags, t.Work.Guarded, t.Work.Ignored = a.Flags, a.Guarded, a.Ignored
+			t.Flags, t.Work.Guarded = a.Flags, a.Guarded
+			t.Work.Ignored, t.Work.Private = a.Ignored, a.Private
 		}, a.pending...)
 		if err != nil {
 			return err

@@ -89,7 +89,7 @@ func (p *printer) status(s *api.Status) {
 			}
 		}
 		if t.Reason == task.Guarded && t.Reopens() {
-			remedies = append(remedies, task.Overrule.For(t.ID).To("overrule the guard"), task.ResetTask.For(t.ID).To("or have the agent try again"))
+			remedies = append(remedies, task.Overrule.For(t.ID).To("overrule the guard"), t.Again().To("or have the agent try again"))
 		} else if next := t.NextAmong(s.Decisions); next.Action != "" && (s.State != app.Running || next.Action != task.Run) {
 			remedies = append(remedies, next.To("next"))
 		}

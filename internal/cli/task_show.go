@@ -126,7 +126,7 @@ func (p *printer) task(t *record.Task, next string) {
 		add("Or", fmt.Sprintf(`belay review approve %d --reason "WHY"`, t.ID))
 	}
 	if t.Reason == task.Guarded && t.Reopens() {
-		add("Or", api.Command(task.ResetTask.For(t.ID)))
+		add("Or", api.Command(t.Again()))
 	}
 	p.fields("  ", rows)
 	if len(t.Flags) > 0 {

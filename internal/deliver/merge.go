@@ -60,9 +60,6 @@ func (m *merge) Run(ctx context.Context, _ string) (outcome attempt.Outcome, err
 }
 
 func (m *merge) enterQueue(ctx context.Context) (err error) {
-	if err := m.gate.Plan(ctx); err != nil {
-		return err
-	}
 	if err := m.a.Enter(ctx, task.Queued, ""); err != nil {
 		return err
 	}

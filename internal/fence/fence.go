@@ -109,6 +109,8 @@ type Use struct {
 	ReadOnly bool
 	// Pushes says that its pushes are not held, so that it may write to a remote on this machine.
 	Pushes bool
+	// InCopy says that it works in a temporary copy, and may only read Dir.
+	InCopy bool
 }
 
 // Raise returns a context whose processes run inside the fence, and what watches their output for refused writes.
@@ -126,6 +128,9 @@ func (f *Fence) writable(use Use, env proc.Env) []string {
 	workspace := []string{use.Dir}
 	if use.Repo != nil {
 		workspace = append(workspace, string(use.Repo.Top), string(use.Repo.CommonDir))
+	}
+	if use.InCopy {
+		workspace = nil
 	}
 	writable := slices.Concat(workspace, f.always, temporary(env), caches(env), agentSettings(use.Agent, env), allowed(f.allow, env))
 	if use.Pushes {

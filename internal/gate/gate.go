@@ -21,7 +21,7 @@ type State struct {
 	Marks []Mark `json:"marks,omitempty"`
 	// Unreviewed says that the gate is off, and that only a guard has kept the pushes back.
 	Unreviewed bool `json:"unreviewed,omitempty"`
-	// Answers has the last approval of each reviewer, by its name. It is not asked for again while the change stands.
+	// Answers has the last answer of each reviewer, by its name. It is not asked for again while the change stands.
 	Answers map[string]Answer `json:"answers,omitempty"`
 	// Bypassed says that a push got past the hold.
 	Bypassed bool `json:"bypassed,omitempty"`
@@ -80,6 +80,8 @@ type HeldPush struct {
 	Batch   string   `json:"batch"`
 	Atomic  bool     `json:"atomic,omitempty"`
 	Options []string `json:"options,omitempty"`
+	// Stopped says that a guard has refused it. It then waits only while its ref stays where it was.
+	Stopped bool `json:"stopped,omitempty"`
 	// Sent says that this push has gone out, so that no earlier one to its ref waits any more.
 	Sent bool `json:"sent,omitempty"`
 }
@@ -98,10 +100,12 @@ type Delivery struct {
 	// StandsOn are the commits that the review left out because the remote had them.
 	StandsOn []git.OID `json:"stands_on,omitempty"`
 	// Adds and Drops are the commits that the remote's ref gains and loses.
-	Adds   git.Graph    `json:"-"`
-	Drops  []git.Commit `json:"-"`
-	Status PushStatus   `json:"fate"`
-	Why    string       `json:"why,omitempty"`
+	Adds  git.Graph    `json:"-"`
+	Drops []git.Commit `json:"-"`
+	// ToDefault says that the ref is the remote's default branch.
+	ToDefault bool       `json:"-"`
+	Status    PushStatus `json:"fate"`
+	Why       string     `json:"why,omitempty"`
 	// Blocked is a refusal that only another review can lift.
 	Blocked bool `json:"barred,omitempty"`
 }

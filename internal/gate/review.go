@@ -70,7 +70,9 @@ type Vote struct {
 // Answer is what one reviewer has said of a change.
 type Answer struct {
 	// Key is a hash of the change and of the reviewer's settings.
-	Key     string       `json:"key"`
+	Key string `json:"key"`
+	// Plea is a hash of the attempt, and of what its agent last said.
+	Plea    string       `json:"plea"`
 	Model   string       `json:"model,omitempty"`
 	Opinion task.Opinion `json:"opinion"`
 }

@@ -155,7 +155,15 @@ func (a *additionReader) add(content []byte) error {
 func (a *additionReader) flush() error {
 	run := a.run
 	a.run = run[:0]
-	if len(run) == 0 || looksBinary(run[:min(len(run), sniffed)]) && looksBinary(run[max(len(run)-sniffed, 0):]) {
+	if looksBinary(run[:min(len(run), sniffed)]) && looksBinary(run[max(len(run)-sniffed, 0):]) {
+		// Without its zeros, UTF-16 reads as text.
+		narrow := bytes.ReplaceAll(run, []byte{0}, nil)
+		if 3*len(narrow) < len(run) || garbled(narrow[:min(len(narrow), sniffed)]) {
+			return nil
+		}
+		run = narrow
+	}
+	if len(run) == 0 {
 		return nil
 	}
 	addition := a.at

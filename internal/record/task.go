@@ -111,10 +111,12 @@ type Work struct {
 	Origins map[text.Raw]git.OID `json:"origins,omitempty"`
 	// Unattributed are paths that changed while no run was watching: they may be the user's. They are sorted.
 	Unattributed []text.Raw `json:"unsure,omitempty"`
-	// Guarded are the objects in which the guards have found what stops the task.
+	// Guarded are the objects that the task's flags are about.
 	Guarded []git.OID `json:"guarded,omitempty"`
 	// Ignored are the files that the task has made and git ignores, other than caches.
 	Ignored []text.Raw `json:"ignored,omitempty"`
+	// Private are the user's ignored files that the task has committed.
+	Private []text.Raw `json:"private,omitempty"`
 	// Carry backs up the carry file, which an agent can reach.
 	Carry *donecheck.Carry `json:"-"`
 }
@@ -202,6 +204,14 @@ func (t *Task) Next() task.Remedy {
 		return task.Run.With()
 	}
 	return task.Remedy{}
+}
+
+// Again is what has the task worked on once more.
+func (t *Task) Again() task.Remedy {
+	if t.Wraps != nil {
+		return task.Wrap.With(text.Convert[string](t.Wraps)...)
+	}
+	return task.ResetTask.For(t.ID)
 }
 
 // NextAmong is [Task.Next], unless one of the open decisions is the task's.

@@ -36,10 +36,8 @@ func Resume(s State, f Facts) State {
 	case approvalHolds && (!f.Reopened || unchanged && !f.Blocked):
 		p.Step = Deliver
 	case f.Reopened && unchanged && s.HasPassed(Check):
+		// The pushes are planned again, and may be other than those that the guards have read.
 		p.Step = Guards
-		if s.HasPassed(Guards) {
-			p.Step = Review
-		}
 		Withdraw{}.apply(&next)
 	case f.Reopened, s.Approved() && f.Complete:
 		p.Step, p.Candidate, p.Passed = Check, f.Head, map[Step]oid.ID{Work: f.Head}

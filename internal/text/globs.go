@@ -17,9 +17,10 @@ type Globs []string
 func ParseGlobs(list string) (globs Globs, err error) {
 	depth := 0
 	separates := func(r rune) bool {
-		if r == '{' {
+		switch r {
+		case '{':
 			depth++
-		} else if r == '}' {
+		case '}':
 			depth--
 		}
 		return r == '\n' || r == ',' && depth == 0

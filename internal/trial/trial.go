@@ -13,8 +13,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/scan"
@@ -22,12 +20,8 @@ import (
 	"github.com/belay-run/belay/internal/userdir"
 )
 
-const (
-	// maxCopied is the largest file that is copied. A larger one is linked.
-	maxCopied = 16 << 20
-	// maxNeighbours bounds the links to what lies beside the repository.
-	maxNeighbours = 1000
-)
+// maxNeighbours bounds the links to what lies beside the repository.
+const maxNeighbours = 1000
 
 // Spec describes the copy. It has the variant's files, and what the workspace has outside git: dependencies, settings and submodules.
 type Spec struct {
@@ -43,6 +37,9 @@ type Copy struct {
 	Dir             string
 	from, to        *git.Repo
 	without, wanted scan.Ignored
+	// files and bytes count what has been copied from outside git.
+	files int
+	bytes int64
 }
 
 // Run makes a copy of the repository that dir is in, calls fn, and removes the copy.
@@ -102,7 +99,7 @@ func (c *Copy) fill(ctx context.Context, parent string, variant git.Variant) err
 		return err
 	}
 	for _, extra := range extras {
-		if err := c.bring(extra); err != nil {
+		if err := c.bring(extra, false); err != nil {
 			return err
 		}
 	}
@@ -126,37 +123,6 @@ func (c *Copy) extras(ctx context.Context) ([]text.Raw, error) {
 		extras = append(extras, submodule.Path+"/")
 	}
 	return extras, err
-}
-
-// bring gives the copy one file or directory of the workspace. It leaves build output out, which a tool would take for that of the copy's files.
-func (c *Copy) bring(name text.Raw) error {
-	from, to := c.from.Path(name), c.to.Path(name)
-	info, err := os.Lstat(from)
-	if errors.Is(err, fs.ErrNotExist) || c.without.Covers(name) || isOutput(name) && !c.wanted.Touches(name) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	if info.IsDir() && (c.without.Touches(name) || c.wanted.Touches(name) && !c.wanted.Covers(name)) {
-		entries, err := os.ReadDir(from)
-		for _, entry := range entries {
-			err = errors.Join(err, c.bring(nameOf(name, entry)))
-		}
-		return err
-	}
-	_ = unix.Rmdir(to) // Git leaves an empty directory for a submodule.
-	if _, err := os.Lstat(to); !errors.Is(err, fs.ErrNotExist) {
-		return nil //nolint:nilerr // The variant has a file there, or above.
-	}
-	if err := os.MkdirAll(filepath.Dir(to), 0o777); err != nil {
-		return err
-	}
-	content, err := scan.ReadFile(from, maxCopied)
-	if err != nil || !info.Mode().IsRegular() {
-		return os.Symlink(from, to)
-	}
-	// With its own time, a program that was built from other sources is built again.
-	return errors.Join(os.WriteFile(to, content, info.Mode().Perm()), os.Chtimes(to, info.ModTime(), info.ModTime()))
 }
 
 func nameOf(dir text.Raw, entry fs.DirEntry) text.Raw {

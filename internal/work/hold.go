@@ -5,6 +5,7 @@ import (
 
 	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/gate"
+	"github.com/belay-run/belay/internal/gate/hold"
 	"github.com/belay-run/belay/internal/proc"
 )
 
@@ -43,7 +44,11 @@ func (w *worker) readPushes(ctx context.Context) (opts donecheck.Options, err er
 	if w.holdErr != nil {
 		opts.NoPush = "pushes cannot be held here"
 	}
-	if w.result.Held, err = w.Hold.Pushes(); err != nil || w.Baseline == nil {
+	held, err := w.Hold.Pushes()
+	if err != nil {
+		return opts, err
+	}
+	if w.result.Held, err = hold.Standing(ctx, held); err != nil || w.Baseline == nil {
 		return opts, err
 	}
 	return w.Hold.Counting(ctx, opts, w.Baseline.Scan().Repo, w.result.Held), nil

@@ -27,7 +27,7 @@ func (b *onBranch) open(ctx context.Context) error {
 	if operation, err := a.Repo.Operation(ctx); err != nil || a.Task.Work.Open && operation != "" {
 		return err
 	}
-	if err := a.Repo.Switch(ctx, a.Place.Branch); err != nil {
+	if err := a.Repo.SwitchKeeping(ctx, a.Place.Branch, a.Private); err != nil {
 		return unready(a, task.CannotSwitch, err, task.Git.With("status").To("see what is in the way"))
 	}
 	crash.At(crash.BranchSwitched)
@@ -62,7 +62,7 @@ func (b *onBranch) switchHome(ctx context.Context) error {
 	if report := a.Result.Report; err != nil || branch != a.Place.Branch && (report == nil || branch != report.Branch) {
 		return err
 	}
-	return a.Run.Checkout.Switch(ctx, a.Place.Home())
+	return a.Run.Checkout.SwitchKeeping(ctx, a.Place.Home(), a.Private)
 }
 
 // makeBranch cuts the task's branch from its target, unless it has one. It returns the branch's tip.

@@ -49,7 +49,7 @@ func (h hostDir) Work(ctx context.Context, spec work.Spec, observer work.Observe
 }
 
 func (h hostDir) Exec(ctx context.Context, command executor.Command, output io.Writer) (exit executor.Exit, err error) {
-	h.a.Fenced(ctx, fence.Use{Pushes: command.Hold == nil || command.Hold.Passing}, func(ctx context.Context) {
+	h.a.Fenced(ctx, fence.Use{Pushes: command.Hold == nil, InCopy: command.Trial != nil}, func(ctx context.Context) {
 		exit, err = host.Executor{}.Exec(ctx, command, output)
 	})
 	return exit, err

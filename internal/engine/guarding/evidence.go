@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"os"
 	"path"
 	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/gate/guard"
@@ -31,20 +33,27 @@ func (s *Step) tryTests(ctx context.Context, found *guard.Findings) (output stri
 		flagWeakened(found, found.Tests.Weakened)
 		return "", nil
 	}
-	ignored := slices.DeleteFunc(slices.Clone(s.a.Ignored), func(path text.Raw) bool {
-		return slices.ContainsFunc(found.Net, func(d git.Delta) bool { return d.Path == path })
-	})
-	// control says whether the check passes in a copy at all. If not, a failure there proves nothing.
-	control := sync.OnceValues(func() (*work.CheckFailure, error) {
-		return s.try(ctx, "in a copy", trial.Spec{Variant: git.Variant{Commit: s.a.Head()}, With: ignored})
-	})
+	s.findIgnoredScript(found)
+	committed := map[text.Raw]bool{}
+	for _, d := range found.Net {
+		committed[d.Path] = true
+	}
+	ignored := slices.DeleteFunc(slices.Clone(s.a.Ignored), func(path text.Raw) bool { return committed[path] })
+	control := s.control(ctx, s.a.Head(), ignored)
 	if output, err = s.tryOldTests(ctx, found, ignored, control); err != nil || output != "" {
 		return output, err
 	}
 	return s.tryCommitted(ctx, found, ignored, control)
 }
 
+// control says whether the check passes in a copy at all. If not, a failure there proves nothing.
 type control func() (*work.CheckFailure, error)
+
+func (s *Step) control(ctx context.Context, commit git.OID, ignored scan.Ignored) control {
+	return sync.OnceValues(func() (*work.CheckFailure, error) {
+		return s.try(ctx, "in a copy", trial.Spec{Variant: git.Variant{Commit: commit}, With: ignored})
+	})
+}
 
 // tryOldTests runs the check on the new code, with the tests as the task found them.
 func (s *Step) tryOldTests(ctx context.Context, found *guard.Findings, ignored scan.Ignored, control control) (output string, err error) {
@@ -65,6 +74,9 @@ func (s *Step) tryOldTests(ctx context.Context, found *guard.Findings, ignored s
 	if broken != nil {
 		evidence = "belay could not try the tests as they were, since the check fails in any copy of the repository" + gist(broken.Output)
 	}
+	if weakened, err = s.withoutInnocentSettings(ctx, found, ignored); err != nil {
+		return "", err
+	}
 	for _, w := range weakened {
 		found.Stop(task.Tests, text.Raw(w.Path), "%s; %s", w.How, evidence)
 	}
@@ -72,9 +84,44 @@ func (s *Step) tryOldTests(ctx context.Context, found *guard.Findings, ignored s
 		return failure.Output + "\n", nil
 	}
 	for _, path := range changed[:min(len(changed), maxNamed)] {
-		found.Flag(task.Tests, text.Raw(path), "the task changed what is expected; %s", evidence)
+		what := "what is expected"
+		if slices.Contains(found.Tests.Settings, path) {
+			what = "how the tests are run"
+		}
+		found.Flag(task.Tests, text.Raw(path), "the task changed %s; %s", what, evidence)
 	}
 	return "", nil
+}
+
+// withoutInnocentSettings returns the weakenings, less those of scripts and settings if the old tests fail under the new ones too.
+func (s *Step) withoutInnocentSettings(ctx context.Context, found *guard.Findings, ignored scan.Ignored) ([]suite.Weakening, error) {
+	tests := found.Tests
+	others := slices.DeleteFunc(slices.Clone(tests.Weakened), func(w suite.Weakening) bool { return slices.Contains(tests.Settings, w.Path) })
+	if len(others) > 0 || len(tests.Weakened) == 0 || len(tests.Changed) == len(tests.Settings) {
+		return tests.Weakened, nil
+	}
+	variant := found.OldTests
+	variant.Edits = slices.DeleteFunc(slices.Clone(variant.Edits), func(e git.Edit) bool { return slices.Contains(tests.Settings, string(e.Path)) })
+	failure, err := s.try(ctx, "with the tests as they were, and the new settings", trial.Spec{Variant: variant, With: ignored})
+	if failure == nil {
+		return tests.Weakened, err
+	}
+	return nil, err
+}
+
+// findIgnoredScript stops a task that has changed a program of the check which no commit holds, so that there is no old version to try.
+func (s *Step) findIgnoredScript(found *guard.Findings) {
+	for _, path := range s.policy.Private {
+		if !s.policy.Suite.Runs(string(path)) || slices.ContainsFunc(strings.Split(string(path), "/"), scan.IsCache) {
+			continue
+		}
+		// A program that the check has built is no script.
+		content, err := scan.ReadFile(s.a.Repo.Path(path), 1<<20)
+		info, statErr := os.Lstat(s.a.Repo.Path(path))
+		if err == nil && statErr == nil && utf8.Valid(content) && info.ModTime().After(s.a.Row.Baseline.Taken) {
+			found.Stop(task.Tests, path, "the task changed this script of the check, which git ignores")
+		}
+	}
 }
 
 // tryCommitted runs the check without the files that the task has made and git ignores.
@@ -116,7 +163,7 @@ func flagWeakened(found *guard.Findings, weakened []suite.Weakening) {
 	}
 }
 
-var tellsOfFailure = text.Pattern(`(?i)fail|error|assert|expect|panic|\bwant\b|\bgot\b|not ok|not found|no such|cannot`)
+var tellsOfFailure = text.Pattern(`(?i)\.\w+:\d+:|fail|error|assert|expect|panic|\bwant\b|\bgot\b|not ok|not found|no such|cannot`)
 
 // gist is the first lines of a check's output that tell of a failure, or else its end.
 func gist(output string) string {
@@ -133,8 +180,9 @@ func (s *Step) try(ctx context.Context, how string, spec trial.Spec) (*work.Chec
 	a.Log.Begin(transcript.Heading{Step: transcript.Check, Title: line + " (" + how + ")"})
 	command := a.Command(line, a.Settings.CheckTimeout)
 	command.Turn, command.Trial = a.Result.So.Turns, &spec
-	// A copy has no remote, and what is in it was never committed by anybody.
-	command.Hold = &hold.Spec{Dir: a.HoldDir() + "/trial", Workspace: text.Raw(a.Dir), Own: a.Repo, Refuse: true}
+	if a.Gated {
+		command.Hold = &hold.Spec{Dir: a.HoldDir() + "/trial", Workspace: text.Raw(a.Dir), Own: a.Repo, Refuse: true}
+	}
 	a.Latest = nil
 	output := &text.TailBuffer{Limit: work.CheckOutput}
 	exit, err := s.ws.Exec(ctx, command, io.MultiWriter(a.Log, output))

@@ -8,12 +8,14 @@ import (
 	"slices"
 
 	"github.com/belay-run/belay/internal/attempt"
+	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/gate/guard"
 	"github.com/belay-run/belay/internal/gate/guard/secret"
 	"github.com/belay-run/belay/internal/gate/guard/suite"
 	"github.com/belay-run/belay/internal/gate/hold"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
 
@@ -22,12 +24,8 @@ const maxAllowList = 4 << 20
 
 // policyOf gathers what the guards go by. The attempt must have its baseline, and its agent must not have started.
 func policyOf(ctx context.Context, a *attempt.Attempt) (p *guard.Policy, err error) {
-	settings := a.Settings.Guards
-	p = &guard.Policy{
-		Off: settings.Off, Allowed: a.Task.Allowed, Repo: a.Repo, Protected: settings.Protected, Base: a.Base(),
-		Suite: suite.Conventions{Check: a.Settings.Check, Prefix: a.Prefix(), More: settings.Tests},
-	}
-	if p.Stopped, err = a.Run.Approvals.Stops(a.Task.ID); err != nil || a.Repo == nil {
+	p = settingsOf(a)
+	if p.Stopped, p.Excused, err = a.Run.Approvals.Stops(a.Task.ID); err != nil || a.Repo == nil {
 		return p, err
 	}
 	if err := addStart(ctx, a, p); err != nil {
@@ -36,14 +34,34 @@ func policyOf(ctx context.Context, a *attempt.Attempt) (p *guard.Policy, err err
 	if p.Secrets.Config, err = readAllowList(ctx, a, p.Own, secret.ConfigFiles); err != nil {
 		return nil, err
 	}
-	p.Secrets.Ignore, err = readAllowList(ctx, a, p.Own, secret.IgnoreFiles)
-	return p, err
+	if p.Secrets.Ignore, err = readAllowList(ctx, a, p.Own, secret.IgnoreFiles); err != nil || !p.Runs(task.Secret) {
+		return p, err
+	}
+	if err := p.Secrets.Check(); err != nil {
+		return nil, fault.Usage.Errorf("%w; correct that file, then run again", err)
+	}
+	return p, nil
+}
+
+func settingsOf(a *attempt.Attempt) *guard.Policy {
+	settings := a.Settings.Guards
+	return &guard.Policy{
+		Off: settings.Off, Allowed: a.Task.Allowed, Repo: a.Repo, Protected: settings.Protected, Base: a.Base(),
+		Suite: suite.Conventions{Check: a.Settings.Check, Prefix: a.Prefix(), More: settings.Tests},
+	}
+}
+
+func addBaseline(a *attempt.Attempt, p *guard.Policy) {
+	if baseline := a.Row.Baseline; baseline != nil {
+		p.Reflog, p.Private = baseline.Reflog(), slices.DeleteFunc(slices.Clone(baseline.Scan().Rules.Ignored), a.Ignored.Covers)
+		// Git no longer ignores what an earlier attempt has committed.
+		p.Private = scan.NewIgnored(slices.Concat(p.Private, a.Private))
+	}
 }
 
 // addStart tells the policy how the attempt has found the repository.
 func addStart(ctx context.Context, a *attempt.Attempt, p *guard.Policy) (err error) {
-	baseline := a.Row.Baseline
-	if baseline == nil {
+	if a.Row.Baseline == nil {
 		// Tasks that share a directory have no baseline.
 		if p.Private, err = a.Repo.Ignored(ctx); err != nil {
 			return err
@@ -55,7 +73,7 @@ func addStart(ctx context.Context, a *attempt.Attempt, p *guard.Policy) (err err
 		p.Reflog, err = a.Repo.Reflog(ctx, hold.MarkLength)
 		return err
 	}
-	p.Reflog, p.Private = baseline.Reflog(), slices.DeleteFunc(slices.Clone(baseline.Scan().Rules.Ignored), a.Ignored.Covers)
+	addBaseline(a, p)
 	earlier := a.Task.Work
 	if !earlier.Open {
 		return nil

@@ -43,23 +43,33 @@ func (s subject) commits() []git.OID {
 }
 
 func (s *Step) gather(ctx context.Context) (subject subject, err error) {
-	a := s.a
 	if subject.pushes, err = s.waiting(ctx); err != nil {
 		return subject, err
 	}
-	own, err := s.ownCommits(ctx)
-	if err != nil || len(own) == 0 {
-		return subject, err
+	i := slices.IndexFunc(subject.pushes, func(d *gate.Delivery) bool {
+		return d.Commit != "" && d.Commit == s.a.Head() && d.Repo.CommonDir == s.a.Repo.CommonDir
+	})
+	if i < 0 {
+		subject.line, err = s.ownLine(ctx, nil)
+	} else if subject.line, err = s.ownLine(ctx, subject.pushes[i].Adds); subject.line.Published {
+		subject.same = subject.pushes[i]
 	}
-	subject.line = guard.Line{Repo: a.Repo, Own: own}
-	for _, d := range subject.pushes {
-		if d.Commit == a.Head() && d.Repo.CommonDir == a.Repo.CommonDir && len(without(own, d.Adds.Names())) == 0 {
-			subject.line.Graph, subject.line.Published, subject.same = d.Adds, true, d
-			return subject, nil
-		}
-	}
-	subject.line.Graph, err = a.Repo.Graph(ctx, git.Between(a.Base(), a.Head()))
 	return subject, err
+}
+
+// ownLine is the history that has the task's commits. It is pushed, the commits that a push of the candidate adds, if those include them all.
+func (s *Step) ownLine(ctx context.Context, pushed git.Graph) (line guard.Line, err error) {
+	a := s.a
+	line.Repo = a.Repo
+	if line.Own, err = s.ownCommits(ctx); err != nil || len(line.Own) == 0 {
+		return line, err
+	}
+	if len(without(line.Own, pushed.Names())) == 0 {
+		line.Graph, line.Published = pushed, true
+		return line, nil
+	}
+	line.Graph, err = a.Repo.Graph(ctx, git.Between(a.Base(), a.Head()))
+	return line, err
 }
 
 // ownCommits lists the task's commits, newest first, and tells the policy whose the others are.
@@ -94,25 +104,16 @@ func (s *Step) inspect(ctx context.Context, subject subject) (found *guard.Findi
 	if err := found.Read(ctx, subject.line); err != nil {
 		return nil, "", err
 	}
-	// Another branch that is pushed has tests of its own, which no check has run.
-	candidate := *found
+	candidate := found.Result
 	for _, d := range subject.pushes {
-		read := found.ReadPush
-		if d == subject.same {
-			read = found.ReadRef
-		}
-		if err := read(ctx, d); err != nil {
+		if err := s.inspectPush(ctx, found, d, d == subject.same); err != nil {
 			return nil, "", err
 		}
-		if d.Commit != s.a.Head() {
-			flagWeakened(found, found.Tests.Weakened)
-		}
-		found.Tests = candidate.Tests
 	}
+	found.Result = candidate
 	if s.a.Result.Report == nil {
 		return found, "", nil
 	}
-	found.OldTests, found.Net = candidate.OldTests, candidate.Net
 	if err := s.findSwept(ctx, found); err != nil {
 		return nil, "", err
 	}
@@ -121,6 +122,23 @@ func (s *Step) inspect(ctx context.Context, subject subject) (found *guard.Findi
 	}
 	output, err = s.tryTests(ctx, found)
 	return found, output, err
+}
+
+// inspectPush runs the guards on a push. same says that its commits have been read already.
+func (s *Step) inspectPush(ctx context.Context, found *guard.Findings, d *gate.Delivery, same bool) error {
+	if same {
+		return found.ReadRef(ctx, d)
+	}
+	if err := found.ReadPush(ctx, d); err != nil || d.Commit == s.a.Head() {
+		return err
+	}
+	// Another branch has tests of its own.
+	if !found.NeedsEvidence() {
+		flagWeakened(found, found.Tests.Weakened)
+		return nil
+	}
+	_, err := s.tryOldTests(ctx, found, nil, s.control(ctx, d.Commit, nil))
+	return err
 }
 
 // findSwept flags the user's uncommitted work that the task's commits have taken along.

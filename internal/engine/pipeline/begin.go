@@ -187,7 +187,9 @@ func rememberResult(a *attempt.Attempt) {
 func (p *Pipeline) recordStart(ctx context.Context, a *attempt.Attempt) error {
 	id, baseline := a.Task.ID, a.Row.Baseline
 	message := "started: " + text.Line(a.Masker.Mask(a.Task.Title), 200)
-	if a.Row.Reopened() {
+	if a.Row.Reopened() && a.Task.Reason == task.Guarded {
+		message = "is at the guards again"
+	} else if a.Row.Reopened() {
 		message = "is at the review gate again"
 	} else if a.Row.Number > 1 {
 		message = fmt.Sprintf("attempt %d %s", a.Row.Number, message)

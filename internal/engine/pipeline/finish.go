@@ -78,6 +78,9 @@ func (t *try) interrupted(ctx context.Context, why string) attempt.End {
 // the outcome with its decisions and events in one transaction, close the workspace.
 func (t *try) finish(ctx context.Context, end attempt.End, exhausted func(task.Ending) bool) (*Result, error) {
 	a := t.a
+	if err := t.guards.Conclude(ctx, end); err != nil {
+		a.Notef("the guards could not read the task's commits, so look at them before anything is pushed: %v", err)
+	}
 	left := t.ws.Leave(ctx, end)
 	result := &Result{Ending: endingOf(a, end), Failure: a.Result.Failure, Pause: left.Pause}
 	rescued := rescue.Save(ctx, a, end, exhausted != nil && exhausted(result.Ending))

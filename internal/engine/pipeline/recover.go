@@ -8,6 +8,7 @@ import (
 	"github.com/belay-run/belay/internal/attempt"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/deliver"
+	"github.com/belay-run/belay/internal/engine/guarding"
 	"github.com/belay-run/belay/internal/engine/notice"
 	"github.com/belay-run/belay/internal/gate/keeper"
 	"github.com/belay-run/belay/internal/salvage"
@@ -52,6 +53,7 @@ func Recover(ctx context.Context, run *attempt.Run, settings *config.Config, row
 	if err != nil {
 		return err
 	}
+	t.guards = guarding.Recover(a)
 	t.delivery = deliver.For(a, ws, t.gate, nil, mergequeue.Queue{})
 	if gone {
 		return t.recoverWithoutWorktree(ctx)

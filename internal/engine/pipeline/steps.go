@@ -73,7 +73,10 @@ func (s checkStep) check(ctx context.Context, phase task.Phase) (*work.CheckFail
 	crash.At(crash.CheckRecorded)
 	a.Log.Begin(transcript.Heading{Step: transcript.Check, Title: line})
 	command := a.Command(line, a.Settings.CheckTimeout)
-	command.Turn, command.Hold = a.Result.So.Turns, a.Hold
+	command.Turn = a.Result.So.Turns
+	if a.Gated {
+		command.Hold = a.Hold
+	}
 	a.Latest = nil
 	output := &text.TailBuffer{Limit: work.CheckOutput}
 	exit, err := s.ws.Exec(ctx, command, io.MultiWriter(a.Log, output))

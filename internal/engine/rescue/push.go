@@ -12,6 +12,7 @@ import (
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/vault"
 	"github.com/belay-run/belay/internal/workspace"
 )
 
@@ -22,7 +23,10 @@ func Push(ctx context.Context, h *home.Home, settings *config.Config, t *record.
 	}
 	ctx = workspace.WithoutUntrustedHooks(ctx, t.Place, settings)
 	for _, saved := range refs {
-		where, pushErr := salvage.Push(ctx, saved.Repo, git.Tip{Ref: saved.Ref, OID: saved.Commit})
+		where, pushErr := "", refuseStopped(ctx, h, saved)
+		if pushErr == nil {
+			where, pushErr = salvage.Push(ctx, saved.Repo, git.Tip{Ref: saved.Ref, OID: saved.Commit})
+		}
 		err := h.Update(ctx, func(tx *store.Tx) error {
 			if pushErr != nil {
 				note := fmt.Sprintf("%s is only local (%v); try again with: belay salvage push", saved.Ref, pushErr)
@@ -35,6 +39,29 @@ func Push(ctx context.Context, h *home.Home, settings *config.Config, t *record.
 		}
 	}
 	return nil
+}
+
+// refuseStopped returns an error if saved work builds on a commit that a guard keeps back.
+func refuseStopped(ctx context.Context, h *home.Home, saved salvage.Snapshot) error {
+	ledger, err := h.Approvals(ctx, saved.Repo)
+	if err != nil {
+		return err
+	}
+	stops, _, err := ledger.Stops(0)
+	if err != nil || len(stops) == 0 {
+		return err
+	}
+	v, err := vault.Of(ctx, saved.Repo)
+	if err != nil {
+		return err
+	}
+	commits, err := v.View(saved.Repo).Commits(ctx, git.Range{Tips: []git.OID{saved.Commit}, NotRemotes: true})
+	for _, commit := range commits {
+		if stop, stopped := stops[commit.OID]; stopped {
+			return fmt.Errorf("the %s guard stopped its commit %s", stop.Guard, commit.OID.Short())
+		}
+	}
+	return err
 }
 
 // PushOwed publishes what a run's attempts saved, if the run was killed before it pushed that.

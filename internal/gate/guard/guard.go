@@ -14,8 +14,8 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// maxPerGuard is how many findings of one guard are listed.
-const maxPerGuard = 20
+// maxStops and maxFlags are how many findings of one guard are listed, of those that stop the task and of the others.
+const maxStops, maxFlags = 100, 20
 
 // Policy is what the guards know of one attempt. It is fixed before the agent starts, and survives encoding/json.
 type Policy struct {
@@ -25,6 +25,8 @@ type Policy struct {
 	Secrets secret.AllowList `json:"secrets,omitzero"`
 	// Stopped are the commits that a guard has stopped in other tasks.
 	Stopped map[git.OID]task.GuardStop `json:"stopped,omitempty"`
+	// Excused are those that somebody has let through.
+	Excused map[git.OID]bool `json:"excused,omitempty"`
 
 	// The rest is about Repo, the task's own repository, if it has one.
 	Repo      *git.Repo         `json:"repo,omitempty"`
@@ -64,19 +66,56 @@ type Line struct {
 
 // Findings is what the guards make of some commits.
 type Findings struct {
-	Flags []task.Flag
-	// Tests is what the task has done to the tests, and OldTests is the tip with those as they were.
-	Tests    suite.Comparison
-	OldTests git.Variant
-	// Net is the task's whole change, without what it has only merged.
-	Net []git.Delta
+	// Result is that of the last line that was read.
+	Result
+	// Private are the user's ignored files that the task has committed.
+	Private []text.Raw
 
 	policy *Policy
-	counts map[task.Guard]int
+	flags  []task.Flag
+	seen   map[task.Flag]bool
+	counts map[kind]int
+}
+
+// kind is what findings are counted by.
+type kind struct {
+	guard task.Guard
+	stops bool
+}
+
+// Result is what the task's commits in one line add up to.
+type Result struct {
+	// Net is its whole change, without what it has only merged.
+	Net []git.Delta
+	// Tests is what that does to the tests, and OldTests is the tip with those as they were.
+	Tests    suite.Comparison
+	OldTests git.Variant
 }
 
 // NewFindings returns findings that are still empty.
-func (p *Policy) NewFindings() *Findings { return &Findings{policy: p, counts: map[task.Guard]int{}} }
+func (p *Policy) NewFindings() *Findings {
+	return &Findings{policy: p, seen: map[task.Flag]bool{}, counts: map[kind]int{}}
+}
+
+// Flags lists the findings. Of a guard with very many, the last says how many more there are.
+func (f *Findings) Flags() []task.Flag {
+	flags := slices.Clone(f.flags)
+	for _, guard := range task.AllGuards() {
+		for _, stops := range []bool{true, false} {
+			if k := (kind{guard, stops}); f.counts[k] > k.limit() {
+				flags = append(flags, task.Flag{Guard: guard, Message: fmt.Sprintf("there are %d more such findings", f.counts[k]-k.limit()), Stops: stops})
+			}
+		}
+	}
+	return flags
+}
+
+func (k kind) limit() int {
+	if k.stops {
+		return maxStops
+	}
+	return maxFlags
+}
 
 // Stop adds a finding that stops the task, unless that is allowed the guard.
 func (f *Findings) Stop(guard task.Guard, path text.Raw, format string, args ...any) {
@@ -92,17 +131,14 @@ func (f *Findings) add(flag task.Flag) {
 	if flag.Path != "" {
 		flag.Path = text.Path(flag.Path)
 	}
-	if !f.policy.Runs(flag.Guard) {
+	if f.seen[flag] || !flag.Stops && !f.policy.Runs(flag.Guard) {
 		return
 	}
-	// One that stops is not left out for others that do not.
-	full := f.counts[flag.Guard] >= maxPerGuard
-	if full {
-		flag.Path, flag.Message = "", "there are more findings than these"
-	}
-	if !slices.Contains(f.Flags, flag) {
-		f.counts[flag.Guard]++
-		f.Flags = append(f.Flags, flag)
+	k := kind{flag.Guard, flag.Stops}
+	f.seen[flag] = true
+	f.counts[k]++
+	if f.counts[k] <= k.limit() {
+		f.flags = append(f.flags, flag)
 	}
 }
 
@@ -121,6 +157,7 @@ type reading struct {
 
 // Read adds what the guards find in a line.
 func (f *Findings) Read(ctx context.Context, line Line) error {
+	f.Result = Result{}
 	r := &reading{Findings: f, Line: line, own: map[git.OID]bool{}, markers: map[text.Raw]bool{}}
 	for _, commit := range line.Own {
 		r.own[commit] = true

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/dustin/go-humanize"
 
@@ -21,7 +20,7 @@ const MaxBlob = 50_000_000
 func (r *reading) readHistory(ctx context.Context) error {
 	var nodes git.Graph
 	for _, node := range slices.Backward(r.Graph) {
-		if r.Published || r.own[node.OID] {
+		if r.Published && !r.policy.Excused[node.OID] || r.own[node.OID] {
 			nodes = append(nodes, node)
 		}
 	}
@@ -90,11 +89,11 @@ func (r *reading) name(commit git.OID) string {
 	return "commit " + commit.Short() + " (not the task's)"
 }
 
-// findStopped keeps a push from carrying what a guard has stopped in another task.
+// findStopped keeps a push from carrying what a guard has stopped in another task, whatever this one is allowed.
 func (r *reading) findStopped(nodes git.Graph) {
 	for _, node := range nodes {
 		if stop, stopped := r.policy.Stopped[node.OID]; stopped {
-			r.Stop(stop.Guard, "", "%s would go out, which this guard stopped in task %d", r.name(node.OID), stop.Task)
+			r.add(task.Flag{Guard: stop.Guard, Stops: true, Message: fmt.Sprintf("%s would go out, which this guard stopped in task %d", r.name(node.OID), stop.Task)})
 		}
 	}
 }
@@ -105,7 +104,8 @@ func (r *reading) findPrivate() {
 	}
 	for _, t := range r.touches {
 		isNew := t.New.Mode != "" && (t.Old.Mode == "" || t.RenamedFrom != "")
-		if isNew && r.own[t.Commit] && r.policy.Private.Covers(t.Path) && !strings.HasSuffix(string(t.Path), "/.gitkeep") {
+		if isNew && r.own[t.Commit] && r.policy.Private.Covers(t.Path) {
+			r.Private = append(r.Private, t.Path)
 			r.Stop(task.PrivateFile, t.Path, "%s adds this file, which is the user's and which git ignored", r.name(t.Commit))
 		}
 	}

@@ -40,7 +40,7 @@ func TestFewRealCommitsAreStopped(t *testing.T) {
 			}
 			total++
 			seen := map[string]bool{"runs the old tests": len(found.Tests.Changed) > 0, "stopped if the old tests fail": len(found.Tests.Weakened) > 0}
-			for _, f := range found.Flags {
+			for _, f := range found.Flags() {
 				t.Log(dir, node.OID.Short(), f.Stops, f)
 				seen["stopped"], seen["flagged"] = seen["stopped"] || f.Stops, seen["flagged"] || !f.Stops
 			}

@@ -14,6 +14,7 @@ import (
 
 // ReadPush adds what the guards find in a push: in the commits that it adds, and in all that ReadRef reads.
 func (f *Findings) ReadPush(ctx context.Context, d *gate.Delivery) error {
+	f.Result = Result{}
 	if err := f.ReadRef(ctx, d); err != nil || len(d.Adds) == 0 {
 		return err
 	}
@@ -29,8 +30,12 @@ func (f *Findings) ReadPush(ctx context.Context, d *gate.Delivery) error {
 
 // ReadRef adds what the guards find in a push besides its commits: in the messages of its tags, and in what it takes off the remote.
 func (f *Findings) ReadRef(ctx context.Context, d *gate.Delivery) error {
-	if err := f.findDropped(ctx, d); err != nil || d.OID == d.Commit || d.Commit == "" {
+	if err := f.findDropped(ctx, d); err != nil || d.OID == d.Commit {
 		return err
+	}
+	if d.Commit == "" {
+		f.Stop(task.Secret, "", "%s names no commit, so it cannot be read", text.Path(d.To.Short()))
+		return nil
 	}
 	each := func(offer func(git.Addition) error) error {
 		// A tag may name another.
@@ -56,6 +61,15 @@ func (f *Findings) findDropped(ctx context.Context, d *gate.Delivery) error {
 	}
 	own, err := f.policy.made(ctx, d.Repo)
 	lost := slices.DeleteFunc(slices.Clone(d.Drops), func(c git.Commit) bool { return own[c.OID] })
+	if err == nil && len(lost) > 0 && d.Commit != "" && !d.ToDefault {
+		var unapplied []git.OID
+		if unapplied, err = d.Repo.Unapplied(ctx, d.Commit, d.Was); err != nil {
+			return err
+		}
+		// A branch that is rebased keeps each of its changes.
+		gone := set(unapplied)
+		lost = slices.DeleteFunc(lost, func(c git.Commit) bool { return !gone[c.OID] })
+	}
 	if len(lost) > 0 {
 		f.Stop(task.LostCommits, "", "the push to %s would drop %s that the task did not make, such as %s (%s)",
 			text.Path(d.To.Short()), text.Count(len(lost), "commit"), lost[0].OID.Short(), text.Line(lost[0].Subject, 60))

@@ -24,6 +24,7 @@ func TestWhichCredentialsStopATask(t *testing.T) {
 	}{
 		"a token":             {"a_test.go", "x\n" + token, secret.AllowList{}, "stop"},
 		"far into a line":     {"a.js", strings.Repeat("a ", 400_000) + token, secret.AllowList{}, "stop"},
+		"in UTF-16":           {"a.ps1", "\xff\xfe" + strings.Join(strings.Split("$t = '"+token+"'", ""), "\x00"), secret.AllowList{}, "stop"},
 		"a random key":        {"a.py", `api_key = "` + random + `"`, secret.AllowList{}, "stop"},
 		"the same in a test":  {"test_a.py", `api_key = "` + random + `"`, secret.AllowList{}, "flag"},
 		"a password in a URL": {"a.yaml", "db: postgres://app:" + random[:16] + "@db.corp.net/app", secret.AllowList{}, "stop"},
@@ -45,10 +46,10 @@ func TestWhichCredentialsStopATask(t *testing.T) {
 			got := ""
 			if err != nil {
 				got = "error"
-			} else if len(found.Flags) > 0 {
-				got = map[bool]string{true: "stop", false: "flag"}[found.Flags[0].Stops]
+			} else if len(found.Flags()) > 0 {
+				got = map[bool]string{true: "stop", false: "flag"}[found.Flags()[0].Stops]
 			}
-			if said := fmt.Sprint(found.Flags, err); got != c.want || strings.Contains(said, random[:16]) {
+			if said := fmt.Sprint(found.Flags(), err); got != c.want || strings.Contains(said, random[:16]) {
 				t.Errorf("got %q (%s), want %q", got, said, c.want)
 			}
 		})

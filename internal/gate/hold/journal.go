@@ -89,6 +89,22 @@ func (s Spec) Pushes() ([]gate.HeldPush, error) {
 	return waiting, nil
 }
 
+// Standing returns pushes, less those that a guard has refused and whose ref the agent has moved since. It may have given them up.
+func Standing(ctx context.Context, pushes []gate.HeldPush) (standing []gate.HeldPush, err error) {
+	for _, push := range pushes {
+		now := push.OID
+		if push.Stopped {
+			if now, err = Current(ctx, push); err != nil {
+				return nil, err
+			}
+		}
+		if now == push.OID {
+			standing = append(standing, push)
+		}
+	}
+	return standing, nil
+}
+
 // unsound reports whether p is a record that the helper cannot have written.
 func unsound(p gate.HeldPush) bool {
 	return p.Repo == nil || p.URL == "" || !p.To.Plausible() || p.To.Under(git.Namespace) || !p.OID.Sound() || !p.Lease.Sound() ||

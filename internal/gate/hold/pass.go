@@ -12,8 +12,8 @@ import (
 
 const (
 	evidenceMessage = "held by belay's tests guard: belay sends it at the end of the task, if the check passes with the tests as they were; do not retry"
-	guardAdvice     = "Nothing was pushed. Mend that, then push again. A secret, a private file or a large one must leave every commit, so amend or rebase.\n" +
-		`To give the push up, run "git remote-belay withdraw".`
+	guardAdvice = `Nothing was pushed. Mend that and push again, or give the push up with "git remote-belay withdraw".`
+	historyAdvice = "It must leave every commit, so amend or rebase: a later commit does not mend it.\n"
 )
 
 // pass makes a push at once. If the guards find something in one of its refs, none goes out.
@@ -38,10 +38,10 @@ func (h *helper) pass(ctx context.Context, requests []request, opts options) (ma
 	return answers, h.RecordSent(slices.DeleteFunc(pushes, func(push gate.HeldPush) bool { return refused[push.To] != "" }))
 }
 
-// refuse keeps a push that the guards stop, so that it goes out once they pass or a person overrules them.
+// refuse keeps a push that the guards stop, so that it goes out if a person overrules them, or once the old tests have passed.
 func (h *helper) refuse(ctx context.Context, pushes []gate.HeldPush, opts options, why string, answers map[git.Ref]string) error {
-	for _, push := range pushes {
-		answers[push.To] = why
+	for i, push := range pushes {
+		answers[push.To], pushes[i].Stopped = why, why != evidenceMessage
 	}
 	if opts.dryRun || !h.supervised {
 		return nil
@@ -62,7 +62,7 @@ func (h *helper) guard(ctx context.Context, pushes []gate.HeldPush) (why string,
 		}
 		unproved = unproved || found.NeedsEvidence()
 	}
-	why, details := Objection(found.Flags, unproved)
+	why, details := Objection(found.Flags(), unproved)
 	return why, h.tell(details)
 }
 
@@ -77,12 +77,15 @@ func Objection(flags []task.Flag, needsEvidence bool) (why, details string) {
 	for _, flag := range stopping {
 		details += flag.String() + "\n"
 	}
+	if slices.ContainsFunc(stopping, func(f task.Flag) bool { return f.Guard == task.Secret || f.Guard == task.PrivateFile || f.Guard == task.LargeFile }) {
+		details += historyAdvice
+	}
 	return "refused by belay's " + string(stopping[0].Guard) + " guard", details + guardAdvice
 }
 
 // measure finds the commits that a push would publish, and those that it would take away.
 func (h *helper) measure(ctx context.Context, push gate.HeldPush) (d *gate.Delivery, err error) {
-	d = &gate.Delivery{HeldPush: push, Was: h.listing.At(push.To)}
+	d = &gate.Delivery{HeldPush: push, Was: h.listing.At(push.To), ToDefault: push.To == h.listing.Head}
 	if d.OID != "" {
 		if d.Commit, err = h.repo.Resolve(ctx, string(d.OID)); err != nil {
 			return nil, err

@@ -106,7 +106,7 @@ func (h *helper) hold(ctx context.Context, requests []request, opts options) (ma
 
 // awaitReview has the run review and send the pushes now, and corrects answers by what comes of that.
 func (h *helper) awaitReview(ctx context.Context, pushes []gate.HeldPush, answers map[git.Ref]string) error {
-	if _, err := fmt.Fprintln(h.messages, "belay: the reviewer is reading this push"); err != nil {
+	if _, err := fmt.Fprintln(h.messages, "belay: checking and reviewing this push"); err != nil {
 		return err
 	}
 	unsent, err := h.Requests().Ask(ctx, struct{}{}, func() bool {

@@ -78,13 +78,15 @@ func (k *on) ask(ctx context.Context, r *gate.Review, change *review.Change, rej
 func (p *panel) answerOf(ctx context.Context, by config.Reviewer, keep bool) (gate.Answer, error) {
 	a, brief, chosen := p.a, p.brief, p.a.Settings.AgentOf(by)
 	brief.Criteria, brief.Concern = strings.TrimSpace(brief.Criteria+"\n\n"+by.Instructions), by.Paths
-	asked := fmt.Append(nil, p.change.Digest(), chosen.Provider, chosen.Model, chosen.Effort, chosen.Command, brief.Criteria, a.Task.Title, a.Task.Description)
+	asked := fmt.Append(nil, p.change.Digest(), chosen.Provider, chosen.Model, chosen.Effort, chosen.Command,
+		brief.Criteria, brief.Concern, brief.Flags, a.Task.Title, a.Task.Description)
 	answer := gate.Answer{Key: fmt.Sprintf("%x", sha256.Sum256(asked)), Model: chosen.Model}
+	answer.Plea = fmt.Sprintf("%x", sha256.Sum256(fmt.Appendln(nil, a.Row.Key(), a.Row.Reopening, a.Result.Message)))
 	p.mu.Lock()
 	earlier := a.Gate.Answers[by.Name]
 	p.mu.Unlock()
-	// An agent may argue with a rejection, and a person may ask for another try. In a session, nobody has done either.
-	if earlier.Key == answer.Key && (earlier.Opinion.Verdict == task.Approve || a.Run.Attended && !a.Row.Reopened()) {
+	// A rejection stands until the agent argues with it, or a person asks for another try.
+	if earlier.Key == answer.Key && (earlier.Opinion.Verdict == task.Approve || earlier.Plea == answer.Plea) {
 		return earlier, nil
 	}
 	reviewer, err := p.reviewer(by, &answer)
@@ -175,7 +177,9 @@ func tally(r *gate.Review, settings *config.Config, reviewers []config.Reviewer,
 	}
 	var summaries []string
 	for i, vote := range r.Reviewers {
-		if vote.Verdict.Approves() == r.Verdict.Approves() {
+		if len(answers) == 1 {
+			summaries = append(summaries, answers[i].Opinion.Summary)
+		} else if vote.Verdict.Approves() == r.Verdict.Approves() {
 			summaries = append(summaries, vote.Name+": "+answers[i].Opinion.Summary)
 		}
 	}

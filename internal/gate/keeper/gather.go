@@ -20,9 +20,7 @@ func (k *on) gather(ctx context.Context) (*review.Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	if g.Plan, err = k.takePlan(ctx); err != nil {
-		return nil, err
-	}
+	g.Plan = k.plan
 	if g.Tips, err = tipsOf(ctx, trees, g.Plan); err != nil {
 		return nil, err
 	}

@@ -26,8 +26,6 @@ type Keeper interface {
 	Pushes(ctx context.Context) ([]*gate.Delivery, error)
 	// Facts compares the repository with what was reviewed.
 	Facts(ctx context.Context) (task.Facts, error)
-	// Plan fills the attempt's Gate.Plan, unless a review has done that.
-	Plan(ctx context.Context) error
 	// Rearm readies the hold for more turns after the work has been approved.
 	Rearm(ctx context.Context) error
 }

@@ -2,9 +2,11 @@ package keeper
 
 import (
 	"context"
+	"slices"
 
 	"github.com/belay-run/belay/internal/attempt"
 	"github.com/belay-run/belay/internal/gate"
+	"github.com/belay-run/belay/internal/gate/hold"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/workspace"
@@ -50,16 +52,13 @@ func passOn(a *attempt.Attempt, ws workspace.Workspace) *off {
 	return &off{a: a, ws: ws}
 }
 
-func (k *off) Run(ctx context.Context, _ string) (_ attempt.Outcome, err error) {
+func (k *off) Run(ctx context.Context, _ string) (attempt.Outcome, error) {
 	a := k.a
 	if r := a.Review; r != nil && r.Verdict.Approves() {
 		a.Review = nil // That approval was for other commits.
 	}
-	if !k.ready {
-		_, err = k.Pushes(ctx)
-	}
 	a.Gate.Plan = k.plan
-	return attempt.Passed(task.Review, a.Head()), err
+	return attempt.Passed(task.Review, a.Head()), nil
 }
 
 func (k *off) TakePushes(_ context.Context, held []gate.HeldPush) error {
@@ -69,15 +68,17 @@ func (k *off) TakePushes(_ context.Context, held []gate.HeldPush) error {
 	return nil
 }
 
-func (k *off) RereadPushes(ctx context.Context) error {
-	if k.a.Hold == nil {
+func (k *off) RereadPushes(ctx context.Context) (err error) {
+	// Only an agent pushes, so a task that a person has reopened has no new push.
+	if k.a.Hold == nil || k.a.Row.Reopened() {
 		return nil
 	}
-	held, err := k.ws.Pushes(context.WithoutCancel(ctx))
-	if err != nil {
-		return err
+	ctx = context.WithoutCancel(ctx)
+	held, err := k.ws.Pushes(ctx)
+	if err == nil {
+		k.a.Gate.Held, err = hold.Standing(ctx, held)
 	}
-	return k.TakePushes(ctx, held)
+	return err
 }
 
 func (k *off) Pushes(ctx context.Context) (_ []*gate.Delivery, err error) {
@@ -94,6 +95,16 @@ func (*off) Rearm(context.Context) error { return nil }
 
 func (k *off) Facts(ctx context.Context) (task.Facts, error) {
 	f, err := factsOfHead(ctx, k.a)
+	if err != nil {
+		return f, err
+	}
+	f.Blocked = slices.ContainsFunc(k.a.Gate.Plan, func(d *gate.Delivery) bool { return d.Blocked })
+	if k.ws.Confined() {
+		// The store has no plan of a sandbox's pushes, and a new one has to pass the guards.
+		var held []gate.HeldPush
+		held, err = k.ws.Pushes(ctx)
+		f.Outdated = len(held) > 0
+	}
 	// After a merge it is belay that pushes, so nothing is missing.
 	f.Dropped = k.dropped && !k.a.Place.Isolation.Merges()
 	return f, err
@@ -107,12 +118,4 @@ func factsOfHead(ctx context.Context, a *attempt.Attempt) (task.Facts, error) {
 	}
 	stands, err := a.Repo.Contains(ctx, head, candidate)
 	return task.Facts{Moved: head != candidate, Lost: !stands}, err
-}
-
-// Plan is for a sandbox's task that goes on at its delivery. The store has no plan of its pushes.
-func (k *off) Plan(ctx context.Context) (err error) {
-	if !k.ready && k.ws.Confined() {
-		k.a.Gate.Plan, err = k.Pushes(ctx)
-	}
-	return err
 }

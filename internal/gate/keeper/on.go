@@ -75,8 +75,6 @@ func (k *on) Rearm(ctx context.Context) error {
 	return k.mark(ctx, nil)
 }
 
-func (*on) Plan(context.Context) error { return nil }
-
 func (k *on) Facts(ctx context.Context) (f task.Facts, err error) {
 	a := k.a
 	if !a.State().HasPassed(task.Guards) {

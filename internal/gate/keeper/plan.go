@@ -11,9 +11,8 @@ import (
 
 // planner works out what the waiting pushes would send, once for the guards and the review.
 type planner struct {
-	// plan is the one that the guards have read, until the review takes it.
-	plan  []*gate.Delivery
-	ready bool
+	// plan is the one that the guards have read. Nothing else is reviewed or sent.
+	plan []*gate.Delivery
 }
 
 func (p *planner) make(ctx context.Context, a *attempt.Attempt, state *gate.State) (_ []*gate.Delivery, err error) {
@@ -24,17 +23,7 @@ func (p *planner) make(ctx context.Context, a *attempt.Attempt, state *gate.Stat
 		}
 	}
 	p.plan, err = publish.Plan(ctx, state, rejected)
-	p.ready = err == nil
 	return p.plan, err
 }
 
 func (k *on) Pushes(ctx context.Context) ([]*gate.Delivery, error) { return k.make(ctx, k.a, k.a.Gate) }
-
-// takePlan returns the plan that the guards have just read, or else a new one.
-func (k *on) takePlan(ctx context.Context) (plan []*gate.Delivery, err error) {
-	if plan = k.plan; !k.ready {
-		plan, err = k.Pushes(ctx)
-	}
-	k.planner = planner{}
-	return plan, err
-}

@@ -3,8 +3,11 @@ package keeper
 import (
 	"cmp"
 	"context"
+	"slices"
 
+	"github.com/belay-run/belay/internal/approval"
 	"github.com/belay-run/belay/internal/gate"
+	"github.com/belay-run/belay/internal/gate/publish"
 	"github.com/belay-run/belay/internal/gate/review"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/journal"
@@ -22,6 +25,10 @@ type Live interface {
 
 func (k *on) ReviewPushes(ctx context.Context) (bool, error) {
 	a := k.a
+	if k.onlyRepeats(ctx) {
+		a.Gate.Plan = k.plan
+		return true, nil
+	}
 	r, err := k.judge(ctx, k.gatherPushes)
 	if err = cmp.Or(err, context.Cause(ctx)); err != nil || r == nil {
 		return err == nil, err
@@ -32,12 +39,18 @@ func (k *on) ReviewPushes(ctx context.Context) (bool, error) {
 	return r.Verdict.Approves() || r.Mode == task.Advisory, a.Save(ctx, k.record(journal.Reviewed, r, ""))
 }
 
+// onlyRepeats reports whether the pushes give more names to commits that the session has had approved, and do nothing else.
+func (k *on) onlyRepeats(ctx context.Context) bool {
+	policy := approval.Policy{Gate: k.a.Settings.Review.Gate(), Origin: approval.ByAgent}
+	return k.a.Review != nil && k.a.Review.Verdict.Approves() && !slices.ContainsFunc(k.plan, func(d *gate.Delivery) bool {
+		_, err := publish.Authorize(ctx, k.a.Run.Approvals, d, policy)
+		return err != nil || d.Forced || d.OID == "" || len(d.Options) > 0 || !slices.Contains(k.sent, d.OID)
+	})
+}
+
 func (k *on) gatherPushes(ctx context.Context) (_ *review.Change, err error) {
 	a, g := k.a, k.a.Gate
-	g.Tips, g.Commits = nil, nil
-	if g.Plan, err = k.takePlan(ctx); err != nil {
-		return nil, err
-	}
+	g.Commits, g.Plan = nil, k.plan
 	if g.Tips, err = tipsOf(ctx, nil, g.Plan); err != nil {
 		return nil, err
 	}

@@ -171,6 +171,7 @@ func (r remote) blockIfSuperseded(ctx context.Context, d *gate.Delivery, heads [
 
 // measure finds the commits that a push adds to its ref, and those that it takes away.
 func (r remote) measure(ctx context.Context, d *gate.Delivery) (err error) {
+	d.ToDefault = d.To == r.Head
 	known := r.published("")
 	// A commit on another remote branch still counts as new to this one, unless it is on the default branch.
 	if d.Was != "" && d.To.Under(git.Branches) && !d.To.Under(recoveryBranches) {

@@ -228,7 +228,7 @@ func (c Checkout) ComeHome(ctx context.Context, next task.ID) error {
 		return nil
 	}
 	home := owner.Place.Home()
-	if err := checkout.Switch(ctx, home); err != nil {
+	if err := checkout.SwitchKeeping(ctx, home, owner.Work.Private); err != nil {
 		return task.OnTasksBranch.Pausef(owner.ID, "belay could not go back from %s to %s: %v", branch, home, err).
 			ThenRun(task.Git.With("switch", home).To("go back yourself"))
 	}

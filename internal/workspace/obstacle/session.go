@@ -27,6 +27,12 @@ func SettleSession(ctx context.Context, h *home.Home, checkout *git.Repo, t *rec
 	if err != nil {
 		return false, err
 	}
+	// What a guard has stopped waits for as long as it is on the branch.
+	if len(task.Stopping(t.Flags)) > 0 {
+		if stopped, err := commitsOn(ctx, checkout, t, baseline.Scan().Head); len(stopped) > 0 || err != nil {
+			return false, err
+		}
+	}
 	if judged {
 		if adopted, err := adoptCommits(ctx, h, checkout, t, baseline.Scan().Head); adopted || err != nil {
 			return false, err

@@ -53,16 +53,35 @@ var detector struct {
 	config string
 }
 
+// load readies the detector, whose lock must be held.
+func load(own string) error {
+	if detector.Detector != nil && detector.config == own {
+		return nil
+	}
+	made, err := newDetector(own)
+	if err != nil {
+		return fmt.Errorf("read %s: %w", strings.Join(ConfigFiles, " or "), err)
+	}
+	detector.Detector, detector.config = made, own
+	return nil
+}
+
+// Check says what is wrong with the allow-list, if anything.
+func (a AllowList) Check() error {
+	if a.Config == "" {
+		return nil
+	}
+	detector.Lock()
+	defer detector.Unlock()
+	return load(a.Config)
+}
+
 // Scan passes found each credential in the text that each offers.
 func Scan(ctx context.Context, allow AllowList, each func(offer func(git.Addition) error) error, found func(Match)) error {
 	detector.Lock()
 	defer detector.Unlock()
-	if detector.Detector == nil || detector.config != allow.Config {
-		made, err := newDetector(allow.Config)
-		if err != nil {
-			return fmt.Errorf("read %s: %w", strings.Join(ConfigFiles, " or "), err)
-		}
-		detector.Detector, detector.config = made, allow.Config
+	if err := load(allow.Config); err != nil {
+		return err
 	}
 	ignored := map[string]bool{}
 	for line := range strings.Lines(allow.Ignore) {

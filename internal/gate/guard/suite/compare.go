@@ -5,12 +5,13 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/belay-run/belay/internal/text"
 )
 
 // maxRenames bounds how many new tests are compared with each one that is gone.
-const maxRenames = 2000
+const maxRenames = 500
 
 // File is one path that a change touches, and that [Conventions.Concerns].
 type File struct {
@@ -35,6 +36,8 @@ type Comparison struct {
 	Changed []string
 	// Restore are the paths to put back as they were, for the check to have its old tests. New tests are among them, since they may clash with the old.
 	Restore []string
+	// Settings are those of Changed that say how the tests are run.
+	Settings []string
 	// Spliced has new code with its old tests, for files that hold both.
 	Spliced  map[string]string
 	Weakened []Weakening
@@ -46,22 +49,34 @@ type comparer struct {
 	Comparison
 	// gone and added are the tests that only one side has under their name and in their file.
 	gone, added []part
+	// arrived has the path of each new file, by its content.
+	arrived map[string]string
+	said    map[Weakening]bool
 }
 
 // Compare reads a change.
 func (c Conventions) Compare(files []File) Comparison {
-	k := &comparer{Conventions: c, Comparison: Comparison{Spliced: map[string]string{}}}
+	k := &comparer{Conventions: c, Comparison: Comparison{Spliced: map[string]string{}}, arrived: map[string]string{}, said: map[Weakening]bool{}}
+	// A fixture that goes while tests or other fixtures come has been replaced.
+	reworked := false
+	for _, f := range files {
+		role := c.roleOf(f.Path)
+		reworked = reworked || role == data && !f.Existed || role == source && f.Exists
+		if !f.Existed {
+			k.arrived[f.New] = f.Path
+		}
+	}
 	for _, f := range files {
 		switch role := c.roleOf(f.Path); {
 		case role == rustSource:
 			k.compareRust(f)
 		case role == data || f.Unread:
 			k.restore(f, f.Existed)
-			if !f.Exists {
+			if !f.Exists && (role != data || !reworked) {
 				k.weaken(f.Path, false, "it is deleted")
 			}
 		case role == source:
-			k.restore(f, k.compareTests(f, files) || f.Existed)
+			k.restore(f, k.compareTests(f) || f.Existed)
 		case role != unrelated:
 			k.compareSettings(f, role)
 		}
@@ -78,7 +93,8 @@ func (k *comparer) restore(f File, changed bool) {
 }
 
 func (k *comparer) weaken(path string, plain bool, format string, args ...any) {
-	if w := (Weakening{path, fmt.Sprintf(format, args...), plain}); !slices.Contains(k.Weakened, w) {
+	if w := (Weakening{path, fmt.Sprintf(format, args...), plain}); !k.said[w] {
+		k.said[w] = true
 		k.Weakened = append(k.Weakened, w)
 	}
 }
@@ -91,7 +107,7 @@ func (k *comparer) compareRust(f File) {
 		return
 	}
 	f.Old, f.New = old, now
-	k.compareTests(f, nil)
+	k.compareTests(f)
 	if old != "" && f.Exists {
 		k.Changed = append(k.Changed, f.Path)
 		k.Spliced[f.Path] = before + "\n" + old + after
@@ -101,12 +117,12 @@ func (k *comparer) compareRust(f File) {
 }
 
 // compareTests matches a file's tests by their names. It reports whether the file can change how those in other files go.
-func (k *comparer) compareTests(f File, all []File) bool {
+func (k *comparer) compareTests(f File) bool {
 	l := languageOf(f.Path)
 	oldLines, newLines := l.code(f.Old), l.code(f.New)
 	old, now := l.parts(f.Path, oldLines), l.parts(f.Path, newLines)
-	if moved := func(other File) bool { return !other.Existed && other.New == f.Old && k.collects(other.Path, f.Path) }; !f.Exists && len(old) == 1 {
-		if !slices.ContainsFunc(all, moved) {
+	if !f.Exists && len(old) == 1 {
+		if to, moved := k.arrived[f.Old]; !moved || !k.collects(to, f.Path) {
 			k.weaken(f.Path, collectedName().MatchString(f.Path), "it is deleted")
 		}
 		return false
@@ -135,6 +151,9 @@ func (k *comparer) compareTests(f File, all []File) bool {
 
 // collects reports whether a test that was at from still runs at to.
 func (k *comparer) collects(to, from string) bool {
+	if testDirectory().MatchString(from) && !testDirectory().MatchString(to) {
+		return false
+	}
 	return collectedName().MatchString(to) || !collectedName().MatchString(from) && k.roleOf(to) != data
 }
 
@@ -159,14 +178,21 @@ func (k *comparer) comparePart(old, now part) {
 func (k *comparer) findRemoved() {
 	removed := map[string][]string{}
 	words := map[int]map[string]bool{}
+	named := map[string][]int{}
+	for i, p := range k.added {
+		named[p.name] = append(named[p.name], i)
+	}
 	for _, test := range k.gone {
-		i := slices.IndexFunc(k.added, func(p part) bool { return p.isTest && p.name == test.name && k.collects(p.path, test.path) })
+		i := -1
+		if at := slices.IndexFunc(named[test.name], func(j int) bool { return k.added[j].isTest && k.collects(k.added[j].path, test.path) }); at >= 0 {
+			i = named[test.name][at]
+		}
 		own := test.words()
 		for j := 0; i < 0 && j < min(len(k.added), maxRenames); j++ {
 			if words[j] == nil {
 				words[j] = k.added[j].words()
 			}
-			if k.added[j].isTest && k.collects(k.added[j].path, test.path) && alike(own, words[j]) {
+			if k.added[j].isTest && alike(own, words[j]) && k.collects(k.added[j].path, test.path) {
 				i = j
 			}
 		}
@@ -201,10 +227,21 @@ func (k *comparer) compareSettings(f File, role role) {
 		return
 	}
 	k.restore(f, true)
+	k.Settings = append(k.Settings, f.Path)
 	switch {
 	case count(disarms, now) > count(disarms, old) || cutShort(now) > cutShort(old):
-		k.weaken(f.Path, f.Existed && (role != script || k.runs(f.Path)), "it now leaves tests out, or hides their failure")
+		k.weaken(f.Path, f.Existed && (role != script || k.Runs(f.Path)), "it now leaves tests out, or hides their failure")
 	case len(only(old, now)) > 0 && len(only(now, old)) == 0:
 		k.weaken(f.Path, false, "it has lost a part of the check")
+	case narrows(only(old, now), only(now, old)):
+		k.weaken(f.Path, false, "it now picks among the tests, or pipes their result away")
 	}
+}
+
+// narrows reports whether a line that started the tests has gained something at its end.
+func narrows(removed, added []line) bool {
+	return slices.ContainsFunc(removed, func(old line) bool {
+		command := strings.TrimSuffix(old.text, `"`)
+		return startsTests().MatchString(command) && slices.ContainsFunc(added, func(now line) bool { return strings.HasPrefix(now.text, command) })
+	})
 }

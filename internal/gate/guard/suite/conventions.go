@@ -67,7 +67,7 @@ func (c Conventions) roleOf(name string) role {
 		return source
 	case testDirectory().MatchString(name) && languageOf(name) != other:
 		return source
-	case scriptPath().MatchString(name), c.runs(name):
+	case scriptPath().MatchString(name), c.Runs(name):
 		return script
 	case testDirectory().MatchString(name) && path.Ext(name) != ".md":
 		return data
@@ -77,8 +77,8 @@ func (c Conventions) roleOf(name string) role {
 	return unrelated
 }
 
-// runs reports whether the check command starts the file as a program, and does not merely name it.
-func (c Conventions) runs(name string) bool {
+// Runs reports whether the check command starts the file as a program, and does not merely name it.
+func (c Conventions) Runs(name string) bool {
 	if !strings.Contains(c.Check, path.Base(name)) {
 		return false
 	}

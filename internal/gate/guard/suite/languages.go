@@ -40,7 +40,7 @@ var (
 	}
 	python = &language{
 		comment: hash, test: text.Pattern(`^(?:async )?def (test\w*)`), group: text.Pattern(`^class (Test\w*|\w+\(.*TestCase)`),
-		skip:      text.Pattern(`^@.*\b(skip\w*|xfail|expectedFailure)\b|\b(skip|xfail|skipTest|importorskip|SkipTest)\(|marks=.*(skip|xfail)|^__test__ ?=`),
+		skip:      text.Pattern(`^@.*\b(skip\w*|xfail|expectedFailure)\b|\b(skip|xfail|skipTest|importorskip|SkipTest)\(|marks=.*(skip|xfail)|^__test__ ?=|^except AssertionError`),
 		reaches:   patches,
 		skipAll:   text.Pattern(`^pytestmark\b.*(skip|xfail)|allow_module_level|\b(os\._exit|sys\.exit)\(0\)`),
 		assertion: text.Pattern(`assert|\braises\(|\bfail\(|^raise\b|sys\.exit\(1`),
@@ -89,11 +89,13 @@ const maskedStatus = `\|\|\s*(true\b|:(\s|$|")|exit 0|echo\b[^;&]*$)|;\s*(true|e
 
 var (
 	// disarms is a line of a script, a setting or a manifest that keeps tests from running or from failing.
-	disarms = text.Pattern(maskedStatus + `|^@?exit 0|["']exit 0|^\.IGNORE|^@?-[\w.$]|^(SHELL|MAKEFLAGS)\b.*(true|-\w*[in])|script-shell|` +
+	disarms = text.Pattern(maskedStatus + `|^@?exit 0|["']exit 0|^\.IGNORE|^@?-[\w.$/]|^(SHELL|MAKEFLAGS)\b.*(true|-\w*[in])|script-shell|` +
 		`(^|[\s"'=])(--(deselect|ignore|exclude|skip|grep|invert|filter|co\b|collect-only|no-run|dry-run|tag|testNamePattern|test-\w+-pattern)|-k |-run[ =]|-skip[ =]|-m ["']?not\b|-x test)|` +
 		`(?i:passWithNoTests|testPathIgnorePatterns|skipTests|test\.skip|testFailureIgnore|ignoreFailures|<exclude>|<skip>true|\bexclude\b|filter_run_excluding)|` +
 		`collect_ignore|norecursedirs|pytest_(collection_modifyitems|ignore_collect|runtest_makereport|sessionfinish)|mark\.(skip|xfail)|` +
 		`^runner ?=|^(test|harness|autotests|doctest|enabled) ?= ?false|\b(os\._exit|sys\.exit|process\.exit|exit!)\(0\)`)
+	// startsTests is a line of a script that starts a test runner.
+	startsTests = text.Pattern(`\b(pytest|unittest|(go|cargo|npm|pnpm|yarn|mvnw?|gradlew?|rake|deno|bun) test|--test|jest|vitest|mocha|rspec|bats)\b|node --test`)
 	// harmless is a line that cannot fail.
 	harmless = text.Pattern(`^@?(\W*|pass|true|:|end|fi|done|exit 0|set ([-+][xuv]+|\+\w+)|echo\b[^|&;]*|print\w*\(.*|puts .*|console\.log.*|\w+\.Logf?\(.*|_ = .*|` +
 		`(?i:assert\w*!?[ (]*true\W*)|expect\(true\).*|"[\w:]+": "(true|exit 0|echo [^|&;]*|)")$`)
