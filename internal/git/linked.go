@@ -141,37 +141,6 @@ func (r *Repo) Switch(ctx context.Context, branch string) error {
 	return r.run(ctx, checkout("switch", "--quiet", "--no-guess", "--no-overwrite-ignore", "--no-recurse-submodules", "--", branch))
 }
 
-// SwitchKeeping is [Repo.Switch], but leaves the files at paths on disk as they are, whether or not either branch tracks them.
-func (r *Repo) SwitchKeeping(ctx context.Context, branch string, paths []text.Raw) error {
-	paths = slices.DeleteFunc(slices.Clone(paths), func(path text.Raw) bool { return !exists(r.Path(path)) })
-	if len(paths) == 0 {
-		return r.Switch(ctx, branch)
-	}
-	// Git does not touch a file whose index entry is that of the target already.
-	stage := func(rev string) error {
-		commit, err := r.Resolve(ctx, rev)
-		if err != nil {
-			return err
-		}
-		files, err := r.FilesAt(ctx, commit, paths)
-		if err != nil {
-			return err
-		}
-		entries := make([]IndexEntry, len(paths))
-		for i, path := range paths {
-			entries[i] = IndexEntry{Path: path, Object: files[path]}
-		}
-		return r.SetIndex(ctx, entries)
-	}
-	if err := stage(string(BranchRef(branch))); err != nil {
-		return err
-	}
-	if err := r.Switch(ctx, branch); err != nil {
-		return errors.Join(err, stage("HEAD"))
-	}
-	return nil
-}
-
 // Extras reports whether the tree differs from HEAD, and lists what is ignored there, in one pass.
 func (r *Repo) Extras(ctx context.Context) (dirty bool, ignored []text.Raw, err error) {
 	out, err := r.output(ctx, command("status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal",

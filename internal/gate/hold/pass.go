@@ -12,8 +12,8 @@ import (
 
 const (
 	evidenceMessage = "held by belay's tests guard: belay sends it at the end of the task, if the check passes with the tests as they were; do not retry"
-	guardAdvice = `Nothing was pushed. Mend that and push again, or give the push up with "git remote-belay withdraw".`
-	historyAdvice = "It must leave every commit, so amend or rebase: a later commit does not mend it.\n"
+	guardAdvice     = `Nothing was pushed. Mend that and push again, or give the push up with "git remote-belay withdraw".`
+	historyAdvice   = "It must leave every commit, so amend or rebase: a later commit does not mend it.\n"
 )
 
 // pass makes a push at once. If the guards find something in one of its refs, none goes out.
@@ -77,7 +77,9 @@ func Objection(flags []task.Flag, needsEvidence bool) (why, details string) {
 	for _, flag := range stopping {
 		details += flag.String() + "\n"
 	}
-	if slices.ContainsFunc(stopping, func(f task.Flag) bool { return f.Guard == task.Secret || f.Guard == task.PrivateFile || f.Guard == task.LargeFile }) {
+	if slices.ContainsFunc(stopping, func(f task.Flag) bool {
+		return f.Guard == task.Secret || f.Guard == task.PrivateFile || f.Guard == task.LargeFile
+	}) {
 		details += historyAdvice
 	}
 	return "refused by belay's " + string(stopping[0].Guard) + " guard", details + guardAdvice
