@@ -206,3 +206,30 @@ func TestProjectsAppendSideBySide(t *testing.T) {
 		t.Errorf("lost %v (%v)", lost, err)
 	}
 }
+
+func TestAStoppedCommitGetsNoGrantUntilItIsCleared(t *testing.T) {
+	dir, commits := t.TempDir(), []git.OID{commit}
+	own, other := open(dir, "own"), open(dir, "other")
+	stop := approval.Entry{Kind: approval.Stopped, Task: 1, Guard: task.Secret, Commits: commits}
+	must(t, own.Append(t.Context(), stop, judged("own", task.Block, task.Approve).entry))
+	for _, origin := range []approval.Origin{approval.ByAgent, approval.ByBelay, approval.ByPerson} {
+		_, err := other.Authorize(commit, commits, approval.Policy{Origin: origin})
+		if refusal, ok := errors.AsType[*approval.Refusal](err); !ok || refusal.Cause != approval.Guarded {
+			t.Errorf("the origin %d got %v", origin, err)
+		}
+	}
+	stands := func(l *approval.Ledger, except task.ID, want string) {
+		t.Helper()
+		stops, excused, err := l.Stops(except)
+		if got := fmt.Sprint(len(stops), len(excused), err); got != want {
+			t.Errorf("the stops and the excuses are %s, want %s", got, want)
+		}
+	}
+	stands(own, 1, "0 0 <nil>")
+	stands(own, 2, "1 0 <nil>")
+	stands(other, 1, "1 0 <nil>")
+	must(t, own.Clear(t.Context(), 1, commits))
+	stands(other, 1, "0 0 <nil>")
+	must(t, own.Excuse(t.Context(), 1, commits, "a person", "It is a fixture."))
+	stands(other, 1, "0 1 <nil>")
+}

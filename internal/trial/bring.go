@@ -34,7 +34,8 @@ func (c *Copy) bring(name text.Raw, inside bool) error {
 		return err
 	}
 	_ = unix.Rmdir(to) // Git leaves an empty directory for a submodule.
-	if there, err := os.Lstat(to); err == nil && !(there.IsDir() && info.IsDir()) || err != nil && !errors.Is(err, fs.ErrNotExist) {
+	there, err := os.Lstat(to)
+	if free := errors.Is(err, fs.ErrNotExist) || err == nil && there.IsDir() && info.IsDir(); !free {
 		return nil // The variant has a file there, or above.
 	}
 	if err := os.MkdirAll(filepath.Dir(to), 0o777); err != nil {

@@ -52,7 +52,7 @@ func passOn(a *attempt.Attempt, ws workspace.Workspace) *off {
 	return &off{a: a, ws: ws}
 }
 
-func (k *off) Run(ctx context.Context, _ string) (attempt.Outcome, error) {
+func (k *off) Run(context.Context, string) (attempt.Outcome, error) {
 	a := k.a
 	if r := a.Review; r != nil && r.Verdict.Approves() {
 		a.Review = nil // That approval was for other commits.
@@ -88,7 +88,7 @@ func (k *off) Pushes(ctx context.Context) (_ []*gate.Delivery, err error) {
 			return nil, err
 		}
 	}
-	return k.make(ctx, k.a, &gate.State{Held: held})
+	return k.planFor(ctx, k.a, &gate.State{Held: held})
 }
 
 func (*off) Rearm(context.Context) error { return nil }

@@ -15,7 +15,7 @@ type planner struct {
 	plan []*gate.Delivery
 }
 
-func (p *planner) make(ctx context.Context, a *attempt.Attempt, state *gate.State) (_ []*gate.Delivery, err error) {
+func (p *planner) planFor(ctx context.Context, a *attempt.Attempt, state *gate.State) (_ []*gate.Delivery, err error) {
 	var rejected approval.Rejections
 	if a.Gated {
 		if rejected, err = a.Run.Approvals.Rejections(); err != nil {
@@ -26,4 +26,4 @@ func (p *planner) make(ctx context.Context, a *attempt.Attempt, state *gate.Stat
 	return p.plan, err
 }
 
-func (k *on) Pushes(ctx context.Context) ([]*gate.Delivery, error) { return k.make(ctx, k.a, k.a.Gate) }
+func (k *on) Pushes(ctx context.Context) ([]*gate.Delivery, error) { return k.planFor(ctx, k.a, k.a.Gate) }
