@@ -26,4 +26,6 @@ func (p *planner) planFor(ctx context.Context, a *attempt.Attempt, state *gate.S
 	return p.plan, err
 }
 
-func (k *on) Pushes(ctx context.Context) ([]*gate.Delivery, error) { return k.planFor(ctx, k.a, k.a.Gate) }
+func (k *on) Pushes(ctx context.Context) ([]*gate.Delivery, error) {
+	return k.planFor(ctx, k.a, k.a.Gate)
+}
