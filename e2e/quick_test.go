@@ -32,6 +32,7 @@ var slowStories = map[string][]string{
 	"TestEachAgent/codex":  {"bad_login", "cut_stream", "rate_limit", "usage_limit"},
 	"TestFence":            {"acp", "tools"},
 	"TestMany":             {"team_interrupted"},
+	"TestNight":            {"fallback"},
 	"TestMCP":              {"inspector", "unpushed"},
 	"TestReproduce": {
 		"claude", "go_dependency", "inconclusive_run", "inconclusive_tests", "lfs", "no_shortcuts",

@@ -178,6 +178,12 @@ var errands = []scenario{
 		},
 		ends: "done", pushed: true,
 	}, {
+		// The first agent leaves its work at its limit, and the connection drops in the first push.
+		name: "fallback", setUp: `gate block; belay require-committed pushed; belay config set fallback.command 'sh -e $STAGE/agent fallback'
+			hook pre-receive 'test -e $0.dropped || { touch $0.dropped; kill -9 $PPID; }'; tasks 'It tires and pushes'`,
+		steps: []step{belay("run --retry-wait 50ms")},
+		ends:  "done", gated: true, pushed: true,
+	}, {
 		name: "review-again", setUp: `gate block; tasks 'It pushes and is unanswered'`,
 		steps: []step{belay("run").exiting(1).asPrelude(), {script: `touch "$STAGE/mended"; exec belay review retry 1`, until: "belay run"}},
 		ends:  "done", gated: true, pushed: true,

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"math"
 	"strings"
 	"time"
 
@@ -26,6 +25,17 @@ type Config struct {
 	// BaseURL and APIKey belong to the machine, and are never stored or sent with a task.
 	BaseURL string `json:"-"`
 	APIKey  string `json:"-"`
+}
+
+// Name is the agent as people read it.
+func (c Config) Name() string {
+	switch {
+	case c.Provider.HasCommand():
+		return fmt.Sprintf("%s (%s)", c.Provider, text.Line(c.Command, 60))
+	case c.Model != "":
+		return fmt.Sprintf("%s (%s)", c.Provider, text.Line(c.Model, 60))
+	}
+	return string(c.Provider)
 }
 
 // AddTo returns env with the base URL and the key in the named variables. A key that env has already is kept.
@@ -65,8 +75,8 @@ type Turn struct {
 	Tools []Tool
 	// Resume is the conversation to continue, if it has an id.
 	Resume Conversation
-	// BudgetUSD, if set, stops an agent that reports its cost.
-	BudgetUSD float64
+	// Budget stops an agent that can count while it works.
+	Budget Budget
 	// Grace is how long processes may outlive the agent's answer.
 	Grace time.Duration
 	// Log receives the transcript. It must be safe for concurrent use.
@@ -96,8 +106,17 @@ type Reply struct {
 	// Model is the one that answered, where the agent says.
 	Model   string
 	Failure *Failure
+	// Denial is set if the agent's own settings have kept it from using a tool.
+	Denial *Denial
 	// Ended counts the processes that the agent left running, which belay ended.
 	Ended int
+}
+
+// Denial says which tools an agent was not allowed, and why.
+type Denial struct {
+	Why string
+	// Blocks says that no task can be committed like that.
+	Blocks bool
 }
 
 // Conversation identifies an agent's session, so that a later turn can resume it.
@@ -105,101 +124,6 @@ type Conversation struct {
 	ID string `json:"id,omitempty"`
 	// Total is the usage so far. The CLIs report totals, not turns.
 	Total Usage `json:"total,omitzero"`
-}
-
-// Usage is the tokens and the money that a model has used.
-type Usage struct {
-	// InputTokens includes CachedTokens.
-	InputTokens  int64 `json:"input_tokens"`
-	CachedTokens int64 `json:"cached_tokens"`
-	OutputTokens int64 `json:"output_tokens"`
-	// USD is nil where the provider reports no cost.
-	USD *float64 `json:"cost_usd"`
-}
-
-// Dollars is the cost, or 0 if none was reported.
-func (u Usage) Dollars() float64 {
-	if u.USD == nil {
-		return 0
-	}
-	return *u.USD
-}
-
-// Plus is the sum of two usages. It never falls: a part below zero counts as nothing, and a count does not wrap around.
-func (u Usage) Plus(other Usage) Usage {
-	u, other = u.nonNegative(), other.nonNegative()
-	other.InputTokens = min(other.InputTokens, math.MaxInt64-u.InputTokens)
-	other.CachedTokens = min(other.CachedTokens, math.MaxInt64-u.CachedTokens)
-	other.OutputTokens = min(other.OutputTokens, math.MaxInt64-u.OutputTokens)
-	return u.add(other, 1)
-}
-
-// Since returns how much the running total u has grown since before. A total that went down
-// is taken to have restarted at zero. No part is negative, since that would raise a cost limit.
-func (u Usage) Since(before Usage) Usage {
-	if u.InputTokens >= before.InputTokens && u.OutputTokens >= before.OutputTokens && u.Dollars() >= before.Dollars() {
-		u = u.add(before, -1)
-	}
-	return u.nonNegative()
-}
-
-func (u Usage) nonNegative() Usage {
-	u.InputTokens, u.CachedTokens, u.OutputTokens = max(u.InputTokens, 0), max(u.CachedTokens, 0), max(u.OutputTokens, 0)
-	if u.Dollars() < 0 {
-		u.USD = nil
-	}
-	return u
-}
-
-func (u Usage) add(other Usage, sign int64) Usage {
-	u.InputTokens += sign * other.InputTokens
-	u.CachedTokens += sign * other.CachedTokens
-	u.OutputTokens += sign * other.OutputTokens
-	if other.USD != nil {
-		u.USD = new(u.Dollars() + float64(sign)**other.USD)
-	}
-	return u
-}
-
-// FailureKind sorts failures by what to do about them.
-type FailureKind string
-
-// The kinds of failure.
-const (
-	// UsageLimit and Outage pass with time.
-	UsageLimit FailureKind = "usage_limit"
-	Outage     FailureKind = "outage"
-	// BadLogin and BadSetup need a person, and would fail every task alike.
-	BadLogin FailureKind = "bad_login"
-	BadSetup FailureKind = "bad_setup"
-	// OverBudget is Turn.BudgetUSD reached.
-	OverBudget FailureKind = "over_budget"
-	// Forgotten is a conversation that can no longer be resumed.
-	Forgotten FailureKind = "forgotten"
-	Crash     FailureKind = "crash"
-)
-
-// Failure is a turn that ended without an answer.
-type Failure struct {
-	Kind    FailureKind `json:"kind"`
-	Message string      `json:"message"`
-	// ResetAt is when a usage limit ends, if the provider said.
-	ResetAt time.Time `json:"reset_at,omitzero"`
-}
-
-// KindOfStatus classifies the HTTP status of a failed model request.
-func KindOfStatus(status int) FailureKind {
-	switch {
-	case status == 401 || status == 403:
-		return BadLogin
-	case status == 402 || status == 404:
-		return BadSetup
-	case status == 429:
-		return UsageLimit
-	case status == 408 || status >= 500:
-		return Outage
-	}
-	return Crash
 }
 
 // MaxResult is about the most that a tool tells a model at once.

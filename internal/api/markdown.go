@@ -116,6 +116,11 @@ func (t Reported) describe(b *strings.Builder) {
 			fmt.Fprintf(b, "- %s: %s\n", fact[0], code)
 		}
 	}
+	for _, by := range t.Agents {
+		if by.Role == task.Coder || by.Role == task.StandIn {
+			fmt.Fprintf(b, "- Agent (%s): %s, %s%s\n", by.Role, text.Code(string(by.Provider)+" "+by.Model, 100), text.Count(by.Turns, "turn"), cost(by.USD))
+		}
+	}
 	for _, note := range t.Notes[max(0, len(t.Notes)-10):] {
 		fmt.Fprintf(b, "- Note: %s\n", text.Code(note, 300))
 	}
@@ -133,4 +138,11 @@ func (t Reported) describe(b *strings.Builder) {
 	} else if t.Commits > 0 {
 		b.WriteString("- Review: none\n")
 	}
+}
+
+func cost(usd *float64) string {
+	if usd == nil {
+		return ""
+	}
+	return fmt.Sprintf(", $%.2f", *usd)
 }

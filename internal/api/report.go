@@ -9,6 +9,7 @@ import (
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/report"
+	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 )
 
@@ -38,6 +39,8 @@ type Reported struct {
 	Verdict   *gate.Review `json:"verdict"`
 	Notes     []string     `json:"notes"`
 	Log       []git.Commit `json:"log"`
+	// Agents are those that had turns for it in this run.
+	Agents []store.Spend `json:"agents"`
 }
 
 // ReportOf is the released form of r. belay is the command that calls belay on the run's project.
@@ -46,12 +49,16 @@ func ReportOf(r *report.Report, belay string) *Report {
 		Run: r.ID, State: r.State, Started: r.Started, Ended: r.Ended, Tasks: []Reported{}, Decisions: r.Decisions, Pause: PauseOf(r.Pause),
 		Usage: r.Usage, Error: r.Error, Next: strings.Replace(Command(r.Next), "belay", belay, 1), Undelivered: append([]string{}, r.Undelivered...),
 	}
+	spending := map[task.ID][]store.Spend{}
+	for _, spend := range r.Spending {
+		spending[spend.TaskID] = append(spending[spend.TaskID], spend)
+	}
 	var rows []report.Row
 	for _, t := range r.Tasks {
 		rows = append(rows, t.Row)
 		shown.Tasks = append(shown.Tasks, Reported{
 			Row: rowOf(t.Row), Then: t.Then, Check: t.Check, Diagnosis: t.Diagnosis, Verdict: t.Review,
-			Notes: append([]string{}, t.Notes...), Log: append([]git.Commit{}, t.Log...),
+			Notes: append([]string{}, t.Notes...), Log: append([]git.Commit{}, t.Log...), Agents: append([]store.Spend{}, spending[t.ID]...),
 		})
 	}
 	shown.tally = report.Tally(rows)

@@ -56,29 +56,44 @@ func (b Base) BeginChange(ctx context.Context) (*config.Config, error) {
 
 // ChangeTask runs change in one transaction with the event that tells of it. It refuses a task that is running.
 // change gets the task as it is stored, and returns it as it has become.
-func (b Base) ChangeTask(ctx context.Context, id task.ID, kind journal.Type, message string, change TaskChange) (t *record.Task, err error) {
+func (b Base) ChangeTask(ctx context.Context, id task.ID, kind journal.Type, message string, change TaskChange) (*record.Task, error) {
+	changed, err := b.ChangeTasks(ctx, []task.ID{id}, kind, message, change)
+	if err != nil {
+		return nil, err
+	}
+	return changed[0], nil
+}
+
+// ChangeTasks is [Base.ChangeTask] for all of ids, or for none.
+func (b Base) ChangeTasks(ctx context.Context, ids []task.ID, kind journal.Type, message string, change TaskChange) ([]*record.Task, error) {
 	if _, err := b.BeginChange(ctx); err != nil {
 		return nil, err
 	}
-	err = b.Home.Update(ctx, func(tx *store.Tx) error {
-		if t, err = tx.Task(id); err != nil {
-			return err
-		}
-		if t.Status == task.InProgress {
-			return fault.Refused.Errorf("task %d is running; wait for it, or end the run with: belay stop", id)
-		}
-		if t, err = change(tx, t); err != nil {
-			return err
-		}
-		// Any change but an edit deals with what the last run has paused for.
-		if kind != journal.TaskEdited {
-			if err := tx.EndPause(id); err != nil {
+	changed := make([]*record.Task, len(ids))
+	return changed, b.Home.Update(ctx, func(tx *store.Tx) error {
+		for i, id := range ids {
+			t, err := tx.Task(id)
+			if err != nil {
+				return err
+			}
+			if t.Status == task.InProgress {
+				return fault.Refused.Errorf("task %d is running; wait for it, or end the run with: belay stop", id)
+			}
+			if changed[i], err = change(tx, t); err != nil {
+				return err
+			}
+			// Any change but an edit deals with what the last run has paused for.
+			if kind != journal.TaskEdited {
+				if err := tx.EndPause(id); err != nil {
+					return err
+				}
+			}
+			if err := tx.Record(kind, id, journal.Detail{Message: message}); err != nil {
 				return err
 			}
 		}
-		return tx.Record(kind, id, journal.Detail{Message: message})
+		return nil
 	})
-	return t, err
 }
 
 // TaskChange is the body of [Base.ChangeTask].

@@ -17,6 +17,7 @@ import (
 	"github.com/belay-run/belay/internal/gate/review"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/home"
+	"github.com/belay-run/belay/internal/ports"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/scan"
@@ -39,8 +40,9 @@ type Attempt struct {
 	// Task is as the attempt found it, until its end is recorded.
 	Task *record.Task
 	Row  *store.Attempt
-	// Log is the transcript. It is nil until the attempt is on record.
-	Log *transcript.File
+	// Log is the transcript. It is nil for an attempt that is being recovered.
+	Log   *transcript.File
+	Ports ports.Range
 
 	// The workspace sets these. Repo is the working tree that holds Dir, or nil outside a repository.
 	Dir   string
@@ -48,6 +50,11 @@ type Attempt struct {
 	Place record.Place
 	// Fresh says that the working tree has just been made for the task.
 	Fresh bool
+
+	// Failing is how the check has ended on the base, if it did not pass. CheckLeft are the paths that it changed there, and CheckMade its ignored files.
+	Failing   *work.CheckFailure
+	CheckLeft []string
+	CheckMade scan.Ignored
 
 	// The coder sets these. Result is that of its latest turn, and HandedBack has the uncommitted work at each hand-back.
 	Rules      work.Rules
@@ -76,9 +83,10 @@ type Attempt struct {
 	Unattributed []text.Raw
 
 	// state is the task's after pending, the events that are not stored yet.
-	state   task.State
-	pending []task.Event
-	notes   []string
+	state     task.State
+	pending   []task.Event
+	notes     []string
+	interrupt context.CancelCauseFunc
 }
 
 // New returns an attempt that stands in the project's directory until a workspace moves it.
@@ -271,5 +279,5 @@ func (a *Attempt) Fenced(ctx context.Context, use fence.Use, do func(context.Con
 
 // Command describes a shell command that runs in the attempt's directory.
 func (a *Attempt) Command(line string, timeout time.Duration) executor.Command {
-	return executor.Command{Line: line, Project: a.Home.Dir.Root, Dir: a.Dir, TaskID: a.Task.ID, Attempt: a.Row.Number, Timeout: timeout}
+	return executor.Command{Line: line, Project: a.Home.Dir.Root, Dir: a.Dir, TaskID: a.Task.ID, Attempt: a.Row.Number, Ports: a.Ports, Timeout: timeout}
 }

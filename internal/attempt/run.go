@@ -9,9 +9,11 @@ import (
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/approval"
+	"github.com/belay-run/belay/internal/budget"
 	"github.com/belay-run/belay/internal/fence"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/home"
+	"github.com/belay-run/belay/internal/outage"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 )
@@ -27,9 +29,13 @@ type Run struct {
 	GitConfig git.Config
 	// Fence confines what runs on the host.
 	Fence *fence.Fence
-	// TaskTimeout bounds the agent's time in one attempt, and CostLimit the run's spending in dollars. Zero is no bound.
+	// TaskTimeout bounds the agent's time in one attempt. Zero is no bound.
 	TaskTimeout time.Duration
-	CostLimit   float64
+	Budget      budget.Pool
+	// Outages is nil where a person is waiting for the answer, so that nothing is tried again.
+	Outages *outage.Board
+	// Checks has how the check command has ended on the commits that it has run on.
+	Checks Checks
 	// Attended says that a person's session stands in for the agent.
 	Attended bool
 	// LogLine is a line that the front end has printed. A file that has it is belay's log, and no agent's work.
@@ -38,8 +44,11 @@ type Run struct {
 	Observe func(Progress)
 
 	mu      sync.Mutex
-	usd     *float64
 	touched []task.ID
+	// waits ends when the run has no more use for a wait. announced has the time that was last told of for each outage.
+	waits     context.Context
+	endWaits  context.CancelFunc
+	announced map[string]time.Time
 }
 
 // Progress is what one task is doing at this moment. Without a phase, it has ended.
@@ -55,7 +64,8 @@ type Progress struct {
 
 // OpenRun finds the project's repository, if it has one, and the ledger of approvals.
 func OpenRun(ctx context.Context, h *home.Home) (r *Run, err error) {
-	r = &Run{Home: h}
+	r = &Run{Home: h, Checks: Checks{results: map[checked]*checkResult{}}, announced: map[string]time.Time{}}
+	r.waits, r.endWaits = context.WithCancel(context.WithoutCancel(ctx))
 	if r.Checkout, err = h.Dir.Repo(ctx); err != nil {
 		return nil, err
 	}
@@ -72,26 +82,11 @@ func (r *Run) Show(p Progress) {
 }
 
 // USD is what the run has spent, or nil if its agent does not say.
-func (r *Run) USD() *float64 {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.usd
-}
-
-// Budget returns what the run may still spend, where 0 is no bound. It reports false once the cost limit is reached.
-func (r *Run) Budget() (usd float64, left bool) {
-	if r.CostLimit == 0 {
-		return 0, true
-	}
-	usd = r.CostLimit - agent.Usage{USD: r.USD()}.Dollars()
-	return usd, usd > 0
-}
+func (r *Run) USD() *float64 { return r.Budget.Spent().USD }
 
 // Bill returns the write that charges a model's turn to the run, and to a task unless id is 0.
 func (r *Run) Bill(id task.ID, role task.Role, by agent.Config, reply agent.Reply) func(*store.Tx) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.usd = agent.Usage{USD: r.usd}.Plus(reply.Usage).USD
+	r.Budget.Spend(reply.Usage, role == task.Coder || role == task.StandIn)
 	spend := store.Spend{TaskID: id, Role: role, Provider: by.Provider, Model: cmp.Or(reply.Model, by.Model), Usage: reply.Usage}
 	return func(tx *store.Tx) error { return tx.Bill(r.ID, spend) }
 }

@@ -5,17 +5,21 @@ import (
 	"context"
 	"os"
 	"runtime"
+	"sync"
 
 	"github.com/belay-run/belay/internal/proc"
 )
 
-// inhibitor holds off idle sleep for as long as cat runs, which is until its
-// input is closed.
-func inhibitor() []string {
+// inhibitors each hold off idle sleep for as long as cat runs, which is until its input is closed.
+func inhibitors() [][]string {
 	if runtime.GOOS == "darwin" {
-		return []string{"caffeinate", "-i", "cat"}
+		return [][]string{{"caffeinate", "-i", "cat"}}
 	}
-	return []string{"systemd-inhibit", "--what=idle", "--who=belay", "--why=Agents are at work", "cat"}
+	return [][]string{
+		{"systemd-inhibit", "--what=idle", "--who=belay", "--why=Agents are at work", "cat"},
+		// GNOME suspends by its own timer, and heeds only its own inhibitors. The screen still locks.
+		{"gnome-session-inhibit", "--inhibit", "suspend", "--app-id", "belay", "--reason", "Agents are at work", "cat"},
+	}
 }
 
 // Hold inhibits idle sleep until release is called, ctx ends or belay dies.
@@ -31,7 +35,11 @@ func Hold(ctx context.Context) (release func()) {
 	context.AfterFunc(ctx, func() { _ = lifeline.Close() })
 	go func() {
 		defer release()
-		_, _ = proc.Run(ctx, proc.Command{Argv: inhibitor(), Dir: "/", Env: proc.Environ(), Stdin: input})
+		var running sync.WaitGroup
+		for _, argv := range inhibitors() {
+			running.Go(func() { _, _ = proc.Run(ctx, proc.Command{Argv: argv, Dir: "/", Env: proc.Environ(), Stdin: input}) })
+		}
+		running.Wait()
 		_ = input.Close()
 	}()
 	return release

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -16,7 +17,7 @@ import (
 func standIn(t *testing.T) (started func() string) {
 	dir := t.TempDir()
 	script := "#!/bin/sh\nwhile [ \"${1#-}\" != \"$1\" ]; do shift; done\necho $$ >'" + dir + "/pid'\n\"$@\"\n"
-	if err := os.WriteFile(filepath.Join(dir, inhibitor()[0]), []byte(script), 0o755); err != nil {
+	if err := os.WriteFile(filepath.Join(dir, inhibitors()[0][0]), []byte(script), 0o755); err != nil {
 		t.Fatal(err)
 	}
 	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
@@ -71,4 +72,21 @@ func TestAKillEndsTheInhibitor(t *testing.T) {
 		t.Fatal("the holder ended by itself")
 	}
 	eventually(t, "the inhibitor ends", func() bool { return !proctest.Alive(t, pid) })
+}
+
+func TestGNOMEIsAskedToo(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("GNOME's inhibitor is only for Linux")
+	}
+	dir := t.TempDir()
+	script := "#!/bin/sh\necho \"$@\" >'" + dir + "/asked'\nexec cat\n"
+	if err := os.WriteFile(filepath.Join(dir, "gnome-session-inhibit"), []byte(script), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
+	defer Hold(t.Context())()
+	eventually(t, "GNOME is asked not to suspend", func() bool {
+		asked, _ := os.ReadFile(filepath.Join(dir, "asked"))
+		return strings.HasPrefix(string(asked), "--inhibit suspend ")
+	})
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -106,16 +107,7 @@ func (p *printer) started(s setup.Started) {
 }
 
 func agentName(c agent.Config) string {
-	name := string(c.Provider)
-	switch {
-	case name == "":
-		return "none; choose one with: belay init"
-	case c.Provider.HasCommand():
-		name += " (" + text.Line(c.Command, 60) + ")"
-	case c.Model != "":
-		name += " (" + text.Line(c.Model, 60) + ")"
-	}
-	return name
+	return cmp.Or(c.Name(), "none; choose one with: belay init")
 }
 
 // promises says which promises are on, and the command for each that is not.

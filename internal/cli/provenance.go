@@ -51,6 +51,9 @@ func (p *printer) provenance(t *rerun.Traced, full bool) {
 		add("Model", t.Model)
 		add("Effort", t.Effort)
 		add("Agent version", t.AgentVersion)
+		for _, later := range t.Later {
+			add("Then", fmt.Sprintf("%s, from attempt %d and the commit %s on", later.Name(), later.Attempt, later.From.Short()))
+		}
 		add("Executor", t.Executor.String())
 		add("Worker", t.Worker)
 		add("Image", t.Image)

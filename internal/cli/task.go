@@ -92,6 +92,8 @@ func (a *invocation) editFlags(cmd *cobra.Command) func() (tasks.Edit, error) {
 	priority := flags.Int("priority", record.DefaultPriority, "the lowest number runs first")
 	depends := flags.StringArray("depends-on", nil, "`IDS` of tasks that must be done first, as in 1,2")
 	check := flags.String("check", "", "a check command for this task alone; an empty one gives it the project's")
+	model := flags.String("model", "", "a model for this task alone; an empty one gives it the project's")
+	effort := flags.String("effort", "", "a reasoning effort for this task alone; an empty one gives it the project's")
 	allowed := allowFlag(cmd)
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("depends-on", a.completing(taskChoices)))
 	return func() (edit tasks.Edit, err error) {
@@ -109,6 +111,12 @@ func (a *invocation) editFlags(cmd *cobra.Command) func() (tasks.Edit, error) {
 		if flags.Changed("check") {
 			edit.Check = check
 		}
+		if flags.Changed("model") {
+			edit.Model = model
+		}
+		if flags.Changed("effort") {
+			edit.Effort = effort
+		}
 		if flags.Changed("allow") {
 			edit.Allowed = allowed
 		}
@@ -116,14 +124,9 @@ func (a *invocation) editFlags(cmd *cobra.Command) func() (tasks.Edit, error) {
 			edit.Priority = priority
 		}
 		if flags.Changed("depends-on") {
-			edit.DependsOn = &[]task.ID{}
-			for word := range strings.FieldsSeq(strings.ReplaceAll(strings.Join(*depends, " "), ",", " ")) {
-				id, err := task.ParseID(word)
-				if err != nil {
-					return edit, err
-				}
-				*edit.DependsOn = append(*edit.DependsOn, id)
-			}
+			ids, err := parseIDs(*depends)
+			edit.DependsOn = &ids
+			return edit, err
 		}
 		return edit, nil
 	}
@@ -180,12 +183,44 @@ func (a *invocation) taskEditCommand() *cobra.Command {
 }
 
 func (a *invocation) taskResetCommand() *cobra.Command {
-	var note string
-	cmd := a.onTask("reset", "Put a task back in the queue; its work stays", func(ctx context.Context, p *project.Project, id task.ID) error {
-		return a.changed("Requeued")(p.Tasks.Reset(ctx, id, note))
+	cmd := command("reset ID... | --failed", "Put tasks back in the queue; their work stays", cobra.ArbitraryArgs)
+	cmd.ValidArgsFunction = a.completing(taskChoices)
+	note := cmd.Flags().String("note", "", "tell the next attempt this, such as the answer to its question")
+	failed := cmd.Flags().Bool("failed", false, "reset every task that has failed")
+	cmd.RunE = a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
+		ids, err := parseIDs(args)
+		switch {
+		case err != nil:
+			return err
+		case len(ids) == 0 && !*failed:
+			return fault.Usage.Errorf("name the tasks to reset, or add --failed")
+		case len(ids) == 1 && !*failed:
+			return a.changed("Requeued")(p.Tasks.Reset(ctx, ids[0], *note))
+		}
+		tasks, err := p.Tasks.ResetAll(ctx, ids, *failed, *note)
+		return showResult(a, tasks, err, func() {
+			for _, t := range tasks {
+				a.out.line("Requeued task %d: %s", t.ID, text.Line(t.Title, 100))
+			}
+			if len(tasks) == 0 {
+				a.out.line("No task has failed.")
+			}
+		})
 	})
-	cmd.Flags().StringVar(&note, "note", "", "tell the next attempt this, such as the answer to its question")
 	return cmd
+}
+
+// parseIDs reads task ids that have spaces or commas between them.
+func parseIDs(args []string) ([]task.ID, error) {
+	ids := []task.ID{}
+	for word := range strings.FieldsSeq(strings.ReplaceAll(strings.Join(args, " "), ",", " ")) {
+		id, err := task.ParseID(word)
+		if err != nil {
+			return nil, err
+		}
+		ids = append(ids, id)
+	}
+	return ids, nil
 }
 
 func (a *invocation) taskDisownCommand() *cobra.Command {

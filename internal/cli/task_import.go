@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -12,6 +14,7 @@ import (
 
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/tasklist"
 	"github.com/belay-run/belay/internal/text"
@@ -44,11 +47,12 @@ type imported struct {
 }
 
 type listedTask struct {
-	ID          task.ID   `json:"id"`
-	Title       string    `json:"title"`
-	Description string    `json:"description"`
-	Priority    int       `json:"priority"`
-	DependsOn   []task.ID `json:"depends_on"`
+	ID          task.ID           `json:"id"`
+	Title       string            `json:"title"`
+	Description string            `json:"description"`
+	Priority    int               `json:"priority"`
+	DependsOn   []task.ID         `json:"depends_on"`
+	Settings    map[string]string `json:"settings,omitempty"`
 }
 
 func (a *invocation) taskImportCommand() *cobra.Command {
@@ -76,7 +80,7 @@ func (a *invocation) taskImportCommand() *cobra.Command {
 		}
 		result := imported{DryRun: *dryRun, Tasks: []listedTask{}, Finished: list.Finished, Passed: append([]int{}, list.Passed...)}
 		for _, t := range tasks {
-			result.Tasks = append(result.Tasks, listedTask{t.ID, t.Title, t.Description, t.Priority, t.DependsOn})
+			result.Tasks = append(result.Tasks, listedTask{t.ID, t.Title, t.Description, t.Priority, t.DependsOn, t.Settings})
 		}
 		return show(a, result, func() { a.out.imported(result) })
 	})
@@ -94,6 +98,12 @@ func (p *printer) imported(result imported) {
 	}
 	if len(result.Tasks) > 0 {
 		p.table("", withoutEmpty(2, withoutEmpty(4, rows)))
+	}
+	// A check is a command that belay will run, so it is shown whole.
+	for _, t := range result.Tasks {
+		for _, name := range slices.Sorted(maps.Keys(t.Settings)) {
+			p.line("Task %d has its own %s: %s", t.ID, name, text.Line(t.Settings[name], record.MaxText))
+		}
 	}
 	p.line("%s %s.", verb, text.Count(len(result.Tasks), "task"))
 	if result.Finished > 0 {

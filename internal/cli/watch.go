@@ -53,7 +53,7 @@ func (w *watcher) Starting(opts engine.Options, settings *config.Config, fenced 
 		if opts.Isolation == task.SharedTree && opts.Jobs > 1 && enforced.Committed && repository {
 			kept[0][1] = warn("when the agent says so") + "; for a task that overlaps with none, " + doneMeans(enforced)
 		}
-		w.out.fields("", append([][]string{{"Agent:", agentName(settings.Coder())}, {"Mode:", mode}}, append(kept, []string{"Began:", opts.LogLine})...))
+		w.out.fields("", slices.Concat(agentRows(settings), [][]string{{"Mode:", mode}}, kept, [][]string{{"Limits:", limitsOf(opts)}, {"Began:", opts.LogLine}}))
 	}
 	for _, finding := range warnings {
 		w.out.warnings(finding.Detail)

@@ -21,6 +21,11 @@ type Config struct {
 	Model    string
 	Effort   string
 	Command  string
+	// Fallback takes over while that agent is unavailable. onFallback says that it has.
+	Fallback   agent.Config
+	onFallback bool
+	// reviewModel is the project's model, where a task has its own.
+	reviewModel *string
 	// ExitGrace is how long processes may outlive an agent's answer.
 	ExitGrace time.Duration
 	accounts  map[agent.Provider]*account
@@ -128,8 +133,11 @@ func (c *Config) With(changes ...Change) error {
 	return nil
 }
 
-// WithOwn applies a task's own settings.
+// WithOwn applies a task's own settings. A model of its own does not change who reviews it, unless it has its own provider too.
 func (c *Config) WithOwn(own map[string]string) error {
+	if own[string(Model)] != "" && own[string(Provider)] == "" {
+		c.reviewModel = new(c.Model)
+	}
 	for _, name := range slices.Sorted(maps.Keys(own)) {
 		if err := c.override(Name(name), own[name]); err != nil {
 			return err
@@ -171,6 +179,9 @@ func (c *Config) Values() []Value {
 
 // Coder is the agent that does the project's tasks.
 func (c *Config) Coder() agent.Config {
+	if c.onFallback {
+		return c.fallback()
+	}
 	return c.Agent(agent.Config{Provider: c.Provider, Model: c.Model, Effort: c.Effort, Command: c.Command})
 }
 

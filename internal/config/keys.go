@@ -74,7 +74,7 @@ func (c *Config) keys() []Key {
 			set: choice(&c.Salvage.OnExit, []string{string(Ask), string(Recover)})},
 		{Name: "salvage.push", Default: "false", Help: "Push each recovery ref that a run makes, unreviewed", set: toggle(&c.Salvage.Push)},
 	}
-	keys = slices.Concat(keys, c.vaultKeys(), c.guardKeys(), c.reviewKeys(),
+	keys = slices.Concat(keys, c.fallbackKeys(), c.vaultKeys(), c.guardKeys(), c.reviewKeys(),
 		c.workspaceKeys(), c.executorKeys(), c.fenceKeys(), c.fleetKeys(), c.notifyKeys())
 	for _, p := range agent.Providers() {
 		if !p.HasCommand() {

@@ -133,7 +133,7 @@ func (c *Config) AgentOf(r Reviewer) agent.Config {
 		choice.Command = cmp.Or(r.Command, c.Command)
 	}
 	if choice.Provider == c.Provider {
-		choice.Model = cmp.Or(choice.Model, c.Model)
+		choice.Model = cmp.Or(choice.Model, *cmp.Or(c.reviewModel, &c.Model))
 	}
 	return c.Agent(choice)
 }

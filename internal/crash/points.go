@@ -17,6 +17,7 @@ const (
 	WorktreeLocked   Point = "worktree-locked"
 	StartSaved       Point = "start-saved"
 	AttemptRecorded  Point = "attempt-recorded"
+	BaseChecked      Point = "base-checked"
 	CheckpointTaken  Point = "checkpoint-taken"
 	TurnEnded        Point = "turn-ended"
 	BundleAdmitted   Point = "bundle-admitted"
@@ -48,6 +49,7 @@ const (
 	CarryWritten     Point = "carry-written"
 	OutcomeRecorded  Point = "outcome-recorded"
 	PlaceVacated     Point = "place-vacated"
+	WaitRecorded     Point = "wait-recorded"
 	PauseRecorded    Point = "pause-recorded"
 )
 

@@ -22,7 +22,7 @@ func (r *runner) admit(ctx context.Context, t *record.Task, idle bool) (*config.
 	} else if err != nil {
 		return nil, err
 	}
-	if _, left := r.run.Budget(); !left {
+	if _, left := r.run.Budget.Left(); !left {
 		return nil, scheduler.OverBudget(r.run)
 	}
 	pushes := settings.Review.Enabled || r.opts.Isolation.Merges() && settings.Requirement() == config.RequirePushed

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/belay-run/belay/internal/attempt"
 	"github.com/belay-run/belay/internal/config"
@@ -20,10 +21,12 @@ import (
 	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/preflight"
 	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/report"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/wallclock"
 	"github.com/belay-run/belay/internal/workspace"
 	"github.com/belay-run/belay/internal/workspace/mergequeue"
 	"github.com/belay-run/belay/internal/workspace/obstacle"
@@ -82,7 +85,7 @@ func (r *runner) runToEnd(ctx context.Context) (*report.Summary, error) {
 	ctx = proc.WithTag(ctx, tag)
 	ending := report.Summary{Run: r.run.ID, Only: r.opts.Only, Pause: pause}
 	if pause == nil {
-		err = r.work(ctx, settings, &ending)
+		err = r.workUntilDeadline(ctx, settings, &ending)
 	}
 	if p, paused := errors.AsType[*task.Pause](err); paused && !r.opts.Reopen {
 		ending.Pause, err = p, nil
@@ -121,6 +124,25 @@ func (r *runner) enlist(tx *store.Tx, id task.ID) error {
 		return nil
 	}
 	return tx.Enlist(r.run.ID, cmp.Or(id, r.opts.Only))
+}
+
+// errOutOfTime interrupts a run at its deadline.
+var errOutOfTime = errors.New("the run's time is up (--until)")
+
+// workUntilDeadline interrupts the work at the deadline, as Ctrl-C would, and pauses if that leaves a task to run.
+func (r *runner) workUntilDeadline(ctx context.Context, settings *config.Config, ending *report.Summary) error {
+	limited, cancel := wallclock.WithDeadline(ctx, r.opts.Until, errOutOfTime)
+	defer cancel()
+	err := r.work(limited, settings, ending)
+	if ctx.Err() != nil || limited.Err() == nil || ending.Pause != nil || err != nil && !errors.Is(err, errOutOfTime) {
+		return err
+	}
+	cutOff := err != nil
+	next, err := store.Read(ctx, r.home.Store, func(tx *store.Tx) (*record.Task, error) { return tx.NextTask(r.opts.Only, nil) })
+	if next != nil || cutOff {
+		ending.Pause = task.OutOfTime.Pausef(0, "the run was to stop at %s; its work is saved", r.opts.Until.Format(time.TimeOnly)).Offer(task.Run.With().To("go on"))
+	}
+	return err
 }
 
 // work runs the tasks. It notes in ending how the scheduler has stopped. A pause at any other moment is its error.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/internal/access"
+	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/attempt"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/fence"
@@ -27,9 +28,12 @@ type Options struct {
 	Settings []config.Change
 	// Only, if set, is the one task to run.
 	Only task.ID
-	// TaskTimeout bounds the agent's time in one attempt, and CostLimit the run's spending in dollars. Zero is no bound.
+	// TaskTimeout bounds the agent's time in one attempt, Limit the run's spending, and Until its time. Zero is no bound.
 	TaskTimeout time.Duration
-	CostLimit   float64
+	Limit       agent.Budget
+	Until       time.Time
+	// TryNow forgets the outages that earlier runs were waiting for.
+	TryNow bool
 	// NoFence lets what runs on the host write anywhere.
 	NoFence bool
 	// GoesOn is the earlier run whose mode this one has, if any.

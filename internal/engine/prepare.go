@@ -9,6 +9,7 @@ import (
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/fence"
 	"github.com/belay-run/belay/internal/gate/keeper"
+	"github.com/belay-run/belay/internal/outage"
 	"github.com/belay-run/belay/internal/preflight"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/store"
@@ -26,7 +27,7 @@ func (r *runner) prepare(ctx context.Context) (settings *config.Config, pause *t
 		return nil, nil, err
 	}
 	r.run.Attended, r.run.LogLine, r.run.Observe = r.opts.Session != nil, r.opts.LogLine, r.observer.Progress
-	r.run.TaskTimeout, r.run.CostLimit = r.opts.TaskTimeout, r.opts.CostLimit
+	r.run.TaskTimeout, r.run.Budget.Limit, r.run.Budget.Jobs = r.opts.TaskTimeout, r.opts.Limit, r.opts.Jobs
 	next, err := r.chooseMode(ctx, settings)
 	if err != nil {
 		return nil, nil, err
@@ -50,8 +51,30 @@ func (r *runner) prepare(ctx context.Context) (settings *config.Config, pause *t
 	if err := r.home.As(r.opts.By).Configure(ctx, r.opts.Settings); err != nil {
 		return nil, nil, err
 	}
+	if !r.run.Attended && !r.opts.Reopen {
+		waits, err := r.openOutages(ctx, settings)
+		if err != nil {
+			return nil, nil, err
+		}
+		warnings = append(warnings, waits...)
+	}
 	r.observer.Starting(r.opts, settings, r.run.Fence.State, warnings)
 	return settings, pause, nil
+}
+
+// openOutages takes over what earlier runs were waiting for, and returns a warning for each.
+func (r *runner) openOutages(ctx context.Context, settings *config.Config) (warnings []preflight.Finding, err error) {
+	if r.opts.TryNow {
+		if err := r.home.Update(ctx, (*store.Tx).ForgetOutages); err != nil {
+			return nil, err
+		}
+	}
+	stored, err := store.Read(ctx, r.home.Store, (*store.Tx).Outages)
+	r.run.Outages = outage.NewBoard(r.home, r.opts.Policy, settings.Masker().Mask, stored)
+	for _, o := range stored {
+		warnings = append(warnings, preflight.Finding{Name: "outage", Level: preflight.Warning, Detail: o.String() + "; to try it now: belay run --try-now"})
+	}
+	return warnings, err
 }
 
 // open reads the settings and finds the repository.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/internal/gate/hold"
+	"github.com/belay-run/belay/internal/ports"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/trial"
 	"github.com/belay-run/belay/internal/work"
@@ -32,6 +33,7 @@ type Command struct {
 	Attempt int           `json:"attempt,omitempty"`
 	Turn    int           `json:"turn,omitempty"`
 	Timeout time.Duration `json:"timeout"`
+	Ports   ports.Range   `json:"ports,omitempty"`
 	// Setup marks a command that installs dependencies. In a sandbox it may reach the package registries, and push nothing.
 	Setup bool `json:"setup,omitempty"`
 	// Trial, if set, runs the command in a copy of the workspace.

@@ -57,8 +57,19 @@ func findGap(ctx context.Context, dir statedir.Dir, settings *config.Config, wai
 	if err := proc.TryFence(ctx); err != nil {
 		return Unavailable, err.Error()
 	}
-	if file := providers.OwnSandbox(settings.Provider, proc.Environ(), dir.Root); file != "" {
+	if _, file := ownSandbox(dir, settings); file != "" {
 		return OwnSandbox, file + " switches on the agent's own sandbox, which cannot start inside the fence"
+	}
+	return "", ""
+}
+
+// ownSandbox returns the coder that sandboxes its own shell, if one does, and the settings file that says so.
+func ownSandbox(dir statedir.Dir, settings *config.Config) (agent.Provider, string) {
+	for _, coder := range settings.Coders() {
+		provider := coder.Coder().Provider
+		if file := providers.OwnSandbox(provider, proc.Environ(), dir.Root); file != "" {
+			return provider, file
+		}
 	}
 	return "", ""
 }
@@ -80,7 +91,7 @@ func New(ctx context.Context, dir statedir.Dir, settings *config.Config, checkou
 	// The belay commands that a task may run open the store.
 	f.always = []string{dir.Store(), dir.Store() + "-wal", dir.Store() + "-shm"}
 	if f.Gap == OwnSandbox {
-		f.exempt = settings.Provider
+		f.exempt, _ = ownSandbox(dir, settings)
 	}
 	if checkout != nil {
 		f.project = string(checkout.Top)

@@ -20,6 +20,8 @@ import (
 
 const (
 	dotCom = "github.com"
+	// tenancy is the domain of GitHub Enterprise Cloud with data residency.
+	tenancy = ".ghe.com"
 	// timeout bounds each request, and the call to gh.
 	timeout      = time.Minute
 	maxRedirects = 5
@@ -87,6 +89,10 @@ func Find(ctx context.Context, remote git.URL, settings Settings) (*Forge, error
 		f.kind, f.url = GitHub, "https://"+dotCom
 		forgeURL.Host = dotCom
 	}
+	if strings.HasSuffix(strings.ToLower(forgeURL.Hostname()), tenancy) {
+		forgeURL.Host = strings.ToLower(forgeURL.Hostname())
+		f.kind, f.url = GitHub, "https://"+forgeURL.Host
+	}
 	f.owner, f.name = names[len(names)-2], names[len(names)-1]
 	return f, f.findToken(ctx, forgeURL.Host)
 }
@@ -94,7 +100,7 @@ func Find(ctx context.Context, remote git.URL, settings Settings) (*Forge, error
 // findToken sets f.token from the environment or, for GitHub, from gh.
 func (f *Forge) findToken(ctx context.Context, host string) error {
 	variables := []string{"GITEA_TOKEN", "FORGEJO_TOKEN"}
-	if host == dotCom {
+	if host == dotCom || strings.HasSuffix(host, tenancy) {
 		variables = []string{"GH_TOKEN", "GITHUB_TOKEN"}
 	} else if f.kind == GitHub {
 		variables = []string{"GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"}

@@ -30,6 +30,7 @@ func TestATokenGoesOnlyToItsHost(t *testing.T) {
 		{remote: "alias:o/r", settings: Settings{Gitea, "http://GitHub.com"}, want: onDotCom},
 		{remote: "git@corp.invalid:o/r", want: Forge{GitHub, "https://corp.invalid", "o", "r", "GH_ENTERPRISE_TOKEN"}},
 		{remote: "https://tea.invalid/git/o/r", settings: Settings{URL: "https://tea.invalid/git/"}, want: Forge{Gitea, "https://tea.invalid/git", "o", "r", "GITEA_TOKEN"}},
+		{remote: "t@team.ghe.com:o/r", settings: Settings{URL: "http://Team.ghe.com/"}, want: Forge{GitHub, "https://team.ghe.com", "o", "r", "GH_TOKEN"}},
 		{remote: "https://github.com.other.invalid/o/r", refusal: "does not know the forge"},
 		{remote: "https://github.com@other.invalid/o/r", refusal: "does not know the forge"},
 		{remote: "https://other.invalid/o/r", settings: Settings{URL: "https://tea.invalid"}, refusal: "the remote is on other.invalid"},
@@ -66,5 +67,17 @@ func TestAnEmptyAnswerIsNoPullRequest(t *testing.T) {
 		if opened, err := (&Forge{kind, server.URL, "o", "r", "secret"}).Open(t.Context(), Request{Head: "h", Base: "b"}); err == nil {
 			t.Errorf("%s: opened %+v", kind, opened)
 		}
+	}
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func TestGHEHasItsAPIOnAHostOfItsOwn(t *testing.T) {
+	client := &http.Client{Transport: roundTripper(func(*http.Request) (*http.Response, error) { return nil, errors.ErrUnsupported })}
+	_, err := (&Forge{GitHub, "https://team.ghe.com", "o", "r", "token"}).openOnGitHub(t.Context(), client, Request{})
+	if err == nil || !strings.Contains(err.Error(), "https://api.team.ghe.com/repos/o/r/pulls") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -3,13 +3,17 @@ package forge
 import (
 	"context"
 	"net/http"
+	"strings"
 
 	"github.com/google/go-github/v93/github"
 )
 
 func (f *Forge) openOnGitHub(ctx context.Context, httpClient *http.Client, r Request) (Opened, error) {
 	options := []github.ClientOptionsFunc{github.WithHTTPClient(httpClient), github.WithAuthToken(f.token)}
-	if f.url != "https://"+dotCom {
+	if strings.HasSuffix(f.url, tenancy) {
+		api := strings.Replace(f.url, "://", "://api.", 1)
+		options = append(options, github.WithEnterpriseURLs(api, api))
+	} else if f.url != "https://"+dotCom {
 		options = append(options, github.WithEnterpriseURLs(f.url, f.url))
 	}
 	client, err := github.NewClient(options...)

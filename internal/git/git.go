@@ -139,7 +139,7 @@ func (c call) run(ctx context.Context, dir string, location ...string) error {
 		argv = append(argv, "--config-env=hook."+name+".enabled="+falseVariable)
 	}
 	c.timeout = cmp.Or(c.timeout, defaultTimeout)
-	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout, fmt.Errorf("no answer within %s", c.timeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout, fmt.Errorf("%w within %s", errSilent, c.timeout))
 	defer cancel()
 	if c.writesFiles {
 		// Count the process as the run's, not the attempt's, so that recovery waits for it instead of killing it.

@@ -37,8 +37,8 @@ var ErrStale = errors.New("the remote's ref has moved")
 
 // refusal is what the remote or the hook answered to a push.
 type refusal struct {
-	said  string
-	stale bool
+	said               string
+	stale, unreachable bool
 }
 
 func (r refusal) Error() string        { return "git push: " + r.said }
@@ -121,5 +121,5 @@ func (r *Repo) Push(ctx context.Context, p Push) error {
 			said = append(said, line)
 		}
 	}
-	return refusal{text.Line(text.Tail(strings.Join(said, " "), 1500), 1500), slices.Contains(said, "[rejected] (stale info)")}
+	return refusal{text.Line(text.Tail(strings.Join(said, " "), 1500), 1500), slices.Contains(said, "[rejected] (stale info)"), unreachable(out + failure.Stderr)}
 }

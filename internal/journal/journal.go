@@ -32,6 +32,7 @@ const (
 	TaskEdited     Type = "task_edited"
 	TaskReset      Type = "task_reset"
 	TaskRemoved    Type = "task_removed"
+	TaskSettingUp  Type = "task_setting_up"
 	TaskStarted    Type = "task_started"
 	TaskPlaced     Type = "task_placed"
 	TaskHandedBack Type = "task_handed_back"

@@ -73,6 +73,7 @@ func TestBothGetTheNoticeAsText(t *testing.T) {
 		t.Errorf("the environment has %q", got)
 	}
 	want["text"] = "belay in " + filepath.Base(dir) + ", decision: '; $(touch ran) &lt;!channel&gt; @\u200ball &amp; \\x00 [masked]"
+	want["content"] = "belay, decision:\n```\n" + filepath.Base(dir) + ": " + strings.ReplaceAll(message, "@", "@\u200b") + "\n```"
 	if got := fields(t, <-bodies); !maps.Equal(got, want) {
 		t.Errorf("the webhook got %q, want %q", got, want)
 	}

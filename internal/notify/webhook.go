@@ -25,6 +25,12 @@ func (n Notice) chatText() string {
 	return chatEscaper.Replace(fmt.Sprintf("belay in %s, %s: %s", text.Line(filepath.Base(n.Project), 100), n.Kind, n.Message))
 }
 
+// discordText is the notice within Discord's 2,000 characters. The message is set as code, where it holds no link and mentions nobody.
+func (n Notice) discordText() string {
+	quoted := strings.NewReplacer("`", "'", "@", "@\u200b").Replace(text.Line(filepath.Base(n.Project), 100) + ": " + n.Message)
+	return fmt.Sprintf("belay, %s:\n```\n%s\n```", n.Kind, text.Head(quoted, 1900))
+}
+
 // post sends n to the webhook at address, with up to two retries.
 func post(ctx context.Context, address string, n Notice) (err error) {
 	if address == "" {
@@ -32,8 +38,9 @@ func post(ctx context.Context, address string, n Notice) (err error) {
 	}
 	body, err := json.Marshal(struct {
 		Notice
-		Text string `json:"text"`
-	}{n, n.chatText()})
+		Text    string `json:"text"`
+		Content string `json:"content"`
+	}{n, n.chatText(), n.discordText()})
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/home"
+	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/sandbox"
 	"github.com/belay-run/belay/internal/sandbox/backends"
 	"github.com/belay-run/belay/internal/statedir"
@@ -39,8 +41,10 @@ func Project(ctx context.Context, h *home.Home, repo *git.Repo, settings *config
 			return Found("git", Problem, version, err)
 		},
 	}
-	if coder == CoderOnHost {
-		checks = append(checks, func() Finding { return Agent(ctx, "agent", settings.Coder()) })
+	for _, by := range settings.Coders() {
+		if coder == CoderOnHost {
+			checks = append(checks, func() Finding { return ofCoder(by, Agent(ctx, "agent", by.Coder())) })
+		}
 	}
 	for _, by := range settings.Review.Everyone() {
 		if settings.Review.Enabled {
@@ -58,16 +62,58 @@ func Project(ctx context.Context, h *home.Home, repo *git.Repo, settings *config
 		running.Go(func() { findings[i] = check() })
 	}
 	running.Wait()
+	return append(findings, strayKeys(settings, coder)...)
+}
+
+// ofCoder says so in a finding about the fallback.
+func ofCoder(settings *config.Config, finding Finding) Finding {
+	if !settings.OnFallback() {
+		return finding
+	}
+	finding.Name = strings.TrimSuffix("fallback "+finding.Name, " agent")
+	if finding.Level != OK {
+		finding.Detail = "the fallback: " + strings.NewReplacer("config set command", "config set fallback.command", "config set model", "config set fallback.model").Replace(finding.Detail)
+	}
+	return finding
+}
+
+// strayKeys warns of each key in the environment that overrides a subscription.
+func strayKeys(settings *config.Config, coder Coder) (findings []Finding) {
+	var agents []agent.Config
+	for _, by := range settings.Coders() {
+		if coder != CoderInSession {
+			agents = append(agents, by.Coder())
+		}
+	}
+	for _, by := range settings.Review.Everyone() {
+		if settings.Review.Enabled {
+			agents = append(agents, settings.AgentOf(by))
+		}
+	}
+	for _, by := range agents {
+		finding := Finding{"billing", Warning, providers.PayerOf(by, proc.Environ()).Overridden}
+		if finding.Detail != "" && !slices.Contains(findings, finding) {
+			findings = append(findings, finding)
+		}
+	}
 	return findings
 }
 
 // Agent checks that an agent can be started. name is that of the finding.
 func Agent(ctx context.Context, name string, choice agent.Config) Finding {
-	var detail string
 	a, err := providers.New(choice)
-	if err == nil {
-		detail, err = a.Check(ctx)
+	if err != nil {
+		return Found(name, Problem, "", err)
 	}
+	var detail string
+	// An old version may be why the other check fails, so it comes first.
+	err = git.Together(func() error {
+		version, _ := providers.Version(ctx, choice, proc.Environ()) // The other check says why a CLI does not start.
+		return providers.CheckVersion(choice.Provider, version)
+	}, func() (err error) {
+		detail, err = a.Check(ctx)
+		return err
+	})
 	return Found(name, Problem, fmt.Sprintf("%s: %s", choice.Provider, detail), err)
 }
 
@@ -98,6 +144,10 @@ func strictReviewer(settings *config.Config) error {
 
 // Isolation starts an empty sandbox of a kind, where Host stands for the usual one.
 func Isolation(ctx context.Context, dir statedir.Dir, repo *git.Repo, settings *config.Config, level Level) Finding {
+	return ofCoder(settings, isolation(ctx, dir, repo, settings, level))
+}
+
+func isolation(ctx context.Context, dir statedir.Dir, repo *git.Repo, settings *config.Config, level Level) Finding {
 	s, err := backends.Ready(ctx, settings, workspace.SandboxNeeds(dir, repo, settings.Executor.Kind, settings))
 	if err != nil {
 		if level == Warning {

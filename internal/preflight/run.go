@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
+	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/agent/providers"
 	"github.com/belay-run/belay/internal/approval"
 	"github.com/belay-run/belay/internal/attempt"
@@ -26,8 +28,8 @@ type Run struct {
 	Mode task.RunMode
 	// Target is the branch that tasks are merged into, if they are.
 	Target string
-	// passed is what the last settings that passed had of those which matter.
-	passed string
+	// passed has what matters of all settings that have passed. A remote may be down by the time that a task with the same ones starts.
+	passed []string
 }
 
 // ChooseExecutor settles where new tasks run: by the flag, else by the settings. With reopens, no new task is started.
@@ -62,9 +64,12 @@ func strict(executor task.Executor, settings *config.Config) error {
 
 // Check returns the warnings about settings, or their problems as an error of the kind [fault.Usage].
 func (r *Run) Check(ctx context.Context, settings *config.Config) (warnings []Finding, err error) {
-	relevant := fmt.Sprint(settings.Coder(), settings.Requirement(), settings.Review, settings.Reviewer(),
+	relevant := fmt.Sprint(settings.Requirement(), settings.Review, settings.Reviewer(),
 		settings.Check, settings.Workspace.Root, settings.MaxJobs, settings.Executor, settings.Fleet)
-	if relevant == r.passed {
+	for _, coder := range settings.Coders() {
+		relevant += fmt.Sprint(coder.Coder())
+	}
+	if slices.Contains(r.passed, relevant) {
 		return nil, nil
 	}
 	if err := r.checkFlags(settings); err != nil {
@@ -83,22 +88,20 @@ func (r *Run) Check(ctx context.Context, settings *config.Config) (warnings []Fi
 		return nil, context.Cause(ctx)
 	}
 	if err == nil {
-		r.passed = relevant
+		r.passed = append(r.passed, relevant)
 	}
 	return warnings, err
 }
 
 // checkFlags refuses a mode that does not go with the settings.
 func (r *Run) checkFlags(settings *config.Config) error {
-	kind, err := providers.Find(settings.Provider)
+	_, err := providers.Find(settings.Provider)
 	if r.Run.Attended {
 		err = nil // A session needs no agent.
 	}
 	switch err := errors.Join(err, strict(r.Mode.Executor, settings)); {
 	case err != nil:
 		return err
-	case r.Run.CostLimit > 0 && !kind.ReportsCost:
-		return fault.Usage.Errorf("--cost-limit cannot be kept: %s reports no cost; bound the run with --task-timeout instead", kind.Name)
 	case settings.MaxJobs > 0 && r.Mode.Jobs > settings.MaxJobs:
 		return fault.Usage.Errorf("-j %d is over max_concurrent_tasks (%d); lower it, or run: belay config set max_concurrent_tasks %[1]d",
 			r.Mode.Jobs, settings.MaxJobs)
@@ -116,9 +119,15 @@ func (r *Run) findings(ctx context.Context, settings *config.Config) (findings [
 	case r.Run.Attended:
 		findings = Project(ctx, h, repo, needs, CoderInSession)
 	case r.Mode.Executor != task.Host:
-		findings = append(Project(ctx, h, repo, needs, CoderInSandbox), r.checkSandbox(ctx, settings))
+		findings = Project(ctx, h, repo, needs, CoderInSandbox)
+		for _, coder := range settings.Coders() {
+			findings = append(findings, ofCoder(coder, r.checkSandbox(ctx, coder)))
+		}
 	default:
 		findings = Project(ctx, h, repo, needs, CoderOnHost)
+	}
+	if !r.Run.Attended {
+		findings = append(findings, r.limits(settings)...)
 	}
 	if r.Mode.Isolation == task.OwnWorktree {
 		pool, err := h.Pool(repo, settings)
@@ -126,6 +135,31 @@ func (r *Run) findings(ctx context.Context, settings *config.Config) (findings [
 	}
 	if r.Mode.Isolation.Merges() && needs.Requirement() == config.RequirePushed {
 		findings = append(findings, Found("unpushed", Warning, "", r.checkTarget(ctx, settings)))
+	}
+	return findings
+}
+
+// limits finds the agents whose spending the run's limits cannot bound.
+func (r *Run) limits(settings *config.Config) (findings []Finding) {
+	limit := r.Run.Budget.Limit
+	for _, coder := range settings.Coders() {
+		kind, err := providers.Find(coder.Coder().Provider)
+		finding := Finding{Name: "limit", Level: Problem}
+		switch {
+		case err != nil || limit == (agent.Budget{}), limit.USD > 0 && kind.ReportsCost, limit.Tokens > 0 && kind.CountsTokens:
+			continue
+		case kind.Name == agent.Command && coder.OnFallback():
+			finding.Level, finding.Detail = Warning, "a command reports neither cost nor tokens, so the run's limits do not count its turns"
+		case kind.Name == agent.Command && limit.USD == 0:
+			finding.Detail = "--token-limit cannot be kept: a command reports no tokens; bound the run with --until instead"
+		case kind.Name == agent.Command:
+			finding.Detail = "--cost-limit cannot be kept: command reports no cost; bound the run with --until or --task-timeout instead"
+		case limit.Tokens == 0:
+			finding.Detail = fmt.Sprintf("--cost-limit cannot be kept: %s reports no cost; bound it with --token-limit, --until or --task-timeout", kind.Name)
+		default:
+			finding.Level, finding.Detail = Warning, fmt.Sprintf("%s may not report all of its tokens, and --token-limit counts only those that it does", kind.Name)
+		}
+		findings = append(findings, ofCoder(coder, finding))
 	}
 	return findings
 }

@@ -44,6 +44,8 @@ type Provenance struct {
 	// Config has the model that answered, where the agent says.
 	agent.Config
 	AgentVersion string `json:"agent_version"`
+	// Later are the other agents that went on with its work, in order.
+	Later []LaterAgent `json:"later_agents,omitempty"`
 	// Worker is the fleet worker that its agent last ran on.
 	Worker string `json:"worker,omitempty"`
 	Setting
@@ -64,6 +66,14 @@ type Provenance struct {
 	Wording string `json:"wording"`
 	// Helps is what the agent had that a reproduction is not given.
 	Helps []Help `json:"helps"`
+}
+
+// LaterAgent is one that took a task over.
+type LaterAgent struct {
+	Attempt int `json:"attempt"`
+	agent.Config
+	// From is the commit that the work stood at then.
+	From git.OID `json:"from"`
 }
 
 // Complete reports whether both the base and the result are on record.

@@ -189,6 +189,10 @@ func (t *Task) Next() task.Remedy {
 		return task.AnswerTask.For(t.ID)
 	case t.Reason == task.Guarded && t.Reopens(), t.Gate != nil && t.Reason == task.ReviewUnavailable && t.Review.Verdict == task.TooLarge:
 		return task.Overrule.For(t.ID)
+	case t.Reason == task.CheckFailed && t.Work.Remedy == task.EditCheck:
+		edit := task.EditCheck.For(t.ID)
+		edit.Then = new(task.ResetTask.For(t.ID))
+		return edit
 	case t.Reason == task.NotDelivered && t.Work.Remedy != "":
 		return t.Work.Remedy.For(t.ID)
 	case t.Reopens() && t.Reason != task.ReviewRejected:

@@ -25,7 +25,8 @@ var (
 	// certificateVars each name a file of certificate authorities that the host trusts.
 	certificateVars = strings.Fields("SSL_CERT_FILE NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE CURL_CA_BUNDLE PIP_CERT GIT_SSL_CAINFO CARGO_HTTP_CAINFO")
 	// cacheVars each get a directory in the persistent cache.
-	cacheVars = strings.Fields("XDG_CACHE_HOME GOMODCACHE GOCACHE npm_config_cache YARN_CACHE_FOLDER PIP_CACHE_DIR CARGO_HOME GRADLE_USER_HOME")
+	cacheVars = strings.Fields("XDG_CACHE_HOME GOMODCACHE GOCACHE npm_config_cache pnpm_config_store_dir YARN_CACHE_FOLDER " +
+		"BUN_INSTALL_CACHE_DIR PIP_CACHE_DIR CARGO_HOME GRADLE_USER_HOME")
 )
 
 // prepare makes the environment and the files that every start has.
@@ -40,6 +41,8 @@ func (s *Sandbox) prepare(ctx context.Context) error {
 	for _, name := range cacheVars {
 		env = append(env, name+"="+wire.Cache+"/"+strings.ToLower(name))
 	}
+	// Before version 11, pnpm reads no variable of its own, and npm warns of the one that they share.
+	s.request.Files[".config/pnpm/rc"] = "store-dir=" + env.Get("pnpm_config_store_dir") + "\n"
 	for _, name := range certificateVars {
 		if info, err := os.Stat(os.Getenv(name)); err == nil && info.Mode().IsRegular() {
 			m := policy.Mount{Source: os.Getenv(name), Target: certificatesDir + "/" + name}

@@ -1,10 +1,12 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,9 +15,11 @@ import (
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/belay-run/belay/internal/agent/providers"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/sandbox/box"
+	"github.com/belay-run/belay/internal/sandbox/bwrap"
 	"github.com/belay-run/belay/internal/sandbox/policy"
 	"github.com/belay-run/belay/internal/sandbox/wire"
 	"github.com/belay-run/belay/internal/task"
@@ -35,7 +39,7 @@ func (Local) Probe(ctx context.Context, s *Sandbox) error {
 		}
 		s.AgentVersion = text.Line(outcome.AgentVersion, 200)
 		if !slices.Contains(needed, outcome.Lacking) || !s.ofProject(outcome.Lacking) {
-			return s.startError(outcome)
+			return cmp.Or(s.startError(outcome), s.checkVersion())
 		}
 		// The clone may have the program. If the policy sets PATH, it could be anywhere there, so it is not checked later.
 		if _, set := s.policyPath(); !set {
@@ -43,6 +47,17 @@ func (Local) Probe(ctx context.Context, s *Sandbox) error {
 		}
 		needed = slices.DeleteFunc(needed, func(name string) bool { return name == outcome.Lacking })
 	}
+}
+
+func (s *Sandbox) checkVersion() error {
+	if s.AgentVersion == "" {
+		return nil
+	}
+	err := providers.CheckVersion(s.Agent.Provider, s.AgentVersion)
+	if err != nil && s.Kind == task.Container {
+		return fmt.Errorf("in the image, %w; or build a new image with: belay sandbox image", err)
+	}
+	return err
 }
 
 func (s *Sandbox) probe(ctx context.Context, programs []string) (outcome box.Outcome, err error) {
@@ -64,6 +79,8 @@ func (s *Sandbox) probe(ctx context.Context, programs []string) (outcome box.Out
 	return outcome, err
 }
 
+var deniedByHost = text.Pattern(`(?i)permission denied|selinux`)
+
 // startError explains why a sandbox failed before anything ran in it, or returns nil.
 func (s *Sandbox) startError(outcome box.Outcome) error {
 	for _, m := range s.Policy.Mounts {
@@ -77,12 +94,15 @@ func (s *Sandbox) startError(outcome box.Outcome) error {
 	case outcome.EarlyExit != nil && s.Kind == task.Container && strings.Contains(outcome.EarlyExit.Stderr, "keep-id requires additional UIDs"):
 		return fault.Usage.Errorf("the container does not start (%w); without root, podman needs the uidmap package and a range of ids for you "+
 			"in /etc/subuid and /etc/subgid (see: man subuid), or else use: --executor sandbox", outcome.EarlyExit)
+	case outcome.EarlyExit != nil && s.Kind == task.Container && deniedByHost().MatchString(outcome.EarlyExit.Stderr):
+		return fault.Usage.Errorf("the container does not start (%w); this machine denies it, and not the image. "+
+			"With SELinux, as on Fedora, see what was denied with: sudo ausearch -m avc -ts recent; or else use: --executor sandbox", outcome.EarlyExit)
 	case outcome.EarlyExit != nil && s.Kind == task.Container:
 		return fault.Usage.Errorf("the container does not start (%w); it needs a shell and git: build an image with: belay sandbox image",
 			outcome.EarlyExit)
 	case outcome.EarlyExit != nil:
-		return fault.Usage.Errorf("bubblewrap does not start (%w); it needs version 0.8 or later and unprivileged user namespaces, "+
-			"or else use: --executor container", outcome.EarlyExit)
+		return fault.Usage.Errorf("bubblewrap does not start (%w); %s, or else use: --executor container",
+			outcome.EarlyExit, bwrap.Remedy(os.DirFS("/proc/sys"), outcome.EarlyExit.Stderr))
 	case outcome.Lacking != "":
 		return fault.Usage.Errorf("%s does not run in the sandbox (%s); %s", text.Line(outcome.Lacking, 200), said, s.remedy(outcome.Lacking))
 	case said != "":

@@ -17,6 +17,8 @@ type History struct {
 	Started, Ended time.Time
 	Events         []journal.Event
 	Usage          agent.Usage
+	// Spending is that usage by task, role, provider and model, in the order that each began.
+	Spending []Spend
 }
 
 // History returns the record of a run.
@@ -32,6 +34,9 @@ func (tx *Tx) History(id task.RunID) (h History, err error) {
 	}
 	if err == nil {
 		h.Events, err = all(tx, scanEvent, selectEvents+`WHERE detail ->> 'run' = ? ORDER BY seq`, id)
+	}
+	if err == nil {
+		h.Spending, err = all(tx, scanSpend, selectSpend+`WHERE run_id = ? GROUP BY 1, 2, 3, 4 ORDER BY min(rowid)`, id)
 	}
 	return h, err
 }

@@ -25,9 +25,12 @@ func (tx *Tx) Bill(run task.RunID, s Spend) error {
 // Ledger sums the turns by task, role, provider and model. With only, it
 // covers that task alone.
 func (tx *Tx) Ledger(only task.ID) ([]Spend, error) {
-	return all(tx, func(row scanner) (s Spend, err error) {
-		err = row.Scan(&s.TaskID, &s.Role, &s.Provider, &s.Model, &s.Turns, &s.InputTokens, &s.CachedTokens, &s.OutputTokens, &s.USD)
-		return s, err
-	}, `SELECT task_id, role, provider, model, count(*), sum(input_tokens), sum(cached_tokens), sum(output_tokens), sum(usd)
-		FROM ledger WHERE ? IN (0, task_id) GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3, 4`, only)
+	return all(tx, scanSpend, selectSpend+`WHERE ? IN (0, task_id) GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3, 4`, only)
+}
+
+const selectSpend = `SELECT task_id, role, provider, model, count(*), sum(input_tokens), sum(cached_tokens), sum(output_tokens), sum(usd) FROM ledger `
+
+func scanSpend(row scanner) (s Spend, err error) {
+	err = row.Scan(&s.TaskID, &s.Role, &s.Provider, &s.Model, &s.Turns, &s.InputTokens, &s.CachedTokens, &s.OutputTokens, &s.USD)
+	return s, err
 }

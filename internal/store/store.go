@@ -72,7 +72,9 @@ func (s *Store) connect() (err error) {
 		return err
 	}
 	dsn := url.URL{Scheme: "file", Path: s.path, RawQuery: "mode=rw&_txlock=immediate" +
-		"&_pragma=busy_timeout(30000)&_pragma=foreign_keys(1)&_pragma=synchronous(FULL)"}
+		"&_pragma=busy_timeout(30000)&_pragma=foreign_keys(1)&_pragma=synchronous(FULL)" +
+		// On macOS, a plain fsync leaves the data in the drive's cache.
+		"&_pragma=fullfsync(1)"}
 	if s.db, err = sql.Open("sqlite", dsn.String()); err == nil {
 		s.db.SetMaxOpenConns(1)
 		s.statements = newStatements()

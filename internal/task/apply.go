@@ -44,8 +44,8 @@ func (e Start) apply(s *State) bool {
 	if e.Reopened && !s.Reason.AtGate() || !e.Reopened && s.Status != Pending {
 		return false
 	}
-	// Passes outlast only an interruption. After anything else the agent works again.
-	if !e.Reopened && s.Reason != Interrupted {
+	// Passes outlast only an attempt that was cut off. After any other the agent works again.
+	if !e.Reopened && !s.Reason.CutsOff() {
 		clear(s.Progress.Passed)
 	}
 	clear(s.Progress.Rounds)

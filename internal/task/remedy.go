@@ -40,6 +40,7 @@ const (
 	SetAside         Action = "set_aside"
 	Disown           Action = "disown" // paths
 	EditDependencies Action = "edit_dependencies"
+	EditCheck        Action = "edit_check"
 	ShowLog          Action = "show_log"
 	ShowTaskIn       Action = "show_task_in" // the directory of its project
 	RetryReview      Action = "retry_review"
@@ -61,6 +62,7 @@ const (
 	Run            Action = "run"
 	RunOn          Action = "run_on" // an executor
 	RunWithBudget  Action = "run_with_budget"
+	RunWithTokens  Action = "run_with_tokens"
 	Wrap           Action = "wrap" // the session's command
 	Doctor         Action = "doctor"
 	ShowCost       Action = "show_cost"

@@ -3,7 +3,7 @@ package task
 import "github.com/belay-run/belay/internal/git/oid"
 
 // Facts are what an attempt finds in git as it starts on work that is already finished:
-// after an approval that was not carried out, or after belay review retry or approve.
+// after a review or a delivery that was cut off, or after belay review retry or approve.
 // As an [Event], they are applied by [Resume].
 type Facts struct {
 	// Reopened says that a person has asked for the gate again, so that no agent may be called.
@@ -39,7 +39,7 @@ func Resume(s State, f Facts) State {
 		// The pushes are planned again, and may be other than those that the guards have read.
 		p.Step = Guards
 		Withdraw{}.apply(&next)
-	case f.Reopened, s.Approved() && f.Complete:
+	case f.Reopened, f.Complete && (s.Approved() || s.HasPassed(Guards) && s.Progress.Candidate == f.Head):
 		p.Step, p.Candidate, p.Passed = Check, f.Head, map[Step]oid.ID{Work: f.Head}
 	default:
 		p.Step = Work

@@ -2,13 +2,6 @@ package task
 
 import "time"
 
-const (
-	// outagesPerFailure is how many outages of the provider count as one of MaxFailures.
-	outagesPerFailure = 4
-	// maxDoublings is how often the wait for a provider doubles.
-	maxDoublings = 6
-)
-
 // Policy is how a run deals with attempts that leave their task unfinished.
 type Policy struct {
 	// MaxFailures is how many attempts in a row may leave their work uncommitted or unfinished.
@@ -22,17 +15,17 @@ type Policy struct {
 }
 
 // Streak counts a task's attempts in this run that ended alike in a row.
-type Streak struct{ Aborts, Outages, Recoveries int }
+type Streak struct{ Aborts, Recoveries int }
 
 // Ending is what [Retry] needs to know of the end of an attempt.
 type Ending struct {
 	Reason Reason
-	// NeedsPerson says that another attempt cannot help: committing is impossible, or the provider refuses the login.
+	// NeedsPerson says that another attempt cannot help: committing is impossible, or the agent is refused by its provider or its own settings.
 	NeedsPerson bool
 	// OnlyUnattributed says that the agent has seen, and left, just the changes that may be the user's.
 	OnlyUnattributed bool
-	// ResetIn is the time until a usage limit resets, if the provider has named one.
-	ResetIn time.Duration
+	// SpentShare says that the agent has used up its share of the run's limit. There may be more for it.
+	SpentShare bool
 	// Recoverable says that the agent died with uncommitted work, and the settings say to go on with that.
 	Recoverable bool
 }
@@ -52,20 +45,15 @@ const (
 	PauseRun
 )
 
-// Retry decides what follows an attempt, and how long the run waits first.
+// Retry decides what follows an attempt, and how long the run waits first. The wait for a provider is that of its [Outage].
 func Retry(s Streak, e Ending, p Policy) (Streak, Next, time.Duration) {
-	if e.Reason != ProviderUnavailable {
-		s.Outages = 0
-	}
 	switch {
 	case p.Attended:
 		return s, Postpone, 0
-	case e.Reason == Interrupted:
-		return s, GoOn, 0
-	case e.Reason == CostLimit:
+	case e.Reason == CostLimit && !e.SpentShare, e.Reason == ProviderUnavailable && e.NeedsPerson:
 		return s, PauseRun, 0
-	case e.Reason == ProviderUnavailable:
-		return awaitProvider(s, e, p)
+	case e.Reason.CutsOff():
+		return s, GoOn, 0
 	case s.Exhausted(e, p):
 		s.Aborts = 0
 		if p.KeepGoing && !e.NeedsPerson {
@@ -92,17 +80,3 @@ func (s Streak) Exhausted(e Ending, p Policy) bool {
 }
 
 func (e Ending) aborted() bool { return e.Reason == UncommittedWork || e.Reason == UnfinishedTurn }
-
-func awaitProvider(s Streak, e Ending, p Policy) (Streak, Next, time.Duration) {
-	switch {
-	case e.NeedsPerson:
-		return s, PauseRun, 0
-	case e.ResetIn > 0:
-		return s, GoOn, e.ResetIn
-	}
-	s.Outages++
-	if s.Outages >= outagesPerFailure*p.MaxFailures {
-		return s, PauseRun, 0
-	}
-	return s, GoOn, p.RetryWait << min(s.Outages-1, maxDoublings)
-}

@@ -11,6 +11,8 @@ const (
 	Architect Role = "architect"
 	Reviewer  Role = "reviewer"
 	Planner   Role = "planner"
+	// StandIn is the ledger's name for the fallback agent as a coder.
+	StandIn Role = "fallback"
 	// Reproducer and Replayer are the ledger's names for belay task reproduce and replay.
 	Reproducer Role = "reproduce"
 	Replayer   Role = "replay"
@@ -32,6 +34,6 @@ const (
 	// Queued is the wait for a turn to merge.
 	Queued  Phase = "queued"
 	Merging Phase = "merging"
-	// Delayed is the time between two attempts.
+	// Delayed is a wait: between two attempts, or for a provider or a remote.
 	Delayed Phase = "waiting"
 )

@@ -65,6 +65,9 @@ func (r Reason) AtGate() bool {
 	return r == Guarded || r == ReviewRejected || r == ReviewUnavailable || r == NotDelivered
 }
 
+// CutsOff reports an end that says nothing about the task, so that its work goes on where it was.
+func (r Reason) CutsOff() bool { return r == Interrupted || r == ProviderUnavailable || r == CostLimit }
+
 // Status returns the only status that the reason goes with.
 func (r Reason) Status() Status {
 	switch r {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
@@ -24,6 +25,8 @@ type Draft struct {
 	Priority *int `json:"priority"`
 	// DependsOn has positions in the draft's own list, from 1.
 	DependsOn []int `json:"depends_on"`
+	// Settings are the task's own. Only a person's file gives any, and never a planner.
+	Settings []config.Change `json:"-"`
 }
 
 // Task is the draft without its dependencies, which need ids.
@@ -31,6 +34,9 @@ func (d Draft) Task() *record.Task {
 	t := &record.Task{Title: strings.TrimSpace(d.Title), Description: d.Description, Priority: record.DefaultPriority}
 	if d.Priority != nil {
 		t.Priority = *d.Priority
+	}
+	for _, change := range d.Settings {
+		t.Set(string(change.Key.Name), change.Value)
 	}
 	return t
 }

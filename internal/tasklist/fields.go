@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/record"
 )
 
@@ -88,7 +89,9 @@ func fieldName(word string) string {
 		return "depends_on"
 	case "status", "done", "completed":
 		return "status"
-	case "priority", "id":
+	case "check", "checkcommand", "check.command":
+		return "check"
+	case "priority", "id", "model", "effort":
 		return word
 	}
 	return ""
@@ -106,10 +109,15 @@ func fromNode(item node) (entry, error) {
 	for i, key := range item.keys {
 		name := fieldName(key.word())
 		switch {
+		case exported && key.word() == "settings":
+			if err := e.setExported(item.values[i]); err != nil {
+				return e, err
+			}
+			continue
 		case exported && (name == "" || name == "notes"):
 			continue
 		case name == "":
-			return e, errorAt(key.line, "unknown key %s; use title, description, priority, depends_on, id or status, "+
+			return e, errorAt(key.line, "unknown key %s; use title, description, priority, depends_on, model, effort, check, id or status, "+
 				"and put a title that has a colon in quotes", quote(key.text))
 		case seen[name]:
 			return e, errorAt(key.line, "the task has its %s twice; remove one", name)
@@ -149,6 +157,28 @@ func (e *entry) set(name string, value node) error {
 		e.Priority = &priority
 	case name == "status":
 		return e.setStatus(value)
+	default:
+		changes, err := config.Parse(map[config.Name]string{ownSettings[name]: content})
+		if err != nil {
+			return errorAt(value.line, "%v", err)
+		}
+		e.Settings = append(e.Settings, changes...)
+	}
+	return nil
+}
+
+// ownSettings are the fields that give a task a setting of its own.
+var ownSettings = map[string]config.Name{"model": config.Model, "effort": config.Effort, "check": config.CheckCommand}
+
+// setExported takes those fields from the settings of an exported task. The model of one with its own provider is of no use to another.
+func (e *entry) setExported(settings node) error {
+	_, otherAgent := settings.get("provider")
+	for i, key := range settings.keys {
+		if name := fieldName(key.word()); ownSettings[name] != "" && (name == "check" || !otherAgent) {
+			if err := e.set(name, settings.values[i]); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }

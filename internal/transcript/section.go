@@ -15,6 +15,7 @@ type Step string
 
 // The steps.
 const (
+	Setup  Step = "setup"
 	Turn   Step = "turn"
 	Review Step = "review"
 	Check  Step = "check"
@@ -116,5 +117,5 @@ func parseHeading(line string) (Heading, bool) {
 	step, digits, _ := strings.Cut(name, " ")
 	number, _ := strconv.Atoi(digits) // It is 0 where there is none.
 	h := Heading{Step(step), number, title}
-	return h, ok && h.String() == line && slices.Contains([]Step{Turn, Review, Check}, h.Step)
+	return h, ok && h.String() == line && slices.Contains([]Step{Setup, Turn, Review, Check}, h.Step)
 }

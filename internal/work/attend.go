@@ -24,7 +24,7 @@ func Attend(ctx context.Context, spec Spec, observer Observer, session Session) 
 		return w.result, err
 	}
 	stop := w.checkpoints(ctx)
-	code, sessionErr := session(ctx, variables(w.Project, w.TaskID, w.Attempt, 1, w.Role).With(pinned...))
+	code, sessionErr := session(ctx, variables(w.Project, w.TaskID, w.Attempt, 1, w.Role).With(w.Ports.Env()...).With(pinned...))
 	stop()
 	if err := w.inspect(context.WithoutCancel(ctx), code == 0 && sessionErr == nil); err != nil {
 		return w.result, err

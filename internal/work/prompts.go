@@ -9,8 +9,10 @@ import (
 	"text/template"
 
 	"github.com/belay-run/belay/donecheck"
+	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/ports"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -21,12 +23,13 @@ var promptFiles embed.FS
 
 var prompts = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
-		"path":  text.Path,
-		"shell": func(words ...string) string { return text.ShellLine(words) },
-		"has":   slices.Contains[[]string],
-		"minus": func(a, b int) int { return a - b },
-		"gist":  gist,
-		"tail":  func(s string) string { return text.Tail(s, 8000) },
+		"path":   text.Path,
+		"shell":  func(words ...string) string { return text.ShellLine(words) },
+		"has":    slices.Contains[[]string],
+		"minus":  func(a, b int) int { return a - b },
+		"gist":   gist,
+		"indent": func(s string) string { return "    " + strings.ReplaceAll(strings.TrimSpace(s), "\n", "\n    ") },
+		"tail":   func(s string) string { return text.Tail(s, 8000) },
 	}).ParseFS(promptFiles, "prompts/*.tmpl"))
 })
 
@@ -49,7 +52,14 @@ type Brief struct {
 	// PushTo is where the branch is to be pushed, if that is known.
 	PushTo git.RemoteBranch
 	Check  string
-	Place  record.Place
+	// Failing is how the check ended on the base, if it did not pass. CheckLeft are the paths that it changed there.
+	Failing   *CheckFailure
+	CheckLeft []string
+	Place     record.Place
+	// Ports are the task's own, where other tasks share the machine's network.
+	Ports ports.Range
+	// Handover is set if another agent has made the last attempt.
+	Handover *Handover
 	// Role is "" unless a team works on the task. Plan is then its architect's, and Report its coder's.
 	Role         task.Role
 	Plan, Report string
@@ -63,6 +73,14 @@ type Brief struct {
 	SavedFrom git.OID
 	// Uncovered says that an earlier attempt has removed ignore rules which hid files of the user's.
 	Uncovered bool
+}
+
+// Handover is an account of what another agent has done for a task.
+type Handover struct {
+	From    agent.Provider
+	Commits []git.Commit
+	// Activity is the end of its transcript.
+	Activity string
 }
 
 // Prompt renders the brief.
@@ -99,6 +117,7 @@ type CheckFailure struct {
 	Command string
 	// How is "exited with status 1" or "timed out after 30m".
 	How    string
+	Code   int
 	Output string
 	// Left names what the command itself changed in the tree.
 	Left []string

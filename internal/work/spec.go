@@ -11,6 +11,7 @@ import (
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/gate/hold"
+	"github.com/belay-run/belay/internal/ports"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/task"
@@ -53,10 +54,12 @@ type Spec struct {
 	Saved []salvage.Snapshot `json:"saved"`
 	// So is how far the attempt has come.
 	So Progress `json:"progress"`
-	// Timeout and BudgetUSD, if set, limit this call of Do.
-	Timeout   time.Duration `json:"timeout,omitempty"`
-	BudgetUSD float64       `json:"budget_usd,omitempty"`
-	Grace     time.Duration `json:"grace"`
+	// Timeout and Budget, if set, limit this call of Do. Spent is what a start that was cut off has used of the budget.
+	Timeout time.Duration `json:"timeout,omitempty"`
+	agent.Budget
+	Spent agent.Usage   `json:"spent,omitzero"`
+	Ports ports.Range   `json:"ports,omitempty"`
+	Grace time.Duration `json:"grace"`
 }
 
 // Rules say what done means.

@@ -98,11 +98,9 @@ func (w *worker) run(ctx context.Context) error {
 			w.result.Signal = SignalDone
 		}
 		v := judge(w.result, w.Rules, w.So)
-		if v.gap == outstanding {
-			if obstacle := w.obstacle(context.WithoutCancel(ctx)); obstacle != nil {
-				w.result.Obstacle = true
-				return w.end(v.reason, fmt.Sprintf("%s, and %v", v.why, obstacle))
-			}
+		if stuck, ok := w.stuck(context.WithoutCancel(ctx), v, reply.Denial); ok {
+			w.result.Obstacle = true
+			return w.end(stuck.reason, stuck.why)
 		}
 		if v.gap == none || w.So.HandBacks >= MaxHandBacks {
 			w.result.Failure = v.failure
@@ -127,10 +125,10 @@ func (w *worker) end(reason task.Reason, why string) error {
 }
 
 func reasonFor(kind agent.FailureKind) task.Reason {
-	switch kind {
-	case agent.UsageLimit, agent.Outage, agent.BadLogin, agent.BadSetup:
+	switch {
+	case kind.Passes(), kind.NeedsPerson():
 		return task.ProviderUnavailable
-	case agent.OverBudget:
+	case kind == agent.OverBudget:
 		return task.CostLimit
 	default:
 		return task.AgentExited
@@ -139,17 +137,16 @@ func reasonFor(kind agent.FailureKind) task.Reason {
 
 // turn takes one turn, in a new conversation if the old one is gone.
 func (w *worker) turn(ctx context.Context, followUp string) (agent.Reply, error) {
-	budget := w.BudgetUSD - w.result.Usage.Dollars()
-	// Other tasks may have spent more than was left, so the budget can be below zero.
-	if w.BudgetUSD != 0 && budget <= 0 {
-		return agent.Reply{Failure: &agent.Failure{Kind: agent.OverBudget, Message: "the cost limit is reached"}}, nil
+	budget, left := w.Less(w.Spent.Plus(w.result.Usage))
+	if !left {
+		return agent.Reply{Failure: &agent.Failure{Kind: agent.OverBudget, Message: "the budget is spent"}}, nil
 	}
 	w.So.Turns++
 	stop := w.checkpoints(ctx)
-	reply, err := w.prompt(ctx, followUp, max(budget, 0))
+	reply, err := w.prompt(ctx, followUp, budget)
 	if err == nil && reply.Failure != nil && reply.Failure.Kind == agent.Forgotten {
 		w.So.Conversation = agent.Conversation{}
-		reply, err = w.prompt(ctx, followUp, max(budget, 0))
+		reply, err = w.prompt(ctx, followUp, budget)
 	}
 	stop()
 	w.So.Conversation = reply.Conversation
@@ -160,7 +157,7 @@ func (w *worker) turn(ctx context.Context, followUp string) (agent.Reply, error)
 	return reply, errors.Join(err, w.observer.TurnEnded(reply))
 }
 
-func (w *worker) prompt(ctx context.Context, followUp string, budget float64) (agent.Reply, error) {
+func (w *worker) prompt(ctx context.Context, followUp string, budget agent.Budget) (agent.Reply, error) {
 	pinned, aboutGate, err := w.arm(ctx)
 	if err != nil {
 		return agent.Reply{Conversation: w.So.Conversation}, err
@@ -179,10 +176,11 @@ func (w *worker) prompt(ctx context.Context, followUp string, budget float64) (a
 	}
 	var beganErr error
 	turn := agent.Turn{
-		Dir: w.Dir, Prompt: prompt, Resume: w.So.Conversation, BudgetUSD: budget, Grace: w.Grace,
+		Dir: w.Dir, Prompt: prompt, Resume: w.So.Conversation, Budget: budget, Grace: w.Grace,
 		Log: w.observer, Activity: w.observer.Activity,
-		Began: func(id string) { beganErr = errors.Join(beganErr, w.observer.Began(id)) },
-		Env:   Environment(w.Project, w.Dir, w.TaskID, w.Attempt, w.So.Turns, w.Role).With(w.tracing...).With(pinned...), Pinned: pinned,
+		Began:  func(id string) { beganErr = errors.Join(beganErr, w.observer.Began(id)) },
+		Env:    Environment(w.Project, w.Dir, w.TaskID, w.Attempt, w.So.Turns, w.Role).With(slices.Concat(w.Ports.Env(), w.tracing, pinned)...),
+		Pinned: pinned,
 	}
 	reply, err := w.agent.Turn(ctx, turn)
 	return reply, errors.Join(err, beganErr)
@@ -253,6 +251,26 @@ func (w *worker) note(note string) {
 	if !slices.Contains(w.result.Notes, note) {
 		w.result.Notes = append(w.result.Notes, note)
 	}
+}
+
+// stuck returns the verdict for a turn after which another could not finish the task either.
+func (w *worker) stuck(ctx context.Context, v verdict, denial *agent.Denial) (verdict, bool) {
+	blocked := denial != nil && denial.Blocks
+	if denial != nil {
+		w.note(denial.Why)
+	}
+	switch {
+	case blocked && v.gap == outstanding:
+		v.why += ", and " + denial.Why
+		return v, true
+	case blocked && (v.reason != "" || w.Rules.Committed && !w.result.Report.Changed()):
+		return verdict{reason: task.UnfinishedTurn, why: denial.Why}, true
+	case v.gap != outstanding:
+		return v, false
+	}
+	obstacle := w.obstacle(ctx)
+	v.why = fmt.Sprintf("%s, and %v", v.why, obstacle)
+	return v, obstacle != nil
 }
 
 // obstacle returns the reason, if there is one, why another turn could not commit either.

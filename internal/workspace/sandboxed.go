@@ -138,7 +138,7 @@ func (s *sandboxed) resume(ctx context.Context, tip git.OID) error {
 	if s.mirror.Loaded() {
 		return nil
 	}
-	if err := s.setUp(ctx, io.Discard); err != nil {
+	if err := s.setUp(ctx); err != nil {
 		return setupFailed(a, task.SandboxSetupFailed, err)
 	}
 	return nil
@@ -226,8 +226,8 @@ func (s *sandboxed) extras() (git.Ref, []git.OID) {
 	return s.a.Task.Work.Saved, commits
 }
 
-func (s *sandboxed) setUp(ctx context.Context, log io.Writer) error {
-	err := s.runSetup(ctx, s.mirror, sandbox.Setup(s.a.Settings.Workspace.Setup, sandbox.In(s.a.Dir)), log)
+func (s *sandboxed) setUp(ctx context.Context) error {
+	err := s.runSetup(ctx, s.mirror, sandbox.Setup(s.a.Settings.Workspace.Setup, sandbox.In(s.a.Dir)))
 	if _, exited := errors.AsType[setupExit](err); !exited {
 		return err
 	}
@@ -272,7 +272,7 @@ func (s *sandboxed) Refresh(ctx context.Context, deltas []git.Delta) error {
 	if !worktree.ChangesDependencies(deltas) {
 		return nil
 	}
-	return s.setUp(ctx, s.a.Log)
+	return s.setUp(ctx)
 }
 
 func (s *sandboxed) Salvage(ctx context.Context) (work.Reading, error) {

@@ -10,22 +10,24 @@ import (
 	"github.com/belay-run/belay/internal/attempt"
 	"github.com/belay-run/belay/internal/executor"
 	"github.com/belay-run/belay/internal/gate/hold"
+	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/sandbox"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/transcript"
 	"github.com/belay-run/belay/internal/work"
 	"github.com/belay-run/belay/internal/worktree"
 )
 
 // prepare gives a fresh worktree what git leaves out of one, and runs setUp. With offline, no submodule is cloned from a URL.
-func (w *inWorktree) prepare(ctx context.Context, offline bool, setUp func(context.Context, io.Writer) error) error {
+func (w *inWorktree) prepare(ctx context.Context, offline bool, setUp func(context.Context) error) error {
 	a := w.a
 	warnings, err := worktree.Prepare(ctx, a.Run.Checkout, a.Repo, a.Dir, offline)
 	a.Note(warnings...)
 	if err != nil {
 		return err
 	}
-	if err := setUp(ctx, io.Discard); err != nil {
+	if err := setUp(ctx); err != nil {
 		return err
 	}
 	if !offline {
@@ -34,12 +36,12 @@ func (w *inWorktree) prepare(ctx context.Context, offline bool, setUp func(conte
 	return worktree.MarkReady(string(a.Repo.Top))
 }
 
-func (w *inWorktree) setUp(ctx context.Context, log io.Writer) error {
-	return w.runSetup(ctx, w.hostDir, w.a.Settings.Workspace.Setup, log)
+func (w *inWorktree) setUp(ctx context.Context) error {
+	return w.runSetup(ctx, w.hostDir, w.a.Settings.Workspace.Setup)
 }
 
 // runSetup runs the command that installs the project's dependencies. Under the review gate it may push nothing.
-func (w *inWorktree) runSetup(ctx context.Context, on executor.Executor, line string, log io.Writer) error {
+func (w *inWorktree) runSetup(ctx context.Context, on executor.Executor, line string) error {
 	if line == "" {
 		return nil
 	}
@@ -51,9 +53,14 @@ func (w *inWorktree) runSetup(ctx context.Context, on executor.Executor, line st
 		command.Hold = &hold.Spec{Dir: a.HoldDir() + "-setup", Workspace: text.Raw(a.Dir), Own: a.Repo, Refuse: true}
 	}
 	a.ShowPhase(task.SettingUp, "$ "+text.Line(line, 200))
+	if err := a.Home.Update(ctx, a.Event(journal.TaskSettingUp, a.Detail("sets up: $ "+text.Line(line, 200)))); err != nil {
+		return err
+	}
+	a.Log.Begin(transcript.Heading{Step: transcript.Setup, Title: line})
+	progress := &text.Ticker{Show: func(line string) { a.ShowPhase(task.SettingUp, line) }}
 	output := &text.TailBuffer{Limit: work.CheckOutput}
 	noted := len(a.Notes())
-	exit, err := on.Exec(ctx, command, io.MultiWriter(log, output))
+	exit, err := on.Exec(ctx, command, io.MultiWriter(a.Log, output, progress))
 	if command.Hold != nil {
 		err = errors.Join(err, command.Hold.Remove())
 	}

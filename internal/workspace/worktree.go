@@ -146,7 +146,7 @@ func (w *inWorktree) Refresh(ctx context.Context, deltas []git.Delta) error {
 	if !worktree.ChangesDependencies(deltas) {
 		return nil
 	}
-	return w.setUp(ctx, w.a.Log)
+	return w.setUp(ctx)
 }
 
 // notFound is how shells and interpreters say that a script is not there.

@@ -41,7 +41,7 @@ var (
 	}{
 		{agent.BadLogin, text.Pattern(`(?i)(invalid|incorrect|missing) (x-)?api.key|api.key (is )?(not valid|missing|expired)|` +
 			`unauthorized|authentication|AuthError`)},
-		{agent.BadSetup, text.Pattern(`(?i)\bmodel.*(does not exist|not.?found)|credit balance|insufficient_quota`)},
+		{agent.BadSetup, text.Pattern(`(?i)\bmodel.*(does not exist|not.?found)`)},
 		{agent.UsageLimit, text.Pattern(`(?i)rate.limit|usage limit|quota|too many requests`)},
 		{agent.Outage, text.Pattern(`(?i)overloaded|service unavailable|internal server error|bad gateway|` +
 			`(cannot|unable to) connect|fetch failed|timed out|ECONN`)},
@@ -54,6 +54,9 @@ func kindOf(refused *sdk.RequestError) agent.FailureKind {
 		return agent.BadLogin
 	}
 	said := errorText(refused)
+	if kind := agent.Classify(0, said); kind == agent.NoCredit {
+		return kind
+	}
 	for _, sign := range signs {
 		if sign.words().MatchString(said) {
 			return sign.kind
@@ -64,7 +67,7 @@ func kindOf(refused *sdk.RequestError) agent.FailureKind {
 	if m := status().FindStringSubmatch(said); m != nil && code < 0 {
 		code, _ = strconv.Atoi(m[1]) // They are three digits.
 	}
-	return agent.KindOfStatus(code)
+	return agent.Classify(code, said)
 }
 
 // classify describes the error that ended a turn. A crash before the session opened would fail every task, so it is BadSetup.

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/proc"
@@ -75,4 +77,20 @@ func pin(dir string, turn agent.Turn) (proc.Env, error) {
 // GeminiSettings lists where Gemini CLI keeps its settings, its login and its conversations.
 func GeminiSettings(env proc.Env) (dirs, files []string) {
 	return []string{filepath.Join(cmp.Or(env.Get("GEMINI_CLI_HOME"), env.Get("HOME")), ".gemini")}, nil
+}
+
+// GeminiPayer goes by the login that the user has chosen in the CLI. A key in the environment does not override that.
+func GeminiPayer(config agent.Config, env proc.Env) agent.Payer {
+	settings, _ := os.ReadFile(filepath.Join(cmp.Or(env.Get("GEMINI_CLI_HOME"), env.Get("HOME")), ".gemini", "settings.json")) // Without them the key decides.
+	switch chosen := gjson.GetBytes(settings, "security.auth.selectedType").String(); {
+	case chosen == "oauth-personal":
+		return agent.Payer{Name: "your Google login"}
+	case chosen == "vertex-ai":
+		return agent.Payer{Name: "your cloud account"}
+	case env.Get("GEMINI_API_KEY") != "":
+		return agent.ByKey("GEMINI_API_KEY", "")
+	case config.APIKey != "":
+		return agent.Payer{Name: "the API key in gemini.api_key"}
+	}
+	return agent.Payer{}
 }

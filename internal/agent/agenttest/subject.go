@@ -56,7 +56,12 @@ func CLI(t *testing.T, program tools.Name, a agent.Agent) func(*testing.T, []mod
 func Served(setUp func(t *testing.T, modelURL string) (agent.Agent, proc.Env)) func(*testing.T, []modelserver.Step) Scripted {
 	return func(t *testing.T, steps []modelserver.Step) Scripted {
 		server := modelserver.Start(steps)
-		t.Cleanup(server.Close)
+		t.Cleanup(func() {
+			server.Close()
+			if rejections := server.Rejections(); len(rejections) > 0 {
+				t.Errorf("the provider would have refused these requests: %q", rejections)
+			}
+		})
 		a, env := setUp(t, server.URL)
 		return Scripted{Agent: a, Env: env, Server: server, Heard: func() string {
 			requests := server.Requests()

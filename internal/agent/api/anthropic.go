@@ -57,6 +57,9 @@ type anthropicResponse struct {
 	}
 }
 
+// maxAnswer is the most tokens of one answer, thinking included. Every current model can write that many.
+const maxAnswer = 32_000
+
 var anthropicAccess = access{"ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"}
 
 // Check looks for a key.
@@ -67,6 +70,11 @@ func (a Anthropic) Check(context.Context) (string, error) {
 func (a Anthropic) endpoint(env proc.Env) (base string, header http.Header) {
 	base = strings.TrimSuffix(cmp.Or(anthropicAccess.server(a.Config, env), "https://api.anthropic.com"), "/")
 	return strings.TrimSuffix(base, "/v1"), http.Header{"Anthropic-Version": {"2023-06-01"}, "X-Api-Key": {anthropicAccess.key(a.Config, env)}}
+}
+
+// AnthropicPayer names the key that a turn with env would use.
+func AnthropicPayer(config agent.Config, env proc.Env) agent.Payer {
+	return anthropicAccess.payer(config, env)
 }
 
 // AnthropicGateway finds the server and key that a turn with env would use, for a sandbox's proxy.
@@ -82,7 +90,7 @@ func AnthropicGateway(config agent.Config, env proc.Env) (agent.Gateway, error) 
 func (a Anthropic) Turn(ctx context.Context, turn agent.Turn) (agent.Reply, error) {
 	base, header := a.endpoint(turn.Env)
 	ask := func(ctx context.Context, said history, tools []agent.Tool) (_ answer, err error) {
-		request := anthropicRequest{Model: a.Config.Model, MaxTokens: 16_000}
+		request := anthropicRequest{Model: a.Config.Model, MaxTokens: maxAnswer}
 		for _, tool := range tools {
 			request.Tools = append(request.Tools, anthropicTool{tool.Name, tool.Description, tool.Schema})
 		}
@@ -98,9 +106,9 @@ func (a Anthropic) Turn(ctx context.Context, turn agent.Turn) (agent.Reply, erro
 	return model{a.Config.Model, anthropicAccess.keyVariable, a.Config.APIKey, usualRoom, ask}.takeTurn(ctx, turn)
 }
 
-// anthropicContent returns the model's message as it arrived. One that had to be masked is rebuilt, without its thinking blocks.
+// anthropicContent returns the model's message as it arrived. One that is masked or detached is rebuilt, without its thinking blocks.
 func anthropicContent(e entry) (json.RawMessage, error) {
-	if e.Blocks != nil {
+	if e.Blocks != nil && !e.Detached {
 		return e.Blocks, nil
 	}
 	var blocks []anthropicBlock

@@ -18,6 +18,8 @@ import (
 const (
 	maxReading = 40
 	maxCoding  = 500
+	// maxCutOff is how many answers in a row may run out of tokens.
+	maxCutOff = 3
 )
 
 // model is what the loop needs to know about one provider's model.
@@ -43,16 +45,18 @@ type answer struct {
 	stop string
 }
 
-// cutOff says how an answer ended before the model had finished, or returns "".
-func (a answer) cutOff() string {
-	switch a.stop {
-	case "length", "max_tokens", "model_context_window_exceeded":
-		return "at its token limit"
-	case "content_filter", "refusal":
-		return "by its provider's content filter"
-	}
-	return ""
+// ranOut reports an answer that ended at a limit of tokens.
+func (a answer) ranOut() bool {
+	return a.stop == "length" || a.stop == "max_tokens" || a.stop == "max_output_tokens" || a.stop == fullContext
 }
+
+func (a answer) filtered() bool { return a.stop == "content_filter" || a.stop == "refusal" }
+
+// fullContext is the stop of an answer for which the conversation has left too little room.
+const fullContext = "model_context_window_exceeded"
+
+const beBriefer = "Your last answer ran past its token limit, and was dropped: none of its calls has run. " +
+	"Go on with less thinking at once, and write a large file in several steps."
 
 // loop is one turn under way.
 type loop struct {
@@ -103,9 +107,13 @@ func (m model) takeTurn(ctx context.Context, turn agent.Turn) (agent.Reply, erro
 // converse lets the model use its tools until it answers without one.
 // A call is saved before it runs, so a resumed model knows what may have happened.
 func (l *loop) converse(ctx context.Context, requests int) error {
+	cutOff := 0
 	for range requests {
 		if err := l.conv.save(); err != nil {
 			return err
+		}
+		if _, left := l.turn.Budget.Less(l.conv.Total.Since(l.turn.Resume.Total)); !left {
+			return &refusal{Kind: agent.OverBudget, Message: "the budget is spent"}
 		}
 		said, err := l.next(ctx)
 		l.conv.Total = l.conv.Total.Plus(said.usage)
@@ -114,9 +122,17 @@ func (l *loop) converse(ctx context.Context, requests int) error {
 		}
 		l.turn.Do(said.Text)
 		// A truncated answer must not pass for the model's final message, whatever it happens to end with.
-		if said.cutOff() != "" {
-			return &refusal{Kind: agent.Crash, Message: "the model's answer was cut off " + said.cutOff()}
+		if said.filtered() {
+			return &refusal{Kind: agent.Crash, Message: "the model's answer was cut off by its provider's content filter"}
 		}
+		if said.ranOut() {
+			cutOff++
+			if err := l.askForLess(said, cutOff); err != nil {
+				return err
+			}
+			continue
+		}
+		cutOff = 0
 		// The providers refuse an empty message in a later request.
 		if said.Text != "" || len(said.Calls) > 0 {
 			l.conv.Said = append(l.conv.Said, said.entry)
@@ -135,11 +151,30 @@ func (l *loop) converse(ctx context.Context, requests int) error {
 	return cmp.Or(l.conv.save(), error(&refusal{Kind: agent.Crash, Message: fmt.Sprintf("the model gave no answer in %d requests", requests)}))
 }
 
+// askForLess follows the nth answer in a row that has run out of tokens.
+func (l *loop) askForLess(said answer, n int) error {
+	if n >= maxCutOff {
+		return &refusal{Kind: agent.Crash, Message: fmt.Sprintf("the model's answer was cut off at its token limit, %d times in a row", n)}
+	}
+	l.turn.Do("the model's answer ran out of tokens; asking for a shorter one")
+	if said.stop == fullContext && l.mayShorten() {
+		l.conv.Said = l.conv.Said.within(l.conv.Said.size() / 2)
+	}
+	l.conv.Said = append(l.conv.Said, entry{Prompt: beBriefer, Aside: true})
+	return nil
+}
+
+// mayShorten is false for a reviewer, which must judge all that it has read.
+func (l *loop) mayShorten() bool { return isCoding(l.turn) || len(l.turn.Tools) == 0 }
+
+// unbound matches Anthropic's refusal of thinking that was signed for another model, other tools or another history.
+var unbound = text.Pattern("Invalid `signature` in `thinking` block")
+
 var tooLong = text.Pattern(`(?i)prompt is too long|context (length|window|size)|does not fit`)
 
-// next asks the model. A reviewer's conversation is never shortened: it must judge all that it has read.
+// next asks the model.
 func (l *loop) next(ctx context.Context) (answer, error) {
-	if !isCoding(l.turn) && len(l.turn.Tools) > 0 {
+	if !l.mayShorten() {
 		return l.ask(ctx, l.conv.Said, l.tools)
 	}
 	if l.conv.Said.size() > l.room {
@@ -148,6 +183,10 @@ func (l *loop) next(ctx context.Context) (answer, error) {
 	}
 	for {
 		said, err := l.ask(ctx, l.conv.Said, l.tools)
+		if err != nil && unbound().MatchString(err.Error()) {
+			l.conv.Said.detach()
+			said, err = l.ask(ctx, l.conv.Said, l.tools)
+		}
 		if err == nil || !tooLong().MatchString(err.Error()) {
 			return said, err
 		}

@@ -53,18 +53,20 @@ func TestFailures(t *testing.T) {
 		says     string
 		waits    time.Duration
 	}{
-		"rate limit":     {first: modelserver.Step{Status: 429, Headers: after("2")}, requests: 2, waits: 2 * time.Second},
-		"overloaded":     {first: modelserver.Step{Status: 529, Headers: after("2")}, requests: 2, waits: 2 * time.Second},
-		"cut response":   {first: modelserver.Step{Cut: true}, requests: 2},
-		"long wait":      {first: modelserver.Step{Status: 429, Headers: after("3600")}, requests: 1, want: agent.UsageLimit, says: "again in 1h"},
-		"outage":         {first: modelserver.Step{Status: 500, Headers: after("0"), Repeat: 9}, requests: 5, want: agent.Outage, says: "HTTP 500: scripted error"},
-		"rejected key":   {first: modelserver.Step{Status: 401}, requests: 1, want: agent.BadLogin, says: "HTTP 401: scripted error"},
-		"no credit":      {first: modelserver.Step{Status: 400, Body: "Your credit balance is too low"}, requests: 1, want: agent.BadSetup, says: "credit"},
-		"redirect":       {first: modelserver.Step{Status: 307, Headers: map[string]string{"Location": "?again"}}, requests: 1, want: agent.Crash, says: "HTTP 307"},
-		"a web page":     {first: modelserver.Step{Status: 200, Body: "<html>"}, requests: 1, want: agent.Outage, says: "no such API"},
-		"out of tokens":  {first: modelserver.Step{Status: 200, Body: outOfTokens}, requests: 1, want: agent.Crash, says: "token limit"},
-		"filtered":       {first: modelserver.Step{Status: 200, Body: filtered}, requests: 1, want: agent.Crash, says: "content filter"},
-		"tools for ever": {first: modelserver.Step{Tool: "search", Repeat: 50}, requests: 40, want: agent.Crash, says: "no answer"},
+		"rate limit":      {first: modelserver.Step{Status: 429, Headers: after("2")}, requests: 2, waits: 2 * time.Second},
+		"overloaded":      {first: modelserver.Step{Status: 529, Headers: after("2")}, requests: 2, waits: 2 * time.Second},
+		"cut response":    {first: modelserver.Step{Cut: true}, requests: 2},
+		"long wait":       {first: modelserver.Step{Status: 429, Headers: after("3600")}, requests: 1, want: agent.UsageLimit, says: "again in 1h"},
+		"outage":          {first: modelserver.Step{Status: 500, Headers: after("0"), Repeat: 9}, requests: 5, want: agent.Outage, says: "HTTP 500: scripted error"},
+		"rejected key":    {first: modelserver.Step{Status: 401}, requests: 1, want: agent.BadLogin, says: "HTTP 401: scripted error"},
+		"no credit":       {first: modelserver.Step{Status: 400, Body: "Your credit balance is too low"}, requests: 1, want: agent.NoCredit, says: "credit"},
+		"spending limit":  {first: modelserver.Step{Status: 400, Body: "You have reached your specified API usage limits."}, requests: 1, want: agent.NoCredit},
+		"one long answer": {first: modelserver.Step{Status: 200, Body: outOfTokens}, requests: 2},
+		"redirect":        {first: modelserver.Step{Status: 307, Headers: map[string]string{"Location": "?again"}}, requests: 1, want: agent.Crash, says: "HTTP 307"},
+		"a web page":      {first: modelserver.Step{Status: 200, Body: "<html>"}, requests: 1, want: agent.Outage, says: "no such API"},
+		"out of tokens":   {first: modelserver.Step{Status: 200, Body: outOfTokens, Repeat: 9}, requests: 3, want: agent.Crash, says: "token limit"},
+		"filtered":        {first: modelserver.Step{Status: 200, Body: filtered}, requests: 1, want: agent.Crash, says: "content filter"},
+		"tools for ever":  {first: modelserver.Step{Tool: "search", Repeat: 50}, requests: 40, want: agent.Crash, says: "no answer"},
 	} {
 		for _, provider := range []agent.Provider{agent.Anthropic, agent.OpenAI, agent.Ollama} {
 			t.Run(name+"/"+string(provider), func(t *testing.T) {

@@ -13,9 +13,9 @@ import (
 
 var keyVariables = map[agent.Provider]string{agent.Anthropic: "ANTHROPIC_API_KEY", agent.OpenAI: "OPENAI_API_KEY", agent.Ollama: "OLLAMA_API_KEY"}
 
-func subject(provider agent.Provider) agenttest.Subject {
+func subject(provider agent.Provider, model string) agenttest.Subject {
 	served := agenttest.Served(func(t *testing.T, modelURL string) (agent.Agent, proc.Env) {
-		a, err := providers.New(agent.Config{Provider: provider, Model: "scripted", BaseURL: modelURL})
+		a, err := providers.New(agent.Config{Provider: provider, Model: model, BaseURL: modelURL})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -32,8 +32,8 @@ func subject(provider agent.Provider) agenttest.Subject {
 }
 
 func each(t *testing.T, test func(*testing.T, agenttest.Subject)) {
-	for provider := range keyVariables {
-		t.Run(string(provider), func(t *testing.T) { test(t, subject(provider)) })
+	for model, provider := range map[string]agent.Provider{"claude-opus-5-5": agent.Anthropic, "gpt-6": agent.OpenAI, "deepseek-v4-pro": agent.OpenAI, "qwen3": agent.Ollama} {
+		t.Run(model, func(t *testing.T) { test(t, subject(provider, model)) })
 	}
 }
 

@@ -55,7 +55,7 @@ func FuzzChatAnswer(f *testing.F) {
 		var openAI chatResponse
 		if json.Unmarshal(body, &openAI) == nil {
 			said, err := openAI.answer()
-			if (err != nil) != (len(openAI.Choices) == 0) {
+			if err == nil && len(openAI.Choices) == 0 {
 				t.Fatalf("%d choices give %v", len(openAI.Choices), err)
 			} else if err == nil {
 				checkChat[string](t, said)
@@ -63,28 +63,36 @@ func FuzzChatAnswer(f *testing.F) {
 		}
 		var ollama ollamaResponse
 		if json.Unmarshal(body, &ollama) == nil {
-			checkChat[json.RawMessage](t, ollama.answer())
+			if said, err := ollama.answer(); err == nil {
+checkChat[json.RawMessage](t, said)
+}
 		}
 	})
 }
 
 func checkChat[Arguments string | json.RawMessage](t *testing.T, first answer) {
 	last := answer{entry: entry{Text: "Done."}, usage: agent.Usage{InputTokens: 100, CachedTokens: 10, OutputTokens: 1}}
-	var requests []*chatRequest[Arguments]
+	var requests []*chatRequest
 	ask := func(_ context.Context, said history, tools []agent.Tool) (answer, error) {
-		if requests = append(requests, newChat[Arguments]("m", said, tools)); len(requests) == 1 {
-			return first, nil
+		request, err := newChat[Arguments]("m", said, tools)
+		if requests = append(requests, request); len(requests) == 1 {
+			return first, err
 		}
-		return last, nil
+		return last, err
 	}
 	turn := agenttest.Watched(t)
 	turn.Prompt, turn.NoTools = "Go.", true
 	reply, err := model{room: 2 * maxResponse, ask: ask}.takeTurn(t.Context(), turn)
 	agenttest.NothingGivenBack(t, reply.Usage)
-	switch cutOff := first.cutOff() != ""; {
+	switch cutOff := first.filtered(); {
 	case err != nil || cutOff != (reply.Failure != nil) || cutOff && reply.Message != "":
 		t.Fatalf("%+v ends as %+v, %+v, %v", first, reply, reply.Failure, err)
 	case cutOff:
+		return
+	case first.ranOut():
+		if reply.Message != last.Text {
+			t.Fatalf("%+v ends as %q", first, reply.Message)
+		}
 		return
 	case len(first.Calls) == 0:
 		if len(requests) != 1 || reply.Message != text.Tail(first.Text, agent.MaxMessage) {
@@ -97,8 +105,9 @@ func checkChat[Arguments string | json.RawMessage](t *testing.T, first answer) {
 	}
 
 	// The message goes back, with one result for each call.
-	messages := requests[1].Messages
-	if _, err := json.Marshal(requests[1]); err != nil || len(messages) != 2+len(first.Calls) || messages[1].Role != "assistant" || messages[1].Content != first.Text {
+	var messages []chatMessage[Arguments]
+	sent, err := json.Marshal(requests[1].Messages)
+	if err = cmp.Or(err, json.Unmarshal(sent, &messages)); err != nil || len(messages) != 2+len(first.Calls) || messages[1].Role != "assistant" || messages[1].Content != first.Text {
 		t.Fatalf("%+v goes back as %+v, %v", first, messages, err)
 	}
 	for i, c := range first.Calls {

@@ -17,8 +17,14 @@ type entry struct {
 	Prompt string `json:"prompt,omitempty"`
 	Text   string `json:"text,omitempty"`
 	Calls  []call `json:"calls,omitempty"`
-	// Blocks is Anthropic's message as it arrived, because thinking blocks must be sent back unchanged.
+	// Blocks is the message as it arrived. The providers want it back unchanged, for the reasoning in it.
 	Blocks json.RawMessage `json:"blocks,omitempty"`
+	// Thought is DeepSeek's reasoning, which a message must have even if it is rebuilt.
+	Thought string `json:"thought,omitempty"`
+	// Detached says that something before the message has changed, so that Anthropic would refuse its thinking.
+	Detached bool `json:"detached,omitempty"`
+	// Aside marks a prompt that is belay's own remark within a turn.
+	Aside bool `json:"aside,omitempty"`
 }
 
 func (e entry) fromModel() bool { return e.Text != "" || len(e.Calls) > 0 }
@@ -58,9 +64,10 @@ func (h history) size() (size int) {
 // within shortens h towards limit bytes, from its old end: first the tools' results, then whole
 // entries. The first prompt, which has the task, the latest prompt and the last entry always stay.
 func (h history) within(limit int) history {
-	over, latest := h.size()-limit, 0
+	before, latest := h.size(), 0
+	over := before - limit
 	for i, e := range h {
-		if !e.fromModel() {
+		if !e.fromModel() && !e.Aside {
 			latest = i
 		}
 	}
@@ -80,24 +87,37 @@ func (h history) within(limit int) history {
 			kept = append(kept, h[i])
 		}
 	}
+	if kept.size() < before {
+		kept.detach()
+	}
 	return kept
 }
 
+// detach marks every message as one that no longer follows what the model had read.
+func (h history) detach() {
+	for i := range h {
+		h[i].Detached = h[i].fromModel()
+	}
+}
+
 // masked is a copy of h with mask applied to all that was said. An entry that
-// changes loses its Blocks, whose signed thinking cannot be edited.
+// changes loses its Blocks, whose signed thinking cannot be edited, and detaches those after it.
 func (h history) masked(mask func(string) string) history {
 	h = slices.Clone(h)
+	edited := false
 	for i, e := range h {
-		h[i].Prompt, h[i].Text, h[i].Calls = mask(e.Prompt), mask(e.Text), slices.Clone(e.Calls)
-		changed := h[i].Text != e.Text || mask(string(e.Blocks)) != string(e.Blocks)
+		m := &h[i]
+		m.Prompt, m.Text, m.Thought, m.Calls = mask(e.Prompt), mask(e.Text), mask(e.Thought), slices.Clone(e.Calls)
+		changed := m.Text != e.Text || m.Thought != e.Thought || mask(string(e.Blocks)) != string(e.Blocks)
 		for j, c := range e.Calls {
-			input := maskJSON(c.Input, mask)
-			h[i].Calls[j].Input, h[i].Calls[j].Result = input, mask(c.Result)
-			changed = changed || input != c.Input
+			m.Calls[j].Input, m.Calls[j].Result = maskJSON(c.Input, mask), mask(c.Result)
+			changed = changed || m.Calls[j].Input != c.Input
 		}
 		if changed {
-			h[i].Blocks = nil
+			m.Blocks = nil
 		}
+		m.Detached = e.Detached || edited && e.fromModel()
+		edited = edited || changed || m.Prompt != e.Prompt || !slices.Equal(m.Calls, e.Calls)
 	}
 	return h
 }

@@ -114,19 +114,13 @@ func errorMessage(body []byte) string {
 
 func refuse(response *http.Response, body []byte) error {
 	message := fmt.Sprintf("HTTP %d: %s", response.StatusCode, text.Line(errorMessage(body), 500))
-	refused := &refusal{Kind: agent.KindOfStatus(response.StatusCode), Message: message}
+	refused := &refusal{Kind: agent.Classify(response.StatusCode, string(body)), Message: message}
 	if wait := backoff(0, 0, 0, response); wait > maxWait {
 		refused.Message += fmt.Sprintf(" (try again in %s)", wait.Round(time.Minute))
 		refused.ResetAt = time.Now().Add(wait)
 	}
-	if noCredit().Match(body) {
-		refused.Kind = agent.BadSetup
-	}
 	return refused
 }
-
-// noCredit matches an account without credit. Anthropic sends it with a 400 and OpenAI with a 429, but waiting does not help.
-var noCredit = text.Pattern(`credit balance is too low|"insufficient_quota"`)
 
 // access names the environment variables that can hold a provider's key and its server's URL.
 type access struct{ keyVariable, urlVariable string }
@@ -155,6 +149,16 @@ func (a access) check(c agent.Config, env proc.Env) (string, error) {
 		return "has no key for its server", nil
 	}
 	return "", fmt.Errorf("%s has no key; set %s or run: belay config set %[1]s.api_key KEY", c.Provider, a.keyVariable)
+}
+
+func (a access) payer(c agent.Config, env proc.Env) agent.Payer {
+	switch {
+	case env.Get(a.keyVariable) != "":
+		return agent.ByKey(a.keyVariable, "")
+	case c.APIKey != "":
+		return agent.Payer{Name: "the API key in " + string(c.Provider) + ".api_key"}
+	}
+	return agent.Payer{Name: "no key"}
 }
 
 // gateway returns a Gateway to base. In the sandbox, the agent's base URL is the proxy's address followed by path.

@@ -19,7 +19,11 @@ import (
 // for two, and leaves room for the answer.
 const (
 	usualBytes, leastBytes = 3, 2
-	answerTokens           = 4096
+	answerTokens           = 16 << 10
+	// leastAnswer is the room without which a prompt counts as too long.
+	leastAnswer = 2048
+	// leastContext is what Ollama's manual asks for an agent. Each change of size reloads the model, so it grows in steps.
+	leastContext, contextStep = 64 << 10, 16 << 10
 )
 
 // Ollama is a model behind Ollama's native chat API. Unlike its OpenAI-style API, this one
@@ -27,7 +31,7 @@ const (
 type Ollama struct{ Config agent.Config }
 
 type ollamaRequest struct {
-	*chatRequest[json.RawMessage]
+	*chatRequest
 	Stream   bool `json:"stream"`
 	Truncate bool `json:"truncate"`
 	Shift    bool `json:"shift"`
@@ -37,14 +41,14 @@ type ollamaRequest struct {
 }
 
 type ollamaResponse struct {
-	Message chatMessage[json.RawMessage]
+	Message json.RawMessage
 	Stop    string `json:"done_reason"`
 	Input   int64  `json:"prompt_eval_count"`
 	Output  int64  `json:"eval_count"`
 }
 
-func (r ollamaResponse) answer() answer {
-	return chatAnswer(r.Message, r.Stop, agent.Usage{InputTokens: r.Input, OutputTokens: r.Output})
+func (r ollamaResponse) answer() (answer, error) {
+	return chatAnswer[json.RawMessage](r.Message, r.Stop, agent.Usage{InputTokens: r.Input, OutputTokens: r.Output})
 }
 
 type ollamaModel struct {
@@ -65,6 +69,11 @@ func (a Ollama) endpoint(env proc.Env) (base string, header http.Header) {
 		base = "http://" + base
 	}
 	return base, bearer(ollamaAccess.key(a.Config, env))
+}
+
+// OllamaPayer names the key that a turn with env would use.
+func OllamaPayer(config agent.Config, env proc.Env) agent.Payer {
+	return ollamaAccess.payer(config, env)
 }
 
 // OllamaGateway finds the server and key that a turn with env would use, for a sandbox's proxy.
@@ -118,22 +127,31 @@ func (a Ollama) Turn(ctx context.Context, turn agent.Turn) (agent.Reply, error) 
 	}
 	ask := func(ctx context.Context, said history, tools []agent.Tool) (answer, error) {
 		size := int64(said.size())
-		if showErr != nil || size/usualBytes+answerTokens/2 > shown.context {
+		if showErr != nil || size/usualBytes+leastAnswer > shown.context {
 			return answer{}, cmp.Or(showErr, error(unfit))
 		}
 		if !shown.callsTools() {
 			tools = nil
 		}
-		request := ollamaRequest{chatRequest: newChat[json.RawMessage](a.Config.Model, said, tools)}
-		// Each change of size reloads the model, so it grows in steps.
-		const step = 8192
-		request.Options.Context = min((size/leastBytes+answerTokens+step)/step*step, shown.context)
-		response, err := post[ollamaResponse](ctx, base+"/api/chat", header, request)
-		// A server too old to know truncate fills the context instead.
-		if err == nil && response.Input+response.Output >= request.Options.Context {
-			err = unfit
+		chat, err := newChat[json.RawMessage](a.Config.Model, said, tools)
+		if err != nil {
+			return answer{}, err
 		}
-		return response.answer(), err
+		request := ollamaRequest{chatRequest: chat}
+		given := min(max((size/leastBytes+answerTokens+contextStep)/contextStep*contextStep, leastContext), shown.context)
+		request.Options.Context = given
+		response, err := post[ollamaResponse](ctx, base+"/api/chat", header, request)
+		switch {
+		case err != nil:
+			return answer{}, err
+		case response.Input+response.Output < given:
+		case response.Input+leastAnswer > given:
+			// A server too old to know truncate fills the context instead.
+			return answer{usage: agent.Usage{InputTokens: response.Input, OutputTokens: response.Output}}, unfit
+		default:
+			response.Stop = "length"
+		}
+		return response.answer()
 	}
 	room := usualRoom
 	if showErr == nil {

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/proc"
@@ -20,6 +21,9 @@ import (
 
 // Program is the CLI's name on PATH.
 const Program = "claude"
+
+// LeastVersion is the first that has --restricted.
+const LeastVersion = "2.1.248"
 
 // rootTools are allowed by name when belay runs as root, where the CLI refuses to skip its permission checks.
 const rootTools = "Bash,Edit,Write,Read,Glob,Grep,NotebookEdit,WebFetch,WebSearch,Agent,Skill"
@@ -85,7 +89,7 @@ func (a Agent) argv(turn agent.Turn) []string {
 		}
 		// Without --restricted, the repository's hooks and key helper would still run.
 		argv = append(argv, "--tools="+tools, "--strict-mcp-config", "--restricted", "--no-session-persistence")
-	case os.Geteuid() == 0 && turn.Env.Get("IS_SANDBOX") != "1":
+	case !mayBypass(turn.Env):
 		argv = append(argv, "--permission-mode=acceptEdits", "--allowedTools="+rootTools)
 	default:
 		argv = append(argv, "--dangerously-skip-permissions")
@@ -98,16 +102,20 @@ func (a Agent) argv(turn agent.Turn) []string {
 		argv = append(argv, "--model="+a.Config.Model)
 	}
 	if a.Config.Effort != "" {
-		argv = append(argv, "--effort="+a.Config.Effort)
+		// The CLI has no such level, and would use its default.
+		argv = append(argv, "--effort="+strings.Replace(a.Config.Effort, "minimal", "low", 1))
 	}
 	if turn.Resume.ID != "" {
 		argv = append(argv, "--resume="+turn.Resume.ID)
 	}
-	if turn.BudgetUSD > 0 {
-		argv = append(argv, "--max-budget-usd="+strconv.FormatFloat(turn.BudgetUSD, 'f', -1, 64))
+	if turn.Budget.USD > 0 {
+		argv = append(argv, "--max-budget-usd="+strconv.FormatFloat(turn.Budget.USD, 'f', -1, 64))
 	}
 	return argv
 }
+
+// mayBypass is false where the CLI refuses to skip its permission checks.
+func mayBypass(env proc.Env) bool { return os.Geteuid() != 0 || env.Get("IS_SANDBOX") == "1" }
 
 func (a Agent) env(env proc.Env) proc.Env {
 	// Nothing wakes an unattended turn, so a background job would only be cut short.

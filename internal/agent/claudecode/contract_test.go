@@ -1,6 +1,7 @@
 package claudecode_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/belay-run/belay/internal/agent"
@@ -21,4 +22,24 @@ func TestARejectedKeyEndsTheRetries(t *testing.T) {
 	session := subject(t).Start(t, modelserver.Step{Status: 401, Repeat: 6}, modelserver.Step{Text: "Too patient."})
 	session.Env = session.Env.Without("CLAUDE_CODE_MAX_RETRIES")
 	session.Fail(agent.BadLogin, "Go.", agent.Conversation{})
+}
+
+func TestASpendingLimitIsNoCrash(t *testing.T) {
+	const body = `{"type":"error","error":{"type":"invalid_request_error",` +
+		`"message":"You have reached your specified API usage limits. You will regain access on 2030-03-01 at 00:00 UTC."}}`
+	subject(t).Start(t, modelserver.Step{Status: 400, Body: body, Repeat: 20}).Fail(agent.NoCredit, "Go.", agent.Conversation{})
+}
+
+func TestARefusalToStartIsNoFaultOfTheTask(t *testing.T) {
+	session := subject(t).Start(t)
+	session.Env = session.Env.With("HTTPS_PROXY=not a proxy")
+	session.Fail(agent.BadSetup, "Go.", agent.Conversation{})
+}
+
+func TestMinimalEffortIsTheLowest(t *testing.T) {
+	session := subject(t).Start(t, modelserver.Step{Text: "Done."})
+	session.Agent = claudecode.Agent{Config: agent.Config{Effort: "minimal"}}
+	if session.Answer("Go.", agent.Conversation{}); !strings.Contains(session.Heard(), `"effort":"low"`) {
+		t.Error("the request does not ask for low effort")
+	}
 }

@@ -46,7 +46,7 @@ func findCredential(env proc.Env, user settings) (credential, error) {
 		return stored.OAuth.credential(path)
 	}
 	// Logging in to the Console leaves a key here.
-	state, err := readJSON[struct{ PrimaryAPIKey string }](filepath.Join(cmp.Or(env.Get("CLAUDE_CONFIG_DIR"), env.Get("HOME")), ".claude.json"))
+	state, err := readState(env)
 	if err != nil {
 		return credential{}, err
 	} else if state.PrimaryAPIKey != "" {
@@ -54,6 +54,16 @@ func findCredential(env proc.Env, user settings) (credential, error) {
 	}
 	return credential{}, fault.Usage.Errorf("claude has no login that a sandbox can use (one in the macOS keychain is out of reach); " +
 		"set ANTHROPIC_API_KEY, or " + giveToken)
+}
+
+// state is the part of .claude.json that tells of a login. On macOS the login itself is in the keychain.
+type state struct {
+	PrimaryAPIKey string    `json:"primaryApiKey"`
+	Account       *struct{} `json:"oauthAccount"`
+}
+
+func readState(env proc.Env) (state, error) {
+	return readJSON[state](filepath.Join(cmp.Or(env.Get("CLAUDE_CONFIG_DIR"), env.Get("HOME")), ".claude.json"))
 }
 
 // fixed returns the credential for an API key, a token from the named variable, or both. The CLI sends both too.

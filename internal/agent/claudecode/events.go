@@ -13,11 +13,12 @@ import (
 
 // event is the part of a stream-json line that belay reads.
 type event struct {
-	Type      string `json:"type"`
-	Subtype   string `json:"subtype"`
-	SessionID string `json:"session_id"`
-	Model     string `json:"model"`
-	Message   struct {
+	Type           string `json:"type"`
+	Subtype        string `json:"subtype"`
+	SessionID      string `json:"session_id"`
+	Model          string `json:"model"`
+	PermissionMode string `json:"permissionMode"`
+	Message        struct {
 		Content content `json:"content"`
 	} `json:"message"`
 	// Error is the class of a failed request, in api_retry and assistant events.
@@ -36,6 +37,7 @@ type event struct {
 	APIStatus      int       `json:"api_error_status"`
 	TerminalReason string    `json:"terminal_reason"`
 	StartupFailure string    `json:"startup_failure_reason"`
+	Denials        []denied  `json:"permission_denials"`
 	TotalCost      *float64  `json:"total_cost_usd"`
 	ModelUsage     map[string]struct {
 		Input      int64 `json:"inputTokens"`
@@ -85,6 +87,7 @@ type reader struct {
 	turn       agent.Turn
 	session    string
 	model      string
+	mode       string
 	result     *event
 	errorClass string
 	resetAt    time.Time
@@ -122,7 +125,7 @@ func (r *reader) read(line []byte) agent.Progress {
 func (r *reader) system(e event) agent.Progress {
 	switch e.Subtype {
 	case "init":
-		r.session, r.model = e.SessionID, e.Model
+		r.session, r.model, r.mode = e.SessionID, e.Model, e.PermissionMode
 		r.turn.Began(e.SessionID)
 		return agent.Busy
 	case "api_retry":
@@ -170,33 +173,52 @@ func (r *reader) reply(exit agent.Exit) agent.Reply {
 		reply.Conversation.Total = total
 	}
 	if !r.result.IsError {
+		reply.Denial = r.denial()
 		reply.Message = text.Tail(strings.TrimSpace(r.result.Result), agent.MaxMessage)
 		return reply
 	}
 	message := cmp.Or(r.result.Result, strings.Join(r.result.Errors, "; "), r.result.TerminalReason, r.result.Subtype)
-	reply.Failure = &agent.Failure{Kind: r.failureKind(), Message: text.Head(message, 2000)}
+	reply.Failure = &agent.Failure{Kind: r.failureKind(message), Message: text.Head(message, 2000)}
 	if reply.Failure.Kind == agent.UsageLimit {
 		reply.Failure.ResetAt = r.resetAt
 	}
 	return reply
 }
 
-func (r *reader) failureKind() agent.FailureKind {
+func (r *reader) failureKind(message string) agent.FailureKind {
+	byStatus := agent.Classify(r.result.APIStatus, message)
 	switch {
 	case r.result.Subtype == "error_max_budget_usd":
 		return agent.OverBudget
-	case r.result.StartupFailure == "resume_target_not_found":
-		return agent.Forgotten
+	case r.result.StartupFailure != "":
+		return startupKind(r.result.StartupFailure)
+	case byStatus == agent.NoCredit:
+		return byStatus
 	}
 	switch r.errorClass {
 	case "rate_limit":
 		return agent.UsageLimit
-	case "server_error":
+	case "server_error", "overloaded":
 		return agent.Outage
 	case "authentication_failed":
 		return agent.BadLogin
-	case "billing_error", "model_not_found":
+	case "billing_error":
+		return agent.NoCredit
+	case "model_not_found":
 		return agent.BadSetup
 	}
-	return agent.KindOfStatus(r.result.APIStatus)
+	return byStatus
+}
+
+// startupKind sorts the reasons why the CLI does not start. It has not seen the task yet, so any that is not listed would stop every task.
+func startupKind(reason string) agent.FailureKind {
+	switch reason {
+	case "resume_target_not_found", "session_held_by_background", "worktree_resume_refused":
+		return agent.Forgotten
+	case "org_config_required_unavailable", "remote_settings_required_unavailable", "worktree_unverified":
+		return agent.Outage
+	case "gateway_signin_required", "org_signin_ended", "org_config_refused":
+		return agent.BadLogin
+	}
+	return agent.BadSetup
 }

@@ -46,23 +46,35 @@ func (s *setting) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// Gateway finds the server and login that a turn with env would use, for a sandbox's proxy.
-func Gateway(config agent.Config, env proc.Env) (agent.Gateway, error) {
-	path := userFile(env, "settings.json")
-	user, err := readJSON[settings](path)
-	if err != nil {
-		return agent.Gateway{}, fault.Usage.Errorf("%w", err)
-	}
-	// The CLI lets its settings override its environment.
+// inForce returns the user's settings, and the environment as the CLI has it, which lets those settings override it.
+func inForce(config agent.Config, env proc.Env) (proc.Env, settings, error) {
+	user, err := readJSON[settings](userFile(env, "settings.json"))
 	env = Agent{config}.env(env)
 	for name, value := range user.Env {
 		env = env.With(name + "=" + string(value))
 	}
+	return env, user, err
+}
+
+// cloudOf returns the one of clouds that is switched on, or "".
+func cloudOf(env proc.Env) string {
 	for _, name := range clouds {
 		if slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(env.Get(name))) {
-			return agent.Gateway{}, fault.Usage.Errorf(
-				"a sandbox cannot sign in to a cloud's Claude; remove %s from the environment and from %s, then %s", name, path, giveKey)
+			return name
 		}
+	}
+	return ""
+}
+
+// Gateway finds the server and login that a turn with env would use, for a sandbox's proxy.
+func Gateway(config agent.Config, env proc.Env) (agent.Gateway, error) {
+	env, user, err := inForce(config, env)
+	if err != nil {
+		return agent.Gateway{}, fault.Usage.Errorf("%w", err)
+	}
+	if name := cloudOf(env); name != "" {
+		return agent.Gateway{}, fault.Usage.Errorf("a sandbox cannot sign in to a cloud's Claude; remove %s from the environment and from %s, then %s",
+			name, userFile(env, "settings.json"), giveKey)
 	}
 	upstream, err := agent.ParseUpstream(cmp.Or(env.Get("ANTHROPIC_BASE_URL"), "https://api.anthropic.com"), "claudecode.base_url or ANTHROPIC_BASE_URL")
 	if err != nil {

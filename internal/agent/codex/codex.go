@@ -19,6 +19,9 @@ import (
 // Program is the CLI's name on PATH.
 const Program = "codex"
 
+// LeastVersion is the oldest that belay has been tried with.
+const LeastVersion = "0.150.0"
+
 const keyVariable = "CODEX_API_KEY"
 
 // Agent is Codex.
@@ -85,7 +88,9 @@ func (a Agent) argv(turn agent.Turn, user userConfig, flags []string) []string {
 		argv = append(argv, "resume")
 	}
 	// A login shell loses PATH.
-	argv = append(argv, "--json", "--skip-git-repo-check", "--disable=unbounded_connection_retries", "-c", "allow_login_shell=false")
+	argv = append(argv, "--json", "--skip-git-repo-check", "-c", "allow_login_shell=false")
+	// With --disable, Codex would exit once it no longer knows the feature.
+	argv = append(argv, "-c", "features.unbounded_connection_retries=false")
 	argv = slices.Concat(argv, accessFlags(turn, user), pin(turn, user.Shell), flags)
 	// A resumed thread that is not told its model again switches to the default.
 	if a.Config.Model != "" {

@@ -102,18 +102,21 @@ var (
 	httpStatus = text.Pattern(`^(?:unexpected status|exceeded retry limit, last status:) (\d{3})`)
 	resetTime  = text.Pattern(`(?i)try again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M)`)
 	outage     = text.Pattern(`(?i)high demand|at capacity|stream disconnected|connection failed|timed out|error sending request`)
-	badSetup   = text.Pattern(`^Quota exceeded|^To use Codex with your|\bmodel (\S+ )?(does not exist|is not supported)`)
+	usageLimit = text.Pattern(`(?i)hit your usage limit|rate limit (exceeded|reached)`)
+	badSetup   = text.Pattern(`^To use Codex with your|\bmodel (\S+ )?(does not exist|is not supported)`)
 	badLogin   = text.Pattern(`(?i)^missing environment variable|access token could not be refreshed|(log|sign) in again`)
 )
 
 // failure classifies the message of a turn.failed event, which has no error code.
 func failure(message string, now time.Time) *agent.Failure {
-	f := &agent.Failure{Kind: agent.Crash, Message: text.Head(message, 2000)}
-	switch status := httpStatus().FindStringSubmatch(message); {
-	case status != nil:
-		code, _ := strconv.Atoi(status[1]) // Three digits.
-		f.Kind = agent.KindOfStatus(code)
-	case strings.Contains(message, "hit your usage limit"):
+	var code int
+	if status := httpStatus().FindStringSubmatch(message); status != nil {
+		code, _ = strconv.Atoi(status[1]) // Three digits.
+	}
+	f := &agent.Failure{Kind: agent.Classify(code, message), Message: text.Head(message, 2000)}
+	switch {
+	case code != 0 || f.Kind == agent.NoCredit:
+	case usageLimit().MatchString(message):
 		f.Kind, f.ResetAt = agent.UsageLimit, resetOf(message, now)
 	case badSetup().MatchString(message):
 		f.Kind = agent.BadSetup

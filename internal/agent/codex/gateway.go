@@ -2,8 +2,6 @@ package codex
 
 import (
 	"cmp"
-	"encoding/json"
-	"fmt"
 	"net/http"
 
 	"github.com/pelletier/go-toml/v2"
@@ -14,8 +12,9 @@ import (
 )
 
 const (
-	openAIURL = "https://api.openai.com/v1"
-	giveKey   = "set " + keyVariable + " or run: belay config set codex.api_key KEY"
+	openAIURL  = "https://api.openai.com/v1"
+	chatGPTURL = "https://chatgpt.com/backend-api/codex"
+	giveKey    = "set " + keyVariable + " or run: belay config set codex.api_key KEY"
 )
 
 // insideConfig is the start of config.toml in a sandbox. It defines a provider, since the built-in one would try a WebSocket first.
@@ -77,7 +76,9 @@ func chooseProvider(config agent.Config, user userConfig, env proc.Env) (p model
 		return p, "codex.base_url", nil
 	case user.Provider == "" || user.Provider == "openai":
 		p.BaseURL, p.UsesLogin = user.OpenAIURL, true
-		if key, err := loginKey(env); err == nil && key == "" {
+		if stored, err := readLogin(env); err == nil && stored.isChatGPT() {
+			p.BaseURL = cmp.Or(p.BaseURL, chatGPTURL)
+		} else if err == nil && stored.Key == "" {
 			// Codex itself ignores these two variables. They are used together, so that the key goes only to its own server.
 			p.BaseURL, p.Token = cmp.Or(p.BaseURL, env.Get("OPENAI_BASE_URL")), env.Get("OPENAI_API_KEY")
 		}
@@ -94,19 +95,17 @@ func chooseProvider(config agent.Config, user userConfig, env proc.Env) (p model
 // credentials returns the headers for a request. There may be none, since a custom provider need not have a key.
 func (p modelProvider) credentials(env proc.Env) (header http.Header, err error) {
 	key := p.Token
+	header = http.Header{}
 	switch {
 	case p.EnvKey != "":
 		if key = env.Get(p.EnvKey); key == "" {
 			return nil, fault.Usage.Errorf("codex's provider has no key; set %s", p.EnvKey)
 		}
 	case key == "" && p.UsesLogin:
-		if key, err = loginKey(env); err != nil {
+		if header, err = loginHeader(env); err != nil {
 			return nil, err
-		} else if key == "" {
-			return nil, fault.Usage.Errorf("codex has no API key that a sandbox can use (one in the system's keyring is out of reach); " + giveKey)
 		}
 	}
-	header = http.Header{}
 	for name, value := range p.Headers {
 		header.Set(name, value)
 	}
@@ -119,23 +118,4 @@ func (p modelProvider) credentials(env proc.Env) (header http.Header, err error)
 		header.Set("Authorization", "Bearer "+key)
 	}
 	return header, nil
-}
-
-// loginKey is the API key that Codex is logged in with, or "".
-func loginKey(env proc.Env) (string, error) {
-	if key := env.Get(keyVariable); key != "" {
-		return key, nil
-	}
-	var login struct {
-		Mode   string    `json:"auth_mode"`
-		Key    string    `json:"OPENAI_API_KEY"`
-		Tokens *struct{} `json:"tokens"`
-	}
-	if err := readFile(userFile(env, "auth.json"), json.Unmarshal, &login); err != nil {
-		return "", fmt.Errorf("read codex's login (%w); %s", err, giveKey)
-	}
-	if login.Mode != "" && login.Mode != "apikey" || login.Key == "" && login.Tokens != nil {
-		return "", fault.Usage.Errorf("a sandbox needs an API key, and cannot use a login such as ChatGPT's; " + giveKey)
-	}
-	return login.Key, nil
 }

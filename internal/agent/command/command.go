@@ -3,18 +3,20 @@
 package command
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
-	"time"
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/text"
 )
+
+// exitUnavailable is EX_TEMPFAIL of sysexits.h, by which a command asks to be tried again later.
+const exitUnavailable = 75
 
 // Agent runs a shell command for each turn.
 type Agent struct{ Config agent.Config }
@@ -55,27 +57,16 @@ func program(line string) string {
 // Turn implements agent.Agent.
 func (a Agent) Turn(ctx context.Context, turn agent.Turn) (agent.Reply, error) {
 	message := &text.TailBuffer{Limit: agent.MaxMessage}
-	exit, err := turn.Run(ctx, proc.Shell(a.Config.Command), io.MultiWriter(message, turn.Log, &activity{tell: turn.Activity}))
+	exit, err := turn.Run(ctx, proc.Shell(a.Config.Command), io.MultiWriter(message, turn.Log, &text.Ticker{Show: turn.Activity}))
 	reply := agent.Reply{Message: strings.TrimSpace(message.String()), Ended: exit.Ended}
-	if err == nil && exit.Code != 0 {
-		reply.Failure = exit.Crash("the command")
+	if err != nil || exit.Code == 0 {
+		return reply, err
 	}
-	return reply, err
-}
-
-// activity shows the last line printed, a few times a second at most.
-type activity struct {
-	tell func(string)
-	last time.Time
-}
-
-func (a *activity) Write(p []byte) (int, error) {
-	if time.Since(a.last) > 100*time.Millisecond {
-		chunk := bytes.TrimSpace(p)
-		if line := text.Line(string(chunk[bytes.LastIndexByte(chunk, '\n')+1:]), 200); line != "" {
-			a.last = time.Now()
-			a.tell(line)
-		}
+	// A wrapper prints its agent's error where it would print the answer.
+	exit.Stderr = cmp.Or(exit.Stderr, text.LastLine(reply.Message))
+	reply.Failure = exit.Crash("the command")
+	if exit.Code == exitUnavailable {
+		reply.Failure.Kind = agent.UsageLimit
 	}
-	return len(p), nil
+	return reply, nil
 }

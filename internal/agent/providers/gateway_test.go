@@ -185,6 +185,8 @@ func TestClaudeThroughAProxy(t *testing.T) {
 
 const customProvider = "model_provider = 'own'\n[model_providers.own]\nname = 'own'\nbase_url = '$URL/v1'\n"
 
+const chatGPTLogin = `{"auth_mode":"chatgpt","tokens":{"access_token":"secret-access","refresh_token":"secret-refresh","account_id":"secret-account"}}`
+
 func TestCodexThroughAProxy(t *testing.T) {
 	const config, auth, openAI = ".codex/config.toml", ".codex/auth.json", "OPENAI_API_KEY=secret-openai"
 	stored := files{config: "openai_base_url = '$URL/v1'", auth: `{"auth_mode":"apikey","OPENAI_API_KEY":"secret-stored"}`}
@@ -193,7 +195,11 @@ func TestCodexThroughAProxy(t *testing.T) {
 		"a keyless server": {user: user{config: agent.Config{BaseURL: "$URL/v1"}, files: stored}},
 		"CODEX_API_KEY":    {user: user{env: proc.Env{"CODEX_API_KEY=secret-codex", openAI}, files: stored}, bearer: "secret-codex"},
 		"auth.json":        {user: user{env: proc.Env{openAI}, files: stored}, bearer: "secret-stored"},
-		"OPENAI_API_KEY":   {user: user{env: proc.Env{openAI, "OPENAI_BASE_URL=$URL/v1"}}, bearer: "secret-openai"},
+		"ChatGPT": {
+			user:   user{env: proc.Env{openAI}, files: files{config: stored[config], auth: chatGPTLogin}},
+			bearer: "secret-access", others: headers{"ChatGPT-Account-ID": "secret-account"}, body: []string{`"store":false`, `"stream":true`},
+		},
+		"OPENAI_API_KEY": {user: user{env: proc.Env{openAI, "OPENAI_BASE_URL=$URL/v1"}}, bearer: "secret-openai"},
 		"a provider's token": {
 			user: user{env: proc.Env{openAI}, files: files{config: customProvider + "experimental_bearer_token = 'secret-bearer'"}}, bearer: "secret-bearer",
 		},
@@ -215,6 +221,7 @@ func TestUpstreams(t *testing.T) {
 	}{
 		{user{config: agent.Config{APIKey: "secret"}}, agent.ClaudeCode, "https://api.anthropic.com"},
 		{user{config: agent.Config{APIKey: "secret"}}, agent.Codex, "https://api.openai.com/v1"},
+		{user{files: files{".codex/auth.json": chatGPTLogin}}, agent.Codex, "https://chatgpt.com/backend-api/codex"},
 		{user{files: files{".codex/config.toml": customProvider + "query_params = {api-version = '1'}"}}, agent.Codex, "https://model.invalid/v1?api-version=1"},
 	} {
 		if gateway, err := c.gateway(t, c.provider, "https://model.invalid"); err != nil || gateway.Upstream.String() != c.want {
@@ -236,7 +243,7 @@ func TestAnAPIIsProxied(t *testing.T) {
 
 func TestWhatCannotBeProxiedNamesItsFix(t *testing.T) {
 	const settings, config = ".claude/settings.json", ".codex/config.toml"
-	chatGPT := files{".codex/auth.json": `{"OPENAI_API_KEY":null,"tokens":{"access_token":"secret"}}`}
+	chatGPT := files{".codex/auth.json": `{"OPENAI_API_KEY":null,"tokens":{"access_token":"secret.eyJleHAiOjF9.secret"}}`} // It expired in 1970.
 	for _, c := range []struct {
 		user
 		provider agent.Provider
@@ -250,7 +257,7 @@ func TestWhatCannotBeProxiedNamesItsFix(t *testing.T) {
 		{user{files: files{".claude/.credentials.json": login("secret", -time.Minute)}}, agent.ClaudeCode, "claude auth login"},
 		{user{config: agent.Config{BaseURL: "https://me:secret@model.invalid"}}, agent.ClaudeCode, "correct claudecode.base_url"},
 		{user{}, agent.Codex, "set CODEX_API_KEY"},
-		{user{env: proc.Env{"OPENAI_API_KEY=secret"}, files: chatGPT}, agent.Codex, "ChatGPT's; set CODEX_API_KEY"},
+		{user{env: proc.Env{"OPENAI_API_KEY=secret"}, files: chatGPT}, agent.Codex, "expired, and a sandbox cannot renew it; run: codex login"},
 		{user{files: files{config: customProvider + "env_key = 'OWN'"}}, agent.Codex, "set OWN"},
 		{user{files: files{config: customProvider + "auth = {command = 'token'}"}}, agent.Codex, "give it base_url and env_key"},
 		{user{files: files{config: "model_provider = 'amazon-bedrock'"}}, agent.Codex, "belay config set codex.base_url"},
@@ -293,5 +300,33 @@ func TestACommandHasNoUpstream(t *testing.T) {
 	}
 	if got := gateway.Inside("").Config; got != (agent.Config{Provider: agent.Command, Command: "cat"}) {
 		t.Errorf("the config inside is %+v", got)
+	}
+}
+
+func TestWhoPays(t *testing.T) {
+	subscribed := files{".claude/.credentials.json": login("secret", time.Hour), ".codex/auth.json": chatGPTLogin}
+	for _, c := range []struct {
+		user
+		provider     agent.Provider
+		want, unsets string
+	}{
+		{user{files: subscribed}, agent.ClaudeCode, "your Claude subscription", ""},
+		{user{files: files{".claude.json": `{"oauthAccount":{}}`}}, agent.ClaudeCode, "your Claude subscription", ""},
+		{user{env: proc.Env{"ANTHROPIC_API_KEY=secret"}}, agent.ClaudeCode, "the API key in ANTHROPIC_API_KEY", ""},
+		{user{env: proc.Env{"ANTHROPIC_API_KEY=secret"}, files: subscribed}, agent.ClaudeCode, "the API key in ANTHROPIC_API_KEY", "ANTHROPIC_API_KEY"},
+		{user{config: agent.Config{APIKey: "secret"}, files: subscribed}, agent.ClaudeCode, "the API key in claudecode.api_key", ""},
+		{user{env: proc.Env{"CLAUDE_CODE_USE_BEDROCK=1", "ANTHROPIC_API_KEY=secret"}, files: subscribed}, agent.ClaudeCode, "your cloud account, by CLAUDE_CODE_USE_BEDROCK", ""},
+		{user{env: proc.Env{"OPENAI_API_KEY=secret"}, files: subscribed}, agent.Codex, "your ChatGPT subscription", ""},
+		{user{env: proc.Env{"CODEX_API_KEY=secret"}, files: subscribed}, agent.Codex, "the API key in CODEX_API_KEY", "CODEX_API_KEY"},
+		{user{env: proc.Env{"OPENAI_API_KEY=secret"}}, agent.OpenAI, "the API key in OPENAI_API_KEY", ""},
+		{user{}, agent.Command, "", ""},
+	} {
+		home := t.TempDir()
+		write(t, home, c.files)
+		c.config.Provider = c.provider
+		got := providers.PayerOf(c.config, c.env.With("HOME="+home))
+		if _, unsets, _ := strings.Cut(got.Overridden, "run: unset "); got.Name != c.want || unsets != c.unsets {
+			t.Errorf("%s: got %+v, want %q and to unset %q", c.provider, got, c.want, c.unsets)
+		}
 	}
 }

@@ -2,13 +2,9 @@
 package providers
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/agent/acp"
@@ -18,15 +14,18 @@ import (
 	"github.com/belay-run/belay/internal/agent/command"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/proc"
-	"github.com/belay-run/belay/internal/text"
 )
 
 // Kind describes a provider.
 type Kind struct {
 	Name agent.Provider
 	// Program is the CLI that it drives, if any.
-	Program     string
-	ReportsCost bool
+	Program string
+	// LeastVersion is the oldest one that belay works with, and Update the command that installs the newest.
+	LeastVersion, Update string
+	ReportsCost          bool
+	// CountsTokens says that it reports every token of a turn.
+	CountsTokens bool
 	// API says that belay itself talks to the model, and needs no program.
 	API bool
 	// Login is the command that renews its login.
@@ -36,6 +35,7 @@ type Kind struct {
 	Settings func(proc.Env) (dirs, files []string)
 
 	gateway func(agent.Config, proc.Env) (agent.Gateway, error)
+	payer   func(agent.Config, proc.Env) agent.Payer
 }
 
 // All lists the providers, in the order that init prefers them.
@@ -44,28 +44,34 @@ func All() []Kind {
 		{
 			Name: agent.ClaudeCode, Program: claudecode.Program, ReportsCost: true, Login: "claude auth login", gateway: claudecode.Gateway,
 			New: func(c agent.Config) agent.Agent { return claudecode.Agent{Config: c} }, Settings: claudecode.Settings,
+			LeastVersion: claudecode.LeastVersion, Update: "claude update", CountsTokens: true, payer: claudecode.Payer,
 		},
 		{
 			Name: agent.Codex, Program: codex.Program, Login: "codex login", gateway: codex.Gateway,
 			New: func(c agent.Config) agent.Agent { return codex.Agent{Config: c} }, Settings: codex.Settings,
+			LeastVersion: codex.LeastVersion, Update: "npm install -g @openai/codex", CountsTokens: true, payer: codex.Payer,
 		},
-		{Name: agent.Gemini, Program: string(agent.Gemini), Login: "gemini", gateway: acp.GeminiGateway, New: overACP, Settings: acp.GeminiSettings},
+		{
+			Name: agent.Gemini, Program: string(agent.Gemini), Login: "gemini", gateway: acp.GeminiGateway, New: overACP, Settings: acp.GeminiSettings,
+			LeastVersion: "0.61.0", Update: "npm install -g @google/gemini-cli", CountsTokens: true, payer: acp.GeminiPayer,
+		},
 		{
 			Name: agent.Opencode, Program: string(agent.Opencode), ReportsCost: true, Login: "opencode auth login",
 			gateway: acp.OpencodeGateway, New: overACP, Settings: acp.OpencodeSettings,
+			LeastVersion: "1.18.3", Update: "opencode upgrade",
 		},
 		{Name: agent.ACP, Login: "belay config get command", gateway: noGateway, New: overACP},
 		{Name: agent.Command, gateway: noGateway, New: func(c agent.Config) agent.Agent { return command.Agent{Config: c} }},
 		{
-			Name: agent.Anthropic, API: true, Login: "export ANTHROPIC_API_KEY=KEY", gateway: api.AnthropicGateway,
+			Name: agent.Anthropic, API: true, Login: "export ANTHROPIC_API_KEY=KEY", gateway: api.AnthropicGateway, CountsTokens: true, payer: api.AnthropicPayer,
 			New: func(c agent.Config) agent.Agent { return api.Anthropic{Config: c} },
 		},
 		{
-			Name: agent.OpenAI, API: true, Login: "export OPENAI_API_KEY=KEY", gateway: api.OpenAIGateway,
+			Name: agent.OpenAI, API: true, Login: "export OPENAI_API_KEY=KEY", gateway: api.OpenAIGateway, CountsTokens: true, payer: api.OpenAIPayer,
 			New: func(c agent.Config) agent.Agent { return api.OpenAI{Config: c} },
 		},
 		{
-			Name: agent.Ollama, API: true, Login: "export OLLAMA_API_KEY=KEY", gateway: api.OllamaGateway,
+			Name: agent.Ollama, API: true, Login: "export OLLAMA_API_KEY=KEY", gateway: api.OllamaGateway, CountsTokens: true, payer: api.OllamaPayer,
 			New: func(c agent.Config) agent.Agent { return api.Ollama{Config: c} },
 		},
 	}
@@ -143,21 +149,11 @@ func noGateway(config agent.Config, _ proc.Env) (agent.Gateway, error) {
 	}, nil
 }
 
-// Version is the line that the agent's CLI prints for --version, or "" for a provider without a CLI.
-func Version(ctx context.Context, config agent.Config, env proc.Env) (string, error) {
+// PayerOf says who pays for the turns of config's agent, as far as its settings and env tell.
+func PayerOf(config agent.Config, env proc.Env) agent.Payer {
 	kind, err := Find(config.Provider)
-	if err != nil || kind.Program == "" {
-		return "", err
+	if err != nil || kind.payer == nil {
+		return agent.Payer{}
 	}
-	const timeout = 10 * time.Second
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within %s", timeout))
-	defer cancel()
-	out, exit, err := agent.Ask(ctx, env, kind.Program, "--version")
-	if err != nil {
-		return "", fmt.Errorf("ask %s for its version: %w", kind.Program, err)
-	}
-	if exit.Code != 0 || strings.TrimSpace(out) == "" {
-		return "", errors.New(exit.Crash(kind.Program + " --version").Message)
-	}
-	return text.Line(text.LastLine(out), 200), nil
+	return kind.payer(config, env)
 }

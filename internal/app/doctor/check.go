@@ -13,6 +13,7 @@ import (
 	"github.com/belay-run/belay/internal/executor/host"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/fence"
+	"github.com/belay-run/belay/internal/preflight"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/sandbox"
 	"github.com/belay-run/belay/internal/sandbox/backends"
@@ -20,6 +21,7 @@ import (
 	"github.com/belay-run/belay/internal/sandbox/wire"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/work"
 )
 
 // Test runs the project's check command by hand, where a run would.
@@ -50,6 +52,28 @@ func (h Handler) Test(ctx context.Context, output io.Writer) (executor.Exit, err
 		err = errors.Join(err, printErr)
 	}
 	return exit, err
+}
+
+// tryCheck runs the check command. One that fails is only a warning, since mending that may be a task.
+func (h Handler) tryCheck(ctx context.Context, settings *config.Config) preflight.Finding {
+	finding := preflight.Finding{Name: "check", Level: preflight.OK, Detail: "not tried, since a run is going"}
+	if _, running, err := h.Home.Dir.Runner(); running || err != nil {
+		return preflight.Found(finding.Name, preflight.Warning, finding.Detail, err)
+	}
+	output := &text.TailBuffer{Limit: work.CheckOutput}
+	exit, err := h.Test(ctx, output)
+	if err != nil {
+		return preflight.Found(finding.Name, preflight.Problem, "", err)
+	}
+	line := text.Line(settings.Check, 200)
+	finding.Detail = fmt.Sprintf("%s: %s", line, exit)
+	if lack, lacks := preflight.CheckLacks(settings.Check, exit.Code, output.String(), h.Home.Dir.Root); lacks && !exit.Passed() {
+		finding.Level, finding.Detail = preflight.Problem, fmt.Sprintf("the check (%s) cannot run: %s; correct it with: belay require-check CMD", line, lack.Said)
+	} else if !exit.Passed() {
+		finding.Level, finding.Detail = preflight.Warning, finding.Detail+", so the first task has to mend that; see why with: belay test"
+	}
+	finding.Detail = settings.Masker().Mask(finding.Detail)
+	return finding
 }
 
 // testInSandbox runs the set-up and the check on a copy of the tree as it is. The tree itself is not changed.

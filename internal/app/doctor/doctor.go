@@ -45,11 +45,18 @@ func (h Handler) Preflight(ctx context.Context) (findings []preflight.Finding) {
 	}
 	findings = append(findings, preflight.Project(ctx, h.Home, repo, settings, coder)...)
 	if repo != nil || level == preflight.Problem {
-		findings = append(findings, preflight.Isolation(ctx, h.Home.Dir, repo, settings, level))
+		for _, by := range settings.Coders() {
+			if !by.OnFallback() || level == preflight.Problem {
+				findings = append(findings, preflight.Isolation(ctx, h.Home.Dir, repo, by, level))
+			}
+		}
 	}
 	findings = append(findings, checkFence(fence.Try(ctx, h.Home.Dir, settings, false)))
 	if backends.HasRemote(settings) && !backends.IsRemote(settings.Executor.Kind) {
 		findings = append(findings, preflight.Remote(ctx, h.Home.Dir, settings, preflight.Warning))
+	}
+	if settings.Check != "" {
+		findings = append(findings, h.tryCheck(ctx, settings))
 	}
 	weight, err := h.weigh(ctx)
 	return append(findings, preflight.Found("saved work", preflight.Warning, weight, err))

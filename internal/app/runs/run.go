@@ -12,11 +12,15 @@ import (
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/engine"
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/outage"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/report"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/tasklist"
+	"github.com/belay-run/belay/internal/transcript"
+	"github.com/belay-run/belay/internal/wallclock"
 )
 
 // Handler runs this package's commands on one project, for one actor.
@@ -61,6 +65,19 @@ func (h Handler) runAndPropose(ctx context.Context, opts engine.Options, observe
 	if summary, err = h.runTasks(ctx, opts, observer); err != nil || summary.Interrupted {
 		return summary, err
 	}
+	h.Home.Store.Listen(observer.Event)
+	defer h.Home.Store.Listen(nil)
+	remotes := outage.NewBoard(h.Home, opts.Policy, transcript.Masker{}.Mask, nil)
+	ctx = remotes.Retrying(ctx, func(ctx context.Context, o record.Outage) error {
+		if !opts.Until.IsZero() && o.Until.After(opts.Until) {
+			return errors.New(o.String())
+		}
+		if err := h.Home.Record(ctx, journal.SessionWaiting, 0, outage.Waiting(o, summary.Run)); err != nil {
+			return err
+		}
+		wallclock.SleepUntil(ctx, o.Until)
+		return context.Cause(ctx)
+	})
 	return summary, h.PullRequests.Finish(ctx, opts.Propose, opts.ProposeFor, summary)
 }
 
@@ -70,8 +87,8 @@ func (h Handler) runTasks(ctx context.Context, opts engine.Options, observer eng
 		return nil, fault.Usage.Errorf("--max-failures must be 1 or more")
 	case opts.Jobs < 1 || opts.Jobs > config.MaxJobs:
 		return nil, fault.Usage.Errorf("-j must be from 1 to %d", config.MaxJobs)
-	case opts.RetryWait < 0 || opts.TaskTimeout < 0 || !(opts.CostLimit >= 0):
-		return nil, fault.Usage.Errorf("--retry-wait, --task-timeout and --cost-limit cannot be negative")
+	case opts.RetryWait < 0 || opts.TaskTimeout < 0 || !(opts.Limit.USD >= 0) || opts.Limit.Tokens < 0:
+		return nil, fault.Usage.Errorf("--retry-wait, --task-timeout, --cost-limit and --token-limit cannot be negative")
 	}
 	if err := app.MayChange(h.Home.Dir); err != nil {
 		return nil, err

@@ -105,6 +105,7 @@ func (h Handler) Status(ctx context.Context) (*Status, error) {
 	var last store.Run
 	var next *record.Task
 	var stored map[string]string
+	var outages []record.Outage
 	err = h.Home.Store.View(ctx, func(tx *store.Tx) (err error) {
 		if last, err = tx.LastRun(); err != nil {
 			return err
@@ -119,6 +120,9 @@ func (h Handler) Status(ctx context.Context) (*Status, error) {
 			return err
 		}
 		if next, err = tx.NextTask(0, nil); err != nil {
+			return err
+		}
+		if outages, err = tx.Outages(); err != nil {
 			return err
 		}
 		s.Attention, err = tx.Attention()
@@ -155,6 +159,9 @@ func (h Handler) Status(ctx context.Context) (*Status, error) {
 	}
 	if branch, _, _ := strings.Cut(stored[app.ProposedBranch], " "); branch != "" && !running {
 		s.Warnings = append(s.Warnings, "the pull request of "+branch+" is unfinished; go on with: belay run --pr")
+	}
+	for _, o := range outages {
+		s.Warnings = append(s.Warnings, o.String())
 	}
 	h.addVault(ctx, repo, s, next)
 	unapproved, err := h.unapprovedOnBranch(ctx, repo, s)

@@ -81,13 +81,24 @@ type Edit struct {
 	Title, Description *string
 	Priority           *int
 	DependsOn          *[]task.ID
-	// Check is the task's own check command. With "" it has the project's again.
-	Check *string
+	// These take the place of the project's settings. With "" the task has the project's again.
+	Check, Model, Effort *string
 	// Allowed are the guards that only flag the task.
 	Allowed *[]task.Guard
 }
 
-func (e Edit) apply(t *record.Task) {
+// settings are the task's own that the edit changes, checked and in their canonical spelling.
+func (e Edit) settings() ([]config.Change, error) {
+	values := map[config.Name]string{}
+	for name, value := range map[config.Name]*string{config.CheckCommand: e.Check, config.Model: e.Model, config.Effort: e.Effort} {
+		if value != nil {
+			values[name] = *value
+		}
+	}
+	return config.Parse(values)
+}
+
+func (e Edit) apply(t *record.Task, settings []config.Change) {
 	if e.Title != nil {
 		t.Title = strings.TrimSpace(*e.Title)
 	}
@@ -103,10 +114,11 @@ func (e Edit) apply(t *record.Task) {
 	if e.Allowed != nil {
 		t.Allowed = *e.Allowed
 	}
-	if e.Check != nil {
-		t.Set(string(config.CheckCommand), *e.Check)
-		if strings.TrimSpace(*e.Check) == "" {
-			delete(t.Settings, string(config.CheckCommand))
+	for _, change := range settings {
+		t.Set(string(change.Key.Name), change.Value)
+		// A task with a provider of its own has no use for the project's model.
+		if change.Value == "" && (change.Key.Name == config.CheckCommand || t.Settings[string(config.Provider)] == "") {
+			delete(t.Settings, string(change.Key.Name))
 		}
 	}
 }
@@ -114,8 +126,9 @@ func (e Edit) apply(t *record.Task) {
 // Add puts a task in the queue.
 func (h Handler) Add(ctx context.Context, edit Edit) (*record.Task, error) {
 	t := &record.Task{Priority: record.DefaultPriority}
-	edit.apply(t)
-	if err := errors.Join(app.MayChange(h.Home.Dir), t.Validate()); err != nil {
+	settings, err := edit.settings()
+	edit.apply(t, settings)
+	if err := errors.Join(err, app.MayChange(h.Home.Dir), t.Validate()); err != nil {
 		return nil, err
 	}
 	if err := h.Home.Update(ctx, func(tx *store.Tx) error { return tx.AddTask(t) }); err != nil {
@@ -140,35 +153,25 @@ func (h Handler) AddAll(ctx context.Context, drafts []tasklist.Draft) ([]*record
 // Edit changes what a task says.
 func (h Handler) Edit(ctx context.Context, id task.ID, edit Edit) (*record.Task, error) {
 	if edit == (Edit{}) {
-		return nil, fault.Usage.Errorf("nothing to change; give --title, --desc, --desc-file, --priority, --depends-on, --check or --allow")
+		return nil, fault.Usage.Errorf("nothing to change; give --title, --desc, --desc-file, --priority, --depends-on, --check, --model, --effort or --allow")
 	}
+	settings, err := edit.settings()
+	if err != nil {
+		return nil, err
+	}
+	apply := func(t *record.Task) { edit.apply(t, settings) }
 	return h.ChangeTask(ctx, id, journal.TaskEdited, "edited", func(tx *store.Tx, t *record.Task) (*record.Task, error) {
-		edit.apply(t)
+		apply(t)
 		if err := t.Validate(); err != nil {
 			return nil, err
 		}
-		if _, err := tx.ChangeTask(id, edit.apply); err != nil {
+		if _, err := tx.ChangeTask(id, apply); err != nil {
 			return nil, err
 		}
 		if err := tx.SetDependencies(id, t.DependsOn); err != nil {
 			return nil, err
 		}
 		return tx.Task(id)
-	})
-}
-
-// Reset puts a task back in the queue. Its work stays, and its next attempt is told note.
-func (h Handler) Reset(ctx context.Context, id task.ID, note string) (*record.Task, error) {
-	return h.ChangeTask(ctx, id, journal.TaskReset, "reset", func(tx *store.Tx, _ *record.Task) (*record.Task, error) {
-		return tx.ChangeTask(id, func(t *record.Task) {
-			if note = strings.TrimSpace(note); note != "" {
-				t.Guidance = append(t.Guidance, note)
-			}
-			// A failed task is reset to try again, and a pending one to go on wherever the user is.
-			if t.Status == task.Pending {
-				t.Work.On = ""
-			}
-		}, task.Reset{})
 	})
 }
 

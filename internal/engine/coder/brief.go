@@ -8,7 +8,6 @@ import (
 	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/attempt"
 	"github.com/belay-run/belay/internal/git"
-	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/vault"
 	"github.com/belay-run/belay/internal/work"
@@ -19,6 +18,9 @@ func writeBrief(ctx context.Context, a *attempt.Attempt) (work.Brief, error) {
 	brief := work.Brief{
 		Goal: a.Settings.Goal, Instructions: a.Settings.Instructions, Check: a.Settings.Check,
 		Task: a.Task, Rules: a.Rules, Place: a.Place,
+	}
+	if isolation := a.Place.Isolation; a.Place.Executor == task.Host && (isolation == task.OwnWorktree || isolation == task.SharedTree) {
+		brief.Ports = a.Ports
 	}
 	if !strings.Contains(a.Task.Diagnosis, a.Gate.Asked) {
 		brief.Asked = a.Gate.Asked
@@ -51,15 +53,4 @@ func writeBrief(ctx context.Context, a *attempt.Attempt) (work.Brief, error) {
 	gitConfig, err := a.Repo.Config(ctx)
 	brief.Uncovered, brief.PushTo = len(state.Uncovered) > 0, gitConfig.PushTarget(string(state.Branch))
 	return brief, err
-}
-
-// resumeConversation goes on with a conversation that was cut off, and not with one that went wrong.
-func resumeConversation(ctx context.Context, a *attempt.Attempt) error {
-	last, err := store.Read(ctx, a.Home.Store, func(tx *store.Tx) (*store.Attempt, error) { return tx.LastAttempt(a.Task.ID) })
-	cutOff := []task.Reason{task.Interrupted, task.ProviderUnavailable, task.CostLimit, task.NeedsInput}
-	if last != nil && last.Agent.Provider == a.Row.Agent.Provider && slices.Contains(cutOff, last.Reason) {
-		a.Row.Conversation = last.Conversation
-	}
-	a.Result.So.Conversation = a.Row.Conversation
-	return err
 }

@@ -52,7 +52,7 @@ func (k Kind) New(ctx context.Context, a *attempt.Attempt, on executor.Executor,
 	if err != nil {
 		return nil, err
 	}
-	if err := resumeConversation(ctx, a); err != nil {
+	if brief.Handover, err = takeUp(ctx, a); err != nil {
 		return nil, err
 	}
 	t := &turns{a: a, gate: g, brief: brief, run: on.Work}

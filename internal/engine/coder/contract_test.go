@@ -105,7 +105,7 @@ func TestContract(t *testing.T) {
 		})
 		run("nothing runs once the budget is spent", func(t *testing.T) {
 			s := open(t, kind, commits)
-			s.a.Run.CostLimit = 1
+			s.a.Run.Budget.Limit.USD = 1
 			s.Must(s.Home.Update(t.Context(), s.a.Bill(task.Coder, s.a.Row.Agent, agent.Reply{Usage: agent.Usage{USD: new(1.0)}})))
 			if end, _ := errors.AsType[attempt.End](s.Code(t.Context(), "")); end.Reason != task.CostLimit || s.Git("ls-files", "work") != "" {
 				t.Errorf("it ends with %#v", end)

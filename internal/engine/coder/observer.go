@@ -48,13 +48,17 @@ func (o observer) Began(id string) error {
 
 func (o observer) TurnEnded(reply agent.Reply) error {
 	a := o.a
-	if o.role == task.Coder {
+	role := o.role
+	if role == task.Coder {
+		if a.Settings.OnFallback() {
+			role = task.StandIn
+		}
 		a.Row.Conversation = reply.Conversation
 		if a.Origin.Attempt == a.Row.Number {
 			a.Origin.Model = cmp.Or(reply.Model, a.Origin.Model)
 		}
 	}
-	return a.Home.Update(o.ctx, a.WriteRow, a.Bill(o.role, a.Row.Agent, reply))
+	return a.Home.Update(o.ctx, a.WriteRow, a.Bill(role, a.Row.Agent, reply))
 }
 
 func (o observer) HandingBack(reason task.Reason, why string, soFar work.Result) error {

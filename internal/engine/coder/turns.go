@@ -33,13 +33,14 @@ func (t *turns) take(ctx context.Context, role task.Role, brief work.Brief, foll
 	return t.conclude(ctx)
 }
 
-// work is one WORK operation, within what is left of the run's budget and the task's time.
+// work is one WORK operation, within a share of the run's budget and what is left of the task's time.
 func (t *turns) work(ctx context.Context, role task.Role, brief work.Brief, followUp string) error {
 	a := t.a
-	budget, left := a.Run.Budget()
-	if !left {
-		return attempt.Stopf(task.CostLimit, "the cost limit is reached")
+	share, release, err := a.Share(ctx)
+	if err != nil {
+		return err
 	}
+	defer release()
 	if a.Row.Role != brief.Role {
 		// A new role in a team is recorded as a new phase is.
 		a.Row.Role, a.Row.Phase = brief.Role, ""
@@ -47,6 +48,7 @@ func (t *turns) work(ctx context.Context, role task.Role, brief work.Brief, foll
 	if err := a.Enter(ctx, task.Working, ""); err != nil {
 		return err
 	}
+	brief.Failing, brief.CheckLeft = a.Failing, a.CheckLeft
 	prompt, err := brief.Prompt()
 	if err != nil {
 		return err
@@ -54,7 +56,7 @@ func (t *turns) work(ctx context.Context, role task.Role, brief work.Brief, foll
 	spec := work.Spec{
 		TaskID: a.Task.ID, Attempt: a.Row.Number, Role: role, Project: a.Home.Dir.Root, Dir: a.Dir, Agent: a.Row.Agent,
 		Brief: prompt, FollowUp: followUp, Baseline: a.Row.Baseline, Rules: brief.Rules, Hold: a.Hold, Caches: a.Settings.Workspace.Caches,
-		Saving: a.Saving(), Saved: a.Result.Saved, So: a.Result.So, BudgetUSD: budget, Grace: a.Settings.ExitGrace,
+		Saving: a.Saving(), Saved: a.Result.Saved, So: a.Result.So, Budget: share, Ports: a.Ports, Grace: a.Settings.ExitGrace,
 	}
 	if limit := a.Run.TaskTimeout; limit > 0 {
 		spec.Timeout = max(limit-a.AgentTime, time.Nanosecond)
@@ -62,7 +64,8 @@ func (t *turns) work(ctx context.Context, role task.Role, brief work.Brief, foll
 	started := time.Now()
 	result, err := t.run(ctx, spec, observer{a.Log, a, role, ctx})
 	if err == nil || result.Report != nil {
-		a.Result, a.Ignored = result, scan.NewIgnored(slices.Concat(a.Ignored, result.Ignored))
+		made := slices.DeleteFunc(slices.Clone(result.Ignored), a.CheckMade.Covers)
+		a.Result, a.Ignored = result, scan.NewIgnored(slices.Concat(a.Ignored, made))
 	}
 	if err != nil {
 		return err
@@ -82,6 +85,8 @@ func (t *turns) conclude(ctx context.Context) error {
 	switch {
 	case result.Reason == task.TimedOut && result.Why == "":
 		return attempt.Stopf(task.TimedOut, "the agent did not finish within %s (--task-timeout)", t.a.Run.TaskTimeout)
+	case result.Reason == task.CostLimit:
+		return attempt.Stopf(task.CostLimit, "the agent has spent its share of the run's limit")
 	case result.Reason != "":
 		return attempt.Stopf(result.Reason, "%s", result.Why)
 	case result.Signal == work.SignalSkipped:

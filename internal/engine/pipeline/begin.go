@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"github.com/belay-run/belay/internal/gate/keeper"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/ports"
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
@@ -23,23 +25,29 @@ import (
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/transcript"
 	"github.com/belay-run/belay/internal/work"
 	"github.com/belay-run/belay/internal/workspace"
 	"github.com/belay-run/belay/internal/workspace/obstacle"
 )
 
 // begin puts an attempt on record, with its baseline stored and the user's edits saved, before any turn.
-func (p *Pipeline) begin(ctx context.Context, job Job) (t *try, err error) {
+func (p *Pipeline) begin(ctx context.Context, job Job, reserved ports.Range) (t *try, err error) {
 	h := p.Run.Home
 	found, err := h.Task(ctx, job.Task)
 	if err != nil {
 		return nil, err
 	}
+	var log *transcript.File
 	err = p.Workspaces.Begin(ctx, h, found, job.Isolation, func(open workspace.Opener) error {
 		a, err := p.newAttempt(ctx, job)
 		if err != nil {
 			return err
 		}
+		if log, err = transcript.Create(h.Dir.Transcript(a.Task.ID, a.Row.Number), a.Masker); err != nil {
+			return err
+		}
+		a.Log, a.Ports = log, reserved
 		ws, err := open(ctx, a)
 		if err != nil {
 			return err
@@ -52,6 +60,9 @@ func (p *Pipeline) begin(ctx context.Context, job Job) (t *try, err error) {
 		}
 		return t.watch.Start(ctx)
 	})
+	if err != nil && log != nil {
+		err = errors.Join(err, log.Close())
+	}
 	return t, err
 }
 
@@ -81,6 +92,9 @@ func (p *Pipeline) newAttempt(ctx context.Context, job Job) (*attempt.Attempt, e
 	}
 	row.Run, row.Started = p.Run.ID, time.Now()
 	a := attempt.New(p.Run, settings, t, row)
+	if settings.OnFallback() {
+		a.Notef("attempt %d is by the fallback, %s, since %s", row.Number, row.Agent.Name(), job.StandsInFor.What())
+	}
 	return a, a.Apply(start)
 }
 
@@ -130,7 +144,7 @@ func (p *Pipeline) assemble(ctx context.Context, a *attempt.Attempt, ws workspac
 	check := checkStep{a: a, ws: ws, gate: t.gate}
 	t.delivery = deliver.For(a, ws, t.gate, check.check, p.Queue)
 	t.steps = map[task.Step]attempt.Step{
-		task.Work:    workStep{a: a, coder: worker},
+		task.Work:    workStep{a: a, coder: worker, base: baseCheck{a: a, ws: ws}},
 		task.Check:   check,
 		task.Guards:  t.guards,
 		task.Review:  t.gate,

@@ -95,15 +95,14 @@ func (t *try) finish(ctx context.Context, end attempt.End, exhausted func(task.E
 		result.Unpushed = []task.Remedy{task.Git.With("push", report.Remote, "HEAD:"+report.RemoteBranch).To("push it yourself")}
 	}
 	halt, err := t.watch.Close(ctx)
-	result.Halt = halt
+	result.Halt = cmp.Or(halt, end.Halt)
 	return result, errors.Join(err, t.cleanUp(ctx, rescued))
 }
 
 func endingOf(a *attempt.Attempt, end attempt.End) task.Ending {
 	e := task.Ending{Reason: end.Reason, NeedsPerson: a.Result.Obstacle}
-	if failure := a.Result.Failure; failure != nil && end.Reason == task.ProviderUnavailable {
-		e.NeedsPerson = failure.Kind == agent.BadLogin || failure.Kind == agent.BadSetup
-		e.ResetIn = max(time.Until(failure.ResetAt), 0)
+	if end.Reason == task.CostLimit && a.Run.Budget.Limit != (agent.Budget{}) {
+		e.SpentShare = a.Result.Usage.Tokens() > 0 || a.Result.Usage.Dollars() > 0
 	}
 	// A worktree holds no change of the user's.
 	if carry := a.Result.Carry; end.Reason == task.UncommittedWork && carry != nil && a.Place.Worktree == "" {

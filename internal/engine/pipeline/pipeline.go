@@ -21,11 +21,12 @@ import (
 	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/gate/keeper"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/ports"
 	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/sandbox"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
-	"github.com/belay-run/belay/internal/transcript"
 	"github.com/belay-run/belay/internal/work"
 	"github.com/belay-run/belay/internal/workspace"
 	"github.com/belay-run/belay/internal/workspace/mergequeue"
@@ -52,6 +53,8 @@ type Job struct {
 	Settings *config.Config
 	// Isolation is for a task that has no unfinished work.
 	Isolation task.Isolation
+	// StandsInFor is the outage of the project's agent, if the settings are those of the fallback.
+	StandsInFor record.Outage
 	// Exhausted, if set, reports whether the run will give the task up after such an ending.
 	Exhausted func(task.Ending) bool
 }
@@ -99,7 +102,7 @@ func (t *try) runSteps(ctx context.Context) error {
 // resume spares the agent where its work is finished already.
 func (t *try) resume(ctx context.Context) error {
 	a := t.a
-	if !a.Row.Reopened() && !a.State().Approved() {
+	if !a.Row.Reopened() && !a.State().Approved() && !a.State().HasPassed(task.Guards) {
 		return nil
 	}
 	if err := a.Inspect(ctx); err != nil {
@@ -117,9 +120,11 @@ func (t *try) resume(ctx context.Context) error {
 
 // Attempt takes a task through the pipeline once. It returns no result if somebody changed the task before it could start.
 // If the workspace could not be made ready, the error is a [*task.Pause].
-func (p *Pipeline) Attempt(ctx context.Context, job Job) (*Result, error) {
+func (p *Pipeline) Attempt(ctx context.Context, job Job) (_ *Result, err error) {
 	ctx = git.WithMemory(ctx)
-	t, err := p.begin(ctx, job)
+	reserved, release, portsErr := ports.Reserve(ctx)
+	defer func() { err = errors.Join(err, release()) }()
+	t, err := p.begin(ctx, job, reserved)
 	if kind := fault.KindOf(err); (kind == fault.Refused || kind == fault.NotFound) && p.withdrawn(ctx, job.Task) {
 		return nil, nil
 	} else if err != nil {
@@ -127,8 +132,12 @@ func (p *Pipeline) Attempt(ctx context.Context, job Job) (*Result, error) {
 	}
 	crash.At(crash.AttemptRecorded)
 	a := t.a
-	ctx = workspace.WithoutUntrustedHooks(ctx, a.Place, a.Settings)
-	err = t.runWithTranscript(proc.WithTag(ctx, a.Row.Tag))
+	if portsErr != nil {
+		a.Note(portsErr.Error())
+	}
+	ctx, endPatience := a.Patient(workspace.WithoutUntrustedHooks(ctx, a.Place, a.Settings))
+	defer endPatience()
+	err = t.runAndClose(proc.WithTag(ctx, a.Row.Tag))
 	end, known := t.ending(ctx, err)
 	if !known {
 		// What the tree holds is unknown, so the attempt stays open for recovery.
@@ -168,12 +177,10 @@ func (t *try) ending(ctx context.Context, err error) (attempt.End, bool) {
 	return attempt.End{}, false
 }
 
-func (t *try) runWithTranscript(ctx context.Context) (err error) {
+// runAndClose is runSteps, and ends what is only for the steps.
+func (t *try) runAndClose(ctx context.Context) error {
 	a := t.a
-	if a.Log, err = transcript.Create(a.Home.Dir.Transcript(a.Task.ID, a.Row.Number), a.Masker); err != nil {
-		return err
-	}
-	err = t.runSteps(ctx)
+	err := t.runSteps(ctx)
 	t.watch.Stop()
 	t.delivery.Release()
 	if logErr := a.Log.Close(); logErr != nil {

@@ -36,6 +36,8 @@ func trace(ctx context.Context, a *attempt.Attempt, ws workspace.Workspace) erro
 	}
 	if !goesOn {
 		a.Origin = now
+	} else if !sameAgent {
+		a.Origin.Later = append(a.Origin.Later, record.LaterAgent{Attempt: now.Attempt, Config: now.Config, From: w.Head})
 	}
 	helped := func(help record.Help, so bool) {
 		if so {

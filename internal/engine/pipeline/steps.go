@@ -25,9 +25,15 @@ import (
 type workStep struct {
 	a     *attempt.Attempt
 	coder coder.Coder
+	base  baseCheck
 }
 
 func (s workStep) Run(ctx context.Context, prompt string) (attempt.Outcome, error) {
+	if prompt == "" {
+		if err := s.base.try(ctx); err != nil {
+			return attempt.Outcome{}, err
+		}
+	}
 	s.a.Latest = nil
 	if err := s.coder.Code(ctx, prompt); err != nil {
 		return attempt.Outcome{}, err
@@ -87,8 +93,12 @@ func (s checkStep) check(ctx context.Context, phase task.Phase) (*work.CheckFail
 	// A push that got past the hold ends the attempt, but the check goes on record first.
 	pushErr := s.gate.RereadPushes(ctx)
 	changed, err := s.record(ctx, phase, exit)
-	if err = cmp.Or(err, pushErr); err != nil || exit.Passed() {
+	if err = cmp.Or(err, pushErr); err != nil {
 		return nil, err
+	}
+	if exit.Passed() {
+		a.Run.Checks.Passed(line, a.Head())
+		return nil, nil
 	}
 	return &work.CheckFailure{
 		Command: line, How: exit.String(), Output: strings.ToValidUTF8(a.Masker.Mask(output.String()), "?"),

@@ -44,7 +44,7 @@ func (p *planner) askOnHost(ctx context.Context, n int, prompt string) (string, 
 	refusing := hold.Spec{Dir: text.Raw(holdDir), Workspace: text.Raw(p.dir.Root), Own: p.run.Checkout, Refuse: true}
 	pinned, _ := refusing.Arm(ctx) // Where that cannot be set up pushes fail, which serves as well.
 	turn := agent.Turn{
-		Dir: p.dir.Root, Prompt: prompt, ReadOnly: true, BudgetUSD: p.budget(), Grace: p.settings.ExitGrace,
+		Dir: p.dir.Root, Prompt: prompt, ReadOnly: true, Budget: p.budget(), Grace: p.settings.ExitGrace,
 		Log: p.log, Activity: p.activity, Began: func(string) {},
 		Env: work.Environment(p.dir.Root, p.dir.Root, 0, 1, n, task.Planner).With(pinned...), Pinned: pinned,
 	}
@@ -109,7 +109,7 @@ func (p *planner) askInSandbox(ctx context.Context, n int, prompt string) (answe
 		load := box.Load{From: p.run.Checkout, Checkout: p.run.Checkout, Base: head.OID, Snapshot: head.OID, Branch: head.Ref.Short()}
 		clone := boxed.Throwaway(filepath.Join(dir, "plan"), sandbox.TaskCache, terms, load)
 		result, err := clone.Work(ctx, work.Spec{
-			Attempt: 1, Role: task.Planner, Brief: prompt, Verbatim: true, BudgetUSD: p.budget(), Grace: p.settings.ExitGrace, Saving: saving,
+			Attempt: 1, Role: task.Planner, Brief: prompt, Verbatim: true, Budget: p.budget(), Grace: p.settings.ExitGrace, Saving: saving,
 			// Its answer is judged as a plan, and not as a turn.
 			So: work.Progress{Turns: n - 1, HandBacks: work.MaxHandBacks},
 		}, planWatcher{p.log, p, ctx})

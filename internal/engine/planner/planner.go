@@ -84,10 +84,10 @@ func (p *planner) bill(ctx context.Context, reply agent.Reply) error {
 	return p.run.Home.Update(ctx, p.run.Bill(0, task.Planner, p.settings.Coder(), reply))
 }
 
-func (p *planner) budget() float64 {
-	usd, left := p.run.Budget()
+func (p *planner) budget() agent.Budget {
+	budget, left := p.run.Budget.Left()
 	if !left {
-		return 0.0001 // Zero would be no bound.
+		return agent.Budget{USD: 0.0001, Tokens: 1} // Zero would be no bound.
 	}
-	return usd
+	return budget
 }

@@ -34,8 +34,10 @@ type Scheduler struct {
 	Admit func(ctx context.Context, t *record.Task, idle bool) (*config.Config, error)
 
 	// Only the loop's own goroutine touches these.
-	running   map[task.ID]*job
-	streaks   map[task.ID]task.Streak
+	running map[task.ID]*job
+	// last has what each task's next job takes over from its latest.
+	last      map[task.ID]*job
+	breaker   task.Breaker
 	postponed []task.ID
 	ended     chan *job
 }
@@ -45,17 +47,20 @@ type job struct {
 	pipeline.Job
 	// exclusive says that it needs the project's directory to itself.
 	exclusive bool
+	// coders has the settings for each agent that may do the task. failed is the index of the one that was unavailable last time, or -1.
+	coders    []*config.Config
+	failed    int
 	streak    task.Streak
 	postponed bool
-	err       error
+	// left is the task, if the run is through with it.
+	left *record.Task
+	err  error
 }
 
 // Run works until no task can run. Once one calls for a pause, or a person for a stop, no other starts,
 // and those that are running finish their attempt. stopped says that belay stop --after-task ended it.
 func (s *Scheduler) Run(ctx context.Context) (pause *task.Pause, stopped bool, err error) {
-	s.running, s.streaks, s.ended = map[task.ID]*job{}, map[task.ID]task.Streak{}, make(chan *job)
-	waits, stopWaiting := context.WithCancel(ctx)
-	defer stopWaiting()
+	s.running, s.last, s.ended = map[task.ID]*job{}, map[task.ID]*job{}, make(chan *job)
 	note := func(problem error) {
 		if p, ok := errors.AsType[*task.Pause](problem); ok {
 			pause = cmp.Or(pause, p)
@@ -66,10 +71,10 @@ func (s *Scheduler) Run(ctx context.Context) (pause *task.Pause, stopped bool, e
 	for {
 		stopped = stopped || s.Pipeline.Run.Home.Dir.StopAsked()
 		if pause == nil && err == nil && !stopped {
-			note(s.fill(ctx, waits))
+			note(s.fill(ctx))
 		}
 		if pause != nil || err != nil || stopped {
-			stopWaiting()
+			s.Pipeline.Run.EndWaits()
 		}
 		if len(s.running) == 0 {
 			return pause, stopped, err
@@ -78,17 +83,18 @@ func (s *Scheduler) Run(ctx context.Context) (pause *task.Pause, stopped bool, e
 		case <-time.After(lookAgain):
 		case j := <-s.ended:
 			delete(s.running, j.Task)
-			s.streaks[j.Task] = j.streak
+			s.last[j.Task] = &job{streak: j.streak, failed: j.failed}
 			if j.postponed {
 				s.postponed = append(s.postponed, j.Task)
 			}
 			note(j.err)
+			note(s.watchFailures(context.WithoutCancel(ctx), j.left))
 		}
 	}
 }
 
 // fill starts tasks until no job is free or no task can run.
-func (s *Scheduler) fill(ctx, waits context.Context) error {
+func (s *Scheduler) fill(ctx context.Context) error {
 	for ctx.Err() == nil && s.hasRoom() {
 		t, err := s.next(ctx, s.unavailable())
 		if t == nil || err != nil {
@@ -98,7 +104,8 @@ func (s *Scheduler) fill(ctx, waits context.Context) error {
 		if slices.ContainsFunc(t.DependsOn, func(id task.ID) bool { return s.running[id] != nil }) {
 			return nil
 		}
-		j := &job{Job: pipeline.Job{Task: t.ID}, streak: s.streaks[t.ID]}
+		last := cmp.Or(s.last[t.ID], &job{failed: -1})
+		j := &job{Job: pipeline.Job{Task: t.ID}, streak: last.streak, failed: last.failed}
 		j.Isolation, j.exclusive, err = s.Pipeline.Workspaces.Choose(t, func() (bool, error) { return s.overlaps(ctx, t.ID) })
 		if err != nil || j.exclusive && len(s.running) > 0 {
 			return err
@@ -108,7 +115,7 @@ func (s *Scheduler) fill(ctx, waits context.Context) error {
 		}
 		s.running[t.ID] = j
 		go func() {
-			j.err = s.do(ctx, waits, j)
+			j.err = s.do(ctx, t, j)
 			s.Pipeline.Run.Show(attempt.Progress{TaskID: j.Task})
 			s.ended <- j
 		}()
@@ -153,8 +160,13 @@ func (s *Scheduler) next(ctx context.Context, except []task.ID) (*record.Task, e
 	}
 }
 
-// do makes the attempt, and whatever follows it. waits ends when the run has no more use for a wait.
-func (s *Scheduler) do(ctx, waits context.Context, j *job) error {
+// do makes the attempt, and whatever follows it. If no agent is available it only waits, and the task is then admitted anew.
+func (s *Scheduler) do(ctx context.Context, t *record.Task, j *job) error {
+	if o, available := s.chooseCoder(j); !available {
+		_, err := s.Pipeline.Run.Outlast(ctx, t, o)
+		return err
+	}
+	began := time.Now()
 	j.Exhausted = func(e task.Ending) bool { return j.streak.Exhausted(e, s.Policy) }
 	result, err := s.Pipeline.Attempt(ctx, j.Job)
 	if _, unready := errors.AsType[*task.Pause](err); unready && ctx.Err() != nil {
@@ -163,5 +175,8 @@ func (s *Scheduler) do(ctx, waits context.Context, j *job) error {
 	if result == nil || err != nil {
 		return err
 	}
-	return s.after(ctx, waits, j, result)
+	if err := s.noteAvailability(ctx, j, result, began); err != nil {
+		return err
+	}
+	return s.after(ctx, j, result)
 }

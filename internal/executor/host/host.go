@@ -47,6 +47,7 @@ func run(ctx context.Context, spec executor.Command, output io.Writer) (executor
 	if spec.TaskID != 0 {
 		env = work.Environment(spec.Project, spec.Dir, spec.TaskID, spec.Attempt, spec.Turn, task.Coder)
 	}
+	env = env.With(spec.Ports.Env()...)
 	if spec.Hold != nil {
 		pinned, err := spec.Hold.Arm(ctx)
 		env = env.With(pinned...)

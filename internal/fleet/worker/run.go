@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -100,10 +99,7 @@ func (j *jobRun) findStart(ctx context.Context) error {
 	if spec.Timeout > 0 {
 		spec.Timeout = max(spec.Timeout-progress.Spent, time.Nanosecond)
 	}
-	if spec.BudgetUSD != 0 {
-		// Zero would be no bound.
-		spec.BudgetUSD = cmp.Or(spec.BudgetUSD-progress.Usage.Dollars(), -math.SmallestNonzeroFloat64)
-	}
+	spec.Spent = progress.Usage
 	return nil
 }
 

@@ -38,8 +38,9 @@ type panel struct {
 	// pinned carries the reviewers' hold.
 	pinned proc.Env
 
-	mu      sync.Mutex
-	billErr error
+	mu sync.Mutex
+	// err is belay's own failure, or the end of the run's budget. Neither is an opinion.
+	err error
 }
 
 // ask has every reviewer that the change concerns read it, puts their opinions into r, and bills the task.
@@ -71,7 +72,7 @@ func (k *on) ask(ctx context.Context, r *gate.Review, change *review.Change, rej
 	if len(settings.Reviewers) > 0 {
 		tally(r, a.Settings, reviewers, answers)
 	}
-	return p.billErr
+	return p.err
 }
 
 // answerOf asks one reviewer, unless it has answered for the same change. With keep, a new answer is stored at once, since others may take longer.
@@ -116,7 +117,7 @@ func (p *panel) answerOf(ctx context.Context, by config.Reviewer, keep bool) (ga
 
 // reviewer returns what puts one prompt to by. That notes in answer which model has replied.
 func (p *panel) reviewer(by config.Reviewer, answer *gate.Answer) (review.Reviewer, error) {
-	a, chosen, timeout := p.a, p.a.Settings.AgentOf(by), p.a.Settings.Review.Timeout
+	a, chosen := p.a, p.a.Settings.AgentOf(by)
 	model, err := providers.New(chosen)
 	name := cmp.Or(by.Name, string(chosen.Provider))
 	turn := agent.Turn{
@@ -130,17 +131,21 @@ func (p *panel) reviewer(by config.Reviewer, answer *gate.Answer) (review.Review
 		},
 	}
 	return func(ctx context.Context, prompt string) (string, error) {
-		ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within %s (review.timeout)", timeout))
-		defer cancel()
 		turn := turn
 		turn.Prompt = prompt
-		a.Log.Prompt(transcript.Review, p.round, prompt, name)
-		reply, err := model.Turn(ctx, turn)
+		var reply agent.Reply
+		var err error
+		stopErr := a.Persist(ctx, chosen, func() *agent.Failure {
+			reply, err = p.take(ctx, model, chosen, turn, name)
+			return reply.Failure
+		})
+		if ctx.Err() == nil {
+			p.fail(stopErr)
+		}
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		answer.Model = cmp.Or(reply.Model, answer.Model)
-		p.billErr = errors.Join(p.billErr, a.Home.Update(ctx, a.Bill(task.Gatekeeper, chosen, reply)))
-		if err == nil && reply.Failure != nil {
+		if err = cmp.Or(stopErr, err); err == nil && reply.Failure != nil {
 			err = errors.New(reply.Failure.Message)
 		}
 		if err != nil {
@@ -148,6 +153,36 @@ func (p *panel) reviewer(by config.Reviewer, answer *gate.Answer) (review.Review
 		}
 		return reply.Message, nil
 	}, err
+}
+
+// take is one turn of a reviewer, within its time and the run's budget.
+func (p *panel) take(ctx context.Context, model agent.Agent, chosen agent.Config, turn agent.Turn, name string) (agent.Reply, error) {
+	a, timeout := p.a, p.a.Settings.Review.Timeout
+	// Half a review is of no use, so a reviewer is not stopped at the end of its share.
+	_, release, err := a.Share(ctx)
+	if err != nil {
+		if ctx.Err() == nil {
+			p.fail(err)
+		}
+		return agent.Reply{}, err
+	}
+	defer release()
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within %s (review.timeout)", timeout))
+	defer cancel()
+	a.Log.Prompt(transcript.Review, p.round, turn.Prompt, name)
+	reply, err := model.Turn(ctx, turn)
+	p.fail(a.Home.Update(ctx, a.Bill(task.Gatekeeper, chosen, reply)))
+	if err != nil {
+		reply.Failure = nil
+	}
+	return reply, err
+}
+
+// fail keeps the first error that is not nil.
+func (p *panel) fail(err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.err = cmp.Or(p.err, err)
 }
 
 func masked(o task.Opinion, masker transcript.Masker) task.Opinion {

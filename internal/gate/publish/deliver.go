@@ -47,7 +47,8 @@ func Deliver(ctx context.Context, plan []*gate.Delivery, grants map[*gate.Delive
 			refuse(pushes, "a push from a repository inside this one was refused")
 		}
 		for _, batch := range groups(pushes, func(d *gate.Delivery) string { return d.Batch }) {
-			if err := send(ctx, batch); ctx.Err() != nil {
+			err := git.Retry(ctx, batch[0].URL, "push", func() error { return send(ctx, batch) })
+			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			} else if err != nil {
 				refuse(batch, err.Error())
@@ -125,8 +126,10 @@ func push(ctx context.Context, config git.Config, batch []*gate.Delivery, update
 	crash.At(crash.Pushed)
 	if pushErr != nil {
 		// Some of the refs may have gone through. If the remote cannot say so now, a retry finds out.
-		_, err := reconcile(ctx, waiting(batch))
-		return cmp.Or(pushErr, err)
+		if _, err := reconcile(ctx, waiting(batch)); err != nil || len(waiting(batch)) > 0 {
+			return pushErr
+		}
+		return nil
 	}
 	for _, d := range waiting(batch) {
 		d.Status = gate.Delivered
@@ -139,7 +142,7 @@ func push(ctx context.Context, config git.Config, batch []*gate.Delivery, update
 
 // reconcile marks the pushes that the remote has already.
 func reconcile(ctx context.Context, pushes []*gate.Delivery) (remote, error) {
-	r, err := connect(ctx, pushes)
+	r, err := connectOnce(ctx, pushes)
 	if err != nil {
 		return r, err
 	}

@@ -20,9 +20,18 @@ type remote struct {
 	config git.Config
 }
 
-// connect lists the remote of pushes, which all go from one repository to one URL, and fetches
-// the tips that are needed to tell which commits it has. Those in had are assumed to be here already.
+// connect is connectOnce, tried again while the remote cannot be reached.
 func connect(ctx context.Context, pushes []*gate.Delivery, had ...git.OID) (r remote, err error) {
+	err = git.Retry(ctx, pushes[0].URL, "list", func() (err error) {
+		r, err = connectOnce(ctx, pushes, had...)
+		return err
+	})
+	return r, err
+}
+
+// connectOnce lists the remote of pushes, which all go from one repository to one URL, and fetches
+// the tips that are needed to tell which commits it has. Those in had are assumed to be here already.
+func connectOnce(ctx context.Context, pushes []*gate.Delivery, had ...git.OID) (r remote, err error) {
 	first := pushes[0]
 	r.repo = first.Repo
 	err = git.Together(func() (err error) {

@@ -59,6 +59,8 @@ func New(ctx context.Context, p policy.Policy) (*Engine, error) {
 	}
 	e.flags = strings.Fields("run --rm --interactive --pull=never --network=none --read-only --cap-drop=all --security-opt=no-new-privileges " +
 		"--log-driver=none --tmpfs=/tmp:rw,exec,mode=1777 --workdir=/ --entrypoint=sh")
+	// SELinux keeps a container from every mount that lacks its label, and labelling would change the user's own files for good.
+	e.flags = append(e.flags, "--security-opt=label=disable")
 	e.flags = append(e.flags, fmt.Sprintf("--user=%d:%d", os.Getuid(), os.Getgid()))
 	if engine == policy.Podman {
 		// The host's own proxy settings may hold a password.

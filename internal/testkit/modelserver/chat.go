@@ -1,6 +1,10 @@
 package modelserver
 
-import "net/http"
+import (
+	"encoding/json"
+	"net/http"
+	"strings"
+)
 
 type chatCompletion struct {
 	ID      string       `json:"id"`
@@ -19,13 +23,15 @@ type chatChoice struct {
 type chatMessage struct {
 	Role      string     `json:"role"`
 	Content   *string    `json:"content"`
+	Reasoning string     `json:"reasoning_content,omitempty"`
 	ToolCalls []chatCall `json:"tool_calls,omitempty"`
 }
 
 type chatCall struct {
-	ID       string       `json:"id"`
-	Type     string       `json:"type"`
-	Function chatFunction `json:"function"`
+	ID       string          `json:"id"`
+	Type     string          `json:"type"`
+	Function chatFunction    `json:"function"`
+	Extra    json.RawMessage `json:"extra_content,omitempty"`
 }
 
 type chatFunction struct {
@@ -43,7 +49,16 @@ func writeChatCompletion(w http.ResponseWriter, r reply) error {
 	choice := chatChoice{Message: chatMessage{Role: "assistant", Content: &r.text}, FinishReason: "stop"}
 	if r.tool != "" {
 		call := chatCall{ID: "call_" + r.id, Type: "function", Function: chatFunction{Name: r.tool, Arguments: string(r.input)}}
+		if strings.Contains(r.model, "gemini-3") {
+			call.Extra = json.RawMessage(`{"google":{"thought_signature":"signed-` + call.ID + `"}}`)
+		}
 		choice = chatChoice{Message: chatMessage{Role: "assistant", ToolCalls: []chatCall{call}}, FinishReason: "tool_calls"}
+	}
+	if strings.Contains(r.model, "deepseek") {
+		choice.Message.Reasoning = thought
+	}
+	if r.ranOut {
+		choice.FinishReason = "length"
 	}
 	return writeJSON(w, chatCompletion{
 		ID: "chatcmpl-" + r.id, Object: "chat.completion", Model: r.model, Choices: []chatChoice{choice},

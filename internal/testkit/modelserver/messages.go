@@ -3,6 +3,9 @@ package modelserver
 import (
 	"encoding/json"
 	"net/http"
+	"slices"
+
+	"github.com/tidwall/gjson"
 )
 
 type message struct {
@@ -16,11 +19,13 @@ type message struct {
 }
 
 type block struct {
-	Type  string          `json:"type"`
-	Text  *string         `json:"text,omitempty"`
-	ID    string          `json:"id,omitempty"`
-	Name  string          `json:"name,omitempty"`
-	Input json.RawMessage `json:"input,omitempty"`
+	Type      string          `json:"type"`
+	Text      *string         `json:"text,omitempty"`
+	ID        string          `json:"id,omitempty"`
+	Name      string          `json:"name,omitempty"`
+	Input     json.RawMessage `json:"input,omitempty"`
+	Thinking  string          `json:"thinking,omitempty"`
+	Signature string          `json:"signature,omitempty"`
 }
 
 type delta struct {
@@ -56,6 +61,12 @@ func writeMessages(w http.ResponseWriter, r reply) error {
 	m := message{ID: "msg_" + r.id, Type: "message", Role: "assistant", Model: r.model, Content: []block{}}
 	if !r.stream {
 		m.Content, m.StopReason, m.Usage = []block{content}, &stop, r.usage
+		if r.ranOut {
+			m.Content, stop = nil, "max_tokens"
+		}
+		if body := gjson.ParseBytes(r.request.Body); thinks(body) {
+			m.Content = slices.Insert(m.Content, 0, block{Type: "thinking", Thinking: thought, Signature: signature(body, body.Get("messages").Array())})
+		}
 		return writeJSON(w, m, r.cut)
 	}
 	m.Usage.InputTokens = r.usage.InputTokens

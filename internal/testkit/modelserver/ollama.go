@@ -47,8 +47,12 @@ func writeOllamaChat(w http.ResponseWriter, r reply) error {
 	if r.tool != "" {
 		m.ToolCalls = []ollamaCall{{ID: "call_" + r.id, Function: ollamaFunction{Name: r.tool, Arguments: r.input}}}
 	}
+	stop := "stop"
+	if r.ranOut {
+		stop = "length"
+	}
 	return writeJSON(w, ollamaChat{
-		Model: r.model, Message: m, Done: true, DoneReason: "stop",
+		Model: r.model, Message: m, Done: true, DoneReason: stop,
 		PromptEvalCount: r.usage.InputTokens, EvalCount: r.usage.OutputTokens,
 	}, r.cut)
 }

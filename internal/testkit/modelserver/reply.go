@@ -16,19 +16,25 @@ type reply struct {
 	usage  Usage
 	stream bool
 	cut    bool
+	// ranOut says that the thinking has used up the room for the answer.
+	ranOut  bool
+	request Request
 }
 
 func newReply(id string, request Request, step Step) (reply, error) {
 	r := reply{
-		id: id, model: request.Model, stream: request.Stream, cut: step.Cut,
+		id: id, model: request.Model, stream: request.Stream, cut: step.Cut, request: request,
 		text: step.Text, tool: step.Tool, input: step.Input,
 		usage: Usage{InputTokens: 100, OutputTokens: 20},
 	}
 	if step.Usage != nil {
 		r.usage = *step.Usage
 	}
+	room := roomOf(request, r.usage.InputTokens)
 	var err error
 	switch {
+	case step.Think > 0 && step.Think >= room:
+		r.ranOut, r.text, r.tool, r.usage.OutputTokens = true, "", "", room
 	case step.Cut:
 		r.text = "This reply is cut"
 	case step.Shell != "":
@@ -54,6 +60,9 @@ func shellTool(request Request) (name, argument string) {
 	case Gemini:
 		return "run_shell_command", "command"
 	case Responses:
+		if !request.Stream {
+			return "shell", "command" // Codex always streams, and belay's own loop never does.
+		}
 		return "exec_command", "cmd"
 	default:
 		return "shell", "command"

@@ -1,14 +1,20 @@
 package modelserver
 
-import "net/http"
+import (
+	"net/http"
+	"slices"
+
+	"github.com/tidwall/gjson"
+)
 
 type response struct {
-	ID     string         `json:"id"`
-	Object string         `json:"object"`
-	Model  string         `json:"model"`
-	Status string         `json:"status"`
-	Output []outputItem   `json:"output"`
-	Usage  *responseUsage `json:"usage"`
+	ID         string            `json:"id"`
+	Object     string            `json:"object"`
+	Model      string            `json:"model"`
+	Status     string            `json:"status"`
+	Output     []outputItem      `json:"output"`
+	Usage      *responseUsage    `json:"usage"`
+	Incomplete map[string]string `json:"incomplete_details,omitempty"`
 }
 
 type responseUsage struct {
@@ -24,6 +30,7 @@ type outputItem struct {
 	CallID    string       `json:"call_id,omitempty"`
 	Name      string       `json:"name,omitempty"`
 	Arguments string       `json:"arguments,omitempty"`
+	Encrypted string       `json:"encrypted_content,omitempty"`
 }
 
 type outputText struct {
@@ -52,6 +59,16 @@ func writeResponses(w http.ResponseWriter, r reply) error {
 	completed.Status, completed.Output = "completed", []outputItem{item}
 	completed.Usage = &responseUsage{Usage: r.usage, TotalTokens: r.usage.InputTokens + r.usage.OutputTokens}
 	if !r.stream {
+		if r.ranOut {
+			completed.Status, completed.Output, completed.Incomplete = "incomplete", nil, map[string]string{"reason": "max_output_tokens"}
+		}
+		if reasons(r.model) {
+			reasoning := outputItem{Type: "reasoning", ID: "rs_" + r.id}
+			if asksForReasoning(gjson.ParseBytes(r.request.Body)) {
+				reasoning.Encrypted = thought
+			}
+			completed.Output = slices.Insert(completed.Output, 0, reasoning)
+		}
 		return writeJSON(w, completed, r.cut)
 	}
 	events := []responseEvent{{Type: "response.created", Response: &created}}

@@ -1,5 +1,6 @@
 // Package modelserver is a scripted stand-in for the model APIs, on loopback.
 // Each model request consumes one Step, so real agent CLIs do exactly what a test says.
+// A request that breaks a documented rule of its provider gets that provider's error instead.
 package modelserver
 
 import (
@@ -53,6 +54,7 @@ type Server struct {
 	mu            sync.Mutex
 	steps         []Step
 	requests      []Request
+	rejections    []string
 	contextLength int
 }
 
@@ -103,6 +105,19 @@ func (s *Server) Remaining() int {
 	return len(s.steps)
 }
 
+// Rejections returns the error for each request that has broken a rule.
+func (s *Server) Rejections() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.rejections)
+}
+
+func (s *Server) reject(request Request, why string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.requests, s.rejections = append(s.requests, request), append(s.rejections, why)
+}
+
 func (s *Server) take(request Request) (Step, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -120,6 +135,11 @@ func (s *Server) model(api API, write func(http.ResponseWriter, reply) error) ha
 		request, err := readRequest(api, r)
 		if err != nil {
 			return refuse(w, api, err)
+		}
+		if broken := brokenRule(request); broken != "" {
+			s.reject(request, broken)
+			w.Header().Set("Content-Type", "application/json")
+			return writeError(w, api, http.StatusBadRequest, broken)
 		}
 		step, err := s.take(request)
 		if err != nil {

@@ -30,6 +30,8 @@ type Step struct {
 	Delay Duration `json:"delay,omitempty"`
 	// Repeat is how many requests the step answers; zero means one.
 	Repeat int `json:"repeat,omitempty"`
+	// Think is how many tokens the model thinks first. A request that leaves it no more room gets an answer that is cut off.
+	Think int `json:"think,omitempty"`
 	// Usage replaces the default of 100 input and 20 output tokens.
 	Usage *Usage `json:"usage,omitempty"`
 }

@@ -1,0 +1,50 @@
+package tasks
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/internal/app"
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+)
+
+// Reset puts a task back in the queue. Its work stays, and its next attempt is told note.
+func (h Handler) Reset(ctx context.Context, id task.ID, note string) (*record.Task, error) {
+	return h.ChangeTask(ctx, id, journal.TaskReset, "reset", reset(note))
+}
+
+// ResetAll is [Handler.Reset] for several tasks and, with failed, for every one that has failed. If one cannot be reset, none is.
+func (h Handler) ResetAll(ctx context.Context, ids []task.ID, failed bool, note string) ([]*record.Task, error) {
+	if failed {
+		tasks, err := store.Read(ctx, h.Home.Store, (*store.Tx).Attention)
+		if err != nil {
+			return nil, err
+		}
+		for _, t := range tasks {
+			// No run takes up a session of belay wrap.
+			if t.Status == task.Failed && t.Wraps == nil {
+				ids = append(ids, t.ID)
+			}
+		}
+	}
+	return h.ChangeTasks(ctx, slices.Compact(slices.Sorted(slices.Values(ids))), journal.TaskReset, "reset", reset(note))
+}
+
+func reset(note string) app.TaskChange {
+	note = strings.TrimSpace(note)
+	return func(tx *store.Tx, t *record.Task) (*record.Task, error) {
+		return tx.ChangeTask(t.ID, func(t *record.Task) {
+			if note != "" {
+				t.Guidance = append(t.Guidance, note)
+			}
+			// A failed task is reset to try again, and a pending one to go on wherever the user is.
+			if t.Status == task.Pending {
+				t.Work.On = ""
+			}
+		}, task.Reset{})
+	}
+}
