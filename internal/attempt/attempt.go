@@ -155,6 +155,14 @@ func (a *Attempt) Inspect(ctx context.Context) error {
 	return nil
 }
 
+// EndUnstarted returns cause, which ends the attempt before a turn. It reads the tree first, or the task would count as having work there.
+func (a *Attempt) EndUnstarted(ctx context.Context, cause error) error {
+	if a.Result.Report != nil || a.Task.Work.Open {
+		return cause
+	}
+	return cmp.Or(a.Inspect(context.WithoutCancel(ctx)), cause)
+}
+
 // Scan returns repo as the last turn left it.
 func (a *Attempt) Scan(ctx context.Context, repo *git.Repo) (*scan.State, error) {
 	if a.Result.Report != nil {

@@ -64,8 +64,8 @@ func FuzzChatAnswer(f *testing.F) {
 		var ollama ollamaResponse
 		if json.Unmarshal(body, &ollama) == nil {
 			if said, err := ollama.answer(); err == nil {
-checkChat[json.RawMessage](t, said)
-}
+				checkChat[json.RawMessage](t, said)
+			}
 		}
 	})
 }

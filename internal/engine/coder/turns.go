@@ -38,7 +38,7 @@ func (t *turns) work(ctx context.Context, role task.Role, brief work.Brief, foll
 	a := t.a
 	share, release, err := a.Share(ctx)
 	if err != nil {
-		return err
+		return a.EndUnstarted(ctx, err)
 	}
 	defer release()
 	if a.Row.Role != brief.Role {

@@ -31,7 +31,7 @@ type workStep struct {
 func (s workStep) Run(ctx context.Context, prompt string) (attempt.Outcome, error) {
 	if prompt == "" {
 		if err := s.base.try(ctx); err != nil {
-			return attempt.Outcome{}, err
+			return attempt.Outcome{}, s.a.EndUnstarted(ctx, err)
 		}
 	}
 	s.a.Latest = nil

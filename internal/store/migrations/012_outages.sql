@@ -3,7 +3,7 @@
 CREATE TABLE outages (
 	key     TEXT PRIMARY KEY,
 	name    TEXT NOT NULL,
-	until   TEXT NOT NULL,
+	until   INTEGER NOT NULL,
 	kind    TEXT NOT NULL,
 	message TEXT NOT NULL
 ) STRICT;
