@@ -37,6 +37,7 @@ echo TASK_DONE
 const nightReviewer = mishap + `cat >/dev/null
 case $(mishap reviewer) in
 limit) exit 75 ;;
+reset) echo "Claude AI usage limit reached|$(( $(date +%s) + 1 ))"; exit ;;
 crash) crash ;;
 esac
 echo '{"verdict": "approve", "summary": "Fine.", "findings": []}'
@@ -61,7 +62,7 @@ func TestAWholeNight(t *testing.T) {
 			s, r := newScene(t, ""), rand.New(rand.NewPCG(uint64(seed), 0))
 			fates := map[string][]string{
 				"coder": {"limit", "reset", "midway", "limit", "midway", "crash"}, "fallback": {"limit", "midway"},
-				"reviewer": {"limit", "limit", "limit", "limit", "crash"}, "pre-receive": {"drop", "drop", "drop", "crash"}, "post-receive": {"drop", "drop"},
+				"reviewer": {"limit", "limit", "limit", "reset", "crash"}, "pre-receive": {"drop", "drop", "drop", "crash"}, "post-receive": {"drop", "drop"},
 			}
 			for _, name := range slices.Sorted(maps.Keys(fates)) {
 				// Each mishap comes within the calls that the night is sure to make.

@@ -115,8 +115,8 @@ type Reply struct {
 // Denial says which tools an agent was not allowed, and why.
 type Denial struct {
 	Why string
-	// Blocks says that no task can be committed like that.
-	Blocks bool
+	// Commit and Push say that such a git command was among them. Most says that the agent is denied all that is not allowed by name.
+	Commit, Push, Most bool
 }
 
 // Conversation identifies an agent's session, so that a later turn can resume it.

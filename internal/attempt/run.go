@@ -86,7 +86,7 @@ func (r *Run) USD() *float64 { return r.Budget.Spent().USD }
 
 // Bill returns the write that charges a model's turn to the run, and to a task unless id is 0.
 func (r *Run) Bill(id task.ID, role task.Role, by agent.Config, reply agent.Reply) func(*store.Tx) error {
-	r.Budget.Spend(reply.Usage, role == task.Coder || role == task.StandIn)
+	r.Budget.Spend(reply.Usage, role != task.Gatekeeper && role != task.Planner)
 	spend := store.Spend{TaskID: id, Role: role, Provider: by.Provider, Model: cmp.Or(reply.Model, by.Model), Usage: reply.Usage}
 	return func(tx *store.Tx) error { return tx.Bill(r.ID, spend) }
 }

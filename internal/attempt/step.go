@@ -39,8 +39,8 @@ type End struct {
 	Why string
 	// Remedy is what delivers the work, where trying again would not.
 	Remedy task.Action
-	// Halt is set if no task can go on before a person has acted.
-	Halt *task.Pause
+	// Halt is set if no task can go on before a person has acted, and Pause if only later tasks should not.
+	Halt, Pause *task.Pause
 }
 
 // Stopf returns the end of an attempt that leaves its task unfinished.

@@ -11,7 +11,7 @@ import (
 )
 
 // assumed is what a turn is taken to cost until one has ended.
-var assumed = agent.Budget{USD: 2, Tokens: 1_000_000}
+var assumed = agent.Budget{USD: 2, Tokens: 5_000_000}
 
 // ErrSpent says that a limit of the run is reached.
 var ErrSpent = errors.New("the run's limit is reached")

@@ -29,7 +29,12 @@ func TestTheLimitIsOvershotByOneTurnAtMost(t *testing.T) {
 				break
 			}
 			i := r.IntN(len(running))
-			p.Spend(agent.Usage{OutputTokens: turn}, true)
+			// The first turn to end is the dearest, which is as far as the promise goes for an agent that cannot be stopped.
+			used := turn
+			if p.Spent().Tokens() > 0 {
+				used -= r.Int64N(turn)
+			}
+			p.Spend(agent.Usage{OutputTokens: used}, true)
 			running[i]()
 			running = slices.Delete(running, i, i+1)
 		}

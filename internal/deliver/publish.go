@@ -50,15 +50,19 @@ func Pushes(ctx context.Context, a *attempt.Attempt, ws workspace.Workspace) err
 
 func (p publisher) send(ctx context.Context, ofTarget []*gate.Delivery) (refusals string, err error) {
 	a := p.a
-	if err := p.checkVerdict(ctx); err != nil {
-		return "", err
-	}
-	grants, err := p.authorize(ctx, ofTarget)
-	if err != nil {
-		return "", err
-	}
-	before := a.ShownPushes()
-	stopped := publish.Deliver(ctx, a.Gate.Plan, grants)
+	before, first := a.ShownPushes(), true
+	stopped := publish.Deliver(ctx, a.Gate.Plan, func() (publish.Grants, error) {
+		if err := p.checkVerdict(ctx); err != nil {
+			return nil, err
+		}
+		if !first {
+			if err := p.blockTakenBack(ctx, ofTarget); err != nil {
+				return nil, err
+			}
+		}
+		first = false
+		return p.authorize(ctx, ofTarget)
+	})
 	// What was delivered or dropped no longer waits, for another attempt either.
 	a.Gate.Held = slices.DeleteFunc(slices.Clone(a.Gate.Held), func(push gate.HeldPush) bool {
 		return !slices.ContainsFunc(a.Gate.Plan, func(d *gate.Delivery) bool {
@@ -86,9 +90,25 @@ func (p publisher) checkVerdict(ctx context.Context) error {
 	return a.Gate.BlockRewritten(ctx)
 }
 
+// blockTakenBack keeps back the push of a merge that the user has taken off the target while the remote was down.
+func (p publisher) blockTakenBack(ctx context.Context, ofTarget []*gate.Delivery) error {
+	for _, d := range ofTarget {
+		target, err := p.a.Target(ctx)
+		if err != nil {
+			return err
+		}
+		if stands, err := d.Repo.Contains(ctx, target, d.OID); err != nil {
+			return err
+		} else if !stands && d.Waits() {
+			d.Block("the merge has been taken off " + p.a.Place.Target + " meanwhile")
+		}
+	}
+	return nil
+}
+
 // authorize asks for a grant for each push that waits, and blocks those that the ledger or the pre-push hook refuses.
-func (p publisher) authorize(ctx context.Context, ofTarget []*gate.Delivery) (map[*gate.Delivery]approval.Grant, error) {
-	a, grants := p.a, map[*gate.Delivery]approval.Grant{}
+func (p publisher) authorize(ctx context.Context, ofTarget []*gate.Delivery) (publish.Grants, error) {
+	a, grants := p.a, publish.Grants{}
 	for _, d := range a.Gate.Plan {
 		if !d.Waits() {
 			continue

@@ -12,8 +12,10 @@ var (
 	noAnswer = text.Pattern(`(?m)^(fatal|error|send-pack|fetch-pack): (Could not read from remote repository|unable to (access|connect|look up)|` +
 		`[Tt]he remote end hung up|unexpected disconnect|early EOF|RPC failed|read error|.*(Broken pipe|Connection reset))|` +
 		`\[remote failure\]|\[remote rejected\] \((Internal Server Error|Service Unavailable|Bad Gateway)\)`)
-	// quotedURL is left out, since a repository's name may hold any word.
-	quotedURL  = text.Pattern(`'\w+://[^'\n]*'`)
+	// ownWords matches the lines of git, ssh and the server, and not those of a hook or a list of refs.
+	ownWords = text.Pattern(`(?m)^((fatal|error|ERROR|remote|ssh): |\S+: Permission denied \(|Host key ).*$`)
+	// quotedName matches a name or a URL, which may hold any word.
+	quotedName = text.Pattern(`'[^'\s]*'|\w+://\S+`)
 	turnedAway = text.Pattern(`(?i)denied|authenticat|not found|not exported|does not appear to be a git repository|host key|certificate|` +
 		`(returned error:|HTTP) 4(0[0-79]|1\d|2[0-8])|cannot run|exceeds|not allowed|read.only|archived`)
 )
@@ -31,12 +33,15 @@ func IsUnreachable(err error) bool {
 }
 
 func unreachable(said string) bool {
-	said = quotedURL().ReplaceAllString(said, "")
-	return noAnswer().MatchString(said) && !turnedAway().MatchString(said)
+	explained := quotedName().ReplaceAllString(strings.Join(ownWords().FindAllString(said, -1), "\n"), "")
+	return noAnswer().MatchString(said) && !turnedAway().MatchString(explained)
 }
 
+// Try does something with a remote. late says that it comes after a wait or another try, so that what was checked before may have changed.
+type Try func(late bool) error
+
 // Retrier calls try, and again for as long as it sees fit while the error [IsUnreachable]. action is what try does with the remote.
-type Retrier func(ctx context.Context, url URL, action string, try func() error) error
+type Retrier func(ctx context.Context, url URL, action string, try Try) error
 
 type retrierKey struct{}
 
@@ -46,9 +51,9 @@ func WithRetry(ctx context.Context, r Retrier) context.Context {
 }
 
 // Retry calls try, which must be safe to repeat. Without [WithRetry] it does so once.
-func Retry(ctx context.Context, url URL, action string, try func() error) error {
+func Retry(ctx context.Context, url URL, action string, try Try) error {
 	if r, ok := ctx.Value(retrierKey{}).(Retrier); ok {
 		return r(ctx, url, action, try)
 	}
-	return try()
+	return try(false)
 }

@@ -15,6 +15,7 @@ func TestARemoteThatIsDownIsToldFromOneThatRefuses(t *testing.T) {
 		"error: RPC failed; curl 52 Empty reply from server\nfatal: the remote end hung up unexpectedly":           true,
 		"send-pack: unexpected disconnect while reading sideband packet":                                           true,
 		"fatal: unable to access 'https://example.invalid/team/authentication/': Failed to connect to port 443":    true,
+"hook: 0 denied\n!\tabc:refs/heads/add-authentication\t[remote failure]\nerror: failed to push some refs to 'example.invalid:certificates'": true,
 		"git@example.invalid: Permission denied (publickey)." + advice:                                             false,
 		"ERROR: Repository not found." + advice:                                                                    false,
 		"fatal: '/gone' does not appear to be a git repository" + advice:                                           false,

@@ -102,8 +102,10 @@ func (b *Board) Persist(ctx context.Context, s Subject, wait Wait, try func() *a
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		if failure == nil || !failure.Kind.Passes() {
+		if failure == nil {
 			b.Served(s, called)
+			return nil
+		} else if !failure.Kind.Passes() {
 			return nil
 		}
 		if err := b.Failed(ctx, s, failure); err != nil || b.Of(s).GivenUp {
@@ -114,11 +116,13 @@ func (b *Board) Persist(ctx context.Context, s Subject, wait Wait, try func() *a
 
 // Retrying returns a context in which [git.Retry] outlasts the outages of remotes.
 func (b *Board) Retrying(ctx context.Context, wait Wait) context.Context {
-	return git.WithRetry(ctx, func(ctx context.Context, url git.URL, action string, try func() error) (err error) {
+	return git.WithRetry(ctx, func(ctx context.Context, url git.URL, action string, try git.Try) (err error) {
+		late := b.Of(Remote(url, action)).Until.After(time.Now())
 		stopErr := b.Persist(ctx, Remote(url, action), wait, func() *agent.Failure {
-			if err = try(); !git.IsUnreachable(err) {
+			if err = try(late); !git.IsUnreachable(err) {
 				return nil
 			}
+			late = true
 			return &agent.Failure{Kind: agent.Outage, Message: err.Error()}
 		})
 		return cmp.Or(stopErr, err)

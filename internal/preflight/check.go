@@ -1,6 +1,7 @@
 package preflight
 
 import (
+"mvdan.cc/sh/v3/syntax"
 	"cmp"
 	"fmt"
 	"path"
@@ -30,7 +31,7 @@ type Lack struct {
 // lacks match how shells and common tools say that they lack what they were asked to run. The first group is its name.
 var lacks = []func() *regexp.Regexp{
 	text.Pattern(`(?m)^.*?(\S+): (?:command not found|not found|No such file or directory|Permission denied)\r?$`),
-	text.Pattern(`(?m)^\S*sh: \d+: (?:cannot open|Can't open|can't cd to) ([^\s:]+).*$`),
+	text.Pattern(`(?m)^\S*sh: \d+: (?:cannot open|Can't open|cd: can't cd to) ([^\s:]+).*$`),
 	text.Pattern(`(?m)^g?make: \*\*\* No rule to make target .([^']+)'\.  Stop\.$`),
 	text.Pattern(`(?mi)^.*(?:Missing script:|Command|Script not found|Couldn't find a script named|no such command:|unknown command:?) ` +
 		`["\x60]([^"\x60]+)["\x60](?: not found.*|\.)?$`),
@@ -43,7 +44,9 @@ var syntaxError = text.Pattern(`(?m)^\S*sh: (?:\d+|-c: line \d+): (?:[Ss]yntax e
 
 // CheckLacks tells a check that cannot run from one that runs and fails. line has exited with code in dir.
 func CheckLacks(line string, code int, output, dir string) (Lack, bool) {
-	if said := syntaxError().FindString(output); said != "" && code == 2 {
+	// A script that the command runs may have the error, and be the task.
+	_, unreadable := syntax.NewParser(syntax.Variant(syntax.LangPOSIX)).Parse(strings.NewReader(line), "")
+	if said := syntaxError().FindString(output); said != "" && unreadable != nil {
 		return Lack{Said: said}, true
 	}
 	unstarted := code == notExecutable || code == notFound

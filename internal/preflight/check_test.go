@@ -13,7 +13,7 @@ import (
 func TestACheckThatCannotRunIsToldFromOneThatFails(t *testing.T) {
 	dir := t.TempDir()
 	for name, content := range map[string]string{
-		"Makefile": "test:\n\tfalse\nbuilt: missing.o\n", "plain.sh": "exit 1", "inner.sh": "jestt", "package.json": `{"scripts": {"test": "exit 1"}}`,
+		"Makefile": "test:\n\tfalse\nbuilt: missing.o\n", "plain.sh": "exit 1", "inner.sh": "jestt", "broken.sh": "then", "package.json": `{"scripts": {"test": "exit 1"}}`,
 	} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644); err != nil {
 			t.Fatal(err)
@@ -23,7 +23,7 @@ func TestACheckThatCannotRunIsToldFromOneThatFails(t *testing.T) {
 		"pytset -q": "pytset", "./nothing.sh": "./nothing.sh", "./plain.sh": "./plain.sh", "sh nothing.sh": "nothing.sh", "bash nothing.sh": "nothing.sh",
 		"true && mkae test": "mkae", "make tset": "tset", "npm run tset": "tset", "go tset ./...": "tset", "cd nowhere && true": "nowhere",
 		"echo 'open": "", "sh inner.sh": "inside jestt",
-		"false": "runs", "sh plain.sh": "runs", "make test": "runs", "make built": "runs", "npm test": "runs", "cat nothing.txt": "runs",
+		"false": "runs", "sh broken.sh": "runs", "sh plain.sh": "runs", "make test": "runs", "make built": "runs", "npm test": "runs", "cat nothing.txt": "runs",
 		"test -e nothing.txt": "runs", "grep -q x nothing.txt": "runs",
 	} {
 		var output strings.Builder

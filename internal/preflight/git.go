@@ -68,7 +68,9 @@ func checkRemote(ctx context.Context, h *home.Home, repo *git.Repo) Finding {
 		return Finding{"remote", Warning, subject + " has no remote, so pushes are not checked; give it one with: git remote add origin URL; git push -u origin " + ref}
 	}
 	if err == nil {
-		if err = repo.CheckPush(ctx, upstream); err != nil {
+		if err = repo.CheckPush(ctx, upstream); git.IsUnreachable(err) {
+			return Found("remote", Warning, "", fmt.Errorf("the remote %s cannot be reached now (%w); belay's pushes wait for it", git.URL(upstream.Remote).Shown(), err))
+		} else if err != nil {
 			err = fmt.Errorf("the remote %s takes no push without a prompt (%w)", upstream.Remote, err)
 		}
 	}

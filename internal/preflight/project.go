@@ -72,7 +72,10 @@ func ofCoder(settings *config.Config, finding Finding) Finding {
 	}
 	finding.Name = strings.TrimSuffix("fallback "+finding.Name, " agent")
 	if finding.Level != OK {
-		finding.Detail = "the fallback: " + strings.NewReplacer("config set command", "config set fallback.command", "config set model", "config set fallback.model").Replace(finding.Detail)
+		finding.Detail = "the fallback: " + strings.NewReplacer(
+			"config set command", "config set fallback.command", "config set model", "config set fallback.model",
+			"belay sandbox image", "belay sandbox image --from YOUR-IMAGE --provider "+string(settings.Coder().Provider),
+		).Replace(finding.Detail)
 	}
 	return finding
 }

@@ -28,7 +28,7 @@ type Run struct {
 	Mode task.RunMode
 	// Target is the branch that tasks are merged into, if they are.
 	Target string
-	// passed has what matters of all settings that have passed. A remote may be down by the time that a task with the same ones starts.
+	// passed has what matters of all settings that have passed.
 	passed []string
 }
 
@@ -160,6 +160,12 @@ func (r *Run) limits(settings *config.Config) (findings []Finding) {
 			finding.Level, finding.Detail = Warning, fmt.Sprintf("%s may not report all of its tokens, and --token-limit counts only those that it does", kind.Name)
 		}
 		findings = append(findings, ofCoder(coder, finding))
+	}
+	for _, by := range settings.Review.Everyone() {
+		kind, _ := providers.Find(settings.AgentOf(by).Provider) // The reviewer's own check refuses an unknown one.
+		if settings.Review.Enabled && limit.USD > 0 && limit.Tokens == 0 && kind.CountsTokens && !kind.ReportsCost {
+			findings = append(findings, Finding{"limit", Warning, fmt.Sprintf("the reviewer (%s) reports no cost, so only --token-limit bounds it", kind.Name)})
+		}
 	}
 	return findings
 }

@@ -63,7 +63,7 @@ func judge(r Result, rules Rules, so Progress) verdict {
 		}
 		return verdict{}
 	}
-	switch limit := usageLimit(message); {
+	switch limit := UsageLimit(message); {
 	case limit != nil:
 		return verdict{reason: task.ProviderUnavailable, why: message, failure: limit}
 	case message == "":

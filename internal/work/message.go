@@ -85,8 +85,8 @@ func isProviderError(message string) bool {
 	return len(message) < 600 && strings.Count(message, "\n") < 3 && providerError().MatchString(message)
 }
 
-// usageLimit returns a failure if the message is a provider's usage limit error with a reset time, or else nil.
-func usageLimit(message string) *agent.Failure {
+// UsageLimit returns a failure if the message is a provider's usage limit error with a reset time, or else nil.
+func UsageLimit(message string) *agent.Failure {
 	m := resetEpoch().FindStringSubmatch(message)
 	if m == nil || !isProviderError(message) {
 		return nil

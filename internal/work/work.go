@@ -253,37 +253,3 @@ func (w *worker) note(note string) {
 	}
 }
 
-// stuck returns the verdict for a turn after which another could not finish the task either.
-func (w *worker) stuck(ctx context.Context, v verdict, denial *agent.Denial) (verdict, bool) {
-	blocked := denial != nil && denial.Blocks
-	if denial != nil {
-		w.note(denial.Why)
-	}
-	switch {
-	case blocked && v.gap == outstanding:
-		v.why += ", and " + denial.Why
-		return v, true
-	case blocked && (v.reason != "" || w.Rules.Committed && !w.result.Report.Changed()):
-		return verdict{reason: task.UnfinishedTurn, why: denial.Why}, true
-	case v.gap != outstanding:
-		return v, false
-	}
-	obstacle := w.obstacle(ctx)
-	v.why = fmt.Sprintf("%s, and %v", v.why, obstacle)
-	return v, obstacle != nil
-}
-
-// obstacle returns the reason, if there is one, why another turn could not commit either.
-func (w *worker) obstacle(ctx context.Context) error {
-	if w.result.Report.UncommittedCount == 0 {
-		return nil
-	}
-	if line := readOnlyGit().FindString(w.result.Message); line != "" {
-		return fmt.Errorf("the agent's own sandbox keeps it from writing to .git (%s)", text.Line(line, 200))
-	}
-	repo := w.Baseline.Scan().Repo
-	if _, err := repo.CheckIdentity(ctx); err != nil {
-		return err
-	}
-	return repo.CheckWritable()
-}

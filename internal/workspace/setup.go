@@ -82,7 +82,7 @@ func setupFailed(a *attempt.Attempt, reason task.PauseReason, cause error) error
 	if sandbox.IsUnavailable(cause) {
 		return Unavailable(a.Task.ID, a.Masker.Mask(cause.Error()))
 	}
-	return unready(a, reason, cause, task.ChangeSetting.With("workspace.setup", "CMD").To("correct the command"))
+	return unready(a, reason, cause, task.ShowLog.For(a.Task.ID).To("see its output"), task.ChangeSetting.With("workspace.setup", "CMD").To("correct the command"))
 }
 
 // Unavailable is the pause for a task that its sandbox's backend could not run.

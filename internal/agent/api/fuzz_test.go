@@ -112,9 +112,16 @@ func checkChat[Arguments string | json.RawMessage](t *testing.T, first answer) {
 	}
 	for i, c := range first.Calls {
 		made, result := messages[1].Calls[i], messages[2+i]
-		if made.ID != c.ID || made.Function.Name != c.Tool || string(made.Function.Arguments) != cmp.Or(c.Input, "{}") ||
+		if made.ID != c.ID || made.Function.Name != c.Tool || !sameJSON(string(made.Function.Arguments), cmp.Or(c.Input, "{}")) ||
 			result.Role != "tool" || result.Call != c.ID || result.Content != "error: there is no such tool" {
 			t.Errorf("the call %+v goes back as %+v, with %+v", c, made, result)
 		}
 	}
+}
+
+// sameJSON allows for the spaces and escapes that encoding changes.
+func sameJSON(a, b string) bool {
+	encodedA, errA := json.Marshal(json.RawMessage(a))
+	encodedB, errB := json.Marshal(json.RawMessage(b))
+	return a == b || errA == nil && errB == nil && string(encodedA) == string(encodedB)
 }

@@ -39,7 +39,7 @@ func TestALongConversationIsShortened(t *testing.T) {
 
 func TestASmallContextIsAnsweredWithLess(t *testing.T) {
 	full := modelserver.Step{Status: 400, Body: `{"error":{"message":"This model's maximum context length is 8192 tokens."}}`}
-	session := subject(agent.OpenAI).Start(t, modelserver.Step{Shell: "seq 3000", Repeat: 3}, full, done, full)
+	session := subject(agent.OpenAI, "scripted").Start(t, modelserver.Step{Shell: "seq 3000", Repeat: 3}, full, done, full)
 	session.Answer("Count.", agent.Conversation{})
 	if requests := session.Server.Requests(); len(requests[4].Body) > len(requests[3].Body)/2 {
 		t.Errorf("after a refusal of %d bytes it sent %d", len(requests[3].Body), len(requests[4].Body))
@@ -49,7 +49,7 @@ func TestASmallContextIsAnsweredWithLess(t *testing.T) {
 }
 
 func TestConversationsArePrivateAndExpire(t *testing.T) {
-	session := subject(agent.Anthropic).Start(t, modelserver.Step{Text: "Done.", Repeat: 4})
+	session := subject(agent.Anthropic, "scripted").Start(t, modelserver.Step{Text: "Done.", Repeat: 4})
 	file := func(reply agent.Reply) string {
 		return filepath.Join(session.Env.Get("HOME"), ".local/state/belay/conversations", reply.Conversation.ID+".json")
 	}

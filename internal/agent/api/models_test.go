@@ -42,15 +42,6 @@ func TestReasoningGoesBackAsItCame(t *testing.T) {
 	})
 }
 
-func TestALongConversationIsShortened(t *testing.T) {
-	eachModel(t, func(t *testing.T, start func(...modelserver.Step) *agenttest.Session) {
-		s := start(modelserver.Step{Shell: "seq 100000", Repeat: 20}, modelserver.Step{Text: "Done."})
-		if s.Answer("Go.", agent.Conversation{}); !strings.Contains(s.Heard(), "removed to save room") {
-			t.Error("nothing was shortened")
-		}
-	})
-}
-
 func TestALongThoughtFailsNoTask(t *testing.T) {
 	eachModel(t, func(t *testing.T, start func(...modelserver.Step) *agenttest.Session) {
 		s := start(steps{{Shell: "touch thought", Think: 20_000}, {Shell: "touch cut", Think: 1 << 20}, {Text: "Done."}}...)

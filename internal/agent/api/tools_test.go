@@ -55,7 +55,7 @@ func TestEdit(t *testing.T) {
 		"a wrong type":    {`{"path":"f","new":1}`, "f", before, "schema"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			session := subject(agent.OpenAI).Start(t, use("edit", tt.input), done)
+			session := subject(agent.OpenAI, "scripted").Start(t, use("edit", tt.input), done)
 			write(t, session.Dir, map[string]string{"f": before})
 			session.Answer("Edit.", agent.Conversation{})
 			got, err := os.ReadFile(filepath.Join(session.Dir, tt.file))
@@ -70,7 +70,7 @@ func TestEdit(t *testing.T) {
 }
 
 func TestTheShellIsBounded(t *testing.T) {
-	session := subject(agent.OpenAI).Start(t,
+	session := subject(agent.OpenAI, "scripted").Start(t,
 		modelserver.Step{Shell: "echo first; seq 500000; echo last; exit 3"}, done,
 		use("shell", `{"command":"sleep 600 & echo $!; wait","timeout":1}`), done)
 	session.Answer("Print.", agent.Conversation{})
@@ -110,7 +110,7 @@ func TestAReadOnlyTurnSeesOnlyTheProject(t *testing.T) {
 		{"shell", `{"command":"true"}`, "error: there is no such tool"},
 		{"edit", `{"path":"x","new":"x"}`, "error: there is no such tool"},
 	} {
-		session := subject(agent.OpenAI).Start(t, use(tt.tool, tt.input), done)
+		session := subject(agent.OpenAI, "scripted").Start(t, use(tt.tool, tt.input), done)
 		dir := filepath.Join(session.Dir, "project")
 		write(t, dir, map[string]string{"src/a.go": "hay\nneedle\n", ".belay/config.yaml": "needle", "../outside": "needle"})
 		must(t, os.Symlink("../outside", filepath.Join(dir, "out")))

@@ -119,7 +119,8 @@ func mayBypass(env proc.Env) bool { return os.Geteuid() != 0 || env.Get("IS_SAND
 
 func (a Agent) env(env proc.Env) proc.Env {
 	// Nothing wakes an unattended turn, so a background job would only be cut short.
-	defaults := proc.Env{"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1"}
+	// The CLI says why it does not start only if it is asked to.
+	defaults := proc.Env{"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1", "CLAUDE_CODE_STARTUP_FAILURE_RESULTS=1"}
 	return defaults.With(a.Config.AddTo(env, "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL")...)
 }
 

@@ -37,7 +37,12 @@ func (h Handler) readTranscript(ctx context.Context, id task.ID, attempt int, li
 	} else if attempt < 0 || attempt > t.Attempts {
 		return "", fault.NotFound.Errorf("task %d has no attempt %d", id, attempt)
 	}
-	file, err := os.Open(h.Home.Dir.Transcript(id, cmp.Or(attempt, t.Attempts)))
+	latest := t.Attempts
+	// An attempt is not on record while it is being set up, or if that has failed.
+	if info, err := os.Stat(h.Home.Dir.Transcript(id, latest+1)); err == nil && info.Size() > 0 {
+		latest++
+	}
+	file, err := os.Open(h.Home.Dir.Transcript(id, cmp.Or(attempt, latest)))
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	} else if err != nil {

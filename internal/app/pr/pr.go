@@ -85,8 +85,11 @@ func (h Handler) propose(ctx context.Context, repo *git.Repo, settings *config.C
 	if err := publish.Redirect(ctx, d, repo, pr.head); err != nil {
 		return forge.Opened{}, err
 	}
-	grant, err := h.authorize(ctx, d, settings, pr)
-	if err != nil {
+	authorize := func() (publish.Grants, error) {
+		grant, err := h.authorize(ctx, d, settings, pr)
+		return publish.Grants{d: grant}, err
+	}
+	if _, err := authorize(); err != nil {
 		return forge.Opened{}, err
 	}
 	if ctx, err = h.Home.Pushing(ctx, settings); err != nil {
@@ -97,7 +100,7 @@ func (h Handler) propose(ctx context.Context, repo *git.Repo, settings *config.C
 	if err := h.Home.Record(ctx, journal.Proposing, 0, intent); err != nil {
 		return forge.Opened{}, err
 	}
-	if err := publish.Deliver(ctx, []*gate.Delivery{d}, map[*gate.Delivery]approval.Grant{d: grant}); err != nil || d.Status != gate.Delivered {
+	if err := publish.Deliver(ctx, []*gate.Delivery{d}, authorize); err != nil || d.Status != gate.Delivered {
 		return forge.Opened{}, cmp.Or(err, fmt.Errorf("%s was not pushed: %s", pr.branch, d.Why))
 	}
 	opened, err := to.forge.Open(ctx, forge.Request{Head: pr.branch, Base: pr.base, Title: text.Line(pr.title, 200), Body: describeTasks(pr.tasks)})

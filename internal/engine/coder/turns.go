@@ -41,6 +41,10 @@ func (t *turns) work(ctx context.Context, role task.Role, brief work.Brief, foll
 		return a.EndUnstarted(ctx, err)
 	}
 	defer release()
+	// Only a coder can go on where it was stopped.
+	if whole, left := a.Run.Budget.Left(); left && role != task.Coder {
+		share = whole
+	}
 	if a.Row.Role != brief.Role {
 		// A new role in a team is recorded as a new phase is.
 		a.Row.Role, a.Row.Phase = brief.Role, ""

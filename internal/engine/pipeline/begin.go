@@ -92,7 +92,7 @@ func (p *Pipeline) newAttempt(ctx context.Context, job Job) (*attempt.Attempt, e
 	}
 	row.Run, row.Started = p.Run.ID, time.Now()
 	a := attempt.New(p.Run, settings, t, row)
-	if settings.OnFallback() {
+	if settings.OnFallback() && job.StandsInFor.Name != "" {
 		a.Notef("attempt %d is by the fallback, %s, since %s", row.Number, row.Agent.Name(), job.StandsInFor.What())
 	}
 	return a, a.Apply(start)

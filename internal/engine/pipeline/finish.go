@@ -33,7 +33,7 @@ type Result struct {
 	Failure *agent.Failure
 	// Unavailable says that the sandbox's backend let go of the task.
 	Unavailable bool
-	// Pause is set if later tasks must not start before a person has looked at the checkout.
+	// Pause is set if later tasks must not start before a person has looked at the checkout, or at the reviewer.
 	Pause *task.Pause
 	// Halt is set if nothing at all may go on before then.
 	Halt *task.Pause
@@ -82,7 +82,7 @@ func (t *try) finish(ctx context.Context, end attempt.End, exhausted func(task.E
 		a.Notef("the guards could not read the task's commits, so look at them before anything is pushed: %v", err)
 	}
 	left := t.ws.Leave(ctx, end)
-	result := &Result{Ending: endingOf(a, end), Failure: a.Result.Failure, Pause: left.Pause}
+	result := &Result{Ending: endingOf(a, end), Failure: a.Result.Failure, Pause: cmp.Or(left.Pause, end.Pause)}
 	rescued := rescue.Save(ctx, a, end, exhausted != nil && exhausted(result.Ending))
 	crash.At(crash.WorkSaved)
 	if err := t.recordEnd(ctx, end, left, rescued); err != nil {

@@ -16,7 +16,6 @@ import (
 
 // chooseCoder gives j the settings of the first agent that is available. If none is, it returns the outage that ends soonest.
 func (s *Scheduler) chooseCoder(j *job) (_ record.Outage, available bool) {
-	j.coders = j.Settings.Coders()
 	if s.Pipeline.Run.Outages == nil {
 		return record.Outage{}, true
 	}
@@ -28,6 +27,17 @@ func (s *Scheduler) chooseCoder(j *job) (_ record.Outage, available bool) {
 	chosen := task.FirstAvailable(now, times, j.failed)
 	j.Settings, j.StandsInFor = j.coders[chosen], outages[0]
 	return outages[chosen], !outages[chosen].Until.After(now)
+}
+
+// keepCoder gives j the settings of the agent that has made the task's last attempt.
+func (s *Scheduler) keepCoder(ctx context.Context, j *job) error {
+	last, err := store.Read(ctx, s.Pipeline.Run.Home.Store, func(tx *store.Tx) (*store.Attempt, error) { return tx.LastAttempt(j.Task) })
+	for _, settings := range j.coders {
+		if last != nil && last.Agent == settings.Coder().Portable() {
+			j.Settings = settings
+		}
+	}
+	return err
 }
 
 func (s *Scheduler) outages(j *job) (outages []record.Outage) {

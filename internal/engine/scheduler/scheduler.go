@@ -162,7 +162,13 @@ func (s *Scheduler) next(ctx context.Context, except []task.ID) (*record.Task, e
 
 // do makes the attempt, and whatever follows it. If no agent is available it only waits, and the task is then admitted anew.
 func (s *Scheduler) do(ctx context.Context, t *record.Task, j *job) error {
-	if o, available := s.chooseCoder(j); !available {
+	j.coders = j.Settings.Coders()
+	if t.Reason.CutsOff() && t.Reason != task.ProviderUnavailable && t.HasPassed(task.Guards) {
+		// The work is finished, and no agent has to be available.
+		if err := s.keepCoder(ctx, j); err != nil {
+			return err
+		}
+	} else if o, available := s.chooseCoder(j); !available {
 		_, err := s.Pipeline.Run.Outlast(ctx, t, o)
 		return err
 	}

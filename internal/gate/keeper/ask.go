@@ -41,6 +41,8 @@ type panel struct {
 	mu sync.Mutex
 	// err is belay's own failure, or the end of the run's budget. Neither is an opinion.
 	err error
+	// down says that a reviewer would fail every task alike.
+	down bool
 }
 
 // ask has every reviewer that the change concerns read it, puts their opinions into r, and bills the task.
@@ -72,6 +74,7 @@ func (k *on) ask(ctx context.Context, r *gate.Review, change *review.Change, rej
 	if len(settings.Reviewers) > 0 {
 		tally(r, a.Settings, reviewers, answers)
 	}
+	k.reviewerDown = p.down
 	return p.err
 }
 
@@ -147,6 +150,7 @@ func (p *panel) reviewer(by config.Reviewer, answer *gate.Answer) (review.Review
 		answer.Model = cmp.Or(reply.Model, answer.Model)
 		if err = cmp.Or(stopErr, err); err == nil && reply.Failure != nil {
 			err = errors.New(reply.Failure.Message)
+			p.down = p.down || reply.Failure.Kind.Passes() || reply.Failure.Kind == agent.NoCredit || reply.Failure.Kind == agent.BadLogin
 		}
 		if err != nil {
 			return "", fmt.Errorf("the reviewer (%s) failed: %w", chosen.Provider, err)
@@ -174,6 +178,8 @@ func (p *panel) take(ctx context.Context, model agent.Agent, chosen agent.Config
 	p.fail(a.Home.Update(ctx, a.Bill(task.Gatekeeper, chosen, reply)))
 	if err != nil {
 		reply.Failure = nil
+	} else if reply.Failure == nil {
+		reply.Failure = work.UsageLimit(reply.Message)
 	}
 	return reply, err
 }

@@ -25,6 +25,8 @@ type on struct {
 	beyond []string
 	// rounds counts the verdicts.
 	rounds int
+	// reviewerDown says that the last round lacked a verdict for a cause that is not the task's.
+	reviewerDown bool
 	// sent are the tips that a session has had reviewed and published.
 	sent []git.OID
 	planner

@@ -137,7 +137,12 @@ func (k *on) decide(ctx context.Context, r *gate.Review) (attempt.Outcome, error
 		return attempt.Outcome{}, err
 	}
 	k.removeHold()
-	return attempt.Outcome{}, Blocked(r)
+	end := Blocked(r)
+	if k.reviewerDown && end.Reason == task.ReviewUnavailable {
+		end.Pause = task.ReviewerDown.Pausef(a.Task.ID, "task %d: %s", a.Task.ID, text.Line(r.Summary, 500)).
+			ThenRun(task.RetryReview.For(a.Task.ID).To("once it is back, repeat the review"))
+	}
+	return attempt.Outcome{}, end
 }
 
 // adoptVerdict makes r the task's review, of the tips that were gathered.

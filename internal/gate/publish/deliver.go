@@ -27,16 +27,19 @@ func Authorize(ctx context.Context, ledger *approval.Ledger, d *gate.Delivery, p
 	return ledger.Authorize(d.OID, adds, policy)
 }
 
-// Deliver sends the pushes of a plan that have a grant, and sets each push's status. It can
-// be repeated: what the remote has already is not sent again. The error is ctx's cause.
-func Deliver(ctx context.Context, plan []*gate.Delivery, grants map[*gate.Delivery]approval.Grant) error {
+// Grants has the grant for each push that may go out.
+type Grants map[*gate.Delivery]approval.Grant
+
+// Deliver sends the pushes of a plan that authorize gives a grant, and sets each push's status. It calls authorize again after
+// each wait for a remote. It can be repeated: what the remote has already is not sent again. The error is that of authorize, or ctx's cause.
+func Deliver(ctx context.Context, plan []*gate.Delivery, authorize func() (Grants, error)) error {
 	for _, d := range plan {
 		if d.Status == gate.Refused && !d.Blocked {
 			d.Status, d.Why = gate.Held, ""
 		}
-		if !grants[d].Covers(d.OID) {
-			block(d, "nothing on record allows it")
-		}
+	}
+	if err := blockUngranted(plan, authorize); err != nil {
+		return err
 	}
 	// A submodule's commits go out before the commit that names them.
 	remotes := byRemote(plan)
@@ -47,14 +50,45 @@ func Deliver(ctx context.Context, plan []*gate.Delivery, grants map[*gate.Delive
 			refuse(pushes, "a push from a repository inside this one was refused")
 		}
 		for _, batch := range groups(pushes, func(d *gate.Delivery) string { return d.Batch }) {
-			err := git.Retry(ctx, batch[0].URL, "push", func() error { return send(ctx, batch) })
-			if ctx.Err() != nil {
-				return context.Cause(ctx)
-			} else if err != nil {
-				refuse(batch, err.Error())
+			if err := sendPatiently(ctx, batch, func() error { return blockUngranted(plan, authorize) }); err != nil {
+				return err
 			}
 		}
 	}
+	return nil
+}
+
+func blockUngranted(plan []*gate.Delivery, authorize func() (Grants, error)) error {
+	grants, err := authorize()
+	if err != nil {
+		return err
+	}
+	for _, d := range plan {
+		if !grants[d].Covers(d.OID) {
+			block(d, "nothing on record allows it")
+		}
+	}
+	return nil
+}
+
+// sendPatiently sends a batch, or refuses it. It calls recheck before each try that comes late.
+func sendPatiently(ctx context.Context, batch []*gate.Delivery, recheck func() error) (recheckErr error) {
+	if len(waiting(batch)) == 0 {
+		return nil
+	}
+	err := git.Retry(ctx, batch[0].URL, "push", func(late bool) error {
+		if late {
+			recheckErr = recheck()
+		}
+		if recheckErr != nil {
+			return nil
+		}
+		return send(ctx, batch)
+	})
+	if stopped := cmp.Or(context.Cause(ctx), recheckErr); stopped != nil || err == nil {
+		return stopped
+	}
+	refuse(batch, err.Error())
 	return nil
 }
 

@@ -22,7 +22,7 @@ type remote struct {
 
 // connect is connectOnce, tried again while the remote cannot be reached.
 func connect(ctx context.Context, pushes []*gate.Delivery, had ...git.OID) (r remote, err error) {
-	err = git.Retry(ctx, pushes[0].URL, "list", func() (err error) {
+	err = git.Retry(ctx, pushes[0].URL, "list", func(bool) (err error) {
 		r, err = connectOnce(ctx, pushes, had...)
 		return err
 	})
