@@ -33,7 +33,7 @@ var mergeTools = map[string]string{
 		if [ -e "$WORK/reject" ]; then echo '{"verdict": "request_changes", "summary": "No.", "findings": [{"severity": "major", "message": "Not yet."}]}'
 		else echo '{"verdict": "approve", "summary": "Fine.", "findings": []}'; fi`,
 	// The check wants each file that a *.needs file names.
-	"checker": `during check; for name in $(cat /dev/null *.needs 2>/dev/null); do test -e $name || { echo "$name is missing"; exit 1; }; done`,
+	"checker": notOnTheBase + `during check; for name in $(cat /dev/null *.needs 2>/dev/null); do test -e $name || { echo "$name is missing"; exit 1; }; done`,
 }
 
 // TestMerges tells each story with the review gate on and off.

@@ -30,10 +30,10 @@ var stageTools = map[string]string{
 		if rm "$WORK/reject" 2>/dev/null; then echo '{"verdict": "request_changes", "summary": "No.", "findings": [{"severity": "major", "message": "Not yet."}]}'
 		else echo '{"verdict": "approve", "summary": "Fine.", "findings": []}'; fi`,
 	// The check wants each file that a *.needs file names.
-	"checker": `echo check-$(where) >>"$STAGE/calls"
+	"checker": notOnTheBase + `echo check-$(where) >>"$STAGE/calls"
 		for name in $(cat /dev/null *.needs 2>/dev/null); do test -e $name || { echo "$name is missing"; exit 1; }; done`,
 	// hang holds the pipe $STAGE/alive open for as long as it lives, which is until $STAGE/go exists.
-	"hang": `mkfifo "$STAGE/alive" 2>/dev/null || true; exec 8<>"$STAGE/alive"; touch "$STAGE/hanging"
+	"hang": notOnTheBase + `mkfifo "$STAGE/alive" 2>/dev/null || true; exec 8<>"$STAGE/alive"; touch "$STAGE/hanging"
 		until [ -e "$STAGE/go" ] || [ ! -e "$STAGE/hanging" ]; do sleep 0.1; done`,
 	// launch is belay run for the background. It leaves belay's id in $WORK/pid and its exit status in $WORK/status.
 	"launch": `status=0; sh -c 'echo $$ >"$WORK/pid"; exec belay run' || status=$?; echo $status >"$WORK/status"`,

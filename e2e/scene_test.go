@@ -152,3 +152,6 @@ const untilGo = `until [ -e "$WORK/go" ] || [ ! -d "$WORK" ]; do sleep 0.02; don
 
 // locksInVault is shell that lists the locks on the vault's refs.
 const locksInVault = `find "$(git vault rev-parse --absolute-git-dir)" -path '*/refs/*.lock' -o -name packed-refs.lock`
+
+// notOnTheBase is shell that ends a check at once where belay only tries it on a task's base.
+const notOnTheBase = `case $BELAY_TURN:$PWD in 0:*/belay-trial-*) exit 0 ;; esac; `

@@ -77,7 +77,7 @@ func TestSignalStopsTheRunCleanly(t *testing.T) {
 		"INT in a turn":      {syscall.SIGINT, forgetful + hangs, "true"},
 		"TERM in a turn":     {syscall.SIGTERM, forgetful + hangs, "true"},
 		"HUP in a turn":      {syscall.SIGHUP, forgetful + hangs, "true"},
-		"INT in the check":   {syscall.SIGINT, forgetful, hangs},
+		"INT in the check":   {syscall.SIGINT, forgetful, notOnTheBase + hangs},
 		"agent exits with 0": {syscall.SIGTERM, "trap 'exit 0' TERM" + forgetful + hangs, "true"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -66,7 +66,7 @@ func TestVerdictFixRoundIsCheckedAgain(t *testing.T) {
 		4) echo mended >b.txt; git commit -qam mended;;
 		esac`, "reject", "approve")
 	s.sh(`belay require-check 'echo check >>"$WORK/calls"; ! grep -s broken b.txt'; belay run`)
-	s.called("agent check review agent agent check agent check review")
+	s.called("check agent check review agent agent check agent check review")
 	s.shows("cat ../prompt.2", `(?s)The task.*a.txt:1: flaw 1`)
 	s.shows("cat ../review.2", `(?s)asked for last time.*flaw 1.*\+mended`)
 	s.published("HEAD")

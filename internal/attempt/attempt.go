@@ -51,10 +51,9 @@ type Attempt struct {
 	// Fresh says that the working tree has just been made for the task.
 	Fresh bool
 
-	// Failing is how the check has ended on the base, if it did not pass. CheckLeft are the paths that it changed there, and CheckMade its ignored files.
+	// Failing is how the check has ended on the base, if it did not pass. CheckLeft are the paths that it changed in the workspace.
 	Failing   *work.CheckFailure
 	CheckLeft []string
-	CheckMade scan.Ignored
 
 	// The coder sets these. Result is that of its latest turn, and HandedBack has the uncommitted work at each hand-back.
 	Rules      work.Rules

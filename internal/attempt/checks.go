@@ -2,9 +2,16 @@ package attempt
 
 import (
 	"cmp"
+	"context"
+	"io"
+	"strings"
 	"sync"
 
+	"github.com/belay-run/belay/internal/executor"
+	"github.com/belay-run/belay/internal/gate/hold"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/trial"
 	"github.com/belay-run/belay/internal/work"
 )
 
@@ -47,4 +54,21 @@ func (c *Checks) Passed(line string, commit git.OID) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.results[checked{line, commit}] = &checkResult{known: true}
+}
+
+// TryCheck runs the check command for what it tells, and not as a step: in a copy, unless that is nil. Under the gate it may push nothing.
+// It returns nil if the command passed.
+func (a *Attempt) TryCheck(ctx context.Context, on executor.Executor, copied *trial.Spec) (*work.CheckFailure, error) {
+	command := a.Command(a.Settings.Check, a.Settings.CheckTimeout)
+	command.Turn, command.Trial = a.Result.So.Turns, copied
+	if a.Gated {
+		command.Hold = &hold.Spec{Dir: a.HoldDir() + "/trial", Workspace: text.Raw(a.Dir), Own: a.Repo, Refuse: true}
+	}
+	a.Latest = nil
+	output := &text.TailBuffer{Limit: work.CheckOutput}
+	exit, err := on.Exec(ctx, command, io.MultiWriter(a.Log, output))
+	if err != nil || exit.Passed() {
+		return nil, err
+	}
+	return &work.CheckFailure{Command: command.Line, How: exit.String(), Code: exit.Code, Output: strings.ToValidUTF8(a.Masker.Mask(output.String()), "?")}, nil
 }

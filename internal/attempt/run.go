@@ -58,6 +58,8 @@ type Progress struct {
 	Phase  task.Phase
 	Since  time.Time
 	Action string
+	// Prompted says that an agent is being given a turn.
+	Prompted bool
 	// USD is what the run has spent, or nil if its agent does not say.
 	USD *float64
 }

@@ -39,6 +39,8 @@ type End struct {
 	Why string
 	// Remedy is what delivers the work, where trying again would not.
 	Remedy task.Action
+	// Inherited says that the task would have ended so whatever it had changed.
+	Inherited bool
 	// Halt is set if no task can go on before a person has acted, and Pause if only later tasks should not.
 	Halt, Pause *task.Pause
 }

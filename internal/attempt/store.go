@@ -85,12 +85,14 @@ func (a *Attempt) Enter(ctx context.Context, phase task.Phase, action string) er
 }
 
 // Show tells the run's observer what the attempt is doing in its present phase.
-func (a *Attempt) Show(action string) {
-	phase := a.Row.Phase
-	if phase == task.Working && a.Row.Role != "" {
-		phase += task.Phase(" (" + a.Row.Role + ")")
+func (a *Attempt) Show(action string) { a.ShowPhase(a.ShownPhase(), action) }
+
+// ShownPhase is the present phase, with the role that is at work.
+func (a *Attempt) ShownPhase() task.Phase {
+	if a.Row.Phase == task.Working && a.Row.Role != "" {
+		return a.Row.Phase + task.Phase(" ("+a.Row.Role+")")
 	}
-	a.ShowPhase(phase, action)
+	return a.Row.Phase
 }
 
 // ShowPhase is [Attempt.Show] for a phase that is not recorded.

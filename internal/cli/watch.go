@@ -33,6 +33,17 @@ type watcher struct {
 	underWay func()
 }
 
+// detachAfter is how long a detaching run stays to see whether its check can run at all.
+const detachAfter = 10 * time.Second
+
+// detach lets the belay that detached this one go. mu must be held.
+func (w *watcher) detach() {
+	if w.underWay != nil {
+		w.underWay()
+		w.underWay = nil
+	}
+}
+
 // startedLine is printed as a run begins. It is unique, so it identifies the file that the run's output goes to.
 func startedLine() string {
 	return fmt.Sprintf("%s (pid %d)", time.Now().Format(time.DateTime), os.Getpid())
@@ -41,8 +52,14 @@ func startedLine() string {
 func (w *watcher) Starting(opts engine.Options, settings *config.Config, fenced fence.State, warnings []preflight.Finding) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.underWay != nil {
-		defer w.underWay()
+	if settings.Check == "" || opts.Reopen {
+		defer w.detach()
+	} else {
+		time.AfterFunc(detachAfter, func() {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			w.detach()
+		})
 	}
 	if opts.Session != nil {
 		w.out.fields("", promises(settings, true, fenced)[1:])
@@ -102,6 +119,9 @@ func (w *watcher) Event(e journal.Event) {
 func (w *watcher) Progress(p attempt.Progress) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if p.Prompted || p.Phase == task.Delayed {
+		w.detach()
+	}
 	if w.live != nil {
 		w.live.Send(p)
 	}

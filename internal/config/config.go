@@ -26,6 +26,8 @@ type Config struct {
 	onFallback bool
 	// reviewModel is the project's model, where a task has its own.
 	reviewModel *string
+	// OwnCheck says that the check command is a task's own.
+	OwnCheck bool
 	// ExitGrace is how long processes may outlive an agent's answer.
 	ExitGrace time.Duration
 	accounts  map[agent.Provider]*account
@@ -135,6 +137,7 @@ func (c *Config) With(changes ...Change) error {
 
 // WithOwn applies a task's own settings. A model of its own does not change who reviews it, unless it has its own provider too.
 func (c *Config) WithOwn(own map[string]string) error {
+	c.OwnCheck = own[string(CheckCommand)] != ""
 	if own[string(Model)] != "" && own[string(Provider)] == "" {
 		c.reviewModel = new(c.Model)
 	}

@@ -3,6 +3,7 @@ package git
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/belay-run/belay/internal/text"
 )

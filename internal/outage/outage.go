@@ -131,11 +131,11 @@ func (b *Board) Retrying(ctx context.Context, wait Wait) context.Context {
 
 // Waiting is the event that tells of a wait.
 func Waiting(o record.Outage, run task.RunID) journal.Detail {
-	what := o.What() + "; trying again"
-	if o.Kind == agent.UsageLimit && o.Tries == 0 {
-		what = o.Name + ": the usage limit resets"
+	when := fmt.Sprintf("in %s, at %s", time.Until(o.Until).Round(time.Second), o.When())
+	detail := journal.Detail{Message: o.What() + "; trying again " + when, Run: run}
+	if o.Resets() {
+		detail.Message = fmt.Sprintf("the usage limit resets %s, for %s", when, o.Name)
 	}
-	detail := journal.Detail{Message: fmt.Sprintf("%s in %s, at %s", what, time.Until(o.Until).Round(time.Second), o.When()), Run: run}
 	if o.Kind == agent.UsageLimit {
 		detail.Reason = task.ProviderUnavailable
 	}

@@ -1,7 +1,6 @@
 package preflight
 
 import (
-"mvdan.cc/sh/v3/syntax"
 	"cmp"
 	"fmt"
 	"path"
@@ -9,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/sandbox"
@@ -35,6 +36,10 @@ var lacks = []func() *regexp.Regexp{
 	text.Pattern(`(?m)^g?make: \*\*\* No rule to make target .([^']+)'\.  Stop\.$`),
 	text.Pattern(`(?mi)^.*(?:Missing script:|Command|Script not found|Couldn't find a script named|no such command:|unknown command:?) ` +
 		`["\x60]([^"\x60]+)["\x60](?: not found.*|\.)?$`),
+	text.Pattern(`(?m)^g?make: (?:\*\*\* (\S+): No such file or directory\.  Stop\.)$`),
+	text.Pattern(`(?m)^\S+: '([^'\s]+)' is not a \w+ command.*$`),
+	text.Pattern(`(?mi)^.*(?:unrecognized (?:option|arguments:)|unknown (?:option|flag):?) '?(-[\w-]+).*$`),
+	text.Pattern(`(?m)^Error: Cannot find module '/(?:[^']*/)?([^']+)'$`),
 	text.Pattern(`(?m)^go (\S+): unknown command$`),
 	text.Pattern(`(?m)^\S*python[\d.]*: (?:No module named |can't open file '(?:[^']*/)?)([^\s']+).*$`),
 }
@@ -74,7 +79,12 @@ func hasMakefile(dir string) bool {
 
 // MayBeMadeBy reports whether the work on t may well bring what is lacking: the task names it, or it is a dependency that a fresh worktree lacks.
 func (l Lack) MayBeMadeBy(t *record.Task, fresh bool) bool {
-	words := strings.FieldsFunc(t.Title+" "+t.Description, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("`'\",;:()/", r) })
-	named := l.Name != "" && slices.ContainsFunc(words, func(word string) bool { return strings.TrimRight(word, ".") == path.Base(l.Name) })
+	words := strings.FieldsFunc(t.Title+" "+t.Description, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("`'\",;:()", r) })
+	named := l.Name != "" && slices.ContainsFunc(words, func(word string) bool {
+		word = strings.TrimRight(word, ".")
+		// The last part of a path counts only if it is no ordinary word, as "test" is.
+		return path.Clean(word) == path.Clean(l.Name) && !strings.Contains(path.Clean(l.Name), "/") ||
+			path.Base(word) == path.Base(l.Name) && strings.ContainsAny(word, "./")
+	})
 	return named || l.Indirect && fresh
 }

@@ -22,6 +22,7 @@ func TestACheckThatCannotRunIsToldFromOneThatFails(t *testing.T) {
 	for line, want := range map[string]string{
 		"pytset -q": "pytset", "./nothing.sh": "./nothing.sh", "./plain.sh": "./plain.sh", "sh nothing.sh": "nothing.sh", "bash nothing.sh": "nothing.sh",
 		"true && mkae test": "mkae", "make tset": "tset", "npm run tset": "tset", "go tset ./...": "tset", "cd nowhere && true": "nowhere",
+		"node tset.js": "tset.js", "make -C nodir": "nodir", "make --tset": "--tset", "git dif --check": "dif",
 		"echo 'open": "", "sh inner.sh": "inside jestt",
 		"false": "runs", "sh broken.sh": "runs", "sh plain.sh": "runs", "make test": "runs", "make built": "runs", "npm test": "runs", "cat nothing.txt": "runs",
 		"test -e nothing.txt": "runs", "grep -q x nothing.txt": "runs",
@@ -44,7 +45,7 @@ func TestACheckThatCannotRunIsToldFromOneThatFails(t *testing.T) {
 func TestATaskMayBringWhatTheCheckLacks(t *testing.T) {
 	script, inner := Lack{Name: "./ci/check.sh"}, Lack{Name: "jest", Indirect: true}
 	writes, other := &record.Task{Title: "Write `ci/check.sh`."}, &record.Task{Title: "Check the parser"}
-	if !script.MayBeMadeBy(writes, false) || script.MayBeMadeBy(other, true) || !inner.MayBeMadeBy(other, true) || inner.MayBeMadeBy(other, false) {
+	if (Lack{Name: "./scripts/parser"}).MayBeMadeBy(other, false) || !script.MayBeMadeBy(writes, false) || script.MayBeMadeBy(other, true) || !inner.MayBeMadeBy(other, true) || inner.MayBeMadeBy(other, false) {
 		t.Error("only a task that names it, or a fresh worktree's dependency, is excused")
 	}
 }

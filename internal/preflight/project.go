@@ -15,6 +15,7 @@ import (
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/home"
+	"github.com/belay-run/belay/internal/outage"
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/sandbox"
 	"github.com/belay-run/belay/internal/sandbox/backends"
@@ -62,6 +63,13 @@ func Project(ctx context.Context, h *home.Home, repo *git.Repo, settings *config
 		running.Go(func() { findings[i] = check() })
 	}
 	running.Wait()
+	waitsForCoder := func(by config.Reviewer) bool {
+		return outage.Agent(settings.AgentOf(by)) == outage.Agent(settings.Coder())
+	}
+	if len(settings.Coders()) > 1 && settings.Review.Enabled && slices.ContainsFunc(settings.Review.Everyone(), waitsForCoder) {
+		findings = append(findings, Finding{"fallback", Warning,
+			"the project's agent also reviews, so the fallback's work waits for it; name another reviewer with: belay review gate --provider P"})
+	}
 	return append(findings, strayKeys(settings, coder)...)
 }
 

@@ -17,10 +17,13 @@ type Outage struct {
 	Message string
 }
 
+// Resets reports a usage limit whose end the provider has named.
+func (o Outage) Resets() bool { return o.Kind == agent.UsageLimit && o.Tries == 0 }
+
 // What says what is the matter, without the provider's own words.
 func (o Outage) What() string {
 	switch {
-	case o.Kind == agent.UsageLimit:
+	case o.Resets():
 		return o.Name + " is at its usage limit"
 	case o.Kind == agent.NoCredit:
 		return o.Name + " has no credit left"
@@ -34,5 +37,5 @@ func (o Outage) What() string {
 func (o Outage) When() string { return o.Until.Local().Format("Mon 15:04:05") }
 
 func (o Outage) String() string {
-	return fmt.Sprintf("%s until %s (%s)", o.What(), o.When(), text.Line(o.Message, 200))
+	return fmt.Sprintf("%s (%s), and is not tried before %s", o.What(), text.Line(o.Message, 200), o.When())
 }

@@ -174,6 +174,9 @@ func (s *Sandbox) programs() (all, needed []string) {
 	return all, needed
 }
 
+// Optional marks one of [Needs.Commands] as a line that may not run, so that its programs are provided and not required.
+func Optional(line string) string { return "true || " + line }
+
 func (s *Sandbox) lines() []string { return append([]string{s.Agent.Command}, s.Commands...) }
 
 // ofProject reports whether PATH finds a name in the project's own environment.

@@ -21,13 +21,28 @@ type Result struct {
 	Title  string
 	Reason Reason
 	Why    string
-	// Changed says that the task has left commits or uncommitted work.
-	Changed bool
+	// Changed says that the task has left commits or uncommitted work. Inherited says that it would have ended so whatever it had changed.
+	Changed, Inherited bool
+	// Again says that the task has had an attempt before.
+	Again bool
 }
 
-// Note takes the next result. Once enough tasks have failed alike and changed nothing, it returns all of them.
+// suspect reports a failure that may not be the task's.
+func (r Result) suspect() bool {
+	switch r.Reason {
+	case AgentExited, TimedOut, CheckFailed, UnfinishedTurn, ReviewUnavailable:
+		return r.Inherited || !r.Changed && r.Reason != ReviewUnavailable
+	case AgentFailed:
+		// An agent that gives the same task up twice means it.
+		return !r.Changed && !r.Again
+	default:
+		return false
+	}
+}
+
+// Note takes the next result. Once enough tasks have failed alike, it returns all of them.
 func (b *Breaker) Note(r Result) []ID {
-	suspect := !r.Changed && slices.Contains([]Reason{AgentExited, AgentFailed, TimedOut, CheckFailed, UnfinishedTurn}, r.Reason)
+	suspect := r.suspect()
 	switch cause := r.cause(); {
 	case suspect && cause == b.cause:
 		b.tasks = append(b.tasks, r.ID)
@@ -45,9 +60,20 @@ func (b *Breaker) Note(r Result) []ID {
 	return slices.Clone(b.tasks)
 }
 
-// cause is the failure without what differs from task to task: the title, and any word with a digit, such as a time or a request's id.
+// cause is the last line of the failure, without the words that introduce it and without the title.
 func (r Result) cause() string {
-	why := strings.ReplaceAll(" "+strings.Join(strings.Fields(r.Why), " ")+" ", " "+r.Title+" ", " ")
-	words := slices.DeleteFunc(strings.Fields(why), func(word string) bool { return strings.ContainsFunc(word, unicode.IsDigit) })
-	return string(r.Reason) + " " + strings.Join(words, " ")
+	_, said, introduced := strings.Cut(r.Why, ": ")
+	if !introduced {
+		said = r.Why
+	}
+	lines := strings.Split(strings.TrimSpace(strings.TrimSuffix(strings.TrimSpace(said), "TASK_FAILED")), "\n")
+	return string(r.Reason) + " " + Gist(strings.ReplaceAll(" "+lines[len(lines)-1]+" ", " "+r.Title+" ", " "))
+}
+
+// Gist is a message without what differs each time: any word with a digit, as times have, or of the length of a request's id.
+func Gist(message string) string {
+	const idLength = 16
+	return strings.Join(slices.DeleteFunc(strings.Fields(message), func(word string) bool {
+		return len(word) >= idLength && !strings.ContainsAny(word, "/.") || strings.ContainsFunc(word, unicode.IsDigit)
+	}), " ")
 }

@@ -32,8 +32,12 @@ func (o Outage) After(now, resetAt time.Time, needsPerson bool, p Policy) Outage
 		// Tasks that ran side by side have met the same outage.
 		return o
 	}
-	wait := p.RetryWait << min(o.Tries, maxDoublings)
-	return Outage{Until: now.Add(wait), Tries: o.Tries + 1, GivenUp: o.Tries+1 >= triesPerFailure*p.MaxFailures}
+	wait, tries := p.RetryWait<<min(o.Tries, maxDoublings), o.Tries+1
+	exhausted := tries >= triesPerFailure*p.MaxFailures
+	if exhausted && p.HasDeadline {
+		return Outage{Until: now.Add(max(wait, time.Minute)), Tries: tries}
+	}
+	return Outage{Until: now.Add(wait), Tries: tries, GivenUp: exhausted}
 }
 
 // FirstAvailable picks among agents, which are given by their outages and in the order of preference. It returns the first

@@ -38,7 +38,7 @@ const (
 	BadLogin            PauseReason = "bad login"
 	BadModel            PauseReason = "the provider refuses the model or the account"
 	ProviderDown        PauseReason = "provider unavailable"
-	ReviewerDown PauseReason = "the reviewer is unavailable"
+	ReviewerDown        PauseReason = "the reviewer is unavailable"
 	NoCredit            PauseReason = "the account has no credit left"
 	FailingAlike        PauseReason = "tasks fail alike"
 	CheckCannotRun      PauseReason = "the check cannot run"

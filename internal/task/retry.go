@@ -10,6 +10,8 @@ type Policy struct {
 	RetryWait time.Duration
 	// KeepGoing leaves a task whose retries are exhausted for the next run, instead of pausing for it.
 	KeepGoing bool
+	// HasDeadline says that the run ends at a set time, so that no outage need be given up before.
+	HasDeadline bool
 	// Attended says that a person leads the session, so that nothing is retried.
 	Attended bool
 }

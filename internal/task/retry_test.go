@@ -75,6 +75,9 @@ func TestAnOutageIsWaitedOut(t *testing.T) {
 	if got := going.After(now, time.Time{}, false, Policy{MaxFailures: 1}); got != going {
 		t.Errorf("a second task in the same outage makes it %+v", got)
 	}
+	if got := (Outage{Tries: 99}).After(now, time.Time{}, false, Policy{MaxFailures: 1, HasDeadline: true}); got.GivenUp || got.Until.Sub(now) != time.Minute {
+		t.Errorf("before a deadline it becomes %+v", got)
+	}
 	if got := going.After(now, time.Time{}, true, Policy{MaxFailures: 3}); !got.GivenUp {
 		t.Errorf("a refusal makes it %+v", got)
 	}
@@ -107,13 +110,15 @@ func TestBreaker(t *testing.T) {
 		results []Result
 		want    string
 	}{
-		"three alike":              {[]Result{same, same, same}, "[] [] [1 2 3]"},
-		"and those still running":  {[]Result{same, same, same, {}, same}, "[] [] [1 2 3] [] [1 2 3 5]"},
-		"ids and titles aside":     {[]Result{exited("no seat (req_1a)"), exited("no seat\n(req_2b)"), exited("no seat Add a parser")}, "[] [] [1 2 3]"},
-		"a task that is done":      {[]Result{same, same, {}, same}, "[] [] [] []"},
-		"one that changed a thing": {[]Result{same, changed, same, same}, "[] [] [] []"},
-		"other words":              {[]Result{same, exited("no spec"), same}, "[] [] []"},
-		"questions are their own":  {slices.Repeat([]Result{{Reason: NeedsInput}}, 3), "[] [] []"},
+		"three alike":               {[]Result{same, same, same}, "[] [] [1 2 3]"},
+		"and those still running":   {[]Result{same, same, same, {}, same}, "[] [] [1 2 3] [] [1 2 3 5]"},
+		"ids and titles aside":      {[]Result{exited("no seat (req_1a)"), exited("exit 1: Working\nno seat (req_abcdefghijkl)"), exited("no seat Add a parser")}, "[] [] [1 2 3]"},
+		"a task that is done":       {[]Result{same, same, {}, same}, "[] [] [] []"},
+		"one that changed a thing":  {[]Result{same, changed, same, same}, "[] [] [] []"},
+		"other words":               {[]Result{same, exited("no spec"), same}, "[] [] []"},
+		"a reviewer that is broken": {slices.Repeat([]Result{{Reason: ReviewUnavailable, Changed: true, Inherited: true}}, 3), "[] [] [1 2 3]"},
+		"an agent that means it":    {slices.Repeat([]Result{{Reason: AgentFailed, Again: true}}, 3), "[] [] []"},
+		"questions are their own":   {slices.Repeat([]Result{{Reason: NeedsInput}}, 3), "[] [] []"},
 	} {
 		var b Breaker
 		var got []string

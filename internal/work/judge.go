@@ -79,7 +79,7 @@ func judge(r Result, rules Rules, so Progress) verdict {
 	case isWaiting(message):
 		return unfinished(waiting, "the agent ended its turn while waiting: "+text.Line(closing(message), 200))
 	case left || rules.Committed && r.Report != nil && r.Report.CommitCount == 0:
-		return unfinished(unsignalled, "the agent made no commit and did not say that it was done")
+		return unfinished(unsignalled, "the agent made no commit and did not say that it was done: "+text.Line(text.LastLine(message), 200))
 	}
 	return verdict{}
 }

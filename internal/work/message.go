@@ -54,7 +54,7 @@ var (
 	questionLine  = text.Pattern(`(?m)[?？][\s*_)"'` + "`" + `]*$`)
 	listItem      = text.Pattern(`^\s*([-*+]|\w{1,2}[.)])\s`)
 	providerError = text.Pattern(`(?i)^\W*(API Error\b|error:|\{"(type":"error|error)"|(Claude( AI)? )?usage limit reached|` +
-		`you['’]ve (hit|reached) your|rate.?limit(ed| exceeded| reached)|credit balance|invalid api key|failed to authenticate|not logged in|` +
+		`you(['’]ve| have) (hit|reached) your|your (organization|account) has been|rate.?limit(ed| exceeded| reached)|credit balance|invalid api key|failed to authenticate|not logged in|` +
 		`overloaded|(HTTP )?[45]\d\d\b|internal server error|service unavailable|execution error)`)
 	resetEpoch  = text.Pattern(`(?i)limit reached\|(\d{10})\b`)
 	readOnlyGit = text.Pattern(`\.git/\S*lock['"` + "`" + `]?: (Read-only file system|Permission denied|Operation not permitted)`)

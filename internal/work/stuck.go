@@ -1,5 +1,14 @@
 package work
 
+import (
+	"context"
+	"fmt"
+
+	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
 // stuck returns the verdict for a turn after which another could not finish the task either.
 func (w *worker) stuck(ctx context.Context, v verdict, denial *agent.Denial) (verdict, bool) {
 	if denial != nil {

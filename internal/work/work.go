@@ -252,4 +252,3 @@ func (w *worker) note(note string) {
 		w.result.Notes = append(w.result.Notes, note)
 	}
 }
-

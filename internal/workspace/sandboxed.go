@@ -49,9 +49,14 @@ func newSandboxed(w *inWorktree, boxed *sandbox.Sandbox) *sandboxed {
 
 // SandboxNeeds describes the sandbox in which a project's tasks run.
 func SandboxNeeds(dir statedir.Dir, repo *git.Repo, kind task.Executor, settings *config.Config) sandbox.Needs {
+	check := settings.Check
+	if settings.OwnCheck {
+		// The run must start without it. Its task finds out on its base.
+		check = sandbox.Optional(check)
+	}
 	return sandbox.Needs{
 		Dir: dir, Checkout: repo, Kind: kind, Agent: settings.Coder(),
-		Commands: []string{sandbox.Setup(settings.Workspace.Setup, sandbox.In(dir.Root)), settings.Check},
+		Commands: []string{sandbox.Setup(settings.Workspace.Setup, sandbox.In(dir.Root)), check},
 	}
 }
 

@@ -22,8 +22,8 @@ import (
 // Program is the CLI's name on PATH.
 const Program = "claude"
 
-// LeastVersion is the first that has --restricted.
-const LeastVersion = "2.1.248"
+// LeastVersion is the first that says when a conversation cannot be resumed.
+const LeastVersion = "2.1.334"
 
 // rootTools are allowed by name when belay runs as root, where the CLI refuses to skip its permission checks.
 const rootTools = "Bash,Edit,Write,Read,Glob,Grep,NotebookEdit,WebFetch,WebSearch,Agent,Skill"

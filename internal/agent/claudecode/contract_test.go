@@ -3,6 +3,7 @@ package claudecode_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/agent/agenttest"
@@ -41,5 +42,21 @@ func TestMinimalEffortIsTheLowest(t *testing.T) {
 	session.Agent = claudecode.Agent{Config: agent.Config{Effort: "minimal"}}
 	if session.Answer("Go.", agent.Conversation{}); !strings.Contains(session.Heard(), `"effort":"low"`) {
 		t.Error("the request does not ask for low effort")
+	}
+}
+
+func TestATurnStopsAtItsTokens(t *testing.T) {
+	session := subject(t).Start(t, modelserver.Step{Shell: "true", Repeat: 3}, modelserver.Step{Text: "Too late.", Delay: modelserver.Duration(time.Minute)})
+	turn := agenttest.Watched(t)
+	turn.Dir, turn.Env, turn.Prompt, turn.Budget, turn.Grace = session.Dir, session.Env, "Go.", agent.Budget{Tokens: 250}, time.Second
+	stopped, err := session.Agent.Turn(t.Context(), turn)
+	if err != nil || stopped.Failure == nil || stopped.Failure.Kind != agent.OverBudget || stopped.Usage.InputTokens != 300 {
+		t.Fatalf("got %+v, %v", stopped, err)
+	}
+	// What was counted then is not counted again.
+	next := subject(t).Start(t, modelserver.Step{Text: "Done."})
+	session.Env = session.Env.With("ANTHROPIC_BASE_URL=" + next.Server.URL)
+	if used := session.Answer("Go on.", stopped.Conversation).Usage; used.InputTokens != 100 {
+		t.Errorf("the next turn has used %+v", used)
 	}
 }

@@ -19,7 +19,14 @@ type event struct {
 	Model          string `json:"model"`
 	PermissionMode string `json:"permissionMode"`
 	Message        struct {
+		ID      string  `json:"id"`
 		Content content `json:"content"`
+		Usage   struct {
+			Input      int64 `json:"input_tokens"`
+			CacheRead  int64 `json:"cache_read_input_tokens"`
+			CacheWrite int64 `json:"cache_creation_input_tokens"`
+			Output     int64 `json:"output_tokens"`
+		} `json:"usage"`
 	} `json:"message"`
 	// Error is the class of a failed request, in api_retry and assistant events.
 	Error       string `json:"error"`
@@ -92,9 +99,14 @@ type reader struct {
 	errorClass string
 	resetAt    time.Time
 	hopeless   *agent.Failure
+	// used sums the requests so far, and counted has their ids. It lacks the cost and some output, which only a result has.
+	used    agent.Usage
+	counted map[string]bool
 }
 
-func newReader(turn agent.Turn) *reader { return &reader{turn: turn, session: turn.Resume.ID} }
+func newReader(turn agent.Turn) *reader {
+	return &reader{turn: turn, session: turn.Resume.ID, counted: map[string]bool{}}
+}
 
 func (r *reader) read(line []byte) agent.Progress {
 	var e event
@@ -112,14 +124,28 @@ func (r *reader) read(line []byte) agent.Progress {
 	case "assistant":
 		r.errorClass = e.Error
 		r.show(e.Message.Content, r.turn.Do)
+		r.count(e)
 		return agent.Busy
 	case "user":
 		r.show(e.Message.Content, r.turn.Say)
+		// The CLI has no limit of tokens. A tool has just returned, so none is cut short.
+		if _, left := r.turn.Budget.Less(r.used); !left {
+			r.hopeless = &agent.Failure{Kind: agent.OverBudget, Message: "the budget is spent"}
+			return agent.Hopeless
+		}
 	case "result":
 		r.result = &e
 		return agent.Answered
 	}
 	return agent.Unchanged
+}
+
+// count adds a request's tokens. Each block of an answer comes as an event of its own, with the same id.
+func (r *reader) count(e event) {
+	if used := e.Message.Usage; !r.counted[e.Message.ID] {
+		r.counted[e.Message.ID] = true
+		r.used = r.used.Plus(agent.Usage{InputTokens: used.Input + used.CacheRead + used.CacheWrite, CachedTokens: used.CacheRead, OutputTokens: used.Output})
+	}
 }
 
 func (r *reader) system(e event) agent.Progress {
@@ -159,6 +185,7 @@ func (r *reader) reply(exit agent.Exit) agent.Reply {
 	reply := agent.Reply{Model: r.model, Ended: exit.Ended, Conversation: agent.Conversation{ID: r.session, Total: r.turn.Resume.Total}}
 	if r.result == nil {
 		reply.Failure = cmp.Or(r.hopeless, exit.Crash(Program))
+		reply.Usage, reply.Conversation.Total = r.used, reply.Conversation.Total.Plus(r.used)
 		return reply
 	}
 	// A turn that reached no model reports nothing, not the total so far.

@@ -56,6 +56,7 @@ func program(line string) string {
 
 // Turn implements agent.Agent.
 func (a Agent) Turn(ctx context.Context, turn agent.Turn) (agent.Reply, error) {
+	turn.Env = turn.Env.With("BELAY_MODEL="+a.Config.Model, "BELAY_EFFORT="+a.Config.Effort)
 	message := &text.TailBuffer{Limit: agent.MaxMessage}
 	exit, err := turn.Run(ctx, proc.Shell(a.Config.Command), io.MultiWriter(message, turn.Log, &text.Ticker{Show: turn.Activity}))
 	reply := agent.Reply{Message: strings.TrimSpace(message.String()), Ended: exit.Ended}

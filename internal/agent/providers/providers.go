@@ -53,12 +53,12 @@ func All() []Kind {
 		},
 		{
 			Name: agent.Gemini, Program: string(agent.Gemini), Login: "gemini", gateway: acp.GeminiGateway, New: overACP, Settings: acp.GeminiSettings,
-			LeastVersion: "0.61.0", Update: "npm install -g @google/gemini-cli", CountsTokens: true, payer: acp.GeminiPayer,
+			LeastVersion: "0.72.0", Update: "npm install -g @google/gemini-cli", CountsTokens: true, payer: acp.GeminiPayer,
 		},
 		{
 			Name: agent.Opencode, Program: string(agent.Opencode), ReportsCost: true, Login: "opencode auth login",
 			gateway: acp.OpencodeGateway, New: overACP, Settings: acp.OpencodeSettings,
-			LeastVersion: "1.18.3", Update: "opencode upgrade",
+			LeastVersion: "1.19.5", Update: "opencode upgrade",
 		},
 		{Name: agent.ACP, Login: "belay config get command", gateway: noGateway, New: overACP},
 		{Name: agent.Command, gateway: noGateway, New: func(c agent.Config) agent.Agent { return command.Agent{Config: c} }},

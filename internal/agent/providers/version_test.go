@@ -27,7 +27,7 @@ func TestAMissingProgramHasNoVersion(t *testing.T) {
 }
 
 func TestAnOldVersionIsRefused(t *testing.T) {
-	for line, old := range map[string]bool{"2.1.99 (Claude Code)": true, "1.9.300": true, "2.1.248 (Claude Code)": false, "2.10.0": false, "dev": false} {
+	for line, old := range map[string]bool{"2.1.99 (Claude Code)": true, "1.9.300": true, "2.1.334 (Claude Code)": false, "2.10.0": false, "dev": false} {
 		if err := providers.CheckVersion(agent.ClaudeCode, line); (err != nil) != old {
 			t.Errorf("%s: %v", line, err)
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/belay-run/belay/internal/executor/host"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/fence"
+	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/preflight"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/sandbox"
@@ -21,11 +22,17 @@ import (
 	"github.com/belay-run/belay/internal/sandbox/wire"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/trial"
 	"github.com/belay-run/belay/internal/work"
 )
 
 // Test runs the project's check command by hand, where a run would.
 func (h Handler) Test(ctx context.Context, output io.Writer) (executor.Exit, error) {
+	return h.test(ctx, nil, output)
+}
+
+// test runs it in a copy, unless that is nil. A sandbox has a copy of its own.
+func (h Handler) test(ctx context.Context, copied *trial.Spec, output io.Writer) (executor.Exit, error) {
 	settings, err := h.Home.Config(ctx)
 	if err != nil {
 		return executor.Exit{}, err
@@ -45,7 +52,8 @@ func (h Handler) Test(ctx context.Context, output io.Writer) (executor.Exit, err
 	if err != nil {
 		return executor.Exit{}, err
 	}
-	ctx, watch := f.Raise(ctx, fence.Use{Dir: check.Dir, Repo: repo, Pushes: true})
+	check.Trial = copied
+	ctx, watch := f.Raise(ctx, fence.Use{Dir: check.Dir, Repo: repo, Pushes: true, InCopy: copied != nil})
 	exit, err := host.Executor{}.Exec(ctx, check, output)
 	for _, sentence := range watch.Explain() {
 		_, printErr := fmt.Fprintln(output, "belay:", sentence)
@@ -54,26 +62,50 @@ func (h Handler) Test(ctx context.Context, output io.Writer) (executor.Exit, err
 	return exit, err
 }
 
-// tryCheck runs the check command. One that fails is only a warning, since mending that may be a task.
-func (h Handler) tryCheck(ctx context.Context, settings *config.Config) preflight.Finding {
+// tryCheck runs the check command as a run does on a task's base. One that fails is only a warning, since mending that may be a task.
+func (h Handler) tryCheck(ctx context.Context, settings *config.Config, repo *git.Repo) preflight.Finding {
 	finding := preflight.Finding{Name: "check", Level: preflight.OK, Detail: "not tried, since a run is going"}
 	if _, running, err := h.Home.Dir.Runner(); running || err != nil {
 		return preflight.Found(finding.Name, preflight.Warning, finding.Detail, err)
 	}
-	output := &text.TailBuffer{Limit: work.CheckOutput}
-	exit, err := h.Test(ctx, output)
-	if err != nil {
-		return preflight.Found(finding.Name, preflight.Problem, "", err)
-	}
+	exit, lack, err := h.testBase(ctx, settings, repo)
 	line := text.Line(settings.Check, 200)
 	finding.Detail = fmt.Sprintf("%s: %s", line, exit)
-	if lack, lacks := preflight.CheckLacks(settings.Check, exit.Code, output.String(), h.Home.Dir.Root); lacks && !exit.Passed() {
-		finding.Level, finding.Detail = preflight.Problem, fmt.Sprintf("the check (%s) cannot run: %s; correct it with: belay require-check CMD", line, lack.Said)
-	} else if !exit.Passed() {
+	switch {
+	case err != nil:
+		return preflight.Found(finding.Name, preflight.Problem, "", err)
+	case lack != nil:
+		finding.Level = preflight.Problem
+		finding.Detail = fmt.Sprintf("the check (%s) cannot run: %s; correct it with: belay config set check.command CMD", line, lack.Said)
+	case !exit.Passed():
 		finding.Level, finding.Detail = preflight.Warning, finding.Detail+", so the first task has to mend that; see why with: belay test"
 	}
 	finding.Detail = settings.Masker().Mask(finding.Detail)
 	return finding
+}
+
+// testBase runs the check in a copy of HEAD, and in the tree itself only if it cannot run there.
+func (h Handler) testBase(ctx context.Context, settings *config.Config, repo *git.Repo) (exit executor.Exit, _ *preflight.Lack, err error) {
+	places := []*trial.Spec{nil}
+	if repo != nil && !settings.Executor.Isolates() {
+		if head, err := repo.Resolve(ctx, "HEAD"); err != nil {
+			return exit, nil, err
+		} else if head != "" {
+			places = []*trial.Spec{{Variant: git.Variant{Commit: head}}, nil}
+		}
+	}
+	var lack preflight.Lack
+	for _, copied := range places {
+		output := &text.TailBuffer{Limit: work.CheckOutput}
+		if exit, err = h.test(ctx, copied, output); err != nil || exit.Passed() {
+			return exit, nil, err
+		}
+		var lacks bool
+		if lack, lacks = preflight.CheckLacks(settings.Check, exit.Code, output.String(), h.Home.Dir.Root); !lacks {
+			return exit, nil, nil
+		}
+	}
+	return exit, &lack, nil
 }
 
 // testInSandbox runs the set-up and the check on a copy of the tree as it is. The tree itself is not changed.

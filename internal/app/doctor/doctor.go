@@ -56,7 +56,7 @@ func (h Handler) Preflight(ctx context.Context) (findings []preflight.Finding) {
 		findings = append(findings, preflight.Remote(ctx, h.Home.Dir, settings, preflight.Warning))
 	}
 	if settings.Check != "" {
-		findings = append(findings, h.tryCheck(ctx, settings))
+		findings = append(findings, h.tryCheck(ctx, settings, repo))
 	}
 	weight, err := h.weigh(ctx)
 	return append(findings, preflight.Found("saved work", preflight.Warning, weight, err))

@@ -14,6 +14,7 @@ import (
 
 	"github.com/belay-run/belay/internal/app"
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/transcript"
@@ -28,6 +29,14 @@ func (h Handler) Transcript(ctx context.Context, id task.ID, attempt int, limit 
 	return strings.TrimLeft(readable(tail), "\n"), err
 }
 
+// latest is the number of t's newest transcript. An attempt is not on record while it is being set up, or if that has failed.
+func (h Handler) latest(t *record.Task) int {
+	if info, err := os.Stat(h.Home.Dir.Transcript(t.ID, t.Attempts+1)); err == nil && info.Size() > 0 {
+		return t.Attempts + 1
+	}
+	return t.Attempts
+}
+
 func readable(s string) string { return text.Safe(strings.ToValidUTF8(s, "?")) }
 
 func (h Handler) readTranscript(ctx context.Context, id task.ID, attempt int, limit int64) (string, error) {
@@ -37,12 +46,7 @@ func (h Handler) readTranscript(ctx context.Context, id task.ID, attempt int, li
 	} else if attempt < 0 || attempt > t.Attempts {
 		return "", fault.NotFound.Errorf("task %d has no attempt %d", id, attempt)
 	}
-	latest := t.Attempts
-	// An attempt is not on record while it is being set up, or if that has failed.
-	if info, err := os.Stat(h.Home.Dir.Transcript(id, latest+1)); err == nil && info.Size() > 0 {
-		latest++
-	}
-	file, err := os.Open(h.Home.Dir.Transcript(id, cmp.Or(attempt, latest)))
+	file, err := os.Open(h.Home.Dir.Transcript(id, cmp.Or(attempt, h.latest(t))))
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	} else if err != nil {
@@ -94,7 +98,7 @@ func (h Handler) WriteLog(ctx context.Context, w io.Writer, id task.ID) error {
 	if err != nil {
 		return err
 	}
-	for n := 1; n <= t.Attempts; n++ {
+	for n := 1; n <= h.latest(t); n++ {
 		data, err := os.ReadFile(h.Home.Dir.Transcript(id, n))
 		if errors.Is(err, fs.ErrNotExist) {
 			data, err = []byte("\n(its transcript is gone)\n"), nil

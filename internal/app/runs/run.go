@@ -46,6 +46,7 @@ type PullRequests interface {
 
 // Run works through the project's tasks. The summary is nil if it never started.
 func (h Handler) Run(ctx context.Context, opts engine.Options, observer engine.Observer) (*report.Summary, error) {
+	opts.HasDeadline = !opts.Until.IsZero()
 	if opts.PullRequest {
 		return h.runAndPropose(ctx, opts, observer)
 	}

@@ -160,8 +160,12 @@ func (h Handler) Status(ctx context.Context) (*Status, error) {
 	if branch, _, _ := strings.Cut(stored[app.ProposedBranch], " "); branch != "" && !running {
 		s.Warnings = append(s.Warnings, "the pull request of "+branch+" is unfinished; go on with: belay run --pr")
 	}
+	tryNow := "belay run --try-now"
+	if running {
+		tryNow = "belay stop && " + tryNow
+	}
 	for _, o := range outages {
-		s.Warnings = append(s.Warnings, o.String())
+		s.Warnings = append(s.Warnings, o.String()+"; to try it now: "+tryNow)
 	}
 	h.addVault(ctx, repo, s, next)
 	unapproved, err := h.unapprovedOnBranch(ctx, repo, s)

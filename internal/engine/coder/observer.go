@@ -29,6 +29,7 @@ func (o observer) Activity(line string) { o.a.Show(line) }
 
 func (o observer) Prompting(turn int, prompt string) error {
 	a := o.a
+	a.Run.Show(attempt.Progress{TaskID: a.Task.ID, Title: a.Task.Title, Phase: a.ShownPhase(), Since: a.Row.Started, Prompted: true})
 	a.Log.Prompt(transcript.Turn, turn, prompt, string(a.Row.Agent.Provider))
 	return a.Home.Update(o.ctx, func(tx *store.Tx) error {
 		return tx.AddPrompt(a.Task.ID, record.Prompt{Attempt: a.Row.Number, Turn: turn, Role: o.role, Text: prompt})

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/attempt"
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/record"
@@ -68,8 +69,7 @@ func (t *turns) work(ctx context.Context, role task.Role, brief work.Brief, foll
 	started := time.Now()
 	result, err := t.run(ctx, spec, observer{a.Log, a, role, ctx})
 	if err == nil || result.Report != nil {
-		made := slices.DeleteFunc(slices.Clone(result.Ignored), a.CheckMade.Covers)
-		a.Result, a.Ignored = result, scan.NewIgnored(slices.Concat(a.Ignored, made))
+		a.Result, a.Ignored = result, scan.NewIgnored(slices.Concat(a.Ignored, result.Ignored))
 	}
 	if err != nil {
 		return err
@@ -89,6 +89,10 @@ func (t *turns) conclude(ctx context.Context) error {
 	switch {
 	case result.Reason == task.TimedOut && result.Why == "":
 		return attempt.Stopf(task.TimedOut, "the agent did not finish within %s (--task-timeout)", t.a.Run.TaskTimeout)
+	case result.Reason == task.AgentExited && result.Failure != nil && t.a.Settings.OnFallback():
+		// The task should not fail for its stand-in, while its own agent will be back.
+		t.a.Result.Failure = &agent.Failure{Kind: agent.Outage, Message: result.Failure.Message}
+		return attempt.Stopf(task.ProviderUnavailable, "%s", result.Why)
 	case result.Reason == task.CostLimit:
 		return attempt.Stopf(task.CostLimit, "the agent has spent its share of the run's limit")
 	case result.Reason != "":

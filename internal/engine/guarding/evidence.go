@@ -3,7 +3,6 @@ package guarding
 import (
 	"cmp"
 	"context"
-	"io"
 	"os"
 	"path"
 	"slices"
@@ -14,7 +13,6 @@ import (
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/gate/guard"
 	"github.com/belay-run/belay/internal/gate/guard/suite"
-	"github.com/belay-run/belay/internal/gate/hold"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/task"
@@ -178,17 +176,7 @@ func (s *Step) try(ctx context.Context, how string, spec trial.Spec) (*work.Chec
 	a, line := s.a, s.a.Settings.Check
 	a.Show("the check, " + how)
 	a.Log.Begin(transcript.Heading{Step: transcript.Check, Title: line + " (" + how + ")"})
-	command := a.Command(line, a.Settings.CheckTimeout)
-	command.Turn, command.Trial = a.Result.So.Turns, &spec
-	if a.Gated {
-		command.Hold = &hold.Spec{Dir: a.HoldDir() + "/trial", Workspace: text.Raw(a.Dir), Own: a.Repo, Refuse: true}
-	}
-	a.Latest = nil
-	output := &text.TailBuffer{Limit: work.CheckOutput}
-	exit, err := s.ws.Exec(ctx, command, io.MultiWriter(a.Log, output))
+	failure, err := a.TryCheck(ctx, s.ws, &spec)
 	crash.At(crash.TrialEnded)
-	if err != nil || exit.Passed() {
-		return nil, err
-	}
-	return &work.CheckFailure{Command: line, How: exit.String(), Output: strings.ToValidUTF8(a.Masker.Mask(output.String()), "?")}, nil
+	return failure, err
 }

@@ -3,14 +3,13 @@ package pipeline
 import (
 	"context"
 	"fmt"
-	"io"
-	"strings"
 
 	"github.com/belay-run/belay/donecheck"
 	"github.com/belay-run/belay/internal/attempt"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/crash"
-	"github.com/belay-run/belay/internal/gate/hold"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/preflight"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -35,9 +34,9 @@ func (b baseCheck) try(ctx context.Context) (err error) {
 	if a.Failing, err = a.Run.Checks.Once(a.Settings.Check, a.Base(), func() (*work.CheckFailure, error) { return b.run(ctx) }); a.Failing == nil {
 		return err
 	}
-	lack, lacks := preflight.CheckLacks(a.Settings.Check, a.Failing.Code, a.Failing.Output, a.Dir)
+	lack, lacks := b.lack(a.Failing)
 	if !lacks || lack.MayBeMadeBy(a.Task, a.Fresh) {
-		a.Notef("the check %s before the task began", a.Failing.How)
+		a.Notef("the check %s in a copy of the task's base", a.Failing.How)
 		return a.Home.Update(ctx, a.WriteNotes)
 	}
 	return b.cannotRun(lack)
@@ -47,7 +46,7 @@ func (b baseCheck) try(ctx context.Context) (err error) {
 func (b baseCheck) cannotRun(lack preflight.Lack) attempt.End {
 	a := b.a
 	why := fmt.Sprintf("the check (%s) cannot run: %s", text.Line(a.Settings.Check, 200), lack.Said)
-	own := a.Task.Settings[string(config.CheckCommand)] != ""
+	own := a.Settings.OwnCheck
 	if own && !a.Task.OneOff {
 		end := attempt.Stopf(task.CheckFailed, "%s", why)
 		end.Remedy = task.EditCheck
@@ -67,29 +66,45 @@ func (b baseCheck) cannotRun(lack preflight.Lack) attempt.End {
 	return end
 }
 
+// run tries the check in a copy, so that it leaves nothing for the agent to commit. A copy lacks build output
+// and uncommitted edits, so the workspace itself has the last word on a check that cannot run.
 func (b baseCheck) run(ctx context.Context) (*work.CheckFailure, error) {
-	a, line := b.a, b.a.Settings.Check
+	a := b.a
 	if err := a.Inspect(ctx); err != nil {
 		return nil, err
 	}
-	if err := a.Enter(ctx, task.Checking, "the base: $ "+text.Line(line, 200)); err != nil {
+	if err := a.Enter(ctx, task.Checking, "the base: $ "+text.Line(a.Settings.Check, 200)); err != nil {
 		return nil, err
 	}
-	a.Log.Begin(transcript.Heading{Step: transcript.Check, Title: line + " (on the base)"})
-	command := a.Command(line, a.Settings.CheckTimeout)
-	if a.Gated {
-		command.Hold = &hold.Spec{Dir: a.HoldDir() + "/base", Workspace: text.Raw(a.Dir), Own: a.Repo, Refuse: true}
+	if err := a.Home.Update(ctx, a.Event(journal.TaskSettingUp, a.Detail("tries the check on its base"))); err != nil {
+		return nil, err
 	}
-	output := &text.TailBuffer{Limit: work.CheckOutput}
-	exit, err := b.ws.Exec(ctx, command, io.MultiWriter(a.Log, output))
+	if a.Base() != "" {
+		failure, err := b.exec(ctx, "on the base", &trial.Spec{Variant: git.Variant{Commit: a.Base()}})
+		if _, lacks := b.lack(failure); !lacks || err != nil {
+			return failure, err
+		}
+	}
+	failure, err := b.exec(ctx, "before the first turn", nil)
 	if err != nil {
 		return nil, err
 	}
-	crash.At(crash.BaseChecked)
-	if err := b.excuse(ctx); err != nil || exit.Passed() {
-		return nil, err
+	return failure, b.excuse(ctx)
+}
+
+func (b baseCheck) lack(failure *work.CheckFailure) (preflight.Lack, bool) {
+	if failure == nil {
+		return preflight.Lack{}, false
 	}
-	return &work.CheckFailure{Command: line, How: exit.String(), Code: exit.Code, Output: strings.ToValidUTF8(a.Masker.Mask(output.String()), "?")}, nil
+	return preflight.CheckLacks(failure.Command, failure.Code, failure.Output, b.a.Dir)
+}
+
+func (b baseCheck) exec(ctx context.Context, how string, copied *trial.Spec) (*work.CheckFailure, error) {
+	a := b.a
+	a.Log.Begin(transcript.Heading{Step: transcript.Check, Title: a.Settings.Check + " (" + how + ")"})
+	failure, err := a.TryCheck(ctx, b.ws, copied)
+	crash.At(crash.BaseChecked)
+	return failure, err
 }
 
 // excuse keeps what the command has changed from being blamed on the agent.
@@ -103,8 +118,5 @@ func (b baseCheck) excuse(ctx context.Context) (err error) {
 		return err
 	}
 	a.CheckLeft = changed[:min(len(changed), donecheck.MaxListed)]
-	if now := a.Row.Baseline.ExcusingScan(); now != nil {
-		a.CheckMade = trial.Made(a.Row.Baseline.Scan(), now, a.Settings.Workspace.Caches)
-	}
 	return a.Home.Update(ctx, a.WriteRow, b.ws.Excuse(changed))
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"strings"
 	"time"
 
 	"github.com/belay-run/belay/internal/agent"
@@ -29,6 +30,8 @@ type Result struct {
 	// Task is as the attempt left it.
 	Task   *record.Task
 	Ending task.Ending
+	// Inherited is that of the [attempt.End].
+	Inherited bool
 	// Failure is the agent's, if it gave no answer.
 	Failure *agent.Failure
 	// Unavailable says that the sandbox's backend let go of the task.
@@ -41,6 +44,8 @@ type Result struct {
 	LeftWork *record.Decision
 	// Unpushed is the push that would deliver the task's commits, if only that is missing and no gate holds it.
 	Unpushed []task.Remedy
+	// PushTo is where that push goes.
+	PushTo git.RemoteBranch
 }
 
 // done is the end of an attempt that has passed every step.
@@ -82,7 +87,7 @@ func (t *try) finish(ctx context.Context, end attempt.End, exhausted func(task.E
 		a.Notef("the guards could not read the task's commits, so look at them before anything is pushed: %v", err)
 	}
 	left := t.ws.Leave(ctx, end)
-	result := &Result{Ending: endingOf(a, end), Failure: a.Result.Failure, Pause: cmp.Or(left.Pause, end.Pause)}
+	result := &Result{Ending: endingOf(a, end), Inherited: end.Inherited, Failure: a.Result.Failure, Pause: cmp.Or(left.Pause, end.Pause)}
 	rescued := rescue.Save(ctx, a, end, exhausted != nil && exhausted(result.Ending))
 	crash.At(crash.WorkSaved)
 	if err := t.recordEnd(ctx, end, left, rescued); err != nil {
@@ -93,6 +98,7 @@ func (t *try) finish(ctx context.Context, end attempt.End, exhausted func(task.E
 	result.Ending.Recoverable = rescued.LeftWork != nil && a.Settings.Salvage.OnExit == config.Recover
 	if report := a.Result.Report; report != nil && report.UnpushedCount > 0 && !a.Gated {
 		result.Unpushed = []task.Remedy{task.Git.With("push", report.Remote, "HEAD:"+report.RemoteBranch).To("push it yourself")}
+		result.PushTo = git.RemoteBranch{Remote: report.Remote, RemoteRef: git.BranchRef(strings.TrimPrefix(report.RemoteBranch, string(git.Branches)))}
 	}
 	halt, err := t.watch.Close(ctx)
 	result.Halt = cmp.Or(halt, end.Halt)

@@ -64,7 +64,9 @@ func (s checkStep) Run(ctx context.Context, _ string) (attempt.Outcome, error) {
 	case !s.a.Run.Attended:
 		failure.How += fmt.Sprintf(" after %d fix rounds", state.Progress.Rounds[task.Check])
 	}
-	return attempt.Outcome{}, attempt.Stopf(task.CheckFailed, "%s", failure)
+	end, before := attempt.Stopf(task.CheckFailed, "%s", failure), s.a.Failing
+	end.Inherited = before != nil && task.Gist(before.Output) != "" && task.Gist(before.Output) == task.Gist(failure.Output)
+	return attempt.Outcome{}, end
 }
 
 // check returns nil if the command passed, or if the project has none.

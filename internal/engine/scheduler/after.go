@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/belay-run/belay/internal/decision"
 	"github.com/belay-run/belay/internal/engine/pipeline"
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
@@ -31,10 +33,13 @@ func (s *Scheduler) after(ctx context.Context, j *job, result *pipeline.Result) 
 	if result.Unavailable {
 		return workspace.Unavailable(j.Task, result.Task.Diagnosis)
 	}
+	if back, err := s.outlastRemote(ctx, result); back || err != nil {
+		return err
+	}
 	streak, next, wait := task.Retry(j.streak, result.Ending, s.Policy)
 	j.streak = streak
 	if result.Task.Status != task.Pending && next != task.KeepWork || next == task.Postpone {
-		j.left = result.Task
+		j.last = result
 	}
 	switch next {
 	case task.Postpone:
@@ -53,6 +58,36 @@ func (s *Scheduler) after(ctx context.Context, j *job, result *pipeline.Result) 
 	return s.wait(ctx, result.Task, wait)
 }
 
+// errNoMoreWaits ends the tries of a run that is stopping.
+var errNoMoreWaits = errors.New("the run waits no longer")
+
+// outlastRemote waits for a remote that is down, if an agent has failed to push to it. It reports whether that was so, and is not given up.
+func (s *Scheduler) outlastRemote(ctx context.Context, result *pipeline.Result) (waited bool, err error) {
+	run := s.Pipeline.Run
+	if run.Outages == nil || result.Unpushed == nil || result.Ending.Reason != task.UncommittedWork {
+		return false, nil
+	}
+	var waitErr, remoteErr error
+	ctx = run.Outages.Retrying(ctx, func(ctx context.Context, o record.Outage) error {
+		var due bool
+		if due, waitErr = run.Outlast(ctx, result.Task, o); !due {
+			return errNoMoreWaits
+		}
+		return nil
+	})
+	err = git.Retry(ctx, git.URL(result.PushTo.Remote), "list", func(late bool) error {
+		waited, remoteErr = late, run.Checkout.CheckPush(ctx, result.PushTo)
+		return remoteErr
+	})
+	if errors.Is(err, errNoMoreWaits) || ctx.Err() != nil {
+		return true, waitErr
+	} else if !errors.Is(err, remoteErr) {
+		return false, err
+	}
+	// Any other refusal is for the agent or the user to deal with.
+	return waited && remoteErr == nil, nil
+}
+
 // pause says why the run stops for a task, and what a person can do.
 func (s *Scheduler) pause(ctx context.Context, j *job, result *pipeline.Result) error {
 	t, reason := result.Task, task.LeftUncommitted
@@ -60,7 +95,7 @@ func (s *Scheduler) pause(ctx context.Context, j *job, result *pipeline.Result) 
 	case task.CostLimit:
 		return OverBudget(s.Pipeline.Run)
 	case task.ProviderUnavailable:
-		return providerPause(j.Settings.Coder().Provider, t, result.Failure.Kind)
+		return s.providerPause(j, t, result.Failure.Kind)
 	case task.UnfinishedTurn:
 		reason = task.LeftUnfinished
 	}

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/belay-run/belay/internal/engine/pipeline"
 	"github.com/belay-run/belay/internal/outage"
 	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -68,8 +70,16 @@ func (s *Scheduler) noteAvailability(ctx context.Context, j *job, result *pipeli
 	return nil
 }
 
-func providerPause(provider agent.Provider, t *record.Task, failure agent.FailureKind) error {
+func (s *Scheduler) providerPause(j *job, t *record.Task, failure agent.FailureKind) error {
+	provider := j.Settings.Coder().Provider
 	pause := task.ProviderDown.Pausef(t.ID, "%s: %s", provider, text.Line(t.Diagnosis, 500))
+	for i, o := range s.outages(j) {
+		if i == j.failed && o.Tries > 1 {
+			pause.Detail += fmt.Sprintf(" (%d tries)", o.Tries)
+		} else if i != j.failed && o.GivenUp {
+			pause.Detail += fmt.Sprintf("; and %s: %s", o.What(), o.Message)
+		}
+	}
 	switch failure {
 	case agent.BadLogin:
 		kind, err := providers.Find(provider)

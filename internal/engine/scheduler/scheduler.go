@@ -52,8 +52,8 @@ type job struct {
 	failed    int
 	streak    task.Streak
 	postponed bool
-	// left is the task, if the run is through with it.
-	left *record.Task
+	// last is how the attempt ended, if the run is through with the task.
+	last *pipeline.Result
 	err  error
 }
 
@@ -88,7 +88,7 @@ func (s *Scheduler) Run(ctx context.Context) (pause *task.Pause, stopped bool, e
 				s.postponed = append(s.postponed, j.Task)
 			}
 			note(j.err)
-			note(s.watchFailures(context.WithoutCancel(ctx), j.left))
+			note(s.watchFailures(context.WithoutCancel(ctx), j.last))
 		}
 	}
 }

@@ -138,6 +138,7 @@ func (k *on) decide(ctx context.Context, r *gate.Review) (attempt.Outcome, error
 	}
 	k.removeHold()
 	end := Blocked(r)
+	end.Inherited = r.Verdict == task.Unavailable
 	if k.reviewerDown && end.Reason == task.ReviewUnavailable {
 		end.Pause = task.ReviewerDown.Pausef(a.Task.ID, "task %d: %s", a.Task.ID, text.Line(r.Summary, 500)).
 			ThenRun(task.RetryReview.For(a.Task.ID).To("once it is back, repeat the review"))

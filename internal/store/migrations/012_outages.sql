@@ -4,6 +4,7 @@ CREATE TABLE outages (
 	key     TEXT PRIMARY KEY,
 	name    TEXT NOT NULL,
 	until   INTEGER NOT NULL,
+	tries   INTEGER NOT NULL,
 	kind    TEXT NOT NULL,
 	message TEXT NOT NULL
 ) STRICT;
