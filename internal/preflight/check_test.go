@@ -21,7 +21,7 @@ func TestACheckThatCannotRunIsToldFromOneThatFails(t *testing.T) {
 	}
 	for line, want := range map[string]string{
 		"pytset -q": "pytset", "./nothing.sh": "./nothing.sh", "./plain.sh": "./plain.sh", "sh nothing.sh": "nothing.sh", "bash nothing.sh": "nothing.sh",
-		"true && mkae test": "mkae", "make tset": "tset", "npm run tset": "tset", "go tset ./...": "tset", "cd nowhere && true": "nowhere",
+		"true && maek test": "maek", "make tset": "tset", "npm run tset": "tset", "go tset ./...": "tset", "cd nowhere && true": "nowhere",
 		"node tset.js": "tset.js", "make -C nodir": "nodir", "make --tset": "--tset", "git dif --check": "dif",
 		"echo 'open": "", "sh inner.sh": "inside jestt",
 		"false": "runs", "sh broken.sh": "runs", "sh plain.sh": "runs", "make test": "runs", "make built": "runs", "npm test": "runs", "cat nothing.txt": "runs",

@@ -74,6 +74,6 @@ func (r Result) cause() string {
 func Gist(message string) string {
 	const idLength = 16
 	return strings.Join(slices.DeleteFunc(strings.Fields(message), func(word string) bool {
-		return len(word) >= idLength && !strings.ContainsAny(word, "/.") || strings.ContainsFunc(word, unicode.IsDigit)
+		return len(word) >= idLength && !strings.ContainsAny(word, "/.") || strings.ContainsAny(word, "0123456789")
 	}), " ")
 }

@@ -125,9 +125,10 @@ func (r responsesResponse) answer() (answer, error) {
 			said.Calls = append(said.Calls, call{ID: item.Call, Tool: item.Name, Input: item.Arguments})
 		}
 		for _, part := range item.Content {
-			if part.Type == "output_text" {
+			switch part.Type {
+			case "output_text":
 				said.Text += part.Text
-			} else if part.Type == "refusal" {
+			case "refusal":
 				said.stop = part.Type
 			}
 		}

@@ -105,7 +105,6 @@ func (h Handler) Status(ctx context.Context) (*Status, error) {
 	var last store.Run
 	var next *record.Task
 	var stored map[string]string
-	var outages []record.Outage
 	err = h.Home.Store.View(ctx, func(tx *store.Tx) (err error) {
 		if last, err = tx.LastRun(); err != nil {
 			return err
@@ -120,9 +119,6 @@ func (h Handler) Status(ctx context.Context) (*Status, error) {
 			return err
 		}
 		if next, err = tx.NextTask(0, nil); err != nil {
-			return err
-		}
-		if outages, err = tx.Outages(); err != nil {
 			return err
 		}
 		s.Attention, err = tx.Attention()
@@ -160,17 +156,23 @@ func (h Handler) Status(ctx context.Context) (*Status, error) {
 	if branch, _, _ := strings.Cut(stored[app.ProposedBranch], " "); branch != "" && !running {
 		s.Warnings = append(s.Warnings, "the pull request of "+branch+" is unfinished; go on with: belay run --pr")
 	}
-	tryNow := "belay run --try-now"
-	if running {
-		tryNow = "belay stop && " + tryNow
-	}
-	for _, o := range outages {
-		s.Warnings = append(s.Warnings, o.String()+"; to try it now: "+tryNow)
-	}
 	h.addVault(ctx, repo, s, next)
 	unapproved, err := h.unapprovedOnBranch(ctx, repo, s)
 	s.Warnings = append(s.Warnings, unapproved...)
-	return s, errors.Join(err, h.addSaved(ctx, s))
+	return s, errors.Join(err, h.addOutages(ctx, s), h.addSaved(ctx, s))
+}
+
+// addOutages warns of what a run waits for.
+func (h Handler) addOutages(ctx context.Context, s *Status) error {
+	tryNow := "belay run --try-now"
+	if s.State == app.Running {
+		tryNow = "belay stop && " + tryNow
+	}
+	outages, err := store.Read(ctx, h.Home.Store, (*store.Tx).Outages)
+	for _, o := range outages {
+		s.Warnings = append(s.Warnings, o.String()+"; to try it now: "+tryNow)
+	}
+	return err
 }
 
 // addVault adds what needs the vault. If that cannot be opened, the rest of the status is still of use.

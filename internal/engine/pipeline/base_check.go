@@ -52,17 +52,18 @@ func (b baseCheck) cannotRun(lack preflight.Lack) attempt.End {
 		end.Remedy = task.EditCheck
 		return end
 	}
-	end := attempt.Stopf(task.Interrupted, "%s", why)
-	end.Halt = task.CheckCannotRun.Pausef(a.Task.ID, "%s", a.Masker.Mask(why))
-	if own {
-		end.Halt.ThenRun(task.EditCheck.For(a.Task.ID).To("correct it"))
-		return end
+	remedies := []task.Remedy{task.EditCheck.For(a.Task.ID).To("correct it")}
+	if !own {
+		remedies = []task.Remedy{
+			task.ChangeSetting.With(string(config.CheckCommand), "CMD").To("correct it"),
+			task.EditCheck.For(a.Task.ID).To("or, if this task is to write it, give the task another"),
+		}
 	}
-	end.Halt.Offer(task.ChangeSetting.With(string(config.CheckCommand), "CMD").To("correct it"))
 	if a.Fresh {
-		end.Halt.Offer(task.ChangeSetting.With("workspace.setup", "CMD").To("or install what a new worktree lacks"))
+		remedies = append(remedies, task.ChangeSetting.With("workspace.setup", "CMD").To("or install what a new worktree lacks"))
 	}
-	end.Halt.ThenRun(task.EditCheck.For(a.Task.ID).To("or, if this task is to write it, give the task another"))
+	end := attempt.Stopf(task.Interrupted, "%s", why)
+	end.Halt = task.CheckCannotRun.Pausef(a.Task.ID, "%s", a.Masker.Mask(why)).ThenRun(remedies...)
 	return end
 }
 

@@ -81,7 +81,7 @@ func sendPatiently(ctx context.Context, batch []*gate.Delivery, recheck func() e
 			recheckErr = recheck()
 		}
 		if recheckErr != nil {
-			return nil
+			return recheckErr
 		}
 		return send(ctx, batch)
 	})
