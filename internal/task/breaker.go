@@ -3,7 +3,6 @@ package task
 import (
 	"slices"
 	"strings"
-	"unicode"
 )
 
 // breakAt is how many tasks in a row must fail alike.
