@@ -21,8 +21,8 @@ func TestVerdictApprovalIsDeliveredOnce(t *testing.T) {
 		sent, quick bool
 	}{
 		{deaths: []crash.Point{crash.WorkEnded}, calls: "agent agent review"},
-		{deaths: []crash.Point{crash.ReviewRecorded}, calls: "agent agent review"},
-		{deaths: []crash.Point{crash.ReviewEnded}, calls: "agent review agent review", quick: true},
+		{deaths: []crash.Point{crash.ReviewRecorded}, calls: "agent review"},
+		{deaths: []crash.Point{crash.ReviewEnded}, calls: "agent review review", quick: true},
 		{deaths: []crash.Point{crash.VerdictRecorded}, calls: "agent review"},
 		{deaths: []crash.Point{crash.Pushed}, calls: "agent review", sent: true},
 		{deaths: []crash.Point{crash.DeliveryRecorded}, calls: "agent review", sent: true},
