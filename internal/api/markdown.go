@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,22 +14,22 @@ import (
 )
 
 // reportRoom keeps a report within the 65,536 characters of a pull request's body.
-const reportRoom = 55_000
+const reportRoom = 42_000
 
 // Markdown is the report for a pull request or a CI summary. Every word of a
 // user's or an agent's is in a code span, where it is no markup and mentions nobody.
 func (r *Report) Markdown() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "## belay run %d: %s\n\n%s\n", r.Run, cmp.Or(r.tally, "no tasks"), r.facts())
-	b.WriteString(r.flags())
 	if needs := r.needs(); len(needs) > 0 {
-		const most = 20
-		fmt.Fprintf(&b, "\n### Needs a person\n\n- %s\n", strings.Join(needs[:min(len(needs), most)], "\n- "))
-		if len(needs) > most {
-			fmt.Fprintf(&b, "- And %d more: `belay status`\n", len(needs)-most)
-		}
+		b.WriteString(section("Needs a person", needs, "belay status"))
 	}
-	for i, t := range r.Tasks {
+	if doubts := r.doubts(); len(doubts) > 0 {
+		b.WriteString(section("Deserves a look", doubts, "belay report --json"))
+	}
+	tasks := slices.Clone(r.Tasks)
+	slices.SortStableFunc(tasks, func(a, b Reported) int { return cmp.Compare(b.urgency(), a.urgency()) })
+	for i, t := range tasks {
 		if b.Len() > reportRoom {
 			fmt.Fprintf(&b, "\nAnd %s: `belay report --json`\n", text.Count(len(r.Tasks)-i, "more task"))
 			break
@@ -59,48 +60,82 @@ func (r *Report) facts() string {
 	return facts + fmt.Sprintf(" Cost: $%.2f.", *r.Usage.USD)
 }
 
-// flags is the section on what the guards have found, or "".
-func (r *Report) flags() (section string) {
-	const room = 12_000
-	for _, t := range r.Tasks {
-		if len(section) > room && len(t.Flags) > 0 {
-			section += "- And more: `belay report --json`\n"
-			break
+// section is a list under a heading. Each item ends with a newline. If they are too long together, it names the command that shows the rest.
+func section(heading string, items []string, rest string) string {
+	const room = 16_000
+	list := "\n### " + heading + "\n\n"
+	for i, item := range items {
+		if len(list) > room {
+			return list + fmt.Sprintf("- And %d more: `%s`\n", len(items)-i, rest)
 		}
-		section += record.FlagsMarkdown(fmt.Sprintf("Task %d: ", t.ID), t.Flags)
+		list += item
 	}
-	if section == "" {
+	return list
+}
+
+// item is a list item with foreign text, which keeps its lines.
+func item(lead, foreign string) string {
+	const mostLines, most = 40, 6000
+	foreign = text.Excerpt(foreign, mostLines)
+	switch {
+	case foreign == "":
 		return ""
+	case !strings.Contains(foreign, "\n"):
+		return "- " + lead + ": " + text.Code(foreign, most) + "\n"
 	}
-	return "\n### Flags\n\n" + section
+	return "- " + lead + ":\n" + text.CodeBlock(text.Tail(foreign, most), "  ")
+}
+
+func (r *Report) doubts() (items []string) {
+	for _, t := range r.Tasks {
+		lead := fmt.Sprintf("Task %d: ", t.ID)
+		items = append(items, record.FlagsMarkdown(lead, t.Flags))
+		if doubts := record.Doubts(t.Reason, t.Verdict, nil); t.Status == task.Done && doubts != nil {
+			items = append(items, "- "+lead+strings.Join(doubts, ", and ")+"\n")
+		}
+	}
+	return slices.DeleteFunc(items, func(item string) bool { return item == "" })
+}
+
+// urgency is highest for a task that needs a person, and next for one that deserves a look.
+func (t Reported) urgency() int {
+	switch {
+	case t.Status.NeedsPerson():
+		return 2
+	case record.Doubts(t.Reason, t.Verdict, t.Flags) != nil:
+		return 1
+	}
+	return 0
 }
 
 func (r *Report) needs() (needs []string) {
 	if r.Pause != nil {
-		need := "The run paused: " + text.Code(string(r.Pause.Reason)+": "+r.Pause.Detail, 500)
-		for _, way := range r.Pause.Ways {
-			need += fmt.Sprintf("\n  - %s: %s", text.Code(way.To, 100), text.Code(way.Command, 300))
+		need := item("The run paused", string(r.Pause.Reason)+": "+r.Pause.Detail)
+		for _, way := range r.Pause.Likeliest() {
+			need += fmt.Sprintf("  - %s: %s\n", text.Code(way.To, 100), text.Code(way.Command, 300))
 		}
 		needs = append(needs, need)
 	}
 	if r.Error != "" {
-		needs = append(needs, "The run failed: "+text.Code(r.Error, 1000))
+		needs = append(needs, item("The run failed", r.Error))
 	}
 	if r.Next != "" {
-		needs = append(needs, "The run did not finish. Its work is kept. Next: "+text.Code(r.Next, 300))
+		needs = append(needs, item("The run did not finish. Its work is kept. Next", r.Next))
 	}
 	asked := map[task.ID]bool{}
 	for _, d := range r.Decisions {
 		asked[d.TaskID] = true
-		needs = append(needs, fmt.Sprintf("Decision %d, on task %d: %s. Next: `belay decision show %[1]d`", d.ID, d.TaskID, text.Code(d.Question, 300)))
+		needs = append(needs, fmt.Sprintf("- Decision %d, on task %d: %s. Next: `belay decision show %[1]d`\n", d.ID, d.TaskID, text.Code(d.Question, 300)))
 	}
 	for _, t := range r.Tasks {
-		if t.Status.NeedsPerson() && !asked[t.ID] {
-			needs = append(needs, fmt.Sprintf("Task %d %s. Next: %s", t.ID, t.Outcome, text.Code(cmp.Or(t.Next, "belay status"), 300)))
+		if t.Question != "" {
+			needs = append(needs, item(fmt.Sprintf("Task %d asks", t.ID), t.Question)+"  - Answer: "+text.Code(t.Next, 300)+"\n")
+		} else if t.Status.NeedsPerson() && !asked[t.ID] {
+			needs = append(needs, item(fmt.Sprintf("Task %d %s. Next", t.ID, t.Outcome), cmp.Or(t.Next, "belay status")))
 		}
 	}
 	for _, why := range r.Undelivered {
-		needs = append(needs, "A notice failed: "+text.Code(why, 300))
+		needs = append(needs, item("A notice failed", why))
 	}
 	return needs
 }
@@ -111,10 +146,14 @@ func (t Reported) describe(b *strings.Builder) {
 		fmt.Fprintf(b, " now; this run left it %s", t.Then)
 	}
 	b.WriteString("\n")
-	for _, fact := range [][2]string{{"Why", t.Diagnosis}, {"Left", t.Left}, {"Check", t.Check}} {
-		if code := text.Code(fact[1], 500); code != "" {
-			fmt.Fprintf(b, "- %s: %s\n", fact[0], code)
-		}
+	if t.Question == "" {
+		b.WriteString(item("Why", t.Diagnosis))
+	}
+	b.WriteString(item("Summary", t.Summary) + item("Left", t.Left) + t.files())
+	if t.Check != "" {
+		b.WriteString(item("Check", t.Check))
+	} else if t.Commits > 0 {
+		b.WriteString("- Check: none\n")
 	}
 	for _, by := range t.Agents {
 		if by.Role == task.Coder || by.Role == task.StandIn {
@@ -138,6 +177,21 @@ func (t Reported) describe(b *strings.Builder) {
 	} else if t.Commits > 0 {
 		b.WriteString("- Review: none\n")
 	}
+}
+
+func (t Reported) files() string {
+	const most = 20
+	if len(t.Files) == 0 {
+		return ""
+	}
+	list := "- Files: " + t.Files.String() + "\n"
+	for _, file := range t.Files[:min(len(t.Files), most)] {
+		list += "  - " + text.Code(text.Path(file.Path), 200) + " " + file.Lines() + "\n"
+	}
+	if len(t.Files) > most {
+		list += fmt.Sprintf("  - and %d more: `belay task diff %d --stat`\n", len(t.Files)-most, t.ID)
+	}
+	return list
 }
 
 func cost(usd *float64) string {

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -19,7 +20,9 @@ var commands = map[task.Action]string{
 	task.RunTaskOn:        "belay run --executor {args} --task {id}",
 	task.RestartOnHost:    "belay task skip {id} && belay task reset {id} && belay run --executor host --task {id}",
 	task.ResetTask:        "belay task reset {id}",
-	task.AnswerTask:       `belay task reset {id} --note "ANSWER"`,
+	task.AnswerTask:       `belay task tell {id} "ANSWER"`,
+	task.TellTask:         `belay task tell {id} "TEXT"`,
+	task.ShowTask:         "belay task show {id}",
 	task.AcceptTask:       "belay task done {id}",
 	task.SkipTask:         "belay task skip {id}",
 	task.SetAside:         "belay task set-aside {id}",
@@ -41,6 +44,8 @@ var commands = map[task.Action]string{
 	task.RunWithBudget:    "belay run --cost-limit USD",
 	task.RunWithTokens:    "belay run --token-limit N",
 	task.Wrap:             "belay wrap -- {args}",
+	task.RunIn:            "belay -C {args}",
+	task.ShowAllWays:      "belay status --all",
 	task.Doctor:           "belay doctor",
 	task.ShowCost:         "belay cost",
 	task.ShowSettings:     "belay config show",
@@ -102,6 +107,15 @@ type Pause struct {
 	Detail string           `json:"detail"`
 	TaskID task.ID          `json:"task_id,omitempty"`
 	Ways   []Way            `json:"ways"`
+}
+
+// Likeliest returns the first few of the pause's ways, and the way to see them all if it has more.
+func (p *Pause) Likeliest() []Way {
+	const few = 4
+	if len(p.Ways) <= few {
+		return p.Ways
+	}
+	return append(slices.Clone(p.Ways[:few-1]), Ways(task.ShowAllWays.With().To(fmt.Sprintf("or one of %d other ways", len(p.Ways)-few+1)))...)
 }
 
 // PauseOf returns nil for nil.

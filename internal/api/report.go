@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/diffs"
 	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/record"
@@ -39,6 +40,8 @@ type Reported struct {
 	Verdict   *gate.Review `json:"verdict"`
 	Notes     []string     `json:"notes"`
 	Log       []git.Commit `json:"log"`
+	Summary   string       `json:"summary"`
+	Files     diffs.Stat   `json:"files"`
 	// Agents are those that had turns for it in this run.
 	Agents []store.Spend `json:"agents"`
 }
@@ -58,6 +61,7 @@ func ReportOf(r *report.Report, belay string) *Report {
 		rows = append(rows, t.Row)
 		shown.Tasks = append(shown.Tasks, Reported{
 			Row: rowOf(t.Row), Then: t.Then, Check: t.Check, Diagnosis: t.Diagnosis, Verdict: t.Review,
+			Summary: t.Summary, Files: append(diffs.Stat{}, t.Files...),
 			Notes: append([]string{}, t.Notes...), Log: append([]git.Commit{}, t.Log...), Agents: append([]store.Spend{}, spending[t.ID]...),
 		})
 	}

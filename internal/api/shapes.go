@@ -91,12 +91,15 @@ type Row struct {
 	Left   string      `json:"left"`
 	Next   string      `json:"next"`
 	Result string      `json:"result,omitempty"`
+	// Question is what a waiting task asks.
+	Question string `json:"question,omitempty"`
 }
 
 func rowOf(r report.Row) Row {
 	row := Row{
 		ID: r.ID, Title: r.Title, Status: r.Status, Reason: r.Reason, Outcome: r.Outcome, Commits: r.Commits,
-		Unchecked: r.Unchecked, Pushed: r.Pushed, Left: r.Left, Next: Command(r.Next), Result: r.Result, Flags: append([]task.Flag{}, r.Flags...),
+		Unchecked: r.Unchecked, Pushed: r.Pushed, Left: r.Left, Next: Command(r.Next), Result: r.Result, Question: r.Question,
+		Flags: append([]task.Flag{}, r.Flags...),
 	}
 	if r.Review != nil {
 		row.Review = r.Review.Label()

@@ -77,7 +77,7 @@ func (b Base) ChangeTasks(ctx context.Context, ids []task.ID, kind journal.Type,
 				return err
 			}
 			if t.Status == task.InProgress {
-				return fault.Refused.Errorf("task %d is running; wait for it, or end the run with: belay stop", id)
+				return fault.Refused.Errorf("task %d is running; wait for it, or stop it with: belay task stop %[1]d", id)
 			}
 			if changed[i], err = change(tx, t); err != nil {
 				return err

@@ -5,6 +5,8 @@ package attempt
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"time"
@@ -43,6 +45,8 @@ type Attempt struct {
 	// Log is the transcript. It is nil for an attempt that is being recovered.
 	Log   *transcript.File
 	Ports ports.Range
+	// From, if set, is the commit that the task's branch is to be cut from.
+	From git.OID
 
 	// The workspace sets these. Repo is the working tree that holds Dir, or nil outside a repository.
 	Dir   string
@@ -54,6 +58,11 @@ type Attempt struct {
 	// Failing is how the check has ended on the base, if it did not pass. CheckLeft are the paths that it changed in the workspace.
 	Failing   *work.CheckFailure
 	CheckLeft []string
+
+	// Checked is how the check command has last ended in this attempt, or "".
+	Checked string
+	// BroughtBack says that work which was set aside is in the tree again.
+	BroughtBack bool
 
 	// The coder sets these. Result is that of its latest turn, and HandedBack has the uncommitted work at each hand-back.
 	Rules      work.Rules
@@ -256,6 +265,12 @@ func (a *Attempt) Helped(help record.Help) {
 	if a.Origin != nil && !slices.Contains(a.Origin.Helps, help) {
 		a.Origin.Helps = append(a.Origin.Helps, help)
 	}
+}
+
+// Wording is a digest of what people have written for the task, with the given messages.
+func (a *Attempt) Wording(messages []string) string {
+	wording := []string{a.Settings.Goal, a.Settings.Instructions, a.Task.Title, a.Task.Description, fmt.Sprint(messages)}
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", wording)))
 }
 
 // Saving says where and how often the attempt's checkpoints are taken.

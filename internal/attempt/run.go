@@ -45,6 +45,7 @@ type Run struct {
 
 	mu      sync.Mutex
 	touched []task.ID
+	spent   map[task.ID]agent.Usage
 	// waits ends when the run has no more use for a wait. announced has the time that was last told of for each outage.
 	waits     context.Context
 	endWaits  context.CancelFunc
@@ -60,13 +61,14 @@ type Progress struct {
 	Action string
 	// Prompted says that an agent is being given a turn.
 	Prompted bool
-	// USD is what the run has spent, or nil if its agent does not say.
-	USD *float64
+	// Spent is what the run has spent on the task, and USD what it has spent in all, or nil if its agent does not say.
+	Spent agent.Usage
+	USD   *float64
 }
 
 // OpenRun finds the project's repository, if it has one, and the ledger of approvals.
 func OpenRun(ctx context.Context, h *home.Home) (r *Run, err error) {
-	r = &Run{Home: h, Checks: Checks{results: map[checked]*checkResult{}}, announced: map[string]time.Time{}}
+	r = &Run{Home: h, Checks: Checks{results: map[checked]*checkResult{}}, announced: map[string]time.Time{}, spent: map[task.ID]agent.Usage{}}
 	r.waits, r.endWaits = context.WithCancel(context.WithoutCancel(ctx))
 	if r.Checkout, err = h.Dir.Repo(ctx); err != nil {
 		return nil, err
@@ -78,6 +80,9 @@ func OpenRun(ctx context.Context, h *home.Home) (r *Run, err error) {
 // Show passes p to the observer, with what the run has spent.
 func (r *Run) Show(p Progress) {
 	if r.Observe != nil {
+		r.mu.Lock()
+		p.Spent = r.spent[p.TaskID]
+		r.mu.Unlock()
 		p.USD = r.USD()
 		r.Observe(p)
 	}
@@ -89,6 +94,9 @@ func (r *Run) USD() *float64 { return r.Budget.Spent().USD }
 // Bill returns the write that charges a model's turn to the run, and to a task unless id is 0.
 func (r *Run) Bill(id task.ID, role task.Role, by agent.Config, reply agent.Reply) func(*store.Tx) error {
 	r.Budget.Spend(reply.Usage, role != task.Gatekeeper && role != task.Planner)
+	r.mu.Lock()
+	r.spent[id] = r.spent[id].Plus(reply.Usage)
+	r.mu.Unlock()
 	spend := store.Spend{TaskID: id, Role: role, Provider: by.Provider, Model: cmp.Or(reply.Model, by.Model), Usage: reply.Usage}
 	return func(tx *store.Tx) error { return tx.Bill(r.ID, spend) }
 }

@@ -14,7 +14,6 @@ import (
 
 	"github.com/belay-run/belay/internal/app/runs"
 	"github.com/belay-run/belay/internal/config"
-	"github.com/belay-run/belay/internal/engine"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/report"
@@ -49,7 +48,8 @@ func (a *invocation) doCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "do [PROMPT] [-]", Short: "Have an agent do one thing, and commit it; needs no set-up",
 		Long: "Run one task in this repository with an installed agent, until its work is committed. Without PROMPT, the\n" +
-			"prompt comes from stdin; a - after it adds stdin to it. The flags hold for this task alone, and the exit codes are those of run.",
+			"prompt comes from stdin; a - after it adds stdin to it. The flags hold for this task alone, and the exit codes are those of run.\n\n" +
+			"If a run is going, that takes the task at once, in a worktree of its own, and this command follows it.",
 		Example: "  belay do \"fix the flaky test\"\n  belay do --review --check 'make test' \"add a --verbose flag\"\n  gh issue view 12 | belay do",
 	}
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
@@ -83,13 +83,8 @@ func (a *invocation) doCommand() *cobra.Command {
 				asked.Values[config.ExecutorKind] = flags.opts.Executor.String()
 			}
 			a.out.results = true
-			flags.opts.OneOff = true
-			return a.follow(ctx, func(watch engine.Observer) (*report.Summary, error) {
-				return p.Runs.Do(ctx, prompt, asked, func(id task.ID) (*report.Summary, error) {
-					flags.opts.Only = id
-					return p.Runs.Run(ctx, flags.opts, watch)
-				})
-			})
+			asked.RunFlags = flags.forWholeRun()
+			return a.follow(ctx, func(watch *watcher) (*report.Summary, error) { return p.Runs.Do(ctx, prompt, asked, flags.opts, watch) })
 		})
 	}
 	return cmd

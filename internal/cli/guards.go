@@ -5,22 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay-run/belay/internal/app/status"
-	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
-
-func guardsMean(c *config.Config) string {
-	switch off := c.Guards.Off; len(off) {
-	case 0:
-		return good("on") + " for every task and every push"
-	case len(task.AllGuards()):
-		return warn("off") + faint("; turn on: belay config set guards.off \"\"")
-	default:
-		return good("on") + ", but for " + warn(task.JoinGuards(off, ", "))
-	}
-}
 
 func (p *printer) flags(flags []task.Flag) {
 	for _, flag := range flags {
@@ -29,18 +16,6 @@ func (p *printer) flags(flags []task.Flag) {
 			mark = bad("stop:")
 		}
 		p.line("  %s %s", mark, text.Line(flag.String(), 1000))
-	}
-}
-
-// flagged prints the newest of the done tasks that have flags.
-func (p *printer) flagged(tasks []status.Flagged) {
-	const most = 10
-	if earlier := len(tasks) - most; earlier > 0 {
-		p.line("\n%s flagged too; see them with: belay task list", text.Count(earlier, "earlier task"))
-	}
-	for _, t := range tasks[max(len(tasks)-most, 0):] {
-		p.line("\ntask %d %s: %s", t.ID, warn("done, and flagged"), text.Line(t.Title, 100))
-		p.flags(t.Flags)
 	}
 }
 

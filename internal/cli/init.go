@@ -9,7 +9,6 @@ import (
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/app/setup"
 	"github.com/belay-run/belay/internal/config"
-	"github.com/belay-run/belay/internal/fence"
 	"github.com/belay-run/belay/internal/text"
 )
 
@@ -51,7 +50,8 @@ func (a *invocation) initCommand() *cobra.Command {
 		Use:   "init [GOAL]",
 		Short: "Make this directory a belay project",
 		Long: "Make this directory a belay project, with an installed agent unless one is named.\n" +
-			"It creates .belay/ and excludes that from git; no tracked file changes. Run it again to change the settings.",
+			"It creates .belay/ and excludes that from git; no tracked file changes. Run it again to change the settings.\n" +
+			"It looks for the project's tests and for a second agent to review. On a terminal it offers them, and otherwise it prints the commands.",
 		Example: "  belay init\n  belay init \"Port the parser to Go\" --provider codex\n  belay init --command ./my-agent.sh\n" +
 			"  belay init --provider acp --command 'my-agent --acp'",
 		Args: oneText(cobra.ArbitraryArgs),
@@ -73,10 +73,14 @@ func (a *invocation) initCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if started, err = a.offer(cmd, started); err != nil {
+			return err
+		}
 		return show(a, struct {
 			Root     string         `json:"root"`
 			Provider agent.Provider `json:"provider"`
-		}{started.Root, started.Settings.Provider}, func() { a.out.started(started) })
+			Offers   setup.Offers   `json:"offers"`
+		}{started.Root, started.Settings.Provider, started.Offers}, func() { a.out.started(started) })
 	}
 	return cmd
 }
@@ -96,10 +100,11 @@ func (p *printer) started(s setup.Started) {
 	for _, other := range s.Others {
 		choice += faint("; also installed: belay init --provider " + string(other))
 	}
-	p.table("  ", append([][]string{{"Agent:", choice}}, promises(s.Settings, s.Repository, s.Fence)...))
+	p.table("  ", append([][]string{{"Agent:", choice}}, promiseRows(promises(s.Settings, s.Repository, s.Fence))...))
 	if !s.Repository {
 		p.line("%s this is not a git repository, so nothing is checked; make it one with: git init", warn("warning:"))
 	}
+	p.offers(s.Offers)
 	if s.Setup != "" {
 		p.line("For worktrees (belay run -j N), install its dependencies in each: %s", strong("belay config set workspace.setup '"+s.Setup+"'"))
 	}
@@ -108,54 +113,4 @@ func (p *printer) started(s setup.Started) {
 
 func agentName(c agent.Config) string {
 	return cmp.Or(c.Name(), "none; choose one with: belay init")
-}
-
-// promises says which promises are on, and the command for each that is not.
-func promises(c *config.Config, repository bool, fenced fence.State) [][]string {
-	done := doneMeans(c)
-	work := good("saved") + " at every turn, and every " + c.Get("salvage.checkpoint_every").Value + " within one"
-	if !repository {
-		done = off("when the agent says so, since this is no repository", "git init")
-		work = off("not saved, except in repositories below this directory", "git init")
-	}
-	return [][]string{
-		{"Done:", done}, {"Check:", checkMeans(c)}, {"Guards:", guardsMean(c)}, {"Review:", reviewMeans(c)}, {"Work:", work}, {"Writes:", fenceMeans(fenced)},
-	}
-}
-
-func fenceMeans(fenced fence.State) string {
-	anywhere := warn("anywhere")
-	switch {
-	case fenced.Sandboxed:
-		return good("only in the sandbox")
-	case fenced.Gap == fence.SwitchedOff:
-		return off("anywhere", "belay config set fence.enabled true")
-	case fenced.Gap == fence.Waived:
-		return anywhere + ", since this run has no fence"
-	case fenced.Gap == fence.OwnSandbox:
-		return warn("the agent is not fenced") + ", since " + text.Safe(fenced.Cause)
-	case fenced.Gap == fence.Unavailable:
-		return anywhere + ", since " + text.Safe(fenced.Cause)
-	}
-	return good("fenced") + " to the workspace, temporary directories and caches"
-}
-
-func off(what, command string) string { return warn(what) + faint("; turn on: "+command) }
-
-func doneMeans(c *config.Config) string {
-	switch c.Requirement() {
-	case config.RequirePushed:
-		return good("only once committed and pushed")
-	case config.RequireCommitted:
-		return good("only once committed")
-	default:
-		return off("when the agent says so", "belay require-committed committed")
-	}
-}
-
-func checkMeans(c *config.Config) string {
-	if c.Check == "" {
-		return off("none", "belay require-check CMD")
-	}
-	return good(text.Line(c.Check, 100)) + " must pass"
 }

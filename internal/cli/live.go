@@ -9,6 +9,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
+	"github.com/dustin/go-humanize"
 
 	"github.com/belay-run/belay/internal/attempt"
 	"github.com/belay-run/belay/internal/task"
@@ -82,13 +83,18 @@ func (v liveView) View() tea.View {
 			name = fmt.Sprintf("task %d %s", t.TaskID, name)
 		}
 		line := fmt.Sprintf("%c %s  %s · %s", spinner[v.frame%len(spinner)], name, t.Phase, time.Since(t.Since).Round(time.Second))
+		if t.Spent.USD != nil {
+			line += " · " + dollars(t.Spent.USD)
+		} else if tokens := t.Spent.Tokens(); tokens > 0 {
+			line += " · " + humanize.Comma(tokens) + " tokens"
+		}
 		action := faint(text.Line(t.Action, 200))
 		if len(v.tasks) > 1 {
 			lines = append(lines, line+"  "+action)
 			continue
 		}
-		if v.usd != nil {
-			line += " · " + dollars(v.usd)
+		if v.usd != nil && *v.usd != t.Spent.Dollars() {
+			line += " · " + dollars(v.usd) + " in all"
 		}
 		lines = append(lines, line, "  "+action)
 	}
@@ -99,7 +105,7 @@ func (v liveView) View() tea.View {
 		footer = append(footer, "merge queue: "+task.Join(v.queue, ", "))
 	}
 	if v.usd != nil {
-		footer = append(footer, dollars(v.usd))
+		footer = append(footer, dollars(v.usd)+" in all")
 	}
 	if len(v.tasks) > 1 && footer != nil {
 		lines = append(lines, "  "+strings.Join(footer, " · "))

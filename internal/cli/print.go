@@ -27,11 +27,13 @@ type printer struct {
 	failure error
 	// command, if set, stands for "belay" in the commands that are suggested.
 	command string
+	// all shows every way out of a pause, and not just the likeliest.
+	all bool
 	// results makes a summary begin with the agent's last message.
 	results bool
 }
 
-var suggested = text.Pattern(`belay (task|run|stop|report|review|decision|salvage|status|config|worktree|events|cost|doctor|undo|redo|history|require-c\w+)\b`)
+var suggested = text.Pattern(`belay (task|run|stop|report|diff|review|decision|salvage|status|config|worktree|events|cost|doctor|undo|redo|history|require-c\w+)\b`)
 
 func newPrinter(w io.Writer) *printer {
 	styled := &colorprofile.Writer{Forward: w, Profile: colorprofile.Env(os.Environ())}
@@ -55,8 +57,11 @@ func (p *printer) line(format string, args ...any) {
 	p.verbatim(line)
 }
 
-func (p *printer) verbatim(line string) {
-	if _, err := fmt.Fprintln(p.styled, line); p.failure == nil {
+func (p *printer) verbatim(line string) { p.prompt(line + "\n") }
+
+// prompt prints without ending the line.
+func (p *printer) prompt(s string) {
+	if _, err := io.WriteString(p.styled, s); p.failure == nil {
 		p.failure = err
 	}
 }
@@ -72,6 +77,13 @@ func header(names ...string) []string {
 func (p *printer) block(heading, body string) {
 	if body = strings.TrimSpace(body); body != "" {
 		p.line("\n%s\n  %s", strong(heading), strings.ReplaceAll(text.Safe(body), "\n", "\n  "))
+	}
+}
+
+// quote prints foreign text with its lines kept, indented.
+func (p *printer) quote(body string) {
+	if body = strings.Trim(strings.TrimRight(body, " \t\r\n"), "\n"); body != "" {
+		p.verbatim("  " + strings.ReplaceAll(text.Safe(body), "\n", "\n  "))
 	}
 }
 

@@ -72,6 +72,9 @@ func (p *printer) provenance(t *rerun.Traced, full bool) {
 	if len(t.Uncommitted) > 0 {
 		add("Uncommitted", fmt.Sprintf("%s, in the snapshot %s", text.Paths(text.Convert[string](t.Uncommitted), len(t.Uncommitted)), t.Result))
 	}
+	for _, told := range t.Told {
+		add("Told", fmt.Sprintf("in attempt %d: %s", told.Attempt, text.Line(strings.Join(told.Texts, " "), 200)))
+	}
 	if len(t.Prompts) > 0 && !full {
 		add("Prompts", fmt.Sprintf("%d; read them with: belay task provenance %d --prompts", len(t.Prompts), t.TaskID))
 	}

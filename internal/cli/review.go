@@ -1,18 +1,15 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strconv"
 	"strings"
 
-	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/config"
-	"github.com/belay-run/belay/internal/engine"
 	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/report"
@@ -23,12 +20,12 @@ import (
 func (a *invocation) reviewCommand() *cobra.Command {
 	retry := a.onTask("retry", "Repeat the guards, the review or the delivery of a task that one of them stopped",
 		func(ctx context.Context, p *project.Project, id task.ID) error {
-			return a.follow(ctx, func(watch engine.Observer) (*report.Summary, error) { return p.Runs.RetryReview(ctx, id, watch) })
+			return a.follow(ctx, func(watch *watcher) (*report.Summary, error) { return p.Runs.RetryReview(ctx, id, watch) })
 		})
 	var reason string
 	approve := a.onTask("approve", "Overrule a guard or a review, on the record, and publish what it covered",
 		func(ctx context.Context, p *project.Project, id task.ID) error {
-			return a.follow(ctx, func(watch engine.Observer) (*report.Summary, error) { return p.Runs.Approve(ctx, id, reason, watch) })
+			return a.follow(ctx, func(watch *watcher) (*report.Summary, error) { return p.Runs.Approve(ctx, id, reason, watch) })
 		})
 	approve.Flags().StringVar(&reason, "reason", "", "why, for the record (required)")
 	return group("review", "Have a second model approve each task before it is published", a.gateCommand(),
@@ -108,7 +105,7 @@ func (a *invocation) gateCommand() *cobra.Command {
 func (p *printer) gate(c *config.Config) {
 	state := good("on")
 	if !c.Review.Enabled {
-		state = off("off", "belay review gate --enable")
+		state = off("Review", "off", "belay review gate --enable").String()
 	}
 	mode := map[task.Mode]string{
 		task.Fix:      "fix: the agent gets the findings, for at most " + text.Count(c.Review.FixRounds(), "round"),
@@ -151,27 +148,6 @@ func (p *printer) warnOfReviewer(c *config.Config) {
 	} else if c.Review.Enabled && c.AgentOf(c.Review.Everyone()[0]).Provider == "" {
 		p.warnings("the project has no agent, so each task's own agent will review its work; name another reviewer with: " + nameReviewer)
 	}
-}
-
-func reviewMeans(c *config.Config) string {
-	by := agentName(c.Reviewer())
-	if c.Reviewer().Provider == "" {
-		by = "each task's own agent"
-	} else if reviewsItself(c) {
-		by = warn("the agent's own command") + faint("; name another: "+nameReviewer)
-	}
-	var all []string
-	for _, reviewer := range c.Review.Everyone() {
-		all = append(all, cmp.Or(reviewer.Name, by))
-	}
-	by = english.WordSeries(all, "and")
-	switch {
-	case !c.Review.Enabled:
-		return off("none", "belay review gate --enable")
-	case c.Review.Mode == task.Advisory:
-		return warn("advisory") + ", by " + by + faint("; enforce it: belay review gate --mode fix")
-	}
-	return good("pushes wait") + " for " + by
 }
 
 // reviewed marks a task in a list.

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay-run/belay/internal/api"
+	"github.com/belay-run/belay/internal/app/runs"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/engine"
 	"github.com/belay-run/belay/internal/project"
@@ -53,7 +54,10 @@ func (a *invocation) runCommand() *cobra.Command {
 		if err := a.inheritMode(ctx, p, cmd, &flags.opts); err != nil {
 			return err
 		}
-		return a.follow(ctx, func(watch engine.Observer) (*report.Summary, error) { return p.Runs.Run(ctx, flags.opts, watch) })
+		return a.follow(ctx, func(watch *watcher) (*report.Summary, error) {
+			watch.remember = func(terms runs.Terms) (runs.Terms, error) { return p.Runs.SwapTerms(ctx, terms) }
+			return p.Runs.Run(ctx, flags.opts, watch)
+		})
 	})
 	return cmd
 }
@@ -96,8 +100,23 @@ func (f *runFlags) read(ctx context.Context, p *project.Project) ([]config.Chang
 	return requirement(ctx, p, f.require)
 }
 
+// forWholeRun lists the flags that were given, and that cannot hold for just one of a run's tasks.
+func (f *runFlags) forWholeRun() (given []string) {
+	for _, name := range []string{
+		"max-failures", "retry-wait", "task-timeout", "cost-limit", "token-limit", "until", "try-now", "pr", "no-fence", "git", "shared-tree", "multi-agent",
+	} {
+		if f.cmd.Flags().Changed(name) {
+			given = append(given, "--"+name)
+		}
+	}
+	if f.opts.ExecutorGiven && f.opts.Executor == task.Host {
+		given = append(given, "--executor host")
+	}
+	return given
+}
+
 // follow shows a run as it goes, and then how it ended.
-func (a *invocation) follow(ctx context.Context, start func(engine.Observer) (*report.Summary, error)) error {
+func (a *invocation) follow(ctx context.Context, start func(*watcher) (*report.Summary, error)) error {
 	// A closed pipe must not end a run in the middle of a task.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	watch := &watcher{out: a.err, underWay: a.underWay}

@@ -10,11 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/belay-run/belay/internal/agent/providers"
-	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/engine"
-	"github.com/belay-run/belay/internal/proc"
-	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/wallclock"
 )
 
@@ -64,18 +60,4 @@ func limitsOf(opts engine.Options) string {
 		limits = append(limits, humanize.Comma(opts.Limit.Tokens)+" tokens")
 	}
 	return strings.Join(limits, ", ")
-}
-
-// agentRows names the run's agents, and who pays for each.
-func agentRows(settings *config.Config) (rows [][]string) {
-	for i, coder := range settings.Coders() {
-		name := agentName(coder.Coder())
-		payer := providers.PayerOf(coder.Coder(), proc.Environ()).Name
-		if i == 0 {
-			rows = append(rows, []string{"Agent:", name}, []string{"Paid by:", text.Safe(payer)})
-		} else {
-			rows = append(rows, []string{"Fallback:", strings.TrimSuffix(name+", paid by "+text.Safe(payer), ", paid by ")})
-		}
-	}
-	return rows
 }

@@ -9,12 +9,11 @@ import (
 	"github.com/belay-run/belay/internal/api"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
-	"github.com/belay-run/belay/internal/work"
 )
 
 func (p *printer) summary(s *api.Summary) {
-	if len(s.Tasks) == 1 && p.results {
-		p.block("The agent says", work.WithoutSignal(s.Tasks[0].Result))
+	if len(s.Tasks) == 1 && p.results && s.Tasks[0].Question == "" {
+		p.block("The agent says", task.WithoutSignal(s.Tasks[0].Result))
 	}
 	if len(s.Tasks) == 0 && s.Pause == nil {
 		p.line(`Nothing to run. Add a task with: belay task add "TITLE"`)
@@ -23,6 +22,10 @@ func (p *printer) summary(s *api.Summary) {
 		p.foldedTable(summaryRows(s.Tasks))
 	}
 	for _, t := range s.Tasks {
+		if t.Question != "" {
+			p.line("\n%s", warn(fmt.Sprintf("Task %d asks:", t.ID)))
+			p.quote(t.Question)
+		}
 		if len(t.Flags) > 0 {
 			p.line("\nFlags on task %d:", t.ID)
 			p.flags(t.Flags)

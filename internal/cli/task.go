@@ -20,10 +20,15 @@ import (
 
 func (a *invocation) taskCommand() *cobra.Command {
 	return group("task", "Add, inspect and steer tasks",
-		a.taskAddCommand(), a.taskImportCommand(), a.taskListCommand(), a.taskShowCommand(), a.taskEditCommand(), a.taskResetCommand(),
-		a.onTask("skip", "Give a task up; what it left stays, and tasks that depend on it can run",
+		a.taskAddCommand(), a.taskImportCommand(), a.taskListCommand(), a.taskShowCommand(), a.taskEditCommand(),
+		a.taskTellCommand(), a.taskStopCommand(), a.taskResetCommand(),
+		a.onTask("skip", "Give a task up, or only its follow-up; what it left stays, and tasks that depend on it can run",
 			func(ctx context.Context, p *project.Project, id task.ID) error {
-				return a.changed("Skipped")(p.Tasks.Skip(ctx, id))
+				t, err := p.Tasks.Skip(ctx, id)
+				if err == nil && t.Status == task.Done {
+					return a.changed("Gave up the follow-up, and kept the result of")(t, nil)
+				}
+				return a.changed("Skipped")(t, err)
 			}),
 		a.onTask("remove", "Delete a task; its commits and saved work stay", func(ctx context.Context, p *project.Project, id task.ID) error {
 			return a.changed("Removed")(p.Tasks.Remove(ctx, id))
@@ -185,7 +190,7 @@ func (a *invocation) taskEditCommand() *cobra.Command {
 func (a *invocation) taskResetCommand() *cobra.Command {
 	cmd := command("reset ID... | --failed", "Put tasks back in the queue; their work stays", cobra.ArbitraryArgs)
 	cmd.ValidArgsFunction = a.completing(taskChoices)
-	note := cmd.Flags().String("note", "", "tell the next attempt this, such as the answer to its question")
+	note := cmd.Flags().String("note", "", "tell the next attempt this; unlike belay task tell, it begins a new conversation")
 	failed := cmd.Flags().Bool("failed", false, "reset every task that has failed")
 	cmd.RunE = a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
 		ids, err := parseIDs(args)

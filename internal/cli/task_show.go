@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"slices"
@@ -16,6 +15,7 @@ import (
 	"github.com/belay-run/belay/internal/api"
 	"github.com/belay-run/belay/internal/app"
 	"github.com/belay-run/belay/internal/app/status"
+	"github.com/belay-run/belay/internal/diffs"
 	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/store"
@@ -58,6 +58,8 @@ func (a *invocation) taskShowCommand() *cobra.Command {
 		if t.Status != task.InProgress || a.json {
 			return show(a, t, func() {
 				a.out.task(t, api.Command(t.NextAmong(open)))
+				a.out.files(p.Output.Stat(ctx, id))
+				a.out.earlierResults(t)
 				a.out.earlier(history[:max(len(history)-1, 0)])
 			})
 		}
@@ -72,7 +74,7 @@ func (a *invocation) taskShowCommand() *cobra.Command {
 
 // inProgress returns a running task as it is shown: with what is known of this attempt, in place of the last one's results.
 func inProgress(t record.Task, status *status.Status) (_ *record.Task, next string) {
-	t.Work, t.Diagnosis, t.Result = record.Work{}, "", ""
+	t.Work, t.Diagnosis, t.Result, t.Summary = record.Work{}, "", "", ""
 	for _, saved := range status.Saved {
 		if *saved.TaskID == t.ID {
 			t.Work.Saved = saved.Ref
@@ -114,6 +116,7 @@ func (p *printer) task(t *record.Task, next string) {
 	} else if place.Branch != "" && (t.Work.Commits > 0 || t.Work.Open || t.Status == task.InProgress) {
 		add("Branch", text.Safe(place.Branch+", for "+place.Target))
 	}
+	add("Check", text.Safe(t.Work.Check))
 	add("Worktree", text.Safe(string(t.Place.Worktree)))
 	add("Worker", text.Safe(t.Place.Worker))
 	add("Left", text.Safe(t.Work.Left))
@@ -135,12 +138,43 @@ func (p *printer) task(t *record.Task, next string) {
 	}
 	p.review(t.Review)
 	p.block("Description", t.Description)
-	p.block("Your notes", strings.Join(t.Guidance, "\n"))
-	if t.Reason != task.ReviewRejected && t.Reason != task.Guarded {
+	p.block("Your messages", strings.Join(t.Messages.Sent(), "\n"))
+	p.block("Your messages that the agent has yet to get", strings.Join(t.Messages.Unsent(), "\n"))
+	p.block("The agent asks", t.Question)
+	if t.Reason != task.ReviewRejected && t.Reason != task.Guarded && t.Question == "" {
 		p.block("Diagnosis", t.Diagnosis)
 	}
 	p.block("Notes", strings.Join(t.Notes, "\n"))
-	p.block("The agent's last message", t.Result)
+	p.block("The agent says", t.Summary)
+}
+
+func (p *printer) files(stat diffs.Stat, err error) {
+	const most = 30
+	switch {
+	case err != nil:
+		p.line("\nIts files cannot be listed: %s", text.Line(err.Error(), 300))
+	case len(stat) > most:
+		p.line("\n%s\n  %s", strong("Files"), filesOf(stat))
+	case len(stat) > 0:
+		p.line("\n%s", strong("Files"))
+		p.stat(stat)
+	}
+}
+
+// earlierResults lists each time that the task was done, unless that is just its present result.
+func (p *printer) earlierResults(t *record.Task) {
+	if len(t.Results) == 1 && t.Status == task.Done {
+		return
+	}
+	var lines []string
+	for _, r := range t.Results {
+		commits := "no commit"
+		if r.Commits > 0 {
+			commits = fmt.Sprintf("%s (%s..%s)", text.Count(r.Commits, "commit"), r.Base.Short(), r.Head.Short())
+		}
+		lines = append(lines, strings.TrimSuffix(fmt.Sprintf("attempt %d, %s: %s", r.Attempt, commits, text.Line(r.Summary, 120)), ": "))
+	}
+	p.block("Results", strings.Join(lines, "\n"))
 }
 
 // earlier lists the attempts before the one that is shown in full.
@@ -157,46 +191,4 @@ func (p *printer) earlier(history []store.Past) {
 		lines = append(lines, line)
 	}
 	p.block("Earlier attempts", strings.Join(lines, "\n"))
-}
-
-func (a *invocation) taskLogCommand() *cobra.Command {
-	return a.onTask("log", "Print a task's transcripts", func(ctx context.Context, p *project.Project, id task.ID) error {
-		if err := a.sayIfNeverRan(ctx, p, id); err != nil {
-			return err
-		}
-		if !a.json {
-			return p.Output.WriteLog(ctx, a.out.raw, id)
-		}
-		var log strings.Builder
-		err := p.Output.WriteLog(ctx, &log, id)
-		return showResult(a, struct {
-			TaskID task.ID `json:"task_id"`
-			Log    string  `json:"log"`
-		}{id, log.String()}, err, nil)
-	})
-}
-
-func (a *invocation) taskDiffCommand() *cobra.Command {
-	return a.onTask("diff", "Print what a task committed, then what it left uncommitted", func(ctx context.Context, p *project.Project, id task.ID) error {
-		if err := a.sayIfNeverRan(ctx, p, id); err != nil {
-			return err
-		}
-		value := &struct {
-			TaskID task.ID `json:"task_id"`
-			Diff   string  `json:"diff"`
-		}{TaskID: id}
-		return showWithDiff(a, value, &value.Diff, func() {}, func(w io.Writer) error { return p.Output.WriteDiff(ctx, w, id) })
-	})
-}
-
-// showWithDiff is show for a value with a diff, which JSON has in a field and people get last.
-func showWithDiff[T any](a *invocation, value T, field *string, forPeople func(), write func(io.Writer) error) error {
-	if !a.json {
-		forPeople()
-		return a.out.patch(write)
-	}
-	var diff strings.Builder
-	err := write(&diff)
-	*field = diff.String()
-	return showResult(a, value, err, nil)
 }

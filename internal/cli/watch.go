@@ -12,6 +12,7 @@ import (
 	"github.com/charmbracelet/colorprofile"
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/belay-run/belay/internal/app/runs"
 	"github.com/belay-run/belay/internal/attempt"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/engine"
@@ -31,6 +32,8 @@ type watcher struct {
 	finished chan error
 	// underWay, if set, tells the belay that detached this one.
 	underWay func()
+	// remember, if set, stores the run's terms and returns those of the last.
+	remember func(runs.Terms) (runs.Terms, error)
 }
 
 // detachAfter is how long a detaching run stays to see whether its check can run at all.
@@ -61,16 +64,8 @@ func (w *watcher) Starting(opts engine.Options, settings *config.Config, fenced 
 			w.detach()
 		})
 	}
-	if opts.Session != nil {
-		w.out.fields("", promises(settings, true, fenced)[1:])
-	} else if !opts.Reopen {
-		enforced, mode := inMode(opts, settings)
-		repository := !slices.Contains(warnings, preflight.NoRepository())
-		kept := promises(enforced, repository, fenced)
-		if opts.Isolation == task.SharedTree && opts.Jobs > 1 && enforced.Committed && repository {
-			kept[0][1] = warn("when the agent says so") + "; for a task that overlaps with none, " + doneMeans(enforced)
-		}
-		w.out.fields("", slices.Concat(agentRows(settings), [][]string{{"Mode:", mode}}, kept, [][]string{{"Limits:", limitsOf(opts)}, {"Began:", opts.LogLine}}))
+	if !opts.Reopen {
+		w.header(opts, settings, fenced, !slices.Contains(warnings, preflight.NoRepository()))
 	}
 	for _, finding := range warnings {
 		w.out.warnings(finding.Detail)
@@ -78,6 +73,13 @@ func (w *watcher) Starting(opts engine.Options, settings *config.Config, fenced 
 	if opts.Session == nil {
 		w.goLive()
 	}
+}
+
+func (w *watcher) HandedTo(run task.RunID) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.out.line("Run %d is going, so it takes the task at once, in a worktree of its own.", run)
+	w.detach()
 }
 
 // goLive starts the live view, where there is a terminal for it.

@@ -75,7 +75,7 @@ func (a *invocation) wrap(ctx context.Context, p *project.Project, argv []string
 	if !a.json {
 		a.out = a.err
 	}
-	err := a.follow(ctx, func(watch engine.Observer) (*report.Summary, error) {
+	err := a.follow(ctx, func(watch *watcher) (*report.Summary, error) {
 		return p.Runs.Wrap(ctx, argv, asked, opts, watch)
 	})
 	_, reported := errors.AsType[exitCode](err)

@@ -53,7 +53,7 @@ func (d Handler) recordAside(ctx context.Context, id task.ID, done Done, branch 
 	}
 	return done, d.Home.Update(ctx, func(tx *store.Tx) error {
 		t, err := tx.ChangeTask(id, func(t *record.Task) {
-			t.Work = record.Work{Saved: t.Work.Saved, Aside: branch, Base: t.Work.Base, Head: t.Work.Head}
+			t.Work = record.Work{Saved: t.Work.Saved, Aside: branch, Parked: t.Parks(), Base: t.Work.Base, Head: t.Work.Head}
 			t.Note(done.Message)
 			t.LeaveGate("the task was set aside")
 		}, task.Withdraw{})

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/belay-run/belay/internal/config"
@@ -34,6 +35,9 @@ func (r *runner) admit(ctx context.Context, t *record.Task, idle bool) (*config.
 		if err := r.checkout.MakeWay(ctx, t, settings); err != nil {
 			return nil, err
 		}
+	}
+	if err := r.checkout.AwaitResult(ctx, t, cmp.Or(r.opts.Propose, r.preflight.Target)); err != nil {
+		return nil, err
 	}
 	if err := r.checkout.AwaitDependencies(ctx, t); err != nil || settings.Review.Enabled {
 		return settings, err

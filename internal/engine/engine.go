@@ -139,7 +139,7 @@ func (r *runner) workUntilDeadline(ctx context.Context, settings *config.Config,
 	}
 	cutOff := err != nil
 	next, err := store.Read(ctx, r.home.Store, func(tx *store.Tx) (*record.Task, error) { return tx.NextTask(r.opts.Only, nil) })
-	if next != nil || cutOff {
+	if next != nil && !next.Stopped() || cutOff {
 		ending.Pause = task.OutOfTime.Pausef(0, "the run was to stop at %s; its work is saved", r.opts.Until.Format(time.TimeOnly)).Offer(task.Run.With().To("go on"))
 	}
 	return err
@@ -175,7 +175,10 @@ func (r *runner) work(ctx context.Context, settings *config.Config, ending *repo
 		return err
 	}
 	opts.Attended = r.run.Attended
-	tasks := scheduler.Scheduler{Pipeline: attempts, Checkout: r.checkout, Jobs: opts.Jobs, Only: opts.Only, Policy: opts.Policy, Admit: r.admit}
+	tasks := scheduler.Scheduler{
+		Pipeline: attempts, Checkout: r.checkout, Jobs: opts.Jobs, Only: opts.Only, Policy: opts.Policy,
+		Admit: r.admit, AdmitBeside: r.admitBeside(attempts),
+	}
 	if ending.Pause, ending.Stopped, err = tasks.Run(ctx); ending.Pause != nil || err != nil || ctx.Err() != nil {
 		return err
 	}

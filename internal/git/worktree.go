@@ -117,6 +117,12 @@ func (r *Repo) Ignored(ctx context.Context) ([]text.Raw, error) {
 	return text.Convert[text.Raw](records(out, "\x00")), err
 }
 
+// Files lists those that are tracked, and those that are neither tracked nor ignored.
+func (r *Repo) Files(ctx context.Context) ([]text.Raw, error) {
+	out, err := r.output(ctx, command("ls-files", "-z", "--cached", "--others", "--exclude-standard"))
+	return text.Convert[text.Raw](records(out, "\x00")), err
+}
+
 // ResetIndex makes the index that of commit. It changes no file.
 func (r *Repo) ResetIndex(ctx context.Context, commit OID) error {
 	return r.whenFree(ctx, command("read-tree", "--no-sparse-checkout", r.orEmptyTree(commit)), "")

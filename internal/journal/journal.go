@@ -28,9 +28,13 @@ const (
 	Planning       Type = "planning"
 	StateRestored  Type = "state_restored"
 
-	TaskAdded      Type = "task_added"
-	TaskEdited     Type = "task_edited"
-	TaskReset      Type = "task_reset"
+	TaskAdded  Type = "task_added"
+	TaskEdited Type = "task_edited"
+	TaskReset  Type = "task_reset"
+	TaskTold   Type = "task_told"
+	// TaskSteered is a message reaching the agent. TaskReleased is a run being through with a task of belay do.
+	TaskSteered    Type = "task_steered"
+	TaskReleased   Type = "task_released"
 	TaskRemoved    Type = "task_removed"
 	TaskSettingUp  Type = "task_setting_up"
 	TaskStarted    Type = "task_started"
@@ -99,6 +103,10 @@ type Detail struct {
 	Cut Cut `json:"cut,omitempty"`
 	// Check is how the check command ended, as a report shows it.
 	Check string `json:"check,omitempty"`
+	// Question is all that a waiting task asks.
+	Question string `json:"question,omitempty"`
+	// Pause is what has kept a run from going on with a task of belay do.
+	Pause *task.Pause `json:"pause,omitempty"`
 	// Clears says that work was saved because it is about to be taken out of the tree.
 	Clears bool `json:"clears,omitempty"`
 }

@@ -36,6 +36,23 @@ func Mark(ctx context.Context, checkout *git.Repo, tasks ...*record.Task) error 
 	if checkout == nil || len(byBranch) == 0 {
 		return nil
 	}
+	return markAll(ctx, checkout, byBranch)
+}
+
+// On reports whether branch has the change of a done task, in whatever form. For "" it looks at HEAD.
+func On(ctx context.Context, checkout *git.Repo, branch string, done *record.Task) (bool, error) {
+	if done.Work.Commits == 0 || done.Work.Rewritten {
+		return true, nil
+	}
+	probe := *done
+	err := markAll(ctx, checkout, map[string][]*record.Task{cmp.Or(branch, detached): {&probe}})
+	return probe.LeftBranch == "", err
+}
+
+// detached stands for HEAD among the names of branches, none of which can have that name.
+const detached = "HEAD"
+
+func markAll(ctx context.Context, checkout *git.Repo, byBranch map[string][]*record.Task) error {
 	v, err := vault.Of(ctx, checkout)
 	if err != nil {
 		return err
@@ -61,15 +78,11 @@ func Mark(ctx context.Context, checkout *git.Repo, tasks ...*record.Task) error 
 
 // branchOf is the branch that a done task's commits went to. It is "" if it has none, or if a pull request decides about them.
 func branchOf(t *record.Task) string {
-	switch place := t.Place; {
-	case t.Status != task.Done || t.Work.Commits == 0 || t.Work.Head == "" || t.Work.Rewritten || place.ForPullRequest != "":
-		return ""
-	case place.Merged():
-		return place.Target
-	case place.Isolation.Merges():
+	proposed := t.Place.ForPullRequest != "" || t.Place.Isolation.Merges() && !t.Place.Merged()
+	if t.Status != task.Done || t.Work.Commits == 0 || t.Work.Head == "" || t.Work.Rewritten || proposed {
 		return ""
 	}
-	return cmp.Or(t.Work.LandedOn, t.Work.Branch)
+	return t.ResultBranch()
 }
 
 type search struct {
@@ -80,7 +93,11 @@ type search struct {
 }
 
 func (s *search) mark(ctx context.Context, branch string, tasks []*record.Task) error {
-	tip, err := s.repo.Resolve(ctx, string(git.BranchRef(branch)))
+	name := string(git.BranchRef(branch))
+	if branch == detached {
+		name = detached
+	}
+	tip, err := s.repo.Resolve(ctx, name)
 	if err != nil {
 		return err
 	}

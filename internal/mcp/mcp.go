@@ -4,6 +4,7 @@ package mcp
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"reflect"
 	"strings"
 	"sync"
@@ -11,6 +12,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/belay-run/belay/internal/api"
 	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/task"
 )
@@ -23,6 +25,7 @@ func Serve(ctx context.Context, p *project.Project, version string) error {
 	s := &server{project: p, Server: sdk.NewServer(&sdk.Implementation{Name: "belay", Version: version}, nil)}
 	s.addReadingTools()
 	s.addSalvageTools()
+	s.addSteeringTools()
 	if s.err != nil {
 		return s.err
 	}
@@ -48,6 +51,8 @@ const (
 	// saves adds local refs, and publishes adds remote ones. Neither changes any.
 	saves
 	publishes
+	// steers has an agent work, or stop. It loses nothing.
+	steers
 	// clears may overwrite files, after saving them.
 	clears
 )
@@ -91,7 +96,7 @@ func add[In, Out any](s *server, name string, does effect, description string, c
 		defer lock.Unlock()
 		out, err := call(ctx, in)
 		if err != nil {
-			return nil, nil, err
+			return nil, nil, errors.New(api.Message(err))
 		}
 		data, err := json.Marshal(out)
 		partial, canFail := any(out).(failing)

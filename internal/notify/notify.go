@@ -1,4 +1,4 @@
-// Package notify tells the user when a run ends, pauses, waits or needs a decision.
+// Package notify tells the user when a run ends, pauses, waits, or needs a decision or an answer.
 // It runs the user's command and posts to the user's webhook.
 package notify
 
@@ -45,6 +45,8 @@ const (
 	// Waiting says that the run waits for a usage limit to pass.
 	Waiting  Kind = "waiting"
 	Decision Kind = "decision"
+	// Question says that a task waits for an answer.
+	Question Kind = "question"
 )
 
 // Notice is one message to the user.

@@ -10,6 +10,7 @@ import (
 	"github.com/belay-run/belay/internal/app/deinit"
 	"github.com/belay-run/belay/internal/app/doctor"
 	"github.com/belay-run/belay/internal/app/features"
+	"github.com/belay-run/belay/internal/app/history"
 	"github.com/belay-run/belay/internal/app/output"
 	"github.com/belay-run/belay/internal/app/pool"
 	"github.com/belay-run/belay/internal/app/pr"
@@ -45,6 +46,7 @@ type Project struct {
 	Status       status.Handler
 	Doctor       doctor.Handler
 	Deinit       deinit.Handler
+	History      history.Handler
 
 	base app.Base
 }
@@ -63,6 +65,7 @@ func wire(h *home.Home, actor access.Actor, workers *backends.WorkerCache) *Proj
 		Tokens:       tokens.Handler{Base: base},
 		Status:       status.Handler{Base: base, Workers: workers},
 		Doctor:       doctor.Handler{Base: base},
+		History:      history.Handler{Dir: h.Dir.Root, Actor: actor},
 		base:         base,
 	}
 	p.Runs = runs.Handler{Base: base, Tasks: p.Tasks, PullRequests: p.PullRequests, Serve: p.Saved.Serve}

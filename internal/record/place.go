@@ -59,3 +59,14 @@ func (t *Task) Since() git.OID {
 
 // Merged reports whether the task's merge into its target is on record as having happened.
 func (p Place) Merged() bool { return p.Merge != nil && p.Merge.Done }
+
+// ResultBranch is the branch that a done task's commits went to.
+func (t *Task) ResultBranch() string {
+	switch {
+	case t.Place.Merged():
+		return t.Place.Target
+	case t.Place.Isolation.Merges():
+		return t.Place.Branch
+	}
+	return cmp.Or(t.Work.LandedOn, t.Work.Branch)
+}

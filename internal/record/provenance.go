@@ -2,6 +2,7 @@ package record
 
 import (
 	"strings"
+	"time"
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/git"
@@ -64,8 +65,26 @@ type Provenance struct {
 	Pushed    bool   `json:"require_pushed"`
 	// Wording is a digest of what people had written for the task.
 	Wording string `json:"wording"`
+	// Told are the messages that the agent was given after its first prompt.
+	Told []Told `json:"messages,omitempty"`
 	// Helps is what the agent had that a reproduction is not given.
 	Helps []Help `json:"helps"`
+}
+
+// Told is one or more messages that reached an agent together.
+type Told struct {
+	Attempt int      `json:"attempt"`
+	Texts   []string `json:"texts"`
+	// After is how long the agent had worked on its last prompt when they interrupted it. It is 0 if the agent had ended its turn.
+	After time.Duration `json:"after,omitempty"`
+}
+
+// ToldSince counts the messages in Told.
+func (p *Provenance) ToldSince() (n int) {
+	for _, told := range p.Told {
+		n += len(told.Texts)
+	}
+	return n
 }
 
 // LaterAgent is one that took a task over.
@@ -84,31 +103,35 @@ type Help string
 
 // The kinds of help.
 const (
-	Findings     Help = "findings"
-	GuardFix     Help = "guard_fix"
-	RecoveryRef  Help = "recovery_ref"
-	LaterAttempt Help = "later_attempt"
-	Reworded     Help = "reworded"
-	OtherAgent   Help = "other_agent"
-	TeamReviewer Help = "team_reviewer"
-	MergeFix     Help = "merge_fix"
-	Person       Help = "person"
-	TakenOver    Help = "taken_over"
+	Findings      Help = "findings"
+	GuardFix      Help = "guard_fix"
+	RecoveryRef   Help = "recovery_ref"
+	LaterAttempt  Help = "later_attempt"
+	Reworded      Help = "reworded"
+	OtherAgent    Help = "other_agent"
+	TeamReviewer  Help = "team_reviewer"
+	MergeFix      Help = "merge_fix"
+	Person        Help = "person"
+	TakenOver     Help = "taken_over"
+	Steered       Help = "steered"
+	EarlierResult Help = "earlier_result"
 )
 
 // Warning says what a help means for a reproduction.
 func (h Help) Warning() string {
 	return map[Help]string{
-		Findings:     "the original needed a reviewer's findings, which are not replayed",
-		GuardFix:     "the original needed a guard's findings, which are not replayed",
-		RecoveryRef:  "the original needed an earlier attempt's work, and recovery refs are not replayed",
-		LaterAttempt: "the original took more than one attempt, and only the first one's prompt is replayed",
-		Reworded:     "the task was edited or given a note after its first prompt, and that is not replayed",
-		OtherAgent:   "a later attempt ran with another agent or model than the first",
-		TeamReviewer: "a team worked on the original, and only its coder is replayed",
-		MergeFix:     "the agent later mended a merge, which is left out: the trees compared are from before it",
-		TakenOver:    "the original was cut off on one worker and went on on another, which is not replayed",
-		Person:       "a person led the original in an interactive session, which cannot be replayed",
+		Findings:      "the original needed a reviewer's findings, which are not replayed",
+		GuardFix:      "the original needed a guard's findings, which are not replayed",
+		RecoveryRef:   "the original needed an earlier attempt's work, and recovery refs are not replayed",
+		LaterAttempt:  "the original took more than one attempt, and only the first one's prompt is replayed",
+		Reworded:      "the task was edited after its first prompt, and that is not replayed",
+		OtherAgent:    "a later attempt ran with another agent or model than the first",
+		TeamReviewer:  "a team worked on the original, and only its coder is replayed",
+		MergeFix:      "the agent later mended a merge, which is left out: the trees compared are from before it",
+		TakenOver:     "the original was cut off on one worker and went on on another, which is not replayed",
+		Steered:       "a message interrupted the original; it is replayed after as much time, when the agent may have come less or more far",
+		EarlierResult: "only the latest follow-up is replayed, in a new conversation, on top of the task's earlier result",
+		Person:        "a person led the original in an interactive session, which cannot be replayed",
 	}[h]
 }
 

@@ -35,8 +35,9 @@ type Task struct {
 	DependsOn []task.ID `json:"depends_on"`
 	task.State
 	Attempts int `json:"attempts"`
-	// Notes are belay's remarks on the task, and Guidance is a person's for the agent.
+	// Notes are belay's remarks on the task. Messages are a person's for the agent, and Guidance has just their texts.
 	Notes    []string `json:"notes"`
+	Messages Messages `json:"messages"`
 	Guidance []string `json:"guidance"`
 	// Flags are what the guards have found in its work.
 	Flags []task.Flag `json:"flags"`
@@ -44,8 +45,15 @@ type Task struct {
 	Diagnosis string `json:"diagnosis"`
 	// Result is the agent's last message, after what it reported in earlier turns. With reason needs_input, it is its question.
 	Result string `json:"result"`
-	Work   Work   `json:"work"`
-	Place  Place  `json:"place"`
+	// Summary is what the agent has said of all its work on the task, and Question what it waits to have answered.
+	Summary  string `json:"summary"`
+	Question string `json:"question,omitempty"`
+	// Results has an entry for each time that the task was done.
+	Results []Result `json:"results"`
+	// Earlier has the task as it stood before each follow-up that its work builds on.
+	Earlier []Standing `json:"-"`
+	Work    Work       `json:"work"`
+	Place   Place      `json:"place"`
 	// LeftBranch is the branch that a done task's commits are no longer on. It is read from git, and not stored.
 	LeftBranch string `json:"left_branch,omitempty"`
 	Own
@@ -66,6 +74,8 @@ type Own struct {
 	Allowed []task.Guard `json:"allowed,omitempty"`
 	// OneOff says that the task is no part of the project's list.
 	OneOff bool `json:"one_off,omitempty"`
+	// Beside is the run that was going when belay do added the task. That run starts it at once, beside its others.
+	Beside task.RunID `json:"beside,omitempty"`
 }
 
 // Set gives the task a setting of its own.
@@ -90,6 +100,10 @@ type Work struct {
 	Commits int     `json:"commits"`
 	// Own lists the task's commits, where not all from Base to Head are.
 	Own []git.OID `json:"own,omitempty"`
+	// Run is that of the last attempt, and Check how the check command ended in it. DoneIn is the attempt that has made the task done.
+	Run    task.RunID `json:"run,omitempty"`
+	Check  string     `json:"check,omitempty"`
+	DoneIn int        `json:"done_in,omitempty"`
 	// LandedOn is the branch that has a done task's commits, where its agent left the one that the run was on.
 	LandedOn string `json:"landed_on,omitempty"`
 	// Rewritten is a person's word that a done task stays done, though its commits have left their branch.
@@ -106,6 +120,8 @@ type Work struct {
 	// branch that it was set aside on.
 	Saved git.Ref `json:"saved,omitempty"`
 	Aside string  `json:"aside,omitempty"`
+	// Parked says that the work was only set aside while the task waited for a person, and is to be brought back.
+	Parked bool `json:"parked,omitempty"`
 	// Origins names, for each path that held the user's edits when the task
 	// took it over, the snapshot that has them.
 	Origins map[text.Raw]git.OID `json:"origins,omitempty"`
@@ -164,6 +180,8 @@ func (t *Task) Validate() error {
 func (t *Task) Outcome() string {
 	if t.LeftBranch != "" {
 		return "done, but its commits have left " + text.Path(t.LeftBranch)
+	} else if t.FollowsUp() {
+		return t.State.Outcome() + " in a follow-up"
 	}
 	return t.State.Outcome()
 }
@@ -181,6 +199,9 @@ func (t *Task) Note(notes ...string) {
 func (t *Task) Reopens() bool {
 	return t.Reason.AtGate() && (t.Gate != nil || (t.Place.Isolation.Merges() || t.Reason == task.Guarded) && t.Work.Open)
 }
+
+// Parks reports whether the task's work makes way for other tasks without a person's word, since nothing is wrong with it.
+func (t *Task) Parks() bool { return t.Reason == task.NeedsInput || t.Stopped() }
 
 // Next is what moves the task on. A task that is running or finished needs nothing.
 func (t *Task) Next() task.Remedy {
@@ -227,19 +248,6 @@ func (t *Task) NextAmong(open []*Decision) task.Remedy {
 		}
 	}
 	return t.Next()
-}
-
-// Apply changes the task's state by an event. A task that is finished or undone gives up its open work, its worktree and its held pushes.
-func (t *Task) Apply(e task.Event) (err error) {
-	if t.State, err = task.Apply(t.State, e); err != nil {
-		return fmt.Errorf("task %d %w", t.ID, err)
-	}
-	if t.Status.Finished() || t.Status == task.Undone {
-		t.Work.Open, t.Work.Carry = false, nil
-		t.Place.Worktree = ""
-		t.LeaveGate("the task is " + string(t.Status))
-	}
-	return nil
 }
 
 // LeaveGate forgets what the gate keeps of a task. Its waiting pushes will never be sent.

@@ -4,14 +4,20 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"io"
+	"runtime"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/diffs"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/home"
 	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 )
@@ -53,6 +59,8 @@ type Task struct {
 	Check string
 	// Log is its newest commits.
 	Log []git.Commit
+	// Files are those that its commits change.
+	Files diffs.Stat
 }
 
 // Of describes the run id as it ended. For 0 it describes the latest run, with its tasks as they stand now.
@@ -154,6 +162,7 @@ func (r *Report) fill(ctx context.Context, h *home.Home, s *Summary, mask func(s
 	for _, row := range s.Tasks {
 		t := Task{Row: row}
 		t.Title, t.Diagnosis = mask(row.Title), mask(row.Diagnosis)
+		t.Summary, t.Question = mask(row.Summary), mask(row.Question)
 		t.readEvents(r.Events)
 		if repo != nil && row.Commits > 0 {
 			if t.Log, err = row.Span.log(ctx, repo, mask); err != nil {
@@ -162,7 +171,30 @@ func (r *Report) fill(ctx context.Context, h *home.Home, s *Summary, mask func(s
 		}
 		r.Tasks = append(r.Tasks, t)
 	}
-	return nil
+	return r.countFiles(ctx, repo)
+}
+
+// countFiles reads the commits from the vault too, since the repository may have lost them.
+func (r *Report) countFiles(ctx context.Context, repo *git.Repo) (err error) {
+	if repo == nil {
+		return nil
+	}
+	if repo, err = salvage.View(ctx, repo); err != nil {
+		return err
+	}
+	var counting errgroup.Group
+	counting.SetLimit(runtime.GOMAXPROCS(0))
+	for i := range r.Tasks {
+		t := &r.Tasks[i]
+		counting.Go(func() error {
+			var err error
+			if t.Files, err = diffs.Count(func(w io.Writer) error { return diffs.Write(ctx, w, repo, t.Changes...) }); err != nil {
+				t.Notes = append(slices.Clip(t.Notes), "its files could not be listed: "+err.Error())
+			}
+			return context.Cause(ctx)
+		})
+	}
+	return counting.Wait()
 }
 
 func (s Span) log(ctx context.Context, repo *git.Repo, mask func(string) string) (log []git.Commit, err error) {

@@ -18,6 +18,7 @@ import (
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
 )
 
 // Summary is how a run ended. Its JSON is what the store keeps, and package api has the form that people get.
@@ -55,6 +56,14 @@ type Row struct {
 	Next      task.Remedy  `json:"next,omitzero"`
 	Diagnosis string       `json:"diagnosis,omitempty"`
 	Notes     []string     `json:"notes,omitempty"`
+	// Summary is what the agent has said of the run's work on it, and Question what it waits to have answered.
+	Summary  string `json:"summary,omitempty"`
+	Question string `json:"question,omitempty"`
+	// Changes are those that the run has made for it.
+	Changes []record.Change `json:"changes,omitempty"`
+	// Beside says that belay do has handed it to the run, and answers for it. Stopped says that a person has stopped it.
+	Beside  bool `json:"beside,omitempty"`
+	Stopped bool `json:"stopped,omitempty"`
 	// Result is the agent's last message, where the run was for this task alone.
 	Result string `json:"-"`
 	Span   Span   `json:"span,omitzero"`
@@ -73,26 +82,35 @@ type Span struct {
 
 func (s Span) owns(commit git.OID) bool { return s.Own == nil || slices.Contains(s.Own, commit) }
 
-// AllWell reports whether every task that the run covers is finished, or waits because a person stopped the run.
+// AllWell reports whether every task that the run covers is finished, or is pending because a person stopped it or the run.
 func (s *Summary) AllWell() bool {
-	return !slices.ContainsFunc(s.Tasks, func(row Row) bool { return !row.Status.Finished() && (!s.Stopped || row.Status != task.Pending) })
+	return !slices.ContainsFunc(s.Tasks, func(row Row) bool {
+		return !row.Beside && !row.Status.Finished() && !row.Stopped && (!s.Stopped || row.Status != task.Pending)
+	})
 }
 
 // Waits reports whether a task waits for a person.
 func (s *Summary) Waits() bool {
-	return slices.ContainsFunc(s.Tasks, func(row Row) bool { return row.Status == task.Waiting })
+	return slices.ContainsFunc(s.Tasks, func(row Row) bool { return row.Status == task.Waiting && !row.Beside })
 }
 
 // Tally counts the tasks of each status, as in "2 done, 1 failed". It is "" without tasks.
 func Tally(rows []Row) string {
-	counts := map[task.Status]int{}
+	counts, unchanged := map[task.Status]int{}, 0
 	for _, row := range rows {
-		counts[row.Status]++
+		if row.Status == task.Done && row.Reason == task.NoChanges {
+			unchanged++
+		} else {
+			counts[row.Status]++
+		}
 	}
 	var parts []string
 	for _, status := range []task.Status{task.Done, task.Waiting, task.Failed, task.Skipped, task.InProgress, task.Pending, task.Undone} {
 		if counts[status] > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", counts[status], strings.ReplaceAll(string(status), "_", " ")))
+		}
+		if status == task.Done && unchanged > 0 {
+			parts = append(parts, fmt.Sprintf("%d changed nothing", unchanged))
 		}
 	}
 	return strings.Join(parts, ", ")
@@ -188,8 +206,10 @@ func (s *Summary) row(t *record.Task, waits []task.ID) Row {
 	row := Row{
 		ID: t.ID, Title: t.Title, Status: t.Status, Reason: t.Reason, Outcome: t.Outcome(), Next: t.NextAmong(s.Decisions),
 		Commits: w.Commits, Unchecked: t.Place.Isolation == task.SharedTree, Review: t.Review, Flags: t.Flags,
-		Left: w.Left, Diagnosis: t.Diagnosis, Notes: t.Notes,
+		Left: w.Left, Diagnosis: t.Diagnosis, Notes: t.Notes, Question: t.Question,
+		Beside: t.Beside == s.Run && t.Beside != 0 && t.ID != s.Only, Stopped: t.Stopped(),
 	}
+	row.describeWork(t, s.Run)
 	if w.Commits > 0 {
 		row.Span = Span{Head: w.Head, Not: []git.OID{w.Base, t.Since()}, Own: w.Own, Made: t.Place.Made, Others: []git.OID{t.Place.Seen, t.Place.Remote}}
 	}
@@ -205,6 +225,27 @@ func (s *Summary) row(t *record.Task, waits []task.ID) Row {
 		row.Left = "on " + t.Place.Branch
 	}
 	return row
+}
+
+// maxSummary is how much of an agent's words a row keeps.
+const maxSummary = 4 << 10
+
+// describeWork sets Summary and Changes, from the results of a run and from the task's unfinished work.
+func (row *Row) describeWork(t *record.Task, run task.RunID) {
+	var said []string
+	for _, result := range t.ResultsOf(run) {
+		said, row.Changes = append(said, result.Summary), append(row.Changes, result.Change)
+	}
+	if t.Work.DoneIn == 0 && t.Attempts > 0 {
+		row.Changes = append(row.Changes, t.Change())
+		if words := task.WithoutSignal(t.Result); t.Question == "" && !strings.Contains(t.Diagnosis, strings.TrimSpace(words)) {
+			said = append(said, words)
+		}
+	}
+	row.Summary = strings.TrimSpace(strings.Join(said, "\n\n"))
+	if len(row.Summary) > maxSummary {
+		row.Summary = text.Head(row.Summary, maxSummary) + "…"
+	}
 }
 
 // CountPushed brings each row's count of pushed commits up to date.

@@ -12,6 +12,7 @@ import (
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/executor"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/sandbox"
 	"github.com/belay-run/belay/internal/sandbox/box"
@@ -125,34 +126,43 @@ func (r *reproduction) runAgain(ctx context.Context) error {
 		// No checkpoint comes due before the timeout: a reproduction that is killed is not resumed.
 		Saving: work.Saving{Every: r.Timeout, MaxFile: r.Settings.Salvage.MaxFile},
 	}
-	for fixes := 0; ; fixes++ {
-		result, err := r.runAgent(ctx, c, spec)
+	messages := r.Origin.Told
+	for fixes := 0; ; {
+		result, err := r.runAgent(ctx, c, spec, messages)
 		if err != nil {
 			return err
 		}
 		// What the check command writes next is not part of the agent's result.
 		afterAgent := latest
-		followUp := ""
-		if result.Reason == "" && result.Signal != work.SignalSkipped {
-			followUp, err = r.check(ctx, c, result.So.Turns, fixes)
-			if err != nil {
+		spec.So, spec.FollowUp = result.So, ""
+		interrupts := len(messages) > 0 && messages[0].After > 0
+		if result.Reason == "" && result.Signal != task.SignalSkipped && !interrupts {
+			if spec.FollowUp, err = r.check(ctx, c, result.So.Turns, fixes); err != nil {
 				return err
 			}
 		}
-		if followUp == "" {
+		switch {
+		case spec.FollowUp != "":
+			fixes++
+		case len(messages) == 0 || result.Reason == task.ProviderUnavailable || result.Reason == task.WriteBackRefused:
 			return r.readReplay(ctx, result, afterAgent)
+		default:
+			if err := r.tell(&spec, messages[0], result.Reason == task.Interrupted); err != nil {
+				return err
+			}
+			messages, fixes = messages[1:], 0
 		}
-		spec.So = result.So
-		spec.FollowUp = followUp
 	}
 }
 
-// runAgent runs WORK once, and notes the hosts that the sandbox kept the agent from.
-func (r *reproduction) runAgent(ctx context.Context, c *sandbox.Clone, spec work.Spec) (work.Result, error) {
+// runAgent runs WORK once, until the next of messages is due, and notes the hosts that the sandbox kept the agent from.
+func (r *reproduction) runAgent(ctx context.Context, c *sandbox.Clone, spec work.Spec, messages []record.Told) (work.Result, error) {
 	if !r.sandbox.Backend.Remote() {
 		r.Progress("the agent is at work")
 	}
-	result, err := c.Work(ctx, spec, listener{r.Log, r})
+	turn, prompted, release := r.untilDue(ctx, messages)
+	defer release()
+	result, err := c.Work(turn, spec, listener{r.Log, r, prompted})
 	if err != nil {
 		return result, err
 	}
@@ -220,7 +230,8 @@ func (r *reproduction) readReplay(ctx context.Context, result work.Result, m sal
 // listener logs the agent's output, adds up its usage and reports its hand-backs.
 type listener struct {
 	io.Writer
-	r *reproduction
+	r        *reproduction
+	prompted func()
 }
 
 func (listener) Activity(string)                {}
@@ -228,6 +239,7 @@ func (listener) Began(string) error             { return nil }
 func (listener) Saved([]salvage.Snapshot) error { return nil }
 
 func (l listener) Prompting(turn int, prompt string) error {
+	l.prompted()
 	l.r.Log.Prompt(transcript.Turn, turn, prompt, string(l.r.Agent.Provider))
 	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
@@ -187,16 +186,6 @@ func (r *reproduction) leaveOutSetup(ctx context.Context) error {
 // has reports whether a side has a file in the project's directory.
 func (r *reproduction) has(s side, name string) bool {
 	return s.files[text.Raw(r.prefix+name)].Mode != ""
-}
-
-// hasAny reports whether a side has a file under the project's directory whose name matches.
-func (r *reproduction) hasAny(s side, matches func(name string) bool) bool {
-	for path := range s.files {
-		if name, inside := strings.CutPrefix(string(path), r.prefix); inside && matches(name) {
-			return true
-		}
-	}
-	return false
 }
 
 // setup returns the set-up command for a side, or "".

@@ -68,6 +68,9 @@ func (s *Sandbox) Mirror(r MirrorSpec) (*Mirror, error) {
 // Loaded reports whether the clone has been made.
 func (m *Mirror) Loaded() bool { return m.clone.Box.Loaded }
 
+// ReuseHome has a new clone take dir, if that exists, as its HOME.
+func (m *Mirror) ReuseHome(dir string) { m.clone.Box.EarlierHome = dir }
+
 // Working reports whether an agent that an earlier belay started may still be at work. The next WORK then attaches to it.
 func (m *Mirror) Working() bool { return m.clone.Backend.Working(m.clone) }
 
@@ -158,7 +161,7 @@ func (m *Mirror) Work(ctx context.Context, spec work.Spec, observer work.Observe
 		return result, err
 	}
 	// Done means committed here, whatever the sandbox says.
-	skipped := result.Signal == work.SignalSkipped
+	skipped := result.Signal == task.SignalSkipped
 	if report := result.Report; result.Reason == "" && (spec.Rules.Committed && report.Outstanding() || skipped && report.Changed()) {
 		result.Reason, result.Why = task.UncommittedWork, "not committed: "+report.Summary()
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
 )
 
@@ -54,4 +55,14 @@ func (tx *Tx) AddOutcome(id task.RunID, outcome []byte) error {
 // Outcome returns the last one that was added for a run, or nothing.
 func (tx *Tx) Outcome(id task.RunID) ([]byte, error) {
 	return maybe(tx, scalar[[]byte], `SELECT record FROM outcomes WHERE run_id = ? ORDER BY id DESC LIMIT 1`, id)
+}
+
+// LastWorked is the latest run that has made an attempt, or 0.
+func (tx *Tx) LastWorked() (task.RunID, error) {
+	return maybe(tx, scalar[task.RunID], `SELECT run_id FROM attempts ORDER BY rowid DESC LIMIT 1`)
+}
+
+// WorkedOnIn returns the tasks that a run has made an attempt at, by id.
+func (tx *Tx) WorkedOnIn(run task.RunID) ([]*record.Task, error) {
+	return all(tx, scanTask, selectTasks+`WHERE id IN (SELECT task_id FROM attempts WHERE run_id = ?) ORDER BY id`, run)
 }

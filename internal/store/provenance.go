@@ -1,7 +1,9 @@
 package store
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 
 	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/record"
@@ -10,10 +12,19 @@ import (
 
 // Provenance returns what a task's result came from, or nil if nothing is on record.
 func (tx *Tx) Provenance(id task.ID) (*record.Provenance, error) {
+	doneIn, err := maybe(tx, scalar[int], `SELECT coalesce(work ->> 'done_in', 0) FROM tasks WHERE id = ?`, id)
+	if err != nil {
+		return nil, err
+	}
+	return tx.ProvenanceAfter(id, cmp.Or(doneIn, math.MaxInt32))
+}
+
+// ProvenanceAfter returns a task's provenance as one of its attempts left it, or nil.
+func (tx *Tx) ProvenanceAfter(id task.ID, attempt int) (*record.Provenance, error) {
 	return maybe(tx, func(row scanner) (p *record.Provenance, err error) {
 		err = row.Scan(asJSON(&p))
 		return p, err
-	}, `SELECT record FROM provenance WHERE task_id = ? ORDER BY id DESC LIMIT 1`, id)
+	}, `SELECT record FROM provenance WHERE task_id = ? AND attempt <= ? ORDER BY id DESC LIMIT 1`, id, attempt)
 }
 
 // AddProvenance makes p the task's provenance. Earlier ones stay on record. With nil it adds nothing.
@@ -21,13 +32,18 @@ func (tx *Tx) AddProvenance(id task.ID, p *record.Provenance) error {
 	if p == nil {
 		return nil
 	}
-	return tx.exec(`INSERT INTO provenance (task_id, record) SELECT ?1, ?2
+	return tx.exec(`INSERT INTO provenance (task_id, record, attempt) SELECT ?1, ?2, (SELECT attempts FROM tasks WHERE id = ?1)
 		WHERE ?2 IS NOT (SELECT record FROM provenance WHERE task_id = ?1 ORDER BY id DESC LIMIT 1)`, id, asJSON(p))
 }
 
 // AddPrompt keeps what a turn is told.
 func (tx *Tx) AddPrompt(id task.ID, p record.Prompt) error {
 	return tx.exec(`INSERT INTO prompts (task_id, attempt, turn, role, text) VALUES (?, ?, ?, ?, ?)`, id, p.Attempt, p.Turn, p.Role, p.Text)
+}
+
+// Prompted reports whether a task's coder has had a prompt, in the given attempt or a later one.
+func (tx *Tx) Prompted(id task.ID, fromAttempt int) (bool, error) {
+	return one(tx, scalar[bool], `SELECT EXISTS (SELECT 1 FROM prompts WHERE task_id = ? AND attempt >= ? AND role = ?)`, id, fromAttempt, task.Coder)
 }
 
 // Prompts returns a task's prompts from one attempt on, oldest first.

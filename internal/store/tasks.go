@@ -11,8 +11,8 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-const selectTasks = `SELECT id, title, description, priority, status, reason, attempts, notes, guidance, diagnosis,
-	result, work, carry, place, review, gate, own, progress, flags, created_at, updated_at,
+const selectTasks = `SELECT id, title, description, priority, status, reason, attempts, notes, messages, diagnosis,
+	result, work, carry, place, review, gate, own, progress, flags, results, earlier, created_at, updated_at,
 	(SELECT json_group_array(depends_on) FROM dependencies WHERE task_id = tasks.id) FROM tasks `
 
 // unblocked holds for a task whose dependencies are all finished.
@@ -22,10 +22,10 @@ const unblocked = `NOT EXISTS (SELECT 1 FROM dependencies d JOIN tasks t ON t.id
 func scanTask(row scanner) (*record.Task, error) {
 	var t record.Task
 	err := row.Scan(&t.ID, &t.Title, &t.Description, &t.Priority, &t.Status, &t.Reason, &t.Attempts,
-		asJSON(&t.Notes), asJSON(&t.Guidance), &t.Diagnosis, &t.Result, asJSON(&t.Work), asJSON(&t.Work.Carry),
+		asJSON(&t.Notes), asJSON(&t.Messages), &t.Diagnosis, &t.Result, asJSON(&t.Work), asJSON(&t.Work.Carry),
 		asJSON(&t.Place), asJSON(&t.Review), asJSON(&t.Gate), asJSON(&t.Own), asJSON(&t.Progress), asJSON(&t.Flags),
-		moment{&t.CreatedAt}, moment{&t.UpdatedAt}, asJSON(&t.DependsOn))
-	t.Notes, t.Guidance = append([]string{}, t.Notes...), append([]string{}, t.Guidance...)
+		asJSON(&t.Results), asJSON(&t.Earlier), moment{&t.CreatedAt}, moment{&t.UpdatedAt}, asJSON(&t.DependsOn))
+	t.Describe()
 	return &t, err
 }
 
@@ -105,11 +105,16 @@ func (tx *Tx) CountTasks() (map[task.Status]int, error) {
 	return counts, nil
 }
 
+// CountUnchanged counts the done tasks that changed nothing.
+func (tx *Tx) CountUnchanged() (int, error) {
+	return one(tx, scalar[int], `SELECT count(*) FROM tasks INDEXED BY tasks_unchanged WHERE status = 'done' AND reason = 'no_changes'`)
+}
+
 // AddTask stores a new pending task with its event, and sets its id.
 func (tx *Tx) AddTask(t *record.Task) (err error) {
 	t.Status = task.Pending
 	t.ID, err = one(tx, scalar[task.ID], `INSERT INTO tasks (title, description, priority, status, reason, open, attempts,
-		notes, guidance, work, carry, diagnosis, result, created_at, updated_at, own)
+		notes, messages, work, carry, diagnosis, result, created_at, updated_at, own)
 		VALUES (?1, ?2, ?3, 'pending', '', 0, 0, '[]', '[]', '{}', 'null', '', '', ?4, ?4, ?5) RETURNING id`,
 		t.Title, t.Description, t.Priority, now(), asJSON(&t.Own))
 	if err != nil {
@@ -148,13 +153,13 @@ func (tx *Tx) ChangeTask(id task.ID, change func(*record.Task), events ...task.E
 			return nil, err
 		}
 	}
-	t.Flags = append([]task.Flag{}, t.Flags...)
+	t.Describe()
 	return t, tx.exec(`UPDATE tasks SET title = ?, description = ?, priority = ?, status = ?, reason = ?, progress = ?, open = ?, attempts = ?,
-		notes = ?, guidance = ?, work = ?, carry = ?, place = ?, review = ?, gate = ?, own = ?, flags = ?,
+		notes = ?, messages = ?, work = ?, carry = ?, place = ?, review = ?, gate = ?, own = ?, flags = ?, results = ?, earlier = ?,
 		diagnosis = ?, result = ?, updated_at = ? WHERE id = ?`,
 		t.Title, t.Description, t.Priority, t.Status, t.Reason, asJSON(&t.Progress), t.Work.Open, t.Attempts,
-		asJSON(&t.Notes), asJSON(&t.Guidance), asJSON(&t.Work), asJSON(&t.Work.Carry), asJSON(&t.Place), asJSON(&t.Review),
-		asJSON(&t.Gate), asJSON(&t.Own), asJSON(&t.Flags), t.Diagnosis, t.Result, now(), id)
+		asJSON(&t.Notes), asJSON(&t.Messages), asJSON(&t.Work), asJSON(&t.Work.Carry), asJSON(&t.Place), asJSON(&t.Review),
+		asJSON(&t.Gate), asJSON(&t.Own), asJSON(&t.Flags), asJSON(&t.Results), asJSON(&t.Earlier), t.Diagnosis, t.Result, now(), id)
 }
 
 // SetDependencies replaces what id depends on. It refuses an unknown task and a cycle.

@@ -23,6 +23,8 @@ func Apply(s State, e Event) (State, error) {
 		what = "become skipped"
 	case Reset:
 		what = "become pending"
+	case AskStop:
+		what = "be stopped"
 	}
 	return s, fault.Refused.Errorf("is %s and cannot %s", s.Status, what)
 }
@@ -44,6 +46,10 @@ func (e Start) apply(s *State) bool {
 	if e.Reopened && !s.Reason.AtGate() || !e.Reopened && s.Status != Pending {
 		return false
 	}
+	if s.Progress.StoppedIn != 0 && s.Progress.StoppedIn == e.Run {
+		return false
+	}
+	s.Progress.Told, s.Progress.StoppedIn = false, 0
 	// Passes outlast only an attempt that was cut off. After any other the agent works again.
 	if !e.Reopened && !s.Reason.CutsOff() {
 		clear(s.Progress.Passed)
@@ -88,6 +94,15 @@ func (Revise) apply(s *State) bool {
 	return true
 }
 
+func (Steer) apply(s *State) bool {
+	if s.Status != InProgress {
+		return false
+	}
+	clear(s.Progress.Passed)
+	s.Progress.Step = Work
+	return true
+}
+
 func (e Merge) apply(s *State) bool {
 	if !s.at(Deliver) || !s.Approved() {
 		return false
@@ -108,11 +123,20 @@ func (e Finish) apply(s *State) bool {
 	if !s.at(End) || slices.ContainsFunc(Steps(), func(step Step) bool { return !s.HasPassed(step) }) {
 		return false
 	}
-	s.set(Done, "")
-	if e.NoChanges {
-		s.Reason = NoChanges
+	switch {
+	case !e.NoChanges:
+		s.finish("")
+	case s.FollowsUp():
+		s.finish(*s.Progress.Follows)
+	default:
+		s.finish(NoChanges)
 	}
 	return true
+}
+
+func (s *State) finish(reason Reason) {
+	s.set(Done, reason)
+	s.Progress.Follows, s.Progress.Told = nil, false
 }
 
 func (e Stop) apply(s *State) bool {
@@ -129,11 +153,43 @@ func (Withdraw) apply(s *State) bool {
 	return true
 }
 
-func (Skip) apply(s *State) bool {
-	if s.Status == Done {
-		return false
+func (e Tell) apply(s *State) bool {
+	if s.Status == InProgress {
+		return true
 	}
-	s.set(Skipped, "")
+	p := &s.Progress
+	// The conversation of an undone task is about work that is gone.
+	p.Told = s.Status != Undone
+	if s.Status == Done {
+		p.Follows = new(s.Reason)
+	}
+	s.startOverIfUndone()
+	if s.Status != Pending {
+		s.set(Pending, "")
+	}
+	if !e.Late {
+		p.StoppedIn = 0
+	}
+	clear(p.Passed)
+	return true
+}
+
+func (e AskStop) apply(s *State) bool {
+	s.Progress.StoppedIn = e.Run
+	return s.Status == InProgress || s.Status == Pending
+}
+
+func (Skip) apply(s *State) bool {
+	s.startOverIfUndone()
+	switch {
+	case s.Status == Done:
+		return false
+	case s.FollowsUp():
+		s.finish(*s.Progress.Follows)
+		clear(s.Progress.Passed)
+	default:
+		s.set(Skipped, "")
+	}
 	return true
 }
 
@@ -141,8 +197,17 @@ func (Reset) apply(s *State) bool {
 	if s.Status == InProgress {
 		return false
 	}
+	s.startOverIfUndone()
 	s.set(Pending, "")
+	s.Progress.Told, s.Progress.StoppedIn = false, 0
 	return true
+}
+
+// startOverIfUndone ends the follow-up of a task whose earlier result is gone as well.
+func (s *State) startOverIfUndone() {
+	if s.Status == Undone {
+		s.Progress.Follows = nil
+	}
 }
 
 func (Accept) apply(s *State) bool {
@@ -162,7 +227,7 @@ func (Propose) apply(s *State) bool {
 	for _, step := range Steps() {
 		s.Progress.Passed[step] = commit
 	}
-	s.set(Done, "")
+	s.finish("")
 	return true
 }
 
@@ -181,5 +246,13 @@ func (Redo) apply(s *State) bool {
 	}
 	s.set(s.Progress.Was, s.Progress.WasReason)
 	s.Progress.Was, s.Progress.WasReason = "", ""
+	return true
+}
+
+func (e Restore) apply(s *State) bool {
+	if s.Status == InProgress || e.State.Status == InProgress {
+		return false
+	}
+	*s = e.State.clone()
 	return true
 }

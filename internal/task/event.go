@@ -13,6 +13,7 @@ type (
 	// Start begins an attempt. With Reopened, a person sends work that the gate stopped through it again.
 	Start struct {
 		Reopened bool
+		Run      RunID
 		// Limits says how often each step may send the work back to the agent.
 		Limits map[Step]int
 	}
@@ -23,6 +24,8 @@ type (
 	}
 	// Revise sends the work back to the agent from the present step.
 	Revise struct{}
+	// Steer sends the work back to the agent for a person's message. That takes none of a step's rounds.
+	Steer struct{}
 	// Merge replaces the candidate by its clean merge with the target. The approval carries over, and the check does not.
 	Merge struct{ Commit oid.ID }
 	// Land replaces the candidate by a commit that the target already has, which no check can keep out any more.
@@ -37,7 +40,12 @@ type (
 type (
 	// Withdraw takes an approval back, because the work that it was given for has changed or gone.
 	Withdraw struct{}
-	// Skip gives the task up.
+	// Tell queues a task that has been sent a message. For a done task it begins a follow-up. With Late, the
+	// message came too late for the attempt that has just ended, and a stop that was asked for meanwhile still holds.
+	Tell struct{ Late bool }
+	// AskStop keeps Run from starting the task. It also has that run end the task's attempt, if one is going.
+	AskStop struct{ Run RunID }
+	// Skip gives the task up or, during a follow-up, only that.
 	Skip struct{}
 	// Reset puts the task back in the queue.
 	Reset struct{}
@@ -49,4 +57,6 @@ type (
 	Undo struct{}
 	// Redo gives an undone task the status that it had.
 	Redo struct{}
+	// Restore gives a task a state that it has had before, when a follow-up is undone or redone.
+	Restore struct{ State State }
 )

@@ -58,6 +58,7 @@ const (
 	OnAnotherBranch     PauseReason = "another branch is checked out"
 	OnTasksBranch       PauseReason = "a task's branch is checked out"
 	DependencyElsewhere PauseReason = "a dependency is on another branch"
+	ResultElsewhere     PauseReason = "a task's result is on another branch"
 	RejectedElsewhere   PauseReason = "another project has rejected a commit"
 	TargetGone          PauseReason = "the target branch is gone"
 	CannotSwitch        PauseReason = "the task's branch cannot be checked out"

@@ -19,6 +19,12 @@ func (r Remedy) To(purpose string) Remedy {
 	return r
 }
 
+// AndRun returns the remedy, followed by the run that it clears the way for.
+func (r Remedy) AndRun() Remedy {
+	r.Then = new(Run.With())
+	return r
+}
+
 // Action is the kind of a remedy.
 type Action string
 
@@ -35,6 +41,8 @@ const (
 	RestartOnHost    Action = "restart_on_host"
 	ResetTask        Action = "reset"
 	AnswerTask       Action = "answer"
+	TellTask         Action = "tell"
+	ShowTask         Action = "show_task"
 	AcceptTask       Action = "accept"
 	SkipTask         Action = "skip"
 	SetAside         Action = "set_aside"
@@ -63,7 +71,9 @@ const (
 	RunOn          Action = "run_on" // an executor
 	RunWithBudget  Action = "run_with_budget"
 	RunWithTokens  Action = "run_with_tokens"
-	Wrap           Action = "wrap" // the session's command
+	Wrap           Action = "wrap"   // the session's command
+	RunIn          Action = "run_in" // a directory, and the rest of a command line
+	ShowAllWays    Action = "show_all_ways"
 	Doctor         Action = "doctor"
 	ShowCost       Action = "show_cost"
 	ShowSettings   Action = "show_settings"

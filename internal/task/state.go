@@ -37,6 +37,12 @@ type Progress struct {
 	// Rounds counts how often each step has sent the work back in this attempt, and Limits how often it may.
 	Rounds map[Step]int `json:"rounds,omitempty"`
 	Limits map[Step]int `json:"limits,omitempty"`
+	// Told says that a person has sent a message since the last attempt began, so that the next one goes on with its conversation.
+	Told bool `json:"told,omitempty"`
+	// Follows is set during a follow-up. It has the reason with which the task was done before.
+	Follows *Reason `json:"follows,omitempty"`
+	// StoppedIn is the run in which a person has stopped the task. That run does not start it again.
+	StoppedIn RunID `json:"stopped_in,omitempty"`
 	// Was and WasReason are how an undone task stood before.
 	Was       Status `json:"was,omitempty"`
 	WasReason Reason `json:"was_reason,omitempty"`
@@ -61,8 +67,17 @@ func (s State) Proposal() (commit oid.ID, ok bool) {
 // MayRevise reports whether step may send the work back to the agent once more.
 func (s State) MayRevise(step Step) bool { return s.Progress.Rounds[step] < s.Progress.Limits[step] }
 
+// FollowsUp reports whether the task was done, and has been told more since.
+func (s State) FollowsUp() bool { return s.Progress.Follows != nil && s.Status != Undone }
+
+// Stopped reports whether the task is pending because a person has stopped it.
+func (s State) Stopped() bool { return s.Status == Pending && s.Progress.StoppedIn != 0 }
+
 // Outcome is the status as people read it, such as "failed (timed_out)".
 func (s State) Outcome() string {
+	if s.Stopped() {
+		return "pending (stopped)"
+	}
 	if s.Reason == "" {
 		return string(s.Status)
 	}

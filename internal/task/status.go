@@ -75,7 +75,7 @@ func (r Reason) Status() Status {
 		return Done
 	case UncommittedWork, UnfinishedTurn, Interrupted, ProviderUnavailable, CostLimit:
 		return Pending
-	case Guarded:
+	case Guarded, NeedsInput:
 		return Waiting
 	default:
 		return Failed

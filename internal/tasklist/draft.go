@@ -120,7 +120,8 @@ func Preview(drafts []Draft) []*record.Task {
 		t.ID = task.ID(i + 1)
 		t.Status = task.Pending
 		// Empty lists, so that JSON shows [] and not null.
-		t.DependsOn, t.Notes, t.Guidance = []task.ID{}, []string{}, []string{}
+		t.DependsOn = []task.ID{}
+		t.Describe()
 		for _, position := range d.DependsOn {
 			t.DependsOn = append(t.DependsOn, task.ID(position))
 		}

@@ -4,6 +4,7 @@ package text
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -137,4 +138,28 @@ func ShellLine(words []string) string {
 // Pattern compiles a regular expression when it is first used. belay starts at every hook and push, and most starts use none.
 func Pattern(source string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(source) })
+}
+
+// Excerpt is s with at most the given number of its lines: the first, which says what follows, and the last ones.
+func Excerpt(s string, most int) string {
+	const longest = 1000
+	lines := strings.Split(strings.TrimSpace(s), "\n")
+	if left := len(lines) - most; left > 0 {
+		lines = slices.Concat(lines[:1], []string{"[" + Count(left, "line") + " left out]"}, lines[left+1:])
+	}
+	for i, line := range lines {
+		if len(line) > longest {
+			lines[i] = Head(line, longest) + "…"
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+// CodeBlock is s as a fenced block of Markdown code, each line of which starts with indent. Nothing in s can end the block.
+func CodeBlock(s, indent string) string {
+	s, fence := Safe(s), "```"
+	for strings.Contains(s, fence) {
+		fence += "`"
+	}
+	return indent + strings.ReplaceAll(fence+"text\n"+s+"\n"+fence, "\n", "\n"+indent) + "\n"
 }

@@ -112,6 +112,11 @@ type Retired struct {
 	Work  record.Work      `json:"work"`
 	Carry *donecheck.Carry `json:"carry,omitempty"`
 	Gate  *gate.State      `json:"gate,omitempty"`
+	// Earlier are the results that the task's work built on.
+	Earlier []record.Standing `json:"earlier,omitempty"`
+	// FollowUp is set if only follow-ups are taken back. It has the task as it stood, and Keeps counts those of Earlier that stand.
+	FollowUp *record.Standing `json:"follow_up,omitempty"`
+	Keeps    int              `json:"keeps,omitempty"`
 }
 
 const historyDir = "history"

@@ -37,7 +37,7 @@ func Attend(ctx context.Context, spec Spec, observer Observer, session Session) 
 	failed := code != 0 || sessionErr != nil
 	switch {
 	case failed && !report.Changed() && len(w.result.Held) == 0:
-		w.result.Signal = SignalSkipped
+		w.result.Signal = task.SignalSkipped
 		w.note(why + ", and changed nothing")
 	case failed:
 		w.result.Reason, w.result.Why = task.AgentExited, why

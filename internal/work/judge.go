@@ -48,16 +48,18 @@ func judge(r Result, rules Rules, so Progress) verdict {
 	}
 	message := strings.TrimSpace(r.Message)
 	switch r.Signal {
-	case SignalFailed:
+	case task.SignalFailed:
 		return verdict{reason: task.AgentFailed, why: "the agent gave up: " + text.Tail(message, 2000)}
-	case SignalSkipped:
+	case task.SignalQuestion:
+		return verdict{reason: task.NeedsInput, why: "the agent asks: " + closing(task.WithoutSignal(message))}
+	case task.SignalSkipped:
 		if !r.Report.Changed() {
 			return verdict{}
 		}
 		v := unfinished(skippedWork, "the agent skipped the task but changed the repository")
 		v.gap = skippedWork
 		return v
-	case SignalDone:
+	case task.SignalDone:
 		if left {
 			return unfinished(outstanding, "")
 		}

@@ -11,37 +11,6 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// Signal is the word with which an agent says how its task ended.
-type Signal string
-
-// The signals.
-const (
-	SignalDone    Signal = "TASK_DONE"
-	SignalFailed  Signal = "TASK_FAILED"
-	SignalSkipped Signal = "TASK_SKIPPED"
-)
-
-// signalLines is how near the end of a message its signal must stand.
-const signalLines = 5
-
-// ParseSignal returns the last signal that stands alone on one of the
-// message's last lines, or "". Emphasis and a full stop are allowed.
-func ParseSignal(message string) Signal {
-	lines := strings.Split(strings.TrimSpace(message), "\n")
-	for _, line := range slices.Backward(lines[max(0, len(lines)-signalLines):]) {
-		word := strings.TrimRight(strings.TrimLeft(strings.TrimSpace(line), "*_`\ufeff"), "*_`.")
-		if s := Signal(word); s == SignalDone || s == SignalFailed || s == SignalSkipped {
-			return s
-		}
-	}
-	return ""
-}
-
-// WithoutSignal is a message for people to read.
-func WithoutSignal(message string) string {
-	return strings.Join(slices.DeleteFunc(strings.Split(message, "\n"), func(line string) bool { return ParseSignal(line) != "" }), "\n")
-}
-
 // These patterns apply only to messages without a signal. A miss costs little: when
 // done means committed, the state of the repository decides.
 var (
@@ -100,8 +69,8 @@ const maxReports = 8 << 10
 
 // Remember keeps a message if it is a report on the work, and not a question, a wait or an error.
 func (p *Progress) Remember(message string) {
-	signal, report := ParseSignal(message), strings.TrimSpace(WithoutSignal(message))
-	noReport := signal == SignalFailed || signal == "" && (IsQuestion(report) || isWaiting(report) || isProviderError(report))
+	signal, report := task.ParseSignal(message), strings.TrimSpace(task.WithoutSignal(message))
+	noReport := signal == task.SignalFailed || signal == task.SignalQuestion || signal == "" && (IsQuestion(report) || isWaiting(report) || isProviderError(report))
 	kept := strings.Join(p.Reports, "")
 	if !noReport && !strings.Contains(kept, report) && len(kept) < maxReports {
 		p.Reports = append(slices.Clip(p.Reports), text.Head(report, maxReports-len(kept)))
@@ -115,7 +84,7 @@ func (r Result) Summary(limit int) string {
 		return text.Tail(r.Message, limit)
 	}
 	earlier := slices.DeleteFunc(slices.Clone(r.So.Reports), func(report string) bool {
-		return strings.Contains(WithoutSignal(r.Message), report)
+		return strings.Contains(task.WithoutSignal(r.Message), report)
 	})
 	if len(earlier) == 0 {
 		return text.Tail(r.Message, limit)

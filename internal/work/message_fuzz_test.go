@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/belay-run/belay/internal/task"
 )
 
 var signalLine = regexp.MustCompile("^[*_`\ufeff]*(TASK_(?:DONE|FAILED|SKIPPED))[*_`.]*$")
@@ -16,23 +18,23 @@ func FuzzSignal(f *testing.F) {
 		f.Add(message)
 	}
 	f.Fuzz(func(t *testing.T, message string) {
-		var want Signal
+		var want task.Signal
 		lines := strings.Split(strings.TrimSpace(message), "\n")
 		for i, line := range lines {
 			if m := signalLine.FindStringSubmatch(strings.TrimSpace(line)); m != nil && len(lines)-i <= 5 {
-				want = Signal(m[1])
+				want = task.Signal(m[1])
 			}
 		}
-		if got := ParseSignal(message); got != want {
+		if got := task.ParseSignal(message); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
-		if got := ParseSignal(message + "\nTASK_FAILED\n"); got != SignalFailed {
+		if got := task.ParseSignal(message + "\nTASK_FAILED\n"); got != task.SignalFailed {
 			t.Errorf("the last signal lost to %q", got)
 		}
-		if got := ParseSignal(message + strings.Repeat("\nmore", 5)); got != "" {
+		if got := task.ParseSignal(message + strings.Repeat("\nmore", 5)); got != "" {
 			t.Errorf("%q counts from above the last five lines", got)
 		}
-		if got := ParseSignal(WithoutSignal(message)); got != "" {
+		if got := task.ParseSignal(task.WithoutSignal(message)); got != "" {
 			t.Errorf("%q is left for people to read", got)
 		}
 		if !IsQuestion(message+"\n\nShall I go on?") || IsQuestion(message+"\nx\n\nAll is committed.") {

@@ -58,6 +58,14 @@ type Brief struct {
 	Place     record.Place
 	// Ports are the task's own, where other tasks share the machine's network.
 	Ports ports.Range
+	// Earlier is the result that a follow-up builds on, and SoFar the task's unfinished work. Either may be nil.
+	Earlier, SoFar *Account
+	// Dir is the task's directory, where its conversation may remember another.
+	Dir string
+	// Asking is the question that the last attempt ended with.
+	Asking string
+	// BroughtBack says that work which was set aside is in the tree again.
+	BroughtBack bool
 	// Handover is set if another agent has made the last attempt.
 	Handover *Handover
 	// Role is "" unless a team works on the task. Plan is then its architect's, and Report its coder's.
@@ -75,10 +83,27 @@ type Brief struct {
 	Uncovered bool
 }
 
-// Handover is an account of what another agent has done for a task.
-type Handover struct {
-	From    agent.Provider
+// Account tells an agent that does not remember it what has been done for its task.
+type Account struct {
+	// Commits are the newest first.
 	Commits []git.Commit
+	Summary string
+}
+
+// Told is the prompt for messages that come in the middle of a conversation.
+type Told struct {
+	Texts []string
+	// Interrupted says that they have cut a turn short. Asked is a request to fix something that the agent has yet to answer.
+	Interrupted bool
+	Asked       string
+}
+
+// Prompt gives the agent the messages.
+func (t Told) Prompt() (string, error) { return render("told", t) }
+
+// Handover says which other agent has worked on a task.
+type Handover struct {
+	From agent.Provider
 	// Activity is the end of its transcript.
 	Activity string
 }
@@ -91,7 +116,7 @@ func (b Brief) Prompt() (string, error) {
 }
 
 // gist is the start of an agent's last message on one line, without its signal.
-func gist(message string) string { return text.Line(WithoutSignal(message), 600) }
+func gist(message string) string { return text.Line(task.WithoutSignal(message), 600) }
 
 // Reminder asks an agent in a person's conversation to deliver what it has left.
 func Reminder(report *donecheck.Report, pushed bool) (string, error) {

@@ -94,9 +94,9 @@ type Result struct {
 	// Reason is "" if the agent is finished and nothing is outstanding.
 	Reason task.Reason `json:"reason"`
 	// Why explains the reason to a person.
-	Why     string `json:"why,omitempty"`
-	Signal  Signal `json:"signal,omitempty"`
-	Message string `json:"message"`
+	Why     string      `json:"why,omitempty"`
+	Signal  task.Signal `json:"signal,omitempty"`
+	Message string      `json:"message"`
 	// Failure is the agent's, if it gave no answer.
 	Failure *agent.Failure `json:"failure,omitempty"`
 	// Obstacle says that committing is impossible until a person acts.

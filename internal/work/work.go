@@ -91,11 +91,11 @@ func (w *worker) run(ctx context.Context) error {
 			w.result.Failure = reply.Failure
 			return w.end(reasonFor(reply.Failure.Kind), reply.Failure.Message)
 		}
-		w.result.Message, w.result.Signal = reply.Message, ParseSignal(reply.Message)
+		w.result.Message, w.result.Signal = reply.Message, task.ParseSignal(reply.Message)
 		w.So.Remember(reply.Message)
-		if w.Role == task.Reviewer && w.result.Signal == SignalSkipped {
+		if w.Role == task.Reviewer && w.result.Signal == task.SignalSkipped {
 			// The reviewer found nothing to fix. A hand-back would ask it to undo the coder's commits.
-			w.result.Signal = SignalDone
+			w.result.Signal = task.SignalDone
 		}
 		v := judge(w.result, w.Rules, w.So)
 		if stuck, ok := w.stuck(context.WithoutCancel(ctx), v, reply.Denial); ok {
@@ -205,8 +205,8 @@ func variables(project string, id task.ID, attempt, turn int, role task.Role) pr
 
 // claimsDone reports whether a reply could pass for the end of a finished task.
 func claimsDone(reply agent.Reply) bool {
-	signal := ParseSignal(reply.Message)
-	return reply.Failure == nil && (signal == SignalDone || signal == "" && !IsQuestion(reply.Message))
+	signal := task.ParseSignal(reply.Message)
+	return reply.Failure == nil && (signal == task.SignalDone || signal == "" && !IsQuestion(reply.Message))
 }
 
 // inspect runs the done check and snapshots the tree. If the agent claimed to be done,

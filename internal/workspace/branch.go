@@ -73,7 +73,7 @@ func makeBranch(ctx context.Context, a *attempt.Attempt) (git.OID, error) {
 		return "", err
 	}
 	at := git.Listing{Refs: refs}.At
-	tip := cmp.Or(at(own), at(target))
+	tip := cmp.Or(at(own), a.From, at(target))
 	switch {
 	case at(target) == "":
 		cause := fmt.Errorf("it is to be merged into %s, which no longer exists", a.Place.Target)

@@ -189,7 +189,13 @@ func (s *sandboxed) newClone(ctx context.Context, tip git.OID, oldFiles string) 
 	if err := s.clearSandbox(ctx, oldFiles); err != nil {
 		return err
 	}
-	return s.openMirror(tip)
+	if err := s.openMirror(tip); err != nil {
+		return err
+	}
+	if t := s.a.Task; t.Progress.Told || t.Reason.CutsOff() {
+		s.mirror.ReuseHome(s.keptHome())
+	}
+	return nil
 }
 
 // openMirror makes the attempt's worktree the mirror of the sandbox. base is where a new task starts.
@@ -309,4 +315,9 @@ func (s *sandboxed) Leave(ctx context.Context, end attempt.End) Left {
 }
 
 // Close hands no cache on, since a sandbox has had a part in them.
-func (s *sandboxed) Close(ctx context.Context) { s.close(ctx, false) }
+func (s *sandboxed) Close(ctx context.Context) {
+	if err := s.keepHome(); err != nil {
+		s.a.Notef("its conversation was not kept, so a follow-up will begin a new one: %v", err)
+	}
+	s.close(ctx, false)
+}

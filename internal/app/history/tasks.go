@@ -99,15 +99,47 @@ func (t *tasks) affected(ctx context.Context, spans undo.History, at *here) (ret
 				continue
 			}
 			found, err := tx.Task(id)
-			if err == nil && found.Status != task.Undone {
-				retired = append(retired, undo.Retired{ID: id, Work: found.Work, Carry: found.Work.Carry, Gate: found.Gate})
-			} else if err != nil && fault.KindOf(err) != fault.NotFound {
+			if fault.KindOf(err) == fault.NotFound {
+				continue
+			} else if err != nil {
 				return err
+			}
+			stands, err := lastStanding(tx, own, spans)
+			if err != nil {
+				return err
+			}
+			if one, changes := retire(found, stands); changes {
+				retired = append(retired, one)
 			}
 		}
 		return nil
 	})
 	return retired, err
+}
+
+// lastStanding is the number of the last attempt before the first that is taken back, or 0. own are all of one task's that stand now.
+func lastStanding(tx *store.Tx, own, taken undo.History) (int, error) {
+	first := slices.IndexFunc(own, func(span *undo.Span) bool { return slices.Contains(taken, span) })
+	if first == 0 {
+		return 0, nil
+	}
+	row, err := tx.AttemptOf(git.Ref("/" + own[first-1].Attempt))
+	if row == nil {
+		return 0, err
+	}
+	return row.Number, err
+}
+
+// retire says what becomes of a task of which the attempts after stands are taken back. It reports false if it stays as it is.
+func retire(t *record.Task, stands int) (undo.Retired, bool) {
+	retired := undo.Retired{ID: t.ID, Work: t.Work, Carry: t.Work.Carry, Gate: t.Gate, Earlier: t.Earlier}
+	isKept := func(w record.Work) bool { return w.DoneIn > 0 && w.DoneIn <= stands }
+	for i, earlier := range t.Earlier {
+		if isKept(earlier.Work) {
+			retired.FollowUp, retired.Keeps = new(t.Standing()), i+1
+		}
+	}
+	return retired, t.Status != task.Undone && (t.Status != task.Done || !isKept(t.Work))
 }
 
 // record gives the tasks of an undo or a redo their new status. It can be repeated.
@@ -137,23 +169,50 @@ func (t *tasks) record(ctx context.Context, span *undo.Span, history undo.Histor
 
 func (t *tasks) change(tx *store.Tx, kind undo.Kind, retired undo.Retired) error {
 	found, err := tx.Task(retired.ID)
-	if err != nil || (found.Status == task.Undone) == (kind == undo.Undo) {
+	if err != nil || isRetired(found, retired) == (kind == undo.Undo) {
 		return err
 	}
-	event := journal.TaskUndone
-	if kind == undo.Undo {
-		found, err = tx.ChangeTask(retired.ID, func(t *record.Task) { t.Work.ClearLeft() }, task.Undo{})
-	} else {
-		event = journal.TaskRedone
-		found, err = tx.ChangeTask(retired.ID, func(t *record.Task) { t.Work, t.Work.Carry, t.Gate = retired.Work, retired.Carry, retired.Gate }, task.Redo{})
+	event, change := journal.TaskUndone, takeBack
+	if kind != undo.Undo {
+		event, change = journal.TaskRedone, bringBack
 	}
-	if err != nil {
+	edit, then := change(retired)
+	if found, err = tx.ChangeTask(retired.ID, edit, then); err != nil {
 		return err
 	}
 	if err := errors.Join(tx.EndPause(found.ID), t.home.WriteCarry(found)); err != nil {
 		return err
 	}
 	return tx.Record(event, found.ID, journal.Detail{Message: "is " + found.Outcome() + " after belay " + string(kind)})
+}
+
+// isRetired reports whether t is as the undo leaves it.
+func isRetired(t *record.Task, retired undo.Retired) bool {
+	if retired.FollowUp == nil {
+		return t.Status == task.Undone
+	}
+	return t.Status == task.Done && t.Work.DoneIn == retired.Earlier[retired.Keeps-1].Work.DoneIn
+}
+
+func takeBack(retired undo.Retired) (func(*record.Task), task.Event) {
+	if retired.FollowUp == nil {
+		return func(t *record.Task) { t.Work.ClearLeft() }, task.Undo{}
+	}
+	return restore(retired.Earlier[retired.Keeps-1], retired.Earlier[:retired.Keeps-1])
+}
+
+func bringBack(retired undo.Retired) (func(*record.Task), task.Event) {
+	if retired.FollowUp == nil {
+		return func(t *record.Task) { t.Work, t.Work.Carry, t.Gate = retired.Work, retired.Carry, retired.Gate }, task.Redo{}
+	}
+	return restore(*retired.FollowUp, retired.Earlier)
+}
+
+func restore(to record.Standing, earlier []record.Standing) (func(*record.Task), task.Event) {
+	return func(t *record.Task) {
+		t.GoBack(to)
+		t.Earlier = earlier
+	}, task.Restore{State: to.State()}
 }
 
 // closeDecisions closes those that the spans have opened.

@@ -1,11 +1,14 @@
 package output
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"slices"
 
 	"github.com/belay-run/belay/donecheck"
+	"github.com/belay-run/belay/internal/diffs"
+	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
@@ -29,68 +32,96 @@ func (h Handler) WriteDiff(ctx context.Context, w io.Writer, id task.ID) error {
 	if repo, err = salvage.View(ctx, repo); err != nil {
 		return err
 	}
+	changes := t.Changes()
 	if t.Status == task.InProgress {
-		tip := "HEAD"
-		if t.Place.Isolation.Merges() {
-			tip = string(git.BranchRef(t.Place.Branch))
-		}
-		t.Work.Own = nil
-		if t.Work.Head, err = repo.Resolve(ctx, tip); err != nil {
+		if changes[len(changes)-1], err = changeSoFar(ctx, repo, t); err != nil {
 			return err
 		}
 	}
-	if merge := t.Place.Merge; merge != nil && t.Status == task.Done {
-		t.Work.Base, t.Work.Head = merge.From, merge.To
-	}
-	if t.Work.Head != "" {
-		if err := writeCommits(ctx, w, repo, t); err != nil {
-			return err
-		}
+	if err := diffs.Write(ctx, w, repo, changes...); err != nil {
+		return err
 	}
 	return h.writeUncommitted(ctx, w, repo, t)
 }
 
-// writeCommits writes one diff of a task's commits or, where other people's lie between them, one for each.
-func writeCommits(ctx context.Context, w io.Writer, repo *git.Repo, t *record.Task) error {
-	work := t.Work
-	all, err := repo.Graph(ctx, git.Between(work.Base, work.Head))
-	if err != nil {
-		return err
+// Stat counts the lines of [Handler.WriteDiff].
+func (h Handler) Stat(ctx context.Context, id task.ID) (diffs.Stat, error) {
+	return diffs.Count(func(w io.Writer) error { return h.WriteDiff(ctx, w, id) })
+}
+
+// changeSoFar is what a running task has committed until now.
+func changeSoFar(ctx context.Context, repo *git.Repo, t *record.Task) (change record.Change, err error) {
+	tip := "HEAD"
+	if t.Place.Isolation.Merges() {
+		tip = string(git.BranchRef(t.Place.Branch))
 	}
-	own, err := repo.Graph(ctx, git.Range{Tips: []git.OID{work.Head}, Not: []git.OID{work.Base, t.Place.Remote}})
-	if err != nil {
-		return err
+	change = record.Change{Base: t.Work.Base, Made: t.Place.Made, Remote: t.Place.Remote}
+	change.Head, err = repo.Resolve(ctx, tip)
+	return change, err
+}
+
+// LastWorked returns the latest run that has worked on a task.
+func (h Handler) LastWorked(ctx context.Context) (task.RunID, error) {
+	run, err := store.Read(ctx, h.Home.Store, (*store.Tx).LastWorked)
+	if run == 0 && err == nil {
+		err = task.Run.With().To("start one with").Mends(fault.Refused.Errorf("no run has worked on a task yet"))
 	}
-	// Once the remote has the task's commits too, it no longer tells them from a teammate's.
-	if len(own) == 0 {
-		own = slices.Clone(all)
-	}
-	own = slices.DeleteFunc(own, func(n git.Node) bool { return !work.Owns(n.OID) && !slices.Contains(t.Place.Made, n.OID) })
-	switch {
-	case len(all) > 0 && (len(own) == 0 || work.Commits == 0 && t.Status != task.InProgress && t.Place.Merge == nil):
-		return nil
-	case len(own) == len(all):
-		return repo.WriteDiff(ctx, w, work.Base, work.Head, "", nil)
-	}
-	fork, err := repo.Fork(ctx, own)
-	if err != nil {
-		return err
-	}
-	since, err := repo.Commits(ctx, git.Between(fork, own[0].OID))
-	if err != nil {
-		return err
-	} else if len(since) == len(own) {
-		return repo.WriteDiff(ctx, w, fork, own[0].OID, "", nil)
-	}
-	for _, node := range slices.Backward(own) {
-		if len(node.Parents) > 1 {
-			continue
+	return run, err
+}
+
+// WriteRunDiff writes what a run has changed: its results in the order that they came, then the work that it has left unfinished.
+func (h Handler) WriteRunDiff(ctx context.Context, w io.Writer, run task.RunID) error {
+	var tasks []*record.Task
+	err := h.Home.Store.View(ctx, func(tx *store.Tx) (err error) {
+		if _, err = tx.History(run); err == nil {
+			tasks, err = tx.WorkedOnIn(run)
 		}
-		if err := repo.WriteDiff(ctx, w, append(node.Parents, "")[0], node.OID, "", nil); err != nil {
+		return err
+	})
+	repo, repoErr := h.Home.Dir.Repo(ctx)
+	if err = cmp.Or(err, repoErr); err != nil || repo == nil {
+		return err
+	}
+	if repo, err = salvage.View(ctx, repo); err != nil {
+		return err
+	}
+	var results []record.Result
+	for _, t := range tasks {
+		results = append(results, t.ResultsOf(run)...)
+	}
+	slices.SortStableFunc(results, func(a, b record.Result) int { return a.Time.Compare(b.Time) })
+	var changes []record.Change
+	for _, result := range results {
+		changes = append(changes, result.Change)
+	}
+	if err := diffs.Write(ctx, w, repo, diffs.InOrder(changes)...); err != nil {
+		return err
+	}
+	for _, t := range tasks {
+		if err := h.writeUnfinished(ctx, w, repo, t, run); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// writeUnfinished writes the work that a run has left to t and that is in no result, unless a later run has gone on with it.
+func (h Handler) writeUnfinished(ctx context.Context, w io.Writer, repo *git.Repo, t *record.Task, run task.RunID) error {
+	last, err := store.Read(ctx, h.Home.Store, func(tx *store.Tx) (*store.Attempt, error) { return tx.LastAttempt(t.ID) })
+	if err != nil || last.Run != run {
+		return err
+	}
+	change := t.Change()
+	if t.Status == task.InProgress {
+		change, err = changeSoFar(ctx, repo, t)
+	}
+	if err == nil && t.Work.DoneIn == 0 {
+		err = diffs.Write(ctx, w, repo, change)
+	}
+	if err != nil {
+		return err
+	}
+	return h.writeUncommitted(ctx, w, repo, t)
 }
 
 func (h Handler) writeUncommitted(ctx context.Context, w io.Writer, repo *git.Repo, t *record.Task) error {

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -90,25 +89,4 @@ func (h Handler) TranscriptParts(ctx context.Context, id task.ID, attempt, limit
 	}
 	slices.Reverse(parts)
 	return parts, err
-}
-
-// WriteLog writes the transcripts of a task's attempts.
-func (h Handler) WriteLog(ctx context.Context, w io.Writer, id task.ID) error {
-	t, err := h.Home.Task(ctx, id)
-	if err != nil {
-		return err
-	}
-	for n := 1; n <= h.latest(t); n++ {
-		data, err := os.ReadFile(h.Home.Dir.Transcript(id, n))
-		if errors.Is(err, fs.ErrNotExist) {
-			data, err = []byte("\n(its transcript is gone)\n"), nil
-		}
-		// No line of a transcript may pass for the start of another attempt.
-		quoted := strings.ReplaceAll(text.Safe(string(data)), "\n=== ", "\n===> ")
-		_, writeErr := fmt.Fprintf(w, "=== attempt %d%s\n", n, quoted)
-		if err := errors.Join(err, writeErr); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/forge"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/landed"
 	"github.com/belay-run/belay/internal/preflight"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/report"
@@ -84,7 +85,7 @@ func (h Handler) Begin(ctx context.Context) (branch, base string, err error) {
 	}
 	branch, base, _ = strings.Cut(stored[app.ProposedBranch], " ")
 	if current != base && current != branch {
-		if branch, err = repo.FreeBranch(ctx, "belay/run-"+time.Now().Format("20060102-150405")); err != nil {
+		if branch, err = h.nextBranch(ctx, repo, current); err != nil {
 			return "", "", err
 		}
 		base = current
@@ -111,6 +112,27 @@ func (h Handler) Begin(ctx context.Context) (branch, base string, err error) {
 		return "", "", err
 	}
 	return branch, base, h.Home.Update(ctx, func(tx *store.Tx) error { return tx.SetSetting(app.ProposedBranch, branch+" "+base) })
+}
+
+// nextBranch is that of the pull request which a pending follow-up belongs to, unless base has its result by now. Otherwise it is a new one.
+func (h Handler) nextBranch(ctx context.Context, repo *git.Repo, base string) (string, error) {
+	pending, err := store.Read(ctx, h.Home.Store, func(tx *store.Tx) ([]*record.Task, error) { return tx.TasksWith(task.Pending) })
+	if err != nil {
+		return "", err
+	}
+	for _, t := range pending {
+		if !t.FollowsUp() || t.Place.ForPullRequest != base {
+			continue
+		}
+		tip, err := repo.Resolve(ctx, string(git.BranchRef(t.Place.Target)))
+		if err != nil {
+			return "", err
+		}
+		if merged, err := landed.On(ctx, repo, base, t.Earlier[len(t.Earlier)-1].Task()); err != nil || tip != "" && !merged {
+			return t.Place.Target, err
+		}
+	}
+	return repo.FreeBranch(ctx, "belay/run-"+time.Now().Format("20060102-150405"))
 }
 
 // proposeRun returns nil if no task has merged anything.

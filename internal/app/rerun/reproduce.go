@@ -181,7 +181,7 @@ func promptOf(traced *Traced, settings *config.Config) (string, error) {
 	t := traced.task
 	return work.Brief{
 		Goal: settings.Goal, Instructions: settings.Instructions, Check: settings.Check, Rules: work.Rules{Committed: true},
-		Task: &record.Task{ID: t.ID, Title: t.Title, Description: t.Description, Guidance: t.Guidance},
+		Task: &record.Task{ID: t.ID, Title: t.Title, Description: t.Description, Messages: t.Messages},
 	}.Prompt()
 }
 

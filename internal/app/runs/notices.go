@@ -50,6 +50,8 @@ func (n *notifier) Event(e journal.Event) {
 		n.run = e.Detail.Run
 	case e.Type == journal.DecisionOpened:
 		n.send(notify.Decision, *e.TaskID, fmt.Sprintf("task %d, %s", *e.TaskID, e.Detail.Message))
+	case e.Type == journal.TaskWaiting && e.Detail.Question != "":
+		n.send(notify.Question, *e.TaskID, fmt.Sprintf("task %d asks: %s", *e.TaskID, text.Tail(e.Detail.Question, 2800)))
 	case e.Type == journal.SessionWaiting && e.Detail.Reason == task.ProviderUnavailable:
 		n.send(notify.Waiting, *e.TaskID, fmt.Sprintf("task %d waits: %s", *e.TaskID, e.Detail.Message))
 	}

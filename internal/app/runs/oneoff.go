@@ -12,6 +12,7 @@ import (
 	"github.com/belay-run/belay/internal/agent/providers"
 	"github.com/belay-run/belay/internal/app"
 	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/engine"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/report"
@@ -31,6 +32,8 @@ type OneOff struct {
 	Review  bool
 	// Allowed are the guards that only flag the task.
 	Allowed []task.Guard
+	// RunFlags are the flags that were given and that hold for a whole run, so that one which is going cannot honour them.
+	RunFlags []string
 }
 
 // own returns the task's own settings, given those that it has. session is nil for
@@ -110,8 +113,8 @@ func secondOpinion(author, projects agent.Provider) (agent.Provider, error) {
 	return "", fault.Usage.Errorf("--review finds no reviewer; install claude or codex, or name one with: belay review gate --provider P (or --command CMD)")
 }
 
-// Do adds one task and runs it. A task that could not start is not kept.
-func (h Handler) Do(ctx context.Context, prompt string, asked OneOff, start func(task.ID) (*report.Summary, error)) (*report.Summary, error) {
+// Do adds one task and runs it, or has the run that is going do so. A task that could not start is not kept.
+func (h Handler) Do(ctx context.Context, prompt string, asked OneOff, opts engine.Options, observer Follower) (*report.Summary, error) {
 	prompt = strings.TrimSpace(prompt)
 	first, _, _ := strings.Cut(prompt, "\n")
 	t := &record.Task{Title: text.Line(strings.TrimLeft(first, "# "), maxShortTitle), Priority: record.DefaultPriority, Own: record.Own{OneOff: true, Allowed: asked.Allowed}}
@@ -122,20 +125,40 @@ func (h Handler) Do(ctx context.Context, prompt string, asked OneOff, start func
 	if t.Settings, err = h.own(ctx, asked, nil, nil); err != nil {
 		return nil, err
 	}
-	return h.runNew(ctx, t, start)
-}
-
-func (h Handler) runNew(ctx context.Context, t *record.Task, start func(task.ID) (*report.Summary, error)) (*report.Summary, error) {
-	if err := t.Validate(); err != nil {
-		return nil, err
-	}
-	// The run that is going would take the task, without this command's flags.
-	lock, err := h.Home.Dir.LockRun(ctx)
+	live, err := h.host(ctx, asked)
 	if err != nil {
 		return nil, err
 	}
-	err = h.Home.Update(ctx, func(tx *store.Tx) error { return tx.AddTask(t) })
-	if err = errors.Join(err, lock.Unlock()); err != nil {
+	t.Beside, opts.OneOff = live.ID, true
+	return h.runNew(ctx, t, func(id task.ID) (*report.Summary, error) {
+		opts.Only = id
+		if live.ID != 0 {
+			if summary, err := h.followBeside(ctx, id, live.ID, observer); summary != nil || err != nil {
+				return summary, err
+			}
+		}
+		return h.Run(ctx, opts, observer)
+	})
+}
+
+// add stores a new task. Unless that is for the run that is going, there must be none, which would take it without this command's flags.
+func (h Handler) add(ctx context.Context, t *record.Task) error {
+	if err := t.Validate(); err != nil {
+		return err
+	}
+	add := func(tx *store.Tx) error { return tx.AddTask(t) }
+	if t.Beside != 0 {
+		return h.Home.Update(ctx, add)
+	}
+	lock, err := h.Home.Dir.LockRun(ctx)
+	if err != nil {
+		return err
+	}
+	return errors.Join(h.Home.Update(ctx, add), lock.Unlock())
+}
+
+func (h Handler) runNew(ctx context.Context, t *record.Task, start func(task.ID) (*report.Summary, error)) (*report.Summary, error) {
+	if err := h.add(ctx, t); err != nil {
 		return nil, err
 	}
 	summary, err := start(t.ID)

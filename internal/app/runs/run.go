@@ -32,9 +32,10 @@ type Handler struct {
 	Serve func(context.Context) (stop func() error)
 }
 
-// Tasks adds the tasks of a plan, and removes one that could not start.
+// Tasks adds the tasks of a plan, removes one that could not start, and stops one that another run has.
 type Tasks interface {
 	AddAll(ctx context.Context, drafts []tasklist.Draft) ([]*record.Task, error)
+	Stop(ctx context.Context, id task.ID) (*record.Task, error)
 	Remove(ctx context.Context, id task.ID) (*record.Task, error)
 }
 

@@ -1,13 +1,16 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"strings"
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/agent/providers"
+	"github.com/belay-run/belay/internal/app"
 	"github.com/belay-run/belay/internal/engine"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/journal"
@@ -22,6 +25,12 @@ import (
 
 // Wrap runs a person's interactive command as a task. It continues the task of an earlier session, if that is unfinished.
 func (h Handler) Wrap(ctx context.Context, argv []string, asked OneOff, opts engine.Options, observer engine.Observer) (*report.Summary, error) {
+	if pid, running, err := h.Home.Dir.Runner(); err != nil {
+		return nil, err
+	} else if running {
+		why := fmt.Sprintf("a run is already going in this project (pid %d)", pid)
+		return nil, cmp.Or(app.MayChange(h.Home.Dir), inAnotherWorktree(why, append([]string{"wrap", "--"}, argv...)...))
+	}
 	t, err := h.openSession(ctx)
 	if err != nil {
 		return nil, err

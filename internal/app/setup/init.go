@@ -25,7 +25,8 @@ type Started struct {
 	Settings   *config.Config
 	Fence      fence.State
 	// Setup is a command for workspace.setup, where there is none yet.
-	Setup string
+	Setup  string
+	Offers Offers
 }
 
 // Init makes dir a project, or updates the settings of the one that is there.
@@ -87,6 +88,9 @@ func Init(ctx context.Context, dir string, by access.Actor, changes []config.Cha
 	started.Fence = fence.Try(ctx, h.Dir, started.Settings, false)
 	if repo != nil && started.Settings.Workspace.Setup == "" {
 		started.Setup = worktree.ProposeSetup(state.Root)
+	}
+	if repo != nil {
+		started.Offers, err = findOffers(ctx, repo, state.Root, started.Settings)
 	}
 	return started, err
 }

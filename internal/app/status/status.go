@@ -52,8 +52,11 @@ type Status struct {
 	Vault string `json:"vault"`
 	// Attention lists the tasks that are running, failed, waiting or unfinished, and the done ones whose commits have left their branch.
 	Attention []*record.Task `json:"attention"`
-	// Flagged lists the tasks that were done in the last week, and that a guard has flagged.
-	Flagged       []Flagged          `json:"flagged"`
+	// Unchanged counts those of the done tasks that changed nothing.
+	Unchanged int `json:"unchanged"`
+	// Look lists the tasks that were done in the last week and deserve a look, and Recent the others that the latest run has done.
+	Look          []Done             `json:"look"`
+	Recent        []Done             `json:"-"`
 	OpenDecisions int                `json:"open_decisions"`
 	Decisions     []*record.Decision `json:"decisions"`
 	// Saved is the latest saved work of each of those tasks.
@@ -67,15 +70,17 @@ type Status struct {
 	Settings   *config.Config `json:"-"`
 }
 
-// Flagged is a done task with what the guards have found in it.
-type Flagged struct {
-	ID    task.ID     `json:"id"`
-	Title string      `json:"title"`
-	Flags []task.Flag `json:"flags"`
+// Done is a done task, with why it deserves a look.
+type Done struct {
+	ID    task.ID      `json:"id"`
+	Title string       `json:"title"`
+	Why   []string     `json:"why"`
+	Flags []task.Flag  `json:"flags"`
+	Task  *record.Task `json:"-"`
 }
 
-// flaggedFor is how long a done task's flags stay in the status.
-const flaggedFor = 7 * 24 * time.Hour
+// lookFor is how long a done task that deserves a look stays in the status.
+const lookFor = 7 * 24 * time.Hour
 
 // Status reads the project's status. It changes nothing, not even after a kill.
 func (h Handler) Status(ctx context.Context) (*Status, error) {
@@ -95,7 +100,7 @@ func (h Handler) Status(ctx context.Context) (*Status, error) {
 	}
 	s := &Status{
 		Provider: settings.Provider, Model: settings.Coder().Model, RequireCommitted: settings.Requirement(),
-		Check: settings.Check, ReviewGate: settings.Review, Settings: settings, Flagged: []Flagged{},
+		Check: settings.Check, ReviewGate: settings.Review, Settings: settings, Look: []Done{},
 		Saved: []salvage.Saved{}, Warnings: []string{},
 	}
 	repo, err := h.Home.Dir.Repo(ctx)
@@ -113,6 +118,9 @@ func (h Handler) Status(ctx context.Context) (*Status, error) {
 			return err
 		}
 		if s.Tasks, err = tx.CountTasks(); err != nil {
+			return err
+		}
+		if s.Unchanged, err = tx.CountUnchanged(); err != nil {
 			return err
 		}
 		if s.Decisions, err = tx.OpenDecisions(0); err != nil {
@@ -137,7 +145,9 @@ func (h Handler) Status(ctx context.Context) (*Status, error) {
 	}
 	s.Fence = s.FenceState.Confines()
 	s.OpenDecisions, s.Repository = len(s.Decisions), repo != nil
-	blocksNext := func(t *record.Task) bool { return t.Work.Open && t.ID != next.ID && !t.Place.Isolation.Merges() }
+	blocksNext := func(t *record.Task) bool {
+		return t.Work.Open && t.ID != next.ID && !t.Parks() && !t.Place.Isolation.Merges()
+	}
 	s.Ready = next != nil && !slices.ContainsFunc(s.Attention, blocksNext)
 	if last.Error != "" && !running {
 		s.Error = last.Error
@@ -192,16 +202,23 @@ func (h Handler) addVault(ctx context.Context, repo *git.Repo, s *Status, next *
 	}
 }
 
-// addDone adds those of the latest done tasks that are flagged, or whose commits have left their branch. next is the task that would run first.
+// addDone adds the latest done tasks. next is the task that would run first.
 func (h Handler) addDone(ctx context.Context, repo *git.Repo, s *Status, next *record.Task) error {
 	const latest = 200
+	run, err := store.Read(ctx, h.Home.Store, (*store.Tx).LastWorked)
+	if err != nil {
+		return err
+	}
 	done, err := store.Read(ctx, h.Home.Store, func(tx *store.Tx) ([]*record.Task, error) { return tx.LatestDone(latest) })
 	if err == nil {
 		err = landed.Mark(ctx, repo, done...)
 	}
 	for _, t := range slices.Backward(done) {
-		if len(t.Flags) > 0 && time.Since(t.UpdatedAt) < flaggedFor {
-			s.Flagged = append(s.Flagged, Flagged{t.ID, t.Title, t.Flags})
+		entry := Done{ID: t.ID, Title: t.Title, Why: record.Doubts(t.Reason, t.Review, t.Flags), Flags: t.Flags, Task: t}
+		if entry.Why != nil && time.Since(t.UpdatedAt) < lookFor {
+			s.Look = append(s.Look, entry)
+		} else if len(t.ResultsOf(run)) > 0 && t.LeftBranch == "" {
+			s.Recent = append(s.Recent, entry)
 		}
 		if t.LeftBranch != "" {
 			s.Attention = append(s.Attention, t)

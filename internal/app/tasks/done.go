@@ -79,7 +79,7 @@ func (h Handler) markDoneIn(ctx context.Context, id task.ID, commit string) (*re
 func (h Handler) accept(tx *store.Tx, id task.ID, origin *record.Provenance, change func(*record.Task)) (*record.Task, error) {
 	t, err := tx.ChangeTask(id, func(t *record.Task) {
 		change(t)
-		t.Diagnosis = ""
+		t.Diagnosis, t.Work.Run, t.Work.Check = "", 0, ""
 	}, task.Accept{})
 	if err != nil {
 		return nil, err

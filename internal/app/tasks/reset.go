@@ -14,7 +14,7 @@ import (
 
 // Reset puts a task back in the queue. Its work stays, and its next attempt is told note.
 func (h Handler) Reset(ctx context.Context, id task.ID, note string) (*record.Task, error) {
-	return h.ChangeTask(ctx, id, journal.TaskReset, "reset", reset(note))
+	return h.ChangeTask(ctx, id, journal.TaskReset, "reset", h.reset(note))
 }
 
 // ResetAll is [Handler.Reset] for several tasks and, with failed, for every one that has failed. If one cannot be reset, none is.
@@ -31,16 +31,18 @@ func (h Handler) ResetAll(ctx context.Context, ids []task.ID, failed bool, note 
 			}
 		}
 	}
-	return h.ChangeTasks(ctx, slices.Compact(slices.Sorted(slices.Values(ids))), journal.TaskReset, "reset", reset(note))
+	return h.ChangeTasks(ctx, slices.Compact(slices.Sorted(slices.Values(ids))), journal.TaskReset, "reset", h.reset(note))
 }
 
-func reset(note string) app.TaskChange {
-	note = strings.TrimSpace(note)
-	return func(tx *store.Tx, t *record.Task) (*record.Task, error) {
-		return tx.ChangeTask(t.ID, func(t *record.Task) {
-			if note != "" {
-				t.Guidance = append(t.Guidance, note)
+func (h Handler) reset(note string) app.TaskChange {
+	return func(tx *store.Tx, noted *record.Task) (*record.Task, error) {
+		if strings.TrimSpace(note) != "" {
+			if err := noted.AddMessage(note, h.Actor); err != nil {
+				return nil, err
 			}
+		}
+		return tx.ChangeTask(noted.ID, func(t *record.Task) {
+			t.Messages = noted.Messages
 			// A failed task is reset to try again, and a pending one to go on wherever the user is.
 			if t.Status == task.Pending {
 				t.Work.On = ""

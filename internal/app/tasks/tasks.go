@@ -175,7 +175,8 @@ func (h Handler) Edit(ctx context.Context, id task.ID, edit Edit) (*record.Task,
 	})
 }
 
-// Skip gives a task up, and lets those that depend on it run. Its work stays where it is, and counts as the user's from then on.
+// Skip gives a task up or, during a follow-up, only that. It lets those that depend on it run.
+// Unfinished work stays where it is, and counts as the user's from then on.
 func (h Handler) Skip(ctx context.Context, id task.ID) (*record.Task, error) {
 	return h.ChangeTask(ctx, id, journal.TaskSkipped, "skipped by a person", func(tx *store.Tx, _ *record.Task) (*record.Task, error) {
 		t, err := tx.Apply(id, task.Skip{})

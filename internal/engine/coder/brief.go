@@ -14,13 +14,19 @@ import (
 )
 
 // writeBrief gathers what the agent is told at the start of an attempt.
-func writeBrief(ctx context.Context, a *attempt.Attempt) (work.Brief, error) {
-	brief := work.Brief{
+func writeBrief(ctx context.Context, a *attempt.Attempt) (brief work.Brief, err error) {
+	brief = work.Brief{
 		Goal: a.Settings.Goal, Instructions: a.Settings.Instructions, Check: a.Settings.Check,
 		Task: a.Task, Rules: a.Rules, Place: a.Place,
 	}
 	if isolation := a.Place.Isolation; a.Place.Executor == task.Host && (isolation == task.OwnWorktree || isolation == task.SharedTree) {
 		brief.Ports = a.Ports
+	}
+	if brief.Earlier, err = earlierResult(ctx, a); err != nil {
+		return brief, err
+	}
+	if a.Place.Worktree != "" && a.Place.Executor == task.Host {
+		brief.Dir = a.Dir
 	}
 	if !strings.Contains(a.Task.Diagnosis, a.Gate.Asked) {
 		brief.Asked = a.Gate.Asked

@@ -11,6 +11,8 @@ import (
 	"github.com/belay-run/belay/internal/fence"
 	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/sandbox/backends"
+	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/work"
 )
@@ -18,7 +20,8 @@ import (
 // Coder does the work of one attempt. Every coder passes the suite in contract_test.go.
 type Coder interface {
 	// Code works until the task is finished, and leaves the state of the tree in the attempt's Result.
-	// followUp is "" at first, and after that says what to fix. If the work stops short, the error is an [attempt.End].
+	// followUp is "" at first, and after that says what to fix. It also gives the agent the task's unsent messages.
+	// If the work stops short, the error is an [attempt.End].
 	Code(ctx context.Context, followUp string) error
 }
 
@@ -52,10 +55,16 @@ func (k Kind) New(ctx context.Context, a *attempt.Attempt, on executor.Executor,
 	if err != nil {
 		return nil, err
 	}
-	if brief.Handover, err = takeUp(ctx, a); err != nil {
+	last, err := store.Read(ctx, a.Home.Store, func(tx *store.Tx) (*store.Attempt, error) { return tx.LastAttempt(a.Task.ID) })
+	if err != nil {
 		return nil, err
 	}
-	t := &turns{a: a, gate: g, brief: brief, run: on.Work}
+	if last != nil && last.Reason == task.NeedsInput {
+		brief.Asking = task.WithoutSignal(a.Task.Result)
+	}
+	brief.Handover = takeUp(a, last)
+	// A remote agent gets a message when its turn has ended.
+	t := &turns{a: a, gate: g, brief: brief, run: on.Work, interrupts: !backends.IsRemote(a.Place.Executor)}
 	switch {
 	case k.Session != nil:
 		a.Helped(record.Person)
@@ -85,7 +94,7 @@ func (s solo) Code(ctx context.Context, followUp string) error {
 type person struct{ *turns }
 
 func (p person) Code(ctx context.Context, _ string) error {
-	if err := p.work(ctx, task.Coder, p.brief, ""); err != nil {
+	if err := p.work(ctx, p.brief, "", newObserver(ctx, p.a, task.Coder)); err != nil {
 		return err
 	}
 	return p.conclude(ctx)

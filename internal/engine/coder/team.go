@@ -14,12 +14,12 @@ import (
 // maxHandOver is how much of one role's message the next is given.
 const maxHandOver = 32 << 10
 
-// team has an architect, a coder and a reviewer work on the task in turn. Any fix round is the coder's alone.
+// team has an architect, a coder and a reviewer work on the task in turn. Any fix round or later message is the coder's alone.
 type team struct{ *turns }
 
 func (t team) Code(ctx context.Context, followUp string) error {
 	a := t.a
-	if followUp != "" {
+	if t.briefed {
 		return t.take(ctx, task.Coder, t.brief, followUp)
 	}
 	// A coder who was cut off has the plan in the conversation already.

@@ -21,11 +21,15 @@ type turns struct {
 	gate  Gate
 	brief work.Brief
 	run   func(context.Context, work.Spec, work.Observer) (work.Result, error)
+	// interrupts says that a message cuts a turn short.
+	interrupts bool
+	// briefed says that the coder's conversation is known to have this attempt's brief.
+	briefed bool
 }
 
 // take has one role work until it is finished.
 func (t *turns) take(ctx context.Context, role task.Role, brief work.Brief, followUp string) error {
-	if err := t.work(ctx, role, brief, followUp); err != nil {
+	if err := t.converse(ctx, role, brief, followUp); err != nil {
 		return err
 	}
 	if err := recordResult(ctx, t.a); err != nil {
@@ -35,8 +39,8 @@ func (t *turns) take(ctx context.Context, role task.Role, brief work.Brief, foll
 }
 
 // work is one WORK operation, within a share of the run's budget and what is left of the task's time.
-func (t *turns) work(ctx context.Context, role task.Role, brief work.Brief, followUp string) error {
-	a := t.a
+func (t *turns) work(ctx context.Context, brief work.Brief, followUp string, watching *observer) error {
+	a, role := t.a, watching.role
 	share, release, err := a.Share(ctx)
 	if err != nil {
 		return a.EndUnstarted(ctx, err)
@@ -53,7 +57,10 @@ func (t *turns) work(ctx context.Context, role task.Role, brief work.Brief, foll
 	if err := a.Enter(ctx, task.Working, ""); err != nil {
 		return err
 	}
-	brief.Failing, brief.CheckLeft = a.Failing, a.CheckLeft
+	brief.Failing, brief.CheckLeft, brief.BroughtBack = a.Failing, a.CheckLeft, a.BroughtBack
+	if brief.SoFar, err = workSoFar(ctx, a); err != nil {
+		return err
+	}
 	prompt, err := brief.Prompt()
 	if err != nil {
 		return err
@@ -67,7 +74,7 @@ func (t *turns) work(ctx context.Context, role task.Role, brief work.Brief, foll
 		spec.Timeout = max(limit-a.AgentTime, time.Nanosecond)
 	}
 	started := time.Now()
-	result, err := t.run(ctx, spec, observer{a.Log, a, role, ctx})
+	result, err := t.run(ctx, spec, watching)
 	if err == nil || result.Report != nil {
 		a.Result, a.Ignored = result, scan.NewIgnored(slices.Concat(a.Ignored, result.Ignored))
 	}
@@ -97,7 +104,7 @@ func (t *turns) conclude(ctx context.Context) error {
 		return attempt.Stopf(task.CostLimit, "the agent has spent its share of the run's limit")
 	case result.Reason != "":
 		return attempt.Stopf(result.Reason, "%s", result.Why)
-	case result.Signal == work.SignalSkipped:
+	case result.Signal == task.SignalSkipped:
 		return attempt.End{Status: task.Skipped}
 	}
 	return nil

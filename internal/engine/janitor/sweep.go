@@ -98,7 +98,7 @@ func (s Sweep) Do(ctx context.Context) (all []Swept, err error) {
 		}
 		all = append(all, swept)
 	}
-	return all, err
+	return all, errors.Join(err, workspace.PruneHomes(pool.Root, s.Idle && !s.OnlyIdle))
 }
 
 func (s Sweep) one(ctx context.Context, pool worktree.Pool, slot worktree.Slot) (swept Swept, err error) {

@@ -47,7 +47,7 @@ func (p *Pipeline) begin(ctx context.Context, job Job, reserved ports.Range) (t 
 		if log, err = transcript.Create(h.Dir.Transcript(a.Task.ID, a.Row.Number), a.Masker); err != nil {
 			return err
 		}
-		a.Log, a.Ports = log, reserved
+		a.Log, a.Ports, a.From = log, reserved, job.From
 		ws, err := open(ctx, a)
 		if err != nil {
 			return err
@@ -77,7 +77,7 @@ func (p *Pipeline) newAttempt(ctx context.Context, job Job) (*attempt.Attempt, e
 		return nil, err
 	}
 	row := &store.Attempt{TaskID: t.ID, Number: t.Attempts + 1, Tag: proc.NewTag(), Phase: task.Working, Agent: p.Coder.Agent(t, settings)}
-	start := task.Start{Reopened: p.Reopen}
+	start := task.Start{Reopened: p.Reopen, Run: p.Run.ID}
 	if p.Reopen {
 		if row, err = store.Read(ctx, h.Store, func(tx *store.Tx) (*store.Attempt, error) { return tx.LastAttempt(t.ID) }); err != nil {
 			return nil, err
@@ -144,7 +144,7 @@ func (p *Pipeline) assemble(ctx context.Context, a *attempt.Attempt, ws workspac
 	check := checkStep{a: a, ws: ws, gate: t.gate}
 	t.delivery = deliver.For(a, ws, t.gate, check.check, p.Queue)
 	t.steps = map[task.Step]attempt.Step{
-		task.Work:    workStep{a: a, coder: worker, base: baseCheck{a: a, ws: ws}},
+		task.Work:    &workStep{a: a, coder: worker, base: baseCheck{a: a, ws: ws}},
 		task.Check:   check,
 		task.Guards:  t.guards,
 		task.Review:  t.gate,
@@ -205,6 +205,8 @@ func (p *Pipeline) recordStart(ctx context.Context, a *attempt.Attempt) error {
 		message = "is at the guards again"
 	} else if a.Row.Reopened() {
 		message = "is at the review gate again"
+	} else if a.Task.FollowsUp() && !a.Task.Work.Open {
+		message = "follow-up " + message
 	} else if a.Row.Number > 1 {
 		message = fmt.Sprintf("attempt %d %s", a.Row.Number, message)
 	}
@@ -212,6 +214,7 @@ func (p *Pipeline) recordStart(ctx context.Context, a *attempt.Attempt) error {
 		if baseline != nil && !a.Task.Work.Open {
 			t.Work = record.Work{Base: a.Base(), Branch: string(baseline.Scan().Branch), Saved: t.Work.Saved, Aside: t.Work.Aside, Carry: a.Task.Work.Carry}
 		}
+		t.Work.DoneIn = 0
 		t.Attempts, t.Work.Open = a.Row.Number, baseline != nil
 	}, func(tx *store.Tx, _ *record.Task) error {
 		if p.Started != nil {

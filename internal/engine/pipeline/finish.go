@@ -145,11 +145,12 @@ func (t *try) recordEnd(ctx context.Context, end attempt.End, left workspace.Lef
 		if end.Status.Finished() {
 			w.On = ""
 		}
-		w.Remedy = end.Remedy
+		w.Remedy, w.Run, w.Check = end.Remedy, a.Row.Run, cmp.Or(a.Checked, keptCheck(a))
 		stored.Diagnosis, stored.Result = a.Masker.Mask(end.Why), a.Summary()
 	}, func(tx *store.Tx, stored *record.Task) error {
 		a.Task = stored
-		if err := store.Steps(a.WriteOrigin, announce(a), a.WriteNotes, rescued.Write, t.watch.Write)(tx); err != nil || end.Status.Finished() {
+		writes := store.Steps(a.WriteOrigin, announce(a), a.WriteNotes, rescued.Write, t.watch.Write, requeueIfTold(a))
+		if err := writes(tx); err != nil || end.Status.Finished() {
 			return err
 		}
 		// The carry file must never be older than the store's copy, so it is written before the commit.
@@ -157,6 +158,14 @@ func (t *try) recordEnd(ctx context.Context, end attempt.End, left workspace.Lef
 		crash.At(crash.CarryWritten)
 		return err
 	})
+}
+
+// keptCheck is how the check ended in an earlier attempt, if this one has not had to repeat it.
+func keptCheck(a *attempt.Attempt) string {
+	if a.Task.Work.Open && a.State().HasPassed(task.Check) {
+		return a.Task.Work.Check
+	}
+	return ""
 }
 
 // describeWork brings w up to what the attempt has left.
@@ -191,6 +200,8 @@ func announce(a *attempt.Attempt) func(*store.Tx) error {
 	t := a.Task
 	kind, message := journal.TaskAborted, t.Outcome()+": "+text.Line(t.Diagnosis, 500)
 	switch {
+	case t.Status == task.Done && t.Work.DoneIn != a.Row.Number:
+		kind, message = journal.TaskDone, "is done as before; the follow-up changed nothing"
 	case t.Status == task.Done && t.Work.Commits > 0:
 		kind, message = journal.TaskDone, t.Outcome()+", "+text.Count(t.Work.Commits, "commit")
 	case t.Status == task.Done:
@@ -205,7 +216,7 @@ func announce(a *attempt.Attempt) func(*store.Tx) error {
 		kind = journal.TaskWaiting
 	}
 	detail := a.Outstanding(message, t.Reason, a.Result.Report)
-	detail.Base, detail.Head = t.Work.Base, t.Work.Head
+	detail.Base, detail.Head, detail.Question = t.Work.Base, t.Work.Head, t.Question
 	return a.Event(kind, detail)
 }
 

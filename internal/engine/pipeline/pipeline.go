@@ -53,8 +53,12 @@ type Job struct {
 	Settings *config.Config
 	// Isolation is for a task that has no unfinished work.
 	Isolation task.Isolation
+	// From, if set, is the commit that a new branch is cut from, in place of its target's tip.
+	From git.OID
 	// StandsInFor is the outage of the project's agent, if the settings are those of the fallback.
 	StandsInFor record.Outage
+	// Await, if set, comes before the work is delivered, and returns when nothing stands in the way of that.
+	Await func(context.Context, *attempt.Attempt) error
 	// Exhausted, if set, reports whether the run will give the task up after such an ending.
 	Exhausted func(task.Ending) bool
 }
@@ -68,6 +72,7 @@ type try struct {
 	guards   *guarding.Step
 	delivery deliver.Delivery
 	steps    map[task.Step]attempt.Step
+	await    func(context.Context, *attempt.Attempt) error
 }
 
 // errReplaced ends an attempt after which nothing that was on record can be relied on.
@@ -81,7 +86,7 @@ func (t *try) runSteps(ctx context.Context) error {
 	}
 	var prompt string
 	for a.State().Progress.Step != task.End {
-		outcome, err := t.steps[a.State().Progress.Step].Run(ctx, prompt)
+		outcome, err := t.takeStep(ctx, prompt)
 		if err != nil || t.watch.Replaced() {
 			return cmp.Or(err, errReplaced)
 		}
@@ -135,6 +140,9 @@ func (p *Pipeline) Attempt(ctx context.Context, job Job) (_ *Result, err error) 
 	if portsErr != nil {
 		a.Note(portsErr.Error())
 	}
+	t.await = job.Await
+	ctx, endListening := p.Run.UntilStopped(ctx, job.Task)
+	defer endListening()
 	ctx, endPatience := a.Patient(workspace.WithoutUntrustedHooks(ctx, a.Place, a.Settings))
 	defer endPatience()
 	err = t.runAndClose(proc.WithTag(ctx, a.Row.Tag))
@@ -192,5 +200,5 @@ func (t *try) runAndClose(ctx context.Context) error {
 // withdrawn reports whether a task has left the queue. One that has not would be picked again at once.
 func (p *Pipeline) withdrawn(ctx context.Context, id task.ID) bool {
 	t, err := p.Run.Home.Task(ctx, id)
-	return fault.KindOf(err) == fault.NotFound || err == nil && !p.Reopen && t.Status != task.Pending
+	return fault.KindOf(err) == fault.NotFound || err == nil && !p.Reopen && (t.Status != task.Pending || t.Progress.StoppedIn == p.Run.ID)
 }

@@ -2,8 +2,6 @@ package pipeline
 
 import (
 	"context"
-	"crypto/sha256"
-	"fmt"
 
 	"github.com/belay-run/belay/internal/attempt"
 	"github.com/belay-run/belay/internal/git"
@@ -17,22 +15,21 @@ import (
 
 // trace starts the task's provenance, or goes on with that of an attempt which started from the same place.
 func trace(ctx context.Context, a *attempt.Attempt, ws workspace.Workspace) error {
-	var last *store.Attempt
-	err := a.Home.Store.View(ctx, func(tx *store.Tx) (err error) {
-		if a.Origin, err = tx.Provenance(a.Task.ID); err != nil {
-			return err
-		}
-		last, err = tx.LastAttempt(a.Task.ID)
-		return err
-	})
+	last, err := readOrigin(ctx, a)
 	if err != nil || a.Row.Reopened() {
 		return err
 	}
 	now, w := newProvenance(ctx, a, ws), a.Task.Work
 	goesOn := a.Origin != nil && a.Origin.Attempt > 0 && last != nil
 	sameAgent := goesOn && last.Agent == a.Row.Agent.Portable()
-	if goesOn && !w.Open {
-		goesOn = last.Reason.Status() != task.Done && sameAgent && sameStart(ctx, a.Repo, a.Origin, now)
+	switch {
+	case !goesOn || w.Open:
+	case a.Task.FollowsUp():
+		// Where nothing has come between a result and its follow-up, the two can be replayed as one conversation.
+		goesOn = sameAgent && a.Origin.Commit == now.Base && samePlace(ctx, a.Repo, a.Origin, a.Origin.Result, now)
+	default:
+		sameStart := a.Origin.Base == now.Base && a.Origin.Wording == now.Wording
+		goesOn = last.Reason.Status() != task.Done && sameAgent && sameStart && samePlace(ctx, a.Repo, a.Origin, a.Origin.Start, now)
 	}
 	if !goesOn {
 		a.Origin = now
@@ -44,19 +41,40 @@ func trace(ctx context.Context, a *attempt.Attempt, ws workspace.Workspace) erro
 			a.Helped(help)
 		}
 	}
-	helped(record.Reworded, a.Origin.Wording != now.Wording)
+	// A reproduction replays the answer to a question.
+	answered := goesOn && last.Reason == task.NeedsInput && a.Task.Progress.Told
+	sent := a.Task.Messages.Sent()
+	inFirstPrompt := sent[:max(len(sent)-a.Origin.ToldSince(), 0)]
+	helped(record.Reworded, a.Origin.Wording != now.Wording && a.Origin.Wording != a.Wording(inFirstPrompt))
+	helped(record.EarlierResult, !goesOn && a.Task.FollowsUp())
 	helped(record.OtherAgent, goesOn && !sameAgent)
-	helped(record.LaterAttempt, w.Open && (w.Head != "" || len(w.Paths()) > 0))
-	helped(record.RecoveryRef, w.Saved != "" || w.Aside != "")
+	helped(record.LaterAttempt, w.Open && !answered && (w.Head != "" || len(w.Paths()) > 0))
+	helped(record.RecoveryRef, w.Saved != "" && !answered || w.Aside != "")
 	helped(record.Findings, a.Gate.Asked != "")
 	return nil
 }
 
+// readOrigin gives the attempt the provenance that it may go on with, and returns the task's last attempt, if any.
+func readOrigin(ctx context.Context, a *attempt.Attempt) (last *store.Attempt, err error) {
+	t := a.Task
+	err = a.Home.Store.View(ctx, func(tx *store.Tx) (err error) {
+		if t.FollowsUp() && !t.Work.Open {
+			a.Origin, err = tx.ProvenanceAfter(t.ID, t.Earlier[len(t.Earlier)-1].Work.DoneIn)
+		} else {
+			a.Origin, err = tx.Provenance(t.ID)
+		}
+		if err == nil {
+			last, err = tx.LastAttempt(t.ID)
+		}
+		return err
+	})
+	return last, err
+}
+
 func newProvenance(ctx context.Context, a *attempt.Attempt, ws workspace.Workspace) *record.Provenance {
-	wording := []string{a.Settings.Goal, a.Settings.Instructions, a.Task.Title, a.Task.Description, fmt.Sprint(a.Task.Guidance)}
 	p := &record.Provenance{
 		Attempt: a.Row.Number, Config: a.Row.Agent.Portable(), Target: a.Place.Target, Committed: a.Rules.Committed, Pushed: a.Rules.Pushed,
-		Wording: fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", wording))),
+		Wording: a.Wording(a.Task.Guidance),
 	}
 	ws.Describe(ctx, p)
 	if baseline := a.Row.Baseline; baseline != nil {
@@ -66,14 +84,15 @@ func newProvenance(ctx context.Context, a *attempt.Attempt, ws workspace.Workspa
 	return p
 }
 
-func sameStart(ctx context.Context, repo *git.Repo, was, now *record.Provenance) bool {
-	if repo == nil || was.Base != now.Base || was.Wording != now.Wording || was.Setting != now.Setting || was.Target != now.Target {
+// samePlace reports whether now begins in the setting of was, with the files of one of its snapshots.
+func samePlace(ctx context.Context, repo *git.Repo, was *record.Provenance, snapshot git.OID, now *record.Provenance) bool {
+	if repo == nil || was.Setting != now.Setting || was.Target != now.Target {
 		return false
 	}
 	view, err := salvage.View(ctx, repo)
 	if err != nil {
 		return false
 	}
-	deltas, err := view.Deltas(ctx, was.Start, now.Start)
+	deltas, err := view.Deltas(ctx, snapshot, now.Start)
 	return err == nil && len(deltas) == 0
 }

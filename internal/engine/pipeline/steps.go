@@ -3,6 +3,7 @@ package pipeline
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"github.com/belay-run/belay/internal/executor"
 	"github.com/belay-run/belay/internal/gate/keeper"
 	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/transcript"
@@ -26,15 +28,17 @@ type workStep struct {
 	a     *attempt.Attempt
 	coder coder.Coder
 	base  baseCheck
+	begun bool
 }
 
-func (s workStep) Run(ctx context.Context, prompt string) (attempt.Outcome, error) {
-	if prompt == "" {
+func (s *workStep) Run(ctx context.Context, prompt string) (attempt.Outcome, error) {
+	if !s.begun && prompt == "" {
 		if err := s.base.try(ctx); err != nil {
 			return attempt.Outcome{}, s.a.EndUnstarted(ctx, err)
 		}
+		bringBack(ctx, s.a)
 	}
-	s.a.Latest = nil
+	s.begun, s.a.Latest = true, nil
 	if err := s.coder.Code(ctx, prompt); err != nil {
 		return attempt.Outcome{}, err
 	}
@@ -88,9 +92,15 @@ func (s checkStep) check(ctx context.Context, phase task.Phase) (*work.CheckFail
 	a.Latest = nil
 	output := &text.TailBuffer{Limit: work.CheckOutput}
 	exit, err := s.ws.Exec(ctx, command, io.MultiWriter(a.Log, output))
-	if err != nil {
+	if errors.Is(err, attempt.ErrTold) {
+		// The agent goes on, and must not be blamed for what the command has written so far.
+		_, excuseErr := s.excuse(context.WithoutCancel(ctx))
+		return nil, errors.Join(err, excuseErr)
+	} else if err != nil {
 		return nil, err
 	}
+	// What the command has found is recorded, even if a message comes now.
+	ctx = context.WithoutCancel(ctx)
 	crash.At(crash.CheckEnded)
 	// A push that got past the hold ends the attempt, but the check goes on record first.
 	pushErr := s.gate.RereadPushes(ctx)
@@ -111,17 +121,24 @@ func (s checkStep) check(ctx context.Context, phase task.Phase) (*work.CheckFail
 // record stores how the command ended. It returns the paths that the command has changed, which are not blamed on the agent.
 func (s checkStep) record(ctx context.Context, phase task.Phase, exit executor.Exit) (changed []string, err error) {
 	a := s.a
-	if a.Row.Baseline != nil {
-		if a.Row.Baseline, changed, err = a.Row.Baseline.Excuse(ctx, a.Result.Report); err != nil {
-			return nil, err
-		}
-		a.Latest = a.Row.Baseline.ExcusingScan()
-	}
 	outcome := exit.String()
 	if phase == task.Merging {
 		outcome += " on the merge with " + a.Place.Target
 	}
 	detail := a.Detail("the check " + outcome)
 	detail.Check = a.Masker.Mask(outcome)
-	return changed, a.Home.Update(ctx, a.WriteRow, a.Event(journal.TaskChecked, detail), s.ws.Excuse(changed))
+	a.Checked = detail.Check
+	return s.excuse(ctx, a.Event(journal.TaskChecked, detail))
+}
+
+// excuse keeps the paths that the command has changed from being blamed on the agent. It stores that together with also.
+func (s checkStep) excuse(ctx context.Context, also ...func(*store.Tx) error) (changed []string, err error) {
+	a := s.a
+	if a.Row.Baseline != nil {
+		if a.Row.Baseline, changed, err = a.Row.Baseline.Excuse(ctx, a.Result.Report); err != nil {
+			return nil, err
+		}
+		a.Latest = a.Row.Baseline.ExcusingScan()
+	}
+	return changed, a.Home.Update(ctx, a.WriteRow, store.Steps(also...), s.ws.Excuse(changed))
 }

@@ -33,6 +33,11 @@ func (s *Scheduler) after(ctx context.Context, j *job, result *pipeline.Result) 
 	if result.Unavailable {
 		return workspace.Unavailable(j.Task, result.Task.Diagnosis)
 	}
+	if result.Task.Stopped() {
+		return nil
+	}
+	ctx, release := s.Pipeline.Run.UntilStopped(ctx, j.Task)
+	defer release()
 	if back, err := s.outlastRemote(ctx, result); back || err != nil {
 		return err
 	}

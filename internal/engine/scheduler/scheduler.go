@@ -7,6 +7,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/belay-run/belay/internal/attempt"
@@ -32,6 +33,8 @@ type Scheduler struct {
 	Policy task.Policy
 	// Admit returns the settings that t is to run under, or a [*task.Pause] if it must not start. idle says that no task is running.
 	Admit func(ctx context.Context, t *record.Task, idle bool) (*config.Config, error)
+	// AdmitBeside is Admit for a task that belay do has handed to the run. It also returns the pipeline for that.
+	AdmitBeside func(ctx context.Context, t *record.Task) (*pipeline.Pipeline, pipeline.Job, error)
 
 	// Only the loop's own goroutine touches these.
 	running map[task.ID]*job
@@ -45,8 +48,11 @@ type Scheduler struct {
 // job is one attempt at a task, and the wait that may follow it.
 type job struct {
 	pipeline.Job
-	// exclusive says that it needs the project's directory to itself.
-	exclusive bool
+	through *pipeline.Pipeline
+	// exclusive says that it needs the project's directory to itself, and beside that belay do has added it.
+	exclusive, beside bool
+	// left is closed when its attempt is over.
+	left chan struct{}
 	// coders has the settings for each agent that may do the task. failed is the index of the one that was unavailable last time, or -1.
 	coders    []*config.Config
 	failed    int
@@ -71,6 +77,7 @@ func (s *Scheduler) Run(ctx context.Context) (pause *task.Pause, stopped bool, e
 	for {
 		stopped = stopped || s.Pipeline.Run.Home.Dir.StopAsked()
 		if pause == nil && err == nil && !stopped {
+			note(s.startBeside(ctx))
 			note(s.fill(ctx))
 		}
 		if pause != nil || err != nil || stopped {
@@ -86,6 +93,10 @@ func (s *Scheduler) Run(ctx context.Context) (pause *task.Pause, stopped bool, e
 			s.last[j.Task] = &job{streak: j.streak, failed: j.failed}
 			if j.postponed {
 				s.postponed = append(s.postponed, j.Task)
+			}
+			if j.beside {
+				note(s.release(ctx, j.Task, j.err))
+				continue
 			}
 			note(j.err)
 			note(s.watchFailures(context.WithoutCancel(ctx), j.last))
@@ -104,23 +115,38 @@ func (s *Scheduler) fill(ctx context.Context) error {
 		if slices.ContainsFunc(t.DependsOn, func(id task.ID) bool { return s.running[id] != nil }) {
 			return nil
 		}
-		last := cmp.Or(s.last[t.ID], &job{failed: -1})
-		j := &job{Job: pipeline.Job{Task: t.ID}, streak: last.streak, failed: last.failed}
+		j, listed := s.newJob(s.Pipeline, pipeline.Job{Task: t.ID}), len(s.listed())
 		j.Isolation, j.exclusive, err = s.Pipeline.Workspaces.Choose(t, func() (bool, error) { return s.overlaps(ctx, t.ID) })
-		if err != nil || j.exclusive && len(s.running) > 0 {
+		// A task of belay do is about to be merged into the project's directory.
+		crowded := j.exclusive && listed > 0 || j.Isolation != task.OwnWorktree && len(s.running) > listed
+		if err != nil || crowded {
 			return err
 		}
-		if j.Settings, err = s.Admit(ctx, t, len(s.running) == 0); err != nil {
+		if j.Settings, err = s.Admit(ctx, t, listed == 0); err != nil {
 			return err
 		}
-		s.running[t.ID] = j
-		go func() {
-			j.err = s.do(ctx, t, j)
-			s.Pipeline.Run.Show(attempt.Progress{TaskID: j.Task})
-			s.ended <- j
-		}()
+		s.start(ctx, t, j)
 	}
 	return nil
+}
+
+func (s *Scheduler) newJob(through *pipeline.Pipeline, asked pipeline.Job) *job {
+	last := cmp.Or(s.last[asked.Task], &job{failed: -1})
+	return &job{Job: asked, through: through, streak: last.streak, failed: last.failed, left: make(chan struct{})}
+}
+
+func (s *Scheduler) start(ctx context.Context, t *record.Task, j *job) {
+	s.running[t.ID] = j
+	go func() {
+		j.err = s.do(ctx, t, j)
+		s.Pipeline.Run.Show(attempt.Progress{TaskID: j.Task})
+		s.ended <- j
+	}()
+}
+
+// listed returns the running jobs that count towards Jobs.
+func (s *Scheduler) listed() []*job {
+	return slices.DeleteFunc(slices.Collect(maps.Values(s.running)), func(j *job) bool { return j.beside })
 }
 
 func (s *Scheduler) hasRoom() bool {
@@ -129,13 +155,13 @@ func (s *Scheduler) hasRoom() bool {
 			return false
 		}
 	}
-	return len(s.running) < s.Jobs
+	return len(s.listed()) < s.Jobs
 }
 
 // overlaps reports whether another task would run beside id.
 func (s *Scheduler) overlaps(ctx context.Context, id task.ID) (bool, error) {
-	if len(s.running) > 0 || s.Jobs == 1 {
-		return len(s.running) > 0, nil
+	if listed := len(s.listed()); listed > 0 || s.Jobs == 1 {
+		return listed > 0, nil
 	}
 	other, err := s.next(ctx, append(s.unavailable(), id))
 	return other != nil, err
@@ -145,7 +171,7 @@ func (s *Scheduler) unavailable() []task.ID {
 	return slices.Concat(s.postponed, slices.Collect(maps.Keys(s.running)))
 }
 
-// next passes over a task that depends on one whose commits have left their branch.
+// next passes over a task that a person has stopped or that belay do has added, and one that depends on a task whose commits have left their branch.
 func (s *Scheduler) next(ctx context.Context, except []task.ID) (*record.Task, error) {
 	run := s.Pipeline.Run
 	for {
@@ -153,8 +179,10 @@ func (s *Scheduler) next(ctx context.Context, except []task.ID) (*record.Task, e
 		if t == nil || err != nil {
 			return nil, err
 		}
-		if awaited, err := landed.Awaited(ctx, run.Home, run.Checkout, t); len(awaited) == 0 || err != nil {
-			return t, err
+		if t.Progress.StoppedIn != run.ID && t.Beside != run.ID {
+			if awaited, err := landed.Awaited(ctx, run.Home, run.Checkout, t); len(awaited) == 0 || err != nil {
+				return t, err
+			}
 		}
 		except = append(slices.Clip(except), t.ID)
 	}
@@ -162,6 +190,8 @@ func (s *Scheduler) next(ctx context.Context, except []task.ID) (*record.Task, e
 
 // do makes the attempt, and whatever follows it. If no agent is available it only waits, and the task is then admitted anew.
 func (s *Scheduler) do(ctx context.Context, t *record.Task, j *job) error {
+	leave := sync.OnceFunc(func() { close(j.left) })
+	defer leave()
 	j.coders = j.Settings.Coders()
 	if t.Reason.CutsOff() && t.Reason != task.ProviderUnavailable && t.HasPassed(task.Guards) {
 		// The work is finished, and no agent has to be available.
@@ -169,12 +199,15 @@ func (s *Scheduler) do(ctx context.Context, t *record.Task, j *job) error {
 			return err
 		}
 	} else if o, available := s.chooseCoder(j); !available {
+		ctx, release := s.Pipeline.Run.UntilStopped(ctx, t.ID)
+		defer release()
 		_, err := s.Pipeline.Run.Outlast(ctx, t, o)
 		return err
 	}
 	began := time.Now()
 	j.Exhausted = func(e task.Ending) bool { return j.streak.Exhausted(e, s.Policy) }
-	result, err := s.Pipeline.Attempt(ctx, j.Job)
+	result, err := j.through.Attempt(ctx, j.Job)
+	leave()
 	if _, unready := errors.AsType[*task.Pause](err); unready && ctx.Err() != nil {
 		return context.Cause(ctx)
 	}

@@ -19,7 +19,7 @@ func workCommits(t *testing.T, s Subject) {
 		`+commit+`echo Greeted.; echo TASK_DONE`), &recorder{}
 	result := r.work(t.Context(), r.spec(), seen)
 	equal(t, "the reason", result.Reason, "")
-	equal(t, "the signal", result.Signal, work.SignalDone)
+	equal(t, "the signal", result.Signal, task.SignalDone)
 	equal(t, "the count of commits", result.Report.CommitCount, 1)
 	equal(t, "the reports", strings.Join(seen.events, ", "), "turn 1, ended")
 	contains(t, "the message", result.Message, "Greeted.")

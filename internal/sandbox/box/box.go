@@ -28,6 +28,8 @@ type Box struct {
 	// Remote is true if the clones are made on other machines. WriteInput then lists in Sources what it would have copied.
 	Remote  bool
 	Sources []Source
+	// EarlierHome, if it exists, becomes the HOME of a new clone.
+	EarlierHome string
 	// sinks say where each repository's new LFS objects go.
 	sinks map[wire.Store]git.LFSStore
 }
@@ -98,7 +100,10 @@ func (b *Box) Prepare(ctx context.Context) error {
 	if err := salvage.RemoveAll(b.Dir); err != nil {
 		return err
 	}
-	var err error
+	err := os.MkdirAll(b.Dir, 0o700)
+	if _, none := os.Lstat(b.EarlierHome); err == nil && none == nil {
+		err = os.Rename(b.EarlierHome, b.Home())
+	}
 	for _, mount := range b.mounts() {
 		err = errors.Join(err, os.MkdirAll(mount.Source, 0o700))
 	}

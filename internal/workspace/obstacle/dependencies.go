@@ -1,11 +1,13 @@
 package obstacle
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"github.com/belay-run/belay/internal/attempt"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/landed"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
 )
@@ -33,6 +35,29 @@ func (c Checkout) AwaitDependencies(ctx context.Context, t *record.Task) error {
 		}
 	}
 	return nil
+}
+
+// AwaitResult pauses rather than start a follow-up on a branch that lacks the result which it is to build on.
+// target is the branch that the task would be merged into, or "" for the one that is checked out.
+func (c Checkout) AwaitResult(ctx context.Context, t *record.Task, target string) (err error) {
+	if !t.FollowsUp() || t.Work.Open || c.Run.Checkout == nil {
+		return nil
+	}
+	done := t.Earlier[len(t.Earlier)-1].Task()
+	if target == "" {
+		if target, err = c.Run.Checkout.Branch(ctx); err != nil {
+			return err
+		}
+	}
+	if has, err := landed.On(ctx, c.Run.Checkout, target, done); has || err != nil {
+		return err
+	}
+	pause := task.ResultElsewhere.Pausef(t.ID, "task %d is to build on its earlier result (%s), and %s lacks that",
+		t.ID, done.Work.Head.Short(), cmp.Or(target, "HEAD"))
+	if branch := done.ResultBranch(); branch != "" && branch != target {
+		pause = pause.Offer(task.Git.With("switch", branch).To("go to its branch").AndRun())
+	}
+	return pause.Offer(task.Git.With("merge", done.Work.Head.Short()).To("bring it here").AndRun(), task.SkipTask.For(t.ID).To("or give the follow-up up"))
 }
 
 // missingFrom lists the commits of branch whose changes HEAD lacks. A branch that is gone has none.

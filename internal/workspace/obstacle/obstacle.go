@@ -118,7 +118,7 @@ func (c Checkout) clear(ctx context.Context, t *record.Task, next task.ID, setti
 		return c.forgetWork(ctx, t)
 	}
 	pause := task.WorkInTheWay.Pausef(t.ID, "task %d would start on top of %s of task %d, which is %s", next, left, t.ID, t.Outcome())
-	if c.SetsAside {
+	if c.SetsAside || t.Parks() {
 		_, err := decision.Handler{Home: c.Run.Home, Settings: settings}.SetAside(ctx, t.ID)
 		if fault.KindOf(err) != fault.Refused {
 			return err

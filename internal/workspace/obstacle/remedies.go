@@ -14,7 +14,7 @@ import (
 )
 
 // WithRemedies returns pause, with what a person can do about a task's unfinished work: the answers
-// to its decision if it has one, and otherwise the given remedies. It leaves out any that would be refused.
+// to its decision if it has one, and otherwise the given remedies. The likeliest come first, and none would be refused.
 func (c Checkout) WithRemedies(ctx context.Context, pause *task.Pause, t *record.Task, otherwise ...task.Remedy) error {
 	decisions := decision.Handler{Home: c.Run.Home}
 	open, err := store.Read(ctx, c.Run.Home.Store, func(tx *store.Tx) (*record.Decision, error) { return tx.LeftWork(t.ID) })
@@ -35,6 +35,25 @@ func (c Checkout) WithRemedies(ctx context.Context, pause *task.Pause, t *record
 		}
 		pause = pause.Offer(disown(t, prefix).To("if these changes are yours"))
 	}
+	var aside []task.Remedy
+	if t.Work.Open {
+		if movable, err := decisions.CanSetAside(ctx, t.ID); err != nil {
+			return err
+		} else if movable {
+			aside = []task.Remedy{task.SetAside.For(t.ID).To("move it to a branch")}
+		}
+	}
+	other, err := store.Read(ctx, c.Run.Home.Store, func(tx *store.Tx) (*record.Task, error) { return tx.NextTask(0, []task.ID{t.ID}) })
+	if err != nil {
+		return err
+	}
+	// The likeliest way out lets the other tasks run, if there are any, and otherwise helps this one on.
+	if other != nil && aside != nil {
+		pause, aside = pause.Offer(aside[0].To("move it to a branch, and go on").AndRun()), nil
+	}
+	if t.Wraps == nil && t.Status == task.Pending {
+		pause = pause.Offer(task.TellTask.For(t.ID).To("tell the agent what to do").AndRun())
+	}
 	pause = pause.Offer(otherwise...)
 	if open != nil && t.Status == task.Pending {
 		pause = pause.Offer(task.Run.With().To("try again as it is"))
@@ -42,12 +61,7 @@ func (c Checkout) WithRemedies(ctx context.Context, pause *task.Pause, t *record
 	if !t.Work.Open {
 		return pause
 	}
-	if movable, err := decisions.CanSetAside(ctx, t.ID); err != nil {
-		return err
-	} else if movable {
-		pause = pause.Offer(task.SetAside.For(t.ID).To("move it to a branch"))
-	}
-	return pause.Offer(task.SkipTask.For(t.ID).To("leave it as it is"))
+	return pause.Offer(aside...).Offer(task.SkipTask.For(t.ID).To("leave it as it is"))
 }
 
 // disown takes back from a task the paths that may be the user's. Its project is at prefix in the repository.
