@@ -23,9 +23,13 @@ var mergeTools = map[string]string{
 	// resolve NAME CONTENT makes the merge that the prompt asks for.
 	"resolve": `if $(grep '^    git merge' "$WORK/prompt"); then exit 1; fi; save "$@"`,
 	// A turn runs $WORK/taskID.ATTEMPT.TURN, or else $WORK/taskID.
-	"coder": `echo agent >>"$WORK/calls"; cat >"$WORK/prompt"; script=$WORK/task$BELAY_TASK_ID
+	"coder": `echo agent >>"$WORK/calls"; tee "$WORK/prompt$BELAY_TASK_ID" >"$WORK/prompt"; script=$WORK/task$BELAY_TASK_ID
 		if [ -f "$script.$BELAY_ATTEMPT.$BELAY_TURN" ]; then script=$script.$BELAY_ATTEMPT.$BELAY_TURN; fi
 		SIGNAL=TASK_DONE; exec 3>&1 1>&2; . "$script"; echo $SIGNAL >&3`,
+	// told TEXT succeeds if the turn's prompt has the text.
+	"told": `grep -qF -- "$1" "$WORK/prompt$BELAY_TASK_ID"`,
+	// hang NAME makes $WORK/NAME.hangs, and waits for $WORK/NAME.go.
+	"hang": `touch "$WORK/$1.hangs"; until [ -e "$WORK/$1.go" ] || [ ! -d "$WORK" ]; do sleep 0.05; done`,
 	// during WHAT runs $WORK/during-WHAT.N at the nth call of that kind since the last "called".
 	"during": `echo $1 >>"$WORK/calls"; script=$WORK/during-$1.$(grep -c $1 "$WORK/calls")
 		if [ -f "$script" ]; then mv "$script" "$script.ran"; sh -e "$script.ran" >&2; fi`,
@@ -40,26 +44,29 @@ var mergeTools = map[string]string{
 func TestMerges(t *testing.T) {
 	t.Parallel()
 	for _, gate := range []string{"gated", "ungated"} {
-		t.Run(gate, func(t *testing.T) {
-			t.Parallel()
-			cmds := commands()
-			maps.Copy(cmds, map[string]command{"project": mergeProject, "next": mergeNext, "ended": mergeEnded, "called": mergeCalled, "history": mergeHistory})
-			testscript.Run(t, testscript.Params{
-				Dir: "testdata/merges", Cmds: cmds, RequireExplicitExec: true,
-				Condition: func(name string) (bool, error) { return name == gate || name == gittest.RefFormat(), nil },
-				Setup: func(env *testscript.Env) error {
-					env.Setenv("GATE", gate)
-					err := setUp(env)
-					for name, script := range mergeTools {
-						if err == nil {
-							err = os.WriteFile(filepath.Join(env.WorkDir, "bin", name), []byte("#!/bin/sh -e\n"+script+"\n"), 0o755)
-						}
-					}
-					return err
-				},
-			})
-		})
+		t.Run(gate, func(t *testing.T) { tellScripted(t, "testdata/merges", gate) })
 	}
+}
+
+// tellScripted tells stories that have the mergeTools. gate is "gated" or "ungated".
+func tellScripted(t *testing.T, dir, gate string) {
+	t.Parallel()
+	cmds := commands()
+	maps.Copy(cmds, map[string]command{"project": mergeProject, "next": mergeNext, "ended": mergeEnded, "called": mergeCalled, "history": mergeHistory})
+	testscript.Run(t, testscript.Params{
+		Dir: dir, Cmds: cmds, RequireExplicitExec: true,
+		Condition: func(name string) (bool, error) { return name == gate || name == gittest.RefFormat(), nil },
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("GATE", gate)
+			err := setUp(env)
+			for name, script := range mergeTools {
+				if err == nil {
+					err = os.WriteFile(filepath.Join(env.WorkDir, "bin", name), []byte("#!/bin/sh -e\n"+script+"\n"), 0o755)
+				}
+			}
+			return err
+		},
+	})
 }
 
 // project is repo with belay set up. The remote logs each update in $WORK/received.

@@ -26,7 +26,7 @@ var samples = map[string][]string{
 
 // slowStories are left out of make test. Most start a real agent or a toolchain several times.
 var slowStories = map[string][]string{
-	"TestACP":              {"gemini"},
+	"TestACP":              {"gemini", "told_gemini"},
 	"TestAgents":           {"usage_limit_ends"},
 	"TestEachAgent/claude": {"bad_login", "cut_stream", "rate_limit", "usage_limit"},
 	"TestEachAgent/codex":  {"bad_login", "cut_stream", "rate_limit", "usage_limit"},

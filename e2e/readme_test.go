@@ -29,12 +29,12 @@ func TestReadmeFirstTasks(t *testing.T) {
 	s := newScene(t, `echo work >"task-$BELAY_TASK_ID"; git add .; git commit -qm "Task $BELAY_TASK_ID"; echo TASK_DONE`)
 	// The scripted agent is the user's own default, so the commands run as they are printed.
 	s.sh(`rm -rf .belay
-		printf 'test:\n\techo checked >>../checks\n' >Makefile; git add Makefile; git commit -qm 'Add a test'
+		printf 'test:\n\ttrue\n' >Makefile; git add Makefile; git commit -qm 'Add a test'
 		for dir in "$HOME/.config/belay" "$HOME/Library/Application Support/belay"; do
 			mkdir -p "$dir"; printf 'provider: command\ncommand: sh -e $WORK/agent\n' >"$dir/config.yaml"
 		done`)
-	s.matches(s.sh(s.readmeBlocks("First tasks", "sh")), `Tasks: +3 done`)
-	s.prints("git log -3 --format=%s; git status --short; cat ../checks", "Task 3\nTask 2\nTask 1\nchecked\nchecked\n")
+	s.matches(s.sh(s.readmeBlocks("First tasks", "sh")), `(?s)belay require-check 'make test'.*Add a logout button +done`)
+	s.prints("git log -2 --format=%s; git status --short", "Task 2\nTask 1\n")
 	s.prints("belay config get done.committed", "true\n")
 }
 

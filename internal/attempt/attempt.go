@@ -61,8 +61,8 @@ type Attempt struct {
 
 	// Checked is how the check command has last ended in this attempt, or "".
 	Checked string
-	// BroughtBack says that work which was set aside is in the tree again.
-	BroughtBack bool
+	// BroughtBack is the branch that the task's work was set aside on, if that work is in the tree again.
+	BroughtBack *git.Tip
 
 	// The coder sets these. Result is that of its latest turn, and HandedBack has the uncommitted work at each hand-back.
 	Rules      work.Rules

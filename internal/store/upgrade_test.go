@@ -27,7 +27,8 @@ const firstRows = `PRAGMA journal_mode = WAL;
 INSERT INTO settings VALUES ('provider', 'codex');
 INSERT INTO tasks (id, title, description, priority, status, reason, open, attempts, created_at, updated_at, notes, guidance, work, carry, diagnosis, result) VALUES
 	(1, 'Parse', 'it''s ünusual', 2, 'done', 'no_changes', 0, 1, 1000, 2000, '["a note"]', '[]', '{}', 'null', '', 'parsed'),
-	(4, 'Print', '', 5, 'pending', '', 0, 0, 3000, 3000, '[]', '[]', '{}', 'null', '', '');
+	(2, 'Ask', '', 5, 'failed', 'needs_input', 0, 1, 2500, 2500, '[]', '["it''s blue"]', '{}', 'null', '', 'Which blue?'),
+	(4, 'Print', '', 5, 'pending', '', 0, 0, 3000, 3000, '[]', '["in colour"]', '{}', 'null', '', '');
 INSERT INTO dependencies VALUES (4, 1);
 INSERT INTO events (time, type, task_id, detail) VALUES (2000, 'task_done', 1, '{}');`
 
@@ -62,12 +63,21 @@ func TestAStoreOfTheFirstFormatOpensWhole(t *testing.T) {
 	defer func() { must(t, s.Close()) }()
 	must(t, s.Update(t.Context(), func(tx *store.Tx) error {
 		tasks, err := tx.Tasks()
-		if must(t, err); len(tasks) != 2 {
-			t.Fatalf("it has %d tasks, want 2", len(tasks))
+		if must(t, err); len(tasks) != 3 {
+			t.Fatalf("it has %d tasks, want 3", len(tasks))
 		}
 		if done := tasks[0]; done.Title != "Parse" || done.Description != "it's ünusual" || done.Status != task.Done || done.Result != "parsed" ||
 			!slices.Equal(done.Notes, []string{"a note"}) || done.UpdatedAt.UnixMilli() != 2000 {
 			t.Errorf("task 1 is %+v", done)
+		}
+		if done := tasks[0]; len(done.Results) != 1 || done.Results[0].Summary != "parsed" || done.Results[0].Time.UnixMilli() != 2000 {
+			t.Errorf("task 1 has the results %+v", done.Results)
+		}
+		if asks := tasks[1]; asks.Status != task.Waiting || asks.Question != "Which blue?" || !slices.Equal(asks.Messages.Sent(), []string{"it's blue"}) {
+			t.Errorf("task 2 is %+v", asks)
+		}
+		if unsent := tasks[2].Messages.Unsent(); !slices.Equal(unsent, []string{"in colour"}) {
+			t.Errorf("task 4 is still to be told %q", unsent)
 		}
 		if next, err := tx.NextTask(0, nil); err != nil || next == nil || next.ID != 4 || !slices.Equal(next.DependsOn, []task.ID{1}) {
 			t.Errorf("the next task is %+v (%v)", next, err)

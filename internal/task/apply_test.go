@@ -98,6 +98,12 @@ func TestEveryEventInEveryState(t *testing.T) {
 		{Pass{Guards, "a"}, "- - - - - - - - - - - - - review -"},
 		{Pass{Guards, "b"}, "- - - - - - - - - - - - - - -"},
 		{Stop{Guarded}, "- " + strings.Repeat("waiting:guard ", 5) + "- - - - - - - waiting:guard -"},
+		{Stop{NeedsInput}, "- " + strings.Repeat("waiting:needs_input ", 5) + "- - - - - - - waiting:needs_input -"},
+		{Tell{}, "= = = = = = = " + strings.Repeat("pending ", 6) + "= pending"},
+		{Steer{}, "- work work work work work - - - - - - - work -"},
+		{AskStop{Run: 1}, "= = = = = = = - - - - - - = -"},
+		{Restore{State{Status: Done}}, "done - - - - - " + strings.Repeat("done ", 7) + "- done"},
+		{Restore{State{Status: InProgress}}, "- - - - - - - - - - - - - - -"},
 	}
 	for _, row := range table {
 		want := strings.Fields(row.want)
@@ -148,6 +154,9 @@ func TestOnlyAnInterruptionOrAReopeningKeepsAnApproval(t *testing.T) {
 		{[]Event{Revise{}, Stop{Interrupted}, Start{}}, false},
 		{[]Event{Revise{}, Pass{Work, "a"}}, false},
 		{[]Event{Stop{NotDelivered}, Accept{}}, false},
+		{[]Event{Steer{}, Stop{Interrupted}, Start{}}, false},
+		{[]Event{Stop{Interrupted}, Tell{}, Start{}}, false},
+		{[]Event{Pass{Deliver, "a"}, Finish{}, Tell{}, Start{}}, false},
 	} {
 		if got := after(t, upTo(Deliver, tt.events...)...).Approved(); got != tt.kept {
 			t.Errorf("after %#v the approval is kept: %t, want %t", tt.events, got, tt.kept)
@@ -204,5 +213,50 @@ func TestResume(t *testing.T) {
 func TestAnUncheckedMergeIsNotProposed(t *testing.T) {
 	if s := after(t, upTo(Deliver, Merge{"m"}, Stop{NotDelivered}, Propose{})...); s.Status != Done || s.Progress.Candidate != "a" {
 		t.Errorf("the task is %s at %s, want done at the commit that was checked", s.Outcome(), s.Progress.Candidate)
+	}
+}
+
+func TestAFollowUpThatIsGivenUpLeavesTheTaskDone(t *testing.T) {
+	told := []Event{Finish{}, Tell{}}
+	nothing := []Event{Start{}, Pass{Work, "a"}, Pass{Check, "a"}, Pass{Guards, "a"}, Pass{Review, "a"}, Pass{Deliver, "a"}, Finish{NoChanges: true}}
+	for name, tt := range map[string]struct {
+		then []Event
+		want string
+	}{
+		"before it starts":          {[]Event{Skip{}}, "done"},
+		"after it has failed":       {[]Event{Start{}, Stop{CheckFailed}, Skip{}}, "done"},
+		"after a reset":             {[]Event{Start{}, Stop{CheckFailed}, Reset{}, Skip{}}, "done"},
+		"after a second message":    {[]Event{Start{}, Stop{NeedsInput}, Tell{}, Skip{}}, "done"},
+		"when it changes nothing":   {nothing, "done"},
+		"but not once it is undone": {[]Event{Undo{}, Skip{}}, "skipped"},
+	} {
+		if s := after(t, upTo(End, append(told, tt.then...)...)...); short(s) != tt.want || s.FollowsUp() {
+			t.Errorf("%s: the task is %s, and follows up: %t; want %s", name, short(s), s.FollowsUp(), tt.want)
+		}
+	}
+}
+
+func TestAStoppedTaskWaitsForAnotherRunOrAMessage(t *testing.T) {
+	stopped := upTo(Work, AskStop{Run: 7}, Stop{Interrupted})
+	for name, tt := range map[string]struct {
+		then   []Event
+		run    RunID
+		starts bool
+	}{
+		"the same run":                       {nil, 7, false},
+		"the next run":                       {nil, 8, true},
+		"after a message":                    {[]Event{Tell{}}, 7, true},
+		"after a message from before a stop": {[]Event{Tell{Late: true}}, 7, false},
+		"after a reset":                      {[]Event{Reset{}}, 7, true},
+	} {
+		if _, err := Apply(after(t, append(stopped, tt.then...)...), Start{Run: tt.run}); (err == nil) != tt.starts {
+			t.Errorf("%s: starting gives %v", name, err)
+		}
+	}
+}
+
+func TestAMessageTakesNoRoundFromAStep(t *testing.T) {
+	if s := after(t, upTo(Check, Steer{}, Pass{Work, "b"}, Steer{}, Pass{Work, "c"})...); !s.MayRevise(Check) {
+		t.Errorf("after two messages the rounds are %v", s.Progress.Rounds)
 	}
 }

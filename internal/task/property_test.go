@@ -24,14 +24,14 @@ func randomEvent(r *rand.Rand, s State) Event {
 		Start{Limits: map[Step]int{Check: r.IntN(3), Review: r.IntN(3), Deliver: r.IntN(3)}}, Start{}, Start{Reopened: true},
 		Facts{Reopened: yes(), Head: commit, Complete: yes(), Moved: yes(), Lost: r.IntN(4) == 0, Outdated: r.IntN(4) == 0, Blocked: yes(), Dropped: r.IntN(8) == 0},
 		Pass{Steps()[r.IntN(4)], commit}, Revise{}, Merge{commit}, Land{commit}, Finish{}, Stop{reason}, Stop{reason},
-		Withdraw{}, Skip{}, Reset{}, Accept{}, Propose{}, Undo{}, Redo{},
+		Withdraw{}, Skip{}, Reset{}, Accept{}, Propose{}, Undo{}, Redo{}, Tell{}, Steer{}, AskStop{Run: 1},
 	}
 	return events[r.IntN(len(events))]
 }
 
 // walk applies random events, and calls see for each that is taken.
 func walk(t *testing.T, see func(seed uint64, before State, e Event, now State)) {
-	for seed := range uint64(suite.Pick(400, 4000)) {
+	for seed := range uint64(suite.Pick(1000, 10000)) {
 		r, s := rand.New(rand.NewPCG(seed, 0)), State{Status: Pending}
 		for range 150 {
 			e := randomEvent(r, s)
@@ -58,7 +58,9 @@ type witness struct {
 func (w *witness) see(seed uint64, before State, e Event) {
 	pass, _ := e.(Pass)
 	_, revised := e.(Revise)
-	if w.checked == nil || seed != w.seed || pass.Step == Work || revised {
+	_, steered := e.(Steer)
+	_, told := e.(Tell)
+	if w.checked == nil || seed != w.seed || pass.Step == Work || revised || steered || told && before.Status != InProgress {
 		*w = witness{seed: seed, checked: map[oid.ID]bool{}, approved: map[oid.ID]bool{}}
 	}
 	switch e := e.(type) {
@@ -98,6 +100,10 @@ func TestNeverDoneUnlessEveryStepPassedThisCommit(t *testing.T) {
 		}
 		switch e.(type) {
 		case Accept: // A person's word needs no step.
+		case Skip:
+			if !before.FollowsUp() {
+				t.Fatalf("seed %d: a skip made a task done that had no earlier result", seed)
+			}
 		case Redo:
 			if !wasDone {
 				t.Fatalf("seed %d: a redo made a task done that never was", seed)

@@ -75,3 +75,15 @@ func TestTailBufferKeepsTheEnd(t *testing.T) {
 		}
 	}
 }
+
+func TestExcerptKeepsTheFirstLineAndTheLast(t *testing.T) {
+	if got, want := text.Excerpt("1\n2\n3\n4\n5\n", 3), "1\n[2 lines left out]\n4\n5"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestNothingEndsACodeBlock(t *testing.T) {
+	if got, want := text.CodeBlock("a\n```\n@b", "  "), "  ````text\n  a\n  ```\n  @b\n  ````\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -85,7 +85,8 @@ func (a Agent) Turn(ctx context.Context, turn agent.Turn) (agent.Reply, error) {
 func (a Agent) argv(turn agent.Turn, user userConfig, flags []string) []string {
 	argv := []string{Program, "exec"}
 	if turn.Resume.ID != "" {
-		argv = append(argv, "resume")
+		// Otherwise a resumed thread works where it began, which may be another task's worktree by now.
+		argv = append(argv, "--cd="+turn.Dir, "resume")
 	}
 	// A login shell loses PATH.
 	argv = append(argv, "--json", "--skip-git-repo-check", "-c", "allow_login_shell=false")

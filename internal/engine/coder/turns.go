@@ -57,7 +57,7 @@ func (t *turns) work(ctx context.Context, brief work.Brief, followUp string, wat
 	if err := a.Enter(ctx, task.Working, ""); err != nil {
 		return err
 	}
-	brief.Failing, brief.CheckLeft, brief.BroughtBack = a.Failing, a.CheckLeft, a.BroughtBack
+	brief.Failing, brief.CheckLeft, brief.BroughtBack = a.Failing, a.CheckLeft, a.BroughtBack != nil
 	if brief.SoFar, err = workSoFar(ctx, a); err != nil {
 		return err
 	}

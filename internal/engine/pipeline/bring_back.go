@@ -30,8 +30,25 @@ func bringBack(ctx context.Context, a *attempt.Attempt) {
 		a.Notef("its work on the branch %s could not be brought back, and is left to the agent: %s", w.Aside, text.Line(err.Error(), 300))
 		return
 	}
-	a.BroughtBack, a.Result.Report = true, nil
+	a.BroughtBack, a.Result.Report = &git.Tip{Ref: git.BranchRef(w.Aside), OID: tip}, nil
 	a.Notef("its work was brought back from the branch %s", w.Aside)
+}
+
+// dropAside deletes the branch that the attempt has brought work back from, unless somebody has checked it out or moved it.
+// The vault has that branch, with the state before the attempt.
+func dropAside(ctx context.Context, a *attempt.Attempt) error {
+	aside := a.BroughtBack
+	if aside == nil {
+		return nil
+	}
+	trees, err := a.Run.Checkout.Worktrees(ctx)
+	if err != nil || slices.ContainsFunc(trees, func(w git.Worktree) bool { return w.Branch == aside.Ref }) {
+		return err
+	}
+	if tip, err := a.Run.Checkout.Resolve(ctx, string(aside.Ref)); err != nil || tip != aside.OID {
+		return err
+	}
+	return a.Run.Checkout.DeleteRefs(ctx, []git.Tip{*aside})
 }
 
 // pickAside picks the commits that lead to tip and that head lacks. One after the task's last has what it had left uncommitted.

@@ -171,6 +171,9 @@ func keptCheck(a *attempt.Attempt) string {
 // describeWork brings w up to what the attempt has left.
 func describeWork(a *attempt.Attempt, w *record.Work, left workspace.Left, rescued *rescue.Rescued) {
 	w.Saved = cmp.Or(rescued.Work, w.Saved)
+	if a.BroughtBack != nil {
+		w.Aside = ""
+	}
 	report := a.Result.Report
 	if report == nil {
 		return
@@ -227,7 +230,7 @@ func (t *try) cleanUp(ctx context.Context, rescued *rescue.Rescued) error {
 	if a.Task.Status.Finished() {
 		errs = append(errs, a.Home.WriteCarry(a.Task))
 	}
-	errs = append(errs, hold.Spec{Dir: a.HoldDir()}.Remove())
+	errs = append(errs, hold.Spec{Dir: a.HoldDir()}.Remove(), dropAside(ctx, a))
 	errs = append(errs, rescue.Push(ctx, a.Home, a.Settings, a.Task, rescued.Refs...))
 	t.ws.Close(ctx)
 	if len(a.Notes()) > 0 {
