@@ -16,7 +16,7 @@ func TestARunOutlivesTheHub(t *testing.T) {
 	h.gives("POST /api/run", "", 200, `"pid":[1-9]`)
 	s.await("test -e $WORK/at-work")
 	h.gives("POST /api/run", "", 409, "a run is already going")
-	h.gives("POST /api/tasks/1/skip", "", 409, "belay stop")
+	h.gives("POST /api/tasks/1/skip", "", 409, "belay task stop 1")
 	h.end()
 
 	h = s.serve("")

@@ -51,6 +51,7 @@ func TestJSONShapes(t *testing.T) {
 	r.overruleInTheHub()
 	r.useWorktrees()
 	r.runInTheBackground()
+	r.talkToATask()
 	r.doOneThing()
 	t.Run("sandboxed", func(t *testing.T) {
 		engines.RequireBubblewrap(t)
@@ -437,6 +438,26 @@ func (r recorder) runInTheBackground() {
 	r.awaitExit(launched)
 	r.api("POST /tasks/"+id+"/set-aside", "")
 	r.each("task skip " + id)
+}
+
+// talkToATask has a task ask, and then answers, stops, follows up and undoes it.
+func (r recorder) talkToATask() {
+	id := r.addTask(`case $BELAY_ATTEMPT in 1) echo 'Which?'; echo TASK_QUESTION; exit ;; 2|3) touch "$WORK/at-work"; `+untilGo+` ;; esac; `+commitsWork, "")
+	r.belay(3, "run --task "+id)
+	r.each("report", "task tell "+id+" This")
+	r.look()
+	for _, stop := range []func(){func() { r.each("task stop " + id) }, func() { r.call("stop", `{"task_id": `+id+`}`) }} {
+		launched := r.belay(0, "run --detach --task "+id)
+		r.await("rm $WORK/at-work 2>/dev/null")
+		r.call("tell", `{"task_id": `+id+`, "text": "Go on"}`)
+		r.await("rm $WORK/at-work 2>/dev/null")
+		stop()
+		r.awaitExit(launched)
+	}
+	r.call("stop", "{}")
+	r.each("run --task "+id, "diff", "diff --stat", "task diff --stat "+id, "task log --follow "+id)
+	r.lookAt(id)
+	r.call("undo", `{"task_id": `+id+`}`)
 }
 
 // doOneThing runs the commands that make their own task.

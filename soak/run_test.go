@@ -78,7 +78,7 @@ func TestPauseOutlivesACrash(t *testing.T) {
 	s := scripted(t, oneTask, `if [ ! -e "$STAGE/mended" ]; then write draft; finish; fi`+forgetful)
 	s.diesIn(belay("run --max-failures 1"), crash.PauseRecorded)
 	s.stands(standing{"pending", "uncommitted_work", 1})
-	s.shows("belay status", `(?s)State: paused.*belay decision resolve 1 recover`)
+	s.shows("belay status", `(?s)belay decision resolve 1 recover.*State: paused`)
 	s.play([]step{mended("--max-failures 1")})
 	s.recovered(2)
 	s.verify()

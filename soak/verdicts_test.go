@@ -47,7 +47,7 @@ func TestVerdictApprovalIsDeliveredOnce(t *testing.T) {
 				s.unpublished()
 			}
 			s.gives("belay run", 0)
-			s.shows("belay task show 1", `(?s)Status: +done\n.*Commits: +1 .*: delivered.*last message.*TASK_DONE`)
+			s.shows("belay task show 1", `(?s)Status: +done\n.*Commits: +1 .*: delivered.*task-1/work`)
 			s.called(tt.calls)
 			s.published("HEAD")
 			s.recordedOnce("review")

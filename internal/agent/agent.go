@@ -124,6 +124,8 @@ type Conversation struct {
 	ID string `json:"id,omitempty"`
 	// Total is the usage so far. The CLIs report totals, not turns.
 	Total Usage `json:"total,omitzero"`
+	// Tree is the working tree that it was held in, if that is on this machine. Only the engine sets it.
+	Tree text.Raw `json:"tree,omitempty"`
 }
 
 // MaxResult is about the most that a tool tells a model at once.

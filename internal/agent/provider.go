@@ -56,3 +56,7 @@ func (c Config) Resolved() Config {
 	}
 	return c
 }
+
+// StaysInItsTree reports whether a conversation can only go on where it began. Elsewhere
+// Gemini CLI does not find it, and opencode goes on working in the first directory.
+func (p Provider) StaysInItsTree() bool { return p == ACP || p.isPreset() }

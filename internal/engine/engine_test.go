@@ -221,7 +221,7 @@ func TestUncommittedWorkPausesTheRunWithTypedRemedies(t *testing.T) {
 	p.equal("the attempts", p.attempts(id), "2:uncommitted_work 1:uncommitted_work")
 	p.equal("the saved file", p.Git("vault", "show", string(p.is(id, "pending (uncommitted_work)").Work.Saved)+":half"), "half")
 	p.equal("the later task's attempts", p.attempts(later), "")
-	if pause == nil || pause.Reason != task.LeftUncommitted || pause.Remedies[0].Action != task.ShowDecision {
+	if pause == nil || pause.Reason != task.LeftUncommitted || pause.Remedies[0].Action != task.SetAside {
 		t.Errorf("the pause is %+v", pause)
 	}
 }

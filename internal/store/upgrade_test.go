@@ -27,10 +27,12 @@ const firstRows = `PRAGMA journal_mode = WAL;
 INSERT INTO settings VALUES ('provider', 'codex');
 INSERT INTO tasks (id, title, description, priority, status, reason, open, attempts, created_at, updated_at, notes, guidance, work, carry, diagnosis, result) VALUES
 	(1, 'Parse', 'it''s ünusual', 2, 'done', 'no_changes', 0, 1, 1000, 2000, '["a note"]', '[]', '{}', 'null', '', 'parsed'),
-	(2, 'Ask', '', 5, 'failed', 'needs_input', 0, 1, 2500, 2500, '[]', '["it''s blue"]', '{}', 'null', '', 'Which blue?'),
 	(4, 'Print', '', 5, 'pending', '', 0, 0, 3000, 3000, '[]', '["in colour"]', '{}', 'null', '', '');
 INSERT INTO dependencies VALUES (4, 1);
 INSERT INTO events (time, type, task_id, detail) VALUES (2000, 'task_done', 1, '{}');`
+
+const askingRow = `INSERT INTO tasks (id, title, description, priority, status, reason, open, attempts, created_at, updated_at, notes, guidance, work, carry, diagnosis, result)
+	VALUES (2, 'Ask', '', 5, 'failed', 'needs_input', 0, 1, 2500, 2500, '[]', '["it''s blue"]', '{}', 'null', '', 'Which blue?');`
 
 func TestAStoreOfTheFirstFormatOpensWhole(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "state.db")
@@ -40,7 +42,7 @@ func TestAStoreOfTheFirstFormatOpensWhole(t *testing.T) {
 	must(t, err)
 	_, err = provider.UpTo(t.Context(), 1)
 	must(t, err)
-	_, err = db.ExecContext(t.Context(), firstRows)
+	_, err = db.ExecContext(t.Context(), firstRows+askingRow)
 	must(t, errors.Join(err, db.Close()))
 
 	// Several commands may be the first to open it.

@@ -101,7 +101,7 @@ func TestEveryEventInEveryState(t *testing.T) {
 		{Stop{NeedsInput}, "- " + strings.Repeat("waiting:needs_input ", 5) + "- - - - - - - waiting:needs_input -"},
 		{Tell{}, "= = = = = = = " + strings.Repeat("pending ", 6) + "= pending"},
 		{Steer{}, "- work work work work work - - - - - - - work -"},
-		{AskStop{Run: 1}, "= = = = = = = - - - - - - = -"},
+		{AskStop{Run: 1}, "pending:stopped = = = = = pending:stopped - - - - - - = -"},
 		{Restore{State{Status: Done}}, "done - - - - - " + strings.Repeat("done ", 7) + "- done"},
 		{Restore{State{Status: InProgress}}, "- - - - - - - - - - - - - - -"},
 	}

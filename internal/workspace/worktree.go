@@ -96,6 +96,13 @@ func (w *inWorktree) acquire(ctx context.Context, tip git.OID) error {
 			need.Claimed = append(need.Claimed, other.Place.Worktree)
 		}
 	}
+	// Some agents can go on with a conversation only where it was held.
+	last, err := store.Read(ctx, a.Home.Store, func(tx *store.Tx) (*store.Attempt, error) { return tx.LastAttempt(a.Task.ID) })
+	if err != nil {
+		return err
+	} else if last != nil {
+		need.Preferred = last.Conversation.Tree
+	}
 	a.ShowPhase(task.SettingUp, "")
 	pool, err := a.Home.Pool(a.Run.Checkout, a.Settings)
 	if err != nil {

@@ -25,6 +25,8 @@ type Need struct {
 	Caches []string
 	// Claimed are the paths that other tasks will come back to, even if somebody has deleted them.
 	Claimed []text.Raw
+	// Preferred is the path to give it, if that is one of the pool's and is free.
+	Preferred text.Raw
 }
 
 // Acquire locks a worktree for a task.
@@ -83,26 +85,37 @@ func (p Pool) claim(ctx context.Context, need Need) (path string, recycled bool,
 		if err != nil {
 			return err
 		}
-		taken := slices.Clone(need.Claimed)
-		for _, slot := range p.slots(all) {
-			if slot.Idle {
-				path, recycled = string(slot.Path), true
-				if err := os.Remove(path + idleSuffix); err != nil {
-					return err
-				}
-				return a.Lock(ctx, path, reason)
+		if path, recycled = p.choose(p.slots(all), need); recycled {
+			if err := os.Remove(path + idleSuffix); err != nil {
+				return err
 			}
-			taken = append(taken, slot.Path)
+			return a.Lock(ctx, path, reason)
 		}
-		for n := 1; ; n++ {
-			path = filepath.Join(p.Root, "w"+strconv.Itoa(n))
-			if _, err := os.Lstat(path); err != nil && !slices.Contains(taken, text.Raw(path)) {
-				if err := unmark(path); err != nil {
-					return err
-				}
-				return a.Add(ctx, path, need.Commit, reason)
-			}
+		if err := unmark(path); err != nil {
+			return err
 		}
+		return a.Add(ctx, path, need.Commit, reason)
 	})
 	return path, recycled, err
+}
+
+// choose returns the preferred path if it can, else that of an idle worktree, else one that is not in use.
+func (p Pool) choose(slots []Slot, need Need) (path string, idle bool) {
+	unused := func(path text.Raw) bool {
+		_, err := os.Lstat(string(path))
+		return err != nil && !slices.Contains(need.Claimed, path) && !slices.ContainsFunc(slots, func(s Slot) bool { return s.Path == path })
+	}
+	if slices.ContainsFunc(slots, func(s Slot) bool { return s.Idle && s.Path == need.Preferred }) {
+		return string(need.Preferred), true
+	} else if filepath.Dir(string(need.Preferred)) == p.Root && unused(need.Preferred) {
+		return string(need.Preferred), false
+	}
+	if i := slices.IndexFunc(slots, func(s Slot) bool { return s.Idle }); i >= 0 {
+		return string(slots[i].Path), true
+	}
+	for n := 1; ; n++ {
+		if path = filepath.Join(p.Root, "w"+strconv.Itoa(n)); unused(text.Raw(path)) {
+			return path, false
+		}
+	}
 }

@@ -45,7 +45,7 @@ func earlierResult(ctx context.Context, a *attempt.Attempt) (*work.Account, erro
 
 // workSoFar describes the task's unfinished work, or is nil if there is none.
 func workSoFar(ctx context.Context, a *attempt.Attempt) (_ *work.Account, err error) {
-	account := &work.Account{Summary: strings.Join(a.Result.So.Reports, "\n\n")}
+	account := &work.Account{Summary: a.Masker.Mask(strings.Join(a.Result.So.Reports, "\n\n"))}
 	if report := a.Result.Report; report != nil && report.CommitCount > 0 {
 		for _, commit := range report.Commits {
 			account.Commits = append(account.Commits, git.Commit{OID: git.OID(commit.SHA), Subject: commit.Subject})

@@ -4,6 +4,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/attempt"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -26,7 +27,11 @@ func takeUp(a *attempt.Attempt, last *store.Attempt) *work.Handover {
 	if last != nil && same && (last.Reason.CutsOff() || last.Reason == task.NeedsInput || a.Task.Progress.Told) {
 		a.Row.Conversation = last.Conversation
 	}
-	a.Result.So.Conversation = a.Row.Conversation
+	if was := a.Row.Conversation.Tree; was != "" && was != treeOf(a) && a.Row.Agent.Provider.StaysInItsTree() {
+		a.Notef("%s cannot go on with a conversation in another directory, so it was told of the work in a new one", a.Row.Agent.Provider)
+		a.Row.Conversation = agent.Conversation{}
+	}
+	a.Result.So.Conversation = agent.Conversation{ID: a.Row.Conversation.ID, Total: a.Row.Conversation.Total}
 	if same || !a.Task.Work.Open {
 		return nil
 	}
@@ -35,6 +40,14 @@ func takeUp(a *attempt.Attempt, last *store.Attempt) *work.Handover {
 		a.Notef("the agent was not shown what the last one did: %v", err)
 	}
 	return &work.Handover{From: last.Agent.Provider, Activity: activity}
+}
+
+// treeOf is the working tree that the attempt's agent sees. It is "" in a sandbox, where that is always the same.
+func treeOf(a *attempt.Attempt) text.Raw {
+	if a.Repo == nil || a.Place.Executor != task.Host {
+		return ""
+	}
+	return a.Repo.Top
 }
 
 // lastActivity is the end of what the agent did and said in the transcript at path.

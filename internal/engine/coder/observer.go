@@ -88,7 +88,7 @@ func (o *observer) Began(id string) error {
 	if o.role != task.Coder || o.a.Row.Conversation.ID == id {
 		return nil
 	}
-	o.a.Row.Conversation = agent.Conversation{ID: id}
+	o.a.Row.Conversation = agent.Conversation{ID: id, Tree: treeOf(o.a)}
 	return o.a.Home.Update(o.ctx, o.a.WriteRow)
 }
 
@@ -100,6 +100,7 @@ func (o *observer) TurnEnded(reply agent.Reply) error {
 			role = task.StandIn
 		}
 		a.Row.Conversation = reply.Conversation
+		a.Row.Conversation.Tree = treeOf(a)
 		if a.Origin.Attempt == a.Row.Number {
 			a.Origin.Model = cmp.Or(reply.Model, a.Origin.Model)
 		}

@@ -126,6 +126,9 @@ func (s *Server) take(request Request) (Step, error) {
 		return Step{}, fmt.Errorf("the script is exhausted: no step for request %d", len(s.requests))
 	}
 	step := s.steps[0]
+	if step.When != nil && !step.When.Match(request.Body) {
+		return Step{}, fmt.Errorf("request %d does not match %s", len(s.requests), step.When)
+	}
 	s.steps = s.steps[1:]
 	return step, step.validate()
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"time"
 )
 
@@ -24,6 +25,8 @@ type Step struct {
 	// Cut drops the connection partway through the response.
 	Cut bool `json:"cut,omitempty"`
 
+	// When is a pattern that the request must match. One that does not is refused, and leaves the step for the next.
+	When *regexp.Regexp `json:"when,omitempty"`
 	// Headers are added to the response, whatever its kind.
 	Headers map[string]string `json:"headers,omitempty"`
 	// Delay holds the response back, unless the client leaves first.
