@@ -44,17 +44,17 @@ var mergeTools = map[string]string{
 func TestMerges(t *testing.T) {
 	t.Parallel()
 	for _, gate := range []string{"gated", "ungated"} {
-		t.Run(gate, func(t *testing.T) { tellScripted(t, "testdata/merges", gate, "") })
+		t.Run(gate, func(t *testing.T) { tellScripted(t, "testdata/merges", gate) })
 	}
 }
 
-// tellScripted tells stories that have the mergeTools. gate is "gated" or "ungated". They work below root, or else in a temporary directory.
-func tellScripted(t *testing.T, dir, gate, root string) {
+// tellScripted tells stories that have the mergeTools. gate is "gated" or "ungated".
+func tellScripted(t *testing.T, dir, gate string) {
 	t.Parallel()
 	cmds := commands()
 	maps.Copy(cmds, map[string]command{"project": mergeProject, "next": mergeNext, "ended": mergeEnded, "called": mergeCalled, "history": mergeHistory})
 	testscript.Run(t, testscript.Params{
-		Dir: dir, Cmds: cmds, RequireExplicitExec: true, WorkdirRoot: root,
+		Dir: dir, Cmds: cmds, RequireExplicitExec: true,
 		Condition: func(name string) (bool, error) { return name == gate || name == gittest.RefFormat(), nil },
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("GATE", gate)

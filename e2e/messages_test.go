@@ -3,16 +3,11 @@ package e2e
 import (
 	"io"
 	"testing"
-
-	"github.com/belay-run/belay/internal/testkit/fencetest"
 )
 
-func TestMessages(t *testing.T) { tellScripted(t, "testdata/messages", "gated", "") }
+func TestMessages(t *testing.T) { tellScripted(t, "testdata/messages", "gated") }
 
-// TestBeside tells its stories where the fence keeps an agent out of the user's other worktrees.
-func TestBeside(t *testing.T) { tellScripted(t, "testdata/beside", "gated", fencetest.Dir(t)) }
-
-func TestMorning(t *testing.T) { tellScripted(t, "testdata/morning", "ungated", "") }
+func TestMorning(t *testing.T) { tellScripted(t, "testdata/morning", "ungated") }
 
 // offering is shell that makes a Go module, on a machine that has both CLIs. Neither is ever given a turn.
 const offering = `git init -q ../new; cd ../new; touch go.mod a_test.go

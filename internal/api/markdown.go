@@ -90,8 +90,8 @@ func (r *Report) doubts() (items []string) {
 	for _, t := range r.Tasks {
 		lead := fmt.Sprintf("Task %d: ", t.ID)
 		items = append(items, record.FlagsMarkdown(lead, t.Flags))
-		if doubts := record.Doubts(t.Reason, t.Verdict, nil); t.Status == task.Done && doubts != nil {
-			items = append(items, "- "+lead+strings.Join(doubts, ", and ")+"\n")
+		if doubts := slices.DeleteFunc(slices.Clone(t.Doubts), func(d record.Doubt) bool { return d == record.Flagged }); len(doubts) > 0 {
+			items = append(items, "- "+lead+strings.Join(text.Convert[string](doubts), ", and ")+"\n")
 		}
 	}
 	return slices.DeleteFunc(items, func(item string) bool { return item == "" })
@@ -102,7 +102,7 @@ func (t Reported) urgency() int {
 	switch {
 	case t.Status.NeedsPerson():
 		return 2
-	case record.Doubts(t.Reason, t.Verdict, t.Flags) != nil:
+	case len(t.Doubts)+len(t.Flags) > 0:
 		return 1
 	}
 	return 0
@@ -129,7 +129,7 @@ func (r *Report) needs() (needs []string) {
 	}
 	for _, t := range r.Tasks {
 		if t.Question != "" {
-			needs = append(needs, item(fmt.Sprintf("Task %d asks", t.ID), t.Question)+"  - Answer: "+text.Code(t.Next, 300)+"\n")
+			needs = append(needs, item(fmt.Sprintf("Task %d asks", t.ID), t.Question)+"  - Answer: "+text.Code(t.Next, 300)+"; `belay status` has the whole question\n")
 		} else if t.Status.NeedsPerson() && !asked[t.ID] {
 			needs = append(needs, item(fmt.Sprintf("Task %d %s. Next", t.ID, t.Outcome), cmp.Or(t.Next, "belay status")))
 		}

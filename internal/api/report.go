@@ -34,14 +34,15 @@ type Report struct {
 // Reported is one task of a report.
 type Reported struct {
 	Row
-	Then      string       `json:"then"`
-	Check     string       `json:"check"`
-	Diagnosis string       `json:"diagnosis"`
-	Verdict   *gate.Review `json:"verdict"`
-	Notes     []string     `json:"notes"`
-	Log       []git.Commit `json:"log"`
-	Summary   string       `json:"summary"`
-	Files     diffs.Stat   `json:"files"`
+	Then      string         `json:"then"`
+	Check     string         `json:"check"`
+	Diagnosis string         `json:"diagnosis"`
+	Verdict   *gate.Review   `json:"verdict"`
+	Notes     []string       `json:"notes"`
+	Log       []git.Commit   `json:"log"`
+	Doubts    []record.Doubt `json:"doubts"`
+	Summary   string         `json:"summary"`
+	Files     diffs.Stat     `json:"files"`
 	// Agents are those that had turns for it in this run.
 	Agents []store.Spend `json:"agents"`
 }
@@ -61,7 +62,7 @@ func ReportOf(r *report.Report, belay string) *Report {
 		rows = append(rows, t.Row)
 		shown.Tasks = append(shown.Tasks, Reported{
 			Row: rowOf(t.Row), Then: t.Then, Check: t.Check, Diagnosis: t.Diagnosis, Verdict: t.Review,
-			Summary: t.Summary, Files: append(diffs.Stat{}, t.Files...),
+			Summary: t.Summary, Doubts: append([]record.Doubt{}, t.Doubts...), Files: append(diffs.Stat{}, t.Files...),
 			Notes: append([]string{}, t.Notes...), Log: append([]git.Commit{}, t.Log...), Agents: append([]store.Spend{}, spending[t.ID]...),
 		})
 	}

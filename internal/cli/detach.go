@@ -47,7 +47,7 @@ func (a *invocation) detach(ctx context.Context, p *project.Project, prompt *str
 		Log string `json:"log"`
 	}{started.PID, log.Name()}, func() {
 		a.out.line("Running in the background (pid %d), writing to %s", started.PID, text.Path(log.Name()))
-		a.out.table("  ", [][]string{{"watch:", strong("belay events --follow")}, {"stop:", strong("belay stop [--after-task]")},
+		a.out.table("  ", [][]string{{"watch:", strong("belay events --follow")}, {"stop the run:", strong("belay stop [--after-task]")},
 			{"afterwards:", strong("belay report")}})
 	})
 }

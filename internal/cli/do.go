@@ -66,9 +66,11 @@ func (a *invocation) doCommand() *cobra.Command {
 	flags := addRunFlags(cmd)
 	cmd.Flags().Lookup("require-committed").Usage = "what done means for this task: =committed, =pushed or =off; else at least committed"
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		prompt, piped, err := a.promptOf(cmd, args)
+		prompt, piped, err := a.textOf(cmd, args, "prompt")
 		if err != nil {
 			return err
+		} else if strings.TrimSpace(prompt) == "" {
+			return fault.Usage.Errorf(`say what to do, as in: belay do "fix the flaky test"`)
 		}
 		return a.inAnyRepository(cmd, args, func(ctx context.Context, p *project.Project, _ []string) (err error) {
 			asked := read()
@@ -90,23 +92,20 @@ func (a *invocation) doCommand() *cobra.Command {
 	return cmd
 }
 
-// promptOf also returns the part that came from stdin, if any did.
-func (a *invocation) promptOf(cmd *cobra.Command, args []string) (prompt string, piped *string, err error) {
+// textOf returns the text that args give, with stdin if they ask for that, and also the part from stdin. what names the text.
+func (a *invocation) textOf(cmd *cobra.Command, args []string, what string) (given string, piped *string, err error) {
 	if len(args) > 0 && args[0] != "-" {
-		prompt = args[0]
+		given = args[0]
 	}
 	if slices.Contains(args, "-") || len(args) == 0 && !term.IsTerminal(int(os.Stdin.Fd())) {
 		input, err := readText(cmd.InOrStdin(), "-")
 		if err != nil {
-			return "", nil, fault.Usage.Errorf("the prompt on stdin: %w", err)
+			return "", nil, fault.Usage.Errorf("the %s on stdin: %w", what, err)
 		}
-		prompt, piped = prompt+"\n\n"+input, &input
+		return strings.TrimPrefix(given+"\n\n"+input, "\n\n"), &input, nil
 	} else if info, err := os.Stdin.Stat(); err == nil && info.Mode()&fs.ModeNamedPipe != 0 {
 		// Reading it unasked would wait for ever where a caller has only left it open.
-		a.err.line("Stdin is not read. To add it to the prompt, end the command with: -")
+		a.err.line("Stdin is not read. To add it to the %s, end the command with: -", what)
 	}
-	if strings.TrimSpace(prompt) == "" {
-		return "", nil, fault.Usage.Errorf(`say what to do, as in: belay do "fix the flaky test"`)
-	}
-	return prompt, piped, nil
+	return given, nil, nil
 }

@@ -78,7 +78,7 @@ func (v liveView) View() tea.View {
 	var lines, footer []string
 	for _, t := range v.tasks[:min(len(v.tasks), room)] {
 		spinner := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
-		name := strong(text.Line(t.Title, max(width/3, 10)))
+		name := strong(text.Line(t.Title, max(min(width/3, width-50), 10)))
 		if t.TaskID != 0 {
 			name = fmt.Sprintf("task %d %s", t.TaskID, name)
 		}

@@ -53,7 +53,10 @@ type statusPage struct {
 }
 
 func (p *statusPage) print() {
-	needs := func(t *record.Task) bool { return t.Status.NeedsPerson() || t.LeftBranch != "" }
+	needs := func(t *record.Task) bool {
+		cutOff := t.Status == task.InProgress && p.State != app.Running
+		return t.Status.NeedsPerson() || t.LeftBranch != "" || cutOff
+	}
 	if p.Pause != nil || len(p.Decisions) > 0 || slices.ContainsFunc(p.Attention, needs) {
 		p.heading(bad("Needs you"))
 		p.needsYou(p.Pause, p.Decisions)
@@ -67,7 +70,11 @@ func (p *statusPage) print() {
 		}
 	}
 	if others := func(t *record.Task) bool { return !needs(t) }; slices.ContainsFunc(p.Attention, others) {
-		p.heading("Under way")
+		if p.State == app.Running {
+			p.heading("Under way")
+		} else {
+			p.heading("Unfinished")
+		}
 		p.unfinished(others)
 	}
 	if len(p.Recent) > 0 {
@@ -134,12 +141,15 @@ func (p *statusPage) done(tasks []status.Done) {
 	for _, d := range tasks[max(len(tasks)-maxDone, 0):] {
 		outcome := good("done")
 		if d.Why != nil {
-			outcome = warn("done, and " + strings.Join(d.Why, ", and "))
+			outcome = warn("done, and " + strings.Join(text.Convert[string](d.Why), ", and "))
 		}
 		p.line("\ntask %d %s: %s", d.ID, outcome, text.Line(d.Title, 100))
 		p.flags(d.Flags)
 		if r := d.Task.Review; r != nil && r.Overrule != nil {
 			p.line("  overruled by %s: %s", text.Safe(r.Overrule.By), text.Line(r.Overrule.Reason, 300))
+		}
+		if slices.Contains(d.Why, record.FollowUpLeft) || slices.Contains(d.Why, record.NotBroughtBack) {
+			p.line("  where that is: belay task show %d", d.ID)
 		}
 		p.summaryOf(d.Task)
 	}
@@ -148,7 +158,7 @@ func (p *statusPage) done(tasks []status.Done) {
 // summaryOf prints the start of what a task's agent has said, and then the task's files, its check and its review.
 func (p *statusPage) summaryOf(t *record.Task) {
 	lines := slices.DeleteFunc(strings.Split(t.Summary, "\n"), func(line string) bool { return strings.TrimSpace(line) == "" })
-	if !strings.Contains(t.Diagnosis, t.Summary) {
+	if t.Reason != task.AgentFailed && !strings.Contains(t.Diagnosis, t.Summary) {
 		for _, line := range lines[:min(len(lines), summaryLines)] {
 			p.verbatim("  " + faint("│ ") + text.Line(line, 300))
 		}

@@ -22,11 +22,11 @@ func (a *invocation) taskCommand() *cobra.Command {
 	return group("task", "Add, inspect and steer tasks",
 		a.taskAddCommand(), a.taskImportCommand(), a.taskListCommand(), a.taskShowCommand(), a.taskEditCommand(),
 		a.taskTellCommand(), a.taskStopCommand(), a.taskResetCommand(),
-		a.onTask("skip", "Give a task up, or only its follow-up; what it left stays, and tasks that depend on it can run",
+		a.onTask("skip", "Give a task up, or only its follow-up; tasks that depend on it can run",
 			func(ctx context.Context, p *project.Project, id task.ID) error {
 				t, err := p.Tasks.Skip(ctx, id)
 				if err == nil && t.Status == task.Done {
-					return a.changed("Gave up the follow-up, and kept the result of")(t, nil)
+					return show(a, t, func() { a.out.line("Task %d keeps its earlier result: %s", id, text.Safe(t.Notes[len(t.Notes)-1])) })
 				}
 				return a.changed("Skipped")(t, err)
 			}),

@@ -85,6 +85,13 @@ func (a *invocation) diffCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		remarks, err := p.Output.Remarks(ctx, run)
+		if err != nil {
+			return err
+		}
+		for _, remark := range remarks {
+			a.err.line("%s", remark)
+		}
 		return a.showDiff(&shownDiff{Run: run}, *stat, func(w io.Writer) error { return p.Output.WriteRunDiff(ctx, w, run) })
 	})
 	return cmd

@@ -3,40 +3,34 @@ package cli
 import (
 	"context"
 	"fmt"
-	"io"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/belay-run/belay/internal/api"
 	"github.com/belay-run/belay/internal/app/tasks"
-	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/project"
-	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
-	"github.com/belay-run/belay/internal/text"
 )
 
 func (a *invocation) taskTellCommand() *cobra.Command {
-	cmd := command("tell ID [TEXT]", "Send a task a message: steer it, answer it, or follow it up", func(cmd *cobra.Command, args []string) error {
-		if len(args) > 2 {
+	cmd := command("tell ID [TEXT] [-]", "Send a task a message: steer it, answer it, or follow it up", func(cmd *cobra.Command, args []string) error {
+		if len(args) > 3 || len(args) == 3 && args[2] != "-" {
 			return fmt.Errorf("put the message in quotes, as in %q", strings.Join(args[1:], " "))
 		}
 		return cobra.MinimumNArgs(1)(cmd, args)
 	})
-	cmd.Long = "Send a task a message, of at most 1 MiB. Without TEXT, or with -, it comes from stdin.\n\n" +
+	cmd.Long = "Send a task a message, of at most 1 MiB. Without TEXT it comes from stdin, and a - after TEXT adds stdin to that.\n\n" +
 		"A pending task gets it with its prompt, and a running one at once. For a waiting task it is the answer.\n" +
 		"For a done or failed one it begins a follow-up, in the same conversation and on top of the result."
-	cmd.Example = "  belay task tell 3 \"Use the existing retry helper\"\n  go test ./... 2>&1 | belay task tell 3\n  belay task tell 3 -- \"--force is not an option\""
+	cmd.Example = "  belay task tell 3 \"Use the existing retry helper\"\n  go test ./... 2>&1 | belay task tell 3 \"Fix this\" -\n  belay task tell 3 -- \"--force is not an option\""
 	cmd.ValidArgsFunction = a.completing(taskChoices)
 	cmd.RunE = a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
 		id, err := task.ParseID(args[0])
 		if err != nil {
 			return err
 		}
-		message, err := messageOf(cmd, args[1:])
+		message, _, err := a.textOf(cmd, args[1:], "message")
 		if err != nil {
 			return err
 		}
@@ -46,25 +40,7 @@ func (a *invocation) taskTellCommand() *cobra.Command {
 	return cmd
 }
 
-func messageOf(cmd *cobra.Command, args []string) (string, error) {
-	if len(args) > 0 && args[0] != "-" {
-		return args[0], nil
-	} else if len(args) == 0 && term.IsTerminal(int(os.Stdin.Fd())) {
-		return "", fault.Usage.Errorf(`say what to tell it, as in: belay task tell ID "TEXT"`)
-	}
-	// In UTF-16 a message is twice as long as it reads.
-	data, err := io.ReadAll(io.LimitReader(cmd.InOrStdin(), 2*record.MaxMessage+1))
-	if err != nil || len(data) > 2*record.MaxMessage {
-		return string(data), err // The handler names the limit.
-	}
-	message, err := text.Decode(data)
-	if err != nil {
-		return "", fault.Usage.Errorf("the message on stdin: %w", err)
-	}
-	return message, nil
-}
-
-func (p *printer) told(told tasks.Told) {
+func (p *printer) told(told tasks.Receipt) {
 	what := map[tasks.Delivery]string{
 		tasks.InPrompt: "Task %d gets that with its prompt.", tasks.AtOnce: "Task %d is being told.",
 		tasks.AsAnswer: "Task %d has its answer.", tasks.AsFollowUp: "Task %d has a follow-up.",

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strconv"
 
 	"github.com/dustin/go-humanize"
@@ -111,9 +112,13 @@ func (p *printer) afterUndo(o *history.Outcome) {
 	if o.Trash != "" {
 		ways = append(ways, api.Way{To: "what was in the way, kept for 30 days", Command: o.Trash})
 	}
-	if o.Kind == undo.Undo && len(o.Tasks) > 0 {
-		p.line("Now undone: task %s", task.Join(o.Tasks, ", "))
-		ways = append(ways, api.Way{To: "run one again", Command: api.Command(task.ResetTask.For(o.Tasks[0]))})
+	undone := slices.DeleteFunc(slices.Clone(o.Tasks), func(id task.ID) bool { return slices.Contains(o.FollowUps, id) })
+	if o.Kind == undo.Undo && len(undone) > 0 {
+		p.line("Now undone: task %s", task.Join(undone, ", "))
+		ways = append(ways, api.Way{To: "run one again", Command: api.Command(task.ResetTask.For(undone[0]))})
+	}
+	if o.Kind == undo.Undo && len(o.FollowUps) > 0 {
+		p.line("Done as before its follow-up: task %s", task.Join(o.FollowUps, ", "))
 	}
 	if o.Kind == undo.Undo {
 		ways = append(ways, api.Way{To: "change your mind", Command: "belay redo"})

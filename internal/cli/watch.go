@@ -75,10 +75,10 @@ func (w *watcher) Starting(opts engine.Options, settings *config.Config, fenced 
 	}
 }
 
-func (w *watcher) HandedTo(run task.RunID) {
+func (w *watcher) HandedTo(run task.RunID, id task.ID) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.out.line("Run %d is going, so it takes the task at once, in a worktree of its own.", run)
+	w.out.line("Run %d is going, so it takes task %d at once, in a worktree of its own. To stop only that: belay task stop %[2]d", run, id)
 	w.detach()
 }
 

@@ -2,6 +2,7 @@ package decision
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -51,9 +52,20 @@ func (d Handler) recordAside(ctx context.Context, id task.ID, done Done, branch 
 	if branch != "" {
 		done.Message = fmt.Sprintf("task %d's work is on the branch %s", id, branch)
 	}
+	fork, tip, err := d.endsOf(ctx, branch)
+	if err != nil {
+		return Done{}, err
+	}
 	return done, d.Home.Update(ctx, func(tx *store.Tx) error {
 		t, err := tx.ChangeTask(id, func(t *record.Task) {
-			t.Work = record.Work{Saved: t.Work.Saved, Aside: branch, Parked: t.Parks(), Base: t.Work.Base, Head: t.Work.Head}
+			was := t.Work
+			t.Work = record.Work{Saved: was.Saved, Aside: branch, AsideTip: tip, Base: was.Base}
+			if was.Commits == 0 {
+				t.Work.Base = fork // The user may have committed since the task began.
+			}
+			if t.Parks() && tip != "" {
+				t.Work.Parked = &record.Parked{Base: was.Base, Head: was.Head, Tip: tip, Origins: was.Origins}
+			}
 			t.Note(done.Message)
 			t.LeaveGate("the task was set aside")
 		}, task.Withdraw{})
@@ -71,6 +83,21 @@ func (d Handler) recordAside(ctx context.Context, id task.ID, done Done, branch 
 		}
 		return d.Home.WriteCarry(t)
 	})
+}
+
+// endsOf returns where branch leaves HEAD, and its tip. Both are "" for no branch.
+func (d Handler) endsOf(ctx context.Context, branch string) (fork, tip git.OID, err error) {
+	repo, err := d.Home.Dir.Repo(ctx)
+	if err != nil || branch == "" {
+		return "", "", err
+	}
+	tip, tipErr := repo.Resolve(ctx, string(git.BranchRef(branch)))
+	head, headErr := repo.Resolve(ctx, "HEAD")
+	if err := errors.Join(tipErr, headErr); err != nil || head == "" || tip == "" {
+		return "", tip, err
+	}
+	fork, err = repo.MergeBase(ctx, head, tip)
+	return fork, tip, err
 }
 
 // aside is a task about to be set aside, and the tree that it is in.

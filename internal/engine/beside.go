@@ -54,7 +54,7 @@ func (r *runner) besideRunner(ctx context.Context, t *record.Task) (*runner, err
 func (r *runner) settledTip(ctx context.Context, branch string) (git.OID, error) {
 	open, err := store.Read(ctx, r.home.Store, (*store.Tx).OpenTasks)
 	for _, t := range open {
-		if t.Status == task.InProgress && !t.Place.Isolation.Merges() && t.Work.Branch == branch {
+		if t.LiesInPlace() && t.Work.Branch == branch {
 			return t.Work.Base, nil
 		}
 	}

@@ -139,7 +139,7 @@ func (r *runner) workUntilDeadline(ctx context.Context, settings *config.Config,
 	}
 	cutOff := err != nil
 	next, err := store.Read(ctx, r.home.Store, func(tx *store.Tx) (*record.Task, error) { return tx.NextTask(r.opts.Only, nil) })
-	if next != nil && !next.Stopped() || cutOff {
+	if next != nil && next.Progress.StoppedIn != r.run.ID || cutOff {
 		ending.Pause = task.OutOfTime.Pausef(0, "the run was to stop at %s; its work is saved", r.opts.Until.Format(time.TimeOnly)).Offer(task.Run.With().To("go on"))
 	}
 	return err

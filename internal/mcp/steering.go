@@ -36,7 +36,7 @@ func (s *server) addSteeringTools() {
 	p := s.project
 	add(s, "tell", steers, "Send a task a message. A running task gets it at once. For a waiting task it is the answer, "+
 		"and for a done or failed one a follow-up. A run must be going, or be started, for the task to go on.",
-		func(ctx context.Context, in message) (tasks.Told, error) {
+		func(ctx context.Context, in message) (tasks.Receipt, error) {
 			return p.Tasks.Tell(ctx, task.ID(in.TaskID), in.Text)
 		})
 	add(s, "stop", steers, "Stop one task, or the whole run. The work is saved.", s.stop)

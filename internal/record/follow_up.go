@@ -72,18 +72,19 @@ func (t *Task) Apply(e task.Event) (err error) {
 		t.Place.Worktree = ""
 		t.LeaveGate("the task is " + string(t.Status))
 	}
-	switch e.(type) {
+	switch e := e.(type) {
 	case task.Tell, task.Reset:
 		t.requeue(&before)
-	case task.Finish, task.Accept, task.Propose:
-		t.addResult()
-		if before.FollowsUp() {
-			t.finishFollowUp()
-		}
+	case task.Finish:
+		t.finish(&before, e.NoChanges)
+	case task.Accept, task.Propose:
+		t.finish(&before, t.Work.Commits == 0 && t.Work.Left == "" && t.Review == nil)
 	case task.Skip:
-		if before.FollowsUp() {
-			t.GoBack(t.popEarlier())
-			t.Note("a follow-up was given up, so the task is done as it was before")
+		if before.FollowsUp() && before.Status == task.InProgress {
+			// Its agent has found nothing to do.
+			t.finish(&before, true)
+		} else if before.FollowsUp() {
+			t.giveUpFollowUp(&before)
 		}
 	}
 	return nil
@@ -100,11 +101,16 @@ func (t *Task) requeue(before *Task) {
 	}
 }
 
-// finishFollowUp keeps the flags of the earlier result. If the follow-up has changed nothing, that is still the task's work.
-func (t *Task) finishFollowUp() {
-	if t.Work.Commits == 0 && t.Work.Left == "" && t.Review == nil {
+// finish adds a result. That of a follow-up keeps the earlier one's flags. If the follow-up is unchanged, the earlier work is still the task's.
+func (t *Task) finish(before *Task, unchanged bool) {
+	t.addResult()
+	if !before.FollowsUp() {
+		return
+	}
+	if unchanged {
 		earlier := t.popEarlier()
-		earlier.Result = strings.TrimSpace(said(earlier.Result) + "\n\n" + t.Result)
+		earlier.Result = joinSummaries(said(earlier.Result), t.Result)
+		earlier.Work.Doubts = append(slices.Clip(earlier.Work.Doubts), FollowUpUnchanged)
 		messages := slices.Clone(t.Messages)
 		t.GoBack(earlier)
 		t.Messages = messages
@@ -112,6 +118,28 @@ func (t *Task) finishFollowUp() {
 	}
 	kept := slices.DeleteFunc(slices.Clone(t.Earlier[len(t.Earlier)-1].Flags), func(f task.Flag) bool { return slices.Contains(t.Flags, f) })
 	t.Flags = append(kept, t.Flags...)
+}
+
+// giveUpFollowUp goes back to the earlier result. It says what stays of the follow-up.
+func (t *Task) giveUpFollowUp(before *Task) {
+	t.GoBack(t.popEarlier())
+	switch w := before.Work; {
+	case before.LiesInPlace() && (w.Commits > 0 || w.Left != ""):
+		t.Work.Doubts = append(slices.Clip(t.Work.Doubts), FollowUpLeft)
+		t.Note(fmt.Sprintf("a follow-up was given up, and its work stays in place; to see its commits: git log %s..%s", w.Base.Short(), w.Head.Short()))
+	case w.Aside != "":
+		t.Note("a follow-up was given up, and its work is on the branch " + w.Aside)
+	default:
+		t.Note("a follow-up was given up, so the task is done as it was before")
+	}
+}
+
+// LiesInPlace reports whether the task has unfinished work on the user's own branch.
+func (t *Task) LiesInPlace() bool { return t.Work.Open && !t.Place.Isolation.Merges() }
+
+// joinSummaries joins what an agent has said of a result and of its follow-ups.
+func joinSummaries(summaries ...string) string {
+	return strings.Join(slices.DeleteFunc(summaries, func(s string) bool { return said(s) == "" }), "\n\nIn a follow-up: ")
 }
 
 func (t *Task) popEarlier() Standing {
@@ -141,7 +169,7 @@ func (t *Task) Describe() {
 	} else {
 		parts = append(parts, said(t.Result))
 	}
-	t.Summary, t.Guidance = strings.TrimSpace(strings.Join(parts, "\n\n")), t.Messages.Texts()
+	t.Summary, t.Guidance = joinSummaries(parts...), t.Messages.Texts()
 	t.Notes, t.Flags = append([]string{}, t.Notes...), append([]task.Flag{}, t.Flags...)
 	t.Messages, t.Results = append(Messages{}, t.Messages...), append([]Result{}, t.Results...)
 }

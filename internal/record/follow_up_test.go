@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/task"
 )
@@ -62,7 +63,7 @@ func TestAFollowUpAddsToTheResult(t *testing.T) {
 	if want := []git.OID{"one", "two"}; !slices.Equal(heads(got.Changes()), want) || len(got.Results) != 2 || got.Results[0].Head != "one" {
 		t.Errorf("the changes are %v and the results %+v, want %v", heads(got.Changes()), got.Results, want)
 	}
-	if got.Summary != "Made it.\n\nRenamed it." || len(got.Flags) != 1 {
+	if got.Summary != "Made it.\n\nIn a follow-up: Renamed it." || len(got.Flags) != 1 {
 		t.Errorf("the summary is %q and the flags are %v", got.Summary, got.Flags)
 	}
 }
@@ -74,6 +75,9 @@ func TestAFollowUpThatIsGivenUpLeavesTheEarlierResult(t *testing.T) {
 	if got.Status != task.Done || got.Work.Head != "one" || got.Summary != "Made it." || len(got.Results) != 1 || len(got.Flags) != 1 {
 		t.Errorf("the task is %+v", got)
 	}
+	if !slices.Contains(got.Doubts(), FollowUpLeft) || !got.Messages.EndsDropped() {
+		t.Errorf("its commit is still in place, and the doubts are %q", got.Doubts())
+	}
 	if len(got.Guidance) != 0 || len(got.Messages) != 1 {
 		t.Errorf("the message should be on record and count no more, but guidance is %q and the messages are %+v", got.Guidance, got.Messages)
 	}
@@ -82,7 +86,7 @@ func TestAFollowUpThatIsGivenUpLeavesTheEarlierResult(t *testing.T) {
 func TestAFollowUpThatChangesNothingKeepsTheWork(t *testing.T) {
 	got := followedUp(t)
 	work(t, got, "", "It has that name already.", "")
-	if got.Outcome() != "done" || got.Work.Head != "one" || got.Summary != "Made it.\n\nIt has that name already." {
+	if got.Outcome() != "done" || got.Work.Head != "one" || got.Summary != "Made it.\n\nIn a follow-up: It has that name already." || !slices.Contains(got.Doubts(), FollowUpUnchanged) {
 		t.Errorf("the task is %s at %s, with the summary %q", got.Outcome(), got.Work.Head, got.Summary)
 	}
 }
@@ -125,5 +129,30 @@ func TestBadMessagesAreRefused(t *testing.T) {
 		if err := tt.to.AddMessage(tt.text, ""); fault.KindOf(err) != fault.Usage || !strings.Contains(err.Error(), want) || len(tt.to.Messages) != before {
 			t.Errorf("got %v, want a refusal with %q", err, want)
 		}
+	}
+}
+
+func TestAnAgentThatSkipsAFollowUpDropsNoMessage(t *testing.T) {
+	got := followedUp(t)
+	got.Attempts++
+	apply(t, got, task.Start{})
+	got.Messages.MarkSent(got.Attempts)
+	if err := got.AddMessage("And move it", ""); err != nil {
+		t.Fatal(err)
+	}
+	got.Result = "No need.\nTASK_SKIPPED"
+	apply(t, got, task.Skip{})
+	if !slices.Equal(got.Messages.Unsent(), []string{"And move it"}) || !strings.HasSuffix(got.Summary, "No need.") {
+		t.Errorf("the messages are %+v, and the summary is %q", got.Messages, got.Summary)
+	}
+}
+
+func TestAFollowUpDoesNotHideAnOverruledReview(t *testing.T) {
+	got := followedUp(t)
+	got.Earlier[0].Review = &gate.Review{}
+	got.Earlier[0].Review.Verdict = task.Overruled
+	work(t, got, "two", "Renamed it.", "")
+	if !slices.Contains(got.Doubts(), Overruled) {
+		t.Errorf("the doubts are %q", got.Doubts())
 	}
 }

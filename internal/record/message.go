@@ -1,6 +1,7 @@
 package record
 
 import (
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -50,6 +51,16 @@ func (ms Messages) texts(wanted func(Message) bool) []string {
 		}
 	}
 	return texts
+}
+
+// EndsDropped reports whether the last message that an agent was given has been dropped. That agent's conversation is then about work that is gone.
+func (ms Messages) EndsDropped() bool {
+	for _, m := range slices.Backward(ms) {
+		if m.SentIn > 0 {
+			return m.Dropped
+		}
+	}
+	return false
 }
 
 // MarkSent notes that the agent of an attempt has been given all of them.

@@ -21,11 +21,13 @@ type Change struct {
 	Remote git.OID `json:"remote,omitempty"`
 }
 
-// Change is that of the task's latest work. It is the zero value if that has no commit.
+// Change is that of the task's latest work. It is the zero value if that has no commit, and is not set aside.
 func (t *Task) Change() Change {
 	w := t.Work
 	c := Change{Base: w.Base, Head: w.Head, Commits: w.Commits, Own: w.Own, Made: t.Place.Made, Remote: t.Place.Remote}
-	if w.Commits == 0 {
+	if w.AsideTip != "" && !t.Status.Finished() {
+		return Change{Base: w.Base, Head: w.AsideTip}
+	} else if w.Commits == 0 {
 		return Change{}
 	} else if merge := t.Place.Merge; merge != nil && t.Status == task.Done {
 		c.Base, c.Head = merge.From, merge.To

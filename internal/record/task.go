@@ -78,6 +78,16 @@ type Own struct {
 	Beside task.RunID `json:"beside,omitempty"`
 }
 
+// Parked is work on the branch [Work.Aside] that is to be brought back.
+type Parked struct {
+	// The task's commits lead from Base to Head. Tip is that of the branch, and has what was uncommitted if it is not Head.
+	Base git.OID `json:"base"`
+	Head git.OID `json:"head"`
+	Tip  git.OID `json:"tip"`
+	// Origins is [Work.Origins].
+	Origins map[text.Raw]git.OID `json:"origins,omitempty"`
+}
+
 // Set gives the task a setting of its own.
 func (o *Own) Set(name, value string) {
 	if o.Settings == nil {
@@ -120,8 +130,12 @@ type Work struct {
 	// branch that it was set aside on.
 	Saved git.Ref `json:"saved,omitempty"`
 	Aside string  `json:"aside,omitempty"`
-	// Parked says that the work was only set aside while the task waited for a person, and is to be brought back.
-	Parked bool `json:"parked,omitempty"`
+	// AsideTip is where that branch was made, until the task's next attempt.
+	AsideTip git.OID `json:"aside_tip,omitempty"`
+	// Parked is set if the work was only set aside while the task waited for a person, until belay has tried to bring it back.
+	Parked *Parked `json:"parked,omitempty"`
+	// Doubts are those that cannot be told from the rest of the task.
+	Doubts []Doubt `json:"doubts,omitempty"`
 	// Origins names, for each path that held the user's edits when the task
 	// took it over, the snapshot that has them.
 	Origins map[text.Raw]git.OID `json:"origins,omitempty"`

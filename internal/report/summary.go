@@ -49,13 +49,14 @@ type Row struct {
 	Commits int `json:"commits,omitempty"`
 	Pushed  int `json:"pushed,omitempty"`
 	// Unchecked says that the task shared its directory, so its commits are not known.
-	Unchecked bool         `json:"unchecked,omitempty"`
-	Review    *gate.Review `json:"review,omitempty"`
-	Flags     []task.Flag  `json:"flags,omitempty"`
-	Left      string       `json:"left,omitempty"`
-	Next      task.Remedy  `json:"next,omitzero"`
-	Diagnosis string       `json:"diagnosis,omitempty"`
-	Notes     []string     `json:"notes,omitempty"`
+	Unchecked bool           `json:"unchecked,omitempty"`
+	Review    *gate.Review   `json:"review,omitempty"`
+	Flags     []task.Flag    `json:"flags,omitempty"`
+	Doubts    []record.Doubt `json:"doubts,omitempty"`
+	Left      string         `json:"left,omitempty"`
+	Next      task.Remedy    `json:"next,omitzero"`
+	Diagnosis string         `json:"diagnosis,omitempty"`
+	Notes     []string       `json:"notes,omitempty"`
 	// Summary is what the agent has said of the run's work on it, and Question what it waits to have answered.
 	Summary  string `json:"summary,omitempty"`
 	Question string `json:"question,omitempty"`
@@ -205,7 +206,7 @@ func (s *Summary) row(t *record.Task, waits []task.ID) Row {
 	w := t.Work
 	row := Row{
 		ID: t.ID, Title: t.Title, Status: t.Status, Reason: t.Reason, Outcome: t.Outcome(), Next: t.NextAmong(s.Decisions),
-		Commits: w.Commits, Unchecked: t.Place.Isolation == task.SharedTree, Review: t.Review, Flags: t.Flags,
+		Commits: w.Commits, Unchecked: t.Place.Isolation == task.SharedTree, Review: t.Review, Flags: t.Flags, Doubts: t.Doubts(),
 		Left: w.Left, Diagnosis: t.Diagnosis, Notes: t.Notes, Question: t.Question,
 		Beside: t.Beside == s.Run && t.Beside != 0 && t.ID != s.Only, Stopped: t.Stopped(),
 	}
@@ -238,7 +239,7 @@ func (row *Row) describeWork(t *record.Task, run task.RunID) {
 	}
 	if t.Work.DoneIn == 0 && t.Attempts > 0 {
 		row.Changes = append(row.Changes, t.Change())
-		if words := task.WithoutSignal(t.Result); t.Question == "" && !strings.Contains(t.Diagnosis, strings.TrimSpace(words)) {
+		if words := task.WithoutSignal(t.Result); t.Question == "" && t.Reason != task.AgentFailed && !strings.Contains(t.Diagnosis, strings.TrimSpace(words)) {
 			said = append(said, words)
 		}
 	}

@@ -33,6 +33,6 @@ func (r *reproduction) tell(spec *work.Spec, told record.Told, interrupted bool)
 	if told.Attempt != spec.Attempt {
 		spec.Attempt, spec.So = told.Attempt, work.Progress{Conversation: spec.So.Conversation}
 	}
-	spec.FollowUp, err = work.Told{Texts: told.Texts, Interrupted: interrupted}.Prompt()
+	spec.FollowUp, err = work.Messages{Texts: told.Texts, Interrupted: interrupted}.Prompt()
 	return err
 }

@@ -49,7 +49,7 @@ func (e Start) apply(s *State) bool {
 	if s.Progress.StoppedIn != 0 && s.Progress.StoppedIn == e.Run {
 		return false
 	}
-	s.Progress.Told, s.Progress.StoppedIn = false, 0
+	s.Progress.Resumes, s.Progress.StoppedIn = false, 0
 	// Passes outlast only an attempt that was cut off. After any other the agent works again.
 	if !e.Reopened && !s.Reason.CutsOff() {
 		clear(s.Progress.Passed)
@@ -136,7 +136,7 @@ func (e Finish) apply(s *State) bool {
 
 func (s *State) finish(reason Reason) {
 	s.set(Done, reason)
-	s.Progress.Follows, s.Progress.Told = nil, false
+	s.Progress.Follows, s.Progress.Resumes = nil, false
 }
 
 func (e Stop) apply(s *State) bool {
@@ -158,8 +158,8 @@ func (e Tell) apply(s *State) bool {
 		return true
 	}
 	p := &s.Progress
-	// The conversation of an undone task is about work that is gone.
-	p.Told = s.Status != Undone
+	// The conversation of an undone task is about work that is gone, and a task that was reset starts afresh.
+	p.Resumes = s.Status != Undone && (s.Status != Pending || s.Reason != "" || p.Resumes)
 	if s.Status == Done {
 		p.Follows = new(s.Reason)
 	}
@@ -199,7 +199,7 @@ func (Reset) apply(s *State) bool {
 	}
 	s.startOverIfUndone()
 	s.set(Pending, "")
-	s.Progress.Told, s.Progress.StoppedIn = false, 0
+	s.Progress.Resumes, s.Progress.StoppedIn = false, 0
 	return true
 }
 

@@ -37,8 +37,8 @@ type Progress struct {
 	// Rounds counts how often each step has sent the work back in this attempt, and Limits how often it may.
 	Rounds map[Step]int `json:"rounds,omitempty"`
 	Limits map[Step]int `json:"limits,omitempty"`
-	// Told says that a person has sent a message since the last attempt began, so that the next one goes on with its conversation.
-	Told bool `json:"told,omitempty"`
+	// Resumes says that a person has sent a message since the last attempt began, so that the next one goes on with its conversation.
+	Resumes bool `json:"resumes,omitempty"`
 	// Follows is set during a follow-up. It has the reason with which the task was done before.
 	Follows *Reason `json:"follows,omitempty"`
 	// StoppedIn is the run in which a person has stopped the task. That run does not start it again.

@@ -1,6 +1,7 @@
 package work
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/belay-run/belay/donecheck"
@@ -49,7 +50,7 @@ func judge(r Result, rules Rules, so Progress) verdict {
 	message := strings.TrimSpace(r.Message)
 	switch r.Signal {
 	case task.SignalFailed:
-		return verdict{reason: task.AgentFailed, why: "the agent gave up: " + text.Tail(message, 2000)}
+		return verdict{reason: task.AgentFailed, why: "the agent gave up: " + cmp.Or(text.Tail(strings.TrimSpace(task.WithoutSignal(message)), 2000), "it gave no reason")}
 	case task.SignalQuestion:
 		return verdict{reason: task.NeedsInput, why: "the agent asks: " + closing(task.WithoutSignal(message))}
 	case task.SignalSkipped:

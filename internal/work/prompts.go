@@ -90,8 +90,8 @@ type Account struct {
 	Summary string
 }
 
-// Told is the prompt for messages that come in the middle of a conversation.
-type Told struct {
+// Messages is the prompt for those that come in the middle of a conversation.
+type Messages struct {
 	Texts []string
 	// Interrupted says that they have cut a turn short. Asked is a request to fix something that the agent has yet to answer.
 	Interrupted bool
@@ -99,7 +99,7 @@ type Told struct {
 }
 
 // Prompt gives the agent the messages.
-func (t Told) Prompt() (string, error) { return render("told", t) }
+func (m Messages) Prompt() (string, error) { return render("told", m) }
 
 // Handover says which other agent has worked on a task.
 type Handover struct {

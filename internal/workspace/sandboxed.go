@@ -192,7 +192,7 @@ func (s *sandboxed) newClone(ctx context.Context, tip git.OID, oldFiles string) 
 	if err := s.openMirror(tip); err != nil {
 		return err
 	}
-	if t := s.a.Task; t.Progress.Told || t.Reason.CutsOff() {
+	if t := s.a.Task; t.Progress.Resumes || t.Reason.CutsOff() {
 		s.mirror.ReuseHome(s.keptHome())
 	}
 	return nil

@@ -31,6 +31,8 @@ type Outcome struct {
 	What  string     `json:"what"`
 	Run   task.RunID `json:"run"`
 	Tasks []task.ID  `json:"tasks"`
+	// FollowUps are those of Tasks that have only lost or regained follow-ups.
+	FollowUps []task.ID `json:"follow_ups,omitempty"`
 	undo.Result
 }
 
@@ -154,6 +156,9 @@ func outcomeOf(result *undo.Result, r Request) *Outcome {
 	o := &Outcome{Kind: span.Kind, DryRun: r.DryRun, What: fmt.Sprintf("run %d", span.Run), Run: span.Run, Tasks: []task.ID{}, Result: *result}
 	for _, t := range span.Tasks {
 		o.Tasks = append(o.Tasks, t.ID)
+		if t.FollowUp != nil {
+			o.FollowUps = append(o.FollowUps, t.ID)
+		}
 	}
 	if span.Run == 0 {
 		o.What = fmt.Sprintf("the turn %q", span.Title)

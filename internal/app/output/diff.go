@@ -3,6 +3,7 @@ package output
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"slices"
 
@@ -103,6 +104,19 @@ func (h Handler) WriteRunDiff(ctx context.Context, w io.Writer, run task.RunID) 
 		}
 	}
 	return nil
+}
+
+// Remarks says what a reader of a run's diff might not expect: the tasks whose work is unfinished, and those whose work is not known.
+func (h Handler) Remarks(ctx context.Context, run task.RunID) (remarks []string, err error) {
+	tasks, err := store.Read(ctx, h.Home.Store, func(tx *store.Tx) ([]*record.Task, error) { return tx.WorkedOnIn(run) })
+	for _, t := range tasks {
+		if t.Place.Isolation == task.SharedTree {
+			remarks = append(remarks, fmt.Sprintf("Task %d is left out: it shared a directory, so its changes cannot be told from the others'.", t.ID))
+		} else if !t.Status.Finished() && t.Status != task.Undone && (t.Work.Open || t.Work.AsideTip != "") {
+			remarks = append(remarks, fmt.Sprintf("This has the unfinished work of task %d, which is %s.", t.ID, t.Outcome()))
+		}
+	}
+	return remarks, err
 }
 
 // writeUnfinished writes the work that a run has left to t and that is in no result, unless a later run has gone on with it.

@@ -21,7 +21,7 @@ import (
 type Follower interface {
 	engine.Observer
 	// HandedTo says that a run which is going has been given the task. Only its events follow.
-	HandedTo(run task.RunID)
+	HandedTo(run task.RunID, id task.ID)
 }
 
 // host returns the run that is to take a task of belay do. Its id is 0 if none is going.
@@ -50,7 +50,7 @@ func inAnotherWorktree(why string, command ...string) error {
 // followBeside passes on what the run does with the task, until it is through with that. If ctx ends, it stops the task.
 // It returns no summary if the run has ended first, and left the task to be run.
 func (h Handler) followBeside(ctx context.Context, id task.ID, run task.RunID, observer Follower) (*report.Summary, error) {
-	observer.HandedTo(run)
+	observer.HandedTo(run, id)
 	ending := report.Summary{Run: run, Only: id}
 	unstopped := context.WithoutCancel(ctx)
 	for seen := int64(0); ; app.Tick(unstopped) {

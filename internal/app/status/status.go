@@ -72,11 +72,11 @@ type Status struct {
 
 // Done is a done task, with why it deserves a look.
 type Done struct {
-	ID    task.ID      `json:"id"`
-	Title string       `json:"title"`
-	Why   []string     `json:"why"`
-	Flags []task.Flag  `json:"flags"`
-	Task  *record.Task `json:"-"`
+	ID    task.ID        `json:"id"`
+	Title string         `json:"title"`
+	Why   []record.Doubt `json:"why"`
+	Flags []task.Flag    `json:"flags"`
+	Task  *record.Task   `json:"-"`
 }
 
 // lookFor is how long a done task that deserves a look stays in the status.
@@ -84,19 +84,9 @@ const lookFor = 7 * 24 * time.Hour
 
 // Status reads the project's status. It changes nothing, not even after a kill.
 func (h Handler) Status(ctx context.Context) (*Status, error) {
-	settings, err := h.Home.Config(ctx)
+	settings, err := h.settings(ctx)
 	if err != nil {
 		return nil, err
-	}
-	if settings.Provider == "" {
-		// A project that belay do began has no agent but that of its tasks.
-		used, err := app.LastAgent(ctx, h.Home)
-		if err == nil {
-			err = settings.With(used...)
-		}
-		if err != nil {
-			return nil, err
-		}
 	}
 	s := &Status{
 		Provider: settings.Provider, Model: settings.Coder().Model, RequireCommitted: settings.Requirement(),
@@ -146,7 +136,7 @@ func (h Handler) Status(ctx context.Context) (*Status, error) {
 	s.Fence = s.FenceState.Confines()
 	s.OpenDecisions, s.Repository = len(s.Decisions), repo != nil
 	blocksNext := func(t *record.Task) bool {
-		return t.Work.Open && t.ID != next.ID && !t.Parks() && !t.Place.Isolation.Merges()
+		return t.LiesInPlace() && t.ID != next.ID && !t.Parks()
 	}
 	s.Ready = next != nil && !slices.ContainsFunc(s.Attention, blocksNext)
 	if last.Error != "" && !running {
@@ -202,6 +192,19 @@ func (h Handler) addVault(ctx context.Context, repo *git.Repo, s *Status, next *
 	}
 }
 
+// settings are the project's. One that belay do began has no agent but that of its tasks.
+func (h Handler) settings(ctx context.Context) (*config.Config, error) {
+	settings, err := h.Home.Config(ctx)
+	if err != nil || settings.Provider != "" {
+		return settings, err
+	}
+	used, err := app.LastAgent(ctx, h.Home)
+	if err != nil {
+		return nil, err
+	}
+	return settings, settings.With(used...)
+}
+
 // addDone adds the latest done tasks. next is the task that would run first.
 func (h Handler) addDone(ctx context.Context, repo *git.Repo, s *Status, next *record.Task) error {
 	const latest = 200
@@ -214,7 +217,7 @@ func (h Handler) addDone(ctx context.Context, repo *git.Repo, s *Status, next *r
 		err = landed.Mark(ctx, repo, done...)
 	}
 	for _, t := range slices.Backward(done) {
-		entry := Done{ID: t.ID, Title: t.Title, Why: record.Doubts(t.Reason, t.Review, t.Flags), Flags: t.Flags, Task: t}
+		entry := Done{ID: t.ID, Title: t.Title, Why: t.Doubts(), Flags: t.Flags, Task: t}
 		if entry.Why != nil && time.Since(t.UpdatedAt) < lookFor {
 			s.Look = append(s.Look, entry)
 		} else if len(t.ResultsOf(run)) > 0 && t.LeftBranch == "" {

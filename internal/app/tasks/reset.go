@@ -14,11 +14,20 @@ import (
 
 // Reset puts a task back in the queue. Its work stays, and its next attempt is told note.
 func (h Handler) Reset(ctx context.Context, id task.ID, note string) (*record.Task, error) {
-	return h.ChangeTask(ctx, id, journal.TaskReset, "reset", h.reset(note))
+	reset, err := h.ResetAll(ctx, []task.ID{id}, false, note)
+	if err != nil {
+		return nil, err
+	}
+	return reset[0], nil
 }
 
 // ResetAll is [Handler.Reset] for several tasks and, with failed, for every one that has failed. If one cannot be reset, none is.
 func (h Handler) ResetAll(ctx context.Context, ids []task.ID, failed bool, note string) ([]*record.Task, error) {
+	settings, err := h.Home.Config(ctx)
+	if err != nil {
+		return nil, err
+	}
+	note = settings.Masker().Mask(note)
 	if failed {
 		tasks, err := store.Read(ctx, h.Home.Store, (*store.Tx).Attention)
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay-run/belay/internal/app"
 	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/decision"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/landed"
@@ -176,8 +177,11 @@ func (h Handler) Edit(ctx context.Context, id task.ID, edit Edit) (*record.Task,
 }
 
 // Skip gives a task up or, during a follow-up, only that. It lets those that depend on it run.
-// Unfinished work stays where it is, and counts as the user's from then on.
+// Unfinished work stays where it is, and counts as the user's from then on. That of a follow-up is set aside first, if it can be.
 func (h Handler) Skip(ctx context.Context, id task.ID) (*record.Task, error) {
+	if err := h.clearFollowUp(ctx, id); err != nil {
+		return nil, err
+	}
 	return h.ChangeTask(ctx, id, journal.TaskSkipped, "skipped by a person", func(tx *store.Tx, _ *record.Task) (*record.Task, error) {
 		t, err := tx.Apply(id, task.Skip{})
 		if err != nil {
@@ -185,6 +189,23 @@ func (h Handler) Skip(ctx context.Context, id task.ID) (*record.Task, error) {
 		}
 		return t, h.Home.CloseLeftWork(tx, t, "the task was skipped; its work stays saved")
 	})
+}
+
+// clearFollowUp takes the work of an unfinished follow-up off the user's branch, where it would pass for part of the result.
+func (h Handler) clearFollowUp(ctx context.Context, id task.ID) error {
+	settings, err := h.BeginChange(ctx)
+	if err != nil {
+		return err
+	}
+	t, err := h.Home.Task(ctx, id)
+	if err != nil || !t.FollowsUp() || !t.LiesInPlace() {
+		return err
+	}
+	_, err = decision.Handler{Home: h.Home, Settings: settings}.SetAside(ctx, id)
+	if fault.KindOf(err) == fault.Refused {
+		return nil // The skip notes what stays.
+	}
+	return err
 }
 
 // Remove deletes a task. Its commits, events and recovery refs stay.

@@ -25,20 +25,21 @@ const (
 	AsFollowUp Delivery = "follow_up"
 )
 
-// Told is a task that has been sent a message.
-type Told struct {
+// Receipt is a task that has been sent a message.
+type Receipt struct {
 	*record.Task
 	Delivery Delivery `json:"delivery"`
 	// Running says that a run is going.
 	Running bool `json:"running"`
 }
 
-// Tell stores a message for a task's agent, and queues the task unless it is running.
-func (h Handler) Tell(ctx context.Context, id task.ID, message string) (told Told, err error) {
+// Tell stores a message for a task's agent, with belay's own keys masked, and queues the task unless it is running.
+func (h Handler) Tell(ctx context.Context, id task.ID, message string) (told Receipt, err error) {
 	settings, err := h.BeginChange(ctx)
 	if err != nil {
 		return told, err
 	}
+	message = settings.Masker().Mask(message)
 	if _, told.Running, err = h.Home.Dir.Runner(); err != nil {
 		return told, err
 	}
@@ -59,7 +60,7 @@ func (h Handler) Tell(ctx context.Context, id task.ID, message string) (told Tol
 		if err := tx.EndPause(id); err != nil {
 			return err
 		}
-		return tx.Record(journal.TaskTold, id, journal.Detail{Message: "told: " + text.Line(settings.Masker().Mask(message), 500)})
+		return tx.Record(journal.TaskTold, id, journal.Detail{Message: "told: " + text.Line(message, 500)})
 	})
 	return told, err
 }

@@ -13,7 +13,7 @@ import (
 
 // converse has one role work until its turn ends by itself. A message interrupts the turn, and the next one begins with it.
 func (t *turns) converse(ctx context.Context, role task.Role, brief work.Brief, asked string) error {
-	a, told := t.a, work.Told{Asked: asked}
+	a, told := t.a, work.Messages{Asked: asked}
 	briefed := t.briefed && role == task.Coder
 	var worked time.Duration
 	for {
@@ -26,8 +26,10 @@ func (t *turns) converse(ctx context.Context, role task.Role, brief work.Brief, 
 			told.Texts = nil
 		}
 		told.Texts = append(told.Texts, unsent...)
-		followUp, err := asked, error(nil)
-		if briefed && len(told.Texts) > 0 {
+		// Without a follow-up the prompt is the brief, which has the messages too.
+		followUp := asked
+		if (briefed || asked != "") && len(told.Texts) > 0 {
+			var err error
 			if followUp, err = told.Prompt(); err != nil {
 				return err
 			}

@@ -20,11 +20,11 @@ const (
 	maxSections = 100
 )
 
-// takeUp goes on with a conversation that was cut off or that a person has added to, and not with one that went wrong.
+// takeUp goes on with a conversation that was cut off or that a person has added to, and not with one that went wrong or was given up.
 // Another agent than the last cannot, so it returns what that one is told instead.
 func takeUp(a *attempt.Attempt, last *store.Attempt) *work.Handover {
 	same := last == nil || last.Agent.Provider == a.Row.Agent.Provider && last.Agent.Command == a.Row.Agent.Command
-	if last != nil && same && (last.Reason.CutsOff() || last.Reason == task.NeedsInput || a.Task.Progress.Told) {
+	if last != nil && same && !a.Task.Messages.EndsDropped() && (last.Reason.CutsOff() || last.Reason == task.NeedsInput || a.Task.Progress.Resumes) {
 		a.Row.Conversation = last.Conversation
 	}
 	if was := a.Row.Conversation.Tree; was != "" && was != treeOf(a) && a.Row.Agent.Provider.StaysInItsTree() {

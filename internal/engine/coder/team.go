@@ -19,7 +19,7 @@ type team struct{ *turns }
 
 func (t team) Code(ctx context.Context, followUp string) error {
 	a := t.a
-	if t.briefed {
+	if t.briefed || followUp != "" {
 		return t.take(ctx, task.Coder, t.brief, followUp)
 	}
 	// A coder who was cut off has the plan in the conversation already.

@@ -213,12 +213,34 @@ func (w *Watch) close(ctx context.Context) ([]string, error) {
 			span.Fenced = append(span.Fenced, tree.Name)
 		}
 	}
+	if err := w.spareSessions(after); err != nil {
+		return nil, err
+	}
 	span.After = after.Saved
 	if err := span.Save(v); err != nil {
 		return nil, err
 	}
 	crash.At(crash.SpanClosed)
 	return undo.Losses(ctx, v, span, w.before, after)
+}
+
+// spareSessions gives up the span's claim to each other worktree that a session or a run of its own has worked in meanwhile.
+func (w *Watch) spareSessions(after *repostate.State) error {
+	span := w.span
+	others := slices.DeleteFunc(slices.Clone(after.Worktrees), func(tree repostate.Worktree) bool {
+		return tree.Belays || tree.Name == span.Tree || slices.Contains(span.Fenced, tree.Name)
+	})
+	if len(others) == 0 {
+		return nil
+	}
+	history, err := undo.ReadHistory(w.run.vault)
+	for _, tree := range others {
+		if slices.ContainsFunc(history, func(s *undo.Span) bool { return s.Tree == tree.Name && (s.Ended.IsZero() || s.Ended.After(span.Began)) }) {
+			span.Fenced = append(span.Fenced, tree.Name)
+			span.Owned = slices.DeleteFunc(span.Owned, func(name text.Raw) bool { return name == tree.Name })
+		}
+	}
+	return err
 }
 
 // describeWork adds to the span what was somebody else's, and what belay has merged.

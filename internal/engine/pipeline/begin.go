@@ -212,7 +212,10 @@ func (p *Pipeline) recordStart(ctx context.Context, a *attempt.Attempt) error {
 	}
 	err := a.SaveWith(ctx, func(t *record.Task) {
 		if baseline != nil && !a.Task.Work.Open {
-			t.Work = record.Work{Base: a.Base(), Branch: string(baseline.Scan().Branch), Saved: t.Work.Saved, Aside: t.Work.Aside, Carry: a.Task.Work.Carry}
+			t.Work = record.Work{
+				Base: a.Base(), Branch: string(baseline.Scan().Branch), Carry: a.Task.Work.Carry,
+				Saved: t.Work.Saved, Aside: t.Work.Aside, Parked: t.Work.Parked,
+			}
 		}
 		t.Work.DoneIn = 0
 		t.Attempts, t.Work.Open = a.Row.Number, baseline != nil

@@ -171,9 +171,6 @@ func keptCheck(a *attempt.Attempt) string {
 // describeWork brings w up to what the attempt has left.
 func describeWork(a *attempt.Attempt, w *record.Work, left workspace.Left, rescued *rescue.Rescued) {
 	w.Saved = cmp.Or(rescued.Work, w.Saved)
-	if a.BroughtBack != nil {
-		w.Aside = ""
-	}
 	report := a.Result.Report
 	if report == nil {
 		return

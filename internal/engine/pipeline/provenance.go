@@ -42,7 +42,7 @@ func trace(ctx context.Context, a *attempt.Attempt, ws workspace.Workspace) erro
 		}
 	}
 	// A reproduction replays the answer to a question.
-	answered := goesOn && last.Reason == task.NeedsInput && a.Task.Progress.Told
+	answered := goesOn && last.Reason == task.NeedsInput && a.Task.Progress.Resumes
 	sent := a.Task.Messages.Sent()
 	inFirstPrompt := sent[:max(len(sent)-a.Origin.ToldSince(), 0)]
 	helped(record.Reworded, a.Origin.Wording != now.Wording && a.Origin.Wording != a.Wording(inFirstPrompt))

@@ -36,6 +36,9 @@ func (t *try) takeStep(ctx context.Context, prompt string) (attempt.Outcome, err
 	}
 	_, ended := errors.AsType[attempt.End](err)
 	if err != nil && !ended && ctx.Err() == nil && listening.Err() != nil {
+		if !errors.Is(err, attempt.ErrTold) && !errors.Is(err, context.Canceled) {
+			a.Notef("a message cut the step %s short: %v", step, err)
+		}
 		return t.steer(ctx)
 	}
 	return outcome, err

@@ -36,9 +36,12 @@ func (s *workStep) Run(ctx context.Context, prompt string) (attempt.Outcome, err
 		if err := s.base.try(ctx); err != nil {
 			return attempt.Outcome{}, s.a.EndUnstarted(ctx, err)
 		}
-		bringBack(ctx, s.a)
+		if err := bringBack(ctx, s.a); err != nil {
+			return attempt.Outcome{}, err
+		}
 	}
-	s.begun, s.a.Latest = true, nil
+	s.begun = true
+	s.a.Latest = nil
 	if err := s.coder.Code(ctx, prompt); err != nil {
 		return attempt.Outcome{}, err
 	}
@@ -95,7 +98,7 @@ func (s checkStep) check(ctx context.Context, phase task.Phase) (*work.CheckFail
 	if errors.Is(err, attempt.ErrTold) {
 		// The agent goes on, and must not be blamed for what the command has written so far.
 		_, excuseErr := s.excuse(context.WithoutCancel(ctx))
-		return nil, errors.Join(err, excuseErr)
+		return nil, cmp.Or(excuseErr, err)
 	} else if err != nil {
 		return nil, err
 	}

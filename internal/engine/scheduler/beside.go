@@ -33,14 +33,15 @@ func (s *Scheduler) startBeside(ctx context.Context) error {
 			continue
 		}
 		j := s.newJob(through, asked)
-		j.beside, j.Await = true, awaitCheckout(s.listed())
+		j.beside, j.Await = true, s.awaitCheckout(s.listed())
 		s.start(ctx, t, j)
 	}
 	return nil
 }
 
-// awaitCheckout returns the wait for those of jobs that work in the project's directory. A merge would change their files.
-func awaitCheckout(jobs []*job) func(context.Context, *attempt.Attempt) error {
+// awaitCheckout returns the wait for those of jobs that work in the project's directory, since a merge would change their files.
+// It then clears away what they have left there, or ends the attempt with a pause.
+func (s *Scheduler) awaitCheckout(jobs []*job) func(context.Context, *attempt.Attempt) error {
 	return func(ctx context.Context, a *attempt.Attempt) error {
 		for _, j := range jobs {
 			if j.Isolation == task.OwnWorktree || isClosed(j.left) {
@@ -57,7 +58,15 @@ func awaitCheckout(jobs []*job) func(context.Context, *attempt.Attempt) error {
 				return context.Cause(ctx)
 			}
 		}
-		return nil
+		s.makingWay.Lock()
+		defer s.makingWay.Unlock()
+		err := s.Checkout.MakeWayForMerge(context.WithoutCancel(ctx), a.Task.ID, a.Settings)
+		if pause, paused := errors.AsType[*task.Pause](err); paused {
+			end := attempt.Stopf(task.Interrupted, "it is ready, and unfinished work is in the way of its merge")
+			end.Halt = pause
+			return end
+		}
+		return err
 	}
 }
 

@@ -36,6 +36,9 @@ type Scheduler struct {
 	// AdmitBeside is Admit for a task that belay do has handed to the run. It also returns the pipeline for that.
 	AdmitBeside func(ctx context.Context, t *record.Task) (*pipeline.Pipeline, pipeline.Job, error)
 
+	// makingWay lets one task of belay do at a time clear the project's directory.
+	makingWay sync.Mutex
+
 	// Only the loop's own goroutine touches these.
 	running map[task.ID]*job
 	// last has what each task's next job takes over from its latest.

@@ -76,6 +76,18 @@ func (c Checkout) MakeWay(ctx context.Context, next *record.Task, settings *conf
 	return c.ComeHome(ctx, next.ID)
 }
 
+// MakeWayForMerge keeps the task next from being merged on top of another's unfinished work. No task may be running in place.
+func (c Checkout) MakeWayForMerge(ctx context.Context, next task.ID, settings *config.Config) error {
+	open, err := store.Read(ctx, c.Run.Home.Store, (*store.Tx).OpenTasks)
+	for _, t := range open {
+		if t.LiesInPlace() && err == nil {
+			// A pending task is about to go on with its work.
+			err = Checkout{c.Run, c.SetsAside && t.Status.NeedsPerson()}.clear(ctx, t, next, settings)
+		}
+	}
+	return err
+}
+
 // onItsBranch pauses if the user has checked out the branch of a task that works in a worktree.
 func onItsBranch(t *record.Task, current func() (string, error)) error {
 	branch, err := current()
