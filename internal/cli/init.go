@@ -104,6 +104,9 @@ func (p *printer) started(s setup.Started) {
 	if !s.Repository {
 		p.line("%s this is not a git repository, so nothing is checked; make it one with: git init", warn("warning:"))
 	}
+	if err := s.Settings.Team.Ready(); err != nil {
+		p.warnings(err.Error())
+	}
 	p.offers(s.Offers)
 	if s.Setup != "" {
 		p.line("For worktrees (belay run -j N), install its dependencies in each: %s", strong("belay config set workspace.setup '"+s.Setup+"'"))

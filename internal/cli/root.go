@@ -189,11 +189,11 @@ func (a *invocation) root() *cobra.Command {
 		}
 	}
 	section("Work", a.doCommand(), a.wrapCommand(), a.initCommand(), a.planCommand(), a.taskCommand(), a.runCommand(),
-		a.stopCommand(), a.testCommand(), a.featureCommand(), a.worktreeCommand(), a.workerCommand())
+		a.watchCommand(), a.stopCommand(), a.testCommand(), a.featureCommand(), a.worktreeCommand(), a.workerCommand())
 	section("Promises", a.requireCommittedCommand(), a.requireCheckCommand(), a.reviewCommand(), a.decisionCommand(), a.salvageCommand(),
 		a.undoCommand(), a.redoCommand(), a.historyCommand(), a.vaultCommand())
 	section("Look", a.statusCommand(), a.eventsCommand(), a.costCommand(), a.reportCommand(), a.diffCommand(), a.uiCommand())
-	section("Set up", a.configCommand(), a.doctorCommand(), a.hookCommand(), a.sandboxCommand(), a.demoCommand(),
+	section("Set up", a.configCommand(), a.trustCommand(), a.doctorCommand(), a.hookCommand(), a.sandboxCommand(), a.demoCommand(),
 		a.mcpCommand(), a.tokenCommand(), a.deinitCommand(), a.versionCommand())
 	return root
 }

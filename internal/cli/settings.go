@@ -74,7 +74,16 @@ func (a *invocation) configCommand() *cobra.Command {
 				}
 				rows := [][]string{header("KEY", "VALUE", "FROM")}
 				for _, value := range settings.Values() {
-					rows = append(rows, []string{string(value.Key), text.Line(value.Value, 60), faint(string(value.Source))})
+					from := faint(string(value.Source))
+					if settings.Team.Withholds(value.Key) {
+						from += warn(", until you trust " + config.TeamFileName)
+					} else if value.Source.IsProjects() && slices.Contains(settings.Team.Names, value.Key) {
+						from += warn(", over " + config.TeamFileName)
+					}
+					rows = append(rows, []string{string(value.Key), text.Line(value.Value, 60), from})
+				}
+				if err := settings.Team.Ready(); err != nil {
+					a.err.warnings(err.Error())
 				}
 				return show(a, settings.Values(), func() { a.out.table("", rows) })
 			}),
@@ -158,19 +167,20 @@ func (a *invocation) requireCheckCommand() *cobra.Command {
 
 func (a *invocation) configExportCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "export [FILE]", Short: "Write the settings, without keys, for another machine", Args: cobra.MaximumNArgs(1),
+		Use: "export [FILE]", Short: "Write the settings, without keys, for another machine or as belay.yaml", Args: cobra.MaximumNArgs(1),
 		RunE: a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
+			toFile := len(args) > 0 && args[0] != "-"
 			export, err := p.Settings.Export(ctx)
+			if toFile {
+				export, err = p.Settings.ExportTo(ctx, args[0])
+			}
 			if err != nil {
 				return err
 			}
 			for _, name := range export.LeftOut {
 				a.err.line("Left out %s: it holds a credential. Set it on the other machine.", name)
 			}
-			if len(args) > 0 && args[0] != "-" {
-				if err := p.Settings.WriteExport(args[0], export); err != nil {
-					return err
-				}
+			if toFile {
 				return show(a, export, func() { a.out.line("Wrote %s to %s", text.Count(len(export.Values), "setting"), text.Path(args[0])) })
 			}
 			return show(a, export, func() { _, a.out.failure = io.WriteString(a.out.raw, export.File()) })

@@ -81,6 +81,14 @@ func (p *statusPage) print() {
 		p.heading(good("Done in the last run"))
 		p.done(p.Recent)
 	}
+	if len(p.PullRequests) > 0 {
+		p.heading("Pull requests")
+		var rows [][]string
+		for _, pull := range p.PullRequests {
+			rows = append(rows, []string{text.Line(pull.URL, 200), string(pull.State), text.Line(pull.Title, 60), faint(text.Line(pull.Waits, 200))})
+		}
+		p.table("  ", rows)
+	}
 	p.project()
 }
 
@@ -150,6 +158,9 @@ func (p *statusPage) done(tasks []status.Done) {
 		}
 		if slices.Contains(d.Why, record.FollowUpLeft) || slices.Contains(d.Why, record.NotBroughtBack) {
 			p.line("  where that is: belay task show %d", d.ID)
+		}
+		if pull := d.Task.PullRequest; pull != nil {
+			p.line("  %s (%s)", text.Line(pull.URL, 200), pull.State)
 		}
 		p.summaryOf(d.Task)
 	}

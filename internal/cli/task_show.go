@@ -101,6 +101,9 @@ func (p *printer) task(t *record.Task, next string) {
 	var rows [][]string
 	add := func(name, value string) { rows = append(rows, []string{name + ":", value}) }
 	add("Status", outcome(t))
+	if pull := t.PullRequest; pull != nil {
+		add("Pull request", text.Line(pull.URL, 200)+" ("+string(pull.State)+")")
+	}
 	add("Priority", strconv.Itoa(t.Priority))
 	add("Depends on", task.Join(t.DependsOn, ", "))
 	for _, name := range slices.Sorted(maps.Keys(t.Settings)) {

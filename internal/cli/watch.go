@@ -1,158 +1,78 @@
 package cli
 
-import (
-	"fmt"
-	"os"
-	"slices"
-	"strings"
-	"sync"
-	"time"
-
-	tea "charm.land/bubbletea/v2"
-	"github.com/charmbracelet/colorprofile"
-	"github.com/charmbracelet/x/ansi"
-
-	"github.com/belay-run/belay/internal/app/runs"
-	"github.com/belay-run/belay/internal/attempt"
-	"github.com/belay-run/belay/internal/config"
-	"github.com/belay-run/belay/internal/engine"
-	"github.com/belay-run/belay/internal/fence"
-	"github.com/belay-run/belay/internal/journal"
-	"github.com/belay-run/belay/internal/preflight"
-	"github.com/belay-run/belay/internal/task"
-	"github.com/belay-run/belay/internal/text"
-)
-
-// watcher shows a run: a line for each event and, on a terminal, the live
-// progress below them.
-type watcher struct {
-	mu       sync.Mutex
-	out      *printer
-	live     *tea.Program
-	finished chan error
-	// underWay, if set, tells the belay that detached this one.
-	underWay func()
-	// remember, if set, stores the run's terms and returns those of the last.
-	remember func(runs.Terms) (runs.Terms, error)
+func (a *invocation) watchCommand() *cobra.Command {
+	cmd := command("watch", "Turn labelled issues into pull requests, and follow those until they are merged", cobra.NoArgs)
+	cmd.Long = "Make a task and a pull request of each open issue with the label, and follow every pull request that belay has made.\n" +
+		"Failed checks, comments and conflicts go to the agent. Only the words of people who may write to the repository count.\n\n" +
+		"With --once it exits with 3 if a task waits for a person, and with 1 if one has failed."
+	cmd.Example = "  belay watch\n  belay watch --once --merge --label agent"
+	opts, flags := watch.Options{Run: engine.Defaults()}, cmd.Flags()
+	flags.StringVar(&opts.Label, "label", "belay", "take the issues that have the label `NAME`")
+	flags.BoolVar(&opts.Merge, "merge", false, "merge a pull request once its checks are green and nobody requests a change")
+	flags.BoolVar(&opts.Once, "once", false, "do all that is due, and exit")
+	flags.DurationVar(&opts.Run.RetryWait, "retry-wait", opts.Run.RetryWait, "wait this long before trying a task, a provider or a remote again")
+	flags.DurationVar(&opts.Run.TaskTimeout, "task-timeout", opts.Run.TaskTimeout, "stop an agent after this long in one attempt at a task; 0 sets no limit")
+	flags.Float64Var(&opts.Run.Limit.USD, "cost-limit", 0, "let each task and each follow-up spend this many `USD`")
+	flags.Var(tokenCount{&opts.Run.Limit.Tokens}, "token-limit", "let each task and each follow-up use this many tokens")
+	executorFlag(cmd, &opts.Run.Executor, "where the agent and the commands run; else as the setting executor.kind says")
+	opts.Run.LogLine = startedLine()
+	cmd.RunE = a.inProjectAsItIs(func(ctx context.Context, p *project.Project, _ []string) error {
+		opts.Run.ExecutorGiven = flags.Changed("executor")
+		if !opts.Once {
+			a.err.line("Watching for issues with the label %s. Stop with Ctrl-C.", strong(text.Line(opts.Label, 100)))
+		}
+		outcome, err := p.Watch.Watch(ctx, opts, forgeWatcher{&watcher{out: a.err}})
+		if signalled, ok := errors.AsType[stopped](context.Cause(ctx)); ok {
+			return exitCode(128 + int(signalled.signal))
+		} else if outcome == nil || err != nil && len(outcome.PullRequests) == 0 {
+			return err
+		}
+		return cmp.Or(err, show(a, outcome, func() { a.out.watched(outcome) }), exitForStuck(outcome.NeedPerson))
+	})
+	return cmd
 }
 
-// detachAfter is how long a detaching run stays to see whether its check can run at all.
-const detachAfter = 10 * time.Second
-
-// detach lets the belay that detached this one go. mu must be held.
-func (w *watcher) detach() {
-	if w.underWay != nil {
-		w.underWay()
-		w.underWay = nil
+func exitForStuck(tasks []watch.Stuck) error {
+	if slices.ContainsFunc(tasks, func(t watch.Stuck) bool { return t.Status != task.Failed }) {
+		return exitPaused
+	} else if len(tasks) > 0 {
+		return exitFailed
 	}
+	return nil
 }
 
-// startedLine is printed as a run begins. It is unique, so it identifies the file that the run's output goes to.
-func startedLine() string {
-	return fmt.Sprintf("%s (pid %d)", time.Now().Format(time.DateTime), os.Getpid())
+// forgeWatcher shows belay watch: a line for each event, and each run as it goes.
+type forgeWatcher struct{ *watcher }
+
+func (w forgeWatcher) Run(start func(engine.Observer) (*report.Summary, error)) error {
+	run := &watcher{out: w.out}
+	summary, err := start(run)
+	err = errors.Join(err, run.close())
+	if summary != nil && summary.Pause != nil {
+		w.out.needsYou(api.PauseOf(summary.Pause), nil)
+	}
+	return err
 }
 
-func (w *watcher) Starting(opts engine.Options, settings *config.Config, fenced fence.State, warnings []preflight.Finding) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if settings.Check == "" || opts.Reopen {
-		defer w.detach()
+func (w forgeWatcher) Failed(err error, again time.Time) {
+	w.out.warnings(fmt.Sprintf("%s\nthe next round is at %s", api.Explain(err), again.Format(time.TimeOnly)))
+}
+
+func (p *printer) watched(outcome *watch.Outcome) {
+	rows := [][]string{header("PULL REQUEST", "STATE", "NOT MERGED SINCE")}
+	for _, pull := range outcome.PullRequests {
+		rows = append(rows, []string{text.Line(pull.URL, 200), string(pull.State), text.Line(pull.Waits, 200)})
+	}
+	if len(rows) == 1 {
+		p.line("No pull request of belay's is open.")
 	} else {
-		time.AfterFunc(detachAfter, func() {
-			w.mu.Lock()
-			defer w.mu.Unlock()
-			w.detach()
-		})
+		p.table("", withoutEmpty(2, rows))
 	}
-	if !opts.Reopen {
-		w.header(opts, settings, fenced, !slices.Contains(warnings, preflight.NoRepository()))
+	for _, t := range outcome.NeedPerson {
+		command := "belay status"
+		if t.Feature != "" {
+			command = "belay -C .belay/features/" + t.Feature + " status"
+		}
+		p.line("Task %d is %s, and needs you: %s", t.ID, t.Outcome, strong(command))
 	}
-	for _, finding := range warnings {
-		w.out.warnings(finding.Detail)
-	}
-	if opts.Session == nil {
-		w.goLive()
-	}
-}
-
-func (w *watcher) HandedTo(run task.RunID, id task.ID) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.out.line("Run %d is going, so it takes task %d at once, in a worktree of its own. To stop only that: belay task stop %[2]d", run, id)
-	w.detach()
-}
-
-// goLive starts the live view, where there is a terminal for it.
-func (w *watcher) goLive() {
-	if !w.out.terminal() || os.Getenv("TERM") == "dumb" {
-		return
-	}
-	// Without input the terminal stays as it is, so Ctrl-C is an ordinary signal.
-	options := []tea.ProgramOption{tea.WithInput(nil), tea.WithOutput(w.out.raw), tea.WithoutSignalHandler()}
-	if os.Getenv("NO_COLOR") != "" {
-		options = append(options, tea.WithColorProfile(colorprofile.NoTTY))
-	}
-	live := tea.NewProgram(liveView{}, options...)
-	w.live, w.finished = live, make(chan error, 1)
-	go func() {
-		_, err := live.Run()
-		w.finished <- err
-	}()
-}
-
-func (w *watcher) Event(e journal.Event) {
-	if e.Type == journal.SessionStarted || e.Type == journal.SessionPaused || e.Type == journal.SessionFailed || e.Type == journal.SettingChanged ||
-		e.Type == journal.SessionEnded && e.Detail.Cut != journal.Killed {
-		return
-	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	line := faint(e.Time.Local().Format(time.TimeOnly)) + " " + eventLine(e)
-	switch {
-	case w.live == nil:
-		w.out.line("%s", line)
-	case os.Getenv("NO_COLOR") != "":
-		w.live.Send(tea.Println(ansi.Strip(line))())
-	default:
-		w.live.Send(tea.Println(line)())
-	}
-}
-
-func (w *watcher) Progress(p attempt.Progress) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if p.Prompted || p.Phase == task.Delayed {
-		w.detach()
-	}
-	if w.live != nil {
-		w.live.Send(p)
-	}
-}
-
-func (w *watcher) close() error {
-	if w.live == nil {
-		return nil
-	}
-	w.live.Send(closing{})
-	w.live.Quit()
-	return <-w.finished
-}
-
-func eventLine(e journal.Event) string {
-	message := text.Line(e.Detail.Message, 1000)
-	switch e.Type {
-	case journal.TaskDone:
-		message = good(message)
-	case journal.TaskFailed, journal.SessionPaused, journal.SessionFailed:
-		message = bad(message)
-	case journal.TaskWaiting, journal.TaskFlagged, journal.TaskHandedBack, journal.ReviewRound, journal.TaskAborted, journal.DecisionOpened, journal.NotifyFailed:
-		message = warn(message)
-	case journal.TaskNoted:
-		message = "note: " + message
-	default:
-	}
-	if e.TaskID == nil || strings.HasPrefix(e.Detail.Message, fmt.Sprintf("task %d", *e.TaskID)) {
-		return message
-	}
-	return fmt.Sprintf("task %d %s", *e.TaskID, message)
 }

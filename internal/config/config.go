@@ -1,5 +1,5 @@
-// Package config reads a project's settings from their four layers: belay's
-// defaults, the user's own file, the project's file and the project's store.
+// Package config reads a project's settings from their five layers: belay's defaults,
+// the user's own file, the team's file, the project's store and the project's file.
 package config
 
 import (
@@ -47,8 +47,10 @@ type Config struct {
 	Fleet     Fleet
 	Forge     Forge
 	Notify    Notify
+	Watch Watch
 	// MaxJobs is 0 for no bound.
 	MaxJobs int
+	Team    Team
 
 	values map[Name]Value
 }
@@ -81,8 +83,9 @@ type Source string
 const (
 	FromDefault Source = "default"
 	FromUser    Source = "user"
-	FromFile    Source = "config.yaml"
+	FromTeam    Source = TeamFileName
 	FromStore   Source = "project"
+	FromFile    Source = "config.yaml"
 )
 
 // Value is one setting as it may be shown.
@@ -92,8 +95,13 @@ type Value struct {
 	Source Source `json:"source"`
 }
 
-// Load reads the user's file, then the project's at path, then stored.
+// Load is [LoadWithTeam] where there is no team's file, or where none has a say.
 func Load(path string, stored map[string]string) (*Config, error) {
+	return LoadWithTeam(path, stored, TeamFile{})
+}
+
+// LoadWithTeam reads the user's file, then the team's, then stored, then the project's file at path.
+func LoadWithTeam(path string, stored map[string]string, team TeamFile) (*Config, error) {
 	c := newConfig()
 	keys := c.keys()
 	for _, key := range keys {
@@ -104,9 +112,7 @@ func Load(path string, stored map[string]string) (*Config, error) {
 	if err := c.readFile(userFile(), FromUser); err != nil {
 		return nil, err
 	}
-	if err := c.readFile(path, FromFile); err != nil {
-		return nil, err
-	}
+	c.readTeam(team)
 	for _, key := range keys {
 		if value, ok := stored[string(key.Name)]; ok {
 			if err := c.apply(key, value, FromStore); err != nil {
@@ -114,8 +120,16 @@ func Load(path string, stored map[string]string) (*Config, error) {
 			}
 		}
 	}
+	if err := c.readFile(path, FromFile); err != nil {
+		return nil, err
+	}
+	// What the project has set for itself needs no trust, since the team's value would not count anyway.
+	c.Team.Untrusted = slices.DeleteFunc(c.Team.Untrusted, func(v Value) bool { return c.Get(v.Key).Source.IsProjects() })
 	return c, nil
 }
+
+// IsProjects reports whether a value was set for this project on this machine.
+func (s Source) IsProjects() bool { return s == FromStore || s == FromFile }
 
 func newConfig() *Config {
 	c := &Config{accounts: map[agent.Provider]*account{}, values: map[Name]Value{}}
@@ -150,12 +164,14 @@ func (c *Config) WithOwn(own map[string]string) error {
 }
 
 // override sets one value as if it came from the store. An empty value means the default.
-func (c *Config) override(name Name, value string) error {
+func (c *Config) override(name Name, value string) error { return c.set(name, value, FromStore) }
+
+func (c *Config) set(name Name, value string, from Source) error {
 	key, err := c.find(name)
 	if err != nil {
 		return err
 	}
-	return c.apply(key, cmp.Or(value, key.Default), FromStore)
+	return c.apply(key, cmp.Or(value, key.Default), from)
 }
 
 // apply sets one value, and records its source. The key must come from c.keys.

@@ -35,6 +35,8 @@ type line struct {
 	name   Name
 	value  string
 	number int
+	// spelt says that value is YAML, and not plain text.
+	spelt bool
 }
 
 func (c *Config) readFile(path string, from Source) error {
@@ -50,9 +52,6 @@ func (c *Config) readFile(path string, from Source) error {
 		}
 		if err == nil && seen[key.Name] {
 			err = fmt.Errorf("%s is set twice; remove one", key.Name)
-		}
-		if err == nil && key.Stored && from == FromFile {
-			err = fmt.Errorf("%s lives in the project's store; remove the line and run: belay config set %s VALUE", key.Name, key.Name)
 		}
 		if err != nil {
 			return fault.Usage.Errorf("%s:%d: %w", path, l.number, err)
@@ -118,16 +117,22 @@ func flatten(lines []line, name Name, node ast.Node) (_ []line, err error) {
 		if name == "" || isSection(name) {
 			return lines, nil
 		}
-		return append(lines, line{name, "", node.GetToken().Position.Line}), nil
+		return append(lines, line{name: name, value: "", number: node.GetToken().Position.Line}), nil
 	case *ast.SequenceNode:
 		if key, err := Find(name); err == nil && key.List {
 			return flattenList(lines, name, node)
+		} else if _, ok := inSandboxSection(name); ok {
+			value, err := sandboxList(node)
+			return append(lines, line{name: name, value: value, number: node.GetToken().Position.Line, spelt: true}), err
+		} else if strings.EqualFold(string(name), string(ReviewReviewers)) {
+			value, err := yaml.YAMLToJSON([]byte(node.String()))
+			return append(lines, line{name: name, value: string(value), number: node.GetToken().Position.Line}), err
 		}
 	case *ast.LiteralNode:
-		return append(lines, line{name, node.Value.Value, node.GetToken().Position.Line}), nil
+		return append(lines, line{name: name, value: node.Value.Value, number: node.GetToken().Position.Line}), nil
 	case *ast.StringNode, *ast.BoolNode, *ast.IntegerNode, *ast.FloatNode:
 		if name != "" {
-			return append(lines, line{name, node.GetToken().Value, node.GetToken().Position.Line}), nil
+			return append(lines, line{name: name, value: node.GetToken().Value, number: node.GetToken().Position.Line}), nil
 		}
 	}
 	return nil, fmt.Errorf("%d: expected a line of the form key: value", node.GetToken().Position.Line)
@@ -141,11 +146,17 @@ func flattenList(lines []line, name Name, list *ast.SequenceNode) ([]line, error
 		}
 		parts = append(parts, item.GetToken().Value)
 	}
-	return append(lines, line{name, strings.Join(parts, ","), list.GetToken().Position.Line}), nil
+	return append(lines, line{name: name, value: strings.Join(parts, ","), number: list.GetToken().Position.Line}), nil
 }
 
 func isSection(name Name) bool {
 	return slices.ContainsFunc(Keys(), func(k Key) bool { return strings.HasPrefix(string(k.Name), strings.ToLower(string(name))+".") })
+}
+
+// InFile reports whether the file at path has a setting.
+func InFile(path string, name Name) (bool, error) {
+	_, lines, err := parseFile(path)
+	return slices.ContainsFunc(lines, func(l line) bool { return strings.EqualFold(string(l.name), string(name)) }), err
 }
 
 // Write makes one change in the file at path, and keeps its comments and order.

@@ -31,7 +31,7 @@ type Key struct {
 	Name    Name
 	Default string
 	Help    string
-	// Stored says that it lives in the project's store and not in config.yaml.
+	// Stored says that belay saves it in the project's store, and not in config.yaml. It is read from both.
 	Stored bool
 	Secret bool
 	// List says that its value has commas between its parts, and may be a list in a file.
@@ -75,7 +75,7 @@ func (c *Config) keys() []Key {
 		{Name: "salvage.push", Default: "false", Help: "Push each recovery ref that a run makes, unreviewed", set: toggle(&c.Salvage.Push)},
 	}
 	keys = slices.Concat(keys, c.fallbackKeys(), c.vaultKeys(), c.guardKeys(), c.reviewKeys(),
-		c.workspaceKeys(), c.executorKeys(), c.fenceKeys(), c.fleetKeys(), c.notifyKeys())
+		c.workspaceKeys(), c.executorKeys(), c.fenceKeys(), c.fleetKeys(), c.notifyKeys(), c.watchKeys())
 	for _, p := range agent.Providers() {
 		if !p.HasCommand() {
 			keys = append(keys,

@@ -46,7 +46,22 @@ func (c *Config) Export(sandbox string) Export {
 	return e
 }
 
+// ForTeam returns the export without the user's own defaults, and without what a team's file cannot have.
+func (e Export) ForTeam() Export {
+	e.Values = slices.DeleteFunc(slices.Clone(e.Values), func(v Value) bool {
+		key, err := Find(v.Key)
+		return v.Source == FromUser || err == nil && key.IsLocal()
+	})
+	e.LeftOut = slices.DeleteFunc(slices.Clone(e.LeftOut), func(name Name) bool {
+		key, err := Find(name)
+		return err == nil && key.IsLocal()
+	})
+	return e
+}
+
 const exportHeader = "# Settings of a belay project. Apply them with: belay config import FILE\n"
+
+const teamHint = "# Committed as belay.yaml at the top of a repository, they hold in each of its clones.\n"
 
 // IsExport reports whether data is what File wrote, with no key or other text added since.
 func IsExport(data []byte) bool {
@@ -64,7 +79,7 @@ func IsExport(data []byte) bool {
 // File is the export as YAML.
 func (e Export) File() string {
 	var b strings.Builder
-	b.WriteString(exportHeader)
+	b.WriteString(exportHeader + teamHint)
 	for _, name := range e.LeftOut {
 		fmt.Fprintf(&b, "# Left out, since it holds a credential: %s\n", name)
 	}
@@ -101,26 +116,48 @@ type Import struct {
 }
 
 // ReadImport parses an export, or a config.yaml, from the file called name.
-func ReadImport(name string, data []byte) (in Import, err error) {
+func ReadImport(name string, data []byte) (Import, error) {
+	in, err := readSettings(name, data, func(key Key) error {
+		if key.Secret {
+			return fmt.Errorf("%s is a secret, which is not imported; remove the line and run: belay config set %[1]s VALUE", key.Name)
+		}
+		return nil
+	})
+	if err == nil && in.Changes == nil && in.Sandbox == "" {
+		err = fault.Usage.Errorf("%s has no settings; write one with: belay config export FILE", name)
+	}
+	return in, err
+}
+
+// readSettings parses the file called name. admit may refuse a key.
+func readSettings(name string, data []byte, admit func(Key) error) (in Import, err error) {
 	if len(data) > MaxExport {
 		return in, fault.Usage.Errorf("%s: it must be a file of at most %d MiB", name, MaxExport>>20)
 	}
-	_, lines, err := parseData(name, data)
+	_, all, err := parseData(name, data)
 	if err != nil {
 		return in, err
 	}
-	for _, l := range lines {
-		if err := in.add(l); err != nil {
-			return Import{}, fault.Usage.Errorf("%s:%d: %w", name, l.number, err)
+	var lines, sandbox []line
+	for _, l := range all {
+		if _, ok := inSandboxSection(l.name); ok {
+			sandbox = append(sandbox, l)
+		} else {
+			lines = append(lines, l)
 		}
 	}
-	if len(lines) == 0 {
-		return in, fault.Usage.Errorf("%s has no settings; write one with: belay config export FILE", name)
+	if sandbox != nil {
+		lines = append(lines, line{name: Sandbox, value: sandboxText(sandbox), number: sandbox[0].number})
+	}
+	for _, l := range lines {
+		if err := in.add(l, admit); err != nil {
+			return Import{}, fault.Usage.Errorf("%s:%d: %w", name, l.number, err)
+		}
 	}
 	return in, nil
 }
 
-func (in *Import) add(l line) error {
+func (in *Import) add(l line, admit func(Key) error) error {
 	if strings.EqualFold(string(l.name), string(Sandbox)) {
 		if in.Sandbox != "" {
 			return errors.New("sandbox.yaml is set twice; remove one")
@@ -135,8 +172,8 @@ func (in *Import) add(l line) error {
 		return err
 	}
 	key := changes[0].Key
-	if key.Secret {
-		return fmt.Errorf("%s is a secret, which is not imported; remove the line and run: belay config set %[1]s VALUE", key.Name)
+	if err := admit(key); err != nil {
+		return err
 	}
 	if slices.ContainsFunc(in.Changes, func(c Change) bool { return c.Key.Name == key.Name }) {
 		return fmt.Errorf("%s is set twice; remove one", key.Name)
@@ -152,6 +189,8 @@ func (n Name) Caution() string {
 		return "belay will run this command"
 	case strings.HasSuffix(name, "url"):
 		return "your key or token will go to this server"
+	case n == "fence.allow":
+		return "agents may write here"
 	case n == Sandbox:
 		return "sandboxes may see and reach this"
 	}

@@ -23,6 +23,8 @@ type ForgeKind string
 type Forge struct {
 	Kind ForgeKind
 	URL  string
+	// Remote is the one that pull requests are for, if belay is not to work that out.
+	Remote string
 }
 
 func (c *Config) workspaceKeys() []Key {
@@ -36,6 +38,7 @@ func (c *Config) workspaceKeys() []Key {
 		{Name: "forge.url", Help: "The server for pull requests, if not github.com; its token goes nowhere else", set: address(&c.Forge.URL)},
 		{Name: "forge.kind", Default: "gitea", Help: "What that server is: gitea (Forgejo too) or github",
 			set: choice(&c.Forge.Kind, []string{"gitea", "github"})},
+		{Name: "forge.remote", Help: "The remote that pull requests are for; else upstream, else the one that the base follows", set: word(&c.Forge.Remote)},
 	}
 }
 

@@ -107,8 +107,18 @@ const (
 	FeatureRemoved       Point = "feature-removed"
 	ProposalRecorded     Point = "proposal-recorded"
 	RunBranchMade        Point = "run-branch-made"
+	PullRequestPushed Point = "pull-request-pushed"
 	PullRequestOpened    Point = "pull-request-opened"
 	PullRequestRecorded  Point = "pull-request-recorded"
+)
+
+// The points of belay watch.
+const (
+	IssueTaken        Point = "issue-taken"
+	FeedbackPassed    Point = "feedback-passed"
+	StatusSet         Point = "status-set"
+	CommentAnswered   Point = "comment-answered"
+	PullRequestMerged Point = "pull-request-merged"
 )
 
 // The points of a job on the fleet.

@@ -30,7 +30,8 @@ func (m *merge) targetPushes(ctx context.Context) (pushes []*gate.Delivery, err 
 	for _, d := range a.Gate.Plan {
 		toTarget := d.Remote == target.Remote && d.To == target.RemoteRef
 		switch {
-		case d.Repo.CommonDir != a.Repo.CommonDir || d.OID == "" || !toTarget && d.To != git.BranchRef(a.Place.Home()):
+		case d.Repo.CommonDir != a.Repo.CommonDir || d.OID == "":
+		case !toTarget && d.To != git.BranchRef(a.Place.Home()) && d.To != git.BranchRef(a.Place.Target):
 		case a.Place.ForPullRequest != "":
 			d.Status, d.Why, d.Blocked = gate.Dropped, "the run opens a pull request instead", false
 		case d.Status != gate.Dropped:
@@ -84,23 +85,36 @@ func (m *merge) sides(ctx context.Context, pushes []*gate.Delivery) (base git.OI
 		return "", nil, errors.Join(err, errors.New("that branch no longer exists"))
 	}
 	sides = []mergequeue.Side{{Name: a.Place.Target, Commit: base}}
-	if len(pushes) == 0 || pushes[0].Forced {
-		return base, sides, nil
-	}
-	// A remote that does not answer refuses the push too, which tells the user.
-	theirs, _ := publish.Tip(ctx, pushes[0])
-	if theirs == "" {
+	remote := mergequeue.Side(m.theirs(ctx, pushes))
+	if remote.Commit == "" {
 		return base, sides, context.Cause(ctx)
 	}
-	a.Place.Remote = theirs
-	if theirs == base {
+	a.Place.Remote = remote.Commit
+	if remote.Commit == base {
 		return base, sides, nil
 	}
-	remote := mergequeue.Side{Name: pushes[0].Shown(".").Remote + "/" + pushes[0].To.Short(), Commit: theirs}
-	if ahead, err := a.Repo.Contains(ctx, theirs, base); ahead || err != nil {
+	if ahead, err := a.Repo.Contains(ctx, remote.Commit, base); ahead || err != nil {
 		return base, []mergequeue.Side{remote}, err
 	}
 	return base, append(sides, remote), nil
+}
+
+// theirs is what other people have pushed, and the target has to have before it can go out. It may be nothing.
+// A remote that does not answer refuses the push too, which tells the user.
+func (m *merge) theirs(ctx context.Context, pushes []*gate.Delivery) (side record.Side) {
+	a := m.a
+	switch p := a.Task.Proposed; {
+	case p.Live() && p.Branch == a.Place.Target && p.MergeWith.Commit != "":
+		side = p.MergeWith
+	case p.Live() && p.Branch == a.Place.Target:
+		if remotes, err := proposal.FindRemotes(ctx, a.Run.Checkout, a.Settings.Forge, p.Base); err == nil {
+			side, _ = remotes.Head.Tip(ctx, p.Branch)
+		}
+	case len(pushes) > 0 && !pushes[0].Forced:
+		side.Name = pushes[0].Shown(".").Remote + "/" + pushes[0].To.Short()
+		side.Commit, _ = publish.Tip(ctx, pushes[0])
+	}
+	return side
 }
 
 // pushTarget sends every push that waited, with those of the target moved to merged.

@@ -17,6 +17,9 @@ func (r *runner) admit(ctx context.Context, t *record.Task, idle bool) (*config.
 	if pause := r.needsSandbox(t); pause != nil {
 		return nil, pause
 	}
+	if err := r.catchUp(ctx, t); err != nil {
+		return nil, err
+	}
 	settings, err := r.settingsFor(ctx, t)
 	if fault.KindOf(err) == fault.Usage {
 		return nil, task.BadSettings.Pausef(0, "%v", err).ThenRun(task.Doctor.With().To("check them"))
@@ -31,12 +34,13 @@ func (r *runner) admit(ctx context.Context, t *record.Task, idle bool) (*config.
 		return nil, err
 	}
 	// The way was cleared for the tasks that are running, and none of them leaves anything in it.
-	if idle {
+	// The work for a pull request never touches the checkout, unless that is a feature's.
+	if idle && (!t.Proposed.Live() || r.home.Dir.Feature() != "") {
 		if err := r.checkout.MakeWay(ctx, t, settings); err != nil {
 			return nil, err
 		}
 	}
-	if err := r.checkout.AwaitResult(ctx, t, cmp.Or(r.opts.Propose, r.preflight.Target)); err != nil {
+	if err := r.checkout.AwaitResult(ctx, t, r.targetOf(t)); err != nil {
 		return nil, err
 	}
 	if err := r.checkout.AwaitDependencies(ctx, t); err != nil || settings.Review.Enabled {
@@ -58,12 +62,35 @@ func (r *runner) admit(ctx context.Context, t *record.Task, idle bool) (*config.
 	return r.admit(ctx, t, false)
 }
 
-func (r *runner) settingsFor(ctx context.Context, t *record.Task) (*config.Config, error) {
+// targetOf is the branch that t would be merged into, or "" if it works in place.
+func (r *runner) targetOf(t *record.Task) string {
+	if t.Proposed.Live() {
+		return t.Proposed.Branch
+	}
+	return cmp.Or(r.opts.Propose, r.preflight.Target)
+}
+
+// catchUp lets a task that belongs to a pull request start from what its remote branch has now.
+func (r *runner) catchUp(ctx context.Context, t *record.Task) error {
+	if !t.Proposed.Live() || t.Work.Open || r.run.Checkout == nil {
+		return nil
+	}
 	settings, err := r.home.Config(ctx)
+	if err != nil {
+		return err
+	}
+	if err = proposal.CatchUp(ctx, r.home, r.run.Checkout, settings.Forge, t.Proposed); err == nil || ctx.Err() != nil {
+		return err
+	}
+	return task.BranchBehind.Pausef(t.ID, "task %d is for the branch %s, which could not be brought up to date: %v", t.ID, t.Proposed.Branch, err).ThenRun()
+}
+
+func (r *runner) settingsFor(ctx context.Context, t *record.Task) (*config.Config, error) {
+	settings, err := r.home.ConfigFor(ctx, r.run.Checkout, t, r.targetOf(t))
 	if err != nil {
 		return nil, err
 	}
-	if err := settings.WithOwn(t.Settings); err != nil {
+	if err := errors.Join(settings.Team.Ready(), settings.WithOwn(t.Settings)); err != nil {
 		return nil, err
 	}
 	_, err = r.preflight.Check(ctx, settings)

@@ -40,6 +40,9 @@ func (r *runner) prepare(ctx context.Context) (settings *config.Config, pause *t
 	}
 	hasWork := next != nil || plans
 	r.startsTasks = hasWork && !r.opts.Reopen && !r.run.Attended
+	if err := settings.Team.Ready(); err != nil && (hasWork || r.opts.Reopen) {
+		return nil, nil, err
+	}
 	var warnings []preflight.Finding
 	if hasWork && pause == nil {
 		if warnings, err = r.preflight.Check(ctx, settings); err != nil {
@@ -79,13 +82,22 @@ func (r *runner) openOutages(ctx context.Context, settings *config.Config) (warn
 
 // open reads the settings and finds the repository.
 func (r *runner) open(ctx context.Context) (settings *config.Config, err error) {
-	if settings, err = r.home.Config(ctx); err != nil {
-		return nil, err
-	}
-	if err := errors.Join(settings.With(r.opts.Settings...), r.home.Store.Verify(ctx)); err != nil {
+	if err := r.home.Store.Verify(ctx); err != nil {
 		return nil, err
 	}
 	if r.run, err = attempt.OpenRun(ctx, r.home); err != nil {
+		return nil, err
+	}
+	var only *record.Task
+	if r.opts.Only != 0 {
+		if only, err = r.home.Task(ctx, r.opts.Only); err != nil {
+			return nil, err
+		}
+	}
+	if settings, err = r.home.ConfigFor(ctx, r.run.Checkout, only, ""); err != nil {
+		return nil, err
+	}
+	if err := settings.With(r.opts.Settings...); err != nil {
 		return nil, err
 	}
 	r.checkout = obstacle.Checkout{Run: r.run, SetsAside: r.opts.KeepGoing}
@@ -118,7 +130,9 @@ func (r *runner) chooseMode(ctx context.Context, settings *config.Config) (*reco
 	}
 	// The target is fixed now, so that it stays when the user switches branches.
 	r.preflight = &preflight.Run{Run: r.run, Mode: r.opts.RunMode}
-	if r.opts.Isolation.Merges() {
+	if r.opts.Only != 0 && first.Proposed.Live() {
+		r.preflight.Target = first.Proposed.Branch
+	} else if r.opts.Isolation.Merges() {
 		r.preflight.Target, err = workspace.Target(ctx, r.home, r.run.Checkout)
 	}
 	return next, err

@@ -74,56 +74,6 @@ func (h *Home) Task(ctx context.Context, id task.ID) (*record.Task, error) {
 	return store.Read(ctx, h.Store, func(tx *store.Tx) (*record.Task, error) { return tx.Task(id) })
 }
 
-// Config reads the settings as they are now.
-func (h *Home) Config(ctx context.Context) (*config.Config, error) {
-	if err := h.restoreIfDeleted(ctx); err != nil {
-		return nil, err
-	}
-	stored, err := store.Read(ctx, h.Store, (*store.Tx).Settings)
-	if err != nil {
-		return nil, err
-	}
-	settings, err := config.Load(h.Dir.Config(), stored)
-	if err != nil || h.Dir.Feature() == "" {
-		return settings, err
-	}
-	// Strict mode covers the project's features, also those that were made before it.
-	family, err := config.Load(statedir.Dir{Root: h.Dir.Family()}.Config(), nil)
-	if err == nil && !family.Executor.AllowHost {
-		settings.Executor.AllowHost = false
-	}
-	return settings, err
-}
-
-// Configure saves settings, each in the place where it lives.
-func (h *Home) Configure(ctx context.Context, changes []config.Change) error {
-	return h.Update(ctx, func(tx *store.Tx) error {
-		stored, err := tx.Settings()
-		if err != nil {
-			return err
-		}
-		for _, change := range changes {
-			name := string(change.Key.Name)
-			switch {
-			case !change.Key.Stored:
-				err = config.Write(h.Dir.Config(), change)
-			case stored[name] == change.Value:
-				continue
-			default:
-				err = tx.SetSetting(name, change.Value)
-			}
-			if err != nil {
-				return err
-			}
-			shown := text.Line(transcript.NewMasker(os.Environ()).Mask(change.Key.Show(change.Value)), 200)
-			if err := tx.Record(journal.SettingChanged, 0, journal.Detail{Message: name + " = " + shown}); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
 // Carry returns the uncommitted paths that a task's next attempt inherits, or nil. It takes the paths
 // from the carry file, or from the store if the file is missing or damaged. The base always comes from the store.
 func (h *Home) Carry(t *record.Task) *donecheck.Carry {

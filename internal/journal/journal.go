@@ -52,6 +52,9 @@ const (
 	TaskSkipped    Type = "task_skipped"
 	TaskMerged     Type = "task_merged"
 	PullRequest    Type = "pull_request"
+	// PullRequestChanged is one that was merged, closed or opened again. Watched is anything else that belay watch has done or passed over.
+	PullRequestChanged Type = "pull_request_changed"
+	Watched Type = "watched"
 	Proposing      Type = "proposing"
 	TaskReproduced Type = "task_reproduced"
 	TaskSetAside   Type = "task_set_aside"

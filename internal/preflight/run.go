@@ -38,7 +38,7 @@ func ChooseExecutor(dir statedir.Dir, settings *config.Config, mode *task.RunMod
 		mode.Executor = settings.Executor.Kind
 	}
 	if mode.Executor == task.Host && !mode.ExecutorGiven && !settings.Executor.AllowHost {
-		rules, err := policy.Load(dir.Sandbox())
+		rules, err := policy.LoadOr(dir.Sandbox(), settings.Team.Sandbox)
 		if err != nil {
 			return err
 		}

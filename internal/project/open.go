@@ -13,11 +13,15 @@ import (
 	"github.com/belay-run/belay/internal/work"
 )
 
-// Open opens the project that contains dir, for actor.
+// Open opens the project that contains dir, for actor. In a clone with a team's file, it starts one if there is none.
 func Open(ctx context.Context, dir string, actor access.Actor) (*Project, error) {
 	state, err := statedir.Find(dir)
 	if err != nil {
-		return nil, err
+		h, startErr := setup.ForTeam(ctx, dir, actor)
+		if h == nil {
+			return nil, cmp.Or(startErr, err)
+		}
+		return wire(h, actor, &backends.WorkerCache{}), nil
 	}
 	h, err := home.Open(ctx, state)
 	if err != nil {

@@ -40,6 +40,7 @@ type Project struct {
 	Pool         pool.Handler
 	PullRequests pr.Handler
 	Features     features.Handler
+	Watch watch.Handler
 	Reruns       rerun.Handler
 	Settings     settings.Handler
 	Tokens       tokens.Handler
@@ -69,6 +70,15 @@ func wire(h *home.Home, actor access.Actor, workers *backends.WorkerCache) *Proj
 		base:         base,
 	}
 	p.Runs = runs.Handler{Base: base, Tasks: p.Tasks, PullRequests: p.PullRequests, Serve: p.Saved.Serve}
+	p.Watch = watch.Handler{Base: base, Runs: p.Runs, PullRequests: p.PullRequests}
+	p.Watch.EachFeature = func(ctx context.Context, fn func(watch.Handler) error) error {
+		return feature.Each(ctx, h.Dir, func(_ feature.Feature, own *home.Home) error {
+			if own == nil {
+				return nil
+			}
+			return fn(wire(own, actor, workers).Watch)
+		})
+	}
 	p.Deinit = deinit.Handler{Base: base, RemoveFeature: func(ctx context.Context, slug string, force bool) ([]git.Ref, error) {
 		removed, err := p.Features.Remove(ctx, slug, force)
 		return removed.Saved, err

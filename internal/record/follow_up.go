@@ -163,7 +163,10 @@ func (t *Task) Describe() {
 	for _, earlier := range t.Earlier {
 		parts = append(parts, said(earlier.Result))
 	}
-	t.Question = ""
+	t.Question, t.PullRequest = "", nil
+	if t.Proposed != nil {
+		t.PullRequest = t.Proposed.PullRequest
+	}
 	if t.Reason == task.NeedsInput {
 		t.Question = said(t.Result)
 	} else {

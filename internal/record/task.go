@@ -54,6 +54,9 @@ type Task struct {
 	Earlier []Standing `json:"-"`
 	Work    Work       `json:"work"`
 	Place   Place      `json:"place"`
+	// Proposed is the branch that it belongs to, if any, and PullRequest the one for that. They are stored apart from the task.
+	Proposed    *Proposed    `json:"-"`
+	PullRequest *PullRequest `json:"pull_request"`
 	// LeftBranch is the branch that a done task's commits are no longer on. It is read from git, and not stored.
 	LeftBranch string `json:"left_branch,omitempty"`
 	Own
@@ -74,6 +77,8 @@ type Own struct {
 	Allowed []task.Guard `json:"allowed,omitempty"`
 	// OneOff says that the task is no part of the project's list.
 	OneOff bool `json:"one_off,omitempty"`
+	// ProposedOn is the branch of [Task.Proposed].
+	ProposedOn string `json:"proposed_on,omitempty"`
 	// Beside is the run that was going when belay do added the task. That run starts it at once, beside its others.
 	Beside task.RunID `json:"beside,omitempty"`
 }

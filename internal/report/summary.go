@@ -60,6 +60,8 @@ type Row struct {
 	// Summary is what the agent has said of the run's work on it, and Question what it waits to have answered.
 	Summary  string `json:"summary,omitempty"`
 	Question string `json:"question,omitempty"`
+	// ProposedOn is the branch of its pull request, if it has one.
+	ProposedOn string `json:"proposed_on,omitempty"`
 	// Changes are those that the run has made for it.
 	Changes []record.Change `json:"changes,omitempty"`
 	// Beside says that belay do has handed it to the run, and answers for it. Stopped says that a person has stopped it.
@@ -207,7 +209,7 @@ func (s *Summary) row(t *record.Task, waits []task.ID) Row {
 	row := Row{
 		ID: t.ID, Title: t.Title, Status: t.Status, Reason: t.Reason, Outcome: t.Outcome(), Next: t.NextAmong(s.Decisions),
 		Commits: w.Commits, Unchecked: t.Place.Isolation == task.SharedTree, Review: t.Review, Flags: t.Flags, Doubts: t.Doubts(),
-		Left: w.Left, Diagnosis: t.Diagnosis, Notes: t.Notes, Question: t.Question,
+		Left: w.Left, Diagnosis: t.Diagnosis, Notes: t.Notes, Question: t.Question, ProposedOn: t.ProposedOn,
 		Beside: t.Beside == s.Run && t.Beside != 0 && t.ID != s.Only, Stopped: t.Stopped(),
 	}
 	row.describeWork(t, s.Run)

@@ -34,6 +34,8 @@ type Needs struct {
 	// Agent has no provider where only commands will run.
 	Agent    agent.Config
 	Commands []string
+	// TeamPolicy holds where the project has no sandbox.yaml.
+	TeamPolicy string
 	// Backend starts the sandbox. It is [Local] unless given.
 	Backend Backend
 	Caller  Caller
@@ -68,7 +70,7 @@ func Open(ctx context.Context, needs Needs) (s *Sandbox, err error) {
 	s = &Sandbox{Needs: needs, request: wire.Request{Format: wire.Format, Files: map[string]string{}}}
 	if needs.Given != nil {
 		s.Policy = needs.Given.Policy
-	} else if s.Policy, err = policy.Load(needs.Dir.Sandbox()); err != nil {
+	} else if s.Policy, err = policy.LoadOr(needs.Dir.Sandbox(), needs.TeamPolicy); err != nil {
 		return nil, err
 	}
 	if s.Kind == task.Host {

@@ -67,6 +67,24 @@ func (d Dir) LockTree(ctx context.Context) (*Lock, error) {
 	return lock, err
 }
 
+// LockProposals waits until no other belay command is pushing to a pull request of the project, or posting there.
+func (d Dir) LockProposals(ctx context.Context) (*Lock, error) {
+	lock, err := tryLock(ctx, d.Path("proposals.lock"), 10*time.Minute)
+	if lock == nil && err == nil {
+		err = fault.Refused.Errorf("another belay command has been busy with a pull request for ten minutes; try again when it has ended")
+	}
+	return lock, err
+}
+
+// LockWatch takes the lock that belay watch holds.
+func (d Dir) LockWatch(ctx context.Context) (*Lock, error) {
+	lock, err := tryLock(ctx, d.Path("watch.lock"), 250*time.Millisecond)
+	if lock == nil && err == nil {
+		err = fault.Refused.Errorf("belay watch is already going in this project; see what it does with: %s events --follow", d.Command())
+	}
+	return lock, err
+}
+
 // LockNewFeature takes the lock that is held while a feature is being made, and whose file is
 // removed afterwards. cutOff says that the file was still there, so its last holder did not finish.
 func (d Dir) LockNewFeature(ctx context.Context, slug string) (lock *Lock, cutOff bool, err error) {

@@ -13,7 +13,8 @@ import (
 
 const selectTasks = `SELECT id, title, description, priority, status, reason, attempts, notes, messages, diagnosis,
 	result, work, carry, place, review, gate, own, progress, flags, results, earlier, created_at, updated_at,
-	(SELECT json_group_array(depends_on) FROM dependencies WHERE task_id = tasks.id) FROM tasks `
+	(SELECT json_group_array(depends_on) FROM dependencies WHERE task_id = tasks.id),
+	coalesce((SELECT record FROM proposed WHERE branch = tasks.own ->> 'proposed_on'), 'null') FROM tasks `
 
 // unblocked holds for a task whose dependencies are all finished.
 const unblocked = `NOT EXISTS (SELECT 1 FROM dependencies d JOIN tasks t ON t.id = d.depends_on
@@ -24,7 +25,7 @@ func scanTask(row scanner) (*record.Task, error) {
 	err := row.Scan(&t.ID, &t.Title, &t.Description, &t.Priority, &t.Status, &t.Reason, &t.Attempts,
 		asJSON(&t.Notes), asJSON(&t.Messages), &t.Diagnosis, &t.Result, asJSON(&t.Work), asJSON(&t.Work.Carry),
 		asJSON(&t.Place), asJSON(&t.Review), asJSON(&t.Gate), asJSON(&t.Own), asJSON(&t.Progress), asJSON(&t.Flags),
-		asJSON(&t.Results), asJSON(&t.Earlier), moment{&t.CreatedAt}, moment{&t.UpdatedAt}, asJSON(&t.DependsOn))
+		asJSON(&t.Results), asJSON(&t.Earlier), moment{&t.CreatedAt}, moment{&t.UpdatedAt}, asJSON(&t.DependsOn), asJSON(&t.Proposed))
 	t.Describe()
 	return &t, err
 }

@@ -174,6 +174,14 @@ func (e Tell) apply(s *State) bool {
 	return true
 }
 
+func (Wait) apply(s *State) bool {
+	if s.Status != Pending {
+		return false
+	}
+	s.set(Waiting, NeedsInput)
+	return true
+}
+
 func (e AskStop) apply(s *State) bool {
 	s.Progress.StoppedIn = e.Run
 	return s.Status == InProgress || s.Status == Pending

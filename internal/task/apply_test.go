@@ -100,6 +100,7 @@ func TestEveryEventInEveryState(t *testing.T) {
 		{Stop{Guarded}, "- " + strings.Repeat("waiting:guard ", 5) + "- - - - - - - waiting:guard -"},
 		{Stop{NeedsInput}, "- " + strings.Repeat("waiting:needs_input ", 5) + "- - - - - - - waiting:needs_input -"},
 		{Tell{}, "= = = = = = = " + strings.Repeat("pending ", 6) + "= pending"},
+		{Wait{}, "waiting:needs_input - - - - - waiting:needs_input - - - - - - - -"},
 		{Steer{}, "- work work work work work - - - - - - - work -"},
 		{AskStop{Run: 1}, "pending:stopped = = = = = pending:stopped - - - - - - = -"},
 		{Restore{State{Status: Done}}, "done - - - - - " + strings.Repeat("done ", 7) + "- done"},

@@ -43,6 +43,8 @@ type (
 	// Tell queues a task that has been sent a message. For a done task it begins a follow-up. With Late, the
 	// message came too late for the attempt that has just ended, and a stop that was asked for meanwhile still holds.
 	Tell struct{ Late bool }
+	// Wait has a pending task wait for a person before it starts.
+	Wait struct{}
 	// AskStop keeps Run from starting the task. It also has that run end the task's attempt, if one is going.
 	AskStop struct{ Run RunID }
 	// Skip gives the task up or, during a follow-up, only that.

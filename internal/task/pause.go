@@ -59,6 +59,7 @@ const (
 	OnTasksBranch       PauseReason = "a task's branch is checked out"
 	DependencyElsewhere PauseReason = "a dependency is on another branch"
 	ResultElsewhere     PauseReason = "a task's result is on another branch"
+	BranchBehind PauseReason = "a pull request's branch is not up to date"
 	RejectedElsewhere   PauseReason = "another project has rejected a commit"
 	TargetGone          PauseReason = "the target branch is gone"
 	CannotSwitch        PauseReason = "the task's branch cannot be checked out"

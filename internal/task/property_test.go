@@ -24,7 +24,7 @@ func randomEvent(r *rand.Rand, s State) Event {
 		Start{Limits: map[Step]int{Check: r.IntN(3), Review: r.IntN(3), Deliver: r.IntN(3)}}, Start{}, Start{Reopened: true},
 		Facts{Reopened: yes(), Head: commit, Complete: yes(), Moved: yes(), Lost: r.IntN(4) == 0, Outdated: r.IntN(4) == 0, Blocked: yes(), Dropped: r.IntN(8) == 0},
 		Pass{Steps()[r.IntN(4)], commit}, Revise{}, Merge{commit}, Land{commit}, Finish{}, Stop{reason}, Stop{reason},
-		Withdraw{}, Skip{}, Reset{}, Accept{}, Propose{}, Undo{}, Redo{}, Tell{}, Steer{}, AskStop{Run: 1},
+		Withdraw{}, Skip{}, Reset{}, Accept{}, Propose{}, Undo{}, Redo{}, Tell{}, Wait{}, Steer{}, AskStop{Run: 1},
 	}
 	return events[r.IntN(len(events))]
 }

@@ -45,6 +45,8 @@ func (m *Manager) Choose(t *record.Task, overlaps func() (bool, error)) (isolati
 	isolation = m.mode.Isolation
 	if t.Work.Open {
 		isolation = t.Place.Isolation
+	} else if t.Proposed.Live() && (t.Proposed.Branch != m.target || !isolation.Merges()) {
+		isolation = task.OwnWorktree
 	}
 	if isolation == task.SharedTree {
 		// A task that overlaps with none is checked as usual.
@@ -145,6 +147,9 @@ func (m *Manager) newPlace(ctx context.Context, a *attempt.Attempt, isolation ta
 		return nil
 	}
 	a.Place.Target, a.Place.ForPullRequest = m.target, m.proposeFor
+	if p := a.Task.Proposed; p.Live() {
+		a.Place.Target, a.Place.ForPullRequest, a.Place.Remote = p.Branch, p.Base, p.MergeWith.Commit
+	}
 	if a.Place.Branch, err = a.Run.Checkout.FreeBranch(ctx, a.Task.Branch(a.Home.Dir.Feature())); err != nil {
 		return err
 	}

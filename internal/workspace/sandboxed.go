@@ -55,7 +55,7 @@ func SandboxNeeds(dir statedir.Dir, repo *git.Repo, kind task.Executor, settings
 		check = sandbox.Optional(check)
 	}
 	return sandbox.Needs{
-		Dir: dir, Checkout: repo, Kind: kind, Agent: settings.Coder(),
+		Dir: dir, Checkout: repo, Kind: kind, Agent: settings.Coder(), TeamPolicy: settings.Team.Sandbox,
 		Commands: []string{sandbox.Setup(settings.Workspace.Setup, sandbox.In(dir.Root)), check},
 	}
 }
@@ -175,7 +175,8 @@ func (s *sandboxed) recover(ctx context.Context) error {
 
 func (s *sandboxed) collect(ctx context.Context) (err error) {
 	a := s.a
-	if s.sandbox, err = sandbox.Open(ctx, sandbox.Needs{Dir: a.Home.Dir, Checkout: a.Run.Checkout, Kind: a.Place.Executor}); err != nil {
+	needs := sandbox.Needs{Dir: a.Home.Dir, Checkout: a.Run.Checkout, Kind: a.Place.Executor, TeamPolicy: a.Settings.Team.Sandbox}
+	if s.sandbox, err = sandbox.Open(ctx, needs); err != nil {
 		return err
 	}
 	if err := s.openMirror(a.Task.Work.Base); err != nil {

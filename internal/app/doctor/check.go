@@ -34,6 +34,9 @@ func (h Handler) Test(ctx context.Context, output io.Writer) (executor.Exit, err
 // test runs it in a copy, unless that is nil. A sandbox has a copy of its own.
 func (h Handler) test(ctx context.Context, copied *trial.Spec, output io.Writer) (executor.Exit, error) {
 	settings, err := h.Home.Config(ctx)
+	if err == nil {
+		err = settings.Team.Ready()
+	}
 	if err != nil {
 		return executor.Exit{}, err
 	}

@@ -31,6 +31,9 @@ func Unopened(ctx context.Context, cause error) []preflight.Finding {
 func (h Handler) Preflight(ctx context.Context) (findings []preflight.Finding) {
 	findings = append(findings, preflight.Found("store", preflight.Problem, h.Home.Dir.Store(), h.Home.Store.Verify(ctx)))
 	settings, err := h.Home.Config(ctx)
+	if err == nil {
+		err = settings.Team.Ready()
+	}
 	findings = append(findings, preflight.Found("settings", preflight.Problem, h.Home.Dir.Config(), err))
 	if err != nil {
 		return findings

@@ -45,7 +45,7 @@ func (h Handler) proposeFeature(ctx context.Context, f feature.Feature, own Hand
 	if err != nil {
 		return opened, err
 	}
-	pr := proposal{branch: f.Branch, base: f.Base, title: f.Name, origin: approval.ByPerson}
+	pr := offer{branch: f.Branch, base: f.Base, title: f.Name, origin: approval.ByPerson}
 	if pr.head, err = repo.Resolve(ctx, string(git.BranchRef(f.Branch))); err != nil || pr.head == "" {
 		return opened, cmp.Or(err, fault.Refused.Errorf("the feature's branch %s is gone", f.Branch))
 	}
@@ -59,12 +59,6 @@ func (h Handler) proposeFeature(ctx context.Context, f feature.Feature, own Hand
 			}
 			return own.refuseBaseCommits(ctx, repo, settings, f.Base, adds)
 		}
-	}
-	// The forge is the project's, which may have been named or corrected after the feature was made.
-	if current, err := h.Home.Config(ctx); err != nil {
-		return opened, err
-	} else if current.Forge.URL != "" {
-		settings.Forge = current.Forge
 	}
 	if opened, err = own.propose(ctx, repo, settings, pr); err != nil {
 		return opened, err

@@ -1,4 +1,4 @@
-// Package pr opens pull requests: for a task, for a run or for a feature.
+// Package pr opens pull requests, for a task, for a run or for a feature, and adds to those that are open.
 package pr
 
 import (
@@ -6,7 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
+	"slices"
 
 	"github.com/belay-run/belay/internal/app"
 	"github.com/belay-run/belay/internal/approval"
@@ -18,7 +18,10 @@ import (
 	"github.com/belay-run/belay/internal/gate/publish"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/proposal"
 	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
 
@@ -27,8 +30,11 @@ type Handler struct{ app.Base }
 
 var errNothingNew = errors.New("there is nothing to propose")
 
-// proposal is a commit to push as a branch, and to open a pull request for.
-type proposal struct {
+// ErrBehind says that a teammate has pushed to a pull request's branch, so that belay's commits need a merge first.
+var ErrBehind = errors.New("its remote has commits that it lacks")
+
+// offer is a commit to push as a branch, and to open a pull request for.
+type offer struct {
 	head         git.OID
 	branch, base string
 	title        string
@@ -39,127 +45,105 @@ type proposal struct {
 	vet func(adds []git.OID) error
 }
 
-// destination is where a pull request for a base goes.
-type destination struct {
-	forge *forge.Forge
-	push  gate.HeldPush
-	git   git.Config
+// Destination is where a pull request goes.
+type Destination struct {
+	forge.API
+	proposal.Remotes
 }
 
-func findDestination(ctx context.Context, repo *git.Repo, settings *config.Config, base string) (to destination, err error) {
-	if to.git, err = repo.Config(ctx); err != nil {
+// Destination finds that of a pull request for base. The forge of a feature is its project's, which may have been named since.
+func (h Handler) Destination(ctx context.Context, repo *git.Repo, settings *config.Config, base string) (to Destination, err error) {
+	if err := settings.Team.Broken(); err != nil {
 		return to, err
 	}
-	remote := to.git.DefaultRemote(base)
-	urls := to.git.PushURLs(remote)
-	if len(urls) == 0 {
-		return to, fault.Usage.Errorf("the repository has no remote for a pull request; add one with: git remote add origin URL")
+	family := statedir.Dir{Root: h.Home.Dir.Family()}
+	named := settings.Forge
+	if projects, err := config.Load(family.Config(), nil); err != nil {
+		return to, err
+	} else if projects.Forge.URL != "" {
+		named.Kind, named.URL = cmp.Or(kindIfSet(projects), named.Kind), projects.Forge.URL
 	}
-	to.push = gate.HeldPush{Repo: repo, Remote: remote, URL: urls[0]}
-	// If a rewrite rule points at a local mirror, only the configured URL names the forge.
-	address := urls[0]
-	if host, _ := address.Split(); host == "" {
-		address = git.URL(to.git.Get("remote." + remote + ".url"))
+	if to.Remotes, err = proposal.FindRemotes(ctx, repo, named, base); err != nil {
+		return to, err
 	}
-	to.forge, err = forge.Find(ctx, address, forge.Settings{Kind: forge.Kind(settings.Forge.Kind), URL: settings.Forge.URL})
+	to.API, err = forge.Find(ctx, to.Base.Address, forge.Settings{Kind: forge.Kind(named.Kind), URL: named.URL, Fork: to.Fork(), Cache: family.Path("forge")})
 	return to, err
 }
 
+func kindIfSet(settings *config.Config) config.ForgeKind {
+	if settings.Get("forge.kind").Source == config.FromDefault {
+		return ""
+	}
+	return settings.Forge.Kind
+}
+
 // propose pushes by id, then opens the pull request or brings it up to date. It can be repeated.
-func (h Handler) propose(ctx context.Context, repo *git.Repo, settings *config.Config, pr proposal) (forge.Opened, error) {
-	to, err := findDestination(ctx, repo, settings, pr.base)
+// Order: record the commit and its verdict, push, open, set the status, record the pull request.
+func (h Handler) propose(ctx context.Context, repo *git.Repo, settings *config.Config, pr offer) (opened forge.Opened, err error) {
+	to, err := h.Destination(ctx, repo, settings, pr.base)
 	if err != nil {
-		return forge.Opened{}, err
+		return opened, err
 	}
-	d := &gate.Delivery{HeldPush: to.push}
-	d.To = git.BranchRef(pr.base)
-	base, err := publish.Tip(ctx, d)
-	if err != nil || base == "" {
-		return forge.Opened{}, cmp.Or(err, fault.Refused.Errorf("%s has no branch %s to propose this for; first run: git push %[1]s %[2]s", d.Remote, pr.base))
-	}
-	if has, err := repo.Contains(ctx, base, pr.head); err != nil || has {
-		return forge.Opened{}, cmp.Or(err, fault.Refused.Errorf("%w: %s/%s has all of it", errNothingNew, d.Remote, pr.base))
-	}
-	d.To = git.BranchRef(pr.branch)
-	d.Tracking = to.git.Tracking(d.Remote, d.To)
-	if err := publish.Redirect(ctx, d, repo, pr.head); err != nil {
-		return forge.Opened{}, err
-	}
-	authorize := func() (publish.Grants, error) {
-		grant, err := h.authorize(ctx, d, settings, pr)
-		return publish.Grants{d: grant}, err
-	}
-	if _, err := authorize(); err != nil {
-		return forge.Opened{}, err
-	}
-	if ctx, err = h.Home.Pushing(ctx, settings); err != nil {
-		return forge.Opened{}, err
-	}
-	// The journal has the push before the remote does, so that a kill or a failing forge cannot hide it.
-	intent := journal.Detail{Message: fmt.Sprintf("pushing %s to %s, to propose it for %s", pr.branch, d.Remote, pr.base), Head: pr.head, Ref: d.To}
-	if err := h.Home.Record(ctx, journal.Proposing, 0, intent); err != nil {
-		return forge.Opened{}, err
-	}
-	if err := publish.Deliver(ctx, []*gate.Delivery{d}, authorize); err != nil || d.Status != gate.Delivered {
-		return forge.Opened{}, cmp.Or(err, fmt.Errorf("%s was not pushed: %s", pr.branch, d.Why))
-	}
-	opened, err := to.forge.Open(ctx, forge.Request{Head: pr.branch, Base: pr.base, Title: text.Line(pr.title, 200), Body: describeTasks(pr.tasks)})
+	lock, err := h.Home.Dir.LockProposals(ctx)
 	if err != nil {
+		return opened, err
+	}
+	defer func() { err = errors.Join(err, lock.Unlock()) }()
+	if err := h.push(ctx, repo, settings, to, pr); err != nil {
+		return opened, err
+	}
+	crash.At(crash.PullRequestPushed)
+	p, err := store.Read(ctx, h.Home.Store, func(tx *store.Tx) (*record.Proposed, error) { return tx.Proposed(pr.branch) })
+	if err != nil {
+		return opened, err
+	}
+	mask := settings.Masker().Mask
+	request := forge.Request{Head: pr.branch, Base: pr.base, Title: text.Line(mask(pr.title), 200), Body: proposal.Body(p.Issue, pr.tasks, mask)}
+	if opened, err = to.Open(ctx, request); err != nil {
 		return opened, fmt.Errorf("%s is pushed, and belay could not %w; the command can be repeated", pr.branch, err)
 	}
 	crash.At(crash.PullRequestOpened)
-	detail := journal.Detail{Message: fmt.Sprintf("proposed %s for %s: %s", pr.branch, pr.base, opened.URL), Head: pr.head, Ref: d.To}
-	err = h.Home.Record(ctx, journal.PullRequest, 0, detail)
+	message := fmt.Sprintf("proposed %s for %s: %s", pr.branch, pr.base, opened.URL)
+	if err := setStatus(ctx, to, p); IsDown(err) {
+		return opened, fmt.Errorf("%s is open, and belay could not %w; the command can be repeated", opened.URL, err)
+	} else if err != nil {
+		// A token may be allowed to open pull requests, and nothing more.
+		message += "; it has no status for the review: " + err.Error()
+	}
+	err = h.Home.Update(ctx, pr.recordOpened(opened), func(tx *store.Tx) error {
+		return tx.Record(journal.PullRequest, 0, journal.Detail{Message: message, Head: pr.head, Ref: git.BranchRef(pr.branch)})
+	})
 	crash.At(crash.PullRequestRecorded)
 	return opened, err
 }
 
-// authorize asks for the grant to push a proposal.
-func (h Handler) authorize(ctx context.Context, d *gate.Delivery, settings *config.Config, pr proposal) (approval.Grant, error) {
-	if pr.vet != nil {
-		if err := pr.vet(d.Adds.Names()); err != nil {
-			return approval.Grant{}, err
-		}
-	}
-	ledger, err := h.Home.Approvals(ctx, d.Repo)
-	if err != nil {
-		return approval.Grant{}, err
-	}
-	grant, err := publish.Authorize(ctx, ledger, d, approval.Policy{Gate: settings.Review.Gate(), Origin: pr.origin})
-	return grant, notPushed(err)
+// IsDown reports whether err is a failure of the forge that may pass.
+func IsDown(err error) bool {
+	_, down := errors.AsType[*forge.Down](err)
+	return down
 }
 
-// notPushed adds advice to a refusal of the ledger. Any other error passes through.
-func notPushed(err error) error {
-	if refusal, ok := errors.AsType[*approval.Refusal](err); ok {
-		return fault.Refused.Errorf("nothing was pushed: %w; %s first", refusal, refusal.Advice())
+// recordOpened returns the write that ties the offer's tasks to their pull request.
+func (pr offer) recordOpened(opened forge.Opened) func(*store.Tx) error {
+	return func(tx *store.Tx) error {
+		sent := map[task.ID]int{}
+		for _, t := range pr.tasks {
+			if !t.Status.Finished() && t.Place.Target != pr.branch && t.ProposedOn != pr.branch {
+				continue
+			}
+			sent[t.ID] = len(t.Results)
+			if t.ProposedOn != pr.branch {
+				if _, err := tx.ChangeTask(t.ID, func(t *record.Task) { t.ProposedOn = pr.branch }); err != nil {
+					return err
+				}
+			}
+		}
+		return tx.ChangeProposed(pr.branch, func(p *record.Proposed) {
+			if p.PullRequest != nil && p.PullRequest.Number != opened.Number {
+				p.Feedback, p.Seen = record.Feedback{}, record.Seen{}
+			}
+			p.PullRequest = &record.PullRequest{Number: opened.Number, URL: opened.URL, State: record.PullOpen}
+			p.Sent, p.Seen.Version = sent, ""
+		})
 	}
-	return err
-}
-
-// describeTasks is the body of a pull request, in Markdown.
-func describeTasks(tasks []*record.Task) string {
-	const room = 60_000
-	var body strings.Builder
-	body.WriteString("The tasks that belay ran for this change:\n")
-	for i, t := range tasks {
-		if body.Len() > room {
-			fmt.Fprintf(&body, "\nAnd %s more.\n", text.Count(len(tasks)-i, "task"))
-			break
-		}
-		fmt.Fprintf(&body, "\n### Task %d: %s\n\n- Outcome: %s, %s\n", t.ID, text.Code(t.Title, 200), t.Outcome(), text.Count(t.Work.Commits, "commit"))
-		body.WriteString(record.FlagsMarkdown("**Flag:** ", t.Flags))
-		r := t.Review
-		if r == nil {
-			body.WriteString("- Review: none\n")
-			continue
-		}
-		verdict, findings, overrule := record.ReviewMarkdown(r)
-		body.WriteString(verdict)
-		if len(r.Unread) > 0 {
-			fmt.Fprintf(&body, "- Not read by the reviewer: %s\n", text.Code(strings.Join(r.Unread, ", "), 500))
-		}
-		body.WriteString(overrule + findings)
-	}
-	return body.String()
 }

@@ -41,7 +41,7 @@ func (h Handler) Finish(ctx context.Context, branch, base string, summary *repor
 	if err != nil {
 		return err
 	}
-	summary.PullRequest, err = h.proposeRun(ctx, repo, settings, proposal{branch: branch, base: base, tasks: slices.Clone(tasks)})
+	summary.PullRequest, err = h.proposeRun(ctx, repo, settings, offer{branch: branch, base: base, tasks: slices.Clone(tasks)})
 	if err != nil {
 		if ctx.Err() != nil {
 			return err
@@ -85,16 +85,16 @@ func (h Handler) Begin(ctx context.Context) (branch, base string, err error) {
 	}
 	branch, base, _ = strings.Cut(stored[app.ProposedBranch], " ")
 	if current != base && current != branch {
-		if branch, err = h.nextBranch(ctx, repo, current); err != nil {
+		if branch, err = repo.FreeBranch(ctx, "belay/run-"+time.Now().Format("20060102-150405")); err != nil {
 			return "", "", err
 		}
 		base = current
 	}
-	to, err := findDestination(ctx, repo, settings, base)
+	to, err := h.Destination(ctx, repo, settings, base)
 	if err != nil {
 		return "", "", err
 	}
-	published, err := repo.Resolve(ctx, string(to.git.Tracking(to.push.Remote, git.BranchRef(base))))
+	published, err := repo.Resolve(ctx, string(to.Base.Push(base).Tracking))
 	if err != nil {
 		return "", "", err
 	}
@@ -105,7 +105,7 @@ func (h Handler) Begin(ctx context.Context) (branch, base string, err error) {
 	err = preflight.MayPush(ctx, ledger, repo, git.BranchRef(base), published, settings)
 	if refusal, ok := errors.AsType[*approval.Refusal](err); ok && refusal.Cause == approval.Unreviewed {
 		return "", "", fault.Usage.Errorf("%s has %s of yours that %s lacks, and a pull request would publish that; "+
-			"push it first, or switch to a branch without it", base, text.Count(len(refusal.Commits), "unreviewed commit"), to.push.Remote)
+			"push it first, or switch to a branch without it", base, text.Count(len(refusal.Commits), "unreviewed commit"), to.Base.Name)
 	} else if ok {
 		return "", "", fault.Usage.Errorf("no pull request can be opened for %s: %w; %s first", base, refusal, refusal.Advice())
 	} else if err != nil {
@@ -114,31 +114,10 @@ func (h Handler) Begin(ctx context.Context) (branch, base string, err error) {
 	return branch, base, h.Home.Update(ctx, func(tx *store.Tx) error { return tx.SetSetting(app.ProposedBranch, branch+" "+base) })
 }
 
-// nextBranch is that of the pull request which a pending follow-up belongs to, unless base has its result by now. Otherwise it is a new one.
-func (h Handler) nextBranch(ctx context.Context, repo *git.Repo, base string) (string, error) {
-	pending, err := store.Read(ctx, h.Home.Store, func(tx *store.Tx) ([]*record.Task, error) { return tx.TasksWith(task.Pending) })
-	if err != nil {
-		return "", err
-	}
-	for _, t := range pending {
-		if !t.FollowsUp() || t.Place.ForPullRequest != base {
-			continue
-		}
-		tip, err := repo.Resolve(ctx, string(git.BranchRef(t.Place.Target)))
-		if err != nil {
-			return "", err
-		}
-		if merged, err := landed.On(ctx, repo, base, t.Earlier[len(t.Earlier)-1].Task()); err != nil || tip != "" && !merged {
-			return t.Place.Target, err
-		}
-	}
-	return repo.FreeBranch(ctx, "belay/run-"+time.Now().Format("20060102-150405"))
-}
-
 // proposeRun returns nil if no task has merged anything.
-func (h Handler) proposeRun(ctx context.Context, repo *git.Repo, settings *config.Config, pr proposal) (_ *forge.Opened, err error) {
-	pr.tasks = slices.DeleteFunc(pr.tasks, func(t *record.Task) bool { return t.Place.Target != pr.branch })
-	merged := slices.DeleteFunc(slices.Clone(pr.tasks), func(t *record.Task) bool { return !t.Place.Merged() })
+func (h Handler) proposeRun(ctx context.Context, repo *git.Repo, settings *config.Config, pr offer) (_ *forge.Opened, err error) {
+	pr.tasks = slices.DeleteFunc(pr.tasks, func(t *record.Task) bool { return t.Place.Target != pr.branch && t.ProposedOn != pr.branch })
+	merged := slices.DeleteFunc(slices.Clone(pr.tasks), func(t *record.Task) bool { return !t.Place.Merged() && t.Earlier == nil })
 	if len(merged) == 0 {
 		return nil, nil
 	}

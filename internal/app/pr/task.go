@@ -29,13 +29,16 @@ func (h Handler) Task(ctx context.Context, id task.ID) (opened forge.Opened, err
 	if err != nil {
 		return opened, err
 	}
-	pr := proposal{
+	pr := offer{
 		head: t.Work.Head, title: t.Title,
 		branch: cmp.Or(t.Place.Branch, t.Branch(h.Home.Dir.Feature())), base: cmp.Or(t.Place.Home(), t.Work.Branch),
 	}
 	checked, undelivered := t.Proposal()
 	if t.Approved() {
 		pr.head = cmp.Or(checked, pr.head)
+	}
+	if p := t.Proposed; p != nil && t.Status == task.Done && t.Place.Target == p.Branch && (t.Earlier != nil || p.Issue != 0) {
+		return h.proposeAgain(ctx, repo, settings, p)
 	}
 	switch {
 	case t.Status != task.Done && (!undelivered || !t.Reopens()):
@@ -55,6 +58,18 @@ func (h Handler) Task(ctx context.Context, id task.ID) (opened forge.Opened, err
 		return opened, err
 	}
 	return opened, h.Home.Update(ctx, func(tx *store.Tx) error { return h.recordProposed(tx, id, opened) })
+}
+
+// proposeAgain proposes a branch that tasks have been merged into since, or for.
+func (h Handler) proposeAgain(ctx context.Context, repo *git.Repo, settings *config.Config, p *record.Proposed) (opened forge.Opened, err error) {
+	pr := offer{branch: p.Branch, base: p.Base, title: p.Title}
+	if pr.tasks, err = store.Read(ctx, h.Home.Store, func(tx *store.Tx) ([]*record.Task, error) { return tx.ProposedOn(p.Branch) }); err != nil {
+		return opened, err
+	}
+	if pr.head, err = repo.Resolve(ctx, string(git.BranchRef(p.Branch))); err != nil || pr.head == "" {
+		return opened, cmp.Or(err, fault.Refused.Errorf("the branch %s is gone", p.Branch))
+	}
+	return h.propose(ctx, repo, settings, pr)
 }
 
 // recordUnmerged puts the commits of a task that could not be merged on record as its finished work.
@@ -86,6 +101,9 @@ func (h Handler) recordProposed(tx *store.Tx, id task.ID, opened forge.Opened) e
 		t.Diagnosis = ""
 	}, task.Propose{})
 	if err != nil {
+		return err
+	}
+	if err := tx.ChangeProposed(t.ProposedOn, func(p *record.Proposed) { p.Sent[id] = len(t.Results) }); err != nil {
 		return err
 	}
 	if err := tx.EndPause(id); err != nil {

@@ -155,7 +155,9 @@ func (h Handler) jobFor(ctx context.Context, id task.ID, again Again) (job repro
 		job.Warnings = append(job.Warnings, "the project's command has changed since, and the original's is used; to try another, add: --command CMD")
 	}
 	// A file that cannot be read is the user's to correct, and no verdict.
-	if _, err := policy.Load(h.Home.Dir.Sandbox()); err != nil {
+	if _, err := policy.LoadOr(h.Home.Dir.Sandbox(), settings.Team.Sandbox); err != nil {
+		return job, err
+	} else if err := settings.Team.Ready(); err != nil {
 		return job, err
 	}
 	if job.Prompt, err = promptOf(traced, settings); err == nil {

@@ -39,48 +39,85 @@ type Tasks interface {
 	Remove(ctx context.Context, id task.ID) (*record.Task, error)
 }
 
-// PullRequests comes before and after a run that is for a pull request.
+// PullRequests comes before and after a run: Begin and Finish for one with --pr, and the others for any task that belongs to a pull request.
 type PullRequests interface {
 	Begin(ctx context.Context) (branch, base string, err error)
 	Finish(ctx context.Context, branch, base string, summary *report.Summary) error
+	Refresh(ctx context.Context) error
+	Update(ctx context.Context, branches []string) ([]forge.Opened, error)
 }
 
-// Run works through the project's tasks. The summary is nil if it never started.
-func (h Handler) Run(ctx context.Context, opts engine.Options, observer engine.Observer) (*report.Summary, error) {
+// Run works through the project's tasks, and gives their pull requests what has come of that. The summary is nil if it never started.
+func (h Handler) Run(ctx context.Context, opts engine.Options, observer engine.Observer) (summary *report.Summary, err error) {
 	opts.HasDeadline = !opts.Until.IsZero()
 	if opts.PullRequest {
-		return h.runAndPropose(ctx, opts, observer)
+		if opts.Isolation == task.SharedTree {
+			return nil, fault.Usage.Errorf("--pr needs a branch for each task; leave out --shared-tree")
+		}
+		opts.Isolation = cmp.Or(opts.Isolation, task.OwnWorktree)
+		if opts.Propose, opts.ProposeFor, err = h.PullRequests.Begin(ctx); err != nil {
+			return nil, err
+		}
+		crash.At(crash.ProposalRecorded)
 	}
-	return h.runTasks(ctx, opts, observer)
-}
-
-// runAndPropose runs the tasks into a new branch, and opens one pull request for that.
-func (h Handler) runAndPropose(ctx context.Context, opts engine.Options, observer engine.Observer) (summary *report.Summary, err error) {
-	if opts.Isolation == task.SharedTree {
-		return nil, fault.Usage.Errorf("--pr needs a branch for each task; leave out --shared-tree")
-	}
-	opts.Isolation = cmp.Or(opts.Isolation, task.OwnWorktree)
-	if opts.Propose, opts.ProposeFor, err = h.PullRequests.Begin(ctx); err != nil {
+	if err := app.MayChange(h.Home.Dir); err != nil {
 		return nil, err
 	}
-	crash.At(crash.ProposalRecorded)
+	if !opts.OneOff && opts.Session == nil {
+		if err := h.PullRequests.Refresh(ctx); err != nil {
+			return nil, err
+		}
+	}
 	if summary, err = h.runTasks(ctx, opts, observer); err != nil || summary.Interrupted {
 		return summary, err
 	}
 	h.Home.Store.Listen(observer.Event)
 	defer h.Home.Store.Listen(nil)
+	return summary, h.propose(h.outlastingRemotes(ctx, opts, summary.Run), opts, summary)
+}
+
+// propose opens the pull request of a run with --pr, and adds to those that the run's tasks belong to.
+func (h Handler) propose(ctx context.Context, opts engine.Options, summary *report.Summary) error {
+	if opts.PullRequest {
+		if err := h.PullRequests.Finish(ctx, opts.Propose, opts.ProposeFor, summary); err != nil {
+			return err
+		}
+	}
+	live, err := store.Read(ctx, h.Home.Store, (*store.Tx).LiveProposed)
+	if err != nil || opts.OneOff || opts.Session != nil {
+		return err
+	}
+	var branches []string
+	for _, p := range live {
+		if opts.Only == 0 || slices.ContainsFunc(summary.Tasks, func(row report.Row) bool { return row.ProposedOn == p.Branch }) {
+			branches = append(branches, p.Branch)
+		}
+	}
+	opened, err := h.PullRequests.Update(ctx, branches)
+	if len(opened) == 0 {
+		return err
+	}
+	summary.PullRequest = cmp.Or(summary.PullRequest, &opened[0])
+	repo, repoErr := h.Home.Dir.Checkout(ctx)
+	if repoErr == nil {
+		repoErr = summary.CountPushed(ctx, repo)
+	}
+	return errors.Join(err, repoErr, h.Home.Update(ctx, summary.Write))
+}
+
+// outlastingRemotes returns a context in which git waits for a remote that is down, as it does during the run.
+func (h Handler) outlastingRemotes(ctx context.Context, opts engine.Options, run task.RunID) context.Context {
 	remotes := outage.NewBoard(h.Home, opts.Policy, transcript.Masker{}.Mask, nil)
-	ctx = remotes.Retrying(ctx, func(ctx context.Context, o record.Outage) error {
+	return remotes.Retrying(ctx, func(ctx context.Context, o record.Outage) error {
 		if !opts.Until.IsZero() && o.Until.After(opts.Until) {
 			return errors.New(o.String())
 		}
-		if err := h.Home.Record(ctx, journal.SessionWaiting, 0, outage.Waiting(o, summary.Run)); err != nil {
+		if err := h.Home.Record(ctx, journal.SessionWaiting, 0, outage.Waiting(o, run)); err != nil {
 			return err
 		}
 		wallclock.SleepUntil(ctx, o.Until)
 		return context.Cause(ctx)
 	})
-	return summary, h.PullRequests.Finish(ctx, opts.Propose, opts.ProposeFor, summary)
 }
 
 func (h Handler) runTasks(ctx context.Context, opts engine.Options, observer engine.Observer) (*report.Summary, error) {
@@ -91,9 +128,6 @@ func (h Handler) runTasks(ctx context.Context, opts engine.Options, observer eng
 		return nil, fault.Usage.Errorf("-j must be from 1 to %d", config.MaxJobs)
 	case opts.RetryWait < 0 || opts.TaskTimeout < 0 || !(opts.Limit.USD >= 0) || opts.Limit.Tokens < 0:
 		return nil, fault.Usage.Errorf("--retry-wait, --task-timeout, --cost-limit and --token-limit cannot be negative")
-	}
-	if err := app.MayChange(h.Home.Dir); err != nil {
-		return nil, err
 	}
 	if opts.Session == nil {
 		defer awake.Hold(ctx)()

@@ -39,11 +39,35 @@ func (h Handler) Export(ctx context.Context) (config.Export, error) {
 		return config.Export{}, err
 	}
 	sandbox, err := h.sandboxText()
-	return settings.Export(sandbox), err
+	return settings.Export(cmp.Or(sandbox, settings.Team.Sandbox)), err
 }
 
-// WriteExport writes export to path, and overwrites nothing but an earlier export.
-func (h Handler) WriteExport(path string, export config.Export) error {
+// ExportTo writes an export to path. A team's file gets only what can be shared, and its author trusts that.
+func (h Handler) ExportTo(ctx context.Context, path string) (config.Export, error) {
+	export, err := h.Export(ctx)
+	if err != nil {
+		return export, err
+	} else if filepath.Base(path) != config.TeamFileName {
+		return export, h.writeExport(path, export)
+	}
+	settings, err := h.ConfigForChange(ctx)
+	if err == nil {
+		// What is not trusted yet would be left out.
+		err = settings.Team.Ready()
+	}
+	repo, repoErr := h.Home.Dir.Checkout(ctx)
+	if err = cmp.Or(err, repoErr); err != nil {
+		return export, err
+	}
+	export = export.ForTeam()
+	if err := h.writeExport(path, export); err != nil {
+		return export, err
+	}
+	return export, team.Trust(repo, export.Values)
+}
+
+// writeExport overwrites nothing but an earlier export.
+func (h Handler) writeExport(path string, export config.Export) error {
 	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
 		own, err := os.Stat(h.Home.Dir.Config())
 		replaceable := (err != nil || !os.SameFile(info, own)) && info.Size() <= config.MaxExport
@@ -81,7 +105,7 @@ func (h Handler) Import(ctx context.Context, in config.Import, dryRun bool) ([]D
 	var changes []config.Change
 	for _, change := range in.Changes {
 		now := settings.Get(change.Key.Name)
-		own := now.Source == config.FromFile || now.Source == config.FromStore
+		own := now.Source.IsProjects()
 		if now.Value != change.Value && (change.Value != "" || own) {
 			changes = append(changes, change)
 			differences = append(differences, Difference{now.Key, masker.Mask(now.Value), change.Value, now.Key.Caution()})
@@ -93,7 +117,7 @@ func (h Handler) Import(ctx context.Context, in config.Import, dryRun bool) ([]D
 	}
 	if err == nil && in.Sandbox != "" {
 		differences = append(differences, Difference{config.Sandbox, masker.Mask(sandbox), in.Sandbox, config.Sandbox.Caution()})
-		err = checkSandbox(in.Sandbox)
+		_, err = policy.Parse("its "+string(config.Sandbox), in.Sandbox)
 	}
 	if err != nil || dryRun {
 		return differences, err
@@ -109,22 +133,6 @@ func (h Handler) Import(ctx context.Context, in config.Import, dryRun bool) ([]D
 		}
 		return h.Home.Configure(ctx, changes)
 	})
-}
-
-func checkSandbox(content string) (err error) {
-	dir, err := os.MkdirTemp("", "belay-import-")
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	path := filepath.Join(dir, string(config.Sandbox))
-	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
-		return err
-	}
-	if _, err := policy.Load(path); err != nil {
-		return fault.Usage.Errorf("%s", strings.ReplaceAll(err.Error(), dir+"/", "its "))
-	}
-	return nil
 }
 
 // restoring puts the files at paths back as they were if change fails.

@@ -16,7 +16,7 @@ func (h Handler) BuildImage(ctx context.Context, recipe image.Recipe, progress i
 	if err != nil {
 		return image.Built{}, err
 	}
-	rules, err := policy.Load(h.Home.Dir.Sandbox())
+	rules, err := policy.LoadOr(h.Home.Dir.Sandbox(), settings.Team.Sandbox)
 	if err == nil {
 		_, recipe.Engine, err = container.Find(rules.Engine)
 	}

@@ -50,10 +50,14 @@ func Init(ctx context.Context, dir string, by access.Actor, changes []config.Cha
 			err = errors.Join(err, made.undo())
 		}
 	}()
+	repo, err := state.Repo(ctx)
+	if err != nil {
+		return started, err
+	}
 	var settings *config.Config
 	var used []config.Change
 	if _, statErr := os.Stat(state.Store()); statErr != nil {
-		settings, err = config.Load(state.Config(), nil)
+		settings, err = config.LoadWithTeam(state.Config(), nil, team.Read(ctx, repo, team.Head))
 	} else if h, err = home.Open(ctx, state); err == nil {
 		started.Existed = true
 		if settings, err = h.Config(ctx); err == nil && settings.Provider == "" {
@@ -64,10 +68,6 @@ func Init(ctx context.Context, dir string, by access.Actor, changes []config.Cha
 		return started, err
 	}
 	if changes, err = started.Choose(settings, changes, used); err != nil {
-		return started, err
-	}
-	repo, err := state.Repo(ctx)
-	if err != nil {
 		return started, err
 	}
 	started.Repository = repo != nil

@@ -14,12 +14,14 @@ import (
 	"github.com/belay-run/belay/internal/testcmd"
 )
 
-// Offers are the settings that would guard a project's runs better, and that only the user should switch on. Either may be "".
+// Offers are the settings that would guard a project's runs better, and that only the user should switch on. Any may be "".
 type Offers struct {
 	// Check is the project's test command.
 	Check string `json:"check"`
 	// Reviewer is an installed agent other than the one that codes.
 	Reviewer agent.Provider `json:"reviewer"`
+	// TeamFile is where the settings could be shared, if the repository has no such file yet.
+	TeamFile string `json:"team_file"`
 }
 
 func findOffers(ctx context.Context, repo *git.Repo, root string, settings *config.Config) (offers Offers, err error) {
@@ -28,7 +30,11 @@ func findOffers(ctx context.Context, repo *git.Repo, root string, settings *conf
 			offers.Reviewer = kind.Name
 		}
 	}
-	if settings.Check == "" {
+	teamFile := repo.Path(config.TeamFileName)
+	if _, err := os.Lstat(teamFile); err != nil && settings.Team.Names == nil {
+		offers.TeamFile = teamFile
+	}
+	if settings.Check == "" && !settings.Team.Withholds(config.CheckCommand) {
 		offers.Check, err = findTests(ctx, repo, root)
 	}
 	return offers, err

@@ -52,6 +52,8 @@ type Status struct {
 	Vault string `json:"vault"`
 	// Attention lists the tasks that are running, failed, waiting or unfinished, and the done ones whose commits have left their branch.
 	Attention []*record.Task `json:"attention"`
+	// PullRequests are the open ones, as they were last seen.
+	PullRequests []PullRequest `json:"pull_requests"`
 	// Unchanged counts those of the done tasks that changed nothing.
 	Unchanged int `json:"unchanged"`
 	// Look lists the tasks that were done in the last week and deserve a look, and Recent the others that the latest run has done.
@@ -68,6 +70,25 @@ type Status struct {
 	Repository bool           `json:"repository"`
 	Ready      bool           `json:"-"`
 	Settings   *config.Config `json:"-"`
+}
+
+// PullRequest is one that belay has made.
+type PullRequest struct {
+	record.PullRequest
+	Title string `json:"title"`
+	// Waits says why belay watch has not merged it.
+	Waits string `json:"waits,omitempty"`
+}
+
+func (h Handler) addPullRequests(ctx context.Context, s *Status) error {
+	live, err := store.Read(ctx, h.Home.Store, (*store.Tx).LiveProposed)
+	s.PullRequests = []PullRequest{}
+	for _, p := range live {
+		if p.PullRequest != nil {
+			s.PullRequests = append(s.PullRequests, PullRequest{*p.PullRequest, p.Title, p.Seen.Waits})
+		}
+	}
+	return err
 }
 
 // Done is a done task, with why it deserves a look.
@@ -156,10 +177,13 @@ func (h Handler) Status(ctx context.Context) (*Status, error) {
 	if branch, _, _ := strings.Cut(stored[app.ProposedBranch], " "); branch != "" && !running {
 		s.Warnings = append(s.Warnings, "the pull request of "+branch+" is unfinished; go on with: belay run --pr")
 	}
+	if err := settings.Team.Ready(); err != nil {
+		s.Warnings = append(s.Warnings, err.Error())
+	}
 	h.addVault(ctx, repo, s, next)
 	unapproved, err := h.unapprovedOnBranch(ctx, repo, s)
 	s.Warnings = append(s.Warnings, unapproved...)
-	return s, errors.Join(err, h.addOutages(ctx, s), h.addSaved(ctx, s))
+	return s, errors.Join(err, h.addOutages(ctx, s), h.addSaved(ctx, s), h.addPullRequests(ctx, s))
 }
 
 // addOutages warns of what a run waits for.

@@ -18,6 +18,7 @@ import (
 
 // Open is [sandbox.Open] on the backend that needs.Kind names.
 func Open(ctx context.Context, settings *config.Config, needs sandbox.Needs) (*sandbox.Sandbox, error) {
+	needs.TeamPolicy = settings.Team.Sandbox
 	if IsRemote(needs.Kind) && needs.Checkout != nil {
 		client, err := fleet.Dial(ctx, settings.Fleet, needs.Dir)
 		if err != nil {

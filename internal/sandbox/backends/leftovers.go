@@ -28,7 +28,7 @@ func Sweep(
 	if err != nil {
 		return err
 	}
-	rules, err := policy.Load(dir.Sandbox())
+	rules, err := policy.LoadOr(dir.Sandbox(), settings.Team.Sandbox)
 	if err != nil {
 		return err
 	}

@@ -56,9 +56,24 @@ func Load(path string) (p Policy, err error) {
 	if err == nil {
 		content, err = text.Decode(data)
 	}
-	if err == nil {
-		err = p.parse(content)
+	if err != nil {
+		return p, fault.Usage.Errorf("%s: %w", path, err)
 	}
+	return Parse(path, content)
+}
+
+// LoadOr is [Load], but where there is no file at path, the policy is the team's.
+func LoadOr(path, team string) (Policy, error) {
+	own, err := Load(path)
+	if _, none := os.Lstat(path); err != nil || none == nil {
+		return own, err
+	}
+	return Parse("the sandbox's policy in belay.yaml", team)
+}
+
+// Parse reads the content of a policy. path only appears in errors.
+func Parse(path, content string) (p Policy, err error) {
+	err = p.parse(content)
 	if broken, ok := errors.AsType[yaml.Error](err); ok && broken.GetToken() != nil {
 		// The library's own message quotes the file, which may hold a secret.
 		return Policy{}, fault.Usage.Errorf("%s:%d: %s", path, broken.GetToken().Position.Line, explain(broken))

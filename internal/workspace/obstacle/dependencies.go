@@ -40,7 +40,8 @@ func (c Checkout) AwaitDependencies(ctx context.Context, t *record.Task) error {
 // AwaitResult pauses rather than start a follow-up on a branch that lacks the result which it is to build on.
 // target is the branch that the task would be merged into, or "" for the one that is checked out.
 func (c Checkout) AwaitResult(ctx context.Context, t *record.Task, target string) (err error) {
-	if !t.FollowsUp() || t.Work.Open || c.Run.Checkout == nil {
+	// A pull request's branch is the result, whatever a teammate has made of it.
+	if !t.FollowsUp() || t.Work.Open || t.Proposed.Live() || c.Run.Checkout == nil {
 		return nil
 	}
 	done := t.Earlier[len(t.Earlier)-1].Task()

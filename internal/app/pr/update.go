@@ -1,0 +1,112 @@
+package pr
+
+// Update gives each of the branches' pull requests the results that it lacks, and opens one that is due.
+// One that fails does not hold up the others.
+func (h Handler) Update(ctx context.Context, branches []string) (opened []forge.Opened, err error) {
+	for _, branch := range branches {
+		one, updateErr := h.update(ctx, branch)
+		if one != nil {
+			opened = append(opened, *one)
+		}
+		err = errors.Join(err, updateErr)
+	}
+	return opened, err
+}
+
+func (h Handler) update(ctx context.Context, branch string) (*forge.Opened, error) {
+	tasks, err := store.Read(ctx, h.Home.Store, func(tx *store.Tx) ([]*record.Task, error) { return tx.ProposedOn(branch) })
+	if err != nil || len(tasks) == 0 || !slices.ContainsFunc(tasks, tasks[0].Proposed.Lacks) {
+		return nil, err
+	}
+	p := tasks[0].Proposed
+	settings, repo, err := h.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if live, err := h.refresh(ctx, repo, settings, p); err != nil {
+		return nil, err
+	} else if !live {
+		return nil, fault.Refused.Errorf("%s is no longer open, so the new work stays on the branch %s; propose it with: belay task pr %d",
+			p.PullRequest.URL, branch, tasks[slices.IndexFunc(tasks, p.Lacks)].ID)
+	}
+	pr := offer{branch: branch, base: p.Base, title: p.Title, tasks: tasks}
+	if pr.head, err = repo.Resolve(ctx, string(git.BranchRef(branch))); err != nil || pr.head == "" {
+		return nil, cmp.Or(err, fault.Refused.Errorf("the branch %s is gone; bring it back with: belay redo, or belay vault restore", branch))
+	}
+	opened, err := h.propose(ctx, repo, settings, pr)
+	if errors.Is(err, errNothingNew) {
+		return nil, h.Home.Update(ctx, func(tx *store.Tx) error {
+			return tx.ChangeProposed(branch, func(p *record.Proposed) { p.Sent = resultsOf(tasks) })
+		})
+	} else if err != nil {
+		return nil, err
+	}
+	return &opened, nil
+}
+
+func resultsOf(tasks []*record.Task) map[task.ID]int {
+	counts := map[task.ID]int{}
+	for _, t := range tasks {
+		counts[t.ID] = len(t.Results)
+	}
+	return counts
+}
+
+func (h Handler) open(ctx context.Context) (*config.Config, *git.Repo, error) {
+	settings, err := h.Home.Config(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	repo, err := h.Home.Dir.Checkout(ctx)
+	return settings, repo, err
+}
+
+// Refresh comes before a run. It finds out which pending tasks belong to a pull request that is no longer open.
+func (h Handler) Refresh(ctx context.Context) error {
+	live, err := store.Read(ctx, h.Home.Store, (*store.Tx).LiveProposed)
+	if err != nil {
+		return err
+	}
+	for _, p := range live {
+		tasks, err := store.Read(ctx, h.Home.Store, func(tx *store.Tx) ([]*record.Task, error) { return tx.ProposedOn(p.Branch) })
+		if err != nil {
+			return err
+		} else if !slices.ContainsFunc(tasks, func(t *record.Task) bool { return t.Status == task.Pending }) {
+			continue
+		}
+		settings, repo, err := h.open(ctx)
+		if err == nil {
+			_, err = h.refresh(ctx, repo, settings, p)
+		}
+		// The state is read again before anything is pushed.
+		if err != nil && !IsDown(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+// refresh asks the forge whether p's pull request is still open, and records it if not.
+func (h Handler) refresh(ctx context.Context, repo *git.Repo, settings *config.Config, p *record.Proposed) (live bool, err error) {
+	if p.PullRequest == nil {
+		return true, nil
+	}
+	to, err := h.Destination(ctx, repo, settings, p.Base)
+	if err != nil {
+		return false, err
+	}
+	pull, err := to.Pull(ctx, forge.Number(p.PullRequest.Number))
+	if err != nil || pull.State == forge.StateOpen {
+		return true, err
+	}
+	return false, h.RecordState(ctx, p, pull.State)
+}
+
+// RecordState stores how p's pull request stands.
+func (h Handler) RecordState(ctx context.Context, p *record.Proposed, state forge.State) error {
+	return h.Home.Update(ctx, func(tx *store.Tx) error {
+		return tx.ChangeProposed(p.Branch, func(p *record.Proposed) { p.PullRequest.State = record.PullState(state) })
+	}, func(tx *store.Tx) error {
+		return tx.Record(journal.PullRequestChanged, 0, journal.Detail{Message: fmt.Sprintf("%s is %s", p.PullRequest.URL, state), Ref: git.BranchRef(p.Branch)})
+	})
+}

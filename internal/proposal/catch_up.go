@@ -1,0 +1,74 @@
+package proposal
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/belay-run/belay/internal/approval"
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/home"
+	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/workspace/mergequeue"
+)
+
+// CatchUp gives the local branch what teammates have pushed to the remote's. A branch that the remote lacks begins at its base.
+// A local branch with commits of its own stays, and the task's merge brings the two together.
+func CatchUp(ctx context.Context, h *home.Home, repo *git.Repo, settings config.Forge, p *record.Proposed) error {
+	remotes, err := FindRemotes(ctx, repo, settings, p.Base)
+	if err != nil {
+		return err
+	}
+	local, err := repo.Resolve(ctx, string(git.BranchRef(p.Branch)))
+	if err != nil {
+		return err
+	}
+	theirs, err := remotes.Head.Tip(ctx, p.Branch)
+	if err == nil && theirs.Commit == "" {
+		theirs, err = remotes.Base.Tip(ctx, p.Base)
+		if err == nil && (local != p.Fetched && local != "" || p.PullRequest != nil && local != "") {
+			return nil
+		}
+	}
+	if err != nil || theirs.Commit == "" {
+		return cmp.Or(err, fmt.Errorf("there is no branch %s", theirs.Name))
+	}
+	behind, err := repo.Contains(ctx, theirs.Commit, local)
+	if err != nil {
+		return err
+	}
+	// A teammate may have rebased the branch. All that it had before was on the remote, so nothing is lost.
+	wasPublished := local == p.Head || local == p.Fetched
+	if local != "" && !behind && !wasPublished {
+		return nil
+	}
+	if err := move(ctx, h, repo, p.Branch, local, theirs.Commit); err != nil {
+		return err
+	}
+	return h.Update(ctx, func(tx *store.Tx) error {
+		return tx.ChangeProposed(p.Branch, func(p *record.Proposed) { p.Fetched = theirs.Commit })
+	})
+}
+
+// move puts a branch on a commit that is on the remote. A feature has its branch checked out, so its files follow.
+func move(ctx context.Context, h *home.Home, repo *git.Repo, branch string, from, to git.OID) error {
+	if from == to {
+		return nil
+	} else if from == "" {
+		return repo.CreateRef(ctx, git.BranchRef(branch), to)
+	}
+	ledger, err := h.Approvals(ctx, repo)
+	if err != nil {
+		return err
+	}
+	grant, err := ledger.Authorize(to, nil, approval.Policy{})
+	if err != nil {
+		return err
+	}
+	return h.WithTree(ctx, func() error {
+		_, err := mergequeue.Advance{Project: repo, Source: repo, Branch: branch, From: from, To: to, Grant: grant}.Do(ctx)
+		return err
+	})
+}
