@@ -37,6 +37,7 @@ type API interface {
 	Reply(ctx context.Context, number Number, to Comment, body string) error
 	// Merge merges a pull request if its head is commit, by a method that the repository allows. It never
 	// uses an administrator's right to pass over the forge's rules. If the forge refuses, the error is [ErrNotMergeable].
+	// It does so too while it works out whether there is a conflict. One that is already merged at commit is no error.
 	Merge(ctx context.Context, number Number, commit git.OID) error
 
 	// Checks lists the latest run of each check and commit status on a commit.
@@ -72,7 +73,8 @@ type Number int64
 // Listed is an issue or a pull request as a list has it.
 type Listed struct {
 	Number Number
-	// Version changes with any edit, label, comment, review or push.
+	// Version changes with any edit, label, comment, review or push, and not with a check or a resolved thread.
+	// Forges count in whole seconds, so for about two seconds after a change every listing has a new Version.
 	Version string
 }
 
@@ -84,7 +86,8 @@ type Issue struct {
 	// LabelledBy is "" if the forge does not say.
 	LabelledBy Login
 	// Editors have, or may have, changed the title or the body since the label was given, or within the same second.
-	// Where the forge does not say who has made an edit, that is the author.
+	// Where the forge does not say who has made an edit, that is the author. Gitea does not even say that there was one:
+	// any activity in a later second counts as one, and an edit of the body within the label's second goes unseen.
 	Editors []Login
 }
 

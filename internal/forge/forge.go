@@ -1,30 +1,21 @@
-// Package forge opens pull requests on GitHub, Gitea and Forgejo.
+// Package forge reads and writes issues, pull requests and checks on GitHub, Gitea and Forgejo.
 package forge
 
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"net/http"
 	"net/url"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
-	"github.com/belay-run/belay/internal/proc"
-	"github.com/belay-run/belay/internal/text"
 )
 
 const (
 	dotCom = "github.com"
 	// tenancy is the domain of GitHub Enterprise Cloud with data residency.
 	tenancy = ".ghe.com"
-	// timeout bounds each request, and the call to gh.
-	timeout      = time.Minute
-	maxRedirects = 5
 )
 
 // Kind is a forge's API.
@@ -36,10 +27,15 @@ const (
 	Gitea  Kind = "gitea"
 )
 
-// Settings name a forge other than github.com.
+// Settings say how to reach a repository.
 type Settings struct {
+	// Kind and URL name a forge other than github.com.
 	Kind Kind
 	URL  string
+	// Fork is set if belay's branches are pushed to a fork of the repository, on the same forge.
+	Fork git.URL
+	// Cache is a directory of its own for answers, which are kept for conditional requests. With "" none are kept.
+	Cache string
 }
 
 // Request is a pull request to open, or to bring up to date.
@@ -53,113 +49,130 @@ type Opened struct {
 	Updated bool `json:"updated"`
 }
 
-// Forge is one repository on a forge.
-type Forge struct {
-	kind             Kind
-	url, owner, name string
-	token            string
+// repository names one on a forge.
+type repository struct{ owner, name string }
+
+// site is a repository, its forge, and the token for that.
+type site struct {
+	kind Kind
+	url  string
+	repository
+	token string
+	// fork has belay's branches. It is zero if the repository has them itself.
+	fork repository
 }
 
-// Find returns the forge of a remote, with its token. The token goes only to github.com
-// or to a host that the user has named, never to one that is known only from the remote's URL.
-func Find(ctx context.Context, remote git.URL, settings Settings) (*Forge, error) {
-	host, path := remote.Split()
-	host = strings.ToLower(host)
-	names := strings.Split(strings.TrimSuffix(strings.Trim(path, "/"), ".git"), "/")
-	f := &Forge{kind: cmp.Or(settings.Kind, Gitea), url: strings.TrimSuffix(settings.URL, "/")}
+// Find returns the forge of a remote, with its token, and makes no request. The token goes only to
+// github.com or to a host that the user has named, never to one that is known only from the remote's URL.
+func Find(ctx context.Context, remote git.URL, settings Settings) (API, error) {
+	s, err := locate(ctx, remote, settings)
+	if err != nil {
+		return nil, err
+	}
+	return s.connect(settings.Cache)
+}
+
+func (s site) connect(cache string) (API, error) {
+	clients, err := newClients(s, cache)
+	if err != nil {
+		return nil, err
+	}
+	if s.kind == Gitea {
+		return masked{&giteaAPI{s, clients}, s}, nil
+	}
+	api, err := newGitHub(s, clients)
+	if err != nil {
+		return nil, err
+	}
+	return masked{api, s}, nil
+}
+
+func locate(ctx context.Context, remote git.URL, settings Settings) (site, error) {
+	host := hostOf(remote)
+	s := site{kind: cmp.Or(settings.Kind, Gitea), url: strings.TrimSuffix(settings.URL, "/")}
 	switch {
-	case host == dotCom || host == "ssh."+dotCom:
-		f.kind, f.url = GitHub, "https://"+dotCom
-	case f.url == "" && host != "" && strings.EqualFold(host, os.Getenv("GH_HOST")):
-		f.kind, f.url = GitHub, "https://"+host
-	case f.url == "":
-		return nil, fault.Usage.Errorf("belay does not know the forge of %s; "+
+	case host == dotCom:
+		s.kind, s.url = GitHub, "https://"+dotCom
+	case s.url == "" && host != "" && strings.EqualFold(host, os.Getenv("GH_HOST")):
+		s.kind, s.url = GitHub, "https://"+host
+	case s.url == "":
+		return site{}, fault.Usage.Errorf("belay does not know the forge of %s; "+
 			"name it with: belay config set forge.url https://HOST (and forge.kind github, if it is not Gitea or Forgejo)", remote.Shown())
 	}
-	forgeURL, err := url.Parse(f.url)
-	if err != nil || len(names) < 2 {
-		return nil, fault.Usage.Errorf("the remote %s names no owner and repository", remote.Shown())
+	forgeURL, err := url.Parse(s.url)
+	if err != nil {
+		return site{}, fault.Usage.Errorf("forge.url is no URL; correct it with: belay config set forge.url URL")
 	}
-	if strings.HasPrefix(string(remote), "http") && !strings.EqualFold(host, forgeURL.Hostname()) {
-		return nil, fault.Usage.Errorf("the remote is on %s, and forge.url on %s; correct it with: belay config set forge.url URL",
-			host, forgeURL.Hostname())
+	s.repository, err = repositoryAt(remote, "remote", forgeURL.Hostname())
+	if err != nil {
+		return site{}, err
+	}
+	if settings.Fork != "" {
+		s.fork, err = repositoryAt(settings.Fork, "fork", forgeURL.Hostname())
+		if err != nil {
+			return site{}, err
+		}
+	}
+	if strings.EqualFold(s.fork.owner, s.owner) && strings.EqualFold(s.fork.name, s.name) {
+		s.fork = repository{}
 	}
 	if strings.EqualFold(forgeURL.Hostname(), dotCom) {
 		// However forge.url spells github.com, the token goes over TLS to the usual port.
-		f.kind, f.url = GitHub, "https://"+dotCom
+		s.kind, s.url = GitHub, "https://"+dotCom
 		forgeURL.Host = dotCom
 	}
 	if strings.HasSuffix(strings.ToLower(forgeURL.Hostname()), tenancy) {
 		forgeURL.Host = strings.ToLower(forgeURL.Hostname())
-		f.kind, f.url = GitHub, "https://"+forgeURL.Host
+		s.kind, s.url = GitHub, "https://"+forgeURL.Host
 	}
-	f.owner, f.name = names[len(names)-2], names[len(names)-1]
-	return f, f.findToken(ctx, forgeURL.Host)
+	err = s.findToken(ctx, forgeURL.Host)
+	return s, err
 }
 
-// findToken sets f.token from the environment or, for GitHub, from gh.
-func (f *Forge) findToken(ctx context.Context, host string) error {
-	variables := []string{"GITEA_TOKEN", "FORGEJO_TOKEN"}
-	if host == dotCom || strings.HasSuffix(host, tenancy) {
-		variables = []string{"GH_TOKEN", "GITHUB_TOKEN"}
-	} else if f.kind == GitHub {
-		variables = []string{"GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"}
+// hostOf returns the host of a remote in lower case. GitHub's second host for SSH counts as its first.
+func hostOf(remote git.URL) string {
+	host, _ := remote.Split()
+	host = strings.ToLower(host)
+	if host == "ssh."+dotCom {
+		return dotCom
 	}
-	f.token = cmp.Or(os.Getenv(variables[0]), os.Getenv(variables[1]))
-	if f.token == "" && f.kind == GitHub {
-		f.token = tokenFromGH(ctx, host)
-	}
-	if f.token != "" {
-		return nil
-	}
-	remedy := "set " + variables[0]
-	if f.kind == GitHub {
-		remedy += " or run: gh auth login --hostname " + host
-	}
-	return fault.Usage.Errorf("there is no token for %s; %s", host, remedy)
+	return host
 }
 
-// tokenFromGH returns the token that the gh program has for host, or "".
-func tokenFromGH(ctx context.Context, host string) string {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	out := &text.TailBuffer{Limit: 4096}
-	exit, err := proc.Run(ctx, proc.Command{
-		Argv: []string{"gh", "auth", "token", "--hostname", host},
-		// gh can answer for another host with github.com's token, if it sees one.
-		Env:    proc.Environ().Without("GH_TOKEN", "GITHUB_TOKEN"),
-		Stdout: out,
-	})
-	if err != nil || exit.Code != 0 {
-		return ""
+// repositoryAt reads the owner and the name from an address. Only an HTTP address must
+// be on the forge's host: one for SSH may be an alias. The role is what an error calls it.
+func repositoryAt(address git.URL, role, forgeHost string) (repository, error) {
+	_, path := address.Split()
+	names := strings.Split(strings.TrimSuffix(strings.Trim(path, "/"), ".git"), "/")
+	if len(names) < 2 {
+		return repository{}, fault.Usage.Errorf("the %s %s names no owner and repository", role, address.Shown())
 	}
-	return strings.TrimSpace(out.String())
+	host := hostOf(address)
+	if strings.HasPrefix(string(address), "http") && !strings.EqualFold(host, forgeHost) {
+		return repository{}, fault.Usage.Errorf("the %s is on %s, and forge.url on %s; correct it with: belay config set forge.url URL",
+			role, host, forgeHost)
+	}
+	return repository{owner: names[len(names)-2], name: names[len(names)-1]}, nil
 }
 
-// Open opens a pull request, or replaces the body of the one that is open for its head.
-func (f *Forge) Open(ctx context.Context, r Request) (opened Opened, err error) {
-	client := &http.Client{Timeout: timeout, CheckRedirect: stayOnHost}
-	if f.kind == GitHub {
-		opened, err = f.openOnGitHub(ctx, client, r)
-	} else {
-		opened, err = f.openOnGitea(ctx, client, r)
+// forked reports whether belay's branches are in a fork.
+func (s site) forked() bool { return s.fork != repository{} }
+
+// head names one of belay's branches as a new pull request must.
+func (s site) head(branch string) string {
+	if s.forked() {
+		return s.fork.owner + ":" + branch
 	}
-	if err == nil && opened.Number == 0 {
-		err = errors.New("its answer names no pull request; check forge.url and forge.kind")
-	}
-	if err != nil {
-		masked := strings.ReplaceAll(err.Error(), f.token, "[masked]")
-		return opened, fmt.Errorf("open the pull request on %s: %s", f.url, text.Line(masked, 1000))
-	}
-	return opened, nil
+	return branch
 }
 
-// stayOnHost refuses a redirect to another host or scheme.
-// The GitHub and Gitea libraries would both send the token wherever it leads.
-func stayOnHost(next *http.Request, via []*http.Request) error {
-	first := via[0].URL
-	if next.URL.Host != first.Host || next.URL.Scheme != first.Scheme || len(via) > maxRedirects {
-		return fmt.Errorf("it redirects to %s, which gets no token", next.URL.Host)
+// apiURL is the root of the REST API, with a slash at its end.
+func (s site) apiURL() string {
+	switch {
+	case s.kind == Gitea:
+		return s.url + "/api/v1/"
+	case s.url == "https://"+dotCom || strings.HasSuffix(s.url, tenancy):
+		return strings.Replace(s.url, "://", "://api.", 1) + "/"
 	}
-	return nil
+	return strings.TrimSuffix(s.url, "/api/v3") + "/api/v3/"
 }

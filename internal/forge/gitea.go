@@ -1,57 +1,156 @@
 package forge
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
 	"net/http"
+	"net/url"
+	"slices"
 
 	"code.gitea.io/sdk/gitea"
 )
 
-func (f *Forge) openOnGitea(ctx context.Context, httpClient *http.Client, r Request) (Opened, error) {
-	client, err := gitea.NewClient(f.url,
+// giteaPageSize is the most that Gitea puts on a page, unless its administrator has set another limit.
+const giteaPageSize = 50
+
+// giteaAPI is a repository on Gitea or Forgejo.
+type giteaAPI struct {
+	site
+	clients
+}
+
+// sdk returns the library's client, which is bound to a context.
+func (g *giteaAPI) sdk(ctx context.Context) (*gitea.Client, error) {
+	return gitea.NewClient(g.url,
 		gitea.SetContext(ctx),
-		gitea.SetHTTPClient(httpClient),
-		gitea.SetToken(f.token),
+		gitea.SetHTTPClient(g.api),
 		// Skip the library's version check: Forgejo's version numbers are not Gitea's.
 		gitea.SetGiteaVersion(""),
 	)
-	if err != nil {
-		return Opened{}, err
-	}
-	pull, err := f.findOnGitea(client, r.Head)
-	if err != nil {
-		return Opened{}, err
-	}
-	exists := pull != nil
-	if exists {
-		edit := gitea.EditPullRequestOption{Title: pull.Title, Body: &r.Body}
-		pull, _, err = client.EditPullRequest(f.owner, f.name, pull.Index, edit)
-	} else {
-		create := gitea.CreatePullRequestOption{Head: r.Head, Base: r.Base, Title: r.Title, Body: r.Body}
-		pull, _, err = client.CreatePullRequest(f.owner, f.name, create)
-	}
-	if err != nil {
-		return Opened{}, err
-	}
-	return Opened{URL: pull.HTMLURL, Number: pull.Index, Updated: exists}, nil
 }
 
-// findOnGitea returns the open pull request for the branch head, or nil. It ignores those from forks.
-func (f *Forge) findOnGitea(client *gitea.Client, head string) (*gitea.PullRequest, error) {
-	for page := 1; page != 0; {
-		open, response, err := client.ListRepoPullRequests(f.owner, f.name, gitea.ListPullRequestsOptions{
-			State:       gitea.StateOpen,
-			ListOptions: gitea.ListOptions{Page: page, PageSize: 50},
-		})
-		if err != nil {
-			return nil, err
+func (g *giteaAPI) repoURL() string {
+	return g.apiURL() + "repos/" + url.PathEscape(g.owner) + "/" + url.PathEscape(g.name)
+}
+
+// call makes a request below the repository that the library cannot make, or whose answer it misreads.
+// The body and the result may be nil. The status is 0 if there was no answer.
+func (g *giteaAPI) call(ctx context.Context, method, path string, body, result any) (status int, err error) {
+	var sent bytes.Buffer
+	if body != nil {
+		if err := json.NewEncoder(&sent).Encode(body); err != nil {
+			return 0, err
 		}
-		for _, pull := range open {
-			if pull.Head != nil && pull.Base != nil && pull.Head.Ref == head && pull.Head.RepoID == pull.Base.RepoID {
-				return pull, nil
-			}
-		}
-		page = response.NextPage
 	}
-	return nil, nil
+	request, err := http.NewRequestWithContext(ctx, method, g.repoURL()+path, &sent)
+	if err != nil {
+		return 0, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := g.api.Do(request)
+	if err != nil {
+		return 0, err
+	}
+	answer, readErr := io.ReadAll(response.Body)
+	err = errors.Join(readErr, response.Body.Close())
+	if response.StatusCode/100 != 2 {
+		return response.StatusCode, errors.Join(fmt.Errorf("%s: %s", response.Status, answer), err)
+	}
+	if err != nil || result == nil {
+		return response.StatusCode, err
+	}
+	return response.StatusCode, json.Unmarshal(answer, result)
+}
+
+func giteaPage(number int) gitea.ListOptions {
+	return gitea.ListOptions{Page: number, PageSize: giteaPageSize}
+}
+
+// giteaStatus is the HTTP status of an answer, or 0 if there was none.
+func giteaStatus(response *gitea.Response) int {
+	if response == nil || response.Response == nil {
+		return 0
+	}
+	return response.StatusCode
+}
+
+func giteaLogin(user *gitea.User) Login {
+	if user == nil {
+		return ghost
+	}
+	return login(user.UserName)
+}
+
+func (g *giteaAPI) Self(ctx context.Context) (Login, error) {
+	sdk, err := g.sdk(ctx)
+	if err != nil {
+		return "", err
+	}
+	user, _, err := sdk.GetMyUserInfo()
+	if err != nil || user.UserName == "" {
+		return "", err
+	}
+	return giteaLogin(user), nil
+}
+
+func (g *giteaAPI) repo(ctx context.Context) (*gitea.Repository, error) {
+	sdk, err := g.sdk(ctx)
+	if err != nil {
+		return nil, err
+	}
+	repo, _, err := sdk.GetRepo(g.owner, g.name)
+	return repo, err
+}
+
+func (g *giteaAPI) DefaultBranch(ctx context.Context) (string, error) {
+	repo, err := g.repo(ctx)
+	if err != nil {
+		return "", err
+	}
+	return repo.DefaultBranch, nil
+}
+
+func (g *giteaAPI) MayWrite(ctx context.Context, who Login) (bool, error) {
+	sdk, err := g.sdk(ctx)
+	if err != nil {
+		return false, err
+	}
+	level, response, err := sdk.CollaboratorPermission(g.owner, g.name, string(who))
+	switch status := giteaStatus(response); {
+	case status == http.StatusForbidden:
+		return g.mayWriteAsAssignee(sdk, who)
+	case status == http.StatusNotFound:
+		// There is no such user, unless it is the repository that cannot be seen.
+		_, err := g.repo(ctx)
+		return false, err
+	case err != nil:
+		return false, err
+	case level == nil:
+		return false, fmt.Errorf("its answer has the status %d", status)
+	}
+	return permitsWriting(string(level.Permission))
+}
+
+// mayWriteAsAssignee answers for a token that is not shown the permissions of others, which takes an administrator's.
+// All who may write can be assigned an issue. In a user's repository nobody else can, but in an organization's some readers can.
+func (g *giteaAPI) mayWriteAsAssignee(sdk *gitea.Client, who Login) (bool, error) {
+	assignees, _, err := sdk.GetAssignees(g.owner, g.name)
+	if err != nil {
+		return false, err
+	}
+	assignable := func(name Login) bool {
+		return slices.ContainsFunc(assignees, func(user *gitea.User) bool { return giteaLogin(user) == name })
+	}
+	if !assignable(who) {
+		return false, nil
+	}
+	ownedByUser := assignable(login(g.owner))
+	if !ownedByUser {
+		return false, fmt.Errorf("only an administrator of %s/%s is told; make the token's account one", g.owner, g.name)
+	}
+	return true, nil
 }

@@ -41,7 +41,7 @@ type proposal struct {
 
 // destination is where a pull request for a base goes.
 type destination struct {
-	forge *forge.Forge
+	forge forge.API
 	push  gate.HeldPush
 	git   git.Config
 }
