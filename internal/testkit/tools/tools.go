@@ -27,6 +27,7 @@ const (
 	Goreleaser Name = "goreleaser"
 	Temporal   Name = "temporal"
 	Seaweed    Name = "weed"
+	Octokit    Name = "@octokit" // A directory, with the descriptions of GitHub's REST and GraphQL APIs.
 )
 
 // ErrNotInstalled means that scripts/install-tools has yet to install the program.
@@ -48,6 +49,8 @@ func Find(name Name) (path string, err error) {
 		group, dir = string(name), string(name)+"/bin"
 	case Seaweed:
 		group, dir = "seaweed", "seaweed/bin"
+	case Octokit:
+		group, dir = "octokit", "octokit/node_modules"
 	case Goreleaser:
 		group, dir = "goreleaser", "goreleaser/bin"
 	default:
