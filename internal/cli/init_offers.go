@@ -12,6 +12,7 @@ import (
 
 	"github.com/belay-run/belay/internal/app/setup"
 	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/text"
 )
 

@@ -1,5 +1,24 @@
 package cli
 
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay-run/belay/internal/api"
+	"github.com/belay-run/belay/internal/app/watch"
+	"github.com/belay-run/belay/internal/engine"
+	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/report"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
 func (a *invocation) watchCommand() *cobra.Command {
 	cmd := command("watch", "Turn labelled issues into pull requests, and follow those until they are merged", cobra.NoArgs)
 	cmd.Long = "Make a task and a pull request of each open issue with the label, and follow every pull request that belay has made.\n" +
@@ -55,7 +74,7 @@ func (w forgeWatcher) Run(start func(engine.Observer) (*report.Summary, error)) 
 }
 
 func (w forgeWatcher) Failed(err error, again time.Time) {
-	w.out.warnings(fmt.Sprintf("%s\nthe next round is at %s", api.Explain(err), again.Format(time.TimeOnly)))
+	w.out.warnings(fmt.Sprintf("%s\nthe next round is at %s", api.Message(err), again.Format(time.TimeOnly)))
 }
 
 func (p *printer) watched(outcome *watch.Outcome) {

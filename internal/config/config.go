@@ -47,7 +47,7 @@ type Config struct {
 	Fleet     Fleet
 	Forge     Forge
 	Notify    Notify
-	Watch Watch
+	Watch     Watch
 	// MaxJobs is 0 for no bound.
 	MaxJobs int
 	Team    Team

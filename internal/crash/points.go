@@ -107,7 +107,7 @@ const (
 	FeatureRemoved       Point = "feature-removed"
 	ProposalRecorded     Point = "proposal-recorded"
 	RunBranchMade        Point = "run-branch-made"
-	PullRequestPushed Point = "pull-request-pushed"
+	PullRequestPushed    Point = "pull-request-pushed"
 	PullRequestOpened    Point = "pull-request-opened"
 	PullRequestRecorded  Point = "pull-request-recorded"
 )

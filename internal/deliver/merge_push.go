@@ -10,6 +10,8 @@ import (
 	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/gate/publish"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/proposal"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/workspace/mergequeue"
 )

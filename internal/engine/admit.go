@@ -3,11 +3,13 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/engine/notice"
 	"github.com/belay-run/belay/internal/engine/scheduler"
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/proposal"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
 )

@@ -3,13 +3,13 @@ package feedback
 
 import (
 	_ "embed"
-	"html"
 	"strings"
 	"sync"
 	"text/template"
 	"unicode"
 
 	"github.com/charmbracelet/x/ansi"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/belay-run/belay/internal/forge"
 	"github.com/belay-run/belay/internal/record"

@@ -19,8 +19,6 @@ import (
 	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
-	"github.com/belay-run/belay/internal/text"
-	"github.com/belay-run/belay/internal/transcript"
 )
 
 // Home is one project's state.

@@ -54,13 +54,13 @@ const (
 	PullRequest    Type = "pull_request"
 	// PullRequestChanged is one that was merged, closed or opened again. Watched is anything else that belay watch has done or passed over.
 	PullRequestChanged Type = "pull_request_changed"
-	Watched Type = "watched"
-	Proposing      Type = "proposing"
-	TaskReproduced Type = "task_reproduced"
-	TaskSetAside   Type = "task_set_aside"
-	TaskUndone     Type = "task_undone"
-	TaskRedone     Type = "task_redone"
-	TaskDisowned   Type = "task_disowned"
+	Watched            Type = "watched"
+	Proposing          Type = "proposing"
+	TaskReproduced     Type = "task_reproduced"
+	TaskSetAside       Type = "task_set_aside"
+	TaskUndone         Type = "task_undone"
+	TaskRedone         Type = "task_redone"
+	TaskDisowned       Type = "task_disowned"
 
 	// Reviewed is a task's way through the gate, and ReviewRound a verdict that sent it back.
 	Reviewed      Type = "review"

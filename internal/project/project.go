@@ -21,6 +21,7 @@ import (
 	"github.com/belay-run/belay/internal/app/status"
 	"github.com/belay-run/belay/internal/app/tasks"
 	"github.com/belay-run/belay/internal/app/tokens"
+	"github.com/belay-run/belay/internal/app/watch"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/feature"
 	"github.com/belay-run/belay/internal/git"
@@ -40,7 +41,7 @@ type Project struct {
 	Pool         pool.Handler
 	PullRequests pr.Handler
 	Features     features.Handler
-	Watch watch.Handler
+	Watch        watch.Handler
 	Reruns       rerun.Handler
 	Settings     settings.Handler
 	Tokens       tokens.Handler

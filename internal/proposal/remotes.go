@@ -12,6 +12,7 @@ import (
 	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/gate/publish"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/record"
 )
 
 // upstream and origin are the usual names for a repository and for one's fork of it.

@@ -75,9 +75,8 @@ type Owed struct {
 
 // Seen is what belay knows of a pull request, so that it need not ask again while nothing changes.
 type Seen struct {
-	// Version is the one that was read. It had been listed since VersionSince, and was last read At.
-	Version      string    `json:"version,omitempty"`
-	VersionSince time.Time `json:"version_since,omitzero"`
+	// Version is the one that was read, and At when it was last looked at.
+	Version string `json:"version,omitempty"`
 	At           time.Time `json:"at,omitzero"`
 	// Head has been its head since HeadSince.
 	Head      git.OID   `json:"head,omitempty"`

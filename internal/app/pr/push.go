@@ -6,6 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/belay-run/belay/internal/approval"
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/gate"
+	"github.com/belay-run/belay/internal/gate/publish"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/store"
 )
 
 // push sends the offer's commit to its branch, unless the remote has that already.

@@ -15,7 +15,6 @@ import (
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/forge"
 	"github.com/belay-run/belay/internal/git"
-	"github.com/belay-run/belay/internal/landed"
 	"github.com/belay-run/belay/internal/preflight"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/report"

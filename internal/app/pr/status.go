@@ -1,11 +1,24 @@
 package pr
 
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/belay-run/belay/internal/approval"
+	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/forge"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/task"
+)
+
 // ReviewStatus names the commit status that belay sets.
 const ReviewStatus = "belay/review"
 
 // verdictOn is the worst that a review has said of an offer's results. It is "" unless reviews cover them all, and all of adds.
 func verdictOn(ledger *approval.Ledger, pr offer, adds []git.OID) (task.Verdict, error) {
-	verdict, covered := task.Approved, len(adds) > 0
+	verdict, covered := task.Approve, len(adds) > 0
 	for _, t := range pr.tasks {
 		if t.Status != task.Done {
 			continue

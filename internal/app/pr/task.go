@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/belay-run/belay/internal/approval"
+	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/forge"
 	"github.com/belay-run/belay/internal/git"

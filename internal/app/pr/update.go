@@ -1,5 +1,22 @@
 package pr
 
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/forge"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+)
+
 // Update gives each of the branches' pull requests the results that it lacks, and opens one that is due.
 // One that fails does not hold up the others.
 func (h Handler) Update(ctx context.Context, branches []string) (opened []forge.Opened, err error) {

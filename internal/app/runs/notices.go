@@ -45,6 +45,10 @@ func (n *notifier) Starting(opts engine.Options, settings *config.Config, fenced
 
 func (n *notifier) Event(e journal.Event) {
 	n.Observer.Event(e)
+	n.announce(e)
+}
+
+func (n *notifier) announce(e journal.Event) {
 	switch {
 	case e.Type == journal.SessionStarted:
 		n.run = e.Detail.Run
@@ -75,7 +79,7 @@ func (n *notifier) send(kind notify.Kind, id task.ID, message string) {
 }
 
 // end tells how the run ended, unless a person stopped it, and records the notices that failed.
-func (n *notifier) end(s *report.Summary, runErr error) (err error) {
+func (n *notifier) end(s *report.Summary, runErr error) error {
 	switch {
 	case s == nil || s.Interrupted || n.run == 0:
 	case runErr != nil:
@@ -85,10 +89,25 @@ func (n *notifier) end(s *report.Summary, runErr error) (err error) {
 	default:
 		n.send(notify.Done, 0, "the run ended: "+cmp.Or(report.Tally(s.Tasks), "there was nothing to run"))
 	}
+	return n.flush(n.Observer.Event)
+}
+
+// Announce returns a listener that passes events on to see, and sends the notices for them. stop waits for those.
+func (h Handler) Announce(ctx context.Context, settings *config.Config, see func(journal.Event)) (listener func(journal.Event), stop func() error) {
+	n := &notifier{ctx: context.WithoutCancel(ctx), home: h.Home.As(""), to: notify.Settings(settings.Notify), masker: settings.Masker()}
+	listener = func(e journal.Event) {
+		see(e)
+		n.announce(e)
+	}
+	return listener, func() error { return n.flush(see) }
+}
+
+// flush waits until the notices have gone, and records those that failed.
+func (n *notifier) flush(see func(journal.Event)) (err error) {
 	if n.last != nil {
 		<-n.last
 	}
-	n.home.Store.Listen(n.Observer.Event)
+	n.home.Store.Listen(see)
 	defer n.home.Store.Listen(nil)
 	for _, failure := range n.failures {
 		err = errors.Join(err, n.home.Record(n.ctx, journal.NotifyFailed, 0, journal.Detail{Message: failure.Error(), Run: n.run}))

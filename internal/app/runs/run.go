@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/belay-run/belay/internal/app"
 	"github.com/belay-run/belay/internal/awake"
@@ -12,6 +13,7 @@ import (
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/engine"
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/forge"
 	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/outage"
 	"github.com/belay-run/belay/internal/record"

@@ -12,6 +12,7 @@ import (
 	"github.com/belay-run/belay/internal/fence"
 	"github.com/belay-run/belay/internal/home"
 	"github.com/belay-run/belay/internal/statedir"
+	"github.com/belay-run/belay/internal/team"
 	"github.com/belay-run/belay/internal/worktree"
 )
 

@@ -1,8 +1,11 @@
 package setup
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"os"
+	"strings"
 
 	"github.com/belay-run/belay/internal/access"
 	"github.com/belay-run/belay/internal/app"
@@ -12,6 +15,7 @@ import (
 	"github.com/belay-run/belay/internal/home"
 	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/team"
+	"github.com/belay-run/belay/internal/work"
 )
 
 // ForTeam starts a project in a clone that has a team's file, which stands in for belay init. Elsewhere it returns nil.

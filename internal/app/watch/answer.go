@@ -1,5 +1,20 @@
 package watch
 
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/forge"
+	"github.com/belay-run/belay/internal/proposal"
+	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
 // mark ends each of belay's comments, hidden, and names the comment that it is about. It keeps belay from posting twice, and from answering itself.
 type mark string
 

@@ -1,11 +1,22 @@
 package watch
 
-const (
-	// settleTime is above the precision of a forge's clock. A version that was read sooner after it appeared may hide a later change.
-	settleTime = 2 * time.Second
-	// A check that is run again changes no version. So in each round, the checks of a few quiet pull requests are read as well.
-	rechecks = 3
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay-run/belay/internal/app/pr"
+	"github.com/belay-run/belay/internal/forge"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/task"
 )
+
+// A check that is run again changes no version. So in each round, the checks of this many quiet pull requests are read as well.
+const rechecks = 3
 
 // follow looks at each pull request that may have changed.
 func (r *round) follow(ctx context.Context) error {
@@ -87,7 +98,7 @@ func (r *round) followOne(ctx context.Context, p *record.Proposed, version strin
 // isQuiet reports whether nothing has happened to a pull request, with one request at most.
 func (r *round) isQuiet(ctx context.Context, l *look, version string, recheck bool) (bool, error) {
 	seen := l.Seen
-	if version == "" || version != seen.Version || seen.At.Sub(seen.VersionSince) < settleTime || !seen.Settled {
+	if version == "" || version != seen.Version || !seen.Settled {
 		return false, nil
 	} else if r.opts.Merge && (seen.Waits == "" || recheck && seen.Waits == refusedByForge) {
 		return false, nil
@@ -128,9 +139,7 @@ func digest(checks []forge.Check) string {
 
 // seenNow is seen after a look that began at the given time. wait is how long a check may take to start.
 func seenNow(seen record.Seen, version string, l look, at time.Time, wait time.Duration) record.Seen {
-	if version != seen.Version {
-		seen.Version, seen.VersionSince = version, at
-	}
+	seen.Version = version
 	if l.pull.Head != seen.Head {
 		seen.Head, seen.HeadSince, seen.CleanWith = l.pull.Head, at, ""
 	}

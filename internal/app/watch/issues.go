@@ -1,5 +1,21 @@
 package watch
 
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/belay-run/belay/internal/app/pr"
+	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/feedback"
+	"github.com/belay-run/belay/internal/forge"
+	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
 // issueBranch is the same in every clone, so that the forge shows which issues have been taken.
 func issueBranch(number forge.Number) string { return fmt.Sprintf("belay/issue-%d", number) }
 
@@ -51,7 +67,9 @@ func (r *round) takeIssue(ctx context.Context, listed forge.Listed) error {
 }
 
 func put(p record.Proposed) func(*store.Tx) error {
-	return func(tx *store.Tx) error { return tx.ChangeProposed(p.Branch, func(stored *record.Proposed) { *stored = p }) }
+	return func(tx *store.Tx) error {
+		return tx.ChangeProposed(p.Branch, func(stored *record.Proposed) { *stored = p })
+	}
 }
 
 // objection says why an issue's words do not count, or is "".
@@ -100,7 +118,7 @@ func (r *round) adopt(ctx context.Context, t *record.Task, p record.Proposed, pu
 		return err
 	}
 	if slices.ContainsFunc(checks, func(c forge.Check) bool { return c.Name == pr.ReviewStatus && c.State == forge.Passed }) {
-		p.Head, p.Verdict = pull.Head, task.Approved
+		p.Head, p.Verdict = pull.Head, task.Approve
 	}
 	return r.Home.Update(ctx, func(tx *store.Tx) error {
 		if err := tx.AddTask(t); err != nil {

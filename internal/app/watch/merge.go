@@ -1,5 +1,18 @@
 package watch
 
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/belay-run/belay/internal/approval"
+	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/forge"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/task"
+)
+
 // refusedByForge is the one reason for waiting that can end without any change to the pull request.
 const refusedByForge = "the forge's rules do not allow the merge yet"
 

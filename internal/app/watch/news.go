@@ -1,5 +1,28 @@
 package watch
 
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/internal/app/pr"
+	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/diffs"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/feedback"
+	"github.com/belay-run/belay/internal/forge"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
+)
+
 // One follow-up gets at most this many failed checks, and comments of this size together. The rest is for the next.
 const maxFailures, maxComments = 10, 400 << 10
 
@@ -10,7 +33,9 @@ func checkKey(head git.OID, check forge.Check) string {
 }
 
 // mergeKey leaves the other side's commit out, so that a busy base does not repeat a conflict that the agent has given up on.
-func mergeKey(head git.OID, with record.Side) string { return "merge " + head.Short() + " " + with.Name }
+func mergeKey(head git.OID, with record.Side) string {
+	return "merge " + head.Short() + " " + with.Name
+}
 
 // news gathers what a pull request's task has not been told.
 func (r *round) news(ctx context.Context, l *look) (news feedback.Round, err error) {

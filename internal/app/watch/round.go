@@ -1,5 +1,21 @@
 package watch
 
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/belay-run/belay/internal/app/pr"
+	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/forge"
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/store"
+)
+
 // round is one look at the forge for one project, and all that follows from it.
 type round struct {
 	Handler
@@ -25,7 +41,7 @@ func (h Handler) round(ctx context.Context, opts Options, observer Observer, out
 	if err := r.open(ctx); err != nil {
 		return err
 	}
-	events, stop := h.Runs.Announce(ctx, observer.Event)
+	events, stop := h.Runs.Announce(ctx, r.settings, observer.Event)
 	r.steps(ctx, events)
 	return errors.Join(r.failures, stop(), r.describe(context.WithoutCancel(ctx), before, outcome))
 }

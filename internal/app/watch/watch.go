@@ -3,6 +3,27 @@
 // Each step puts its intent on record or asks the forge what is there already, so a round can be cut off anywhere and repeated.
 package watch
 
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/belay-run/belay/internal/app"
+	"github.com/belay-run/belay/internal/app/pr"
+	"github.com/belay-run/belay/internal/app/runs"
+	"github.com/belay-run/belay/internal/engine"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/forge"
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/report"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/wallclock"
+)
+
 // Handler runs belay watch on one project, for one actor.
 type Handler struct {
 	app.Base

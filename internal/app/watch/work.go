@@ -1,5 +1,20 @@
 package watch
 
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/belay-run/belay/internal/app/pr"
+	"github.com/belay-run/belay/internal/engine"
+	"github.com/belay-run/belay/internal/feedback"
+	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/report"
+	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
+)
+
 // work runs each task that is due, by itself, so that one which pauses holds up no other. Each run gives its pull request the result.
 func (r *round) work(ctx context.Context) error {
 	return r.eachLive(ctx, func(_ *record.Proposed, tasks []*record.Task) error {
