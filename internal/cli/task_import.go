@@ -4,20 +4,16 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"maps"
 	"os"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/belay-run/belay/internal/app/tasks"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/project"
-	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/tasklist"
-	"github.com/belay-run/belay/internal/text"
 )
 
 // readInput reads at most limit+1 bytes of the file called name, or of stdin
@@ -38,12 +34,15 @@ func readInput(stdin io.Reader, name string, limit int64) (shown string, data []
 	return shown, data, nil
 }
 
-// imported is what belay task import prints. In a dry run, ids are positions in the list.
+// imported is what belay task import prints. In a dry run, the ids of Tasks are positions in the list.
 type imported struct {
-	DryRun   bool         `json:"dry_run"`
-	Tasks    []listedTask `json:"tasks"`
-	Finished int          `json:"finished"`
-	Passed   []int        `json:"passed_lines"`
+	DryRun      bool              `json:"dry_run"`
+	Tasks       []listedTask      `json:"tasks"`
+	Finished    int               `json:"finished"`
+	Passed      []int             `json:"passed_lines"`
+	Known       []task.ID         `json:"already_imported"`
+	UnknownKeys []string          `json:"unknown_keys"`
+	Remarks     []tasklist.Remark `json:"remarks"`
 }
 
 type listedTask struct {
@@ -53,67 +52,63 @@ type listedTask struct {
 	Priority    int               `json:"priority"`
 	DependsOn   []task.ID         `json:"depends_on"`
 	Settings    map[string]string `json:"settings,omitempty"`
+	// Earlier has the project's tasks that it would depend on. Only a dry run keeps them apart from DependsOn.
+	Earlier []task.ID `json:"depends_on_earlier,omitempty"`
 }
 
 func (a *invocation) taskImportCommand() *cobra.Command {
 	cmd := command("import FILE", "Add the tasks of a Markdown, YAML or JSON file", cobra.ExactArgs(1))
-	cmd.Long = fmt.Sprintf("Add the tasks of a Markdown, YAML or JSON file, or of stdin with -. Ticked boxes and finished tasks\n"+
-		"are left out. A bad file adds nothing. A file holds at most %d tasks and %d MiB.", tasklist.MaxTasks, tasklist.MaxFile>>20)
-	cmd.Example = "  belay task import TODO.md --dry-run\n  belay -C ../other task list --json | belay task import -"
+	cmd.Long = fmt.Sprintf("Add the tasks of a Markdown, YAML or JSON file, or of stdin with -. It also reads the files of Spec Kit,\n"+
+		"Kiro, OpenSpec, Task Master, Ralph, beads and Backlog.md, and the JSON of gh issue list.\n\n"+
+		"Ticked boxes, finished tasks and tasks that were imported before are left out. A bad file adds nothing.\n"+
+		"A file holds at most %d tasks and %d MiB.", tasklist.MaxTasks, tasklist.MaxFile>>20)
+	cmd.Example = "  belay task import TODO.md --dry-run\n  gh issue list --json number,title,body | belay task import -\n" +
+		"  belay -C ../other task list --json | belay task import -"
 	dryRun := cmd.Flags().Bool("dry-run", false, "show the tasks, and add none")
+	again := cmd.Flags().Bool("again", false, "also add the tasks that were imported before")
 	format := cmd.Flags().String("as", "", "read it in this `FORMAT`: list, headings, yaml or json")
+	tag := cmd.Flags().String("tag", "", "read this `TAG` of a Task Master file, in place of master")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("as", fixedChoices("list", "headings", "yaml", "json")))
 	cmd.RunE = a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
 		name, data, err := readInput(cmd.InOrStdin(), args[0], tasklist.MaxFile)
 		if err != nil {
 			return err
 		}
-		list, err := tasklist.Read(name, data, tasklist.Format(strings.ToLower(*format)))
+		file, err := tasklist.Read(name, data, tasklist.Options{Format: tasklist.Format(strings.ToLower(*format)), Tag: *tag})
 		if err != nil {
 			return fmt.Errorf("nothing was imported: %w", err)
 		}
-		tasks := tasklist.Preview(list.Drafts)
-		if !*dryRun {
-			if tasks, err = p.Tasks.AddAll(ctx, list.Drafts); err != nil {
-				return err
-			}
+		request := tasks.Import{File: file, Again: *again, DryRun: *dryRun}
+		if args[0] != "-" {
+			request.Path = args[0]
 		}
-		result := imported{DryRun: *dryRun, Tasks: []listedTask{}, Finished: list.Finished, Passed: append([]int{}, list.Passed...)}
-		for _, t := range tasks {
-			result.Tasks = append(result.Tasks, listedTask{t.ID, t.Title, t.Description, t.Priority, t.DependsOn, t.Settings})
+		outcome, err := p.Tasks.Import(ctx, request)
+		if err != nil {
+			return fmt.Errorf("nothing was imported: %w", err)
 		}
+		result := newImported(outcome, *dryRun)
 		return show(a, result, func() { a.out.imported(result) })
 	})
 	return cmd
 }
 
-func (p *printer) imported(result imported) {
-	verb, rows := "Added", [][]string{header("ID", "PRIORITY", "AFTER", "TITLE", "DESCRIPTION")}
-	if result.DryRun {
-		verb, rows[0][0] = "Would add", faint("#")
+// newImported gives every list a value, so that JSON shows [] and not null.
+func newImported(outcome tasks.Imported, dryRun bool) imported {
+	result := imported{
+		DryRun:      dryRun,
+		Tasks:       []listedTask{},
+		Finished:    outcome.Finished,
+		Passed:      append([]int{}, outcome.Passed...),
+		Known:       append([]task.ID{}, outcome.Known...),
+		UnknownKeys: append([]string{}, outcome.UnknownKeys...),
+		Remarks:     append([]tasklist.Remark{}, outcome.Remarks...),
 	}
-	for _, t := range result.Tasks {
-		rows = append(rows, []string{t.ID.String(), strconv.Itoa(t.Priority), task.Join(t.DependsOn, ","), text.Line(t.Title, 70),
-			text.Line(t.Description, 40)})
-	}
-	if len(result.Tasks) > 0 {
-		p.table("", withoutEmpty(2, withoutEmpty(4, rows)))
-	}
-	// A check is a command that belay will run, so it is shown whole.
-	for _, t := range result.Tasks {
-		for _, name := range slices.Sorted(maps.Keys(t.Settings)) {
-			p.line("Task %d has its own %s: %s", t.ID, name, text.Line(t.Settings[name], record.MaxText))
+	for i, t := range outcome.Tasks {
+		listed := listedTask{ID: t.ID, Title: t.Title, Description: t.Description, Priority: t.Priority, DependsOn: t.DependsOn, Settings: t.Settings}
+		if dryRun {
+			listed.Earlier = outcome.Drafts[i].After
 		}
+		result.Tasks = append(result.Tasks, listed)
 	}
-	p.line("%s %s.", verb, text.Count(len(result.Tasks), "task"))
-	if result.Finished > 0 {
-		p.line("Left out %s.", text.Count(result.Finished, "finished task"))
-	}
-	if n := len(result.Passed); n > 0 {
-		lines := make([]string, n)
-		for i, number := range result.Passed {
-			lines[i] = "line " + strconv.Itoa(number)
-		}
-		p.line("%s", warn(fmt.Sprintf("Left out %s with no box, or under a ticked one: %s.", text.Count(n, "item"), text.Paths(lines, n))))
-	}
+	return result
 }

@@ -76,6 +76,8 @@ type Own struct {
 	OneOff bool `json:"one_off,omitempty"`
 	// Beside is the run that was going when belay do added the task. That run starts it at once, beside its others.
 	Beside task.RunID `json:"beside,omitempty"`
+	// ImportedFrom is set if belay task import added the task.
+	ImportedFrom *Source `json:"imported_from,omitempty"`
 }
 
 // Parked is work on the branch [Work.Aside] that is to be brought back.

@@ -240,7 +240,7 @@ func (tx *Tx) Attention() ([]*record.Task, error) {
 
 // AddDrafts stores drafts, in their order and with their events.
 func (tx *Tx) AddDrafts(drafts []tasklist.Draft) (added []*record.Task, err error) {
-	// Drafts depend only on each other, so this one check finds any cycle.
+	// No stored task depends on a draft, so this one check finds any cycle.
 	if err := tasklist.Check(drafts); err != nil {
 		return nil, err
 	}
@@ -253,7 +253,7 @@ func (tx *Tx) AddDrafts(drafts []tasklist.Draft) (added []*record.Task, err erro
 	}
 	// A draft may depend on a later one, which has its id only now.
 	for i, d := range drafts {
-		var on []task.ID
+		on := slices.Clone(d.After)
 		for _, position := range d.DependsOn {
 			on = append(on, added[position-1].ID)
 		}

@@ -27,11 +27,15 @@ type Draft struct {
 	DependsOn []int `json:"depends_on"`
 	// Settings are the task's own. Only a person's file gives any, and never a planner.
 	Settings []config.Change `json:"-"`
+	// After has tasks of the project that the draft depends on, and Source is where it was read. Only an import gives them.
+	After  []task.ID      `json:"-"`
+	Source *record.Source `json:"-"`
 }
 
 // Task is the draft without its dependencies, which need ids.
 func (d Draft) Task() *record.Task {
 	t := &record.Task{Title: strings.TrimSpace(d.Title), Description: d.Description, Priority: record.DefaultPriority}
+	t.ImportedFrom = d.Source
 	if d.Priority != nil {
 		t.Priority = *d.Priority
 	}

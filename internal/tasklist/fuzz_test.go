@@ -10,12 +10,13 @@ import (
 	"unicode/utf8"
 
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
 )
 
 // checkAnyFile holds for every file: it is refused by name or gives drafts that can be added, whichever line ends it has.
 func checkAnyFile(t *testing.T, name, content string, format Format) {
-	list, err := Read(name, []byte(content), format)
+	list, err := readNew(name, []byte(content), format)
 	switch {
 	case err != nil && (fault.KindOf(err) != fault.Usage || !strings.HasPrefix(err.Error(), name+":") || list.Drafts != nil):
 		t.Fatalf("got %+v with the error %v", list, err)
@@ -24,7 +25,7 @@ func checkAnyFile(t *testing.T, name, content string, format Format) {
 	case !utf8.ValidString(content) || strings.ContainsAny(content, "\r\ufeff"):
 		return
 	}
-	saved, savedErr := Read(name, []byte("\ufeff"+strings.ReplaceAll(content, "\n", "\r\n")), format)
+	saved, savedErr := readNew(name, []byte("\ufeff"+strings.ReplaceAll(content, "\n", "\r\n")), format)
 	if (savedErr == nil) != (err == nil) || !reflect.DeepEqual(saved, list) {
 		t.Fatalf("saved on Windows it gives %+v, %v; want %+v, %v", saved, savedErr, list, err)
 	}
@@ -36,7 +37,10 @@ func checkTwoTasks(t *testing.T, content string, format Format, title, descripti
 	if Check(want) != nil {
 		return
 	}
-	if list, err := Read("tasks", []byte(content), format); err != nil || !reflect.DeepEqual(list.Drafts, want) {
+	for i := range want {
+		want[i].Source = &record.Source{Title: title}
+	}
+	if list, err := readNew("tasks", []byte(content), format); err != nil || !reflect.DeepEqual(list.Drafts, want) {
 		t.Fatalf("%q\n got %+v, %v\nwant %+v", content, list.Drafts, err, want)
 	}
 }
@@ -74,6 +78,8 @@ func FuzzYAML(f *testing.F) {
 func FuzzMarkdown(f *testing.F) {
 	f.Add("---\na: b\n---\n# Plan\n- [ ] One\n  text\n  - [x] part\n<!-- no -->\n1. [x] Two\n```\n- [ ] code\n```\n", "Fix `x`")
 	f.Add("Plan\n====\n## One\ntext\n\n***\n## ☐ Two ##\n\t• a\n", "- [x] #")
+	f.Add("## Phase 1\n- [ ] T001 [P] One\n### T002: Two (after T001)\n", "a")
+	f.Add("- [-] 1. One\n- [ ]* 1.1 Part\n- [ ] 2. Two\n  - _Depends: 1.1_\n", "a")
 	f.Add("tasks:\n- title: told from its content\n", "a")
 	f.Fuzz(func(t *testing.T, content, words string) {
 		for _, format := range []Format{"", markdown, Items, Headings} {

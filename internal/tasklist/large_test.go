@@ -15,7 +15,7 @@ func TestLargeFilesAreReadPromptly(t *testing.T) {
 		"notes.json": {`{"title":"a","notes":[` + strings.Repeat(`"b",`, n) + `"c"]}`, strings.Repeat("- b\n", n) + "- c"},
 	} {
 		began := time.Now()
-		list, err := Read(name, []byte(c.content), "")
+		list, err := readNew(name, []byte(c.content), "")
 		if took := time.Since(began); err != nil || list.Drafts[0].Description != c.description || took > 30*time.Second {
 			t.Errorf("%s takes %s, and gives another description or the error %v", name, took, err)
 		}

@@ -1,7 +1,6 @@
 package tasklist
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/belay-run/belay/internal/text"
@@ -34,6 +33,8 @@ type line struct {
 	title string
 	// boxed is true if the title had a checkbox, and ticked if that was ticked.
 	boxed, ticked bool
+	// optional is true if a star followed the checkbox, as Kiro writes it.
+	optional bool
 }
 
 const (
@@ -50,6 +51,10 @@ var (
 	gap         = text.Pattern(`^(?:` + space + `|$)`)
 	// checkbox captures a tick in brackets, a ticked symbol, and the text after. A link such as [x](url) is no checkbox.
 	checkbox = text.Pattern(`^(?:\[` + space + `*([xX✓✔]?)` + space + `*\]|☐|([☑☒✅])\x{FE0F}?)([^(\[].*|)$`)
+	// begunBox captures the rest of a numbered item that Kiro has started or queued. Elsewhere, such a box may mean anything.
+	begunBox = text.Pattern(`^\[[-~]\](\\?\*? +\d+\..*)`)
+	// optionalStar captures the text before and after the star that follows a checkbox.
+	optionalStar = text.Pattern(`^([^\[]*\[.?\])\\?\*( .*)`)
 )
 
 // parseLines classifies the lines of content. Front matter and comments are left out.
@@ -158,13 +163,14 @@ func (l *line) classify(words string) {
 	case marker != "" && gap().MatchString(rest) || checkbox().MatchString(rest):
 		l.role = item
 		l.setTitle(rest)
+		l.spellOutOptional()
 	default:
 		l.role = prose
 	}
 }
 
 func (l *line) setTitle(words string) {
-	l.title = strings.TrimSpace(words)
+	l.title = begunBox().ReplaceAllString(strings.TrimSpace(words), "[ ]$1")
 	if m := checkbox().FindStringSubmatch(l.title); m != nil {
 		l.boxed = true
 		l.ticked = m[1]+m[2] != ""
@@ -172,41 +178,14 @@ func (l *line) setTitle(words string) {
 	}
 }
 
-func commonPrefix(a, b string) string {
-	for i, r := range a {
-		if !strings.HasPrefix(b[i:], string(r)) {
-			return a[:i]
-		}
+// spellOutOptional puts a word in place of the star after a checkbox.
+func (l *line) spellOutOptional() {
+	const word = " (optional)"
+	parts := optionalStar().FindStringSubmatch(l.raw)
+	if parts == nil || !l.boxed {
+		return
 	}
-	return a
-}
-
-// commonMargin returns the white space that all lines start with, blank ones aside.
-func commonMargin(lines []line) string {
-	first := slices.IndexFunc(lines, hasText)
-	if first < 0 {
-		return ""
-	}
-	common := margin(lines[first].raw)
-	for _, l := range lines[first+1:] {
-		if hasText(l) {
-			common = commonPrefix(common, l.raw)
-		}
-	}
-	return common
-}
-
-func hasText(l line) bool { return strings.TrimSpace(l.raw) != "" }
-
-// dedent joins lines, without the margin that they share.
-func dedent(lines []line) string {
-	common := commonMargin(lines)
-	var b strings.Builder
-	for _, l := range lines {
-		if l.role != code {
-			l.raw = strings.TrimRight(l.raw, " \t")
-		}
-		b.WriteString(strings.TrimPrefix(l.raw, common) + "\n")
-	}
-	return strings.Trim(b.String(), "\n")
+	l.optional = true
+	l.title = strings.TrimSpace(parts[2]) + word
+	l.raw = parts[1] + " " + l.title
 }

@@ -2,116 +2,122 @@ package tasklist
 
 import (
 	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/belay-run/belay/internal/record"
 )
 
-// index finds the entries that the name in a dependency may mean.
-type index struct {
-	entries []entry
-	// byID and byTitle map a normalized name to indexes of entries.
-	byID    map[string]int
-	byTitle map[string][]int
-	// numericIDs is true if any id is a number. A number then never means a position.
-	numericIDs bool
+// linker turns what new entries wait for into their DependsOn and After.
+type linker struct {
+	index
+	// taskOf has the task of each entry that was imported before, and positions the place of each new one among the drafts.
+	taskOf    map[int]*record.Task
+	positions map[int]int
+	// relatives came from this file, and imported from any.
+	relatives, imported []*record.Task
 }
 
-// normalize drops a name's case, extra spaces and leading #.
-func normalize(name string) string {
-	return strings.ToLower(strings.TrimPrefix(strings.Join(strings.Fields(name), " "), "#"))
-}
-
-// newIndex refuses entries that share an id.
-func newIndex(entries []entry) (index, error) {
-	x := index{entries: entries, byID: map[string]int{}, byTitle: map[string][]int{}}
-	for i, e := range entries {
-		id := normalize(e.id)
-		if other, taken := x.byID[id]; taken {
-			return x, errorAt(e.line, "the id %s is also that of line %d; give each task its own", quote(e.id), entries[other].line)
-		}
-		if id != "" {
-			x.byID[id] = i
-		}
-		if _, err := strconv.Atoi(id); err == nil {
-			x.numericIDs = true
-		}
-		title := normalize(e.Title)
-		x.byTitle[title] = append(x.byTitle[title], i)
-	}
-	return x, nil
-}
-
-// find tries name as an id, then as a position, then as a title.
-func (x index) find(name string) []int {
-	name = normalize(name)
-	if i, ok := x.byID[name]; ok {
-		return []int{i}
-	}
-	position, err := strconv.Atoi(name)
-	if err == nil && !x.numericIDs && position >= 1 && position <= len(x.entries) {
-		return []int{position - 1}
-	}
-	return x.byTitle[name]
-}
-
-// resolve returns the indexes of the entries that a dependency names: one name, or several with commas between.
-func (x index) resolve(dependency node) ([]int, error) {
-	names := []string{dependency.text}
-	if x.find(dependency.text) == nil {
-		names = strings.Split(dependency.text, ",")
-	}
-	var indexes []int
-	for _, name := range names {
-		if strings.TrimSpace(name) == "" {
-			continue
-		}
-		found := x.find(name)
-		if len(found) == 0 {
-			return nil, errorAt(dependency.line, "no task of this file is %s; "+
-				"depend on an id, a title or, where ids are not numbers, a position from 1", quote(name))
-		}
-		if len(found) > 1 {
-			return nil, errorAt(dependency.line, "%s is the title at lines %d and %d; give the one that is meant an id",
-				quote(name), x.entries[found[0]].line, x.entries[found[1]].line)
-		}
-		indexes = append(indexes, found[0])
-	}
-	return indexes, nil
-}
-
-// link sets DependsOn of each unfinished entry to positions among the unfinished ones.
-// A dependency on a finished task is already met, and is dropped.
-func link(entries []entry) error {
+// link sets the dependencies of each new entry. One on a finished entry is already met, and is dropped.
+func link(entries []entry, taskOf map[int]*record.Task, relatives, imported []*record.Task) error {
 	x, err := newIndex(entries)
 	if err != nil {
 		return err
 	}
-	positions := make([]int, len(entries))
-	unfinished := 0
+	l := linker{index: x, taskOf: taskOf, positions: map[int]int{}, relatives: relatives, imported: imported}
+	var added []*entry
 	for i, e := range entries {
-		if !e.finished {
-			unfinished++
-			positions[i] = unfinished
+		if !e.finished && taskOf[i] == nil {
+			added = append(added, &entries[i])
+			l.positions[i] = len(added)
 		}
 	}
-	for i, e := range entries {
-		if e.finished {
-			continue
+	for _, e := range added {
+		if err := l.linkEntry(e); err != nil {
+			return err
 		}
-		dependsOn := []int{}
-		for _, dependency := range e.dependencies {
-			found, err := x.resolve(dependency)
-			if err != nil {
-				return err
-			}
-			for _, other := range found {
-				if !entries[other].finished {
-					dependsOn = append(dependsOn, positions[other])
-				}
-			}
-		}
-		slices.Sort(dependsOn)
-		entries[i].DependsOn = slices.Compact(dependsOn)
 	}
 	return nil
+}
+
+func (l linker) linkEntry(e *entry) error {
+	e.DependsOn = []int{}
+	for _, other := range e.follows {
+		l.waitFor(e, other)
+	}
+	for _, dependency := range e.dependencies {
+		for _, name := range l.names(dependency.text) {
+			if err := l.resolve(e, name, dependency.line); err != nil {
+				return err
+			}
+		}
+	}
+	slices.Sort(e.DependsOn)
+	e.DependsOn = slices.Compact(e.DependsOn)
+	slices.Sort(e.After)
+	e.After = slices.Compact(e.After)
+	return nil
+}
+
+// waitFor makes e wait for the entry at the index other.
+func (l linker) waitFor(e *entry, other int) {
+	switch {
+	case l.entries[other].finished:
+	case l.taskOf[other] != nil:
+		e.After = append(e.After, l.taskOf[other].ID)
+	default:
+		e.DependsOn = append(e.DependsOn, l.positions[other])
+	}
+}
+
+// names reads a dependency: one name, or several with commas between.
+func (l linker) names(dependency string) []string {
+	if l.find(dependency) != nil || l.findImported(dependency) != nil {
+		return []string{dependency}
+	}
+	return slices.DeleteFunc(strings.Split(dependency, ","), func(name string) bool { return strings.TrimSpace(name) == "" })
+}
+
+// resolve makes e wait for the entry that name means, or else for the task that was imported under it.
+func (l linker) resolve(e *entry, name string, line int) error {
+	found := l.find(name)
+	if len(found) > 1 {
+		return errorAt(line, "%s is the title at lines %d and %d; give the one that is meant an id",
+			quote(name), l.entries[found[0]].line, l.entries[found[1]].line)
+	}
+	if len(found) == 1 {
+		l.waitFor(e, found[0])
+		return nil
+	}
+	if t := l.findImported(name); t != nil {
+		e.After = append(e.After, t.ID)
+		return nil
+	}
+	return e.cannotUse(line, "no task of this file is "+quote(name),
+		"depend on an id, a title or, where ids are not numbers, a position from 1",
+		"it may be in a file that is not imported yet, and the task does not wait for it")
+}
+
+// findImported returns the latest task from this file that has name as its id or title, or else the only one from any file.
+func (l linker) findImported(name string) *record.Task {
+	name = normalize(name)
+	if name == "" {
+		return nil
+	}
+	if found := tasksNamed(name, l.relatives); len(found) > 0 {
+		return found[len(found)-1]
+	}
+	// A bare number means nothing outside its own file.
+	if found := tasksNamed(name, l.imported); len(found) == 1 && !isNumber(name) {
+		return found[0]
+	}
+	return nil
+}
+
+func tasksNamed(name string, tasks []*record.Task) (found []*record.Task) {
+	for _, t := range tasks {
+		if normalize(t.ImportedFrom.ID) == name || normalize(t.ImportedFrom.Title) == name {
+			found = append(found, t)
+		}
+	}
+	return found
 }

@@ -1,6 +1,13 @@
 package tasklist
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/belay-run/belay/internal/text"
+)
+
+// specPath matches where OpenSpec and Kiro keep a checklist. A section of plain text there is a note, and never a task.
+var specPath = text.Pattern(`(?i)(^|/)(openspec|\.kiro)/.*/tasks\.md$`)
 
 func isItem(l line) bool { return l.role == item }
 
@@ -23,12 +30,30 @@ func (s section) isOnlyText() bool {
 	return hasWords && !slices.ContainsFunc(s, isBox)
 }
 
-// fromMarkdown reads list items or headings as tasks. It also returns the lines for List.Passed.
-func fromMarkdown(content string, format Format) (entries []entry, passed []int, err error) {
+// readMarkdown reads the file as one task, or its list items or headings as tasks.
+func (f *File) readMarkdown(content string, format Format) error {
+	if front, body, isTask := splitTaskFile(content); isTask && format == markdown {
+		return f.readTaskFile(front, body)
+	}
 	lines, err := parseLines(content)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
+	switch {
+	case format == markdown && isSpecKit(lines):
+		f.entries, f.passed = fromSpecKit(lines)
+	case format == markdown && isOutline(lines):
+		f.entries, f.passed = fromOutline(lines)
+	case format == markdown && specPath().MatchString(f.name) && slices.ContainsFunc(lines, isBox):
+		f.entries, f.passed = fromItems(lines)
+	default:
+		f.entries, f.passed, err = fromPlainMarkdown(lines, format)
+	}
+	return err
+}
+
+// fromPlainMarkdown also returns the lines for List.Passed.
+func fromPlainMarkdown(lines []line, format Format) (entries []entry, passed []int, err error) {
 	sections := splitSections(lines)
 	if format == markdown {
 		format, err = itemsOrHeadings(lines, sections)
@@ -116,58 +141,4 @@ func splitSections(lines []line) (all []section) {
 		}
 	}
 	return all
-}
-
-// fromItems makes tasks of the outermost items or, in a checklist, of the outermost that have a checkbox.
-func fromItems(lines []line) (entries []entry, passed []int) {
-	checklist := slices.ContainsFunc(lines, isBox)
-	for i := 0; i < len(lines); i++ {
-		if lines[i].role != item {
-			continue
-		}
-		own := lines[i : i+itemLength(lines[i:])]
-		lacksBox := checklist && !own[0].boxed
-		if lacksBox && slices.ContainsFunc(own, isBox) {
-			continue // It is a group: the boxes inside it are the tasks.
-		}
-		i += len(own) - 1
-		e := newEntry(own)
-		if e.Title == "" && e.Description == "" {
-			continue
-		}
-		if lacksBox {
-			passed = append(passed, e.line)
-			continue
-		}
-		entries = append(entries, e)
-		if e.finished {
-			passed = append(passed, untickedBoxes(own)...)
-		}
-	}
-	return entries, passed
-}
-
-// untickedBoxes returns the numbers of the lines that have an empty checkbox.
-func untickedBoxes(lines []line) (numbers []int) {
-	for _, l := range lines {
-		if isBox(l) && !l.ticked {
-			numbers = append(numbers, l.number)
-		}
-	}
-	return numbers
-}
-
-// itemLength counts the lines of the item that lines start with: those indented
-// under it, and any code or unbroken prose that follows it without being indented.
-func itemLength(lines []line) int {
-	indent := lines[0].indent
-	for n := 1; n < len(lines); n++ {
-		l := lines[n]
-		nested := l.role == blank || l.role == code || l.indent >= indent+2
-		runsOn := l.role == prose && (lines[n-1].role != blank || l.indent > indent)
-		if !nested && !runsOn {
-			return n
-		}
-	}
-	return len(lines)
 }

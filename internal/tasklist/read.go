@@ -25,27 +25,25 @@ const (
 	Headings Format = "headings"
 	YAML     Format = "yaml"
 	JSON     Format = "json"
-	// markdown is Items or Headings, whichever the content calls for.
+	// markdown is whichever reading the content calls for: Items, Headings or that of the tool that wrote it.
 	markdown Format = "markdown"
 )
 
-// List is what a file holds.
-type List struct {
-	Drafts []Draft
-	// Finished counts the tasks that were left out for being ticked or done.
-	Finished int
-	// Passed has the lines of list items that are neither a task nor part of one.
-	Passed []int
+// Options say how to read a file. The zero value suits most.
+type Options struct {
+	Format Format
+	// Tag chooses one of the lists in Task Master's file.
+	Tag string
 }
 
-// entry is a task as its file has it.
-type entry struct {
-	Draft
-	line int
-	id   string
-	// dependencies are names, which link turns into Draft.DependsOn.
-	dependencies []node
-	finished     bool
+// File is a file of tasks that has been parsed.
+type File struct {
+	name, tag string
+	entries   []entry
+	passed    []int
+	remarks   []Remark
+	// unknownKeys has each key that was passed over, with the known key that it resembles or "".
+	unknownKeys map[string]string
 }
 
 // lineError is an error at one line of the file.
@@ -58,26 +56,32 @@ func errorAt(line int, format string, args ...any) error {
 	return lineError{line, fmt.Errorf(format, args...)}
 }
 
-// Read parses the file called name. Its drafts pass Check, and an error names the line.
-func Read(name string, data []byte, format Format) (List, error) {
-	list, err := read(name, data, format)
+// named puts the file's name, and the line if it is known, before an error.
+func named(name string, err error) error {
 	if m, ok := errors.AsType[lineError](err); ok {
-		return List{}, fault.Usage.Errorf("%s:%d: %w", name, m.line, err)
+		return fault.Usage.Errorf("%s:%d: %w", name, m.line, err)
 	}
-	if err != nil {
-		return List{}, fault.Usage.Errorf("%s: %w", name, err)
-	}
-	return list, nil
+	return fault.Usage.Errorf("%s: %w", name, err)
 }
 
-func read(name string, data []byte, format Format) (list List, err error) {
+// Read parses the file called name. An error names the line.
+func Read(name string, data []byte, options Options) (*File, error) {
+	f := &File{name: name, unknownKeys: map[string]string{}}
+	if err := f.read(data, options); err != nil {
+		return nil, named(name, err)
+	}
+	return f, nil
+}
+
+func (f *File) read(data []byte, options Options) error {
 	if len(data) > MaxFile {
-		return list, fmt.Errorf("it is over %d MiB; split it", MaxFile>>20)
+		return fmt.Errorf("it is over %d MiB; split it", MaxFile>>20)
 	}
 	content, err := decode(data)
 	if err != nil {
-		return list, err
+		return err
 	}
+	format := options.Format
 	// YAML or JSON that was copied from a chat is still in its fence. The lines keep their numbers.
 	if m := fenced().FindStringSubmatch(content); m != nil {
 		before, language, inside := m[1], m[2], m[3]
@@ -85,38 +89,29 @@ func read(name string, data []byte, format Format) (list List, err error) {
 		format = cmp.Or(format, Format(language))
 	}
 	if format == "" {
-		format = detect(name, content)
+		format = detect(f.name, content)
 	}
-	var entries []entry
 	switch format {
 	case JSON:
-		entries, err = fromDocuments(content, parseJSON)
+		err = f.readDocuments(content, parseJSON, options.Tag)
 	case YAML:
-		entries, err = fromDocuments(content, parseYAML)
+		err = f.readDocuments(content, parseYAML, options.Tag)
 	case markdown, Items, Headings:
-		entries, list.Passed, err = fromMarkdown(content, format)
+		err = f.readMarkdown(content, format)
 	default:
 		err = fmt.Errorf("it cannot be read as %q; use list, headings, yaml or json", format)
 	}
-	if err != nil {
-		return list, err
+	switch {
+	case err != nil:
+		return err
+	case options.Tag != "" && f.tag == "":
+		return errors.New("it has no tags; leave out --tag")
+	case len(f.entries) == 0 && len(f.remarks) > 0:
+		return fmt.Errorf("it has no tasks: %s", f.remarks[0].Text)
+	case len(f.entries) == 0:
+		return errors.New(`it has no tasks; write each as a list item ("- [ ] TITLE") or as a heading`)
 	}
-	if len(entries) == 0 {
-		return list, errors.New(`it has no tasks; write each as a list item ("- [ ] TITLE") or as a heading`)
-	}
-	if err := link(entries); err != nil {
-		return list, err
-	}
-	open := slices.DeleteFunc(slices.Clone(entries), func(e entry) bool { return e.finished })
-	list.Finished = len(entries) - len(open)
-	list.Drafts = make([]Draft, len(open))
-	for i, e := range open {
-		list.Drafts[i] = e.Draft
-	}
-	if i, err := firstBad(list.Drafts); err != nil {
-		return list, lineError{open[i].line, err}
-	}
-	return list, nil
+	return nil
 }
 
 // decode returns a file's text with \n for every kind of line end.
@@ -154,6 +149,9 @@ func detect(name, content string) Format {
 		return JSON
 	case ".yaml", ".yml":
 		return YAML
+	}
+	if _, _, isTask := splitTaskFile(content); isTask {
+		return markdown
 	}
 	switch {
 	case likeJSON().MatchString(content):

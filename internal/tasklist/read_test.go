@@ -12,6 +12,15 @@ import (
 	"github.com/belay-run/belay/internal/testkit/resave"
 )
 
+// readNew reads a file for a project that has imported nothing.
+func readNew(name string, data []byte, format Format) (List, error) {
+	f, err := Read(name, data, Options{Format: format})
+	if err != nil {
+		return List{}, err
+	}
+	return f.List("", Past{})
+}
+
 func summary(list List) string {
 	var tasks []string
 	for _, t := range Preview(list.Drafts) {
@@ -63,7 +72,7 @@ func TestFilesMeanTheSameHoweverTheyAreSaved(t *testing.T) {
 			if strings.HasPrefix(sample.content, "---") && way == "blank lines around" {
 				continue // Front matter starts a file.
 			}
-			if list, err := Read(sample.name, data, ""); err != nil || summary(list) != sample.want {
+			if list, err := readNew(sample.name, data, ""); err != nil || summary(list) != sample.want {
 				t.Errorf("%q, %s:\n got %q, %v\nwant %q", sample.content, way, summary(list), err, sample.want)
 			}
 		}
@@ -73,7 +82,7 @@ func TestFilesMeanTheSameHoweverTheyAreSaved(t *testing.T) {
 func TestAFileWithoutANameIsToldByItsContent(t *testing.T) {
 	for _, sample := range samples {
 		if sample.want == linked || strings.HasSuffix(sample.name, ".md") {
-			if list, err := Read("stdin", []byte(sample.content), ""); err != nil || summary(list) != sample.want {
+			if list, err := readNew("stdin", []byte(sample.content), ""); err != nil || summary(list) != sample.want {
 				t.Errorf("%q:\n got %q, %v\nwant %q", sample.content, summary(list), err, sample.want)
 			}
 		}
@@ -81,7 +90,7 @@ func TestAFileWithoutANameIsToldByItsContent(t *testing.T) {
 }
 
 func TestItemsThatAreLeftOutAreNamed(t *testing.T) {
-	list, err := Read("a.md", []byte("- [ ] One\n- Unboxed\n- [x] Old\n  - [ ] Under it\n"), "")
+	list, err := readNew("a.md", []byte("- [ ] One\n- Unboxed\n- [x] Old\n  - [ ] Under it\n"), "")
 	if want := "One|; finished 1, passed [2 4]"; err != nil || summary(list) != want {
 		t.Errorf("got %q, %v, want %q", summary(list), err, want)
 	}
@@ -89,7 +98,7 @@ func TestItemsThatAreLeftOutAreNamed(t *testing.T) {
 
 func TestAFormatSettlesWhatIsAmbiguous(t *testing.T) {
 	for format, want := range map[Format]string{Items: "a|; b|; finished 0, passed []", Headings: "A|- a; B|- b; finished 0, passed []"} {
-		if list, err := Read("a.md", []byte("## A\n- a\n## B\n- b\n"), format); err != nil || summary(list) != want {
+		if list, err := readNew("a.md", []byte("## A\n- a\n## B\n- b\n"), format); err != nil || summary(list) != want {
 			t.Errorf("as %s: got %q, %v, want %q", format, summary(list), err, want)
 		}
 	}
@@ -113,7 +122,7 @@ func TestABadFileNamesItsLine(t *testing.T) {
 		"a.yaml:2: broken YAML":                                     "- a\n- \"b\n",
 		`a.yaml:2: unknown key "depend_on"`:                         "- title: a\n  depend_on: 1\n",
 		`a.yaml:2: unknown key "Fix"`:                               "- a\n- Fix: the bug\n",
-		`a.yaml:2: the priority "high"`:                             "- title: a\n  priority: high\n",
+		`a.yaml:2: the priority "soon"`:                             "- title: a\n  priority: soon\n",
 		"a.yaml:2: priority -1 is out":                              "- a\n- {title: b, priority: -1}\n",
 		`a.yaml:2: unknown status "dnoe"`:                           "- title: a\n  status: dnoe\n",
 		"a.yaml:2: the task has its title":                          "- title: a\n  name: b\n",
@@ -131,7 +140,7 @@ func TestABadFileNamesItsLine(t *testing.T) {
 		"a.json:2: the title must be one ":                          "[{\"title\":\n[\"a\"]}]",
 	} {
 		name, _, _ := strings.Cut(want, ":")
-		if list, err := Read(name, []byte(content), ""); !strings.HasPrefix(fmt.Sprint(err), want) || fault.KindOf(err) != fault.Usage || list.Drafts != nil {
+		if list, err := readNew(name, []byte(content), ""); !strings.HasPrefix(fmt.Sprint(err), want) || fault.KindOf(err) != fault.Usage || list.Drafts != nil {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
@@ -144,7 +153,7 @@ func TestADamagedFileIsRefusedOrSound(t *testing.T) {
 			from := rapid.IntRange(0, len(content)).Draw(t, "from")
 			to := rapid.IntRange(from, min(from+5, len(content))).Draw(t, "to")
 			content = slices.Replace(content, from, to, []rune(rapid.StringMatching("[-\\[\\]{}:#*&!?|\"`\n\t a1]{0,3}").Draw(t, "slip"))...)
-			if list, err := Read(sample.name, []byte(string(content)), ""); err == nil && Check(list.Drafts) != nil || err != nil && fault.KindOf(err) != fault.Usage {
+			if list, err := readNew(sample.name, []byte(string(content)), ""); err == nil && Check(list.Drafts) != nil || err != nil && fault.KindOf(err) != fault.Usage {
 				t.Fatalf("%q gave %s, %v", string(content), summary(list), err)
 			}
 		}
