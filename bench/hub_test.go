@@ -117,7 +117,7 @@ func Benchmark200LiveViewers(b *testing.B) {
 	var times [2][]time.Duration
 	var fetched atomic.Int64
 	for n := range 2 * pairs {
-		h.Sh("seq 20 | sed 's/^/- Task /' | belay task import -")
+		h.Sh("seq 20 | sed 's/^/- Task /' | belay task import --again -")
 		ctx, leave := context.WithCancel(b.Context())
 		var arrived, left sync.WaitGroup
 		for range n % 2 * viewers {
