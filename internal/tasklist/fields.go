@@ -12,6 +12,9 @@ func (f *File) readTask(item node, by author) (entry, error) {
 	if item.kind == sequence {
 		return e, errorAt(item.line, "a task is a title, or keys and values; put a title that has brackets in quotes")
 	}
+	if by != person {
+		item = item.inReadingOrder()
+	}
 	// The output of belay task list --json also has each task's history and belay's own notes. Both are skipped.
 	exported := item.has("attempts") && !item.has("passes")
 	// keyOf has the key that last set each field.

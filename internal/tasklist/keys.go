@@ -46,6 +46,25 @@ var fields = map[string]field{
 	"check": checkField, "checkcommand": checkField, "check.command": checkField,
 }
 
+// readingOrder is the order of the parts of a description. Tools write their keys in any order.
+var readingOrder = []string{"description", "body", "details", "design", "acceptancecriteria", "teststrategy", "subtasks", "notes", "url"}
+
+// inReadingOrder returns a mapping with its keys in that order, after all others.
+func (n node) inReadingOrder() node {
+	indexes := make([]int, len(n.keys))
+	for i := range indexes {
+		indexes[i] = i
+	}
+	rank := func(i int) int { return slices.Index(readingOrder, n.keys[i].word()) }
+	slices.SortStableFunc(indexes, func(a, b int) int { return rank(a) - rank(b) })
+	sorted := node{kind: n.kind, line: n.line, text: n.text}
+	for _, i := range indexes {
+		sorted.keys = append(sorted.keys, n.keys[i])
+		sorted.values = append(sorted.values, n.values[i])
+	}
+	return sorted
+}
+
 // isSingle reports whether only one key of a task may set f.
 func (f field) isSingle() bool {
 	return f == titleField || f == checkField

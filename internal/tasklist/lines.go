@@ -52,9 +52,9 @@ var (
 	// checkbox captures a tick in brackets, a ticked symbol, and the text after. A link such as [x](url) is no checkbox.
 	checkbox = text.Pattern(`^(?:\[` + space + `*([xX✓✔]?)` + space + `*\]|☐|([☑☒✅])\x{FE0F}?)([^(\[].*|)$`)
 	// begunBox captures the rest of a numbered item that Kiro has started or queued. Elsewhere, such a box may mean anything.
-	begunBox = text.Pattern(`^\[[-~]\](\\?\*? +\d+\..*)`)
+	begunBox = text.Pattern(`^\[[-~]\](\\?\*?` + space + `+\d+\..*)`)
 	// optionalStar captures the text before and after the star that follows a checkbox.
-	optionalStar = text.Pattern(`^([^\[]*\[.?\])\\?\*( .*)`)
+	optionalStar = text.Pattern(`^([^\[]*\[.?\])\\?\*(` + space + `.*)`)
 )
 
 // parseLines classifies the lines of content. Front matter and comments are left out.

@@ -11,7 +11,7 @@ import (
 
 var (
 	// outlineNumber captures the number that starts a title of Kiro or OpenSpec, such as "2." or "2.1", and the rest.
-	outlineNumber = text.Pattern(`^(\*\*)?(?:(\d+(?:\.\d+)+[a-z]?)\.?|(\d+)\.)(?:\*\*)?:?\s+(.+)`)
+	outlineNumber = text.Pattern(`^(?:\*\*)?(?:(\d+(?:\.\d+)+[a-z]?)\.?|(\d+)\.)(?:\*\*)?:?` + space + `+(.+)`)
 	// groupTitle is a heading that names a part of the work, unlike "Tasks".
 	groupTitle = text.Pattern(`(?i)^\W*(\d|phase\b)`)
 )
@@ -22,7 +22,7 @@ func splitNumber(title string) (number, rest string) {
 	if parts == nil {
 		return "", title
 	}
-	return parts[2] + parts[3], parts[4]
+	return parts[1] + parts[2], parts[3]
 }
 
 // isOutline reports whether at least half of the outermost boxes are numbered.

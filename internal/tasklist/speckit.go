@@ -12,8 +12,8 @@ const taskID = `T\d{3,4}(?:[a-z]\b|\.\d+)?`
 
 var (
 	// stepTitle captures the id that starts a title, and the rest.
-	stepTitle    = text.Pattern(`(?i)^[*\[]*(` + taskID + `)[*\]]*[:.]?\**\s+(.+)`)
-	parallelMark = text.Pattern(`(?i)^((?:\[[^\]]*\]\s*)*?)\[P\]:?\s*`)
+	stepTitle    = text.Pattern(`(?i)^[*\[]*(` + taskID + `)[*\]]*[:.]?\**` + space + `+(.+)`)
+	parallelMark = text.Pattern(`(?i)^((?:\[[^\]]*\]` + space + `*)*?)\[P\]:?` + space + `*`)
 	doneMark     = text.Pattern(`\s*✅.*`)
 )
 

@@ -12,7 +12,7 @@ import (
 const taskMaster = `{"later": {"tasks": [{"id": 1, "title": "Fines"}]},
 "master": {"tasks": [
 {"id": 1, "title": "Shelves", "status": "cancelled"},
-{"id": 2, "title": "Lend", "description": "Out.", "details": "Two weeks.", "testStrategy": "Lend one.", "priority": "low", "dependencies": [1],
+{"id": 2, "title": "Lend", "testStrategy": "Lend one.", "details": "Two weeks.", "description": "Out.", "priority": "low", "dependencies": [1],
  "subtasks": [{"title": "Stamp", "status": "done"}, {"title": "Scan", "details": "The code.", "dependencies": [1]}]},
 {"id": "3", "title": "Return", "priority": "High", "dependencies": ["2", 9], "status": "deferred", "complexity": 4}]}}`
 
@@ -41,9 +41,9 @@ var toolFiles = []struct {
 	},
 	{
 		about: "Kiro's parts belong to their parent", name: "tasks.md",
-		content: "## Overview\nText.\n## Tasks\n- [x] 1. A\n- [ ]* 1.1 Extra\n- [ ] 1.2 Forgotten\n- [-] 2. B\n  - [ ] 2.1 In\n- [ ]* 2.2 Out\n" +
+		content: "## Overview\nText.\n## Tasks\n- [x] 1. A\n- [ ]* 1.1 Extra\n- [ ] 1.2 Forgotten\n- [-] 2. B\n  - [ ] 2.1 In\n- [ ]*\u00a02.2\u00a0Out\n" +
 			"- [ ]* 3. C\n  - _Depends: 2.1_\n",
-		want: "1.2 Forgotten|; 2. B|- [ ] 2.1 In\n- [ ] 2.2 Out (optional); 3. C (optional)|- _Depends: 2.1_|100|[2]; finished 1, passed [5]",
+		want: "1.2 Forgotten|; 2. B|- [ ] 2.1 In\n- [ ] 2.2\u00a0Out (optional); 3. C (optional)|- _Depends: 2.1_|100|[2]; finished 1, passed [5]",
 	},
 	{
 		about: "OpenSpec groups by heading", name: "tasks.md",
@@ -140,7 +140,7 @@ func TestATagChoosesOneList(t *testing.T) {
 
 func TestOnlyAMisspelledKeyIsRefused(t *testing.T) {
 	for key, refused := range map[string]bool{
-		"priorty": true, "stauts": true, "Depend-On": true, "dependancies": true, "descriptoin": true, "acceptanceCritera": true, "chek": true,
+		"priorty": true, "stauts": true, "Depend-On": true, "dependancis": true, "descrpitin": true, "acceptanceCritera": true, "chek": true,
 		"owner": false, "votes": false, "mode": false, "stage": false, "date": false, "completedAt": false, "dependents": false, "titles": false,
 	} {
 		list, err := readNew("a.yaml", []byte("- title: a\n  "+key+": b\n"), "")

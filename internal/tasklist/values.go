@@ -64,7 +64,7 @@ func (e *entry) setPriority(value node) error {
 func (e *entry) setStatus(value node) error {
 	switch value.word() {
 	case "done", "skipped", "completed", "complete", "closed", "true", "yes",
-		"cancelled", "canceled", "tombstone", "wontdo", "wontfix", "merged": //nolint:misspell // Tools use both spellings.
+		"cancelled", "canceled", "tombstone", "wontdo", "wontfix", "merged":
 		e.finished = true
 	case "pending", "inprogress", "failed", "todo", "open", "false", "no":
 	default:
@@ -118,6 +118,7 @@ func (e *entry) addSection(name field, content string) {
 func (e *entry) addSubtasks(value node) error {
 	var points []string
 	for _, item := range value.items() {
+		item = item.inReadingOrder()
 		sub := entry{Draft: Draft{Title: item.text}, author: tool}
 		for i, key := range item.keys {
 			if name := fields[key.word()]; name != "" {
