@@ -81,6 +81,8 @@ type Own struct {
 	ProposedOn string `json:"proposed_on,omitempty"`
 	// Beside is the run that was going when belay do added the task. That run starts it at once, beside its others.
 	Beside task.RunID `json:"beside,omitempty"`
+	// ImportedFrom is set if belay task import added the task.
+	ImportedFrom *Source `json:"imported_from,omitempty"`
 }
 
 // Parked is work on the branch [Work.Aside] that is to be brought back.
