@@ -74,6 +74,7 @@ type Number int64
 type Listed struct {
 	Number Number
 	// Version changes with any edit, label, comment, review or push, and not with a check or a resolved thread.
+	// On Gitea it does not change when a comment is edited.
 	// Forges count in whole seconds, so for about two seconds after a change every listing has a new Version.
 	Version string
 }

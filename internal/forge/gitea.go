@@ -9,7 +9,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"slices"
 
 	"code.gitea.io/sdk/gitea"
 )
@@ -112,45 +111,4 @@ func (g *giteaAPI) DefaultBranch(ctx context.Context) (string, error) {
 		return "", err
 	}
 	return repo.DefaultBranch, nil
-}
-
-func (g *giteaAPI) MayWrite(ctx context.Context, who Login) (bool, error) {
-	sdk, err := g.sdk(ctx)
-	if err != nil {
-		return false, err
-	}
-	level, response, err := sdk.CollaboratorPermission(g.owner, g.name, string(who))
-	switch status := giteaStatus(response); {
-	case status == http.StatusForbidden:
-		return g.mayWriteAsAssignee(sdk, who)
-	case status == http.StatusNotFound:
-		// There is no such user, unless it is the repository that cannot be seen.
-		_, err := g.repo(ctx)
-		return false, err
-	case err != nil:
-		return false, err
-	case level == nil:
-		return false, fmt.Errorf("its answer has the status %d", status)
-	}
-	return permitsWriting(string(level.Permission))
-}
-
-// mayWriteAsAssignee answers for a token that is not shown the permissions of others, which takes an administrator's.
-// All who may write can be assigned an issue. In a user's repository nobody else can, but in an organization's some readers can.
-func (g *giteaAPI) mayWriteAsAssignee(sdk *gitea.Client, who Login) (bool, error) {
-	assignees, _, err := sdk.GetAssignees(g.owner, g.name)
-	if err != nil {
-		return false, err
-	}
-	assignable := func(name Login) bool {
-		return slices.ContainsFunc(assignees, func(user *gitea.User) bool { return giteaLogin(user) == name })
-	}
-	if !assignable(who) {
-		return false, nil
-	}
-	ownedByUser := assignable(login(g.owner))
-	if !ownedByUser {
-		return false, fmt.Errorf("only an administrator of %s/%s is told; make the token's account one", g.owner, g.name)
-	}
-	return true, nil
 }

@@ -83,7 +83,8 @@ type actionsItem struct {
 	Page string `json:"html_url"`
 }
 
-// actionsList reads a list of runs or of jobs. It is empty on a version that has no such list.
+// actionsList reads a list of runs or of jobs. It is empty on a version that has no such list,
+// and for a token that is not shown it: Gitea 1.25 lists runs only to the owners of the repository.
 func (g *giteaAPI) actionsList(ctx context.Context, path string, query url.Values) ([]actionsItem, error) {
 	count := 0
 	return allPages(func(page int) ([]actionsItem, bool, error) {
@@ -95,7 +96,7 @@ func (g *giteaAPI) actionsList(ctx context.Context, path string, query url.Value
 		query.Set("page", fmt.Sprint(page))
 		query.Set("limit", fmt.Sprint(giteaPageSize))
 		status, err := g.call(ctx, http.MethodGet, path+"?"+query.Encode(), nil, &list)
-		if status == http.StatusNotFound {
+		if status == http.StatusNotFound || status == http.StatusForbidden {
 			return nil, false, nil
 		}
 		items := append(list.Runs, list.Jobs...)

@@ -23,13 +23,13 @@ type Gitea struct {
 
 type fields = map[string]any
 
-// StartGitea starts a server that lasts as long as the test.
-func StartGitea(t testing.TB) *Gitea {
+// StartGitea starts a server that lasts as long as the test. Any extra lines are added to its app.ini.
+func StartGitea(t testing.TB, extra ...string) *Gitea {
 	t.Helper()
-	g := &Gitea{Server: gitea.Start(t), t: t, users: map[forge.Login]gitea.User{}, tokens: map[forge.Login]string{}, labels: map[string]int64{}}
+	g := &Gitea{Server: gitea.Start(t, extra...), t: t, users: map[forge.Login]gitea.User{}, tokens: map[forge.Login]string{}, labels: map[string]int64{}}
 	for _, who := range []forge.Login{Owner, Writer, Robot, Reader} {
 		g.users[who] = g.Server.CreateUser(string(who))
-		g.tokens[who] = g.Server.CreateToken(g.users[who], "write:repository", "write:issue", "read:user")
+		g.tokens[who] = g.Server.CreateToken(g.users[who], "write:repository", "write:issue", "read:user", "read:organization")
 	}
 	g.Repo = g.Server.CreateRepo(g.users[Owner], Name)
 	for who, permission := range map[forge.Login]string{Writer: "write", Robot: "write", Reader: "read"} {

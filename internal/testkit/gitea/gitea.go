@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -60,7 +61,8 @@ type Server struct {
 
 // Start returns once a new, empty server answers, and stops it when the test
 // ends. Without the program the test is skipped, or in CI fails.
-func Start(t testing.TB) *Server {
+// Any extra lines are added to its app.ini.
+func Start(t testing.TB, extra ...string) *Server {
 	t.Helper()
 	installed := tools.Require(t, tools.Gitea)
 	s := &Server{t: t, admin: User{Name: "overseer", Password: rand.Text()}}
@@ -74,7 +76,7 @@ func Start(t testing.TB) *Server {
 	if out, err := exec.Command("install", "-m", "755", installed, s.binary).CombinedOutput(); err != nil {
 		t.Fatalf("copy gitea: %v\n%s", err, out)
 	}
-	s.check(s.configure())
+	s.check(s.configure(extra))
 	s.run("migrate")
 	s.run("admin", "user", "create", "--admin", "--username", s.admin.Name, "--password", s.admin.Password,
 		"--email", s.admin.Name+"@example.invalid", "--must-change-password=false")
@@ -89,14 +91,15 @@ func (s *Server) check(err error) {
 	}
 }
 
-func (s *Server) configure() error {
+func (s *Server) configure(extra []string) error {
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
 		return err
 	}
 	s.URL = "http://" + listener.Addr().String()
 	file := filepath.Join(s.dir, "app.ini")
-	err = errors.Join(listener.Close(), os.WriteFile(file, fmt.Appendf(nil, settings, s.dir, listener.Addr().(*net.TCPAddr).Port, s.URL), 0o600))
+	ini := fmt.Sprintf(settings, s.dir, listener.Addr().(*net.TCPAddr).Port, s.URL) + strings.Join(extra, "\n")
+	err = errors.Join(listener.Close(), os.WriteFile(file, []byte(ini), 0o600))
 	if os.Geteuid() == 0 {
 		err = errors.Join(err, os.Chown(s.dir, nobody, nobody), os.Chown(file, nobody, nobody))
 	}

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Status is a commit status.
@@ -13,7 +14,8 @@ type Status struct {
 	// State is "pending", "success", "failure" or "error".
 	State, Description, URL string
 
-	id int64
+	id      int64
+	created time.Time
 }
 
 // AddStatus gives a commit a status.
@@ -36,11 +38,15 @@ func (s *Server) Statuses(commit string) []Status {
 
 func (s *Server) addStatus(status *Status) {
 	status.id = s.newID()
+	status.created = now()
 	s.statuses = append(s.statuses, status)
 }
 
 func statusJSON(status *Status) fields {
-	object := fields{"id": status.id, "context": status.Context, "state": status.State, "description": status.Description}
+	object := fields{
+		"id": status.id, "context": status.Context, "state": status.State, "description": status.Description,
+		"created_at": status.created, "updated_at": status.created,
+	}
 	if status.URL != "" {
 		object["target_url"] = status.URL
 	}

@@ -79,7 +79,7 @@ func complete(value any, schema *openapi3.Schema) error {
 			}
 		}
 	case map[string]any:
-		schema = objectForm(schema)
+		schema = objectForm(schema, value)
 		for name, field := range value {
 			if schema.Properties[name] == nil {
 				return fmt.Errorf("there is no field %q", name)
@@ -93,11 +93,15 @@ func complete(value any, schema *openapi3.Schema) error {
 	return nil
 }
 
-// objectForm returns the first of a schema's alternatives that has fields, or the schema itself.
-func objectForm(schema *openapi3.Schema) *openapi3.Schema {
+// objectForm returns the first of a schema's alternatives that has an object's fields, or the schema itself.
+func objectForm(schema *openapi3.Schema, object map[string]any) *openapi3.Schema {
 	for _, forms := range []openapi3.SchemaRefs{schema.OneOf, schema.AnyOf, schema.AllOf} {
 		for _, form := range forms {
-			if len(form.Value.Properties) > 0 {
+			fits := len(form.Value.Properties) > 0
+			for name := range object {
+				fits = fits && form.Value.Properties[name] != nil
+			}
+			if fits {
 				return form.Value
 			}
 		}
@@ -107,8 +111,13 @@ func objectForm(schema *openapi3.Schema) *openapi3.Schema {
 
 func addRequired(object map[string]any, schema *openapi3.Schema) {
 	for _, name := range schema.Required {
-		if _, given := object[name]; !given {
-			object[name] = placeholder(schema.Properties[name].Value)
+		if _, given := object[name]; given {
+			continue
+		}
+		// The description requires a few fields that it does not describe.
+		object[name] = nil
+		if property := schema.Properties[name]; property != nil {
+			object[name] = placeholder(property.Value)
 		}
 	}
 }
@@ -134,6 +143,6 @@ func placeholder(schema *openapi3.Schema) any {
 		return []any{}
 	}
 	object := map[string]any{}
-	addRequired(object, objectForm(schema))
+	addRequired(object, objectForm(schema, object))
 	return object
 }
