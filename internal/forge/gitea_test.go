@@ -25,7 +25,8 @@ func TestGitea(t *testing.T) {
 
 func testGiteaLog(t *testing.T, s *scene, g *forgetest.Gitea) {
 	runner := g.Server.AddRunner(g.Repo)
-	s.branch("actions")
+	// One push only: a second could start a second run on the same commit.
+	s.clone.Git("branch", "actions", "origin/main")
 	job := "{runs-on: " + gitea.RunnerLabel + ", steps: [{run: make}]}"
 	commit := s.push("actions", ".gitea/workflows/ci.yml", "name: ci\non: push\njobs:\n  first: "+job+"\n  second: "+job+"\n")
 	runner.FailJob("first is broken\n  ❌  Failure - Main make\nCleaning up\n")

@@ -50,7 +50,9 @@ func (g *githubAPI) newestPull(ctx context.Context, branch, state string) (*gith
 	for _, pull := range pulls {
 		// The filter names only an owner, who may have both the repository and a fork of it.
 		fromFork := pull.GetHead().GetRepo().GetID() != pull.GetBase().GetRepo().GetID()
-		if fromFork == g.forked() {
+		// GitHub ignores a filter that it cannot read.
+		ofOtherBranch := pull.Head != nil && pull.Head.GetRef() != branch
+		if fromFork == g.forked() && !ofOtherBranch {
 			return pull, nil
 		}
 	}
