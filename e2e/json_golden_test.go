@@ -53,6 +53,7 @@ func TestJSONShapes(t *testing.T) {
 	r.runInTheBackground()
 	r.talkToATask()
 	r.doOneThing()
+	r.trustTheTeam()
 	t.Run("sandboxed", func(t *testing.T) {
 		engines.RequireBubblewrap(t)
 		r.in(t).reproduce()
@@ -458,6 +459,13 @@ func (r recorder) talkToATask() {
 	r.each("run --task "+id, "diff", "diff --stat", "task diff --stat "+id, "task log --follow "+id)
 	r.lookAt(id)
 	r.call("undo", `{"task_id": `+id+`}`)
+}
+
+// trustTheTeam commits a team's file for the time of one command.
+func (r recorder) trustTheTeam() {
+	r.sh("echo 'workspace.setup: true' >belay.yaml; git add belay.yaml; git commit -qm team belay.yaml")
+	r.each("trust")
+	r.sh("git rm -q belay.yaml; git commit -qm 'No team' belay.yaml")
 }
 
 // doOneThing runs the commands that make their own task.

@@ -38,7 +38,7 @@ func (a *invocation) inAnyRepository(cmd *cobra.Command, args []string, do actio
 		return p.Close()
 	}
 	removed, closeErr := abandon(cmd.Context())
-	if removed && (suggested().MatchString(err.Error()) || strings.Contains(err.Error(), "sandbox.yaml")) {
+	if removed && !errors.Is(err, config.ErrUntrusted) && (suggested().MatchString(err.Error()) || strings.Contains(err.Error(), "sandbox.yaml")) {
 		err = fmt.Errorf("%w\nthat needs a project; start one with: belay init", err)
 	}
 	return errors.Join(err, closeErr)

@@ -37,6 +37,9 @@ type Team struct {
 	err   error
 }
 
+// ErrUntrusted is the end of a sentence about settings that do not count yet.
+var ErrUntrusted = errors.New("which you have not trusted")
+
 // Ready returns why no task may run and nothing be published: the file is broken, or not all of it counts yet.
 func (t Team) Ready() error {
 	if t.err != nil || len(t.Untrusted) == 0 {
@@ -46,8 +49,8 @@ func (t Team) Ready() error {
 	for _, value := range t.Untrusted {
 		names = append(names, string(value.Key))
 	}
-	return fault.Usage.Errorf("%s sets %s, which you have not trusted; read and allow that with: %s",
-		TeamFileName, strings.Join(names, ", "), strings.TrimSpace("belay trust "+t.rev))
+	return fault.Usage.Errorf("%s sets %s, %w; read and allow that with: %s",
+		TeamFileName, strings.Join(names, ", "), ErrUntrusted, strings.TrimSpace("belay trust "+t.rev))
 }
 
 // Broken returns why the file could not be read, or nil.

@@ -21,7 +21,7 @@ func pushFirstCommit(t testing.TB, remote git.URL) {
 	repo.Write("README.md", "# "+Name+"\n")
 	repo.Git("add", "README.md")
 	repo.Git("-c", "user.name=Owner", "-c", "user.email=owner@example.invalid", "commit", "--quiet", "--message=Start the project")
-	repo.Git("push", "--quiet", string(remote), "main")
+	repo.Git("push", "--quiet", string(remote), "HEAD:refs/heads/main")
 }
 
 // statusWords are the states of a check as both forges spell them.
