@@ -98,7 +98,7 @@ func describe(w *strings.Builder, cmd *cobra.Command, heading string) {
 
 func settings() string {
 	var w strings.Builder
-	w.WriteString("\n| Key | Default | Kept in | Meaning |\n|---|---|---|---|\n")
+	w.WriteString("\n| Key | Default | Meaning |\n|---|---|---|\n")
 	for _, key := range config.Keys() {
 		value, place := "", "`config.yaml`"
 		if key.Default != "" {

@@ -54,6 +54,7 @@ func TestJSONShapes(t *testing.T) {
 	r.talkToATask()
 	r.doOneThing()
 	r.trustTheTeam()
+	r.watch(t)
 	t.Run("sandboxed", func(t *testing.T) {
 		engines.RequireBubblewrap(t)
 		r.in(t).reproduce()
@@ -459,6 +460,19 @@ func (r recorder) talkToATask() {
 	r.each("run --task "+id, "diff", "diff --stat", "task diff --stat "+id, "task log --follow "+id)
 	r.lookAt(id)
 	r.call("undo", `{"task_id": `+id+`}`)
+}
+
+// watch follows a pull request whose task waits, in a clone of its own.
+func (r recorder) watch(t *testing.T) {
+	t.Run("watch", func(t *testing.T) {
+		s := teamOf(sceneOf(t, teamAgent), forgetest.StartGitHub(t))
+		r.scene = s.scene
+		s.labelled("Add search", "")
+		r.each("watch --once --merge")
+		s.Comment(forgetest.Writer, s.pull().Number, "More")
+		s.sh("touch $WORK/reject")
+		r.belay(1, "watch --once")
+	})
 }
 
 // trustTheTeam commits a team's file for the time of one command.

@@ -31,6 +31,12 @@ func newScene(t *testing.T, script string) scene {
 	t.Helper()
 	skipUnlessQuick(t)
 	t.Parallel()
+	return sceneOf(t, script)
+}
+
+// sceneOf is newScene for a test that does not run in parallel.
+func sceneOf(t *testing.T, script string) scene {
+	t.Helper()
 	system, err := linkSystemTools()
 	s := scene{T: t, work: t.TempDir()}
 	s.check(err)

@@ -39,8 +39,10 @@ func onEachForge(t *testing.T, test func(team)) {
 	forgetest.Each(t, func(t *testing.T, f forgetest.Forge) { test(newTeam(t, f)) })
 }
 
-func newTeam(t *testing.T, f forgetest.Forge) team {
-	s := team{newScene(t, teamAgent), f}
+func newTeam(t *testing.T, f forgetest.Forge) team { return teamOf(newScene(t, teamAgent), f) }
+
+func teamOf(in scene, f forgetest.Forge) team {
+	s := team{in, f}
 	variable, token := f.Token(forgetest.Robot)
 	s.env = append(s.env, variable+"="+token, "REMOTE="+string(f.Remote(forgetest.Robot)), "MATE="+string(f.Remote(forgetest.Writer)))
 	s.check(os.WriteFile(s.path("reviewer"), []byte(teamReviewer), 0o644))

@@ -236,7 +236,7 @@ func TestAKilledRoundDoesNothingTwice(t *testing.T) {
 		s.Review(writer, first.Number, forgetest.Approve, "")
 		s.await(crashtest.DieAt(crash.PullRequestMerged) + " belay watch --once --merge; [ $? = 137 ]")
 		s.watch("--merge", 0, "")
-		s.matches(s.sh("belay task list --json"), `(?s)\A[^#]*"state": "merged"`)
+		s.matches(s.sh("belay task show 1; belay task list | wc -l"), `(?s)\(merged\).*\n2\n\z`)
 		s.equal("the state", string(s.pull().State), "merged")
 	})
 }

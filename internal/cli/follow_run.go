@@ -32,6 +32,8 @@ type watcher struct {
 	finished chan error
 	// underWay, if set, tells the belay that detached this one.
 	underWay func()
+	// mode, if set, stands for the run's in its header.
+	mode string
 	// remember, if set, stores the run's terms and returns those of the last.
 	remember func(runs.Terms) (runs.Terms, error)
 }

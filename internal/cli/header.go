@@ -32,7 +32,7 @@ func (w *watcher) header(opts engine.Options, settings *config.Config, fenced fe
 		w.out.terms(promised[1:])
 		return
 	}
-	w.out.terms(slices.Concat(agents, []fact{{"Mode", mode}, {"Limits", limitsOf(opts)}, {"Began", opts.LogLine}}))
+	w.out.terms(slices.Concat(agents, []fact{{"Mode", cmp.Or(w.mode, mode)}, {"Limits", limitsOf(opts)}, {"Began", opts.LogLine}}))
 	w.out.terms(promised)
 	if w.remember == nil {
 		return

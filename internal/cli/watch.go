@@ -64,7 +64,7 @@ func exitForStuck(tasks []watch.Stuck) error {
 type forgeWatcher struct{ *watcher }
 
 func (w forgeWatcher) Run(start func(engine.Observer) (*report.Summary, error)) error {
-	run := &watcher{out: w.out}
+	run := &watcher{out: w.out, mode: "in a worktree, for a pull request"}
 	summary, err := start(run)
 	err = errors.Join(err, run.close())
 	if summary != nil && summary.Pause != nil {

@@ -28,7 +28,7 @@ func CatchUp(ctx context.Context, h *home.Home, repo *git.Repo, settings config.
 	theirs, err := remotes.Head.Tip(ctx, p.Branch)
 	if err == nil && theirs.Commit == "" {
 		theirs, err = remotes.Base.Tip(ctx, p.Base)
-		if err == nil && (local != p.Fetched && local != "" || p.PullRequest != nil && local != "") {
+		if err == nil && local != "" && (local != p.Shared || p.Head != "") {
 			return nil
 		}
 	}
@@ -40,15 +40,14 @@ func CatchUp(ctx context.Context, h *home.Home, repo *git.Repo, settings config.
 		return err
 	}
 	// A teammate may have rebased the branch. All that it had before was on the remote, so nothing is lost.
-	wasPublished := local == p.Head || local == p.Fetched
-	if local != "" && !behind && !wasPublished {
+	if local != "" && !behind && local != p.Shared {
 		return nil
 	}
 	if err := move(ctx, h, repo, p.Branch, local, theirs.Commit); err != nil {
 		return err
 	}
 	return h.Update(ctx, func(tx *store.Tx) error {
-		return tx.ChangeProposed(p.Branch, func(p *record.Proposed) { p.Fetched = theirs.Commit })
+		return tx.ChangeProposed(p.Branch, func(p *record.Proposed) { p.Shared = theirs.Commit })
 	})
 }
 

@@ -34,13 +34,13 @@ type Proposed struct {
 	// PullRequest is nil until it is opened.
 	PullRequest *PullRequest `json:"pull_request"`
 
-	// Head is the commit that belay has last pushed, and Verdict what the review has said of exactly that, if anything.
+	// Head is the commit that belay has last set out to push, and Verdict what the review has said of exactly that, if anything.
 	Head    git.OID      `json:"head,omitempty"`
 	Verdict task.Verdict `json:"verdict,omitempty"`
 	// Sent counts, for each task, the results that the pull request has.
 	Sent map[task.ID]int `json:"sent,omitempty"`
-	// Fetched is what the remote's branch had when the local one last caught up with it.
-	Fetched git.OID `json:"fetched,omitempty"`
+	// Shared is the last commit that the local branch and the remote's were both at.
+	Shared git.OID `json:"shared,omitempty"`
 	// MergeWith is a commit that the next follow-up has to merge.
 	MergeWith Side `json:"merge_with,omitzero"`
 

@@ -50,8 +50,12 @@ func (h Handler) push(ctx context.Context, repo *git.Repo, settings *config.Conf
 	if err := h.recordIntent(ctx, repo, pr, d, adds); err != nil {
 		return err
 	}
-	if err := publish.Deliver(ctx, []*gate.Delivery{d}, authorize); err != nil || d.Status == gate.Delivered {
+	if err := publish.Deliver(ctx, []*gate.Delivery{d}, authorize); err != nil {
 		return err
+	} else if d.Status == gate.Delivered {
+		return h.Home.Update(ctx, func(tx *store.Tx) error {
+			return tx.ChangeProposed(pr.branch, func(p *record.Proposed) { p.Shared = pr.head })
+		})
 	}
 	if has, err := repo.Contains(ctx, pr.head, d.Was); err == nil && !has && d.Was != "" {
 		return fmt.Errorf("%s was not pushed, since %w: %s", pr.branch, ErrBehind, d.Why)

@@ -74,7 +74,7 @@ func put(p record.Proposed) func(*store.Tx) error {
 
 // objection says why an issue's words do not count, or is "".
 func (r *round) objection(ctx context.Context, issue forge.Issue) (string, error) {
-	if may, err := r.counts(ctx, issue.LabelledBy); err != nil || !may {
+	if may, err := r.mayWrite(ctx, issue.LabelledBy); err != nil || !may {
 		return fmt.Sprintf("its label is from %s, who may not write", cmp.Or(issue.LabelledBy, "somebody unknown")), err
 	}
 	for _, editor := range issue.Editors {

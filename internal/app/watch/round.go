@@ -117,10 +117,15 @@ func (r *round) note(ctx context.Context, format string, args ...any) error {
 
 // counts reports whether somebody's words may reach an agent.
 func (r *round) counts(ctx context.Context, who forge.Login) (bool, error) {
+	if slices.Contains(r.settings.Watch.Bots, string(who)) {
+		return true, nil
+	}
+	return r.mayWrite(ctx, who)
+}
+
+func (r *round) mayWrite(ctx context.Context, who forge.Login) (bool, error) {
 	if may, known := r.writers[who]; known || who == "" {
 		return may, nil
-	} else if slices.Contains(r.settings.Watch.Bots, string(who)) {
-		return true, nil
 	}
 	may, err := r.forge.MayWrite(ctx, who)
 	if err == nil {
