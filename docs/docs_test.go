@@ -100,14 +100,11 @@ func settings() string {
 	var w strings.Builder
 	w.WriteString("\n| Key | Default | Meaning |\n|---|---|---|\n")
 	for _, key := range config.Keys() {
-		value, place := "", "`config.yaml`"
+		value := ""
 		if key.Default != "" {
 			value = "`" + key.Default + "`"
 		}
-		if key.Stored {
-			place = "the store"
-		}
-		fmt.Fprintf(&w, "| `%s` | %s | %s | %s |\n", key.Name, value, place, escape(key.Help))
+		fmt.Fprintf(&w, "| `%s` | %s | %s |\n", key.Name, value, escape(key.Help))
 	}
 	return w.String()
 }

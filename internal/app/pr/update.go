@@ -95,8 +95,8 @@ func (h Handler) Refresh(ctx context.Context) error {
 		if err == nil {
 			_, err = h.refresh(ctx, repo, settings, p)
 		}
-		// The state is read again before anything is pushed.
-		if err != nil && !IsDown(err) {
+		// A missing token is better known now. For any other failure, the state is read again before anything is pushed.
+		if fault.KindOf(err) == fault.Usage {
 			return err
 		}
 	}
