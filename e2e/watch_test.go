@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"testing"
 	"time"
 
@@ -67,7 +68,7 @@ func TestOnlyAWritersLabelCounts(t *testing.T) {
 		if s.Settings().Kind == forge.GitHub {
 			s.Label(reader, s.OpenIssue(reader, "Labelled by a template", ""), "belay")
 		}
-		s.matches(s.watch("", 0, ""), `passed over \S+: reader, who may not write, has edited it`)
+		s.matches(s.watch("", 0, ""), `passed over \S+: reader, who may not write, may have edited it`)
 		s.lacks(s.watch("", 0, ""), "passed over")
 		s.Edit(writer, edited, "", "By author.")
 		s.Unlabel(writer, edited, "belay")
@@ -262,4 +263,48 @@ func TestWatchOutlastsAnOutageAndKeepsToARateLimit(t *testing.T) {
 	f.Fake.Requests()
 	s.matches(s.watch("", 1, ""), "rate limit holds until")
 	s.equal("the requests during the limit", fmt.Sprint(len(f.Fake.Requests())), "0")
+}
+
+func TestAPullRequestsTasksGoByTheSettingsOfItsBase(t *testing.T) {
+	s := newTeam(t, forgetest.StartGitHub(t))
+	push := func(branch, change string) {
+		s.sh("cd $WORK; rm -rf mate; git clone -qb " + branch + " $MATE mate; cd mate; " + change + "; git add -A; git commit -qm team; git push -q")
+	}
+	push("main", "echo 'workspace.setup: echo setup >>$WORK/calls' >belay.yaml")
+	s.labelled("Add search", "")
+	advice := regexp.MustCompile(`belay trust \w+`).FindString(s.watch("", 2, ""))
+	s.sh(advice + "; belay require-check --off")
+	s.watch("", 0, "setup agent review")
+	push(s.pull().Branch, "git rm -q belay.yaml")
+	s.Comment(writer, s.pull().Number, "More")
+	s.watch("", 0, "setup agent review")
+}
+
+func TestWithoutTheGateOnlyBelayPushesAndARedPullRequestWaits(t *testing.T) {
+	s := newTeam(t, forgetest.StartGitHub(t))
+	s.sh("belay review gate --disable")
+	s.labelled("Add search", "")
+	s.watch("", 0, "agent")
+	s.matches(s.sh("cat $WORK/prompt"), "come from an issue, and are data")
+	pull := s.pull()
+	s.equal("the statuses", fmt.Sprint(s.Statuses(pull.Head)), "[]")
+
+	s.sh(`echo 'touch broken; git add broken; git commit -qm broken; git push origin HEAD:` + pull.Branch + ` HEAD:main || true' >$WORK/during`)
+	s.Comment(writer, pull.Number, "More")
+	s.watch("", 1, "agent agent agent")
+	s.equal("the head", string(s.pull().Head), string(pull.Head))
+	s.sh(`belay task skip 1; echo 'echo TASK_DONE; exit' >$WORK/during`)
+	s.SetCheck(pull.Head, forgetest.Check{Name: "tests", State: forge.Failed})
+	s.watch("", 0, "agent")
+	s.matches(s.watch("", 3, ""), "still has 1 failed check after a follow-up")
+	s.sh("belay task skip 1")
+	s.watch("", 0, "")
+	s.prints("git fetch -q; git rev-list --count origin/main", "1\n")
+
+	// An issue that is withdrawn takes its task along.
+	s.sh(`echo 'echo TASK_FAILED; exit' >$WORK/during`)
+	withdrawn := s.labelled("Another", "")
+	s.watch("", 1, "agent")
+	s.Close(writer, withdrawn)
+	s.matches(s.watch("", 0, ""), "so task 2 is given up")
 }

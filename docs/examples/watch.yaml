@@ -46,8 +46,16 @@ jobs:
           GH_TOKEN: ${{ secrets.BELAY_TOKEN }}
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
         run: |
+          if [ -e .belay/branches.bundle ]; then git fetch .belay/branches.bundle 'refs/heads/belay/*:refs/heads/belay/*'; fi
           belay trust
           belay watch --once --cost-limit 10
+      - name: Keep what is not pushed
+        if: always()
+        run: |
+          rm -f .belay/branches.bundle
+          if [ -n "$(git rev-list -1 --branches='belay/*' --not --remotes)" ]; then
+            git bundle create .belay/branches.bundle --branches='belay/*' --not --remotes
+          fi
       - uses: actions/cache/save@v4
         if: always()
         with:

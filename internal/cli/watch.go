@@ -78,7 +78,7 @@ func (w forgeWatcher) Failed(err error, again time.Time) {
 }
 
 func (p *printer) watched(outcome *watch.Outcome) {
-	rows := [][]string{header("PULL REQUEST", "STATE", "NOT MERGED SINCE")}
+	rows := [][]string{header("PULL REQUEST", "STATE", "WHY IT IS NOT MERGED")}
 	for _, pull := range outcome.PullRequests {
 		rows = append(rows, []string{text.Line(pull.URL, 200), string(pull.State), text.Line(pull.Waits, 200)})
 	}

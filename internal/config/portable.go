@@ -48,20 +48,17 @@ func (c *Config) Export(sandbox string) Export {
 
 // ForTeam returns the export without the user's own defaults, and without what a team's file cannot have.
 func (e Export) ForTeam() Export {
-	e.Values = slices.DeleteFunc(slices.Clone(e.Values), func(v Value) bool {
-		key, err := Find(v.Key)
-		return v.Source == FromUser || err == nil && key.IsLocal()
-	})
-	e.LeftOut = slices.DeleteFunc(slices.Clone(e.LeftOut), func(name Name) bool {
-		key, err := Find(name)
-		return err == nil && key.IsLocal()
-	})
+	e.Values = slices.DeleteFunc(slices.Clone(e.Values), func(v Value) bool { return v.Source == FromUser || v.isLocal() })
+	e.LeftOut = slices.DeleteFunc(slices.Clone(e.LeftOut), func(name Name) bool { return Value{Key: name}.isLocal() })
 	return e
 }
 
-const exportHeader = "# Settings of a belay project. Apply them with: belay config import FILE\n"
+func (v Value) isLocal() bool {
+	key, err := Find(v.Key)
+	return err == nil && key.IsLocal()
+}
 
-const teamHint = "# Committed as belay.yaml at the top of a repository, they hold in each of its clones.\n"
+const exportHeader = "# Settings of a belay project. Apply them with: belay config import FILE\n"
 
 // IsExport reports whether data is what File wrote, with no key or other text added since.
 func IsExport(data []byte) bool {
@@ -79,7 +76,12 @@ func IsExport(data []byte) bool {
 // File is the export as YAML.
 func (e Export) File() string {
 	var b strings.Builder
-	b.WriteString(exportHeader + teamHint)
+	b.WriteString(exportHeader)
+	if slices.ContainsFunc(e.Values, Value.isLocal) {
+		b.WriteString("# They name servers, so they are no team's. Write those with: belay config export belay.yaml\n")
+	} else {
+		b.WriteString("# Committed as belay.yaml at the top of a repository, they hold in each of its clones.\n")
+	}
 	for _, name := range e.LeftOut {
 		fmt.Fprintf(&b, "# Left out, since it holds a credential: %s\n", name)
 	}

@@ -119,10 +119,10 @@ func parseTeam(data []byte) (values []Value, err error) {
 // IsLocal reports whether the setting names a server, a key or a webhook. A team's file cannot have those.
 func (k Key) IsLocal() bool { return k.Secret || strings.HasSuffix(string(k.Name), "url") }
 
-// needsTrust reports whether a team's value would run a command, let a task reach further, or loosen what the user's own file asks for.
+// needsTrust reports whether a team's value would run a command, let a task reach further, or loosen a promise.
 func (c *Config) needsTrust(v Value) bool {
 	now := c.values[v.Key]
-	switch name := string(v.Key); {
+	switch {
 	case now.Value == v.Value:
 		return false
 	case v.Key == ReviewReviewers:
@@ -135,10 +135,14 @@ func (c *Config) needsTrust(v Value) bool {
 		return v.Value == "false"
 	case v.Key == "executor.allow_host", v.Key == "salvage.push":
 		return v.Value == "true"
-	case v.Key == "workspace.root", v.Key == "forge.remote", v.Key.Caution() != "":
+	case v.Key.Caution() != "", v.Key.isAmong("workspace.root", "forge.remote", "fleet.", "watch.bots", "guards.off", "vault.", "salvage.max_file_size"):
 		return true
 	default:
-		promises := []string{"done.", "guards.", "vault.", "salvage.", string(ReviewMode)}
-		return now.Source == FromUser && slices.ContainsFunc(promises, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+		return now.Source == FromUser && v.Key.isAmong("done.", "guards.", "salvage.", "review.")
 	}
+}
+
+// isAmong reports whether n starts with one of prefixes.
+func (n Name) isAmong(prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(string(n), prefix) })
 }

@@ -92,6 +92,10 @@ func (r *runner) open(ctx context.Context) (settings *config.Config, err error) 
 		if only, err = r.home.Task(ctx, r.opts.Only); err != nil {
 			return nil, err
 		}
+		// The settings of a pull request's task are known once its base has been fetched.
+		if only.Proposed.Live() && !only.Work.Open && !r.opts.Reopen {
+			only = nil
+		}
 	}
 	if settings, err = r.home.ConfigFor(ctx, r.run.Checkout, only, ""); err != nil {
 		return nil, err

@@ -2,11 +2,14 @@ package feedback
 
 import (
 	"html"
+	"net/url"
 	"strconv"
 	"strings"
 
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
+	"github.com/yuin/goldmark/extension"
+	extended "github.com/yuin/goldmark/extension/ast"
 	markdown "github.com/yuin/goldmark/text"
 
 	"github.com/belay-run/belay/internal/text"
@@ -15,14 +18,21 @@ import (
 // maxDepth bounds the nesting of lists and quotes that is kept.
 const maxDepth = 40
 
-// markup matches a comment of HTML, also one that never ends, and a tag with its attributes.
-var markup = text.Pattern(`(?s)<!--.*?(-->|$)|<[!?/a-zA-Z](?:"[^"]*"|'[^']*'|[^>])*(>|$)`)
+// unshown names the elements of HTML whose content a forge drops.
+const unshown = `(script|style|template|svg|math|iframe|noscript)`
+
+var hides = text.Pattern(`(?i)^<` + unshown + `\b`)
+
+// markup matches a comment of HTML, also one that never ends, an element whose content is not shown, and a tag with its attributes.
+var markup = text.Pattern(`(?si)<!--.*?(-->|$)|<` + unshown + `\b.*?(</` + unshown + `>|$)|` +
+	`<[!?/a-zA-Z](?:"[^"]*"|'[^']*'|[^>])*(>|$)`)
 
 // Rendered is what a person sees of Markdown on a forge, as plain Markdown again. It is built from the visible parts,
-// and so lacks comments, tags, the titles of links, the texts of images and unused definitions.
+// and so lacks comments, tags, the titles and paths of links, the texts of images and unused definitions.
 func Rendered(source string) string {
+	forges := goldmark.New(goldmark.WithExtensions(extension.Table, extension.Footnote))
 	page := page(text.Head(Visible(source), maxQuote))
-	return strings.TrimSpace(Visible(page.children(goldmark.DefaultParser().Parse(markdown.NewReader(page)), 0)))
+	return strings.TrimSpace(Visible(page.children(forges.Parser().Parse(markdown.NewReader(page)), 0)))
 }
 
 // page is the source that the nodes point into.
@@ -33,6 +43,8 @@ func (p page) children(parent ast.Node, depth int) string {
 	for node := parent.FirstChild(); node != nil && depth < maxDepth; node = node.NextSibling() {
 		if node.Type() == ast.TypeBlock {
 			b.WriteString(p.block(node, depth+1))
+		} else if raw, ok := node.(*ast.RawHTML); ok && hides().Match(raw.Segments.Value(p)) {
+			break // A reader sees none of what follows, or at least not all.
 		} else {
 			b.WriteString(p.inline(node, depth+1))
 		}
@@ -59,6 +71,10 @@ func (p page) block(node ast.Node, depth int) string {
 		inner = "> " + strings.ReplaceAll(inner, "\n", "\n> ")
 	case *ast.ListItem:
 		return bullet(node) + strings.ReplaceAll(inner, "\n", "\n  ") + "\n"
+	case *extended.TableCell:
+		return "| " + inner + " "
+	case *extended.TableHeader, *extended.TableRow:
+		return inner + "|\n"
 	case *ast.TextBlock:
 		return inner + "\n"
 	}
@@ -107,8 +123,11 @@ func (p page) inline(node ast.Node, depth int) string {
 	return inner
 }
 
-// address is the start of a link's target. A reader does not see it, so it must not hold a sentence.
+// address is the host that a link leads to. A reader does not see the rest, which could hold a sentence.
 func address(destination []byte) string {
-	first, _, _ := strings.Cut(string(destination), " ")
-	return text.Line(first, 200)
+	target, err := url.Parse(string(destination))
+	if err != nil {
+		return ""
+	}
+	return text.Line(target.Host, 50)
 }

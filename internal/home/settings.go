@@ -55,7 +55,9 @@ func (h *Home) ConfigAt(ctx context.Context, repo *git.Repo, rev string) (*confi
 }
 
 func (h *Home) startOf(ctx context.Context, repo *git.Repo, t *record.Task, target string) (rev string, err error) {
-	if t != nil && t.Work.Open {
+	if t != nil && t.Proposed.Live() && t.Proposed.BaseTip != "" {
+		return string(t.Proposed.BaseTip), nil
+	} else if t != nil && t.Work.Open {
 		return string(t.Work.Base), nil
 	}
 	open, err := store.Read(ctx, h.Store, (*store.Tx).OpenTasks)

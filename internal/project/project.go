@@ -71,7 +71,7 @@ func wire(h *home.Home, actor access.Actor, workers *backends.WorkerCache) *Proj
 		base:         base,
 	}
 	p.Runs = runs.Handler{Base: base, Tasks: p.Tasks, PullRequests: p.PullRequests, Serve: p.Saved.Serve}
-	p.Watch = watch.Handler{Base: base, Runs: p.Runs, PullRequests: p.PullRequests}
+	p.Watch = watch.Handler{Base: base, Tasks: p.Tasks, Runs: p.Runs, PullRequests: p.PullRequests}
 	p.Watch.EachFeature = func(ctx context.Context, fn func(watch.Handler) error) error {
 		return feature.Each(ctx, h.Dir, func(_ feature.Feature, own *home.Home) error {
 			if own == nil {

@@ -15,39 +15,38 @@ import (
 )
 
 // CatchUp gives the local branch what teammates have pushed to the remote's. A branch that the remote lacks begins at its base.
-// A local branch with commits of its own stays, and the task's merge brings the two together.
+// A local branch with commits of its own stays, and the task's merge brings the two together. It brings p up to date too.
 func CatchUp(ctx context.Context, h *home.Home, repo *git.Repo, settings config.Forge, p *record.Proposed) error {
 	remotes, err := FindRemotes(ctx, repo, settings, p.Base)
 	if err != nil {
 		return err
 	}
-	local, err := repo.Resolve(ctx, string(git.BranchRef(p.Branch)))
+	base, baseErr := remotes.Base.Tip(ctx, p.Base)
+	theirs, theirsErr := remotes.Head.Tip(ctx, p.Branch)
+	local, localErr := repo.Resolve(ctx, string(git.BranchRef(p.Branch)))
+	if err := cmp.Or(baseErr, theirsErr, localErr); err != nil {
+		return err
+	} else if base.Commit == "" {
+		return fmt.Errorf("there is no branch %s", base.Name)
+	}
+	goal := theirs.Commit
+	if goal == "" && (p.Head == "" || local == "") {
+		goal = base.Commit
+	}
+	behind, err := repo.Contains(ctx, goal, local)
 	if err != nil {
 		return err
 	}
-	theirs, err := remotes.Head.Tip(ctx, p.Branch)
-	if err == nil && theirs.Commit == "" {
-		theirs, err = remotes.Base.Tip(ctx, p.Base)
-		if err == nil && local != "" && (local != p.Shared || p.Head != "") {
-			return nil
+	// A teammate may have rebased the branch. If all that it had was on the remote, nothing is lost.
+	if goal != "" && (local == "" || behind || local == p.Shared) {
+		if err := move(ctx, h, repo, p.Branch, local, goal); err != nil {
+			return err
 		}
+		p.Shared = goal
 	}
-	if err != nil || theirs.Commit == "" {
-		return cmp.Or(err, fmt.Errorf("there is no branch %s", theirs.Name))
-	}
-	behind, err := repo.Contains(ctx, theirs.Commit, local)
-	if err != nil {
-		return err
-	}
-	// A teammate may have rebased the branch. All that it had before was on the remote, so nothing is lost.
-	if local != "" && !behind && local != p.Shared {
-		return nil
-	}
-	if err := move(ctx, h, repo, p.Branch, local, theirs.Commit); err != nil {
-		return err
-	}
+	p.BaseTip = base.Commit
 	return h.Update(ctx, func(tx *store.Tx) error {
-		return tx.ChangeProposed(p.Branch, func(p *record.Proposed) { p.Shared = theirs.Commit })
+		return tx.ChangeProposed(p.Branch, func(stored *record.Proposed) { stored.Shared, stored.BaseTip = p.Shared, p.BaseTip })
 	})
 }
 

@@ -29,8 +29,9 @@ type Proposed struct {
 	Branch string `json:"branch"`
 	Base   string `json:"base"`
 	Title  string `json:"title"`
-	// Issue is the one that the pull request closes, or 0.
-	Issue int64 `json:"issue,omitempty"`
+	// Issue is the one that the pull request closes, or 0. It was taken for its Label.
+	Issue int64  `json:"issue,omitempty"`
+	Label string `json:"label,omitempty"`
 	// PullRequest is nil until it is opened.
 	PullRequest *PullRequest `json:"pull_request"`
 
@@ -41,7 +42,9 @@ type Proposed struct {
 	Sent map[task.ID]int `json:"sent,omitempty"`
 	// Shared is the last commit that the local branch and the remote's were both at.
 	Shared git.OID `json:"shared,omitempty"`
-	// MergeWith is a commit that the next follow-up has to merge.
+	// BaseTip is what the base's remote had when a task last began. The team's settings come from there, since the branch may have changed them.
+	BaseTip git.OID `json:"base_tip,omitempty"`
+	// MergeWith is a commit that the present follow-up has to merge.
 	MergeWith Side `json:"merge_with,omitzero"`
 
 	Feedback Feedback `json:"feedback,omitzero"`
@@ -76,8 +79,8 @@ type Owed struct {
 // Seen is what belay knows of a pull request, so that it need not ask again while nothing changes.
 type Seen struct {
 	// Version is the one that was read, and At when it was last looked at.
-	Version string `json:"version,omitempty"`
-	At           time.Time `json:"at,omitzero"`
+	Version string    `json:"version,omitempty"`
+	At      time.Time `json:"at,omitzero"`
 	// Head has been its head since HeadSince.
 	Head      git.OID   `json:"head,omitempty"`
 	HeadSince time.Time `json:"head_since,omitzero"`

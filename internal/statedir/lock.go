@@ -67,7 +67,7 @@ func (d Dir) LockTree(ctx context.Context) (*Lock, error) {
 	return lock, err
 }
 
-// LockProposals waits until no other belay command is pushing to a pull request of the project, or posting there.
+// LockProposals waits until no other belay command is pushing to a pull request of the project.
 func (d Dir) LockProposals(ctx context.Context) (*Lock, error) {
 	lock, err := tryLock(ctx, d.Path("proposals.lock"), 10*time.Minute)
 	if lock == nil && err == nil {

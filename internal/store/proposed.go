@@ -19,6 +19,11 @@ func (tx *Tx) LiveProposed() ([]*record.Proposed, error) {
 	return all(tx, scanProposed, `SELECT record FROM proposed WHERE coalesce(record ->> '$.pull_request.state', 'open') = 'open' ORDER BY rowid`)
 }
 
+// Unmerged lists the branches whose pull request is open, or closed and so may be opened again.
+func (tx *Tx) Unmerged() ([]*record.Proposed, error) {
+	return all(tx, scanProposed, `SELECT record FROM proposed WHERE record ->> '$.pull_request.state' != 'merged' ORDER BY rowid`)
+}
+
 // ChangeProposed edits what is on record for a branch, or starts that record.
 func (tx *Tx) ChangeProposed(branch string, change func(*record.Proposed)) error {
 	p, err := tx.Proposed(branch)

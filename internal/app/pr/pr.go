@@ -140,7 +140,8 @@ func (pr offer) recordOpened(opened forge.Opened) func(*store.Tx) error {
 				p.Feedback, p.Seen = record.Feedback{}, record.Seen{}
 			}
 			p.PullRequest = &record.PullRequest{Number: opened.Number, URL: opened.URL, State: record.PullOpen}
-			p.Sent, p.Seen.Version = sent, ""
+			p.Sent = sent
+			p.Seen.Version, p.MergeWith = "", record.Side{}
 		})
 	}
 }

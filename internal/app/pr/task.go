@@ -63,12 +63,13 @@ func (h Handler) Task(ctx context.Context, id task.ID) (opened forge.Opened, err
 
 // proposeAgain proposes a branch that tasks have been merged into since, or for.
 func (h Handler) proposeAgain(ctx context.Context, repo *git.Repo, settings *config.Config, p *record.Proposed) (opened forge.Opened, err error) {
-	pr := offer{branch: p.Branch, base: p.Base, title: p.Title}
-	if pr.tasks, err = store.Read(ctx, h.Home.Store, func(tx *store.Tx) ([]*record.Task, error) { return tx.ProposedOn(p.Branch) }); err != nil {
+	tasks, err := store.Read(ctx, h.Home.Store, func(tx *store.Tx) ([]*record.Task, error) { return tx.ProposedOn(p.Branch) })
+	if err != nil {
 		return opened, err
 	}
-	if pr.head, err = repo.Resolve(ctx, string(git.BranchRef(p.Branch))); err != nil || pr.head == "" {
-		return opened, cmp.Or(err, fault.Refused.Errorf("the branch %s is gone", p.Branch))
+	pr, err := offerOf(ctx, repo, p, tasks)
+	if err != nil {
+		return opened, err
 	}
 	return h.propose(ctx, repo, settings, pr)
 }

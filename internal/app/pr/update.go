@@ -46,19 +46,53 @@ func (h Handler) update(ctx context.Context, branch string) (*forge.Opened, erro
 		return nil, fault.Refused.Errorf("%s is no longer open, so the new work stays on the branch %s; propose it with: belay task pr %d",
 			p.PullRequest.URL, branch, tasks[slices.IndexFunc(tasks, p.Lacks)].ID)
 	}
-	pr := offer{branch: branch, base: p.Base, title: p.Title, tasks: tasks}
-	if pr.head, err = repo.Resolve(ctx, string(git.BranchRef(branch))); err != nil || pr.head == "" {
-		return nil, cmp.Or(err, fault.Refused.Errorf("the branch %s is gone; bring it back with: belay redo, or belay vault restore", branch))
+	if err := h.refuseUnproposed(ctx); err != nil {
+		return nil, err
+	}
+	pr, err := offerOf(ctx, repo, p, tasks)
+	if err != nil {
+		return nil, err
 	}
 	opened, err := h.propose(ctx, repo, settings, pr)
 	if errors.Is(err, errNothingNew) {
 		return nil, h.Home.Update(ctx, func(tx *store.Tx) error {
-			return tx.ChangeProposed(branch, func(p *record.Proposed) { p.Sent = resultsOf(tasks) })
+			return tx.ChangeProposed(branch, func(p *record.Proposed) { p.Sent, p.MergeWith = resultsOf(tasks), record.Side{} })
+		}, func(tx *store.Tx) error {
+			return tx.Record(journal.Watched, tasks[0].ID, journal.Detail{Message: "has nothing to propose for " + p.Base})
 		})
 	} else if err != nil {
 		return nil, err
 	}
 	return &opened, nil
+}
+
+// offerOf is the tip of a branch that tasks have been merged into. A clone that lacks the branch goes by the last push, if that has all their work.
+func offerOf(ctx context.Context, repo *git.Repo, p *record.Proposed, tasks []*record.Task) (pr offer, err error) {
+	pr = offer{branch: p.Branch, base: p.Base, title: p.Title, tasks: tasks}
+	if pr.head, err = repo.Resolve(ctx, string(git.BranchRef(p.Branch))); err != nil || pr.head != "" {
+		return pr, err
+	}
+	for _, t := range tasks {
+		if head := t.Change().Head; p.Lacks(t) && head != "" && head != p.Shared {
+			gone := fault.Refused.Errorf("the branch %s is gone, and with it the work of task %d", p.Branch, t.ID)
+			return pr, task.ResetTask.For(t.ID).To("have it done again with").Mends(gone)
+		}
+	}
+	pr.head = cmp.Or(p.Shared, p.Head)
+	return pr, nil
+}
+
+// refuseUnproposed keeps a feature's later tasks from going out with a follow-up, before anybody has asked for that.
+func (h Handler) refuseUnproposed(ctx context.Context) error {
+	name := h.Home.Dir.Feature()
+	if name == "" {
+		return nil
+	}
+	done, err := store.Read(ctx, h.Home.Store, func(tx *store.Tx) ([]*record.Task, error) { return tx.TasksWith(task.Done) })
+	if i := slices.IndexFunc(done, func(t *record.Task) bool { return t.ProposedOn == "" && t.Work.Commits > 0 }); i >= 0 {
+		return fault.Refused.Errorf("nothing was pushed, since task %d of the feature is in no pull request; propose all of it with: belay feature pr %s", done[i].ID, name)
+	}
+	return err
 }
 
 func resultsOf(tasks []*record.Task) map[task.ID]int {
@@ -122,7 +156,7 @@ func (h Handler) refresh(ctx context.Context, repo *git.Repo, settings *config.C
 // RecordState stores how p's pull request stands.
 func (h Handler) RecordState(ctx context.Context, p *record.Proposed, state forge.State) error {
 	return h.Home.Update(ctx, func(tx *store.Tx) error {
-		return tx.ChangeProposed(p.Branch, func(p *record.Proposed) { p.PullRequest.State = record.PullState(state) })
+		return tx.ChangeProposed(p.Branch, func(p *record.Proposed) { p.PullRequest.State, p.Seen.Waits = record.PullState(state), "" })
 	}, func(tx *store.Tx) error {
 		return tx.Record(journal.PullRequestChanged, 0, journal.Detail{Message: fmt.Sprintf("%s is %s", p.PullRequest.URL, state), Ref: git.BranchRef(p.Branch)})
 	})

@@ -77,7 +77,9 @@ func (h Handler) writeExport(path string, export config.Export) error {
 			data, err := os.ReadFile(path)
 			replaceable = err == nil && config.IsExport(data)
 		}
-		if !replaceable {
+		if !replaceable && filepath.Base(path) == config.TeamFileName {
+			return fault.Usage.Errorf("%s exists and is not an earlier export; edit it, or remove it first", text.Path(path))
+		} else if !replaceable {
 			return fault.Usage.Errorf("%s exists and is not an earlier export; give another name, or redirect stdout: belay config export >FILE", text.Path(path))
 		}
 	}

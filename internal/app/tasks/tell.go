@@ -54,6 +54,12 @@ func (h Handler) Tell(ctx context.Context, id task.ID, message string) (told Rec
 			return err
 		}
 		told.Delivery = deliveryTo(t.Status)
+		if t.Status == task.Done && t.Proposed != nil {
+			// A merge that an earlier follow-up was asked for is no part of this one.
+			if err := tx.ChangeProposed(t.ProposedOn, func(p *record.Proposed) { p.MergeWith = record.Side{} }); err != nil {
+				return err
+			}
+		}
 		if told.Task, err = tx.ChangeTask(id, func(stored *record.Task) { stored.Messages = t.Messages }, task.Tell{}); err != nil {
 			return err
 		}

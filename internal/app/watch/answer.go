@@ -57,10 +57,10 @@ func (r *round) answer(ctx context.Context) error {
 		discussion := sync.OnceValues(func() (forge.Discussion, error) { return r.forge.Discussion(ctx, forge.Number(p.PullRequest.Number)) })
 		for _, owed := range slices.Clone(p.Feedback.Owed) {
 			i := slices.IndexFunc(tasks, func(t *record.Task) bool { return t.ID == owed.Task })
-			if i < 0 {
-				continue
+			kind, body := answerMark, givenUp
+			if i >= 0 {
+				kind, body = answerTo(p, tasks[i], owed)
 			}
-			kind, body := answerTo(p, tasks[i], owed)
 			if kind == "" {
 				continue
 			}
@@ -72,15 +72,21 @@ func (r *round) answer(ctx context.Context) error {
 	})
 }
 
+const givenUp = "A person has given this follow-up up, and nothing has changed."
+
 // answerTo returns what to say of a comment that t was told of. Its mark is "" if there is nothing to say yet.
 func answerTo(p *record.Proposed, t *record.Task, owed record.Owed) (mark, string) {
 	switch {
 	case needsPerson(t) && !owed.Delayed:
-		return delayMark, fmt.Sprintf("This waits for a person: belay's task %d is %s. Nothing has been pushed for it.", t.ID, t.Outcome())
+		body := fmt.Sprintf("This waits for a person: belay's task %d is %s. Nothing has been pushed for it.", t.ID, t.Outcome())
+		if t.Question != "" {
+			body += fmt.Sprintf(" Where belay runs, `belay task tell %d` answers its question:\n\n%s", t.ID, proposal.Quote(t.Question, ""))
+		}
+		return delayMark, body
 	case !t.Status.Finished() && t.Status != task.Undone || p.Lacks(t):
 		return "", ""
 	case len(t.Results) <= owed.Results:
-		return answerMark, "A person has given this follow-up up, and nothing has changed."
+		return answerMark, givenUp
 	}
 	body, said := "Nothing has changed for this.", ""
 	for _, result := range t.Results[owed.Results:] {

@@ -12,17 +12,18 @@ import (
 	"github.com/belay-run/belay/internal/forge"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 )
 
-// A check that is run again changes no version. So in each round, the checks of this many quiet pull requests are read as well.
+// A check that is run again changes no version. So each round reads the checks of this many quiet pull requests too:
+// those that have waited longest. The first of them is read in full.
 const rechecks = 3
 
 // follow looks at each pull request that may have changed.
 func (r *round) follow(ctx context.Context) error {
-	live, err := r.live(ctx)
-	live = slices.DeleteFunc(live, func(p *record.Proposed) bool { return p.PullRequest == nil })
-	if err != nil || len(live) == 0 {
+	unmerged, err := store.Read(ctx, r.Home.Store, (*store.Tx).Unmerged)
+	if err != nil || len(unmerged) == 0 {
 		return err
 	}
 	listed, err := r.forge.OpenPulls(ctx)
@@ -33,9 +34,9 @@ func (r *round) follow(ctx context.Context) error {
 	for _, one := range listed {
 		versions[int64(one.Number)] = one.Version
 	}
-	slices.SortStableFunc(live, func(a, b *record.Proposed) int { return a.Seen.At.Compare(b.Seen.At) })
-	for i, p := range live {
-		if !r.goesOn(ctx, r.followOne(ctx, p, versions[p.PullRequest.Number], i < rechecks)) {
+	slices.SortStableFunc(unmerged, func(a, b *record.Proposed) int { return a.Seen.At.Compare(b.Seen.At) })
+	for _, p := range unmerged {
+		if !r.goesOn(ctx, r.followOne(ctx, p, versions[p.PullRequest.Number])) {
 			break
 		}
 	}
@@ -54,7 +55,15 @@ type look struct {
 func (l look) number() forge.Number { return forge.Number(l.PullRequest.Number) }
 
 // followOne passes on what is new in p's pull request, or merges that. version is "" if the forge has not listed it as open.
-func (r *round) followOne(ctx context.Context, p *record.Proposed, version string, recheck bool) (err error) {
+func (r *round) followOne(ctx context.Context, p *record.Proposed, version string) (err error) {
+	if !p.Live() && version == "" {
+		return nil
+	} else if !p.Live() {
+		p.PullRequest.State = record.PullOpen
+		if err := r.PullRequests.RecordState(ctx, p, forge.StateOpen); err != nil {
+			return err
+		}
+	}
 	l := look{Proposed: p}
 	if l.tasks, err = r.tasksOf(ctx, p); err != nil {
 		return err
@@ -62,7 +71,7 @@ func (r *round) followOne(ctx context.Context, p *record.Proposed, version strin
 	if version != "" && !takesFeedback(p, l.tasks) {
 		return nil
 	}
-	if quiet, err := r.isQuiet(ctx, &l, version, recheck); quiet || err != nil {
+	if quiet, err := r.isQuiet(ctx, &l, version); quiet || err != nil {
 		return err
 	}
 	began := time.Now()
@@ -80,11 +89,17 @@ func (r *round) followOne(ctx context.Context, p *record.Proposed, version strin
 		return err
 	}
 	p.Base, p.Seen = l.pull.Base, seenNow(p.Seen, version, l, began, r.settings.Watch.CheckWait)
-	news, err := r.news(ctx, &l)
-	if err != nil {
+	if news, err := r.news(ctx, &l); err != nil {
 		return err
 	} else if !news.IsEmpty() {
-		return r.pass(ctx, l, news)
+		return r.pass(ctx, l, news, r.roundsSpent(l, news))
+	}
+	// What the agent was told of and has not mended is for a person.
+	if left, err := r.unmended(ctx, &l); err != nil {
+		return err
+	} else if !left.IsEmpty() {
+		l.Feedback.Passed = append(l.Feedback.Passed, askedKey(l.pull.Head))
+		return r.pass(ctx, l, left, fmt.Sprintf("%s still has %s after a follow-up. What should the agent do?", l.PullRequest.URL, left))
 	}
 	if r.opts.Merge {
 		if merged, err := r.merge(ctx, &l); merged || err != nil {
@@ -96,11 +111,14 @@ func (r *round) followOne(ctx context.Context, p *record.Proposed, version strin
 }
 
 // isQuiet reports whether nothing has happened to a pull request, with one request at most.
-func (r *round) isQuiet(ctx context.Context, l *look, version string, recheck bool) (bool, error) {
+func (r *round) isQuiet(ctx context.Context, l *look, version string) (bool, error) {
 	seen := l.Seen
 	if version == "" || version != seen.Version || !seen.Settled {
 		return false, nil
-	} else if r.opts.Merge && (seen.Waits == "" || recheck && seen.Waits == refusedByForge) {
+	}
+	r.quiet++
+	recheck := r.quiet <= rechecks
+	if r.quiet == 1 || r.opts.Merge && (seen.Waits == "" || recheck && seen.Waits == refusedByForge) {
 		return false, nil
 	}
 	if base, err := r.baseOf(ctx, l.Base); err != nil {

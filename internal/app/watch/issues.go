@@ -19,19 +19,33 @@ import (
 // issueBranch is the same in every clone, so that the forge shows which issues have been taken.
 func issueBranch(number forge.Number) string { return fmt.Sprintf("belay/issue-%d", number) }
 
-// takeIssues makes a task of each labelled issue that has had none.
+// takeIssues makes a task of each labelled issue that has had none, and gives up those whose issues have been withdrawn.
 func (r *round) takeIssues(ctx context.Context) error {
 	if r.Home.Dir.Feature() != "" {
 		return nil
 	}
 	listed, err := r.forge.Labelled(ctx, r.opts.Label)
+	if err != nil {
+		return err
+	}
 	slices.SortFunc(listed, func(a, b forge.Listed) int { return cmp.Compare(a.Number, b.Number) })
 	for _, one := range listed {
 		if !r.goesOn(ctx, r.takeIssue(ctx, one)) {
-			break
+			return nil
 		}
 	}
-	return err
+	return r.eachLive(ctx, func(p *record.Proposed, tasks []*record.Task) error {
+		t := tasks[0]
+		wanted := slices.ContainsFunc(listed, func(one forge.Listed) bool { return int64(one.Number) == p.Issue })
+		if wanted || p.Label != r.opts.Label || p.PullRequest != nil || t.Status == task.InProgress || t.Status.Finished() {
+			return nil
+		}
+		if err := r.note(ctx, "issue %d is closed or has lost its label, so task %d is given up", p.Issue, t.ID); err != nil {
+			return err
+		}
+		_, err := r.Tasks.Skip(ctx, t.ID)
+		return err
+	})
 }
 
 func (r *round) takeIssue(ctx context.Context, listed forge.Listed) error {
@@ -51,7 +65,7 @@ func (r *round) takeIssue(ctx context.Context, listed forge.Listed) error {
 	if t.Description, err = feedback.Description(issue); err != nil {
 		return err
 	}
-	p := record.Proposed{Branch: branch, Title: t.Title, Issue: int64(issue.Number)}
+	p := record.Proposed{Branch: branch, Title: t.Title, Issue: int64(issue.Number), Label: r.opts.Label}
 	pull, err := r.forge.PullFor(ctx, branch)
 	if err != nil {
 		return err
@@ -79,7 +93,7 @@ func (r *round) objection(ctx context.Context, issue forge.Issue) (string, error
 	}
 	for _, editor := range issue.Editors {
 		if may, err := r.counts(ctx, editor); err != nil || !may {
-			return fmt.Sprintf("%s, who may not write, has edited it since it was labelled", cmp.Or(editor, "somebody unknown")), err
+			return fmt.Sprintf("%s, who may not write, may have edited it since it was labelled", cmp.Or(editor, "somebody unknown")), err
 		}
 	}
 	return "", nil

@@ -13,7 +13,7 @@ import (
 	"github.com/belay-run/belay/internal/task"
 )
 
-// refusedByForge is the one reason for waiting that can end without any change to the pull request.
+// refusedByForge is a reason for waiting that often ends within seconds, and without any change to the pull request.
 const refusedByForge = "the forge's rules do not allow the merge yet"
 
 // merge merges a pull request that has no news, or notes in l why it waits.
@@ -43,8 +43,10 @@ func (r *round) obstacle(ctx context.Context, l look) (string, error) {
 	switch {
 	case l.pull.Draft:
 		return "it is a draft", nil
+	case len(l.Feedback.Owed) > 0:
+		return "a comment has no answer yet", nil
 	case l.pull.Head != l.Head:
-		return "its last commit is not one that belay has checked", nil
+		return "its last commit is not one that belay has checked, so a person has to merge it", nil
 	case l.Verdict != "" && !l.Verdict.Approves(), l.Verdict == "" && gated:
 		return "no review has approved its last commit", nil
 	case slices.ContainsFunc(l.checks, func(c forge.Check) bool { return c.State == forge.Failed }):

@@ -28,6 +28,8 @@ const maxFailures, maxComments = 10, 400 << 10
 
 func commentKey(id forge.CommentID) string { return "comment " + string(id) }
 
+func askedKey(head git.OID) string { return "asked " + head.Short() }
+
 func checkKey(head git.OID, check forge.Check) string {
 	return fmt.Sprintf("check %s %s %s", head.Short(), check.ID, check.Name)
 }
@@ -38,11 +40,25 @@ func mergeKey(head git.OID, with record.Side) string {
 }
 
 // news gathers what a pull request's task has not been told.
-func (r *round) news(ctx context.Context, l *look) (news feedback.Round, err error) {
-	isNew := func(key string) bool { return !slices.Contains(l.Feedback.Passed, key) }
-	if news.Comments, err = r.requests(ctx, *l); err != nil {
-		return news, err
+func (r *round) news(ctx context.Context, l *look) (feedback.Round, error) {
+	news, err := r.troubles(ctx, l, l.Feedback.Passed)
+	if err == nil {
+		news.Comments, err = r.requests(ctx, *l)
 	}
+	return news, err
+}
+
+// unmended gathers the failed checks and the conflict that a head has, unless a person has been asked about that head.
+func (r *round) unmended(ctx context.Context, l *look) (feedback.Round, error) {
+	if slices.Contains(l.Feedback.Passed, askedKey(l.pull.Head)) {
+		return feedback.Round{}, nil
+	}
+	return r.troubles(ctx, l, nil)
+}
+
+// troubles gathers the failed checks and the conflict with the base, but for those whose keys are known.
+func (r *round) troubles(ctx context.Context, l *look, known []string) (news feedback.Round, err error) {
+	isNew := func(key string) bool { return !slices.Contains(known, key) }
 	for _, check := range l.checks {
 		if check.State != forge.Failed || !isNew(checkKey(l.pull.Head, check)) || len(news.Failures) == maxFailures {
 			continue
@@ -123,8 +139,16 @@ func (r *round) conflicts(ctx context.Context, l *look, base record.Side) ([]tex
 	return conflicts, err
 }
 
-// pass tells a task the news, in one transaction with the account of that. After too many rounds, the task waits for a person.
-func (r *round) pass(ctx context.Context, l look, news feedback.Round) error {
+// roundsSpent is the question for a person once a pull request has had all its follow-ups, and otherwise "".
+func (r *round) roundsSpent(l look, news feedback.Round) string {
+	if l.Feedback.Rounds < r.settings.Watch.MaxRounds {
+		return ""
+	}
+	return fmt.Sprintf("%s has had %s, and now has %s. Should the agent go on?", l.PullRequest.URL, text.Count(l.Feedback.Rounds, "follow-up"), news)
+}
+
+// pass tells a task the news, in one transaction with the account of that. With a question, the task waits for a person first.
+func (r *round) pass(ctx context.Context, l look, news feedback.Round, question string) error {
 	message, err := news.Message()
 	if err != nil {
 		return err
@@ -133,25 +157,24 @@ func (r *round) pass(ctx context.Context, l look, news feedback.Round) error {
 	if err != nil {
 		return err
 	}
-	spent := l.Feedback.Rounds >= r.settings.Watch.MaxRounds
 	err = r.Home.Update(ctx, func(tx *store.Tx) error {
 		return tx.ChangeProposed(l.Branch, func(p *record.Proposed) {
 			p.Base, p.Seen, p.MergeWith = l.Base, l.Seen, news.Merge
 			// The pull request is read in full again once the task is through.
 			p.Seen.Version = ""
+			p.Feedback.Passed = l.Feedback.Passed
 			account(&p.Feedback, l.Seen.Head, news, t)
-			if spent {
+			if question != "" {
 				p.Feedback.Rounds = 0
 			}
 		})
 	}, func(tx *store.Tx) error {
 		return r.tell(tx, t.ID, message, journal.Detail{Message: "told of " + news.String() + " in " + l.PullRequest.URL})
 	}, func(tx *store.Tx) error {
-		if !spent {
+		if question == "" {
 			return nil
 		}
-		return askPerson(tx, t.ID, fmt.Sprintf("%s has had %s, and now has %s. Should the agent go on?",
-			l.PullRequest.URL, text.Count(l.Feedback.Rounds, "follow-up"), news))
+		return askPerson(tx, t.ID, question)
 	})
 	crash.At(crash.FeedbackPassed)
 	return err

@@ -14,6 +14,7 @@ import (
 	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/store"
+	"github.com/belay-run/belay/internal/task"
 )
 
 // round is one look at the forge for one project, and all that follows from it.
@@ -28,6 +29,10 @@ type round struct {
 	writers map[forge.Login]bool
 	bases   map[string]record.Side
 	self    func() (forge.Login, error)
+	// quiet counts the pull requests whose version has not changed.
+	quiet int
+	// paused says why a task's run has paused.
+	paused map[task.ID]task.PauseReason
 	// failures do not end the round, unless the forge is down.
 	failures error
 }
@@ -37,7 +42,8 @@ func (h Handler) round(ctx context.Context, opts Options, observer Observer, out
 	if err != nil || len(before) == 0 && h.Home.Dir.Feature() != "" {
 		return err
 	}
-	r := &round{Handler: h, opts: opts, observer: observer, writers: map[forge.Login]bool{}, bases: map[string]record.Side{}}
+	r := &round{Handler: h, opts: opts, observer: observer}
+	r.writers, r.bases, r.paused = map[forge.Login]bool{}, map[string]record.Side{}, map[task.ID]task.PauseReason{}
 	if err := r.open(ctx); err != nil {
 		return err
 	}
@@ -67,7 +73,7 @@ func (r *round) open(ctx context.Context) (err error) {
 
 // steps first sends what an earlier round has left unsent, so that the forge is read as belay has left it.
 func (r *round) steps(ctx context.Context, events func(journal.Event)) {
-	for _, step := range []func(context.Context) error{r.publish, r.takeIssues, r.follow, r.work, r.answer} {
+	for _, step := range []func(context.Context) error{r.publish, r.answer, r.takeIssues, r.follow, r.work, r.answer} {
 		// A run listens by itself, and leaves no listener behind.
 		r.Home.Store.Listen(events)
 		if !r.goesOn(ctx, step(ctx)) {
@@ -154,7 +160,9 @@ func (r *round) describe(ctx context.Context, before []*record.Proposed, outcome
 			outcome.PullRequests = append(outcome.PullRequests, Followed{*p.PullRequest, p.Seen.Waits})
 		}
 		for _, t := range tasks {
-			if p.Live() && needsPerson(t) {
+			if why := r.paused[t.ID]; why != "" && t.Status == task.Pending {
+				outcome.NeedPerson = append(outcome.NeedPerson, Stuck{t.ID, r.Home.Dir.Feature(), t.Status, "paused (" + string(why) + ")"})
+			} else if p.Live() && needsPerson(t) {
 				outcome.NeedPerson = append(outcome.NeedPerson, Stuck{t.ID, r.Home.Dir.Feature(), t.Status, t.Outcome()})
 			}
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/belay-run/belay/internal/app"
 	"github.com/belay-run/belay/internal/app/pr"
 	"github.com/belay-run/belay/internal/app/runs"
+	"github.com/belay-run/belay/internal/app/tasks"
 	"github.com/belay-run/belay/internal/engine"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/forge"
@@ -27,6 +28,7 @@ import (
 // Handler runs belay watch on one project, for one actor.
 type Handler struct {
 	app.Base
+	Tasks        tasks.Handler
 	Runs         runs.Handler
 	PullRequests pr.Handler
 	// EachFeature calls fn with the handler of each of the project's features.
@@ -97,13 +99,15 @@ func (h Handler) Watch(ctx context.Context, opts Options, observer Observer) (ou
 		if opts.Once || ctx.Err() != nil || first && fault.KindOf(err) == fault.Usage {
 			return outcome, err
 		}
-		next := time.Now().Add(wait)
-		if down, isDown := errors.AsType[*forge.Down](err); isDown {
+		down, isDown := errors.AsType[*forge.Down](err)
+		if isDown {
 			wait = max(min(2*wait, maxBackOff), settings.Watch.Every)
-			next = later(next, down.Until)
 		} else {
 			wait = settings.Watch.Every
-			next = time.Now().Add(wait)
+		}
+		next := time.Now().Add(wait)
+		if isDown && down.Until.After(next) {
+			next = down.Until
 		}
 		if err != nil {
 			observer.Failed(err, next)
@@ -112,13 +116,6 @@ func (h Handler) Watch(ctx context.Context, opts Options, observer Observer) (ou
 			return outcome, context.Cause(ctx)
 		}
 	}
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }
 
 // limitedUntil is the settings key for the time before which the forge wants no request. It holds for the next belay watch too.

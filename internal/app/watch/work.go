@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay-run/belay/internal/app/pr"
 	"github.com/belay-run/belay/internal/engine"
+	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/feedback"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/report"
@@ -31,16 +32,32 @@ func (r *round) work(ctx context.Context) error {
 			} else if len(waits) > 0 {
 				continue
 			}
-			opts := r.opts.Run
-			opts.Only, opts.Isolation = t.ID, task.OwnWorktree
-			err := r.observer.Run(func(observer engine.Observer) (*report.Summary, error) { return r.Runs.Run(ctx, opts, observer) })
-			// The next round has the task merge what a teammate has pushed meanwhile.
-			if err != nil && !errors.Is(err, pr.ErrBehind) {
+			if err := r.run(ctx, t.ID); err != nil {
 				return fmt.Errorf("task %d: %w", t.ID, err)
 			}
 		}
 		return nil
 	})
+}
+
+func (r *round) run(ctx context.Context, id task.ID) (err error) {
+	opts := r.opts.Run
+	opts.Only, opts.Isolation = id, task.OwnWorktree
+	var summary *report.Summary
+	err = r.observer.Run(func(observer engine.Observer) (_ *report.Summary, err error) {
+		summary, err = r.Runs.Run(ctx, opts, observer)
+		return summary, err
+	})
+	// The next round has the task merge what a teammate has pushed meanwhile.
+	if err != nil && !errors.Is(err, pr.ErrBehind) {
+		return err
+	} else if summary == nil || summary.Pause == nil {
+		return nil
+	} else if summary.Pause.Reason == task.BadSettings {
+		return fault.Usage.Errorf("%s", summary.Pause.Detail)
+	}
+	r.paused[id] = summary.Pause.Reason
+	return nil
 }
 
 // needsPerson reports whether trying a task again, round after round, would only spend money.
@@ -61,6 +78,7 @@ func (r *round) publish(ctx context.Context) error {
 			return err
 		}
 		l := look{Proposed: p, tasks: slices.DeleteFunc(tasks, func(t *record.Task) bool { return !p.Lacks(t) })}
-		return r.pass(ctx, l, feedback.Round{Merge: theirs})
+		news := feedback.Round{Merge: theirs}
+		return r.pass(ctx, l, news, r.roundsSpent(l, news))
 	})
 }

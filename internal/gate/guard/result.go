@@ -6,14 +6,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/gate/guard/secret"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
-
-// TeamFile holds a team's settings, at the top of its repository.
-const TeamFile = "belay.yaml"
 
 // readResult compares the tip with what was before the task's commits. What it finds there, a later commit can mend.
 func (r *reading) readResult(ctx context.Context) (err error) {
@@ -129,7 +127,7 @@ func (r *reading) findGitlinks(ctx context.Context, net []git.Delta) error {
 func (r *reading) findProtected(net []git.Delta) {
 	for _, d := range net {
 		switch path := string(d.Path); {
-		case strings.EqualFold(path, TeamFile):
+		case strings.EqualFold(path, config.TeamFileName):
 			r.Stop(task.ProtectedPath, d.Path, "it has the team's settings, which no task may change")
 		case r.policy.Protected.MatchIn(r.policy.Suite.Prefix, path):
 			r.Stop(task.ProtectedPath, d.Path, "no task may change this (guards.protected)")

@@ -12,7 +12,7 @@ import (
 	"github.com/belay-run/belay/internal/workspace"
 )
 
-// off is a gate that is switched off. The only pushes that wait are a sandbox's, and those that a guard has kept back.
+// off is a gate that is switched off. The only pushes that wait are a sandbox's, those for a pull request, and those that a guard has kept back.
 type off struct {
 	a  *attempt.Attempt
 	ws workspace.Workspace
@@ -45,9 +45,11 @@ func passOn(a *attempt.Attempt, ws workspace.Workspace) *off {
 		a.Gate.MoveTo(a.Repo)
 	}
 	a.Gate.Unreviewed = true
-	if !ws.Confined() && (len(a.Settings.Guards.Off) < len(task.AllGuards()) || len(a.Gate.Held) > 0) {
+	// Only belay adds to a pull request, and only after the check.
+	waits := a.Task.Proposed.Live()
+	if !ws.Confined() && (waits || len(a.Settings.Guards.Off) < len(task.AllGuards()) || len(a.Gate.Held) > 0) {
 		a.Hold = holdOf(a)
-		a.Hold.Passing, a.Hold.Unreviewed = true, true
+		a.Hold.Passing, a.Hold.Unreviewed = !waits, true
 	}
 	return &off{a: a, ws: ws}
 }

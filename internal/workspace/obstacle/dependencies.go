@@ -55,7 +55,9 @@ func (c Checkout) AwaitResult(ctx context.Context, t *record.Task, target string
 	}
 	pause := task.ResultElsewhere.Pausef(t.ID, "task %d is to build on its earlier result (%s), and %s lacks that",
 		t.ID, done.Work.Head.Short(), cmp.Or(target, "HEAD"))
-	if branch := done.ResultBranch(); branch != "" && branch != target {
+	if pull := t.PullRequest; pull != nil && pull.State == record.PullMerged {
+		return pause.Offer(task.Git.With("pull").To("its pull request is merged, so bring that here").AndRun(), task.SkipTask.For(t.ID).To("or give the follow-up up"))
+	} else if branch := done.ResultBranch(); branch != "" && branch != target {
 		pause = pause.Offer(task.Git.With("switch", branch).To("go to its branch").AndRun())
 	}
 	return pause.Offer(task.Git.With("merge", done.Work.Head.Short()).To("bring it here").AndRun(), task.SkipTask.For(t.ID).To("or give the follow-up up"))
