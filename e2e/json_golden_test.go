@@ -19,6 +19,7 @@ import (
 	"github.com/belay-run/belay/internal/cli"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/testkit/engines"
+	"github.com/belay-run/belay/internal/testkit/forgetest"
 	"github.com/belay-run/belay/internal/testkit/modelserver"
 )
 

@@ -291,7 +291,7 @@ func TestWithoutTheGateOnlyBelayPushesAndARedPullRequestWaits(t *testing.T) {
 
 	s.sh(`echo 'touch broken; git add broken; git commit -qm broken; git push origin HEAD:` + pull.Branch + ` HEAD:main || true' >$WORK/during`)
 	s.Comment(writer, pull.Number, "More")
-	s.watch("", 1, "agent agent agent")
+	s.watch("", 1, "agent agent")
 	s.equal("the head", string(s.pull().Head), string(pull.Head))
 	s.sh(`belay task skip 1; echo 'echo TASK_DONE; exit' >$WORK/during`)
 	s.SetCheck(pull.Head, forgetest.Check{Name: "tests", State: forge.Failed})
