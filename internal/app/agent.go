@@ -56,7 +56,7 @@ func (s *AgentChoice) Choose(settings *config.Config, changes, fallback []config
 		provider = agent.Command
 	case given(config.Command) && !provider.HasCommand():
 		return nil, fault.Usage.Errorf("--command goes with the command provider or acp, not with %s; leave one of them out", provider)
-	case !given(config.Provider) && (settings.Get(config.Provider).Source == config.FromTeam || settings.Team.Broken() != nil):
+	case !given(config.Provider) && (settings.Get(config.Provider).Source == config.FromTeam || settings.Team.IsBroken()):
 		// A copy would hide the team's next choice.
 		return changes, nil
 	case provider.HasCommand() && settings.Command == "":

@@ -56,6 +56,9 @@ func (t Team) Ready() error {
 // Broken returns why the file could not be read, or nil.
 func (t Team) Broken() error { return t.err }
 
+// IsBroken reports whether there is such a reason.
+func (t Team) IsBroken() bool { return t.err != nil }
+
 // Withholds reports whether a setting waits for the user's trust.
 func (t Team) Withholds(name Name) bool {
 	return slices.ContainsFunc(t.Untrusted, func(v Value) bool { return v.Key == name })

@@ -64,6 +64,12 @@ type Down struct {
 func (d *Down) Error() string { return d.Err.Error() }
 func (d *Down) Unwrap() error { return d.Err }
 
+// IsDown reports whether err is a [*Down].
+func IsDown(err error) bool {
+	_, down := errors.AsType[*Down](err)
+	return down
+}
+
 // Login names an account, in lower case.
 type Login string
 

@@ -52,9 +52,10 @@ func CatchUp(ctx context.Context, h *home.Home, repo *git.Repo, settings config.
 
 // move puts a branch on a commit that is on the remote. A feature has its branch checked out, so its files follow.
 func move(ctx context.Context, h *home.Home, repo *git.Repo, branch string, from, to git.OID) error {
-	if from == to {
+	switch from {
+	case to:
 		return nil
-	} else if from == "" {
+	case "":
 		return repo.CreateRef(ctx, git.BranchRef(branch), to)
 	}
 	ledger, err := h.Approvals(ctx, repo)

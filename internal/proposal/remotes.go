@@ -1,4 +1,3 @@
-// Package proposal keeps the branch of a pull request in step with its remote, and says what that pull request has.
 package proposal
 
 import (

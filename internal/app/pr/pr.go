@@ -27,9 +27,6 @@ type Handler struct{ app.Base }
 
 var errNothingNew = errors.New("there is nothing to propose")
 
-// ErrBehind says that a teammate has pushed to a pull request's branch, so that belay's commits need a merge first.
-var ErrBehind = errors.New("its remote has commits that it lacks")
-
 // offer is a commit to push as a branch, and to open a pull request for.
 type offer struct {
 	head         git.OID
@@ -42,14 +39,8 @@ type offer struct {
 	vet func(adds []git.OID) error
 }
 
-// Destination is where a pull request goes.
-type Destination struct {
-	forge.API
-	proposal.Remotes
-}
-
 // Destination finds that of a pull request for base. The forge of a feature is its project's, which may have been named since.
-func (h Handler) Destination(ctx context.Context, repo *git.Repo, settings *config.Config, base string) (to Destination, err error) {
+func (h Handler) Destination(ctx context.Context, repo *git.Repo, settings *config.Config, base string) (to proposal.Destination, err error) {
 	if err := settings.Team.Broken(); err != nil {
 		return to, err
 	}
@@ -101,7 +92,7 @@ func (h Handler) propose(ctx context.Context, repo *git.Repo, settings *config.C
 	}
 	crash.At(crash.PullRequestOpened)
 	message := fmt.Sprintf("proposed %s for %s: %s", pr.branch, pr.base, opened.URL)
-	if err := setStatus(ctx, to, p); IsDown(err) {
+	if err := setStatus(ctx, to, p); forge.IsDown(err) {
 		return opened, fmt.Errorf("%s is open, and belay could not %w; the command can be repeated", opened.URL, err)
 	} else if err != nil {
 		// A token may be allowed to open pull requests, and nothing more.
@@ -112,12 +103,6 @@ func (h Handler) propose(ctx context.Context, repo *git.Repo, settings *config.C
 	})
 	crash.At(crash.PullRequestRecorded)
 	return opened, err
-}
-
-// IsDown reports whether err is a failure of the forge that may pass.
-func IsDown(err error) bool {
-	_, down := errors.AsType[*forge.Down](err)
-	return down
 }
 
 // recordOpened returns the write that ties the offer's tasks to their pull request.

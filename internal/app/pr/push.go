@@ -14,12 +14,13 @@ import (
 	"github.com/belay-run/belay/internal/gate/publish"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/proposal"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/store"
 )
 
 // push sends the offer's commit to its branch, unless the remote has that already.
-func (h Handler) push(ctx context.Context, repo *git.Repo, settings *config.Config, to Destination, pr offer) error {
+func (h Handler) push(ctx context.Context, repo *git.Repo, settings *config.Config, to proposal.Destination, pr offer) error {
 	base, err := to.Base.Tip(ctx, pr.base)
 	if err != nil || base.Commit == "" {
 		return cmp.Or(err, fault.Refused.Errorf("%s has no branch %s to propose this for; first run: git push %[1]s %[2]s", to.Base.Name, pr.base))
@@ -58,7 +59,7 @@ func (h Handler) push(ctx context.Context, repo *git.Repo, settings *config.Conf
 		})
 	}
 	if has, err := repo.Contains(ctx, pr.head, d.Was); err == nil && !has && d.Was != "" {
-		return fmt.Errorf("%s was not pushed, since %w: %s", pr.branch, ErrBehind, d.Why)
+		return fmt.Errorf("%s was not pushed, since %w: %s", pr.branch, proposal.ErrBehind, d.Why)
 	}
 	return fmt.Errorf("%s was not pushed: %s", pr.branch, d.Why)
 }

@@ -9,12 +9,10 @@ import (
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/forge"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/proposal"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
 )
-
-// ReviewStatus names the commit status that belay sets.
-const ReviewStatus = "belay/review"
 
 // verdictOn is the worst that a review has said of an offer's results. It is "" unless reviews cover them all, and all of adds.
 func verdictOn(ledger *approval.Ledger, pr offer, adds []git.OID) (task.Verdict, error) {
@@ -43,7 +41,7 @@ func verdictOn(ledger *approval.Ledger, pr offer, adds []git.OID) (task.Verdict,
 
 // setStatus gives the commit that belay has pushed the status of its review, unless it has that.
 func setStatus(ctx context.Context, api forge.API, p *record.Proposed) error {
-	status := forge.Check{Name: ReviewStatus, State: forge.Passed, Summary: "The reviewer approved"}
+	status := forge.Check{Name: proposal.ReviewStatus, State: forge.Passed, Summary: "The reviewer approved"}
 	switch {
 	case p.Verdict == "":
 		return nil

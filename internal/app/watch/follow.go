@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay-run/belay/internal/app/pr"
 	"github.com/belay-run/belay/internal/forge"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/proposal"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -143,7 +143,7 @@ func (r *round) isQuiet(ctx context.Context, l *look, version string) (bool, err
 // checksOf lists a commit's checks, without belay's own status.
 func (r *round) checksOf(ctx context.Context, commit git.OID) ([]forge.Check, error) {
 	checks, err := r.forge.Checks(ctx, commit)
-	return slices.DeleteFunc(checks, func(c forge.Check) bool { return c.Name == pr.ReviewStatus }), err
+	return slices.DeleteFunc(checks, func(c forge.Check) bool { return c.Name == proposal.ReviewStatus }), err
 }
 
 func digest(checks []forge.Check) string {

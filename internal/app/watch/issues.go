@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/belay-run/belay/internal/app/pr"
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/feedback"
 	"github.com/belay-run/belay/internal/forge"
+	"github.com/belay-run/belay/internal/proposal"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -131,7 +131,7 @@ func (r *round) adopt(ctx context.Context, t *record.Task, p record.Proposed, pu
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(checks, func(c forge.Check) bool { return c.Name == pr.ReviewStatus && c.State == forge.Passed }) {
+	if slices.ContainsFunc(checks, func(c forge.Check) bool { return c.Name == proposal.ReviewStatus && c.State == forge.Passed }) {
 		p.Head, p.Verdict = pull.Head, task.Approve
 	}
 	return r.Home.Update(ctx, func(tx *store.Tx) error {

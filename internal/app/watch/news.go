@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay-run/belay/internal/app/pr"
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/diffs"
 	"github.com/belay-run/belay/internal/fault"
@@ -64,7 +63,7 @@ func (r *round) troubles(ctx context.Context, l *look, known []string) (news fee
 			continue
 		}
 		log, err := r.forge.Log(ctx, check)
-		if pr.IsDown(err) {
+		if forge.IsDown(err) {
 			return news, err
 		} else if err != nil {
 			log = "belay could not read it: " + err.Error()

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/belay-run/belay/internal/app/pr"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/forge"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/proposal"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -24,7 +24,7 @@ type round struct {
 	observer Observer
 	settings *config.Config
 	repo     *git.Repo
-	forge    pr.Destination
+	forge    proposal.Destination
 	// writers and bases remember the forge's and the remote's answers for this round.
 	writers map[forge.Login]bool
 	bases   map[string]record.Side
@@ -86,7 +86,7 @@ func (r *round) steps(ctx context.Context, events func(journal.Event)) {
 // goesOn notes a failure, and reports whether the round can go on.
 func (r *round) goesOn(ctx context.Context, err error) bool {
 	r.failures = errors.Join(r.failures, err)
-	return ctx.Err() == nil && !pr.IsDown(r.failures)
+	return ctx.Err() == nil && !forge.IsDown(r.failures)
 }
 
 func (h Handler) live(ctx context.Context) ([]*record.Proposed, error) {

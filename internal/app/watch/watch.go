@@ -11,13 +11,13 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/internal/app"
-	"github.com/belay-run/belay/internal/app/pr"
-	"github.com/belay-run/belay/internal/app/runs"
-	"github.com/belay-run/belay/internal/app/tasks"
+	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/engine"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/forge"
+	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/proposal"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/report"
 	"github.com/belay-run/belay/internal/store"
@@ -28,11 +28,29 @@ import (
 // Handler runs belay watch on one project, for one actor.
 type Handler struct {
 	app.Base
-	Tasks        tasks.Handler
-	Runs         runs.Handler
-	PullRequests pr.Handler
+	Tasks        Tasks
+	Runs         Runs
+	PullRequests PullRequests
 	// EachFeature calls fn with the handler of each of the project's features.
 	EachFeature func(ctx context.Context, fn func(Handler) error) error
+}
+
+// Tasks gives up the task of an issue that has been withdrawn.
+type Tasks interface {
+	Skip(ctx context.Context, id task.ID) (*record.Task, error)
+}
+
+// Runs runs a task, and sends notices.
+type Runs interface {
+	Run(ctx context.Context, opts engine.Options, observer engine.Observer) (*report.Summary, error)
+	Announce(ctx context.Context, settings *config.Config, see func(journal.Event)) (listener func(journal.Event), stop func() error)
+}
+
+// PullRequests finds the forge, and pushes to it.
+type PullRequests interface {
+	Destination(ctx context.Context, repo *git.Repo, settings *config.Config, base string) (proposal.Destination, error)
+	Update(ctx context.Context, branches []string) ([]forge.Opened, error)
+	RecordState(ctx context.Context, p *record.Proposed, state forge.State) error
 }
 
 // Options are the flags of belay watch.
@@ -133,7 +151,7 @@ func (h Handler) roundOfAll(ctx context.Context, opts Options, observer Observer
 	}
 	failures := h.round(ctx, opts, observer, outcome)
 	err = h.EachFeature(ctx, func(feature Handler) error {
-		if !pr.IsDown(failures) {
+		if !forge.IsDown(failures) {
 			failures = errors.Join(failures, feature.round(ctx, opts, observer, outcome))
 		}
 		return nil

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/belay-run/belay/internal/app/pr"
 	"github.com/belay-run/belay/internal/engine"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/feedback"
+	"github.com/belay-run/belay/internal/proposal"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/report"
 	"github.com/belay-run/belay/internal/store"
@@ -49,7 +49,7 @@ func (r *round) run(ctx context.Context, id task.ID) (err error) {
 		return summary, err
 	})
 	// The next round has the task merge what a teammate has pushed meanwhile.
-	if err != nil && !errors.Is(err, pr.ErrBehind) {
+	if err != nil && !errors.Is(err, proposal.ErrBehind) {
 		return err
 	} else if summary == nil || summary.Pause == nil {
 		return nil
@@ -70,7 +70,7 @@ func needsPerson(t *record.Task) bool {
 func (r *round) publish(ctx context.Context) error {
 	return r.eachLive(ctx, func(p *record.Proposed, tasks []*record.Task) error {
 		_, err := r.PullRequests.Update(ctx, []string{p.Branch})
-		if !errors.Is(err, pr.ErrBehind) || p.PullRequest == nil {
+		if !errors.Is(err, proposal.ErrBehind) || p.PullRequest == nil {
 			return err
 		}
 		theirs, err := r.forge.Head.Tip(ctx, p.Branch)
