@@ -43,7 +43,7 @@ func TestRemoteFailsMidPush(t *testing.T) {
 			t.Run(sc.name, func(t *testing.T) {
 				t.Parallel()
 				s := newScene(t, sc)
-				s.play([]step{belay("run " + flags).exiting(tt.exits)})
+				s.play([]step{belay("run --retry-wait 0s " + flags).exiting(tt.exits)})
 				s.sh(`test -e "$STAGE/failed"`)
 				if tt.exits == 1 {
 					s.sh(`belay task show 1 | grep not_delivered; [ "$(git ls-remote origin main | cut -f 1)" != "$(git rev-parse main)" ]; touch "$STAGE/mended"`)

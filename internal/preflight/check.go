@@ -33,7 +33,7 @@ type Lack struct {
 var lacks = []func() *regexp.Regexp{
 	text.Pattern(`(?m)^.*?(\S+): (?:command not found|not found|No such file or directory|Permission denied)\r?$`),
 	text.Pattern(`(?m)^\S*sh: \d+: (?:cannot open|Can't open|cd: can't cd to) ([^\s:]+).*$`),
-	text.Pattern(`(?m)^g?make(?:\[\d+\])?: \*\*\* No rule to make target .([^']+)'\.  Stop\.$`),
+	text.Pattern(`(?m)^g?make(?:\[\d+\])?: \*\*\* No rule to make target .([^']+)'\.(?:  Stop\.)?$`),
 	text.Pattern(`(?mi)^.*(?:Missing script:|Command|Script not found|Couldn't find a script named|no such command:|unknown command:?) ` +
 		`["\x60]([^"\x60]+)["\x60](?: not found.*|\.)?$`),
 	text.Pattern(`(?m)^g?make(?:\[\d+\])?: (?:\*\*\* (\S+): No such file or directory\.  Stop\.)$`),

@@ -87,7 +87,8 @@ func workHoldsPushes(t *testing.T, s Subject) {
 
 func interruptionKeepsWork(t *testing.T, s Subject) {
 	sleep := newSleeper()
-	r := begin(t, s, "", "trap 'echo last >late; exit 1' TERM; echo first >early; "+string(sleep)+" & wait")
+	// The sleep may get its signal first, and the shell has to be there for its own.
+	r := begin(t, s, "", "trap 'echo last >late; exit 1' TERM; echo first >early; "+string(sleep)+" & while :; do wait; done")
 	spec := r.spec()
 	spec.Saving.Every = 200 * time.Millisecond
 	ctx, cancel := context.WithCancelCause(t.Context())
