@@ -38,7 +38,7 @@ func TestFromAnIssueToAMerge(t *testing.T) {
 		s.SetCheck(s.pull().Head, forgetest.Check{Name: "tests", State: forge.Passed})
 		s.matches(s.watch("--merge", 0, ""), "its last commit is not one that belay has checked")
 		s.Comment(reader, first.Number, "An outsider's order")
-		s.Review(writer, first.Number, forgetest.RequestChanges, "", forgetest.Comment{Path: "work-1-1", Line: 1, Body: "Rename this"})
+		s.Review(writer, first.Number, forgetest.RequestChanges, "<!-- Only the line matters. -->", forgetest.Comment{Path: "work-1-1", Line: 1, Body: "Rename this"})
 		s.watch("--merge", 0, "agent review")
 		s.matches(s.sh("cat $WORK/prompt"), `writer comments on "work-1-1", line 1\n\n> Rename this`)
 		s.lacks(s.sh("cat $WORK/prompts"), "outsider|secretly|\u200b")

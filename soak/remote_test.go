@@ -26,7 +26,8 @@ func TestRemoteFailsMidPush(t *testing.T) {
 		exits       int
 	}{
 		{"cut-in-the-pack", `git config remote.origin.receivepack 'sh $STAGE/receive'`, 1},
-		{"dies-before-the-update", `hook pre-receive '` + once(dies) + `'`, 1},
+		// belay tries again.
+		{"dies-before-the-update", `hook pre-receive '` + once(dies) + `'`, 0},
 		// belay asks the remote, and finds the push there.
 		{"dies-after-the-update", `hook reference-transaction '` + updated + once(`sh hooks/post-receive; `+dies) + `'`, 0},
 		{"belay-dies-before-the-update", `hook pre-receive '` + once(killsBelay) + `'`, killed},

@@ -57,8 +57,17 @@ func (r *round) takeIssue(ctx context.Context, listed forge.Listed) error {
 	if err != nil {
 		return err
 	}
-	if why, err := r.objection(ctx, issue); err != nil || why != "" {
-		return cmp.Or(err, r.passOver(ctx, issue, why))
+	why, err := r.objection(ctx, issue)
+	if err != nil {
+		return err
+	}
+	pull, err := r.forge.PullFor(ctx, branch)
+	if err != nil {
+		return err
+	} else if why != "" && pull == nil {
+		return r.passOver(ctx, issue, why)
+	} else if why != "" {
+		issue.Title, issue.Body = "", "Its text is left out, since it may have changed. Go by the branch's commits."
 	}
 	t := &record.Task{Title: text.Line(feedback.Visible(issue.Title), 200), Priority: record.DefaultPriority, Own: record.Own{ProposedOn: branch}}
 	t.Title = cmp.Or(t.Title, fmt.Sprintf("Issue %d", issue.Number))
@@ -66,10 +75,7 @@ func (r *round) takeIssue(ctx context.Context, listed forge.Listed) error {
 		return err
 	}
 	p := record.Proposed{Branch: branch, Title: t.Title, Issue: int64(issue.Number), Label: r.opts.Label}
-	pull, err := r.forge.PullFor(ctx, branch)
-	if err != nil {
-		return err
-	} else if pull != nil {
+	if pull != nil {
 		return r.adopt(ctx, t, p, *pull)
 	}
 	if p.Base, err = r.forge.DefaultBranch(ctx); err != nil {
@@ -101,9 +107,6 @@ func (r *round) objection(ctx context.Context, issue forge.Issue) (string, error
 
 // passOver says once why an issue gets no task.
 func (r *round) passOver(ctx context.Context, issue forge.Issue, why string) error {
-	if why == "" {
-		return nil
-	}
 	key := fmt.Sprintf("watch.passed_over.%d", issue.Number)
 	stored, err := store.Read(ctx, r.Home.Store, (*store.Tx).Settings)
 	if err != nil || stored[key] == why {
