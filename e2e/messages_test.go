@@ -16,8 +16,8 @@ const offering = `git init -q ../new; cd ../new; touch go.mod a_test.go
 func TestInitOffersTheTestsAndAReviewer(t *testing.T) {
 	t.Parallel()
 	for name, tt := range map[string]struct{ keys, want string }{
-		"both":    {"\nYes\n", "go test ./...\ntrue\n"},
-		"one":     {"what\nn\ny\n", "\ntrue\n"},
+		"both":    {"\nYes\n\n", "go test ./...\ntrue\n"},
+		"one":     {"what\nn\ny\nn\n", "\ntrue\n"},
 		"neither": {"\x04\x04", "\nfalse\n"},
 	} {
 		t.Run(name, func(t *testing.T) {

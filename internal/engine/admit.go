@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
+	"os"
 
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/engine/notice"
@@ -87,8 +89,19 @@ func (r *runner) catchUp(ctx context.Context, t *record.Task) error {
 	return task.BranchBehind.Pausef(t.ID, "task %d is for the branch %s, which could not be brought up to date: %v", t.ID, t.Proposed.Branch, err).ThenRun()
 }
 
+// readSettings saves asking git for a team's file where the run began without one, and the checkout has gained none since.
+func (r *runner) readSettings(ctx context.Context, t *record.Task) (*config.Config, error) {
+	checkout := r.run.Checkout
+	if checkout != nil && !r.hasTeamFile && !t.Proposed.Live() && !t.Work.Open {
+		if _, err := os.Lstat(checkout.Path(config.TeamFileName)); errors.Is(err, fs.ErrNotExist) {
+			checkout = nil
+		}
+	}
+	return r.home.ConfigFor(ctx, checkout, t, r.targetOf(t))
+}
+
 func (r *runner) settingsFor(ctx context.Context, t *record.Task) (*config.Config, error) {
-	settings, err := r.home.ConfigFor(ctx, r.run.Checkout, t, r.targetOf(t))
+	settings, err := r.readSettings(ctx, t)
 	if err != nil {
 		return nil, err
 	}

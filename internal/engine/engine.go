@@ -43,6 +43,8 @@ type runner struct {
 	notice    *notice.Run
 	// startsTasks says that the run has work for an agent, and so a mode.
 	startsTasks bool
+	// hasTeamFile says that the run began with a team's settings.
+	hasTeamFile bool
 }
 
 // Run works through the project's tasks until none can run, a person is needed, or ctx ends.

@@ -100,6 +100,7 @@ func (r *runner) open(ctx context.Context) (settings *config.Config, err error) 
 	if settings, err = r.home.ConfigFor(ctx, r.run.Checkout, only, ""); err != nil {
 		return nil, err
 	}
+	r.hasTeamFile = settings.Team.Names != nil || settings.Team.IsBroken()
 	if err := settings.With(r.opts.Settings...); err != nil {
 		return nil, err
 	}
