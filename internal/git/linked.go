@@ -280,3 +280,21 @@ func (r *Repo) shareKeys(ctx context.Context) error {
 	}
 	return err
 }
+
+// Strays returns the directories beside the repository that were its worktrees, and that it no longer has on record.
+func (r *Repo) Strays() (strays []*Repo) {
+	parent := filepath.Dir(string(r.Top))
+	entries, _ := os.ReadDir(parent) // A directory that cannot be listed shows none.
+	for _, entry := range entries {
+		top := filepath.Join(parent, entry.Name())
+		if info, err := os.Lstat(top + "/.git"); !entry.IsDir() || err != nil || !info.Mode().IsRegular() {
+			continue
+		}
+		link, _ := os.ReadFile(top + "/.git")
+		dir := absFrom(top+"/", strings.TrimSpace(strings.TrimPrefix(string(link), "gitdir: ")))
+		if filepath.Dir(dir) == r.shared("worktrees") && !exists(dir) {
+			strays = append(strays, r.WorktreeNamed(text.Raw(filepath.Base(dir)), text.Raw(top)))
+		}
+	}
+	return strays
+}

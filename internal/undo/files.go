@@ -30,6 +30,9 @@ func (p *planner) takeBackFiles(ctx context.Context) error {
 			continue
 		}
 		before, after := p.before.Worktree(t.Name), p.after.Worktree(t.Name)
+		if t.unlistedBy == p.span {
+			after = &t.start
+		}
 		reached := before != nil && after != nil && before.Content != nil && after.Content != nil &&
 			!p.span.Sandboxed && !slices.Contains(p.span.Fenced, t.Name)
 		if !reached {

@@ -48,7 +48,7 @@ func (p *planner) takeBackGitFiles(ctx context.Context) error {
 		case owner != "" && (t == nil || t.removed || t.Belays), strings.HasPrefix(name, "belay/"), p.goal.GitFiles[path] == before:
 			continue
 		case owner != "" && p.after.Worktree(owner) == nil:
-			if t.rebuilt {
+			if t.rebuilt || t.unlistedBy == p.span {
 				put(p.goal.GitFiles, path, before)
 			}
 			continue

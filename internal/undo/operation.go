@@ -83,12 +83,16 @@ func (o Operation) Do(ctx context.Context) (*Result, error) {
 	if err != nil || o.DryRun && len(rebuilt) > 0 {
 		return &Result{Report: Report{Changes: rebuilt}.tidy(), Span: span}, err
 	}
-	now, plan, err := o.plan(ctx)
-	if err == nil {
-		err = o.refuse(plan)
+	now, plan, err := o.checkedPlan(ctx)
+	if err == nil && !o.DryRun {
+		var reconnected []Change
+		if reconnected, err = plan.reconnect(ctx, o, trash); err == nil && len(reconnected) > 0 {
+			now, plan, err = o.checkedPlan(ctx)
+		}
+		rebuilt = append(rebuilt, reconnected...)
 	}
 	if err != nil && len(rebuilt) > 0 {
-		err = fmt.Errorf("the repository is back; beyond that, %w", err)
+		err = fmt.Errorf("the %s is back; beyond that, %w", rebuilt[0].Thing, err)
 	}
 	if plan == nil {
 		return nil, err
@@ -117,6 +121,15 @@ func (o Operation) Do(ctx context.Context) (*Result, error) {
 	}
 	crash.At(crash.UndoRecorded)
 	return o.carryOut(ctx, p, trash)
+}
+
+// checkedPlan returns a plan that is refused too, with the error.
+func (o Operation) checkedPlan(ctx context.Context) (*repostate.State, *Plan, error) {
+	now, plan, err := o.plan(ctx)
+	if err != nil {
+		return now, plan, err
+	}
+	return now, plan, o.refuse(plan)
 }
 
 // refuse returns why the plan is not carried out, if it is not.

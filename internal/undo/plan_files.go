@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 
+	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/text"
 )
 
@@ -30,7 +32,7 @@ func (p *planner) planFiles(ctx context.Context, part *TreePlan, t *tree) error 
 	paths = append(paths, p.removeCollisions(t, now, goal, paths)...)
 	for _, path := range distinct(paths) {
 		is, becomes := now.at(path), goal.at(path)
-		keepsFile := is.sameFile(becomes) || t.keepsFile[path] && !becomes.clean
+		keepsFile := is.sameFile(becomes) && !p.needsOtherMode(t, path, is, becomes) || t.keepsFile[path] && !becomes.clean
 		if keepsFile && is.index == becomes.index {
 			if is.head != becomes.head {
 				part.Rebased = append(part.Rebased, path)
@@ -73,4 +75,13 @@ func (p *planner) removeCollisions(t *tree, now, goal side, paths []text.Raw) (r
 		}
 	}
 	return removed
+}
+
+// needsOtherMode reports whether a committed file has other permissions on disk than it is to get. A commit does not record them.
+func (p *planner) needsOtherMode(t *tree, path text.Raw, is, becomes version) bool {
+	if !is.clean || becomes.clean || becomes.file.Kind != scan.Regular {
+		return false
+	}
+	info, err := os.Lstat(filepath.Join(string(t.Top), string(path)))
+	return err == nil && info.Mode().Perm() != becomes.file.Perm
 }

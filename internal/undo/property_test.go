@@ -158,8 +158,7 @@ func undoSequences(t *testing.T, r *rand.Rand) {
 	was := fingerprint(t, s.Repo)
 	for n := range perRepository {
 		script := commands(r, agentsCommands, 1+r.IntN(6))
-		// Once the repository is gone, nothing tells of a directory that was added beside it.
-		fatal := r.IntN(15) == 0 && !strings.Contains(script, "worktree add")
+		fatal := r.IntN(15) == 0
 		if fatal {
 			script += commands(r, fatalCommands, 1)
 		}

@@ -131,16 +131,26 @@ func (p *planner) takeBackTracking(ctx context.Context) error {
 			continue
 		}
 		if move.To != "" {
-			message, logged, err := p.vault.Source.LastMessage(ctx, move.Ref)
-			if err != nil {
+			if told, err := p.remoteHasSet(ctx, move.Ref); err != nil {
 				return err
-			} else if !logged || fromRemote().MatchString(message) {
+			} else if told {
 				continue
 			}
 		}
 		put(p.goal.Refs, move.Ref, move.From)
 	}
 	return nil
+}
+
+// remoteHasSet reports whether a push or a fetch may have been the last to move a remote-tracking ref.
+// Without a reflog that is so for any ref of a remote that exists, which keeps a pushed commit from being dropped.
+func (p *planner) remoteHasSet(ctx context.Context, ref git.Ref) (bool, error) {
+	message, logged, err := p.vault.Source.LastMessage(ctx, ref)
+	if err != nil || logged {
+		return fromRemote().MatchString(message), err
+	}
+	settings, err := p.vault.Source.Config(ctx)
+	return slices.ContainsFunc(settings.Subsections("remote"), func(remote string) bool { return settings.Tracked(remote, ref) != "" }), err
 }
 
 // fromRemote matches the reflog's entries for what a remote has said.

@@ -5,6 +5,7 @@
 package undo
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -176,18 +177,28 @@ func (s *Span) FindLate(ctx context.Context, v *vault.Vault, before, after *repo
 		if w.Content == nil || then == nil || then.Content == nil {
 			continue
 		}
-		was, _, wasErr := then.Items(ctx, v)
-		is, _, isErr := w.Items(ctx, v)
-		if err := errors.Join(wasErr, isErr); err != nil {
+		late, err := lateFiles(ctx, v, then, &w, s.Stopped)
+		if err != nil {
 			return err
 		}
-		// A file that is gone has no time. Putting it back loses nothing.
-		for _, path := range slices.AppendSeq(slices.Collect(maps.Keys(was)), maps.Keys(is)) {
-			if changed, err := salvage.Changed(filepath.Join(string(w.Top), string(path))); err == nil && changed.After(s.Stopped) {
-				s.Late = append(s.Late, PathKey(w.Name, path))
-			}
-		}
+		s.Late = append(s.Late, late...)
 	}
 	s.Late = distinct(s.Late)
 	return nil
 }
+
+// lateFiles returns the [PathKey] of each file that is uncommitted in either state of a worktree, and has changed after stopped.
+func lateFiles(ctx context.Context, v *vault.Vault, before, after *repostate.Worktree, stopped time.Time) (late []text.Raw, err error) {
+	was, _, wasErr := before.Items(ctx, v)
+	is, _, isErr := after.Items(ctx, v)
+	// A file that is gone has no time. Putting it back loses nothing.
+	for _, path := range slices.AppendSeq(slices.Collect(maps.Keys(was)), maps.Keys(is)) {
+		if changed, err := salvage.Changed(filepath.Join(string(after.Top), string(path))); err == nil && changed.After(stopped) {
+			late = append(late, PathKey(after.Name, path))
+		}
+	}
+	return late, errors.Join(wasErr, isErr)
+}
+
+// lastSeen is the latest time at which the span's agent is known to have been at work.
+func (s *Span) lastSeen() time.Time { return cmp.Or(s.Stopped, s.Ended, s.Began) }

@@ -19,6 +19,8 @@ type tree struct {
 	// start is the working tree that the plan's files are measured from. If rebuilt, that is made again first.
 	start            repostate.Worktree
 	rebuilt, removed bool
+	// unlistedBy is the span that made git forget the worktree, and left its directory.
+	unlistedBy *Span
 	// items are the paths that differ from the commit base, and known those of start. Both are nil until they are needed.
 	items, known map[text.Raw]salvage.Item
 	base         git.OID
@@ -45,9 +47,15 @@ func (p *planner) headOf(t *tree) git.OID {
 }
 
 // takeBackWorktrees makes again the worktrees that the span has removed, and removes those that it has added.
-func (p *planner) takeBackWorktrees(context.Context) error {
+func (p *planner) takeBackWorktrees(ctx context.Context) error {
 	for _, w := range p.before.Worktrees {
-		if t := p.trees[w.Name]; w.Content == nil || p.after.Worktree(w.Name) != nil || t != nil && !t.removed {
+		if w.Content == nil || p.after.Worktree(w.Name) != nil {
+			continue
+		}
+		if t := p.trees[w.Name]; t != nil && !t.removed {
+			if err := p.takeBackUnlisting(ctx, t, &w); err != nil {
+				return err
+			}
 			continue
 		}
 		// Behind the fence, an agent can only remove what git's directory has of a worktree.
@@ -76,6 +84,7 @@ func (p *planner) takeBackWorktrees(context.Context) error {
 		}
 		t.removed = true
 	}
+	p.takeBackStrays()
 	return nil
 }
 
