@@ -76,9 +76,9 @@ func (h hub) grow(b *testing.B, tasks int) {
 	must(b, err)
 	_, err = db.Exec(fmt.Sprintf(`BEGIN IMMEDIATE;
 		CREATE TEMP TABLE n AS WITH RECURSIVE up(i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM up WHERE i < %d) SELECT i FROM up;
-		INSERT INTO tasks (id, title, priority, status, reason, open, attempts, created_at, updated_at, notes, guidance, work, carry, diagnosis, result, description)
-			SELECT i, 'Task ' || i, priority, iif(i %% 10, 'done', 'pending'), reason, open, attempts, created_at, updated_at, notes, guidance, work, carry, diagnosis, result, description FROM n, tasks;
-		INSERT INTO attempts SELECT i, number, run_id, tag || i, phase, reason, role, reopening, started_at, ended_at, agent, conversation, starts, neighbours, carry, baseline FROM n, attempts;
+		INSERT INTO tasks (id, title, priority, status, reason, open, attempts, created_at, updated_at, notes, messages, work, carry, diagnosis, result, description)
+			SELECT i, 'Task ' || i, priority, iif(i %% 10, 'done', 'pending'), reason, open, attempts, created_at, updated_at, notes, messages, work, carry, diagnosis, result, description FROM n, tasks;
+		INSERT INTO attempts SELECT i, number, run_id, tag || i, phase, reason, role, reopening, started_at, ended_at, agent, conversation, starts, neighbours, carry, baseline, base, head FROM n, attempts;
 		INSERT INTO ledger SELECT NULL, 1, 1, i, 'coder', 'command', '', 1000, 0, 100, 0.01 FROM n;
 		INSERT INTO events SELECT NULL, 1, 'task_noted', a.id, '{"message": "a note"}' FROM tasks a, (SELECT i FROM n LIMIT 50);
 		COMMIT; PRAGMA wal_checkpoint(TRUNCATE)`, tasks))

@@ -6,16 +6,24 @@ import (
 	"encoding/json"
 	"encoding/pem"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/chromedp/chromedp"
+
+	"github.com/belay-run/belay/internal/access"
 	"github.com/belay-run/belay/internal/hub"
+	"github.com/belay-run/belay/internal/store"
 )
 
 // callers go from the weakest to the strongest.
@@ -23,9 +31,7 @@ var callers = []string{"nobody", "viewer", "operator", "admin"}
 
 // weakest is the first caller that each route admits.
 var weakest = map[string]string{
-	"GET /healthz": "nobody", "GET /static/{file}": "nobody", "POST /logout": "nobody",
-	// These take their token from the form, and answer 401 without one.
-	"GET /login": "form", "POST /login": "form",
+	"GET /healthz": "nobody", "GET /static/{file}": "nobody", "GET /login": "nobody",
 
 	"GET /{$}": "viewer", "GET /tasks": "viewer", "GET /tasks/{id}": "viewer", "GET /tasks/{id}/transcript": "viewer", "GET /saved": "viewer", "GET /saved/snapshot": "viewer",
 	"GET /decisions/{id}": "viewer", "GET /events": "viewer", "GET /metrics": "viewer",
@@ -35,14 +41,24 @@ var weakest = map[string]string{
 	"GET /api/tasks/{id}/provenance": "viewer", "GET /api/tasks/{id}/reproductions": "viewer", "GET /api/reproductions/{id}": "viewer",
 	"GET /api/decisions": "viewer", "GET /api/decisions/{id}": "viewer", "GET /api/decisions/{id}/diff": "viewer",
 	"GET /api/saved": "viewer", "GET /api/saved/diff": "viewer",
+	"GET /history": "viewer", "GET /runs/{id}": "viewer", "GET /reproductions/{id}": "viewer", "GET /diff": "viewer",
+	"GET /api/needs": "viewer", "GET /api/history": "viewer", "GET /api/report": "viewer", "GET /api/runs/{id}": "viewer", "GET /api/runs/{id}/diff": "viewer",
+	"GET /api/tasks/{id}/outgoing": "viewer", "GET /api/tasks/{id}/uncommitted": "viewer", "GET /api/reproductions/{id}/transcript": "viewer",
 
 	"POST /api/run": "operator", "POST /api/run/stop": "operator", "POST /api/tasks": "operator", "PATCH /api/tasks/{id}": "operator",
 	"POST /api/tasks/{id}/reset": "operator", "POST /api/tasks/{id}/skip": "operator", "POST /api/tasks/{id}/set-aside": "operator",
 	"POST /api/tasks/{id}/review/retry": "operator", "POST /api/tasks/{id}/reproduce": "operator",
 	"POST /api/decisions/{id}/resolve": "operator", "POST /api/saved/restore": "operator",
+	"POST /api/tasks/{id}/tell": "operator", "POST /api/tasks/{id}/stop": "operator", "POST /api/tasks/{id}/disown": "operator",
+	"POST /api/undo": "operator", "POST /api/redo": "operator",
+	"GET /dialogs/add": "operator", "GET /dialogs/run": "operator", "GET /dialogs/restore": "operator", "GET /dialogs/undo": "operator", "GET /dialogs/redo": "operator",
+	"GET /tasks/{id}/dialogs/edit": "operator", "GET /tasks/{id}/dialogs/tell": "operator", "GET /tasks/{id}/dialogs/disown": "operator",
+	"GET /tasks/{id}/dialogs/undo": "operator",
 
 	"POST /api/tasks/{id}/review/approve": "admin", "GET /api/settings": "admin", "PATCH /api/settings": "admin", "PATCH /api/options": "admin",
 	"PATCH /api/review-gate": "admin", "GET /tokens": "admin", "GET /api/tokens": "admin", "POST /api/tokens": "admin", "DELETE /api/tokens/{id}": "admin",
+	"POST /api/reviewers": "admin", "DELETE /api/reviewers/{name}": "admin", "GET /tasks/{id}/dialogs/approve": "admin", "GET /dialogs/token": "admin",
+	"GET /dialogs/agent": "admin", "GET /dialogs/executor": "admin", "GET /dialogs/gate": "admin", "GET /dialogs/reviewer": "admin",
 }
 
 func TestEveryRouteByEveryRole(t *testing.T) {
@@ -64,13 +80,13 @@ func TestEveryRouteByEveryRole(t *testing.T) {
 			t.Errorf("OpenAPI lacks %s", pattern)
 		}
 		// Neither this id nor this body lets a request change anything.
-		route := strings.NewReplacer("{id}", "99", "{file}", "hub.css", "{$}", "").Replace(pattern)
+		route := strings.NewReplacer("{id}", "99", "{file}", "hub.css", "{name}", "nobody", "{$}", "").Replace(pattern)
 		for i, token := range tokens {
 			got, want := h.ask(token, route, "["), 0
 			if i < slices.Index(callers, least) {
 				want = http.StatusForbidden
 			}
-			if least == "form" || want != 0 && token == "" {
+			if want != 0 && token == "" {
 				want = http.StatusUnauthorized
 			}
 			if refused := got.status == 401 || got.status == 403; want != 0 && got.status != want || want == 0 && refused || got.status >= 500 {
@@ -94,14 +110,11 @@ func (h *served) answers(want int, token, route, body string, headers ...string)
 
 func TestTheHubChecksHostOriginAndSize(t *testing.T) {
 	h := newScene(t, "").serve("")
-	signed := h.answers(303, "", "GET /login?token="+h.owner, "")
-	h.matches(signed.header.Get("Set-Cookie"), "HttpOnly; SameSite=Lax")
-	cookie, _, _ := strings.Cut("Cookie: "+signed.header.Get("Set-Cookie"), ";")
-	h.matches(h.answers(200, "", "GET /", "", cookie).header.Get("Content-Security-Policy"), "^default-src 'none'; script-src 'self';")
-	h.answers(403, "", "GET /", "", cookie, "Host: other.example")
-	h.answers(403, "", "POST /api/tasks", `{"title": "x"}`, cookie, "Origin: http://other.example")
-	h.answers(403, "", "POST /api/tasks", `{"title": "x"}`, cookie, "Sec-Fetch-Site: same-site")
-	h.answers(200, "", "POST /api/tasks", `{"title": "x"}`, cookie, "Origin: "+h.URL)
+	h.matches(h.answers(200, h.owner, "GET /", "").header.Get("Content-Security-Policy"), "^default-src 'none'; script-src 'self';")
+	h.answers(403, h.owner, "GET /", "", "Host: other.example")
+	h.answers(403, h.owner, "POST /api/tasks", `{"title": "x"}`, "Origin: http://other.example")
+	h.answers(403, h.owner, "POST /api/tasks", `{"title": "x"}`, "Sec-Fetch-Site: same-site")
+	h.answers(200, h.owner, "POST /api/tasks", `{"title": "x"}`, "Origin: "+h.URL)
 	h.answers(413, h.owner, "POST /api/tasks", `{"title": "x", "description": "`+strings.Repeat("x", 1<<20)+`"}`)
 	h.answers(401, "belay_unknown", "GET /api/tasks", "")
 	h.answers(401, "", "GET /no/such/page", "")
@@ -158,8 +171,88 @@ func TestBeyondTheLoopbackTheHubNeedsTLS(t *testing.T) {
 	}
 	s.check(os.WriteFile(s.path("both.pem"), certificate(lender.TLS.Certificates[0]), 0o600))
 	h := s.serve("--tls-cert $WORK/both.pem --tls-key $WORK/both.pem")
-	response, err := lender.Client().Transport.RoundTrip(h.request("", "GET /login?token="+h.owner, ""))
+	response, err := lender.Client().Transport.RoundTrip(h.request(h.owner, "GET /", ""))
 	s.check(err)
 	s.check(response.Body.Close())
-	s.matches(h.URL+" "+response.Header.Get("Set-Cookie"), "^https://.*; Secure")
+	s.matches(h.URL+" "+response.Status, "^https://.* 200")
+}
+
+func TestSigningInBehindATLSProxy(t *testing.T) {
+	s := newScene(t, "")
+	h := s.serve("")
+	behind, err := url.Parse(h.URL)
+	s.check(err)
+	proxy := httptest.NewTLSServer(httputil.NewSingleHostReverseProxy(behind))
+	s.Cleanup(proxy.Close)
+	// This stands for an agent's development server, on another port of the same host.
+	neighbour := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = fmt.Fprintf(w, "<html><main><h1>got %v</h1></main>", r.Header)
+	}))
+	s.Cleanup(neighbour.Close)
+	h.URL = proxy.URL
+	b := h.browser()
+	b.open("/tasks/1")
+	b.looks("sign-in")
+	b.types("#sign-in input", "belay_wrong\r")
+	b.sees("#sign-in .error", "this token is not known here")
+	b.types("#sign-in input", h.Link+"\r")
+	b.sees("h1", "The task")
+	s.sh("belay task edit 1 --title Renamed")
+	b.sees("h1", "Renamed")
+
+	b.open("/tokens")
+	b.press(".head .primary")
+	b.sets("name", "Night shift")
+	b.press("dialog .primary")
+	b.sees("#issued", "The token for Night shift")
+	b.looks("token")
+	x, y := b.centre("[data-copy]")
+	b.do(chromedp.MouseClickXY(x, y))
+	b.sees("[data-copy]", "Copied")
+	b.sees("#tokens", "expires")
+
+	b.do(chromedp.Navigate(neighbour.URL))
+	b.sees("h1", "User-Agent")
+	b.lacks("h1", "belay_")
+	s.matches(b.evaluates("localStorage.length + document.cookie"), "^0$")
+	b.open("/")
+	b.press("#sign-out")
+	b.sees("h1", "Sign in")
+}
+
+func TestTokensExpireUnlessMadeNotTo(t *testing.T) {
+	s := newScene(t, "")
+	s.sh("belay token create --role viewer; belay token create --role viewer --expires never; ! belay token create --role viewer --expires soon")
+	s.matches(s.sh("belay token list"), `\n1 .* `+time.Now().AddDate(0, 0, 90).Format(time.DateOnly)+`.*\n2 .* never`)
+	db, err := store.Open(t.Context(), s.path("repo/.belay/state.db"))
+	s.check(err)
+	s.check(errors.Join(db.Update(t.Context(), func(tx *store.Tx) error {
+		_, err := tx.AddToken("old", access.Admin, "belay_old", time.Now().Add(-time.Second))
+		return err
+	}), db.Close()))
+	h := s.serve("")
+	s.matches(h.answers(401, "belay_old", "GET /api/tasks", "").body, "has expired")
+	h.gives("POST /api/tokens", `{"role": "viewer"}`, 200, `"expires_at"`)
+	h.gives("POST /api/tokens", `{"role": "viewer", "expires_in_days": 0}`, 200, `"created_at":"[^"]*","token"`)
+}
+
+func TestAViewerCannotReadCommands(t *testing.T) {
+	s := newScene(t, "echo work >f$BELAY_TASK_ID; git add .; git commit -qm work; echo TASK_DONE")
+	s.sh(`echo '{"verdict": "approve", "summary": "Fine.", "findings": []}' >$WORK/verdict
+		belay config set notify.command 'true hush0'; belay config set notify.command 'true hush1'
+		belay init --command 'KEY=hush2 sh -e $WORK/agent'; belay require-check 'KEY=hush3 test -e README.md'
+		belay review gate --enable --command 'KEY=hush4 cat $WORK/verdict'; belay review add more --command 'KEY=hush5 cat $WORK/verdict'
+		belay task add Own --check 'KEY=hush6 test -e nothing'; ! belay run --max-failures 1 --retry-wait 0s`)
+	h, viewer := s.serve(""), s.token("viewer")
+	for pattern, least := range weakest {
+		for _, id := range []string{"1", "2"} {
+			route := strings.NewReplacer("{id}", id, "{$}", "").Replace(pattern)
+			if _, rest, found := strings.Cut(h.ask(viewer, route, "").body, "hush"); found && least == "viewer" {
+				t.Errorf("%s shows a viewer hush%.80s", route, rest)
+			}
+		}
+	}
+	h.answers(403, viewer, "GET /api/events?q=hush", "")
+	s.matches(h.answers(200, viewer, "GET /api/status", "").body, `"check":"\(hidden\)"`)
+	s.matches(h.answers(200, s.token("operator"), "GET /api/status", "").body, "hush3")
 }

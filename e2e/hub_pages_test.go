@@ -27,8 +27,9 @@ func TestALongDiffNamesEveryFile(t *testing.T) {
 	if !diff.Cut || len(diff.Text) != 1<<20 || !slices.Equal(diff.Files, want) {
 		t.Errorf("the diff has %d bytes (cut: %v) of %v, want %v", len(diff.Text), diff.Cut, diff.Files, want)
 	}
-	page := h.gives("GET /tasks/1", "", 200, `(?s)lines of 2 files.*<code>belay task diff 1</code>.*a-lines.*?not shown.*?\+6000.*b-bytes.*?not shown.*# no remark`)
-	if len(page) > 100<<10 {
+	h.gives("GET /api/tasks/1/diff?offset=1048576", "", 200, `^{"text":"x+\\n.*# no remark.*"cut":false`)
+	page := h.gives("GET /tasks/1", "", 200, `(?s)a-lines.*?\+6,000.*b-bytes.*# no remark`)
+	if len(page) > 300<<10 {
 		t.Errorf("the page has %d bytes", len(page))
 	}
 }
@@ -50,7 +51,7 @@ func TestReproduceIsOffWhereNoSandboxWorks(t *testing.T) {
 	for try := 0; try < 300 && !strings.Contains(h.gives("GET /tasks/1", "", 200, ""), "No sandbox"); try++ {
 		time.Sleep(200 * time.Millisecond)
 	}
-	h.gives("GET /tasks/1", "", 200, `(?s)disabled title="No sandbox.*<p class="faint">No sandbox works here: .*not allowed here`)
+	h.gives("GET /tasks/1", "", 200, `(?s)No sandbox works here: .*not allowed here.*?<button id="reproduce"[^>]* disabled>`)
 }
 
 func TestOutsideGitATaskHasNoDiff(t *testing.T) {

@@ -41,7 +41,7 @@ func TestTheHubRecoversADeadRun(t *testing.T) {
 	s.await("belay events | grep -q 'was killed'")
 	s.stands(standing{"pending", "interrupted", 1})
 	s.prints("cat task-1", "work\n")
-	h.gives("GET /", "", 200, `(?s)Needs you.*The task</a> <span class="chip failed">interrupted`)
+	h.gives("GET /", "", 200, `(?s)Needs you.*>interrupted<.*?The task</a>`)
 
 	s.sh("rm $WORK/at-work")
 	h.gives("POST /api/run", "", 200, "")

@@ -14,8 +14,11 @@ type Permission string
 // The permissions.
 const (
 	// Public needs no token.
-	Public         Permission = "public"
-	ProjectRead    Permission = "project.read"
+	Public      Permission = "public"
+	ProjectRead Permission = "project.read"
+	// CommandsRead shows the shell commands in the settings, which may hold keys.
+	CommandsRead   Permission = "commands.read"
+	HistoryUndo    Permission = "history.undo"
 	RunStart       Permission = "run.start"
 	RunStop        Permission = "run.stop"
 	TaskChange     Permission = "task.change"
@@ -44,7 +47,7 @@ func (p Permission) Least() Role {
 	switch p {
 	case ProjectRead:
 		return Viewer
-	case RunStart, RunStop, TaskChange, DecisionChange:
+	case CommandsRead, HistoryUndo, RunStart, RunStop, TaskChange, DecisionChange:
 		return Operator
 	case ReviewOverrule, SettingsChange, TokensChange:
 		return Admin
@@ -66,7 +69,22 @@ type Token struct {
 	Name      string    `json:"name"`
 	Role      Role      `json:"role"`
 	CreatedAt time.Time `json:"created_at"`
+	// ExpiresAt is zero for a token that never expires.
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
 }
+
+// Expired reports whether the token's time is over.
+func (t Token) Expired() bool { return !t.ExpiresAt.IsZero() && !time.Now().Before(t.ExpiresAt) }
+
+// Days is how long a new token lasts.
+type Days int
+
+// A token lasts DefaultDays unless it is given another time, up to MaxDays, or Forever.
+const (
+	DefaultDays Days = 90
+	MaxDays     Days = 3650
+	Forever     Days = 0
+)
 
 // Actor names who asked for something, for the record: a user of this machine, or the holder of a token.
 type Actor string

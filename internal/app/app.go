@@ -13,6 +13,7 @@ import (
 	"github.com/belay-run/belay/internal/home"
 	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/seen"
 	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -24,6 +25,15 @@ type Base struct {
 	// Home records events in the actor's name.
 	Home  *home.Home
 	Actor access.Actor
+	Request
+}
+
+// Request is what a caller adds to one change, so that it does only what was meant. The zero value adds nothing.
+type Request struct {
+	// Seen is the version of the task, the run or the settings that the caller was shown.
+	Seen seen.Version
+	// Key is the same each time that a request is sent again. A task is added, or told, only once for it.
+	Key string
 }
 
 // New returns the access of actor to h.
@@ -76,6 +86,9 @@ func (b Base) ChangeTasks(ctx context.Context, ids []task.ID, kind journal.Type,
 			if err != nil {
 				return err
 			}
+			if err := t.StillAt(b.Seen); err != nil {
+				return err
+			}
 			if t.Status == task.InProgress {
 				return fault.Refused.Errorf("task %d is running; wait for it, or stop it with: belay task stop %[1]d", id)
 			}
@@ -119,6 +132,12 @@ func StateOf(dir statedir.Dir, last store.Run) (state State, pid int, err error)
 	}
 	return Idle, 0, err
 }
+
+// RunVersion changes when a run starts.
+func RunVersion(last store.Run) seen.Version { return seen.Of("run", last.ID) }
+
+// SettingsVersion changes with any of the settings.
+func SettingsVersion(settings *config.Config) seen.Version { return seen.Of(settings.Values()) }
 
 // ProposedBranch is the settings key that is set while a run's pull request is unfinished. Its value is "BRANCH BASE".
 const ProposedBranch = "run.pull_request"

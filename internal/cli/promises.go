@@ -78,7 +78,7 @@ func reviewMeans(c *config.Config) promise {
 	by, more := agentName(c.Reviewer()), ""
 	if c.Reviewer().Provider == "" {
 		by = "each task's own agent"
-	} else if reviewsItself(c) {
+	} else if c.CoderCommandReviews() {
 		by = warn("the agent's own command") + faint("; name another: "+nameReviewer)
 	}
 	var all []string

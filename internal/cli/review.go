@@ -12,24 +12,13 @@ import (
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/project"
-	"github.com/belay-run/belay/internal/report"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
 
 func (a *invocation) reviewCommand() *cobra.Command {
-	retry := a.onTask("retry", "Repeat the guards, the review or the delivery of a task that one of them stopped",
-		func(ctx context.Context, p *project.Project, id task.ID) error {
-			return a.follow(ctx, func(watch *watcher) (*report.Summary, error) { return p.Runs.RetryReview(ctx, id, watch) })
-		})
-	var reason string
-	approve := a.onTask("approve", "Overrule a guard or a review, on the record, and publish what it covered",
-		func(ctx context.Context, p *project.Project, id task.ID) error {
-			return a.follow(ctx, func(watch *watcher) (*report.Summary, error) { return p.Runs.Approve(ctx, id, reason, watch) })
-		})
-	approve.Flags().StringVar(&reason, "reason", "", "why, for the record (required)")
 	return group("review", "Have a second model approve each task before it is published", a.gateCommand(),
-		a.reviewAddCommand(), a.reviewRemoveCommand(), retry, approve)
+		a.reviewAddCommand(), a.reviewRemoveCommand(), a.retryCommand(), a.approveCommand())
 }
 
 func (a *invocation) reviewAddCommand() *cobra.Command {
@@ -137,13 +126,8 @@ func describeReviewer(c *config.Config, by config.Reviewer) string {
 
 const nameReviewer = "belay review gate --provider P (or --command CMD)"
 
-// reviewsItself reports a gate that has fallen back on the command that codes, which may know nothing of reviews.
-func reviewsItself(c *config.Config) bool {
-	return c.Review.Enabled && c.Review.Everyone()[0].Name == "" && c.Reviewer().Provider == agent.Command && c.Review.Command == "" && c.Command != ""
-}
-
 func (p *printer) warnOfReviewer(c *config.Config) {
-	if reviewsItself(c) {
+	if c.CoderCommandReviews() {
 		p.warnings("the agent's own command will review its work, and is given each review as a prompt; name another reviewer with: " + nameReviewer)
 	} else if c.Review.Enabled && c.AgentOf(c.Review.Everyone()[0]).Provider == "" {
 		p.warnings("the project has no agent, so each task's own agent will review its work; name another reviewer with: " + nameReviewer)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -15,18 +16,24 @@ import (
 )
 
 func (a *invocation) tokenCommand() *cobra.Command {
-	var name, role string
+	var name, role, expires string
 	create := command("create", "Make a token, which is shown once", cobra.NoArgs)
 	create.Example = "  belay token create --role viewer --name grafana"
 	create.RunE = a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
-		issued, err := p.Tokens.Create(ctx, name, access.Role(strings.ToLower(role)))
+		lasts, err := parseDays(expires)
+		if err != nil {
+			return err
+		}
+		issued, err := p.Tokens.Create(ctx, name, access.Role(strings.ToLower(role)), lasts)
 		return showResult(a, issued, err, func() {
-			a.err.line("Token %d, as %s. belay keeps only its hash. Send it as: Authorization: Bearer TOKEN", issued.ID, issued.Role)
+			a.err.line("Token %d, as %s; it expires: %s. belay keeps only its hash. Send it as: Authorization: Bearer TOKEN",
+				issued.ID, issued.Role, expiry(&issued.Token))
 			a.out.verbatim(string(issued.Secret))
 		})
 	})
 	create.Flags().StringVar(&role, "role", "", "viewer reads; operator also runs, and changes tasks and decisions; admin also settings and tokens")
 	create.Flags().StringVar(&name, "name", "", "who or what it is for")
+	create.Flags().StringVar(&expires, "expires", fmt.Sprint(access.DefaultDays, "d"), "after so many `DAYS`, or never")
 	cobra.CheckErr(create.MarkFlagRequired("role"))
 	cobra.CheckErr(create.RegisterFlagCompletionFunc("role", fixedChoices(text.Convert[string](access.Roles())...)))
 	list := command("list", "List the tokens", cobra.NoArgs)
@@ -51,9 +58,30 @@ func (p *printer) tokens(tokens []*access.Token) {
 		p.line("There are no tokens. Make one with: %s", strong("belay token create --role viewer"))
 		return
 	}
-	rows := [][]string{header("ID", "ROLE", "CREATED", "NAME")}
+	rows := [][]string{header("ID", "ROLE", "CREATED", "EXPIRES", "NAME")}
 	for _, t := range tokens {
-		rows = append(rows, []string{strconv.Itoa(int(t.ID)), string(t.Role), t.CreatedAt.Local().Format(time.DateTime), t.Name})
+		rows = append(rows, []string{strconv.Itoa(int(t.ID)), string(t.Role), t.CreatedAt.Local().Format(time.DateTime), expiry(t), t.Name})
 	}
 	p.table("", rows)
+}
+
+func parseDays(value string) (access.Days, error) {
+	if strings.EqualFold(value, "never") {
+		return access.Forever, nil
+	}
+	days, err := strconv.Atoi(strings.TrimSuffix(strings.ToLower(value), "d"))
+	if err != nil || days < 1 {
+		return 0, fault.Usage.Errorf("--expires takes a number of days, as in 30d, or never")
+	}
+	return access.Days(days), nil
+}
+
+func expiry(t *access.Token) string {
+	switch {
+	case t.ExpiresAt.IsZero():
+		return "never"
+	case t.Expired():
+		return "expired"
+	}
+	return t.ExpiresAt.Local().Format(time.DateOnly)
 }

@@ -137,3 +137,17 @@ func (c *Config) AgentOf(r Reviewer) agent.Config {
 	}
 	return c.Agent(choice)
 }
+
+// ReviewsItself reports a gate that is on, and whose only reviewers are the very agent that does the work.
+func (c *Config) ReviewsItself() bool {
+	coder := c.Coder()
+	return c.Review.Enabled && !slices.ContainsFunc(c.Review.Everyone(), func(r Reviewer) bool {
+		by := c.AgentOf(r)
+		return by.Provider != coder.Provider || by.Model != coder.Model || by.Provider == agent.Command && by.Command != coder.Command
+	})
+}
+
+// CoderCommandReviews reports a gate that has fallen back on the command that codes, which may know nothing of reviews.
+func (c *Config) CoderCommandReviews() bool {
+	return c.Review.Enabled && c.Review.Everyone()[0].Name == "" && c.Reviewer().Provider == agent.Command && c.Review.Command == "" && c.Command != ""
+}

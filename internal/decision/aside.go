@@ -23,6 +23,11 @@ import (
 // change the files, move HEAD, record. Every step can be repeated.
 func (d Handler) SetAside(ctx context.Context, id task.ID) (Done, error) {
 	return d.idle(ctx, func() (Done, error) {
+		if t, err := d.Home.Task(ctx, id); err != nil {
+			return Done{}, err
+		} else if err := t.StillAt(d.Seen); err != nil {
+			return Done{}, err
+		}
 		a, err := d.prepareAside(ctx, id)
 		if err != nil {
 			return Done{}, err

@@ -14,6 +14,7 @@ import (
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/scan"
+	"github.com/belay-run/belay/internal/seen"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -25,6 +26,8 @@ type Handler struct {
 	Settings *config.Config
 	// Force gives up what no snapshot can hold.
 	Force bool
+	// Seen, if set, is the only version of a task that is set aside.
+	Seen seen.Version
 }
 
 // Done tells a person what was done.

@@ -3,6 +3,7 @@
 package engine
 
 import (
+	"context"
 	"time"
 
 	"github.com/belay-run/belay/internal/access"
@@ -13,6 +14,7 @@ import (
 	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/preflight"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/undo"
 	"github.com/belay-run/belay/internal/work"
@@ -47,6 +49,8 @@ type Options struct {
 	// Reopen takes Only through the review gate again, without its agent. With Overrule, a person's approval stands in for the review.
 	Reopen   bool
 	Overrule *gate.Overrule
+	// Confirm, if set, gets Only once no other run can change it, and before anything is done to it. Its error ends the run.
+	Confirm func(context.Context, *record.Task) error
 }
 
 // Defaults are the options of a plain belay run.

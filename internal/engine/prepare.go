@@ -145,7 +145,10 @@ func (r *runner) chooseMode(ctx context.Context, settings *config.Config) (*reco
 // checkOnly explains why the one task that was asked for cannot run.
 func (r *runner) checkOnly(ctx context.Context, t *record.Task) error {
 	if r.opts.Reopen {
-		return keeper.CheckReopen(ctx, r.run, t, r.opts.Overrule != nil)
+		if err := keeper.CheckReopen(ctx, r.run, t, r.opts.Overrule != nil); err != nil || r.opts.Confirm == nil {
+			return err
+		}
+		return r.opts.Confirm(ctx, t)
 	}
 	if t.Status != task.Pending {
 		return fault.Refused.Errorf("task %d is %s; run it again with: belay task reset %[1]d", t.ID, t.Outcome())

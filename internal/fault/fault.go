@@ -20,6 +20,8 @@ const (
 	NotFound
 	// Refused is a sound request that the project's state does not allow now.
 	Refused
+	// Changed is a request that was made for a state which has passed.
+	Changed
 )
 
 type marked struct {

@@ -40,7 +40,27 @@ func newAPI(mux *router, version string) huma.API {
 		return strings.TrimPrefix(path.Base(t.PkgPath())+"."+huma.DefaultSchemaNamer(t, hint), "..")
 	})
 	settings.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
+	settings.Transformers = []huma.Transformer{adapt}
 	return humago.New(mux, settings)
+}
+
+// adapt is the last step of every answer of the API. It words an error for a page, and hides the commands that the caller may not read.
+func adapt(ctx huma.Context, _ string, body any) (any, error) {
+	v := visitOf(ctx.Context())
+	switch body := body.(type) {
+	case *huma.ErrorModel:
+		if ctx.Header(pageHeader) != "" {
+			body.Detail = errorInPageWords(body.Detail)
+		}
+		return body, nil
+	case patch:
+		return body, nil // It is the repository's own text.
+	}
+	if err := v.hideCommandsOf(v.project, v.role); err != nil || len(v.hidden) == 0 {
+		return body, err
+	}
+	document, err := json.Marshal(body)
+	return json.RawMessage(v.hidden.InJSON(document)), err
 }
 
 // route adds an operation to the API. A change runs to its end even if the caller disconnects.
@@ -53,6 +73,9 @@ func route[In, Out any](h *Hub, pattern string, needs access.Permission, summary
 		Description: fmt.Sprintf("Needs the permission `%s`, which the role %s has.", needs, needs.Least()),
 		Security:    []map[string][]string{{"token": {string(needs)}}},
 		Parameters:  projectParameter(),
+	}
+	if method != http.MethodGet {
+		op.Parameters = append(op.Parameters, changeParameters()...)
 	}
 	huma.Register(h.api, op, func(ctx context.Context, in *In) (*answer[Out], error) {
 		v := visitOf(ctx)
@@ -74,11 +97,24 @@ func projectParameter() []*huma.Param {
 	}}
 }
 
+func changeParameters() []*huma.Param {
+	return []*huma.Param{{
+		Name: "If-Match", In: "header", Schema: &huma.Schema{Type: huma.TypeString},
+		Description: "The `version` that the change is meant for. If that has passed, the answer is 412 and nothing is done.",
+	}, {
+		Name: "Idempotency-Key", In: "header", Schema: &huma.Schema{Type: huma.TypeString},
+		Description: "Any text. A task is added or told only once for one key and one body.",
+	}}
+}
+
 func problemOf(err error) huma.StatusError {
 	if problem, ok := errors.AsType[huma.StatusError](err); ok {
 		return problem
 	}
-	status := map[fault.Kind]int{fault.Usage: http.StatusBadRequest, fault.NotFound: http.StatusNotFound, fault.Refused: http.StatusConflict}
+	status := map[fault.Kind]int{
+		fault.Usage: http.StatusBadRequest, fault.NotFound: http.StatusNotFound,
+		fault.Refused: http.StatusConflict, fault.Changed: http.StatusPreconditionFailed,
+	}
 	return huma.NewError(cmp.Or(status[fault.KindOf(err)], http.StatusInternalServerError), api.Message(err))
 }
 
@@ -92,6 +128,9 @@ func (h *Hub) fail(w http.ResponseWriter, r *http.Request, err error) {
 		h.showProblem(w, r, problem)
 		return
 	}
+	if r.Header.Get(pageHeader) != "" {
+		problem = huma.NewError(problem.GetStatus(), errorInPageWords(problem.Error()))
+	}
 	w.Header().Set("Content-Type", "application/problem+json")
 	w.WriteHeader(problem.GetStatus())
 	_ = json.NewEncoder(w).Encode(problem) // It fails only when the caller has left.
@@ -100,15 +139,13 @@ func (h *Hub) fail(w http.ResponseWriter, r *http.Request, err error) {
 // addPlainRoutes adds those that do not answer with one JSON value of belay's.
 func (h *Hub) addPlainRoutes() {
 	h.mux.add("GET /healthz", access.Public, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
-	h.mux.add("GET /login", access.Public, h.signIn)
-	h.mux.add("POST /login", access.Public, h.signIn)
-	h.mux.add("POST /logout", access.Public, signOut)
 	h.mux.add("GET /metrics", access.ProjectRead, h.metrics)
 	h.mux.add("GET /api/stream", access.ProjectRead, h.stream)
 	h.api.OpenAPI().AddOperation(&huma.Operation{
-		Method: http.MethodGet, Path: "/api/stream", OperationID: "get-stream", Summary: "Follow the project's changes", Parameters: projectParameter(),
-		Security:  []map[string][]string{{"token": {string(access.ProjectRead)}}},
-		Responses: map[string]*huma.Response{"200": {Description: "Server-sent events. The data of each differs from the last in `state` or `output`."}},
+		Method: http.MethodGet, Path: "/api/stream", OperationID: "get-stream", Summary: "Follow the project's changes",
+		Parameters: append(projectParameter(), &huma.Param{Name: "all", In: "query", Schema: &huma.Schema{Type: huma.TypeBoolean}, Description: "Follow every project"}),
+		Security:   []map[string][]string{{"token": {string(access.ProjectRead)}}},
+		Responses:  map[string]*huma.Response{"200": {Description: "Server-sent events. The data of each differs from the last in `state` or `output`."}},
 	})
 	description := sync.OnceValues(h.api.OpenAPI().MarshalJSON)
 	h.mux.add("GET /api/openapi.json", access.ProjectRead, func(w http.ResponseWriter, r *http.Request) {

@@ -1,12 +1,14 @@
 package hub
 
 import (
+	"cmp"
 	"encoding/json"
 	"strconv"
 
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/belay-run/belay/internal/access"
+	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/app/tokens"
 	"github.com/belay-run/belay/internal/config"
 )
@@ -62,8 +64,19 @@ func (s *setting) UnmarshalJSON(data []byte) error {
 }
 
 type tokenRequest struct {
-	Name string      `json:"name,omitempty"`
-	Role access.Role `json:"role" enum:"viewer,operator,admin"`
+	Name string       `json:"name,omitempty"`
+	Role access.Role  `json:"role" enum:"viewer,operator,admin"`
+	Days *access.Days `json:"expires_in_days,omitempty" minimum:"0" doc:"90 unless given; with 0 it never expires"`
+}
+
+type reviewerRequest struct {
+	Name         string         `json:"name"`
+	Provider     agent.Provider `json:"provider,omitempty" doc:"Without one, the project's own"`
+	Model        string         `json:"model,omitempty"`
+	Effort       string         `json:"effort,omitempty"`
+	Command      string         `json:"command,omitempty"`
+	Instructions string         `json:"instructions,omitempty"`
+	Paths        []string       `json:"paths,omitempty" doc:"It is asked only about changes that touch these globs"`
 }
 
 func valuesOf(settings *config.Config, err error) ([]config.Value, error) {
@@ -71,6 +84,13 @@ func valuesOf(settings *config.Config, err error) ([]config.Value, error) {
 		return nil, err
 	}
 	return settings.Values(), nil
+}
+
+func gateOf(settings *config.Config, err error) (config.Review, error) {
+	if err != nil {
+		return config.Review{}, err
+	}
+	return settings.Review, nil
 }
 
 func (h *Hub) addAdminRoutes() {
@@ -98,18 +118,26 @@ func (h *Hub) addAdminRoutes() {
 	})
 	route(h, "PATCH /api/review-gate", access.SettingsChange, "Change the review gate",
 		func(v *visit, in *struct{ Body gateChange }) (config.Review, error) {
-			settings, err := v.project.Settings.ConfigureGate(v.ctx, in.Body.values())
-			if err != nil {
-				return config.Review{}, err
-			}
-			return settings.Review, nil
+			return gateOf(v.project.Settings.ConfigureGate(v.ctx, in.Body.values()))
 		})
+	route(h, "POST /api/reviewers", access.SettingsChange, "Add a reviewer who must approve too, and turn the gate on",
+		func(v *visit, in *struct{ Body reviewerRequest }) (config.Review, error) {
+			r := in.Body
+			return gateOf(v.project.Settings.AddReviewer(v.ctx, config.Reviewer{
+				Name: r.Name, Provider: r.Provider, Model: r.Model, Effort: r.Effort, Command: r.Command, Instructions: r.Instructions, Paths: r.Paths,
+			}))
+		})
+	route(h, "DELETE /api/reviewers/{name}", access.SettingsChange, "Remove a reviewer that was added", func(v *visit, in *struct {
+		Name string `path:"name"`
+	}) (config.Review, error) {
+		return gateOf(v.project.Settings.RemoveReviewer(v.ctx, in.Name))
+	})
 	route(h, "GET /api/tokens", access.TokensChange, "List the tokens", func(v *visit, _ *none) ([]*access.Token, error) {
 		return list(v.Tokens.List(v.ctx))
 	})
 	route(h, "POST /api/tokens", access.TokensChange, "Make a token, which is shown once",
 		func(v *visit, in *struct{ Body tokenRequest }) (tokens.Issued, error) {
-			return v.As(v.actor()).Tokens.Create(v.ctx, in.Body.Name, in.Body.Role)
+			return v.As(v.actor()).Tokens.Create(v.ctx, in.Body.Name, in.Body.Role, *cmp.Or(in.Body.Days, new(access.DefaultDays)))
 		})
 	route(h, "DELETE /api/tokens/{id}", access.TokensChange, "Revoke a token", func(v *visit, in *struct {
 		ID access.TokenID `path:"id" minimum:"1"`

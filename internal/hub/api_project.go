@@ -47,15 +47,23 @@ type stopRequest struct {
 	AfterTask bool `json:"after_task,omitempty"`
 }
 
-type history struct {
+type attemptQuery struct {
 	Task  task.ID `query:"task" minimum:"0"`
 	Limit int     `query:"limit" default:"100" minimum:"1" maximum:"1000"`
 }
 
 type eventQuery struct {
-	Task   task.ID `query:"task" minimum:"0"`
-	Limit  int     `query:"limit" default:"100" minimum:"1" maximum:"1000"`
-	Before int64   `query:"before" minimum:"0" doc:"The seq of the last event of the page before"`
+	Task   task.ID       `query:"task" minimum:"0"`
+	Limit  int           `query:"limit" default:"100" minimum:"1" maximum:"1000"`
+	Before int64         `query:"before" minimum:"0" doc:"The seq of the last event of the page before"`
+	Topic  journal.Topic `query:"topic" enum:"problems,reviews,published,saved,runs,settings"`
+	Search string        `query:"q" doc:"A part of the message; not for a viewer"`
+}
+
+// started is a run that goes on in the background, with what a person should know of it.
+type started struct {
+	runs.Launched
+	Message string `json:"message,omitempty"`
 }
 
 func (h *Hub) addProjectRoutes() {
@@ -84,9 +92,9 @@ func (h *Hub) addProjectRoutes() {
 		return list(v.Features.List(v.ctx))
 	})
 	route(h, "GET /api/events", access.ProjectRead, "List events, newest first", func(v *visit, in *eventQuery) ([]journal.Event, error) {
-		return list(v.project.Status.LatestEvents(v.ctx, in.Task, in.Before, in.Limit))
+		return list(v.events(store.EventSearch{Task: in.Task, Topic: in.Topic, Search: in.Search, From: in.Before, Newest: true, Limit: in.Limit}))
 	})
-	route(h, "GET /api/attempts", access.ProjectRead, "List attempts, newest first", func(v *visit, in *history) ([]store.Span, error) {
+	route(h, "GET /api/attempts", access.ProjectRead, "List attempts, newest first", func(v *visit, in *attemptQuery) ([]store.Span, error) {
 		return list(v.project.Status.LatestAttempts(v.ctx, in.Task, in.Limit))
 	})
 	route(h, "GET /api/cost", access.ProjectRead, "Sum the ledger", func(v *visit, in *struct {
@@ -96,21 +104,35 @@ func (h *Hub) addProjectRoutes() {
 		cost.Entries, err = list(cost.Entries, err)
 		return cost, err
 	})
-	route(h, "POST /api/run", access.RunStart, "Start a run, which outlives the hub", func(v *visit, in *struct{ Body *runRequest }) (runs.Launched, error) {
-		how := cmp.Or(in.Body, &runRequest{})
-		settings, err := v.project.Config(v.ctx)
-		if err != nil {
-			return runs.Launched{}, err
-		} else if settings.MaxJobs > 0 && how.Jobs > settings.MaxJobs {
-			return runs.Launched{}, fault.Refused.Errorf("%d tasks at a time are over max_concurrent_tasks; ask for at most %d", how.Jobs, settings.MaxJobs)
-		}
-		return v.project.Runs.StartRun(v.ctx, runs.Launch{
-			Jobs: how.Jobs, Executor: string(how.Executor), Task: how.Task, CostLimit: how.CostLimit, MayUnconfine: v.role.May(access.SettingsChange),
-		})
+	route(h, "GET /api/needs", access.ProjectRead, "List what needs a person, in all the token's projects and features",
+		func(v *visit, _ *none) ([]need, error) { return list(v.survey().needs, nil) })
+	route(h, "POST /api/run", access.RunStart, "Start a run, which outlives the hub", func(v *visit, in *struct{ Body *runRequest }) (started, error) {
+		return startRun(v, cmp.Or(in.Body, &runRequest{}))
 	})
 	route(h, "POST /api/run/stop", access.RunStop, "Stop the run", func(v *visit, in *struct{ Body *stopRequest }) (runs.Stopped, error) {
-		ctx, cancel := context.WithTimeoutCause(h.life, 2*time.Minute, fault.Refused.Errorf("the run was asked to stop, and has not ended yet"))
+		ctx, cancel := h.untilStopped()
 		defer cancel()
 		return v.project.Runs.Stop(ctx, in.Body != nil && in.Body.AfterTask)
 	})
+}
+
+func startRun(v *visit, how *runRequest) (run started, err error) {
+	s, err := v.project.Status.Status(v.ctx)
+	if err != nil {
+		return run, err
+	} else if most := s.Settings.MaxJobs; most > 0 && how.Jobs > most {
+		return run, fault.Refused.Errorf("%d tasks at a time are over max_concurrent_tasks; ask for at most %d", how.Jobs, most)
+	}
+	if why := s.NothingToRun(); why != "" {
+		run.Message = "The run has no task to work on. " + why
+	}
+	run.Launched, err = v.project.Runs.StartRun(v.ctx, runs.Launch{
+		Jobs: how.Jobs, Executor: string(how.Executor), Task: how.Task, CostLimit: how.CostLimit, MayUnconfine: v.role.May(access.SettingsChange),
+	})
+	return run, err
+}
+
+// untilStopped bounds the wait for a run or a task that has been asked to stop.
+func (h *Hub) untilStopped() (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(h.life, 2*time.Minute, fault.Refused.Errorf("it was asked to stop, and has not ended yet"))
 }

@@ -20,6 +20,7 @@ type resolution struct {
 
 type oneSnapshot struct {
 	Ref string `query:"ref" required:"true" minLength:"1"`
+	PatchQuery
 }
 
 type restoration struct {
@@ -35,12 +36,15 @@ func (h *Hub) addSavedRoutes() {
 		return v.project.Saved.Decision(v.ctx, in.ID)
 	})
 	route(h, "GET /api/decisions/{id}/diff", access.ProjectRead, "Read the changes that a decision is about",
-		func(v *visit, in *oneDecision) (patch, error) {
+		func(v *visit, in *struct {
+			ID task.DecisionID `path:"id" minimum:"1"`
+			PatchQuery
+		}) (patch, error) {
 			d, err := v.project.Saved.Decision(v.ctx, in.ID)
 			if err != nil {
 				return patch{}, err
 			}
-			return readPatch(func(w io.Writer) error { return v.project.Saved.WriteDecisionDiff(v.ctx, w, d) })
+			return in.read(func(w io.Writer) error { return v.project.Saved.WriteDecisionDiff(v.ctx, w, d) })
 		})
 	route(h, "POST /api/decisions/{id}/resolve", access.DecisionChange, "Answer a decision", func(v *visit, in *struct {
 		ID   task.DecisionID `path:"id" minimum:"1"`
@@ -56,7 +60,7 @@ func (h *Hub) addSavedRoutes() {
 		if err != nil {
 			return patch{}, err
 		}
-		return readPatch(func(w io.Writer) error { return contents.WriteDiff(v.ctx, w) })
+		return in.read(func(w io.Writer) error { return contents.WriteDiff(v.ctx, w) })
 	})
 	route(h, "POST /api/saved/restore", access.DecisionChange, "Restore a snapshot", func(v *visit, in *struct{ Body restoration }) (api.Done, error) {
 		return api.DoneOf(v.project.Saved.Restore(v.ctx, in.Body.Ref, in.Body.Branch, false))

@@ -4,29 +4,18 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"net/http"
-	"time"
-
-	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/belay-run/belay/internal/access"
 	"github.com/belay-run/belay/internal/api"
-	"github.com/belay-run/belay/internal/app/rerun"
 	"github.com/belay-run/belay/internal/app/runs"
 	"github.com/belay-run/belay/internal/app/tasks"
-	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
 
-const (
-	maxTranscript = 256 << 10
-	// maxWaiting bounds the reproductions that run or wait for their quota.
-	maxWaiting        = 32
-	reproductionLimit = 45 * time.Minute
-)
+const maxTranscript = 256 << 10
 
 type oneTask struct {
 	ID task.ID `path:"id" minimum:"1"`
@@ -40,7 +29,7 @@ type onTask[Body any] struct {
 
 type taskQuery struct {
 	Status task.Status `query:"status" enum:"pending,in_progress,done,failed,waiting,skipped,undone"`
-	Search string      `query:"q" doc:"A part of the title"`
+	Search string      `query:"q" doc:"A part of the title, or an id"`
 	After  task.ID     `query:"after" minimum:"0" doc:"The last id of the page before"`
 	Limit  int         `query:"limit" default:"1000" minimum:"1" maximum:"1000"`
 }
@@ -61,22 +50,23 @@ type resetRequest struct {
 	Note string `json:"note,omitempty" doc:"What the next attempt is told"`
 }
 
-type approval struct {
-	Reason string `json:"reason" pattern:"\\S" maxLength:"2000"`
+type telling struct {
+	Message string `json:"message"`
+	Run     bool   `json:"run,omitempty" doc:"Start a run for the task, unless one is going"`
 }
 
-type reproduceRequest struct {
-	SkipTests bool `json:"skip_tests,omitempty"`
+// told is a receipt, with what happens next in words.
+type told struct {
+	tasks.Receipt
+	Message string `json:"message"`
+}
+
+type disowning struct {
+	Paths []string `json:"paths" minItems:"1" doc:"Files or directories, from the project's directory"`
 }
 
 type transcript struct {
 	Text string `json:"text" doc:"Its last 256 KiB"`
-}
-
-// reproduction names one that is under way.
-type reproduction struct {
-	project string
-	id      task.ID
 }
 
 func (h *Hub) addTaskRoutes() {
@@ -110,43 +100,47 @@ func (h *Hub) addTaskRoutes() {
 		tail, err := v.project.Output.Transcript(v.ctx, in.ID, in.Attempt, maxTranscript)
 		return transcript{tail}, err
 	})
-	route(h, "GET /api/tasks/{id}/diff", access.ProjectRead, "Read what a task changed", func(v *visit, in *oneTask) (patch, error) {
-		return readPatch(func(w io.Writer) error { return v.project.Output.WriteDiff(v.ctx, w, in.ID) })
+	route(h, "GET /api/tasks/{id}/diff", access.ProjectRead, "Read what a task changed", func(v *visit, in *struct {
+		ID task.ID `path:"id" minimum:"1"`
+		PatchQuery
+	}) (patch, error) {
+		return in.read(func(w io.Writer) error { return v.project.Output.WriteDiff(v.ctx, w, in.ID) })
 	})
-	route(h, "POST /api/tasks/{id}/review/retry", access.RunStart, "Repeat a task's review or delivery", func(v *visit, in *oneTask) (runs.Launched, error) {
-		return v.project.Runs.StartRetry(v.ctx, in.ID)
+	route(h, "POST /api/tasks/{id}/tell", access.TaskChange, "Answer, steer or follow up a task", tell)
+	route(h, "POST /api/tasks/{id}/stop", access.RunStop, "Stop one task, and let the run go on", func(v *visit, in *oneTask) (*record.Task, error) {
+		ctx, cancel := h.untilStopped()
+		defer cancel()
+		return v.project.Tasks.Stop(ctx, in.ID)
 	})
-	route(h, "POST /api/tasks/{id}/review/approve", access.ReviewOverrule, "Overrule a task's review",
-		func(v *visit, in *onTask[approval]) (runs.Launched, error) {
-			return v.project.Runs.StartApproval(v.ctx, in.ID, text.Safe(in.Body.Reason))
+	route(h, "GET /api/tasks/{id}/uncommitted", access.ProjectRead, "List the uncommitted paths that can be disowned",
+		func(v *visit, in *oneTask) ([]text.Raw, error) {
+			t, err := v.project.Tasks.Get(v.ctx, in.ID)
+			if err != nil {
+				return nil, err
+			}
+			return list(v.project.Tasks.Blamed(v.ctx, t))
 		})
-	route(h, "GET /api/tasks/{id}/provenance", access.ProjectRead, "Show what a task's result came from",
-		func(v *visit, in *oneTask) (*rerun.Traced, error) {
-			return v.project.Reruns.Provenance(v.ctx, in.ID)
+	route(h, "POST /api/tasks/{id}/disown", access.TaskChange, "Claim uncommitted paths as a person's",
+		func(v *visit, in *onTask[disowning]) (tasks.Disowned, error) {
+			return v.project.Tasks.Disown(v.ctx, in.ID, in.Body.Paths)
 		})
-	route(h, "GET /api/tasks/{id}/reproductions", access.ProjectRead, "List a task's verdicts", func(v *visit, in *oneTask) ([]record.Reproduction, error) {
-		return list(v.project.Reruns.Reproductions(v.ctx, in.ID))
-	})
-	route(h, "GET /api/reproductions/{id}", access.ProjectRead, "Show a verdict", func(v *visit, in *struct {
-		ID int `path:"id" minimum:"1"`
-	}) (record.Reproduction, error) {
-		return v.project.Reruns.Reproduction(v.ctx, in.ID)
-	})
-	route(h, "POST /api/tasks/{id}/reproduce", access.RunStart, "Reproduce a task in a sandbox, and wait for the verdict", h.reproduce)
 }
 
-// reproduce outlives its caller, and ends with the hub.
-func (h *Hub) reproduce(v *visit, in *onTask[*reproduceRequest]) (*rerun.Reproduced, error) {
-	defer h.waiting.Add(-1)
-	if h.waiting.Add(1) > maxWaiting {
-		return nil, huma.NewError(http.StatusTooManyRequests, fmt.Sprintf("%d reproductions are running or waiting; try again when one has ended", maxWaiting))
+func tell(v *visit, in *onTask[telling]) (told, error) {
+	receipt, err := v.project.Tasks.Tell(v.ctx, in.ID, in.Body.Message)
+	answer := told{Receipt: receipt, Message: fmt.Sprintf("The next run takes task %d up with your message.", in.ID)}
+	switch {
+	case err != nil:
+	case receipt.Delivery == tasks.AtOnce:
+		answer.Message = "The agent gets your message within seconds."
+	case receipt.Running:
+		answer.Message = fmt.Sprintf("Task %d is in the queue with your message, and a run is going.", in.ID)
+	case in.Body.Run && receipt.Status == task.Pending:
+		answer.Message = fmt.Sprintf("A run has started for task %d.", in.ID)
+		// The version that the request names is the task's, and has passed.
+		if _, err := v.project.As(v.actor()).Runs.StartRun(v.ctx, runs.Launch{Task: in.ID}); err != nil {
+			answer.Message = "Your message is stored, but no run has started: " + errorInPageWords(api.Message(err))
+		}
 	}
-	one := reproduction{v.project.Root(), in.ID}
-	if _, already := h.reproducing.LoadOrStore(one, true); already {
-		return nil, fault.Refused.Errorf("task %d is being reproduced already", in.ID)
-	}
-	defer h.reproducing.Delete(one)
-	return v.project.Reruns.Reproduce(h.life, in.ID, rerun.Again{
-		Runs: 1, Timeout: reproductionLimit, SkipTests: in.Body != nil && in.Body.SkipTests, Progress: func(task.ID, string) {},
-	})
+	return answer, err
 }

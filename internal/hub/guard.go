@@ -19,39 +19,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/belay-run/belay/internal/access"
+	"github.com/belay-run/belay/internal/app"
 	"github.com/belay-run/belay/internal/project"
+	"github.com/belay-run/belay/internal/seen"
 	"github.com/belay-run/belay/internal/text"
 )
 
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
-
-// grant is what a caller may do in one project.
-type grant struct {
-	*site
-	role access.Role
-	who  string
-}
-
-// visit is one authorized request.
-type visit struct {
-	grant
-	ctx context.Context
-	// project is the site's own, or one of its features, and name the value of ?project= for it.
-	project *project.Project
-	name    string
-	grants  []grant
-	secret  access.Secret
-}
-
-func (v *visit) actor() access.Actor { return access.Actor(v.who + ", in the hub") }
-
-type visitKey struct{}
-
-func visitOf(ctx context.Context) *visit {
-	v, _ := ctx.Value(visitKey{}).(*visit) // The guard gives one to every route that is not public.
-	return v
-}
 
 // ServeHTTP checks a request's host, origin, token and permission, in that order.
 func (h *Hub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -105,14 +80,15 @@ func (h *Hub) admit(w http.ResponseWriter, r *http.Request) error {
 		h.mux.ServeHTTP(w, r)
 		return nil
 	}
-	v := &visit{secret: secretOf(r)}
+	v := &visit{secret: secretOf(r), seen: seen.Version(strings.Trim(r.Header.Get("If-Match"), `"*`))}
 	var err error
 	if v.grants, err = h.grantsOf(r.Context(), v.secret); err != nil {
 		return err
 	} else if pattern == "" {
 		return h.mux.refuse(w, r)
 	}
-	if r.Method != http.MethodGet && r.Method != http.MethodHead && len(v.grants) > 1 && r.URL.Query().Get("project") == "" {
+	changes := r.Method != http.MethodGet && r.Method != http.MethodHead
+	if changes && len(v.grants) > 1 && r.URL.Query().Get("project") == "" {
 		return huma.NewError(http.StatusBadRequest, "this hub serves several projects, so a change needs ?project=KEY; see /api/projects")
 	}
 	v.name = cmp.Or(r.URL.Query().Get("project"), v.grants[0].key)
@@ -128,12 +104,14 @@ func (h *Hub) admit(w http.ResponseWriter, r *http.Request) error {
 			fmt.Sprintf("this needs the permission %s, which the role %s lacks", cmp.Or(needs, "of nobody"), v.grants[i].role))
 	}
 	v.grant = v.grants[i]
-	ofAll := pattern == "GET /metrics" || pattern == "GET /api/projects" || pattern == "GET /api/openapi.json"
+	ofAll := slices.Contains([]string{"GET /metrics", "GET /api/projects", "GET /api/needs", "GET /api/openapi.json"}, pattern)
 	if err := v.Status.Missing(); err != nil && !ofAll {
 		return gone{huma.NewError(http.StatusGone, err.Error()), slices.Delete(v.grants, i, i+1)}
 	}
 	serve := func(p *project.Project) error {
-		v.project = p.As(v.actor())
+		if v.project = p.As(v.actor()); changes {
+			v.project = v.project.For(app.Request{Seen: v.seen, Key: r.Header.Get("Idempotency-Key")})
+		}
 		v.ctx = context.WithValue(r.Context(), visitKey{}, v)
 		h.mux.ServeHTTP(w, r.WithContext(v.ctx))
 		return nil
@@ -159,7 +137,9 @@ func (h *Hub) grantsOf(ctx context.Context, secret access.Secret) (grants []gran
 		} else if secret != "" {
 			token, lookErr := s.Tokens.For(ctx, secret)
 			err = errors.Join(err, lookErr)
-			if token != nil && lookErr == nil {
+			if token != nil && lookErr == nil && token.Expired() {
+				return nil, huma.NewError(http.StatusUnauthorized, "this token has expired; ask an admin for a new one")
+			} else if token != nil && lookErr == nil {
 				grants = append(grants, grant{s, token.Role, cmp.Or(token.Name, fmt.Sprintf("token %d", token.ID))})
 			}
 		}
@@ -171,43 +151,17 @@ func (h *Hub) grantsOf(ctx context.Context, secret access.Secret) (grants []gran
 		h.Warn(err)
 		return nil, huma.NewError(http.StatusServiceUnavailable, "the tokens cannot be read; see the hub's output")
 	}
+	if secret != "" {
+		return nil, huma.NewError(http.StatusUnauthorized, "this token is not known here; it was revoked, or is the link of a hub that has ended")
+	}
 	return nil, huma.NewError(http.StatusUnauthorized, "this needs a token; "+
 		"open the link that belay ui printed, or make one with: belay token create --role viewer")
 }
 
-// cookieName has the port, since a browser shares cookies between the hubs of one machine.
-func cookieName(r *http.Request) string { return "belay" + (&url.URL{Host: r.Host}).Port() }
-
+// secretOf reads only the header. A browser would send a cookie to every port of the host, an agent's development server too.
 func secretOf(r *http.Request) access.Secret {
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		return access.Secret(strings.TrimSpace(token))
 	}
-	if cookie, err := r.Cookie(cookieName(r)); err == nil {
-		return access.Secret(cookie.Value)
-	}
 	return ""
-}
-
-func setCookie(w http.ResponseWriter, r *http.Request, secret access.Secret, age time.Duration) {
-	http.SetCookie(w, &http.Cookie{
-		Name: cookieName(r), Value: string(secret), Path: "/", MaxAge: int(age.Seconds()), HttpOnly: true, SameSite: http.SameSiteLaxMode,
-		Secure: r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https",
-	})
-}
-
-// signIn moves a token from the link or the form into a cookie.
-func (h *Hub) signIn(w http.ResponseWriter, r *http.Request) {
-	const age = 30 * 24 * time.Hour
-	secret := access.Secret(strings.TrimSpace(r.FormValue("token")))
-	if _, err := h.grantsOf(r.Context(), secret); err != nil {
-		h.fail(w, r, err)
-		return
-	}
-	setCookie(w, r, secret, age)
-	http.Redirect(w, r, "/", http.StatusSeeOther)
-}
-
-func signOut(w http.ResponseWriter, r *http.Request) {
-	setCookie(w, r, "", -time.Second)
-	http.Redirect(w, r, "/", http.StatusSeeOther)
 }

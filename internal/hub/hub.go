@@ -51,12 +51,14 @@ type Hub struct {
 	owner access.Secret
 	mux   *router
 	api   huma.API
-	views map[string]*template.Template
+	// parts has the templates that all pages share, and the dialogs.
+	parts   *template.Template
+	problem *template.Template
 
 	streams     atomic.Int64
 	reproducing sync.Map // of reproduction
 	waiting     atomic.Int64
-	feeds       sync.Map // of *feed, by a project's key
+	feeds       sync.Map // of *feed, by a project's root
 	trials      sync.Map // of *trial, by a project's root
 	told        sync.Map // of the warnings given
 	background  sync.WaitGroup
@@ -86,7 +88,10 @@ func New(ctx context.Context, opts Options) (*Hub, error) {
 	h.api = newAPI(h.mux, opts.Version)
 	h.addProjectRoutes()
 	h.addTaskRoutes()
+	h.addReviewRoutes()
+	h.addReproductionRoutes()
 	h.addSavedRoutes()
+	h.addHistoryRoutes()
 	h.addAdminRoutes()
 	h.addPlainRoutes()
 	return h, h.addPages()

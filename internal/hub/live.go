@@ -38,8 +38,8 @@ type feed struct {
 	pages   map[string][]byte
 }
 
-func (h *Hub) feedOf(v *visit) *feed {
-	stored, _ := h.feeds.LoadOrStore(v.Root()+"\x00"+v.project.Root(), &feed{})
+func (h *Hub) feedOf(p *project.Project) *feed {
+	stored, _ := h.feeds.LoadOrStore(p.Root(), &feed{})
 	return stored.(*feed)
 }
 
@@ -82,13 +82,16 @@ func (h *Hub) stream(w http.ResponseWriter, r *http.Request) {
 	}
 	ctx, control := r.Context(), http.NewResponseController(w)
 	v := visitOf(ctx)
-	f := h.feedOf(v)
+	f := h.feedOf(v.project)
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("X-Accel-Buffering", "no")
 	var last status.Pulse
 	// A browser connects again when a stream ends, and its request then gets the error.
 	for n := 0; ; n++ {
 		pulse, err := f.now(ctx, v.project)
+		if r.URL.Query().Get("all") == "true" {
+			pulse.State += h.othersState(ctx, v)
+		}
 		if err != nil && n == 0 {
 			h.fail(w, r, err)
 		}
@@ -109,6 +112,16 @@ func (h *Hub) stream(w http.ResponseWriter, r *http.Request) {
 		case <-time.After(time.Until(time.Now().Truncate(beat).Add(beat))):
 		}
 	}
+}
+
+// othersState changes with each of the caller's other projects. One that cannot be read has no state, and the page says why.
+func (h *Hub) othersState(ctx context.Context, v *visit) (state string) {
+	for _, g := range v.grants {
+		if pulse, err := h.feedOf(g.Project).now(ctx, g.Project); g.key != v.name && err == nil {
+			state += " " + pulse.State
+		}
+	}
+	return state
 }
 
 func send(w io.Writer, control *http.ResponseController, pulse status.Pulse) error {

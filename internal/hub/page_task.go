@@ -2,13 +2,13 @@ package hub
 
 import (
 	"errors"
-	"io"
 	"net/http"
 	"slices"
 
 	"github.com/belay-run/belay/internal/access"
 	"github.com/belay-run/belay/internal/app/output"
 	"github.com/belay-run/belay/internal/app/rerun"
+	"github.com/belay-run/belay/internal/app/status"
 	"github.com/belay-run/belay/internal/app/tasks"
 	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/record"
@@ -19,23 +19,32 @@ import (
 
 type transcriptView struct {
 	tasks.Listed
-	// Attempt is 0 for the latest.
+	// Attempt is 0 for the latest. From is the address of the page that has only the transcript.
 	Attempt int
+	From    string
 	Parts   []output.Part
 }
 
 func loadTranscript(r *http.Request, v *visit) (t transcriptView, err error) {
-	id, err := task.ParseID(r.PathValue("id"))
-	if err == nil {
-		t.Task, err = v.project.Tasks.Get(v.ctx, id)
+	if t.Task, err = taskOf(r, v); err != nil {
+		return t, err
 	}
-	if err == nil {
-		t.Attempt, err = number(r, "attempt")
+	attempt := r.URL.Query().Get("attempt")
+	if t.Attempt, err = number("attempt", attempt); err != nil {
+		return t, err
 	}
-	if err == nil {
-		t.Parts, err = v.project.Output.TranscriptParts(v.ctx, id, t.Attempt, maxTranscript)
-	}
+	t.From = v.place().URL("/tasks/"+t.ID.String()+"/transcript", "attempt", attempt)
+	t.Parts, err = v.project.Output.TranscriptParts(v.ctx, t.ID, t.Attempt, maxTranscript)
 	return t, err
+}
+
+// taskOf returns the task in a page's address, unless the request was offered for another version of it.
+func taskOf(r *http.Request, v *visit) (*record.Task, error) {
+	id, err := task.ParseID(r.PathValue("id"))
+	if err != nil {
+		return nil, err
+	}
+	return v.taskAsSeen(id)
 }
 
 type taskView struct {
@@ -48,37 +57,35 @@ type taskView struct {
 	Spans          []spanBar
 	Events         []journal.Event
 	Decisions      []*record.Decision
+	Cost           status.Cost
 	Diff           diffView
 }
 
 func (h *Hub) loadTask(r *http.Request, v *visit) (t taskView, err error) {
 	ctx, p := v.ctx, v.project
-	if t.transcriptView, err = loadTranscript(r, v); err == nil {
-		t.Provenance, err = p.Reruns.Provenance(ctx, t.ID)
-	}
-	if err != nil {
+	if t.transcriptView, err = loadTranscript(r, v); err != nil {
 		return t, err
 	}
+	var listed []tasks.Listed
 	var spans []store.Span
-	var errs [5]error
-	t.Repository, errs[0] = p.Status.InRepository(ctx)
-	t.Reproductions, errs[1] = p.Reruns.Reproductions(ctx, t.ID)
-	t.Events, errs[2] = p.Status.LatestEvents(ctx, t.ID, 0, pageSize)
-	t.Decisions, errs[3] = p.Saved.Decisions(ctx)
-	spans, errs[4] = p.Status.LatestAttempts(ctx, t.ID, pageSize)
-	t.Spans = timelineOf(spans).Bars
+	var errs [8]error
+	listed, errs[0] = p.Tasks.Complete(ctx, t.Task)
+	t.Provenance, errs[1] = p.Reruns.Provenance(ctx, t.ID)
+	t.Repository, errs[2] = p.Status.InRepository(ctx)
+	t.Reproductions, errs[3] = p.Reruns.Reproductions(ctx, t.ID)
+	t.Events, errs[4] = v.events(store.EventSearch{Task: t.ID, Newest: true, Limit: pageSize})
+	t.Decisions, errs[5] = p.Saved.Decisions(ctx)
+	t.Cost, errs[6] = p.Status.Cost(ctx, t.ID)
+	spans, errs[7] = p.Status.LatestAttempts(ctx, t.ID, pageSize)
+	if err := errors.Join(errs[:]...); err != nil {
+		return t, err
+	}
+	t.Listed, t.Spans = listed[0], timelineOf(spans).Bars
 	t.Decisions = slices.DeleteFunc(t.Decisions, func(d *record.Decision) bool { return d.TaskID != t.ID })
 	slices.Reverse(t.Reproductions)
-	if len(t.Reproductions) > 0 {
-		t.Reproduced = t.Reproductions[0].Verdict
-	}
-	var findings []task.Finding
-	if t.Review != nil {
-		findings = t.Review.Findings
-	}
-	t.Diff = viewOf("belay task diff "+t.ID.String(), func(w io.Writer) error { return p.Output.WriteDiff(ctx, w, t.ID) }, findings)
+	t.Diff = taskDiff(v, t.Task).files(0)
 	t.NoReproduction = h.whyNotReproduce(v, t)
-	return t, errors.Join(errs[:]...)
+	return t, nil
 }
 
 func (h *Hub) whyNotReproduce(v *visit, t taskView) string {
@@ -99,4 +106,29 @@ func (h *Hub) whyNotReproduce(v *visit, t taskView) string {
 		return "No sandbox works here: " + text.Line(err.Error(), 600)
 	}
 	return ""
+}
+
+type reproductionView struct {
+	record.Reproduction
+	// Outdated says that the task has another result by now, or none.
+	Outdated bool
+	Said     string
+	Diff     diffView
+}
+
+func loadReproduction(r *http.Request, v *visit) (view reproductionView, err error) {
+	id, err := number("a reproduction's id", r.PathValue("id"))
+	if err != nil {
+		return view, err
+	}
+	if view.Reproduction, err = v.project.Reruns.Reproduction(v.ctx, id); err != nil {
+		return view, err
+	}
+	t, err := v.project.Tasks.Get(v.ctx, view.TaskID)
+	if err != nil {
+		return view, err
+	}
+	view.Outdated, view.Diff = !t.IsOfResult(view.StartedAt), reproductionDiff(v, view.Reproduction).files(0)
+	view.Said, err = v.project.Reruns.Transcript(view.Reproduction, maxTranscript)
+	return view, err
 }

@@ -8,15 +8,16 @@ import (
 	"fmt"
 	"html/template"
 	"net/http"
-	"net/url"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
+	"github.com/dustin/go-humanize"
 
 	"github.com/belay-run/belay/internal/access"
 	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/api"
+	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -24,40 +25,26 @@ import (
 //go:embed views static
 var files embed.FS
 
-// liveHeader marks the request of a page that refreshes itself.
-const liveHeader = "Belay-Live"
+// pageHeader marks every request of a page's script. liveHeader marks the one that follows a change, and has the state that the stream has told of.
+const pageHeader, liveHeader = "Belay-Page", "Belay-Live"
 
-// frame is what every page has around its own Data.
+// frame is what every page and dialog has around its own Data.
 type frame[Data any] struct {
+	place
 	Data Data
 	// Section is the entry of the menu that the page is under.
-	Section, Project string
-	Projects         []string
-	Role             access.Role
-}
-
-// May reports whether the viewer has a permission.
-func (f frame[Data]) May(p access.Permission) bool { return f.Role.May(p) }
-
-// URL is an address in this project. query is names and values by turns.
-func (f frame[Data]) URL(address string, query ...string) string {
-	values := url.Values{}
-	if len(f.Projects) > 1 || strings.Contains(f.Project, "/") {
-		values.Set("project", f.Project)
-	}
-	for pair := range slices.Chunk(query, 2) {
-		if pair[1] != "" {
-			values.Set(pair[0], pair[1])
-		}
-	}
-	return strings.TrimSuffix(address+"?"+values.Encode(), "?")
+	Section  string
+	Projects []served
 }
 
 var helpers = template.FuncMap{
 	"safe": text.Safe, "line": text.Line, "count": text.Count, "ids": task.Join, "statuses": task.Statuses, "roles": access.Roles,
-	"providers": agent.Names, "reviewers": agent.Reviewers, "executors": task.Executors,
+	"providers": agent.Names, "reviewers": agent.Reviewers, "executors": task.Executors, "topics": journal.Topics,
+	"names": text.Names, "steps": api.Steps, "whose": api.Whose, "cost": costOf, "split": strings.Fields,
+	"advice":    func(s string) string { return inPageWords(text.Safe(s)) },
+	"excerpt":   excerpt,
 	"words":     func(s string) string { return strings.ReplaceAll(s, "_", " ") },
-	"split":     strings.Fields,
+	"comma":     func(n int) string { return humanize.Comma(int64(n)) },
 	"tasksWith": func(counts map[task.Status]int, status task.Status) int { return counts[status] },
 	"iso":       func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 	"round": func(d time.Duration) time.Duration {
@@ -68,35 +55,63 @@ var helpers = template.FuncMap{
 	},
 }
 
-func (h *Hub) parse(name string) (err error) {
-	h.views[name], err = template.New("layout.html").Funcs(helpers).ParseFS(files, "views/layout.html", "views/parts.html", "views/"+name+".html")
+// excerpt is a long text up to the size of a transcript. It says so if there is more.
+func excerpt(s string) string {
+	if len(s) > maxTranscript {
+		s = text.Head(s, maxTranscript) + "\n[the rest is left out]"
+	}
+	return text.Safe(s)
+}
+
+// parsePage returns the layout around the page called name.
+func (h *Hub) parsePage(name string) (*template.Template, error) {
+	view, err := h.parts.Clone()
+	if err != nil {
+		return nil, err
+	}
+	return view.ParseFS(files, "views/"+name+".html")
+}
+
+// loader reads what a page or a part of one shows.
+type loader[Data any] func(*http.Request, *visit) (Data, error)
+
+// page adds a whole page, which renders the file called name with what load returns.
+func page[Data any](h *Hub, address, name, section string, needs access.Permission, load loader[Data]) error {
+	view, err := h.parsePage(name)
+	addView(h, address, needs, view, "layout.html", section, load)
 	return err
 }
 
-// page adds a page, which renders the template called name with what load returns.
-func page[Data any](h *Hub, address, name, section string, needs access.Permission, load func(*http.Request, *visit) (Data, error)) error {
+// part adds what a page fetches later, such as a dialog. It renders the shared template called name.
+func part[Data any](h *Hub, address, name string, needs access.Permission, load loader[Data]) {
+	addView(h, address, needs, h.parts, name, "", load)
+}
+
+func addView[Data any](h *Hub, address string, needs access.Permission, view *template.Template, name, section string, load loader[Data]) {
 	h.mux.add("GET "+address, needs, func(w http.ResponseWriter, r *http.Request) {
 		v := visitOf(r.Context())
-		f := frame[Data]{Section: section, Project: v.name, Role: v.role}
+		f := frame[Data]{place: v.place(), Section: section}
 		for _, g := range v.grants {
-			f.Projects = append(f.Projects, g.key)
+			f.Projects = append(f.Projects, served{g.key, g.Root(), g.role})
 		}
 		draw := func() (_ []byte, err error) {
 			var out bytes.Buffer
 			if f.Data, err = load(r, v); err == nil {
-				err = h.views[name].Execute(&out, f)
+				err = errors.Join(view.ExecuteTemplate(&out, name, f), v.hideCommandsOf(v.project, v.role))
 			}
 			if err != nil {
 				return nil, err
+			} else if len(v.hidden) > 0 {
+				return v.hidden.InHTML(out.Bytes()), nil
 			}
 			return out.Bytes(), nil
 		}
 		var html []byte
 		var err error
-		if r.Header.Get(liveHeader) == "" {
+		if state := r.Header.Get(liveHeader); state == "" {
 			html, err = draw()
 		} else {
-			html, err = h.feedOf(v).shared(r.Context(), v.project, fmt.Sprint(f.Role, f.Projects, r.URL), draw)
+			html, err = h.feedOf(v.project).shared(r.Context(), v.project, fmt.Sprint(state, f.Projects, r.URL), draw)
 		}
 		if err != nil {
 			h.fail(w, r, err)
@@ -105,7 +120,6 @@ func page[Data any](h *Hub, address, name, section string, needs access.Permissi
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
 		_, _ = w.Write(html) // It fails only when the caller has left.
 	})
-	return h.parse(name)
 }
 
 // gone is the error for a project whose directory is missing. Its page links to the caller's other projects.
@@ -118,21 +132,36 @@ func (g gone) MarshalJSON() ([]byte, error) { return json.Marshal(g.StatusError)
 
 type problemView struct {
 	Title, Detail string
+	// SignIn says that a token is needed, and Tried that the request had one.
 	SignIn, Tried bool
 	Others        []string
 }
 
+// showProblem is also how a browser gets any page: it asks without a token, and the script of this page asks again with the one that it keeps.
 func (h *Hub) showProblem(w http.ResponseWriter, r *http.Request, problem huma.StatusError) {
-	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	w.WriteHeader(problem.GetStatus())
-	view := problemView{http.StatusText(problem.GetStatus()), problem.Error(), problem.GetStatus() == http.StatusUnauthorized, r.Form.Has("token"), nil}
+	status := problem.GetStatus()
+	view := problemView{
+		Title: http.StatusText(status), Detail: errorInPageWords(problem.Error()),
+		SignIn: status == http.StatusUnauthorized, Tried: secretOf(r) != "",
+	}
 	if g, ok := errors.AsType[gone](problem); ok {
 		view.Title = "The project is not there"
 		for _, other := range g.others {
 			view.Others = append(view.Others, other.key)
 		}
 	}
-	if err := h.views["problem"].Execute(w, frame[problemView]{Data: view}); err != nil && r.Context().Err() == nil {
+	h.writeProblem(w, r, status, view)
+}
+
+// signIn is where the owner's link leads. The page's script takes the token from the address.
+func (h *Hub) signIn(w http.ResponseWriter, r *http.Request) {
+	h.writeProblem(w, r, http.StatusOK, problemView{SignIn: true})
+}
+
+func (h *Hub) writeProblem(w http.ResponseWriter, r *http.Request, status int, view problemView) {
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.WriteHeader(status)
+	if err := h.problem.ExecuteTemplate(w, "layout.html", frame[problemView]{Data: view}); err != nil && r.Context().Err() == nil {
 		h.Warn(err)
 	}
 }

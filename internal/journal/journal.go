@@ -102,6 +102,8 @@ type Detail struct {
 	Ref      git.Ref      `json:"ref,omitempty"`
 	// By names who asked for it: a user of this machine, or the holder of a token. It is empty for what belay does by itself.
 	By access.Actor `json:"by,omitempty"`
+	// Until is when a wait ends.
+	Until time.Time `json:"until,omitzero"`
 	// Cut says why a run ended before it was through.
 	Cut Cut `json:"cut,omitempty"`
 	// Check is how the check command ended, as a report shows it.

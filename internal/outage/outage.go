@@ -132,7 +132,7 @@ func (b *Board) Retrying(ctx context.Context, wait Wait) context.Context {
 // Waiting is the event that tells of a wait.
 func Waiting(o record.Outage, run task.RunID) journal.Detail {
 	when := fmt.Sprintf("in %s, at %s", time.Until(o.Until).Round(time.Second), o.When())
-	detail := journal.Detail{Message: o.What() + "; trying again " + when, Run: run}
+	detail := journal.Detail{Message: o.What() + "; trying again " + when, Run: run, Until: o.Until.UTC()}
 	if o.Resets() {
 		detail.Message = fmt.Sprintf("the usage limit resets %s, for %s", when, o.Name)
 	}

@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/belay-run/belay/internal/access"
+	"github.com/belay-run/belay/internal/app"
 	"github.com/belay-run/belay/internal/app/setup"
 	"github.com/belay-run/belay/internal/home"
 	"github.com/belay-run/belay/internal/proc"
@@ -22,13 +23,13 @@ func Open(ctx context.Context, dir string, actor access.Actor) (*Project, error)
 		if h == nil {
 			return nil, cmp.Or(startErr, err)
 		}
-		return wire(h, actor, &backends.WorkerCache{}), nil
+		return wire(app.New(h, actor), &backends.WorkerCache{}), nil
 	}
 	h, err := home.Open(ctx, state)
 	if err != nil {
 		return nil, err
 	}
-	return wire(h, actor, &backends.WorkerCache{}), nil
+	return wire(app.New(h, actor), &backends.WorkerCache{}), nil
 }
 
 // Abandon is Close after a failure. It removes a project that [Ensure] has just started, unless anything is on record there.
@@ -40,7 +41,7 @@ func Ensure(ctx context.Context, dir string, actor access.Actor) (*Project, Aban
 	if err != nil {
 		return nil, nil, err
 	}
-	return wire(h, actor, &backends.WorkerCache{}), func(ctx context.Context) (bool, error) { return founding.Abandon(ctx, h) }, nil
+	return wire(app.New(h, actor), &backends.WorkerCache{}), func(ctx context.Context) (bool, error) { return founding.Abandon(ctx, h) }, nil
 }
 
 // NoticeTask makes the limits on a task apply to this process if one of the

@@ -53,8 +53,8 @@ type Project struct {
 	base app.Base
 }
 
-func wire(h *home.Home, actor access.Actor, workers *backends.WorkerCache) *Project {
-	base := app.New(h, actor)
+func wire(base app.Base, workers *backends.WorkerCache) *Project {
+	h, actor := base.Home, base.Actor
 	p := &Project{
 		Tasks:        tasks.Handler{Base: base},
 		Output:       output.Handler{Base: base},
@@ -67,7 +67,7 @@ func wire(h *home.Home, actor access.Actor, workers *backends.WorkerCache) *Proj
 		Tokens:       tokens.Handler{Base: base},
 		Status:       status.Handler{Base: base, Workers: workers},
 		Doctor:       doctor.Handler{Base: base},
-		History:      history.Handler{Dir: h.Dir.Root, Actor: actor},
+		History:      history.Handler{Dir: h.Dir.Root, Actor: actor, Seen: base.Seen},
 		base:         base,
 	}
 	p.Runs = runs.Handler{Base: base, Tasks: p.Tasks, PullRequests: p.PullRequests, Serve: p.Saved.Serve}
@@ -77,7 +77,7 @@ func wire(h *home.Home, actor access.Actor, workers *backends.WorkerCache) *Proj
 			if own == nil {
 				return nil
 			}
-			return fn(wire(own, actor, workers).Watch)
+			return fn(wire(app.New(own, actor), workers).Watch)
 		})
 	}
 	p.Deinit = deinit.Handler{Base: base, RemoveFeature: func(ctx context.Context, slug string, force bool) ([]git.Ref, error) {
@@ -88,12 +88,21 @@ func wire(h *home.Home, actor access.Actor, workers *backends.WorkerCache) *Proj
 }
 
 // As returns the same open project for another actor.
-func (p *Project) As(actor access.Actor) *Project { return wire(p.base.Home, actor, p.Status.Workers) }
+func (p *Project) As(actor access.Actor) *Project {
+	return wire(app.New(p.base.Home, actor), p.Status.Workers)
+}
+
+// For returns the same open project for one request.
+func (p *Project) For(request app.Request) *Project {
+	base := p.base
+	base.Request = request
+	return wire(base, p.Status.Workers)
+}
 
 // InFeature opens one of the project's features for fn, with the same actor.
 func (p *Project) InFeature(ctx context.Context, slug string, fn func(*Project) error) error {
 	return feature.In(ctx, p.base.Home.Dir, slug, func(_ feature.Feature, own *home.Home) error {
-		return fn(wire(own, p.base.Actor, &backends.WorkerCache{}))
+		return fn(wire(app.New(own, p.base.Actor), &backends.WorkerCache{}))
 	})
 }
 

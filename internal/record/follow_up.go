@@ -175,4 +175,5 @@ func (t *Task) Describe() {
 	t.Summary, t.Guidance = joinSummaries(parts...), t.Messages.Texts()
 	t.Notes, t.Flags = append([]string{}, t.Notes...), append([]task.Flag{}, t.Flags...)
 	t.Messages, t.Results = append(Messages{}, t.Messages...), append([]Result{}, t.Results...)
+	t.Version = t.version()
 }

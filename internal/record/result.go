@@ -67,3 +67,8 @@ func said(message string) string { return strings.TrimSpace(task.WithoutSignal(m
 func (t *Task) ResultsOf(run task.RunID) []Result {
 	return slices.DeleteFunc(slices.Clone(t.Results), func(r Result) bool { return r.Run != run })
 }
+
+// IsOfResult reports whether a reproduction that began at a time is of the result that the task has now.
+func (t *Task) IsOfResult(began time.Time) bool {
+	return t.Status == task.Done && (len(t.Results) == 0 || !began.Before(t.Results[len(t.Results)-1].Time.Truncate(time.Millisecond)))
+}

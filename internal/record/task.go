@@ -13,6 +13,7 @@ import (
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/seen"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -65,6 +66,8 @@ type Task struct {
 	Gate      *gate.State  `json:"-"`
 	CreatedAt time.Time    `json:"created_at"`
 	UpdatedAt time.Time    `json:"updated_at"`
+	// Version is for a request that must be refused if the task has changed.
+	Version seen.Version `json:"version"`
 }
 
 // Own is a task's own configuration, from belay do or belay wrap. It holds for every attempt and review.
@@ -219,6 +222,16 @@ func (t *Task) Note(notes ...string) {
 // Reopens reports whether the task's review or delivery can be repeated without its agent.
 func (t *Task) Reopens() bool {
 	return t.Reason.AtGate() && (t.Gate != nil || (t.Place.Isolation.Merges() || t.Reason == task.Guarded) && t.Work.Open)
+}
+
+// Overrulable reports whether a guard or a review holds the task back, so that a person's approval would let it go on.
+func (t *Task) Overrulable() bool {
+	return t.Reopens() && (t.Reason == task.Guarded || t.Reason != task.NotDelivered && t.Gate != nil && len(t.Gate.Tips) > 0)
+}
+
+// CanBeDisowned reports whether the task is blamed for uncommitted changes in the user's own directory.
+func (t *Task) CanBeDisowned() bool {
+	return t.Status != task.InProgress && t.Work.Open && t.Place.Isolation != task.OwnWorktree && len(t.Work.Paths()) > 0
 }
 
 // Parks reports whether the task's work makes way for other tasks without a person's word, since nothing is wrong with it.

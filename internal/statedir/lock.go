@@ -132,8 +132,8 @@ func (d Dir) AskStop(pid int) error {
 	return os.WriteFile(d.Path("stop"), []byte(strconv.Itoa(pid)), 0o600)
 }
 
-// StopAsked reports whether AskStop was called for this process.
-func (d Dir) StopAsked() bool {
+// StopAsked reports whether AskStop was called for the run with the given process id.
+func (d Dir) StopAsked(pid int) bool {
 	asked, _ := os.ReadFile(d.Path("stop")) // Mostly there is none.
-	return string(asked) == strconv.Itoa(os.Getpid())
+	return string(asked) == strconv.Itoa(pid)
 }

@@ -5,42 +5,11 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/internal/agent"
-	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/task"
 )
-
-// TaskQuery selects a page of tasks.
-type TaskQuery struct {
-	Status task.Status
-	// Search is a part of the title.
-	Search string
-	// From is the last id of the page before, or 0. Newest reverses the order.
-	From   task.ID
-	Newest bool
-	Limit  int
-}
-
-// TaskPage returns the tasks that q selects.
-func (tx *Tx) TaskPage(q TaskQuery) ([]*record.Task, error) {
-	status, order := `?1 = ''`, `id > ?3 ORDER BY id`
-	if q.Status != "" {
-		status = `status = ?1`
-	}
-	if q.Newest {
-		q.From, order = cmp.Or(q.From, 1<<62), `id < ?3 ORDER BY id DESC`
-	}
-	return all(tx, scanTask, selectTasks+`WHERE `+status+` AND instr(lower(title), lower(?2)) AND `+order+` LIMIT ?4`, q.Status, q.Search, q.From, q.Limit)
-}
-
-// LatestEvents returns events newest first, from before a sequence number or, with 0, from the end.
-func (tx *Tx) LatestEvents(id task.ID, before int64, limit int) ([]journal.Event, error) {
-	filter := `?1 = 0`
-	if id != 0 {
-		filter = `task_id = ?1`
-	}
-	return all(tx, scanEvent, selectEvents+`WHERE `+filter+` AND seq < ?2 ORDER BY seq DESC LIMIT ?3`, id, cmp.Or(before, 1<<62), limit)
-}
 
 // Span is when an attempt ran, and how it ended.
 type Span struct {
@@ -75,30 +44,70 @@ func (tx *Tx) LiveSpans() ([]Span, error) {
 	return all(tx, scanSpan, selectSpans+`WHERE ended_at IS NULL ORDER BY task_id`)
 }
 
-// TaskSpend is all that one task has used.
-type TaskSpend struct {
-	TaskID task.ID `json:"task_id"`
-	agent.Usage
-}
+const selectUsage = `SELECT coalesce(sum(input_tokens), 0), coalesce(sum(cached_tokens), 0), coalesce(sum(output_tokens), 0), sum(usd) FROM ledger `
 
-// LatestSpend sums the ledger for each of the newest tasks that used a model.
-func (tx *Tx) LatestSpend(limit int) ([]TaskSpend, error) {
-	return all(tx, func(row scanner) (s TaskSpend, err error) {
-		err = row.Scan(&s.TaskID, &s.InputTokens, &s.CachedTokens, &s.OutputTokens, &s.USD)
-		return s, err
-	}, `SELECT task_id, sum(input_tokens), sum(cached_tokens), sum(output_tokens), sum(usd) FROM ledger
-		WHERE task_id > 0 GROUP BY task_id ORDER BY task_id DESC LIMIT ?`, limit)
+func scanUsage(row scanner) (u agent.Usage, err error) {
+	err = row.Scan(&u.InputTokens, &u.CachedTokens, &u.OutputTokens, &u.USD)
+	return u, err
 }
 
 // Spent sums the whole ledger.
-func (tx *Tx) Spent() (agent.Usage, error) {
-	return maybe(tx, func(row scanner) (u agent.Usage, err error) {
-		err = row.Scan(&u.InputTokens, &u.CachedTokens, &u.OutputTokens, &u.USD)
-		return u, err
-	}, `SELECT coalesce(sum(input_tokens), 0), coalesce(sum(cached_tokens), 0), coalesce(sum(output_tokens), 0), sum(usd) FROM ledger`)
+func (tx *Tx) Spent() (agent.Usage, error) { return one(tx, scanUsage, selectUsage) }
+
+// LastVerdict is that of the latest reproduction of the result that a task has now, or "".
+func (tx *Tx) LastVerdict(t *record.Task) (record.Likeness, error) {
+	last, err := maybe(tx, func(row scanner) (r record.Reproduction, err error) {
+		err = row.Scan(&r.Verdict, moment{&r.StartedAt})
+		return r, err
+	}, `SELECT verdict, started_at FROM reproductions WHERE task_id = ? ORDER BY id DESC LIMIT 1`, t.ID)
+	if !t.IsOfResult(last.StartedAt) {
+		return "", err
+	}
+	return last.Verdict, err
 }
 
-// LastVerdict is that of a task's latest reproduction, or "".
-func (tx *Tx) LastVerdict(id task.ID) (record.Likeness, error) {
-	return maybe(tx, scalar[record.Likeness], `SELECT verdict FROM reproductions WHERE task_id = ? ORDER BY id DESC LIMIT 1`, id)
+// RunGlance is one run in a few figures.
+type RunGlance struct {
+	Run task.RunID `json:"run"`
+	// Ended is zero for a run that is going, or was killed.
+	Started time.Time   `json:"started_at"`
+	Ended   time.Time   `json:"ended_at,omitzero"`
+	Usage   agent.Usage `json:"usage"`
+	// Attempts are the run's latest, newest first, and AllAttempts counts them all.
+	Attempts    []Span `json:"attempts"`
+	AllAttempts int    `json:"all_attempts"`
+}
+
+// Glance returns a run with up to limit of its attempts.
+func (tx *Tx) Glance(id task.RunID, limit int) (RunGlance, error) {
+	g, err := maybe(tx, func(row scanner) (g RunGlance, err error) {
+		err = row.Scan(&g.Run, moment{&g.Started}, moment{&g.Ended}, &g.AllAttempts,
+			&g.Usage.InputTokens, &g.Usage.CachedTokens, &g.Usage.OutputTokens, &g.Usage.USD)
+		return g, err
+	}, `SELECT runs.id, started_at, ended_at, (SELECT count(*) FROM attempts WHERE run_id = ?1), used.* FROM runs,
+		(SELECT coalesce(sum(input_tokens), 0), coalesce(sum(cached_tokens), 0), coalesce(sum(output_tokens), 0), sum(usd)
+			FROM ledger WHERE run_id = ?1) used WHERE runs.id = ?1`, id)
+	if err != nil || g.Run == 0 {
+		return g, cmp.Or(err, fault.NotFound.Errorf("there is no run %d", id))
+	}
+	g.Attempts, err = all(tx, scanSpan, selectSpans+`WHERE run_id = ? ORDER BY rowid DESC LIMIT ?`, id, limit)
+	return g, err
+}
+
+// SpentOn sums what one run has used for a task.
+func (tx *Tx) SpentOn(run task.RunID, id task.ID) (agent.Usage, error) {
+	return one(tx, scanUsage, selectUsage+`INDEXED BY ledger_task WHERE task_id = ? AND run_id = ?`, id, run)
+}
+
+// OwnSettings lists the settings that tasks have of their own, each set once.
+func (tx *Tx) OwnSettings() ([]map[string]string, error) {
+	return all(tx, func(row scanner) (settings map[string]string, err error) {
+		err = row.Scan(asJSON(&settings))
+		return settings, err
+	}, `SELECT DISTINCT own ->> 'settings' FROM tasks INDEXED BY tasks_own_settings WHERE own ->> 'settings' IS NOT NULL`)
+}
+
+// EndingAt returns the tasks whose latest work ends at one of commits.
+func (tx *Tx) EndingAt(commits []git.OID) ([]*record.Task, error) {
+	return all(tx, scanTask, selectTasks+`WHERE work ->> 'head' IN (SELECT value FROM json_each(?)) ORDER BY id`, asJSON(&commits))
 }

@@ -71,6 +71,9 @@ func (s *Store) connect() (err error) {
 	if s.file, err = os.Stat(s.path); err != nil {
 		return err
 	}
+	if err := registerFold(); err != nil {
+		return err
+	}
 	dsn := url.URL{Scheme: "file", Path: s.path, RawQuery: "mode=rw&_txlock=immediate" +
 		"&_pragma=busy_timeout(30000)&_pragma=foreign_keys(1)&_pragma=synchronous(FULL)" +
 		// On macOS, a plain fsync leaves the data in the drive's cache.

@@ -1,18 +1,22 @@
 package store
 
-import "github.com/belay-run/belay/internal/access"
+import (
+	"time"
 
-const tokenColumns = `id, name, role, created_at`
+	"github.com/belay-run/belay/internal/access"
+)
+
+const tokenColumns = `id, name, role, created_at, expires_at`
 
 func scanToken(row scanner) (*access.Token, error) {
 	var t access.Token
-	return &t, row.Scan(&t.ID, &t.Name, &t.Role, moment{&t.CreatedAt})
+	return &t, row.Scan(&t.ID, &t.Name, &t.Role, moment{&t.CreatedAt}, moment{&t.ExpiresAt})
 }
 
-// AddToken stores the hash of a secret.
-func (tx *Tx) AddToken(name string, role access.Role, secret access.Secret) (*access.Token, error) {
-	return one(tx, scanToken, `INSERT INTO tokens (name, role, hash, created_at) VALUES (?, ?, ?, ?) RETURNING `+tokenColumns,
-		name, role, secret.Hash(), now())
+// AddToken stores the hash of a secret. With the zero time, the token never expires.
+func (tx *Tx) AddToken(name string, role access.Role, secret access.Secret, expires time.Time) (*access.Token, error) {
+	return one(tx, scanToken, `INSERT INTO tokens (name, role, hash, created_at, expires_at) VALUES (?, ?, ?, ?, ?) RETURNING `+tokenColumns,
+		name, role, secret.Hash(), now(), moment{&expires})
 }
 
 // Tokens lists the tokens, oldest first.

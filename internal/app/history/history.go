@@ -9,6 +9,7 @@ import (
 	"github.com/belay-run/belay/internal/access"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/seen"
 	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -20,6 +21,8 @@ import (
 type Handler struct {
 	Dir   string
 	Actor access.Actor
+	// Seen, if set, is the version of a dry run. An undo or a redo that would do anything else is refused.
+	Seen seen.Version
 }
 
 // Entry is one run, or one turn of a conversation.

@@ -10,6 +10,7 @@ import (
 	"github.com/belay-run/belay/internal/app"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/repostate"
+	"github.com/belay-run/belay/internal/seen"
 	"github.com/belay-run/belay/internal/statedir"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/undo"
@@ -33,6 +34,8 @@ type Outcome struct {
 	Tasks []task.ID  `json:"tasks"`
 	// FollowUps are those of Tasks that have only lost or regained follow-ups.
 	FollowUps []task.ID `json:"follow_ups,omitempty"`
+	// Version is set in a dry run, and changes with what that says.
+	Version seen.Version `json:"version,omitempty"`
 	undo.Result
 }
 
@@ -129,7 +132,7 @@ func (h Handler) operate(ctx context.Context, kind undo.Kind, r Request, choose 
 	var result *undo.Result
 	err = tasks.whileIdle(ctx, func() (err error) {
 		if cutOff != nil {
-			result, err = operation.Finish(ctx)
+			result, err = h.asSeen(ctx, operation, undo.Operation.Finish)
 			return err
 		}
 		// Recovery has closed the spans of a killed run.
@@ -142,10 +145,34 @@ func (h Handler) operate(ctx context.Context, kind undo.Kind, r Request, choose 
 		if operation.Tasks, err = tasks.affected(ctx, operation.Spans, at); err != nil {
 			return err
 		}
-		result, err = operation.Do(ctx)
+		result, err = h.asSeen(ctx, operation, undo.Operation.Do)
 		return err
 	})
 	return outcomeOf(result, r), err
+}
+
+// asSeen carries an operation out with do, unless a dry run now says something else than the caller was shown.
+func (h Handler) asSeen(ctx context.Context, o undo.Operation, do func(undo.Operation, context.Context) (*undo.Result, error)) (*undo.Result, error) {
+	if h.Seen != "" {
+		trial := o
+		trial.DryRun = true
+		result, err := do(trial, ctx)
+		if result == nil {
+			return nil, err
+		}
+		if err := h.Seen.Check("what the "+string(o.Kind)+" would do", versionOf(result)); err != nil {
+			return nil, err
+		}
+	}
+	return do(o, ctx)
+}
+
+func versionOf(r *undo.Result) seen.Version {
+	var tasks []seen.Version
+	for _, t := range r.Span.Tasks {
+		tasks = append(tasks, seen.Of(t.ID, t.Work.Head, t.Keeps))
+	}
+	return seen.Of(r.Span.Kind, r.Span.Run, r.Span.Task, tasks, r.Report)
 }
 
 func outcomeOf(result *undo.Result, r Request) *Outcome {
@@ -159,6 +186,9 @@ func outcomeOf(result *undo.Result, r Request) *Outcome {
 		if t.FollowUp != nil {
 			o.FollowUps = append(o.FollowUps, t.ID)
 		}
+	}
+	if r.DryRun {
+		o.Version = versionOf(result)
 	}
 	if span.Run == 0 {
 		o.What = fmt.Sprintf("the turn %q", span.Title)

@@ -4,9 +4,6 @@ package output
 import (
 	"cmp"
 	"context"
-	"errors"
-	"io"
-	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -45,19 +42,7 @@ func (h Handler) readTranscript(ctx context.Context, id task.ID, attempt int, li
 	} else if attempt < 0 || attempt > t.Attempts {
 		return "", fault.NotFound.Errorf("task %d has no attempt %d", id, attempt)
 	}
-	file, err := os.Open(h.Home.Dir.Transcript(id, cmp.Or(attempt, h.latest(t))))
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil
-	} else if err != nil {
-		return "", err
-	}
-	size, err := file.Seek(0, io.SeekEnd)
-	data, readErr := io.ReadAll(io.NewSectionReader(file, max(0, size-limit), limit))
-	tail := string(data)
-	if size > limit {
-		tail = "…" + tail
-	}
-	return tail, errors.Join(err, readErr, file.Close())
+	return transcript.Tail(h.Home.Dir.Transcript(id, cmp.Or(attempt, h.latest(t))), limit)
 }
 
 // Part is what stands under one heading of a transcript.

@@ -3,7 +3,9 @@ package rerun
 
 import (
 	"context"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/agent/providers"
@@ -13,6 +15,7 @@ import (
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/transcript"
 )
 
 // Handler runs this package's commands on one project, for one actor.
@@ -80,4 +83,11 @@ func (t *Traced) warnings() []string {
 		warn(true, help.Warning())
 	}
 	return warnings
+}
+
+// Transcript returns the last bytes of what the agent of a stored reproduction has said. It is "" once the file is gone.
+func (h Handler) Transcript(r record.Reproduction, limit int64) (string, error) {
+	// The project may have moved since.
+	tail, err := transcript.Tail(filepath.Join(h.Home.Dir.Artifacts(), filepath.Base(r.Transcript)), limit)
+	return text.Safe(strings.ToValidUTF8(tail, "?")), err
 }

@@ -8,8 +8,11 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/belay-run/belay/internal/app"
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/outgoing"
 	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -36,7 +39,7 @@ type Launch struct {
 func (h Handler) StartRun(ctx context.Context, how Launch) (Launched, error) {
 	mode, err := h.LastMode(ctx)
 	settings, configErr := h.Home.Config(ctx)
-	if err = errors.Join(err, configErr); err == nil && how.Task != 0 {
+	if err = errors.Join(err, configErr, h.checkRun(ctx)); err == nil && how.Task != 0 {
 		_, err = h.Home.Task(ctx, how.Task)
 	}
 	if err != nil {
@@ -68,19 +71,36 @@ func (h Handler) StartRun(ctx context.Context, how Launch) (Launched, error) {
 
 // StartRetry runs [Handler.RetryReview] in the background.
 func (h Handler) StartRetry(ctx context.Context, id task.ID) (Launched, error) {
-	return h.launchReview(ctx, "retry", id)
-}
-
-// StartApproval is Approve in the background.
-func (h Handler) StartApproval(ctx context.Context, id task.ID, reason string) (Launched, error) {
-	return h.launchReview(ctx, "approve", id, "--reason="+reason)
-}
-
-func (h Handler) launchReview(ctx context.Context, verb string, id task.ID, flags ...string) (Launched, error) {
-	if _, err := h.Home.Task(ctx, id); err != nil {
+	t, err := h.Home.Task(ctx, id)
+	if err == nil {
+		err = t.StillAt(h.Seen)
+	}
+	if err != nil {
 		return Launched{}, err
 	}
-	return h.launch(ctx, append([]string{"review", verb, id.String()}, flags...)...)
+	return h.launch(ctx, "review", "retry", id.String(), "--if-match="+string(h.Seen))
+}
+
+// StartApproval runs [Handler.Approve] in the background, and returns what that covers.
+func (h Handler) StartApproval(ctx context.Context, id task.ID, reason string) (Launched, *outgoing.List, error) {
+	list, err := h.Outgoing(ctx, id)
+	if err != nil {
+		return Launched{}, nil, err
+	}
+	launched, err := h.launch(ctx, "review", "approve", id.String(), "--reason="+reason, "--if-match="+string(list.Version))
+	return launched, list, err
+}
+
+// checkRun refuses a request that was made before the latest run began.
+func (h Handler) checkRun(ctx context.Context) error {
+	if h.Seen == "" {
+		return nil
+	}
+	last, err := store.Read(ctx, h.Home.Store, (*store.Tx).LastRun)
+	if err != nil {
+		return err
+	}
+	return h.Seen.Check("the project's latest run", app.RunVersion(last))
 }
 
 // launch starts belay with args in the background. If that fails to start, its output is the error.

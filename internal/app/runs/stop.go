@@ -37,7 +37,7 @@ type Stopped struct {
 // Stop ends the project's run as Ctrl-C would, and waits for that. With
 // afterTask it only asks the run to start no other task.
 func (h Handler) Stop(ctx context.Context, afterTask bool) (Stopped, error) {
-	if err := app.MayChange(h.Home.Dir); err != nil {
+	if err := errors.Join(app.MayChange(h.Home.Dir), h.checkRun(ctx)); err != nil {
 		return Stopped{}, err
 	}
 	var asked int

@@ -44,7 +44,7 @@ func (h Handler) decide(ctx context.Context, force bool, fn func(decision.Handle
 	if err != nil {
 		return decision.Done{}, err
 	}
-	return fn(decision.Handler{Home: h.Home, Settings: settings, Force: force})
+	return fn(decision.Handler{Home: h.Home, Settings: settings, Force: force, Seen: h.Seen})
 }
 
 // Resolve answers a decision.

@@ -13,6 +13,7 @@ import (
 	"github.com/belay-run/belay/internal/app"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/fault"
+	"github.com/belay-run/belay/internal/store"
 )
 
 // Handler runs this package's commands on one project, for one actor.
@@ -20,13 +21,35 @@ type Handler struct{ app.Base }
 
 // Configure checks and saves settings. A run picks them up at its next task.
 func (h Handler) Configure(ctx context.Context, changes []config.Change) (*config.Config, error) {
-	if _, err := h.ConfigForChange(ctx); err != nil {
+	settings, err := h.ConfigForChange(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := h.Seen.Check("a setting", app.SettingsVersion(settings)); err != nil {
 		return nil, err
 	}
 	if err := h.Home.Configure(ctx, changes); err != nil {
 		return nil, err
 	}
 	return h.Home.Config(ctx)
+}
+
+// Commands lists the shell commands in the project's settings and in those of its tasks.
+func (h Handler) Commands(ctx context.Context) ([]string, error) {
+	settings, err := h.Home.Config(ctx)
+	if err != nil {
+		return nil, err
+	}
+	commands := settings.Commands()
+	own, err := store.Read(ctx, h.Home.Store, (*store.Tx).OwnSettings)
+	for _, values := range own {
+		for name, value := range values {
+			if config.Name(name).HoldsCommand() {
+				commands = append(commands, value)
+			}
+		}
+	}
+	return commands, err
 }
 
 // ConfigureGate saves the review gate's settings. Naming a command chooses the
@@ -56,7 +79,7 @@ func (h Handler) ConfigureGate(ctx context.Context, values map[config.Name]strin
 	_, named := values[config.ReviewModel]
 	switch {
 	case values[config.ReviewCommand] != "" && after.Provider != agent.Command:
-		return nil, fault.Usage.Errorf("--command goes with the command provider, not with %s; leave one of them out", after.Provider)
+		return nil, fault.Usage.Errorf("a reviewer's command goes with the command provider, not with %s; leave one of them out", after.Provider)
 	case after.Provider == agent.Command && after.Command == "" && values[config.ReviewEnabled] != "false":
 		return nil, fault.Usage.Errorf("a command reviewer needs its command; add: --command CMD")
 	case after.Provider != before && !named:

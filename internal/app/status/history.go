@@ -2,17 +2,29 @@ package status
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"time"
 
 	"github.com/belay-run/belay/internal/agent"
+	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 )
 
-// LatestEvents returns events newest first, of one task or, with 0, of all.
-func (h Handler) LatestEvents(ctx context.Context, id task.ID, before int64, limit int) ([]journal.Event, error) {
-	return store.Read(ctx, h.Home.Store, func(tx *store.Tx) ([]journal.Event, error) { return tx.LatestEvents(id, before, limit) })
+// EventPage returns the events that q selects.
+func (h Handler) EventPage(ctx context.Context, q store.EventSearch) ([]journal.Event, error) {
+	if q.Topic != "" && q.Topic.Types() == nil {
+		return nil, fault.Usage.Errorf("%q is no topic; use one of %v", q.Topic, journal.Topics())
+	}
+	return store.Read(ctx, h.Home.Store, func(tx *store.Tx) ([]journal.Event, error) { return tx.EventPage(q) })
+}
+
+// CountEvents counts the events that q selects on all its pages. If q has a filter, it stops at most.
+func (h Handler) CountEvents(ctx context.Context, q store.EventSearch, most int) (int, error) {
+	return store.Read(ctx, h.Home.Store, func(tx *store.Tx) (int, error) { return tx.CountEvents(q, most) })
 }
 
 // LatestAttempts returns attempts newest first, of one task or, with 0, of all.
@@ -20,9 +32,57 @@ func (h Handler) LatestAttempts(ctx context.Context, id task.ID, limit int) ([]s
 	return store.Read(ctx, h.Home.Store, func(tx *store.Tx) ([]store.Span, error) { return tx.LatestSpans(id, limit) })
 }
 
-// LatestSpend returns what each of the newest tasks has used.
-func (h Handler) LatestSpend(ctx context.Context, limit int) ([]store.TaskSpend, error) {
-	return store.Read(ctx, h.Home.Store, func(tx *store.Tx) ([]store.TaskSpend, error) { return tx.LatestSpend(limit) })
+// Run is a run in short, with the tasks of its latest attempts as they stand now.
+type Run struct {
+	store.RunGlance
+	Tasks []RunTask `json:"tasks"`
+}
+
+// RunTask is one task of a run, with what the run has used for it.
+type RunTask struct {
+	*record.Task
+	Usage agent.Usage `json:"usage"`
+	// Why says why it deserves a look, if it is done and does.
+	Why []record.Doubt `json:"why"`
+}
+
+// Run returns the run id with up to limit attempts. For 0 it is the latest that has worked on a task, or nil if none has.
+func (h Handler) Run(ctx context.Context, id task.RunID, limit int) (*Run, error) {
+	return store.Read(ctx, h.Home.Store, func(tx *store.Tx) (_ *Run, err error) {
+		if id == 0 {
+			if id, err = tx.LastWorked(); id == 0 || err != nil {
+				return nil, err
+			}
+		}
+		run := &Run{Tasks: []RunTask{}}
+		if run.RunGlance, err = tx.Glance(id, limit); err != nil {
+			return nil, err
+		}
+		listed := map[task.ID]bool{}
+		for _, span := range slices.Backward(run.Attempts) {
+			if span.Title == "" || listed[span.TaskID] {
+				continue
+			}
+			listed[span.TaskID] = true
+			t, err := tx.Task(span.TaskID)
+			usage, usageErr := tx.SpentOn(id, span.TaskID)
+			if err = errors.Join(err, usageErr); err != nil {
+				return nil, err
+			}
+			run.Tasks = append(run.Tasks, RunTask{t, usage, append([]record.Doubt{}, t.Doubts()...)})
+		}
+		return run, nil
+	})
+}
+
+// CanPush reports whether the repository has a remote.
+func (h Handler) CanPush(ctx context.Context) (bool, error) {
+	repo, err := h.Home.Dir.Repo(ctx)
+	if err != nil || repo == nil {
+		return false, err
+	}
+	settings, err := repo.Config(ctx)
+	return len(settings.Subsections("remote")) > 0, err
 }
 
 // Spent sums the whole ledger.

@@ -25,7 +25,7 @@ func (h Handler) Pulse(ctx context.Context) (pulse Pulse, err error) {
 		return pulse, err
 	}
 	err = h.Home.Store.View(ctx, func(tx *store.Tx) error {
-		last, err := tx.LatestEvents(0, 0, 1)
+		last, err := tx.EventPage(store.EventSearch{Newest: true, Limit: 1})
 		live, liveErr := tx.LiveSpans()
 		pulse.State = strconv.Itoa(pid)
 		if len(last) > 0 {

@@ -2,6 +2,7 @@
 package status
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,11 +15,13 @@ import (
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/fence"
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/landed"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/report"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/sandbox/backends"
+	"github.com/belay-run/belay/internal/seen"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/undo"
@@ -37,6 +40,12 @@ type Status struct {
 	PID         int              `json:"pid,omitempty"`
 	PauseReason task.PauseReason `json:"pause_reason"`
 	Pause       *task.Pause      `json:"-"`
+	// Stopping says that the run starts no more tasks. Waits are those of the run that are not over.
+	Stopping bool   `json:"stopping"`
+	Waits    []Wait `json:"waits"`
+	// Version changes when a run starts, and SettingsVersion with any setting.
+	Version         seen.Version `json:"version"`
+	SettingsVersion seen.Version `json:"settings_version"`
 	// Error is why the last run failed, or "".
 	Error            string              `json:"error"`
 	Provider         agent.Provider      `json:"provider"`
@@ -70,6 +79,41 @@ type Status struct {
 	Repository bool           `json:"repository"`
 	Ready      bool           `json:"-"`
 	Settings   *config.Config `json:"-"`
+	// Plans says that a run would begin by planning tasks for the goal, and HasNext that some task waits for no other.
+	Plans   bool `json:"-"`
+	HasNext bool `json:"-"`
+	// LastRun is 0 before the first.
+	LastRun task.RunID `json:"-"`
+	// cautions are those of Warnings that no other field tells of.
+	cautions []string
+}
+
+// Wait is a run's wait for another try, for one task or, with 0, for the whole run.
+type Wait struct {
+	Task    task.ID   `json:"task"`
+	Message string    `json:"message"`
+	Until   time.Time `json:"until"`
+}
+
+// addWaits goes by the journal, where a wait that is not over is among the latest events.
+func (h Handler) addWaits(ctx context.Context, s *Status) error {
+	const latest = 200
+	s.Waits = []Wait{}
+	if s.State != app.Running {
+		return nil
+	}
+	events, err := h.EventPage(ctx, store.EventSearch{Newest: true, Limit: latest})
+	for _, e := range events {
+		if e.Type == journal.SessionWaiting && e.Detail.Run == s.LastRun && e.Detail.Until.After(time.Now()) {
+			s.Waits = append(s.Waits, Wait{*cmp.Or(e.TaskID, new(task.ID)), e.Detail.Message, e.Detail.Until})
+		}
+	}
+	return err
+}
+
+// caution adds warnings that no other field of the status tells of.
+func (s *Status) caution(warnings ...string) {
+	s.Warnings, s.cautions = append(s.Warnings, warnings...), append(s.cautions, warnings...)
 }
 
 // PullRequest is one that belay has made.
@@ -111,45 +155,24 @@ func (h Handler) Status(ctx context.Context) (*Status, error) {
 	}
 	s := &Status{
 		Provider: settings.Provider, Model: settings.Coder().Model, RequireCommitted: settings.Requirement(),
-		Check: settings.Check, ReviewGate: settings.Review, Settings: settings, Look: []Done{},
+		Check: settings.Check, ReviewGate: settings.Review, Settings: settings, SettingsVersion: app.SettingsVersion(settings), Look: []Done{},
 		Saved: []salvage.Saved{}, Warnings: []string{},
 	}
 	repo, err := h.Home.Dir.Repo(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var last store.Run
-	var next *record.Task
-	var stored map[string]string
-	err = h.Home.Store.View(ctx, func(tx *store.Tx) (err error) {
-		if last, err = tx.LastRun(); err != nil {
-			return err
-		}
-		if stored, err = tx.Settings(); err != nil {
-			return err
-		}
-		if s.Tasks, err = tx.CountTasks(); err != nil {
-			return err
-		}
-		if s.Unchanged, err = tx.CountUnchanged(); err != nil {
-			return err
-		}
-		if s.Decisions, err = tx.OpenDecisions(0); err != nil {
-			return err
-		}
-		if next, err = tx.NextTask(0, nil); err != nil {
-			return err
-		}
-		s.Attention, err = tx.Attention()
-		return err
-	})
-	if err != nil {
+	var on onRecord
+	if err := h.Home.Store.View(ctx, func(tx *store.Tx) error { return on.read(tx, s) }); err != nil {
 		return nil, err
 	}
+	last, next := on.last, on.next
 	if s.State, s.PID, err = app.StateOf(h.Home.Dir, last); err != nil {
 		return nil, err
 	}
 	running := s.State == app.Running
+	s.Stopping, s.Version, s.LastRun = running && h.Home.Dir.StopAsked(s.PID), app.RunVersion(last), last.ID
+	s.HasNext, s.Plans = next != nil, settings.Goal != "" && !on.hasList
 	s.FenceState = last.Fence
 	if !running {
 		s.FenceState = fence.Try(ctx, h.Home.Dir, settings, false)
@@ -169,21 +192,42 @@ func (h Handler) Status(ctx context.Context) (*Status, error) {
 	case last.Pause != nil:
 		s.Pause, s.PauseReason = last.Pause, last.Pause.Reason
 	case slices.ContainsFunc(s.Attention, func(t *record.Task) bool { return backends.Working(t.Place.Worktree) }):
-		s.Warnings = append(s.Warnings, "the last run left work on the fleet; "+
+		s.caution("the last run left work on the fleet; " +
 			"take it up with: belay run, or end any agent that is still at it with: belay stop")
 	case s.Tasks[task.InProgress] > 0:
-		s.Warnings = append(s.Warnings, "the last run was cut off in the middle of a task; its work is kept; go on with: belay run")
+		s.caution("the last run was cut off in the middle of a task; its work is kept; go on with: belay run")
 	}
-	if branch, _, _ := strings.Cut(stored[app.ProposedBranch], " "); branch != "" && !running {
-		s.Warnings = append(s.Warnings, "the pull request of "+branch+" is unfinished; go on with: belay run --pr")
+	if branch, _, _ := strings.Cut(on.settings[app.ProposedBranch], " "); branch != "" && !running {
+		s.caution("the pull request of " + branch + " is unfinished; go on with: belay run --pr")
 	}
 	if err := settings.Team.Ready(); err != nil {
-		s.Warnings = append(s.Warnings, err.Error())
+		s.caution(err.Error())
 	}
 	h.addVault(ctx, repo, s, next)
 	unapproved, err := h.unapprovedOnBranch(ctx, repo, s)
-	s.Warnings = append(s.Warnings, unapproved...)
-	return s, errors.Join(err, h.addOutages(ctx, s), h.addSaved(ctx, s), h.addPullRequests(ctx, s))
+	s.caution(unapproved...)
+	return s, errors.Join(err, h.addOutages(ctx, s), h.addWaits(ctx, s), h.addSaved(ctx, s), h.addPullRequests(ctx, s))
+}
+
+// onRecord is what a status is worked out from, beyond its own fields.
+type onRecord struct {
+	last     store.Run
+	next     *record.Task
+	settings map[string]string
+	hasList  bool
+}
+
+func (on *onRecord) read(tx *store.Tx, s *Status) error {
+	var errs [8]error
+	on.last, errs[0] = tx.LastRun()
+	on.settings, errs[1] = tx.Settings()
+	on.next, errs[2] = tx.NextTask(0, nil)
+	on.hasList, errs[3] = tx.HasList()
+	s.Tasks, errs[4] = tx.CountTasks()
+	s.Unchanged, errs[5] = tx.CountUnchanged()
+	s.Decisions, errs[6] = tx.OpenDecisions(0)
+	s.Attention, errs[7] = tx.Attention()
+	return errors.Join(errs[:]...)
 }
 
 // addOutages warns of what a run waits for.
@@ -210,9 +254,9 @@ func (h Handler) addVault(ctx context.Context, repo *git.Repo, s *Status, next *
 		err = h.addDone(ctx, repo, s, next)
 	}
 	if err != nil {
-		s.Warnings = append(s.Warnings, err.Error())
+		s.caution(err.Error())
 	} else if cutOff, err := undo.Unfinished(v); cutOff != nil || err != nil {
-		s.Warnings = append(s.Warnings, "an undo is unfinished; finish it with: belay undo")
+		s.caution("an undo is unfinished; finish it with: belay undo")
 	}
 }
 

@@ -62,6 +62,19 @@ func (h Handler) Disown(ctx context.Context, id task.ID, names []string) (d Diso
 	return d, err
 }
 
+// Blamed lists the uncommitted paths that count as a task's and that a person may claim, from the project's directory.
+func (h Handler) Blamed(ctx context.Context, t *record.Task) ([]text.Raw, error) {
+	if !t.CanBeDisowned() {
+		return nil, nil
+	}
+	repo, err := h.Home.Dir.Checkout(ctx)
+	if err != nil {
+		return nil, err
+	}
+	prefix, err := repo.Prefix(h.Home.Dir.Root)
+	return within(prefix, t.Work.Paths()), err
+}
+
 // claimed lists, in order, the task's paths that names stand for.
 func (h Handler) claimed(t *record.Task, prefix string, names []string) (paths []text.Raw, err error) {
 	blamed := t.Work.Paths()

@@ -14,6 +14,7 @@ import (
 	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/landed"
 	"github.com/belay-run/belay/internal/record"
+	"github.com/belay-run/belay/internal/seen"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/tasklist"
@@ -54,27 +55,6 @@ func (h Handler) Get(ctx context.Context, id task.ID) (*record.Task, error) {
 // History lists a task's attempts that have ended, oldest first.
 func (h Handler) History(ctx context.Context, id task.ID) ([]store.Past, error) {
 	return store.Read(ctx, h.Home.Store, func(tx *store.Tx) ([]store.Past, error) { return tx.PastAttempts(id) })
-}
-
-// Listed is a task with the verdict of its latest reproduction.
-type Listed struct {
-	*record.Task
-	Reproduced record.Likeness `json:"reproduced"`
-}
-
-// Page returns the tasks that q selects.
-func (h Handler) Page(ctx context.Context, q store.TaskQuery) ([]Listed, error) {
-	return store.Read(ctx, h.Home.Store, func(tx *store.Tx) ([]Listed, error) {
-		tasks, err := tx.TaskPage(q)
-		listed := make([]Listed, len(tasks))
-		for i, t := range tasks {
-			listed[i].Task = t
-			if listed[i].Reproduced, err = tx.LastVerdict(t.ID); err != nil {
-				return nil, err
-			}
-		}
-		return listed, err
-	})
 }
 
 // Edit is the fields of a task that a person sets. A nil field stays as it is.
@@ -132,10 +112,28 @@ func (h Handler) Add(ctx context.Context, edit Edit) (*record.Task, error) {
 	if err := errors.Join(err, app.MayChange(h.Home.Dir), t.Validate()); err != nil {
 		return nil, err
 	}
-	if err := h.Home.Update(ctx, func(tx *store.Tx) error { return tx.AddTask(t) }); err != nil {
+	key := h.requestKey("add", t.Title, t.Description, t.Priority, t.DependsOn)
+	err = h.Home.Update(ctx, func(tx *store.Tx) (err error) {
+		if t.ID, err = tx.Requested(key); t.ID != 0 || err != nil {
+			return err
+		}
+		if err := tx.AddTask(t); err != nil {
+			return err
+		}
+		return tx.AddRequest(key, t.ID)
+	})
+	if err != nil {
 		return nil, err
 	}
 	return h.Get(ctx, t.ID)
+}
+
+// requestKey is the same for a request that is sent again with the same content. It is "" if the caller has given no key.
+func (h Handler) requestKey(content ...any) string {
+	if h.Key == "" {
+		return ""
+	}
+	return string(seen.Of(h.Actor, h.Key, seen.Of(content...)))
 }
 
 // AddAll adds all of drafts to the queue, in their order, or none of them.
@@ -179,8 +177,10 @@ func (h Handler) Edit(ctx context.Context, id task.ID, edit Edit) (*record.Task,
 // Skip gives a task up or, during a follow-up, only that. It lets those that depend on it run.
 // Unfinished work stays where it is, and counts as the user's from then on. That of a follow-up is set aside first, if it can be.
 func (h Handler) Skip(ctx context.Context, id task.ID) (*record.Task, error) {
-	if err := h.clearFollowUp(ctx, id); err != nil {
+	if cleared, err := h.clearFollowUp(ctx, id); err != nil {
 		return nil, err
+	} else if cleared {
+		h.Seen = "" // The task was as it had been shown, and this request has changed it.
 	}
 	return h.ChangeTask(ctx, id, journal.TaskSkipped, "skipped by a person", func(tx *store.Tx, _ *record.Task) (*record.Task, error) {
 		t, err := tx.Apply(id, task.Skip{})
@@ -192,20 +192,20 @@ func (h Handler) Skip(ctx context.Context, id task.ID) (*record.Task, error) {
 }
 
 // clearFollowUp takes the work of an unfinished follow-up off the user's branch, where it would pass for part of the result.
-func (h Handler) clearFollowUp(ctx context.Context, id task.ID) error {
+func (h Handler) clearFollowUp(ctx context.Context, id task.ID) (cleared bool, err error) {
 	settings, err := h.BeginChange(ctx)
 	if err != nil {
-		return err
+		return false, err
 	}
 	t, err := h.Home.Task(ctx, id)
 	if err != nil || !t.FollowsUp() || !t.LiesInPlace() {
-		return err
+		return false, err
 	}
-	_, err = decision.Handler{Home: h.Home, Settings: settings}.SetAside(ctx, id)
+	_, err = decision.Handler{Home: h.Home, Settings: settings, Seen: h.Seen}.SetAside(ctx, id)
 	if fault.KindOf(err) == fault.Refused {
-		return nil // The skip notes what stays.
+		return false, nil // The skip notes what stays.
 	}
-	return err
+	return err == nil, err
 }
 
 // Remove deletes a task. Its commits, events and recovery refs stay.

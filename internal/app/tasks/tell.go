@@ -2,6 +2,7 @@ package tasks
 
 import (
 	"context"
+	"errors"
 
 	"github.com/belay-run/belay/internal/app"
 	"github.com/belay-run/belay/internal/fault"
@@ -43,9 +44,17 @@ func (h Handler) Tell(ctx context.Context, id task.ID, message string) (told Rec
 	if _, told.Running, err = h.Home.Dir.Runner(); err != nil {
 		return told, err
 	}
+	key := h.requestKey("tell", id, message)
 	err = h.Home.Update(ctx, func(tx *store.Tx) error {
 		t, err := tx.Task(id)
 		if err != nil {
+			return err
+		}
+		if again, err := tx.Requested(key); again != 0 || err != nil {
+			told.Task, told.Delivery = t, deliveryTo(t.Status)
+			return err
+		}
+		if err := errors.Join(t.StillAt(h.Seen), tx.AddRequest(key, id)); err != nil {
 			return err
 		} else if t.Wraps != nil {
 			return t.Again().To("go on with it yourself").Mends(fault.Refused.Errorf("task %d is an interactive session, and has no agent to tell", id))
@@ -95,6 +104,9 @@ func (h Handler) Stop(ctx context.Context, id task.ID) (*record.Task, error) {
 	}
 	err = h.Home.Update(ctx, func(tx *store.Tx) error {
 		t, err := tx.Task(id)
+		if err == nil {
+			err = t.StillAt(h.Seen)
+		}
 		switch {
 		case err != nil:
 			return err

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/belay-run/belay/internal/access"
 	"github.com/belay-run/belay/internal/app"
@@ -28,13 +29,15 @@ type Issued struct {
 }
 
 // Create makes a token for the project and its features.
-func (h Handler) Create(ctx context.Context, name string, role access.Role) (issued Issued, err error) {
+func (h Handler) Create(ctx context.Context, name string, role access.Role, lasts access.Days) (issued Issued, err error) {
 	name = strings.TrimSpace(name)
 	switch {
 	case !slices.Contains(access.Roles(), role):
 		return issued, fault.Usage.Errorf("%q is no role; use viewer, operator or admin", role)
 	case text.Line(name, maxTokenName) != name:
 		return issued, fault.Usage.Errorf("a token's name is one line of at most %d characters", maxTokenName)
+	case lasts < 0 || lasts > access.MaxDays:
+		return issued, fault.Usage.Errorf("a token lasts from 1 to %d days, or never expires", access.MaxDays)
 	case h.Home.Dir.Feature() != "":
 		return issued, fault.Usage.Errorf("a feature has its project's tokens; run this in %s", text.Path(h.Home.Dir.Family()))
 	}
@@ -42,8 +45,12 @@ func (h Handler) Create(ctx context.Context, name string, role access.Role) (iss
 		return issued, err
 	}
 	secret := access.NewSecret()
+	var expires time.Time
+	if lasts != access.Forever {
+		expires = time.Now().AddDate(0, 0, int(lasts))
+	}
 	err = h.Home.Update(ctx, func(tx *store.Tx) error {
-		token, err := tx.AddToken(name, role, secret)
+		token, err := tx.AddToken(name, role, secret, expires)
 		if err != nil {
 			return err
 		}
@@ -58,7 +65,7 @@ func (h Handler) List(ctx context.Context) ([]*access.Token, error) {
 	return store.Read(ctx, h.Home.Store, (*store.Tx).Tokens)
 }
 
-// For returns the token that a secret is, or nil.
+// For returns the token that a secret is, or nil. It may have expired.
 func (h Handler) For(ctx context.Context, secret access.Secret) (*access.Token, error) {
 	return store.Read(ctx, h.Home.Store, func(tx *store.Tx) (*access.Token, error) { return tx.TokenFor(secret) })
 }

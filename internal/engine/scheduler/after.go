@@ -126,7 +126,7 @@ func (s *Scheduler) wait(ctx context.Context, t *record.Task, wait time.Duration
 	}
 	run, until := s.Pipeline.Run, time.Now().Add(wait)
 	message := fmt.Sprintf("retrying in %s, at %s", wait.Round(time.Second), until.Format("Mon 15:04:05"))
-	if err := run.Home.Record(ctx, journal.SessionWaiting, t.ID, journal.Detail{Message: message, Run: run.ID}); err != nil {
+	if err := run.Home.Record(ctx, journal.SessionWaiting, t.ID, journal.Detail{Message: message, Run: run.ID, Until: until.UTC()}); err != nil {
 		return err
 	}
 	run.Sleep(ctx, t, until, message)

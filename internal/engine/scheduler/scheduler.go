@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -78,7 +79,7 @@ func (s *Scheduler) Run(ctx context.Context) (pause *task.Pause, stopped bool, e
 		}
 	}
 	for {
-		stopped = stopped || s.Pipeline.Run.Home.Dir.StopAsked()
+		stopped = stopped || s.Pipeline.Run.Home.Dir.StopAsked(os.Getpid())
 		if pause == nil && err == nil && !stopped {
 			note(s.startBeside(ctx))
 			note(s.fill(ctx))

@@ -27,6 +27,7 @@ const (
 	Goreleaser Name = "goreleaser"
 	Temporal   Name = "temporal"
 	Seaweed    Name = "weed"
+	Axe        Name = "axe-core" // A directory, with the script that checks a page's accessibility.
 	Octokit    Name = "@octokit" // A directory, with the descriptions of GitHub's REST and GraphQL APIs.
 )
 
@@ -51,6 +52,8 @@ func Find(name Name) (path string, err error) {
 		group, dir = "seaweed", "seaweed/bin"
 	case Octokit:
 		group, dir = "octokit", "octokit/node_modules"
+	case Axe:
+		group, dir = "axe", "axe/node_modules"
 	case Goreleaser:
 		group, dir = "goreleaser", "goreleaser/bin"
 	default:

@@ -59,41 +59,15 @@ func timelineOf(spans []store.Span) (t timeline) {
 	return t
 }
 
-type spendBar struct {
-	bar
-	TaskID task.ID
-	Label  string
-}
-
-type spendChart struct {
-	Total string
-	Bars  []spendBar
-}
-
-// spendOf draws dollars or, where no provider reports any, tokens.
-func spendOf(spends []store.TaskSpend) (chart spendChart) {
-	var total agent.Usage
-	for _, s := range spends {
-		total = total.Plus(s.Usage)
+// costOf is dollars or, where no provider has reported any, tokens. It is "" for nothing.
+func costOf(u agent.Usage) string {
+	switch {
+	case u.Dollars() >= 0.005:
+		return fmt.Sprintf("$%.2f", u.Dollars())
+	case u.Dollars() > 0:
+		return "under $0.01"
+	case u.Tokens() > 0:
+		return humanize.Comma(u.Tokens()) + " tokens"
 	}
-	amount := func(u agent.Usage) (float64, string) {
-		if total.Dollars() > 0 {
-			return u.Dollars(), fmt.Sprintf("$%.2f", u.Dollars())
-		}
-		return float64(u.InputTokens + u.OutputTokens), humanize.Comma(u.InputTokens+u.OutputTokens) + " tokens"
-	}
-	var most float64
-	for _, s := range spends {
-		n, _ := amount(s.Usage)
-		most = max(most, n)
-	}
-	_, chart.Total = amount(total)
-	if most == 0 {
-		return chart
-	}
-	for _, s := range slices.Backward(spends) {
-		n, label := amount(s.Usage)
-		chart.Bars = append(chart.Bars, spendBar{bar{Size: 100 * n / most}, s.TaskID, label})
-	}
-	return chart
+	return ""
 }
