@@ -242,16 +242,22 @@ func TestAViewerCannotReadCommands(t *testing.T) {
 		belay config set notify.command 'true hush0'; belay config set notify.command 'true hush1'
 		belay init --command 'KEY=hush2 sh -e $WORK/agent'; belay require-check 'KEY=hush3 test -e README.md'
 		belay review gate --enable --command 'KEY=hush4 cat $WORK/verdict'; belay review add more --command 'KEY=hush5 cat $WORK/verdict'
-		belay task add Own --check 'KEY=hush6 test -e nothing'; ! belay run --max-failures 1 --retry-wait 0s`)
+		belay task add Own --check 'KEY=hush6 test -e nothing'; ! belay run --max-failures 1 --retry-wait 0s
+		belay require-check 'OTHER=hush3 test -e README.md'`)
 	h, viewer := s.serve(""), s.token("viewer")
 	for pattern, least := range weakest {
 		for _, id := range []string{"1", "2"} {
 			route := strings.NewReplacer("{id}", id, "{$}", "").Replace(pattern)
-			if _, rest, found := strings.Cut(h.ask(viewer, route, "").body, "hush"); found && least == "viewer" {
-				t.Errorf("%s shows a viewer hush%.80s", route, rest)
+			if least != "viewer" {
+				continue
+			}
+			got := h.ask(viewer, route, "")
+			if _, rest, found := strings.Cut(got.body, "hush"); found || got.status >= 500 {
+				t.Errorf("%s answers a viewer with %d, and shows hush%.80s", route, got.status, rest)
 			}
 		}
 	}
+	s.matches(h.answers(200, viewer, "GET /tasks/1", "").body, `\(hidden\)`)
 	h.answers(403, viewer, "GET /api/events?q=hush", "")
 	s.matches(h.answers(200, viewer, "GET /api/status", "").body, `"check":"\(hidden\)"`)
 	s.matches(h.answers(200, s.token("operator"), "GET /api/status", "").body, "hush3")

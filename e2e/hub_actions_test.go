@@ -2,12 +2,14 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/belay-run/belay/internal/testkit/engines"
 	"github.com/belay-run/belay/internal/testkit/suite"
 )
 
@@ -61,10 +63,18 @@ func TestWhatAnApprovalListsIsWhatGoesOut(t *testing.T) {
 		"a guard":         {"git commit -q --allow-empty -m 'My own'" + protect, ""},
 		"a merge":         {"belay require-committed pushed", "-j 2"},
 		"a guarded merge": {"belay require-committed pushed" + protect, "-j 2"},
-		"a forced push":   {"git commit -q --allow-empty -m Lost; git push -q; git reset -q HEAD~; git config remote.origin.push +HEAD:main" + protect, ""},
+		"a task's commit that only another remote has": {`belay init --command 'git commit -q --allow-empty -m Earlier; echo TASK_DONE'` + protect + `
+			belay run; git init -q --bare ../other.git; git remote add other ../other.git; git push -q other main; belay task reset 1
+			belay init --command 'sh -e $WORK/agent'; belay require-committed pushed`, "-j 2"},
+		"a push over a commit that was not fetched": {"git clone -qb main ../remote.git ../mate; git -C ../mate commit -q --allow-empty -m Mate; git -C ../mate push -q; git config remote.origin.push +HEAD:main" + protect, ""},
+		"a sandbox":     {`belay init --command 'echo work >second; git add .; git commit -qm second; git push -q origin HEAD:main || true; echo TASK_DONE'` + protect, "--executor sandbox"},
+		"a forced push": {"git commit -q --allow-empty -m Lost; git push -q; git reset -q HEAD~; git config remote.origin.push +HEAD:main" + protect, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, pushingAgent)
+			if strings.Contains(c.run, "sandbox") {
+				engines.RequireBubblewrap(t)
+			}
 			s.sh(rejecting + c.setUp + "; echo second >$WORK/next; ! belay run " + c.run + "; git -C ../remote.git branch before main")
 			var listed struct{ Commits, Drops []struct{ SHA string } }
 			s.decode("belay review approve 1 --dry-run --json", &listed)
@@ -79,6 +89,17 @@ func TestWhatAnApprovalListsIsWhatGoesOut(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAnApprovalPushesNoCommitThatCameAfterItsList(t *testing.T) {
+	s := newScene(t, `echo work >second; git add .; git commit -qm second || true; git push -q origin HEAD:main || true; echo TASK_DONE`)
+	s.sh(rejecting + `belay review gate --disable; belay config set guards.protected second; belay config set fence.enabled false; ! belay run -j 2
+		belay init --command 'git commit -q --allow-empty -m "Task $BELAY_TASK_ID"; echo TASK_DONE'
+		belay task add Listed; belay task add Late; belay run --executor host --task 2; belay run --executor host --task 3
+		git branch late; git reset -q --hard HEAD~; belay require-check 'git -C $WORK/repo merge -q --ff-only late'`)
+	_, stderr := s.start("belay review approve 1 --reason fine").exits(1)
+	s.matches(stderr, `(?s)Task 2 +of task 2.*1 commit which the approval did not list`)
+	s.prints("git -C ../remote.git log --format=%s main", "start\n")
 }
 
 func TestEveryActionIsRefusedOnceItsSubjectHasChanged(t *testing.T) {
@@ -156,7 +177,8 @@ func TestADialogKeepsNothing(t *testing.T) {
 	b.until(`/^(One of the values is out of range|Check the value of “Depends on”).$/.test(document.querySelector("dialog .error").innerText)`)
 	b.sets("depends_on", "7")
 	b.press("dialog .primary")
-	b.sees("dialog .error", "there is no such task; see the ids with: “Tasks”")
+	b.sees("dialog .error", "there is no such task")
+	b.lacks("dialog .error", "belay")
 }
 
 func TestNothingIsDoneTwiceOrToAnotherThing(t *testing.T) {

@@ -76,7 +76,7 @@ func TestADayInTheBrowser(t *testing.T) {
 	b.looks("transcript")
 
 	b.open("/")
-	b.sees("#head:has(.primary:disabled)", "No task is waiting")
+	b.sees("#head:has(.primary:disabled)", "No task is ready to run")
 	b.looks("idle")
 	b.press("#head [data-dialog]")
 	b.types("dialog [name=title]", markup)

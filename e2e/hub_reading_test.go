@@ -17,7 +17,7 @@ func TestTheFirstPageHasWhatNeedsAPersonAnywhere(t *testing.T) {
 		(cd ../planless; belay init --command 'echo no plan'; belay config set goal Everything)`)
 	b := s.serve(". ../paused ../planless").browse()
 	b.sees("#needs", "Nothing needs you, in any project or feature")
-	b.sees("#head", "No task is waiting")
+	b.sees("#head", "No task is ready to run")
 	b.gives("POST /api/run?project=repo", "", 200, "The run has no task to work on")
 
 	s.await("belay status | grep -q 'State: idle'")

@@ -37,6 +37,7 @@ var unpinned = map[string]string{
 var sandboxed = []string{
 	"cli task reproduce", "cli task reproduce --all", "cli task reproductions",
 	"api POST /tasks/{id}/reproduce", "api GET /tasks/{id}/reproductions", "api GET /reproductions/{id}",
+	"api GET /reproductions/{id}/transcript",
 }
 
 // TestJSONShapes takes one project through the states that make optional keys appear, and holds
@@ -176,6 +177,7 @@ func (r recorder) api(route, body string) string {
 	r.Helper()
 	answer := r.hub.gives(strings.Replace(route, " ", " /api", 1), body, http.StatusOK, "")
 	route, _, _ = strings.Cut(route, "?")
+	route = strings.Replace(route, "/reviewers/third", "/reviewers/{name}", 1)
 	r.check(r.shapes.record("api "+idInPath.ReplaceAllString(route, "/{id}"), answer))
 	return answer
 }
@@ -348,8 +350,15 @@ func (r recorder) pauseAndDecide() {
 	r.call("resolve_decision", `{"id": `+r.openDecision()+`, "answer": "retry"}`)
 	r.belay(3, "run --max-failures 1")
 	r.each("undo --dry-run", "history", "vault list", "vault prune")
+	r.api("GET /tasks/"+unfinished+"/uncommitted", "")
+	r.api("POST /tasks/"+unfinished+"/disown", `{"paths": ["half-`+unfinished+`"]}`)
+	r.sh("git clean -qf")
+	r.belay(3, "run --max-failures 1")
 	r.each("task disown "+unfinished+" half-"+unfinished, "task set-aside "+unfinished, "task skip "+unfinished)
 	r.sh("git clean -qf")
+	r.api("POST /undo", `{"dry_run": true}`)
+	r.api("POST /undo", `{"force": true}`)
+	r.api("POST /redo", "")
 	r.each("undo --force", "redo", "vault restore ../restored")
 	r.each("salvage restore "+ref, "salvage drop "+ref)
 	r.sh("git clean -qf; git push -q")
@@ -395,7 +404,14 @@ func (r recorder) overruleInTheHub() {
 	r.belay(1, "run --task "+id)
 	r.write("verdict", rejection)
 	r.awaitExit(r.api("POST /tasks/"+id+"/review/retry", ""))
+	r.api("GET /tasks/"+id+"/outgoing", "")
+	r.api("GET /needs", "")
 	r.awaitExit(r.api("POST /tasks/"+id+"/review/approve", `{"reason": "It is right."}`))
+	r.api("POST /reviewers", `{"name": "third", "command": "true", "paths": ["docs"]}`)
+	r.api("DELETE /reviewers/third", "")
+	for _, path := range []string{"runs/1", "runs/1/diff", "report", "history"} {
+		r.api("GET /"+path, "")
+	}
 	r.each("review add second --command true --paths docs --instructions Read.", "review remove second", "review gate --disable")
 	r.sh("git push -q")
 }
@@ -445,11 +461,13 @@ func (r recorder) runInTheBackground() {
 
 // talkToATask has a task ask, and then answers, stops, follows up and undoes it.
 func (r recorder) talkToATask() {
-	id := r.addTask(`case $BELAY_ATTEMPT in 1) echo 'Which?'; echo TASK_QUESTION; exit ;; 2|3) touch "$WORK/at-work"; `+untilGo+` ;; esac; `+commitsWork, "")
+	id := r.addTask(`case $BELAY_ATTEMPT in 1) echo 'Which?'; echo TASK_QUESTION; exit ;; 2|3|4) touch "$WORK/at-work"; `+untilGo+` ;; esac; `+commitsWork, "")
 	r.belay(3, "run --task "+id)
 	r.each("report", "task tell "+id+" This")
 	r.look()
-	for _, stop := range []func(){func() { r.each("task stop " + id) }, func() { r.call("stop", `{"task_id": `+id+`}`) }} {
+	for _, stop := range []func(){
+		func() { r.each("task stop " + id) }, func() { r.call("stop", `{"task_id": `+id+`}`) }, func() { r.api("POST /tasks/"+id+"/stop", "") },
+	} {
 		launched := r.belay(0, "run --detach --task "+id)
 		r.await("rm $WORK/at-work 2>/dev/null")
 		r.call("tell", `{"task_id": `+id+`, "text": "Go on"}`)
@@ -458,6 +476,7 @@ func (r recorder) talkToATask() {
 		r.awaitExit(launched)
 	}
 	r.call("stop", "{}")
+	r.api("POST /tasks/"+id+"/tell", `{"message": "Finish"}`)
 	r.each("run --task "+id, "diff", "diff --stat", "task diff --stat "+id, "task log --follow "+id)
 	r.lookAt(id)
 	r.call("undo", `{"task_id": `+id+`}`)
@@ -505,6 +524,7 @@ func (r recorder) reproduce() {
 	r.api("POST /tasks/1/reproduce"+query, "")
 	r.api("GET /tasks/1/reproductions"+query, "")
 	r.api("GET /reproductions/2"+query, "")
+	r.api("GET /reproductions/2/transcript"+query, "")
 	r.sh("belay feature remove again")
 }
 

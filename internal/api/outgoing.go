@@ -2,7 +2,9 @@ package api
 
 import (
 	"fmt"
+	"slices"
 
+	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/outgoing"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -12,7 +14,7 @@ func Steps(l *outgoing.List) (steps []string) {
 	if l.MergesInto != "" {
 		steps = append(steps, "merge into "+text.Path(l.MergesInto))
 	}
-	if l.PushesMerge {
+	if l.PushesMerge && !slices.ContainsFunc(l.Pushes, func(push gate.Push) bool { return push.Ref.Short() == l.MergesInto }) {
 		steps = append(steps, "push "+text.Path(l.MergesInto))
 	}
 	for _, push := range l.Pushes {

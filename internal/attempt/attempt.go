@@ -76,6 +76,8 @@ type Attempt struct {
 	// Flags are what the guards have found, and Guarded the objects that they have read.
 	Flags   []task.Flag
 	Guarded []git.OID
+	// GuardedPushes are those that the guards have stopped with the task.
+	GuardedPushes []gate.Planned
 
 	// The gate's keeper sets these. Gate is never nil, but is stored only if Gated or if a push waits. Hold is nil where nothing stands before a push.
 	Gated  bool
@@ -104,7 +106,7 @@ func New(run *Run, settings *config.Config, t *record.Task, row *store.Attempt) 
 		Dir: run.Home.Dir.Root, Repo: run.Checkout, Place: t.Place, Gate: &gate.State{}, state: t.State,
 	}
 	if t.Work.Open || t.Gate != nil || row.Reopened() {
-		a.Flags, a.Guarded = t.Flags, t.Work.Guarded
+		a.Flags, a.Guarded, a.GuardedPushes = t.Flags, t.Work.Guarded, t.Work.GuardedPushes
 		a.Ignored, a.Private = t.Work.Ignored, t.Work.Private
 	}
 	return a

@@ -36,6 +36,8 @@ type Run struct {
 	Outages *outage.Board
 	// Checks has how the check command has ended on the commits that it has run on.
 	Checks Checks
+	// Listed, unless nil, are the commits that a person was shown for an approval. No push adds or drops another, but for belay's own merges.
+	Listed []git.OID
 	// Attended says that a person's session stands in for the agent.
 	Attended bool
 	// LogLine is a line that the front end has printed. A file that has it is belay's log, and no agent's work.

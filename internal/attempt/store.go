@@ -48,7 +48,7 @@ func (a *Attempt) SaveWith(ctx context.Context, change func(*record.Task), also 
 				t.Gate = a.Gate
 			}
 			change(t)
-			t.Flags, t.Work.Guarded = a.Flags, a.Guarded
+			t.Flags, t.Work.Guarded, t.Work.GuardedPushes = a.Flags, a.Guarded, a.GuardedPushes
 			t.Work.Ignored, t.Work.Private = a.Ignored, a.Private
 		}, a.pending...)
 		if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/gate"
 	"github.com/belay-run/belay/internal/gate/publish"
+	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -124,12 +125,40 @@ func (p publisher) authorize(ctx context.Context, ofTarget []*gate.Delivery) (pu
 		} else if err != nil {
 			return nil, err
 		}
+		if unlisted, err := p.unlisted(ctx, d); err != nil {
+			return nil, err
+		} else if len(unlisted) > 0 {
+			d.Block(fmt.Sprintf("that would publish or drop %s which the approval did not list (%s); if that is right, go on with: belay review retry %d",
+				text.Count(len(unlisted), "commit"), unlisted[0].Short(), a.Task.ID))
+			continue
+		}
 		if err := p.ws.PrePush(ctx, d); err != nil {
 			return nil, err
 		}
 		grants[d] = grant
 	}
 	return grants, nil
+}
+
+// unlisted returns the commits that a push would add or drop beyond those that a person has approved from a list.
+func (p publisher) unlisted(ctx context.Context, d *gate.Delivery) ([]git.OID, error) {
+	if p.a.Run.Listed == nil {
+		return nil, nil
+	}
+	adds, err := publish.Adds(ctx, d)
+	if err != nil {
+		return nil, err
+	}
+	unlisted := without(slices.Concat(adds, git.Names(d.Drops)), slices.Concat(p.a.Run.Listed, p.a.Place.Made))
+	if len(unlisted) == 0 || d.Tracking == "" {
+		return unlisted, nil
+	}
+	// A stored plan still counts what a person has pushed since.
+	there, err := d.Repo.Resolve(ctx, string(d.Tracking))
+	if err == nil && there == d.Commit && d.Adds == nil {
+		return nil, nil
+	}
+	return unlisted, err
 }
 
 // record stores what became of each push, and describes those that were refused.

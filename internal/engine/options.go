@@ -12,6 +12,7 @@ import (
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/fence"
 	"github.com/belay-run/belay/internal/gate"
+	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/preflight"
 	"github.com/belay-run/belay/internal/record"
@@ -50,7 +51,8 @@ type Options struct {
 	Reopen   bool
 	Overrule *gate.Overrule
 	// Confirm, if set, gets Only once no other run can change it, and before anything is done to it. Its error ends the run.
-	Confirm func(context.Context, *record.Task) error
+	// It returns the only commits that the run may then push or drop, or nil for no such bound.
+	Confirm func(context.Context, *record.Task) ([]git.OID, error)
 }
 
 // Defaults are the options of a plain belay run.

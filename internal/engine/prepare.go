@@ -148,7 +148,9 @@ func (r *runner) checkOnly(ctx context.Context, t *record.Task) error {
 		if err := keeper.CheckReopen(ctx, r.run, t, r.opts.Overrule != nil); err != nil || r.opts.Confirm == nil {
 			return err
 		}
-		return r.opts.Confirm(ctx, t)
+		listed, err := r.opts.Confirm(ctx, t)
+		r.run.Listed = listed
+		return err
 	}
 	if t.Status != task.Pending {
 		return fault.Refused.Errorf("task %d is %s; run it again with: belay task reset %[1]d", t.ID, t.Outcome())

@@ -124,6 +124,32 @@ func (d *Delivery) Shown(repo string) Push {
 	}
 }
 
+// Planned is a push with what tells its commits. Unlike a [Delivery] it may be shown.
+type Planned struct {
+	Push
+	// Top is that of its repository, or "" for the task's own. The rest is as in a [Delivery].
+	Top      text.Raw  `json:"top,omitempty"`
+	Tracking git.Ref   `json:"tracking,omitempty"`
+	Was      git.OID   `json:"was,omitempty"`
+	StandsOn []git.OID `json:"stands_on,omitempty"`
+}
+
+// Waiting describes the pushes of a plan that are still to be sent. own is the task's repository, or nil.
+func Waiting(plan []*Delivery, own *git.Repo) (planned []Planned) {
+	for _, d := range plan {
+		if !d.Waits() {
+			continue
+		}
+		p := Planned{Push: d.Shown("."), Tracking: d.Tracking, Was: d.Was, StandsOn: d.StandsOn}
+		if own == nil || d.Repo.CommonDir != own.CommonDir {
+			p.Top, p.Repo = d.Repo.Top, string(d.Repo.Top)
+		}
+		p.Reason = ""
+		planned = append(planned, p)
+	}
+	return planned
+}
+
 // MoveTo takes what the gate keeps from a worktree that is gone to the task's new one.
 func (g *State) MoveTo(repo *git.Repo) {
 	g.Found = map[text.Raw]Found{}

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -217,10 +218,7 @@ func (r *Repo) Connect() error {
 
 // LeadsTo returns the git directory that the working tree's .git stands for now, or "" if there is none.
 func (r *Repo) LeadsTo() string {
-	dir := r.Path(".git")
-	if link, err := os.ReadFile(dir); err == nil {
-		dir = absFrom(string(r.Top)+"/", strings.TrimSpace(strings.TrimPrefix(string(link), "gitdir: ")))
-	}
+	dir := cmp.Or(linkedGitDir(string(r.Top)), r.Path(".git"))
 	if !exists(dir + "/HEAD") {
 		return ""
 	}
@@ -287,14 +285,24 @@ func (r *Repo) Strays() (strays []*Repo) {
 	entries, _ := os.ReadDir(parent) // A directory that cannot be listed shows none.
 	for _, entry := range entries {
 		top := filepath.Join(parent, entry.Name())
-		if info, err := os.Lstat(top + "/.git"); !entry.IsDir() || err != nil || !info.Mode().IsRegular() {
-			continue
-		}
-		link, _ := os.ReadFile(top + "/.git")
-		dir := absFrom(top+"/", strings.TrimSpace(strings.TrimPrefix(string(link), "gitdir: ")))
-		if filepath.Dir(dir) == r.shared("worktrees") && !exists(dir) {
+		if dir := linkedGitDir(top); entry.IsDir() && filepath.Dir(dir) == r.shared("worktrees") && !exists(dir) {
 			strays = append(strays, r.WorktreeNamed(text.Raw(filepath.Base(dir)), text.Raw(top)))
 		}
 	}
 	return strays
+}
+
+// NamesGitDir reports whether a linked worktree's .git file names its git directory, which need not exist.
+func (r *Repo) NamesGitDir() bool { return linkedGitDir(string(r.Top)) == string(r.GitDir) }
+
+// linkedGitDir is the directory that the .git file in top names, or "" if there is no such file.
+func linkedGitDir(top string) string {
+	if info, err := os.Stat(top + "/.git"); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	link, err := os.ReadFile(top + "/.git")
+	if err != nil {
+		return ""
+	}
+	return absFrom(top+"/", strings.TrimSpace(strings.TrimPrefix(string(link), "gitdir: ")))
 }

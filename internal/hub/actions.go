@@ -80,7 +80,7 @@ func (p place) OnTask(t *record.Task) []action {
 	if t.FollowsUp() {
 		skip.Confirm = "Give the follow-up up, and keep the earlier result?"
 	} else if t.Work.Open {
-		skip.Confirm = "Give the task up? Its work stays where it is, and counts as yours."
+		skip.Confirm = fmt.Sprintf("Give task %d in %s up? Its work stays where it is, and counts as yours.", t.ID, p.Project)
 	}
 	if t.Status == task.Done {
 		reset.Confirm = "Have the task done again? Its commits stay."
@@ -139,7 +139,7 @@ func (p place) OnDecision(d *record.Decision) []action {
 	return p.offer(fmt.Sprint("decision ", d.ID), "",
 		answer(keep, task.Recover, "", true),
 		answer("Retry", task.StartOver, "Clear this work from the tree and try the task again? It stays saved.", d.Kind == task.LeftWork),
-		answer("Discard", task.Discard, "Discard this work? It stays saved.", true),
+		answer("Discard", task.Discard, fmt.Sprintf("Discard the work of decision %d in %s? It stays saved.", d.ID, p.Project), true),
 	)
 }
 

@@ -10,17 +10,22 @@ import (
 
 var buttonFor = map[string]string{
 	"task reset": "Reset", "task skip": "Skip", "task set-aside": "Set aside", "task stop": "Stop", "task tell": "Tell the agent",
-	"task disown": "Disown", "task diff": "Changes", "task log": "Transcript", "task show": "the task's page", "task list": "Tasks",
-	"review retry": "Review again", "review approve": "Approve anyway", "decision show": "Saved work", "decision list": "Saved work",
-	"salvage list": "Saved work", "token list": "Tokens", "history": "History", "events": "Events",
-	"run": "Start a run", "plan": "Start a run", "stop": "Stop now",
+	"task disown": "Disown", "review retry": "Review again", "review approve": "Approve anyway",
+	"run": "Start a run", "plan": "Start a run", "stop": "Stop now", "undo": "Undo",
 }
+
+// onlyLooks matches the advice to look at something, which a page shows by itself.
+var onlyLooks = text.Pattern(`(;\s[^;:\n]*| \(see): belay (task (show|list|diff|log)|decision (show|list)|(salvage|token) list|history|events)( \d+)?(\)|\b)`)
+
+// changesAgent matches the advice to change a setting that the dialog for the agent has.
+var changesAgent = text.Pattern(`: belay config set (provider|model|effort|command|check\.command) [A-Z]+`)
 
 // wholeCommand matches one that has no flag and is no part of a longer line.
 var wholeCommand = text.Pattern(`(: |\()belay ([a-z]+(?: [a-z-]+)?)(?: \d+)?(?: "[A-Z]+"| PATH| --reason "WHY")?([;),\n]|$)`)
 
 // inPageWords replaces each command that a page has a button for by the name of that.
 func inPageWords(message string) string {
+	message = changesAgent().ReplaceAllString(onlyLooks().ReplaceAllString(message, ""), ": “Change”, beside the agent in the settings")
 	return wholeCommand().ReplaceAllStringFunc(message, func(found string) string {
 		parts := wholeCommand().FindStringSubmatch(found)
 		if button, ok := buttonFor[parts[2]]; ok {

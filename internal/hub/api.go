@@ -49,15 +49,19 @@ func adapt(ctx huma.Context, _ string, body any) (any, error) {
 	v := visitOf(ctx.Context())
 	switch body := body.(type) {
 	case *huma.ErrorModel:
-		if ctx.Header(pageHeader) != "" {
-			body.Detail = errorInPageWords(body.Detail)
-		}
+		body.Detail = v.worded(body.Detail, ctx.Header(pageHeader) != "")
 		return body, nil
 	case patch:
 		return body, nil // It is the repository's own text.
 	}
-	if err := v.hideCommandsOf(v.project, v.role); err != nil || len(v.hidden) == 0 {
-		return body, err
+	// A route for all projects also answers while this one is gone.
+	if v.project.Status.Missing() == nil {
+		if err := v.hideCommandsOf(v.project, v.role); err != nil {
+			return nil, err
+		}
+	}
+	if len(v.hidden) == 0 {
+		return body, nil
 	}
 	document, err := json.Marshal(body)
 	return json.RawMessage(v.hidden.InJSON(document)), err
@@ -100,7 +104,8 @@ func projectParameter() []*huma.Param {
 func changeParameters() []*huma.Param {
 	return []*huma.Param{{
 		Name: "If-Match", In: "header", Schema: &huma.Schema{Type: huma.TypeString},
-		Description: "The `version` that the change is meant for. If that has passed, the answer is 412 and nothing is done.",
+		Description: "For a change to a task, a verdict, the run, the settings or the history: the `version` that it is meant for. " +
+			"If that has passed, the answer is 412 and nothing is done.",
 	}, {
 		Name: "Idempotency-Key", In: "header", Schema: &huma.Schema{Type: huma.TypeString},
 		Description: "Any text. A task is added or told only once for one key and one body.",
@@ -128,9 +133,7 @@ func (h *Hub) fail(w http.ResponseWriter, r *http.Request, err error) {
 		h.showProblem(w, r, problem)
 		return
 	}
-	if r.Header.Get(pageHeader) != "" {
-		problem = huma.NewError(problem.GetStatus(), errorInPageWords(problem.Error()))
-	}
+	problem = huma.NewError(problem.GetStatus(), visitOf(r.Context()).worded(problem.Error(), r.Header.Get(pageHeader) != ""))
 	w.Header().Set("Content-Type", "application/problem+json")
 	w.WriteHeader(problem.GetStatus())
 	_ = json.NewEncoder(w).Encode(problem) // It fails only when the caller has left.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/belay-run/belay/internal/hub/diffview"
+	"github.com/belay-run/belay/internal/diffview"
 )
 
 // maxPatch bounds the text of one answer, and maxFiles its names.

@@ -105,7 +105,7 @@ func (h *Hub) addProjectRoutes() {
 		return cost, err
 	})
 	route(h, "GET /api/needs", access.ProjectRead, "List what needs a person, in all the token's projects and features",
-		func(v *visit, _ *none) ([]need, error) { return list(v.survey().needs, nil) })
+		func(v *visit, _ *none) ([]need, error) { return list(v.readAll().needs, nil) })
 	route(h, "POST /api/run", access.RunStart, "Start a run, which outlives the hub", func(v *visit, in *struct{ Body *runRequest }) (started, error) {
 		return startRun(v, cmp.Or(in.Body, &runRequest{}))
 	})

@@ -98,7 +98,7 @@ func (h *Hub) admit(w http.ResponseWriter, r *http.Request) error {
 	case i < 0 && h.site(key) != nil:
 		return huma.NewError(http.StatusForbidden, "this token is for another project")
 	case i < 0:
-		return huma.NewError(http.StatusNotFound, "there is no such project; see /api/projects")
+		return huma.NewError(http.StatusNotFound, "this hub serves no such project")
 	case !v.grants[i].role.May(needs):
 		return huma.NewError(http.StatusForbidden,
 			fmt.Sprintf("this needs the permission %s, which the role %s lacks", cmp.Or(needs, "of nobody"), v.grants[i].role))
@@ -109,7 +109,8 @@ func (h *Hub) admit(w http.ResponseWriter, r *http.Request) error {
 		return gone{huma.NewError(http.StatusGone, err.Error()), slices.Delete(v.grants, i, i+1)}
 	}
 	serve := func(p *project.Project) error {
-		if v.project = p.As(v.actor()); changes {
+		v.project = p.As(v.actor())
+		if changes {
 			v.project = v.project.For(app.Request{Seen: v.seen, Key: r.Header.Get("Idempotency-Key")})
 		}
 		v.ctx = context.WithValue(r.Context(), visitKey{}, v)

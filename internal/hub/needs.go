@@ -21,23 +21,25 @@ type need struct {
 	Project string `json:"project"`
 	status.Need
 	Pause *api.Pause `json:"pause,omitempty"`
+	// Escaped says that a remote has a rejected task's commits all the same.
+	Escaped bool `json:"published_unapproved,omitempty"`
 
 	at     place
 	dir    string
 	status *status.Status
 }
 
-// survey is how all the caller's projects and their features stand.
-type survey struct {
+// standings are how all the caller's projects and their features stand.
+type standings struct {
 	needs []need
 	// statuses and features are by the value of ?project=.
 	statuses map[string]*status.Status
 	features map[string][]features.Feature
 }
 
-// survey reads every project. One that cannot be read is a need itself, so that it never passes for one that needs nothing.
-func (v *visit) survey() *survey {
-	all := &survey{statuses: map[string]*status.Status{}, features: map[string][]features.Feature{}}
+// readAll reads every project. One that cannot be read is a need itself, so that it never passes for one that needs nothing.
+func (v *visit) readAll() *standings {
+	all := &standings{statuses: map[string]*status.Status{}, features: map[string][]features.Feature{}}
 	for _, g := range v.grants {
 		at := place{Project: g.key, Role: g.role, Several: len(v.grants) > 1}
 		err := all.add(v, at, g.Project)
@@ -54,7 +56,7 @@ func (v *visit) survey() *survey {
 	return all
 }
 
-func (all *survey) add(v *visit, at place, p *project.Project) error {
+func (all *standings) add(v *visit, at place, p *project.Project) error {
 	if err := cmp.Or(p.Status.Missing(), v.hideCommandsOf(p, at.Role)); err != nil {
 		return err
 	}
@@ -68,12 +70,19 @@ func (all *survey) add(v *visit, at place, p *project.Project) error {
 		if n.Kind == status.Paused {
 			n.Pause = api.PauseOf(s.Pause)
 		}
+		if n.Kind == status.Rejection && len(all.needs) < maxNeeds {
+			listed, err := p.Tasks.Complete(v.ctx, n.Task)
+			if err != nil {
+				return err
+			}
+			n.Escaped = listed[0].Escaped
+		}
 		all.needs = append(all.needs, n)
 	}
 	return nil
 }
 
-func (all *survey) addFailure(at place, err error) {
+func (all *standings) addFailure(at place, err error) {
 	if err != nil {
 		all.needs = append(all.needs, need{Project: at.Project, Need: status.Need{Kind: status.Unreadable, Message: api.Message(err)}, at: at})
 	}
@@ -99,7 +108,7 @@ func rowOf(n need) needRow {
 	case status.Question:
 		row.Actions = at.onTaskOnly(t, task.TellTask, task.SkipTask)
 	case status.Guard, status.Rejection:
-		row.Actions = at.onTaskOnly(t, task.TellTask, task.Overrule, task.RetryReview, task.SkipTask)
+		row.Actions = at.onTaskOnly(t, task.TellTask, task.Overrule, task.RetryReview, task.ResetTask, task.SkipTask)
 	case status.Failure:
 		row.Chip, row.Actions = string(t.Reason), at.onTaskOnly(t, task.TellTask, task.Overrule, task.RetryReview, task.ResetTask, task.SkipTask)
 		row.addRemedies(slices.DeleteFunc([]task.Remedy{t.Next().To("next")}, func(r task.Remedy) bool { return r.Action == "" }))

@@ -6,10 +6,10 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"strings"
 
 	"github.com/belay-run/belay/internal/app/saved"
-	"github.com/belay-run/belay/internal/fault"
-	"github.com/belay-run/belay/internal/hub/diffview"
+	"github.com/belay-run/belay/internal/diffview"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/seen"
 	"github.com/belay-run/belay/internal/task"
@@ -45,7 +45,7 @@ func runDiff(v *visit, id task.RunID) diffSource {
 	return diffSource{at: v.place(), of: "run", id: fmt.Sprint(id), write: func(w io.Writer) error {
 		remarks, err := v.project.Output.Remarks(v.ctx, id)
 		for _, remark := range remarks {
-			_, _ = fmt.Fprintln(w, "#", remark) // A reader of diffs takes every write.
+			_, _ = fmt.Fprintln(w, "#", strings.ReplaceAll(remark, "_", " ")) // A reader of diffs takes every write.
 		}
 		return errors.Join(err, v.project.Output.WriteRunDiff(v.ctx, w, id))
 	}}
@@ -126,19 +126,17 @@ func (s diffSource) read(window diffview.Window) diffView {
 	diff.Highlight()
 	diff.Place(s.findings)
 	next := window.FirstFile + len(diff.Files)
-	view := diffView{Diff: diff, First: window.FirstFile, Left: len(diff.Names) - next, More: s.at.URL("/diff", s.of, s.id, "first", strconv.Itoa(next))}
+	view := diffView{Diff: diff, First: window.FirstFile, Left: len(diff.Names) - next}
+	view.More = s.at.URL("/diff", s.of, s.id, "first", strconv.Itoa(next), "names", string(seen.Of(diff.Names)))
 	if err != nil {
 		view.Problem = err.Error()
 	}
 	for _, f := range diff.Files {
-		more := s.at.URL("/diff", s.of, s.id, "first", strconv.Itoa(f.Index), "row", strconv.Itoa(f.Next), "file", string(versionOf(f)))
+		more := s.at.URL("/diff", s.of, s.id, "first", strconv.Itoa(f.Index), "row", strconv.Itoa(f.Next), "file", string(f.Version))
 		view.Files = append(view.Files, fileView{f, more, s.tells})
 	}
 	return view
 }
-
-// versionOf keeps the rows of one file from being added to those of another, or of an earlier state.
-func versionOf(f *diffview.File) seen.Version { return seen.Of(f.Name, f.Offset, f.Added, f.Deleted) }
 
 // diffPart is more files of a diff or, with Rows, more rows of one file.
 type diffPart struct {
@@ -152,15 +150,21 @@ func loadDiffPart(r *http.Request, v *visit) (diffPart, error) {
 	if err = errors.Join(err, numbers(r, map[string]*int{"first": &first, "row": &row})); err != nil {
 		return diffPart{}, err
 	}
-	file := seen.Version(r.URL.Query().Get("file"))
-	if file == "" {
-		return diffPart{diffView: source.files(first)}, nil
+	file, names := seen.Version(r.URL.Query().Get("file")), seen.Version(r.URL.Query().Get("names"))
+	part := diffPart{Rows: file != ""}
+	if part.Rows {
+		part.diffView = source.read(diffview.Window{FirstFile: first, Files: 1, FirstRow: row, Room: rowsAtOnce, RoomPerFile: rowsAtOnce})
+	} else {
+		part.diffView = source.files(first)
 	}
-	view := source.read(diffview.Window{FirstFile: first, Files: 1, FirstRow: row, Room: rowsAtOnce, RoomPerFile: rowsAtOnce})
-	if view.Problem != "" {
-		return diffPart{}, errors.New(view.Problem)
-	} else if len(view.Files) == 0 || versionOf(view.Files[0].File) != file {
-		return diffPart{}, fault.Changed.Errorf("the diff has changed since this page was drawn")
+	// A part is added only to the diff that it was offered in.
+	switch {
+	case part.Problem != "":
+		return part, fmt.Errorf("the diff cannot be read: %s", part.Problem)
+	case part.Rows && len(part.Files) > 0:
+		return part, file.Check("the diff", part.Files[0].Version)
+	case part.Rows:
+		return part, file.Check("the diff", "")
 	}
-	return diffPart{view, true}, nil
+	return part, names.Check("the diff", seen.Of(part.Names))
 }

@@ -32,7 +32,7 @@ type overview struct {
 }
 
 func loadOverview(_ *http.Request, v *visit) (o overview, err error) {
-	ctx, p, all := v.ctx, v.project, v.survey()
+	ctx, p, all := v.ctx, v.project, v.readAll()
 	if o.Status = all.statuses[v.name]; o.Status == nil {
 		// Reading it again gives the error.
 		if o.Status, err = p.Status.Status(ctx); err != nil {

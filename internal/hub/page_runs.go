@@ -30,7 +30,7 @@ func runOf(v *visit, id task.RunID, attempts int) (*runView, error) {
 	for _, t := range run.Tasks {
 		versions = append(versions, t.Version)
 	}
-	view := &runView{Run: run, ID: run.RunGlance.Run, Timeline: timelineOf(run.Attempts)}
+	view := &runView{Run: run, ID: run.Run, Timeline: timelineOf(run.Attempts)}
 	view.Diff = v.place().URL("/diff", "run", fmt.Sprint(view.ID), "as", string(seen.Of(versions)))
 	return view, nil
 }

@@ -3,7 +3,6 @@ package hub
 import (
 	"bytes"
 	"embed"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"html/template"
@@ -94,24 +93,18 @@ func addView[Data any](h *Hub, address string, needs access.Permission, view *te
 		for _, g := range v.grants {
 			f.Projects = append(f.Projects, served{g.key, g.Root(), g.role})
 		}
-		draw := func() (_ []byte, err error) {
-			var out bytes.Buffer
-			if f.Data, err = load(r, v); err == nil {
-				err = errors.Join(view.ExecuteTemplate(&out, name, f), v.hideCommandsOf(v.project, v.role))
-			}
-			if err != nil {
+		drawn := func() (_ []byte, err error) {
+			if f.Data, err = load(r, v); err != nil {
 				return nil, err
-			} else if len(v.hidden) > 0 {
-				return v.hidden.InHTML(out.Bytes()), nil
 			}
-			return out.Bytes(), nil
+			return draw(v, view, name, f)
 		}
 		var html []byte
 		var err error
 		if state := r.Header.Get(liveHeader); state == "" {
-			html, err = draw()
+			html, err = drawn()
 		} else {
-			html, err = h.feedOf(v.project).shared(r.Context(), v.project, fmt.Sprint(state, f.Projects, r.URL), draw)
+			html, err = h.feedOf(v.project).shared(r.Context(), v.project, fmt.Sprint(state, f.Projects, r.URL), drawn)
 		}
 		if err != nil {
 			h.fail(w, r, err)
@@ -122,13 +115,25 @@ func addView[Data any](h *Hub, address string, needs access.Permission, view *te
 	})
 }
 
+// draw renders a template, without the commands that the caller may not read.
+func draw[Data any](v *visit, view *template.Template, name string, f frame[Data]) ([]byte, error) {
+	var out bytes.Buffer
+	if err := view.ExecuteTemplate(&out, name, f); err != nil {
+		return nil, err
+	}
+	if err := v.hideCommandsOf(v.project, v.role); err != nil {
+		return nil, err
+	} else if len(v.hidden) > 0 {
+		return v.hidden.InHTML(out.Bytes()), nil
+	}
+	return out.Bytes(), nil
+}
+
 // gone is the error for a project whose directory is missing. Its page links to the caller's other projects.
 type gone struct {
 	huma.StatusError
 	others []grant
 }
-
-func (g gone) MarshalJSON() ([]byte, error) { return json.Marshal(g.StatusError) }
 
 type problemView struct {
 	Title, Detail string
@@ -141,7 +146,7 @@ type problemView struct {
 func (h *Hub) showProblem(w http.ResponseWriter, r *http.Request, problem huma.StatusError) {
 	status := problem.GetStatus()
 	view := problemView{
-		Title: http.StatusText(status), Detail: errorInPageWords(problem.Error()),
+		Title: http.StatusText(status), Detail: visitOf(r.Context()).worded(problem.Error(), true),
 		SignIn: status == http.StatusUnauthorized, Tried: secretOf(r) != "",
 	}
 	if g, ok := errors.AsType[gone](problem); ok {

@@ -3,13 +3,12 @@ package hub
 import (
 	"context"
 	"net/http"
-	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/belay-run/belay/internal/access"
 	"github.com/belay-run/belay/internal/config"
-	"github.com/belay-run/belay/internal/hub/hidden"
+	"github.com/belay-run/belay/internal/hidden"
 	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/project"
 	"github.com/belay-run/belay/internal/record"
@@ -55,12 +54,25 @@ func visitOf(ctx context.Context) *visit {
 
 // hideCommandsOf keeps a project's commands out of the answer, unless role may read them.
 func (v *visit) hideCommandsOf(p *project.Project, role access.Role) error {
-	if role.May(access.CommandsRead) || p.Status.Missing() != nil {
+	if role.May(access.CommandsRead) {
 		return nil
 	}
 	commands, err := p.Settings.Commands(v.ctx)
 	v.hidden.Add(commands...)
 	return err
+}
+
+// worded is the text of an error for this caller. It is for a nil visit too, which has no project to quote.
+func (v *visit) worded(detail string, forPage bool) string {
+	if forPage {
+		detail = errorInPageWords(detail)
+	}
+	if v == nil {
+		return detail
+	} else if err := v.hideCommandsOf(v.project, v.role); err != nil {
+		return "the project's settings cannot be read; an operator can see why"
+	}
+	return v.hidden.InText(detail)
 }
 
 // events are those that q selects, without the commands that settings have had, unless the caller may read them.
@@ -70,8 +82,7 @@ func (v *visit) events(q store.EventSearch) ([]journal.Event, error) {
 	}
 	events, err := v.project.Status.EventPage(v.ctx, q)
 	for i, e := range events {
-		name, _, _ := strings.Cut(e.Detail.Message, " = ")
-		if e.Type == journal.SettingChanged && config.Name(name).HoldsCommand() && !v.role.May(access.CommandsRead) {
+		if name, _, ok := e.Setting(); ok && config.Name(name).HoldsCommand() && !v.role.May(access.CommandsRead) {
 			events[i].Detail.Message = name + " = " + hidden.Mark
 		}
 	}

@@ -2,6 +2,7 @@
 package journal
 
 import (
+	"strings"
 	"time"
 
 	"github.com/belay-run/belay/internal/access"
@@ -85,6 +86,12 @@ type Event struct {
 	// TaskID is nil for an event of the whole project.
 	TaskID *task.ID `json:"task_id"`
 	Detail Detail   `json:"detail"`
+}
+
+// Setting returns the name and the start of the new value, if the event is the change of a setting.
+func (e Event) Setting() (name, value string, ok bool) {
+	name, value, _ = strings.Cut(e.Detail.Message, " = ")
+	return name, value, e.Type == SettingChanged
 }
 
 // Detail is what an event says. Message is always there, for people.

@@ -4,7 +4,7 @@ package outgoing
 import (
 	"cmp"
 	"context"
-	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/belay-run/belay/internal/config"
@@ -15,6 +15,7 @@ import (
 	"github.com/belay-run/belay/internal/seen"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/text"
 )
 
 // List is all that an approval covers.
@@ -62,7 +63,10 @@ func Of(ctx context.Context, h *home.Home, t *record.Task) (*List, error) {
 		}
 	}
 	if checkout != nil {
-		if err := errors.Join(l.addOwn(ctx, settings), l.nameTasks(ctx, h)); err != nil {
+		if err := l.addOwn(ctx, settings); err != nil {
+			return nil, err
+		}
+		if err := l.nameTasks(ctx, h); err != nil {
 			return nil, err
 		}
 	}
@@ -78,60 +82,43 @@ type lister struct {
 	listed   map[git.OID]bool
 }
 
-// waiting returns the pushes as the review has fixed them or, where a guard has stopped the task before that, as the agent made them.
-func (l *lister) waiting() (pushes []gate.Delivery) {
-	state := cmp.Or(l.task.Gate, &gate.State{})
+// waiting returns the pushes as the guards or the review have read them. An approval covers no others.
+func (l *lister) waiting() []gate.Planned {
 	if l.task.Reason == task.Guarded {
-		for _, push := range state.Held {
-			pushes = append(pushes, gate.Delivery{HeldPush: push, Status: gate.Held})
-		}
-		return pushes
+		return l.task.Work.GuardedPushes
 	}
-	for _, d := range state.Plan {
-		if d.Waits() {
-			pushes = append(pushes, *d)
-		}
-	}
-	return pushes
+	return gate.Waiting(cmp.Or(l.task.Gate, &gate.State{}).Plan, l.checkout)
 }
 
-func (l *lister) addPush(ctx context.Context, d gate.Delivery) error {
-	repo, where := d.Repo, string(d.Repo.Top)
-	// The task's worktree may be gone.
-	if l.checkout != nil && repo.CommonDir == l.checkout.CommonDir {
-		repo, where = l.checkout, "."
-	}
-	if !repo.Exists() {
-		return nil // Such a push is never sent.
-	}
-	adds := git.Range{Not: d.StandsOn}
-	if l.task.Reason == task.Guarded {
-		if err := follow(ctx, repo, &d); err != nil {
-			return err
-		}
-		adds = git.Range{Not: []git.OID{d.Was}, NotRemotes: d.Was == ""}
-	}
-	l.Pushes = append(l.Pushes, d.Shown(where))
-	if d.Forced || d.OID == "" {
-		drops, err := repo.Commits(ctx, git.Between(d.OID, d.Was))
-		if l.Drops = append(l.Drops, drops...); err != nil {
-			return err
+func (l *lister) addPush(ctx context.Context, push gate.Planned) (err error) {
+	repo := l.checkout
+	if push.Top != "" {
+		if repo, err = git.Open(ctx, string(push.Top)); err != nil {
+			return fmt.Errorf("a push waits in %s: %w", text.Path(string(push.Top)), err)
 		}
 	}
-	adds.Tips = []git.OID{d.OID}
-	return l.add(ctx, repo, adds)
+	// A person may have pushed it since.
+	if there, err := repo.Resolve(ctx, string(push.Tracking)); err != nil || there != "" && there == push.Commit {
+		return err
+	}
+	l.Pushes = append(l.Pushes, push.Push)
+	if push.Forced || push.Commit == "" {
+		drops, err := repo.Commits(ctx, git.Between(push.Commit, push.Was))
+		if err != nil {
+			return err
+		}
+		l.Drops = append(l.Drops, drops...)
+	}
+	return l.add(ctx, repo, git.Range{Tips: []git.OID{push.Commit}, Not: push.StandsOn})
 }
 
-// follow moves a push to where its branch is now, and notes what the remote had when it was last seen.
-func follow(ctx context.Context, repo *git.Repo, d *gate.Delivery) (err error) {
-	if d.OID != "" && d.Follows.Under(git.Branches) {
-		tip, err := repo.Resolve(ctx, string(d.Follows))
-		if d.OID = cmp.Or(tip, d.OID); err != nil {
-			return err
-		}
+// Names lists the commits that go out, and those that are taken off a remote.
+func (l *List) Names() []git.OID {
+	names := append([]git.OID{}, git.Names(l.Drops)...)
+	for _, commit := range l.Commits {
+		names = append(names, commit.OID)
 	}
-	d.Was, err = repo.Resolve(ctx, string(d.Tracking))
-	return err
+	return names
 }
 
 // addOwn adds the task's commits, and what goes out with their merge.
@@ -160,7 +147,30 @@ func (l *lister) addOwn(ctx context.Context, settings *config.Config) error {
 	if !l.PushesMerge {
 		return nil
 	}
-	return l.add(ctx, repo, git.Range{Tips: []git.OID{target}, NotRemotes: true})
+	published, err := l.published(ctx, gitConfig, remote)
+	if err != nil {
+		return err
+	}
+	return l.add(ctx, repo, git.Range{Tips: []git.OID{target}, Not: published})
+}
+
+// published is what the target's destination had when it was last seen. What only another branch or remote has is still new to it.
+func (l *lister) published(ctx context.Context, gitConfig git.Config, remote git.RemoteBranch) ([]git.OID, error) {
+	if p := l.task.Proposed; p.Live() {
+		return []git.OID{p.Shared, p.BaseTip}, nil
+	}
+	if tip, err := l.checkout.Resolve(ctx, string(remote.Tracking)); tip != "" || err != nil {
+		return []git.OID{tip}, err
+	}
+	// A new branch adds what its remote has nowhere.
+	var tips []git.OID
+	refs, err := l.checkout.Refs(ctx, git.Remotes)
+	for _, ref := range refs {
+		if gitConfig.Tracked(remote.Remote, ref.Ref) != "" {
+			tips = append(tips, ref.OID)
+		}
+	}
+	return tips, err
 }
 
 func (l *lister) add(ctx context.Context, repo *git.Repo, commits git.Range) error {
@@ -176,11 +186,7 @@ func (l *lister) add(ctx context.Context, repo *git.Repo, commits git.Range) err
 
 // nameTasks finds the task that has made each commit.
 func (l *lister) nameTasks(ctx context.Context, h *home.Home) error {
-	names := make([]git.OID, len(l.Commits))
-	for i, commit := range l.Commits {
-		names[i] = commit.OID
-	}
-	tasks, err := store.Read(ctx, h.Store, func(tx *store.Tx) ([]*record.Task, error) { return tx.EndingAt(names) })
+	tasks, err := store.Read(ctx, h.Store, func(tx *store.Tx) ([]*record.Task, error) { return tx.EndingAt(l.Names()) })
 	if err != nil {
 		return err
 	}

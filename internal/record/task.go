@@ -153,6 +153,8 @@ type Work struct {
 	Unattributed []text.Raw `json:"unsure,omitempty"`
 	// Guarded are the objects that the task's flags are about.
 	Guarded []git.OID `json:"guarded,omitempty"`
+	// GuardedPushes are those that the guards have stopped with the task.
+	GuardedPushes []gate.Planned `json:"guarded_pushes,omitempty"`
 	// Ignored are the files that the task has made and git ignores, other than caches.
 	Ignored []text.Raw `json:"ignored,omitempty"`
 	// Private are the user's ignored files that the task has committed.

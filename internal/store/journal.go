@@ -47,3 +47,8 @@ func (tx *Tx) SavedUnpushed(run task.RunID) ([]journal.Event, error) {
 			SELECT 1 FROM events WHERE task_id = saved.task_id AND seq > saved.seq AND type = ?3 AND detail ->> 'ref' = saved.detail ->> 'ref')
 		ORDER BY seq`, journal.WorkSaved, run, journal.WorkPushed)
 }
+
+// SettingChanges returns the events of all changes to the settings.
+func (tx *Tx) SettingChanges() ([]journal.Event, error) {
+	return all(tx, scanEvent, selectEvents+`INDEXED BY events_settings WHERE type = 'setting_changed'`)
+}

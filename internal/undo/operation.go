@@ -73,7 +73,7 @@ func Unfinished(v *vault.Vault) (*Span, error) {
 // ErrConflict is in the error of an operation that would have overwritten the user's later work. Its result names that.
 var ErrConflict = errors.New("nothing was changed")
 
-// Do plans the operation and carries it out. Order: save the present state, put the plan on record,
+// Do plans the operation and carries it out. Order: give git back what it has lost, which overwrites nothing; save the present state, put the plan on record,
 // change the tasks, change the repository, save its new state. The caller holds the vault's [Lock].
 func (o Operation) Do(ctx context.Context) (*Result, error) {
 	trash := salvage.NewTrash(o.Vault.TrashDir())
@@ -87,7 +87,7 @@ func (o Operation) Do(ctx context.Context) (*Result, error) {
 	if err == nil && !o.DryRun {
 		var reconnected []Change
 		if reconnected, err = plan.reconnect(ctx, o, trash); err == nil && len(reconnected) > 0 {
-			now, plan, err = o.checkedPlan(ctx)
+			now, plan, err = o.planAgain(ctx, plan)
 		}
 		rebuilt = append(rebuilt, reconnected...)
 	}
@@ -132,9 +132,18 @@ func (o Operation) checkedPlan(ctx context.Context) (*repostate.State, *Plan, er
 	return now, plan, o.refuse(plan)
 }
 
+// planAgain follows the return of a worktree. Force does not cover a conflict that only shows now, since no dry run has named it.
+func (o Operation) planAgain(ctx context.Context, first *Plan) (*repostate.State, *Plan, error) {
+	now, plan, err := o.checkedPlan(ctx)
+	if err == nil && len(plan.Report.Conflicts) > len(first.Report.Conflicts) && !slices.ContainsFunc(o.Spans, (*Span).unwatched) {
+		err = conflictError(plan.Report.Conflicts)
+	}
+	return now, plan, err
+}
+
 // refuse returns why the plan is not carried out, if it is not.
 func (o Operation) refuse(plan *Plan) error {
-	if slices.ContainsFunc(o.Spans, func(s *Span) bool { return s.Unseen || s.Ended.IsZero() }) {
+	if slices.ContainsFunc(o.Spans, (*Span).unwatched) {
 		var names []text.Raw
 		for _, change := range plan.Report.Changes {
 			names = append(names, change.Name)

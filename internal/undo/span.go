@@ -202,3 +202,6 @@ func lateFiles(ctx context.Context, v *vault.Vault, before, after *repostate.Wor
 
 // lastSeen is the latest time at which the span's agent is known to have been at work.
 func (s *Span) lastSeen() time.Time { return cmp.Or(s.Stopped, s.Ended, s.Began) }
+
+// unwatched reports whether nobody saw the span end.
+func (s *Span) unwatched() bool { return s.Unseen || s.Ended.IsZero() }

@@ -19,7 +19,7 @@ import (
 // It overwrites no file. A new plan can then see what has become of theirs.
 func (plan *Plan) reconnect(ctx context.Context, o Operation, trash salvage.Trash) (changes []Change, err error) {
 	for _, part := range plan.Trees {
-		if left, _ := os.ReadDir(string(part.Top)); part.Rebuild == nil || len(left) == 0 {
+		if part.Rebuild == nil || !isLeftOver(part.repo(o.Vault), o.Spans[len(o.Spans)-1].lastSeen()) {
 			continue
 		}
 		if err := part.Rebuild.Rebuild(ctx, o.Vault, trash); err != nil {
@@ -28,6 +28,12 @@ func (plan *Plan) reconnect(ctx context.Context, o Operation, trash salvage.Tras
 		changes = append(changes, Change{Restore, Worktree, part.Top})
 	}
 	return changes, nil
+}
+
+// isLeftOver reports whether a worktree's directory is still the one that the agent left, and not another that has been put in its place.
+func isLeftOver(repo *git.Repo, stopped time.Time) bool {
+	changed, err := salvage.Changed(string(repo.Top))
+	return err == nil && (!changed.After(stopped) || repo.NamesGitDir())
 }
 
 // takeBackUnlisting deals with a worktree that git has again after the span made it forget. Its present files stand for those after the span.
@@ -44,18 +50,22 @@ func (p *planner) takeBackUnlisting(ctx context.Context, t *tree, before *repost
 	return err
 }
 
-// takeBackStrays removes the worktrees that the span has added beside the repository and then made git forget, unless they have changed since.
+// takeBackStrays removes the worktrees that were added beside the repository during the span, and that git has forgotten.
+// No state has their files, so one stays if anything has been done in it since its checkout.
 func (p *planner) takeBackStrays() {
 	// A file's time can lag behind the clock.
-	const lag = 20 * time.Millisecond
+	const lag, checkout = 20 * time.Millisecond, 5 * time.Second
 	if !p.owns(p.span.Tree) || p.span.isBelays() {
 		return
 	}
 	for _, stray := range p.vault.Source.Strays() {
 		name := stray.WorktreeName()
-		added, err := salvage.Changed(stray.Path(".git"))
+		link, err := os.Lstat(stray.Path(".git"))
 		known := slices.ContainsFunc(p.before.Worktrees, func(w repostate.Worktree) bool { return w.Name == name || w.Top == stray.Top })
-		if err != nil || known || p.trees[name] != nil || added.Before(p.span.Began.Add(-lag)) || changedAfter(stray, p.span.lastSeen()) {
+		if err != nil || known || p.trees[name] != nil || link.ModTime().Before(p.span.Began.Add(-lag)) {
+			continue
+		}
+		if changedAfter(stray, slices.MinFunc([]time.Time{link.ModTime().Add(checkout), p.span.lastSeen()}, time.Time.Compare)) {
 			continue
 		}
 		p.trees[name] = newTree(repostate.Worktree{Name: name, Top: stray.Top, Content: &repostate.Content{}})

@@ -9,6 +9,7 @@ import (
 	"github.com/belay-run/belay/internal/engine"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/gate"
+	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/outgoing"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/report"
@@ -23,7 +24,7 @@ const maxReason = 10_000
 func (h Handler) RetryReview(ctx context.Context, id task.ID, observer engine.Observer) (*report.Summary, error) {
 	opts := engine.Defaults()
 	opts.Only, opts.Reopen = id, true
-	opts.Confirm = func(_ context.Context, t *record.Task) error { return t.StillAt(h.Seen) }
+	opts.Confirm = func(_ context.Context, t *record.Task) ([]git.OID, error) { return nil, t.StillAt(h.Seen) }
 	return h.Run(ctx, opts, observer)
 }
 
@@ -55,12 +56,13 @@ func (h Handler) Approve(ctx context.Context, id task.ID, reason string, announc
 	}
 	opts := engine.Defaults()
 	opts.Only, opts.Reopen, opts.Overrule = id, true, &gate.Overrule{By: text.Line(string(h.Actor), 200), Reason: reason}
-	opts.Confirm = func(ctx context.Context, t *record.Task) error {
+	opts.Confirm = func(ctx context.Context, t *record.Task) ([]git.OID, error) {
 		list, err := h.outgoingAsSeen(ctx, t)
-		if err == nil {
-			announce(list)
+		if err != nil {
+			return nil, err
 		}
-		return err
+		announce(list)
+		return list.Names(), nil
 	}
 	return h.Run(ctx, opts, observer)
 }

@@ -34,13 +34,22 @@ func (h Handler) Configure(ctx context.Context, changes []config.Change) (*confi
 	return h.Home.Config(ctx)
 }
 
-// Commands lists the shell commands in the project's settings and in those of its tasks.
+// Commands lists the shell commands in the project's settings and in those of its tasks, and the start of each earlier one.
 func (h Handler) Commands(ctx context.Context) ([]string, error) {
 	settings, err := h.Home.Config(ctx)
 	if err != nil {
 		return nil, err
 	}
 	commands := settings.Commands()
+	changes, err := store.Read(ctx, h.Home.Store, (*store.Tx).SettingChanges)
+	if err != nil {
+		return nil, err
+	}
+	for _, change := range changes {
+		if name, value, _ := change.Setting(); config.Name(name).HoldsCommand() {
+			commands = append(commands, value)
+		}
+	}
 	own, err := store.Read(ctx, h.Home.Store, (*store.Tx).OwnSettings)
 	for _, values := range own {
 		for name, value := range values {

@@ -93,8 +93,11 @@ func (s *Status) needOf(t *record.Task) Need {
 		return Need{Kind: Failure, Message: t.Diagnosis}
 	case t.LeftBranch != "":
 		return Need{Kind: Lost, Message: "it is " + t.Outcome()}
-	case s.State == app.Idle && (t.Status == task.InProgress || t.Status == task.Pending && t.Reason != ""):
-		return Need{Kind: Unfinished, Message: cmp.Or(t.Diagnosis, "the next run goes on with it")}
+	case s.State != app.Idle:
+	case t.Status == task.InProgress || t.Reason == task.Interrupted:
+		return Need{Kind: Unfinished, Message: "it was stopped with its work kept, and the next run goes on with it"}
+	case t.Status == task.Pending && t.Reason != "":
+		return Need{Kind: Unfinished, Message: t.Diagnosis}
 	}
 	return Need{}
 }
@@ -107,5 +110,5 @@ func (s *Status) NothingToRun() string {
 	case s.Tasks[task.Pending] > 0:
 		return "Every pending task waits for another, or is an interactive session."
 	}
-	return "No task is waiting."
+	return "No task is ready to run."
 }

@@ -205,7 +205,7 @@ func (h Handler) Status(ctx context.Context) (*Status, error) {
 	}
 	h.addVault(ctx, repo, s, next)
 	unapproved, err := h.unapprovedOnBranch(ctx, repo, s)
-	s.caution(unapproved...)
+	s.Warnings = append(s.Warnings, unapproved...)
 	return s, errors.Join(err, h.addOutages(ctx, s), h.addWaits(ctx, s), h.addSaved(ctx, s), h.addPullRequests(ctx, s))
 }
 

@@ -39,7 +39,11 @@ func (h Handler) unapprovedOnBranch(ctx context.Context, repo *git.Repo, s *Stat
 		return nil, err
 	}
 	// The commits of one review share a warning.
-	type review struct{ whose, advice string }
+	type review struct {
+		whose, advice string
+		// stands says that the task still needs a person, who learns of the rejection there.
+		stands bool
+	}
 	byReview, warned := map[review][]string{}, map[task.ID]bool{}
 	for _, commit := range commits {
 		rejection, ok := rejected[commit.OID]
@@ -52,14 +56,19 @@ func (h Handler) unapprovedOnBranch(ctx context.Context, repo *git.Repo, s *Stat
 		} else if !rejection.Orphaned {
 			r.advice = fmt.Sprintf("; see why: belay task show %d", rejection.Task)
 			warned[rejection.Task] = true
+			r.stands = slices.ContainsFunc(s.Attention, func(t *record.Task) bool { return t.ID == rejection.Task && t.Status.NeedsPerson() })
 		}
 		byReview[r] = append(byReview[r], commit.OID.Short())
 	}
 	for r, names := range byReview {
 		warnings = append(warnings, fmt.Sprintf("this branch has %s that the review of %s rejected (%s), and a push of your own would publish that%s",
 			text.Count(len(names), "commit"), r.whose, text.Paths(names, len(names)), r.advice))
+		if !r.stands {
+			s.cautions = append(s.cautions, warnings[len(warnings)-1])
+		}
 	}
 	slices.Sort(warnings)
+	slices.Sort(s.cautions)
 	for _, t := range waiting {
 		unpushed.Not = []git.OID{t.Work.Base}
 		if commits, err = repo.Commits(ctx, unpushed); err != nil {

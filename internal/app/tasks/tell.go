@@ -2,7 +2,6 @@ package tasks
 
 import (
 	"context"
-	"errors"
 
 	"github.com/belay-run/belay/internal/app"
 	"github.com/belay-run/belay/internal/fault"
@@ -54,7 +53,7 @@ func (h Handler) Tell(ctx context.Context, id task.ID, message string) (told Rec
 			told.Task, told.Delivery = t, deliveryTo(t.Status)
 			return err
 		}
-		if err := errors.Join(t.StillAt(h.Seen), tx.AddRequest(key, id)); err != nil {
+		if err := t.StillAt(h.Seen); err != nil {
 			return err
 		} else if t.Wraps != nil {
 			return t.Again().To("go on with it yourself").Mends(fault.Refused.Errorf("task %d is an interactive session, and has no agent to tell", id))
@@ -70,6 +69,9 @@ func (h Handler) Tell(ctx context.Context, id task.ID, message string) (told Rec
 			}
 		}
 		if told.Task, err = tx.ChangeTask(id, func(stored *record.Task) { stored.Messages = t.Messages }, task.Tell{}); err != nil {
+			return err
+		}
+		if err := tx.AddRequest(key, id); err != nil {
 			return err
 		}
 		if err := tx.EndPause(id); err != nil {

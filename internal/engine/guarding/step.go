@@ -77,7 +77,7 @@ func (s *Step) Run(ctx context.Context, _ string) (attempt.Outcome, error) {
 		return attempt.Outcome{}, err
 	}
 	stopping := s.keep(found)
-	a.Guarded = subject.tips()
+	a.Guarded, a.GuardedPushes = subject.tips(), nil
 	switch {
 	case len(stopping) == 0:
 		return s.passed(ctx, subject)
@@ -162,6 +162,7 @@ func (s *Step) handBack(failure work.GuardFailure, subject subject) (attempt.Out
 
 func (s *Step) stop(ctx context.Context, stopping []task.Flag, subject subject) error {
 	a := s.a
+	a.GuardedPushes = gate.Waiting(subject.pushes, a.Repo)
 	if err := s.record(ctx, stopping, subject.line.Own); err != nil {
 		return err
 	}

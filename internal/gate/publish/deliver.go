@@ -15,16 +15,20 @@ import (
 
 // Authorize asks the ledger for the grant that a push needs.
 func Authorize(ctx context.Context, ledger *approval.Ledger, d *gate.Delivery, policy approval.Policy) (approval.Grant, error) {
-	adds := d.Adds.Names()
-	// A stored plan lacks its list of commits, so the list is rebuilt from StandsOn.
-	if d.Adds == nil && d.Commit != "" && !slices.Contains(d.StandsOn, d.Commit) {
-		commits, err := d.Repo.Commits(ctx, git.Range{Tips: []git.OID{d.Commit}, Not: d.StandsOn})
-		if err != nil {
-			return approval.Grant{}, err
-		}
-		adds = git.Names(commits)
+	adds, err := Adds(ctx, d)
+	if err != nil {
+		return approval.Grant{}, err
 	}
 	return ledger.Authorize(d.OID, adds, policy)
+}
+
+// Adds lists the commits that a push adds to its ref. A stored plan lacks that list, so it is rebuilt from StandsOn.
+func Adds(ctx context.Context, d *gate.Delivery) ([]git.OID, error) {
+	if d.Adds != nil || d.Commit == "" || slices.Contains(d.StandsOn, d.Commit) {
+		return d.Adds.Names(), nil
+	}
+	commits, err := d.Repo.Commits(ctx, git.Range{Tips: []git.OID{d.Commit}, Not: d.StandsOn})
+	return git.Names(commits), err
 }
 
 // Grants has the grant for each push that may go out.

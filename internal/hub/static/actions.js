@@ -2,7 +2,7 @@
 
 import { bodyOf, describeInvalid, fieldsOf, isEdited } from "./forms.js";
 import { redraw } from "./live.js";
-import { hasJustArrived, nameOf, prepare, rememberFocus, tell } from "./page.js";
+import { hasJustArrived, nameOf, prepare, rememberFocus, toast } from "./page.js";
 import { ask } from "./session.js";
 
 /** The names of the buttons whose request is under way. A redraw may replace the button meanwhile. @type {Set<string>} */
@@ -15,11 +15,11 @@ async function whileBusy(button, work) {
   if (busy.has(name)) return;
   busy.add(name);
   Object.assign(button, { ariaBusy: "true", textContent: button.dataset.busy ?? label });
-  tell("");
+  toast("");
   try {
     await work();
   } catch (error) {
-    tell(error.message, true);
+    toast(error.message, true);
     if (error.isStale) await redraw();
   } finally {
     busy.delete(name);
@@ -34,13 +34,20 @@ async function send({ api, version = "", key = "" }, body) {
   return JSON.parse(await ask(url, { method, headers, body: JSON.stringify(body) }));
 }
 
-/** @param {string} url @param {string} version @param {Record<string, string>} typed is filled into its fields */
-export async function openDialog(url, version = "", typed = {}) {
+/**
+ * @param {string} url @param {string} version @param {Record<string, string | boolean>} typed is filled into its fields
+ * @param {HTMLDialogElement} [old] is closed once the new one has come
+ */
+export async function openDialog(url, version = "", typed = {}, old = undefined) {
   const dialog = document.createElement("dialog");
   dialog.innerHTML = await ask(url, { headers: { "If-Match": version } });
+  old?.close();
   if (document.querySelector("dialog[open]")) return;
   const form = dialog.querySelector("form");
-  for (const [name, value] of Object.entries(typed)) if (form.elements[name]) form.elements[name].value = value;
+  for (const field of fieldsOf(form).filter(({ name }) => name in typed)) field[field.type === "checkbox" ? "checked" : "value"] = typed[field.name];
+  dialog.oncancel = (event) => {
+    if (form.elements.message?.value.trim() && !confirm("Throw your message away?")) event.preventDefault();
+  };
   // The server does a request only once for one key and one content, so a lost answer can be asked for again.
   Object.assign(form.dataset, { url, key: crypto.getRandomValues(new Uint32Array(4)).join("-") });
   dialog.ariaLabel = form.querySelector("h2").textContent;
@@ -54,11 +61,11 @@ export async function openDialog(url, version = "", typed = {}) {
   dialog.showModal();
 }
 
-/** Opens a dialog again as it is now, with the text that has been typed. @param {HTMLFormElement} form */
+/** Opens a dialog again as it is now, with what has been entered. @param {HTMLFormElement} form */
 async function reopen(form) {
-  const typed = fieldsOf(form).filter((field) => isEdited(field) && field.type !== "checkbox");
-  form.closest("dialog").close();
-  await openDialog(form.dataset.url, "", Object.fromEntries(typed.map((field) => [field.name, field.value])));
+  const edited = fieldsOf(form).filter((field) => isEdited(field) && !("list" in field.dataset));
+  const typed = Object.fromEntries(edited.map((field) => [field.name, field.type === "checkbox" ? field.checked : field.value]));
+  await openDialog(form.dataset.url, "", typed, form.closest("dialog")).catch((error) => (form.querySelector(".error").textContent = error.message));
 }
 
 /** @param {HTMLFormElement} form */
@@ -84,7 +91,7 @@ async function submit(form) {
   } else {
     form.closest("dialog").close();
   }
-  tell(answer.message ?? "");
+  toast(answer.message ?? "");
   await redraw();
 }
 
@@ -102,10 +109,10 @@ function press(button, pointed) {
   else if ("copy" in button.dataset) copy(button);
   else if ("reopen" in button.dataset) whileBusy(button, () => reopen(button.form));
   else if (dialog) whileBusy(button, () => openDialog(dialog, version));
-  else if (api && pointed && hasJustArrived(button)) tell("The page changed just as you clicked, so nothing was done.", true);
+  else if (api && pointed && hasJustArrived(button)) toast("The page changed just as you clicked, so nothing was done.", true);
   else if (api && !busy.has(nameOf(button)) && (!question || confirm(question))) {
     whileBusy(button, async () => {
-      tell((await send(button.dataset, JSON.parse(body ?? "{}"))).message ?? "");
+      toast((await send(button.dataset, JSON.parse(body ?? "{}"))).message ?? "");
       await redraw();
     });
   }

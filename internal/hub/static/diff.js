@@ -2,7 +2,7 @@
 
 import { openDialog } from "./actions.js";
 import { redraw } from "./live.js";
-import { prepare, tell } from "./page.js";
+import { prepare, toast } from "./page.js";
 import { ask } from "./session.js";
 
 /** Puts what a button stands for in its place. @param {HTMLButtonElement} button */
@@ -17,16 +17,19 @@ async function load(button) {
     if (hadFocus) part.focus({ preventScroll: true });
   } catch (error) {
     button.ariaBusy = null;
-    tell(error.message, true);
+    toast(error.message, true);
     if (error.isStale) await redraw();
   }
 }
+
+/** The server reads the whole diff for each part, so they are fetched one at a time. */
+let loading = Promise.resolve();
 
 /** Small parts are fetched as they come into sight. */
 const soon = new IntersectionObserver((entries) => {
   for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
     soon.unobserve(target);
-    load(target);
+    loading = loading.then(() => target.isConnected && load(target));
   }
 }, { rootMargin: "400px" });
 
@@ -35,7 +38,7 @@ function writeAbout(number) {
   const code = number.closest("tr").lastElementChild.textContent.slice(0, 500);
   const message = `In ${number.closest(".file").dataset.name}, ${number.dataset.line}:\n> ${code}\n\n`;
   const version = document.querySelector("#head [data-version]").dataset.version;
-  openDialog(number.closest("[data-tell]").dataset.tell, version, { message }).catch((error) => tell(error.message, true));
+  openDialog(number.closest("[data-tell]").dataset.tell, version, { message }).catch((error) => toast(error.message, true));
 }
 
 export function listenToDiffs() {

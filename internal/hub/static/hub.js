@@ -10,6 +10,8 @@ import { forgetToken, keepToken, keptToken, request, tokenIn } from "./session.j
 async function signIn(token) {
   let response;
   try {
+    // A page may refuse a good token, and a proxy may fail a bad one, so a new token is kept on the word of this route.
+    if (token !== keptToken() && (await request("/api/projects", { token })).ok) keepToken(token);
     response = await request(location.href, { token, headers: { Accept: "text/html" } });
     showPage(await response.text());
   } catch (error) {
@@ -20,7 +22,6 @@ async function signIn(token) {
     if (token === keptToken()) forgetToken();
     return askForToken();
   }
-  if (response.status !== 403) keepToken(token);
   if (document.body.dataset.stream) follow();
 }
 

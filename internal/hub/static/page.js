@@ -90,9 +90,9 @@ export function rememberFocus() {
 
 let toastTimer = 0;
 /** A failure stays until it is clicked, or the next action begins. @param {string} message @param {boolean} failed */
-export function tell(message, failed = false) {
-  const toast = document.getElementById("toast");
+export function toast(message, failed = false) {
+  const box = document.getElementById("toast");
   clearTimeout(toastTimer);
-  Object.assign(toast, { textContent: message, className: failed ? "failed" : "", onclick: () => tell("") });
-  if (message && !failed) toastTimer = setTimeout(() => tell(""), 10000);
+  Object.assign(box, { textContent: message, className: failed ? "failed" : "", onclick: () => toast("") });
+  if (message && !failed) toastTimer = setTimeout(() => toast(""), 10000);
 }

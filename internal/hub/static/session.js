@@ -26,7 +26,7 @@ export async function request(url, { token = keptToken(), headers, ...options } 
   try {
     return await fetch(url, { ...options, headers: { Authorization: `Bearer ${token}`, "Belay-Page": "1", ...headers } });
   } catch (cause) {
-    throw new Error("The hub does not answer. Check that it is running, and try again: nothing is done twice.", { cause });
+    throw new Error("The hub does not answer. Check that it is running, and try again.", { cause });
   }
 }
 
@@ -35,6 +35,6 @@ export async function ask(url, options = {}) {
   const response = await request(url, options);
   if (!response.ok) throw new Refusal(response.status, await response.json().catch(() => ({})));
   return response.text().catch((cause) => {
-    throw new Error("The hub's answer was cut off. Try again: nothing is done twice.", { cause });
+    throw new Error("The hub's answer was cut off. Try again.", { cause });
   });
 }

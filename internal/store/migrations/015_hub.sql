@@ -9,6 +9,7 @@ CREATE TABLE requests (
 
 CREATE INDEX attempts_run ON attempts (run_id);
 CREATE INDEX ledger_run ON ledger (run_id);
+CREATE INDEX events_settings ON events (seq) WHERE type = 'setting_changed';
 CREATE INDEX tasks_own_settings ON tasks (id) WHERE own ->> 'settings' IS NOT NULL;
 
 PRAGMA user_version = 15;

@@ -1,4 +1,4 @@
-// Package diffview takes git's patch apart for a page. It keeps only one window of it in memory, so a patch can have any size.
+// Package diffview takes git's patch apart for a page. It keeps the names of its files and one window of their lines, so a patch can have any size.
 package diffview
 
 import (
@@ -13,6 +13,7 @@ import (
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
 
+	"github.com/belay-run/belay/internal/seen"
 	"github.com/belay-run/belay/internal/syntax"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -42,9 +43,11 @@ type Diff struct {
 // File is what a patch does to one file.
 type File struct {
 	// Index is its place among the patch's files, and Offset the byte at which it starts.
-	Index          int
-	Offset         int64
-	Name           string
+	Index  int
+	Offset int64
+	Name   string
+	// Version changes with its content on either side, since git's header names both.
+	Version        seen.Version
 	Notes          []string
 	Added, Deleted int
 	// Rows are those in the window. The file has Left more, which start with the row Next.
@@ -209,6 +212,7 @@ func (r *reader) endFile() {
 	}
 	f.Name, f.Notes, f.Next = cmp.Or(parsed[0].NewName, parsed[0].OldName), notesOn(parsed[0]), r.rows-f.Left
 	if r.wantsFile() {
+		f.Version = seen.Of(string(r.header))
 		r.diff.Files = append(r.diff.Files, f)
 	}
 	r.diff.Names = append(r.diff.Names, f.Name)

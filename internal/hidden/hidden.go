@@ -21,10 +21,11 @@ const shortest = 12
 // Commands are those to hide.
 type Commands []string
 
-// Add adds commands, each also as it reads on one line.
+// Add adds commands, each also as it reads on one line, and line by line.
 func (c *Commands) Add(commands ...string) {
 	for _, command := range commands {
-		for _, form := range []string{command, strings.Join(strings.Fields(command), " ")} {
+		for _, form := range append(strings.Split(command, "\n"), command, strings.Join(strings.Fields(command), " ")) {
+			form = strings.TrimSpace(form)
 			if form != "" && !slices.Contains(*c, form) {
 				*c = append(*c, form)
 			}
@@ -32,7 +33,8 @@ func (c *Commands) Add(commands ...string) {
 	}
 }
 
-func (c Commands) inText(s string) string {
+// InText hides the commands in plain text.
+func (c Commands) InText(s string) string {
 	var out strings.Builder
 	for at := 0; at < len(s); {
 		if n := c.quoted(s[at:]); n > 0 {
@@ -69,7 +71,7 @@ var (
 func (c Commands) InHTML(page []byte) []byte {
 	return betweenTags().ReplaceAllFunc(page, func(found []byte) []byte {
 		plain := html.UnescapeString(string(found[1:]))
-		if shown := c.inText(plain); shown != plain {
+		if shown := c.InText(plain); shown != plain {
 			return []byte(">" + html.EscapeString(shown))
 		}
 		return found
@@ -83,7 +85,7 @@ func (c Commands) InJSON(document []byte) []byte {
 		key := parts[1]
 		var plain string
 		_ = json.Unmarshal(parts[2], &plain) // The pattern has found a string.
-		shown := c.inText(plain)
+		shown := c.InText(plain)
 		if key != nil && slices.Contains(c, plain) {
 			shown = Mark
 		}
