@@ -67,6 +67,9 @@ func (f *farm) perTask(tasks int, flags string) time.Duration {
 }
 
 // Each worker takes one task at a time, and the coordinator has as many going as there are workers.
+// Temporal's development server, a file:// store and the workers are all on this machine. Each task sleeps
+// for five seconds and commits one file, in a repository of 100. The figures compare whole runs:
+// of 6 tasks in the local sandbox, of 6 on one worker, and of 24 on four.
 func BenchmarkFleet(b *testing.B) {
 	f := newFarm(b, "sleep 5")
 	f.grow(1, 1)

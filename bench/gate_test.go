@@ -9,6 +9,7 @@ import (
 
 // The agent commits 20 files and pushes. A round is one task with the gate on,
 // less the same task with it off.
+// The reviewer is a command that approves at once.
 func BenchmarkGateWithAnInstantReviewer(b *testing.B) {
 	r := large(b)
 	b.Setenv("PATH", filepath.Dir(belay(b))+string(os.PathListSeparator)+os.Getenv("PATH"))

@@ -11,6 +11,7 @@ import (
 )
 
 // A round is one task with every guard and one with none. The agent pushes, and no review gate holds that.
+// The figure is their difference. Without the gate, most of it is the push's own process, which loads the secret scanner's rules.
 func BenchmarkGuardsOn100000Files(b *testing.B) {
 	r := large(b)
 	first := r.Git("rev-parse", "HEAD")
@@ -35,6 +36,7 @@ func BenchmarkGuardsOn100000Files(b *testing.B) {
 }
 
 // The diff is lines like code, many of which have a word that the secret scanner looks for.
+// It is made of files of 1 MB.
 func BenchmarkGuardsOnALargeDiff(b *testing.B) {
 	words := strings.Fields("if err != nil return key token value config := for range func string api name password len ( ) { } , = x y count 0 1")
 	measure := func(megabytes int) (seconds, peak float64) {

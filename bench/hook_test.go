@@ -9,6 +9,7 @@ import (
 )
 
 // A round is the whole process that a CLI starts when its agent stops, less the 50 ms that it is allowed beyond a status.
+// It has little margin, so it can fail on a busy machine.
 func BenchmarkStopHookOnACleanTree(b *testing.B) {
 	const allowance = 50 * time.Millisecond
 	r, program := large(b), belay(b)

@@ -86,6 +86,8 @@ func (h hub) grow(b *testing.B, tasks int) {
 }
 
 // A round asks each project in turn. The figure is the large one's median over the small one's.
+// The pages are the overview, the task list with and without a status, a task, saved work and events.
+// A filter by title that matches little reads every task, and is not among them.
 func BenchmarkPagesWith10000Tasks(b *testing.B) {
 	small, big := serve(b, "true"), serve(b, "true")
 	small.grow(b, 100)
@@ -111,6 +113,7 @@ func BenchmarkPagesWith10000Tasks(b *testing.B) {
 
 // A viewer does as the overview does: it holds a stream, and fetches the page at each change.
 // The run has 20 tasks whose agents take a fifth of a second, so the page changes at every beat.
+// The figure is the ratio of the medians of five runs each way, and its distance from 1 is noise.
 func Benchmark200LiveViewers(b *testing.B) {
 	const viewers, pairs = 200, 5
 	h := serve(b, "sleep 0.2")

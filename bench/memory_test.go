@@ -12,6 +12,8 @@ import (
 	"github.com/belay-run/belay/internal/testkit/gittest"
 )
 
+// The figure is the largest resident size of belay run or any one of its children. A command
+// agent prints 1 GiB, once as many lines and once as a single line, and then commits.
 func BenchmarkMemoryWhileAnAgentPrints1GB(b *testing.B) {
 	for _, flood := range []struct{ name, source string }{
 		{"many lines", "yes 'a line of the kind that a build or a test suite prints'"},

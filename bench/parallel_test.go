@@ -16,6 +16,8 @@ import (
 
 // In each round a task commits 20 files, and the base moves by 20 too. Only
 // Acquire has a target: the task that releases a worktree is done by then.
+// Acquire is the time until the worktree is ready for workspace.setup.
+// ReleaseAndAcquire adds the saving and scrubbing after the earlier task.
 func BenchmarkRecycledWorktree(b *testing.B) {
 	r, ctx := large(b), b.Context()
 	project, err := git.Open(ctx, r.Dir)
@@ -70,6 +72,7 @@ func BenchmarkRecycledWorktree(b *testing.B) {
 }
 
 // Each agent sleeps and commits a file of its own, so two waves would take 10 s.
+// The figure is the whole of belay run -j 16 over that ideal, in a repository of 100 files with no worktrees yet.
 func Benchmark32TasksAt16Jobs(b *testing.B) {
 	const tasks, ideal = 32, 10 * time.Second
 	dir := filepath.Join(b.TempDir(), "project")

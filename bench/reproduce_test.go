@@ -13,6 +13,7 @@ import (
 
 // The agent commits one file. A round is the whole command, in turns with a
 // plain clone, and the allowance is 3 clones and half a second.
+// The reproduction runs in bubblewrap, with empty package caches.
 func BenchmarkReproduceOn1000Files(b *testing.B) {
 	engines.RequireBubblewrap(b)
 	dir := filepath.Join(b.TempDir(), "project")

@@ -14,6 +14,8 @@ const aboutTen = 11
 type load struct{ tasks, files, lines int }
 
 // Each case is the whole of belay run with everything on, less the agent's commits on their own.
+// The repository has 200 files, the diffs are of 1 MB and 10 MB, and the figures compare the medians of three runs.
+// Every part of a review repeats the list of files, so that text grows with files times parts.
 func BenchmarkTenTimes(b *testing.B) {
 	for _, c := range []struct {
 		name      string

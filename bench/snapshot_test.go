@@ -31,6 +31,7 @@ func save(b *testing.B, read work.Reading) salvage.Snapshot {
 	return saved[0]
 }
 
+// A snapshot reuses the done check's scan, so a round is the time beyond that scan, writing the ref included.
 func BenchmarkSnapshotOf20Files(b *testing.B) {
 	r := large(b)
 	baseline, err := donecheck.Take(b.Context(), r.Dir, nil)
@@ -49,6 +50,8 @@ func BenchmarkSnapshotOf20Files(b *testing.B) {
 // scans matches the git commands that walk the working tree or the index.
 var scans = regexp.MustCompile(`built-in: git (status|add|diff|diff-files|diff-index|ls-files|update-index|stash)\s`)
 
+// A round is the time beyond the done check's scan. Git's trace must also show
+// no command that walks the tree or the index.
 func BenchmarkSnapshotOfACleanTree(b *testing.B) {
 	r := large(b)
 	baseline, err := donecheck.Take(b.Context(), r.Dir, nil)

@@ -23,6 +23,10 @@ const (
 
 var taskDone = regexp.MustCompile(`task \d+ done`)
 
+// A task runs in place, with the done check at pushed, the vault, the fence, the guards and the review gate.
+// A command agent commits 20 files and pushes, a command reviewer approves at once, and belay publishes to a local remote.
+// wholeTask says what a round is, and ms/run is what a run costs besides its tasks.
+// On 200 files, about two statuses go to the watchdogs of the agent and the reviewer, each of which is a shell.
 func BenchmarkWholeTask(b *testing.B) {
 	b.Run("200Files", func(b *testing.B) { wholeTask(b, generated(b), 35) })
 	b.Run("100000Files", func(b *testing.B) { wholeTask(b, large(b), 3.5) })
@@ -51,6 +55,7 @@ func wholeTask(b *testing.B, r *gittest.Repo, target float64) {
 	delivered(b, r, 2*(1+rounds))
 }
 
+// A round is the whole process, in a project of 200 files with one task done and one pending.
 func BenchmarkStartUp(b *testing.B) {
 	r := generated(b)
 	everythingOn(b, r, commit20)

@@ -19,6 +19,8 @@ func noise() io.Reader { return rand.NewChaCha8([32]byte{}) }
 
 // A round is a run of one task in each of two repositories, of which one has the large files.
 // The first round, which saves them, does not count.
+// That round is reported as ms/first-run. The files are one untracked and one ignored, of 48 MiB of
+// random bytes each, beside 200 tracked ones. The figure is the ratio of the medians of 15 rounds.
 func BenchmarkTaskBesideUnchangedLargeFiles(b *testing.B) {
 	const size = 48 << 20 // Within the limits, so both are saved.
 	plain, laden := generated(b), generated(b)
@@ -56,6 +58,8 @@ func BenchmarkTaskBesideUnchangedLargeFiles(b *testing.B) {
 
 // A round is the time from the start of belay init to that of the first run's agent, in each of two
 // repositories with the same tree. Every round starts with no project and no vault.
+// Both have 200 files. One has a single commit, and the other 1,024 commits of 1 MiB of random bytes each, in
+// one pack on the vault's file system. The figure is the difference of their medians over 15 rounds.
 func BenchmarkFirstRunWith1GBOfHistory(b *testing.B) {
 	b.Setenv("PATH", filepath.Dir(belay(b))+string(os.PathListSeparator)+os.Getenv("PATH"))
 	short, long := generated(b), generated(b)
