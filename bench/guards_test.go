@@ -10,7 +10,7 @@ import (
 	"github.com/belay-run/belay/internal/task"
 )
 
-// A round is one task with every guard and one with none. The agent pushes, and no review gate holds that.
+// A round is one task with every guard and one with none. The agent pushes, with the review gate on and then off.
 // The figure is their difference. Without the gate, most of it is the push's own process, which loads the secret scanner's rules.
 func BenchmarkGuardsOn100000Files(b *testing.B) {
 	r := large(b)
