@@ -30,6 +30,9 @@ archives:
       - README.md
       - docs/*.md
       - docs/*.png
+      - docs/*.svg
+      - docs/examples/*
+      - SECURITY.md
       - {src: build/manual/man/*, dst: man/man1, strip_parent: true}
       - {src: build/manual/completions/*, dst: completions, strip_parent: true}
 

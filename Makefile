@@ -49,7 +49,7 @@ lint: ## Run go vet, golangci-lint and actionlint, and build belay for macOS.
 	.tools/actionlint/bin/actionlint .github/workflows/*.yaml docs/examples/watch.yaml
 	GOOS=darwin GOARCH=arm64 $(GO) build -o /dev/null ./cmd/belay
 
-.PHONY: fuzz dist test-install
+.PHONY: recording fuzz dist test-install
 
 fuzz: ## Fuzz each parser for FUZZTIME (30s). FUZZ=PATTERN picks targets, and FUZZJOBS=N bounds the processes.
 	scripts/fuzz '$(FUZZ)'
@@ -67,6 +67,10 @@ tools: ## Install the pinned agent CLIs, servers and linter into .tools/.
 
 docs: ## Regenerate the reference pages.
 	$(GO) test ./docs -update
+
+recording: build ## Record belay demo for the README.
+	scripts/install-tools recorder
+	scripts/record-demo
 
 bench: ## Measure the speed and memory targets.
 	$(GO) test ./bench -run '^$$' -bench . -benchtime 1x -timeout 60m

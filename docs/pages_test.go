@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spf13/cobra"
+
 	"github.com/belay-run/belay/internal/cli"
 )
 
@@ -47,7 +49,7 @@ func anchor(heading string) string {
 }
 
 func TestRelativeLinksResolve(t *testing.T) {
-	for _, page := range append(pages(t), readme) {
+	for _, page := range append(pages(t), readme, "../SECURITY.md", "../CHANGELOG.md") {
 		for _, target := range captures(link, read(t, page)) {
 			file, fragment, _ := strings.Cut(target, "#")
 			path := page
@@ -80,17 +82,41 @@ func TestCommandsInPagesExist(t *testing.T) {
 		text := read(t, page)
 		scripts := strings.Join(captures(shellBlock, text), "")
 		for _, line := range append(captures(codeSpan, text), captures(shellLine, scripts)...) {
-			words := quoted.ReplaceAllString(line, "TEXT")
-			cmd, rest, err := root.Find(strings.Fields(words))
-			if err != nil || cmd.HasSubCommands() && len(rest) > 0 && !strings.HasPrefix(rest[0], "-") {
-				t.Errorf("%s names an unknown command: belay %s", page, line)
-				continue
-			}
-			for _, name := range captures(longFlag, words) {
-				if cmd.Flag(name) == nil {
-					t.Errorf("%s gives %s the unknown flag --%s", page, cmd.CommandPath(), name)
-				}
-			}
+			requireCommand(t, root, page, line)
+		}
+	}
+}
+
+// requireCommand returns the command that a line calls, and requires that it has the line's flags.
+func requireCommand(t *testing.T, root *cobra.Command, where, line string) *cobra.Command {
+	t.Helper()
+	words, _, _ := strings.Cut(quoted.ReplaceAllString(line, "TEXT"), " -- ")
+	cmd, rest, err := root.Find(strings.Fields(words))
+	if err != nil || cmd.HasSubCommands() && len(rest) > 0 && !strings.HasPrefix(rest[0], "-") {
+		t.Errorf("%s names an unknown command: belay %s", where, line)
+		return nil
+	}
+	for _, name := range captures(longFlag, words) {
+		if cmd.Flag(name) == nil {
+			t.Errorf("%s gives %s the unknown flag --%s", where, cmd.CommandPath(), name)
+		}
+	}
+	return cmd
+}
+
+var exampleCall = regexp.MustCompile(`(?m)(?:^ *|\| |-- )belay ([^|#\n]+)`)
+
+func TestEveryCommandHasAnExampleOfItself(t *testing.T) {
+	root := cli.Root()
+	for waiting := root.Commands(); len(waiting) > 0; waiting = waiting[1:] {
+		cmd := waiting[0]
+		waiting = append(slices.Clip(waiting), cmd.Commands()...)
+		shown := cmd.HasSubCommands() || cmd.Hidden
+		for _, line := range captures(exampleCall, cmd.Example) {
+			shown = requireCommand(t, root, cmd.CommandPath(), line) == cmd || shown
+		}
+		if !shown {
+			t.Errorf("%s has no example", cmd.CommandPath())
 		}
 	}
 }

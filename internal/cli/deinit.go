@@ -22,7 +22,6 @@ func (a *invocation) deinitCommand() *cobra.Command {
 	cmd := command("deinit", "Remove all that belay added to this project", cobra.NoArgs)
 	cmd.Long = "Remove all that belay added to this project: its tasks, settings, worktrees, features, refs and branches.\n" +
 		"It refuses while work exists only there, unless --bundle exports that work first."
-	cmd.Example = "  belay deinit --dry-run\n  belay deinit --bundle ../work.bundle"
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if !deinit.HasProject(a.dir) {
 			return tell(deinit.Hooks(cmd.Context(), a.dir, how))

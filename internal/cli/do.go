@@ -50,7 +50,6 @@ func (a *invocation) doCommand() *cobra.Command {
 		Long: "Run one task in this repository with an installed agent, until its work is committed. Without PROMPT, the\n" +
 			"prompt comes from stdin; a - after it adds stdin to it. The flags hold for this task alone, and the exit codes are those of run.\n\n" +
 			"If a run is going, that takes the task at once, in a worktree of its own, and this command follows it.",
-		Example: "  belay do \"fix the flaky test\"\n  belay do --review --check 'make test' \"add a --verbose flag\"\n  gh issue view 12 | belay do",
 	}
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 2 && args[1] == "-" {

@@ -56,7 +56,6 @@ func (a *invocation) featureNewCommand() *cobra.Command {
 	var titles []string
 	cmd := command("new NAME", "Make a feature", cobra.ExactArgs(1))
 	cmd.Long = "Make a locked worktree on the branch belay/feature/NAME. It is a project of its own, with a copy of this one's settings."
-	cmd.Example = "  belay feature new search --task \"Index the titles\" --task \"Add the search box\""
 	cmd.RunE = a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
 		f, err := p.Features.New(ctx, args[0], base, titles, a.err.raw)
 		return showResult(a, f, err, func() {

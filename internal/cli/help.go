@@ -44,23 +44,16 @@ func refuseHelpOnUnknown(root *cobra.Command) *error {
 	return &refusal
 }
 
-// unknownTopic offers the commands under a heading of that name, else those of a similar name, else all.
+// unknownTopic offers the commands of a similar name, or else all.
 func unknownTopic(parent *cobra.Command, word string) error {
-	var all, headed []string
+	var offered []string
 	for _, cmd := range parent.Commands() {
-		if !cmd.IsAvailableCommand() {
-			continue
-		}
-		all = append(all, cmd.Name())
-		if cmd.GroupID != "" && strings.EqualFold(cmd.GroupID, word) {
-			headed = append(headed, cmd.Name())
+		if cmd.IsAvailableCommand() {
+			offered = append(offered, cmd.Name())
 		}
 	}
 	parent.SuggestionsMinimumDistance = 2
-	offered := all
-	if len(headed) > 0 {
-		offered = headed
-	} else if similar := parent.SuggestionsFor(word); len(similar) > 0 {
+	if similar := parent.SuggestionsFor(word); len(similar) > 0 {
 		offered = similar
 	}
 	help := "belay help" + strings.TrimPrefix(parent.CommandPath(), parent.Root().Name())

@@ -52,8 +52,6 @@ func (a *invocation) initCommand() *cobra.Command {
 		Long: "Make this directory a belay project, with an installed agent unless one is named.\n" +
 			"It creates .belay/ and excludes that from git; no tracked file changes. Run it again to change the settings.\n" +
 			"It looks for the project's tests and for a second agent to review. On a terminal it offers them, and otherwise it prints the commands.",
-		Example: "  belay init\n  belay init \"Port the parser to Go\" --provider codex\n  belay init --command ./my-agent.sh\n" +
-			"  belay init --provider acp --command 'my-agent --acp'",
 		Args: oneText(cobra.ArbitraryArgs),
 	}
 	flags := settingFlags{cmd: cmd}

@@ -13,7 +13,6 @@ import (
 func (a *invocation) mcpCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "mcp", Short: "Serve the project to an MCP client, over stdio", Args: cobra.NoArgs,
-		Example: "  claude mcp add belay -- belay mcp",
 		RunE: a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
 			return mcp.Serve(ctx, p, version.Current().Version)
 		}),

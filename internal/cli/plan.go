@@ -19,7 +19,6 @@ func (a *invocation) planCommand() *cobra.Command {
 	cmd := command("plan [GOAL]", "Have the agent split the goal into tasks, reading only", oneText(cobra.ArbitraryArgs))
 	cmd.Long = "Have the agent read the project and split its goal into tasks with dependencies, then add and show them.\n" +
 		"A GOAL that is given becomes the project's."
-	cmd.Example = "  belay plan \"Port the parser to Go\"\n  belay plan --dry-run --json >plan.json"
 	cmd.RunE = a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
 		how.Goal = strings.Join(args, "")
 		watch := &watcher{out: a.err}

@@ -14,7 +14,6 @@ import (
 
 func (a *invocation) reportCommand() *cobra.Command {
 	cmd := command("report", "Write a run's outcome as Markdown, for a pull request or a CI summary", cobra.NoArgs)
-	cmd.Example = `  belay report >>"$GITHUB_STEP_SUMMARY"`
 	id := cmd.Flags().Int("run", 0, "report on run `N`, and not the latest")
 	cmd.RunE = a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
 		if cmd.Flags().Changed("run") && *id < 1 {

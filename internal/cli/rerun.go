@@ -39,7 +39,6 @@ func (a *invocation) reproduceCommand() *cobra.Command {
 		Long: "Run a done task again in a sandbox, from its base and with its prompt. The project is not changed.\n\n" +
 			"It exits with 0 for IDENTICAL (the same tree) and EQUIVALENT (the tests pass on both), 1 for\n" +
 			"DIVERGENT and 3 for INCONCLUSIVE. Of several verdicts the worst counts, which is DIVERGENT.",
-		Example: "  belay task reproduce 3\n  belay task reproduce 3 --runs 5 --model claude-sonnet-5\n  belay task reproduce --all",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 1 || all == (len(args) == 1) {
 				return errors.New("name one task, or give --all")
@@ -214,7 +213,6 @@ func (a *invocation) replayCommand() *cobra.Command {
 				a.out.block("The answer of "+text.Line(string(r.Provider)+" "+r.Model, 100), r.Answer)
 			})
 		})
-	cmd.Example = "  belay task replay 3 --model claude-sonnet-5"
 	asked = otherAgent(cmd, slices.DeleteFunc(agent.Reviewers(), func(name string) bool { return name == string(agent.Command) }))
 	cobra.CheckErr(cmd.MarkFlagRequired("model"))
 	return cmd

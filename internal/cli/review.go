@@ -23,7 +23,6 @@ func (a *invocation) reviewCommand() *cobra.Command {
 
 func (a *invocation) reviewAddCommand() *cobra.Command {
 	cmd := command("add NAME", "Add a reviewer who must approve too, and turn the gate on", cobra.ExactArgs(1))
-	cmd.Example = "  belay review add security --provider codex --paths auth/,'*.sql' --instructions \"Look only for security holes.\""
 	var r config.Reviewer
 	flags := cmd.Flags()
 	flags.StringVar((*string)(&r.Provider), "provider", "", "the reviewer: "+strings.Join(agent.Reviewers(), ", ")+"; else the project's agent")
@@ -64,8 +63,6 @@ func (a *invocation) gateCommand() *cobra.Command {
 		Short: "Show or set up the review gate",
 		Long: "Show or set up the review gate. While it is on, an agent's pushes wait until a reviewer has approved\n" +
 			"those exact commits. A run that is going picks a change up at its next task.",
-		Example: "  belay review gate --enable\n  belay review gate --enable --provider codex --mode block\n" +
-			"  belay review gate --instructions \"Reject changes to migrations/.\"",
 		Args: cobra.NoArgs,
 	}
 	var enable, disable bool

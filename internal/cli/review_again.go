@@ -43,7 +43,6 @@ func (a *invocation) approveCommand() *cobra.Command {
 				a.out.remedies([]api.Way{{To: "approve just this", Command: api.Command(task.Overrule.For(id)) + " --if-match " + string(list.Version)}})
 			})
 		})
-	cmd.Example = "  belay review approve 3 --dry-run\n  belay review approve 3 --reason \"It is a test key.\""
 	cmd.Flags().StringVar(&reason, "reason", "", "why, for the record (required)")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only list what would go out")
 	cmd.Flags().StringVar((*string)(&request.Seen), "if-match", "", "refuse unless what goes out still has this `VERSION`, from --dry-run")

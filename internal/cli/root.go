@@ -162,11 +162,13 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 func Root() *cobra.Command { return (&invocation{}).root() }
 
 func (a *invocation) root() *cobra.Command {
+	cobra.EnableCommandSorting = false // The commands are in the order in which people need them.
 	root := &cobra.Command{
 		Use:   "belay",
 		Short: "Run coding agents unattended, and trust the result",
 		Long: "belay runs coding agents on a git repository, unattended. No work is lost, a task is done only\n" +
-			"when git says so, and with the review gate on, pushes wait for a review. See it work with: belay demo",
+			"when git says so, and with the review gate on, pushes wait for a review.",
+		Example:       "  belay do \"Fix the flaky login test\"\n  belay init && belay task add \"Add a logout button\" && belay run\n  belay status",
 		SilenceErrors: true, SilenceUsage: true, DisableAutoGenTag: true,
 		PersistentPreRunE: func(cmd *cobra.Command, args []string) error {
 			if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
@@ -188,13 +190,14 @@ func (a *invocation) root() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	section("Work", a.doCommand(), a.wrapCommand(), a.initCommand(), a.planCommand(), a.taskCommand(), a.runCommand(),
-		a.watchCommand(), a.stopCommand(), a.testCommand(), a.featureCommand(), a.worktreeCommand(), a.workerCommand())
-	section("Promises", a.requireCommittedCommand(), a.requireCheckCommand(), a.reviewCommand(), a.decisionCommand(), a.salvageCommand(),
-		a.undoCommand(), a.redoCommand(), a.historyCommand(), a.vaultCommand())
-	section("Look", a.statusCommand(), a.eventsCommand(), a.costCommand(), a.reportCommand(), a.diffCommand(), a.uiCommand())
-	section("Set up", a.configCommand(), a.trustCommand(), a.doctorCommand(), a.hookCommand(), a.sandboxCommand(), a.demoCommand(),
+	section("The first day", a.demoCommand(), a.doCommand(), a.initCommand(), a.taskCommand(), a.runCommand(), a.statusCommand(), a.diffCommand(), a.undoCommand())
+	section("More ways to work", a.wrapCommand(), a.planCommand(), a.watchCommand(), a.featureCommand(), a.stopCommand(), a.uiCommand())
+	section("What a task must pass", a.requireCommittedCommand(), a.requireCheckCommand(), a.testCommand(), a.reviewCommand())
+	section("Getting work back", a.decisionCommand(), a.historyCommand(), a.redoCommand(), a.salvageCommand(), a.vaultCommand())
+	section("Looking closer", a.reportCommand(), a.costCommand(), a.eventsCommand(), a.worktreeCommand())
+	section("Setting up", a.doctorCommand(), a.configCommand(), a.trustCommand(), a.hookCommand(), a.sandboxCommand(), a.workerCommand(),
 		a.mcpCommand(), a.tokenCommand(), a.deinitCommand(), a.versionCommand())
+	addExamples(root)
 	return root
 }
 

@@ -29,7 +29,6 @@ func (a *invocation) runCommand() *cobra.Command {
 			"--executor, -j, --git and --pr, unless one of these is given. Only --executor host leaves a sandbox.\n\n" +
 			"It exits with 0 if all is well, 1 if a task failed or waits behind one, 2 for a wrong setting,\n" +
 			"3 if it paused for a person, and 128 plus the signal if it was stopped.",
-		Example: "  belay run\n  belay run --require-committed=pushed --cost-limit 20\n  belay run -j 4 --pr",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				meant := "--require-committed="

@@ -17,7 +17,6 @@ func (a *invocation) sandboxCommand() *cobra.Command {
 	var recipe image.Recipe
 	var provider string
 	cmd := command("image", "Build a container image with git, the agent and a Linux belay", cobra.NoArgs)
-	cmd.Example = "  belay sandbox image\n  belay sandbox image --from my-toolchain:1 --tag my-agent:1"
 	cmd.RunE = a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
 		recipe.Provider = agent.Provider(strings.ToLower(provider))
 		built, err := p.Settings.BuildImage(ctx, recipe, a.err.raw)

@@ -134,7 +134,7 @@ func (a *invocation) requireCheckCommand() *cobra.Command {
 		Short: "Count a task as done only once a command of yours passes",
 		Long: "Show or set the project's check command. belay runs it after the done check, and gives its\n" +
 			"output back to the agent for at most two fix rounds.",
-		Example: "  belay require-check 'go test ./...' --timeout 10m", Args: oneText(cobra.ArbitraryArgs),
+		Args: oneText(cobra.ArbitraryArgs),
 	}
 	flags := settingFlags{cmd: cmd}
 	flags.add("timeout", config.CheckTimeout, "how long the command may take (default 30m)")

@@ -155,7 +155,6 @@ func readText(stdin io.Reader, name string) (_ string, err error) {
 
 func (a *invocation) taskAddCommand() *cobra.Command {
 	cmd := command("add TITLE", "Add a task", oneText(cobra.ExactArgs(1)))
-	cmd.Example = "  belay task add \"Fix the flaky login test\"\n  belay task add \"Document it\" --depends-on 1 --desc-file notes.md"
 	read := a.editFlags(cmd)
 	cmd.RunE = a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
 		edit, err := read()

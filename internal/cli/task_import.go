@@ -62,8 +62,6 @@ func (a *invocation) taskImportCommand() *cobra.Command {
 		"Kiro, OpenSpec, Task Master, Ralph, beads and Backlog.md, and the JSON of gh issue list.\n\n"+
 		"Ticked boxes, finished tasks and tasks that were imported before are left out. A bad file adds nothing.\n"+
 		"A file holds at most %d tasks and %d MiB.", tasklist.MaxTasks, tasklist.MaxFile>>20)
-	cmd.Example = "  belay task import TODO.md --dry-run\n  gh issue list --json number,title,body | belay task import -\n" +
-		"  belay -C ../other task list --json | belay task import -"
 	dryRun := cmd.Flags().Bool("dry-run", false, "show the tasks, and add none")
 	again := cmd.Flags().Bool("again", false, "also add the tasks that were imported before")
 	format := cmd.Flags().String("as", "", "read it in this `FORMAT`: list, headings, yaml or json")

@@ -23,7 +23,6 @@ func (a *invocation) taskTellCommand() *cobra.Command {
 	cmd.Long = "Send a task a message, of at most 1 MiB. Without TEXT it comes from stdin, and a - after TEXT adds stdin to that.\n\n" +
 		"A pending task gets it with its prompt, and a running one at once. For a waiting task it is the answer.\n" +
 		"For a done or failed one it begins a follow-up, in the same conversation and on top of the result."
-	cmd.Example = "  belay task tell 3 \"Use the existing retry helper\"\n  go test ./... 2>&1 | belay task tell 3 \"Fix this\" -\n  belay task tell 3 -- \"--force is not an option\""
 	cmd.ValidArgsFunction = a.completing(taskChoices)
 	cmd.RunE = a.inProject(func(ctx context.Context, p *project.Project, args []string) error {
 		id, err := task.ParseID(args[0])

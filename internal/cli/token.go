@@ -18,7 +18,6 @@ import (
 func (a *invocation) tokenCommand() *cobra.Command {
 	var name, role, expires string
 	create := command("create", "Make a token, which is shown once", cobra.NoArgs)
-	create.Example = "  belay token create --role viewer --name grafana"
 	create.RunE = a.inProject(func(ctx context.Context, p *project.Project, _ []string) error {
 		lasts, err := parseDays(expires)
 		if err != nil {

@@ -29,7 +29,6 @@ func (a *invocation) uiCommand() *cobra.Command {
 		Use: "ui [PROJECT...]", Short: "Serve the dashboard and the HTTP API",
 		Long: "Serve the dashboard and the HTTP API, for this project or those named, with their features.\n" +
 			"The link that it prints signs you in as the owner. Runs go on when it ends.",
-		Example: "  belay ui\n  belay ui ~/src/api ~/src/web\n  belay ui --addr :8443 --host belay.example.com --tls-cert cert.pem --tls-key key.pem",
 		RunE: func(cmd *cobra.Command, dirs []string) error {
 			return a.serve(cmd, how, a.projectDirs(dirs))
 		},

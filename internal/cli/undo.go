@@ -27,7 +27,6 @@ func (a *invocation) undoCommand() *cobra.Command {
 	cmd := command("undo", "Take back the last run, do, wrap or turn", cobra.NoArgs)
 	cmd.Long = "Take back the last run, do, wrap or turn of a conversation: files, index, refs, stashes and git's settings.\n" +
 		"What you have done since is kept. Pushed commits are never rewritten: they get a revert commit, which you push."
-	cmd.Example = "  belay undo --dry-run\n  belay undo\n  belay undo --task 3"
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if cmd.Flags().Changed("run") && request.Run < 1 {
 			return fault.Usage.Errorf("--run needs the number of a run; see them with: belay history")

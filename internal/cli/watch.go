@@ -24,7 +24,6 @@ func (a *invocation) watchCommand() *cobra.Command {
 	cmd.Long = "Make a task and a pull request of each open issue with the label, and follow every pull request that belay has made.\n" +
 		"Failed checks, comments and conflicts go to the agent. Only the words of people who may write to the repository count.\n\n" +
 		"With --once it exits with 3 if a task waits for a person, and with 1 if one has failed."
-	cmd.Example = "  belay watch\n  belay watch --once --merge --label agent"
 	opts, flags := watch.Options{Run: engine.Defaults()}, cmd.Flags()
 	flags.StringVar(&opts.Label, "label", "belay", "take the issues that have the label `NAME`")
 	flags.BoolVar(&opts.Merge, "merge", false, "merge a pull request once its checks are green and nobody requests a change")

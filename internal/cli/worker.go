@@ -28,7 +28,6 @@ func (a *invocation) workerCommand() *cobra.Command {
 	cmd.Long = "Run tasks, checks and reproductions for belay run --executor fleet, each in a sandbox. It needs no project and no git\n" +
 		"credentials, only the agent and its key. TEMPORAL_ADDRESS and Temporal's other variables say where to ask for work.\n" +
 		"SIGTERM drains it; a second one hands what is running to other workers at once."
-	cmd.Example = "  belay worker --blob-url s3://belay --concurrency 8"
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if cmd.Flags().Changed("executor") && opts.Kind != task.Sandbox && opts.Kind != task.Container {
 			return fault.Usage.Errorf("a worker always isolates; use --executor sandbox or container")

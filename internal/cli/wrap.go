@@ -22,7 +22,6 @@ func (a *invocation) wrapCommand() *cobra.Command {
 		Use: "wrap [flags] -- COMMAND...", Short: "Run an interactive agent, or any command, under belay's promises",
 		Long: "Run a command on this terminal, with a baseline and checkpoints, and guard its pushes; with --review, each is\n" +
 			"reviewed as it is made. When it exits, its work is checked and saved, as a task. belay exits with the command's status.",
-		Example: "  belay wrap -- claude\n  belay wrap --review --check 'make test' -- codex",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return errors.New("name the command, as in: belay wrap -- claude")
