@@ -154,7 +154,11 @@ func (r *Report) fill(ctx context.Context, h *home.Home, s *Summary, mask func(s
 	r.Decisions = slices.DeleteFunc(s.Decisions, func(d *record.Decision) bool {
 		return s.Only != 0 && !slices.ContainsFunc(s.Tasks, func(row Row) bool { return row.ID == d.TaskID })
 	})
+	eventsOf := map[task.ID][]journal.Event{}
 	for _, e := range r.Events {
+		if e.TaskID != nil {
+			eventsOf[*e.TaskID] = append(eventsOf[*e.TaskID], e)
+		}
 		if e.Type == journal.NotifyFailed {
 			r.Undelivered = append(r.Undelivered, mask(e.Detail.Message))
 		}
@@ -163,7 +167,7 @@ func (r *Report) fill(ctx context.Context, h *home.Home, s *Summary, mask func(s
 		t := Task{Row: row}
 		t.Title, t.Diagnosis = mask(row.Title), mask(row.Diagnosis)
 		t.Summary, t.Question = mask(row.Summary), mask(row.Question)
-		t.readEvents(r.Events)
+		t.readEvents(eventsOf[t.ID])
 		if repo != nil && row.Commits > 0 {
 			if t.Log, err = row.Span.log(ctx, repo, mask); err != nil {
 				return err
@@ -246,7 +250,7 @@ func ending(h store.History, running bool) Ending {
 	return WasKilled
 }
 
-// readEvents sets Check and Then.
+// readEvents sets Check and Then, from the task's own events.
 func (t *Task) readEvents(events []journal.Event) {
 	ends := map[journal.Type]task.Status{
 		journal.TaskDone: task.Done, journal.TaskFailed: task.Failed, journal.TaskSkipped: task.Skipped, journal.TaskAborted: task.Pending,
@@ -254,7 +258,6 @@ func (t *Task) readEvents(events []journal.Event) {
 	}
 	for _, e := range events {
 		switch status, ended := ends[e.Type]; {
-		case e.TaskID == nil || *e.TaskID != t.ID:
 		case e.Type == journal.TaskStarted:
 			t.Then, t.Check = "", ""
 		case e.Type == journal.TaskChecked:

@@ -133,8 +133,12 @@ func (s *Summary) Write(tx *store.Tx) error {
 
 // Summarize completes s with the tasks as they stand now: those in touched, and the unfinished ones that the run was for.
 func Summarize(ctx context.Context, h *home.Home, s Summary, touched []task.ID) (*Summary, error) {
+	wasTouched := map[task.ID]bool{}
+	for _, id := range touched {
+		wasTouched[id] = true
+	}
 	tasks, err := s.readTasks(ctx, h, func(t *record.Task) bool {
-		return slices.Contains(touched, t.ID) || !t.Status.Finished() && t.Status != task.Undone && (s.Only == 0 || t.ID == s.Only)
+		return wasTouched[t.ID] || !t.Status.Finished() && t.Status != task.Undone && (s.Only == 0 || t.ID == s.Only)
 	})
 	if err != nil {
 		return nil, err
