@@ -9,7 +9,10 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"slices"
 	"strings"
+
+	"github.com/google/renameio/v2"
 
 	"github.com/belay-run/belay/internal/text"
 )
@@ -18,13 +21,13 @@ import (
 
 // packing builds a git pack-objects command for what tips reach and not does not.
 func packing(tips, not []OID, args ...string) call {
-	revs := joined(tips, "\n")
+	revs := slices.Clone(tips)
 	for _, name := range not {
-		revs += "^" + string(name) + "\n"
+		revs = append(revs, "^"+name)
 	}
 	// Deltas that exist are reused, and a search for new ones costs more than it saves on one machine.
 	pack := []string{"pack-objects", "--quiet", "--revs", "--delta-base-offset", "--window=0", "--compression=1", "--missing=allow-any"}
-	return command(append(pack, args...)...).withTimeout(longTimeout).input(revs)
+	return command(append(pack, args...)...).withTimeout(longTimeout).input(joined(revs, "\n"))
 }
 
 // storingIn returns the variables that make git write new objects to another directory, and still read the repository's.
@@ -167,15 +170,26 @@ func writeAlternates(objects string, lent ...string) error {
 // StandIn makes dir a bare repository that has just these refs, and reads its objects from lent.
 func StandIn(dir, lent string, sha256 bool, refs []Tip) error {
 	config := Config{{"core.repositoryformatversion", "1"}, {"core.bare", "true"}, {"extensions.objectformat", ObjectFormat(sha256)}}
-	var packed string
-	for _, tip := range refs {
-		packed += fmt.Sprintf("%s %s\n", tip.OID, tip.Ref)
-	}
 	err := errors.Join(writeAlternates(filepath.Join(dir, "objects"), lent), os.MkdirAll(filepath.Join(dir, "refs"), 0o777))
-	for name, content := range map[string]string{"HEAD": "ref: refs/heads/main\n", "config": string(config.File()), "packed-refs": packed} {
+	for name, content := range map[string]string{"HEAD": "ref: refs/heads/main\n", "config": string(config.File()), "packed-refs": packedRefs(refs)} {
 		err = errors.Join(err, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o666))
 	}
 	return err
+}
+
+// StartWithRefs gives a repository that [Create] has just made its refs in one file, as git clone does.
+// [Repo.SetRefs] would write two files for each.
+func (r *Repo) StartWithRefs(tips []Tip) error {
+	return renameio.WriteFile(r.shared("packed-refs"), []byte(packedRefs(tips)), 0o666)
+}
+
+// packedRefs is the content of a packed-refs file. It has no header, so git sorts it and peels its tags.
+func packedRefs(tips []Tip) string {
+	var lines strings.Builder
+	for _, tip := range tips {
+		fmt.Fprintf(&lines, "%s %s\n", tip.OID, tip.Ref)
+	}
+	return lines.String()
 }
 
 // PrivateAt is the bare repository of belay's own at dir.

@@ -70,7 +70,11 @@ func TestExportWritesNothingToItsSource(t *testing.T) {
 			clone := source.In("../clone")
 			borrower, err := git.Borrower(t.Context(), clone.Dir, lent, repo.SHA256, nil)
 			must(t, err)
-			must(t, borrower.SetRefs(t.Context(), []git.Tip{{Ref: "refs/heads/a", OID: second}}))
+			must(t, borrower.StartWithRefs([]git.Tip{{Ref: "refs/remotes/origin/z", OID: first}, {Ref: "refs/remotes/origin/b", OID: first}}))
+			must(t, borrower.SetRefs(t.Context(), []git.Tip{{Ref: "refs/heads/a", OID: second}, {Ref: "refs/remotes/origin/z", OID: second}}))
+			if got := clone.Sh("git show origin/b:file origin/z:file"); got != "packedloose" {
+				t.Errorf("the remote-tracking refs lead to %q", got)
+			}
 			if got := clone.Sh("git fsck --no-dangling; git show a~:file a:file; echo; git cat-file -e " + string(later) + " || echo absent"); got != "packedloose\nabsent" {
 				t.Errorf("the borrower has %q", got)
 			}

@@ -44,7 +44,11 @@ func (g *guest) load(ctx context.Context) error {
 				g.outside = append(g.outside, tip.OID)
 			}
 		}
-		if err := setRefs(ctx, repo, c.Refs, isNew); err != nil {
+		set := followRefs
+		if isNew {
+			set = firstRefs
+		}
+		if err := set(ctx, repo, c.Refs); err != nil {
 			return err
 		}
 	}
@@ -100,16 +104,40 @@ func unlock(repo *git.Repo) error {
 	return err
 }
 
-// setRefs sets refs, except the branch that is checked out, whose files would not follow.
-func setRefs(ctx context.Context, repo *git.Repo, refs []git.Tip, isNew bool) error {
-	if !isNew && len(refs) > 0 {
-		branch, err := repo.Branch(ctx)
-		if err != nil {
-			return err
+// firstRefs gives a new clone its refs. The remote-tracking ones may be thousands, and are packed.
+func firstRefs(ctx context.Context, repo *git.Repo, refs []git.Tip) error {
+	var tracking, others []git.Tip
+	for _, tip := range refs {
+		if tip.Ref.Under(git.Remotes) {
+			tracking = append(tracking, tip)
+		} else {
+			others = append(others, tip)
 		}
-		refs = slices.DeleteFunc(slices.Clone(refs), func(tip git.Tip) bool { return tip.Ref == git.BranchRef(branch) })
 	}
-	return repo.SetRefs(ctx, refs)
+	if err := repo.StartWithRefs(tracking); err != nil {
+		return err
+	}
+	return repo.SetRefs(ctx, others)
+}
+
+// followRefs sets the refs that differ, except the branch that is checked out, whose files would not follow.
+func followRefs(ctx context.Context, repo *git.Repo, refs []git.Tip) error {
+	if len(refs) == 0 {
+		return nil
+	}
+	branch, err := repo.Branch(ctx)
+	if err != nil {
+		return err
+	}
+	tracking, err := repo.Refs(ctx, git.Remotes)
+	if err != nil {
+		return err
+	}
+	has := map[git.Tip]bool{}
+	for _, tip := range tracking {
+		has[tip] = true
+	}
+	return repo.SetRefs(ctx, slices.DeleteFunc(slices.Clone(refs), func(tip git.Tip) bool { return has[tip] || tip.Ref == git.BranchRef(branch) }))
 }
 
 // become makes the tree match want. Nothing is lost, since the coordinator has a snapshot of all that is here.
