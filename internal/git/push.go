@@ -53,11 +53,12 @@ func WithoutHooks(ctx context.Context) context.Context {
 }
 
 // PrePushInput returns the standard input of a pre-push hook for updates. was has the remote's value of each ref, where known.
-func (r *Repo) PrePushInput(updates []Update, was map[Ref]OID) (lines string) {
+func (r *Repo) PrePushInput(updates []Update, was map[Ref]OID) string {
+	var lines strings.Builder
 	for _, u := range updates {
-		lines += fmt.Sprintf("%s %s %s %s\n", cmp.Or(u.OID, "(delete)"), cmp.Or(u.OID, r.zero()), u.To, cmp.Or(was[u.To], r.zero()))
+		fmt.Fprintf(&lines, "%s %s %s %s\n", cmp.Or(u.OID, "(delete)"), cmp.Or(u.OID, r.zero()), u.To, cmp.Or(was[u.To], r.zero()))
 	}
-	return lines
+	return lines.String()
 }
 
 // call is the command that makes the push.
