@@ -26,7 +26,7 @@ type Handler struct {
 	Settings *config.Config
 	// Force gives up what no snapshot can hold.
 	Force bool
-	// Seen, if set, is the only version of a task that is set aside.
+	// Seen, if set, is the version of the task that the user saw. Its work is not set aside if the task has changed since.
 	Seen seen.Version
 }
 

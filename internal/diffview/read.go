@@ -50,7 +50,7 @@ type File struct {
 	Version        seen.Version
 	Notes          []string
 	Added, Deleted int
-	// Rows are those in the window. The file has Left more, which start with the row Next.
+	// Rows are the part of the file's diff that was asked for. Left counts the rows after them, and Next is the first of those.
 	Rows       []Row
 	Next, Left int
 	// Findings are those on the file that none of Rows has.

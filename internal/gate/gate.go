@@ -124,7 +124,8 @@ func (d *Delivery) Shown(repo string) Push {
 	}
 }
 
-// Planned is a push with what tells its commits. Unlike a [Delivery] it may be shown.
+// Planned is a push that is yet to be made, with the facts that are needed to list its commits.
+// Unlike a [Delivery], it may be shown to users.
 type Planned struct {
 	Push
 	// Top is that of its repository, or "" for the task's own. The rest is as in a [Delivery].

@@ -50,7 +50,7 @@ type action struct {
 	Of                      string
 	API, Body, Dialog, Link string
 	Version                 seen.Version
-	// Confirm is asked first, if it is set.
+	// Confirm, if set, is a question that the user must answer with yes before the action is sent.
 	Confirm string
 	Primary bool
 

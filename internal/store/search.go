@@ -105,7 +105,7 @@ func (tx *Tx) EventPage(q EventSearch) ([]journal.Event, error) {
 	return all(tx, scanEvent, selectEvents+q.where()+`AND `+order+` LIMIT ?5`, q.Task, asJSON(new(q.Topic.Types())), fold(q.Search), q.From, q.Limit)
 }
 
-// CountEvents counts the events that q selects on all its pages. If q has a filter, it stops at most.
+// CountEvents counts the events that match q, on all pages. With a filter, the count goes no higher than the argument most.
 func (tx *Tx) CountEvents(q EventSearch, most int) (int, error) {
 	if q.Task == 0 && q.Topic == "" && fold(q.Search) == "" {
 		// No event is ever deleted.

@@ -22,7 +22,7 @@ func (h Handler) EventPage(ctx context.Context, q store.EventSearch) ([]journal.
 	return store.Read(ctx, h.Home.Store, func(tx *store.Tx) ([]journal.Event, error) { return tx.EventPage(q) })
 }
 
-// CountEvents counts the events that q selects on all its pages. If q has a filter, it stops at most.
+// CountEvents counts the events that match q, on all pages. With a filter, the count goes no higher than the argument most.
 func (h Handler) CountEvents(ctx context.Context, q store.EventSearch, most int) (int, error) {
 	return store.Read(ctx, h.Home.Store, func(tx *store.Tx) (int, error) { return tx.CountEvents(q, most) })
 }
@@ -46,7 +46,8 @@ type RunTask struct {
 	Why []record.Doubt `json:"why"`
 }
 
-// Run returns the run id with up to limit attempts. For 0 it is the latest that has worked on a task, or nil if none has.
+// Run returns one run, with up to limit of its attempts.
+// An id of 0 means the latest run that worked on a task. The result is nil if there is no such run.
 func (h Handler) Run(ctx context.Context, id task.RunID, limit int) (*Run, error) {
 	return store.Read(ctx, h.Home.Store, func(tx *store.Tx) (_ *Run, err error) {
 		if id == 0 {
