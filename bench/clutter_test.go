@@ -12,12 +12,14 @@ import (
 	"github.com/belay-run/belay/internal/testkit/gittest"
 )
 
+// fewTurns is the number of rounds for a scene whose tasks are slow.
+const fewTurns = 7
+
 // inTurns runs one whole task at a time in each of two repositories, and returns the medians. The first round, which saves what lies around, does not count.
-func inTurns(b *testing.B, plain, laden *gittest.Repo, run string) (without, with time.Duration) {
-	const turns = 7
+func inTurns(b *testing.B, plain, laden *gittest.Repo, agent, run string, turns int) (without, with time.Duration) {
 	times := map[*gittest.Repo][]time.Duration{}
 	for _, r := range []*gittest.Repo{plain, laden} {
-		everythingOn(b, r, commitOne)
+		everythingOn(b, r, agent)
 		settle(b, r)
 	}
 	for range 1 + turns {
@@ -28,6 +30,8 @@ func inTurns(b *testing.B, plain, laden *gittest.Repo, run string) (without, wit
 			times[r] = append(times[r], watch.total)
 		}
 	}
+	delivered(b, plain, 1+turns)
+	delivered(b, laden, 1+turns)
 	b.ReportMetric(median(times[plain][1:]).Seconds()*1000, "ms/run")
 	b.ReportMetric(times[laden][0].Seconds()*1000, "ms/first-run")
 	return median(times[plain][1:]), median(times[laden][1:])
@@ -40,7 +44,7 @@ func BenchmarkTaskBesideA500MBFile(b *testing.B) {
 	must(b, err)
 	_, err = io.CopyN(file, noise(), 500e6)
 	must(b, errors.Join(err, file.Close()))
-	without, with := inTurns(b, plain, laden, "belay run")
+	without, with := inTurns(b, plain, laden, commitOne, "belay run", fewTurns)
 	atMost(b, float64(with)/float64(without), 1.2, "times")
 }
 
@@ -48,7 +52,7 @@ func BenchmarkTaskBesideA500MBFile(b *testing.B) {
 func BenchmarkTaskBeside20000UntrackedFiles(b *testing.B) {
 	plain, laden := generated(b), generated(b)
 	laden.Sh(`for d in $(seq 200); do mkdir -p loose/$d; for f in $(seq 100); do echo $d.$f >loose/$d/$f; done; done`)
-	without, with := inTurns(b, plain, laden, "belay run")
+	without, with := inTurns(b, plain, laden, commitOne, "belay run", fewTurns)
 	var statuses []time.Duration
 	for range rounds {
 		var watch stopwatch
@@ -65,6 +69,6 @@ func BenchmarkSandboxedTaskWith5000Refs(b *testing.B) {
 	plain, laden := generated(b), generated(b)
 	laden.Sh(`seq 2500 | sed 's|.*|create refs/heads/topic-& HEAD\ncreate refs/tags/v& HEAD|' | git update-ref --stdin
 		git push -q --all; git push -q --tags; git pack-refs --all; git -C "$PWD.git" pack-refs --all`)
-	without, with := inTurns(b, plain, laden, "belay run --executor sandbox")
+	without, with := inTurns(b, plain, laden, commitOne, "belay run --executor sandbox", fewTurns)
 	atMost(b, float64(with)/float64(without), 2, "times")
 }

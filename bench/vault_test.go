@@ -32,28 +32,11 @@ func BenchmarkTaskBesideUnchangedLargeFiles(b *testing.B) {
 		must(b, err)
 		must(b, os.WriteFile(filepath.Join(laden.Dir, name), data, 0o644))
 	}
-	times := map[*gittest.Repo][]time.Duration{}
-	for _, r := range []*gittest.Repo{plain, laden} {
-		everythingOn(b, r, commit20)
-		settle(b, r)
-	}
-	for range 1 + rounds {
-		for _, r := range []*gittest.Repo{plain, laden} {
-			var run stopwatch
-			r.Sh("belay task add Next")
-			run.time(func() { r.Sh("belay run") })
-			times[r] = append(times[r], run.total)
-		}
-	}
-	delivered(b, plain, 1+rounds)
-	delivered(b, laden, 1+rounds)
+	without, with := inTurns(b, plain, laden, commit20, "belay run", rounds)
 	for _, name := range names {
 		requireSaved(b, laden, laden.Git("hash-object", name))
 	}
-	without := median(times[plain][1:])
-	b.ReportMetric(without.Seconds()*1000, "ms/run")
-	b.ReportMetric(times[laden][0].Seconds()*1000, "ms/first-run")
-	atMost(b, float64(median(times[laden][1:]))/float64(without), 1.2, "times")
+	atMost(b, float64(with)/float64(without), 1.2, "times")
 }
 
 // A round is the time from the start of belay init to that of the first run's agent, in each of two
