@@ -2,6 +2,7 @@ package bench
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -48,19 +49,36 @@ func BenchmarkTaskBesideA500MBFile(b *testing.B) {
 	atMost(b, float64(with)/float64(without), 1.2, "times")
 }
 
-// The figure is what the files add to a task, in statuses of the tree that has them.
+// The figure is what the files add to the time between the ends of two tasks, in statuses of the tree that has them.
+// ms/more-per-run is what they add to a run besides, which reads them once.
 func BenchmarkTaskBeside20000UntrackedFiles(b *testing.B) {
 	plain, laden := generated(b), generated(b)
 	laden.Sh(`for d in $(seq 200); do mkdir -p loose/$d; for f in $(seq 100); do echo $d.$f >loose/$d/$f; done; done`)
-	without, with := inTurns(b, plain, laden, commitOne, "belay run", fewTurns)
+	const perRun = 4
+	tasks, runs := map[*gittest.Repo][]time.Duration{}, map[*gittest.Repo][]time.Duration{}
 	var statuses []time.Duration
-	for range rounds {
+	for _, r := range []*gittest.Repo{plain, laden} {
+		everythingOn(b, r, commitOne)
+		settle(b, r)
+	}
+	for range fewTurns {
+		for _, r := range []*gittest.Repo{plain, laden} {
+			r.Sh(fmt.Sprintf("for n in $(seq %d); do belay task add Next; done", perRun))
+			began := time.Now()
+			ends := taskEnds(b, r)
+			each := ends[perRun-1].Sub(ends[0]) / (perRun - 1)
+			tasks[r], runs[r] = append(tasks[r], each), append(runs[r], time.Since(began)-perRun*each)
+		}
 		var watch stopwatch
 		watch.time(func() { laden.Git("--no-optional-locks", "status", "--porcelain=v2", "-z", "-uall") })
 		statuses = append(statuses, watch.total)
 	}
-	b.ReportMetric((with-without).Seconds()*1000, "ms/more")
-	atMost(b, float64(with-without)/float64(median(statuses)), 2, "statuses")
+	delivered(b, plain, fewTurns*perRun)
+	delivered(b, laden, fewTurns*perRun)
+	more := median(tasks[laden]) - median(tasks[plain])
+	b.ReportMetric(more.Seconds()*1000, "ms/more")
+	b.ReportMetric((median(runs[laden])-median(runs[plain])).Seconds()*1000, "ms/more-per-run")
+	atMost(b, float64(more)/float64(median(statuses)), 2, "statuses")
 }
 
 // Half of the refs are branches, which the remote has too, and half are tags. They are packed, as after a clone.

@@ -28,8 +28,8 @@ var taskDone = regexp.MustCompile(`task \d+ done`)
 // wholeTask says what a round is, and ms/run is what a run costs besides its tasks.
 // On 200 files, about two statuses go to the watchdogs of the agent and the reviewer, each of which is a shell.
 func BenchmarkWholeTask(b *testing.B) {
-	b.Run("200Files", func(b *testing.B) { wholeTask(b, generated(b), 35) })
-	b.Run("100000Files", func(b *testing.B) { wholeTask(b, large(b), 3.5) })
+	b.Run("200Files", func(b *testing.B) { wholeTask(b, generated(b), 25) })
+	b.Run("100000Files", func(b *testing.B) { wholeTask(b, large(b), 2) })
 }
 
 // A round is the time from one task's end to the next one's, less the agent's

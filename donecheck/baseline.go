@@ -188,6 +188,14 @@ func (b *Baseline) shown(path text.Raw) string { return git.FromPrefix(b.Prefix,
 // which snapshot a tree without scanning it again.
 func (b *Baseline) Scan() *scan.State { return b.found.State }
 
+// WithEntries returns a copy whose scan has other entries. It is for belay's own packages, which store those apart.
+func (b *Baseline) WithEntries(entries []scan.Entry) *Baseline {
+	copied := *b
+	copied.found.State = new(*b.found.State)
+	copied.found.State.Entries = entries
+	return &copied
+}
+
 // ExcusingScan returns the scan that [Baseline.Excuse] has just taken. It is for belay's own packages.
 func (b *Baseline) ExcusingScan() *scan.State { return b.found.excusing }
 

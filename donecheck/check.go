@@ -223,6 +223,9 @@ func (r *Report) noteUnread(state *scan.State, dir string) {
 }
 
 func (b *Baseline) blamePaths(rep *Report) {
+	if b.found.Carry == nil && rep.state.EntriesDigest() == b.found.State.EntriesDigest() {
+		return
+	}
 	var carried map[string]bool
 	if b.found.Carry != nil {
 		carried = set(b.found.Carry.Paths)

@@ -23,6 +23,7 @@ import (
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/report"
+	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
@@ -50,6 +51,7 @@ type runner struct {
 // Run works through the project's tasks until none can run, a person is needed, or ctx ends.
 // The summary is nil if the run never started, unless that is because ctx ended.
 func Run(ctx context.Context, h *home.Home, opts Options, observer Observer) (summary *report.Summary, err error) {
+	ctx = scan.WithMemory(git.WithMemory(ctx))
 	r := &runner{opts: opts, observer: observer, home: h.As("")}
 	err = h.AsRunner(ctx, func() error {
 		h.Store.Listen(observer.Event)

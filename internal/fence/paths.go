@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/agent/providers"
@@ -51,7 +52,7 @@ func caches(env proc.Env) []string {
 	dirs := []string{made(cmp.Or(env.Get("XDG_CACHE_HOME"), inHome(env, ".cache"))), inHome(env, "Library/Caches")}
 	for _, c := range knownCaches {
 		dir := c.dir(env)
-		if dir != "" && !exists(dir) && installed(c.program) {
+		if dir != "" && !exists(dir) && installed()[c.program] {
 			made(dir)
 		}
 		dirs = append(dirs, dir)
@@ -71,10 +72,15 @@ func (c cache) dir(env proc.Env) string {
 	return dir
 }
 
-func installed(program string) bool {
-	_, err := proc.Find(program)
-	return err == nil
-}
+// installed has those programs of knownCaches that are on the PATH.
+var installed = sync.OnceValue(func() map[string]bool {
+	found := map[string]bool{}
+	for _, c := range knownCaches {
+		_, err := proc.Find(c.program)
+		found[c.program] = err == nil
+	}
+	return found
+})
 
 // inHome returns "" if there is no name or no home directory.
 func inHome(env proc.Env, name string) string {

@@ -25,16 +25,16 @@ func (r *Repo) Deltas(ctx context.Context, from, to OID) ([]Delta, error) {
 		return nil, nil
 	}
 	m := memoryOf(ctx)
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.compared != (comparison{*r, from, to}) {
+	last := m.compared.Load()
+	if last == nil || last.repo != *r || last.from != from || last.to != to {
 		out, err := r.output(ctx, diffTree("-z", "--raw", "--no-abbrev", "--no-renames", r.orEmptyTree(from), r.orEmptyTree(to), "--"))
 		if err != nil {
 			return nil, err
 		}
-		m.compared, m.deltas = comparison{*r, from, to}, parseDeltas(out)
+		last = &comparison{*r, from, to, parseDeltas(out)}
+		m.compared.Store(last)
 	}
-	return slices.Clone(m.deltas), nil
+	return slices.Clone(last.deltas), nil
 }
 
 // diffTree builds a git diff-tree command. An empty GIT_INDEX_FILE keeps git from reading the whole index.

@@ -21,7 +21,7 @@ type Flags struct {
 
 // Flagged returns the paths that have flags. A sparse checkout's own bits hide nothing, and do not count.
 func (r *Repo) Flagged(ctx context.Context, sparse bool) (map[text.Raw]Flags, error) {
-	if r.surelyUnflagged() {
+	if r.Tracked() != nil {
 		return map[text.Raw]Flags{}, nil
 	}
 	out, err := r.output(ctx, command("ls-files", "-v", "-z", "--sparse").withConfig(seeOutsideSparse))
@@ -38,11 +38,11 @@ func (r *Repo) Flagged(ctx context.Context, sparse bool) (map[text.Raw]Flags, er
 // and returns the environment entry that selects the copy.
 func (r *Repo) unflaggedIndex(ctx context.Context, dir string, paths []text.Raw) (string, error) {
 	copied := filepath.Join(dir, "index")
-	info, err := os.Stat(r.private("index"))
+	info, err := os.Stat(r.IndexFile())
 	if err != nil {
 		return "", err
 	}
-	data, err := os.ReadFile(r.private("index"))
+	data, err := os.ReadFile(r.IndexFile())
 	if err != nil {
 		return "", err
 	}

@@ -20,6 +20,9 @@ func (r *Repo) Resolve(ctx context.Context, rev string) (OID, error) {
 
 // ResolveObject returns the object that rev names, or "" if it names none.
 func (r *Repo) ResolveObject(ctx context.Context, rev string) (OID, error) {
+	if commit := r.readCommitAt(Ref(strings.TrimSuffix(rev, "^{commit}"))); commit != "" {
+		return commit, nil
+	}
 	out, err := r.lookup(ctx, command("rev-parse", "--quiet", "--verify", "--end-of-options", rev))
 	return OID(out), err
 }

@@ -35,7 +35,7 @@ type Importer struct {
 // Parent names a commit to an Importer: an OID, or the mark of a commit that it has just made.
 type Parent string
 
-// Edit puts an object at a path of a tree. The zero Object removes the path.
+// Edit puts an object at a path of a tree. The zero Object removes the path. The first of a list may have no path, and then replaces the whole tree.
 type Edit struct {
 	Path   text.Raw
 	Object Object
@@ -116,6 +116,10 @@ func (im *Importer) Commit(message string, from Parent, edits []Edit, otherParen
 	}
 	for _, parent := range otherParents {
 		im.printf("merge %s\n", parent)
+	}
+	if len(edits) > 0 && edits[0].Path == "" {
+		im.printf("M %s %s \"\"\n", ModeTree, edits[0].Object.OID)
+		edits = edits[1:]
 	}
 	// Removals go first: a path may have changed between file and directory.
 	for _, edit := range edits {

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/belay-run/belay/internal/text"
 )
@@ -19,14 +20,14 @@ import (
 type memory struct {
 	mu       sync.Mutex
 	settings map[Repo]remembered
-	// deltas is the result of compared, the latest call of Deltas.
-	compared comparison
-	deltas   []Delta
+	// compared is the latest call of Deltas.
+	compared atomic.Pointer[comparison]
 }
 
 type comparison struct {
 	repo     Repo
 	from, to OID
+	deltas   []Delta
 }
 
 // remembered is a repository's settings, with the content of each file that they come from.
@@ -37,7 +38,7 @@ type remembered struct {
 
 type memoryKey struct{}
 
-// WithMemory returns a context that caches git's settings and the latest diff. It is meant to last one attempt.
+// WithMemory returns a context that caches git's settings and the latest diff. It is meant to last one run.
 func WithMemory(ctx context.Context) context.Context {
 	return context.WithValue(ctx, memoryKey{}, &memory{settings: map[Repo]remembered{}})
 }

@@ -24,6 +24,12 @@ type Tip struct {
 
 // Refs lists the refs at or under the given names.
 func (r *Repo) Refs(ctx context.Context, prefixes ...Ref) ([]Tip, error) {
+	if len(prefixes) == 0 {
+		prefixes = []Ref{"refs/"}
+	}
+	if refs, ok := r.readRefs(prefixes...); ok {
+		return refs.tips(), nil
+	}
 	args := []string{"for-each-ref", "--format=%(if)%(symref)%(then)%(else)%(objectname) %(refname)%(end)", "--"}
 	out, err := r.output(ctx, command(append(args, text.Convert[string](prefixes)...)...))
 	return parseTips(out), err
@@ -183,6 +189,11 @@ func (r *Repo) IdleBranches(ctx context.Context, since time.Time) (tips []Tip, e
 
 // AllRefs returns every ref: the ordinary ones with their objects, and the symbolic ones with their targets.
 func (r *Repo) AllRefs(ctx context.Context) (refs map[Ref]OID, symbolic map[Ref]Ref, err error) {
+	if files, ok := r.readRefs("refs/"); ok {
+		if refs, symbolic, ok := files.split(); ok {
+			return refs, symbolic, nil
+		}
+	}
 	out, err := r.output(ctx, command("for-each-ref", "--format=%(objectname) %(refname) %(symref)"))
 	refs, symbolic = map[Ref]OID{}, map[Ref]Ref{}
 	for _, line := range records(out, "\n") {

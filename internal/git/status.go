@@ -49,10 +49,19 @@ func (c Change) Staged() bool { return c.Index != c.Head || c.Conflicted() || c.
 // IntentToAdd reports a path that was added with git add -N.
 func (c Change) IntentToAdd() bool { return c.Code == " A" || c.Code == "DA" }
 
-// Status lists what differs from HEAD, under the extra settings in config. It
-// treats the paths in unflag as if they had no index flags.
-func (r *Repo) Status(ctx context.Context, config Config, unflag []text.Raw) (Status, error) {
-	status, err := r.status(ctx, config, unflag)
+// StatusRequest says how to take a status.
+type StatusRequest struct {
+	// Config has extra settings.
+	Config Config
+	// Unflag are paths to treat as if they had no index flags.
+	Unflag []text.Raw
+	// TrackedOnly leaves out the untracked and the ignored files, which take half of git's time.
+	TrackedOnly bool
+}
+
+// Status lists what differs from HEAD.
+func (r *Repo) Status(ctx context.Context, request StatusRequest) (Status, error) {
+	status, err := r.status(ctx, request)
 	if !exitedWith(err, 128) {
 		return status, err
 	}
@@ -63,16 +72,22 @@ func (r *Repo) Status(ctx context.Context, config Config, unflag []text.Raw) (St
 	if configErr != nil || len(filters) == 0 {
 		return status, err
 	}
-	config = slices.Clone(config)
+	config := slices.Clone(request.Config)
 	for _, name := range filters {
 		key := "filter." + name
 		config = append(config, Setting{Key: key + ".clean"}, Setting{Key: key + ".process"}, Setting{key + ".required", "false"})
 	}
-	return r.status(ctx, config, unflag)
+	request.Config = config
+	return r.status(ctx, request)
 }
 
-func (r *Repo) status(ctx context.Context, config Config, unflag []text.Raw) (status Status, err error) {
-	c := command("status", "--porcelain=v2", "-z", "--untracked-files=all", "--ignored=matching", "--no-renames",
+func (r *Repo) status(ctx context.Context, request StatusRequest) (status Status, err error) {
+	config, unflag := request.Config, request.Unflag
+	untracked, ignored := "--untracked-files=all", "--ignored=matching"
+	if request.TrackedOnly {
+		untracked, ignored = "--untracked-files=no", "--ignored=no"
+	}
+	c := command("status", "--porcelain=v2", "-z", untracked, ignored, "--no-renames",
 		"--ignore-submodules=none", "--branch", "--no-ahead-behind", "--show-stash").withConfig(seeOutsideSparse)
 	c.filtersOff = len(config) > 0
 	var stderr strings.Builder

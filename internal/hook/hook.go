@@ -188,7 +188,7 @@ func (c *conversation) stop(ctx context.Context, in Input) (out Output, err erro
 	c.Carry, c.Head = c.Baseline.Next(0, report), request.State.Head
 	state := fingerprint(report, c.Carry, request.State)
 	// The user's own edit to a leftover makes no new state of the agent's.
-	idle := c.Settled && request.State.Digest() == c.Baseline.Scan().Digest()
+	idle := c.Settled && request.State.Version() == c.Baseline.Scan().Version()
 	c.Settled = idle || slices.Contains(c.Told, state)
 	if !in.SaveOnly && !c.Settled && c.Blocks < work.MaxHandBacks && len(in.Background) == 0 && !work.IsQuestion(in.Message) {
 		c.Told = append(c.Told[max(0, len(c.Told)-maxTold):], state)

@@ -72,7 +72,7 @@ type Worktree struct {
 
 // Content is what a working tree holds beyond its HEAD.
 type Content struct {
-	// Snapshot has the uncommitted changes. It is "" if there are none. Digest is that of the scan, if all was saved.
+	// Snapshot has the uncommitted changes. It is "" if there are none. Digest is the version of the scan, if all was saved.
 	Snapshot git.OID                `json:"snapshot,omitempty"`
 	Digest   string                 `json:"digest"`
 	Flags    map[text.Raw]git.Flags `json:"flags,omitempty"`

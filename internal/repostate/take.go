@@ -50,6 +50,8 @@ type Request struct {
 	Own []text.Raw
 	// Known, if set, is a recent scan. It spares another, unless HEAD has moved.
 	Known *scan.State
+	// Saved are recent snapshots. One that holds a working tree as it is spares another.
+	Saved []salvage.Snapshot
 	// Since, if set, is an earlier state. No filter runs that is newer than that one.
 	Since *State
 	// Trusts, if set, reports whether a working tree may be recorded as it last was, without being read.
@@ -199,12 +201,17 @@ func (t *taker) readFiles(ctx context.Context, w *Worktree, repo *git.Repo, last
 	if w.Head = state.Head; state.Branch != "" {
 		w.Branch = git.BranchRef(string(state.Branch))
 	}
-	w.Content = &Content{Digest: state.Digest(), Flags: state.Flagged, Rules: state.Rules}
+	w.Content = &Content{Digest: state.Version(), Flags: state.Flagged, Rules: state.Rules}
 	w.Rules.Ignored = nil
 	if last != nil && last.Digest == w.Digest {
 		w.Snapshot = last.Snapshot
 	} else {
-		snapshot, err := salvage.Take(ctx, salvage.Request{State: state, Subject: t.Subject, MaxFile: t.MaxFile})
+		request := salvage.Request{State: state, Subject: t.Subject, MaxFile: t.MaxFile}
+		// A snapshot that lists committed submodules has more than a state wants.
+		if i := slices.IndexFunc(t.Saved, func(s salvage.Snapshot) bool { return s.Repo.Top == repo.Top && !s.Submodules }); i >= 0 {
+			request.Last = t.Saved[i]
+		}
+		snapshot, err := salvage.Take(ctx, request)
 		if err != nil {
 			return err
 		}

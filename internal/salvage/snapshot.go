@@ -24,6 +24,9 @@ import (
 const (
 	manifestFormat = 1
 	manifestFile   = "manifest.json"
+	// A manifest of splitFormat has its items in itemsFile, so that later snapshots can share them.
+	splitFormat = 2
+	itemsFile   = "items.json"
 	// trailer ends the message of every snapshot that is not HEAD itself.
 	trailer = "\n\nBelay-Snapshot: 1\n"
 	// incomplete leads the paragraph that names what a snapshot lacks.
@@ -39,9 +42,16 @@ type Snapshot struct {
 	// Clean says that Commit is HEAD itself.
 	Clean bool `json:"clean,omitempty"`
 	// Digest is a hash of the scan and the loose commits that the snapshot was made from.
-	Digest  string `json:"digest"`
-	Missing []Gap  `json:"missing,omitempty"`
+	Digest string `json:"digest"`
+	// Entries is the digest of the uncommitted changes alone.
+	Entries string `json:"entries,omitempty"`
+	// Submodules says that it also keeps the commits of submodules whose gitlinks were committed.
+	Submodules bool  `json:"submodules,omitempty"`
+	Missing    []Gap `json:"missing,omitempty"`
 }
+
+// Untouched reports whether a tree's uncommitted changes are just those that the snapshot was made from.
+func (s Snapshot) Untouched(now *scan.State) bool { return s.Entries == now.EntriesDigest() }
 
 // Gap is something that a snapshot could not save.
 type Gap struct {
@@ -182,18 +192,27 @@ func Read(ctx context.Context, repo *git.Repo, commit git.OID) (Manifest, error)
 		return clean, err
 	}
 	header, _, _ := strings.Cut(raw, "\nauthor ")
-	data, err := v.Content(ctx, "blob", header[strings.LastIndexByte(header, ' ')+1:]+":"+manifestFile)
+	rest := header[strings.LastIndexByte(header, ' ')+1:]
 	var m Manifest
-	if err == nil {
-		err = json.Unmarshal([]byte(data), &m)
-	}
-	if err == nil && m.Format != manifestFormat {
+	err = readJSON(ctx, v, rest+":"+manifestFile, &m)
+	if err == nil && m.Format == splitFormat {
+		m.Format = manifestFormat
+		err = readJSON(ctx, v, rest+":"+itemsFile, &m.Items)
+	} else if err == nil && m.Format != manifestFormat {
 		err = fmt.Errorf("it has format %d; upgrade belay", m.Format)
 	}
 	if err != nil {
 		return Manifest{}, fmt.Errorf("read snapshot %s: %w", commit.Short(), err)
 	}
 	return m, nil
+}
+
+func readJSON[T any](ctx context.Context, v *vault.Vault, blob string, into *T) error {
+	data, err := v.Content(ctx, "blob", blob)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal([]byte(data), into)
 }
 
 // Reuse returns the snapshot on ref if that holds the same work as s, so that

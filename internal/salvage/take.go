@@ -92,6 +92,8 @@ type taker struct {
 	// packs are files to store, by the nested snapshot that each holds.
 	packs map[*Nested]*os.File
 	cache *vault.Cache
+	// items is the blob of the manifest's items, where they are stored apart.
+	items git.OID
 }
 
 func take(ctx context.Context, r Request) (_ Snapshot, _ Manifest, err error) {
@@ -104,7 +106,7 @@ func take(ctx context.Context, r Request) (_ Snapshot, _ Manifest, err error) {
 	if err := t.findLoose(ctx); err != nil {
 		return Snapshot{}, Manifest{}, err
 	}
-	digest := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, state.Digest(), t.manifest.Loose, state.Unread, state.Cut)))
+	digest := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, state.Version(), t.manifest.Loose, state.Unread, state.Cut)))
 	if r.Last.Digest == digest && len(r.Last.Missing) == 0 {
 		return r.Last, Manifest{}, nil
 	}
@@ -123,22 +125,34 @@ func take(ctx context.Context, r Request) (_ Snapshot, _ Manifest, err error) {
 	if state.Cut {
 		t.miss("", "git status lists too many paths")
 	}
-	for _, entry := range state.Entries {
+	snapshot := Snapshot{Repo: t.repo, Digest: digest, Entries: state.EntriesDigest()}
+	snapshot.Commit, err = t.takeLikeLast(ctx)
+	if err == nil && snapshot.Commit == "" {
+		snapshot.Commit, err = t.takeAfresh(ctx)
+	}
+	snapshot.Clean, snapshot.Missing = snapshot.Commit == state.Head, t.manifest.Missing
+	snapshot.Submodules = len(t.manifest.Items) > len(state.Entries)
+	return snapshot, t.manifest, err
+}
+
+// takeAfresh returns the snapshot's commit, which is HEAD for a clean tree.
+func (t *taker) takeAfresh(ctx context.Context) (git.OID, error) {
+	for _, entry := range t.State.Entries {
 		item := Item{Change: entry.Change, File: entry.File, Nested: t.nest(ctx, entry.Path, entry.Nested), WasIgnored: entry.WasIgnored}
 		t.manifest.Items = append(t.manifest.Items, item)
 	}
 	if err := t.keepCommittedSubmodules(ctx); err != nil {
-		return Snapshot{}, Manifest{}, err
+		return "", err
 	}
-	snapshot := Snapshot{Repo: t.repo, Commit: state.Head, Digest: digest}
-	snapshot.Clean = len(t.manifest.Items)+len(t.parents)+len(t.manifest.Missing) == 0
-	if !snapshot.Clean {
-		t.cache = t.into.Cache(string(t.repo.Top))
-		snapshot.Commit, err = t.into.Import(ctx, t.write)
-		err = t.cache.Close(err)
+	if len(t.manifest.Items)+len(t.parents)+len(t.manifest.Missing) == 0 {
+		return t.State.Head, nil
 	}
-	snapshot.Missing = t.manifest.Missing
-	return snapshot, t.manifest, err
+	t.cache = t.into.Cache(string(t.repo.Top))
+	commit, err := t.into.Import(ctx, t.write)
+	if err = t.cache.Close(err); err != nil {
+		return "", err
+	}
+	return commit, t.remember(commit)
 }
 
 func (t *taker) miss(path text.Raw, why string) {
@@ -211,11 +225,23 @@ func (t *taker) assemble(im *git.Importer) (git.Parent, error) {
 			tree = append(tree, git.Edit{Path: item.Path, Object: item.Saved})
 		}
 	}
-	data, err := json.Marshal(t.manifest)
-	if err != nil {
-		return "", err
+	if len(t.manifest.Items) >= manyItems {
+		var err error
+		if t.items, err = storeJSON(im, t.manifest.Items); err != nil {
+			return "", err
+		}
 	}
-	blob, err := im.Blob(bytes.NewReader(data), int64(len(data)))
+	return t.commit(im, index, tree)
+}
+
+// commit makes the snapshot's commits, given what the index and the working tree change in HEAD.
+func (t *taker) commit(im *git.Importer, index, tree []git.Edit) (git.Parent, error) {
+	manifest := t.manifest
+	if t.items != "" {
+		manifest.Format, manifest.Items = splitFormat, nil
+		t.kept = append(t.kept, git.Edit{Path: itemsFile, Object: git.Object{Mode: git.ModeFile, OID: t.items}})
+	}
+	blob, err := storeJSON(im, manifest)
 	if err != nil {
 		return "", err
 	}
@@ -229,6 +255,14 @@ func (t *taker) assemble(im *git.Importer) (git.Parent, error) {
 	staged := im.Commit("belay: index\n", head, index)
 	rest := im.Commit("belay: manifest\n", "", t.kept, text.Convert[git.Parent](t.parents)...)
 	return im.Commit(message+trailer, head, tree, staged, rest), nil
+}
+
+func storeJSON[T any](im *git.Importer, value T) (git.OID, error) {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return "", err
+	}
+	return im.Blob(bytes.NewReader(data), int64(len(data)))
 }
 
 // save stores what is on disk at the item's path.

@@ -8,9 +8,9 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -47,6 +47,8 @@ type File struct {
 	Modified int64       `json:"modified,omitempty"`
 	// Hash is "" where the content was not read.
 	Hash string `json:"hash,omitempty"`
+	// Changed is the ctime of a file that was not read. It shows an edit after which the modification time was set back.
+	Changed int64 `json:"changed,omitempty"`
 }
 
 // Same compares contents where both were read, and times otherwise.
@@ -60,70 +62,113 @@ func (f File) Same(other File) bool {
 	return f.Modified == other.Modified
 }
 
-func (f File) identity() string {
-	if f.Hash != "" {
-		f.Modified = 0
-	}
-	return fmt.Sprint(f)
-}
-
 // Fingerprint reads the fingerprint of one path of repo.
 func Fingerprint(repo *git.Repo, name text.Raw) File {
-	return newReader().fingerprint(repo, name)
+	return newReader().fingerprint(repo, name, lookAt(unix.AT_FDCWD, repo.Path(name)))
 }
 
-func newReader() *reader { return &reader{budget: maxHashedTotal, directories: map[string]bool{}} }
+// look is what lstat says of a path.
+type look struct {
+	stamp Stamp
+	mode  uint32
+	err   error
+}
+
+// lookAt takes a path that is relative to the open directory dir, or absolute.
+func lookAt(dir int, path string) look {
+	var stat unix.Stat_t
+	err := unix.Fstatat(dir, strings.TrimSuffix(path, "/"), &stat, unix.AT_SYMLINK_NOFOLLOW)
+	return look{stampIn(&stat), uint32(stat.Mode), err} //nolint:unconvert // It is narrower on macOS.
+}
+
+// lookAtAll shares a long list among the processor's cores.
+func lookAtAll(repo *git.Repo, changes []git.Change) ([]look, error) {
+	top, err := os.Open(string(repo.Top))
+	if err != nil {
+		return nil, err
+	}
+	const share = 2000
+	looks, dir := make([]look, len(changes)), int(top.Fd())
+	var looking sync.WaitGroup
+	for start := 0; start < len(changes); start += share {
+		looking.Go(func() {
+			for i := start; i < min(start+share, len(changes)); i++ {
+				looks[i] = lookAt(dir, string(changes[i].Path))
+			}
+		})
+	}
+	looking.Wait()
+	return looks, top.Close()
+}
+
+func newReader() *reader { return &reader{budget: maxHashedTotal, directories: map[[2]string]bool{}} }
 
 // reader takes fingerprints, and hashes at most budget more bytes.
 type reader struct {
 	budget int64
-	// directories remembers which paths are real directories.
-	directories map[string]bool
+	waited bool
+	// directories remembers which paths are real directories, by the working tree's top and the path in it.
+	directories map[[2]string]bool
 }
 
-func (r *reader) fingerprint(repo *git.Repo, name text.Raw) File {
-	if !r.isDirectory(repo, path.Dir(strings.TrimSuffix(string(name), "/"))) {
+func (r *reader) fingerprint(repo *git.Repo, name text.Raw, found look) File {
+	if !r.isInDirectory(repo, strings.TrimSuffix(string(name), "/")) || errors.Is(found.err, fs.ErrNotExist) {
 		return File{}
-	}
-	at := repo.Path(name)
-	info, err := os.Lstat(at)
-	if errors.Is(err, fs.ErrNotExist) {
-		return File{}
-	} else if err != nil {
+	} else if found.err != nil {
 		return File{Kind: Unreadable}
 	}
-	file := File{Kind: Unreadable, Size: info.Size(), Modified: info.ModTime().UnixNano()}
-	switch {
-	case info.IsDir():
+	at := string(repo.Top) + "/" + string(name)
+	file := File{Kind: Unreadable, Size: found.stamp.size, Modified: found.stamp.modified}
+	switch found.mode & unix.S_IFMT {
+	case unix.S_IFDIR:
 		if _, err := os.Lstat(at + "/.git"); err == nil {
 			return File{Kind: Repository}
 		}
 		return File{}
-	case info.Mode().IsRegular():
-		file.Kind, file.Perm = Regular, info.Mode().Perm()
+	case unix.S_IFREG:
+		file.Kind, file.Perm = Regular, fs.FileMode(found.mode).Perm()
 		if file.Size <= min(maxHashedFile, r.budget) {
 			r.budget -= file.Size
-			file.Hash = hashOnce(at)
+			file.Hash = hashOnce(at, found.stamp)
 		}
-	case info.Mode()&fs.ModeSymlink != 0:
-		if target, err := os.Readlink(at); err == nil {
+		if file.Hash == "" {
+			file.Changed = r.settledChange(at, found.stamp)
+		}
+	case unix.S_IFLNK:
+		if target, err := os.Readlink(repo.Path(name)); err == nil {
 			file.Kind, file.Hash = Symlink, hex.EncodeToString([]byte(target))
 		}
 	}
 	return file
 }
 
-// isDirectory keeps a scan from following a directory that became a symlink.
-func (r *reader) isDirectory(repo *git.Repo, dir string) bool {
-	if dir == "." {
+// settledChange returns a file's ctime once the clock has ticked, so that the next edit gives it another. A scan waits for that only once.
+func (r *reader) settledChange(path string, stamp Stamp) int64 {
+	if stamp.settled {
+		return stamp.changed
+	}
+	if !r.waited {
+		r.waited = true
+		time.Sleep(tickOf(time.Unix(0, stamp.changed)))
+	}
+	return stampNow(path).changed
+}
+
+// isInDirectory keeps a scan from following a directory that became a symlink.
+func (r *reader) isInDirectory(repo *git.Repo, name string) bool {
+	slash := strings.LastIndexByte(name, '/')
+	if slash < 0 {
 		return true
 	}
-	at := repo.Path(text.Raw(dir))
-	if _, known := r.directories[at]; !known {
-		info, err := os.Lstat(at)
-		r.directories[at] = r.isDirectory(repo, path.Dir(dir)) && (errors.Is(err, fs.ErrPermission) || err == nil && info.IsDir())
+	dir := name[:slash]
+	key := [2]string{string(repo.Top), dir}
+	is, known := r.directories[key]
+	if !known {
+		info, err := os.Lstat(repo.Path(text.Raw(dir)))
+		is = r.isInDirectory(repo, dir) && (errors.Is(err, fs.ErrPermission) || err == nil && info.IsDir())
+		r.directories[key] = is
 	}
-	return r.directories[at]
+	return is
 }
 
 // OpenFile opens a regular file, and neither follows a link nor waits on a

@@ -22,11 +22,13 @@ func NewIgnored(paths []text.Raw) Ignored {
 	return slices.DeleteFunc(sorted, inStateDir)
 }
 
-func inStateDir(path text.Raw) bool { return strings.Contains("/"+string(path), "/"+StateDir+"/") }
+func inStateDir(path text.Raw) bool {
+	return strings.HasPrefix(string(path), StateDir+"/") || strings.Contains(string(path), "/"+StateDir+"/")
+}
 
 // Covers reports whether the list has path, or a directory above it.
 func (list Ignored) Covers(path text.Raw) bool {
-	for end := 1; end <= len(path); end++ {
+	for end := 1; end <= len(path) && len(list) > 0; end++ {
 		if end < len(path) && path[end-1] != '/' {
 			continue
 		}

@@ -5,10 +5,9 @@ package scan
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/belay-run/belay/internal/git"
@@ -42,6 +41,9 @@ type State struct {
 	Cut bool `json:"cut,omitempty"`
 	// Unread lists what could not be read, and why.
 	Unread []string `json:"unread,omitempty"`
+
+	// hashed spares hashing the entries again.
+	hashed hashedEntries
 }
 
 // Entry is one path that differs from HEAD.
@@ -97,7 +99,12 @@ func read(ctx context.Context, repo *git.Repo, since *Rules, files *reader, dept
 			return nil, err
 		}
 	}
-	for _, change := range status.Changes {
+	looks, err := lookAtAll(repo, status.Changes)
+	if err != nil {
+		return nil, err
+	}
+	state.Entries = slices.Grow(state.Entries, len(status.Changes))
+	for i, change := range status.Changes {
 		if err := context.Cause(ctx); err != nil {
 			return nil, err
 		}
@@ -107,14 +114,18 @@ func read(ctx context.Context, repo *git.Repo, since *Rules, files *reader, dept
 		case wasIgnored && change.Code == "??":
 			state.Uncovered = append(state.Uncovered, change.Path)
 		default:
-			entry := Entry{Change: change, File: files.fingerprint(repo, change.Path), Hidden: status.hidden[change.Path], WasIgnored: wasIgnored}
+			entry := Entry{Change: change, File: files.fingerprint(repo, change.Path, looks[i]), Hidden: status.hidden[change.Path], WasIgnored: wasIgnored}
 			entry = state.descend(ctx, entry, files, depth)
 			if !entry.onlyUncovered() {
 				state.Entries = append(state.Entries, entry)
 			}
 		}
 	}
-	slices.SortFunc(state.Entries, func(a, b Entry) int { return strings.Compare(string(a.Path), string(b.Path)) })
+	sort.Slice(state.Entries, func(i, j int) bool { return state.Entries[i].Path < state.Entries[j].Path })
+	if len(state.Entries) == 0 {
+		state.Entries = nil
+	}
+	state.hashed = hashedEntries{state.Entries, state.EntriesDigest()}
 	return state, nil
 }
 
@@ -152,21 +163,10 @@ func OpenNested(ctx context.Context, outer *git.Repo, path text.Raw) (*git.Repo,
 
 // Find returns the entry at path.
 func (s *State) Find(path text.Raw) (Entry, bool) {
-	i, ok := slices.BinarySearchFunc(s.Entries, path, func(e Entry, path text.Raw) int {
-		return strings.Compare(string(e.Path), string(path))
-	})
+	// Unlike slices.BinarySearchFunc, this copies no entry on its way.
+	i, ok := sort.Find(len(s.Entries), func(i int) int { return strings.Compare(string(path), string(s.Entries[i].Path)) })
 	if !ok {
 		return Entry{}, false
 	}
 	return s.Entries[i], true
-}
-
-// Digest changes whenever the commit, the index or a file changes.
-func (s *State) Digest() string {
-	all := fmt.Appendln(nil, s.Head, s.Branch, s.Operation, s.Stashes)
-	for _, entry := range s.Entries {
-		all = fmt.Appendln(all, entry.Change, entry.File.identity())
-	}
-	sum := sha256.Sum256(all)
-	return hex.EncodeToString(sum[:])
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/text"
@@ -14,56 +13,55 @@ import (
 type unhidden struct {
 	git.Status
 	hidden  map[text.Raw]bool
-	flagged map[text.Raw]git.Flags
+	flagged flags
 	rules   Rules
 }
+
+type flags = map[text.Raw]git.Flags
 
 // unhiddenStatus runs git status so that neither index flags nor settings newer than since can hide a change.
 // Only flagged paths cost a second status.
 func unhiddenStatus(ctx context.Context, repo *git.Repo, since *Rules, nested bool) (unhidden, error) {
-	var status git.Status
-	var now, rules Rules
-	var sparse bool
-	var overrides git.Config
-	var flagged map[text.Raw]git.Flags
-	readSettings := sync.OnceValue(func() (err error) {
-		now, sparse, err = readRules(ctx, repo)
-		rules = now
-		if since != nil && nested {
-			// since is the outer repository's, so only its filters apply here.
-			rules.Filters = since.Filters
-		} else if since != nil {
-			rules = *since
-		}
-		return err
-	})
-	err := git.Together(func() (err error) {
-		if err = readSettings(); err == nil {
-			flagged, err = repo.Flagged(ctx, sparse)
-		}
+	now, sparse, err := readRules(ctx, repo)
+	if err != nil {
+		return unhidden{}, err
+	}
+	u := unhidden{rules: now, hidden: map[text.Raw]bool{}}
+	if since != nil && nested {
+		// since is the outer repository's, so only its filters apply here.
+		u.rules.Filters = since.Filters
+	} else if since != nil {
+		u.rules = *since
+	}
+	request := git.StatusRequest{Config: u.rules.overrides(now)}
+	if known := memoryOf(ctx, repo); known != nil && len(request.Config) == 0 {
+		u.Status, u.flagged, err = known.status(ctx, repo, now, sparse)
+	} else {
+		u.Status, u.flagged, err = fullStatus(ctx, repo, request, sparse)
+	}
+	for path := range u.flagged {
+		u.hidden[path] = true
+	}
+	if err == nil && u.rules.Excludes != now.Excludes {
+		err = addExcluded(ctx, repo, string(u.rules.Excludes), &u.Status, u.hidden)
+	}
+	return u, err
+}
+
+// fullStatus has git look at everything, flagged paths too.
+func fullStatus(ctx context.Context, repo *git.Repo, request git.StatusRequest, sparse bool) (status git.Status, flagged flags, err error) {
+	err = git.Together(func() (err error) {
+		flagged, err = repo.Flagged(ctx, sparse)
 		return err
 	}, func() (err error) {
-		// A first scan overrides nothing, so it need not wait for the settings.
-		if since != nil {
-			if err := readSettings(); err != nil {
-				return err
-			}
-			overrides = rules.overrides(now)
-		}
-		status, err = repo.Status(ctx, overrides, nil)
+		status, err = repo.Status(ctx, request)
 		return err
 	})
 	if err == nil && len(flagged) > 0 {
-		status, err = repo.Status(ctx, overrides, slices.Collect(maps.Keys(flagged)))
+		request.Unflag = slices.Collect(maps.Keys(flagged))
+		status, err = repo.Status(ctx, request)
 	}
-	hidden := make(map[text.Raw]bool, len(flagged))
-	for path := range flagged {
-		hidden[path] = true
-	}
-	if err == nil && rules.Excludes != now.Excludes {
-		err = addExcluded(ctx, repo, string(rules.Excludes), &status, hidden)
-	}
-	return unhidden{status, hidden, flagged, rules}, err
+	return status, flagged, err
 }
 
 // addExcluded adds the untracked files that only newer patterns ignore.

@@ -11,6 +11,7 @@ import (
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/salvage"
+	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -47,6 +48,8 @@ type Attempt struct {
 const attemptColumns = `task_id, number, run_id, tag, phase, reason, role, reopening, base, head,
 	started_at, ended_at, agent, conversation, starts, neighbours, carry, baseline`
 
+const selectAttempts = `SELECT ` + attemptColumns + `, coalesce((SELECT entries FROM listings WHERE listings.id = listing), 'null') FROM attempts `
+
 func (a *Attempt) columns() []any {
 	return []any{
 		&a.TaskID, &a.Number, &a.Run, &a.Tag, &a.Phase, &a.Reason, &a.Role, &a.Reopening, &a.Base, &a.Head,
@@ -57,7 +60,12 @@ func (a *Attempt) columns() []any {
 
 func scanAttempt(row scanner) (*Attempt, error) {
 	var a Attempt
-	return &a, row.Scan(a.columns()...)
+	var entries []scan.Entry
+	err := row.Scan(append(a.columns(), asJSON(&entries))...)
+	if a.Baseline != nil && entries != nil {
+		a.Baseline = a.Baseline.WithEntries(entries)
+	}
+	return &a, err
 }
 
 // Reopened reports whether a person has sent the attempt's work through the gate again, without its agent.
@@ -65,14 +73,21 @@ func (a *Attempt) Reopened() bool { return a.Reopening > 0 }
 
 // SaveAttempt stores a new attempt, or brings one up to date. The store refuses to change one that has ended.
 func (tx *Tx) SaveAttempt(a *Attempt) error {
-	return tx.exec(`INSERT INTO attempts (`+attemptColumns+`) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18)
+	listing, baseline, err := tx.saveListing(a.Baseline)
+	if err != nil {
+		return err
+	}
+	row := *a
+	row.Baseline = baseline
+	return tx.exec(`INSERT INTO attempts (`+attemptColumns+`, listing)
+		VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19)
 		ON CONFLICT DO UPDATE SET phase = ?5, reason = ?6, role = ?7, base = ?9, head = ?10, ended_at = ?12,
-		conversation = ?14, starts = ?15, carry = ?17, baseline = ?18`, a.columns()...)
+		conversation = ?14, starts = ?15, carry = ?17, baseline = ?18, listing = ?19`, append(row.columns(), listing)...)
 }
 
 // LastAttempt returns a task's newest attempt, or nil.
 func (tx *Tx) LastAttempt(id task.ID) (*Attempt, error) {
-	return maybe(tx, scanAttempt, `SELECT `+attemptColumns+` FROM attempts WHERE task_id = ? ORDER BY number DESC, reopening DESC LIMIT 1`, id)
+	return maybe(tx, scanAttempt, selectAttempts+`WHERE task_id = ? ORDER BY number DESC, reopening DESC LIMIT 1`, id)
 }
 
 // Key names the attempt in refs. The tag tells apart the projects of one repository.
@@ -99,7 +114,7 @@ func (tx *Tx) AttemptOf(ref git.Ref) (*Attempt, error) {
 
 // Attempt returns one attempt, or nil.
 func (tx *Tx) Attempt(id task.ID, number int) (*Attempt, error) {
-	return maybe(tx, scanAttempt, `SELECT `+attemptColumns+` FROM attempts WHERE task_id = ? AND number = ? ORDER BY reopening DESC LIMIT 1`, id, number)
+	return maybe(tx, scanAttempt, selectAttempts+`WHERE task_id = ? AND number = ? ORDER BY reopening DESC LIMIT 1`, id, number)
 }
 
 // CheckLeftovers lists the untracked files that the check command has made.
@@ -122,5 +137,5 @@ func (tx *Tx) SetCheckLeftovers(paths []string) error {
 
 // UnendedAttempts returns the attempts that are going or were killed.
 func (tx *Tx) UnendedAttempts() ([]*Attempt, error) {
-	return all(tx, scanAttempt, `SELECT `+attemptColumns+` FROM attempts WHERE ended_at IS NULL ORDER BY task_id`)
+	return all(tx, scanAttempt, selectAttempts+`WHERE ended_at IS NULL ORDER BY task_id`)
 }

@@ -36,6 +36,8 @@ type Store struct {
 	statements *statements
 	file       fs.FileInfo
 	listener   func(journal.Event)
+	// lastListing is the one that this process has last saved.
+	lastListing listing
 }
 
 // Create makes a new store at path. It appears there whole or not at all.

@@ -21,6 +21,8 @@ type Tx struct {
 	ctx        context.Context
 	tx         *sql.Tx
 	statements *statements
+	// lastListing is the store's.
+	lastListing *listing
 	// recorded is told to the store's listener once it has committed.
 	recorded []journal.Event
 }
@@ -74,7 +76,7 @@ func (s *Store) transact(ctx context.Context, readOnly bool, fn func(*Tx) error)
 			err = errors.Join(err, rollbackErr)
 		}
 	}()
-	within := &Tx{ctx: ctx, tx: tx, statements: s.statements}
+	within := &Tx{ctx: ctx, tx: tx, statements: s.statements, lastListing: &s.lastListing}
 	if err := fn(within); err != nil {
 		return s.explain(err)
 	}

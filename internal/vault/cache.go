@@ -46,7 +46,7 @@ func (c *Cache) Blob(stamp scan.Stamp) git.OID {
 
 // Add remembers a file's blob. The stamp must be from before the file was read.
 func (c *Cache) Add(stamp scan.Stamp, blob git.OID) {
-	if c != nil && stamp != "" && blob != "" {
+	if c != nil && !stamp.IsZero() && blob != "" {
 		c.used[stamp] = blob
 	}
 }
@@ -76,4 +76,21 @@ func (v *Vault) clearCaches() error {
 		}
 	}
 	return err
+}
+
+// Remember keeps a value until the vault is next compacted. It is for what can be found out again.
+func Remember[T any](v *Vault, name string, value T) error {
+	if v.isSource() {
+		return nil
+	}
+	return writeJSON(v.File(cacheDir, userdir.NameFor(name)), value)
+}
+
+// Recall returns what [Remember] has kept, or the zero value.
+func Recall[T any](v *Vault, name string) (value T) {
+	var read T
+	if v.isSource() || readJSON(v.File(cacheDir, userdir.NameFor(name)), &read) != nil {
+		return value
+	}
+	return read
 }

@@ -105,7 +105,8 @@ func (v *Vault) Compact(ctx context.Context, tags []git.OID) error {
 	crash.At(crash.VaultCompacting)
 	// What only the repository has at this moment must not count as kept.
 	alone := git.PrivateAt(v.Dir(), v.SHA256)
-	return errors.Join(alone.CollectGarbage(ctx, time.Now().Add(-grace)), v.clearCaches())
+	err = v.storing(func() error { return alone.CollectGarbage(ctx, time.Now().Add(-grace)) })
+	return errors.Join(err, v.clearCaches())
 }
 
 // keepTags makes the refs under KeptTags name exactly tags.

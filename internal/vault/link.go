@@ -102,7 +102,7 @@ func linkNew(from, to string) error {
 			}
 		}
 	}
-	if !settled {
+	if !settled || !scan.TimesDirectories(from) {
 		return nil
 	}
 	return os.Chtimes(to, time.Time{}, source.ModTime())

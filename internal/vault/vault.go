@@ -107,11 +107,20 @@ func (v *Vault) TrashDir() string { return v.File("kept") }
 func (v *Vault) isSource() bool { return v.Repo == v.Source }
 
 // Import is [git.Repo.Import], after the vault has got the repository's objects.
-func (v *Vault) Import(ctx context.Context, write func(*git.Importer) (git.Parent, error)) (git.OID, error) {
+func (v *Vault) Import(ctx context.Context, write func(*git.Importer) (git.Parent, error)) (commit git.OID, err error) {
 	if err := v.Sync(); err != nil {
 		return "", err
 	}
-	return v.Repo.Import(ctx, write)
+	err = v.storing(func() (err error) {
+		commit, err = v.Repo.Import(ctx, write)
+		return err
+	})
+	return commit, err
+}
+
+// Borrow is [git.Repo.Borrow], and leaves nothing behind if it is stopped.
+func (v *Vault) Borrow(ctx context.Context, from *git.Repo, commit git.OID) error {
+	return v.storing(func() error { return v.Repo.Borrow(ctx, from, commit) })
 }
 
 // CreateRef is [git.Repo.CreateRef], after the vault has got the repository's objects.
@@ -120,12 +129,17 @@ func (v *Vault) CreateRef(ctx context.Context, ref git.Ref, commit git.OID) erro
 		return err
 	}
 	// Each task makes several refs, and mostly for a commit that is too new to be packed.
-	if name := string(commit); !v.isSource() && len(name) > 2 && exists(v.File(linkedDir, name[:2], name[2:])) {
+	if !v.isSource() && v.hasLoose(commit) {
 		if made, err := v.CreateLooseRef(ref, commit); made {
 			return err
 		}
 	}
 	return v.Repo.CreateRef(ctx, ref, commit)
+}
+
+func (v *Vault) hasLoose(object git.OID) bool {
+	name := string(object)
+	return len(name) > 2 && (exists(v.File(linkedDir, name[:2], name[2:])) || exists(v.File("objects", name[:2], name[2:])))
 }
 
 // View returns repo, able to read what the vault has too. Nothing may be written through it,

@@ -137,7 +137,7 @@ func (w *worker) checkpoints(ctx context.Context) (stop func()) {
 
 func (r Reading) digest() (digest string) {
 	for _, tree := range r.Trees {
-		digest += fmt.Sprint(tree.State.Digest(), tree.Loose)
+		digest += fmt.Sprint(tree.State.Version(), tree.Loose)
 	}
 	return digest
 }

@@ -145,12 +145,13 @@ func (s *Step) inspectPush(ctx context.Context, found *guard.Findings, d *gate.D
 func (s *Step) findSwept(ctx context.Context, found *guard.Findings) error {
 	a := s.a
 	var swept []text.Raw
-	if start, _ := work.SnapshotOf(a.Row.Starts, a.Repo); start.Commit != "" && !start.Clean && len(found.Net) > 0 && !a.Row.Reopened() {
+	start, _ := work.SnapshotOf(a.Row.Starts, a.Repo)
+	now, _ := a.Result.Report.Scan()
+	if start.Commit != "" && !start.Clean && len(found.Net) > 0 && !a.Row.Reopened() && !start.Untouched(now) {
 		before, err := salvage.Read(ctx, a.Repo, start.Commit)
 		if err != nil {
 			return err
 		}
-		now, _ := a.Result.Report.Scan()
 		edits, err := salvage.Trace(ctx, before, now, a.NotTheUsers(before, now))
 		if err != nil {
 			return err

@@ -16,6 +16,7 @@ import (
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/repostate"
+	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
@@ -50,7 +51,7 @@ func (r *Run) Begin(ctx context.Context, a *attempt.Attempt) (*Watch, error) {
 		known = a.Row.Baseline.Scan()
 	}
 	var err error
-	if w.before, err = w.take(ctx, "before", known); err != nil {
+	if w.before, err = w.take(ctx, "before", known, a.Row.Starts); err != nil {
 		return nil, err
 	}
 	span.Begin(w.before)
@@ -65,10 +66,10 @@ func (r *Run) Begin(ctx context.Context, a *attempt.Attempt) (*Watch, error) {
 	return w, nil
 }
 
-func (w *Watch) take(ctx context.Context, when string, known *scan.State) (*repostate.State, error) {
+func (w *Watch) take(ctx context.Context, when string, known *scan.State, saved []salvage.Snapshot) (*repostate.State, error) {
 	r, a := w.run, w.a
 	request := repostate.Request{
-		Limits: repostate.LimitsOf(a.Settings), Own: []text.Raw{w.span.Tree}, Known: known, Since: w.before,
+		Limits: repostate.LimitsOf(a.Settings), Own: []text.Raw{w.span.Tree}, Known: known, Saved: saved, Since: w.before,
 		Subject: fmt.Sprintf("task %d, %s attempt %d", a.Task.ID, when, a.Row.Number),
 	}
 	// A working tree that no agent can reach is read only as often as checkpoints are taken.
@@ -195,7 +196,7 @@ func (w *Watch) close(ctx context.Context) ([]string, error) {
 	if span.After.OID != "" {
 		after, err = repostate.Read(ctx, v, span.After)
 	} else if w.before.IsOf(v.Source) {
-		after, err = w.take(ctx, "after", w.a.Latest)
+		after, err = w.take(ctx, "after", w.a.Latest, w.a.Result.Saved)
 	}
 	if after == nil && w.Broken(ctx) {
 		return []string{"the repository's .git was removed, replaced or broken"}, span.Save(v)

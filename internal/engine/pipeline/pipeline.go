@@ -126,7 +126,6 @@ func (t *try) resume(ctx context.Context) error {
 // Attempt takes a task through the pipeline once. It returns no result if somebody changed the task before it could start.
 // If the workspace could not be made ready, the error is a [*task.Pause].
 func (p *Pipeline) Attempt(ctx context.Context, job Job) (_ *Result, err error) {
-	ctx = git.WithMemory(ctx)
 	reserved, release, portsErr := ports.Reserve(ctx)
 	defer func() { err = errors.Join(err, release()) }()
 	t, err := p.begin(ctx, job, reserved)

@@ -18,11 +18,11 @@ func (r *Rescued) keepEdits(ctx context.Context, start, end salvage.Snapshot) er
 	if start.Commit == "" || start.Clean || start.Digest == end.Digest && !a.Result.Unsaved {
 		return nil
 	}
-	before, err := salvage.Read(ctx, start.Repo, start.Commit)
-	if err != nil {
+	now, err := a.Scan(ctx, start.Repo)
+	if carry := a.Result.Carry; err != nil || start.Untouched(now) && (carry == nil || len(carry.Paths) == 0) {
 		return err
 	}
-	now, err := a.Scan(ctx, start.Repo)
+	before, err := salvage.Read(ctx, start.Repo, start.Commit)
 	if err != nil {
 		return err
 	}

@@ -105,8 +105,13 @@ func (k *on) innerTree(ctx context.Context, repo *git.Repo) (tree review.Tree, e
 
 // only returns state with just the files that are the task's own.
 func only(repo *git.Repo, state *scan.State, own func(scan.Entry) bool) *scan.State {
-	others := func(entry scan.Entry) bool { return entry.File.Kind == scan.Repository || !own(entry) }
-	return &scan.State{Repo: repo, Head: state.Head, Branch: state.Branch, Entries: slices.DeleteFunc(slices.Clone(state.Entries), others)}
+	kept := &scan.State{Repo: repo, Head: state.Head, Branch: state.Branch}
+	for _, entry := range state.Entries {
+		if entry.File.Kind != scan.Repository && own(entry) {
+			kept.Entries = append(kept.Entries, entry)
+		}
+	}
+	return kept
 }
 
 // unreadRepos lists the repositories whose working trees no review reads: those that
@@ -118,9 +123,12 @@ func (k *on) unreadRepos() []string {
 	}
 	state, _ := k.a.Result.Report.Scan()
 	for _, entry := range state.Entries {
+		if entry.File.Kind != scan.Repository {
+			continue
+		}
 		dir := state.Repo.Path(entry.Path)
 		read := slices.ContainsFunc(k.repos, func(repo *git.Repo) bool { return string(repo.Top) == dir })
-		if entry.File.Kind == scan.Repository && !read && k.a.Blames(entry.Path) {
+		if !read && k.a.Blames(entry.Path) {
 			dirs = append(dirs, dir)
 		}
 	}
