@@ -106,7 +106,7 @@ func (a Admin) Forget(ctx context.Context, path string) error {
 
 // checkout is a command that writes files through the user's filters.
 func checkout(args ...string) call {
-	return call{args: args, env: []string{"GIT_NO_LAZY_FETCH=0"}, timeout: longTimeout, writesFiles: true}
+	return call{args: args, env: []string{"GIT_NO_LAZY_FETCH=0"}, timeout: longTimeout, writesFiles: true, syncsFiles: true}
 }
 
 // Fill writes the files of a worktree that was just added.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay-run/belay/internal/disk"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/task"
@@ -92,6 +93,9 @@ func (p Pool) Open(ctx context.Context, path string) (*git.Repo, error) {
 // MarkReady records that a worktree is set up. It returns once the file system's
 // clock has ticked, so that every file of the set-up is older than the mark.
 func MarkReady(path string) error {
+	if err := disk.Sync(path); err != nil {
+		return err
+	}
 	var first time.Time
 	for {
 		if err := os.WriteFile(path+readySuffix, []byte("\n"), 0o600); err != nil {
