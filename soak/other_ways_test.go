@@ -39,7 +39,8 @@ var otherWays = []scenario{
 		steps: []step{belay("run --executor container")}, ends: "done", gated: true, merges: true, pushed: true,
 		holds: `podman ps --all --format '{{.Mounts}}' >../containers; ! grep -F "$STAGE" ../containers`,
 	}, {
-		name: "wrap", setUp: `gate block; belay require-committed pushed; echo '# Task 1: It wraps and pushes.' >"$STAGE/asked"`,
+		// A second session writes more, and pushes that too.
+		name: "wrap", followUps: 1, setUp: `gate block; belay require-committed pushed; echo '# Task 1: It wraps and pushes.' >"$STAGE/asked"`,
 		steps: []step{belay(`wrap -- sh -e "$STAGE/agent" <"$STAGE/asked"`).unless(untidily("task_is done"))},
 		ends:  "done", gated: true, pushed: true,
 	}, {

@@ -34,6 +34,16 @@ func TestPowerCut(t *testing.T) {
 		s.boot(image)
 		s.prints("cat synced unsynced", "kept")
 	})
+	// The moments in which git writes working files are too short for chance to find.
+	for _, text := range []string{"ungated,0,merge-recorded:1", "branch,0,merge-recorded:1", "worktrees,0,place-recorded:1"} {
+		for wait := 2; wait <= 60; wait += max(2, 20-*kills/10) {
+			tr := parseTrial(t, fmt.Sprintf("%s+%dms", text, wait))
+			t.Run(tr.String(), func(t *testing.T) {
+				t.Parallel()
+				losePower(t, tr.scenario, tr.step, tr.moments[0], keepNames)
+			})
+		}
+	}
 	turns := onOneDisk()
 	for i := range uint64(max(*kills/10, 4)) {
 		own := *seed + i

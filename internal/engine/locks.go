@@ -14,20 +14,6 @@ import (
 	"github.com/belay-run/belay/internal/vault"
 )
 
-// clearOldLocks removes the locks that a power cut has left, whichever command it hit.
-func clearOldLocks(ctx context.Context, h *home.Home, checkout *git.Repo) error {
-	if checkout == nil {
-		return nil
-	}
-	if v := vault.Existing(checkout); v != nil {
-		if _, err := stalelock.RemoveOfLastBoot(v.Repo); err != nil {
-			return err
-		}
-	}
-	removed, err := stalelock.RemoveOfLastBoot(checkout)
-	return errors.Join(err, recordRemoved(ctx, h, removed))
-}
-
 // clearLocks removes the locks that a killed run has left. It pauses for one that a running git may hold.
 func clearLocks(ctx context.Context, h *home.Home, checkout *git.Repo) (*task.Pause, error) {
 	if checkout == nil {

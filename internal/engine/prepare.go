@@ -22,7 +22,7 @@ func (r *runner) prepare(ctx context.Context) (settings *config.Config, pause *t
 	if settings, err = r.open(ctx); err != nil {
 		return nil, nil, err
 	}
-	if err := clearOldLocks(ctx, r.home, r.run.Checkout); err != nil {
+	if err := recoverFromPowerCut(ctx, r.home, settings, r.run.Checkout); err != nil {
 		return nil, nil, err
 	}
 	if pause, err = recoverRuns(ctx, r.run, settings); err != nil {

@@ -25,9 +25,9 @@ const gitTimeout = time.Minute
 
 // Recover cleans up after a power cut, or a run that was killed. It does nothing while a run is going.
 func Recover(ctx context.Context, h *home.Home, settings *config.Config) error {
-	// A project whose repository cannot be opened has no lock to remove. The command says what is wrong, if it needs one.
+	// A project whose repository cannot be opened has nothing to mend there. The command says what is wrong, if it needs one.
 	if checkout, err := h.Dir.Repo(ctx); err == nil {
-		if err := clearOldLocks(ctx, h, checkout); err != nil {
+		if err := recoverFromPowerCut(ctx, h, settings, checkout); err != nil {
 			return err
 		}
 	}

@@ -106,7 +106,7 @@ func (r *Repo) CommitInto(ctx context.Context, into *Repo, tree OID, message str
 // an edit or an ignored file, and runs no hook.
 func (r *Repo) FastForward(ctx context.Context, branch string, commit OID) error {
 	c := checkout("merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures", string(commit))
-	return r.run(ctx, c.withEnv(Config{{"branch." + branch + ".mergeOptions", ""}, {"submodule.recurse", "false"}}.Env()))
+	return r.moveTo(ctx, string(commit), c.withEnv(Config{{"branch." + branch + ".mergeOptions", ""}, {"submodule.recurse", "false"}}.Env()))
 }
 
 // Busy reports whether a command failed because another git held a lock.

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/internal/git"
-	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/text"
 )
 
@@ -23,12 +22,8 @@ const (
 	timeout = grace + 3*time.Second
 )
 
-// RemoveOfLastBoot removes the locks that are older than the machine's start, and returns their paths.
-func RemoveOfLastBoot(repo *git.Repo) ([]string, error) {
-	booted, err := proc.Booted()
-	if err != nil {
-		return nil, err
-	}
+// RemoveBefore removes the locks that were made before the machine started, and returns their paths.
+func RemoveBefore(repo *git.Repo, booted time.Time) ([]string, error) {
 	found, err := find(repo, func(made time.Time) bool { return made.Before(booted) })
 	if err != nil || len(found) == 0 {
 		return nil, err

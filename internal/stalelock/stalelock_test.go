@@ -35,7 +35,7 @@ func TestOnlyGitsLocksOfTheLastBootAreRemoved(t *testing.T) {
 	gits := []string{"HEAD.lock", "index.lock", "modules/a/logs/index.lock", "packed-refs.new", "refs/remotes/origin/objects/x.lock", "worktrees/w/index.lock"}
 	others := "annex/index.lock gitui.lock modules/a/logs/objects/index.lock modules/a/logs/HEAD refs/remotes/origin/HEAD"
 	r.Sh("cd .git; for f in " + strings.Join(gits, " ") + " " + others + "; do mkdir -p $(dirname $f); touch -t 200101010000 $f; done; touch config.lock")
-	removed, err := stalelock.RemoveOfLastBoot(repo)
+	removed, err := stalelock.RemoveBefore(repo, time.Now().Add(-time.Hour))
 	for i, name := range gits {
 		gits[i] = filepath.Join(r.Dir, ".git", name)
 	}

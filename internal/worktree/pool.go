@@ -79,7 +79,10 @@ func (p Pool) slots(all []git.Worktree) (slots []Slot) {
 // otherwise read as part of the repository around it.
 func (p Pool) Open(ctx context.Context, path string) (*git.Repo, error) {
 	repo, err := git.Open(ctx, path)
-	if err == nil && repo.Top == text.Raw(path) && repo.GitDir != repo.CommonDir && repo.CommonDir != p.Repo.CommonDir {
+	// A power cut leaves an empty file.
+	if link, statErr := os.Lstat(filepath.Join(path, ".git")); statErr == nil && link.Mode().IsRegular() && link.Size() == 0 {
+		err = git.ErrNotRepository
+	} else if err == nil && repo.Top == text.Raw(path) && repo.GitDir != repo.CommonDir && repo.CommonDir != p.Repo.CommonDir {
 		err = errForeign
 	} else if errors.Is(err, fs.ErrNotExist) || err == nil && (repo.Top != text.Raw(path) || repo.CommonDir != p.Repo.CommonDir) {
 		err = git.ErrNotRepository
