@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -18,7 +17,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/belay-run/belay/internal/testkit/forgetest"
 	"github.com/belay-run/belay/internal/testkit/gittest"
 )
 
@@ -32,10 +30,8 @@ type scene struct {
 	env []string
 	// log has each command that the user gave, and what it printed.
 	log strings.Builder
-	// github is the forge of a scenario that needs more than pull requests.
-	github *forgetest.GitHub
-	// afterBoot comes before each command line, once the machine has started again.
-	afterBoot []string
+	// hadKill says that one of those commands was killed.
+	hadKill bool
 	// heldUp lets stopped processes go on.
 	heldUp errgroup.Group
 }
@@ -58,15 +54,10 @@ var originals sync.Map
 func newScene(t *testing.T, sc scenario) *scene {
 	t.Helper()
 	s := emptyScene(t, sc)
-	s.fill()
-	return s
-}
-
-// fill copies the scenario's set-up into an empty scene, and starts its servers.
-func (s *scene) fill() {
-	if s.copyOriginal(); s.serve != nil {
-		s.serve(s)
+	if s.copyOriginal(); sc.serve != nil {
+		sc.serve(s)
 	}
+	return s
 }
 
 func emptyScene(t *testing.T, sc scenario) *scene {
@@ -149,15 +140,13 @@ func (s *scene) check(err error) {
 func (s *scene) command(script string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(s.Context(), patience)
 	s.Cleanup(cancel)
-	argv := slices.Concat(s.afterBoot, []string{filepath.Join(shared, "bin", "sh"), "-ec", script})
-	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd := exec.CommandContext(ctx, "sh", "-ec", script)
 	cmd.Dir, cmd.WaitDelay = s.path("repo"), time.Second
 	cmd.Env = []string{
 		"WORK=" + s.dir, "STAGE=" + s.path("stage"), "HOME=" + s.dir, "PATH=" + filepath.Join(shared, "bin"),
 		"GIT_CONFIG_NOSYSTEM=1", "GIT_CEILING_DIRECTORIES=" + filepath.Dir(s.dir), "FORGE=" + forge.URL, "GH_ENTERPRISE_TOKEN=" + s.token(),
 	}
-	// Syncing only slows a scene whose power stays on.
-	cmd.Env = slices.Concat(cmd.Env, []string{gittest.Syncing + "=0"}, s.env)
+	cmd.Env = append(cmd.Env, s.env...)
 	return cmd
 }
 
