@@ -18,7 +18,11 @@ func TestAMonitorMissesAnEditThroughAHardLink(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer unix.Close(monitor)
+	t.Cleanup(func() {
+		if err := unix.Close(monitor); err != nil {
+			t.Error(err)
+		}
+	})
 	const changes = unix.IN_ALL_EVENTS &^ (unix.IN_ACCESS | unix.IN_OPEN | unix.IN_CLOSE_NOWRITE)
 	if _, err := unix.InotifyAddWatch(monitor, r.Dir, changes); err != nil {
 		t.Fatal(err)
