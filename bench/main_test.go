@@ -9,7 +9,13 @@ import (
 	"github.com/belay-run/belay/internal/testkit/gittest"
 )
 
-func TestMain(m *testing.M) { gittest.Main(m) }
+func TestMain(m *testing.M) {
+	// Users pay for git's syncing, which tests switch off.
+	if os.Setenv(gittest.Syncing, "1") != nil {
+		os.Exit(1)
+	}
+	gittest.Main(m)
+}
 
 func must(b *testing.B, err error) {
 	b.Helper()

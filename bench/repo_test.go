@@ -61,8 +61,6 @@ func generate(b *testing.B, dir string, files int) {
 	r.Git("clone", "--quiet", "--bare", ".", dir+".git")
 	r.Git("remote", "add", "--fetch", "origin", dir+".git")
 	r.Git("branch", "--set-upstream-to=origin/main")
-	// gittest switches syncing off, and users pay for it.
-	r.Git("config", "core.fsync", "committed,-loose-object")
 }
 
 // settle makes the index newer than every file. Until it is, each status reads

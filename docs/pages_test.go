@@ -106,6 +106,22 @@ func requireCommand(t *testing.T, root *cobra.Command, where, line string) *cobr
 
 var exampleCall = regexp.MustCompile(`(?m)(?:^ *|\| |-- )belay ([^|#\n]+)`)
 
+var redirection = regexp.MustCompile(` (\d?[<>]|&&).*`)
+
+// requireArguments requires that the command of a line takes its arguments.
+func requireArguments(t *testing.T, line string) {
+	cmd, rest, err := cli.Root().Find(strings.Fields(redirection.ReplaceAllString(quoted.ReplaceAllString(line, "TEXT"), "")))
+	if err == nil {
+		err = cmd.ParseFlags(rest)
+	}
+	if err == nil {
+		err = cmd.ValidateArgs(cmd.Flags().Args())
+	}
+	if err != nil {
+		t.Errorf("belay %s: %v", line, err)
+	}
+}
+
 func TestEveryCommandHasAnExampleOfItself(t *testing.T) {
 	root := cli.Root()
 	for waiting := root.Commands(); len(waiting) > 0; waiting = waiting[1:] {
@@ -114,6 +130,7 @@ func TestEveryCommandHasAnExampleOfItself(t *testing.T) {
 		shown := cmd.HasSubCommands() || cmd.Hidden
 		for _, line := range captures(exampleCall, cmd.Example) {
 			shown = requireCommand(t, root, cmd.CommandPath(), line) == cmd || shown
+			requireArguments(t, line)
 		}
 		if !shown {
 			t.Errorf("%s has no example", cmd.CommandPath())

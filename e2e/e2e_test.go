@@ -69,6 +69,7 @@ func setUp(env *testscript.Env) error {
 	env.Setenv("POOL", poolOf(home, filepath.Join(env.WorkDir, "repo")))
 	env.Setenv("PATH", bin+":"+binDir+":"+systemTools(env))
 	env.Setenv("GIT_CONFIG_NOSYSTEM", "1")
+	env.Setenv(gittest.Syncing, "0")
 	env.Setenv("GIT_CEILING_DIRECTORIES", filepath.Dir(env.WorkDir))
 	env.Values[testKey{}] = env.T()
 	env.Values[modelKey{}] = &storyModel{}

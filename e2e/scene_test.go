@@ -45,7 +45,7 @@ func sceneOf(t *testing.T, script string) scene {
 	s.check(errors.Join(os.Mkdir(s.path("repo"), 0o755), os.Mkdir(s.path("bin"), 0o755), os.Symlink(git, s.path("bin/git"))))
 	s.env = []string{
 		"WORK=" + s.work, "HOME=" + s.work, "PATH=" + s.path("bin") + ":" + binDir + ":" + system,
-		"GIT_CONFIG_NOSYSTEM=1", "GIT_CEILING_DIRECTORIES=" + filepath.Dir(s.work), "POOL=" + poolOf(s.work, s.path("repo")),
+		"GIT_CONFIG_NOSYSTEM=1", gittest.Syncing + "=0", "GIT_CEILING_DIRECTORIES=" + filepath.Dir(s.work), "POOL=" + poolOf(s.work, s.path("repo")),
 		"GORACE=atexit_sleep_ms=0 log_path=" + s.path("race"), // For detectRaces.
 	}
 	s.check(os.WriteFile(s.path("agent"), []byte(script), 0o644))

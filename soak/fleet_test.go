@@ -12,7 +12,7 @@ import (
 
 // onFleet needs a Temporal for each scene, so only make soak has it.
 var onFleet = scenario{
-	name: "fleet", needs: bubblewrap, serve: serveFleet,
+	name: "fleet", needs: bubblewrap, serve: serveFleet, spreads: true,
 	setUp: `printf 'mounts: ["%s:rw"]\nenv: ["STAGE=%s"]\n' "$STAGE" "$STAGE" >.belay/sandbox.yaml; gate block; tasks 'It forgets and pushes'`,
 	steps: []step{belay("run --executor fleet")}, ends: "done", gated: true, merges: true, pushed: true,
 }

@@ -59,3 +59,14 @@ func (p *pullRequests) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		panic(http.ErrAbortHandler)
 	}
 }
+
+// proposed returns the head of each pull request that the scene has opened.
+func (s *scene) proposed() (heads []string) {
+	if s.github == nil {
+		return pulls.of(s.token())
+	}
+	for _, pull := range s.github.Pulls() {
+		heads = append(heads, pull.Branch)
+	}
+	return heads
+}

@@ -1,7 +1,6 @@
 package soak
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/belay-run/belay/internal/testkit/suite"
@@ -50,26 +49,6 @@ func TestFeatureMadeAgainEndsTheKilledSetUp(t *testing.T) {
 	if left, err := s.processes(); len(left) > 0 || err != nil {
 		t.Errorf("processes are left: %v, %v", left, err)
 	}
-}
-
-// The git that holds the lock stands for one that a killed restore left running.
-func TestRestoreThatMeetsARefLockCanBeRepeated(t *testing.T) {
-	suite.FullOnly(t)
-	t.Parallel()
-	const branching = 4
-	sc := named(t, "salvage")
-	s := newScene(t, sc)
-	s.play(sc.steps[:branching])
-	s.sh(`exec >/dev/null 2>&1; { printf 'start\ncreate refs/heads/kept HEAD\nprepare\n'
-		until [ -e "$STAGE/refused" ]; do sleep 0.02; done; echo abort; } | git update-ref --stdin &
-		until [ -e .git/refs/heads/kept.lock ]; do sleep 0.02; done`)
-	restore := sc.steps[branching]
-	restore.script = `(` + restore.script + `) || { touch "$STAGE/refused"; exit 1; }`
-	if s.goOn(restore, false); !strings.Contains(s.log.String(), "kept.lock") {
-		t.Error("the refusal did not name the lock")
-	}
-	s.play(sc.steps[branching+1:])
-	s.verify()
 }
 
 // A fetch that left a commit without its files would never be repeated, and no merge with that commit could succeed.

@@ -152,7 +152,8 @@ func (e *evidence) needsNoReview(id string) bool {
 func (e *evidence) lost() (findings []string) {
 	kept, err := e.try(`git fsck --no-dangling --no-progress >&2; git vault fsck --no-dangling --no-progress >&2
 		git rev-list --objects --no-object-names --glob='refs/*' | git cat-file --batch
-		git vault rev-list --objects --no-object-names --glob=refs/belay/recovered --glob=refs/belay/starts --glob=refs/belay/results | git vault cat-file --batch`)
+		git vault rev-list --objects --no-object-names --glob=refs/belay/recovered --glob=refs/belay/starts --glob=refs/belay/results --glob=refs/belay/conversations |
+			git vault cat-file --batch`)
 	if err != nil {
 		return []string{err.Error()}
 	}
@@ -204,11 +205,11 @@ func (e *evidence) twice() (findings []string) {
 			times[fmt.Sprintf("the push of %s is recorded for task %d", ev.detail.Ref, ev.task)]++
 		}
 	}
-	for _, head := range pulls.of(e.token()) {
+	for _, head := range e.proposed() {
 		times["a pull request was opened for "+head]++
 	}
 	for what, n := range times {
-		if n > 1 {
+		if n > 1+e.followUps || n > 1 && !strings.HasPrefix(what, "Task ") && !strings.Contains(what, "for task") {
 			findings = append(findings, fmt.Sprintf("%s %d times", what, n))
 		}
 	}
@@ -227,7 +228,7 @@ func (e *evidence) unsettled() (findings []string) {
 		ends = append(ends, t.String())
 	}
 	expect("the tasks", strings.Join(ends, ", "), e.ends)
-	expect("pull requests", len(pulls.of(e.token())), e.pulls)
+	expect("pull requests", len(e.proposed()), e.pulls)
 	branches := slices.DeleteFunc(slices.Collect(maps.Keys(e.refs)), func(ref string) bool { return !strings.HasPrefix(ref, "refs/heads/belay/task-") })
 	expect("task branches", len(branches), e.branches)
 	expect("the branch, and locked or stale worktrees", e.sh(`git branch --show-current; git worktree list --porcelain | grep -e ^locked -e ^prunable || true`), "main")

@@ -18,7 +18,7 @@ func soaking() bool { return *kills > 0 }
 func TestRandomKills(t *testing.T) {
 	t.Parallel()
 	// A seed names its scenario, so that it can be repeated alone. Modes come up twice as often.
-	turns := slices.Concat(modes, rescues, modes, errands)
+	turns := slices.Concat(modes, rescues, modes, errands, otherWays)
 	for i := range uint64(cmp.Or(*kills, suite.Pick(1, len(modes)+len(rescues)))) {
 		own := *seed + i
 		sc := turns[(own-1)%uint64(len(turns))]

@@ -73,7 +73,7 @@ func withBinary(m *testing.M) (code int, err error) {
 // linkPrograms names what a scene may run, so that none reaches this machine's own agents or sleep inhibitor.
 func linkPrograms(bin string) (err error) {
 	optional := []string{"bwrap"}
-	required := []string{"git", "sh", "env", "cat", "chmod", "cut", "dd", "find", "grep", "head", "mkdir", "mv", "rm", "sed", "sleep", "sort", "tail", "touch"}
+	required := []string{"git", "sh", "env", "cat", "chmod", "cut", "dd", "find", "grep", "head", "mkdir", "mv", "rm", "sed", "sleep", "sort", "sync", "tail", "touch"}
 	for _, name := range slices.Concat(required, optional) {
 		path, lookErr := exec.LookPath(name)
 		if lookErr == nil {

@@ -2,15 +2,17 @@ package soak
 
 import (
 	"bufio"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/testkit/crashtest"
@@ -50,9 +52,9 @@ type ending struct {
 }
 
 // give runs a user's command, and has the mishap, if any, befall it.
-func (s *scene) give(script string, m *mishap) (e ending) {
+func (s *scene) give(st step, m *mishap) (e ending) {
 	s.Helper()
-	cmd := s.command(script)
+	cmd := s.command(st.script)
 	cmd.Env = append(cmd.Env, "BELAY_CRASH_TRACE=1")
 	exact := m != nil && m.strike == nil && m.delay == 0
 	if exact {
@@ -61,7 +63,8 @@ func (s *scene) give(script string, m *mishap) (e ending) {
 	output, err := cmd.StdoutPipe()
 	cmd.Stderr = cmd.Stdout
 	s.check(errors.Join(err, cmd.Start()))
-	fmt.Fprintf(&s.log, "$ %s\n", script)
+	fmt.Fprintf(&s.log, "$ %s\n", st.script)
+	endBeside := s.startBeside(st, cmd.Process)
 
 	var timer *time.Timer
 	var last time.Time
@@ -93,7 +96,10 @@ func (s *scene) give(script string, m *mishap) (e ending) {
 	err = cmd.Wait()
 	s.check(lines.Err())
 	e.code = cmd.ProcessState.ExitCode()
-	s.hadKill = s.hadKill || e.code == killed
+	// A mishap may make the other person's requests fail too.
+	if err := endBeside(); err != nil && m == nil {
+		s.Fatalf("beside %s: %v\n%s", st.script, err, s.lastWords())
+	}
 	fmt.Fprintf(&s.log, "[%v]\n", errors.Join(err))
 	// The signal may have found the command finished.
 	if e.struck = e.struck && (m.strike != nil || e.code == killed); e.struck {
@@ -102,10 +108,30 @@ func (s *scene) give(script string, m *mishap) (e ending) {
 	return e
 }
 
+// startBeside returns a function that ends what it has started, and waits for that.
+func (s *scene) startBeside(st step, belay *os.Process) func() error {
+	ctx, cancel := context.WithCancel(s.Context())
+	var beside errgroup.Group
+	if st.beside != nil {
+		beside.Go(func() error {
+			err := st.beside(ctx, s, belay)
+			if err != nil && ctx.Err() == nil {
+				// The command might wait for ever.
+				return errors.Join(err, signal(belay, syscall.SIGTERM))
+			}
+			return nil
+		})
+	}
+	return func() error {
+		cancel()
+		return beside.Wait()
+	}
+}
+
 // diesIn gives a command that must die at its first visit of a crash point.
 func (s *scene) diesIn(st step, point crash.Point) {
 	s.Helper()
-	if !s.give(st.script, &mishap{moment: moment{after: string(point) + ":1"}}).struck {
+	if !s.give(st, &mishap{moment: moment{after: string(point) + ":1"}}).struck {
 		s.Fatalf("belay never got to %s\n%s", point, s.lastWords())
 	}
 }
@@ -152,7 +178,7 @@ func signal(p *os.Process, sig os.Signal) error {
 func (s *scene) play(steps []step) (visits [][]visit) {
 	s.Helper()
 	for _, st := range steps {
-		e := s.give(st.script, nil)
+		e := s.give(st, nil)
 		if visits = append(visits, e.visits); e.code != st.exits {
 			s.Fatalf("%s: exit status %d, want %d\n%s", st.script, e.code, st.exits, s.lastWords())
 		}
@@ -188,43 +214,14 @@ func (s *scene) goOn(st step, mayFail bool) {
 		if mayFail {
 			s.attendToFailures()
 		}
-		code := s.give(st.script, nil).code
+		code := s.give(st, nil).code
 		// A task that is meant to fail hides another's failure in the exit status.
 		if code == st.exits && (!mayFail || tries == 1 || len(s.strayFailures()) == 0) {
 			return
-		} else if tries > 1 && s.removeAgentsLocks() {
-			mayFail = true
-		} else if tries == 3 && s.outwaitRefLock(st) {
-			continue
 		} else if !mayFail || tries == 1 {
 			s.Fatalf("the user cannot go on: exit status %d, want %d\n%s", code, st.exits, s.lastWords())
 		}
 	}
-}
-
-// takesOver matches the commands that must themselves deal with what a killed one left running.
-var takesOver = regexp.MustCompile(`\b(run|feature new)\b`)
-
-// outwaitRefLock lets the killed command's git finish, if its lock on a ref has turned
-// the repetition away, and reports whether it had. It removes no lock.
-func (s *scene) outwaitRefLock(st step) bool {
-	s.Helper()
-	if takesOver.MatchString(st.script) || !strings.Contains(s.lastWords(), "cannot lock ref") {
-		return false
-	}
-	return s.outwaitProcesses()
-}
-
-// outwaitProcesses reports whether the scene's processes all end in time.
-func (s *scene) outwaitProcesses() bool {
-	s.Helper()
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
-		left, err := s.processes()
-		if s.check(err); len(left) == 0 {
-			return true
-		}
-	}
-	return false
 }
 
 // listed is what belay lists of a task.
@@ -240,13 +237,13 @@ func (s *scene) attendToFailures() {
 	var decisions []struct{ ID int }
 	s.check(json.Unmarshal([]byte(s.sh("belay decision list --json")), &decisions))
 	for _, d := range decisions {
-		s.give(fmt.Sprintf("exec belay decision resolve %d recover", d.ID), nil)
+		s.give(belay(fmt.Sprintf("decision resolve %d recover", d.ID)), nil)
 	}
 	for _, t := range s.strayFailures() {
 		if t.Reason == "not_delivered" || t.Reason == "review_unavailable" {
-			s.give(fmt.Sprint("exec belay review retry ", t.ID), nil)
+			s.give(belay(fmt.Sprint("review retry ", t.ID)), nil)
 		} else {
-			s.give(fmt.Sprint("exec belay task reset ", t.ID), nil)
+			s.give(belay(fmt.Sprint("task reset ", t.ID)), nil)
 		}
 	}
 }

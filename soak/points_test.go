@@ -18,9 +18,6 @@ import (
 // unswept are the fleet's points, which only make soak has a scenario for.
 var unswept = []string{"piece-recorded", "piece-started", "segment-played", "piece-ended"}
 
-// ofWatch are the points that TestAKilledRoundDoesNothingTwice in package e2e dies at, on both forges.
-var ofWatch = []string{"issue-taken", "feedback-passed", "status-set", "comment-answered", "pull-request-merged"}
-
 // TestCrashPoints requires a scenario for each point. Under make soak it dies at every visit in every scenario;
 // otherwise only at the first visit of each point, in the scenario that gets there soonest.
 func TestCrashPoints(t *testing.T) {
@@ -52,7 +49,7 @@ func TestCrashPoints(t *testing.T) {
 		trials := reaching[point]
 		if exempt := !soaking() && slices.Contains(unswept, point); exempt && len(trials) > 0 {
 			t.Errorf("a scenario reaches the crash point %s; take it off the list unswept", point)
-		} else if !exempt && len(trials) == 0 && complete && !slices.Contains(ofWatch, point) {
+		} else if !exempt && len(trials) == 0 && complete {
 			t.Errorf("no scenario reaches the crash point %s; add one to soak/scenarios_test.go", point)
 		}
 		slices.SortStableFunc(trials, func(a, b trial) int { return cmp.Or(cost[a.name]-cost[b.name], cmp.Compare(a.name, b.name)) })

@@ -83,13 +83,3 @@ func TestPauseOutlivesACrash(t *testing.T) {
 	s.recovered(2)
 	s.verify()
 }
-
-func TestLockLeftByAKilledRunIsNamed(t *testing.T) {
-	s := scripted(t, oneTask, forgetful)
-	s.diesIn(belay("run"), crash.TurnEnded)
-	s.sh("touch .git/index.lock $(git vault rev-parse --absolute-git-dir)/refs/belay/stale.lock")
-	s.matches(s.gives("belay run 2>/dev/null", 3), `rm /\S*\.git/index\.lock\n`)
-	s.gives("rm .git/index.lock; belay run --max-failures 1", 0)
-	s.recovered(2)
-	s.verify()
-}

@@ -1,6 +1,8 @@
 package soak
 
 import (
+	"context"
+	"os"
 	"testing"
 
 	"github.com/belay-run/belay/internal/testkit/engines"
@@ -25,6 +27,10 @@ type scenario struct {
 	// gated says that commits need a review, merges that base gets them only after it,
 	// and pushed that base is on the remote in the end.
 	gated, merges, pushed bool
+	// followUps counts the times that a done task is taken up and delivered again.
+	followUps int
+	// spreads says that it keeps work with servers or engines, and so not on a disk that a test can fill or cut off.
+	spreads bool
 	// pulls is the number of pull requests, and branches that of the task branches which stay.
 	pulls, branches int
 }
@@ -36,6 +42,8 @@ type step struct {
 	exits  int
 	// until is shell that succeeds once there is no need to give the command again.
 	until string
+	// beside, if set, is what somebody else does while the command runs. Its context ends with the command.
+	beside func(ctx context.Context, s *scene, belay *os.Process) error
 	// prelude says that it only leads up to the next step, and is like one that another scenario interrupts.
 	prelude bool
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -17,6 +18,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/belay-run/belay/internal/testkit/forgetest"
 	"github.com/belay-run/belay/internal/testkit/gittest"
 )
 
@@ -30,8 +32,10 @@ type scene struct {
 	env []string
 	// log has each command that the user gave, and what it printed.
 	log strings.Builder
-	// hadKill says that one of those commands was killed.
-	hadKill bool
+	// github is the forge of a scenario that needs more than pull requests.
+	github *forgetest.GitHub
+	// afterBoot comes before each command line, once the machine has started again.
+	afterBoot []string
 	// heldUp lets stopped processes go on.
 	heldUp errgroup.Group
 }
@@ -54,10 +58,15 @@ var originals sync.Map
 func newScene(t *testing.T, sc scenario) *scene {
 	t.Helper()
 	s := emptyScene(t, sc)
-	if s.copyOriginal(); sc.serve != nil {
-		sc.serve(s)
-	}
+	s.fill()
 	return s
+}
+
+// fill copies the scenario's set-up into an empty scene, and starts its servers.
+func (s *scene) fill() {
+	if s.copyOriginal(); s.serve != nil {
+		s.serve(s)
+	}
 }
 
 func emptyScene(t *testing.T, sc scenario) *scene {
@@ -140,13 +149,15 @@ func (s *scene) check(err error) {
 func (s *scene) command(script string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(s.Context(), patience)
 	s.Cleanup(cancel)
-	cmd := exec.CommandContext(ctx, "sh", "-ec", script)
+	argv := slices.Concat(s.afterBoot, []string{filepath.Join(shared, "bin", "sh"), "-ec", script})
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Dir, cmd.WaitDelay = s.path("repo"), time.Second
 	cmd.Env = []string{
 		"WORK=" + s.dir, "STAGE=" + s.path("stage"), "HOME=" + s.dir, "PATH=" + filepath.Join(shared, "bin"),
 		"GIT_CONFIG_NOSYSTEM=1", "GIT_CEILING_DIRECTORIES=" + filepath.Dir(s.dir), "FORGE=" + forge.URL, "GH_ENTERPRISE_TOKEN=" + s.token(),
 	}
-	cmd.Env = append(cmd.Env, s.env...)
+	// Syncing only slows a scene whose power stays on.
+	cmd.Env = slices.Concat(cmd.Env, []string{gittest.Syncing + "=0"}, s.env)
 	return cmd
 }
 

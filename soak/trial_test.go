@@ -54,7 +54,7 @@ func parseTrial(t *testing.T, text string) trial {
 	return tr
 }
 
-func scenarios() []scenario { return slices.Concat(modes, errands, rescues) }
+func scenarios() []scenario { return slices.Concat(modes, errands, rescues, otherWays) }
 
 func named(t *testing.T, name string) scenario {
 	t.Helper()
@@ -80,7 +80,7 @@ func (tr trial) run(t *testing.T) (struck bool) {
 		if i > 0 && s.needless(st) {
 			break
 		}
-		e := s.give(st.script, &mishap{moment: m})
+		e := s.give(st, &mishap{moment: m})
 		if !e.struck && e.code != st.exits {
 			s.Fatalf("%s: exit status %d, want %d\n%s", st.script, e.code, st.exits, s.lastWords())
 		} else if !e.struck && i == 0 {

@@ -8,11 +8,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/google/renameio/v2"
+
+	"github.com/belay-run/belay/internal/disk"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -137,20 +141,22 @@ func (b Bundle) verify(ctx context.Context, dir, path string, shallow []git.OID,
 // copyNew copies a file to a path that must not exist, and returns once the copy is on disk.
 // Only its owner may read the copy: ignored files hold secrets.
 func copyNew(from, to string) (err error) {
-	f, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if _, err := os.Lstat(to); err == nil {
+		return fmt.Errorf("%s: %w", to, fs.ErrExist)
+	}
+	// A kill must not leave half a bundle under the name of a whole one.
+	f, err := renameio.NewPendingFile(to, renameio.WithPermissions(0o600))
 	if err != nil {
 		return err
 	}
-	defer func() {
-		err = errors.Join(err, f.Close())
-		if err != nil {
-			err = errors.Join(err, os.Remove(to))
-		}
-	}()
+	defer func() { err = errors.Join(err, f.Cleanup()) }()
 	if err := copyFileTo(f, from); err != nil {
 		return err
 	}
-	return f.Sync()
+	if err := f.CloseAtomicallyReplace(); err != nil {
+		return err
+	}
+	return disk.Sync(filepath.Dir(to))
 }
 
 func copyFileTo(w io.Writer, path string) error {

@@ -43,7 +43,7 @@ var examples = map[string][]string{
 	"feature remove": {"belay feature remove search"},
 	"history":        {"belay history"},
 	"hook install":   {"belay hook install claudecode", "belay hook install codex --save-only"},
-	"hook run":       {"belay hook run claudecode <event.json"},
+	"hook run":       {"belay hook run <event.json"},
 	"hook uninstall": {"belay hook uninstall codex"},
 	"init": {
 		"belay init",

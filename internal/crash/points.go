@@ -112,6 +112,24 @@ const (
 	PullRequestRecorded  Point = "pull-request-recorded"
 )
 
+// The points of starting a project, and of removing it.
+const (
+	StateDirMade  Point = "state-dir-made"
+	StoreMade     Point = "store-made"
+	BundleWritten Point = "bundle-written"
+	VaultRenamed  Point = "vault-renamed"
+	PartRemoved   Point = "part-removed"
+)
+
+// The points of the hub's requests, of a conversation's hooks, and of a reproduction.
+const (
+	TaskAdded         Point = "task-added"
+	MessageStored     Point = "message-stored"
+	RunLaunched       Point = "run-launched"
+	HookWorked        Point = "hook-worked"
+	ReproductionEnded Point = "reproduction-ended"
+)
+
 // The points of belay watch.
 const (
 	IssueTaken        Point = "issue-taken"

@@ -200,7 +200,7 @@ func (r *runner) makeReady(ctx context.Context, settings *config.Config) error {
 	if err := r.checkout.FinishAside(ctx, settings); err != nil {
 		return err
 	}
-	if err := r.home.Dir.Protect(ctx, r.run.Checkout); err != nil {
+	if err := r.home.Dir.Protect(r.run.Checkout); err != nil {
 		return err
 	}
 	if err := r.branchOff(ctx); err != nil {

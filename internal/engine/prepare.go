@@ -22,6 +22,9 @@ func (r *runner) prepare(ctx context.Context) (settings *config.Config, pause *t
 	if settings, err = r.open(ctx); err != nil {
 		return nil, nil, err
 	}
+	if err := recoverFromPowerCut(ctx, r.home, settings, r.run.Checkout); err != nil {
+		return nil, nil, err
+	}
 	if pause, err = recoverRuns(ctx, r.run, settings); err != nil {
 		return nil, nil, err
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/belay-run/belay/internal/attempt"
@@ -12,7 +11,6 @@ import (
 	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/engine/pipeline"
 	"github.com/belay-run/belay/internal/engine/rescue"
-	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/home"
 	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/proc"
@@ -20,18 +18,19 @@ import (
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
-	"github.com/belay-run/belay/internal/vault"
 )
 
-const (
-	// gitTimeout is how long a dead run's git commands get to finish.
-	gitTimeout = time.Minute
-	// lockTimeout is how long an editor's lock gets to go away.
-	lockTimeout = 2 * time.Second
-)
+// gitTimeout is how long a dead run's git commands get to finish.
+const gitTimeout = time.Minute
 
-// Recover cleans up after a run that was killed, if there was one. It does nothing while a run is going.
+// Recover cleans up after a power cut, or a run that was killed. It does nothing while a run is going.
 func Recover(ctx context.Context, h *home.Home, settings *config.Config) error {
+	// A project whose repository cannot be opened has nothing to mend there. The command says what is wrong, if it needs one.
+	if checkout, err := h.Dir.Repo(ctx); err == nil {
+		if err := recoverFromPowerCut(ctx, h, settings, checkout); err != nil {
+			return err
+		}
+	}
 	unended, err := store.Read(ctx, h.Store, (*store.Tx).UnendedRuns)
 	if err != nil || len(unended) == 0 {
 		return err
@@ -78,7 +77,7 @@ func recoverRuns(ctx context.Context, run *attempt.Run, settings *config.Config)
 		ctx = proc.WithTag(ctx, d.Tag)
 	}
 	crash.At(crash.RecoveryEnded)
-	pause, err := checkLocks(ctx, run.Checkout)
+	pause, err := clearLocks(ctx, h, run.Checkout)
 	if err == nil {
 		err = recoverWork(ctx, run, settings, dead, attempts, ended)
 	}
@@ -133,28 +132,4 @@ func outlast(ctx context.Context, h *home.Home, dead store.Run) error {
 	recordErr := h.Record(ctx, journal.SessionWaiting, 0, journal.Detail{Message: message, Run: dead.ID})
 	_, err = proc.End(ctx, dead.Tag, gitTimeout)
 	return errors.Join(recordErr, err)
-}
-
-// checkLocks removes belay's own stale locks. Any other is not belay's to judge, so it pauses for that.
-func checkLocks(ctx context.Context, checkout *git.Repo) (*task.Pause, error) {
-	if checkout == nil {
-		return nil, nil
-	}
-	if v := vault.Existing(checkout); v != nil {
-		if err := v.ClearLocks(0); err != nil {
-			return nil, err
-		}
-	}
-	deadline := time.Now().Add(lockTimeout)
-	for {
-		locks, err := checkout.Locks()
-		if err != nil || len(locks) == 0 {
-			return nil, err
-		}
-		if ctx.Err() != nil || time.Now().After(deadline) {
-			return task.GitLocked.Pausef(0, "a run was killed, and git's lock is still there: %s", strings.Join(locks, ", ")).
-				ThenRun(task.RemoveFile.With(locks[0]).To("if no git is running")), nil
-		}
-		time.Sleep(lockTimeout / 20)
-	}
 }

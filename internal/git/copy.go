@@ -42,6 +42,7 @@ func (r *Repo) CopyVariant(ctx context.Context, v Variant, dir string) (*Repo, e
 	writer := *r
 	writer.Top, writer.Alternate = copied.Top, text.Raw(copied.Objects())
 	fill := checkout("read-tree", "--reset", "-u", "--no-recurse-submodules", string(commit))
+	fill.syncsFiles = false // The copy is thrown away.
 	return copied, writer.run(ctx, fill.withEnv("GIT_INDEX_FILE="+copied.private("index")).withConfig("index.sparse=false"))
 }
 

@@ -138,7 +138,7 @@ func (r *Repo) addFrom(ctx context.Context, tree string, config Config, base OID
 		command("update-index", "--add", "--replace", "-z", "--stdin").input(joined(files, "\x00")),
 		command("write-tree", "--missing-ok"),
 	} {
-		c = c.withEnv("GIT_INDEX_FILE="+tree+".index", settings.Env()).withConfig(durable...)
+		c = c.withEnv("GIT_INDEX_FILE="+tree+".index", settings.Env())
 		var err error
 		if written, err = scratch.line(ctx, c); err != nil {
 			return nil, err

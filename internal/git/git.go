@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belay-run/belay/internal/disk"
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -53,8 +54,13 @@ func exitedWith(err error, code int) bool {
 // noPrograms overrides the settings that may name a program in the working tree.
 var noPrograms = []string{"core.fsmonitor=false", "core.hooksPath=" + os.DevNull}
 
-// WaitForRefs makes git wait longer than its default 100 ms for a reftable's lock, which all refs share.
-var WaitForRefs = Setting{"reftable.lockTimeout", "10000"}
+// Careful has the settings of every git that belay or an agent runs. By itself, git syncs no new object, ref or index,
+// so a power cut can break the repository. It also gives up on a ref's lock after 100 ms, which the git of another task,
+// or of a belay that was just killed, may hold for longer.
+var Careful = Config{
+	{"core.fsync", "added"}, {"core.fsyncMethod", "batch"},
+	{"core.filesRefLockTimeout", "3000"}, {"core.packedRefsTimeout", "3000"}, {"reftable.lockTimeout", "10000"},
+}
 
 // inert overrides the settings by which a repository runs programs, hides
 // changes or gets written to during a read.
@@ -81,6 +87,8 @@ type call struct {
 	namedHooks []string
 	// writesFiles says that the working tree is half changed until the command ends.
 	writesFiles bool
+	// syncsFiles says that the files which it writes must be on the disk before belay goes on.
+	syncsFiles bool
 	// filtersOff says that the filters which a task has changed are switched off.
 	filtersOff bool
 	timeout    time.Duration
@@ -124,7 +132,10 @@ func (c call) environment() proc.Env {
 
 func (c call) run(ctx context.Context, dir string, location ...string) error {
 	argv := append([]string{"git"}, location...)
-	settings := []string{WaitForRefs.Key + "=" + WaitForRefs.Value}
+	var settings []string
+	for _, setting := range Careful {
+		settings = append(settings, setting.Key+"="+setting.Value)
+	}
 	if !c.asUser {
 		settings = append(settings, inert...)
 	}
@@ -163,6 +174,9 @@ func (c call) run(ctx context.Context, dir string, location ...string) error {
 	}
 	if exit.Code != 0 {
 		return &Error{Command: c.args[0], Code: exit.Code, Stderr: strings.TrimSpace(stderr.String())}
+	}
+	if c.syncsFiles {
+		return disk.Sync(dir)
 	}
 	return nil
 }

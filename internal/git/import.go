@@ -18,9 +18,6 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
-// durable makes a write survive a power cut.
-var durable = []string{"core.fsync=objects,reference", "core.fsyncMethod=batch"}
-
 // importBranch exists only inside git fast-import, which never writes it.
 const importBranch = "refs/belay/import"
 
@@ -59,7 +56,7 @@ func (r *Repo) Import(ctx context.Context, write func(*Importer) (Parent, error)
 		im.printf("done\n")
 		return errors.Join(err, im.out.Flush(), feed.Close())
 	})
-	c := command("fast-import", "--quiet", "--done", "--big-file-threshold=8m").withConfig("core.ignoreCase=false").withConfig(durable...)
+	c := command("fast-import", "--quiet", "--done", "--big-file-threshold=8m").withConfig("core.ignoreCase=false")
 	c.stdin = stream
 	out, gitErr := r.line(ctx, c)
 	writeErr := errors.Join(stream.Close(), writer.Wait())

@@ -15,6 +15,7 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 
+	"github.com/belay-run/belay/internal/disk"
 	"github.com/belay-run/belay/internal/text"
 )
 
@@ -77,17 +78,25 @@ func (a Admin) List(ctx context.Context) (list []Worktree, err error) {
 // Add registers a locked worktree at commit, with no files yet.
 func (a Admin) Add(ctx context.Context, path string, commit OID, reason string) error {
 	c := command("worktree", "add", "--quiet", "--detach", "--no-checkout", "--lock", "--reason="+reason, "--", path, string(commit))
-	return a.repo.run(ctx, c)
+	if err := a.repo.run(ctx, c); err != nil {
+		return err
+	}
+	return disk.Sync(string(a.repo.CommonDir), path)
 }
 
-// Lock keeps git and belay from pruning a worktree.
-func (a Admin) Lock(ctx context.Context, path, reason string) error {
-	err := a.repo.run(ctx, command("worktree", "lock", "--reason="+reason, "--", path))
-	// On a full disk git leaves a lock with no reason, which belay would mistake for the user's.
-	if failure, ok := errors.AsType[*Error](err); ok && strings.Contains(failure.Stderr, "could not write to") {
-		return errors.Join(err, a.Unlock(ctx, path))
+// Lock keeps git and belay from pruning a worktree. After a power cut or on a full disk,
+// git worktree lock can leave a lock with no reason, which belay would mistake for the user's.
+func (a Admin) Lock(path, reason string) error {
+	linked, err := a.repo.Linked()
+	i := slices.IndexFunc(linked, func(w *Repo) bool { return string(w.Top) == path || SameDir(string(w.Top), path) })
+	if err != nil || i < 0 {
+		return cmp.Or(err, fmt.Errorf("%s is no worktree", text.Path(path)))
 	}
-	return err
+	file := linked[i].private("locked")
+	if exists(file) {
+		return fmt.Errorf("%s is locked already", text.Path(path))
+	}
+	return renameio.WriteFile(file, []byte(reason+"\n"), 0o666, renameio.WithTempDir(filepath.Dir(file)))
 }
 
 // Unlock undoes Lock.
@@ -106,7 +115,7 @@ func (a Admin) Forget(ctx context.Context, path string) error {
 
 // checkout is a command that writes files through the user's filters.
 func checkout(args ...string) call {
-	return call{args: args, env: []string{"GIT_NO_LAZY_FETCH=0"}, timeout: longTimeout, writesFiles: true}
+	return call{args: args, env: []string{"GIT_NO_LAZY_FETCH=0"}, timeout: longTimeout, writesFiles: true, syncsFiles: true}
 }
 
 // Fill writes the files of a worktree that was just added.
@@ -124,7 +133,7 @@ func (r *Repo) DetachClean(ctx context.Context, commit OID) error {
 	if err := r.run(ctx, command("update-ref", "--no-deref", "HEAD", "HEAD")); err != nil {
 		return err
 	}
-	err := r.run(ctx, checkout("reset", "--quiet", "--merge", "--no-recurse-submodules", string(commit), "--"))
+	err := r.moveTo(ctx, string(commit), checkout("reset", "--quiet", "--merge", "--no-recurse-submodules", string(commit), "--"))
 	if exitedWith(err, 128) {
 		// git reset --merge refuses a file whose timestamp alone has changed.
 		return r.Detach(ctx, commit)
@@ -134,12 +143,14 @@ func (r *Repo) DetachClean(ctx context.Context, commit OID) error {
 
 // Detach checks commit out. It fails rather than overwrite an edit or an ignored file.
 func (r *Repo) Detach(ctx context.Context, commit OID) error {
-	return r.run(ctx, checkout("checkout", "--quiet", "--detach", "--no-overwrite-ignore", "--no-recurse-submodules", string(commit), "--"))
+	c := checkout("checkout", "--quiet", "--detach", "--no-overwrite-ignore", "--no-recurse-submodules", string(commit), "--")
+	return r.moveTo(ctx, string(commit), c)
 }
 
 // Switch is Detach for a branch.
 func (r *Repo) Switch(ctx context.Context, branch string) error {
-	return r.run(ctx, checkout("switch", "--quiet", "--no-guess", "--no-overwrite-ignore", "--no-recurse-submodules", "--", branch))
+	c := checkout("switch", "--quiet", "--no-guess", "--no-overwrite-ignore", "--no-recurse-submodules", "--", branch)
+	return r.moveTo(ctx, string(BranchRef(branch)), c)
 }
 
 // Extras reports whether the tree differs from HEAD, and lists what is ignored there, in one pass.

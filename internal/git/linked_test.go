@@ -2,6 +2,7 @@ package git_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/testkit/gittest"
@@ -55,5 +56,25 @@ func TestFilesAreCheckedOutOnceTheIndexIsFree(t *testing.T) {
 	r.Sh("rm file; touch .git/index.lock; (sleep 0.3; rm .git/index.lock) >/dev/null 2>&1 &")
 	if err := repo.CheckOut(t.Context(), []text.Raw{"file"}); err != nil || r.Sh("cat file") != "kept" {
 		t.Errorf("the file did not come back: %v", err)
+	}
+}
+
+func TestOnlyAWorktreeWhoseAddingWasCutOffIsForgotten(t *testing.T) {
+	t.Parallel()
+	r := gittest.New(t)
+	r.Sh(`git commit -q --allow-empty -m first; for name in empty zeros whole; do git worktree add -q --detach --no-checkout $name; done
+		git worktree add -q --detach filled; cd .git/worktrees; : >empty/commondir; : >filled/gitdir; tr 1-9a-f 0 <whole/HEAD >zeros/HEAD`)
+	repo, err := git.Open(t.Context(), r.Dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, step := range []struct {
+		booted time.Duration
+		want   string
+	}{{-time.Minute, "empty filled whole zeros"}, {time.Minute, "filled whole"}} {
+		err := repo.ForgetHalfAdded(time.Now().Add(step.booted))
+		if got := r.Sh("echo $(ls .git/worktrees)"); err != nil || got != step.want {
+			t.Errorf("the entries are %q, %v; want %q", got, err, step.want)
+		}
 	}
 }

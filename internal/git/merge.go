@@ -8,9 +8,16 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
+// mergeTree is like a checkout in that it may run the user's programs, but it writes only objects.
+func mergeTree(ours, theirs OID) call {
+	c := checkout("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", string(ours), string(theirs))
+	c.syncsFiles = false
+	return c
+}
+
 // MergeTree merges two commits without a working tree. With conflicts there is no tree.
 func (r *Repo) MergeTree(ctx context.Context, ours, theirs OID) (tree OID, conflicts []text.Raw, err error) {
-	out, err := r.output(ctx, checkout("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", string(ours), string(theirs)))
+	out, err := r.output(ctx, mergeTree(ours, theirs))
 	fields := records(out, "\x00")
 	switch {
 	case len(fields) == 0:
@@ -42,7 +49,7 @@ func (r *Repo) Reapply(ctx context.Context, onto, from, to OID) (result OID, con
 	if err != nil {
 		return "", nil, err
 	}
-	out, err := r.output(ctx, checkout("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", string(ours), string(theirs)))
+	out, err := r.output(ctx, mergeTree(ours, theirs))
 	fields := records(out, "\x00")
 	if len(fields) == 0 || err != nil && !exitedWith(err, 1) {
 		return "", nil, errors.Join(err, errors.New("git merge-tree printed no tree"))
@@ -80,7 +87,7 @@ func (r *Repo) Commit(ctx context.Context, tree OID, message string, sign bool, 
 
 // CommitInto is [Repo.Commit], but the commit is stored in another repository, which has its tree.
 func (r *Repo) CommitInto(ctx context.Context, into *Repo, tree OID, message string, sign bool, parents ...OID) (OID, error) {
-	c := command("commit-tree", string(tree)+"^{tree}").withConfig(durable...).input(message + "\n")
+	c := command("commit-tree", string(tree)+"^{tree}").input(message + "\n")
 	for _, parent := range parents {
 		c.args = append(c.args, "-p", string(parent))
 	}
@@ -99,7 +106,7 @@ func (r *Repo) CommitInto(ctx context.Context, into *Repo, tree OID, message str
 // an edit or an ignored file, and runs no hook.
 func (r *Repo) FastForward(ctx context.Context, branch string, commit OID) error {
 	c := checkout("merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures", string(commit))
-	return r.run(ctx, c.withEnv(Config{{"branch." + branch + ".mergeOptions", ""}, {"submodule.recurse", "false"}}.Env()))
+	return r.moveTo(ctx, string(commit), c.withEnv(Config{{"branch." + branch + ".mergeOptions", ""}, {"submodule.recurse", "false"}}.Env()))
 }
 
 // Busy reports whether a command failed because another git held a lock.

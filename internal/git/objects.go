@@ -156,7 +156,7 @@ func (r *Repo) Borrow(ctx context.Context, from *Repo, commit OID) error {
 	c := command("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc",
 		"--no-prune", "--", string(from.GitDir), string(commit))
 	c = c.withConfig("protocol.version=2", "protocol.file.allow=always", "fetch.fsckObjects=false", "fetch.writeCommitGraph=false")
-	return r.run(ctx, c.withConfig(durable...))
+	return r.run(ctx, c)
 }
 
 // ReadPack stores the objects of a pack.

@@ -114,7 +114,7 @@ func (r *Repo) CreateLooseRef(ref Ref, commit OID) (bool, error) {
 // MoveRef moves ref, if it still is at from. An empty OID is no ref.
 func (r *Repo) MoveRef(ctx context.Context, ref Ref, from, to OID, why string) error {
 	line := fmt.Sprintf("update %s\x00%s\x00%s\x00", ref, cmp.Or(to, r.zero()), cmp.Or(from, r.zero()))
-	c := command("update-ref", "-m", why, "-z", "--stdin").withConfig(durable...).input(line)
+	c := command("update-ref", "-m", why, "-z", "--stdin").input(line)
 	return r.namingLock(r.run(ctx, c))
 }
 
@@ -223,7 +223,7 @@ func (r *Repo) MoveRefs(ctx context.Context, moves []RefMove, why string) error 
 	for _, move := range moves {
 		fmt.Fprintf(&lines, "update %s\x00%s\x00%s\x00", move.Ref, cmp.Or(move.To, r.zero()), cmp.Or(move.From, r.zero()))
 	}
-	c := command("update-ref", "--no-deref", "-m", why, "-z", "--stdin").withConfig(durable...)
+	c := command("update-ref", "--no-deref", "-m", why, "-z", "--stdin")
 	return r.namingLock(r.whenFree(ctx, c, lines.String()))
 }
 

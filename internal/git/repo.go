@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/google/renameio/v2"
+
 	"github.com/belay-run/belay/internal/text"
 )
 
@@ -64,6 +66,15 @@ func Open(ctx context.Context, dir string) (*Repo, error) {
 		Top: text.Raw(answers[0]), GitDir: text.Raw(answers[1]), CommonDir: text.Raw(answers[2]),
 		SHA256: answers[3] == "sha256",
 	}, nil
+}
+
+// MarkAsRepository gives dir the least that makes git take it for a repository. Unlike [Init], it is done whole or not at all.
+func MarkAsRepository(dir string) error {
+	gitDir := filepath.Join(dir, ".git")
+	if err := errors.Join(os.MkdirAll(gitDir+"/objects", 0o777), os.MkdirAll(gitDir+"/refs", 0o777)); err != nil {
+		return err
+	}
+	return renameio.WriteFile(gitDir+"/HEAD", []byte("ref: refs/heads/main\n"), 0o666, renameio.WithTempDir(gitDir))
 }
 
 // Init makes dir an empty repository with no hooks, of git's default object format

@@ -226,7 +226,7 @@ func (r *Repo) Configure(settings Config) error {
 	return errors.Join(err, file.Close())
 }
 
-// SetRefs sets each ref to its OID, whatever its old value.
+// SetRefs sets each ref to its OID, whatever its old value. There may be thousands, so it syncs none.
 func (r *Repo) SetRefs(ctx context.Context, tips []Tip) error {
 	if len(tips) == 0 {
 		return nil
@@ -235,7 +235,7 @@ func (r *Repo) SetRefs(ctx context.Context, tips []Tip) error {
 	for _, tip := range tips {
 		fmt.Fprintf(&lines, "update %s\x00%s\x00\x00", tip.Ref, tip.OID)
 	}
-	return r.run(ctx, command("update-ref", "-z", "--stdin").input(lines.String()))
+	return r.run(ctx, command("update-ref", "-z", "--stdin").withConfig("core.fsync=none").input(lines.String()))
 }
 
 // TagsUpTo lists the tags of commit and its ancestors.

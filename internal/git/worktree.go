@@ -44,6 +44,7 @@ func (r *Repo) CheckOut(ctx context.Context, paths []text.Raw) error {
 		return nil
 	}
 	c := command("checkout-index", "--force", "--index", "-z", "--stdin").withEnv("GIT_NO_LAZY_FETCH=0")
+	c.syncsFiles = true
 	return r.whenFree(ctx, c, joined(paths, "\x00"))
 }
 

@@ -114,7 +114,7 @@ func (c Copy) Restore(ctx context.Context, dir statedir.Dir, repo *git.Repo) err
 	if _, err := os.Stat(dir.Store()); err == nil {
 		return nil
 	}
-	if err := dir.Protect(ctx, repo); err != nil {
+	if err := dir.Protect(repo); err != nil {
 		return err
 	}
 	for _, file := range []string{dir.Config(), dir.Sandbox()} {

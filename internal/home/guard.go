@@ -89,7 +89,7 @@ func (h *Home) restoreIfDeleted(ctx context.Context) error {
 func (h *Home) writeBack(ctx context.Context, g *guard, configLost bool) error {
 	repo, err := h.Dir.Repo(ctx)
 	if err == nil {
-		err = h.Dir.Protect(ctx, repo)
+		err = h.Dir.Protect(repo)
 	}
 	if err == nil {
 		err = g.lock.Unlock()

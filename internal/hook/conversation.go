@@ -14,6 +14,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/belay-run/belay/donecheck"
+	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/retention"
 	"github.com/belay-run/belay/internal/salvage"
@@ -77,8 +78,8 @@ func load(session string) (*conversation, error) {
 	return &stored, nil
 }
 
-// save does not wait for the disk: after a power cut, the next prompt starts afresh.
 func (c *conversation) save() error {
+	crash.At(crash.HookWorked)
 	data, err := json.Marshal(c)
 	if err != nil || c.file == "" {
 		return err

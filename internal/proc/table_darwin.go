@@ -1,6 +1,13 @@
 package proc
 
-import "golang.org/x/sys/unix"
+import (
+	"encoding/binary"
+	"io/fs"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
 
 // zombie is SZOMB in <sys/proc.h>.
 const zombie = 5
@@ -36,3 +43,30 @@ func parent(pid int) int {
 
 // arguments returns the same buffer as environment: macOS keeps a process's arguments and environment together.
 func arguments(pid int) []byte { return environment(pid) }
+
+// Args returns the process's command line, or nothing if it is gone or another user's.
+func (p Other) Args() []string {
+	// The buffer has the number of arguments, the program's path, the arguments and the environment.
+	buffer := arguments(int(p))
+	if len(buffer) < 4 {
+		return nil
+	}
+	count := int(binary.NativeEndian.Uint32(buffer))
+	fields := strings.FieldsFunc(string(buffer[4:]), func(r rune) bool { return r == 0 })
+	return fields[min(1, len(fields)):min(1+count, len(fields))]
+}
+
+// MayWorkIn is always true, since macOS tells a process's directory only through cgo.
+func (Other) MayWorkIn(string) bool { return true }
+
+// HasOpen is always false, for the same reason.
+func (Other) HasOpen(fs.FileInfo) bool { return false }
+
+// Booted returns when this machine started.
+func Booted() (time.Time, error) {
+	at, err := unix.SysctlTimeval("kern.boottime")
+	if err != nil {
+		return time.Time{}, err
+	}
+	return time.Unix(at.Unix()), nil
+}

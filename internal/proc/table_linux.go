@@ -2,9 +2,17 @@ package proc
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 func processIDs() ([]int, error) {
@@ -45,4 +53,43 @@ func parent(pid int) int {
 func exited(pid int) bool {
 	state, _ := stat(pid)
 	return state == "" || state == "Z"
+}
+
+// Args returns the process's command line, or nothing if it is gone.
+func (p Other) Args() []string {
+	return strings.FieldsFunc(string(arguments(int(p))), func(r rune) bool { return r == 0 })
+}
+
+// MayWorkIn reports whether the process's current directory is in dir, or cannot be read.
+func (p Other) MayWorkIn(dir string) bool {
+	link := fmt.Sprintf("/proc/%d/cwd", p)
+	current, err := os.Readlink(link)
+	if err != nil {
+		return !errors.Is(err, fs.ErrNotExist)
+	}
+	// In a container, the directory has another path.
+	info, err := os.Stat(dir)
+	return Within(current, dir) || err == nil && leadsTo(link, info)
+}
+
+// HasOpen reports whether the process is seen to have the file open.
+func (p Other) HasOpen(file fs.FileInfo) bool {
+	links, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", p)) // The pattern is well formed.
+	return slices.ContainsFunc(links, func(link string) bool {
+		target, _ := os.Readlink(link) // It may have been closed since.
+		// The name comes first, since a stat could wait for a file server.
+		return filepath.Base(target) == file.Name() && leadsTo(link, file)
+	})
+}
+
+func leadsTo(link string, file fs.FileInfo) bool {
+	info, err := os.Stat(link)
+	return err == nil && os.SameFile(info, file)
+}
+
+// Booted returns when this machine started.
+func Booted() (time.Time, error) {
+	var up unix.Timespec
+	err := unix.ClockGettime(unix.CLOCK_BOOTTIME, &up)
+	return time.Now().Add(-time.Duration(up.Nano())), err
 }

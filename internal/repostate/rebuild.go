@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/disk"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/scan"
@@ -57,6 +58,9 @@ func (s *State) Rebuild(ctx context.Context, v *vault.Vault, top text.Raw, trash
 			return err
 		}
 	}
+	if err := disk.Sync(string(draft.GitDir)); err != nil {
+		return err
+	}
 	crash.At(crash.GitDirBuilt)
 	if _, err := os.Lstat(string(repo.CommonDir)); err == nil {
 		if err := trash.Stow(string(repo.CommonDir)); err != nil {
@@ -79,6 +83,9 @@ func (s *State) Rebuild(ctx context.Context, v *vault.Vault, top text.Raw, trash
 		if err := w.Rebuild(ctx, v, trash); err != nil {
 			return fmt.Errorf("rebuild %s: %w", text.Path(string(w.Top)), err)
 		}
+	}
+	if err := disk.Sync(string(repo.CommonDir)); err != nil {
+		return err
 	}
 	crash.At(crash.FilesRestored)
 	if err := then(v); err != nil {

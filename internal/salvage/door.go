@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/disk"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/scan"
@@ -64,6 +64,9 @@ func (d Door) open(ctx context.Context, touches func(text.Raw) bool) (*Opened, e
 	default:
 		saved, err = Recover(ctx, saved, d.Scope)
 	}
+	if err == nil {
+		err = disk.Sync(from.Dir())
+	}
 	if err != nil {
 		return nil, fmt.Errorf("nothing was changed, because the work could not be saved first: %w", err)
 	}
@@ -88,7 +91,12 @@ type Opened struct {
 }
 
 // Apply makes each path of plan as the plan says. Applying it again is harmless.
-func (o *Opened) Apply(ctx context.Context, plan Plan) error { return o.tree.apply(ctx, plan) }
+func (o *Opened) Apply(ctx context.Context, plan Plan) error {
+	if err := o.tree.apply(ctx, plan); err != nil {
+		return err
+	}
+	return disk.Sync(string(o.tree.state.Repo.Top), string(o.tree.trash))
+}
 
 // GiveUp ends an unfinished merge or rebase, and returns the state after that.
 func (o *Opened) GiveUp(ctx context.Context) (*scan.State, error) {
@@ -116,21 +124,15 @@ func (o *Opened) Return(ctx context.Context, branch string, from, commit git.OID
 	return repo.PointHead(ctx, branch, commit)
 }
 
-// lockTimeout is how long another git gets to let go of a branch.
-const lockTimeout = 2 * time.Second
-
-// rewind moves a branch. The git of a killed command may still be making the same move.
+// rewind moves a branch. The git of a killed command may have made the same move meanwhile.
 func rewind(ctx context.Context, repo *git.Repo, branch git.Ref, from, to git.OID) error {
-	for deadline := time.Now().Add(lockTimeout); ; time.Sleep(lockTimeout / 40) {
-		err := repo.MoveRef(ctx, branch, from, to, "belay: set aside")
-		if err == nil {
-			return nil
-		}
-		at, resolveErr := repo.Resolve(ctx, string(branch))
-		if resolveErr == nil && at == to {
-			return nil
-		} else if resolveErr != nil || !git.Busy(err) || time.Now().After(deadline) {
-			return errors.Join(err, resolveErr)
-		}
+	err := repo.MoveRef(ctx, branch, from, to, "belay: set aside")
+	if err == nil {
+		return nil
 	}
+	at, resolveErr := repo.Resolve(ctx, string(branch))
+	if resolveErr == nil && at == to {
+		return nil
+	}
+	return errors.Join(err, resolveErr)
 }

@@ -39,6 +39,7 @@ func TestMain(m *testing.M) {
 			err = errors.Join(err, os.Unsetenv(key))
 		}
 	}
+	err = errors.Join(err, os.Setenv(gittest.Syncing, "0"))
 	if format := gittest.RefFormat(); format != "" {
 		err = errors.Join(err, os.Setenv("GIT_DEFAULT_REF_FORMAT", format))
 	}

@@ -65,7 +65,11 @@ func (t Trash) In(at text.Raw) Trash { return Trash(filepath.Join(string(t), str
 // keep moves the file or directory at from into the trash, under the name as.
 func (t Trash) keep(from string, as text.Raw) error {
 	to := string(t.In(as))
-	err := os.MkdirAll(filepath.Dir(to), 0o700)
+	// Between two disks, a rename does not tell that the file is missing.
+	_, err := os.Lstat(from)
+	if err == nil {
+		err = os.MkdirAll(filepath.Dir(to), 0o700)
+	}
 	if err == nil {
 		err = os.Rename(from, to)
 	}

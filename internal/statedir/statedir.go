@@ -124,12 +124,12 @@ func (d Dir) LastTask() (last task.ID, err error) {
 // Protect creates the directory and keeps git away from it. It is excluded, so
 // that it is never added, and is itself an empty repository, because git clean
 // -fdx and git stash --all take a directory that is only ignored.
-func (d Dir) Protect(ctx context.Context, repo *git.Repo) error {
+func (d Dir) Protect(repo *git.Repo) error {
 	if err := os.MkdirAll(d.Artifacts(), 0o700); err != nil {
 		return err
 	}
 	if _, err := os.Stat(d.Path(".git", "HEAD")); err != nil {
-		if err := git.Init(ctx, d.Path()); err != nil {
+		if err := git.MarkAsRepository(d.Path()); err != nil {
 			return err
 		}
 	}
@@ -168,7 +168,7 @@ func addLine(path, line string) error {
 		return err
 	}
 	_, err = f.WriteString(line + "\n")
-	return errors.Join(err, f.Close())
+	return errors.Join(err, f.Sync(), f.Close())
 }
 
 // Worktrees is the directory, outside the project, that holds its worktrees by default.

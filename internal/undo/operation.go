@@ -12,6 +12,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/disk"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/repostate"
@@ -119,6 +120,9 @@ func (o Operation) Do(ctx context.Context) (*Result, error) {
 	if err := vault.Write(o.Vault, pendingFile, p); err != nil {
 		return nil, err
 	}
+	if err := disk.Sync(o.Vault.Dir()); err != nil {
+		return nil, err
+	}
 	crash.At(crash.UndoRecorded)
 	return o.carryOut(ctx, p, trash)
 }
@@ -224,6 +228,9 @@ func (o Operation) change(ctx context.Context, p pending, trash salvage.Trash) e
 	crash.At(crash.TasksUndone)
 	door := salvage.Door{Request: salvage.Request{MaxFile: o.Limits.MaxFile}, Trash: trash, Force: p.Force}
 	if err := p.Plan.apply(ctx, v, door); err != nil {
+		return err
+	}
+	if err := disk.Sync(string(v.Source.CommonDir)); err != nil {
 		return err
 	}
 	crash.At(crash.UndoApplied)

@@ -16,6 +16,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/disk"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/proc"
@@ -150,6 +151,7 @@ func create(dir string, source *git.Repo) (*Vault, error) {
 		git.PrivateAt(draft, source.SHA256).Configure(settings),
 		os.MkdirAll(filepath.Join(draft, linkedDir, "pack"), 0o700),
 		writeJSON(filepath.Join(draft, sourceFile), source),
+		disk.Sync(draft),
 	); err != nil {
 		return nil, err
 	}
@@ -184,6 +186,27 @@ func StartAfresh(ctx context.Context, repo *git.Repo) error {
 	return errors.Join(err, unlock())
 }
 
+// Remove deletes the repository's vault, or what is left of it. A kill leaves the vault whole, or under the name of a draft.
+func Remove(ctx context.Context, repo *git.Repo) (err error) {
+	dir := pointerOf(repo)
+	if home, err := homeOf(string(repo.CommonDir)); err != nil || filepath.Base(dir) != filepath.Base(home) {
+		return err
+	}
+	unlock, err := lockVaults(ctx, dir)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, unlock()) }()
+	if err := os.RemoveAll(draftOf(dir)); err != nil || pointedAt(repo) == nil {
+		return err
+	}
+	if err := os.Rename(dir, draftOf(dir)); err != nil {
+		return err
+	}
+	crash.At(crash.VaultRenamed)
+	return os.RemoveAll(draftOf(dir))
+}
+
 // Merged holds, in a submodule, a task's commit that the project's branch is about to refer to. It is no saved work, and stays there.
 const Merged = git.Namespace + "merged/"
 
@@ -212,6 +235,9 @@ func (v *Vault) takeOldRefs(ctx context.Context) error {
 		}
 	}
 	if err := v.MoveRefs(ctx, copies, "belay: move"); err != nil {
+		return err
+	}
+	if err := disk.Sync(v.Dir()); err != nil {
 		return err
 	}
 	crash.At(crash.OldRefsCopied)

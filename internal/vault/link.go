@@ -143,7 +143,7 @@ func link(from, to string) (err error) {
 		return err
 	}
 	_, err = io.Copy(copied, source)
-	if err = errors.Join(err, copied.Chmod(info.Mode().Perm()), copied.Close(), os.Chtimes(copied.Name(), time.Time{}, info.ModTime())); err == nil {
+	if err = errors.Join(err, copied.Chmod(info.Mode().Perm()), copied.Sync(), copied.Close(), os.Chtimes(copied.Name(), time.Time{}, info.ModTime())); err == nil {
 		err = os.Rename(copied.Name(), to)
 	}
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/agent/providers"
 	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/disk"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/task"
@@ -190,10 +191,9 @@ func (w *worker) prompt(ctx context.Context, followUp string, budget agent.Budge
 func Environment(project, dir string, id task.ID, attempt, turn int, role task.Role) proc.Env {
 	env := proc.Environ()
 	if dir != project {
-		// Other tasks commit in their worktrees at the same time.
-		env = ownCode(env, project, dir).With(git.Config{git.WaitForRefs}.Env())
+		env = ownCode(env, project, dir)
 	}
-	return env.With(variables(project, id, attempt, turn, role)...)
+	return env.With(git.Careful.Env()).With(variables(project, id, attempt, turn, role)...)
 }
 
 func variables(project string, id task.ID, attempt, turn int, role task.Role) proc.Env {
@@ -223,7 +223,7 @@ func (w *worker) inspect(ctx context.Context, claimed bool) error {
 	err = git.Together(func() (err error) {
 		reading, err = Read(ctx, w.Dir, w.Baseline, opts)
 		return err
-	}, w.syncVault)
+	}, w.secure)
 	if err != nil {
 		return err
 	}
@@ -237,14 +237,14 @@ func (w *worker) inspect(ctx context.Context, claimed bool) error {
 	return nil
 }
 
-// syncVault gives the vault the agent's commits while the tree is read, which the snapshot would otherwise wait for.
-func (w *worker) syncVault() error {
+// secure puts the turn's files on the disk, and gives the vault the agent's commits. It runs while the tree is read.
+func (w *worker) secure() error {
 	if w.Baseline != nil {
 		if v := vault.Existing(w.Baseline.Scan().Repo); v != nil {
 			_ = v.Sync() // The snapshot tries again, and reports a failure.
 		}
 	}
-	return nil
+	return disk.Sync(w.Dir)
 }
 
 func (w *worker) note(note string) {

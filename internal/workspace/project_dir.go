@@ -22,7 +22,7 @@ func (projectDir) Close(context.Context)                      {}
 
 func (p projectDir) Baseline(ctx context.Context) error {
 	a := p.a
-	if err := a.Home.Dir.Protect(ctx, a.Repo); err != nil {
+	if err := a.Home.Dir.Protect(a.Repo); err != nil {
 		return err
 	}
 	err := p.takeBaseline(ctx, a.Home.Carry(a.Task))

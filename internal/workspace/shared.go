@@ -15,7 +15,7 @@ type shared struct {
 
 func (s *shared) Baseline(ctx context.Context) error {
 	s.a.Note("the task shared its directory with others, so its work was not checked; for that, leave out --shared-tree")
-	return s.a.Home.Dir.Protect(ctx, s.a.Repo)
+	return s.a.Home.Dir.Protect(s.a.Repo)
 }
 
 // Started tells other tasks' changes from the user's, which are those that the run's first task here found.

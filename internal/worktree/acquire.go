@@ -89,7 +89,7 @@ func (p Pool) claim(ctx context.Context, need Need) (path string, recycled bool,
 			if err := os.Remove(path + idleSuffix); err != nil {
 				return err
 			}
-			return a.Lock(ctx, path, reason)
+			return a.Lock(path, reason)
 		}
 		if err := unmark(path); err != nil {
 			return err

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay-run/belay/internal/disk"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/task"
@@ -78,7 +79,10 @@ func (p Pool) slots(all []git.Worktree) (slots []Slot) {
 // otherwise read as part of the repository around it.
 func (p Pool) Open(ctx context.Context, path string) (*git.Repo, error) {
 	repo, err := git.Open(ctx, path)
-	if err == nil && repo.Top == text.Raw(path) && repo.GitDir != repo.CommonDir && repo.CommonDir != p.Repo.CommonDir {
+	// A power cut leaves an empty file.
+	if link, statErr := os.Lstat(filepath.Join(path, ".git")); statErr == nil && link.Mode().IsRegular() && link.Size() == 0 {
+		err = git.ErrNotRepository
+	} else if err == nil && repo.Top == text.Raw(path) && repo.GitDir != repo.CommonDir && repo.CommonDir != p.Repo.CommonDir {
 		err = errForeign
 	} else if errors.Is(err, fs.ErrNotExist) || err == nil && (repo.Top != text.Raw(path) || repo.CommonDir != p.Repo.CommonDir) {
 		err = git.ErrNotRepository
@@ -92,6 +96,9 @@ func (p Pool) Open(ctx context.Context, path string) (*git.Repo, error) {
 // MarkReady records that a worktree is set up. It returns once the file system's
 // clock has ticked, so that every file of the set-up is older than the mark.
 func MarkReady(path string) error {
+	if err := disk.Sync(path); err != nil {
+		return err
+	}
 	var first time.Time
 	for {
 		if err := os.WriteFile(path+readySuffix, []byte("\n"), 0o600); err != nil {

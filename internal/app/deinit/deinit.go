@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay-run/belay/internal/app"
 	"github.com/belay-run/belay/internal/bundle"
+	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/record"
@@ -57,7 +58,7 @@ type removal struct {
 	do   func() error
 }
 
-// removals lists the steps in order. Only the exclude line comes after the store, so that a failed deinit can be repeated.
+// removals lists the steps in order. The store goes last, so that a deinit which fails or is killed can be repeated.
 func (h Handler) removals(ctx context.Context, s *inventory) (steps []removal) {
 	for _, r := range s.repos {
 		steps = append(steps, r.removals(ctx)...)
@@ -65,18 +66,30 @@ func (h Handler) removals(ctx context.Context, s *inventory) (steps []removal) {
 			steps = append(steps, removal{"the project's copy in " + text.Path(r.vault.Dir()), func() error { return h.Home.DropCopy(r.vault) }})
 		}
 	}
-	steps = append(steps, removal{text.Path(h.Home.Dir.Path()) + ", with the tasks, settings and transcripts", func() error {
-		if err := sandbox.SweepScratch(ctx, h.Home.Dir); err != nil {
-			return err
-		}
-		return salvage.RemoveAll(h.Home.Dir.Path())
-	}})
 	if s.exclude != "" {
 		file := s.repos[0].ExcludeFile()
 		what := "the line " + text.Path(s.exclude) + " in " + text.Path(file)
 		steps = append(steps, removal{what, func() error { return statedir.DropLine(file, s.exclude) }})
 	}
-	return steps
+	what := text.Path(h.Home.Dir.Path()) + ", with the tasks, settings and transcripts"
+	return append(steps, removal{what, func() error { return removeStateDir(ctx, h.Home.Dir) }})
+}
+
+// removeStateDir leaves the store for last.
+func removeStateDir(ctx context.Context, dir statedir.Dir) error {
+	if err := sandbox.SweepScratch(ctx, dir); err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(dir.Path())
+	for _, entry := range entries {
+		if path := dir.Path(entry.Name()); path != dir.Store() {
+			err = errors.Join(err, salvage.RemoveAll(path))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return os.RemoveAll(dir.Path())
 }
 
 // Deinit removes all that belay added for the project. After a failure it still
@@ -143,6 +156,7 @@ func (h Handler) Deinit(ctx context.Context, how Options) (left Left, err error)
 	if left.Bundles, err = s.export(ctx, how.Bundle); err != nil {
 		return left, fmt.Errorf("write %s: %w; the work is still in the project", text.Path(how.Bundle), err)
 	}
+	crash.At(crash.BundleWritten)
 	// Once the project has left the ledger, the repository's other projects may lift its rejections.
 	ledger, err := h.Home.Approvals(ctx, s.checkout)
 	if err != nil {
@@ -155,6 +169,7 @@ func (h Handler) Deinit(ctx context.Context, how Options) (left Left, err error)
 		if err := step.do(); err != nil {
 			return left, fmt.Errorf("remove %s: %w", step.what, err)
 		}
+		crash.At(crash.PartRemoved)
 	}
 	return left, nil
 }

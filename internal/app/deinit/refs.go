@@ -323,10 +323,16 @@ func (r *repository) removals(ctx context.Context) (steps []removal) {
 	}
 	if r.vault != nil && len(r.others) == 0 && !r.shared {
 		what := "the vault " + text.Path(r.vault.Dir()) + ", with all that belay undo could bring back"
-		steps = append(steps, removal{what, func() error { return salvage.RemoveAll(r.vault.Dir()) }})
+		steps = append(steps, removal{what, func() error { return vault.Remove(ctx, r.Repo) }})
 	}
 	if _, err := os.Lstat(r.ownDir()); err == nil && len(r.others) == 0 && !r.shared {
-		steps = append(steps, removal{text.Path(r.ownDir()), func() error { return salvage.RemoveAll(r.ownDir()) }})
+		steps = append(steps, removal{text.Path(r.ownDir()), func() error {
+			// A deinit that was killed may have left a part of the vault.
+			if err := vault.Remove(ctx, r.Repo); err != nil {
+				return err
+			}
+			return salvage.RemoveAll(r.ownDir())
+		}})
 	}
 	return steps
 }

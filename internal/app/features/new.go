@@ -208,7 +208,7 @@ func (f *Feature) prepare(ctx context.Context, checkout *git.Repo, tip git.OID, 
 	if err := worktree.MarkReady(f.Worktree); err != nil {
 		return err
 	}
-	return statedir.Dir{Root: f.Root}.Protect(ctx, repo)
+	return statedir.Dir{Root: f.Root}.Protect(repo)
 }
 
 // createStore gives a feature its own store and its own copy of the settings.

@@ -120,7 +120,7 @@ func (f Feature) release(ctx context.Context, checkout *git.Repo, how worktree.R
 	}
 	if lifted {
 		ctx := context.WithoutCancel(ctx)
-		err = errors.Join(err, checkout.Administer(ctx, func(a git.Admin) error { return a.Lock(ctx, f.Worktree, f.lockReason()) }))
+		err = errors.Join(err, checkout.Administer(ctx, func(a git.Admin) error { return a.Lock(f.Worktree, f.lockReason()) }))
 	}
 	return err
 }

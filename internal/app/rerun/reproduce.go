@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay-run/belay/internal/agent"
 	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/reproduce"
@@ -108,6 +109,7 @@ func (h Handler) reproduceOnce(ctx context.Context, job reproduce.Job, noSave bo
 	one.Transcript = path
 	err = errors.Join(err, log.Close())
 	// What was spent is billed, however it ended.
+	crash.At(crash.ReproductionEnded)
 	return one, errors.Join(err, h.Home.Update(ctx, func(tx *store.Tx) error {
 		billErr := bill(tx, store.Spend{TaskID: one.TaskID, Role: task.Reproducer, Provider: one.Provider, Model: one.Model, Usage: one.Usage})
 		if err != nil || noSave {

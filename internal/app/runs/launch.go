@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/internal/app"
+	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/outgoing"
 	"github.com/belay-run/belay/internal/proc"
@@ -110,6 +111,7 @@ func (h Handler) launch(ctx context.Context, args ...string) (Launched, error) {
 		return Launched{}, err
 	}
 	started, err := proc.Detach(ctx, append([]string{"-C", h.Home.Dir.Root, "--actor=" + string(h.Actor)}, args...), nil, log)
+	crash.At(crash.RunLaunched)
 	if err = errors.Join(err, log.Close()); err != nil {
 		return Launched{}, err
 	} else if started.Exit == nil {

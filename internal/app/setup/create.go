@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/internal/app"
+	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/home"
@@ -56,16 +57,19 @@ func create(ctx context.Context, state statedir.Dir, repo *git.Repo) (h *home.Ho
 			err = errors.Join(err, f.undo())
 		}
 	}()
+	if _, none := os.Lstat(state.Path()); none != nil && repo != nil {
+		if err := vault.StartAfresh(ctx, repo); err != nil {
+			return nil, f, err
+		}
+	}
 	// Of two commands at once, only the one that makes the directory may remove it.
 	if err := os.Mkdir(state.Path(), 0o700); err == nil {
 		f.dir = state.Path()
 	} else if !errors.Is(err, fs.ErrExist) {
 		return nil, f, err
 	}
+	crash.At(crash.StateDirMade)
 	if f.dir != "" && repo != nil {
-		if err := vault.StartAfresh(ctx, repo); err != nil {
-			return nil, f, err
-		}
 		prefix, err := repo.Prefix(state.Root)
 		if err != nil {
 			return nil, f, err
@@ -74,10 +78,11 @@ func create(ctx context.Context, state statedir.Dir, repo *git.Repo) (h *home.Ho
 			f.excludes, f.line = repo.ExcludeFile(), line
 		}
 	}
-	if err := state.Protect(ctx, repo); err != nil {
+	if err := state.Protect(repo); err != nil {
 		return nil, f, fmt.Errorf("create %s: %w", state.Path(), err)
 	}
 	h, err = home.Create(ctx, state)
+	crash.At(crash.StoreMade)
 	return h, f, err
 }
 

@@ -75,7 +75,7 @@ func Init(ctx context.Context, dir string, by access.Actor, changes []config.Cha
 	if h == nil {
 		h, made, err = create(ctx, state, repo)
 	} else {
-		err = state.Protect(ctx, repo)
+		err = state.Protect(repo)
 	}
 	if err != nil {
 		return started, err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay-run/belay/internal/app"
 	"github.com/belay-run/belay/internal/config"
+	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/decision"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/journal"
@@ -125,6 +126,7 @@ func (h Handler) Add(ctx context.Context, edit Edit) (*record.Task, error) {
 	if err != nil {
 		return nil, err
 	}
+	crash.At(crash.TaskAdded)
 	return h.Get(ctx, t.ID)
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/belay-run/belay/internal/app"
+	"github.com/belay-run/belay/internal/crash"
 	"github.com/belay-run/belay/internal/fault"
 	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/record"
@@ -79,6 +80,7 @@ func (h Handler) Tell(ctx context.Context, id task.ID, message string) (told Rec
 		}
 		return tx.Record(journal.TaskTold, id, journal.Detail{Message: "told: " + text.Line(message, 500)})
 	})
+	crash.At(crash.MessageStored)
 	return told, err
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/belay-run/belay/internal/attempt"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/disk"
 	"github.com/belay-run/belay/internal/engine/rescue"
 	"github.com/belay-run/belay/internal/gate/hold"
 	"github.com/belay-run/belay/internal/gate/keeper"
@@ -22,6 +23,7 @@ import (
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
+	"github.com/belay-run/belay/internal/vault"
 	"github.com/belay-run/belay/internal/workspace"
 )
 
@@ -124,6 +126,9 @@ func (t *try) recordEnd(ctx context.Context, end attempt.End, left workspace.Lef
 		return err
 	}
 	t.watch.End(ctx)
+	if err := syncWork(a); err != nil {
+		return err
+	}
 	if report := a.Result.Report; report != nil {
 		a.Note(report.Notes...)
 		if end.Status == task.Done && report.Outstanding() && !a.Rules.Committed {
@@ -158,6 +163,18 @@ func (t *try) recordEnd(ctx context.Context, end attempt.End, left workspace.Lef
 		crash.At(crash.CarryWritten)
 		return err
 	})
+}
+
+// syncWork puts the attempt's commits and snapshots on the disk, so that no power cut leaves the record without them.
+func syncWork(a *attempt.Attempt) error {
+	dirs := []string{a.Dir}
+	if checkout := a.Run.Checkout; checkout != nil {
+		dirs = append(dirs, string(checkout.CommonDir))
+		if v := vault.Existing(checkout); v != nil {
+			dirs = append(dirs, v.Dir())
+		}
+	}
+	return disk.Sync(dirs...)
 }
 
 // keptCheck is how the check ended in an earlier attempt, if this one has not had to repeat it.

@@ -25,6 +25,7 @@ import (
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/record"
 	"github.com/belay-run/belay/internal/sandbox"
+	"github.com/belay-run/belay/internal/stalelock"
 	"github.com/belay-run/belay/internal/store"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/work"
@@ -150,6 +151,9 @@ func (p *Pipeline) Attempt(ctx context.Context, job Job) (_ *Result, err error) 
 		// What the tree holds is unknown, so the attempt stays open for recovery.
 		return nil, fmt.Errorf("task %d: %w\nits work is still in the tree; go on with: belay run", job.Task, err)
 	}
+	if end.Status != task.Done && a.Repo != nil {
+		removeLeftLocks(context.WithoutCancel(ctx), a)
+	}
 	if lock := obstacle.IndexLock(a.Repo); lock != "" && a.Result.Report.Outstanding() {
 		a.Note(obstacle.LockedOut(lock))
 	}
@@ -162,6 +166,17 @@ func (p *Pipeline) Attempt(ctx context.Context, job Job) (_ *Result, err error) 
 		}
 	}
 	return result, finishErr
+}
+
+// removeLeftLocks clears up after a git that was killed during the attempt, by belay or by the agent.
+func removeLeftLocks(ctx context.Context, a *attempt.Attempt) {
+	removed, err := stalelock.RemoveSince(ctx, a.Repo, a.Row.Started)
+	if len(removed) > 0 {
+		a.Note(stalelock.Note(removed))
+	}
+	if err != nil {
+		a.Notef("belay could not remove what a killed git has left: %v", err)
+	}
 }
 
 // ending says how an attempt ends whose steps have returned err. It reports false for a failure of belay's own.

@@ -2,6 +2,7 @@ package github
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -15,6 +16,11 @@ import (
 // Fork gives an account a fork, of the same name as the repository.
 func (s *Server) Fork(account string) {
 	s.git(s.dir, "clone", "--quiet", "--bare", s.repoDir(s.owner), s.repoDir(account))
+}
+
+// Serve makes the bare repository at dir the owner's, in place of the fake's own.
+func (s *Server) Serve(dir string) {
+	s.check(errors.Join(os.RemoveAll(s.repoDir(s.owner)), os.Symlink(dir, s.repoDir(s.owner))))
 }
 
 func (s *Server) repoDir(owner string) string { return filepath.Join(s.dir, owner, s.name+".git") }

@@ -1,6 +1,7 @@
 package gittest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -9,7 +10,7 @@ import (
 	"testing"
 )
 
-// Background maintenance would outlive a test, and fsync only slows it.
+// Background maintenance would outlive a test.
 const userConfig = `[user]
 	name = tester
 	email = tester@example.invalid
@@ -17,7 +18,6 @@ const userConfig = `[user]
 	defaultBranch = main
 [core]
 	editor = true
-	fsync = none
 [gc]
 	auto = 0
 [maintenance]
@@ -25,6 +25,9 @@ const userConfig = `[user]
 [protocol "file"]
 	allow = always
 `
+
+// Syncing is git's own variable that, at 0, keeps it from syncing. No setting can, since belay overrides those.
+const Syncing = "GIT_TEST_FSYNC"
 
 // Main runs a package's tests with a home and git settings of their own. Call
 // it from TestMain: the code under test reads the process's environment, which
@@ -46,6 +49,8 @@ func Main(m *testing.M) {
 }
 
 func isolate(home string) (err error) {
+	// Syncing only slows a test.
+	syncing := cmp.Or(os.Getenv(Syncing), "0")
 	for _, entry := range os.Environ() {
 		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "GIT_") || name == "XDG_CONFIG_HOME" || name == "XDG_STATE_HOME" {
 			err = errors.Join(err, os.Unsetenv(name))
@@ -58,6 +63,7 @@ func isolate(home string) (err error) {
 		InstallVaultCommand(bin),
 		os.Setenv("PATH", os.Getenv("PATH")+":"+bin),
 		os.Setenv("GIT_CONFIG_NOSYSTEM", "1"),
+		os.Setenv(Syncing, syncing),
 		// Tests of sandboxes pass this one in.
 		os.Setenv("BELAY_TEST_OUTSIDE", "1"),
 		os.Setenv("GIT_CEILING_DIRECTORIES", os.TempDir()),

@@ -39,7 +39,7 @@ func New(t testing.TB, agent string) *Project {
 	p.Must(err)
 	repo, err := dir.Repo(t.Context())
 	p.Must(err)
-	p.Must(dir.Protect(t.Context(), repo))
+	p.Must(dir.Protect(repo))
 	p.Home, err = home.Create(t.Context(), dir)
 	p.Must(err)
 	t.Cleanup(func() { p.Must(p.Home.Close()) })

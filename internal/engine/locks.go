@@ -1,0 +1,44 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/home"
+	"github.com/belay-run/belay/internal/journal"
+	"github.com/belay-run/belay/internal/stalelock"
+	"github.com/belay-run/belay/internal/task"
+	"github.com/belay-run/belay/internal/vault"
+)
+
+// clearLocks removes the locks that a killed run has left. It pauses for one that a running git may hold.
+func clearLocks(ctx context.Context, h *home.Home, checkout *git.Repo) (*task.Pause, error) {
+	if checkout == nil {
+		return nil, nil
+	}
+	if v := vault.Existing(checkout); v != nil {
+		if err := v.ClearLocks(0); err != nil {
+			return nil, err
+		}
+	}
+	removed, err := stalelock.RemoveSince(ctx, checkout, time.Time{})
+	if err := errors.Join(err, recordRemoved(ctx, h, removed)); err != nil {
+		return nil, err
+	}
+	locks, err := checkout.Locks()
+	if err != nil || len(locks) == 0 {
+		return nil, err
+	}
+	return task.GitLocked.Pausef(0, "a run was killed, and a program that is still running may hold %s", strings.Join(locks, ", ")).
+		Offer(task.Run.With().To("once that git or editor has finished")), nil
+}
+
+func recordRemoved(ctx context.Context, h *home.Home, removed []string) error {
+	if len(removed) == 0 {
+		return nil
+	}
+	return h.Record(ctx, journal.LocksRemoved, 0, journal.Detail{Message: stalelock.Note(removed)})
+}
