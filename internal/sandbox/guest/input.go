@@ -104,20 +104,20 @@ func unlock(repo *git.Repo) error {
 	return err
 }
 
-// firstRefs gives a new clone its refs. The remote-tracking ones may be thousands, and are packed.
+// firstRefs gives a new clone its refs. They may be thousands, so all but the branches, which need a reflog, are packed.
 func firstRefs(ctx context.Context, repo *git.Repo, refs []git.Tip) error {
-	var tracking, others []git.Tip
+	var branches, packed []git.Tip
 	for _, tip := range refs {
-		if tip.Ref.Under(git.Remotes) {
-			tracking = append(tracking, tip)
+		if tip.Ref.Under(git.Branches) {
+			branches = append(branches, tip)
 		} else {
-			others = append(others, tip)
+			packed = append(packed, tip)
 		}
 	}
-	if err := repo.StartWithRefs(tracking); err != nil {
+	if err := repo.StartWithRefs(packed); err != nil {
 		return err
 	}
-	return repo.SetRefs(ctx, others)
+	return repo.SetRefs(ctx, branches)
 }
 
 // followRefs sets the refs that differ, except the branch that is checked out, whose files would not follow.
@@ -129,12 +129,12 @@ func followRefs(ctx context.Context, repo *git.Repo, refs []git.Tip) error {
 	if err != nil {
 		return err
 	}
-	tracking, err := repo.Refs(ctx, git.Remotes)
+	present, err := repo.Refs(ctx)
 	if err != nil {
 		return err
 	}
 	has := map[git.Tip]bool{}
-	for _, tip := range tracking {
+	for _, tip := range present {
 		has[tip] = true
 	}
 	return repo.SetRefs(ctx, slices.DeleteFunc(slices.Clone(refs), func(tip git.Tip) bool { return has[tip] || tip.Ref == git.BranchRef(branch) }))
