@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -227,7 +228,9 @@ func (e *evidence) unsettled() (findings []string) {
 	for _, t := range e.tasks {
 		ends = append(ends, t.String())
 	}
-	expect("the tasks", strings.Join(ends, ", "), e.ends)
+	if all := strings.Join(ends, ", "); !regexp.MustCompile("^" + e.ends + "$").MatchString(all) {
+		expect("the tasks", all, e.ends)
+	}
 	expect("pull requests", len(e.proposed()), e.pulls)
 	branches := slices.DeleteFunc(slices.Collect(maps.Keys(e.refs)), func(ref string) bool { return !strings.HasPrefix(ref, "refs/heads/belay/task-") })
 	expect("task branches", len(branches), e.branches)

@@ -39,10 +39,10 @@ var otherWays = []scenario{
 		steps: []step{belay("run --executor container")}, ends: "done", gated: true, merges: true, pushed: true,
 		holds: `podman ps --all --format '{{.Mounts}}' >../containers; ! grep -F "$STAGE" ../containers`,
 	}, {
-		// A second session writes more, and pushes that too.
-		name: "wrap", followUps: 1, setUp: `gate block; belay require-committed pushed; echo '# Task 1: It wraps and pushes.' >"$STAGE/asked"`,
-		steps: []step{belay(`wrap -- sh -e "$STAGE/agent" <"$STAGE/asked"`).unless(untidily("task_is done"))},
-		ends:  "done", gated: true, pushed: true,
+		// A second session writes more, and pushes that too. It closes the first one's task if that has left nothing.
+		name: "wrap", followUps: 1, setUp: `gate block; belay require-committed pushed; echo 'It wraps and pushes.' >"$STAGE/asked"`,
+		steps: []step{belay(`wrap -- sh -e "$STAGE/agent" <"$STAGE/asked"`).unless(`belay task list --json | grep -q '"status": "done"'`)},
+		ends:  "(skipped, )*done", gated: true, pushed: true,
 	}, {
 		// Whatever befell the earlier hooks, the last turn is sent back, and can be undone.
 		name: "hooks", setUp: `mkdir task-1; echo '{"model": "opus"}' >"$STAGE/settings"`,

@@ -253,8 +253,9 @@ func (s *scene) strayFailures() (stray []listed) {
 	s.Helper()
 	var tasks []listed
 	s.check(json.Unmarshal([]byte(s.sh("belay task list --json")), &tasks))
+	meant := strings.Split(s.ends, ", ")
 	for i, t := range tasks {
-		if t.Status == "failed" && t.String() != strings.Split(s.ends, ", ")[i] {
+		if t.Status == "failed" && (i >= len(meant) || t.String() != meant[i]) {
 			stray = append(stray, t)
 		}
 	}

@@ -18,7 +18,7 @@ type scenario struct {
 	// setUp is shell, which follows testdata/start and may call testdata/functions.
 	setUp string
 	steps []step
-	// ends is how each task ends, as in "done, failed review_rejected".
+	// ends is how each task ends, as in "done, failed review_rejected". It is a regular expression.
 	ends string
 	// holds, if set, is shell that must succeed in the end.
 	holds string

@@ -9,6 +9,7 @@ import (
 	"github.com/belay-run/belay/internal/attempt"
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/crash"
+	"github.com/belay-run/belay/internal/engine/janitor"
 	"github.com/belay-run/belay/internal/engine/pipeline"
 	"github.com/belay-run/belay/internal/engine/rescue"
 	"github.com/belay-run/belay/internal/home"
@@ -80,6 +81,9 @@ func recoverRuns(ctx context.Context, run *attempt.Run, settings *config.Config)
 	pause, err := clearLocks(ctx, h, run.Checkout)
 	if err == nil {
 		err = recoverWork(ctx, run, settings, dead, attempts, ended)
+	}
+	if err == nil && pause == nil {
+		err = janitor.TidyAfterKill(ctx, run, settings)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("recover from the killed run: %w", err)

@@ -69,6 +69,9 @@ func (h Handler) openSession(ctx context.Context) (*record.Task, error) {
 	if _, err := h.BeginChange(ctx); err != nil {
 		return nil, err
 	}
+	if err := h.removeUnstartedSessions(ctx); err != nil {
+		return nil, err
+	}
 	waiting, err := store.Read(ctx, h.Home.Store, (*store.Tx).Attention)
 	if err != nil {
 		return nil, err
@@ -84,6 +87,23 @@ func (h Handler) openSession(ctx context.Context) (*record.Task, error) {
 		}
 	}
 	return &record.Task{Priority: record.DefaultPriority}, nil
+}
+
+// removeUnstartedSessions removes the task of a belay wrap that was killed before it had started its command.
+func (h Handler) removeUnstartedSessions(ctx context.Context) error {
+	pending, err := store.Read(ctx, h.Home.Store, func(tx *store.Tx) ([]*record.Task, error) { return tx.TasksWith(task.Pending) })
+	if err != nil {
+		return err
+	}
+	for _, t := range pending {
+		if t.Wraps == nil || t.Attempts > 0 {
+			continue
+		}
+		if _, err := h.Tasks.Remove(ctx, t.ID); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // FindCommand refuses a session whose program does not exist, before anything is recorded.

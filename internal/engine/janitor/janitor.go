@@ -34,14 +34,7 @@ func Tidy(ctx context.Context, run *attempt.Run, settings *config.Config) error 
 	_, _, err := donecheck.PruneCarries(h.Dir.Artifacts(), time.Now().Add(-donecheck.CarryMaxAge), false)
 	// No part depends on another.
 	errs := []error{err, salvage.PruneTrash(h.Dir.TrashDir()), sandbox.SweepScratch(ctx, h.Dir)}
-	if run.Checkout != nil {
-		_, err := Sweep{Home: h, Checkout: run.Checkout, Settings: settings}.Do(ctx)
-		if fault.KindOf(err) == fault.Refused {
-			err = fmt.Errorf("%w, as in: belay worktree prune --force", err)
-		}
-		errs = append(errs, err, pruneBranches(ctx, h, run.Checkout))
-	}
-	errs = append(errs, sweepRemote(ctx, run, settings))
+	errs = append(errs, release(ctx, run, settings), sweepRemote(ctx, run, settings))
 	repos, err := h.Repos(ctx)
 	for _, repo := range repos {
 		errs = append(errs, pruneSnapshots(ctx, h, repo))
@@ -80,6 +73,24 @@ func sweepRemote(ctx context.Context, run *attempt.Run, settings *config.Config)
 	return backends.Sweep(ctx, run.Home.Dir, settings, run.Checkout, spare, func(id task.ID, snapshot git.OID) error {
 		return workspace.KeepStray(ctx, run, salvage.Scope{Run: run.ID, Feature: run.Home.Dir.Feature(), Task: id}, snapshot)
 	})
+}
+
+// TidyAfterKill removes the worktrees and the branches that a killed run was about to give up.
+// As with [Tidy], a failure only goes into the journal.
+func TidyAfterKill(ctx context.Context, run *attempt.Run, settings *config.Config) error {
+	return RecordFailure(ctx, run.Home, release(ctx, run, settings))
+}
+
+// release removes the worktrees and the branches that no task needs.
+func release(ctx context.Context, run *attempt.Run, settings *config.Config) error {
+	if run.Checkout == nil {
+		return nil
+	}
+	_, err := Sweep{Home: run.Home, Checkout: run.Checkout, Settings: settings}.Do(ctx)
+	if fault.KindOf(err) == fault.Refused {
+		err = fmt.Errorf("%w, as in: belay worktree prune --force", err)
+	}
+	return errors.Join(err, pruneBranches(ctx, run.Home, run.Checkout))
 }
 
 // pruneBranches deletes the branch that a finished task was about to give up when its run was killed.
