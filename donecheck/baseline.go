@@ -114,7 +114,7 @@ func (b *Baseline) take(ctx context.Context, repo *git.Repo, carry *Carry) (err 
 		b.found.Carry = carry
 	}
 	err = git.Together(func() (err error) {
-		b.found.State, err = scan.Read(ctx, repo, b.found.Carry.Rules())
+		b.found.State, err = scan.First(ctx, repo, b.found.Carry.Rules())
 		return err
 	}, func() (err error) {
 		b.found.Reflog, err = repo.Reflog(ctx, reflogMark)

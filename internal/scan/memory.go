@@ -14,7 +14,7 @@ import (
 
 // Half of a status goes to finding the untracked files, and git's own cache for that needs writing to the user's index.
 // So a run remembers which paths git has called untracked or ignored. While the ignore rules stay the same and no
-// other path appears, git has to look only at the tracked files. Those are never taken from memory.
+// other path appears, git has to look only at the tracked files.
 
 // memory is what the scans of one working tree have learned.
 type memory struct {
@@ -24,6 +24,9 @@ type memory struct {
 	ignoreFiles map[text.Raw]Stamp
 	verdicts    map[text.Raw]verdict
 	directories directories
+	// allTimed says that directories has every one that the latest walk has visited.
+	allTimed bool
+	last     *lastStatus
 	// tracked is the content of the index that has the stamp index.
 	tracked *git.Tracked
 	index   Stamp
@@ -71,16 +74,17 @@ func memoryOf(ctx context.Context, repo *git.Repo) *memory {
 }
 
 // status gives the answer of [fullStatus].
-func (m *memory) status(ctx context.Context, repo *git.Repo, rules Rules, sparse bool) (git.Status, flags, error) {
+func (m *memory) status(ctx context.Context, repo *git.Repo, rules Rules, sparse, first bool) (git.Status, flags, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if others, ok := m.recall(repo, rules); ok {
-		status, err := repo.Status(ctx, git.StatusRequest{TrackedOnly: true})
+		status, err := m.trackedStatus(ctx, repo, first)
 		// What git has read must be the index that the others are missing from.
 		if err != nil || m.index.same(stampNow(repo.IndexFile())) {
 			return withOthers(status, others), flags{}, err
 		}
 	}
+	m.forgetLast()
 	began := time.Now()
 	status, flagged, err := fullStatus(ctx, repo, git.StatusRequest{}, sparse)
 	if m.verdicts = nil; err == nil {
@@ -101,6 +105,7 @@ func (m *memory) recall(repo *git.Repo, rules Rules) (others git.Status, ok bool
 	}
 	w := walker{memory: m, top: string(repo.Top), ahead: m.tracked.Paths, listed: directories{}}
 	w.others.Changes = make([]git.Change, 0, len(m.verdicts))
+	m.allTimed = true
 	if ok = w.walk(nil); ok {
 		m.directories = w.listed
 	}

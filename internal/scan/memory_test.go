@@ -27,6 +27,9 @@ const untidy = `mkdir -p d/e build notes; for f in a d/b d/e/c; do echo one >$f;
 // The names sort on both sides of a directory's, and some are ignored.
 var paths = []string{"a", "u", "d", "d.txt", "d0", "d/b", "d/u", "d/e", "d/e/c", "d/e/y.log", "x.log", "build", "build/out", "notes/n", "notes/m", "lib/f"}
 
+// throughALink is the change that a monitor misses.
+const throughALink = `ln -f $p ../link; echo $n >../link; rm ../link`
+
 // changes are shell, in which $p is one of paths and $n a number of fixed length.
 var changes = []string{
 	`mkdir -p $(dirname $p); echo $n >$p`,
@@ -39,7 +42,8 @@ var changes = []string{
 	// Times as a clock leaves them that has been set back, or was ahead.
 	`echo $n >$p; touch -t 200101010000 $p $(dirname $p)`,
 	`echo $n >$p; touch -t 203701010000 $p $(dirname $p)`,
-	`ln -f $p ../link; echo $n >../link`,
+	throughALink,
+	`git switch -qc b$n`, `git symbolic-ref HEAD refs/heads/unborn$n`, `git update-ref --no-deref HEAD HEAD`, `git reset -q --soft HEAD~`, `git stash clear`, `git config core.filemode false`,
 	`rm -rf $p`, `rm -rf $p; ln -s a $p`, `rm -rf $p; mkdir $p`, `chmod +x $p`, `mv $p notes/m`, `mkfifo $p.pipe`,
 	`git add $p`, `git add -f $p`, `git rm -qr --cached $p`, `git commit -qam work`, `git add -A; git commit -qm all`, `git reset -q HEAD~`, `git stash -qu`,
 	`git add -N $p`, `git update-index --assume-unchanged $p`, `git read-tree HEAD`, `git update-index --index-version 4`,
@@ -70,6 +74,10 @@ func TestAScanFromMemoryIsTheFullScan(t *testing.T) {
 			t.Parallel()
 			r, random := gittest.New(t), rand.New(rand.NewPCG(seed, 0))
 			r.Sh("mkdir -p .git/info; " + untidy)
+			// Only a tree without a submodule is monitored.
+			if seed%2 == 1 {
+				r.Sh("git rm -q --cached lib; rm -rf lib; git commit -qm alone")
+			}
 			remembering := scan.WithMemory(t.Context())
 			repo, err := git.Open(remembering, r.Dir)
 			if err != nil {
@@ -84,7 +92,11 @@ func TestAScanFromMemoryIsTheFullScan(t *testing.T) {
 				if random.IntN(2) == 0 {
 					time.Sleep(35 * time.Millisecond)
 				}
-				got, gotErr := scan.Read(remembering, repo, nil)
+				read := scan.First
+				if strings.HasSuffix(change, throughALink) {
+					read = scan.Read
+				}
+				got, gotErr := read(remembering, repo, nil)
 				want, wantErr := scan.Read(t.Context(), repo, nil)
 				if gotErr != nil && wantErr != nil {
 					return // Git refuses a symlink in the place of a submodule.
@@ -92,7 +104,8 @@ func TestAScanFromMemoryIsTheFullScan(t *testing.T) {
 					t.Fatal(gotErr, wantErr)
 				}
 				got.Ignored, want.Ignored = flatten(t, got), flatten(t, want)
-				if got.Version() != want.Version() || !reflect.DeepEqual(got.Ignored, want.Ignored) || !reflect.DeepEqual(got.Flagged, want.Flagged) {
+				if got.Version() != want.Version() || got.Branch != want.Branch || !reflect.DeepEqual(got.Stashes, want.Stashes) ||
+					!reflect.DeepEqual(got.Ignored, want.Ignored) || !reflect.DeepEqual(got.Flagged, want.Flagged) {
 					t.Fatalf("after\n%s\nthe scan is\n%+v\nwant\n%+v", strings.Join(story, "\n"), got, want)
 				}
 				for _, entry := range got.Entries {

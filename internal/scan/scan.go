@@ -71,11 +71,24 @@ func (e Entry) onlyUncovered() bool {
 // Read scans repo. If since is set, settings that changed after those rules were read
 // cannot hide a change, show a file that was ignored, or run a program.
 func Read(ctx context.Context, repo *git.Repo, since *Rules) (*State, error) {
-	return read(ctx, repo, since, newReader(), 0)
+	return read(ctx, repo, reading{since: since, files: newReader()})
 }
 
-func read(ctx context.Context, repo *git.Repo, since *Rules, files *reader, depth int) (*State, error) {
-	status, err := unhiddenStatus(ctx, repo, since, depth > 0)
+// First is [Read] for the scan that begins a task, which a later Read will end. It may repeat a scan of a moment ago.
+func First(ctx context.Context, repo *git.Repo, since *Rules) (*State, error) {
+	return read(ctx, repo, reading{since: since, files: newReader(), first: true})
+}
+
+// reading says how one repository is scanned. depth counts the repositories around it.
+type reading struct {
+	since *Rules
+	files *reader
+	depth int
+	first bool
+}
+
+func read(ctx context.Context, repo *git.Repo, how reading) (*State, error) {
+	status, err := unhiddenStatus(ctx, repo, how)
 	if err != nil {
 		return nil, err
 	}
@@ -114,8 +127,8 @@ func read(ctx context.Context, repo *git.Repo, since *Rules, files *reader, dept
 		case wasIgnored && change.Code == "??":
 			state.Uncovered = append(state.Uncovered, change.Path)
 		default:
-			entry := Entry{Change: change, File: files.fingerprint(repo, change.Path, looks[i]), Hidden: status.hidden[change.Path], WasIgnored: wasIgnored}
-			entry = state.descend(ctx, entry, files, depth)
+			entry := Entry{Change: change, File: how.files.fingerprint(repo, change.Path, looks[i]), Hidden: status.hidden[change.Path], WasIgnored: wasIgnored}
+			entry = state.descend(ctx, entry, how)
 			if !entry.onlyUncovered() {
 				state.Entries = append(state.Entries, entry)
 			}
@@ -130,16 +143,16 @@ func read(ctx context.Context, repo *git.Repo, since *Rules, files *reader, dept
 }
 
 // descend scans the nested repository at entry, if there is one, and uses the digest of its state as its hash.
-func (s *State) descend(ctx context.Context, entry Entry, files *reader, depth int) Entry {
+func (s *State) descend(ctx context.Context, entry Entry, outer reading) Entry {
 	if entry.File.Kind != Repository {
 		return entry
 	}
 	nested, err := OpenNested(ctx, s.Repo, entry.Path)
-	if err == nil && depth >= MaxDepth {
+	if err == nil && outer.depth >= MaxDepth {
 		err = fmt.Errorf("it lies more than %d repositories deep", MaxDepth)
 	}
 	if err == nil {
-		entry.Nested, err = read(ctx, nested, &s.Rules, files, depth+1)
+		entry.Nested, err = read(ctx, nested, reading{since: &s.Rules, files: outer.files, depth: outer.depth + 1})
 	}
 	if err != nil {
 		s.Unread = append(s.Unread, fmt.Sprintf("the repository %s: %v", text.Path(string(entry.Path)), err))

@@ -19,15 +19,15 @@ type unhidden struct {
 
 type flags = map[text.Raw]git.Flags
 
-// unhiddenStatus runs git status so that neither index flags nor settings newer than since can hide a change.
+// unhiddenStatus runs git status so that neither index flags nor settings newer than how.since can hide a change.
 // Only flagged paths cost a second status.
-func unhiddenStatus(ctx context.Context, repo *git.Repo, since *Rules, nested bool) (unhidden, error) {
+func unhiddenStatus(ctx context.Context, repo *git.Repo, how reading) (unhidden, error) {
 	now, sparse, err := readRules(ctx, repo)
 	if err != nil {
 		return unhidden{}, err
 	}
 	u := unhidden{rules: now, hidden: map[text.Raw]bool{}}
-	if since != nil && nested {
+	if since := how.since; since != nil && how.depth > 0 {
 		// since is the outer repository's, so only its filters apply here.
 		u.rules.Filters = since.Filters
 	} else if since != nil {
@@ -35,7 +35,7 @@ func unhiddenStatus(ctx context.Context, repo *git.Repo, since *Rules, nested bo
 	}
 	request := git.StatusRequest{Config: u.rules.overrides(now)}
 	if known := memoryOf(ctx, repo); known != nil && len(request.Config) == 0 {
-		u.Status, u.flagged, err = known.status(ctx, repo, now, sparse)
+		u.Status, u.flagged, err = known.status(ctx, repo, now, sparse, how.first)
 	} else {
 		u.Status, u.flagged, err = fullStatus(ctx, repo, request, sparse)
 	}

@@ -107,6 +107,8 @@ func (w *walker) list(dir string) ([]string, bool) {
 	if err == nil && TimesDirectories(dir) {
 		w.listed[dir] = listing{stamp, names}
 		w.directories[dir] = w.listed[dir]
+	} else {
+		w.allTimed = false
 	}
 	return names, err == nil
 }
