@@ -92,7 +92,7 @@ func (p Policy) PushableBranches(own ...string) []string {
 		return p.Branches
 	}
 	var patterns []string
-	for _, branch := range slices.Compact(own) {
+	for _, branch := range slices.Compact(slices.Clone(own)) {
 		// Braces are the only pattern characters that a branch's name can have.
 		patterns = append(patterns, strings.NewReplacer("{", `\{`, "}", `\}`).Replace(branch))
 	}

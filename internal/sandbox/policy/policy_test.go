@@ -224,6 +224,13 @@ func TestPushableBranches(t *testing.T) {
 	}
 }
 
+func TestPushableBranchesLeavesItsArgumentAlone(t *testing.T) {
+	own := []string{"main", "main"}
+	if got := (policy.Policy{}).PushableBranches(own...); !slices.Equal(got, []string{"main", "belay/**"}) || own[1] != "main" {
+		t.Errorf("the patterns are %q, and the argument has become %q", got, own)
+	}
+}
+
 func TestTheShorterTimeCounts(t *testing.T) {
 	for _, c := range [][3]time.Duration{{0, 0, 0}, {5, 0, 5}, {0, 5, 5}, {3, 5, 3}, {5, 3, 3}} {
 		if got := (policy.Limits{Time: policy.Duration(c[0])}).Within(c[1]); got != c[2] {
