@@ -38,7 +38,10 @@ func (a *invocation) reproduceCommand() *cobra.Command {
 		Use: "reproduce ID", Short: "Run a done task again in a sandbox, and compare by tree and by tests", ValidArgsFunction: a.completing(taskChoices),
 		Long: "Run a done task again in a sandbox, from its base and with its prompt. The project is not changed.\n\n" +
 			"It exits with 0 for IDENTICAL (the same tree) and EQUIVALENT (the tests pass on both), 1 for\n" +
-			"DIVERGENT and 3 for INCONCLUSIVE. Of several verdicts the worst counts, which is DIVERGENT.",
+			"DIVERGENT and 3 for INCONCLUSIVE. Of several verdicts the worst counts, which is DIVERGENT.\n\n" +
+			"The tests are the check command. Without one, the first of these that the original has decides: go.mod with a test\n" +
+			"file, Cargo.toml, a test script in package.json, Python tests, a Makefile's test target, gradlew, mvnw, pom.xml,\n" +
+			".rspec, mix.exs. A lockfile picks the tool, such as pnpm or uv.",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 1 || all == (len(args) == 1) {
 				return errors.New("name one task, or give --all")

@@ -9,6 +9,7 @@ import (
 func (a *invocation) versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "version", Short: "Show which build of belay this is", Args: cobra.NoArgs,
+		Long: "Show which build of belay this is. With --json, the keys are version, commit, modified, go and platform.",
 		RunE: func(*cobra.Command, []string) error {
 			build := version.Current()
 			return show(a, build, func() {

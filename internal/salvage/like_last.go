@@ -78,7 +78,7 @@ func (t *taker) committedSince(ctx context.Context, head git.OID) (edits []git.E
 			return nil, false, err
 		}
 	}
-	// The repository may have lost the earlier commit, which the vault still has.
+	// An agent may have removed the earlier commit from the repository, so this reads it in the vault.
 	from := t.into.View(t.repo)
 	if t.Since != nil && *t.Since == head {
 		from = t.repo

@@ -24,7 +24,7 @@ import (
 const (
 	manifestFormat = 1
 	manifestFile   = "manifest.json"
-	// A manifest of splitFormat has its items in itemsFile, so that later snapshots can share them.
+	// splitFormat marks a manifest whose list of items is a file of its own, itemsFile. Later snapshots can then reuse that file.
 	splitFormat = 2
 	itemsFile   = "items.json"
 	// trailer ends the message of every snapshot that is not HEAD itself.
