@@ -44,10 +44,10 @@ func TestAFullDiskIsNamed(t *testing.T) {
 		"no file left": {project + `n=0; while touch .git/ballast$n; do n=$((n+1)); done; fails belay run` + goesOn, advice},
 		"during a run": {project + `belay config set command '[ -e "$WORK/once" ] || cat /dev/zero >.git/ballast; touch "$WORK/once"; echo TASK_DONE' >/dev/null; fails belay run` + goesOn, advice},
 		"a worktree's lock": {project + `belay run -j 2 >/dev/null; belay task add Two >/dev/null
-			fillsAt 'worktree lock' belay run -j 2; test ! -e .git/worktrees/w1/locked; belay run -j 2`, `2 +Two +done`},
+			fillsAt 'worktree list' belay run -j 2; test ! -e .git/worktrees/w1/locked; belay run -j 2`, `2 +Two +done`},
 		"a new feature": {project + `echo a >a; git add a; git commit -qm a
 			fillsAt read-tree belay feature new search --task Inner; belay feature new search --task Inner >/dev/null; belay -C .belay/features/search run`, `1 +Inner +done`},
-		"init, in git":   {`fill; fails belay init --command true` + isGone, `git init: .*\na disk is full; make room there`},
+		"init, in git":   {`fill; fails belay init --command true` + isGone, `create \S*/\.belay: .*\na disk is full; make room there`},
 		"init, in store": {`fill; truncate -s -60K .git/ballast; fails belay init --command true` + isGone, advice},
 	} {
 		t.Run(name, func(t *testing.T) {

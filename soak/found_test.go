@@ -32,12 +32,23 @@ func TestKillsThatOnceBrokeAPromise(t *testing.T) {
 func TestRecoveryLetsAMergeFinishWritingFiles(t *testing.T) {
 	suite.FullOnly(t)
 	t.Parallel()
-	s := newScene(t, scenario{
-		name: "slow-merge", ends: "done", merges: true,
-		setUp: `tasks 'It forgets'; echo '**/work filter=slow' >.git/info/attributes; git config filter.slow.smudge '` + once(killsBelay) + `; cat'`,
-	})
-	s.play([]step{belay("run -j 2").exiting(killed), belay("run -j 2")})
-	s.verify()
+	for name, then := range map[string]string{
+		"quick": "cat",
+		// Git would show its progress, and nobody reads that any more.
+		"slow": "sleep 2.5; cat",
+		// The merge cannot finish, so its files are put back.
+		"git-dies-too": "cat; test -e \"$STAGE/seen\" || { touch \"$STAGE/seen\"; exit; }; test -e \"$STAGE/died\" || { touch \"$STAGE/died\"; kill -9 $PPID; }",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newScene(t, scenario{
+				name: name + "-merge", ends: "done", merges: true,
+				setUp: `tasks 'It forgets'; echo '**/task-1/* filter=slow' >.git/info/attributes; git config filter.slow.smudge '` + once(killsBelay) + `; ` + then + `'`,
+			})
+			s.play([]step{belay("run -j 2").exiting(killed), belay("run -j 2")})
+			s.verify()
+		})
+	}
 }
 
 // A set-up that ran on would write into the worktree that is made in place of its own.

@@ -79,7 +79,8 @@ func losePower(t *testing.T, sc scenario, step int, m moment, how loss) {
 	if !e.struck {
 		s.check(s.cutPower(how))
 	}
-	if s.boot(image); e.code != st.exits || e.code == killed {
+	s.boot(image)
+	if e.code != st.exits || e.code == killed {
 		s.goOn(st, false)
 	}
 	s.play(sc.steps[step+1:])
@@ -128,9 +129,10 @@ func (s *scene) cutPower(how loss) error {
 func (s *scene) signalAll(sig syscall.Signal) error {
 	for done, more := map[int]bool{}, true; more; {
 		all, err := s.processes()
-		if more = false; err != nil {
+		if err != nil {
 			return err
 		}
+		more = false
 		for pid := range all {
 			dir, _ := os.Readlink(fmt.Sprintf("/proc/%d/cwd", pid)) // It may have ended.
 			if done[pid] || dir == s.path("remote.git") {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"time"
 
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/home"
@@ -24,7 +23,7 @@ func clearLocks(ctx context.Context, h *home.Home, checkout *git.Repo) (*task.Pa
 			return nil, err
 		}
 	}
-	removed, err := stalelock.RemoveSince(ctx, checkout, time.Time{})
+	removed, err := stalelock.RemoveAll(ctx, checkout)
 	if err := errors.Join(err, recordRemoved(ctx, h, removed)); err != nil {
 		return nil, err
 	}

@@ -22,11 +22,16 @@ func (r *runner) prepare(ctx context.Context) (settings *config.Config, pause *t
 	if settings, err = r.open(ctx); err != nil {
 		return nil, nil, err
 	}
-	if err := recoverFromPowerCut(ctx, r.home, settings, r.run.Checkout); err != nil {
+	if err := clearAfterPowerCut(ctx, r.home, r.run.Checkout); err != nil {
 		return nil, nil, err
 	}
 	if pause, err = recoverRuns(ctx, r.run, settings); err != nil {
 		return nil, nil, err
+	}
+	if pause == nil {
+		if err := mendCheckouts(ctx, r.home, settings, r.run.Checkout); err != nil {
+			return nil, nil, err
+		}
 	}
 	r.run.Attended, r.run.LogLine, r.run.Observe = r.opts.Session != nil, r.opts.LogLine, r.observer.Progress
 	r.run.TaskTimeout, r.run.Budget.Limit, r.run.Budget.Jobs = r.opts.TaskTimeout, r.opts.Limit, r.opts.Jobs

@@ -24,15 +24,20 @@ import (
 // gitTimeout is how long a dead run's git commands get to finish.
 const gitTimeout = time.Minute
 
-// Recover cleans up after a power cut, or a run that was killed. It does nothing while a run is going.
+// Recover cleans up after a power cut, or a belay that was killed. It leaves a run that is going alone.
 func Recover(ctx context.Context, h *home.Home, settings *config.Config) error {
+	unended, err := store.Read(ctx, h.Store, (*store.Tx).UnendedRuns)
+	if err != nil {
+		return err
+	}
 	// A project whose repository cannot be opened has nothing to mend there. The command says what is wrong, if it needs one.
-	if checkout, err := h.Dir.Repo(ctx); err == nil {
-		if err := recoverFromPowerCut(ctx, h, settings, checkout); err != nil {
-			return err
+	if checkout, openErr := h.Dir.Repo(ctx); openErr == nil {
+		err = clearAfterPowerCut(ctx, h, checkout)
+		// The checkouts of a dead run are mended once its locks are gone.
+		if err == nil && len(unended) == 0 {
+			err = mendCheckouts(ctx, h, settings, checkout)
 		}
 	}
-	unended, err := store.Read(ctx, h.Store, (*store.Tx).UnendedRuns)
 	if err != nil || len(unended) == 0 {
 		return err
 	}
@@ -79,6 +84,9 @@ func recoverRuns(ctx context.Context, run *attempt.Run, settings *config.Config)
 	}
 	crash.At(crash.RecoveryEnded)
 	pause, err := clearLocks(ctx, h, run.Checkout)
+	if err == nil && pause == nil {
+		err = mendCheckouts(ctx, h, settings, run.Checkout)
+	}
 	if err == nil {
 		err = recoverWork(ctx, run, settings, dead, attempts, ended)
 	}

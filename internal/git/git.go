@@ -54,10 +54,10 @@ func exitedWith(err error, code int) bool {
 // noPrograms overrides the settings that may name a program in the working tree.
 var noPrograms = []string{"core.fsmonitor=false", "core.hooksPath=" + os.DevNull}
 
-// Careful has the settings of every git that belay or an agent runs. By itself, git syncs no new object, ref or index,
+// DurableConfig has the settings of every git that belay or an agent runs. By itself, git syncs no new object, ref or index,
 // so a power cut can break the repository. It also gives up on a ref's lock after 100 ms, which the git of another task,
 // or of a belay that was just killed, may hold for longer.
-var Careful = Config{
+var DurableConfig = Config{
 	{"core.fsync", "added"}, {"core.fsyncMethod", "batch"},
 	{"core.filesRefLockTimeout", "3000"}, {"core.packedRefsTimeout", "3000"}, {"reftable.lockTimeout", "10000"},
 }
@@ -133,7 +133,7 @@ func (c call) environment() proc.Env {
 func (c call) run(ctx context.Context, dir string, location ...string) error {
 	argv := append([]string{"git"}, location...)
 	var settings []string
-	for _, setting := range Careful {
+	for _, setting := range DurableConfig {
 		settings = append(settings, setting.Key+"="+setting.Value)
 	}
 	if !c.asUser {

@@ -56,11 +56,24 @@ func (r *Repo) Tracked() *Tracked {
 		tracked.Paths = append(tracked.Paths, path)
 		rest = rest[size:]
 	}
-	// A split index keeps its entries in another file.
-	if bytes.HasPrefix(rest, []byte("link")) {
+	if !allOptional(rest, len(r.zero())/2) {
 		return nil
 	}
 	return tracked
+}
+
+// allOptional reports whether the extensions at the end of an index leave the meaning of its entries alone.
+// The names of those begin with a capital. Another is that of a split index, which keeps its entries in a second file.
+func allOptional(extensions []byte, checksum int) bool {
+	const header = 8
+	for len(extensions) >= header+checksum {
+		size := header + int(binary.BigEndian.Uint32(extensions[4:]))
+		if extensions[0] < 'A' || extensions[0] > 'Z' || size > len(extensions) {
+			return false
+		}
+		extensions = extensions[size:]
+	}
+	return len(extensions) == checksum
 }
 
 // paddedPath returns the path that begins at an offset of an entry, and the entry's size.

@@ -10,9 +10,10 @@ import (
 func TestFlagsAreFoundInEveryKindOfIndex(t *testing.T) {
 	for _, format := range []string{"sha1", "sha256"} {
 		for kind, convert := range map[string]string{
-			"plain":     "true",
-			"version 4": "git update-index --index-version 4",
-			"split":     "git update-index --split-index",
+			"plain":                       "true",
+			"version 4":                   "git update-index --index-version 4",
+			"split, with an offset table": "git update-index --split-index; touch s1 s2 s3; git -c index.threads=2 -c splitIndex.maxPercentChange=100 add s?; grep -q IEOT .git/index",
+			"split":                       "git update-index --split-index",
 		} {
 			for flag, want := range map[string]git.Flags{
 				"--no-assume-unchanged": {},

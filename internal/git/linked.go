@@ -115,7 +115,9 @@ func (a Admin) Forget(ctx context.Context, path string) error {
 
 // checkout is a command that writes files through the user's filters.
 func checkout(args ...string) call {
-	return call{args: args, env: []string{"GIT_NO_LAZY_FETCH=0"}, timeout: longTimeout, writesFiles: true, syncsFiles: true}
+	// Even with --quiet, git shows its progress after two seconds. That would end it with SIGPIPE if belay had been killed.
+	env := []string{"GIT_NO_LAZY_FETCH=0", "GIT_PROGRESS_DELAY=86400"}
+	return call{args: args, env: env, timeout: longTimeout, writesFiles: true, syncsFiles: true}
 }
 
 // Fill writes the files of a worktree that was just added.

@@ -177,3 +177,9 @@ func (r *Repo) ApplySparse(ctx context.Context) error {
 func (r *Repo) EndSparse(ctx context.Context) error {
 	return r.run(ctx, checkout("sparse-checkout", "disable"))
 }
+
+// BlobAt is the name of the blob that git add would make of a file, through the user's filters.
+func (r *Repo) BlobAt(ctx context.Context, path text.Raw) (OID, error) {
+	name, err := r.line(ctx, command("hash-object", "--", string(path)))
+	return OID(name), err
+}

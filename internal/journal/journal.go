@@ -21,6 +21,7 @@ const (
 	StopAsked      Type = "stop_asked"
 	SessionEnded   Type = "session_ended"
 	SessionFailed  Type = "session_failed"
+	CheckoutCutOff Type = "checkout_cut_off"
 	LocksRemoved   Type = "locks_removed"
 	SettingChanged Type = "setting_changed"
 	JanitorFailed  Type = "janitor_failed"

@@ -23,7 +23,7 @@ func (t Topic) Types() []Type {
 		Reviews:   {Reviewed, ReviewRound, TaskFlagged, GuardOverruled, TaskChecked},
 		Published: {PushDelivered, TaskMerged, Proposing, PullRequest, PullRequestChanged, Watched, WorkPushed},
 		SavedWork: {WorkSaved, WorkRestored, WorkDropped, WorkGivenUp, DecisionOpened, DecisionResolved, TaskSetAside, TaskUndone, TaskRedone},
-		Runs:      {SessionStarted, SessionPaused, SessionWaiting, StopAsked, SessionEnded, SessionFailed, LocksRemoved, Planning},
+		Runs:      {SessionStarted, SessionPaused, SessionWaiting, StopAsked, SessionEnded, SessionFailed, LocksRemoved, CheckoutCutOff, Planning},
 		Settings:  {SettingChanged, TokenChanged},
 	}[t]
 }

@@ -59,6 +59,9 @@ func (p Other) Args() []string {
 // MayWorkIn is always true, since macOS tells a process's directory only through cgo.
 func (Other) MayWorkIn(string) bool { return true }
 
+// GitFile is always empty, for the same reason.
+func (Other) GitFile() string { return "" }
+
 // HasOpen is always false, for the same reason.
 func (Other) HasOpen(fs.FileInfo) bool { return false }
 

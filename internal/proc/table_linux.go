@@ -87,6 +87,16 @@ func leadsTo(link string, file fs.FileInfo) bool {
 	return err == nil && os.SameFile(info, file)
 }
 
+// GitFile returns the content of the file .git in the process's current directory, if there is one.
+func (p Other) GitFile() string {
+	path := fmt.Sprintf("/proc/%d/cwd/.git", p)
+	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	content, _ := os.ReadFile(path) // The process may have ended.
+	return string(content)
+}
+
 // Booted returns when this machine started.
 func Booted() (time.Time, error) {
 	var up unix.Timespec

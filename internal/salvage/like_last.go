@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/vault"
 )
 
@@ -14,8 +15,8 @@ import (
 // manyItems is the number of items from which that pays.
 const manyItems = 500
 
-// large is the latest snapshot of a working tree that had many items.
-type large struct {
+// reusableSnapshot is the latest snapshot of a working tree that had many items.
+type reusableSnapshot struct {
 	// Entries is the digest of its uncommitted changes, and Items the blob that lists them.
 	Entries string  `json:"entries"`
 	Items   git.OID `json:"items"`
@@ -27,12 +28,14 @@ type large struct {
 func (t *taker) remember(commit git.OID) error {
 	special := func(item Item) bool {
 		entry, _ := t.State.Find(item.Path)
-		return item.Nested != nil || item.Conflicted() || item.File != entry.File
+		// What was saved of a file that has changed since the scan is not what the digest stands for.
+		now := scan.Fingerprint(t.repo, item.Path)
+		return item.Nested != nil || item.Conflicted() || item.File != entry.File || !now.Same(entry.File) || now.Modified != entry.File.Modified
 	}
 	if t.items == "" || len(t.manifest.Missing) > 0 || slices.ContainsFunc(t.manifest.Items, special) {
 		return nil
 	}
-	return vault.Remember(t.into, t.largeName(), large{t.State.EntriesDigest(), t.items, t.State.Head, commit})
+	return vault.Remember(t.into, t.largeName(), reusableSnapshot{t.State.EntriesDigest(), t.items, t.State.Head, commit})
 }
 
 func (t *taker) largeName() string { return string(t.repo.Top) + "/large" }
@@ -42,7 +45,7 @@ func (t *taker) takeLikeLast(ctx context.Context) (git.OID, error) {
 	if len(t.State.Entries) < manyItems || len(t.manifest.Missing) > 0 {
 		return "", nil
 	}
-	last := vault.Recall[large](t.into, t.largeName())
+	last := vault.Recall[reusableSnapshot](t.into, t.largeName())
 	if last.Entries != t.State.EntriesDigest() {
 		return "", nil
 	}

@@ -67,28 +67,28 @@ func Fingerprint(repo *git.Repo, name text.Raw) File {
 	return newReader().fingerprint(repo, name, lookAt(unix.AT_FDCWD, repo.Path(name)))
 }
 
-// look is what lstat says of a path.
-type look struct {
+// lstatResult is what lstat says of a path.
+type lstatResult struct {
 	stamp Stamp
 	mode  uint32
 	err   error
 }
 
 // lookAt takes a path that is relative to the open directory dir, or absolute.
-func lookAt(dir int, path string) look {
+func lookAt(dir int, path string) lstatResult {
 	var stat unix.Stat_t
 	err := unix.Fstatat(dir, strings.TrimSuffix(path, "/"), &stat, unix.AT_SYMLINK_NOFOLLOW)
-	return look{stampIn(&stat), uint32(stat.Mode), err} //nolint:unconvert // It is narrower on macOS.
+	return lstatResult{stampIn(&stat), uint32(stat.Mode), err} //nolint:unconvert // It is narrower on macOS.
 }
 
 // lookAtAll shares a long list among the processor's cores.
-func lookAtAll(repo *git.Repo, changes []git.Change) ([]look, error) {
+func lookAtAll(repo *git.Repo, changes []git.Change) ([]lstatResult, error) {
 	top, err := os.Open(string(repo.Top))
 	if err != nil {
 		return nil, err
 	}
 	const share = 2000
-	looks, dir := make([]look, len(changes)), int(top.Fd())
+	looks, dir := make([]lstatResult, len(changes)), int(top.Fd())
 	var looking sync.WaitGroup
 	for start := 0; start < len(changes); start += share {
 		looking.Go(func() {
@@ -111,7 +111,7 @@ type reader struct {
 	directories map[[2]string]bool
 }
 
-func (r *reader) fingerprint(repo *git.Repo, name text.Raw, found look) File {
+func (r *reader) fingerprint(repo *git.Repo, name text.Raw, found lstatResult) File {
 	if !r.isInDirectory(repo, strings.TrimSuffix(string(name), "/")) || errors.Is(found.err, fs.ErrNotExist) {
 		return File{}
 	} else if found.err != nil {

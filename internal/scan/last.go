@@ -36,7 +36,7 @@ func (m *memory) trackedStatus(ctx context.Context, repo *git.Repo, first bool) 
 		return git.Status{}, err
 	}
 	now := &lastStatus{began: time.Now(), config: config}
-	if m.allTimed && len(m.tracked.Submodules) == 0 && len(m.directories) <= maxMonitored {
+	if m.allListed && len(m.tracked.Submodules) == 0 && len(m.directories) <= maxMonitored {
 		now.monitored = append(slices.Sorted(maps.Keys(m.directories)), repo.IndexFile())
 	}
 	if first && m.last != nil {

@@ -24,9 +24,9 @@ type memory struct {
 	ignoreFiles map[text.Raw]Stamp
 	verdicts    map[text.Raw]verdict
 	directories directories
-	// allTimed says that directories has every one that the latest walk has visited.
-	allTimed bool
-	last     *lastStatus
+	// allListed says that directories has every one that the latest walk has visited.
+	allListed bool
+	last      *lastStatus
 	// tracked is the content of the index that has the stamp index.
 	tracked *git.Tracked
 	index   Stamp
@@ -79,7 +79,7 @@ func (m *memory) status(ctx context.Context, repo *git.Repo, rules Rules, sparse
 	defer m.mu.Unlock()
 	if others, ok := m.recall(repo, rules); ok {
 		status, err := m.trackedStatus(ctx, repo, first)
-		// What git has read must be the index that the others are missing from.
+		// The untracked paths were listed against one index, and git must have read the same one.
 		if err != nil || m.index.same(stampNow(repo.IndexFile())) {
 			return withOthers(status, others), flags{}, err
 		}
@@ -87,7 +87,8 @@ func (m *memory) status(ctx context.Context, repo *git.Repo, rules Rules, sparse
 	m.forgetLast()
 	began := time.Now()
 	status, flagged, err := fullStatus(ctx, repo, git.StatusRequest{}, sparse)
-	if m.verdicts = nil; err == nil {
+	m.verdicts = nil
+	if err == nil {
 		m.learn(repo, rules, status, began)
 	}
 	return status, flagged, err
@@ -105,7 +106,7 @@ func (m *memory) recall(repo *git.Repo, rules Rules) (others git.Status, ok bool
 	}
 	w := walker{memory: m, top: string(repo.Top), ahead: m.tracked.Paths, listed: directories{}}
 	w.others.Changes = make([]git.Change, 0, len(m.verdicts))
-	m.allTimed = true
+	m.allListed = true
 	if ok = w.walk(nil); ok {
 		m.directories = w.listed
 	}

@@ -47,6 +47,7 @@ var changes = []string{
 	`rm -rf $p`, `rm -rf $p; ln -s a $p`, `rm -rf $p; mkdir $p`, `chmod +x $p`, `mv $p notes/m`, `mkfifo $p.pipe`,
 	`git add $p`, `git add -f $p`, `git rm -qr --cached $p`, `git commit -qam work`, `git add -A; git commit -qm all`, `git reset -q HEAD~`, `git stash -qu`,
 	`git add -N $p`, `git update-index --assume-unchanged $p`, `git read-tree HEAD`, `git update-index --index-version 4`,
+	`git update-index --assume-unchanged $p; git update-index --split-index; echo $n >$p; for f in 1 2 3; do echo $n >s$f; done; git -c index.threads=2 add s?`,
 	`echo /$p >>.gitignore`, `echo '!*.log' >d/.gitignore`, `echo u >d/.gitignore; echo .gitignore >>d/.gitignore`, `rm d/.gitignore`,
 	`touch -r .gitignore ../file; printf '*.txt\nnotes/\n' >.gitignore; touch -r ../file .gitignore`,
 	`echo /$p >.git/info/exclude`, `git init -q notes`, `rm -rf notes/.git`, `true`,
@@ -69,9 +70,15 @@ func flatten(t *testing.T, state *scan.State) (files scan.Ignored) {
 }
 
 func TestAScanFromMemoryIsTheFullScan(t *testing.T) {
-	for seed := range uint64(suite.Pick(4, 40)) {
+	for seed := range uint64(suite.Pick(6, 48)) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			t.Parallel()
+			// There is one clock, so the seeds that set it run alone.
+			setsClock := seed%3 == 2
+			if setsClock {
+				defer scan.ClockSetBack.Store(0)
+			} else {
+				t.Parallel()
+			}
 			r, random := gittest.New(t), rand.New(rand.NewPCG(seed, 0))
 			r.Sh("mkdir -p .git/info; " + untidy)
 			// Only a tree without a submodule is monitored.
@@ -86,6 +93,11 @@ func TestAScanFromMemoryIsTheFullScan(t *testing.T) {
 			var story []string
 			for n := range 30 {
 				change := fmt.Sprintf("p=%s n=%03d; %s", paths[random.IntN(len(paths))], n, changes[random.IntN(len(changes))])
+				if setsClock {
+					back := []time.Duration{0, 0, 40 * time.Millisecond, time.Hour}[random.IntN(4)]
+					scan.ClockSetBack.Store(int64(back))
+					story = append(story, fmt.Sprint("# The clock is behind by ", back))
+				}
 				story = append(story, change)
 				r.Sh("(" + change + ") 2>&1 || true")
 				// Otherwise the scan comes in the same tick as the change.

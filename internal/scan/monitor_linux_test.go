@@ -2,12 +2,8 @@ package scan_test
 
 import (
 	"context"
-	"errors"
 	"path/filepath"
-	"strings"
 	"testing"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/scan"
@@ -41,31 +37,27 @@ func TestAFirstScanRepeatsTheLastOnlyIfNothingHasHappened(t *testing.T) {
 				t.Fatalf("before %s, no scan was repeated", change)
 			}
 		}
-		if r.Sh(change); !asksGit(scan.First) {
+		r.Sh(change)
+		if !asksGit(scan.First) {
 			t.Errorf("after %s, the last scan was repeated", change)
 		}
 	}
 }
 
-// This is why only a first scan relies on a file system monitor.
-func TestAMonitorMissesAnEditThroughAHardLink(t *testing.T) {
+// A monitor misses such an edit.
+func TestTheScanThatEndsATaskSeesAnEditThroughAHardLink(t *testing.T) {
 	r := gittest.New(t)
 	r.Sh("echo one >a; git add a; git commit -qm first")
-	monitor, err := unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
+	ctx := scan.WithMemory(t.Context())
+	repo, err := git.Open(ctx, r.Dir)
+	for i := 0; i < 3 && err == nil; i++ {
+		_, err = scan.First(ctx, repo, nil)
+	}
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() {
-		if err := unix.Close(monitor); err != nil {
-			t.Error(err)
-		}
-	})
-	const changes = unix.IN_ALL_EVENTS &^ (unix.IN_ACCESS | unix.IN_OPEN | unix.IN_CLOSE_NOWRITE)
-	if _, err := unix.InotifyAddWatch(monitor, r.Dir, changes); err != nil {
-		t.Fatal(err)
-	}
-	status := r.Sh("ln a .git/link; echo edited >.git/link; git --no-optional-locks status --porcelain")
-	if _, err := unix.Read(monitor, make([]byte, 4096)); !errors.Is(err, unix.EAGAIN) || !strings.HasSuffix(status, "M a") {
-		t.Errorf("the monitor says %v, and git %q; want only git to see the edit", err, status)
+	r.Sh("ln a .git/link; echo edited >.git/link")
+	if state, err := scan.Read(ctx, repo, nil); err != nil || len(state.Entries) != 1 {
+		t.Errorf("the scan is %+v, %v; want the edit", state, err)
 	}
 }

@@ -71,7 +71,10 @@ func (s *Stamp) UnmarshalText(data []byte) error {
 
 // Settled reports whether the file system's clock has surely ticked since it gave a file this time.
 // A time that lies ahead, since the clock was set back, has not settled.
-func Settled(changed time.Time) bool { return time.Since(changed) > tickOf(changed) }
+func Settled(changed time.Time) bool { return clock().Sub(changed) > tickOf(changed) }
+
+// clock is a variable so that a test can set it back.
+var clock = time.Now
 
 // tickOf is the longest that the clock which gave this time can stand still.
 func tickOf(changed time.Time) time.Duration {
@@ -97,7 +100,8 @@ func hashOnce(path string, stamp Stamp) string {
 	if hash != "" {
 		return hash
 	}
-	if hash = hashFile(path); !stamp.settled {
+	hash = hashFile(path)
+	if !stamp.settled {
 		return hash
 	}
 	hashes.Lock()

@@ -108,7 +108,7 @@ func (w *walker) list(dir string) ([]string, bool) {
 		w.listed[dir] = listing{stamp, names}
 		w.directories[dir] = w.listed[dir]
 	} else {
-		w.allTimed = false
+		w.allListed = false
 	}
 	return names, err == nil
 }

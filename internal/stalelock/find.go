@@ -50,3 +50,14 @@ func hasNoLocks(root, name string) bool {
 	_, err := os.Lstat(filepath.Join(root, parent, "HEAD"))
 	return err == nil && !strings.Contains("/"+parent, "/refs/")
 }
+
+// sharedLock matches the locks that a git in any of a repository's working trees can take.
+var sharedLock = text.Pattern(`^(config\.|shallow\.|packed-refs\.|refs/|reftable/)`)
+
+// ofAnotherTree reports whether only a git in another working tree than repo's can have taken a lock.
+func ofAnotherTree(repo *git.Repo, lock string) bool {
+	if name, own := strings.CutPrefix(lock, string(repo.GitDir)+"/"); own {
+		return strings.HasPrefix(name, "worktrees/")
+	}
+	return !sharedLock().MatchString(strings.TrimPrefix(lock, string(repo.CommonDir)+"/"))
+}

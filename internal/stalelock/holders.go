@@ -25,7 +25,11 @@ func mayBeHeld(repo *git.Repo, found locks) (bool, error) {
 	others, err := proc.Others()
 	return slices.ContainsFunc(others, func(p proc.Other) bool {
 		worksIn := func(dir string) bool { return p.MayWorkIn(dir) || p.Mentions(dir) }
-		return takesLocks(p.Args()) && slices.ContainsFunc(dirs, worksIn) || slices.ContainsFunc(files, p.HasOpen)
+		// A worktree that was moved is not where the repository has it on record, but its .git file names the repository.
+		inRepository := func() bool {
+			return slices.ContainsFunc(dirs, worksIn) || strings.Contains(p.GitFile(), string(repo.CommonDir))
+		}
+		return takesLocks(p.Args()) && inRepository() || slices.ContainsFunc(files, p.HasOpen)
 	}), err
 }
 

@@ -1,5 +1,5 @@
 // Package stalelock removes the locks that git leaves when it is killed, or when the power fails.
-// A lock is only a draft of the file that it is named after, so nothing is lost with it.
+// A lock holds only what git was about to write to the file of the same name, so nothing is lost with it.
 package stalelock
 
 import (
@@ -35,13 +35,27 @@ func RemoveBefore(repo *git.Repo, booted time.Time) ([]string, error) {
 	return found.remove()
 }
 
-// RemoveSince removes the locks that were made after a moment, and returns their paths.
+// RemoveAll removes the locks of every working tree, and returns their paths.
 // It leaves them all while a running process could hold one.
+func RemoveAll(ctx context.Context, repo *git.Repo) ([]string, error) {
+	found, err := find(repo, func(time.Time) bool { return true })
+	if err != nil {
+		return nil, err
+	}
+	return removeOnceFree(ctx, repo, found)
+}
+
+// RemoveSince is [RemoveAll] for the locks that a git in repo's own working tree can have made after a moment.
 func RemoveSince(ctx context.Context, repo *git.Repo, moment time.Time) ([]string, error) {
 	found, err := find(repo, moment.Before)
 	if err != nil {
 		return nil, err
 	}
+	maps.DeleteFunc(found, func(path string, _ fs.FileInfo) bool { return ofAnotherTree(repo, path) })
+	return removeOnceFree(ctx, repo, found)
+}
+
+func removeOnceFree(ctx context.Context, repo *git.Repo, found locks) ([]string, error) {
 	for began := time.Now(); len(found) > 0 && ctx.Err() == nil && time.Since(began) < timeout; time.Sleep(grace / 40) {
 		found.dropChanged()
 		if time.Since(began) < grace {

@@ -45,6 +45,21 @@ func TestOnlyGitsLocksOfTheLastBootAreRemoved(t *testing.T) {
 	r.Sh("cd .git; ls config.lock " + others + "; test ! -e index.lock")
 }
 
+func TestAnAttemptAnswersOnlyForItsOwnAndTheSharedLocks(t *testing.T) {
+	r, _ := start(t)
+	r.Sh("git worktree add -q ../own; git worktree add -q ../other; cd .git; touch index.lock worktrees/own/index.lock worktrees/other/index.lock refs/heads/x.lock")
+	own, err := git.Open(t.Context(), filepath.Join(r.Dir, "../own"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := stalelock.RemoveSince(t.Context(), own, time.Now().Add(-time.Minute)); err != nil {
+		t.Fatal(err)
+	}
+	if left := r.Sh("cd .git; find . -name '*.lock' | sort"); left != "./index.lock\n./worktrees/other/index.lock" {
+		t.Errorf("these locks are left:\n%s", left)
+	}
+}
+
 func TestALockStaysWhileAProcessCouldHoldIt(t *testing.T) {
 	// Each script says when the lock is there, and ends with its input.
 	for name, tt := range map[string]struct {
@@ -53,10 +68,12 @@ func TestALockStaysWhileAProcessCouldHoldIt(t *testing.T) {
 	}{
 		"a commit waits for its message": {`echo two >a; GIT_EDITOR='echo; read -r line; false' git commit -qa`, true},
 		"git was started elsewhere":      {`echo two >a; top=$PWD; cd /; GIT_DIR=$top/.git GIT_EDITOR='echo; read -r line; false' git commit -qa`, true},
-		"a library has it open":          {`exec 3>.git/index.lock; cd /; echo; read -r line`, true},
-		"git was killed":                 {`echo two >a; GIT_EDITOR='kill -9 $PPID; true' git commit -qa; echo; read -r line`, false},
-		"an editor's git only reads":     {`touch .git/index.lock; echo; git -c a.b=c cat-file --batch`, false},
-		"it is older than the moment":    {`touch -t 202001010000 .git/index.lock; echo; read -r line`, true},
+		"git works in a moved worktree": {`git worktree add -q ../was; mv ../was ../moved; touch .git/index.lock; cd ../moved; echo two >a
+			env -u OLDPWD GIT_EDITOR='echo; read -r line; false' git commit -qa`, true},
+		"a library has it open":       {`exec 3>.git/index.lock; cd /; echo; read -r line`, true},
+		"git was killed":              {`echo two >a; GIT_EDITOR='kill -9 $PPID; true' git commit -qa; echo; read -r line`, false},
+		"an editor's git only reads":  {`touch .git/index.lock; echo; git -c a.b=c cat-file --batch`, false},
+		"it is older than the moment": {`touch -t 202001010000 .git/index.lock; echo; read -r line`, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r, repo := start(t)

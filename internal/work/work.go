@@ -193,7 +193,7 @@ func Environment(project, dir string, id task.ID, attempt, turn int, role task.R
 	if dir != project {
 		env = ownCode(env, project, dir)
 	}
-	return env.With(git.Careful.Env()).With(variables(project, id, attempt, turn, role)...)
+	return env.With(git.DurableConfig.Env()).With(variables(project, id, attempt, turn, role)...)
 }
 
 func variables(project string, id task.ID, attempt, turn int, role task.Role) proc.Env {
@@ -223,7 +223,7 @@ func (w *worker) inspect(ctx context.Context, claimed bool) error {
 	err = git.Together(func() (err error) {
 		reading, err = Read(ctx, w.Dir, w.Baseline, opts)
 		return err
-	}, w.secure)
+	}, w.syncTurn)
 	if err != nil {
 		return err
 	}
@@ -237,8 +237,8 @@ func (w *worker) inspect(ctx context.Context, claimed bool) error {
 	return nil
 }
 
-// secure puts the turn's files on the disk, and gives the vault the agent's commits. It runs while the tree is read.
-func (w *worker) secure() error {
+// syncTurn puts the turn's files on the disk, and gives the vault the agent's commits. It runs while the tree is read.
+func (w *worker) syncTurn() error {
 	if w.Baseline != nil {
 		if v := vault.Existing(w.Baseline.Scan().Repo); v != nil {
 			_ = v.Sync() // The snapshot tries again, and reports a failure.

@@ -75,18 +75,21 @@ func (h Handler) removals(ctx context.Context, s *inventory) (steps []removal) {
 	return append(steps, removal{what, func() error { return removeStateDir(ctx, h.Home.Dir) }})
 }
 
-// removeStateDir leaves the store for last.
+// removeStateDir leaves the store for last. Its log, which holds its latest changes, outlasts it.
 func removeStateDir(ctx context.Context, dir statedir.Dir) error {
 	if err := sandbox.SweepScratch(ctx, dir); err != nil {
 		return err
 	}
 	entries, err := os.ReadDir(dir.Path())
 	for _, entry := range entries {
-		if path := dir.Path(entry.Name()); path != dir.Store() {
+		if path := dir.Path(entry.Name()); !strings.HasPrefix(path, dir.Store()) {
 			err = errors.Join(err, salvage.RemoveAll(path))
 		}
 	}
 	if err != nil {
+		return err
+	}
+	if err := os.RemoveAll(dir.Store()); err != nil {
 		return err
 	}
 	return os.RemoveAll(dir.Path())

@@ -38,7 +38,7 @@ func (s Spec) rules() (rules git.Config) {
 	for _, protocol := range protocols {
 		rules = append(rules, git.Setting{Key: "protocol." + protocol + ".allow", Value: "always"})
 	}
-	return append(append(rules, git.Careful...),
+	return append(append(rules, git.DurableConfig...),
 		// git lfs push talks to the server by itself.
 		git.Setting{Key: "lfs.pushurl", Value: "file:///dev/null/held-by-belay"},
 		git.Setting{Key: "include.path", Value: s.path("remotes.config")})
