@@ -13,7 +13,7 @@ type shared struct {
 	manager *Manager
 }
 
-func (s *shared) Baseline(ctx context.Context) error {
+func (s *shared) Baseline(context.Context) error {
 	s.a.Note("the task shared its directory with others, so its work was not checked; for that, leave out --shared-tree")
 	return s.a.Home.Dir.Protect(s.a.Repo)
 }
