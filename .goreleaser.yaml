@@ -33,6 +33,7 @@ archives:
       - docs/*.svg
       - docs/examples/*
       - SECURITY.md
+      - CHANGELOG.md
       - {src: build/manual/man/*, dst: man/man1, strip_parent: true}
       - {src: build/manual/completions/*, dst: completions, strip_parent: true}
 

@@ -26,7 +26,8 @@ func (a *invocation) runCommand() *cobra.Command {
 		Short: "Work through the tasks",
 		Long: "Work through the tasks, until none can run or a person is needed. Ctrl-C stops cleanly, and\n" +
 			"the next run goes on from there. While a task of the last run is unfinished, a run keeps that one's\n" +
-			"--executor, -j, --git and --pr, unless one of these is given. Only --executor host leaves a sandbox.\n\n" +
+			"--executor, -j, --git and --pr, unless one of these is given.\n" +
+			"A task that began in a sandbox stays there without --executor host.\n\n" +
 			"It exits with 0 if all is well, 1 if a task failed or waits behind one, 2 for a wrong setting,\n" +
 			"3 if it paused for a person, and 128 plus the signal if it was stopped.",
 		Args: func(_ *cobra.Command, args []string) error {

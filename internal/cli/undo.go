@@ -88,7 +88,11 @@ func (p *printer) undone(o *history.Outcome) {
 		p.warnings(text.Names(o.Remade) + " is gone; belay does not save caches and build output")
 	}
 	if len(o.Kept) > 0 {
-		p.warnings(text.Names(o.Kept) + " changed after the agent had stopped, and so stays as it is; only belay undo --force takes that back too")
+		how := "belay redo; belay undo --force"
+		if o.DryRun {
+			how = "belay undo --force"
+		}
+		p.warnings(text.Names(o.Kept) + " changed after the agent had stopped, and so stays as it is; to take that back too: " + how)
 	}
 	if !o.DryRun {
 		p.afterUndo(o)

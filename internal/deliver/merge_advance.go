@@ -105,7 +105,10 @@ func (m *merge) inCheckout(ctx context.Context, change func(context.Context) (no
 	return m.a.Home.WithTree(ctx, func() error {
 		notes, err := change(ctx)
 		m.a.Note(notes...)
-		return err
+		if err != nil {
+			return errors.Join(err, m.a.Home.MendCheckouts(context.WithoutCancel(ctx), m.a.Settings, m.a.Run.Checkout))
+		}
+		return nil
 	})
 }
 

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/home"
-	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/stalelock"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/vault"
@@ -24,7 +24,7 @@ func clearLocks(ctx context.Context, h *home.Home, checkout *git.Repo) (*task.Pa
 		}
 	}
 	removed, err := stalelock.RemoveAll(ctx, checkout)
-	if err := errors.Join(err, recordRemoved(ctx, h, removed)); err != nil {
+	if err := errors.Join(err, h.RecordUnlocked(ctx, removed)); err != nil {
 		return nil, err
 	}
 	locks, err := checkout.Locks()
@@ -35,9 +35,14 @@ func clearLocks(ctx context.Context, h *home.Home, checkout *git.Repo) (*task.Pa
 		Offer(task.Run.With().To("once that git or editor has finished")), nil
 }
 
-func recordRemoved(ctx context.Context, h *home.Home, removed []string) error {
-	if len(removed) == 0 {
+// clearAfterGit removes the locks that no process can hold, whichever git has left them, and mends the checkouts that were cut off.
+func clearAfterGit(ctx context.Context, h *home.Home, settings *config.Config, checkout *git.Repo) error {
+	if checkout == nil {
 		return nil
 	}
-	return h.Record(ctx, journal.LocksRemoved, 0, journal.Detail{Message: stalelock.Note(removed)})
+	removed, err := stalelock.RemoveAll(ctx, checkout)
+	if err := errors.Join(err, h.RecordUnlocked(ctx, removed)); err != nil {
+		return err
+	}
+	return h.MendCheckouts(ctx, settings, checkout)
 }

@@ -29,7 +29,7 @@ func (r *runner) prepare(ctx context.Context) (settings *config.Config, pause *t
 		return nil, nil, err
 	}
 	if pause == nil {
-		if err := mendCheckouts(ctx, r.home, settings, r.run.Checkout); err != nil {
+		if err := clearAfterGit(ctx, r.home, settings, r.run.Checkout); err != nil {
 			return nil, nil, err
 		}
 	}

@@ -33,9 +33,9 @@ func Recover(ctx context.Context, h *home.Home, settings *config.Config) error {
 	// A project whose repository cannot be opened has nothing to mend there. The command says what is wrong, if it needs one.
 	if checkout, openErr := h.Dir.Repo(ctx); openErr == nil {
 		err = clearAfterPowerCut(ctx, h, checkout)
-		// The checkouts of a dead run are mended once its locks are gone.
+		// A run that is going sees to that itself, and a dead one's git is waited for first.
 		if err == nil && len(unended) == 0 {
-			err = mendCheckouts(ctx, h, settings, checkout)
+			err = clearAfterGit(ctx, h, settings, checkout)
 		}
 	}
 	if err != nil || len(unended) == 0 {
@@ -85,7 +85,7 @@ func recoverRuns(ctx context.Context, run *attempt.Run, settings *config.Config)
 	crash.At(crash.RecoveryEnded)
 	pause, err := clearLocks(ctx, h, run.Checkout)
 	if err == nil && pause == nil {
-		err = mendCheckouts(ctx, h, settings, run.Checkout)
+		err = h.MendCheckouts(ctx, settings, run.Checkout)
 	}
 	if err == nil {
 		err = recoverWork(ctx, run, settings, dead, attempts, ended)

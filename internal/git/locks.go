@@ -23,7 +23,12 @@ func (r *Repo) namingLock(err error) error {
 	if _, statErr := os.Lstat(lock); !Busy(err) || statErr != nil {
 		return err
 	}
-	return fmt.Errorf("%w; if no git is running, remove its lock with: rm %s", err, text.ShellWord(lock))
+	return fmt.Errorf("%w; %s", err, StillHeld(lock))
+}
+
+// StillHeld says what a person can do about locks that belay has left in place.
+func StillHeld(locks ...string) string {
+	return "a git or an editor that is still running may hold " + text.ShellLine(locks) + "; try again once it has finished"
 }
 
 // Locks returns the lock files that would stop a commit.

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A kill or a power cut can stop a checkout while it has written only some of its files. So each checkout is
+// A failure, a kill or a power cut can stop a checkout while it has written only some of its files. So each checkout is
 // recorded in a file until its files are on the disk. Belay and its git hold a lock on that file while either lives.
 
 // PendingCheckout leads a working tree from one commit to another.
@@ -21,7 +21,8 @@ type PendingCheckout struct {
 	Repo *Repo `json:"repo"`
 	From OID   `json:"from"`
 	// To is a commit or a branch.
-	To    string    `json:"to"`
+	To string `json:"to"`
+	// Began is by the file system's clock.
 	Began time.Time `json:"began"`
 }
 
@@ -43,11 +44,15 @@ func (r *Repo) moveTo(ctx context.Context, to string, c call) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(record.Name()), record.Close()) }()
+	defer func() { err = errors.Join(err, record.Close()) }()
 	if err := unix.Flock(int(record.Fd()), unix.LOCK_EX); err != nil {
 		return err
 	}
-	if err := json.NewEncoder(record).Encode(PendingCheckout{r, from, to, time.Now()}); err != nil {
+	info, err := record.Stat()
+	if err != nil {
+		return err
+	}
+	if err := json.NewEncoder(record).Encode(PendingCheckout{r, from, to, info.ModTime()}); err != nil {
 		return err
 	}
 	if err := record.Sync(); err != nil {
@@ -55,10 +60,14 @@ func (r *Repo) moveTo(ctx context.Context, to string, c call) (err error) {
 	}
 	// Git reads no input here. It gets the file so that it shares the lock.
 	c.stdin = record
-	return r.run(ctx, c)
+	// A git that fails, as at a filter, may have written some files too. One that has found the index locked has not.
+	if err = r.run(ctx, c); err != nil && !Busy(err) {
+		return err
+	}
+	return errors.Join(err, os.RemoveAll(record.Name()))
 }
 
-// EachAbandonedCheckout calls mend, once, for each checkout in the repository's working trees whose belay and git have died.
+// EachAbandonedCheckout calls mend, once, for each checkout in the repository's working trees that has not finished and that nobody is at.
 func (r *Repo) EachAbandonedCheckout(mend func(PendingCheckout) error) error {
 	entries, _ := os.ReadDir(r.OwnFile(checkoutsDir)) // It is not there before the first checkout.
 	for _, entry := range entries {

@@ -43,7 +43,7 @@ func gitChecks(ctx context.Context, h *home.Home, repo *git.Repo, settings *conf
 	// An editor holds the lock for moments, so it is no reason not to start.
 	if lock := obstacle.IndexLock(repo); lock != "" {
 		checks = append(checks, func() Finding {
-			return Finding{"lock", Warning, obstacle.LockedOut(lock) + "; if no git is running, remove it with: rm " + text.ShellWord(lock)}
+			return Finding{"lock", Warning, obstacle.LockedOut(lock) + "; a run removes it unless a git or an editor may hold it"}
 		})
 	}
 	if settings.Requirement() == config.RequirePushed {

@@ -85,7 +85,7 @@ func (m mender) unfinished(ctx context.Context) ([]git.Delta, error) {
 
 func (m mender) halfWritten(ctx context.Context, entry scan.Entry, delta git.Delta) (bool, error) {
 	ofEither := func(name git.OID) bool { return name == delta.Old.OID || name == delta.New.OID }
-	if entry.Nested != nil || entry.Conflicted() || !ofEither(entry.Index.OID) || m.changedLater(entry) {
+	if entry.Nested != nil || entry.Conflicted() || !ofEither(entry.Index.OID) || m.changedAtAnotherTime(entry) {
 		return false, nil
 	}
 	switch file := entry.File; {
@@ -101,12 +101,13 @@ func (m mender) halfWritten(ctx context.Context, entry scan.Entry, delta git.Del
 	return false, nil
 }
 
-// changedLater reports whether the file, or the index if the file is staged, is newer than the checkout.
-func (m mender) changedLater(entry scan.Entry) bool {
+// changedAtAnotherTime reports whether the file is older or newer than the checkout, or is staged in a newer index.
+func (m mender) changedAtAnotherTime(entry scan.Entry) bool {
 	if entry.Staged() {
 		if index, err := os.Lstat(m.Repo.IndexFile()); err != nil || index.ModTime().After(m.until) {
 			return true
 		}
 	}
-	return scan.ChangedAt(m.Repo, entry.Path).After(m.until)
+	changed := scan.ChangedAt(m.Repo, entry.Path)
+	return changed.Before(m.Began) || changed.After(m.until)
 }

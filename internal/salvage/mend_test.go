@@ -39,11 +39,12 @@ func TestAHalfWrittenCheckoutIsMendedAndNoEditIsTouched(t *testing.T) {
 				t.Fatal(err)
 			}
 			cut := git.PendingCheckout{Repo: repo, From: git.OID(r.Git("rev-parse", "main")), To: r.Git("rev-parse", "next"), Began: time.Now()}
+			time.Sleep(50 * time.Millisecond) // The file system's clock ticks.
 			var booted time.Time
 			if tt.beforeBoot != "" {
 				r.Sh(tt.beforeBoot)
 				booted = time.Now()
-				time.Sleep(50 * time.Millisecond) // The file system's clock ticks.
+				time.Sleep(50 * time.Millisecond)
 			}
 			r.Sh(tt.then)
 			door := salvage.Door{Request: salvage.Request{MaxFile: 1 << 20}, Record: func(salvage.Snapshot, []salvage.Gap) error { return nil }}

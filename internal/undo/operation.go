@@ -163,7 +163,7 @@ func (o Operation) refuse(plan *Plan) error {
 	}
 	locks, err := o.Vault.Source.Locks()
 	if len(locks) > 0 && !o.DryRun {
-		return fault.Refused.Errorf("nothing was changed, because git is locked; if no git is running: rm %s", text.ShellLine(locks))
+		return fault.Refused.Errorf("nothing was changed, because git is locked: %s", git.StillHeld(locks...))
 	}
 	return err
 }

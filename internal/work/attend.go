@@ -23,9 +23,18 @@ func Attend(ctx context.Context, spec Spec, observer Observer, session Session) 
 	if err != nil {
 		return w.result, err
 	}
+	var code int
+	var sessionErr error
 	stop := w.checkpoints(ctx)
-	code, sessionErr := session(ctx, variables(w.Project, w.TaskID, w.Attempt, 1, w.Role).With(w.Ports.Env()...).With(pinned...))
+	// A session's git is not told of the trace, since the person works there too. The trace only shows when a killed one stopped.
+	err = w.withTrace(ctx, func(ctx context.Context) error {
+		code, sessionErr = session(ctx, variables(w.Project, w.TaskID, w.Attempt, 1, w.Role).With(w.Ports.Env()...).With(pinned...))
+		return nil
+	})
 	stop()
+	if err != nil {
+		return w.result, err
+	}
 	if err := w.inspect(context.WithoutCancel(ctx), code == 0 && sessionErr == nil); err != nil {
 		return w.result, err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/belay-run/belay/internal/disk"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/proc"
+	"github.com/belay-run/belay/internal/stalelock"
 	"github.com/belay-run/belay/internal/task"
 	"github.com/belay-run/belay/internal/text"
 	"github.com/belay-run/belay/internal/trial"
@@ -48,25 +49,25 @@ func Do(ctx context.Context, spec Spec, observer Observer) (Result, error) {
 		defer cancel()
 	}
 	w := &worker{Spec: spec, agent: coder, observer: observer, result: Result{Saved: spec.Saved}}
-	err = w.runTraced(ctx)
+	err = w.withTrace(ctx, w.run)
 	w.result.So = w.So
 	return w.result, err
 }
 
-// runTraced is run with the agent's git logging where it works, for the done check.
+// withTrace calls run with a trace in which the agent's git can log where it works, for the done check.
 // If belay is killed, the trace stays, and its time tells when the agent stopped.
-func (w *worker) runTraced(ctx context.Context) error {
+func (w *worker) withTrace(ctx context.Context, run func(context.Context) error) error {
 	if w.Baseline == nil {
-		return w.run(ctx)
+		return run(ctx)
 	}
 	repo := w.Baseline.Scan().Repo
 	trace := repo.Trace()
 	if err := trace.Start(); err != nil {
 		w.note("belay cannot tell which worktrees the agent makes: " + err.Error())
-		return w.run(ctx)
+		return run(ctx)
 	}
 	w.tracing = trace.Env()
-	err := w.run(proc.WithEndStamp(ctx, string(trace)))
+	err := run(proc.WithEndStamp(ctx, string(trace)))
 	traced, readErr := trace.Read()
 	w.So.Switched = w.So.Switched || traced.SwitchedIn(repo.Top)
 	w.So.Stashed = w.So.Stashed || traced.StashedIn(repo.Top)
@@ -219,6 +220,7 @@ func (w *worker) inspect(ctx context.Context, claimed bool) error {
 	if claimed && w.Rules.Committed {
 		opts.Home = w.Project
 	}
+	w.removeLeftLocks(ctx)
 	var reading Reading
 	err = git.Together(func() (err error) {
 		reading, err = Read(ctx, w.Dir, w.Baseline, opts)
@@ -235,6 +237,20 @@ func (w *worker) inspect(ctx context.Context, claimed bool) error {
 	}
 	w.save(ctx, reading, fmt.Sprintf("after turn %d", w.So.Turns), w.Saving.MaxFile)
 	return nil
+}
+
+// removeLeftLocks clears up after a git of the agent's that was killed, so that the next turn can commit.
+func (w *worker) removeLeftLocks(ctx context.Context) {
+	if w.Baseline == nil {
+		return
+	}
+	removed, err := stalelock.RemoveSince(ctx, w.Baseline.Scan().Repo, w.Baseline.Taken)
+	if len(removed) > 0 {
+		w.note(stalelock.Note(removed))
+	}
+	if err != nil {
+		w.note("belay could not remove what a killed git has left: " + err.Error())
+	}
 }
 
 // syncTurn puts the turn's files on the disk, and gives the vault the agent's commits. It runs while the tree is read.

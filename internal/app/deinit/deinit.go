@@ -82,7 +82,7 @@ func removeStateDir(ctx context.Context, dir statedir.Dir) error {
 	}
 	entries, err := os.ReadDir(dir.Path())
 	for _, entry := range entries {
-		if path := dir.Path(entry.Name()); !strings.HasPrefix(path, dir.Store()) {
+		if path := dir.Path(entry.Name()); !strings.HasPrefix(path, dir.Store()) && path != bundleList(dir) {
 			err = errors.Join(err, salvage.RemoveAll(path))
 		}
 	}
@@ -127,7 +127,10 @@ func (h Handler) Deinit(ctx context.Context, how Options) (left Left, err error)
 	if err != nil {
 		return left, err
 	}
-	if how.Bundle, err = s.checkBundle(how.Bundle); err != nil {
+	if left.Bundles, err = earlierBundles(h.Home.Dir); err != nil {
+		return left, err
+	}
+	if how.Bundle, err = s.checkBundle(besideEarlier(how.Bundle, left.Bundles)); err != nil {
 		return left, err
 	}
 	for _, path := range s.worktrees {
@@ -156,8 +159,13 @@ func (h Handler) Deinit(ctx context.Context, how Options) (left Left, err error)
 		return left, err
 	}
 	left.Work, left.Kept = s.work, s.kept
-	if left.Bundles, err = s.export(ctx, how.Bundle); err != nil {
+	written, err := s.export(ctx, how.Bundle)
+	left.Bundles = append(left.Bundles, written...)
+	if err != nil {
 		return left, fmt.Errorf("write %s: %w; the work is still in the project", text.Path(how.Bundle), err)
+	}
+	if err := listBundles(h.Home.Dir, left.Bundles); err != nil {
+		return left, err
 	}
 	crash.At(crash.BundleWritten)
 	// Once the project has left the ledger, the repository's other projects may lift its rejections.

@@ -151,7 +151,7 @@ func (p *Pipeline) Attempt(ctx context.Context, job Job) (_ *Result, err error) 
 		// What the tree holds is unknown, so the attempt stays open for recovery.
 		return nil, fmt.Errorf("task %d: %w\nits work is still in the tree; go on with: belay run", job.Task, err)
 	}
-	if a.Repo != nil {
+	if end.Status != task.Done && a.Repo != nil {
 		removeLeftLocks(context.WithoutCancel(ctx), a)
 	}
 	if lock := obstacle.IndexLock(a.Repo); lock != "" && a.Result.Report.Outstanding() {

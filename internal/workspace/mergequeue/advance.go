@@ -160,7 +160,7 @@ func (a Advance) fastForward(ctx context.Context, checkout *git.Repo, head git.T
 func (a Advance) unchanged(checkout *git.Repo, head git.Tip) error {
 	lock := filepath.Join(string(checkout.CommonDir), string(git.BranchRef(a.Branch))+".lock")
 	if _, err := os.Lstat(lock); err == nil {
-		return fmt.Errorf("%w; if no git is running, remove %s", errLocked, lock)
+		return fmt.Errorf("%w: %s", errLocked, git.StillHeld(lock))
 	}
 	if head != (git.Tip{Ref: git.BranchRef(a.Branch), OID: a.From}) {
 		return ErrMoved

@@ -25,8 +25,7 @@ func (c Checkout) WithRemedies(ctx context.Context, pause *task.Pause, t *record
 		return err
 	}
 	if lock := IndexLock(c.Run.Checkout); lock != "" {
-		pause.Detail += "; " + LockedOut(lock)
-		pause = pause.Offer(task.RemoveFile.With(lock).To("first, if no git is running"))
+		pause.Detail += "; " + LockedOut(lock) + ", so first let the git or the editor that holds it finish"
 	}
 	if len(t.Work.Unattributed) > 0 && t.Place.Isolation != task.OwnWorktree {
 		prefix, err := c.Run.Checkout.Prefix(c.Run.Home.Dir.Root)

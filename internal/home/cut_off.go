@@ -1,51 +1,33 @@
-package engine
+package home
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/belay-run/belay/internal/config"
 	"github.com/belay-run/belay/internal/git"
-	"github.com/belay-run/belay/internal/home"
 	"github.com/belay-run/belay/internal/journal"
 	"github.com/belay-run/belay/internal/proc"
 	"github.com/belay-run/belay/internal/salvage"
 	"github.com/belay-run/belay/internal/stalelock"
 	"github.com/belay-run/belay/internal/text"
-	"github.com/belay-run/belay/internal/vault"
 )
 
-// clearAfterPowerCut removes the locks and the half-added worktrees that git had when the machine last stopped, whichever command that hit.
-func clearAfterPowerCut(ctx context.Context, h *home.Home, checkout *git.Repo) error {
-	if checkout == nil {
-		return nil
-	}
-	booted, err := proc.Booted()
-	if err != nil {
-		return err
-	}
-	if v := vault.Existing(checkout); v != nil {
-		if _, err := stalelock.RemoveBefore(v.Repo, booted); err != nil {
-			return err
-		}
-	}
-	removed, err := stalelock.RemoveBefore(checkout, booted)
-	if err := errors.Join(err, recordRemoved(ctx, h, removed)); err != nil {
-		return err
-	}
-	return checkout.ForgetHalfAdded(booted)
-}
-
-// mendCheckouts puts back the files of the checkouts that a kill or a power cut has stopped. A failure only goes into the journal:
+// MendCheckouts puts back the files of the checkouts that were cut off. A failure to do so only goes into the journal:
 // the files then stay as they are, and the user's own git commands can put them back.
-func mendCheckouts(ctx context.Context, h *home.Home, settings *config.Config, checkout *git.Repo) error {
+func (h *Home) MendCheckouts(ctx context.Context, settings *config.Config, checkout *git.Repo) error {
 	if checkout == nil {
 		return nil
 	}
 	return checkout.EachAbandonedCheckout(func(cut git.PendingCheckout) error {
 		booted, err := proc.Booted()
 		if err != nil {
+			return err
+		}
+		removed, err := stalelock.RemoveSince(ctx, cut.Repo, cut.Began.Add(-time.Second))
+		if err := errors.Join(err, h.RecordUnlocked(ctx, removed)); err != nil {
 			return err
 		}
 		door := h.Door(settings, salvage.Scope{Feature: h.Dir.Feature()}, "mending a checkout that was cut off")
@@ -63,4 +45,12 @@ func mendCheckouts(ctx context.Context, h *home.Home, settings *config.Config, c
 		}
 		return h.Record(ctx, journal.CheckoutCutOff, 0, journal.Detail{Message: message})
 	})
+}
+
+// RecordUnlocked records that git's locks were removed, if any were.
+func (h *Home) RecordUnlocked(ctx context.Context, removed []string) error {
+	if len(removed) == 0 {
+		return nil
+	}
+	return h.Record(ctx, journal.LocksRemoved, 0, journal.Detail{Message: stalelock.Note(removed)})
 }
