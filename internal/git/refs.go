@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -215,6 +216,7 @@ type RefMove struct {
 }
 
 // MoveRefs makes all of the moves, or none if a ref is not at its From. why goes into the reflogs.
+// It is no error if all of them have been made already, as by the git of a belay that was just killed.
 func (r *Repo) MoveRefs(ctx context.Context, moves []RefMove, why string) error {
 	if len(moves) == 0 {
 		return nil
@@ -224,7 +226,14 @@ func (r *Repo) MoveRefs(ctx context.Context, moves []RefMove, why string) error 
 		fmt.Fprintf(&lines, "update %s\x00%s\x00%s\x00", move.Ref, cmp.Or(move.To, r.zero()), cmp.Or(move.From, r.zero()))
 	}
 	c := command("update-ref", "--no-deref", "-m", why, "-z", "--stdin")
-	return r.namingLock(r.whenFree(ctx, c, lines.String()))
+	err := r.whenFree(ctx, c, lines.String())
+	if exitedWith(err, 128) {
+		now, _, readErr := r.AllRefs(ctx)
+		if readErr == nil && !slices.ContainsFunc(moves, func(move RefMove) bool { return now[move.Ref] != move.To }) {
+			return nil
+		}
+	}
+	return r.namingLock(err)
 }
 
 // PointRef makes ref a symbolic one that leads to target.
