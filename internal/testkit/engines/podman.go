@@ -17,6 +17,7 @@ netns = "none"
 
 [network]
 network_config_dir = "%[1]s/networks"
+network_backend = "%[2]s"
 
 [engine]
 runtime = "runc"
@@ -69,7 +70,7 @@ var podman = sync.OnceValues(func() (Engine, error) {
 	engine := Engine{Program: program, Image: testImage, Env: []string{"CONTAINERS_CONF=" + conf, "CONTAINERS_STORAGE_CONF=" + storage}}
 	// Unconfigured, the keeper's podman could be the user's own.
 	if err := errors.Join(
-		os.WriteFile(conf, fmt.Appendf(nil, podmanConf, dir), 0o600),
+		os.WriteFile(conf, fmt.Appendf(nil, podmanConf, dir, networkBackend()), 0o600),
 		os.WriteFile(storage, fmt.Appendf(nil, storageConf, dir, driver), 0o600),
 		os.Mkdir(filepath.Join(dir, "networks"), 0o700),
 		os.WriteFile(filepath.Join(dir, "networks", "podman.conflist"), []byte(podmanNetwork), 0o600),
@@ -100,4 +101,12 @@ func (e Engine) furnish(flags ...string) error {
 		return fmt.Errorf("a container %w: %w", errUnavailable, err)
 	}
 	return nil
+}
+
+// networkBackend is CNI where that is installed, since netavark does not read podmanNetwork. Otherwise podman chooses.
+func networkBackend() string {
+	if _, err := os.Stat("/usr/lib/cni/loopback"); err != nil {
+		return ""
+	}
+	return "cni"
 }
