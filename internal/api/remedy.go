@@ -57,7 +57,6 @@ var commands = map[task.Action]string{
 	task.ShowSaved:        "belay salvage show {args}",
 	task.BranchSaved:      "belay salvage restore {args} --branch NAME",
 	task.Git:              "git {args}",
-	task.RemoveFile:       "rm {args}",
 }
 
 // Command is the command line for a remedy, or "" for the zero value.

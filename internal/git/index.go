@@ -63,7 +63,7 @@ func (r *Repo) Tracked() *Tracked {
 }
 
 // allOptional reports whether the extensions at the end of an index leave the meaning of its entries alone.
-// The names of those begin with a capital. Another is that of a split index, which keeps its entries in a second file.
+// The name of such an extension begins with a capital. That of a split index, whose entries are in a second file, does not.
 func allOptional(extensions []byte, checksum int) bool {
 	const header = 8
 	for len(extensions) >= header+checksum {

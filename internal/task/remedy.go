@@ -85,7 +85,6 @@ const (
 	ShowSaved      Action = "show_saved"    // a ref
 	BranchSaved    Action = "branch_saved"  // a ref
 	Git            Action = "git"           // git's arguments
-	RemoveFile     Action = "remove_file"   // a path
 	OtherProgram   Action = "other_program" // a whole command line, such as an agent's for logging in
 )
 

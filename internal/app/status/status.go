@@ -194,6 +194,8 @@ func (h Handler) Status(ctx context.Context) (*Status, error) {
 	case slices.ContainsFunc(s.Attention, func(t *record.Task) bool { return backends.Working(t.Place.Worktree) }):
 		s.caution("the last run left work on the fleet; " +
 			"take it up with: belay run, or end any agent that is still at it with: belay stop")
+	case slices.ContainsFunc(s.Attention, func(t *record.Task) bool { return t.Status == task.InProgress && t.Wraps != nil }):
+		s.caution("the last session was cut off; its work is kept; go on with: belay wrap -- COMMAND")
 	case s.Tasks[task.InProgress] > 0:
 		s.caution("the last run was cut off in the middle of a task; its work is kept; go on with: belay run")
 	}
