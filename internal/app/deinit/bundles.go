@@ -1,6 +1,7 @@
 package deinit
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"github.com/belay-run/belay/internal/bundle"
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/statedir"
+	"github.com/belay-run/belay/internal/text"
 )
 
 // A deinit that is cut off may have removed work which only its bundle has now. So it lists its bundles in a file
@@ -34,15 +36,21 @@ func earlierBundles(dir statedir.Dir) ([]bundle.Written, error) {
 	return written, err
 }
 
-func listBundles(dir statedir.Dir, written []bundle.Written) error {
-	if len(written) == 0 {
-		return nil
-	}
-	data, err := json.Marshal(written)
+// addBundles exports the work to path, and lists the new bundles after the earlier ones. It returns them all, also after a failure.
+func (s *inventory) addBundles(ctx context.Context, earlier []bundle.Written, path string) ([]bundle.Written, error) {
+	written, err := s.export(ctx, path)
+	all := append(slices.Clone(earlier), written...)
 	if err != nil {
-		return err
+		return all, fmt.Errorf("write %s: %w; the work is still in the project", text.Path(path), err)
 	}
-	return renameio.WriteFile(bundleList(dir), data, 0o600)
+	if len(all) == 0 {
+		return all, nil
+	}
+	data, err := json.Marshal(all)
+	if err != nil {
+		return all, err
+	}
+	return all, renameio.WriteFile(bundleList(s.dir), data, 0o600)
 }
 
 // besideEarlier returns another name for a bundle if an earlier one has this one, so that the same command can be given again.

@@ -159,12 +159,7 @@ func (h Handler) Deinit(ctx context.Context, how Options) (left Left, err error)
 		return left, err
 	}
 	left.Work, left.Kept = s.work, s.kept
-	written, err := s.export(ctx, how.Bundle)
-	left.Bundles = append(left.Bundles, written...)
-	if err != nil {
-		return left, fmt.Errorf("write %s: %w; the work is still in the project", text.Path(how.Bundle), err)
-	}
-	if err := listBundles(h.Home.Dir, left.Bundles); err != nil {
+	if left.Bundles, err = s.addBundles(ctx, left.Bundles, how.Bundle); err != nil {
 		return left, err
 	}
 	crash.At(crash.BundleWritten)
