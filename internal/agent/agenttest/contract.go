@@ -120,7 +120,9 @@ func (s Subject) takesLongPrompt(t *testing.T) {
 }
 
 func (s Subject) stopsWhenCancelled(t *testing.T) {
-	session := s.Start(t, step{Shell: "echo $$ >pid.new; mv pid.new pid; exec sleep 600"}, step{Text: "Back again."})
+	// An agent that sees its command die may ask the model once more before it ends too, so the answer is there twice.
+	back := step{Text: "Back again."}
+	session := s.Start(t, step{Shell: "echo $$ >pid.new; mv pid.new pid; exec sleep 600"}, back, back)
 	ctx, cancel := context.WithCancelCause(t.Context())
 	defer cancel(nil)
 	stopped := errors.New("stopped by the test")
