@@ -63,7 +63,7 @@ func TestOnlyAWorktreeWhoseAddingWasCutOffIsForgotten(t *testing.T) {
 	t.Parallel()
 	r := gittest.New(t)
 	r.Sh(`git commit -q --allow-empty -m first; for name in empty zeros whole; do git worktree add -q --detach --no-checkout $name; done
-		git worktree add -q --detach filled; cd .git/worktrees; : >empty/commondir; : >filled/gitdir; tr 1-9a-f 0 <whole/HEAD >zeros/HEAD`)
+		git worktree add -q --detach filled; cd .git/worktrees; : >empty/commondir; : >filled/gitdir; printf '%040d\n' 0 >zeros/HEAD`)
 	repo, err := git.Open(t.Context(), r.Dir)
 	if err != nil {
 		t.Fatal(err)
