@@ -61,3 +61,13 @@ func TestUntouchedClutterIsNotStoredAgain(t *testing.T) {
 	p.expect(`git vault rev-parse "$1^3:items.json"`, p.sh(`git vault rev-parse "$1^3:items.json"`, string(first.Commit)), string(second.Commit))
 	p.expect(`git vault show "$1:a" "$1:loose/1"`, "edit\n1", string(second.Commit))
 }
+
+func TestAFileThatChangedAfterTheScanIsNotTakenOverByTheNextSnapshot(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, cluttered)
+	scanned := p.request()
+	p.sh("echo meanwhile >loose/1")
+	p.save(scanned)
+	p.sh("echo 1 >loose/1")
+	p.expect(`git vault show "$1:loose/1"`, "1", string(p.save(p.request()).Commit))
+}
