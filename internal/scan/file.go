@@ -72,13 +72,16 @@ type lstatResult struct {
 	stamp Stamp
 	mode  uint32
 	err   error
+	// hash is that of the file's content, if this process has read a file with the same stamp.
+	hash string
 }
 
 // lookAt takes a path that is relative to the open directory dir, or absolute.
 func lookAt(dir int, path string) lstatResult {
 	var stat unix.Stat_t
 	err := unix.Fstatat(dir, strings.TrimSuffix(path, "/"), &stat, unix.AT_SYMLINK_NOFOLLOW)
-	return lstatResult{stampIn(&stat), uint32(stat.Mode), err} //nolint:unconvert // It is narrower on macOS.
+	stamp := stampIn(&stat)
+	return lstatResult{stamp, uint32(stat.Mode), err, knownHash(stamp)} //nolint:unconvert // It is narrower on macOS.
 }
 
 // lookAtAll shares a long list among the processor's cores.
@@ -117,11 +120,10 @@ func (r *reader) fingerprint(repo *git.Repo, name text.Raw, found lstatResult) F
 	} else if found.err != nil {
 		return File{Kind: Unreadable}
 	}
-	at := string(repo.Top) + "/" + string(name)
 	file := File{Kind: Unreadable, Size: found.stamp.size, Modified: found.stamp.modified}
 	switch found.mode & unix.S_IFMT {
 	case unix.S_IFDIR:
-		if _, err := os.Lstat(at + "/.git"); err == nil {
+		if _, err := os.Lstat(repo.Path(name) + "/.git"); err == nil {
 			return File{Kind: Repository}
 		}
 		return File{}
@@ -129,10 +131,12 @@ func (r *reader) fingerprint(repo *git.Repo, name text.Raw, found lstatResult) F
 		file.Kind, file.Perm = Regular, fs.FileMode(found.mode).Perm()
 		if file.Size <= min(maxHashedFile, r.budget) {
 			r.budget -= file.Size
-			file.Hash = hashOnce(at, found.stamp)
+			if file.Hash = found.hash; file.Hash == "" {
+				file.Hash = hashOnce(repo.Path(name), found.stamp)
+			}
 		}
 		if file.Hash == "" {
-			file.Changed = r.settledChange(at, found.stamp)
+			file.Changed = r.settledChange(repo.Path(name), found.stamp)
 		}
 	case unix.S_IFLNK:
 		if target, err := os.Readlink(repo.Path(name)); err == nil {

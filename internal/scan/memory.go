@@ -24,9 +24,7 @@ type memory struct {
 	ignoreFiles map[text.Raw]Stamp
 	verdicts    map[text.Raw]verdict
 	directories directories
-	// allListed says that directories has every one that the latest walk has visited.
-	allListed bool
-	last      *lastStatus
+	last        *lastScan
 	// tracked is the content of the index that has the stamp index.
 	tracked *git.Tracked
 	index   Stamp
@@ -74,43 +72,77 @@ func memoryOf(ctx context.Context, repo *git.Repo) *memory {
 }
 
 // status gives the answer of [fullStatus].
-func (m *memory) status(ctx context.Context, repo *git.Repo, rules Rules, sparse, first bool) (git.Status, flags, error) {
+func (m *memory) status(ctx context.Context, repo *git.Repo, rules Rules, sparse, first bool) (found, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if others, ok := m.recall(repo, rules); ok {
-		status, err := m.trackedStatus(ctx, repo, first)
-		// The untracked paths were listed against one index, and git must have read the same one.
-		if err != nil || m.index.same(stampNow(repo.IndexFile())) {
-			return withOthers(status, others), flags{}, err
+	if m.verdicts != nil && rules.Excludes == m.rules.Excludes && rules.IgnoreCase == m.rules.IgnoreCase {
+		if recalled, ok, err := m.recall(ctx, repo, first); ok || err != nil {
+			return recalled, err
 		}
 	}
 	m.forgetLast()
 	began := time.Now()
-	status, flagged, err := fullStatus(ctx, repo, git.StatusRequest{}, sparse)
+	full, err := fullStatus(ctx, repo, git.StatusRequest{}, sparse)
 	m.verdicts = nil
 	if err == nil {
-		m.learn(repo, rules, status, began)
+		m.learn(repo, rules, full.Status, began)
 	}
-	return status, flagged, err
+	return full, err
 }
 
-// recall lists the untracked and the ignored paths. It reports false if it cannot be sure of one.
-func (m *memory) recall(repo *git.Repo, rules Rules) (others git.Status, ok bool) {
-	if m.verdicts == nil || rules.Excludes != m.rules.Excludes || rules.IgnoreCase != m.rules.IgnoreCase || !m.readIndex(repo) {
+// recall has git look only at the tracked files, or repeats the last scan. It reports false if git must look at everything.
+func (m *memory) recall(ctx context.Context, repo *git.Repo, first bool) (_ found, ok bool, err error) {
+	now := &lastScan{began: time.Now(), monitor: &monitor{}}
+	if now.config, err = repo.Config(ctx); err != nil {
+		return found{}, false, err
+	}
+	if first && m.last != nil {
+		if holds, err := m.last.holds(ctx, repo, now.config); holds || err != nil {
+			return m.last.found, true, err
+		}
+	}
+	m.forgetLast()
+	// An agent's work follows a first scan, so that one is never repeated.
+	if !first {
+		now.monitor.start()
+	}
+	m.keepLast(now)
+	others, ok := m.listOthers(repo, now.monitor)
+	if !ok {
+		return found{}, false, nil
+	}
+	tracked, err := repo.Status(ctx, git.StatusRequest{TrackedOnly: true})
+	if err == nil {
+		now.found = found{Status: withOthers(tracked, others), flagged: flags{}}
+		now.looks, err = lookAtAll(repo, now.Changes)
+	}
+	if err != nil {
+		m.forgetLast()
+	}
+	// The untracked paths were listed against one index, and git must have read the same one.
+	return now.found, m.index.same(stampNow(repo.IndexFile())), err
+}
+
+// listOthers lists the untracked and the ignored paths, and has watcher watch all that it reads. It reports false if it cannot be sure of a path.
+func (m *memory) listOthers(repo *git.Repo, watcher *monitor) (others git.Status, ok bool) {
+	if watcher.watch(repo.IndexFile()); !m.readIndex(repo) {
 		return others, false
 	}
+	if len(m.tracked.Submodules) > 0 {
+		watcher.stop() // The walk stays out of a submodule.
+	}
+	w := walker{memory: m, monitor: watcher, top: string(repo.Top), ahead: m.tracked.Paths, listed: directories{}}
+	w.others.Changes = make([]git.Change, 0, len(m.verdicts))
+	if !w.walk(nil) {
+		return others, false
+	}
+	m.directories = w.listed
 	for name, stamp := range m.ignoreFiles {
 		if StampOf(repo.Path(name)) != stamp {
 			return others, false
 		}
 	}
-	w := walker{memory: m, top: string(repo.Top), ahead: m.tracked.Paths, listed: directories{}}
-	w.others.Changes = make([]git.Change, 0, len(m.verdicts))
-	m.allListed = true
-	if ok = w.walk(nil); ok {
-		m.directories = w.listed
-	}
-	return w.others, ok
+	return w.others, true
 }
 
 // readIndex reports whether the index is a plain one.
@@ -165,6 +197,6 @@ func withOthers(status, others git.Status) git.Status {
 		listed[change.Path] = true
 	}
 	rest := slices.DeleteFunc(others.Changes, func(change git.Change) bool { return listed[change.Path] })
-	status.Changes, status.Ignored = slices.Insert(rest, 0, status.Changes...), others.Ignored
+	status.Changes, status.Ignored = slices.Clip(slices.Insert(rest, 0, status.Changes...)), others.Ignored
 	return status
 }

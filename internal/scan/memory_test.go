@@ -105,10 +105,14 @@ func TestAScanFromMemoryIsTheFullScan(t *testing.T) {
 					time.Sleep(35 * time.Millisecond)
 				}
 				read := scan.First
-				if strings.HasSuffix(change, throughALink) {
+				if strings.HasSuffix(change, throughALink) || random.IntN(4) == 0 {
 					read = scan.Read
 				}
 				got, gotErr := read(remembering, repo, nil)
+				if gotErr == nil {
+					// This one ends a task, so the next may repeat it.
+					_, gotErr = scan.Read(remembering, repo, nil)
+				}
 				want, wantErr := scan.Read(t.Context(), repo, nil)
 				if gotErr != nil && wantErr != nil {
 					return // Git refuses a symlink in the place of a submodule.

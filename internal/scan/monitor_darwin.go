@@ -3,6 +3,7 @@ package scan
 // macOS tells of a change only after a delay, so there is no monitor, and every scan asks git.
 type monitor struct{}
 
-func startMonitor([]string) *monitor { return nil }
-func (*monitor) quiet() bool         { return false }
-func (*monitor) stop()               {}
+func (*monitor) start()       {}
+func (*monitor) watch(string) {}
+func (*monitor) quiet() bool  { return false }
+func (*monitor) stop()        {}

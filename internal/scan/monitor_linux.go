@@ -2,36 +2,46 @@ package scan
 
 import "golang.org/x/sys/unix"
 
-// monitor tells whether anything has changed in some files and directories.
-// It asks the kernel's queue itself, since a library would deliver the events only some time later.
-type monitor struct{ inotify int }
+// maxWatches leaves other programs some of the 8,192 watches that older kernels give a user.
+const maxWatches = 8000
 
-// startMonitor returns nil unless it can watch each of paths.
-func startMonitor(paths []string) *monitor {
-	if len(paths) == 0 {
-		return nil
-	}
+// monitor tells whether anything has changed in some files and directories. The zero monitor is a stopped one, which is never quiet.
+// It asks the kernel's queue itself, since a library would deliver the events only some time later.
+type monitor struct {
+	running          bool
+	inotify, watches int
+}
+
+// start leaves the monitor stopped if the kernel has none to give.
+func (m *monitor) start() {
 	inotify, err := unix.InotifyInit1(unix.IN_CLOEXEC)
-	if err != nil {
-		return nil
+	*m = monitor{running: err == nil, inotify: inotify}
+}
+
+// watch adds a file, or a directory with the files in it. If it cannot, it stops the monitor.
+func (m *monitor) watch(path string) {
+	if !m.running {
+		return
 	}
-	m := &monitor{inotify}
 	const changes = unix.IN_ALL_EVENTS &^ (unix.IN_ACCESS | unix.IN_OPEN | unix.IN_CLOSE_NOWRITE)
-	for _, path := range paths {
-		if _, err := unix.InotifyAddWatch(inotify, path, changes|unix.IN_DONT_FOLLOW); err != nil {
-			m.stop()
-			return nil
-		}
+	m.watches++
+	if _, err := unix.InotifyAddWatch(m.inotify, path, changes|unix.IN_DONT_FOLLOW); err != nil || m.watches > maxWatches {
+		m.stop()
 	}
-	return m
 }
 
 // quiet reports whether no change has been seen.
 func (m *monitor) quiet() bool {
+	if !m.running {
+		return false
+	}
 	queued, err := unix.IoctlGetInt(m.inotify, unix.TIOCINQ)
 	return err == nil && queued == 0
 }
 
 func (m *monitor) stop() {
-	_ = unix.Close(m.inotify) // Nothing was written to it.
+	if m.running {
+		m.running = false
+		go unix.Close(m.inotify) //nolint:errcheck // Nothing was written to it. The kernel takes some 10 ms over it.
+	}
 }

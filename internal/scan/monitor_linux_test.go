@@ -12,7 +12,7 @@ import (
 
 func TestAFirstScanRepeatsTheLastOnlyIfNothingHasHappened(t *testing.T) {
 	r, trace := gittest.New(t), filepath.Join(t.TempDir(), "trace")
-	r.Sh("mkdir d; echo one >d/a; git add d; git commit -qm first; git commit -q --allow-empty -m second")
+	r.Sh("mkdir d; echo one >d/a; git add d; git commit -qm first; git commit -q --allow-empty -m second; mkdir -p loose/empty; echo one >loose/u")
 	t.Setenv("GIT_TRACE2", trace)
 	ctx := scan.WithMemory(t.Context())
 	repo, err := git.Open(ctx, r.Dir)
@@ -31,6 +31,7 @@ func TestAFirstScanRepeatsTheLastOnlyIfNothingHasHappened(t *testing.T) {
 	for _, change := range []string{
 		"echo two >d/a", "chmod +x d/a", "git add d/a", "git reset -q --soft HEAD~", "git symbolic-ref HEAD refs/heads/other; git update-ref HEAD main",
 		"git update-ref --create-reflog refs/stash HEAD", "git config core.autocrlf input", "sleep 2.1",
+		"echo two >loose/u", "echo one >loose/empty/new", "mv loose moved", "mkdir -p .git/info; echo u >.git/info/exclude", "echo new >.gitignore",
 	} {
 		for tries := 0; !repeats(); tries++ {
 			if tries == 20 {
@@ -51,7 +52,7 @@ func TestTheScanThatEndsATaskSeesAnEditThroughAHardLink(t *testing.T) {
 	ctx := scan.WithMemory(t.Context())
 	repo, err := git.Open(ctx, r.Dir)
 	for i := 0; i < 3 && err == nil; i++ {
-		_, err = scan.First(ctx, repo, nil)
+		_, err = scan.Read(ctx, repo, nil)
 	}
 	if err != nil {
 		t.Fatal(err)

@@ -112,10 +112,6 @@ func read(ctx context.Context, repo *git.Repo, how reading) (*State, error) {
 			return nil, err
 		}
 	}
-	looks, err := lookAtAll(repo, status.Changes)
-	if err != nil {
-		return nil, err
-	}
 	state.Entries = slices.Grow(state.Entries, len(status.Changes))
 	for i, change := range status.Changes {
 		if err := context.Cause(ctx); err != nil {
@@ -127,7 +123,7 @@ func read(ctx context.Context, repo *git.Repo, how reading) (*State, error) {
 		case wasIgnored && change.Code == "??":
 			state.Uncovered = append(state.Uncovered, change.Path)
 		default:
-			entry := Entry{Change: change, File: how.files.fingerprint(repo, change.Path, looks[i]), Hidden: status.hidden[change.Path], WasIgnored: wasIgnored}
+			entry := Entry{Change: change, File: how.files.fingerprint(repo, change.Path, status.looks[i]), Hidden: status.hidden[change.Path], WasIgnored: wasIgnored}
 			entry = state.descend(ctx, entry, how)
 			if !entry.onlyUncovered() {
 				state.Entries = append(state.Entries, entry)

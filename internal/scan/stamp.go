@@ -86,17 +86,22 @@ func tickOf(changed time.Time) time.Duration {
 
 // hashes remembers the hashes of the files that this process has read.
 var hashes = struct {
-	sync.Mutex
+	sync.RWMutex
 	of map[Stamp]string
 }{of: map[Stamp]string{}}
 
 const maxRememberedHashes = 200_000
 
+// knownHash returns "" unless this process has read a file with the stamp.
+func knownHash(stamp Stamp) string {
+	hashes.RLock()
+	defer hashes.RUnlock()
+	return hashes.of[stamp]
+}
+
 // hashOnce is hashFile, but reads a file only if it has changed since the last time. The stamp is from before the call.
 func hashOnce(path string, stamp Stamp) string {
-	hashes.Lock()
-	hash := hashes.of[stamp]
-	hashes.Unlock()
+	hash := knownHash(stamp)
 	if hash != "" {
 		return hash
 	}

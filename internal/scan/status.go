@@ -9,12 +9,19 @@ import (
 	"github.com/belay-run/belay/internal/text"
 )
 
+// found is a status, with the paths that have index flags.
+type found struct {
+	git.Status
+	flagged flags
+	// looks has what lstat says of each of the changes, once a scan has asked.
+	looks []lstatResult
+}
+
 // unhidden is a status, with the paths that a plain one would hide and the rules that it was taken under.
 type unhidden struct {
-	git.Status
-	hidden  map[text.Raw]bool
-	flagged flags
-	rules   Rules
+	found
+	hidden map[text.Raw]bool
+	rules  Rules
 }
 
 type flags = map[text.Raw]git.Flags
@@ -35,9 +42,9 @@ func unhiddenStatus(ctx context.Context, repo *git.Repo, how reading) (unhidden,
 	}
 	request := git.StatusRequest{Config: u.rules.overrides(now)}
 	if known := memoryOf(ctx, repo); known != nil && len(request.Config) == 0 {
-		u.Status, u.flagged, err = known.status(ctx, repo, now, sparse, how.first)
+		u.found, err = known.status(ctx, repo, now, sparse, how.first)
 	} else {
-		u.Status, u.flagged, err = fullStatus(ctx, repo, request, sparse)
+		u.found, err = fullStatus(ctx, repo, request, sparse)
 	}
 	for path := range u.flagged {
 		u.hidden[path] = true
@@ -45,23 +52,26 @@ func unhiddenStatus(ctx context.Context, repo *git.Repo, how reading) (unhidden,
 	if err == nil && u.rules.Excludes != now.Excludes {
 		err = addExcluded(ctx, repo, string(u.rules.Excludes), &u.Status, u.hidden)
 	}
+	if err == nil && len(u.looks) < len(u.Changes) {
+		u.looks, err = lookAtAll(repo, u.Changes)
+	}
 	return u, err
 }
 
 // fullStatus has git look at everything, flagged paths too.
-func fullStatus(ctx context.Context, repo *git.Repo, request git.StatusRequest, sparse bool) (status git.Status, flagged flags, err error) {
+func fullStatus(ctx context.Context, repo *git.Repo, request git.StatusRequest, sparse bool) (full found, err error) {
 	err = git.Together(func() (err error) {
-		flagged, err = repo.Flagged(ctx, sparse)
+		full.flagged, err = repo.Flagged(ctx, sparse)
 		return err
 	}, func() (err error) {
-		status, err = repo.Status(ctx, request)
+		full.Status, err = repo.Status(ctx, request)
 		return err
 	})
-	if err == nil && len(flagged) > 0 {
-		request.Unflag = slices.Collect(maps.Keys(flagged))
-		status, err = repo.Status(ctx, request)
+	if err == nil && len(full.flagged) > 0 {
+		request.Unflag = slices.Collect(maps.Keys(full.flagged))
+		full.Status, err = repo.Status(ctx, request)
 	}
-	return status, flagged, err
+	return full, err
 }
 
 // addExcluded adds the untracked files that only newer patterns ignore.

@@ -22,7 +22,8 @@ type listing struct {
 // walker finds the paths of a working tree that the index lacks. It gives up at the first that git has said nothing of.
 type walker struct {
 	*memory
-	top string
+	monitor *monitor
+	top     string
 	// ahead are the tracked paths that the walk has not passed yet.
 	ahead  [][]byte
 	listed directories
@@ -89,6 +90,7 @@ func (w *walker) add(path []byte) bool {
 
 // list reads a directory only if it has changed since the last walk.
 func (w *walker) list(dir string) ([]string, bool) {
+	w.monitor.watch(dir)
 	stamp := StampOf(dir)
 	if last := w.directories[dir]; stamp.settled && last.stamp == stamp {
 		w.listed[dir] = last
@@ -108,7 +110,7 @@ func (w *walker) list(dir string) ([]string, bool) {
 		w.listed[dir] = listing{stamp, names}
 		w.directories[dir] = w.listed[dir]
 	} else {
-		w.allListed = false
+		w.monitor.stop() // It may not hear of every change on such a file system.
 	}
 	return names, err == nil
 }
