@@ -64,7 +64,7 @@ func (d Handler) recordAside(ctx context.Context, id task.ID, done Done, branch 
 	return done, d.Home.Update(ctx, func(tx *store.Tx) error {
 		t, err := tx.ChangeTask(id, func(t *record.Task) {
 			was := t.Work
-			t.Work = record.Work{Saved: was.Saved, Aside: branch, AsideTip: tip, Base: was.Base}
+			t.Work = record.Work{Saved: was.Saved, Aside: branch, AsideTip: tip, Base: was.Base, Check: was.Check}
 			if was.Commits == 0 {
 				t.Work.Base = fork // The user may have committed since the task began.
 			}
