@@ -54,6 +54,16 @@ func TestWrapPassesSignalsOn(t *testing.T) {
 	}
 }
 
+func TestOfTwoWrapsAtOnceOneRunsAndOneIsRefused(t *testing.T) {
+	s := newScene(t, untilGo)
+	for range 5 {
+		out := s.sh(`rm -f "$WORK/go"
+			for each in 1 2; do (belay wrap -- sh "$WORK/agent" 2>&1 || touch "$WORK/go") & done; wait`)
+		s.matches(out, `task \d+ done`)
+		s.matches(out, `belay: (a run is already|another belay wrap is) going`)
+	}
+}
+
 // The command ends with belay. It shares the session of the user's shell, which must go on.
 func TestAKilledWrapEndsOnlyItsCommand(t *testing.T) {
 	s := newScene(t, `echo draft >draft.txt; mkfifo "$WORK/alive"; exec 8<>"$WORK/alive"

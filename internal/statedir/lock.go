@@ -85,6 +85,15 @@ func (d Dir) LockWatch(ctx context.Context) (*Lock, error) {
 	return lock, err
 }
 
+// LockSession takes the lock that belay wrap holds from before it makes its task.
+func (d Dir) LockSession(ctx context.Context) (*Lock, error) {
+	lock, err := tryLock(ctx, d.Path("session.lock"), 250*time.Millisecond)
+	if lock == nil && err == nil {
+		err = fault.Refused.Errorf("another belay wrap is going in this project; see what it does with: %s events --follow", d.Command())
+	}
+	return lock, err
+}
+
 // LockNewFeature takes the lock that is held while a feature is being made, and whose file is
 // removed afterwards. cutOff says that the file was still there, so its last holder did not finish.
 func (d Dir) LockNewFeature(ctx context.Context, slug string) (lock *Lock, cutOff bool, err error) {

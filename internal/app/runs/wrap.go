@@ -31,6 +31,15 @@ func (h Handler) Wrap(ctx context.Context, argv []string, asked OneOff, opts eng
 		why := fmt.Sprintf("a run is already going in this project (pid %d)", pid)
 		return nil, cmp.Or(app.MayChange(h.Home.Dir), inAnotherWorktree(why, append([]string{"wrap", "--"}, argv...)...))
 	}
+	lock, err := h.Home.Dir.LockSession(ctx)
+	if err != nil {
+		return nil, err
+	}
+	summary, err := h.wrap(ctx, argv, asked, opts, observer)
+	return summary, errors.Join(err, lock.Unlock())
+}
+
+func (h Handler) wrap(ctx context.Context, argv []string, asked OneOff, opts engine.Options, observer engine.Observer) (*report.Summary, error) {
 	t, err := h.openSession(ctx)
 	if err != nil {
 		return nil, err
