@@ -68,7 +68,7 @@ func (s *Sandbox) prepare(ctx context.Context) error {
 		s.request.BaseURL, s.request.APIKey = inside.Config.BaseURL, inside.Config.APIKey
 		maps.Copy(s.request.Files, inside.Files)
 	}
-	s.request.Env, s.request.Memory, s.request.Processes = env, int64(s.Policy.Limits.Memory), int(s.Policy.Limits.Processes)
+	s.request.Env, s.request.Memory, s.request.Processes = env, int64(s.Policy.Limits.Memory), s.Policy.Limits.MaxPIDs()
 	if s.Given != nil {
 		s.registries = append(s.registries, s.Given.Registries...)
 		s.request.Files[identityFile] = s.Given.Identity

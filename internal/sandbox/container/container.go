@@ -72,8 +72,8 @@ func New(ctx context.Context, p policy.Policy) (*Engine, error) {
 	if memory := p.Limits.Memory; memory > 0 {
 		e.flags = append(e.flags, fmt.Sprintf("--memory=%d", memory), fmt.Sprintf("--memory-swap=%d", memory))
 	}
-	if p.Limits.Processes > 0 {
-		e.flags = append(e.flags, fmt.Sprintf("--pids-limit=%d", p.Limits.Processes))
+	if pids := p.Limits.MaxPIDs(); pids > 0 {
+		e.flags = append(e.flags, fmt.Sprintf("--pids-limit=%d", pids))
 	}
 	// Where this very binary can run inside, the image needs none, and the versions always agree.
 	if runtime.GOOS == "linux" {

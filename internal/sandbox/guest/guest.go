@@ -85,6 +85,9 @@ func (g *guest) prepare() error {
 	if g.Format != wire.Format && g.Format != wire.ResumeFormat {
 		return errors.New("the belay in the image is of another version than this one; build the image again with: belay sandbox image")
 	}
+	if g.Processes > 0 {
+		reserveThreads()
+	}
 	g.Agent.BaseURL, g.Agent.APIKey = g.BaseURL, g.APIKey
 	var err error
 	for _, entry := range g.Env {

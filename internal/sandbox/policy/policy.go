@@ -72,6 +72,17 @@ type Limits struct {
 // MaxWriteBack is the bound in force.
 func (l Limits) MaxWriteBack() int64 { return int64(cmp.Or(l.WriteBack, defaultWriteBack)) }
 
+// OwnThreads is how many threads belay keeps for itself in a sandbox that limits processes.
+const OwnThreads = 16
+
+// MaxPIDs bounds the processes and threads of the whole sandbox, with belay's own. Zero is no bound.
+func (l Limits) MaxPIDs() int {
+	if l.Processes == 0 {
+		return 0
+	}
+	return int(l.Processes) + OwnThreads
+}
+
 // Within is the shorter of timeout and the limit on time, where zero is none.
 func (l Limits) Within(timeout time.Duration) time.Duration {
 	if timeout == 0 || l.Time == 0 {
