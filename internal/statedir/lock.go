@@ -85,7 +85,7 @@ func (d Dir) LockWatch(ctx context.Context) (*Lock, error) {
 	return lock, err
 }
 
-// LockSession takes the lock that belay wrap holds from before it makes its task.
+// LockSession lets only one belay wrap run in the project, so that a second one cannot remove the task that the first has just made.
 func (d Dir) LockSession(ctx context.Context) (*Lock, error) {
 	lock, err := tryLock(ctx, d.Path("session.lock"), 250*time.Millisecond)
 	if lock == nil && err == nil {

@@ -75,7 +75,7 @@ func (l Limits) MaxWriteBack() int64 { return int64(cmp.Or(l.WriteBack, defaultW
 // OwnThreads is how many threads belay keeps for itself in a sandbox that limits processes.
 const OwnThreads = 16
 
-// MaxPIDs bounds the processes and threads of the whole sandbox, with belay's own. Zero is no bound.
+// MaxPIDs is the container's limit on processes and threads: limits.processes plus OwnThreads. Zero means no limit.
 func (l Limits) MaxPIDs() int {
 	if l.Processes == 0 {
 		return 0
