@@ -65,16 +65,34 @@ type family struct {
 
 func newFamily(t Tag) family { return family{t, map[int]bool{}, map[int]bool{}} }
 
+// members lists the family's running processes. A member can start a child and exit while the list is being read,
+// so the family counts as empty only once a further listing shows no process that is new.
 func (f family) members() ([]int, error) {
-	pids, err := processIDs()
-	if err != nil {
-		return nil, fmt.Errorf("list processes: %w", err)
+	const maxListings = 100 // A busy machine always has a new process.
+	seen := map[int]bool{os.Getpid(): true}
+	for range maxListings {
+		pids, err := processIDs()
+		if err != nil {
+			return nil, fmt.Errorf("list processes: %w", err)
+		}
+		pids = slices.DeleteFunc(pids, func(pid int) bool { return seen[pid] })
+		if members := f.among(pids); len(members) > 0 || len(pids) == 0 {
+			return members, nil
+		}
+		for _, pid := range pids {
+			seen[pid] = true
+		}
 	}
-	entry, own := []byte(f.tag.entry()), os.Getpid()
+	return nil, nil
+}
+
+// among returns those of pids that are running members.
+func (f family) among(pids []int) []int {
+	entry := []byte(f.tag.entry())
 	sessionOf := make(map[int]int, len(pids))
 	for _, pid := range pids {
 		session, err := unix.Getsid(pid)
-		if err != nil || session == 0 || pid == own {
+		if err != nil || session == 0 {
 			continue
 		}
 		sessionOf[pid] = session
@@ -95,7 +113,7 @@ func (f family) members() ([]int, error) {
 	for _, pid := range members {
 		f.known[pid] = true
 	}
-	return members, nil
+	return members
 }
 
 // withDescendants adds those of others that descend from members.

@@ -3,7 +3,6 @@ package proc
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -26,33 +25,86 @@ func processIDs() ([]int, error) {
 	return pids, err
 }
 
-// procFile reads a file in /proc/PID. It is empty for a process that is gone, or if another user owns the file.
-func procFile(pid int, name string) []byte {
-	data, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/" + name)
-	return data
+func environment(pid int) []byte { return startedWith(pid, "environ", envStartField) }
+func arguments(pid int) []byte   { return startedWith(pid, "cmdline", argStartField) }
+
+// startedWith reads /proc/PID/environ or cmdline. It is empty for a process that is gone, or if another user owns the file.
+// These files also read as empty during an exec, so an empty one is read again unless the process's stat agrees.
+func startedWith(pid int, name string, start statField) []byte {
+	const execTimeout = time.Second
+	for deadline := time.Now().Add(execTimeout); ; time.Sleep(100 * time.Microsecond) {
+		data, err := readAtOnce(procPath(pid, name))
+		if len(data) > 0 || err != nil || statOf(pid).hasNothingAt(start) || time.Now().After(deadline) {
+			return data
+		}
+	}
 }
 
-func environment(pid int) []byte { return procFile(pid, "environ") }
-func arguments(pid int) []byte   { return procFile(pid, "cmdline") }
-
-// stat returns a process's state and parent. Both are zero for a process that is gone.
-func stat(pid int) (state string, ppid int) {
-	line := procFile(pid, "stat")
-	// The two fields follow the command's name, which may hold any character.
-	if _, err := fmt.Sscan(string(line[bytes.LastIndexByte(line, ')')+1:]), &state, &ppid); err != nil {
-		return "", 0
+// readAtOnce reads a file with one system call, because an exec between two calls would cut a process's file short.
+func readAtOnce(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
 	}
-	return state, ppid
+	defer func() { _ = file.Close() }() // Nothing was written.
+	for size := 8 << 10; ; size *= 4 {
+		buffer := make([]byte, size)
+		n, err := unix.Pread(int(file.Fd()), buffer, 0)
+		if err != nil {
+			return nil, err
+		} else if n < size {
+			return buffer[:n], nil
+		}
+	}
+}
+
+func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
+
+// statField is the number that proc(5) gives to a field of /proc/PID/stat.
+type statField int
+
+const (
+	stateField     statField = 3
+	parentField    statField = 4
+	memoryField    statField = 23
+	codeStartField statField = 26
+	// Each of these two is followed by the field that says where the same range ends.
+	argStartField statField = 48
+	envStartField statField = 50
+)
+
+// stat holds the fields of /proc/PID/stat from the state on. It has none for a process that is gone.
+type stat []string
+
+func statOf(pid int) stat {
+	line, _ := os.ReadFile(procPath(pid, "stat")) // The process may have ended.
+	// The state follows the command's name, which may hold any character.
+	return strings.Fields(string(line[bytes.LastIndexByte(line, ')')+1:]))
+}
+
+// get returns "0" for a field that is missing.
+func (s stat) get(field statField) string {
+	if i := int(field - stateField); i < len(s) {
+		return s[i]
+	}
+	return "0"
+}
+
+// hasNothingAt reports whether the process's arguments, or its environment, are empty for good.
+// An exec says where the code starts only after it has laid out both.
+func (s stat) hasNothingAt(start statField) bool {
+	loaded := s.get(codeStartField) != "0"
+	return s.get(memoryField) == "0" || loaded && s.get(start) == s.get(start+1)
 }
 
 func parent(pid int) int {
-	_, ppid := stat(pid)
+	ppid, _ := strconv.Atoi(statOf(pid).get(parentField)) // The kernel writes a number.
 	return ppid
 }
 
 func exited(pid int) bool {
-	state, _ := stat(pid)
-	return state == "" || state == "Z"
+	s := statOf(pid)
+	return len(s) == 0 || s.get(stateField) == "Z"
 }
 
 // Args returns the process's command line, or nothing if it is gone.
@@ -62,7 +114,7 @@ func (p Other) Args() []string {
 
 // MayWorkIn reports whether the process's current directory is in dir, or cannot be read.
 func (p Other) MayWorkIn(dir string) bool {
-	link := fmt.Sprintf("/proc/%d/cwd", p)
+	link := procPath(int(p), "cwd")
 	current, err := os.Readlink(link)
 	if err != nil {
 		return !errors.Is(err, fs.ErrNotExist)
@@ -74,7 +126,7 @@ func (p Other) MayWorkIn(dir string) bool {
 
 // HasOpen reports whether the process is seen to have the file open.
 func (p Other) HasOpen(file fs.FileInfo) bool {
-	links, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", p)) // The pattern is well formed.
+	links, _ := filepath.Glob(procPath(int(p), "fd/*")) // The pattern is well formed.
 	return slices.ContainsFunc(links, func(link string) bool {
 		target, _ := os.Readlink(link) // It may have been closed since.
 		// The name comes first, since a stat could wait for a file server.
@@ -89,7 +141,7 @@ func leadsTo(link string, file fs.FileInfo) bool {
 
 // GitFile returns the content of the file .git in the process's current directory, if there is one.
 func (p Other) GitFile() string {
-	path := fmt.Sprintf("/proc/%d/cwd/.git", p)
+	path := procPath(int(p), "cwd/.git")
 	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
 		return ""
 	}
