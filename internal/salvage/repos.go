@@ -30,6 +30,7 @@ func Repos(ctx context.Context, dir string) ([]*git.Repo, error) {
 // Below finds the repositories under dir, at most scan.MaxDepth levels down. With nested it looks
 // inside repositories too. It opens up to most of them, and lists the paths of the rest in beyond.
 func Below(ctx context.Context, dir string, nested bool, most int) (repos []*git.Repo, beyond []string, err error) {
+	mayHoldRepository := scan.MayHoldRepository(ctx, dir)
 	err = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || path == dir {
 			return nil
@@ -38,6 +39,9 @@ func Below(ctx context.Context, dir string, nested bool, most int) (repos []*git
 			return err
 		}
 		if name := entry.Name(); name == ".git" || name == scan.StateDir || scan.IsCache(name) {
+			return filepath.SkipDir
+		}
+		if !mayHoldRepository(strings.TrimPrefix(path[len(dir):], "/")) {
 			return filepath.SkipDir
 		}
 		var repo *git.Repo

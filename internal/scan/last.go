@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/text"
 )
 
 // A task's last scan can be the next one's first, if a file system monitor has seen nothing happen in between.
@@ -35,6 +36,30 @@ func (l *lastScan) holds(ctx context.Context, repo *git.Repo, config git.Config)
 	stash, err := repo.Refs(ctx, git.StashRef)
 	sameHead := head.OID != "" && head.OID == l.Head && head.Ref.Short() == l.Branch
 	return sameHead && l.Stashes == (len(stash) > 0), err
+}
+
+// MayHoldRepository returns a test of whether a repository can lie at or below a directory, whose path is relative to top.
+// A scan is kept only if it has met no repository, and it enters all but the ignored directories. So while its monitor
+// is quiet, the test rules out the rest. A monitor misses no new name in a directory.
+func MayHoldRepository(ctx context.Context, top string) func(dir string) bool {
+	anywhere := func(string) bool { return true }
+	all, ok := ctx.Value(memoriesKey{}).(*memories)
+	if !ok {
+		return anywhere
+	}
+	all.Lock()
+	m := all.of[text.Raw(top)]
+	all.Unlock()
+	if m == nil {
+		return anywhere
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.last == nil || !m.last.monitor.quiet() {
+		return anywhere
+	}
+	ignored := NewIgnored(m.last.Ignored)
+	return func(dir string) bool { return ignored.Touches(text.Raw(dir + "/")) }
 }
 
 // keepLast keeps a scan until it is too old to be used.

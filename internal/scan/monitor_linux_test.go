@@ -4,6 +4,7 @@ import (
 	"context"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/scan"
@@ -60,5 +61,31 @@ func TestTheScanThatEndsATaskSeesAnEditThroughAHardLink(t *testing.T) {
 	r.Sh("ln a .git/link; echo edited >.git/link")
 	if state, err := scan.Read(ctx, repo, nil); err != nil || len(state.Entries) != 1 {
 		t.Errorf("the scan is %+v, %v; want the edit", state, err)
+	}
+}
+
+func TestAQuietMonitorLeavesOnlyIgnoredDirectoriesToHoldARepository(t *testing.T) {
+	r := gittest.New(t)
+	r.Sh("mkdir -p d/build plain; echo build/ >.gitignore; touch d/build/out plain/a; git add .; git commit -qm first")
+	ctx := scan.WithMemory(t.Context())
+	repo, err := git.Open(ctx, r.Dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// On a busy machine, a scan may be too old by the time of the question.
+	var mayHold func(string) bool
+	for deadline := time.Now().Add(time.Minute); mayHold == nil || mayHold("plain"); mayHold = scan.MayHoldRepository(ctx, string(repo.Top)) {
+		if _, err := scan.Read(ctx, repo, nil); err != nil || time.Now().After(deadline) {
+			t.Fatalf("no scan ruled a directory out; error %v", err)
+		}
+	}
+	for _, dir := range []string{"d", "d/build", "d/build/below"} {
+		if !mayHold(dir) {
+			t.Errorf("%s was ruled out", dir)
+		}
+	}
+	r.Sh("mkdir plain/.git")
+	if !scan.MayHoldRepository(ctx, string(repo.Top))("plain") {
+		t.Error("plain was ruled out after it had changed")
 	}
 }
