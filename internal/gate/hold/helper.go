@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/belay-run/belay/internal/git"
+	"github.com/belay-run/belay/internal/task"
 )
 
 const refusedMessage = "refused by belay's review gate: only the task's agent may push, and only from a repository under the project; do not retry"
@@ -70,6 +71,9 @@ func Serve(ctx context.Context, args []string, in io.Reader, out, messages io.Wr
 	}
 	if h.Passing {
 		ctx = git.ForCaller(ctx)
+	}
+	if h.Passing && h.Guards != nil && h.Guards.Runs(task.Secret) {
+		h.Guards.Secrets.Prepare()
 	}
 	ctx = git.WithMemory(ctx)
 	if err := h.findRoute(ctx, args[0]); err != nil {

@@ -46,7 +46,7 @@ type Match struct {
 	Excused bool
 }
 
-// detector takes 40 ms to make, so it is kept while the allow-list stays the same. It runs one scan at a time.
+// detector is slow to make, so it is kept while the allow-list stays the same. It runs one scan at a time.
 var detector struct {
 	sync.Mutex
 	*detect.Detector
@@ -74,6 +74,15 @@ func (a AllowList) Check() error {
 	detector.Lock()
 	defer detector.Unlock()
 	return load(a.Config)
+}
+
+// Prepare starts to load the rules, for a scan that will follow soon.
+func (a AllowList) Prepare() {
+	go func() {
+		detector.Lock()
+		defer detector.Unlock()
+		_ = load(a.Config) // The scan tries again, and reports the error.
+	}()
 }
 
 // Scan passes found each credential in the text that each offers.
