@@ -66,7 +66,8 @@ type family struct {
 func newFamily(t Tag) family { return family{t, map[int]bool{}, map[int]bool{}} }
 
 // members lists the family's running processes. A member can start a child and exit while the list is being read,
-// so the family counts as empty only once a further listing shows no process that is new.
+// so the family counts as empty only once a further listing shows no process that is new, or once
+// maxListings of them have shown no member.
 func (f family) members() ([]int, error) {
 	const maxListings = 100 // A busy machine always has a new process.
 	seen := map[int]bool{os.Getpid(): true}
@@ -95,10 +96,14 @@ func (f family) among(pids []int) []int {
 		if err != nil || session == 0 {
 			continue
 		}
-		sessionOf[pid] = session
 		if !f.sessions[session] && bytes.Contains(environment(pid), entry) {
+			// A child that belay has just started may have been in the user's session a moment ago, before it got the tag.
+			if session, err = unix.Getsid(pid); err != nil {
+				continue
+			}
 			f.sessions[session] = true
 		}
+		sessionOf[pid] = session
 	}
 	var members, others []int
 	for pid, session := range sessionOf {

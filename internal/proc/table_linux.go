@@ -1,7 +1,6 @@
 package proc
 
 import (
-	"bytes"
 	"errors"
 	"io/fs"
 	"os"
@@ -14,30 +13,61 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func processIDs() ([]int, error) {
-	entries, err := os.ReadDir("/proc")
-	var pids []int
+func processIDs() ([]int, error) { return idsIn("/proc") }
+
+// idsIn lists the processes or the threads in a directory of /proc.
+func idsIn(dir string) ([]int, error) {
+	entries, err := os.ReadDir(dir)
+	var ids []int
 	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil {
-			pids = append(pids, pid)
+		if id, err := strconv.Atoi(entry.Name()); err == nil {
+			ids = append(ids, id)
 		}
 	}
-	return pids, err
+	return ids, err
 }
 
-func environment(pid int) []byte { return startedWith(pid, "environ", envStartField) }
-func arguments(pid int) []byte   { return startedWith(pid, "cmdline", argStartField) }
+func environment(pid int) []byte { return readStartupFile(pid, "environ") }
+func arguments(pid int) []byte   { return readStartupFile(pid, "cmdline") }
 
-// startedWith reads /proc/PID/environ or cmdline. It is empty for a process that is gone, or if another user owns the file.
-// These files also read as empty during an exec, so an empty one is read again unless the process's stat agrees.
-func startedWith(pid int, name string, start statField) []byte {
+// readStartupFile reads /proc/PID/environ or cmdline. It returns nothing for a process that is gone, or if it may not read the file.
+// These files also read as empty during an exec. So an empty one is believed only if the same program was loaded before and after the read.
+func readStartupFile(pid int, name string) []byte {
 	const execTimeout = time.Second
-	for deadline := time.Now().Add(execTimeout); ; time.Sleep(100 * time.Microsecond) {
-		data, err := readAtOnce(procPath(pid, name))
-		if len(data) > 0 || err != nil || statOf(pid).hasNothingAt(start) || time.Now().After(deadline) {
+	var before stat
+	for deadline := time.Now().Add(execTimeout); time.Now().Before(deadline); {
+		data, _ := readAtOnce(procPath(pid, name)) // The process's stat tells whether a failure will last.
+		if len(data) > 0 || unix.Kill(pid, 0) != nil {
+			return data
+		}
+		after := statOf(pid)
+		if after.hasMemory() && after.loaded() {
+			if after.sameProgram(before) {
+				return nil
+			}
+			before = after
+			continue
+		}
+		if !after.hasMemory() && after.get(threadsField) == "1" {
+			return nil
+		}
+		if data := readThroughThreads(pid, name); len(data) > 0 {
+			return data
+		}
+		time.Sleep(100 * time.Microsecond)
+	}
+	return nil
+}
+
+// readThroughThreads reads a file of a process whose first thread has ended, as it does when another thread calls exec.
+func readThroughThreads(pid int, name string) []byte {
+	threads, _ := idsIn(procPath(pid, "task")) // The process may have ended, and so may each thread.
+	for _, thread := range threads {
+		if data, _ := readAtOnce(procPath(thread, name)); len(data) > 0 {
 			return data
 		}
 	}
+	return nil
 }
 
 // readAtOnce reads a file with one system call, because an exec between two calls would cut a process's file short.
@@ -60,51 +90,15 @@ func readAtOnce(path string) ([]byte, error) {
 
 func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
 
-// statField is the number that proc(5) gives to a field of /proc/PID/stat.
-type statField int
-
-const (
-	stateField     statField = 3
-	parentField    statField = 4
-	memoryField    statField = 23
-	codeStartField statField = 26
-	// Each of these two is followed by the field that says where the same range ends.
-	argStartField statField = 48
-	envStartField statField = 50
-)
-
-// stat holds the fields of /proc/PID/stat from the state on. It has none for a process that is gone.
-type stat []string
-
-func statOf(pid int) stat {
-	line, _ := os.ReadFile(procPath(pid, "stat")) // The process may have ended.
-	// The state follows the command's name, which may hold any character.
-	return strings.Fields(string(line[bytes.LastIndexByte(line, ')')+1:]))
-}
-
-// get returns "0" for a field that is missing.
-func (s stat) get(field statField) string {
-	if i := int(field - stateField); i < len(s) {
-		return s[i]
-	}
-	return "0"
-}
-
-// hasNothingAt reports whether the process's arguments, or its environment, are empty for good.
-// An exec says where the code starts only after it has laid out both.
-func (s stat) hasNothingAt(start statField) bool {
-	loaded := s.get(codeStartField) != "0"
-	return s.get(memoryField) == "0" || loaded && s.get(start) == s.get(start+1)
-}
-
 func parent(pid int) int {
 	ppid, _ := strconv.Atoi(statOf(pid).get(parentField)) // The kernel writes a number.
 	return ppid
 }
 
+// exited reports whether all of a process's threads have ended. Its state is that of the first thread only.
 func exited(pid int) bool {
 	s := statOf(pid)
-	return len(s) == 0 || s.get(stateField) == "Z"
+	return s.get(stateField) == "Z" && s.get(threadsField) == "1" || errors.Is(unix.Kill(pid, 0), unix.ESRCH)
 }
 
 // Args returns the process's command line, or nothing if it is gone.
