@@ -17,7 +17,7 @@ import (
 func TestASearchAfterAScanFindsWhatAFullOneDoes(t *testing.T) {
 	t.Parallel()
 	places := []string{"d", "d/e", "d.x", "build", "build/deep/er", "d/build/x", "loose", "loose/empty", "new/er"}
-	// $p is one of places. The last of these leaves the directory its time.
+	// $p is one of places. The last change restores the directory's modification time.
 	changes := []string{
 		`git init -q $p`, `git init -q ../outside; mv ../outside $p`, `git worktree add -qf --detach $p`, `mkdir -p $p`, `echo /$p/ >>.gitignore`, `true`,
 		`touch -r $p ../was; git init -q $p; touch -r ../was $p`,

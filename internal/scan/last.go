@@ -40,7 +40,7 @@ func (l *lastScan) holds(ctx context.Context, repo *git.Repo, config git.Config)
 
 // MayHoldRepository returns a test of whether a repository can lie at or below a directory, whose path is relative to top.
 // A scan is kept only if it has met no repository, and it enters all but the ignored directories. So while its monitor
-// is quiet, the test rules out the rest. A monitor misses no new name in a directory.
+// is quiet, the test rules out the rest. A monitor sees every new name in a directory, unless a mount brings it.
 func MayHoldRepository(ctx context.Context, top string) func(dir string) bool {
 	anywhere := func(string) bool { return true }
 	all, ok := ctx.Value(memoriesKey{}).(*memories)

@@ -104,7 +104,7 @@ func (m *memory) recall(ctx context.Context, repo *git.Repo, first bool) (_ foun
 	m.forgetLast()
 	// An agent's work follows a first scan, so that one is never repeated.
 	if !first {
-		now.monitor.start()
+		now.monitor.start(string(repo.Top))
 	}
 	m.keepLast(now)
 	others, ok := m.listOthers(repo, now.monitor)

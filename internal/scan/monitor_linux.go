@@ -1,6 +1,11 @@
 package scan
 
-import "golang.org/x/sys/unix"
+import (
+	"io/fs"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
 
 // maxWatches leaves other programs some of the 8,192 watches that older kernels give a user.
 const maxWatches = 8000
@@ -10,12 +15,19 @@ const maxWatches = 8000
 type monitor struct {
 	running          bool
 	inotify, watches int
+	// A watch follows a directory that is moved with its parent, so the monitor also checks that top still leads to topInfo.
+	top     string
+	topInfo fs.FileInfo
 }
 
-// start leaves the monitor stopped if the kernel has none to give.
-func (m *monitor) start() {
+// start begins to monitor a working tree. It leaves the monitor stopped if the kernel has none to give.
+func (m *monitor) start(top string) {
+	info, err := os.Stat(top)
+	if err != nil {
+		return
+	}
 	inotify, err := unix.InotifyInit1(unix.IN_CLOEXEC)
-	*m = monitor{running: err == nil, inotify: inotify}
+	*m = monitor{running: err == nil, inotify: inotify, top: top, topInfo: info}
 }
 
 // watch adds a file, or a directory with the files in it. If it cannot, it stops the monitor.
@@ -33,6 +45,9 @@ func (m *monitor) watch(path string) {
 // quiet reports whether no change has been seen.
 func (m *monitor) quiet() bool {
 	if !m.running {
+		return false
+	}
+	if info, err := os.Stat(m.top); err != nil || !os.SameFile(info, m.topInfo) {
 		return false
 	}
 	queued, err := unix.IoctlGetInt(m.inotify, unix.TIOCINQ)

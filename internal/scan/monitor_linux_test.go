@@ -72,13 +72,7 @@ func TestAQuietMonitorLeavesOnlyIgnoredDirectoriesToHoldARepository(t *testing.T
 	if err != nil {
 		t.Fatal(err)
 	}
-	// On a busy machine, a scan may be too old by the time of the question.
-	var mayHold func(string) bool
-	for deadline := time.Now().Add(time.Minute); mayHold == nil || mayHold("plain"); mayHold = scan.MayHoldRepository(ctx, string(repo.Top)) {
-		if _, err := scan.Read(ctx, repo, nil); err != nil || time.Now().After(deadline) {
-			t.Fatalf("no scan ruled a directory out; error %v", err)
-		}
-	}
+	mayHold := scanUntilRuledOut(ctx, t, repo, "plain")
 	for _, dir := range []string{"d", "d/build", "d/build/below"} {
 		if !mayHold(dir) {
 			t.Errorf("%s was ruled out", dir)
@@ -88,4 +82,30 @@ func TestAQuietMonitorLeavesOnlyIgnoredDirectoriesToHoldARepository(t *testing.T
 	if !scan.MayHoldRepository(ctx, string(repo.Top))("plain") {
 		t.Error("plain was ruled out after it had changed")
 	}
+}
+
+func TestAMonitorNoticesThatAnotherTreeHasTakenThePlaceOfItsOwn(t *testing.T) {
+	r := gittest.New(t)
+	r.Sh("git init -q a/tree; cd a/tree; mkdir plain; touch plain/a; git add .; git commit -qm first; cd ../..; cp -a a b; git init -q b/tree/plain")
+	ctx := scan.WithMemory(t.Context())
+	repo, err := git.Open(ctx, filepath.Join(r.Dir, "a/tree"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	scanUntilRuledOut(ctx, t, repo, "plain")
+	r.Sh("mv a old; mv b a")
+	if !scan.MayHoldRepository(ctx, string(repo.Top))("plain") {
+		t.Error("plain was ruled out in a tree that was never scanned")
+	}
+}
+
+// scanUntilRuledOut scans more than once, since on a busy machine a scan may be too old by the time of the question.
+func scanUntilRuledOut(ctx context.Context, t *testing.T, repo *git.Repo, dir string) (mayHold func(string) bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); mayHold == nil || mayHold(dir); mayHold = scan.MayHoldRepository(ctx, string(repo.Top)) {
+		if _, err := scan.Read(ctx, repo, nil); err != nil || time.Now().After(deadline) {
+			t.Fatalf("no scan ruled %s out; error %v", dir, err)
+		}
+	}
+	return mayHold
 }
