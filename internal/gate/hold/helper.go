@@ -72,9 +72,6 @@ func Serve(ctx context.Context, args []string, in io.Reader, out, messages io.Wr
 	if h.Passing {
 		ctx = git.ForCaller(ctx)
 	}
-	if h.Passing && h.Guards != nil && h.Guards.Runs(task.Secret) {
-		h.Guards.Secrets.Prepare()
-	}
 	ctx = git.WithMemory(ctx)
 	if err := h.findRoute(ctx, args[0]); err != nil {
 		return err
@@ -172,6 +169,9 @@ func (h *helper) list(ctx context.Context, forPush bool) (listing git.Listing, s
 	case h.repo == nil:
 		return listing, false, errors.New("git is pushing from no repository")
 	case h.route == passed, h.route == guarded:
+		if h.route == guarded && h.Guards != nil && h.Guards.Runs(task.Secret) {
+			h.Guards.Secrets.Prepare()
+		}
 		h.listing, err = h.repo.ListRemote(ctx, h.url)
 		listing = git.Listing{Refs: h.listing.Refs}
 	default:
