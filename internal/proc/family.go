@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -57,7 +59,8 @@ func Count(t Tag) (int, error) {
 // family is the processes that carry a tag, those that share a session with one, and the descendants of both.
 // Sessions and parents catch a process whose environment was cleared or cannot be read, like a shell's on macOS.
 type family struct {
-	tag      Tag
+	tag Tag
+	// sessions are forgotten once they are empty, since another process can then get the same id.
 	sessions map[int]bool
 	// known holds the members of the last listing, which stay members after their parent has gone.
 	known map[int]bool
@@ -70,14 +73,15 @@ func newFamily(t Tag) family { return family{t, map[int]bool{}, map[int]bool{}} 
 // maxListings of them have shown no member.
 func (f family) members() ([]int, error) {
 	const maxListings = 100 // A busy machine always has a new process.
-	seen := map[int]bool{os.Getpid(): true}
+	seen, occupied := map[int]bool{os.Getpid(): true}, map[int]bool{}
+	defer maps.DeleteFunc(f.sessions, func(session int, _ bool) bool { return !occupied[session] && unix.Kill(-session, 0) != nil })
 	for range maxListings {
 		pids, err := processIDs()
 		if err != nil {
 			return nil, fmt.Errorf("list processes: %w", err)
 		}
 		pids = slices.DeleteFunc(pids, func(pid int) bool { return seen[pid] })
-		if members := f.among(pids); len(members) > 0 || len(pids) == 0 {
+		if members := f.among(pids, occupied); len(members) > 0 || len(pids) == 0 {
 			return members, nil
 		}
 		for _, pid := range pids {
@@ -87,8 +91,8 @@ func (f family) members() ([]int, error) {
 	return nil, nil
 }
 
-// among returns those of pids that are running members.
-func (f family) among(pids []int) []int {
+// among returns those of pids that are running members. It adds the sessions of all to occupied.
+func (f family) among(pids []int, occupied map[int]bool) []int {
 	entry := []byte(f.tag.entry())
 	sessionOf := make(map[int]int, len(pids))
 	for _, pid := range pids {
@@ -103,7 +107,7 @@ func (f family) among(pids []int) []int {
 			}
 			f.sessions[session] = true
 		}
-		sessionOf[pid] = session
+		sessionOf[pid], occupied[session] = session, true
 	}
 	var members, others []int
 	for pid, session := range sessionOf {
@@ -139,22 +143,46 @@ func withDescendants(members, others []int) []int {
 
 func (f family) end(ctx context.Context, timeout time.Duration) (int, error) {
 	left, err := f.await(ctx, timeout)
+	if err != nil || len(left) == 0 {
+		return 0, err
+	}
 	signalled := len(left)
-	for _, sig := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL, syscall.SIGKILL} {
-		if err != nil || len(left) == 0 {
-			return signalled, err
+	if err := signalEach(left, syscall.SIGTERM); err != nil {
+		return signalled, err
+	}
+	if left, err = f.await(context.WithoutCancel(ctx), termGrace); err != nil || len(left) == 0 {
+		return signalled, err
+	}
+	return signalled, f.kill(left)
+}
+
+// kill sends KILL again after each listing, because a member may have started another and exited since the last.
+func (f family) kill(left []int) (err error) {
+	own, err := unix.Getsid(0)
+	for deadline := time.Now().Add(2 * termGrace); err == nil && len(left) > 0; left, err = f.members() {
+		if time.Now().After(deadline) {
+			return fmt.Errorf("processes %v survived KILL", left)
 		}
-		for _, pid := range left {
-			if err := signal(pid, sig); err != nil {
-				return signalled, err
+		// A signal to a session's first process group also reaches a child that is too new to be listed.
+		for session := range f.sessions {
+			// Process group 1 cannot be named: to the kernel, -1 means every process.
+			if session != own && session != 1 {
+				_ = signal(-session, syscall.SIGKILL) // The signal to each member reports what cannot be ended.
 			}
 		}
-		left, err = f.await(context.WithoutCancel(ctx), termGrace)
+		if err := signalEach(left, syscall.SIGKILL); err != nil {
+			return err
+		}
+		time.Sleep(time.Millisecond)
 	}
-	if err == nil && len(left) > 0 {
-		err = fmt.Errorf("processes %v survived KILL", left)
+	return err
+}
+
+func signalEach(pids []int, sig syscall.Signal) (err error) {
+	for _, pid := range pids {
+		err = errors.Join(err, signal(pid, sig))
 	}
-	return signalled, err
+	return err
 }
 
 // await returns the members still alive after limit. They are not belay's
