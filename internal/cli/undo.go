@@ -79,7 +79,7 @@ func (p *printer) undone(o *history.Outcome) {
 		p.line("  nothing in the repository needs to change")
 	}
 	if len(o.Unsaved) > 0 {
-		p.warnings("belay has no copy of " + text.Names(o.Unsaved) + ", which was past the vault's limits")
+		p.warnings("belay has no copy of " + text.Names(o.Unsaved) + ", which the vault leaves out")
 	}
 	if len(o.Unseen) > 0 {
 		p.warnings(text.Names(o.Unseen) + " is still as the agent left it, since that is not in .git")

@@ -61,7 +61,7 @@ func (a *invocation) restoreVault(ctx context.Context, dir, from string, replace
 			a.out.line("  with the tasks and settings of %s", text.Path(root))
 		}
 		if len(restored.Unsaved) > 0 {
-			a.out.warnings("belay has no copy of " + text.Names(restored.Unsaved) + ", which was past the vault's limits")
+			a.out.warnings("belay has no copy of " + text.Names(restored.Unsaved) + ", which the vault leaves out")
 		}
 		if restored.Older {
 			a.out.warnings("that repository had replaced another; for the older one, restore to a new directory with --replaced")

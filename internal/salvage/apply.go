@@ -88,7 +88,7 @@ func (t tree) apply(ctx context.Context, plan Plan) (err error) {
 		return err
 	}
 	for _, item := range todo.repositories {
-		if err := t.applyNested(ctx, item); err != nil {
+		if err := t.applyNested(ctx, item, plan.branchMoves[name(item.Path)]); err != nil {
 			return fmt.Errorf("restore the repository %s: %w", text.Path(string(item.Path)), err)
 		}
 	}

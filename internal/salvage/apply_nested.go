@@ -13,8 +13,8 @@ import (
 	"github.com/belay-run/belay/internal/vault"
 )
 
-// applyNested restores the nested repository that item describes, HEAD included. It moves none of that repository's branches.
-func (t tree) applyNested(ctx context.Context, item Item) error {
+// applyNested restores the nested repository that item describes, HEAD included. Of that repository's branches, it moves only those in moves.
+func (t tree) applyNested(ctx context.Context, item Item, moves []git.RefMove) error {
 	want, at := item.Nested.Manifest, name(item.Path)
 	repo, err := t.openNested(ctx, item)
 	if err != nil {
@@ -39,7 +39,7 @@ func (t tree) applyNested(ctx context.Context, item Item) error {
 	if err := inner.apply(ctx, plan); err != nil {
 		return err
 	}
-	if err := restoreRefs(ctx, now, want); err != nil {
+	if err := restoreRefs(ctx, now, want, moves); err != nil {
 		return err
 	}
 	return restoreStashes(ctx, now, want)
@@ -106,8 +106,8 @@ func restoreStashes(ctx context.Context, now *scan.State, want Manifest) error {
 	return nil
 }
 
-// restoreRefs brings back the refs that are gone, and points HEAD.
-func restoreRefs(ctx context.Context, now *scan.State, want Manifest) error {
+// restoreRefs brings back the refs that are gone, makes the moves, and points HEAD.
+func restoreRefs(ctx context.Context, now *scan.State, want Manifest, moves []git.RefMove) error {
 	repo := now.Repo
 	current, err := repo.CommitRefs(ctx)
 	if err != nil {
@@ -132,11 +132,16 @@ func restoreRefs(ctx context.Context, now *scan.State, want Manifest) error {
 			err = errors.Join(err, repo.CreateRef(ctx, tip.Ref, tip.OID))
 		}
 	}
+	moves = slices.DeleteFunc(slices.Clone(moves), func(move git.RefMove) bool { return tips[move.Ref] != move.From })
+	for _, move := range moves {
+		tips[move.Ref] = move.To
+	}
+	err = errors.Join(err, repo.MoveRefs(ctx, moves, "belay: return"))
 	branch := string(want.Branch)
 	if tips[git.BranchRef(branch)] != want.Head {
 		branch = ""
 	}
-	if err != nil || branch == "" && (now.Head == want.Head || want.Head == "") {
+	if err != nil || branch == "" && (now.Head == want.Head && len(moves) == 0 || want.Head == "") {
 		return err
 	}
 	return repo.PointHead(ctx, branch, want.Head)

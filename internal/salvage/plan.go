@@ -21,12 +21,14 @@ type Plan struct {
 	Steps map[text.Raw]*Item
 	// indexOnly are the steps that leave the file alone.
 	indexOnly map[text.Raw]bool
+	// branchMoves are for the nested repositories, by their paths.
+	branchMoves map[text.Raw][]git.RefMove
 }
 
 // NewPlan starts a plan for a tree whose HEAD will be at base.
 func NewPlan(ctx context.Context, repo *git.Repo, base git.OID) (Plan, error) {
 	files, err := repo.Tree(ctx, base)
-	return Plan{Base: base, files: files, Steps: map[text.Raw]*Item{}, indexOnly: map[text.Raw]bool{}}, err
+	return Plan{Base: base, files: files, Steps: map[text.Raw]*Item{}, indexOnly: map[text.Raw]bool{}, branchMoves: map[text.Raw][]git.RefMove{}}, err
 }
 
 // Reset plans to restore path to what Base has.
@@ -49,6 +51,9 @@ func (p Plan) Put(item Item) {
 func (p Plan) Set(item Item, indexOnly bool) {
 	p.Steps[name(item.Path)], p.indexOnly[name(item.Path)] = &item, indexOnly
 }
+
+// MoveBranches plans to move branches of the nested repository that is restored at path. One that has moved elsewhere by then stays.
+func (p Plan) MoveBranches(path text.Raw, moves []git.RefMove) { p.branchMoves[name(path)] = moves }
 
 // Holds returns what Base has at path.
 func (p Plan) Holds(path text.Raw) git.Object { return p.files[name(path)] }

@@ -62,7 +62,7 @@ func (e *Entry) appendIdentity(line []byte) []byte {
 		line = fmt.Appendln(line, e.Head, e.Index, e.Stages, e.WasIgnored)
 	}
 	if e.Nested != nil {
-		line = append(line, e.Nested.EntriesDigest()...)
+		line = append(append(line, e.Nested.EntriesDigest()...), e.NestedRefs...)
 	}
 	return line
 }

@@ -5,6 +5,7 @@ package scan
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"sort"
@@ -57,6 +58,8 @@ type Entry struct {
 	WasIgnored bool `json:"was_ignored,omitempty"`
 	// Nested is the state of the submodule or repository at the path.
 	Nested *State `json:"nested,omitempty"`
+	// NestedRefs is a hash of that repository's branches and tags, so that it is saved again when only those have changed.
+	NestedRefs string `json:"nested_refs,omitempty"`
 }
 
 // Same reports whether two entries have the same content, staged and on disk.
@@ -147,6 +150,10 @@ func (s *State) descend(ctx context.Context, entry Entry, outer reading) Entry {
 	if err == nil && outer.depth >= MaxDepth {
 		err = fmt.Errorf("it lies more than %d repositories deep", MaxDepth)
 	}
+	var refs []git.Tip
+	if err == nil {
+		refs, err = nested.CommitRefs(ctx)
+	}
 	if err == nil {
 		entry.Nested, err = read(ctx, nested, reading{since: &s.Rules, files: outer.files, depth: outer.depth + 1})
 	}
@@ -154,7 +161,7 @@ func (s *State) descend(ctx context.Context, entry Entry, outer reading) Entry {
 		s.Unread = append(s.Unread, fmt.Sprintf("the repository %s: %v", text.Path(string(entry.Path)), err))
 		return entry
 	}
-	entry.File.Hash = entry.Nested.Digest()
+	entry.File.Hash, entry.NestedRefs = entry.Nested.Digest(), fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, refs)))
 	for _, path := range entry.Nested.Uncovered {
 		s.Uncovered = append(s.Uncovered, text.Raw(strings.TrimSuffix(string(entry.Path), "/"))+"/"+path)
 	}

@@ -137,6 +137,7 @@ func (part TreePlan) writeFiles(ctx context.Context, v *vault.Vault, door salvag
 			}
 		}
 		files.Set(item, part.KeepsFile[item.Path])
+		files.MoveBranches(item.Path, part.BranchMoves[item.Path])
 	}
 	door.AlsoSaved, door.Trash = part.Saved, door.Trash.In(part.Name)
 	if err := repostate.Apply(ctx, repo, files, door); err != nil {

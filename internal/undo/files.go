@@ -154,12 +154,13 @@ func (m *fileMerge) merge(ctx context.Context, path text.Raw) error {
 	if err != nil {
 		return err
 	}
+	file = file.withBranchesMovedSince(became, is)
 	if file.unsaved() && !file.sameFile(is) {
 		m.report.Unsaved = append(m.report.Unsaved, m.shown(m.tree, path))
 		file = is
 	}
 	if item, differs := file.item(path, index, next.head); differs {
-		m.tree.items[path], m.tree.keepsFile[path] = item, file.unknown && !file.absent()
+		m.tree.items[path] = item
 	} else {
 		delete(m.tree.items, path)
 	}
@@ -280,6 +281,8 @@ func (m *fileMerge) mergeFile(ctx context.Context, path text.Raw, was, became, i
 		return was, nil
 	case was.sameFile(became), is.sameFile(was), inUse, dealtWith:
 		return is, nil
+	case was.nested != nil && (is.sameCheckout(was) || is.sameCheckout(became)):
+		return was, nil // Only refs have changed since, and those stay.
 	}
 	if salvage.IsFile(was.saved) && salvage.IsFile(became.saved) && salvage.IsFile(is.saved) {
 		merged, ok, err := salvage.Merge(ctx, m.vault, is.saved, became.saved, was.saved)

@@ -33,7 +33,7 @@ type Report struct {
 	Changes []Change `json:"changes"`
 	// Conflicts are the paths, refs and settings that the user has changed too.
 	Conflicts []text.Raw `json:"conflicts"`
-	// Unsaved are the files that cannot be put back, since they were past the vault's limits.
+	// Unsaved are the files that cannot be put back, since the vault leaves them out.
 	Unsaved []text.Raw `json:"unsaved"`
 	// Remade are the caches and the build output that are gone, and were never saved.
 	Remade []text.Raw `json:"not_saved"`

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/belay-run/belay/internal/git"
 	"github.com/belay-run/belay/internal/scan"
 	"github.com/belay-run/belay/internal/text"
 )
@@ -28,11 +29,12 @@ func (p *planner) planFiles(ctx context.Context, part *TreePlan, t *tree) error 
 		paths = append(paths, delta.Path)
 	}
 	now, goal := side{items: t.known, head: from}, side{items: t.items, head: to}
-	part.KeepsFile, part.Saved = map[text.Raw]bool{}, map[text.Raw]bool{}
+	part.KeepsFile, part.Saved, part.BranchMoves = map[text.Raw]bool{}, map[text.Raw]bool{}, map[text.Raw][]git.RefMove{}
 	paths = append(paths, p.removeCollisions(t, now, goal, paths)...)
 	for _, path := range distinct(paths) {
 		is, becomes := now.at(path), goal.at(path)
-		keepsFile := is.sameFile(becomes) && !p.needsOtherMode(t, path, is, becomes) || t.keepsFile[path] && !becomes.clean
+		// A file that no state has saved can only stay as it is.
+		keepsFile := is.sameFile(becomes) && !p.needsOtherMode(t, path, is, becomes) || becomes.unsaved()
 		if keepsFile && is.index == becomes.index {
 			if is.head != becomes.head {
 				part.Rebased = append(part.Rebased, path)
@@ -46,6 +48,9 @@ func (p *planner) planFiles(ctx context.Context, part *TreePlan, t *tree) error 
 			part.Reset = append(part.Reset, path)
 		} else {
 			part.Items, part.KeepsFile[path] = append(part.Items, item), keepsFile
+		}
+		if moves := branchMoves(is, becomes); len(moves) > 0 {
+			part.BranchMoves[path] = moves
 		}
 		action := Restore
 		if becomes.absent() && !keepsFile {

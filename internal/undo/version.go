@@ -78,9 +78,8 @@ func (v version) sameFile(other version) bool {
 		return false
 	case v.nested != nil && other.nested != nil:
 		a, b := v.nested.Manifest, other.nested.Manifest
-		sameItem := func(a, b salvage.Item) bool { return a.Change == b.Change && a.File.Same(b.File) }
 		sameRefs := v.clean || other.clean || slices.Equal(a.Refs, b.Refs) && slices.Equal(a.Stashes, b.Stashes)
-		return a.Head == b.Head && sameRefs && slices.EqualFunc(a.Items, b.Items, sameItem)
+		return sameRefs && v.sameCheckout(other)
 	case v.unsaved() || other.unsaved():
 		return v.file.Same(other.file)
 	}

@@ -24,15 +24,13 @@ type tree struct {
 	// items are the paths that differ from the commit base, and known those of start. Both are nil until they are needed.
 	items, known map[text.Raw]salvage.Item
 	base         git.OID
-	// keepsFile are the items that only change the index.
-	keepsFile map[text.Raw]bool
-	flags     map[text.Raw]git.Flags
+	flags        map[text.Raw]git.Flags
 	// loose are the commits that an unfinished merge or rebase will need again.
 	loose []git.OID
 }
 
 func newTree(w repostate.Worktree) *tree {
-	t := &tree{Worktree: w, start: w, base: w.Head, keepsFile: map[text.Raw]bool{}, flags: map[text.Raw]git.Flags{}}
+	t := &tree{Worktree: w, start: w, base: w.Head, flags: map[text.Raw]git.Flags{}}
 	if w.Content != nil {
 		maps.Copy(t.flags, w.Flags)
 	}
@@ -121,6 +119,8 @@ type TreePlan struct {
 	KeepsFile map[text.Raw]bool      `json:"keeps_file,omitempty"`
 	NewFlags  map[text.Raw]git.Flags `json:"new_flags,omitempty"`
 	Loose     []git.OID              `json:"loose,omitempty"`
+	// BranchMoves are for the nested repositories among Items.
+	BranchMoves map[text.Raw][]git.RefMove `json:"branch_moves,omitempty"`
 	// Rebased are the paths that stay as they are, while the commit changes under them.
 	Rebased []text.Raw `json:"rebased,omitempty"`
 	// Saved are the ignored files that the vault has as they are now.
