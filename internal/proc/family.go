@@ -157,8 +157,11 @@ func (f family) end(ctx context.Context, timeout time.Duration) (int, error) {
 }
 
 // kill sends KILL again after each listing, because a member may have started another and exited since the last.
-func (f family) kill(left []int) (err error) {
+func (f family) kill(left []int) error {
 	own, err := unix.Getsid(0)
+	if err != nil {
+		return err
+	}
 	for deadline := time.Now().Add(2 * termGrace); err == nil && len(left) > 0; left, err = f.members() {
 		if time.Now().After(deadline) {
 			return fmt.Errorf("processes %v survived KILL", left)

@@ -34,11 +34,10 @@ func TestKillCatchesUpWithLoopsThatRestartThemselves(t *testing.T) {
 		t.Skip("macOS does not show a shell's environment")
 	}
 	f, dir := newFamily(NewTag()), t.TempDir()
-	// The loops also end when the directory goes.
-	if err := os.WriteFile(filepath.Join(dir, "step"), []byte("sh step &"), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(dir, "step"), []byte("test $1 = 0 && exit; sh step $(($1 - 1)) &"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	start := Command{Argv: Shell("for i in 1 2 3 4; do sh step; done"), Dir: dir, Env: Env{"PATH=" + os.Getenv("PATH")}}
+	start := Command{Argv: Shell("for i in 1 2 3 4; do sh step 20000; done"), Dir: dir, Env: Env{"PATH=" + os.Getenv("PATH")}}
 	if _, err := Run(WithTag(t.Context(), f.tag), start); err != nil {
 		t.Fatal(err)
 	}
@@ -46,7 +45,8 @@ func TestKillCatchesUpWithLoopsThatRestartThemselves(t *testing.T) {
 	if err != nil || len(stale) == 0 {
 		t.Fatalf("the members are %v; error %v", stale, err)
 	}
-	for slices.ContainsFunc(stale, func(pid int) bool { return !exited(pid) }) {
+	running := func(pid int) bool { return !exited(pid) }
+	for deadline := time.Now().Add(time.Minute); slices.ContainsFunc(stale, running) && time.Now().Before(deadline); {
 		time.Sleep(time.Millisecond)
 	}
 	if err := f.kill(stale); err != nil {

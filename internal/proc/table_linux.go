@@ -34,40 +34,40 @@ func arguments(pid int) []byte   { return readStartupFile(pid, "cmdline") }
 // These files also read as empty during an exec. So an empty one is believed only if the same program was loaded before and after the read.
 func readStartupFile(pid int, name string) []byte {
 	const execTimeout = time.Second
-	var before stat
+	thread, before := pid, stat(nil)
 	for deadline := time.Now().Add(execTimeout); time.Now().Before(deadline); {
-		data, _ := readAtOnce(procPath(pid, name)) // The process's stat tells whether a failure will last.
+		data, _ := readAtOnce(procPath(thread, name)) // The process's stat tells whether a failure will last.
 		if len(data) > 0 || unix.Kill(pid, 0) != nil {
 			return data
 		}
-		after := statOf(pid)
-		if after.hasMemory() && after.loaded() {
-			if after.sameProgram(before) {
-				return nil
-			}
-			before = after
-			continue
-		}
-		if !after.hasMemory() && after.get(threadsField) == "1" {
+		next, after := threadWithMemory(pid)
+		switch {
+		case !after.hasMemory() && after.get(threadsField) == "1":
 			return nil
+		case !after.hasMemory() || !after.loaded():
+			time.Sleep(100 * time.Microsecond)
+		case next == thread && after.sameProgram(before):
+			return nil
+		default:
+			thread, before = next, after
 		}
-		if data := readThroughThreads(pid, name); len(data) > 0 {
-			return data
-		}
-		time.Sleep(100 * time.Microsecond)
 	}
 	return nil
 }
 
-// readThroughThreads reads a file of a process whose first thread has ended, as it does when another thread calls exec.
-func readThroughThreads(pid int, name string) []byte {
-	threads, _ := idsIn(procPath(pid, "task")) // The process may have ended, and so may each thread.
+// threadWithMemory returns a process's first thread, or another if that one has ended, as it does when another calls exec.
+func threadWithMemory(pid int) (int, stat) {
+	first := statOf(pid)
+	if first.hasMemory() || first.get(threadsField) == "1" {
+		return pid, first
+	}
+	threads, _ := idsIn(procPath(pid, "task")) // The process may have ended.
 	for _, thread := range threads {
-		if data, _ := readAtOnce(procPath(thread, name)); len(data) > 0 {
-			return data
+		if other := statOf(thread); other.hasMemory() {
+			return thread, other
 		}
 	}
-	return nil
+	return pid, first
 }
 
 // readAtOnce reads a file with one system call, because an exec between two calls would cut a process's file short.
