@@ -121,6 +121,9 @@ func restoreRefs(ctx context.Context, now *scan.State, want Manifest, moves []gi
 	for _, tip := range want.Refs {
 		named = append(named, tip.OID)
 	}
+	for _, move := range moves {
+		named = append(named, move.To)
+	}
 	// A tag may name a blob, which no commit of the snapshot keeps.
 	existing, err := repo.Existing(ctx, named)
 	if err != nil {
@@ -132,7 +135,9 @@ func restoreRefs(ctx context.Context, now *scan.State, want Manifest, moves []gi
 			err = errors.Join(err, repo.CreateRef(ctx, tip.Ref, tip.OID))
 		}
 	}
-	moves = slices.DeleteFunc(slices.Clone(moves), func(move git.RefMove) bool { return tips[move.Ref] != move.From })
+	moves = slices.DeleteFunc(slices.Clone(moves), func(move git.RefMove) bool {
+		return tips[move.Ref] != move.From || !slices.Contains(existing, move.To)
+	})
 	for _, move := range moves {
 		tips[move.Ref] = move.To
 	}
@@ -141,7 +146,8 @@ func restoreRefs(ctx context.Context, now *scan.State, want Manifest, moves []gi
 	if tips[git.BranchRef(branch)] != want.Head {
 		branch = ""
 	}
-	if err != nil || branch == "" && (now.Head == want.Head && len(moves) == 0 || want.Head == "") {
+	headIsThere := now.Head == want.Head && len(moves) == 0
+	if err != nil || branch == "" && (headIsThere || want.Head == "") {
 		return err
 	}
 	return repo.PointHead(ctx, branch, want.Head)

@@ -150,10 +150,6 @@ func (s *State) descend(ctx context.Context, entry Entry, outer reading) Entry {
 	if err == nil && outer.depth >= MaxDepth {
 		err = fmt.Errorf("it lies more than %d repositories deep", MaxDepth)
 	}
-	var refs []git.Tip
-	if err == nil {
-		refs, err = nested.CommitRefs(ctx)
-	}
 	if err == nil {
 		entry.Nested, err = read(ctx, nested, reading{since: &s.Rules, files: outer.files, depth: outer.depth + 1})
 	}
@@ -161,7 +157,8 @@ func (s *State) descend(ctx context.Context, entry Entry, outer reading) Entry {
 		s.Unread = append(s.Unread, fmt.Sprintf("the repository %s: %v", text.Path(string(entry.Path)), err))
 		return entry
 	}
-	entry.File.Hash, entry.NestedRefs = entry.Nested.Digest(), fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, refs)))
+	refs, err := nested.CommitRefs(ctx) // A broken ref must hide no edit. The snapshot reports it.
+	entry.File.Hash, entry.NestedRefs = entry.Nested.Digest(), fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, refs, err)))
 	for _, path := range entry.Nested.Uncovered {
 		s.Uncovered = append(s.Uncovered, text.Raw(strings.TrimSuffix(string(entry.Path), "/"))+"/"+path)
 	}

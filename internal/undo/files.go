@@ -154,7 +154,7 @@ func (m *fileMerge) merge(ctx context.Context, path text.Raw) error {
 	if err != nil {
 		return err
 	}
-	file = file.withBranchesMovedSince(became, is)
+	m.takeBackBranches(path, was, became)
 	if file.unsaved() && !file.sameFile(is) {
 		m.report.Unsaved = append(m.report.Unsaved, m.shown(m.tree, path))
 		file = is
@@ -281,8 +281,8 @@ func (m *fileMerge) mergeFile(ctx context.Context, path text.Raw, was, became, i
 		return was, nil
 	case was.sameFile(became), is.sameFile(was), inUse, dealtWith:
 		return is, nil
-	case was.nested != nil && (is.sameCheckout(was) || is.sameCheckout(became)):
-		return was, nil // Only refs have changed since, and those stay.
+	case is.isSetAside(was, became):
+		return was, nil
 	}
 	if salvage.IsFile(was.saved) && salvage.IsFile(became.saved) && salvage.IsFile(is.saved) {
 		merged, ok, err := salvage.Merge(ctx, m.vault, is.saved, became.saved, was.saved)

@@ -161,8 +161,15 @@ func (o Operation) refuse(plan *Plan) error {
 	if len(plan.Report.Conflicts) > 0 && !o.Force {
 		return conflictError(plan.Report.Conflicts)
 	}
-	locks, err := o.Vault.Source.Locks()
-	if len(locks) > 0 && !o.DryRun {
+	if o.DryRun {
+		return nil
+	}
+	return refuseLocked(o.Vault.Source)
+}
+
+func refuseLocked(repo *git.Repo) error {
+	locks, err := repo.Locks()
+	if len(locks) > 0 {
 		return fault.Refused.Errorf("nothing was changed, because git is locked: %s", git.StillHeld(locks...))
 	}
 	return err

@@ -49,14 +49,16 @@ func (p *planner) planFiles(ctx context.Context, part *TreePlan, t *tree) error 
 		} else {
 			part.Items, part.KeepsFile[path] = append(part.Items, item), keepsFile
 		}
-		if moves := branchMoves(is, becomes); len(moves) > 0 {
-			part.BranchMoves[path] = moves
-		}
 		action := Restore
 		if becomes.absent() && !keepsFile {
 			action = Remove
 		}
 		p.change(action, File, p.shown(t, path))
+		if becomes.nested != nil && !becomes.clean && !keepsFile {
+			if err := p.planBranches(ctx, part, t, path, is); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }

@@ -25,12 +25,14 @@ type tree struct {
 	items, known map[text.Raw]salvage.Item
 	base         git.OID
 	flags        map[text.Raw]git.Flags
+	// nestedTips has, for each nested repository, the branches that are to move and where to.
+	nestedTips map[text.Raw]map[git.Ref]git.OID
 	// loose are the commits that an unfinished merge or rebase will need again.
 	loose []git.OID
 }
 
 func newTree(w repostate.Worktree) *tree {
-	t := &tree{Worktree: w, start: w, base: w.Head, flags: map[text.Raw]git.Flags{}}
+	t := &tree{Worktree: w, start: w, base: w.Head, flags: map[text.Raw]git.Flags{}, nestedTips: map[text.Raw]map[git.Ref]git.OID{}}
 	if w.Content != nil {
 		maps.Copy(t.flags, w.Flags)
 	}
