@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -16,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/belay-run/belay/internal/testkit/servers"
 	"github.com/belay-run/belay/internal/testkit/tools"
 )
 
@@ -92,14 +92,11 @@ func (s *Server) check(err error) {
 }
 
 func (s *Server) configure(extra []string) error {
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	if err != nil {
-		return err
-	}
-	s.URL = "http://" + listener.Addr().String()
+	port := servers.ReservePort(s.t)
+	s.URL = fmt.Sprintf("http://127.0.0.1:%d", port)
 	file := filepath.Join(s.dir, "app.ini")
-	ini := fmt.Sprintf(settings, s.dir, listener.Addr().(*net.TCPAddr).Port, s.URL) + strings.Join(extra, "\n")
-	err = errors.Join(listener.Close(), os.WriteFile(file, []byte(ini), 0o600))
+	ini := fmt.Sprintf(settings, s.dir, port, s.URL) + strings.Join(extra, "\n")
+	err := os.WriteFile(file, []byte(ini), 0o600)
 	if os.Geteuid() == 0 {
 		err = errors.Join(err, os.Chown(s.dir, nobody, nobody), os.Chown(file, nobody, nobody))
 	}

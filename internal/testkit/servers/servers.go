@@ -3,7 +3,6 @@ package servers
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -36,13 +35,9 @@ func (p *process) check(err error) {
 	}
 }
 
-// freePorts are distinct, and free at this moment.
 func (p *process) freePorts(n int) (ports []string) {
 	for range n {
-		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-		p.check(err)
-		defer func() { p.check(listener.Close()) }()
-		ports = append(ports, fmt.Sprint(listener.Addr().(*net.TCPAddr).Port))
+		ports = append(ports, fmt.Sprint(ReservePort(p.t)))
 	}
 	return ports
 }
