@@ -166,7 +166,7 @@ func (f family) kill(left []int) error {
 		if time.Now().After(deadline) {
 			return fmt.Errorf("processes %v survived KILL", left)
 		}
-		// A signal to a session's first process group also reaches a child that is too new to be listed.
+		// A session's id also names the process group of its leader. Killing that group reaches children that started after the listing.
 		for session := range f.sessions {
 			// Process group 1 cannot be named: to the kernel, -1 means every process.
 			if session != own && session != 1 {

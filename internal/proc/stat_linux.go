@@ -37,8 +37,8 @@ func (s stat) get(field statField) string {
 
 func (s stat) hasMemory() bool { return s.get(memoryField) != "0" }
 
-// loaded reports whether the last exec has laid out the arguments and the environment. It says where the code starts only after that.
-// A kernel like gVisor never says so, not even of this process.
+// loaded reports whether the last exec has laid out the arguments and the environment. Linux gives the code's address as 0 until then.
+// The gVisor kernel always gives 0. So if belay's own address is 0, every process counts as loaded.
 func (s stat) loaded() bool {
 	return s.get(codeStartField) != "0" || statOf(os.Getpid()).get(codeStartField) == "0"
 }

@@ -54,7 +54,7 @@ func (m *fileMerge) takeBackBranches(path text.Raw, was, became version) {
 	}
 	branches := []text.Raw{was.nested.Manifest.Branch}
 	if m.span.isBelays() {
-		// An undo has moved the branch that it has left checked out.
+		// This span is itself an undo or a redo. It may have moved the branch that it checked out, so that one goes back too.
 		branches = append(branches, became.nested.Manifest.Branch)
 	}
 	if m.tree.nestedTips[path] == nil {

@@ -6,11 +6,11 @@ import (
 	"testing"
 )
 
-// The kernel gives ports from 32,768 up to whoever asks for any, so these lie below that.
+// A program that listens on port 0 gets a port from 32,768 up. Reserved ports lie below that, so it cannot take one.
 const firstPort, portCount = 20_000, 10_000
 
 // ReservePort returns a TCP port on loopback that no other test gets before this one ends, even while no server listens on it.
-// The reservation is the UDP port of the same number.
+// To reserve it, the test holds the UDP port of the same number, which a test in any other process then fails to open.
 func ReservePort(t testing.TB) int {
 	t.Helper()
 	loopback := net.IPv4(127, 0, 0, 1)
